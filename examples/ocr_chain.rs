@@ -1,0 +1,175 @@
+//! Reads handwritten words: a dense linear model on each letter's pixels, under a chain.
+//!
+//! `cargo run --release --example ocr_chain -- DIR` trains on fold 1 of `DIR/letter.data.gz`, the
+//! OCR letters of Kassel and Taskar, and tests on the other folds. Without `DIR` it generates
+//! noisy glyphs. The baseline is the same model reading each letter on its own.
+
+use std::path::Path;
+use std::process::ExitCode;
+use std::time::Instant;
+
+use argmin::core::Executor;
+use ndarray::{Array2, Axis};
+use rand::{Rng, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
+use structmin::data::Input;
+use structmin::loss::SmoothedHinge;
+use structmin::model::DenseLinear;
+use structmin::oracle::Chain;
+use structmin::problem::{Example, Risk};
+use structmin::solver::{Catalyst, Svrg};
+use structmin::{Error, Result};
+
+const LETTERS: usize = 26;
+const PIXELS: usize = 128;
+const FEATURES: usize = PIXELS + 1;
+
+/// The values of λ·n that are tried on a held-out fifth of the training words.
+const PENALTIES: [f64; 4] = [1.0, 3.0, 10.0, 30.0];
+
+type Word = Example<Array2<f64>, Chain>;
+
+/// `features` holds each letter's pixels and a bias.
+fn word(features: Vec<f64>, letters: Vec<usize>) -> Result<Word> {
+    let features = Array2::from_shape_vec((letters.len(), FEATURES), features);
+    Ok(Example::new(features.map_err(Error::user)?, Chain::new(letters.len(), LETTERS)?, letters))
+}
+
+/// The training words and the test words.
+fn read(folder: &Path) -> Result<[Vec<Word>; 2]> {
+    let mut input = Input::open(folder.join("letter.data.gz"))?;
+    let (mut line, mut features, mut letters) = (String::new(), Vec::new(), Vec::new());
+    let mut splits = [Vec::new(), Vec::new()];
+    while input.read_line(&mut line)? {
+        let fields: Vec<&str> = line.split_ascii_whitespace().collect();
+        let [_, letter, next, _, _, fold, pixels @ ..] = &fields[..] else {
+            if fields.is_empty() {
+                continue;
+            }
+            return Err(
+                input.error("expected id, letter, next id, word, position, fold and pixels")
+            );
+        };
+        match letter.as_bytes() {
+            [letter @ b'a'..=b'z'] => letters.push(usize::from(letter - b'a')),
+            _ => return Err(input.error(format!("`{letter}` is not a lower-case letter"))),
+        }
+        if pixels.len() != PIXELS || pixels.iter().any(|pixel| !matches!(*pixel, "0" | "1")) {
+            return Err(input.error(format!("expected {PIXELS} pixels, each 0 or 1")));
+        }
+        features.extend(pixels.iter().map(|&pixel| f64::from(pixel == "1")).chain([1.0]));
+        if *next == "-1" {
+            let word = word(std::mem::take(&mut features), std::mem::take(&mut letters))?;
+            splits[usize::from(*fold != "1")].push(word);
+        }
+    }
+    if !letters.is_empty() {
+        return Err(input.error("the file ends in the middle of a word"));
+    }
+    if splits[0].len() < 5 || splits[1].is_empty() {
+        return Err(input.error("expected at least 5 words in fold 1, and one in another fold"));
+    }
+    Ok(splits)
+}
+
+/// Random glyphs with a third of their pixels flipped, in words whose letters mostly follow the alphabet.
+fn generate() -> Result<[Vec<Word>; 2]> {
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(1);
+    let glyphs = Array2::from_shape_simple_fn((LETTERS, PIXELS), || random.random_bool(0.5));
+    let mut next_word = |_| {
+        let (mut features, mut letters) = (Vec::new(), vec![random.random_range(0..LETTERS)]);
+        for position in 0..5 {
+            letters.push((letters[position] + random.random_range(1..=3)) % LETTERS);
+        }
+        for &letter in &letters {
+            let noisy = glyphs.row(letter).mapv(|ink| f64::from(ink != random.random_bool(0.35)));
+            features.extend(noisy.into_iter().chain([1.0]));
+        }
+        word(features, letters)
+    };
+    Ok([
+        (0..150).map(&mut next_word).collect::<Result<_>>()?,
+        (0..150).map(next_word).collect::<Result<_>>()?,
+    ])
+}
+
+fn single_letters(words: &[Word]) -> Result<Vec<Word>> {
+    let letters = words.iter().flat_map(|word| word.input().axis_iter(Axis(0)).zip(word.truth()));
+    letters.map(|(features, &letter)| word(features.to_vec(), vec![letter])).collect()
+}
+
+/// Trains on `train` with this λ·n, and returns the share of right letters in `test`.
+fn accuracy(train: &[Word], test: &[Word], penalty: f64) -> Result<f64> {
+    let model = DenseLinear::new(FEATURES, LETTERS)?.with_shared_parts(LETTERS * LETTERS)?;
+    let lambda = penalty / train.len() as f64;
+    let risk = Risk::new(model.clone(), train.to_vec(), SmoothedHinge::entropy(1.0)?, lambda)?;
+    let executor = Executor::new(risk, Catalyst::new(Svrg::new()));
+    let state = executor.configure(|state| state.tolerance(1e-3).max_passes(200.0)).run()?.state;
+    let weights = state.into_best_param().unwrap_or_default().to_vec();
+    let (mut right, mut total) = (0, 0);
+    for word in test {
+        let guess = word.predict(&model, &weights)?;
+        right += guess.iter().zip(word.truth()).filter(|(guess, truth)| guess == truth).count();
+        total += guess.len();
+    }
+    Ok(right as f64 / total as f64)
+}
+
+fn tuned_accuracy(name: &str, train: &[Word], test: &[Word]) -> Result<f64> {
+    // The file is sorted by word, so a fair sample takes every fifth.
+    let fifth = |is_held_out| {
+        let chosen = train.iter().enumerate().filter(|(index, _)| (index % 5 == 0) == is_held_out);
+        chosen.map(|(_, word)| word.clone()).collect::<Vec<_>>()
+    };
+    let (kept, held_out, mut best) = (fifth(false), fifth(true), (0.0, PENALTIES[0]));
+    for penalty in PENALTIES {
+        let found = accuracy(&kept, &held_out, penalty)?;
+        if found > best.0 {
+            best = (found, penalty);
+        }
+    }
+    let result = accuracy(train, test, best.1)?;
+    println!("{name}: lambda = {}/n, held out {:.4}, test {result:.4}", best.1, best.0);
+    Ok(result)
+}
+
+/// The test accuracy of the chain, and of the baseline.
+fn run(folder: Option<&Path>) -> Result<(f64, f64)> {
+    let [train, test] = folder.map_or_else(generate, read)?;
+    println!("{} training words, {} test words", train.len(), test.len());
+    let alone =
+        tuned_accuracy("single letters", &single_letters(&train)?, &single_letters(&test)?)?;
+    Ok((tuned_accuracy("chain", &train, &test)?, alone))
+}
+
+fn main() -> ExitCode {
+    let started = Instant::now();
+    match run(std::env::args_os().nth(1).as_ref().map(Path::new)) {
+        Ok((test, baseline)) => {
+            let seconds = started.elapsed().as_secs_f64();
+            println!(
+                r#"{{"metric": "letter accuracy", "test": {test}, "baseline": {baseline}, "seconds": {seconds:.2}}}"#
+            );
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+#[test]
+fn the_chain_beats_single_letters_on_generated_words() {
+    let (chain, alone) = run(None).unwrap();
+    assert!(chain > alone, "{chain} against {alone}");
+}
+
+#[test]
+#[ignore = "needs the data sets: set STRUCTMIN_DATA"]
+fn the_chain_reads_real_letters() {
+    let data =
+        std::env::var("STRUCTMIN_DATA").expect("STRUCTMIN_DATA names the folder of data sets");
+    let (chain, alone) = run(Some(&Path::new(&data).join("ocr-letters"))).unwrap();
+    assert!(chain >= 0.788 && chain > alone, "{chain} against {alone}");
+}

@@ -1,0 +1,199 @@
+//! The command line's grammar.
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Parser, Subcommand};
+use structmin::data::{Format, Input};
+use structmin::task::{LossKind, SmoothingKind, SolverKind, TrainOptions};
+use structmin::{Error, Result};
+
+/// Train and run sequence taggers: structural SVMs and CRFs that need no tuning.
+#[derive(Parser)]
+#[command(version)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Print the result as JSON
+    #[arg(long, global = true, help_heading = "General")]
+    pub json: bool,
+    /// Print no progress; warnings and errors remain
+    #[arg(long, short, global = true, help_heading = "General")]
+    pub quiet: bool,
+    /// Worker threads [default: all cores]
+    #[arg(long, global = true, value_name = "N", help_heading = "General")]
+    pub threads: Option<NonZeroUsize>,
+    /// Text encoding of the data, such as latin1 [default: UTF-8, or as a byte-order mark says]
+    #[arg(long, global = true, value_name = "NAME", help_heading = "General")]
+    pub encoding: Option<String>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Train, evaluate and predict on a built-in generated sample
+    Demo,
+    /// Train a tagger on labelled data
+    Train(TrainArgs),
+    /// Run several solvers on one problem, and plot how they converge
+    Compare(CompareArgs),
+    /// Repeat each input line with its predicted label added
+    Predict {
+        /// A model saved by `train`
+        model: PathBuf,
+        /// Data in the training format, with or without labels; - is standard input
+        #[arg(default_value = "-")]
+        data: PathBuf,
+    },
+    /// Report accuracy and chunk F1 on labelled data
+    Eval {
+        /// A model saved by `train`
+        model: PathBuf,
+        /// Labelled data in the training format; - is standard input
+        data: PathBuf,
+    },
+    /// Print the extracted features in CRFsuite's format
+    Features(DataArgs),
+}
+
+#[derive(Args)]
+pub struct DataArgs {
+    /// Labelled data, gzipped or not; - is standard input
+    pub data: PathBuf,
+    /// The format of the data [default: detected]
+    #[arg(long, value_parser = one_of::<Format>(Format::NAMES))]
+    pub format: Option<Format>,
+}
+
+#[derive(Args)]
+#[command(allow_negative_numbers = true)]
+pub struct TrainArgs {
+    #[command(flatten)]
+    pub source: DataArgs,
+    /// Where to save the model
+    #[arg(long, short, value_name = "MODEL")]
+    pub output: PathBuf,
+    /// The solver; auto is the fastest for the loss
+    #[arg(long, default_value = "auto", value_parser = one_of::<SolverKind>(SolverKind::NAMES))]
+    solver: SolverKind,
+    #[command(flatten)]
+    pub problem: ProblemArgs,
+    /// Write one line of JSON for each iteration
+    #[arg(long, value_name = "FILE")]
+    pub trace: Option<PathBuf>,
+    /// Draw the gap against oracle passes and seconds
+    #[arg(long, value_name = "FILE.svg")]
+    pub plot: Option<PathBuf>,
+    /// Save the run as it goes, so that --resume can continue it
+    #[arg(long, value_name = "FILE")]
+    pub checkpoint: Option<PathBuf>,
+    /// Continue from --checkpoint, perhaps with a larger budget
+    #[arg(long, requires = "checkpoint")]
+    pub resume: bool,
+}
+
+#[derive(Args)]
+#[command(allow_negative_numbers = true)]
+pub struct CompareArgs {
+    #[command(flatten)]
+    pub source: DataArgs,
+    /// The solvers, separated by commas [default: the main ones for the loss]
+    #[arg(long, value_delimiter = ',', value_parser = one_of::<SolverKind>(SolverKind::NAMES))]
+    pub solvers: Vec<SolverKind>,
+    #[command(flatten)]
+    pub problem: ProblemArgs,
+    /// Where to draw suboptimality against oracle passes and seconds
+    #[arg(long, short = 'o', value_name = "FILE.svg", default_value = "compare.svg")]
+    pub plot: PathBuf,
+}
+
+/// What to minimise, and for how long.
+#[derive(Args)]
+pub struct ProblemArgs {
+    /// The objective; l2 and entropy are the hinge smoothed at a fixed --mu, and log is the CRF
+    #[arg(long, default_value = "hinge", value_parser = one_of::<LossKind>(LossKind::NAMES))]
+    loss: LossKind,
+    /// How the solver smooths --loss hinge [default: l2]
+    #[arg(long, value_parser = one_of::<SmoothingKind>(SmoothingKind::NAMES))]
+    smoothing: Option<SmoothingKind>,
+    /// The amount of smoothing, or where casimir starts
+    #[arg(long)]
+    mu: Option<f64>,
+    /// The most outputs that one top-K call may return
+    #[arg(long, value_name = "K")]
+    top_k: Option<usize>,
+    /// L in: mean loss + (L/2) |w|^2 [default: by the loss and the number of examples]
+    #[arg(long, value_name = "L")]
+    lambda: Option<f64>,
+    /// Budget of oracle calls, in passes over the data; evaluations count too
+    #[arg(long, value_name = "N")]
+    pub passes: Option<f64>,
+    /// Stop once objective - lower bound <= T * objective
+    #[arg(long, value_name = "T")]
+    tol: Option<f64>,
+    /// Seeds the order of the examples
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+}
+
+fn one_of<T: FromStr<Err = Error> + Clone + Send + Sync + 'static>(
+    names: &'static [&'static str],
+) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(names).try_map(|name| name.parse::<T>())
+}
+
+impl Cli {
+    pub fn open(&self, path: &Path) -> Result<Input> {
+        let input = if path == Path::new("-") {
+            Input::from_reader("standard input", std::io::stdin())?
+        } else {
+            Input::open(path)?
+        };
+        self.decode(input)
+    }
+
+    pub fn decode(&self, input: Input) -> Result<Input> {
+        match &self.encoding {
+            Some(encoding) => input.with_encoding(encoding),
+            None => Ok(input),
+        }
+    }
+}
+
+impl TrainArgs {
+    pub fn options(&self) -> Result<TrainOptions> {
+        let mut options = self.problem.options()?.with_solver(self.solver);
+        if let Some(path) = &self.checkpoint {
+            options =
+                if self.resume { options.resuming(path) } else { options.with_checkpoint(path) };
+        }
+        options.check()?;
+        Ok(options)
+    }
+}
+
+impl ProblemArgs {
+    pub fn options(&self) -> Result<TrainOptions> {
+        let mut options = TrainOptions::new().with_loss(self.loss).with_seed(self.seed);
+        if let Some(smoothing) = self.smoothing {
+            options = options.with_smoothing(smoothing);
+        }
+        options = set(options, self.mu, TrainOptions::with_mu)?;
+        options = set(options, self.top_k, TrainOptions::with_top_k)?;
+        options = set(options, self.lambda, TrainOptions::with_lambda)?;
+        options = set(options, self.passes, TrainOptions::with_passes)?;
+        set(options, self.tol, TrainOptions::with_tolerance)
+    }
+}
+
+fn set<T>(
+    options: TrainOptions,
+    value: Option<T>,
+    setter: fn(TrainOptions, T) -> Result<TrainOptions>,
+) -> Result<TrainOptions> {
+    match value {
+        Some(value) => setter(options, value),
+        None => Ok(options),
+    }
+}

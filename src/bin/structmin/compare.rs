@@ -1,0 +1,79 @@
+//! `structmin compare`
+
+use std::io::{self, Write};
+use std::time::Instant;
+
+use serde::Serialize;
+use structmin::data::Reader;
+use structmin::report::{Convergence, Trace};
+use structmin::task::SolverKind;
+
+use crate::args::{Cli, CompareArgs};
+use crate::train::{Summary, fit, read};
+use crate::{Failure, interrupt, note, paths, write_json};
+
+#[derive(Serialize)]
+struct Comparison {
+    /// The best of all runs.
+    lower_bound: Option<f64>,
+    plot: String,
+    runs: Vec<Summary>,
+}
+
+pub fn run(cli: &Cli, args: &CompareArgs, out: &mut impl Write) -> Result<(), Failure> {
+    let options = args.problem.options().map_err(Failure::usage)?;
+    let solvers = if args.solvers.is_empty() { options.main_solvers() } else { &args.solvers };
+    let all_options = options.for_each_of(solvers).map_err(Failure::usage)?;
+    paths::check(&args.source.data, [("--plot", Some(&args.plot))])?;
+    let corpus = read(cli, Reader::labelled(cli.open(&args.source.data)?, args.source.format)?)?;
+
+    let (interrupt, mut plot, mut runs) = (interrupt::on_signal()?, Convergence::new(), Vec::new());
+    for (solver, options) in solvers.iter().zip(all_options) {
+        let (corpus, options) = (corpus.clone(), options.with_interrupt(&interrupt));
+        let (started, trace) = (Instant::now(), Trace::new());
+        let tagger = fit(cli, solver.to_string(), corpus, &options, &trace)?;
+        runs.push(Summary::new(&tagger, started));
+        plot.add(solver.to_string(), &trace);
+        if interrupt.is_raised() {
+            break;
+        }
+    }
+    let lower_bound = runs.iter().filter_map(|run| run.training.lower_bound).reduce(f64::max);
+    let comparison = Comparison { lower_bound, plot: args.plot.display().to_string(), runs };
+    if cli.json { write_json(out, &comparison) } else { comparison.write(solvers, out) }?;
+    plot.save(&args.plot)?;
+    if !cli.quiet {
+        note(format_args!("The plot is in {}.", comparison.plot));
+    }
+    Ok(())
+}
+
+impl Comparison {
+    fn write(&self, solvers: &[SolverKind], out: &mut impl Write) -> io::Result<()> {
+        let row = |cells: [&str; 7]| {
+            let [solver, objective, bound, gap, passes, seconds, stop] = cells;
+            format!(
+                "{solver:13} {objective:>11} {bound:>11} {gap:>9} {passes:>7} {seconds:>8}  {stop}"
+            )
+        };
+        writeln!(
+            out,
+            "{}",
+            row(["solver", "objective", "lower bound", "gap", "passes", "seconds", "stop"])
+        )?;
+        for (solver, Summary { training, seconds, .. }) in solvers.iter().zip(&self.runs) {
+            let gap = self.lower_bound.map(|bound| (1.0 - bound / training.objective).max(0.0));
+            let cells = [
+                &solver.to_string(),
+                &format!("{:.6}", training.objective),
+                &training.lower_bound.map_or("none".into(), |bound| format!("{bound:.6}")),
+                &gap.map_or("unknown".into(), |gap| format!("{:.3}%", 100.0 * gap)),
+                &format!("{:.1}", training.oracle_passes),
+                &format!("{seconds:.2}"),
+                &training.stop.to_string(),
+            ];
+            writeln!(out, "{}", row(cells.map(String::as_str)))?;
+        }
+        writeln!(out, "The gap is to the best lower bound of all, as a share of the objective.")
+    }
+}

@@ -1,0 +1,86 @@
+//! The `structmin` command: parses arguments, calls the library and prints.
+
+mod apply;
+mod args;
+mod compare;
+mod demo;
+mod interrupt;
+mod paths;
+mod progress;
+mod train;
+
+use std::io::{self, BufWriter, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+use structmin::data::Input;
+
+use args::{Cli, Command};
+
+/// More than any machine has cores, and few enough to start.
+const MAX_THREADS: usize = 1024;
+
+#[derive(Debug, thiserror::Error)]
+enum Failure {
+    #[error("{0}")]
+    Usage(String),
+    #[error(transparent)]
+    Library(#[from] structmin::Error),
+    #[error("standard output: {0}")]
+    Output(#[from] io::Error),
+}
+
+impl Failure {
+    fn usage(cause: impl ToString) -> Self {
+        Self::Usage(cause.to_string())
+    }
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    let result = run(&cli, &mut out);
+    match result.and(out.flush().map_err(Failure::from)) {
+        Ok(()) => ExitCode::SUCCESS,
+        // The reader, such as `head`, has all that it wants.
+        Err(Failure::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => {
+            ExitCode::SUCCESS
+        }
+        Err(failure) => {
+            note(format_args!("error: {failure}"));
+            ExitCode::from(if matches!(failure, Failure::Usage(_)) { 2 } else { 1 })
+        }
+    }
+}
+
+fn run(cli: &Cli, out: &mut impl Write) -> Result<(), Failure> {
+    if let Some(threads) = cli.threads {
+        if threads.get() > MAX_THREADS {
+            return Err(Failure::usage(format_args!("--threads must be at most {MAX_THREADS}")));
+        }
+        rayon::ThreadPoolBuilder::new()
+            .num_threads(threads.get())
+            .build_global()
+            .map_err(structmin::Error::user)?;
+    }
+    // An unknown encoding is wrong usage, so it is found before any file is opened.
+    cli.decode(Input::from_reader("", io::empty())?).map_err(Failure::usage)?;
+    match &cli.command {
+        Command::Demo => demo::run(cli, out),
+        Command::Train(args) => train::run(cli, args, out),
+        Command::Compare(args) => compare::run(cli, args, out),
+        Command::Predict { model, data } => apply::predict(cli, model, data, out),
+        Command::Eval { model, data } => apply::eval(cli, model, data, out),
+        Command::Features(args) => apply::features(cli, args, out),
+    }
+}
+
+/// Writes a line to standard error. Unlike `eprintln!`, it survives a closed stream.
+fn note(message: std::fmt::Arguments) {
+    let _ = writeln!(io::stderr(), "{message}");
+}
+
+fn write_json(out: &mut impl Write, value: &impl serde::Serialize) -> io::Result<()> {
+    serde_json::to_writer(&mut *out, value)?;
+    writeln!(out)
+}

@@ -1,0 +1,40 @@
+//! Range checks on a caller's input. Each one rejects NaN.
+
+use crate::{Error, Result};
+
+pub(crate) fn parameter(
+    name: &'static str,
+    value: f64,
+    valid: bool,
+    expected: &'static str,
+) -> Result<f64> {
+    if valid { Ok(value) } else { Err(Error::Parameter { name, value, expected }) }
+}
+
+pub(crate) fn positive(name: &'static str, value: f64) -> Result<f64> {
+    parameter(name, value, value > 0.0 && value.is_finite(), "positive and finite")
+}
+
+pub(crate) fn non_negative(name: &'static str, value: f64) -> Result<f64> {
+    parameter(name, value, value >= 0.0 && value.is_finite(), "finite and not negative")
+}
+
+pub(crate) fn at_least_one(name: &'static str, count: usize) -> Result<usize> {
+    parameter(name, count as f64, count > 0, "at least 1").map(|_| count)
+}
+
+pub(crate) fn length(what: &'static str, expected: usize, found: usize) -> Result<()> {
+    if expected == found { Ok(()) } else { Err(Error::Length { what, expected, found }) }
+}
+
+pub(crate) fn index(what: &'static str, index: usize, len: usize) -> Result<()> {
+    if index < len { Ok(()) } else { Err(Error::Index { what, index, len }) }
+}
+
+pub(crate) fn finite(what: &str, value: f64) -> Result<f64> {
+    if value.is_finite() {
+        Ok(value)
+    } else {
+        Err(Error::NotFinite { what: what.to_owned(), value })
+    }
+}

@@ -1,0 +1,86 @@
+//! Lines in CRFsuite's data format.
+
+use std::borrow::Cow;
+use std::fmt::Write;
+
+use super::Sentence;
+use super::sentence::Role;
+
+pub(super) const WEIGHT_PREFIX: &str = "@weight:";
+
+/// Adds a line that is not blank to `sentence`.
+pub(super) fn parse(line: &str, sentence: &mut Sentence) -> Result<Role, String> {
+    let (label, attributes) = line.split_once('\t').unwrap_or((line, ""));
+    if let Some(weight) = label.strip_prefix(WEIGHT_PREFIX) {
+        sentence.weight = number(weight).filter(|&weight| weight >= 0.0 && attributes.trim_ascii().is_empty()).ok_or_else(|| {
+            format!("`{WEIGHT_PREFIX}` takes one finite number that is not negative, alone on its line")
+        })?;
+        return Ok(Role::Weight);
+    }
+    if label.starts_with('@') {
+        return Err(format!(
+            "unknown declaration `{label}`: only `{WEIGHT_PREFIX}` may start with @"
+        ));
+    }
+    if label.trim_ascii().is_empty() {
+        return Err(
+            "the first field is empty: it must be the label, or a placeholder for one".into()
+        );
+    }
+    if attributes.is_empty() && label.trim_ascii().contains(' ') {
+        return Err("found spaces but no TAB: in CRFsuite's format only TABs separate the label and the attributes".into());
+    }
+    if sentence.labels.push_with(|name| unescape(label.trim_ascii(), name)).is_some() {
+        return Err(format!("the label `{label}` has a bare colon: write it as `\\:`"));
+    }
+    for attribute in attributes.split('\t').filter(|attribute| !attribute.is_empty()) {
+        let value = match sentence.fields.push_with(|name| unescape(attribute, name)) {
+            None | Some("") => 1.0,
+            Some(value) => number(value).ok_or_else(|| {
+                format!("the value `{value}` of `{attribute}` is not a finite number (a colon in a name is written `\\:`)")
+            })?,
+        };
+        sentence.values.push(value);
+    }
+    sentence.field_ends.push(sentence.fields.len());
+    Ok(Role::Item)
+}
+
+pub(super) fn number(text: &str) -> Option<f64> {
+    text.trim_ascii().parse().ok().filter(|value: &f64| value.is_finite())
+}
+
+/// Appends the name in `field` to `name`, and returns what follows its first bare colon.
+fn unescape<'a>(mut field: &'a str, name: &mut String) -> Option<&'a str> {
+    while let Some(position) = field.bytes().position(|byte| byte == b':' || byte == b'\\') {
+        let (plain, special) = field.split_at(position);
+        name.push_str(plain);
+        let (kept, skipped) = match special.as_bytes() {
+            [b':', ..] => return Some(&special[1..]),
+            [b'\\', b':', ..] => (':', 2),
+            [b'\\', b'\\', ..] => ('\\', 2),
+            _ => ('\\', 1),
+        };
+        name.push(kept);
+        field = &special[skipped..];
+    }
+    name.push_str(field);
+    None
+}
+
+pub(super) fn escape(name: &str) -> Cow<'_, str> {
+    if name.bytes().any(|byte| byte == b':' || byte == b'\\') {
+        name.replace('\\', "\\\\").replace(':', "\\:").into()
+    } else {
+        name.into()
+    }
+}
+
+pub(super) fn append_attribute(line: &mut String, name: &str, value: f64) {
+    line.push('\t');
+    line.push_str(&escape(name));
+    if value != 1.0 || name.is_empty() {
+        // Writing to a string cannot fail.
+        let _ = write!(line, ":{value}");
+    }
+}

@@ -1,0 +1,32 @@
+//! Reads tagged text, extracts its features and scores predictions.
+//!
+//! ```
+//! use structmin::data::{Input, Reader};
+//!
+//! let input = Input::from_reader("example", "Oslo B-LOC\nsleeps O\n".as_bytes())?;
+//! let sentence = Reader::labelled(input, None)?.next().unwrap()?;
+//! assert_eq!(sentence.labels().collect::<Vec<_>>(), ["B-LOC", "O"]);
+//! # Ok::<(), structmin::Error>(())
+//! ```
+
+mod chunks;
+mod columns;
+mod crfsuite;
+mod detect;
+mod features;
+mod input;
+mod metrics;
+mod reader;
+mod sample;
+mod sentence;
+mod strings;
+
+pub use input::Input;
+pub use metrics::{ChunkScores, Metrics};
+pub use reader::{Format, Reader};
+pub use sample::generated_sample;
+pub use sentence::Sentence;
+
+pub(crate) use features::FEATURE_SET;
+pub(crate) use reader::Layout;
+pub(crate) use strings::Vocabulary;

@@ -1,0 +1,43 @@
+//! The frame of every saved file: magic bytes, a format version, the body and a checksum.
+
+/// One kind of file.
+pub(crate) struct Envelope {
+    pub magic: &'static [u8],
+    pub version: u32,
+    /// What messages call the file.
+    pub noun: &'static str,
+}
+
+impl Envelope {
+    /// The bytes that come before the body.
+    pub fn head(&self) -> Vec<u8> {
+        [self.magic, &self.version.to_le_bytes()].concat()
+    }
+
+    /// Appends the checksum to a head and its body.
+    pub fn seal(&self, mut bytes: Vec<u8>) -> Vec<u8> {
+        bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+        bytes
+    }
+
+    /// The body of a whole, undamaged file of this version.
+    pub fn open<'a>(&self, bytes: &'a [u8]) -> Result<&'a [u8], String> {
+        let Self { magic, version: known, noun } = *self;
+        let damaged = || format!("the {noun} is damaged or cut short: its checksum does not match");
+        if !bytes.starts_with(magic) {
+            return Err(format!("this is not a structmin {noun}"));
+        }
+        let (content, checksum) = bytes.split_last_chunk().ok_or_else(damaged)?;
+        let (version, body) =
+            content.get(magic.len()..).and_then(<[u8]>::split_first_chunk).ok_or_else(damaged)?;
+        if crc32fast::hash(content) != u32::from_le_bytes(*checksum) {
+            return Err(damaged());
+        }
+        match u32::from_le_bytes(*version) {
+            version if version == known => Ok(body),
+            other => Err(format!(
+                "the {noun} has format version {other}, but this release of structmin reads version {known}"
+            )),
+        }
+    }
+}

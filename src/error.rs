@@ -1,0 +1,148 @@
+//! The crate's one error type.
+
+/// A result whose error is [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Everything that can go wrong in this crate.
+///
+/// argmin's `Executor` returns its own error type. `Error::from` turns that back into the
+/// variant that was raised.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A setting lies outside its range.
+    #[error("{name} must be {expected}, but is {value}")]
+    #[non_exhaustive]
+    Parameter {
+        /// The setting.
+        name: &'static str,
+        /// The rejected value.
+        value: f64,
+        /// The allowed range, in words.
+        expected: &'static str,
+    },
+    /// Two sizes that must agree do not.
+    #[error("expected {expected} {what}, found {found}")]
+    #[non_exhaustive]
+    Length {
+        /// What was counted.
+        what: &'static str,
+        /// The size that fits.
+        expected: usize,
+        /// The size that was given.
+        found: usize,
+    },
+    /// An index points past the end.
+    #[error("{what} {index} is out of range: there are {len}")]
+    #[non_exhaustive]
+    Index {
+        /// What was indexed.
+        what: &'static str,
+        /// The rejected index.
+        index: usize,
+        /// The number of valid indices.
+        len: usize,
+    },
+    /// A number is NaN, infinite or too large to compute with.
+    #[error("{what} is {value:e}, which is not a usable number")]
+    #[non_exhaustive]
+    NotFinite {
+        /// Which number.
+        what: String,
+        /// Its value.
+        value: f64,
+    },
+    /// Constraints or scores of −∞ rule out every output.
+    #[error("every output is forbidden")]
+    Infeasible,
+    /// A value is not one of its oracle's outputs.
+    #[error("invalid output: {0}")]
+    InvalidOutput(String),
+    /// There is nothing to learn from.
+    #[error("there are no examples")]
+    NoExamples,
+    /// The options do not go together, or ask for more than a stated limit.
+    #[error("{0}")]
+    Unsupported(String),
+    /// One example failed. [`Error::root`] gives the cause.
+    #[error("example {index}: {cause}")]
+    #[non_exhaustive]
+    Example {
+        /// The example's position, from 0.
+        index: usize,
+        /// What went wrong with it.
+        cause: Box<Error>,
+    },
+    /// One line of a data file is malformed.
+    #[error("{file}:{line}: {cause}")]
+    #[non_exhaustive]
+    Line {
+        /// The file's name.
+        file: String,
+        /// The line, from 1.
+        line: usize,
+        /// What is wrong there.
+        cause: String,
+    },
+    /// A data or model file cannot be used as a whole.
+    #[error("{file}: {cause}")]
+    #[non_exhaustive]
+    File {
+        /// The file's name.
+        file: String,
+        /// What is wrong with it.
+        cause: String,
+    },
+    /// Reading or writing failed.
+    #[error("{file}: {cause}")]
+    #[non_exhaustive]
+    Io {
+        /// The file's name.
+        file: String,
+        /// The operating system's error.
+        cause: std::io::Error,
+    },
+    /// An error from a user's oracle, model, loss or solver. See [`Error::user`].
+    #[error(transparent)]
+    User(Box<dyn std::error::Error + Send + Sync>),
+}
+
+impl Error {
+    /// Wraps your own error, or a message, so that it comes back from a run as it was.
+    pub fn user(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        Self::User(error.into())
+    }
+
+    /// The error without the [`Error::Example`] that says where it happened.
+    pub fn root(&self) -> &Self {
+        match self {
+            Self::Example { cause, .. } => cause.root(),
+            other => other,
+        }
+    }
+
+    pub(crate) fn in_example(self, index: usize) -> Self {
+        match self {
+            located @ Self::Example { .. } => located,
+            cause => Self::Example { index, cause: Box::new(cause) },
+        }
+    }
+
+    pub(crate) fn io(file: impl ToString, cause: std::io::Error) -> Self {
+        Self::Io { file: file.to_string(), cause }
+    }
+
+    pub(crate) fn file(file: impl ToString, cause: impl ToString) -> Self {
+        Self::File { file: file.to_string(), cause: cause.to_string() }
+    }
+
+    pub(crate) fn line(file: impl ToString, line: usize, cause: impl ToString) -> Self {
+        Self::Line { file: file.to_string(), line, cause: cause.to_string() }
+    }
+}
+
+impl From<argmin::core::Error> for Error {
+    fn from(error: argmin::core::Error) -> Self {
+        error.downcast().unwrap_or_else(Self::user)
+    }
+}

@@ -1,0 +1,115 @@
+//! One step of a dynamic program: a vector times a matrix, in either semiring.
+
+use fearless_simd::{dispatch, f64x8, prelude::*};
+
+use super::Kernels;
+use super::columns::{Block, ColumnWork, add_scaled, for_columns};
+
+impl Kernels {
+    /// `out[j] += max over i of (vector[i] + matrix[i][j])`
+    pub fn add_max_plus(self, vector: &[f64], matrix: &[f64], out: &mut [f64]) {
+        let width = out.len();
+        dispatch!(self.0, simd => for_columns(simd, width, MaxPlus { vector, matrix, out }));
+    }
+
+    /// `out[j] = Σ over i of vector[i · stride] · matrix[i][j]`, over all rows of `matrix`.
+    pub fn vector_times_matrix(
+        self,
+        vector: &[f64],
+        stride: usize,
+        matrix: &[f64],
+        out: &mut [f64],
+    ) {
+        let width = out.len();
+        dispatch!(self.0, simd => for_columns(simd, width, Product { vector, stride, matrix, out }));
+    }
+
+    /// The number of `i` with `a[i] + b[i] > threshold`.
+    pub fn count_sums_above(self, a: &[f64], b: &[f64], threshold: f64) -> usize {
+        dispatch!(self.0, _ => a.iter().zip(b).map(|(a, b)| usize::from(a + b > threshold)).sum())
+    }
+
+    /// The largest of `values`, none of which is NaN; −∞ if there are none.
+    pub fn max(self, values: &[f64]) -> f64 {
+        dispatch!(self.0, simd => max(simd, values))
+    }
+
+    /// Whether every value is −∞ or lies within ±`limit`.
+    pub fn all_within(self, values: &[f64], limit: f64) -> bool {
+        dispatch!(self.0, _ => values.iter().fold(true, |all, &v| all & ((v.abs() <= limit) | (v == f64::NEG_INFINITY))))
+    }
+}
+
+#[inline(always)]
+fn max<S: Simd>(simd: S, values: &[f64]) -> f64 {
+    let Some(last) = values.last_chunk::<8>() else {
+        return values.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+    };
+    let mut best = f64x8::from_slice(simd, last);
+    for chunk in values.as_chunks::<8>().0 {
+        best = best.max(f64x8::from_slice(simd, chunk));
+    }
+    best.reduce_max()
+}
+
+struct MaxPlus<'a> {
+    vector: &'a [f64],
+    matrix: &'a [f64],
+    out: &'a mut [f64],
+}
+
+impl ColumnWork for MaxPlus<'_> {
+    #[inline(always)]
+    fn vectors<S: Simd, V: SimdFloat<S, Element = f64>, const N: usize>(
+        &mut self,
+        simd: S,
+        block: Block,
+    ) {
+        let mut best = [V::splat(simd, f64::NEG_INFINITY); N];
+        for (&entry, row) in self.vector.iter().zip(self.matrix.chunks_exact(self.out.len())) {
+            let row: [V; N] = block.load(simd, row, 0);
+            for k in 0..N {
+                best[k] = best[k].max(row[k] + entry);
+            }
+        }
+        let base: [V; N] = block.load(simd, self.out, 0);
+        for k in 0..N {
+            best[k] += base[k];
+        }
+        block.store(best, self.out, 0);
+    }
+
+    #[inline(always)]
+    fn single_column(&mut self) {
+        let sums = self.vector.iter().zip(self.matrix).map(|(a, b)| a + b);
+        self.out[0] += sums.fold(f64::NEG_INFINITY, f64::max);
+    }
+}
+
+struct Product<'a> {
+    vector: &'a [f64],
+    stride: usize,
+    matrix: &'a [f64],
+    out: &'a mut [f64],
+}
+
+impl ColumnWork for Product<'_> {
+    #[inline(always)]
+    fn vectors<S: Simd, V: SimdFloat<S, Element = f64>, const N: usize>(
+        &mut self,
+        simd: S,
+        block: Block,
+    ) {
+        let mut sums = [V::splat(simd, 0.0); N];
+        for (i, row) in self.matrix.chunks_exact(self.out.len()).enumerate() {
+            add_scaled(simd, &mut sums, self.vector[i * self.stride], block.load(simd, row, 0));
+        }
+        block.store(sums, self.out, 0);
+    }
+
+    #[inline(always)]
+    fn single_column(&mut self) {
+        let entries = self.vector.iter().step_by(self.stride);
+        self.out[0] = entries.zip(self.matrix).map(|(a, b)| a * b).sum();
+    }
+}

@@ -1,0 +1,25 @@
+//! Vector kernels. Each is compiled for every instruction set and chosen at run time.
+
+mod columns;
+mod exp;
+mod lattice;
+mod sparse;
+#[cfg(test)]
+mod tests;
+
+use fearless_simd::Level;
+
+pub(crate) use exp::EXP_FLOOR;
+pub(crate) use sparse::{Features, RowScales};
+
+/// The kernels for one instruction set.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Kernels(Level);
+
+impl Kernels {
+    /// The best kernels that this processor runs.
+    #[inline]
+    pub fn detect() -> Self {
+        Self(Level::new())
+    }
+}

@@ -1,0 +1,117 @@
+//! Each kernel against a plain loop, on this processor's instructions and on the fallback.
+
+use approx::assert_relative_eq;
+use fearless_simd::Level;
+use ndarray::aview1;
+use rand::{Rng, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+use super::{EXP_FLOOR, Features, Kernels, RowScales};
+
+const ROWS: usize = 7;
+
+/// Calls `test` for every instruction set at hand, with widths that cover every kind of block.
+fn for_each_case(test: impl Fn(Kernels, usize, &mut dyn FnMut(usize) -> Vec<f64>)) {
+    let mut levels = vec![Level::fallback(), Level::new()];
+    #[cfg(target_arch = "x86_64")]
+    {
+        levels.extend(Level::new().as_avx2().map(Level::Avx2));
+        levels.extend(Level::new().as_sse4_2().map(Level::Sse4_2));
+    }
+    for level in levels {
+        let mut random = Xoshiro256PlusPlus::seed_from_u64(1);
+        let mut numbers = |len| (0..len).map(|_| random.random_range(-3.0..3.0)).collect();
+        for width in 1..=80 {
+            test(Kernels(level), width, &mut numbers);
+        }
+    }
+}
+
+fn assert_close(found: &[f64], expected: &[f64]) {
+    assert_relative_eq!(aview1(found), aview1(expected), epsilon = 1e-13, max_relative = 1e-13);
+}
+
+#[test]
+fn max_plus_is_exact() {
+    for_each_case(|kernels, width, numbers| {
+        let (vector, mut matrix, mut out) = (numbers(ROWS), numbers(ROWS * width), numbers(width));
+        matrix.iter_mut().step_by(3).for_each(|entry| *entry = f64::NEG_INFINITY);
+        let column = |j| (0..ROWS).map(|i| vector[i] + matrix[i * width + j]).reduce(f64::max);
+        let expected: Vec<f64> = (0..width).map(|j| out[j] + column(j).unwrap()).collect();
+        kernels.add_max_plus(&vector, &matrix, &mut out);
+        assert_eq!(out, expected);
+    });
+}
+
+#[test]
+fn vector_times_matrix_follows_its_stride() {
+    for_each_case(|kernels, width, numbers| {
+        let (vector, matrix, mut out) = (numbers(2 * ROWS), numbers(ROWS * width), numbers(width));
+        let column = |j| (0..ROWS).map(|i| vector[2 * i] * matrix[i * width + j]).sum();
+        kernels.vector_times_matrix(&vector, 2, &matrix, &mut out);
+        assert_close(&out, &(0..width).map(column).collect::<Vec<_>>());
+    });
+}
+
+#[test]
+fn reductions_see_every_entry() {
+    for_each_case(|kernels, width, numbers| {
+        let (a, b) = (numbers(width), numbers(width));
+        let above = a.iter().zip(&b).filter(|&(a, b)| a + b > 0.5).count();
+        assert_eq!(kernels.count_sums_above(&a, &b, 0.5), above);
+        for position in 0..width {
+            let with = |value| [&a[..position], &[value], &a[position + 1..]].concat();
+            assert_eq!(kernels.max(&with(9.0)), 9.0);
+            assert!(kernels.all_within(&with(f64::NEG_INFINITY), 3.0));
+            for bad in [f64::NAN, f64::INFINITY, -4.0] {
+                assert!(!kernels.all_within(&with(bad), 3.0));
+            }
+        }
+    });
+}
+
+#[test]
+fn exp_matches_the_standard_library() {
+    for_each_case(|kernels, width, numbers| {
+        let mut values: Vec<f64> = numbers(width).iter().map(|v| -v.powi(6)).collect();
+        values.extend([0.0, f64::NEG_INFINITY, -1e300]);
+        let exact = |&v: &f64| if v.is_finite() { (v / 2.0).max(EXP_FLOOR).exp() } else { 0.0 };
+        let expected: Vec<f64> = values.iter().map(exact).collect();
+        kernels.exp(&mut values, 2.0);
+        assert_relative_eq!(
+            aview1(&values),
+            aview1(&expected),
+            epsilon = 0.0,
+            max_relative = 1e-15
+        );
+    });
+}
+
+#[test]
+fn gather_and_scatter_weigh_each_row() {
+    const INDICES: [u32; 5] = [6, 1, 3, 1, 0];
+    for_each_case(|kernels, width, numbers| {
+        let (matrix, values, delta) = (numbers(ROWS * width), numbers(5), numbers(width));
+        let scales = RowScales { group_of_row: &[0, 1, 0, 1, 0, 1, 0], of_group: &[0.5, -2.0] };
+        for (values, scales) in [(None, None), (Some(&values[..]), Some(scales))] {
+            let features = Features { indices: &INDICES, values };
+            let (mut expected_sum, mut expected_matrix) = (delta.clone(), matrix.clone());
+            for (position, row) in INDICES.map(|row| row as usize).into_iter().enumerate() {
+                let factor = features.value(position) * scales.map_or(1.0, |s| s.of(row));
+                for j in 0..width {
+                    expected_sum[j] += factor * matrix[row * width + j];
+                    expected_matrix[row * width + j] += factor * delta[j];
+                }
+            }
+            let mut sum = delta.clone();
+            kernels.gather(&matrix, features, scales, &mut sum);
+            assert_close(&sum, &expected_sum);
+
+            let mut shards = matrix.clone();
+            let (first, second) = shards.split_at_mut(2 * width);
+            kernels.scatter(first, 0..2, features, scales, &delta);
+            kernels.scatter(second, 2..ROWS, features, scales, &delta);
+            assert_close(&shards, &expected_matrix);
+        }
+    });
+}

@@ -1,0 +1,47 @@
+//! Structured prediction on argmin: structural SVMs and CRFs over any output space that you can search.
+//!
+//! An output y is a sparse vector of [`Parts`] Φ(y), and its score is ⟨θ, Φ(y)⟩. All layers meet
+//! at the part scores θ, so each can be replaced on its own:
+//!
+//! | Module | Holds |
+//! |---|---|
+//! | [`model`] | maps from the weights to θ |
+//! | [`oracle`] | searches over one example's outputs |
+//! | [`loss`] | the hinge loss, its smoothings and the log loss |
+//! | [`problem`] | [`Risk`](problem::Risk), which makes an argmin problem of those three |
+//! | [`solver`] | argmin solvers for it, and for any other finite sum |
+//! | [`task`], [`data`] | a ready-made sequence tagger, and its files |
+//!
+//! Start with [`task`] to tag text, or with [`oracle`] for a structure of your own. The default
+//! feature `cli` builds the `structmin` binary; a library user can turn it off, and keep `plot` for
+//! SVG plots.
+
+mod atomic_file;
+mod check;
+pub mod data;
+mod design;
+mod envelope;
+mod error;
+mod kernels;
+pub mod loss;
+pub mod model;
+mod named_enum;
+pub mod oracle;
+mod packed;
+mod parts;
+pub mod problem;
+pub mod report;
+mod scratch;
+pub mod solver;
+mod sparse_rows;
+mod sweep;
+pub mod task;
+
+pub use design::Design;
+pub use error::{Error, Result};
+pub use parts::Parts;
+pub use sparse_rows::SparseRows;
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

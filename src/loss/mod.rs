@@ -1,0 +1,121 @@
+//! One example's loss, and its gradient in the part scores.
+//!
+//! Each output y has the margin violation z_y = score(y) + ℓ(truth, y) − score(truth). A loss
+//! spreads weights u over the outputs, and its gradient is Σ u_y Φ(y) − Φ(truth).
+//!
+//! | Loss | Value | Needs | Excess over the hinge |
+//! |---|---|---|---|
+//! | [`Hinge`] | max z | max | 0 |
+//! | [`SmoothedHinge::l2`] | max over the simplex of ⟨u, z⟩ + μ(1 − ‖u‖²)/2 | top-K | 0 to μ/2 |
+//! | [`SmoothedHinge::entropy`] | μ·ln Σ exp(z/μ) | exp | 0 to μ·ln \|Y\| |
+//! | [`LogLoss`] | entropy smoothing at μ = 1, without ℓ | exp | |
+//!
+//! # Reference
+//!
+//! Pillutla, Roulet, Kakade and Harchaoui, *A Smoother Way to Train Structured Prediction Models*,
+//! NeurIPS 2018.
+
+mod entropy;
+mod hinge;
+mod l2;
+mod value;
+
+pub use entropy::{EntropySmoothing, LogLoss};
+pub use hinge::{Hinge, SmoothedHinge};
+pub use l2::L2Smoothing;
+pub use value::LossValue;
+
+use std::cell::Cell;
+
+use crate::oracle::{InferenceOracle, OracleKind};
+use crate::{Parts, Result, scratch};
+
+/// A loss on the part scores of one example, for the oracles `O` that can compute it.
+pub trait Loss<O: InferenceOracle> {
+    /// Returns the loss, and adds its gradient in `scores` to `gradient`, which arrives as zeros.
+    fn evaluate(
+        &self,
+        oracle: &O,
+        truth: &O::Output,
+        scores: &[f64],
+        gradient: &mut [f64],
+    ) -> Result<LossValue>;
+
+    /// Whether the loss is convex in the scores. Only then is a lower bound reported.
+    fn is_convex(&self) -> bool {
+        false
+    }
+
+    /// The search that `evaluate` makes, for the count of oracle calls.
+    fn oracle_kind(&self) -> OracleKind {
+        OracleKind::Other
+    }
+}
+
+/// A family of smooth convex losses that tend to the hinge as μ falls to zero.
+///
+/// [`SmoothedHinge`] makes a [`Loss`] of one member. [`Casimir`](crate::solver::Casimir) walks down
+/// the family to minimise the hinge itself.
+pub trait Smoothing<O: InferenceOracle> {
+    /// As [`Loss::evaluate`], for the member `mu`, which is positive.
+    fn evaluate(
+        &self,
+        mu: f64,
+        oracle: &O,
+        truth: &O::Output,
+        scores: &[f64],
+        gradient: &mut [f64],
+    ) -> Result<LossValue>;
+
+    /// The search that `evaluate` makes, for the count of oracle calls.
+    fn oracle_kind(&self) -> OracleKind {
+        OracleKind::Other
+    }
+}
+
+thread_local! {
+    static PARTS: Cell<Parts> = Cell::default();
+}
+
+/// Lends the parts of `output`.
+fn with_parts<O: InferenceOracle, R>(
+    oracle: &O,
+    output: &O::Output,
+    work: impl FnOnce(&Parts) -> R,
+) -> R {
+    scratch::with(&PARTS, |parts| {
+        parts.clear();
+        oracle.parts(output, parts);
+        work(parts)
+    })
+}
+
+/// Adds `weight`·Φ(`output`) to `gradient`.
+fn add_parts<O: InferenceOracle>(
+    oracle: &O,
+    output: &O::Output,
+    weight: f64,
+    gradient: &mut [f64],
+) -> Result<()> {
+    with_parts(oracle, output, |parts| parts.add_to(gradient, weight))
+}
+
+/// Subtracts Φ(`truth`) from `gradient` and returns the truth's score.
+fn subtract_truth<O: InferenceOracle>(
+    oracle: &O,
+    truth: &O::Output,
+    scores: &[f64],
+    gradient: &mut [f64],
+) -> Result<f64> {
+    with_parts(oracle, truth, |parts| {
+        parts.add_to(gradient, -1.0)?;
+        crate::check::finite("the score of the true output", parts.dot(scores)?)
+    })
+}
+
+/// The lead of a maximum or log-partition over the truth's score. The truth is one of the outputs,
+/// so a lead that is negative, or within the rounding of huge scores, is none. NaN stays.
+fn violation(score: f64, true_score: f64) -> f64 {
+    let lead = score - true_score;
+    if lead.is_finite() && lead <= 8.0 * f64::EPSILON * true_score.abs() { 0.0 } else { lead }
+}

@@ -1,0 +1,223 @@
+//! Forward-backward: on scaled probabilities where that is exact, otherwise in log space.
+//!
+//! Both ways run backwards on the marginals themselves, through the probability of a label given
+//! the next one. So there is no backward table that could overflow.
+
+use std::cell::Cell;
+
+use super::lattice::Lattice;
+use crate::kernels::EXP_FLOOR;
+use crate::{Error, Result, scratch};
+
+/// If all transitions lie within this many μ of each other, a label whose weight was raised to
+/// `EXP_FLOOR` can regain at most twice as much, and stays far below rounding error.
+const MIXING_RANGE: f64 = -(EXP_FLOOR + 50.0) / 2.0;
+
+/// Otherwise, forward weights above this are unaffected by the floor.
+const TRUSTED_WEIGHT: f64 = 1e-80;
+
+/// In log space, a label this unlikely passes nothing back.
+const NEGLIGIBLE_MARGINAL: f64 = 1e-30;
+
+#[derive(Default)]
+struct Buffers {
+    forward: Vec<f64>,
+    /// The forward weight that flows into each label, and later its marginal divided by that.
+    inflow: Vec<f64>,
+    factors: Vec<f64>,
+    transposed: Vec<f64>,
+    terms: Vec<f64>,
+}
+
+thread_local! {
+    static BUFFERS: Cell<Buffers> = Cell::default();
+}
+
+/// Writes the marginals and returns μ·ln Z.
+pub(super) fn sum(lattice: Lattice, mu: f64, marginals: &mut [f64]) -> Result<f64> {
+    marginals.fill(0.0);
+    if lattice.len == 0 {
+        return Ok(0.0);
+    }
+    let (labels, pairs) = marginals.split_at_mut(lattice.unary.len());
+    scratch::with(&BUFFERS, |buffers| {
+        if let Some(log_partition) = scaled_forward(lattice, mu, buffers) {
+            scaled_backward(lattice, buffers, labels, pairs);
+            return Ok(log_partition);
+        }
+        let log_partition = log_forward(lattice, mu, buffers)?;
+        log_backward(lattice, mu, buffers, labels, pairs);
+        Ok(log_partition)
+    })
+}
+
+/// Subtracts the maximum from `scores` and returns it, unless all are −∞.
+fn subtract_max(lattice: Lattice, scores: &mut [f64]) -> Option<f64> {
+    let max = lattice.kernels.max(scores);
+    (max > f64::NEG_INFINITY).then(|| {
+        scores.iter_mut().for_each(|score| *score -= max);
+        max
+    })
+}
+
+/// Scales `weights` to sum to one, and returns the sum they had.
+fn normalize(weights: &mut [f64]) -> f64 {
+    let total = ndarray::aview1(weights).sum();
+    let scale = total.recip();
+    weights.iter_mut().for_each(|weight| *weight *= scale);
+    total
+}
+
+/// Returns μ·ln Z, or `None` where probabilities would lose accuracy.
+fn scaled_forward(lattice: Lattice, mu: f64, buffers: &mut Buffers) -> Option<f64> {
+    let Lattice { len, labels, kernels, .. } = lattice;
+    let Buffers { forward, inflow, factors, .. } = buffers;
+    let mut shift = 0.0;
+    lattice.unary.clone_into(forward);
+    for row in forward.chunks_exact_mut(labels) {
+        shift += subtract_max(lattice, row)?;
+    }
+    lattice.transitions.clone_into(factors);
+    let uses = if lattice.per_position { 1 } else { len - 1 };
+    for matrix in factors.chunks_exact_mut(labels * labels) {
+        shift += subtract_max(lattice, matrix)? * uses as f64;
+    }
+    let mixes = factors.iter().fold(true, |all, &score| all & (score > -MIXING_RANGE * mu));
+    kernels.exp(forward, mu);
+    kernels.exp(factors, mu);
+
+    inflow.resize(len * labels, 0.0);
+    let (mut log_scale, mut scale) = (0.0, 1.0);
+    for t in 0..len {
+        if t > 0 {
+            let inflow = &mut inflow[lattice.row(t)];
+            kernels.vector_times_matrix(
+                &forward[lattice.row(t - 1)],
+                1,
+                &factors[lattice.matrix(t - 1)],
+                inflow,
+            );
+            forward[lattice.row(t)]
+                .iter_mut()
+                .zip(inflow)
+                .for_each(|(weight, inflow)| *weight *= *inflow);
+        }
+        let row = &mut forward[lattice.row(t)];
+        if !mixes && row.iter().any(|&weight| weight > 0.0 && weight < TRUSTED_WEIGHT) {
+            return None;
+        }
+        scale *= normalize(row);
+        if scale == 0.0 {
+            return None;
+        }
+        // One logarithm serves many positions.
+        if !(1e-100..1e100).contains(&scale) {
+            log_scale += std::mem::replace(&mut scale, 1.0).ln();
+        }
+    }
+    Some(shift + mu * (log_scale + scale.ln()))
+}
+
+fn scaled_backward(
+    lattice: Lattice,
+    buffers: &mut Buffers,
+    marginals: &mut [f64],
+    pairs: &mut [f64],
+) {
+    let Lattice { len, labels, kernels, .. } = lattice;
+    let Buffers { forward, inflow: ratios, factors, transposed, .. } = buffers;
+    lattice.transpose(factors, transposed);
+    marginals[lattice.row(len - 1)].copy_from_slice(&forward[lattice.row(len - 1)]);
+    for t in (0..len - 1).rev() {
+        let ratio = &mut ratios[lattice.row(t + 1)];
+        for (ratio, marginal) in ratio.iter_mut().zip(&marginals[lattice.row(t + 1)]) {
+            // Where nothing flows in, the marginal is zero too.
+            *ratio = marginal / ratio.max(f64::MIN_POSITIVE);
+        }
+        let (row, weights) = (&mut marginals[lattice.row(t)], &forward[lattice.row(t)]);
+        kernels.vector_times_matrix(ratio, 1, &transposed[lattice.matrix(t)], row);
+        row.iter_mut().zip(weights).for_each(|(marginal, weight)| *marginal *= weight);
+        if lattice.per_position {
+            for (from, out) in pairs[lattice.matrix(t)].chunks_exact_mut(labels).enumerate() {
+                kernels.vector_times_matrix(&weights[from..], 1, ratio, out);
+            }
+        }
+    }
+    if !lattice.per_position {
+        for (from, out) in pairs.chunks_exact_mut(labels).enumerate() {
+            kernels.vector_times_matrix(&forward[from..], labels, &ratios[labels..], out);
+        }
+    }
+    pairs.iter_mut().zip(factors).for_each(|(pair, factor)| *pair *= *factor);
+}
+
+/// Leaves the log forward weights, in units of score and each row with maximum 0, in `forward`.
+fn log_forward(lattice: Lattice, mu: f64, buffers: &mut Buffers) -> Result<f64> {
+    let Lattice { len, labels, kernels, .. } = lattice;
+    let Buffers { forward, inflow: peaks, terms, .. } = buffers;
+    lattice.unary.clone_into(forward);
+    terms.resize(labels * labels, 0.0);
+    let mut shift = subtract_max(lattice, &mut forward[..labels]).ok_or(Error::Infeasible)?;
+    for t in 0..len - 1 {
+        let (previous, next) = forward[t * labels..(t + 2) * labels].split_at_mut(labels);
+        let matrix = &lattice.transitions[lattice.matrix(t)];
+        let peaks = scratch::zeroed(peaks, labels);
+        kernels.add_max_plus(previous, matrix, peaks);
+        // A label that nothing reaches must not compute −∞ − (−∞).
+        peaks.iter_mut().for_each(|peak| *peak = peak.max(f64::MIN));
+        for ((terms, row), prefix) in
+            terms.chunks_exact_mut(labels).zip(matrix.chunks_exact(labels)).zip(&*previous)
+        {
+            for ((term, transition), peak) in terms.iter_mut().zip(row).zip(&*peaks) {
+                *term = (prefix + transition) - peak;
+            }
+        }
+        kernels.exp(terms, mu);
+        let (totals, other_rows) = terms.split_at_mut(labels);
+        for row in other_rows.chunks_exact(labels) {
+            totals.iter_mut().zip(row).for_each(|(total, term)| *total += term);
+        }
+        for ((score, peak), total) in next.iter_mut().zip(&*peaks).zip(totals) {
+            *score += peak + mu * total.ln();
+        }
+        shift += subtract_max(lattice, next).ok_or(Error::Infeasible)?;
+    }
+    let last = &mut forward[lattice.row(len - 1)];
+    kernels.exp(last, mu);
+    Ok(shift + mu * normalize(last).ln())
+}
+
+/// Expects the last row of `forward` to hold the last position's marginals.
+fn log_backward(
+    lattice: Lattice,
+    mu: f64,
+    buffers: &mut Buffers,
+    marginals: &mut [f64],
+    pairs: &mut [f64],
+) {
+    let Lattice { len, labels, kernels, .. } = lattice;
+    let Buffers { forward, terms, .. } = buffers;
+    let given_next = &mut terms[..labels];
+    marginals[lattice.row(len - 1)].copy_from_slice(&forward[lattice.row(len - 1)]);
+    for t in (0..len - 1).rev() {
+        let (row, next_row) = marginals[t * labels..(t + 2) * labels].split_at_mut(labels);
+        let (matrix, pairs) =
+            (&lattice.transitions[lattice.matrix(t)], &mut pairs[lattice.matrix(t)]);
+        for (next, &next_marginal) in
+            next_row.iter().enumerate().filter(|&(_, &p)| p > NEGLIGIBLE_MARGINAL)
+        {
+            for (from, (score, prefix)) in
+                given_next.iter_mut().zip(&forward[lattice.row(t)]).enumerate()
+            {
+                *score = prefix + matrix[from * labels + next];
+            }
+            subtract_max(lattice, given_next);
+            kernels.exp(given_next, mu);
+            normalize(given_next);
+            for (from, probability) in given_next.iter().enumerate() {
+                row[from] += next_marginal * probability;
+                pairs[from * labels + next] += next_marginal * probability;
+            }
+        }
+    }
+}

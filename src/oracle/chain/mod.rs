@@ -1,0 +1,206 @@
+//! Label sequences.
+
+mod best_paths;
+mod lattice;
+mod marginals;
+
+use std::sync::Arc;
+
+use ndarray::ArcArray2;
+
+use super::{ExpOracle, InferenceOracle, Partition, Ranking, Scored, TopKOracle};
+use crate::{Error, Parts, Result, check};
+use lattice::Lattice;
+
+/// All sequences of `len` labels, scored by each label and each pair of neighbours.
+///
+/// For T positions and L labels, the part scores are laid out in row-major order as:
+///
+/// | Parts | Index | Meaning |
+/// |---|---|---|
+/// | T × L | `[t][a]` | label `a` at position `t` |
+/// | then L × L, by default | `[a][b]` | label `a` followed by `b`, anywhere |
+/// | or (T − 1) × L × L, [per position](Self::with_per_position_transitions) | `[t][a][b]` | `a` at `t` and `b` at `t + 1` |
+///
+/// A score of −∞ forbids its part. NaN, +∞ and magnitudes above 10²⁵⁰ are errors. The task loss is
+/// the number of wrong labels, unless [costs](Self::with_label_costs) are given.
+///
+/// Viterbi and forward-backward take O(T·L²) time, and each further output of top-K takes O(T·L).
+/// Ties are broken in a fixed order.
+///
+/// ```
+/// use structmin::oracle::{Chain, InferenceOracle, TopKOracle};
+///
+/// let chain = Chain::new(2, 2)?.forbid_transition(0, 1)?;
+/// let scores = [3.0, 0.0, 0.0, 2.0, /* transitions */ 0.0, 0.0, 0.0, 0.0];
+/// assert_eq!(chain.max(&scores, None)?.output, [0, 0]);
+/// assert_eq!(chain.top_k(&scores, None, 10)?.len(), 3);
+/// # Ok::<(), structmin::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Chain {
+    len: usize,
+    labels: usize,
+    per_position: bool,
+    costs: Option<ArcArray2<f64>>,
+    /// Indices into the label scores.
+    forbidden_labels: Vec<usize>,
+    /// Indices into one transition matrix, shared by the clones of a chain.
+    forbidden_transitions: Arc<Vec<usize>>,
+}
+
+impl Chain {
+    /// A chain of `len` positions and `labels` labels, with shared transitions.
+    pub fn new(len: usize, labels: usize) -> Result<Self> {
+        check::at_least_one("the number of labels", labels)?;
+        let largest = (len as f64 + 1.0) * (labels as f64).powi(2);
+        check::parameter(
+            "length · labels²",
+            largest,
+            largest < isize::MAX as f64 / 16.0,
+            "small enough to index",
+        )?;
+        Ok(Self {
+            len,
+            labels,
+            per_position: false,
+            costs: None,
+            forbidden_labels: Vec::new(),
+            forbidden_transitions: Arc::default(),
+        })
+    }
+
+    /// Gives each pair of neighbouring positions its own transition scores.
+    #[must_use]
+    pub fn with_per_position_transitions(mut self) -> Self {
+        self.per_position = true;
+        self
+    }
+
+    /// Charges `costs[[predicted, truth]]` at each position. The matrix is L × L, finite, not
+    /// negative and zero on its diagonal. Clones of an `ArcArray2` share their memory.
+    pub fn with_label_costs(mut self, costs: impl Into<ArcArray2<f64>>) -> Result<Self> {
+        let costs = costs.into();
+        check::length("rows of label costs", self.labels, costs.nrows())?;
+        check::length("columns of label costs", self.labels, costs.ncols())?;
+        for ((predicted, truth), &cost) in costs.indexed_iter() {
+            check::non_negative("a label cost", cost)?;
+            check::parameter(
+                "the cost of a right label",
+                cost,
+                predicted != truth || cost == 0.0,
+                "zero",
+            )?;
+        }
+        self.costs = Some(costs);
+        Ok(self)
+    }
+
+    /// Removes the sequences that have `label` at `position`.
+    pub fn forbid_label(mut self, position: usize, label: usize) -> Result<Self> {
+        check::index("position", position, self.len)?;
+        check::index("label", label, self.labels)?;
+        self.forbidden_labels.push(position * self.labels + label);
+        Ok(self)
+    }
+
+    /// Removes the sequences in which `to` directly follows `from`.
+    pub fn forbid_transition(mut self, from: usize, to: usize) -> Result<Self> {
+        check::index("label", from.max(to), self.labels)?;
+        Arc::make_mut(&mut self.forbidden_transitions).push(from * self.labels + to);
+        Ok(self)
+    }
+
+    fn label_cost(&self, truth: usize, predicted: usize) -> f64 {
+        match &self.costs {
+            Some(costs) => costs.get((predicted, truth)).copied().unwrap_or(f64::NAN),
+            None => f64::from(truth != predicted),
+        }
+    }
+
+    fn check_labels(&self, labels: &[usize]) -> Result<()> {
+        check::length("labels in the sequence", self.len, labels.len())?;
+        labels.iter().try_for_each(|&label| check::index("label", label, self.labels))
+    }
+
+    fn expected_task_loss(&self, truth: &[usize], marginals: &[f64]) -> f64 {
+        let at_position = |(&truth, row): (&usize, &[f64])| match &self.costs {
+            Some(costs) => costs.column(truth).iter().zip(row).map(|(cost, p)| cost * p).sum(),
+            None => 1.0 - row[truth],
+        };
+        truth.iter().zip(marginals.chunks_exact(self.labels)).map(at_position).sum()
+    }
+}
+
+impl InferenceOracle for Chain {
+    type Output = Vec<usize>;
+
+    fn num_parts(&self) -> usize {
+        let matrices = if self.per_position { self.len.saturating_sub(1) } else { 1 };
+        (self.len + matrices * self.labels) * self.labels
+    }
+
+    fn parts(&self, output: &Vec<usize>, parts: &mut Parts) {
+        let labels = self.labels;
+        let matrix_stride = if self.per_position { labels * labels } else { 0 };
+        parts.extend(output.iter().enumerate().map(|(t, label)| (t * labels + label, 1.0)));
+        parts.extend(output.windows(2).enumerate().map(|(t, pair)| {
+            (self.len * labels + t * matrix_stride + pair[0] * labels + pair[1], 1.0)
+        }));
+    }
+
+    fn task_loss(&self, truth: &Vec<usize>, output: &Vec<usize>) -> f64 {
+        truth.iter().zip(output).map(|(&truth, &label)| self.label_cost(truth, label)).sum()
+    }
+
+    fn max(&self, scores: &[f64], truth: Option<&Vec<usize>>) -> Result<Scored<Vec<usize>>> {
+        Lattice::with(self, scores, truth, best_paths::best)
+    }
+
+    fn check_output(&self, output: &Vec<usize>) -> Result<()> {
+        self.check_labels(output)?;
+        for (t, &label) in output.iter().enumerate() {
+            if self.forbidden_labels.contains(&(t * self.labels + label)) {
+                return Err(Error::InvalidOutput(format!(
+                    "label {label} is forbidden at position {t}"
+                )));
+            }
+            if t > 0 && self.forbidden_transitions.contains(&(output[t - 1] * self.labels + label))
+            {
+                let previous = output[t - 1];
+                return Err(Error::InvalidOutput(format!(
+                    "label {label} at position {t} may not follow label {previous}"
+                )));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl TopKOracle for Chain {
+    fn rank(
+        &self,
+        scores: &[f64],
+        truth: Option<&Vec<usize>>,
+        ranking: &mut Ranking<Vec<usize>>,
+    ) -> Result<()> {
+        Lattice::with(self, scores, truth, |lattice| best_paths::rank(lattice, ranking))
+    }
+}
+
+impl ExpOracle for Chain {
+    fn marginals(
+        &self,
+        scores: &[f64],
+        truth: Option<&Vec<usize>>,
+        mu: f64,
+        marginals: &mut [f64],
+    ) -> Result<Partition> {
+        check::positive("mu", mu)?;
+        check::length("marginals", self.num_parts(), marginals.len())?;
+        let log_partition =
+            Lattice::with(self, scores, truth, |lattice| marginals::sum(lattice, mu, marginals))?;
+        let task_loss = truth.map_or(0.0, |truth| self.expected_task_loss(truth, marginals));
+        Ok(Partition::new(log_partition, task_loss))
+    }
+}

@@ -1,0 +1,80 @@
+//! Collects the outputs of a top-K search and tells the search when to stop.
+
+use super::Scored;
+
+/// The receiving end of [`TopKOracle::rank`](super::TopKOracle::rank).
+///
+/// ```
+/// use structmin::oracle::Ranking;
+///
+/// let mut ranking = Ranking::new(2);
+/// for (output, score) in [("a", 3.0), ("b", 2.0), ("c", 1.0)] {
+///     if !ranking.offer(output, score) {
+///         break;
+///     }
+/// }
+/// assert_eq!(ranking.outputs().len(), 2);
+/// ```
+#[derive(Clone, Debug)]
+pub struct Ranking<Y> {
+    outputs: Vec<Scored<Y>>,
+    limit: usize,
+    margin: f64,
+    threshold: f64,
+    /// Σ (best − score) over the outputs. Differences keep their digits when scores are large.
+    shortfall: f64,
+}
+
+impl<Y> Ranking<Y> {
+    /// Takes the `k` best outputs.
+    pub fn new(k: usize) -> Self {
+        Self::within_margin(k, f64::INFINITY)
+    }
+
+    /// Takes up to `k` outputs, each only while the leads of those before it sum to less than
+    /// `margin`. These are the outputs that ℓ₂² smoothing at μ = `margin` gives weight to.
+    pub fn within_margin(k: usize, margin: f64) -> Self {
+        Self { outputs: Vec::new(), limit: k, margin, threshold: f64::NEG_INFINITY, shortfall: 0.0 }
+    }
+
+    /// Takes the best output, and up to `k` − 1 more that score above `threshold`.
+    pub fn above(k: usize, threshold: f64) -> Self {
+        Self { threshold, ..Self::new(k) }
+    }
+
+    /// How many more outputs may be taken.
+    pub fn remaining(&self) -> usize {
+        self.limit - self.outputs.len()
+    }
+
+    /// The score that the next output must exceed. It never falls.
+    pub fn floor(&self) -> f64 {
+        match self.outputs.first() {
+            Some(best) => {
+                let depth = (self.shortfall + self.margin) / self.outputs.len() as f64;
+                self.threshold.max(best.score - depth)
+            }
+            None => f64::NEG_INFINITY,
+        }
+    }
+
+    /// Offers the next best output, and returns whether the search should go on.
+    pub fn offer(&mut self, output: Y, score: f64) -> bool {
+        if self.remaining() == 0 || score <= self.floor() {
+            return false;
+        }
+        self.shortfall += self.outputs.first().map_or(0.0, |best| best.score - score);
+        self.outputs.push(Scored::new(output, score));
+        self.remaining() > 0 && score > self.threshold
+    }
+
+    /// The outputs taken, best first.
+    pub fn outputs(&self) -> &[Scored<Y>] {
+        &self.outputs
+    }
+
+    /// Gives up the outputs, best first.
+    pub fn into_outputs(self) -> Vec<Scored<Y>> {
+        self.outputs
+    }
+}

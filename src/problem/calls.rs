@@ -1,0 +1,60 @@
+//! Counts oracle calls.
+
+use std::sync::{Mutex, PoisonError};
+
+use serde::{Deserialize, Serialize};
+
+use crate::oracle::OracleKind;
+
+/// Numbers of oracle calls, by kind.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct OracleCalls {
+    /// Searches for the best output.
+    pub max: u64,
+    /// Searches for the best few.
+    pub top_k: u64,
+    /// Sums over all outputs.
+    pub exp: u64,
+    /// Evaluations of a loss that does not say which oracle it calls.
+    pub other: u64,
+    /// Those of the top-K searches that were stopped by the cap K.
+    pub capped: u64,
+}
+
+impl OracleCalls {
+    /// The calls of all kinds.
+    pub fn total(&self) -> u64 {
+        self.max + self.top_k + self.exp + self.other
+    }
+
+    /// The share of top-K searches that hit their cap, if there were any.
+    pub fn capped_share(&self) -> Option<f64> {
+        (self.top_k > 0).then(|| self.capped as f64 / self.top_k as f64)
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct CallCounter(Mutex<OracleCalls>);
+
+impl CallCounter {
+    pub fn update<R>(&self, change: impl FnOnce(&mut OracleCalls) -> R) -> R {
+        change(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    pub fn get(&self) -> OracleCalls {
+        self.update(|calls| *calls)
+    }
+
+    pub fn count(&self, kind: OracleKind, is_capped: bool) {
+        self.update(|calls| {
+            *match kind {
+                OracleKind::Max => &mut calls.max,
+                OracleKind::TopK => &mut calls.top_k,
+                OracleKind::Exp => &mut calls.exp,
+                OracleKind::Other => &mut calls.other,
+            } += 1;
+            calls.capped += u64::from(is_capped && kind == OracleKind::TopK);
+        });
+    }
+}

@@ -1,0 +1,201 @@
+//! The map and reduce over all examples.
+//!
+//! The map calls the oracles and keeps each gradient in the part scores, which is small. In the
+//! reduce each thread owns a range of weight rows and walks the examples in order. So no thread
+//! needs a weight vector of its own, and every weight is summed in one fixed order.
+
+use std::cell::Cell;
+use std::ops::Range;
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::Terms;
+use crate::loss::LossValue;
+use crate::{Design, Result, check, scratch, sweep};
+
+/// Examples are mapped in batches of about this many parts, to bound the memory of a pass.
+const BATCH_PARTS: usize = 1 << 21;
+
+/// A row's first use misses the cache and costs about as much as this many further ones.
+const FIRST_USE_COST: usize = 12;
+
+thread_local! {
+    static SCORES_AND_GRADIENT: Cell<(Vec<f64>, Vec<f64>)> = Cell::default();
+}
+
+/// Buffers that one [full pass](super::FiniteSum::full_pass) leaves for the next.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct PassMemory {
+    gradients: Vec<PartGradient>,
+    /// How many numbers may be kept so that `gradients` covers every example.
+    allowance: usize,
+    is_complete: bool,
+    /// The first row of each thread, then the number of rows.
+    #[serde(skip)]
+    shard_starts: Vec<usize>,
+}
+
+impl PassMemory {
+    /// Memory that keeps every example's gradient, as long as they fit in `bytes`.
+    pub(crate) fn keeping_gradients(bytes: usize) -> Self {
+        Self { allowance: bytes / size_of::<f64>(), ..Self::default() }
+    }
+
+    /// Each example's gradient in the last pass, if all were kept.
+    pub(crate) fn gradients(&self) -> Option<&[PartGradient]> {
+        self.is_complete.then_some(&self.gradients)
+    }
+}
+
+/// The non-zero blocks of one example's gradient in its part scores.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct PartGradient {
+    blocks: Vec<usize>,
+    #[serde(with = "crate::packed")]
+    values: Vec<f64>,
+}
+
+impl PartGradient {
+    fn store(&mut self, design: &Design, gradient: &[f64]) {
+        let count = design.nonzero_blocks(gradient).count();
+        self.blocks.clear();
+        self.values.clear();
+        self.blocks.reserve_exact(count);
+        self.values.reserve_exact(count * design.shape().width);
+        for (block, values) in design.nonzero_blocks(gradient) {
+            self.blocks.push(block);
+            self.values.extend_from_slice(values);
+        }
+    }
+
+    fn blocks(&self, width: usize) -> impl Iterator<Item = (usize, &[f64])> {
+        self.blocks.iter().copied().zip(self.values.chunks(width))
+    }
+
+    pub fn subtract_from(&self, width: usize, gradient: &mut [f64]) {
+        for (block, values) in self.blocks(width) {
+            gradient[block * width..].iter_mut().zip(values).for_each(|(out, value)| *out -= value);
+        }
+    }
+}
+
+pub(super) fn run(
+    terms: &Terms,
+    weights: &[f64],
+    mut gradient: Option<&mut [f64]>,
+    memory: &mut PassMemory,
+) -> Result<LossValue> {
+    check::length("weights", terms.shape.num_weights(), weights.len())?;
+    memory.is_complete = false;
+    if let Some(gradient) = &mut gradient {
+        check::length("gradient entries", weights.len(), gradient.len())?;
+        sweep::zero(gradient);
+        plan_shards(terms, &mut memory.shard_starts)?;
+    }
+    let mut keeps_all = gradient.is_some();
+    let (mut total, mut kept, mut start) = (LossValue::ZERO, 0, 0);
+    while start < terms.len {
+        let batch = next_batch(terms, start)?;
+        let first_slot = if keeps_all { start } else { 0 };
+        if memory.gradients.len() < first_slot + batch.len() {
+            memory.gradients.resize_with(first_slot + batch.len(), PartGradient::default);
+        }
+        let slots = &mut memory.gradients[first_slot..][..batch.len()];
+        let wants_gradient = gradient.is_some();
+        let losses: Vec<_> = (slots.par_iter_mut().zip(batch.clone()))
+            .map(|(slot, index)| map_example(terms, index, weights, wants_gradient.then_some(slot)))
+            .collect();
+        total =
+            losses.into_iter().try_fold(total, |total, loss| loss.map(|loss| total.plus(loss)))?;
+        if let Some(gradient) = &mut gradient {
+            reduce(terms, start, slots, &memory.shard_starts, gradient)?;
+            kept += slots.iter().map(|slot| slot.values.len() + slot.blocks.len()).sum::<usize>();
+            keeps_all &= kept < memory.allowance;
+        }
+        start = batch.end;
+    }
+    memory.is_complete = keeps_all;
+    Ok(total.mean_of(terms.len))
+}
+
+fn next_batch(terms: &Terms, start: usize) -> Result<Range<usize>> {
+    let (mut end, mut parts) = (start, 0);
+    while end < terms.len && (parts < BATCH_PARTS || end - start < rayon::current_num_threads()) {
+        parts += terms.design(end)?.num_parts();
+        end += 1;
+    }
+    Ok(start..end)
+}
+
+fn map_example(
+    terms: &Terms,
+    index: usize,
+    weights: &[f64],
+    slot: Option<&mut PartGradient>,
+) -> Result<LossValue> {
+    scratch::with(&SCORES_AND_GRADIENT, |(scores, gradient)| {
+        let design = terms.design(index)?;
+        design.add_scores(weights, None, scratch::zeroed(scores, design.num_parts()));
+        let loss = terms.loss(index, scores, gradient)?;
+        if let Some(slot) = slot {
+            slot.store(&design, gradient);
+        }
+        Ok(loss)
+    })
+}
+
+/// Adds 1/n of each of `gradients`, which begin at example `first`, to `total`.
+fn reduce(
+    terms: &Terms,
+    first: usize,
+    gradients: &[PartGradient],
+    shard_starts: &[usize],
+    mut total: &mut [f64],
+) -> Result<()> {
+    let width = terms.shape.width;
+    let mut shards = Vec::new();
+    for bounds in shard_starts.windows(2) {
+        let (shard, rest) = total.split_at_mut(((bounds[1] - bounds[0]) * width).min(total.len()));
+        shards.push((bounds[0]..bounds[1], shard));
+        total = rest;
+    }
+    let share = (terms.len as f64).recip();
+    shards.into_par_iter().try_for_each(|(rows, shard)| {
+        let mut scaled = Vec::with_capacity(width);
+        for (index, gradient) in (first..).zip(gradients) {
+            let design = terms.design(index)?;
+            for (block, values) in gradient.blocks(width) {
+                scaled.clear();
+                scaled.extend(values.iter().map(|value| share * value));
+                design.pull_back_block(block, &scaled, None, rows.clone(), shard);
+            }
+        }
+        Ok(())
+    })
+}
+
+/// Splits the rows into one range of equal work for each thread, unless that is done already.
+fn plan_shards(terms: &Terms, starts: &mut Vec<usize>) -> Result<()> {
+    let (rows, threads) = (terms.shape.num_rows(), rayon::current_num_threads());
+    if starts.len() == threads + 1 && starts[threads] == rows {
+        return Ok(());
+    }
+    let mut work = vec![FIRST_USE_COST; rows];
+    work[terms.shape.features..].fill(terms.len);
+    for index in 0..terms.len {
+        let design = terms.design(index)?;
+        for item in 0..design.num_items() {
+            design.item(item).indices.iter().for_each(|&row| work[row as usize] += 1);
+        }
+    }
+    let mut total = 0;
+    for work in &mut work {
+        total += *work;
+        *work = total;
+    }
+    *starts = (0..=threads)
+        .map(|thread| work.partition_point(|&done| done * threads <= total * thread))
+        .collect();
+    Ok(())
+}

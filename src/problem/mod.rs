@@ -1,0 +1,28 @@
+//! Objectives of the form F(w) = (1/n) Σ fᵢ(w) + (λ/2)‖w‖².
+//!
+//! [`Risk`] builds one from a model, oracles and a loss. It is an argmin `CostFunction` and
+//! `Gradient`, and a [`FiniteSum`], which is all that the stochastic solvers ask for. Further
+//! capabilities are traits of their own: [`SparseSteps`], [`Smoothable`] and [`DualBlocks`].
+
+mod bounds;
+mod calls;
+mod dual_blocks;
+mod example;
+mod finite_sum;
+mod full_pass;
+mod proximal;
+mod risk;
+
+pub use bounds::Bounds;
+pub use calls::OracleCalls;
+pub use dual_blocks::{DualBlocks, MaxOnly, Planes, TopK};
+pub use example::Example;
+pub use finite_sum::{FiniteSum, Smoothable, SparseSteps};
+pub use full_pass::PassMemory;
+pub use proximal::Proximal;
+pub use risk::Risk;
+
+pub(crate) use bounds::NO_BOUNDS;
+pub(crate) use calls::CallCounter;
+pub(crate) use dual_blocks::{Entry, Plane};
+pub(crate) use finite_sum::Terms;

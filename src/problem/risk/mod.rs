@@ -1,0 +1,299 @@
+//! The regularised empirical risk of a structured predictor.
+
+mod planes;
+
+use std::cell::Cell;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use argmin::core::{CostFunction, Gradient};
+use ndarray::Array1;
+
+use super::{
+    Bounds, CallCounter, Example, FiniteSum, OracleCalls, PassMemory, Smoothable, SparseSteps,
+};
+use crate::loss::{Hinge, Loss, LossValue, SmoothedHinge, Smoothing};
+use crate::model::ScoreModel;
+use crate::oracle::InferenceOracle;
+use crate::{Design, Error, Result, check, scratch, sweep};
+
+thread_local! {
+    static SCORES_AND_GRADIENT: Cell<(Vec<f64>, Vec<f64>)> = Cell::default();
+}
+
+/// F(w) = (1/n) Σ weightᵢ · loss(θ(w, inputᵢ), truthᵢ) + (λ/2)‖w‖², for any model, oracle and loss.
+///
+/// As a `CostFunction` and `Gradient` it computes both in one pass and remembers the last point,
+/// so a line search pays for the oracles once. Clones share the examples and the count of oracle
+/// calls, and cost next to nothing.
+pub struct Risk<M: ScoreModel, O: InferenceOracle, L> {
+    data: Arc<Data<M, O>>,
+    loss: L,
+    lambda: f64,
+    bounds: Arc<Bounds>,
+    /// Never shared with a clone, whose loss or λ may differ.
+    last_point: Mutex<LastPoint>,
+}
+
+struct Data<M: ScoreModel, O: InferenceOracle> {
+    model: M,
+    examples: Vec<Example<M::Input, O>>,
+    has_designs: bool,
+    calls: Arc<CallCounter>,
+}
+
+#[derive(Default)]
+struct LastPoint {
+    cost: Option<f64>,
+    weights: Vec<f64>,
+    gradient: Vec<f64>,
+    memory: PassMemory,
+}
+
+impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
+    /// Builds the risk with λ = `lambda`.
+    ///
+    /// # Errors
+    ///
+    /// If there are no examples, `lambda` is negative or not finite, or an example does not fit:
+    /// the model and the oracle disagree on its parts, or its truth is not one of its outputs.
+    pub fn new(
+        model: M,
+        examples: Vec<Example<M::Input, O>>,
+        loss: L,
+        lambda: f64,
+    ) -> Result<Self> {
+        if examples.is_empty() {
+            return Err(Error::NoExamples);
+        }
+        for (index, example) in examples.iter().enumerate() {
+            (model.num_parts(example.input()))
+                .and_then(|parts| {
+                    check::length("parts from the model", example.oracle().num_parts(), parts)
+                })
+                .and_then(|()| example.oracle().check_output(example.truth()))
+                .map_err(|error| error.in_example(index))?;
+        }
+        let has_designs = examples.iter().all(|example| model.design(example.input()).is_some());
+        let data = Arc::new(Data { model, examples, has_designs, calls: Arc::default() });
+        Self { data, loss, lambda: 0.0, bounds: Arc::default(), last_point: Mutex::default() }
+            .with_lambda(lambda)
+    }
+
+    /// The same examples under another loss.
+    pub fn with_loss<K: Loss<O>>(&self, loss: K) -> Risk<M, O, K> {
+        Risk {
+            data: Arc::clone(&self.data),
+            loss,
+            lambda: self.lambda,
+            bounds: Arc::clone(&self.bounds),
+            last_point: Mutex::default(),
+        }
+    }
+
+    /// The same problem with another λ.
+    pub fn with_lambda(self, lambda: f64) -> Result<Self> {
+        Ok(Self {
+            lambda: check::non_negative("lambda", lambda)?,
+            last_point: Mutex::default(),
+            ..self
+        })
+    }
+
+    /// The same problem with its weights kept within `bounds`. As a `CostFunction` or `Gradient`
+    /// it then fails outside them, so that a solver without bounds cannot ignore them.
+    pub fn with_bounds(self, bounds: Bounds) -> Result<Self> {
+        bounds.check_fit(self.data.model.num_weights())?;
+        Ok(Self { bounds: Arc::new(bounds), last_point: Mutex::default(), ..self })
+    }
+
+    /// The score model.
+    pub fn model(&self) -> &M {
+        &self.data.model
+    }
+
+    /// The training examples.
+    pub fn examples(&self) -> &[Example<M::Input, O>] {
+        &self.data.examples
+    }
+
+    /// The oracle calls of this problem and of all that share its examples.
+    pub fn oracle_calls(&self) -> OracleCalls {
+        self.data.calls.get()
+    }
+
+    pub(crate) fn call_counter(&self) -> Arc<CallCounter> {
+        Arc::clone(&self.data.calls)
+    }
+
+    fn example_at(&self, index: usize) -> Result<&Example<M::Input, O>> {
+        check::index("example", index, self.data.examples.len())?;
+        Ok(&self.data.examples[index])
+    }
+
+    fn loss_in_scores(
+        &self,
+        example: &Example<M::Input, O>,
+        scores: &[f64],
+        gradient: &mut [f64],
+    ) -> Result<LossValue> {
+        let loss = self.loss.evaluate(example.oracle(), example.truth(), scores, gradient)?;
+        self.data.calls.count(self.loss.oracle_kind(), loss.capped > 0.0);
+        if example.weight() != 1.0 {
+            gradient.iter_mut().for_each(|entry| *entry *= example.weight());
+        }
+        Ok(loss.weighted(example.weight()))
+    }
+
+    fn loss_in_weights(
+        &self,
+        example: &Example<M::Input, O>,
+        weights: &[f64],
+        gradient: &mut [f64],
+    ) -> Result<LossValue> {
+        let (model, parts) = (&self.data.model, example.oracle().num_parts());
+        scratch::with(&SCORES_AND_GRADIENT, |(scores, part_gradient)| {
+            model.scores(weights, example.input(), scratch::zeroed(scores, parts))?;
+            let loss =
+                self.loss_in_scores(example, scores, scratch::zeroed(part_gradient, parts))?;
+            model.pull_back(weights, example.input(), part_gradient, gradient)?;
+            Ok(loss)
+        })
+    }
+}
+
+impl<M: ScoreModel, O: InferenceOracle, L: Loss<O> + Clone> Clone for Risk<M, O, L> {
+    fn clone(&self) -> Self {
+        self.with_loss(self.loss.clone())
+    }
+}
+
+impl<M: ScoreModel, O: InferenceOracle, L> std::fmt::Debug for Risk<M, O, L> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Risk")
+            .field("examples", &self.data.examples.len())
+            .field("weights", &self.data.model.num_weights())
+            .field("lambda", &self.lambda)
+            .finish_non_exhaustive()
+    }
+}
+
+impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> FiniteSum for Risk<M, O, L>
+where
+    Self: Sync,
+{
+    fn num_examples(&self) -> usize {
+        self.data.examples.len()
+    }
+
+    fn num_weights(&self) -> usize {
+        self.data.model.num_weights()
+    }
+
+    fn lambda(&self) -> f64 {
+        self.lambda
+    }
+
+    fn example(&self, index: usize, weights: &[f64], gradient: &mut [f64]) -> Result<f64> {
+        Ok(self.loss_in_weights(self.example_at(index)?, weights, gradient)?.value)
+    }
+
+    fn is_convex(&self) -> bool {
+        self.data.model.is_affine() && self.loss.is_convex()
+    }
+
+    fn bounds(&self) -> &Bounds {
+        &self.bounds
+    }
+
+    fn sparse_steps(&self) -> Option<&dyn SparseSteps> {
+        Some(self)
+    }
+}
+
+/// A model without designs is seen through the identity: its "scores" are the weights.
+impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> SparseSteps for Risk<M, O, L>
+where
+    Self: Sync,
+{
+    fn design(&self, index: usize) -> Result<Design<'_>> {
+        let Data { model, has_designs, .. } = &*self.data;
+        let design = model.design(self.example_at(index)?.input()).filter(|_| *has_designs);
+        Ok(design.unwrap_or_else(|| Design::identity(model.num_weights())))
+    }
+
+    fn loss(&self, index: usize, scores: &[f64], gradient: &mut [f64]) -> Result<LossValue> {
+        if self.data.has_designs {
+            self.loss_in_scores(self.example_at(index)?, scores, gradient)
+        } else {
+            self.loss_in_weights(self.example_at(index)?, scores, gradient)
+        }
+    }
+}
+
+impl<M: ScoreModel, O: InferenceOracle, S: Smoothing<O> + Clone> Smoothable<S> for Risk<M, O, Hinge>
+where
+    Self: Sync,
+    Risk<M, O, SmoothedHinge<S>>: Sync,
+{
+    type Smoothed = Risk<M, O, SmoothedHinge<S>>;
+
+    fn smoothed(&self, smoothing: &S, mu: f64) -> Result<Self::Smoothed> {
+        Ok(self.with_loss(SmoothedHinge::new(smoothing.clone(), mu)?))
+    }
+}
+
+impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L>
+where
+    Self: Sync,
+{
+    /// Gives `read` the cost and the gradient at `weights`, computed only if the point is new.
+    fn at<R>(&self, weights: &Array1<f64>, read: impl FnOnce(f64, &[f64]) -> R) -> Result<R> {
+        // The lock is not held during the pass: rayon may steal another call onto this thread.
+        let slot = || self.last_point.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut point = std::mem::take(&mut *slot());
+        let cost = match point.cost {
+            Some(cost) if weights.iter().eq(&point.weights) => cost,
+            _ => {
+                point.weights.clear();
+                point.weights.extend(weights);
+                self.bounds.check_within(&point.weights)?;
+                point.gradient.resize(weights.len(), 0.0);
+                let loss =
+                    self.full_pass(&point.weights, Some(&mut point.gradient), &mut point.memory)?;
+                let lambda = self.lambda;
+                sweep::update(&mut point.gradient, &point.weights, |gradient, weight| {
+                    gradient + lambda * weight
+                });
+                check::finite("the objective", loss.value + lambda / 2.0 * weights.dot(weights))?
+            }
+        };
+        let result = read(cost, &point.gradient);
+        point.cost = Some(cost);
+        *slot() = point;
+        Ok(result)
+    }
+}
+
+impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> CostFunction for Risk<M, O, L>
+where
+    Self: Sync,
+{
+    type Param = Array1<f64>;
+    type Output = f64;
+
+    fn cost(&self, weights: &Array1<f64>) -> Result<f64, argmin::core::Error> {
+        Ok(self.at(weights, |cost, _| cost)?)
+    }
+}
+
+impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Gradient for Risk<M, O, L>
+where
+    Self: Sync,
+{
+    type Param = Array1<f64>;
+    type Gradient = Array1<f64>;
+
+    fn gradient(&self, weights: &Array1<f64>) -> Result<Array1<f64>, argmin::core::Error> {
+        Ok(self.at(weights, |_, gradient| gradient.to_vec().into())?)
+    }
+}

@@ -1,0 +1,192 @@
+//! Block-coordinate ascent on the dual, as both dual solvers do it.
+//!
+//! With ḡ the mean slope of the mixtures, the weights are w = clip((κz − ḡ)/(λ + κ)). A change of
+//! one mixture moves only the rows that its example uses. Clipping can only lower the dual's
+//! curvature, so a step that ignores it still goes uphill.
+
+use serde::{Deserialize, Serialize};
+
+use super::gram::Gram;
+use super::mixture::Mixture;
+use crate::kernels::RowScales;
+use crate::problem::{Bounds, DualBlocks, FiniteSum, Planes, Terms};
+use crate::solver::order::Order;
+use crate::solver::row_steps::RowSteps;
+use crate::{Design, Error, Result, scratch};
+
+/// A visit ends once it has closed all but this share of its example's gap.
+const REMAINING_GAP: f64 = 0.2;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Ascent {
+    pub mixtures: Vec<Mixture>,
+    pub order: Order,
+    pub rows: RowSteps,
+    /// 1/(n(λ + κ)), for each group of rows.
+    steps: Vec<f64>,
+    /// What clipping took off each limited weight.
+    excess: Vec<f64>,
+    #[serde(skip)]
+    buffers: Buffers,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Buffers {
+    scores: Vec<f64>,
+    descent: Vec<f64>,
+    heights: Vec<f64>,
+    gains: Vec<f64>,
+    planes: Planes,
+    gram: Gram,
+}
+
+/// What one example looked like before its step.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Visit {
+    /// The highest known plane.
+    pub loss: f64,
+    /// Its lead over the mixture.
+    pub gap: f64,
+    /// The part of that lead that the oracle has just revealed.
+    pub novelty: f64,
+}
+
+impl Ascent {
+    pub fn new(problem: &impl FiniteSum, rows: RowSteps, seed: u64) -> Result<Self> {
+        if !problem.is_convex() {
+            return Err(Error::Unsupported(
+                "a dual solver needs a convex problem, and so an affine model".into(),
+            ));
+        }
+        let (mixtures, order) = (
+            vec![Mixture::new(); problem.num_examples()],
+            Order::new(problem.num_examples(), seed),
+        );
+        Ok(Self { mixtures, order, rows, ..Self::default() })
+    }
+
+    /// Sets λ + κ for each group of rows.
+    pub fn set_convexities(&mut self, convexities: impl Iterator<Item = f64>) {
+        let steps: Vec<f64> =
+            convexities.map(|convexity| (convexity * self.mixtures.len() as f64).recip()).collect();
+        if steps != self.steps {
+            self.mixtures.iter_mut().for_each(Mixture::forget_products);
+            self.steps = steps;
+        }
+    }
+
+    pub fn mean_offset(&self) -> f64 {
+        self.mixtures.iter().map(Mixture::mean_offset).sum::<f64>() / self.mixtures.len() as f64
+    }
+
+    /// Σ‖ḡᵢ‖²/(λ + κ) over the examples' shares of ḡ.
+    pub fn dual_norm(&self) -> f64 {
+        self.mixtures.iter().map(Mixture::mean_square).sum::<f64>() / self.mixtures.len() as f64
+    }
+
+    /// Clips weights that were set from the dual variables, or that have moved since the last clip.
+    pub fn clip(&mut self, bounds: &Bounds, weights: &mut [f64]) {
+        self.excess.resize(bounds.limits().len(), 0.0);
+        for (limit, excess) in bounds.limits().iter().zip(&mut self.excess) {
+            let free = weights[limit.index] + *excess;
+            weights[limit.index] = limit.clip(free);
+            *excess = free - weights[limit.index];
+        }
+    }
+
+    /// Undoes the clipping.
+    pub fn unclip(&mut self, bounds: &Bounds, weights: &mut [f64]) {
+        for (limit, excess) in bounds.limits().iter().zip(self.excess.drain(..)) {
+            weights[limit.index] += excess;
+        }
+    }
+
+    /// One oracle call, whose planes join the example's mixture.
+    pub fn ask<S>(
+        &mut self,
+        problem: &impl DualBlocks<S>,
+        design: &Design,
+        index: usize,
+        weights: &[f64],
+        limit: usize,
+    ) -> Result<Visit> {
+        let (mixture, width) = (&mut self.mixtures[index], design.shape().width);
+        let Buffers { scores, heights, planes, .. } = &mut self.buffers;
+        design.add_scores(weights, None, scratch::zeroed(scores, design.num_parts()));
+        mixture.write_heights(scores, width, heights);
+        let floor = highest(heights);
+        // A plane that is known already must not pass by rounding.
+        planes.ask(design, limit, floor + 1e-12 * floor.abs());
+        problem.planes(index, scores, planes).map_err(|error| error.in_example(index))?;
+        mixture.add(planes.drain());
+        self.measure(index, width).map(|visit| Visit { novelty: visit.loss - floor, ..visit })
+    }
+
+    /// Looks at the example's known planes only.
+    pub fn recall(&mut self, design: &Design, index: usize, weights: &[f64]) -> Result<Visit> {
+        let scores = &mut self.buffers.scores;
+        scores.resize(scores.len().max(design.num_parts()), 0.0);
+        design.write_block_scores(weights, self.mixtures[index].support(), scores);
+        self.measure(index, design.shape().width)
+    }
+
+    fn measure(&mut self, index: usize, width: usize) -> Result<Visit> {
+        let (mixture, Buffers { scores, heights, .. }) = (&self.mixtures[index], &mut self.buffers);
+        mixture.write_heights(scores, width, heights);
+        let loss = highest(heights);
+        let gap = crate::check::finite("the loss", loss - mixture.mean(heights));
+        Ok(Visit { loss, novelty: 0.0, gap: gap.map_err(|error| error.in_example(index))? })
+    }
+
+    pub fn fill_products(&mut self, design: &Design, index: usize) {
+        let steps = RowScales { group_of_row: &self.rows.group_of_row, of_group: &self.steps };
+        self.mixtures[index].fill_products(&mut self.buffers.gram, design, steps);
+    }
+
+    /// Improves the mixture that was just looked at, and moves the weights. Returns whether it did.
+    pub fn step(
+        &mut self,
+        terms: &Terms,
+        design: &Design,
+        index: usize,
+        visit: Visit,
+        weights: &mut [f64],
+    ) -> bool {
+        self.fill_products(design, index);
+        if visit.gap <= 0.0 || self.mixtures[index].len() < 2 {
+            return false;
+        }
+        let (mixture, Buffers { descent, heights, gains, .. }) =
+            (&mut self.mixtures[index], &mut self.buffers);
+        mixture.optimize(heights, REMAINING_GAP * visit.gap, gains);
+        descent.resize(descent.len().max(design.num_parts()), 0.0);
+        mixture.write_descent(gains, design, descent);
+        self.add_step(design, index, weights);
+        self.clip(terms.bounds, weights);
+        true
+    }
+
+    /// Multiplies the step that was just made, for another [`add_step`](Self::add_step).
+    pub fn scale_step(&mut self, design: &Design, index: usize, factor: f64) {
+        for &block in self.mixtures[index].support() {
+            self.buffers.descent[design.parts_of(block)]
+                .iter_mut()
+                .for_each(|entry| *entry *= factor);
+        }
+    }
+
+    /// Adds the unclipped change of the weights in the step that was just made to `target`.
+    pub fn add_step(&self, design: &Design, index: usize, target: &mut [f64]) {
+        let (steps, rows) = (self.rows.scales(&self.steps), design.shape().num_rows());
+        for &block in self.mixtures[index].support() {
+            let values = &self.buffers.descent[design.parts_of(block)];
+            if values.iter().any(|&value| value != 0.0) {
+                design.pull_back_block(block as usize, values, steps, 0..rows, target);
+            }
+        }
+    }
+}
+
+fn highest(heights: &[f64]) -> f64 {
+    heights.iter().copied().fold(f64::NEG_INFINITY, f64::max)
+}

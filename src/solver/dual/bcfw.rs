@@ -1,0 +1,184 @@
+//! Block-coordinate Frank-Wolfe.
+
+use argmin::core::{KV, Problem, Solver, TerminationStatus};
+use ndarray::Array1;
+use serde::{Deserialize, Serialize};
+
+use super::ascent::Ascent;
+use crate::problem::{DualBlocks, MaxOnly, Terms};
+use crate::solver::certificate::Certificate;
+use crate::solver::evaluation::penalty;
+use crate::solver::pacing::Pacing;
+use crate::solver::row_steps::RowSteps;
+use crate::solver::state::unwrap_problem;
+use crate::solver::{Budget, Evaluation, Minorant, TrainState};
+use crate::{Result, check, sweep};
+
+/// The paper weighs the t-th iterate by t. Forgetting faster is a little better on every data set tried.
+const AVERAGING_POWER: i32 = 4;
+
+/// Block-coordinate Frank-Wolfe on the dual of the hinge objective, with weighted averaging.
+///
+/// One iteration is one pass in random order. Each step moves one example's dual variables towards
+/// the best output, by exact line search, so there is no step size. Only the example's expected
+/// parts are stored. The weights reported are the average of all iterates with the t-th weighted
+/// by t⁴, evaluated at growing intervals and at the end.
+///
+/// The dual variables start at the truth. Starting weights are only the first candidate for the best.
+///
+/// # Requirements on the optimization problem
+///
+/// It implements [`DualBlocks`], as a [`Risk`](crate::problem::Risk) under the hinge does with any
+/// oracle. It is convex, and λ is positive.
+///
+/// # Reference
+///
+/// Lacoste-Julien, Jaggi, Schmidt and Pletscher, *Block-Coordinate Frank-Wolfe Optimization for
+/// Structural SVMs*, ICML 2013.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Bcfw {
+    seed: u64,
+    ascent: Ascent,
+    /// −ḡ/λ. It is clipped only during a pass.
+    #[serde(with = "crate::packed")]
+    iterate: Array1<f64>,
+    /// The weighted sum of the iterates is this + `total_weight` · `iterate`.
+    #[serde(with = "crate::packed")]
+    settled_sum: Array1<f64>,
+    total_weight: f64,
+    offset_sum: f64,
+    steps_taken: u64,
+    certificate: Certificate,
+    pacing: Pacing,
+    #[serde(skip)]
+    spare: Array1<f64>,
+}
+
+impl Bcfw {
+    /// BCFW with seed 0.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Seeds the order of the examples.
+    #[must_use]
+    pub fn with_seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Returns a guess of the objective.
+    fn pass(&mut self, problem: &impl DualBlocks<MaxOnly>, budget: &mut Budget) -> Result<f64> {
+        let (terms, ascent) = (Terms::of(problem)?, &mut self.ascent);
+        let (weights, share) = (sweep::slice_mut(&mut self.iterate), (terms.len as f64).recip());
+        let (mut offset, mut loss) = (ascent.mean_offset(), 0.0);
+        ascent.clip(terms.bounds, weights);
+        for index in ascent.order.shuffled() {
+            let (design, old_offset) = (terms.design(index)?, ascent.mixtures[index].mean_offset());
+            budget.spend(share);
+            let visit = ascent.ask(problem, &design, index, weights, 1)?;
+            if ascent.step(&terms, &design, index, visit, weights) {
+                // Earlier iterates must not change with this one.
+                ascent.scale_step(&design, index, -self.total_weight);
+                ascent.add_step(&design, index, sweep::slice_mut(&mut self.settled_sum));
+            }
+            ascent.mixtures[index].collapse();
+            offset += share * (ascent.mixtures[index].mean_offset() - old_offset);
+            loss += share * visit.loss;
+            self.steps_taken += 1;
+            let weight = (self.steps_taken as f64).powi(AVERAGING_POWER);
+            self.total_weight += weight;
+            self.offset_sum += weight * offset;
+        }
+        let guess = loss + penalty(problem.lambda(), weights);
+        ascent.unclip(terms.bounds, weights);
+        Ok(guess)
+    }
+
+    /// Raises the bound by the dual point that has these unclipped weights.
+    fn certify(
+        certificate: &mut Certificate,
+        problem: &impl DualBlocks<MaxOnly>,
+        (offset, weights): (f64, &Array1<f64>),
+        state: &mut TrainState,
+    ) -> Result<()> {
+        let slope = weights * -problem.lambda();
+        let plane = Minorant::new(offset, sweep::slice(&slope));
+        certificate.add(Some(plane), problem.lambda(), problem.bounds(), state)
+    }
+
+    fn evaluate(
+        &mut self,
+        problem: &impl DualBlocks<MaxOnly>,
+        mut weights: Array1<f64>,
+        state: &mut TrainState,
+    ) -> Result<()> {
+        problem.bounds().clip(sweep::slice_mut(&mut weights));
+        state.count_passes(1.0);
+        let objective = Evaluation::of(problem, sweep::slice(&weights))?.objective;
+        self.spare = state.advance(weights, objective)?;
+        Ok(())
+    }
+}
+
+impl<P: DualBlocks<MaxOnly>> Solver<P, TrainState> for Bcfw {
+    fn name(&self) -> &str {
+        "BCFW"
+    }
+
+    fn init(
+        &mut self,
+        problem: &mut Problem<P>,
+        mut state: TrainState,
+    ) -> Result<(TrainState, Option<KV>), argmin::core::Error> {
+        let problem = unwrap_problem(problem)?;
+        let lambda = check::positive("lambda, for BCFW,", problem.lambda())?;
+        let start = state.begin(Some(problem.num_weights()))?;
+        let mut ascent = Ascent::new(problem, RowSteps::uniform(&Terms::of(problem)?), self.seed)?;
+        ascent.set_convexities(std::iter::repeat_n(lambda, ascent.rows.factors.len()));
+        let zeros = || Array1::zeros(start.len());
+        *self = Self {
+            seed: self.seed,
+            ascent,
+            iterate: zeros(),
+            settled_sum: zeros(),
+            ..Self::default()
+        };
+        self.evaluate(problem, start, &mut state)?;
+        Self::certify(&mut self.certificate, problem, (0.0, &self.iterate), &mut state)?;
+        state.plan(2.0, false);
+        Ok(state.report(&[]))
+    }
+
+    fn next_iter(
+        &mut self,
+        problem: &mut Problem<P>,
+        mut state: TrainState,
+    ) -> Result<(TrainState, Option<KV>), argmin::core::Error> {
+        let problem = unwrap_problem(problem)?;
+        let is_due = state.begin_closing() || {
+            let guess = state.spend(0.0, |budget| self.pass(problem, budget))?;
+            let latest = (self.ascent.mean_offset(), &self.iterate);
+            Self::certify(&mut self.certificate, problem, latest, &mut state)?;
+            self.pacing.is_due(Some(guess), &mut state)
+        };
+        if is_due {
+            let (mut average, share) = (std::mem::take(&mut self.spare), self.total_weight.recip());
+            sweep::copy(&mut average, sweep::slice(&self.iterate));
+            average.scaled_add(share, &self.settled_sum);
+            Self::certify(
+                &mut self.certificate,
+                problem,
+                (share * self.offset_sum, &average),
+                &mut state,
+            )?;
+            self.evaluate(problem, average, &mut state)?;
+            self.pacing.observe(&state);
+        }
+        state.plan(2.0, !is_due);
+        Ok(state.report(&[]))
+    }
+
+    fn terminate(&mut self, state: &TrainState) -> TerminationStatus {
+        state.status()
+    }
+}

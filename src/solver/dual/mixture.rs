@@ -1,0 +1,194 @@
+//! One example's dual variables: a distribution over a few of its planes.
+
+use serde::{Deserialize, Serialize};
+
+use super::gram::Gram;
+use crate::Design;
+use crate::kernels::RowScales;
+use crate::problem::{Entry, Plane};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Mixture {
+    members: Vec<Member>,
+    /// The blocks of parts on which any member has a slope.
+    support: Vec<u32>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+struct Member {
+    plane: Plane,
+    mass: f64,
+    /// The oracle calls since it last had mass.
+    idle: u32,
+    /// Its products with the members up to itself, or nothing until they are needed.
+    products: Vec<f64>,
+}
+
+impl Mixture {
+    /// All mass on the zero plane.
+    pub fn new() -> Self {
+        Self { members: vec![Member { mass: 1.0, ..Member::default() }], support: Vec::new() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.members.len()
+    }
+
+    pub fn support(&self) -> &[u32] {
+        &self.support
+    }
+
+    pub fn mean_offset(&self) -> f64 {
+        self.members.iter().map(|member| member.mass * member.plane.offset).sum()
+    }
+
+    pub fn write_heights(&self, scores: &[f64], width: usize, heights: &mut Vec<f64>) {
+        heights.clear();
+        heights.extend(self.members.iter().map(|member| member.plane.height(scores, width)));
+    }
+
+    pub fn mean(&self, heights: &[f64]) -> f64 {
+        self.members.iter().zip(heights).map(|(member, height)| member.mass * height).sum()
+    }
+
+    pub fn forget_products(&mut self) {
+        self.members.iter_mut().for_each(|member| member.products.clear());
+    }
+
+    /// Drops the members that have had no mass for more than `patience` calls of this.
+    pub fn drop_idle(&mut self, patience: u32) {
+        let count = self.members.len();
+        for index in (0..count).rev() {
+            let member = &mut self.members[index];
+            member.idle = if member.mass > 0.0 { 0 } else { member.idle + 1 };
+            if member.idle > patience {
+                self.members.remove(index);
+                for later in self.members[index..].iter_mut().filter(|m| !m.products.is_empty()) {
+                    later.products.remove(index);
+                }
+            }
+        }
+        if self.members.len() < count {
+            self.find_support();
+        }
+    }
+
+    /// Adds those of `planes` that are new, without mass.
+    pub fn add(&mut self, planes: impl Iterator<Item = Plane>) {
+        let count = self.members.len();
+        for plane in planes {
+            if self.members.iter().all(|member| member.plane != plane) {
+                self.members.push(Member { plane, ..Member::default() });
+            }
+        }
+        if self.members.len() > count {
+            self.find_support();
+        }
+    }
+
+    fn find_support(&mut self) {
+        self.support.clear();
+        self.support.extend(self.members.iter().flat_map(|m| &m.plane.slope).map(|e| e.block));
+        self.support.sort_unstable();
+        self.support.dedup();
+    }
+
+    pub fn fill_products(&mut self, gram: &mut Gram, design: &Design, steps: RowScales) {
+        for index in 0..self.members.len() {
+            if self.members[index].products.is_empty() {
+                let planes: Vec<_> = self.members[..=index].iter().map(|m| &m.plane).collect();
+                self.members[index].products = gram.products(design, steps, planes[index], &planes);
+            }
+        }
+    }
+
+    #[inline]
+    fn product(&self, a: usize, b: usize) -> f64 {
+        self.members[a.max(b)].products[a.min(b)]
+    }
+
+    /// The squared length of the mean slope.
+    pub fn mean_square(&self) -> f64 {
+        let rows = self.members.iter().filter(|member| member.mass > 0.0);
+        let row_sum = |member: &Member| {
+            let Some((own, earlier)) = member.products.split_last() else { return 0.0 };
+            let across: f64 =
+                self.members.iter().zip(earlier).map(|(other, product)| other.mass * product).sum();
+            member.mass * (member.mass * own + 2.0 * across)
+        };
+        rows.map(row_sum).sum()
+    }
+
+    /// The offset of the newest member, and the squared length of its slope.
+    pub fn newest(&self) -> (f64, f64) {
+        let last = self.len() - 1;
+        (self.members[last].plane.offset, self.product(last, last))
+    }
+
+    /// Raises the dual by pairwise steps, each of which moves mass to the highest plane by exact
+    /// line search. It stops once the gap is within `target`, and writes each member's gain in mass.
+    pub fn optimize(&mut self, heights: &mut [f64], target: f64, gains: &mut Vec<f64>) {
+        let len = self.members.len();
+        gains.clear();
+        gains.resize(len, 0.0);
+        for _ in 0..2 * len - 3 {
+            let top = (1..len).fold(0, |top, k| if heights[k] > heights[top] { k } else { top });
+            if heights[top] - self.mean(heights) <= target {
+                break;
+            }
+            let (mut from, mut amount, mut best_rise) = (top, 0.0, 0.0);
+            for (k, member) in self.members.iter().enumerate().filter(|(_, m)| m.mass > 0.0) {
+                let lead = heights[top] - heights[k];
+                let distance =
+                    self.product(top, top) + self.product(k, k) - 2.0 * self.product(top, k);
+                let moved =
+                    if lead >= distance * member.mass { member.mass } else { lead / distance };
+                let rise = moved * (lead - moved * distance / 2.0);
+                if lead > 0.0 && rise > best_rise {
+                    (from, amount, best_rise) = (k, moved, rise);
+                }
+            }
+            for (k, change) in [(top, amount), (from, -amount)] {
+                self.members[k].mass += change;
+                gains[k] += change;
+            }
+            for (k, height) in heights.iter_mut().enumerate() {
+                *height -= amount * (self.product(k, top) - self.product(k, from));
+            }
+        }
+    }
+
+    /// Writes −Σ gain·slope on the support. That is the direction in which the scores' weights move.
+    pub fn write_descent(&self, gains: &[f64], design: &Design, descent: &mut [f64]) {
+        self.support.iter().for_each(|&block| descent[design.parts_of(block)].fill(0.0));
+        for (member, &gain) in self.members.iter().zip(gains).filter(|&(_, &gain)| gain != 0.0) {
+            for entry in &member.plane.slope {
+                descent[entry.part(design.shape().width)] -= gain * entry.value;
+            }
+        }
+    }
+
+    /// Replaces the members by their mean, which is all that Frank-Wolfe remembers.
+    pub fn collapse(&mut self) {
+        self.drop_idle(0);
+        let [a, b] = &self.members[..] else { return };
+        let square = a.mass * (a.mass * self.product(0, 0) + 2.0 * b.mass * self.product(0, 1))
+            + b.mass * b.mass * self.product(1, 1);
+        let weighted = self.members.iter().flat_map(|member| {
+            member
+                .plane
+                .slope
+                .iter()
+                .map(|&entry| Entry { value: member.mass * entry.value, ..entry })
+        });
+        let mut slope: Vec<Entry> = weighted.collect();
+        slope.sort_by_key(Entry::key);
+        slope.dedup_by(|next, kept| {
+            let is_same = next.key() == kept.key();
+            kept.value += if is_same { next.value } else { 0.0 };
+            is_same
+        });
+        let plane = Plane { offset: self.mean_offset(), slope };
+        self.members = vec![Member { plane, mass: 1.0, idle: 0, products: vec![square] }];
+    }
+}

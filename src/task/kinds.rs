@@ -1,0 +1,60 @@
+//! The losses, solvers and smoothings that have a name.
+
+use crate::named_enum::named_enum;
+
+named_enum! {
+    /// The loss in the objective.
+    LossKind {
+        /// The structural hinge loss.
+        Hinge = "hinge",
+        /// The hinge under ℓ₂² smoothing at a fixed μ.
+        L2 = "l2",
+        /// The hinge under entropy smoothing at a fixed μ.
+        Entropy = "entropy",
+        /// The log loss of a conditional random field.
+        Log = "log",
+    }
+}
+
+named_enum! {
+    /// The solver. Those that need a smooth loss smooth the hinge, and report the hinge itself.
+    SolverKind {
+        /// The best choice for the loss. It may change between releases.
+        Auto = "auto",
+        /// Catalyst around the working-set dual solver. It needs the hinge.
+        Dual = "dual",
+        /// Catalyst around SVRG, with falling smoothing on the hinge.
+        Casimir = "casimir",
+        /// Catalyst around SVRG, with constant smoothing on the hinge.
+        CasimirConst = "casimir-const",
+        /// Casimir as published, for comparison. It needs the hinge.
+        CasimirPlain = "casimir-plain",
+        /// SVRG without acceleration.
+        Svrg = "svrg",
+        /// Averaged stochastic gradient descent.
+        Sgd = "sgd",
+        /// Averaged stochastic gradient descent with the step 1/(λt). It needs λ > 0.
+        Pegasos = "pegasos",
+        /// Block-coordinate Frank-Wolfe. It needs the hinge and λ > 0.
+        Bcfw = "bcfw",
+        /// argmin's L-BFGS.
+        Lbfgs = "lbfgs",
+    }
+}
+
+named_enum! {
+    /// How a solver smooths the hinge.
+    SmoothingKind {
+        /// By ℓ₂², with a top-K oracle.
+        L2 = "l2",
+        /// By entropy, with an exp oracle.
+        Entropy = "entropy",
+    }
+}
+
+impl SolverKind {
+    /// Whether it minimises the hinge by smoothing it.
+    pub(super) fn smooths(self) -> bool {
+        !matches!(self, Self::Dual | Self::Sgd | Self::Pegasos | Self::Bcfw)
+    }
+}

@@ -1,0 +1,255 @@
+//! Picks and runs the solver that the options name.
+
+use argmin::core::observers::ObserverMode;
+use argmin::core::{CostFunction, Executor, Gradient, Solver, State};
+use argmin::solver::linesearch::MoreThuenteLineSearch;
+use argmin::solver::quasinewton::LBFGS;
+use ndarray::Array1;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::{LossKind, SmoothingKind, SolverKind, TrainOptions};
+use crate::loss::{EntropySmoothing, Hinge, L2Smoothing, LogLoss, SmoothedHinge};
+use crate::model::SparseLinear;
+use crate::oracle::Chain;
+use crate::problem::{FiniteSum, OracleCalls, PassMemory, Risk, Smoothable};
+use crate::report::{OnProgress, Progress};
+use crate::solver::{
+    Bcfw, Casimir, Catalyst, CheckpointFile, Schedule, Sgd, StepRule, Stock, Stop, Svrg,
+    TrainState, WorkingSet,
+};
+use crate::{Error, Result, sweep};
+
+/// μ of a smoothed loss, in units of one wrong label.
+const DEFAULT_MU: f64 = 1.0;
+
+/// A thousand outputs of a longer sequence would fill the memory.
+const LONG_SEQUENCE: usize = 1 << 15;
+
+const LBFGS_HISTORY: usize = 6;
+
+/// On a smoothed hinge, L-BFGS starts afresh after this many iterations, when the hinge is evaluated.
+const LBFGS_ROUND: usize = 30;
+
+/// How many weight vectors a run holds at its peak.
+const VECTORS: usize = 10;
+const LBFGS_VECTORS: usize = 36;
+
+/// How a model was trained.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Training {
+    /// The number of sequences, n.
+    pub examples: usize,
+    /// The number of weights that were trained, zeros included.
+    pub weights: usize,
+    /// The loss.
+    pub loss: LossKind,
+    /// μ of the loss, if it is a smoothed hinge.
+    pub mu: Option<f64>,
+    /// The solver that ran.
+    pub solver: SolverKind,
+    /// λ.
+    pub lambda: f64,
+    /// The objective at the model's weights.
+    pub objective: f64,
+    /// A proved lower bound on the optimum, if λ > 0.
+    pub lower_bound: Option<f64>,
+    /// All oracle calls, divided by n.
+    pub oracle_passes: f64,
+    /// The calls by kind.
+    pub oracle_calls: OracleCalls,
+    /// Why the run ended.
+    pub stop: Stop,
+}
+
+type Lbfgs =
+    LBFGS<MoreThuenteLineSearch<Array1<f64>, Array1<f64>, f64>, Array1<f64>, Array1<f64>, f64>;
+
+/// `CostFunction` and `Gradient` on the weights of a finite sum.
+trait Smooth:
+    FiniteSum
+    + CostFunction<Param = Array1<f64>, Output = f64>
+    + Gradient<Param = Array1<f64>, Gradient = Array1<f64>>
+{
+}
+impl<
+    P: FiniteSum
+        + CostFunction<Param = Array1<f64>, Output = f64>
+        + Gradient<Param = Array1<f64>, Gradient = Array1<f64>>,
+> Smooth for P
+{
+}
+
+type HingeRisk = Risk<SparseLinear, Chain, Hinge>;
+
+struct Run<'a> {
+    risk: &'a HingeRisk,
+    options: &'a TrainOptions,
+    /// Passes that are kept back from the solver.
+    reserve: f64,
+    on_progress: Box<dyn FnMut(&Progress)>,
+}
+
+pub(super) fn train(
+    risk: &HingeRisk,
+    options: &TrainOptions,
+    on_progress: Box<dyn FnMut(&Progress)>,
+) -> Result<(Array1<f64>, Training)> {
+    options.check()?;
+    let solver = options.solver();
+    check_memory(
+        risk.num_weights(),
+        if solver == SolverKind::Lbfgs { LBFGS_VECTORS } else { VECTORS },
+    )?;
+    let mut run = Run { risk, options, reserve: 0.0, on_progress };
+    let l2 = options
+        .top_k
+        .map_or(Ok(L2Smoothing::default()), |k| L2Smoothing::default().with_top_k(k))?;
+    let mu = options.mu.unwrap_or(DEFAULT_MU);
+
+    let mut checked_objective = None;
+    let state = match (options.loss, options.smoothing) {
+        (LossKind::Hinge, Some(SmoothingKind::Entropy)) => run.on_hinge(EntropySmoothing)?,
+        (LossKind::Hinge, _) => run.on_hinge(l2)?,
+        (LossKind::Entropy, _) => run.on_smooth(risk.with_loss(SmoothedHinge::entropy(mu)?))?,
+        (LossKind::Log, _) => run.on_smooth(risk.with_loss(LogLoss))?,
+        (LossKind::L2, _) => {
+            let is_exact = options.top_k.is_none()
+                && risk.examples().iter().all(|example| example.truth().len() <= LONG_SEQUENCE);
+            let smoothed = risk.with_loss(if is_exact {
+                SmoothedHinge::l2(mu)
+            } else {
+                SmoothedHinge::new(l2, mu)
+            }?);
+            // L-BFGS sees only the value of a capped search, which may be too low to report.
+            let has_room = options.passes(risk.num_examples()).is_none_or(|passes| passes >= 2.0);
+            let needs_check = solver == SolverKind::Lbfgs && has_room;
+            run.reserve = f64::from(needs_check);
+            let state = run.on_smooth(smoothed.clone())?;
+            if let Some(weights) = state.get_best_param().filter(|_| needs_check) {
+                let loss =
+                    smoothed.full_pass(sweep::slice(weights), None, &mut PassMemory::default())?;
+                checked_objective = Some(state.get_best_cost() + loss.upper_bound - loss.value);
+            }
+            state
+        }
+    };
+    let training = Training {
+        examples: risk.num_examples(),
+        weights: risk.num_weights(),
+        loss: options.loss,
+        mu: matches!(options.loss, LossKind::L2 | LossKind::Entropy).then_some(mu),
+        solver,
+        lambda: risk.lambda(),
+        objective: checked_objective.unwrap_or(state.get_best_cost()),
+        // No loss is negative.
+        lower_bound: state.lower_bound().map(|bound| bound.max(0.0)),
+        oracle_calls: risk.oracle_calls(),
+        oracle_passes: risk.oracle_calls().total() as f64 / risk.num_examples() as f64,
+        stop: state.stop().unwrap_or(Stop::Interrupted),
+    };
+    Ok((state.into_best_param().unwrap_or_default(), training))
+}
+
+/// Asks for all the memory at once, without touching it, to fail now and not in mid-run.
+fn check_memory(weights: usize, vectors: usize) -> Result<()> {
+    let mut probe = Vec::<f64>::new();
+    let reserved = probe.try_reserve_exact(weights.saturating_mul(vectors));
+    std::hint::black_box(&probe);
+    reserved.map_err(|_| {
+        let gibibytes = (weights * size_of::<f64>()) as f64 * vectors as f64 / f64::from(1 << 30);
+        Error::Unsupported(format!(
+            "training {weights} weights takes about {gibibytes:.0} GiB, more memory than there is"
+        ))
+    })
+}
+
+impl Run<'_> {
+    fn on_smooth(self, problem: impl Smooth) -> Result<TrainState> {
+        let (svrg, lambda) = (Svrg::new().with_seed(self.options.seed), problem.lambda());
+        match self.options.solver() {
+            SolverKind::Sgd | SolverKind::Pegasos => self.sgd(problem),
+            SolverKind::Svrg => self.execute(problem, svrg),
+            SolverKind::Lbfgs => self.execute(problem, lbfgs(lambda)?),
+            _ => self.execute(problem, Catalyst::new(svrg)),
+        }
+    }
+
+    fn on_hinge<S>(self, smoothing: S) -> Result<TrainState>
+    where
+        S: Serialize + DeserializeOwned,
+        HingeRisk: Smoothable<S, Smoothed: Smooth>,
+    {
+        let (problem, &TrainOptions { seed, mu, top_k, .. }) = (self.risk.clone(), self.options);
+        let casimir = match self.options.solver() {
+            SolverKind::CasimirPlain => {
+                Casimir::plain(smoothing).with_inner(Svrg::plain().with_seed(seed))
+            }
+            _ => Casimir::new(smoothing).with_inner(Svrg::new().with_seed(seed)),
+        };
+        let casimir = if let Some(mu) = mu { casimir.with_mu(mu)? } else { casimir };
+        let unaccelerated =
+            |casimir: Casimir<S>| casimir.with_schedule(Schedule::Constant).with_kappa(0.0);
+        match self.options.solver() {
+            SolverKind::Sgd | SolverKind::Pegasos => self.sgd(problem),
+            SolverKind::Bcfw => self.execute(problem, Bcfw::new().with_seed(seed)),
+            SolverKind::Dual => {
+                let dual = WorkingSet::new().with_seed(seed);
+                let dual = if let Some(top_k) = top_k { dual.with_top_k(top_k)? } else { dual };
+                self.execute(problem, Catalyst::new(dual))
+            }
+            SolverKind::Svrg => self.execute(problem, unaccelerated(casimir)?),
+            SolverKind::Lbfgs => {
+                let inner = lbfgs(problem.lambda())?.with_iterations(LBFGS_ROUND)?;
+                self.execute(problem, unaccelerated(casimir)?.with_inner(inner))
+            }
+            SolverKind::CasimirConst => {
+                self.execute(problem, casimir.with_schedule(Schedule::Constant))
+            }
+            SolverKind::Auto | SolverKind::Casimir | SolverKind::CasimirPlain => {
+                self.execute(problem, casimir)
+            }
+        }
+    }
+
+    fn sgd(self, problem: impl FiniteSum) -> Result<TrainState> {
+        let is_pegasos = self.options.solver() == SolverKind::Pegasos;
+        let rule = if is_pegasos { StepRule::Pegasos } else { StepRule::Decaying };
+        let sgd = Sgd::new().with_seed(self.options.seed).with_step_rule(rule);
+        self.execute(problem, sgd)
+    }
+
+    fn execute<P: FiniteSum>(
+        self,
+        problem: P,
+        solver: impl Solver<P, TrainState> + Serialize + DeserializeOwned,
+    ) -> Result<TrainState> {
+        let Self { risk, options, reserve, on_progress } = self;
+        let limit = |state| options.limit(state, risk.num_examples(), reserve);
+        let mut executor = Executor::new(problem, solver)
+            .configure(|state| limit(state).param(Array1::zeros(risk.num_weights())))
+            .add_observer(OnProgress::new(on_progress), ObserverMode::Always)
+            .ctrlc(false);
+        if let Some(path) = &options.checkpoint {
+            let tag = format!("{} and labels {:08x}", options.describe(), hash_truths(risk));
+            let file = CheckpointFile::new(path, risk)?.with_tag(tag).counting(risk.call_counter());
+            executor =
+                executor.checkpointing(if options.resumes { file.resuming(limit) } else { file });
+        }
+        Ok(executor.run()?.state)
+    }
+}
+
+fn hash_truths(risk: &HingeRisk) -> u32 {
+    let mut hash = crc32fast::Hasher::new();
+    for example in risk.examples() {
+        hash.update(&example.weight().to_le_bytes());
+        example.truth().iter().for_each(|&label| hash.update(&(label as u32).to_le_bytes()));
+    }
+    hash.finalize()
+}
+
+fn lbfgs(lambda: f64) -> Result<Stock<Lbfgs>> {
+    Stock::new(LBFGS::new(MoreThuenteLineSearch::new(), LBFGS_HISTORY)).with_lambda(lambda)
+}

@@ -1,0 +1,7 @@
+//! The `structmin` binary, as a user runs it.
+
+mod apply;
+mod compare;
+mod resume;
+mod shell;
+mod train;

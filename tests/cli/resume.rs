@@ -1,0 +1,81 @@
+//! `--checkpoint`, `--resume` and Ctrl-C
+
+use crate::shell::Shell;
+
+#[test]
+fn a_larger_budget_gives_the_bytes_of_an_unbroken_run() {
+    for options in [
+        "--solver dual",
+        "--solver casimir",
+        "--solver bcfw",
+        "--loss log",
+        "--loss l2 --solver lbfgs",
+    ] {
+        let shell = Shell::new();
+        shell.run(&format!("train train -o whole --passes 16 {options}"), 0);
+        shell.run(&format!("train train -o m --passes 9 --checkpoint run {options}"), 0);
+        shell.run(&format!("train train -o m --passes 16 --checkpoint run --resume --trace t --threads 3 {options}"), 0);
+        assert!(shell.read("m") == shell.read("whole"), "{options}");
+        assert!(!shell.read("t").starts_with(b"{\"iteration\":0,"), "{options} started afresh");
+    }
+}
+
+#[test]
+fn a_resumed_run_continues_its_trace_and_reports_a_spent_budget() {
+    let shell = Shell::new();
+    let objectives = |name: &str| -> Vec<serde_json::Value> {
+        let lines = serde_json::Deserializer::from_reader(std::io::Cursor::new(shell.read(name)));
+        lines
+            .into_iter::<serde_json::Value>()
+            .map(|line| line.unwrap()["objective"].clone())
+            .collect()
+    };
+    shell.run("train train -o m --passes 16 --trace whole", 0);
+    shell.run("train train -o m --passes 9 --checkpoint run --trace t", 0);
+    shell.run("train train -o m --passes 16 --checkpoint run --trace t --resume", 0);
+    assert_eq!(objectives("t"), objectives("whole"));
+    let (_, err) = shell.run("train train -o m --passes 5 --checkpoint run --resume", 0);
+    assert!(err.contains("already used more passes"));
+}
+
+#[test]
+fn other_data_or_options_are_refused() {
+    let shell = Shell::new();
+    let (_, warning) = shell.run("train train -o m --checkpoint run --resume", 0);
+    assert!(warning.contains("run does not exist"));
+    let text = String::from_utf8(shell.read("train")).unwrap();
+    shell.write("relabelled", text.replacen("B-LOC", "O", 1));
+    for change in [
+        "test",
+        "relabelled",
+        "train --seed 1",
+        "train --lambda 1",
+        "train --loss log",
+        "train --top-k 2",
+    ] {
+        let (_, err) = shell.run(&format!("train {change} -o m --checkpoint run --resume"), 1);
+        assert!(err.contains("run: the checkpoint is from another run"), "{err}");
+    }
+    assert!(
+        shell.run("train train -o m --checkpoint test", 1).1.contains("not a structmin checkpoint")
+    );
+}
+
+#[cfg(unix)]
+#[test]
+fn ctrl_c_ends_with_a_usable_model() {
+    use std::process::{Command, Stdio};
+
+    let shell = Shell::new();
+    let mut command =
+        shell.command("train train -o m --json -q --solver sgd --passes 1e9 --checkpoint run");
+    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    while !shell.path("run").exists() && child.try_wait().unwrap().is_none() {
+        std::thread::sleep(std::time::Duration::from_millis(5));
+    }
+    Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap();
+    let output = child.wait_with_output().unwrap();
+    let summary: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert!(output.status.success() && summary["stop"] == "interrupted");
+    assert!(crate::shell::number(&shell.json("eval m test"), "accuracy") > 0.8);
+}

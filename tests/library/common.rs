@@ -1,0 +1,94 @@
+//! Small random problems, and references that share no code with the crate.
+
+use argmin::core::{Executor, Solver};
+use ndarray::Array1;
+use proptest::test_runner::{Config, RngSeed};
+use rand::{Rng, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
+use structmin::loss::Hinge;
+use structmin::model::SparseLinear;
+use structmin::oracle::Chain;
+use structmin::problem::{Example, Risk};
+use structmin::solver::TrainState;
+use structmin::{Result, SparseRows};
+
+pub type ChainRisk<L = Hinge> = Risk<SparseLinear, Chain, L>;
+
+pub const FEATURES: usize = 6;
+pub const LABELS: usize = 3;
+pub const WEIGHTS: usize = (FEATURES + LABELS) * LABELS;
+
+/// The same cases on every run.
+pub fn seeded(cases: u32) -> Config {
+    Config {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        max_shrink_iters: 20,
+        ..Config::default()
+    }
+}
+
+pub fn generator(seed: u64) -> Xoshiro256PlusPlus {
+    Xoshiro256PlusPlus::seed_from_u64(seed)
+}
+
+pub fn numbers(random: &mut impl Rng, len: usize) -> Array1<f64> {
+    (0..len).map(|_| random.random_range(-1.0..1.0)).collect()
+}
+
+/// Every sequence of `len` labels.
+pub fn sequences(len: usize, labels: usize) -> Vec<Vec<usize>> {
+    let digits = |code: usize| (0..len).map(|t| code / labels.pow(t as u32) % labels).collect();
+    (0..labels.pow(len as u32)).map(digits).collect()
+}
+
+/// The gradient by central differences.
+pub fn slopes(point: &Array1<f64>, value: impl Fn(&Array1<f64>) -> f64) -> Array1<f64> {
+    const STEP: f64 = 1e-6;
+    let moved = |index: usize, step: f64| {
+        let mut point = point.clone();
+        point[index] += step;
+        value(&point)
+    };
+    (0..point.len())
+        .map(|index| (moved(index, STEP) - moved(index, -STEP)) / (2.0 * STEP))
+        .collect()
+}
+
+/// Short chains whose features hint at their labels, but do not separate them.
+pub fn chain_examples(seed: u64, count: usize) -> Vec<Example<SparseRows, Chain>> {
+    let random = &mut generator(seed);
+    let example = |_| {
+        let len = random.random_range(1..=3);
+        let truth: Vec<usize> = (0..len).map(|_| random.random_range(0..LABELS)).collect();
+        let mut rows = SparseRows::new();
+        for &label in &truth {
+            let hint = if random.random_bool(0.8) { label } else { random.random_range(0..LABELS) };
+            let noise = (random.random_range(LABELS..FEATURES), random.random_range(-1.0..2.0));
+            rows.push_row([(hint, 1.0), noise]).unwrap();
+        }
+        Example::new(rows, Chain::new(len, LABELS).unwrap(), truth)
+    };
+    (0..count).map(example).collect()
+}
+
+pub fn chain_model() -> SparseLinear {
+    SparseLinear::new(FEATURES, LABELS).unwrap().with_shared_parts(LABELS * LABELS).unwrap()
+}
+
+pub fn chain_risk(seed: u64, count: usize, lambda: f64) -> ChainRisk {
+    Risk::new(chain_model(), chain_examples(seed, count), Hinge, lambda).unwrap()
+}
+
+pub fn run<P>(
+    problem: P,
+    solver: impl Solver<P, TrainState>,
+    configure: impl FnOnce(TrainState) -> TrainState,
+) -> Result<TrainState> {
+    Ok(Executor::new(problem, solver).configure(configure).run()?.state)
+}
+
+pub fn on_threads<R: Send>(threads: usize, work: impl FnOnce() -> R + Send) -> R {
+    rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(work)
+}

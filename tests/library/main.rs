@@ -1,0 +1,17 @@
+//! The public API against independent references.
+
+mod bounds;
+mod chain;
+mod checkpoints;
+mod common;
+mod family;
+mod losses;
+mod metrics;
+mod models;
+mod optima;
+#[cfg(feature = "plot")]
+mod plots;
+mod readers;
+mod risk;
+mod solvers;
+mod tagger;

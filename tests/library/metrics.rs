@@ -1,0 +1,44 @@
+//! Chunk F1 on cases worked out by conlleval's rules.
+
+use structmin::data::Metrics;
+
+fn metrics(pairs: &[(&str, &str)]) -> Metrics {
+    let mut metrics = Metrics::new();
+    for (truth, guess) in pairs {
+        let [truth, guess] = [truth, guess].map(|tags| tags.split(' ').collect::<Vec<_>>());
+        metrics.add(&truth, &guess).unwrap();
+    }
+    metrics
+}
+
+#[test]
+fn chunks_are_counted_in_every_scheme() {
+    for (truth, guess, precision, recall) in [
+        ("B-X I-X", "I-X I-X", 1.0, 1.0),
+        ("B-X I-X O", "B-X I-X I-X", 0.0, 0.0),
+        ("B-X I-X B-Y", "B-X I-Y B-Y", 1.0 / 3.0, 0.5),
+        ("I-X I-X B-X", "I-X I-X I-X", 0.0, 0.0),
+        ("I-X B-X O I-Y", "I-X B-X O O", 1.0, 2.0 / 3.0),
+        ("B-X E-X B-X E-X", "B-X I-X I-X E-X", 0.0, 0.0),
+        ("S-X S-X B-Y E-Y", "S-X S-X S-Y S-Y", 0.5, 2.0 / 3.0),
+        ("U-X B-X L-X", "U-X B-X L-X", 1.0, 1.0),
+        ("B-a-b I-a-b", "B-a-b I-a-c", 0.0, 0.0),
+        ("B-X O", "O O", 0.0, 0.0),
+    ] {
+        let found = metrics(&[(truth, guess)]).chunks().unwrap();
+        assert_eq!((found.precision, found.recall), (precision, recall), "{truth} / {guess}");
+    }
+}
+
+#[test]
+fn counts_are_pooled_and_no_chunk_crosses_a_sentence() {
+    let found = metrics(&[("O B-X", "O B-X"), ("I-X B-Y", "O B-Y")]);
+    assert_eq!((found.examples(), found.items(), found.accuracy()), (2, 4, 0.75));
+    assert_eq!(found.chunks().unwrap().f1, 0.8);
+}
+
+#[test]
+fn other_labels_have_no_chunk_scores() {
+    assert_eq!(metrics(&[("DET NOUN", "DET VERB")]).chunks(), None);
+    assert!(Metrics::new().add(&["O"], &[]).is_err());
+}

@@ -1,0 +1,58 @@
+//! Accuracy and optima on public corpora. `docs/data.md` says where to get them.
+//!
+//! `STRUCTMIN_DATA=DIR cargo test --release --test real_data -- --ignored`
+
+use std::path::Path;
+
+use structmin::data::{Input, Reader};
+use structmin::task::{Corpus, LossKind, SolverKind, Tagger, TrainOptions};
+
+fn open(name: &str) -> Input {
+    let folder =
+        std::env::var("STRUCTMIN_DATA").expect("STRUCTMIN_DATA names the folder of data sets");
+    Input::open(Path::new(&folder).join(name)).unwrap()
+}
+
+fn corpus(name: &str) -> Corpus {
+    Corpus::read(Reader::labelled(open(name), None).unwrap()).unwrap()
+}
+
+#[test]
+#[ignore = "needs the data sets: set STRUCTMIN_DATA"]
+fn the_defaults_chunk_conll2000() {
+    let tagger = Tagger::fit(corpus("conll2000/train.txt"), &TrainOptions::new()).unwrap();
+    let result = tagger.test(open("conll2000/test.txt")).unwrap();
+    assert_eq!((tagger.training().examples, result.metrics.examples()), (8936, 2012));
+    assert!(result.metrics.chunks().unwrap().f1 >= 0.936);
+    assert_eq!(result.unseen_labels.len(), 1);
+}
+
+#[test]
+#[ignore = "needs the data sets: set STRUCTMIN_DATA"]
+fn two_solvers_certify_the_same_crf_on_wnut17() {
+    let corpus = corpus("wnut17/wnut17train.conll");
+    assert_eq!(corpus.num_examples(), 3394);
+    let [ours, lbfgs] = [SolverKind::Auto, SolverKind::Lbfgs].map(|solver| {
+        let options = TrainOptions::new().with_loss(LossKind::Log).with_solver(solver);
+        Tagger::fit(corpus.clone(), &options).unwrap().training().clone()
+    });
+    for (one, other) in [(&ours, &lbfgs), (&lbfgs, &ours)] {
+        assert!((0.999 * one.objective..=other.objective).contains(&one.lower_bound.unwrap()));
+    }
+    assert!(ours.oracle_passes < lbfgs.oracle_passes);
+}
+
+#[test]
+#[ignore = "needs the data sets: set STRUCTMIN_DATA"]
+fn the_dual_solver_certifies_the_hinge_on_wnut17_and_casimir_beats_bcfw() {
+    let corpus = corpus("wnut17/wnut17train.conll");
+    let options = TrainOptions::new().with_lambda(1.0 / 3394.0).unwrap().with_passes(90.0).unwrap();
+    let [dual, casimir, bcfw] =
+        [SolverKind::Dual, SolverKind::Casimir, SolverKind::Bcfw].map(|solver| {
+            let options = options.clone().with_solver(solver).with_tolerance(0.01).unwrap();
+            Tagger::fit(corpus.clone(), &options).unwrap().training().clone()
+        });
+    assert_eq!(dual.stop, structmin::solver::Stop::Converged);
+    assert!(bcfw.lower_bound.unwrap() <= dual.objective);
+    assert!((dual.lower_bound.unwrap()..bcfw.objective).contains(&casimir.objective));
+}
