@@ -15,7 +15,7 @@ use structmin::model::DenseLinear;
 use structmin::oracle::{InferenceOracle, Ranking, Scored, TopKOracle};
 use structmin::problem::{Example, Risk};
 use structmin::solver::Casimir;
-use structmin::{Error, Parts, Result};
+use structmin::{Parts, Result};
 
 /// The non-empty spans of `len` positions. Each position has two parts: the span covers it, and
 /// the span starts at it.
@@ -44,7 +44,7 @@ impl InferenceOracle for Spans {
     }
 
     fn max(&self, scores: &[f64], truth: Option<&Span>) -> Result<Scored<Span>> {
-        self.top_k(scores, truth, 1)?.pop().ok_or(Error::Infeasible)
+        Ranking::best(|best| self.rank(scores, truth, best))
     }
 }
 
@@ -106,6 +106,12 @@ fn main() -> Result<()> {
     println!("overlap with the event: {:.3}", overlap(&model, &weights)?);
     println!("without training:       {:.3}", overlap(&model, &[0.0; 6])?);
     Ok(())
+}
+
+#[test]
+fn the_oracle_keeps_its_contract() -> Result<()> {
+    let spans = (0..6).flat_map(|start| (start + 1..=6).map(move |end| start..end));
+    structmin::oracle::Conformance::new(&Spans { len: 6 }).with_top_k().with_outputs(spans).check()
 }
 
 #[test]

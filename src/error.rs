@@ -55,6 +55,34 @@ pub enum Error {
     /// Constraints or scores of −∞ rule out every output.
     #[error("every output is forbidden")]
     Infeasible,
+    /// An edge of a [graph cut](crate::oracle::GraphCut) favours ends that differ.
+    #[error(
+        "edge {edge}, between nodes {} and {}, is not submodular: it favours differing labels by {reward}",
+        ends.0, ends.1
+    )]
+    #[non_exhaustive]
+    NotSubmodular {
+        /// The edge's position, from 0.
+        edge: usize,
+        /// The nodes that it joins.
+        ends: (usize, usize),
+        /// The mean score of differing labels, less that of equal ones.
+        reward: f64,
+    },
+    /// Exact inference would need more than it is allowed.
+    #[error("the search needs more than {limit} {what}: {remedy}")]
+    #[non_exhaustive]
+    Limit {
+        /// What was counted.
+        what: &'static str,
+        /// The most that is allowed.
+        limit: usize,
+        /// What would help.
+        remedy: &'static str,
+    },
+    /// An oracle breaks the contract of its trait. See [`Conformance`](crate::oracle::Conformance).
+    #[error("the oracle is faulty: {0}")]
+    Nonconforming(String),
     /// A value is not one of its oracle's outputs.
     #[error("invalid output: {0}")]
     InvalidOutput(String),

@@ -34,6 +34,26 @@ impl Kernels {
         dispatch!(self.0, simd => max(simd, values))
     }
 
+    /// `best[j] = max(best[j], (base + gains[j]) − prices[j])`. Returns the largest of them.
+    pub fn relax(self, best: &mut [f64], base: f64, gains: &[f64], prices: &[f64]) -> f64 {
+        dispatch!(self.0, simd => {
+            for (best, (gain, price)) in best.iter_mut().zip(gains.iter().zip(prices)) {
+                let offer = (base + gain) - price;
+                *best = if offer > *best { offer } else { *best };
+            }
+            max(simd, best)
+        })
+    }
+
+    /// The place of the first of `values` that equals `wanted`, or their number.
+    pub fn position(self, values: &[f64], wanted: f64) -> usize {
+        dispatch!(self.0, _ => {
+            let lacks = |chunk: &&[f64; 8]| chunk.iter().fold(true, |all, &v| all & (v != wanted));
+            let skipped = 8 * values.as_chunks().0.iter().take_while(lacks).count();
+            skipped + values[skipped..].iter().take_while(|&&value| value != wanted).count()
+        })
+    }
+
     /// Whether every value is −∞ or lies within ±`limit`.
     pub fn all_within(self, values: &[f64], limit: f64) -> bool {
         dispatch!(self.0, _ => values.iter().fold(true, |all, &v| all & ((v.abs() <= limit) | (v == f64::NEG_INFINITY))))

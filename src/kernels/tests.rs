@@ -54,6 +54,20 @@ fn vector_times_matrix_follows_its_stride() {
 }
 
 #[test]
+fn relaxing_keeps_the_better_offer_and_finds_the_best() {
+    for_each_case(|kernels, width, numbers| {
+        let (mut best, gains, prices) = (numbers(width), numbers(width), numbers(width));
+        let expected: Vec<f64> =
+            (0..width).map(|j| best[j].max(0.5 + gains[j] - prices[j])).collect();
+        let largest = kernels.relax(&mut best, 0.5, &gains, &prices);
+        assert_eq!(best, expected);
+        assert!(best.iter().all(|&value| value <= largest));
+        assert_eq!(best[kernels.position(&best, largest)], largest);
+        assert_eq!(kernels.position(&best, largest + 1.0), width);
+    });
+}
+
+#[test]
 fn reductions_see_every_entry() {
     for_each_case(|kernels, width, numbers| {
         let (a, b) = (numbers(width), numbers(width));

@@ -12,11 +12,50 @@
 //!
 //! Each search takes an optional `truth`. With it, the search is *loss-augmented*: the task loss
 //! ℓ(truth, y) is added to the score of every y.
+//!
+//! | Oracle | Outputs | Max and top-K | Exp |
+//! |---|---|---|---|
+//! | [`Candidates`] | classes, or any short list | yes | yes |
+//! | [`IndependentLabels`] | sets of labels | yes | yes |
+//! | [`Chain`] | label sequences | yes | yes |
+//! | [`FactorGraph`] | labels on trees, and on graphs with few loops | yes | yes |
+//! | [`DependencyTree`] | a head for each word | yes | yes |
+//! | [`GraphCut`] | binary labels on any graph, such as masks | yes | |
+//! | [`Matching`] | one-to-one pairings | yes | |
+//! | [`Boxes`] | boxes on a grid | yes | |
+//!
+//! All are exact, also under ties, which they break in a fixed order. In their scores −∞ forbids a
+//! part, and NaN, +∞ and magnitudes above 10²⁵⁰ are errors.
+//!
+//! For a space of your own, [`rank_by_max_marginals`] gives top-K from a constrained max, and
+//! [`BranchAndBound`] gives max and top-K from a bound. [`Conformance`] tests the result.
 
+mod bmmf;
+mod boxes;
+mod branch_and_bound;
+mod candidates;
 mod chain;
+mod conformance;
+mod cut;
+mod dependency;
+mod factor_graph;
+mod independent;
+mod matching;
 mod ranking;
+mod scores;
+mod shortlist;
 
+pub use bmmf::{ConstrainedMax, Constraint, MaxMarginal, rank_by_max_marginals};
+pub use boxes::{Boxes, Rect};
+pub use branch_and_bound::{BoundedSpace, BranchAndBound};
+pub use candidates::Candidates;
 pub use chain::Chain;
+pub use conformance::Conformance;
+pub use cut::GraphCut;
+pub use dependency::DependencyTree;
+pub use factor_graph::{FactorGraph, FactorGraphBuilder};
+pub use independent::IndependentLabels;
+pub use matching::Matching;
 pub use ranking::Ranking;
 
 use crate::{Parts, Result};

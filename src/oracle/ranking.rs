@@ -1,6 +1,7 @@
 //! Collects the outputs of a top-K search and tells the search when to stop.
 
 use super::Scored;
+use crate::{Error, Result};
 
 /// The receiving end of [`TopKOracle::rank`](super::TopKOracle::rank).
 ///
@@ -40,6 +41,13 @@ impl<Y> Ranking<Y> {
     /// Takes the best output, and up to `k` − 1 more that score above `threshold`.
     pub fn above(k: usize, threshold: f64) -> Self {
         Self { threshold, ..Self::new(k) }
+    }
+
+    /// The first output that `search` offers. It makes a max oracle of a top-K search.
+    pub fn best(search: impl FnOnce(&mut Self) -> Result<()>) -> Result<Scored<Y>> {
+        let mut ranking = Self::new(1);
+        search(&mut ranking)?;
+        ranking.outputs.pop().ok_or(Error::Infeasible)
     }
 
     /// How many more outputs may be taken.

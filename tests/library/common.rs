@@ -2,9 +2,7 @@
 
 use argmin::core::{Executor, Solver};
 use ndarray::Array1;
-use proptest::test_runner::{Config, RngSeed};
-use rand::{Rng, SeedableRng};
-use rand_xoshiro::Xoshiro256PlusPlus;
+use rand::Rng;
 use structmin::loss::Hinge;
 use structmin::model::SparseLinear;
 use structmin::oracle::Chain;
@@ -12,36 +10,13 @@ use structmin::problem::{Example, Risk};
 use structmin::solver::TrainState;
 use structmin::{Result, SparseRows};
 
+pub use crate::cases::{generator, numbers, seeded, sequences};
+
 pub type ChainRisk<L = Hinge> = Risk<SparseLinear, Chain, L>;
 
 pub const FEATURES: usize = 6;
 pub const LABELS: usize = 3;
 pub const WEIGHTS: usize = (FEATURES + LABELS) * LABELS;
-
-/// The same cases on every run.
-pub fn seeded(cases: u32) -> Config {
-    Config {
-        cases,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        max_shrink_iters: 20,
-        ..Config::default()
-    }
-}
-
-pub fn generator(seed: u64) -> Xoshiro256PlusPlus {
-    Xoshiro256PlusPlus::seed_from_u64(seed)
-}
-
-pub fn numbers(random: &mut impl Rng, len: usize) -> Array1<f64> {
-    (0..len).map(|_| random.random_range(-1.0..1.0)).collect()
-}
-
-/// Every sequence of `len` labels.
-pub fn sequences(len: usize, labels: usize) -> Vec<Vec<usize>> {
-    let digits = |code: usize| (0..len).map(|t| code / labels.pow(t as u32) % labels).collect();
-    (0..labels.pow(len as u32)).map(digits).collect()
-}
 
 /// The gradient by central differences.
 pub fn slopes(point: &Array1<f64>, value: impl Fn(&Array1<f64>) -> f64) -> Array1<f64> {

@@ -1,7 +1,8 @@
 //! The public API against independent references.
 
 mod bounds;
-mod chain;
+#[path = "../cases/mod.rs"]
+mod cases;
 mod checkpoints;
 mod common;
 mod family;

@@ -7,9 +7,9 @@
 //! of each deviation, so only paths that are asked for are ever built.
 
 use std::cell::Cell;
-use std::collections::VecDeque;
 
 use super::lattice::Lattice;
+use crate::oracle::shortlist::Shortlist;
 use crate::oracle::{Ranking, Scored};
 use crate::{Error, Result, scratch};
 
@@ -20,8 +20,7 @@ struct Buffers {
     arrivals: Vec<f64>,
     /// What the last position arrives by: nothing follows it.
     zeros: Vec<f64>,
-    /// Best first, and in order of discovery among ties.
-    deviations: VecDeque<Deviation>,
+    deviations: Shortlist<Deviation>,
 }
 
 thread_local! {
@@ -30,7 +29,6 @@ thread_local! {
 
 #[derive(Clone, Copy)]
 struct Deviation {
-    score: f64,
     /// The rank of the path whose suffix it shares.
     parent: usize,
     position: usize,
@@ -53,11 +51,7 @@ pub(super) fn rank(lattice: Lattice, ranking: &mut Ranking<Vec<usize>>) -> Resul
         let mut free_positions = lattice.len;
         loop {
             queue_deviations(lattice, free_positions, ranking, buffers);
-            let Some(next) =
-                buffers.deviations.pop_front().filter(|next| next.score > ranking.floor())
-            else {
-                return Ok(());
-            };
+            let Some((score, next)) = buffers.deviations.pop() else { return Ok(()) };
             let mut path = ranking.outputs()[next.parent].output.clone();
             path[next.position] = next.label;
             // Before its own deviation the parent follows best prefixes, so a meeting is for good.
@@ -67,7 +61,7 @@ pub(super) fn rank(lattice: Lattice, ranking: &mut Ranking<Vec<usize>>) -> Resul
                     break;
                 }
             }
-            if !ranking.offer(path, next.score) {
+            if !ranking.offer(path, score) {
                 return Ok(());
             }
             free_positions = next.position;
@@ -123,11 +117,8 @@ fn queue_deviations(
     let Buffers { prefixes, arrivals, zeros, deviations } = buffers;
     let parent = ranking.outputs().len() - 1;
     let Scored { output: path, score: path_score } = &ranking.outputs()[parent];
-    let (wanted, floor) = (ranking.remaining(), ranking.floor());
-    let score_to_beat = |queue: &VecDeque<Deviation>| {
-        queue.get(wanted - 1).map_or(floor, |last| last.score.max(floor))
-    };
-    let mut to_beat = score_to_beat(deviations);
+    deviations.follow(ranking);
+    let mut to_beat = deviations.score_to_beat();
     for position in (0..free_positions).rev() {
         if to_beat >= *path_score {
             return;
@@ -148,10 +139,8 @@ fn queue_deviations(
         for (label, (prefix, arrival)) in prefix.iter().zip(arrival).enumerate() {
             let score = path_score - (taken - (prefix + arrival)).max(0.0);
             if score > to_beat && label != path[position] {
-                let place = deviations.partition_point(|queued| queued.score >= score);
-                deviations.insert(place, Deviation { score, parent, position, label });
-                deviations.truncate(wanted);
-                to_beat = score_to_beat(deviations);
+                deviations.push(score, Deviation { parent, position, label });
+                to_beat = deviations.score_to_beat();
             }
         }
     }

@@ -5,10 +5,8 @@ use std::cell::Cell;
 use super::Chain;
 use crate::kernels::Kernels;
 use crate::oracle::InferenceOracle;
-use crate::{Error, Result, check, scratch};
-
-/// No sum of scores below this overflows.
-const MAX_SCORE: f64 = 1e250;
+use crate::oracle::scores::check_scores;
+use crate::{Result, scratch};
 
 thread_local! {
     static ADJUSTED_SCORES: Cell<Vec<f64>> = const { Cell::new(Vec::new()) };
@@ -35,7 +33,7 @@ impl Lattice<'_> {
         search: impl FnOnce(Lattice) -> Result<R>,
     ) -> Result<R> {
         let kernels = Kernels::detect();
-        check_scores(chain, scores, kernels)?;
+        check_scores(chain.num_parts(), scores)?;
         let Chain { len, labels, per_position, .. } = *chain;
         let run = |scores: &[f64]| {
             let (unary, transitions) = scores.split_at(len * labels);
@@ -87,15 +85,6 @@ impl Lattice<'_> {
             }
         }
     }
-}
-
-fn check_scores(chain: &Chain, scores: &[f64], kernels: Kernels) -> Result<()> {
-    check::length("part scores", chain.num_parts(), scores.len())?;
-    if kernels.all_within(scores, MAX_SCORE) {
-        return Ok(());
-    }
-    let part = scores.chunks(1).take_while(|score| kernels.all_within(score, MAX_SCORE)).count();
-    Err(Error::NotFinite { what: format!("the score of part {part}"), value: scores[part] })
 }
 
 fn add_task_loss(chain: &Chain, truth: &[usize], scores: &mut [f64]) {

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use ndarray::ArcArray2;
 
+use super::scores::{check_costs, check_size};
 use super::{ExpOracle, InferenceOracle, Partition, Ranking, Scored, TopKOracle};
 use crate::{Error, Parts, Result, check};
 use lattice::Lattice;
@@ -53,13 +54,7 @@ impl Chain {
     /// A chain of `len` positions and `labels` labels, with shared transitions.
     pub fn new(len: usize, labels: usize) -> Result<Self> {
         check::at_least_one("the number of labels", labels)?;
-        let largest = (len as f64 + 1.0) * (labels as f64).powi(2);
-        check::parameter(
-            "length · labels²",
-            largest,
-            largest < isize::MAX as f64 / 16.0,
-            "small enough to index",
-        )?;
+        check_size("length · labels²", (len as f64 + 1.0) * (labels as f64).powi(2))?;
         Ok(Self {
             len,
             labels,
@@ -81,17 +76,7 @@ impl Chain {
     /// negative and zero on its diagonal. Clones of an `ArcArray2` share their memory.
     pub fn with_label_costs(mut self, costs: impl Into<ArcArray2<f64>>) -> Result<Self> {
         let costs = costs.into();
-        check::length("rows of label costs", self.labels, costs.nrows())?;
-        check::length("columns of label costs", self.labels, costs.ncols())?;
-        for ((predicted, truth), &cost) in costs.indexed_iter() {
-            check::non_negative("a label cost", cost)?;
-            check::parameter(
-                "the cost of a right label",
-                cost,
-                predicted != truth || cost == 0.0,
-                "zero",
-            )?;
-        }
+        check_costs(self.labels, &costs)?;
         self.costs = Some(costs);
         Ok(self)
     }

@@ -9,7 +9,7 @@ use rand::Rng;
 use structmin::oracle::{Chain, ExpOracle, InferenceOracle, Ranking, TopKOracle};
 use structmin::{Error, Parts};
 
-use crate::common::{generator, seeded, sequences};
+use crate::cases::{generator, seeded, sequences};
 
 /// A chain, and each allowed sequence as worked out from the documented layout.
 #[derive(Debug)]

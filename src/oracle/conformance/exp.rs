@@ -1,0 +1,125 @@
+//! The contract of `ExpOracle::marginals`.
+
+use std::fmt::Debug;
+
+use super::trial::{Trial, Verdict, require};
+use crate::oracle::{ExpOracle, Partition};
+
+/// At most about this many parts get a difference quotient.
+const PROBED_PARTS: usize = 48;
+
+/// The step of a difference quotient, over μ.
+const STEP: f64 = 1e-3;
+
+pub(super) fn check<O: ExpOracle<Output: PartialEq + Debug>>(trial: &Trial<O>) -> Verdict {
+    [1.0, 3.0, 0.05]
+        .into_iter()
+        .try_for_each(|mu| check_at(trial, mu).map_err(|cause| format!("{cause}; at mu = {mu}")))
+}
+
+fn check_at<O: ExpOracle<Output: PartialEq + Debug>>(trial: &Trial<O>, mu: f64) -> Verdict {
+    // Not zeros, so that an oracle which adds to them instead of writing them is caught.
+    let mut marginals = vec![f64::NAN; trial.scores.len()];
+    let result = trial.oracle.marginals(trial.scores, trial.truth, mu, &mut marginals);
+    let Some(partition) = trial.outcome("marginals", result)? else { return Ok(()) };
+    let Partition { log_partition, expected_task_loss } = partition;
+    require!(
+        log_partition.is_finite(),
+        "the log-partition is {log_partition} (does exp overflow?)"
+    );
+    if let Some(part) = marginals.iter().position(|marginal| !marginal.is_finite()) {
+        return Err(format!("the marginal of part {part} is not written, or is not finite"));
+    }
+    if let Some(best) = trial.known.first() {
+        require!(
+            log_partition >= best.score - trial.tolerance(),
+            "the log-partition {log_partition} is below the score {} of {:?} (is the task loss added, and the logarithm multiplied by mu?)",
+            best.score,
+            best.output
+        );
+    }
+    if trial.is_complete {
+        check_by_enumeration(trial, mu, partition, &marginals)?;
+    }
+
+    let mut unused = marginals.clone();
+    let mut sum_at = |scores: &[f64], mu| {
+        let result = trial.oracle.marginals(scores, trial.truth, mu, &mut unused);
+        result
+            .map(|moved| moved.log_partition)
+            .map_err(|error| format!("marginals failed: {error}"))
+    };
+    let largest = marginals.iter().fold(1.0, |largest, marginal| marginal.abs().max(largest));
+    let (step, mut moved) = (STEP * mu / largest, trial.scores.to_vec());
+    for part in (0..moved.len()).step_by(moved.len().div_ceil(PROBED_PARTS).max(1)) {
+        moved[part] = trial.scores[part] + step;
+        let above = sum_at(&moved, mu)?;
+        moved[part] = trial.scores[part] - step;
+        let below = sum_at(&moved, mu)?;
+        moved[part] = trial.scores[part];
+        // The sum is convex, so its slope lies between the quotients on either side.
+        let slack = 1e-12 * trial.magnitude / step + 1e-7 * largest;
+        let slopes =
+            (log_partition - below) / step - slack..=(above - log_partition) / step + slack;
+        require!(
+            slopes.contains(&marginals[part]),
+            "the marginals are not the gradient of the log-partition: part {part} has {}, but the slope is {}",
+            marginals[part],
+            (above - below) / (2.0 * step)
+        );
+    }
+
+    // The slope in μ is the entropy, which is (log-partition − expected score)/μ.
+    let gains = marginals.iter().zip(trial.scores).filter(|(marginal, _)| **marginal != 0.0);
+    let rest = log_partition - gains.map(|(marginal, score)| marginal * score).sum::<f64>();
+    let [above, below] =
+        [sum_at(trial.scores, mu * (1.0 + STEP))?, sum_at(trial.scores, mu * (1.0 - STEP))?];
+    let [least, most] =
+        [above - log_partition, log_partition - below].map(|rise| rest - rise / STEP);
+    let slack = 100.0 * trial.tolerance();
+    require!(
+        (least - slack..=most + slack).contains(&expected_task_loss),
+        "the expected task loss is {expected_task_loss}, but the log-partition and the marginals imply {}",
+        least.midpoint(most)
+    );
+    Ok(())
+}
+
+fn check_by_enumeration<O: ExpOracle<Output: PartialEq + Debug>>(
+    trial: &Trial<O>,
+    mu: f64,
+    found: Partition,
+    marginals: &[f64],
+) -> Verdict {
+    let best = trial.known.first().map_or(0.0, |best| best.score);
+    let weights = || trial.known.iter().map(|known| ((known.score - best) / mu).exp());
+    let total: f64 = weights().sum();
+    let log_partition = best + mu * total.ln();
+    require!(
+        trial.agree(found.log_partition, log_partition),
+        "the log-partition is {}, but the listed outputs sum to {log_partition}",
+        found.log_partition
+    );
+    let (mut expected, mut task_loss) = (vec![0.0; marginals.len()], 0.0);
+    for (known, weight) in trial.known.iter().zip(weights()) {
+        trial
+            .parts(known.output)
+            .add_to(&mut expected, weight / total)
+            .map_err(|e| e.to_string())?;
+        task_loss += weight / total * trial.task_loss(known.output)?;
+    }
+    let agree =
+        |a: f64, b: f64| (a - b).abs() <= (1e-8 + 1e-13 * trial.magnitude / mu) * (1.0 + b.abs());
+    for (part, (&marginal, &expected)) in marginals.iter().zip(&expected).enumerate() {
+        require!(
+            agree(marginal, expected),
+            "the marginal of part {part} is {marginal}, but the listed outputs give {expected}"
+        );
+    }
+    require!(
+        agree(found.expected_task_loss, task_loss),
+        "the expected task loss is {}, but the listed outputs give {task_loss}",
+        found.expected_task_loss
+    );
+    Ok(())
+}

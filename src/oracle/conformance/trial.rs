@@ -1,0 +1,143 @@
+//! One vector of scores and one truth, with what is known of the right answer.
+
+use std::fmt::Debug;
+
+use crate::oracle::{InferenceOracle, Scored};
+use crate::{Error, Parts, Result};
+
+/// A message shows at most this many scores.
+const SHOWN_SCORES: usize = 40;
+
+/// What is wrong, in words.
+pub(super) type Verdict<T = ()> = Result<T, String>;
+
+/// Fails with a message unless the condition holds. A comparison with NaN does not.
+macro_rules! require {
+    ($condition:expr, $($message:tt)+) => {
+        match $condition {
+            true => {}
+            false => return Err(format!($($message)+)),
+        }
+    };
+}
+pub(super) use require;
+
+pub(super) struct Trial<'a, O: InferenceOracle> {
+    pub oracle: &'a O,
+    pub scores: &'a [f64],
+    pub truth: Option<&'a O::Output>,
+    /// The known outputs that the scores allow, best first.
+    pub known: Vec<Scored<&'a O::Output>>,
+    /// Whether those are all.
+    pub is_complete: bool,
+    /// The size of the numbers that a score is summed from.
+    pub magnitude: f64,
+}
+
+impl<'a, O: InferenceOracle<Output: PartialEq + Debug>> Trial<'a, O> {
+    pub fn new(
+        oracle: &'a O,
+        scores: &'a [f64],
+        truth: Option<&'a O::Output>,
+        outputs: &'a [O::Output],
+        is_complete: bool,
+    ) -> Verdict<Self> {
+        let sizes = scores.iter().filter(|score| score.is_finite()).map(|score| score.abs());
+        let magnitude = 1.0 + sizes.sum::<f64>();
+        let mut trial = Self { oracle, scores, truth, known: Vec::new(), is_complete, magnitude };
+        if let Some(truth) = truth {
+            let loss = oracle.task_loss(truth, truth);
+            require!(loss == 0.0, "the task loss of the truth itself is {loss}, not 0");
+        }
+        for output in outputs {
+            let score = trial.part_score(output)? + trial.task_loss(output)?;
+            if score != f64::NEG_INFINITY {
+                trial.magnitude = trial.magnitude.max(score.abs());
+                trial.known.push(Scored::new(output, score));
+            }
+        }
+        trial.known.sort_by(|a, b| b.score.total_cmp(&a.score));
+        Ok(trial)
+    }
+
+    /// Scores that differ by no more than this count as equal.
+    pub fn tolerance(&self) -> f64 {
+        1e-9 * self.magnitude
+    }
+
+    /// The usual reason why a loss-augmented search misses the best.
+    pub fn hint(&self) -> &'static str {
+        if self.truth.is_some() { " (is the task loss part of the search?)" } else { "" }
+    }
+
+    pub fn agree(&self, a: f64, b: f64) -> bool {
+        (a - b).abs() <= self.tolerance()
+    }
+
+    pub fn parts(&self, output: &O::Output) -> Parts {
+        let mut parts = Parts::new();
+        self.oracle.parts(output, &mut parts);
+        parts
+    }
+
+    fn part_score(&self, output: &O::Output) -> Verdict<f64> {
+        (self.oracle.check_output(output))
+            .map_err(|error| format!("check_output refuses the output {output:?}: {error}"))?;
+        (self.parts(output).dot(self.scores))
+            .map_err(|error| format!("the parts of {output:?} do not fit num_parts: {error}"))
+    }
+
+    pub fn task_loss(&self, output: &O::Output) -> Verdict<f64> {
+        let loss = self.truth.map_or(0.0, |truth| self.oracle.task_loss(truth, output));
+        require!(
+            loss >= 0.0 && loss.is_finite(),
+            "the task loss of {output:?} is {loss}, but must be finite and not negative"
+        );
+        Ok(loss)
+    }
+
+    /// The result of a search, or `None` if it rightly found every output forbidden.
+    pub fn outcome<T>(&self, method: &str, result: Result<T>) -> Verdict<Option<T>> {
+        match (result, self.known.first()) {
+            (Ok(_), None) if self.is_complete => {
+                Err(format!("{method} gave a result, but no listed output is allowed"))
+            }
+            (Ok(found), _) => Ok(Some(found)),
+            (Err(Error::Infeasible), None) => Ok(None),
+            (Err(Error::Infeasible), Some(allowed)) => Err(format!(
+                "{method} found every output forbidden, but {:?} is not",
+                allowed.output
+            )),
+            (Err(error), _) => Err(format!("{method} failed: {error}")),
+        }
+    }
+
+    /// Checks that `method` returned an output of the space, with its own score.
+    pub fn check_scored(&self, method: &str, found: &Scored<O::Output>) -> Verdict {
+        let Scored { output, score } = found;
+        let (of_parts, loss) = (self.part_score(output)?, self.task_loss(output)?);
+        require!(
+            self.agree(*score, of_parts + loss) || !self.agree(*score, of_parts),
+            "{method} does not add the task loss: it scores {output:?} as {score}, which leaves out its loss of {loss}"
+        );
+        require!(
+            self.agree(*score, of_parts + loss),
+            "{method} scores {output:?} as {score}, but its parts score {of_parts} and its task loss is {loss}"
+        );
+        require!(
+            !self.is_complete || self.known.iter().any(|known| known.output == output),
+            "{method} gave {output:?}, which is not among the listed outputs"
+        );
+        Ok(())
+    }
+}
+
+/// Adds the input on which a fault showed.
+pub(super) fn locate(cause: String, scores: &[f64], truth: Option<&impl Debug>) -> String {
+    let truth = truth.map_or("no truth".into(), |truth| format!("the truth {truth:?}"));
+    let more = if scores.len() > SHOWN_SCORES { " and more" } else { "" };
+    format!(
+        "{cause}; with {truth} and the scores {:?}{more}",
+        &scores[..scores.len().min(SHOWN_SCORES)]
+    )
+}

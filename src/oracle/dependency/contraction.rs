@@ -1,0 +1,190 @@
+//! The best tree by Chu-Liu-Edmonds, and the cheapest change to it.
+//!
+//! Each group of words takes its best incoming arc. Groups that then form a cycle merge, and an arc
+//! into the merged group scores what it gains over the arc that it would replace. The first groups
+//! are the single words.
+//!
+//! With a single root, a group takes an arc from the root only if it has no other. That is the
+//! limit of an ever larger penalty on those arcs, and loses no digits.
+
+use super::DependencyTree;
+use crate::kernels::Kernels;
+
+const NONE: usize = usize::MAX;
+
+#[derive(Default)]
+pub(super) struct Contraction {
+    /// For each group, the best score of an arc into it from each head.
+    pub rows: Vec<f64>,
+    pub heads: Vec<usize>,
+    width: usize,
+    groups: Vec<Group>,
+    /// The largest group of each word.
+    outermost: Vec<usize>,
+    path: Vec<usize>,
+    /// Whether the head of a column lies under the word of a row.
+    is_below: Vec<bool>,
+}
+
+#[derive(Clone, Copy)]
+struct Group {
+    /// The head and the score of its best arc. In the tree, the head is that of the arc that enters it.
+    head: usize,
+    level: f64,
+    parent: usize,
+    /// The child through which the tree enters it.
+    entered_child: usize,
+    is_rooted: bool,
+    is_on_path: bool,
+}
+
+const NEW_GROUP: Group = Group {
+    head: NONE,
+    level: 0.0,
+    parent: NONE,
+    entered_child: NONE,
+    is_rooted: false,
+    is_on_path: false,
+};
+
+impl Contraction {
+    #[inline]
+    fn row(&self, group: usize) -> &[f64] {
+        &self.rows[group * self.width..][..self.width]
+    }
+
+    /// What its parent gives up if an arc from `head` enters through `group` instead of the best child.
+    #[inline]
+    fn detour(&self, group: usize, head: usize) -> f64 {
+        let Group { level, parent, .. } = self.groups[group];
+        self.row(parent)[head] - (self.row(group)[head] - level)
+    }
+
+    /// Finds the best `heads` for the words' `rows`. Returns false if there is no tree.
+    pub fn solve(&mut self, tree: &DependencyTree) -> bool {
+        self.width = tree.len + 1;
+        self.groups.clear();
+        self.groups.resize(tree.len, NEW_GROUP);
+        self.outermost.clear();
+        self.outermost.extend(0..tree.len);
+        self.path.clear();
+        if !(0..tree.len).all(|word| self.connect(word, tree.has_one_root)) {
+            return false;
+        }
+        for group in (0..self.groups.len()).rev() {
+            let parent = self.groups[group].parent;
+            if let Some(&Group { head, entered_child: NONE, .. }) = self.groups.get(parent)
+                && self.detour(group, head) == 0.0
+            {
+                (self.groups[parent].entered_child, self.groups[group].head) = (group, head);
+            }
+        }
+        self.heads.clear();
+        self.heads.extend(self.groups[..tree.len].iter().map(|word| word.head));
+        !tree.has_one_root || self.heads.iter().filter(|&&head| head == 0).count() <= 1
+    }
+
+    /// Follows best arcs up from `word`, merging cycles, until it meets the root.
+    fn connect(&mut self, word: usize, has_one_root: bool) -> bool {
+        let (kernels, mut group) = (Kernels::detect(), self.outermost[word]);
+        while !self.groups[group].is_rooted {
+            if self.groups[group].is_on_path {
+                group = self.merge_from(group);
+            }
+            let row = self.row(group);
+            let best = kernels.max(&row[1..]);
+            let takes_root = best == f64::NEG_INFINITY || (!has_one_root && row[0] >= best);
+            let head = if takes_root { 0 } else { 1 + kernels.position(&row[1..], best) };
+            if row[head] == f64::NEG_INFINITY {
+                return false;
+            }
+            self.groups[group] = Group { head, level: row[head], is_on_path: true, ..NEW_GROUP };
+            self.path.push(group);
+            match head.checked_sub(1) {
+                Some(word) => group = self.outermost[word],
+                None => break,
+            }
+        }
+        self.path.drain(..).for_each(|group| self.groups[group].is_rooted = true);
+        true
+    }
+
+    /// Merges the path from `first` on into a new group.
+    fn merge_from(&mut self, first: usize) -> usize {
+        let (merged, width) = (self.groups.len(), self.width);
+        self.groups.push(NEW_GROUP);
+        self.rows.resize((merged + 1) * width, f64::NEG_INFINITY);
+        let (earlier, row) = self.rows.split_at_mut(merged * width);
+        while let Some(child) = self.path.pop() {
+            self.groups[child].parent = merged;
+            let level = self.groups[child].level;
+            for (best, score) in row.iter_mut().zip(&earlier[child * width..]) {
+                *best = if score - level > *best { score - level } else { *best };
+            }
+            if child == first {
+                break;
+            }
+        }
+        for (group, score) in self.outermost.iter_mut().zip(&mut row[1..]) {
+            if self.groups[*group].parent == merged {
+                (*group, *score) = (merged, f64::NEG_INFINITY);
+            }
+        }
+        merged
+    }
+
+    /// An arc (word, head) of the second-best tree and what that tree loses, if less than `limit`.
+    ///
+    /// That tree enters one group by another arc, from a head that does not lie under the group.
+    pub fn cheapest_change(
+        &mut self,
+        tree: &DependencyTree,
+        mut limit: f64,
+    ) -> Option<(usize, usize, f64)> {
+        self.mark_descendants();
+        let mut found = None;
+        for (index, group) in self.groups.iter().enumerate() {
+            if let Some(parent) = self.groups.get(group.parent) {
+                if parent.entered_child == index {
+                    continue;
+                }
+                // The same head may enter the parent elsewhere. The parent's row does not show that.
+                let loss = self.detour(index, parent.head);
+                if loss < limit {
+                    (found, limit) = (Some((index, parent.head)), loss);
+                }
+            }
+            let mut word = index;
+            while word >= tree.len {
+                word = self.groups[word].entered_child;
+            }
+            let is_below = &self.is_below[word * self.width..][..self.width];
+            for (head, score) in
+                self.row(index).iter().enumerate().skip(usize::from(tree.has_one_root))
+            {
+                if group.level - score < limit && head != group.head && !is_below[head] {
+                    (found, limit) = (Some((index, head)), group.level - score);
+                }
+            }
+        }
+        let (mut group, head) = found?;
+        for child in (0..group).rev() {
+            if self.groups[child].parent == group && self.detour(child, head) == 0.0 {
+                group = child;
+            }
+        }
+        Some((group, head, limit))
+    }
+
+    fn mark_descendants(&mut self) {
+        self.is_below.clear();
+        self.is_below.resize(self.heads.len() * self.width, false);
+        for start in 1..self.width {
+            let mut node = start;
+            while let Some(word) = node.checked_sub(1) {
+                self.is_below[word * self.width + start] = true;
+                node = self.heads[word];
+            }
+        }
+    }
+}

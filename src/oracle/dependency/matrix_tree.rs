@@ -1,0 +1,240 @@
+//! Sums over all trees: the determinant of the Laplacian, and its gradient.
+//!
+//! Words are eliminated one by one. An arc from an eliminated word is shared out among that word's
+//! heads, and the pivot is the sum of what is left in its row, as in the method of Grassmann, Taksar
+//! and Heyman. Nothing is subtracted, so no digits cancel even where one cycle dwarfs all trees,
+//! and the same code runs on logarithms.
+//!
+//! With a single root, the root's arcs count as infinitely small: they are left out of every pivot
+//! but the last.
+
+use std::cell::Cell;
+
+use super::DependencyTree;
+use crate::kernels::{EXP_FLOOR, Kernels};
+use crate::oracle::scores::soft_max;
+use crate::{Error, Result, scratch};
+
+/// `exp` raises tiny weights to its floor. That is lost in rounding while ln Z stays above this.
+const LEAST_PLAIN_LOG: f64 = EXP_FLOOR + 45.0;
+
+/// A lower logarithm has too few digits after the point. μ is then raised, which moves the result
+/// by about a part in 10¹².
+const LEAST_USABLE_LOG: f64 = -1e13;
+
+#[derive(Default)]
+struct Buffers {
+    /// Rows and columns are swapped as words are eliminated, from the last place down.
+    weights: Vec<f64>,
+    slopes: Vec<f64>,
+    word_at: Vec<usize>,
+    pivots: Vec<f64>,
+    first_weights: Vec<f64>,
+    flows: Vec<f64>,
+}
+
+thread_local! {
+    static BUFFERS: Cell<Buffers> = Cell::default();
+}
+
+/// A way to hold numbers that are not negative.
+trait Scale {
+    const ZERO: f64;
+    fn add(a: f64, b: f64) -> f64;
+    fn times(a: f64, b: f64) -> f64;
+    fn over(a: f64, b: f64) -> f64;
+    fn held(plain: f64) -> f64;
+    fn plain(held: f64) -> f64;
+    fn ln(held: f64) -> f64;
+}
+
+struct Plain;
+
+impl Scale for Plain {
+    const ZERO: f64 = 0.0;
+    fn add(a: f64, b: f64) -> f64 {
+        a + b
+    }
+    fn times(a: f64, b: f64) -> f64 {
+        a * b
+    }
+    fn over(a: f64, b: f64) -> f64 {
+        a / b
+    }
+    fn held(plain: f64) -> f64 {
+        plain
+    }
+    fn plain(held: f64) -> f64 {
+        held
+    }
+    fn ln(held: f64) -> f64 {
+        held.ln()
+    }
+}
+
+struct Logarithmic;
+
+impl Scale for Logarithmic {
+    const ZERO: f64 = f64::NEG_INFINITY;
+    fn add(a: f64, b: f64) -> f64 {
+        let (high, low) = if a > b { (a, b) } else { (b, a) };
+        if low - high > -37.0 { high + (low - high).exp().ln_1p() } else { high }
+    }
+    fn times(a: f64, b: f64) -> f64 {
+        a + b
+    }
+    fn over(a: f64, b: f64) -> f64 {
+        a - b
+    }
+    fn held(plain: f64) -> f64 {
+        plain.ln()
+    }
+    fn plain(held: f64) -> f64 {
+        held.exp()
+    }
+    fn ln(held: f64) -> f64 {
+        held
+    }
+}
+
+/// Returns μ·ln Z, and writes the probability of each arc.
+pub(super) fn sum(
+    tree: &DependencyTree,
+    arcs: &[f64],
+    mu: f64,
+    marginals: &mut [f64],
+) -> Result<f64> {
+    let width = tree.len + 1;
+    scratch::with(&BUFFERS, |buffers| {
+        buffers.first_weights.clear();
+        buffers.first_weights.extend_from_slice(arcs);
+        let shift: f64 = buffers.first_weights.chunks_mut(width).map(|row| soft_max(row, mu)).sum();
+        if let Some(log_sum) = buffers.eliminate::<Plain>(tree, LEAST_PLAIN_LOG) {
+            buffers.differentiate::<Plain>(tree, marginals);
+            return Ok(shift + mu * log_sum);
+        }
+        if shift == f64::NEG_INFINITY {
+            return Err(Error::Infeasible);
+        }
+        let mut mu = mu;
+        loop {
+            let shift = buffers.take_logarithms(arcs, width, mu);
+            let log_sum =
+                buffers.eliminate::<Logarithmic>(tree, f64::MIN).ok_or(Error::Infeasible)?;
+            if log_sum >= LEAST_USABLE_LOG {
+                buffers.differentiate::<Logarithmic>(tree, marginals);
+                return Ok(shift + mu * log_sum);
+            }
+            mu *= 2.0 * log_sum / LEAST_USABLE_LOG;
+        }
+    })
+}
+
+impl DependencyTree {
+    /// The first column that counts in the pivot of the word in this place.
+    fn first_in_pivot(&self, place: usize) -> usize {
+        usize::from(self.has_one_root && place > 0)
+    }
+}
+
+impl Buffers {
+    /// Sets the first weights to logarithms below each word's best, and returns the sum of those.
+    fn take_logarithms(&mut self, arcs: &[f64], width: usize, mu: f64) -> f64 {
+        self.first_weights.clear();
+        let shift_row = |row: &[f64]| {
+            let best = Kernels::detect().max(row);
+            // An allowed arc must not overflow into a forbidden one.
+            let log = |&score: &f64| {
+                if score.is_finite() { ((score - best) / mu).max(-1e280) } else { score }
+            };
+            self.first_weights.extend(row.iter().map(log));
+            best
+        };
+        arcs.chunks(width).map(shift_row).sum()
+    }
+
+    /// Returns ln Z, unless it falls below `least_log`. An eliminated word's row is left divided by
+    /// its pivot, and its column as it was then.
+    fn eliminate<S: Scale>(&mut self, tree: &DependencyTree, least_log: f64) -> Option<f64> {
+        let Self { weights, word_at, pivots, first_weights, .. } = self;
+        let (width, mut log_sum) = (tree.len + 1, 0.0);
+        weights.clone_from(first_weights);
+        word_at.clear();
+        word_at.extend(0..tree.len);
+        pivots.resize(tree.len, 0.0);
+        for last in (0..tree.len).rev() {
+            let pivot_of = |place: usize| {
+                let heads = &weights[place * width..][tree.first_in_pivot(last)..last + 2];
+                (place, heads.iter().fold(S::ZERO, |sum, &weight| S::add(sum, weight)))
+            };
+            // A word that can only hang from the root has to wait until the end.
+            let (place, pivot) = (0..=last).rev().map(pivot_of).find(|(_, sum)| *sum > S::ZERO)?;
+            if place != last {
+                word_at.swap(place, last);
+                (0..width).for_each(|head| weights.swap(place * width + head, last * width + head));
+                weights.chunks_exact_mut(width).for_each(|row| row.swap(place + 1, last + 1));
+            }
+            (pivots[last], log_sum) = (pivot, log_sum + S::ln(pivot));
+            if log_sum < least_log {
+                return None;
+            }
+            let (others, rest) = weights.split_at_mut(last * width);
+            let shares = &mut rest[..=last];
+            shares.iter_mut().for_each(|weight| *weight = S::over(*weight, pivot));
+            for (place, row) in others.chunks_exact_mut(width).enumerate() {
+                let through = row[last + 1];
+                for (weight, &share) in row.iter_mut().zip(&*shares) {
+                    *weight = S::add(*weight, S::times(through, share));
+                }
+                row[place + 1] = S::ZERO;
+            }
+        }
+        Some(log_sum)
+    }
+
+    /// Undoes the eliminations to get the slope of ln Z in each weight, and from that the marginals.
+    fn differentiate<S: Scale>(&mut self, tree: &DependencyTree, marginals: &mut [f64]) {
+        let Self { weights, slopes, word_at, pivots, first_weights, flows } = self;
+        let width = tree.len + 1;
+        slopes.clear();
+        slopes.resize(weights.len(), S::ZERO);
+        for last in 0..tree.len {
+            let shares = &weights[last * width..][..=last];
+            let (others, rest) = slopes.split_at_mut(last * width);
+            flows.clear();
+            flows.resize(last + 1, S::ZERO);
+            for (row, weights) in others.chunks_exact_mut(width).zip(weights.chunks_exact(width)) {
+                let mut slope_through = S::ZERO;
+                for ((&slope, &share), flow) in row.iter().zip(shares).zip(flows.iter_mut()) {
+                    slope_through = S::add(slope_through, S::times(slope, share));
+                    *flow = S::add(*flow, S::times(slope, weights[last + 1]));
+                }
+                row[last + 1] = slope_through;
+            }
+            // The one subtraction is between expected counts, which are at most the length.
+            let passing = |(&flow, &share)| S::plain(S::times(flow, share));
+            let children: f64 = flows.iter().zip(shares).map(passing).sum();
+            for (head, (slope, &flow)) in rest.iter_mut().zip(&*flows).enumerate() {
+                let is_in_pivot = head >= tree.first_in_pivot(last);
+                let own = if is_in_pivot { 1.0 - children } else { 0.0 };
+                *slope = S::over(offset::<S>(flow, own), pivots[last]);
+            }
+        }
+        for (row, &word) in slopes.chunks_exact(width).zip(&*word_at) {
+            let heads = std::iter::once(0).chain(word_at.iter().map(|word| word + 1));
+            for (&slope, arc) in row.iter().zip(heads.map(|head| word * width + head)) {
+                marginals[arc] = S::plain(S::times(slope, first_weights[arc]));
+            }
+            // Large logarithms leave rounding that a word's arcs mostly share.
+            let own = &mut marginals[word * width..][..width];
+            let total: f64 = own.iter().sum();
+            own.iter_mut().for_each(|marginal| *marginal /= total);
+        }
+    }
+}
+
+/// `held` plus a plain number of either sign, and at least zero.
+fn offset<S: Scale>(held: f64, plain: f64) -> f64 {
+    let sum = S::plain(held) + plain;
+    if plain == 0.0 || sum == f64::INFINITY { held } else { S::held(sum.max(0.0)) }
+}

@@ -1,0 +1,94 @@
+//! Lazy top-K on a junction tree.
+//!
+//! An assignment is read off against the order of elimination, each variable taking its best value
+//! given those before. Every other assignment follows an earlier one up to a *deviation*, and takes
+//! best values again after it. The messages give the exact score of each deviation.
+
+use std::cell::Cell;
+
+use super::messages::Messages;
+use crate::oracle::Ranking;
+use crate::oracle::shortlist::Shortlist;
+use crate::{Result, scratch};
+
+#[derive(Default)]
+struct Buffers {
+    /// For each output and node, what the node's second-best value loses.
+    regrets: Vec<f64>,
+    shortlist: Shortlist<Deviation>,
+}
+
+thread_local! {
+    static BUFFERS: Cell<Buffers> = Cell::default();
+}
+
+struct Deviation {
+    /// The rank of the assignment that it follows.
+    parent: usize,
+    place: usize,
+    value: usize,
+}
+
+pub(super) fn rank(messages: &mut Messages, ranking: &mut Ranking<Vec<usize>>) -> Result<()> {
+    let (mut score, tree) = (messages.maximise()?, messages.tree);
+    let len = tree.nodes.len();
+    scratch::with(&BUFFERS, |Buffers { regrets, shortlist }| {
+        let (mut assignment, mut free_places) = (vec![0; len], len);
+        for (node, regret) in tree.nodes.iter().zip(scratch::zeroed(regrets, len)).rev() {
+            (assignment[node.variable], *regret) = choose(messages.choices(node, &assignment));
+        }
+        shortlist.clear();
+        while ranking.offer(assignment, score) {
+            shortlist.follow(ranking);
+            let parent = ranking.outputs().len() - 1;
+            let newest = &ranking.outputs()[parent].output;
+            let mut to_beat = shortlist.score_to_beat();
+            for (place, regret) in regrets[parent * len..][..free_places].iter().enumerate() {
+                if score - regret <= to_beat {
+                    continue;
+                }
+                let node = &tree.nodes[place];
+                let (choices, taken) = (messages.choices(node, newest), newest[node.variable]);
+                for (value, choice) in
+                    choices.iter().enumerate().filter(|(value, _)| *value != taken)
+                {
+                    shortlist.push(
+                        score - (choices[taken] - choice),
+                        Deviation { parent, place, value },
+                    );
+                }
+                to_beat = shortlist.score_to_beat();
+            }
+
+            let Some((next_score, Deviation { parent, place, value })) = shortlist.pop() else {
+                break;
+            };
+            let followed = &ranking.outputs()[parent].output;
+            assignment = followed.clone();
+            assignment[tree.nodes[place].variable] = value;
+            let own = regrets.len();
+            regrets.extend_from_within(parent * len..(parent + 1) * len);
+            for (node, regret) in tree.nodes[..place].iter().zip(&mut regrets[own..][..place]).rev()
+            {
+                if tree.separator(node).iter().any(|&other| assignment[other] != followed[other]) {
+                    (assignment[node.variable], *regret) =
+                        choose(messages.choices(node, &assignment));
+                }
+            }
+            (score, free_places) = (next_score, place);
+        }
+    });
+    Ok(())
+}
+
+/// The first best value, and its lead over the next.
+#[inline]
+fn choose(choices: &[f64]) -> (usize, f64) {
+    let (mut chosen, mut best, mut second) = (0, f64::NEG_INFINITY, f64::NEG_INFINITY);
+    for (value, &choice) in choices.iter().enumerate() {
+        let loser = if choice > best { best } else { choice };
+        second = if loser > second { loser } else { second };
+        (chosen, best) = if choice > best { (value, choice) } else { (chosen, best) };
+    }
+    (chosen, best - second)
+}

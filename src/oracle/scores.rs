@@ -1,0 +1,67 @@
+//! What the shipped oracles ask of their scores and costs.
+
+use ndarray::ArcArray2;
+
+use crate::kernels::Kernels;
+use crate::{Error, Result, check};
+
+/// No sum of scores below this overflows.
+const MAX_SCORE: f64 = 1e250;
+
+/// Fails unless there are `parts` scores, each −∞ or of a usable size.
+pub(super) fn check_scores(parts: usize, scores: &[f64]) -> Result<()> {
+    check::length("part scores", parts, scores.len())?;
+    let kernels = Kernels::detect();
+    if kernels.all_within(scores, MAX_SCORE) {
+        return Ok(());
+    }
+    let part = scores.chunks(1).take_while(|score| kernels.all_within(score, MAX_SCORE)).count();
+    Err(unusable(part, scores[part]))
+}
+
+pub(super) fn unusable(part: usize, value: f64) -> Error {
+    Error::NotFinite { what: format!("the score of part {part}"), value }
+}
+
+/// Fails unless a table of this many entries can be indexed.
+pub(super) fn check_size(name: &'static str, entries: f64) -> Result<()> {
+    let fits = entries < isize::MAX as f64 / 16.0;
+    check::parameter(name, entries, fits, "small enough to index").map(drop)
+}
+
+pub(super) fn check_cost(name: &'static str, cost: f64) -> Result<f64> {
+    check::parameter(name, cost, (0.0..=MAX_SCORE).contains(&cost), "between 0 and 1e250")
+}
+
+/// Fails unless `costs` is a square matrix of task losses.
+pub(super) fn check_costs(labels: usize, costs: &ArcArray2<f64>) -> Result<()> {
+    check::length("rows of label costs", labels, costs.nrows())?;
+    check::length("columns of label costs", labels, costs.ncols())?;
+    for ((predicted, truth), &cost) in costs.indexed_iter() {
+        check_cost("a label cost", cost)?;
+        let is_valid = predicted != truth || cost == 0.0;
+        check::parameter("the cost of a right label", cost, is_valid, "zero")?;
+    }
+    Ok(())
+}
+
+/// The number of places at which two outputs differ.
+pub(super) fn hamming<T: PartialEq>(truth: &[T], output: &[T]) -> f64 {
+    truth.iter().zip(output).filter(|(truth, label)| truth != label).count() as f64
+}
+
+/// Turns `scores` into the distribution ∝ exp(score/`mu`), and returns μ·ln Σ exp(score/μ). If all
+/// are −∞, they become zeros and so does their sum.
+pub(super) fn soft_max(scores: &mut [f64], mu: f64) -> f64 {
+    let kernels = Kernels::detect();
+    let best = kernels.max(scores);
+    if best == f64::NEG_INFINITY {
+        scores.fill(0.0);
+        return best;
+    }
+    scores.iter_mut().for_each(|score| *score -= best);
+    kernels.exp(scores, mu);
+    let total: f64 = scores.iter().sum();
+    scores.iter_mut().for_each(|share| *share /= total);
+    best + mu * total.ln()
+}
