@@ -6,6 +6,7 @@
 //!
 //! Run it with `cargo run --release --example argmin_pipeline`.
 
+#[path = "shared/generated.rs"]
 mod generated;
 
 use std::sync::Mutex;

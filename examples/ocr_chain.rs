@@ -4,9 +4,10 @@
 //! OCR letters of Kassel and Taskar, and tests on the other folds. Without `DIR` it generates
 //! noisy glyphs. The baseline is the same model reading each letter on its own.
 
+#[path = "shared/command.rs"]
+mod command;
+
 use std::path::Path;
-use std::process::ExitCode;
-use std::time::Instant;
 
 use argmin::core::Executor;
 use ndarray::{Array2, Axis};
@@ -142,21 +143,8 @@ fn run(folder: Option<&Path>) -> Result<(f64, f64)> {
     Ok((tuned_accuracy("chain", &train, &test)?, alone))
 }
 
-fn main() -> ExitCode {
-    let started = Instant::now();
-    match run(std::env::args_os().nth(1).as_ref().map(Path::new)) {
-        Ok((test, baseline)) => {
-            let seconds = started.elapsed().as_secs_f64();
-            println!(
-                r#"{{"metric": "letter accuracy", "test": {test}, "baseline": {baseline}, "seconds": {seconds:.2}}}"#
-            );
-            ExitCode::SUCCESS
-        }
-        Err(error) => {
-            eprintln!("error: {error}");
-            ExitCode::FAILURE
-        }
-    }
+fn main() -> std::process::ExitCode {
+    command::main("letter accuracy", run)
 }
 
 #[test]
@@ -168,8 +156,6 @@ fn the_chain_beats_single_letters_on_generated_words() {
 #[test]
 #[ignore = "needs the data sets: set STRUCTMIN_DATA"]
 fn the_chain_reads_real_letters() {
-    let data =
-        std::env::var("STRUCTMIN_DATA").expect("STRUCTMIN_DATA names the folder of data sets");
-    let (chain, alone) = run(Some(&Path::new(&data).join("ocr-letters"))).unwrap();
+    let (chain, alone) = run(Some(&command::data_set("ocr-letters"))).unwrap();
     assert!(chain >= 0.788 && chain > alone, "{chain} against {alone}");
 }

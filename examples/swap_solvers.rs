@@ -2,6 +2,7 @@
 //!
 //! Run it with `cargo run --release --example swap_solvers`.
 
+#[path = "shared/generated.rs"]
 mod generated;
 
 use argmin::core::{Executor, Solver, State};

@@ -5,7 +5,7 @@
 use std::path::Path;
 
 use structmin::data::{Input, Reader};
-use structmin::task::{Corpus, LossKind, SolverKind, Tagger, TrainOptions};
+use structmin::task::{Corpus, LossKind, Predictor, SolverKind, TrainOptions};
 
 fn open(name: &str) -> Input {
     let folder =
@@ -20,11 +20,34 @@ fn corpus(name: &str) -> Corpus {
 #[test]
 #[ignore = "needs the data sets: set STRUCTMIN_DATA"]
 fn the_defaults_chunk_conll2000() {
-    let tagger = Tagger::fit(corpus("conll2000/train.txt"), &TrainOptions::new()).unwrap();
+    let tagger = Predictor::fit(corpus("conll2000/train.txt"), &TrainOptions::new()).unwrap();
     let result = tagger.test(open("conll2000/test.txt")).unwrap();
-    assert_eq!((tagger.training().examples, result.metrics.examples()), (8936, 2012));
-    assert!(result.metrics.chunks().unwrap().f1 >= 0.936);
+    assert_eq!((tagger.training().examples, result.examples), (8936, 2012));
+    assert!(result.found.unwrap().f1 >= 0.936);
     assert_eq!(result.unseen_labels.len(), 1);
+}
+
+#[test]
+#[ignore = "needs the data sets: set STRUCTMIN_DATA"]
+fn the_defaults_classify_tables() {
+    let test = |corpus, name| {
+        Predictor::fit(corpus, &TrainOptions::new()).unwrap().test(open(name)).unwrap()
+    };
+    let digits = test(corpus("digits/train.svm"), "digits/test.svm");
+    assert!(digits.accuracy >= 0.93, "{digits:?}");
+    let scene = test(corpus("scene/train.svm.gz"), "scene/test.svm.gz");
+    assert!(scene.hamming_loss.unwrap() <= 0.11, "{scene:?}");
+    for (colour, by_the_median) in [("red", 0.653), ("white", 0.628)] {
+        let [train, held_out] =
+            ["train", "test"].map(|split| format!("wine-quality/{colour}-{split}.csv"));
+        for corpus in [corpus(&train), corpus(&train).with_ordinal_costs().unwrap()] {
+            let wine = Predictor::fit(corpus, &TrainOptions::new())
+                .unwrap()
+                .test(open(&held_out))
+                .unwrap();
+            assert!(wine.mean_absolute_error.unwrap() < by_the_median, "{wine:?}");
+        }
+    }
 }
 
 #[test]
@@ -34,7 +57,7 @@ fn two_solvers_certify_the_same_crf_on_wnut17() {
     assert_eq!(corpus.num_examples(), 3394);
     let [ours, lbfgs] = [SolverKind::Auto, SolverKind::Lbfgs].map(|solver| {
         let options = TrainOptions::new().with_loss(LossKind::Log).with_solver(solver);
-        Tagger::fit(corpus.clone(), &options).unwrap().training().clone()
+        Predictor::fit(corpus.clone(), &options).unwrap().training().clone()
     });
     for (one, other) in [(&ours, &lbfgs), (&lbfgs, &ours)] {
         assert!((0.999 * one.objective..=other.objective).contains(&one.lower_bound.unwrap()));
@@ -50,7 +73,7 @@ fn the_dual_solver_certifies_the_hinge_on_wnut17_and_casimir_beats_bcfw() {
     let [dual, casimir, bcfw] =
         [SolverKind::Dual, SolverKind::Casimir, SolverKind::Bcfw].map(|solver| {
             let options = options.clone().with_solver(solver).with_tolerance(0.01).unwrap();
-            Tagger::fit(corpus.clone(), &options).unwrap().training().clone()
+            Predictor::fit(corpus.clone(), &options).unwrap().training().clone()
         });
     assert_eq!(dual.stop, structmin::solver::Stop::Converged);
     assert!(bcfw.lower_bound.unwrap() <= dual.objective);

@@ -12,8 +12,8 @@ const LINES_FOR_MIXED_SEPARATORS: usize = 20;
 /// Splits lines into columns. The first token's line fixes the separator and the count.
 #[derive(Debug)]
 pub(super) struct ColumnParser {
-    /// The layout that a model wants, and whether the label must be there too.
-    wanted: Option<(Layout, bool)>,
+    /// The columns that a model wants, and whether the label must be there too.
+    wanted: Option<RowShape>,
     may_use_tabs: bool,
     shape: Option<RowShape>,
 }
@@ -50,13 +50,15 @@ impl ColumnParser {
         Ok(Self { wanted: None, may_use_tabs: !is_mixed, shape: None })
     }
 
-    pub fn for_model(layout: Layout, needs_labels: bool) -> Self {
-        Self { wanted: Some((layout, needs_labels)), may_use_tabs: true, shape: None }
+    pub fn for_model(layout: &Layout, needs_labels: bool) -> Self {
+        let wanted =
+            RowShape { tabs: layout.tabs, inputs: layout.columns, has_label: needs_labels };
+        Self { wanted: Some(wanted), may_use_tabs: true, shape: None }
     }
 
     pub fn layout(&self) -> Layout {
         let (columns, tabs) = self.shape.map_or((0, false), |shape| (shape.inputs, shape.tabs));
-        Layout { format: Format::Conll, columns, tabs }
+        Layout { columns, tabs, ..Layout::of(Format::Conll) }
     }
 
     /// Adds a line that is not blank to `sentence`.
@@ -89,15 +91,14 @@ impl ColumnParser {
         let (by_tabs, by_both) = (split(line, true).count(), split(line, false).count());
         let tabs = self.may_use_tabs && by_tabs > 1;
         let found = if tabs { by_tabs } else { by_both };
-        let Some((layout, needs_labels)) = self.wanted else {
+        let Some(RowShape { tabs: had_tabs, inputs, has_label: needs_labels }) = self.wanted else {
             if found < 2 {
                 return Err("found 1 column, but a word and a label are needed, separated by spaces or a TAB".into());
             }
             return Ok(RowShape { tabs, inputs: found - 1, has_label: true });
         };
-        let inputs = layout.columns;
         // A list of bare words shows no separator, so it is read as the training data was.
-        let tabs = tabs || (layout.tabs && by_both != inputs + 1 && inputs == 1 && !needs_labels);
+        let tabs = tabs || (had_tabs && by_both != inputs + 1 && inputs == 1 && !needs_labels);
         for (tabs, found) in [(tabs, if tabs { by_tabs } else { by_both }), (false, by_both)] {
             if found == inputs + 1 || (found == inputs && !needs_labels) {
                 return Ok(RowShape { tabs, inputs, has_label: found > inputs });

@@ -2,15 +2,19 @@
 
 use std::collections::HashSet;
 
-use super::{Format, Input, columns, crfsuite};
+use super::cells::{Splitter, common_width, looks_numeric};
+use super::{Format, Input, columns, crfsuite, libsvm};
 use crate::{Error, Result};
 
-const SAMPLE_LINES: usize = 500;
+pub(super) const SAMPLE_LINES: usize = 500;
 
 pub(super) fn format(input: &mut Input) -> Result<Format> {
     let name = input.name().to_owned();
+    let all_lines: Vec<&str> = input.peek(SAMPLE_LINES)?.collect();
     let lines: Vec<&str> =
-        input.peek(SAMPLE_LINES)?.filter(|line| columns::is_token(line)).collect();
+        all_lines.iter().copied().filter(|line| columns::is_token(line)).collect();
+    let has_breaks =
+        all_lines.split(|line| !columns::is_token(line)).filter(|run| !run.is_empty()).count() > 1;
     let rows: Vec<Vec<&str>> = lines
         .iter()
         .map(|line| line.split('\t').filter(|field| !field.is_empty()).collect())
@@ -21,16 +25,34 @@ pub(super) fn format(input: &mut Input) -> Result<Format> {
             "this is CoNLL-U, which is not supported: cut out the word and label columns",
         ));
     }
-    if lines.iter().any(|line| line.starts_with(crfsuite::WEIGHT_PREFIX)) || has_attributes(&rows) {
-        return Ok(Format::Crfsuite);
+    let is_crfsuite = lines.iter().any(|line| line.starts_with(crfsuite::WEIGHT_PREFIX));
+    // Numbered attributes between TABs fit both formats, but only sequences have breaks.
+    Ok(match (is_libsvm(&lines), has_attributes(&rows)) {
+        _ if is_crfsuite => Format::Crfsuite,
+        (true, has_attributes) if !(has_attributes && has_breaks) => Format::Libsvm,
+        (_, true) => Format::Crfsuite,
+        _ if is_csv(&all_lines, has_breaks) => Format::Csv,
+        _ => Format::Conll,
+    })
+}
+
+fn is_csv(lines: &[&str], has_breaks: bool) -> bool {
+    let Some(splitter) = Splitter::guess(lines) else { return false };
+    let mut rows = splitter.rows(lines);
+    let Some((width, _)) = common_width(&rows).filter(|&(_, count)| is_most(count, rows.len()))
+    else {
+        return false;
+    };
+    rows.retain(|row| row.len() == width);
+    let numbers = |place: usize| rows.iter().filter(|row| looks_numeric(&row[place])).count();
+    let numeric: Vec<usize> =
+        (0..width).filter(|&place| 2 * numbers(place) >= rows.len()).collect();
+    if splitter.delimiter != b'\t' {
+        return !has_breaks || !numeric.is_empty();
     }
-    if is_libsvm(&lines) {
-        return Err(Error::file(
-            name,
-            "this looks like LIBSVM data, which is not supported; --format conll reads it as columns",
-        ));
-    }
-    Ok(Format::Conll)
+    // TABs separate CoNLL's columns too, but those have no header over their numbers.
+    let has_header = numeric.iter().all(|&place| !looks_numeric(&rows[0][place]));
+    has_header && if has_breaks { is_most(numeric.len(), width) } else { !numeric.is_empty() }
 }
 
 fn is_most(count: usize, total: usize) -> bool {
@@ -49,16 +71,11 @@ fn is_libsvm(lines: &[&str]) -> bool {
             index.parse::<u64>().is_ok() && crfsuite::number(value).is_some()
         })
     };
-    let has_pairs = |line: &&&str| {
-        line.split('#')
-            .next()
-            .unwrap_or("")
-            .split_ascii_whitespace()
-            .skip(1)
-            .last()
-            .is_some_and(is_pair)
+    let rows = || {
+        lines.iter().map(|line| libsvm::content(line)).filter(|row| !row.trim_ascii().is_empty())
     };
-    is_most(lines.iter().filter(has_pairs).count(), lines.len())
+    let has_pairs = |row: &&str| row.split_ascii_whitespace().next_back().is_some_and(is_pair);
+    is_most(rows().filter(has_pairs).count(), rows().count())
 }
 
 fn has_attributes(rows: &[Vec<&str>]) -> bool {

@@ -42,6 +42,13 @@ fn ratio(count: usize, total: usize) -> f64 {
     count as f64 / total.max(1) as f64
 }
 
+impl ChunkScores {
+    pub(crate) fn of(right: usize, guessed: usize, wanted: usize) -> Self {
+        let f1 = ratio(2 * right, wanted + guessed);
+        Self { precision: ratio(right, guessed), recall: ratio(right, wanted), f1 }
+    }
+}
+
 impl Metrics {
     /// No sequences yet.
     pub fn new() -> Self {
@@ -85,10 +92,7 @@ impl Metrics {
 
     /// The chunk scores as conlleval counts them, if the true labels are mostly chunk tags.
     pub fn chunks(&self) -> Option<ChunkScores> {
-        (self.items > 0 && self.other_tags <= self.chunk_tags).then(|| ChunkScores {
-            precision: ratio(self.right_chunks, self.guessed_chunks),
-            recall: ratio(self.right_chunks, self.true_chunks),
-            f1: ratio(2 * self.right_chunks, self.true_chunks + self.guessed_chunks),
-        })
+        (self.items > 0 && self.other_tags <= self.chunk_tags)
+            .then(|| ChunkScores::of(self.right_chunks, self.guessed_chunks, self.true_chunks))
     }
 }

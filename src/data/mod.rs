@@ -1,4 +1,4 @@
-//! Reads tagged text, extracts its features and scores predictions.
+//! Reads tagged text and tables, extracts its features and scores predictions.
 //!
 //! ```
 //! use structmin::data::{Input, Reader};
@@ -9,19 +9,24 @@
 //! # Ok::<(), structmin::Error>(())
 //! ```
 
+mod cells;
 mod chunks;
 mod columns;
 mod crfsuite;
 mod detect;
 mod features;
 mod input;
+mod libsvm;
+mod matrix;
 mod metrics;
 mod reader;
 mod sample;
 mod sentence;
 mod strings;
+mod table;
 
 pub use input::Input;
+pub use matrix::NamedMatrix;
 pub use metrics::{ChunkScores, Metrics};
 pub use reader::{Format, Reader};
 pub use sample::generated_sample;
@@ -29,4 +34,5 @@ pub use sentence::Sentence;
 
 pub(crate) use features::FEATURE_SET;
 pub(crate) use reader::Layout;
+pub(crate) use sentence::{label_order, split_labels};
 pub(crate) use strings::Vocabulary;

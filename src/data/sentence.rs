@@ -1,12 +1,14 @@
-//! One sequence as it was read.
+//! One sequence, or one row of a table, as it was read.
 
+use std::cmp::Ordering;
 use std::io::{self, Write};
 use std::ops::Range;
 
 use super::strings::Strings;
-use super::{Format, crfsuite, features};
+use super::{Format, cells, crfsuite, features};
 
-/// One sequence of items, with the lines that it was read from.
+/// One sequence of items, with the lines that it was read from. A row of a table is a sequence
+/// of one item.
 #[derive(Clone, Debug)]
 pub struct Sentence {
     pub(super) format: Format,
@@ -21,6 +23,8 @@ pub struct Sentence {
     pub(super) lines: Strings,
     pub(super) roles: Vec<Role>,
     pub(super) first_item_line: usize,
+    /// What separates the cells of a CSV row.
+    pub(super) delimiter: char,
 }
 
 /// What a line is.
@@ -32,6 +36,10 @@ pub(super) enum Role {
     DocumentStart,
     /// `@weight:`
     Weight,
+    /// The names of a table's columns.
+    Header,
+    /// A title, an empty row, or the start of a row that goes on in the next line.
+    Verbatim,
 }
 
 impl Sentence {
@@ -46,6 +54,7 @@ impl Sentence {
             lines: Strings::default(),
             roles: Vec::new(),
             first_item_line: 0,
+            delimiter: ',',
         }
     }
 
@@ -61,6 +70,22 @@ impl Sentence {
         sentence
     }
 
+    /// An unlabelled row of named values.
+    pub(crate) fn from_row(
+        format: Format,
+        values: impl IntoIterator<Item = (impl AsRef<str>, f64)>,
+    ) -> Self {
+        let mut sentence = Self::new(format);
+        values.into_iter().for_each(|(name, value)| sentence.push_attribute(name.as_ref(), value));
+        sentence.field_ends.push(sentence.fields.len());
+        sentence
+    }
+
+    pub(super) fn push_attribute(&mut self, name: &str, value: f64) {
+        self.fields.push(name);
+        self.values.push(value);
+    }
+
     /// The number of items.
     pub fn len(&self) -> usize {
         self.field_ends.len()
@@ -71,7 +96,8 @@ impl Sentence {
         self.field_ends.is_empty()
     }
 
-    /// The labels in the file, or none if it has no label column.
+    /// The labels in the file, or none if it has no label column. A set of labels comes as one
+    /// string, in order and joined by commas.
     pub fn labels(&self) -> impl ExactSizeIterator<Item = &str> {
         self.labels.iter()
     }
@@ -82,8 +108,19 @@ impl Sentence {
             .map(|item| self.field_range(item).next().map_or("", |field| self.fields.get(field)))
     }
 
-    /// Writes the lines as they were read, each item's with its entry of `labels` added.
+    /// Calls `visit` with each item's position, and the name and value of each of its attributes.
+    pub fn for_each_attribute(&self, mut visit: impl FnMut(usize, &str, f64)) {
+        let mut attributes = self.attributes();
+        (0..self.len())
+            .for_each(|item| attributes.of_item(item, |name, value| visit(item, name, value)));
+    }
+
+    /// Writes the lines as they were read, each item's with its entry of `labels` added. A row of a
+    /// table gets all of them, joined by commas.
     pub fn write_tagged(&self, labels: &[&str], out: &mut impl Write) -> io::Result<()> {
+        if self.format.is_table() {
+            return self.write_row(&labels.join(","), out);
+        }
         let mut labels = labels.iter();
         for (line, role) in self.lines.iter().zip(&self.roles) {
             let label = match role {
@@ -92,7 +129,7 @@ impl Sentence {
                 })?,
                 // Scoring scripts want the same number of columns on every line.
                 Role::DocumentStart => "O",
-                Role::Blank | Role::Weight => {
+                Role::Blank | Role::Weight | Role::Header | Role::Verbatim => {
                     writeln!(out, "{}", line.trim_ascii())?;
                     continue;
                 }
@@ -114,6 +151,18 @@ impl Sentence {
         Ok(())
     }
 
+    fn write_row(&self, label: &str, out: &mut impl Write) -> io::Result<()> {
+        let delimiter = self.delimiter;
+        self.lines.iter().zip(&self.roles).try_for_each(|(line, role)| match role {
+            Role::Item if self.format == Format::Libsvm => {
+                writeln!(out, "{}\t{label}", line.trim_ascii_end())
+            }
+            Role::Item => writeln!(out, "{line}{delimiter}{}", cells::quote(label, delimiter)),
+            Role::Header => writeln!(out, "{line}{delimiter}predicted"),
+            _ => writeln!(out, "{line}"),
+        })
+    }
+
     /// Writes the labels and attributes in CRFsuite's format. For columns, the attributes are the
     /// built-in features.
     pub fn write_attributes(&self, out: &mut impl Write) -> io::Result<()> {
@@ -124,11 +173,8 @@ impl Sentence {
             if self.weight == 1.0 { String::new() } else { format!("@weight:{}\n", self.weight) };
         let mut attributes = self.attributes();
         for item in 0..self.len() {
-            text += &crfsuite::escape(if item < self.labels.len() {
-                self.labels.get(item)
-            } else {
-                "_"
-            });
+            let label = (item < self.labels.len()).then(|| self.labels.get(item));
+            text += &crfsuite::escape(label.filter(|label| !label.is_empty()).unwrap_or("_"));
             attributes
                 .of_item(item, |name, value| crfsuite::append_attribute(&mut text, name, value));
             text.push('\n');
@@ -165,6 +211,20 @@ impl Sentence {
     pub(super) fn field_range(&self, item: usize) -> Range<usize> {
         item.checked_sub(1).map_or(0, |previous| self.field_ends[previous])..self.field_ends[item]
     }
+}
+
+/// Each item's label, or each member of a row's set of labels.
+pub(crate) fn split_labels(sentence: &Sentence) -> Vec<&str> {
+    match sentence.format {
+        Format::Libsvm => sentence.labels().flat_map(|set| set.split_terminator(',')).collect(),
+        _ => sentence.labels().collect(),
+    }
+}
+
+/// Numbers by their size, and then words by the alphabet.
+pub(crate) fn label_order(a: &str, b: &str) -> Ordering {
+    let size = |label| crfsuite::number(label).unwrap_or(f64::INFINITY);
+    size(a).total_cmp(&size(b)).then(a.cmp(b))
 }
 
 /// The named features of a sentence's items, given or extracted.

@@ -2,64 +2,99 @@
 
 use std::cmp::Reverse;
 
-use crate::data::{Format, Layout, Reader, Sentence, Vocabulary};
-use crate::oracle::Chain;
-use crate::problem::Example;
+use ndarray::ArcArray2;
+
+use super::TaskKind;
+use crate::data::{Format, Layout, Reader, Sentence, Vocabulary, split_labels};
 use crate::{Error, Result, SparseRows};
 
 /// More labels than this nearly always means that the wrong column was read as the label.
 pub(super) const MAX_LABELS: usize = 4096;
 
-/// Labelled sequences with their features extracted, ready for [`Tagger::fit`](super::Tagger::fit).
+/// Labelled examples with their features extracted, ready for [`Predictor::fit`](super::Predictor::fit).
 #[derive(Clone, Debug)]
 pub struct Corpus {
+    pub(super) kind: TaskKind,
     pub(super) layout: Layout,
     pub(super) labels: Vocabulary,
     pub(super) attributes: Vocabulary,
-    pub(super) examples: Vec<Example<SparseRows, Chain>>,
+    pub(super) examples: Vec<Labelled>,
+    /// Indexed by the predicted and the true label.
+    pub(super) costs: Option<ArcArray2<f64>>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Labelled {
+    pub features: SparseRows,
+    /// One for each item, or the members of a row's set.
+    pub labels: Vec<usize>,
+    pub weight: f64,
 }
 
 impl Corpus {
     /// Reads all of `reader`. Fails on a malformed line, on more than 4,096 labels, and if there
-    /// is no sentence.
+    /// is no example. A LIBSVM file is multilabel if any row lists several labels.
     pub fn read(mut reader: Reader) -> Result<Self> {
         let (mut labels, mut attributes) = (Counted::default(), Counted::default());
-        let mut sequences = Vec::new();
+        let (mut examples, mut unlabelled_line, format) = (Vec::new(), None, reader.format());
         while let Some(sentence) = reader.next().transpose()? {
             if sentence.is_empty() {
                 continue;
             }
-            let truth: Vec<usize> = sentence.labels().map(|label| labels.add(label)).collect();
+            let truth: Vec<usize> =
+                split_labels(&sentence).iter().map(|label| labels.add(label)).collect();
             if let Some(item) = truth.iter().position(|&label| label >= MAX_LABELS) {
-                let place = if reader.format() == Format::Conll { "last" } else { "first" };
+                let place =
+                    if matches!(format, Format::Conll | Format::Csv) { "last" } else { "first" };
                 let cause = format!(
                     "more than {MAX_LABELS} different labels: is the label in the {place} field?"
                 );
-                return Err(Error::line(reader.name(), sentence.line_number() + item, cause));
+                let line = sentence.line_number() + item.min(sentence.len() - 1);
+                return Err(Error::line(reader.name(), line, cause));
             }
-            sequences.push((
-                feature_rows(&sentence, |name| Some(attributes.add(name)))?,
-                truth,
-                sentence.weight(),
-            ));
+            unlabelled_line = unlabelled_line.or(truth.is_empty().then(|| sentence.line_number()));
+            let features = feature_rows(&sentence, None, |name| Some(attributes.add(name)))?;
+            examples.push(Labelled { features, labels: truth, weight: sentence.weight() });
         }
-        if sequences.is_empty() {
+        if examples.is_empty() {
             return Err(Error::file(reader.name(), "there are no examples to train on"));
         }
+        let kind = match (format.is_table(), unlabelled_line) {
+            (false, _) => TaskKind::Sequence,
+            _ if examples.iter().any(|example| example.labels.len() > 1) => TaskKind::Multilabel,
+            (_, Some(line)) => {
+                return Err(Error::line(reader.name(), line, "the row has no label"));
+            }
+            _ => TaskKind::Multiclass,
+        };
 
         // Frequent rows then share cache lines, and Viterbi's backward scan meets its label early.
         let (labels, new_label) = labels.by_frequency();
         let (attributes, new_attribute) = attributes.by_frequency();
-        let to_example = |(mut rows, mut truth, weight): (SparseRows, Vec<usize>, f64)| {
-            rows.renumber(&new_attribute);
-            truth.iter_mut().for_each(|label| *label = new_label[*label] as usize);
-            Example::new(rows, Chain::new(truth.len(), labels.len())?, truth).with_weight(weight)
-        };
-        let examples = sequences.into_iter().map(to_example).collect::<Result<_>>()?;
-        Ok(Self { layout: reader.layout(), labels, attributes, examples })
+        for example in &mut examples {
+            example.features.renumber(&new_attribute);
+            example.labels.iter_mut().for_each(|label| *label = new_label[*label] as usize);
+        }
+        Ok(Self { kind, layout: reader.layout(), labels, attributes, examples, costs: None })
     }
 
-    /// The number of sequences.
+    /// What a predictor will learn from it.
+    pub fn kind(&self) -> TaskKind {
+        self.kind
+    }
+
+    /// Identifies the labels, their weights and their costs in a checkpoint.
+    pub(super) fn fingerprint(&self) -> u32 {
+        let mut hash = crc32fast::Hasher::new();
+        for example in &self.examples {
+            hash.update(&example.weight.to_le_bytes());
+            example.labels.iter().for_each(|&label| hash.update(&(label as u32).to_le_bytes()));
+        }
+        self.costs.iter().flatten().for_each(|cost| hash.update(&cost.to_le_bytes()));
+        hash.finalize()
+    }
+
+    /// The number of sequences or rows.
     pub fn num_examples(&self) -> usize {
         self.examples.len()
     }
@@ -75,9 +110,10 @@ impl Corpus {
     }
 }
 
-/// One row for each item, of the attributes that `number` knows.
+/// One row for each item, of the attributes that `number` knows, and of the `bias` if there is one.
 pub(super) fn feature_rows(
     sentence: &Sentence,
+    bias: Option<usize>,
     mut number: impl FnMut(&str) -> Option<usize>,
 ) -> Result<SparseRows> {
     let (mut rows, mut row, mut attributes) =
@@ -85,7 +121,7 @@ pub(super) fn feature_rows(
     for item in 0..sentence.len() {
         attributes
             .of_item(item, |name, value| row.extend(number(name).map(|feature| (feature, value))));
-        rows.push_row(row.drain(..))?;
+        rows.push_row(row.drain(..).chain(bias.map(|feature| (feature, 1.0))))?;
     }
     Ok(rows)
 }

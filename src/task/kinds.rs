@@ -1,6 +1,18 @@
-//! The losses, solvers and smoothings that have a name.
+//! The tasks, losses, solvers and smoothings that have a name.
 
 use crate::named_enum::named_enum;
+
+named_enum! {
+    /// What a predictor gives. It follows from the training data.
+    TaskKind {
+        /// A label for each item of a sequence.
+        Sequence = "sequence",
+        /// One label for a row of a table.
+        Multiclass = "multiclass",
+        /// A set of labels for a row of a table.
+        Multilabel = "multilabel",
+    }
+}
 
 named_enum! {
     /// The loss in the objective.

@@ -1,16 +1,15 @@
-//! The bytes of a saved tagger. `docs/formats.md` describes them.
+//! The bytes of a saved predictor. `docs/formats.md` describes them.
 
 use serde::{Deserialize, Serialize};
 
 use super::corpus::MAX_LABELS;
-use super::{Tagger, Training};
+use super::{Predictor, TaskKind, Training};
 use crate::data::{FEATURE_SET, Format, Layout, Vocabulary};
 use crate::design::Shape;
 use crate::envelope::Envelope;
 use crate::{Error, Result};
 
 const ENVELOPE: Envelope = Envelope { magic: b"structmin\0\r\n", version: 1, noun: "model" };
-const KIND: &str = "tagger";
 
 /// In JSON, so that a later release can add fields.
 #[derive(Serialize, Deserialize)]
@@ -22,7 +21,7 @@ struct Header {
     training: Training,
 }
 
-/// The weights in compressed sparse rows: one row for each attribute, then one for each label.
+/// The weights in compressed sparse rows: a row for each attribute, then transitions or biases.
 #[derive(Default, Serialize, Deserialize)]
 struct Body<'a> {
     header: &'a str,
@@ -33,21 +32,21 @@ struct Body<'a> {
     weights: Vec<f64>,
 }
 
-pub(super) fn encode(tagger: &Tagger) -> Result<Vec<u8>> {
+pub(super) fn encode(predictor: &Predictor) -> Result<Vec<u8>> {
     let header = serde_json::to_string(&Header {
-        kind: KIND.into(),
-        layout: tagger.layout,
+        kind: predictor.kind.to_string(),
+        layout: predictor.layout.clone(),
         feature_set: FEATURE_SET,
-        labels: tagger.labels.names().map(str::to_owned).collect(),
-        training: tagger.training.clone(),
+        labels: predictor.labels.names().map(str::to_owned).collect(),
+        training: predictor.training.clone(),
     })
     .map_err(Error::user)?;
     let mut body = Body {
         header: &header,
-        attributes: tagger.attributes.names().collect(),
+        attributes: predictor.attributes.names().collect(),
         ..Body::default()
     };
-    for row in tagger.weights.chunks_exact(tagger.labels.len()) {
+    for row in predictor.weights.chunks_exact(predictor.labels.len()) {
         let start = body.weights.len();
         for (label, &weight) in (0..).zip(row).filter(|&(_, &weight)| weight != 0.0) {
             body.labels.push(label);
@@ -58,16 +57,17 @@ pub(super) fn encode(tagger: &Tagger) -> Result<Vec<u8>> {
     Ok(ENVELOPE.seal(postcard::to_extend(&body, ENVELOPE.head()).map_err(Error::user)?))
 }
 
-pub(super) fn decode(bytes: &[u8]) -> Result<Tagger, String> {
+pub(super) fn decode(bytes: &[u8]) -> Result<Predictor, String> {
     let (body, rest) =
         postcard::take_from_bytes::<Body>(ENVELOPE.open(bytes)?).map_err(malformed)?;
     let header: Header = serde_json::from_str(body.header).map_err(malformed)?;
-    if header.kind != KIND || header.feature_set != FEATURE_SET {
+    let (Ok(kind), FEATURE_SET) = (header.kind.parse::<TaskKind>(), header.feature_set) else {
         return Err(format!(
             "this release cannot read a `{}` with feature set {}",
             header.kind, header.feature_set
         ));
-    }
+    };
+    let is_table = header.layout.format.is_table();
     let labels: Vocabulary = header.labels.iter().map(String::as_str).collect();
     let attributes: Vocabulary = body.attributes.iter().copied().collect();
     let stored: u64 = body.row_lengths.iter().map(|&length| u64::from(length)).sum();
@@ -75,13 +75,22 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Tagger, String> {
         && (1..=MAX_LABELS).contains(&labels.len())
         && (header.layout.format != Format::Conll || (1..1 << 24).contains(&header.layout.columns))
         && (labels.len(), attributes.len()) == (header.labels.len(), body.attributes.len())
-        && body.row_lengths.len() == attributes.len() + labels.len()
+        && body.row_lengths.len() == attributes.len() + if is_table { 1 } else { labels.len() }
+        && is_table == (kind != TaskKind::Sequence)
+        && header.layout.table.is_some() == (header.layout.format == Format::Csv)
         && [body.labels.len(), body.weights.len()].iter().all(|&len| len as u64 == stored);
     if !is_consistent {
         return Err(malformed("its sizes disagree"));
     }
     let weights = expand(&body, labels.len())?;
-    Ok(Tagger { layout: header.layout, labels, attributes, weights, training: header.training })
+    Ok(Predictor {
+        kind,
+        layout: header.layout,
+        labels,
+        attributes,
+        weights,
+        training: header.training,
+    })
 }
 
 fn malformed(cause: impl std::fmt::Display) -> String {

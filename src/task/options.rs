@@ -6,16 +6,16 @@ use super::{LossKind, SmoothingKind, SolverKind};
 use crate::solver::{Interrupt, TrainState};
 use crate::{Error, Result, check};
 
-/// Where a run stops if it is given no limit. Under the hinge, accuracy settles at a wide gap.
-const SMOOTH_TOLERANCE: f64 = 1e-3;
-const HINGE_TOLERANCE: f64 = 0.1;
+/// Where a run stops if it is given no limit. A tagger's accuracy under the hinge settles at a wide gap.
+const TOLERANCE: f64 = 1e-3;
+const TAGGER_TOLERANCE: f64 = 0.1;
 const MAX_DEFAULT_PASSES: f64 = 500.0;
 
 const COMPARED_PASSES: f64 = 100.0;
 
-/// Options for [`Tagger::fit`](super::Tagger::fit). All have defaults that need no tuning.
+/// Options for [`Predictor::fit`](super::Predictor::fit). All have defaults that need no tuning.
 ///
-/// Without a budget or a tolerance, the hinge is minimised to a proved gap of 10% and a smooth loss
+/// Without a budget or a tolerance, a tagger's hinge is minimised to a proved gap of 10% and all else
 /// to 0.1%, in at most 500 passes. A run that cannot prove such a gap soon gets 17 to 101 passes,
 /// fewer on more data, or 200 with L-BFGS.
 #[derive(Clone, Debug)]
@@ -31,6 +31,9 @@ pub struct TrainOptions {
     pub(super) seed: u64,
     pub(super) checkpoint: Option<PathBuf>,
     pub(super) resumes: bool,
+    pub(super) has_raw_features: bool,
+    /// For a table, the mean squared length of its rows.
+    row_size: Option<f64>,
     interrupt: Interrupt,
 }
 
@@ -48,6 +51,8 @@ impl Default for TrainOptions {
             seed: 0,
             checkpoint: None,
             resumes: false,
+            has_raw_features: false,
+            row_size: None,
             interrupt: Interrupt::new(),
         }
     }
@@ -88,7 +93,8 @@ impl TrainOptions {
     }
 
     /// Sets λ in F = mean loss + (λ/2)‖w‖². The default is 10/n for the hinge and its ℓ₂²
-    /// smoothing, 3/n for its entropy smoothing and 1/n for the log loss.
+    /// smoothing, 3/n for its entropy smoothing and 1/n for the log loss. On a table it is 0.3,
+    /// 0.1, 0.03 and 0.01 for these four, times the mean squared length of a scaled row, over n.
     pub fn with_lambda(self, lambda: f64) -> Result<Self> {
         Ok(Self { lambda: Some(check::non_negative("lambda", lambda)?), ..self })
     }
@@ -116,6 +122,16 @@ impl TrainOptions {
     #[must_use]
     pub fn with_seed(self, seed: u64) -> Self {
         Self { seed, ..self }
+    }
+
+    /// Trains on a table's values as they are, and without a bias. Sequences always are.
+    #[must_use]
+    pub fn with_raw_features(self) -> Self {
+        Self { has_raw_features: true, ..self }
+    }
+
+    pub(super) fn for_table(&self, row_size: f64) -> Self {
+        Self { row_size: Some(if row_size > 0.0 { row_size } else { 1.0 }), ..self.clone() }
     }
 
     /// Saves the run to `path` as it goes, replacing an older checkpoint.
@@ -259,19 +275,22 @@ impl TrainOptions {
     fn tolerance(&self) -> Option<f64> {
         let default = match (self.loss, self.solver()) {
             _ if self.passes.is_some() || self.lambda == Some(0.0) => None,
-            (_, SolverKind::Dual) => Some(HINGE_TOLERANCE),
+            (_, SolverKind::Dual) if self.row_size.is_none() => Some(TAGGER_TOLERANCE),
+            (_, SolverKind::Dual) => Some(TOLERANCE),
             (LossKind::Hinge, _) | (_, SolverKind::Sgd | SolverKind::Pegasos) => None,
-            _ => Some(SMOOTH_TOLERANCE),
+            _ => Some(TOLERANCE),
         };
         self.tolerance.or(default)
     }
 
     pub(super) fn lambda(&self, examples: usize) -> f64 {
-        let times_n = match self.loss {
-            LossKind::Hinge | LossKind::L2 => 10.0,
-            LossKind::Entropy => 3.0,
-            LossKind::Log => 1.0,
+        let (on_sequences, on_tables) = match self.loss {
+            LossKind::Hinge => (10.0, 0.3),
+            LossKind::L2 => (10.0, 0.1),
+            LossKind::Entropy => (3.0, 0.03),
+            LossKind::Log => (1.0, 0.01),
         };
+        let times_n = self.row_size.map_or(on_sequences, |size| size * on_tables);
         self.lambda.unwrap_or(times_n / examples as f64)
     }
 }

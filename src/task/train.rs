@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{LossKind, SmoothingKind, SolverKind, TrainOptions};
 use crate::loss::{EntropySmoothing, Hinge, L2Smoothing, LogLoss, SmoothedHinge};
 use crate::model::SparseLinear;
-use crate::oracle::Chain;
+use crate::oracle::{ExpOracle, TopKOracle};
 use crate::problem::{FiniteSum, OracleCalls, PassMemory, Risk, Smoothable};
 use crate::report::{OnProgress, Progress};
 use crate::solver::{
@@ -39,7 +39,7 @@ const LBFGS_VECTORS: usize = 36;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Training {
-    /// The number of sequences, n.
+    /// The number of sequences or rows, n.
     pub examples: usize,
     /// The number of weights that were trained, zeros included.
     pub weights: usize,
@@ -81,19 +81,29 @@ impl<
 {
 }
 
-type HingeRisk = Risk<SparseLinear, Chain, Hinge>;
+/// An oracle that serves every loss.
+pub(super) trait TaskOracle:
+    TopKOracle<Output: Send + Sync> + ExpOracle + Send + Sync
+{
+}
+impl<O: TopKOracle<Output: Send + Sync> + ExpOracle + Send + Sync> TaskOracle for O {}
 
-struct Run<'a> {
-    risk: &'a HingeRisk,
+type HingeRisk<O> = Risk<SparseLinear, O, Hinge>;
+
+struct Run<'a, O: TaskOracle> {
+    risk: &'a HingeRisk<O>,
     options: &'a TrainOptions,
+    /// Of what a checkpoint cannot see in the features.
+    fingerprint: u32,
     /// Passes that are kept back from the solver.
     reserve: f64,
     on_progress: Box<dyn FnMut(&Progress)>,
 }
 
-pub(super) fn train(
-    risk: &HingeRisk,
+pub(super) fn train<O: TaskOracle>(
+    risk: &HingeRisk<O>,
     options: &TrainOptions,
+    fingerprint: u32,
     on_progress: Box<dyn FnMut(&Progress)>,
 ) -> Result<(Array1<f64>, Training)> {
     options.check()?;
@@ -102,7 +112,7 @@ pub(super) fn train(
         risk.num_weights(),
         if solver == SolverKind::Lbfgs { LBFGS_VECTORS } else { VECTORS },
     )?;
-    let mut run = Run { risk, options, reserve: 0.0, on_progress };
+    let mut run = Run { risk, options, fingerprint, reserve: 0.0, on_progress };
     let l2 = options
         .top_k
         .map_or(Ok(L2Smoothing::default()), |k| L2Smoothing::default().with_top_k(k))?;
@@ -116,7 +126,10 @@ pub(super) fn train(
         (LossKind::Log, _) => run.on_smooth(risk.with_loss(LogLoss))?,
         (LossKind::L2, _) => {
             let is_exact = options.top_k.is_none()
-                && risk.examples().iter().all(|example| example.truth().len() <= LONG_SEQUENCE);
+                && risk
+                    .examples()
+                    .iter()
+                    .all(|example| example.input().num_rows() <= LONG_SEQUENCE);
             let smoothed = risk.with_loss(if is_exact {
                 SmoothedHinge::l2(mu)
             } else {
@@ -165,7 +178,7 @@ fn check_memory(weights: usize, vectors: usize) -> Result<()> {
     })
 }
 
-impl Run<'_> {
+impl<O: TaskOracle> Run<'_, O> {
     fn on_smooth(self, problem: impl Smooth) -> Result<TrainState> {
         let (svrg, lambda) = (Svrg::new().with_seed(self.options.seed), problem.lambda());
         match self.options.solver() {
@@ -179,7 +192,7 @@ impl Run<'_> {
     fn on_hinge<S>(self, smoothing: S) -> Result<TrainState>
     where
         S: Serialize + DeserializeOwned,
-        HingeRisk: Smoothable<S, Smoothed: Smooth>,
+        HingeRisk<O>: Smoothable<S, Smoothed: Smooth>,
     {
         let (problem, &TrainOptions { seed, mu, top_k, .. }) = (self.risk.clone(), self.options);
         let casimir = match self.options.solver() {
@@ -225,29 +238,20 @@ impl Run<'_> {
         problem: P,
         solver: impl Solver<P, TrainState> + Serialize + DeserializeOwned,
     ) -> Result<TrainState> {
-        let Self { risk, options, reserve, on_progress } = self;
+        let Self { risk, options, fingerprint, reserve, on_progress } = self;
         let limit = |state| options.limit(state, risk.num_examples(), reserve);
         let mut executor = Executor::new(problem, solver)
             .configure(|state| limit(state).param(Array1::zeros(risk.num_weights())))
             .add_observer(OnProgress::new(on_progress), ObserverMode::Always)
             .ctrlc(false);
         if let Some(path) = &options.checkpoint {
-            let tag = format!("{} and labels {:08x}", options.describe(), hash_truths(risk));
+            let tag = format!("{} and labels {fingerprint:08x}", options.describe());
             let file = CheckpointFile::new(path, risk)?.with_tag(tag).counting(risk.call_counter());
             executor =
                 executor.checkpointing(if options.resumes { file.resuming(limit) } else { file });
         }
         Ok(executor.run()?.state)
     }
-}
-
-fn hash_truths(risk: &HingeRisk) -> u32 {
-    let mut hash = crc32fast::Hasher::new();
-    for example in risk.examples() {
-        hash.update(&example.weight().to_le_bytes());
-        example.truth().iter().for_each(|&label| hash.update(&(label as u32).to_le_bytes()));
-    }
-    hash.finalize()
 }
 
 fn lbfgs(lambda: f64) -> Result<Stock<Lbfgs>> {

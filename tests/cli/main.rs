@@ -4,4 +4,5 @@ mod apply;
 mod compare;
 mod resume;
 mod shell;
+mod tables;
 mod train;

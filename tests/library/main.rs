@@ -15,4 +15,5 @@ mod plots;
 mod readers;
 mod risk;
 mod solvers;
+mod tables;
 mod tagger;

@@ -122,7 +122,16 @@ fn the_format_is_detected() {
     assert_eq!(format("B-NP\tw=The\tpos=DT\nI-NP\tw=cat\tpos=NN\n"), Format::Crfsuite);
     assert_eq!(format("The\tDT\tB-NP\n12:30\tCD\tI-NP\na=b\tNN\tO\n"), Format::Conll);
     assert!(failure("1\tHi\thi\tINTJ\tUH\t_\t0\troot\t_\t_\n", None).contains("CoNLL-U"));
-    assert!(failure("1 0:1 2:1\n0 1:0.5\n", None).contains("LIBSVM"));
+    for libsvm in ["1 0:1 2:1\n0 1:0.5\n", "# by hand\n1,2\t1:1\t2:1\n0,2\t1:0.5\n"] {
+        assert_eq!(format(libsvm), Format::Libsvm);
+    }
+    for csv in ["x,kind\n1.5,a\n", "colour;kind\nred;a\nblue;b\n", "x\ty\tkind\n1\t2\ta\n3\t4\tb\n"]
+    {
+        assert_eq!(format(csv), Format::Csv);
+    }
+    assert_eq!(format("1\t1:1\t2:1\n\n0\t1:0.5\n"), Format::Crfsuite);
+    assert_eq!(format("1,000 CD O\n, , O\nships NNS O\n\nOslo NNP B-LOC\n"), Format::Conll);
+    assert_eq!(format("1\tOslo\tB-LOC\n2\tsleeps\tO\n"), Format::Conll);
 }
 
 #[test]

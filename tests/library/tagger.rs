@@ -2,17 +2,17 @@
 
 use approx::assert_relative_eq;
 use structmin::data::{Format, Reader, Sentence, generated_sample};
-use structmin::task::{Corpus, LossKind, SolverKind, Tagger, TrainOptions};
+use structmin::task::{Corpus, LossKind, Predictor, SolverKind, TrainOptions};
 
 use crate::common::on_threads;
 use crate::readers::input;
 
-fn fit(text: &str, format: Format, options: &TrainOptions) -> Tagger {
+fn fit(text: &str, format: Format, options: &TrainOptions) -> Predictor {
     let reader = Reader::labelled(input(text), Some(format)).unwrap();
-    Tagger::fit(Corpus::read(reader).unwrap(), options).unwrap()
+    Predictor::fit(Corpus::read(reader).unwrap(), options).unwrap()
 }
 
-fn tiny() -> Tagger {
+fn tiny() -> Predictor {
     fit("A\ta\nB\tb\n\nB\tb\tunused:0\n", Format::Crfsuite, &TrainOptions::new())
 }
 
@@ -32,7 +32,7 @@ fn every_loss_and_solver_learns_the_sample() {
             }
             let tagger = fit(&train, Format::Conll, &options);
             assert!(tagger.training().oracle_passes <= 25.0);
-            let f1 = tagger.test(input(&test)).unwrap().metrics.chunks().unwrap().f1;
+            let f1 = tagger.test(input(&test)).unwrap().found.unwrap().f1;
             assert!(f1 > 0.85, "{loss} with {solver}: {f1}");
         }
     }
@@ -71,9 +71,9 @@ fn a_loaded_model_tags_alike() {
     let tagger = fit(&generated_sample(30, 1), Format::Conll, &options);
     let folder = tempfile::tempdir().unwrap();
     tagger.save(folder.path().join("m")).unwrap();
-    let loaded = Tagger::load(folder.path().join("m")).unwrap();
+    let loaded = Predictor::load(folder.path().join("m")).unwrap();
     let sentence = Sentence::from_words(&["Trains", "to", "Port", "Nowhere", "stop"]);
-    assert_eq!(loaded.tag(&sentence).unwrap(), tagger.tag(&sentence).unwrap());
+    assert_eq!(loaded.predict(&sentence).unwrap(), tagger.predict(&sentence).unwrap());
     assert_eq!(loaded.training(), tagger.training());
     assert!(loaded.tag_words(&[] as &[&str]).unwrap().is_empty());
     assert_eq!(folder.path().read_dir().unwrap().count(), 1, "no temporary file is left");
@@ -89,12 +89,12 @@ fn only_non_zero_weights_are_saved() {
 #[test]
 fn every_cut_and_every_flipped_byte_is_noticed() {
     let bytes = tiny().to_bytes().unwrap();
-    assert!(Tagger::from_bytes(&bytes).is_ok());
+    assert!(Predictor::from_bytes(&bytes).is_ok());
     for position in 0..bytes.len() {
-        assert!(Tagger::from_bytes(&bytes[..position]).is_err());
+        assert!(Predictor::from_bytes(&bytes[..position]).is_err());
         let mut flipped = bytes.clone();
         flipped[position] ^= 0x10;
-        assert!(Tagger::from_bytes(&flipped).is_err());
+        assert!(Predictor::from_bytes(&flipped).is_err());
     }
 }
 
@@ -104,5 +104,5 @@ fn a_newer_format_is_refused_by_its_number() {
     bytes.truncate(bytes.len() - 4);
     bytes[12] = 9;
     bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
-    assert!(Tagger::from_bytes(&bytes).unwrap_err().to_string().contains("format version 9"));
+    assert!(Predictor::from_bytes(&bytes).unwrap_err().to_string().contains("format version 9"));
 }

@@ -148,10 +148,7 @@ fn each_fault_is_named() {
             ["not the gradient of the log-partition: part 2", "marginal of part 2"],
         ),
         (Fault::AddsToMarginals, same("part 0 is not written")),
-        (
-            Fault::IgnoresMu,
-            ["the log-partition and the marginals imply", "the listed outputs sum to"],
-        ),
+        (Fault::IgnoresMu, same("is mu not used?")),
         (Fault::SumsWithoutTaskLoss, same("log-partition")),
         (Fault::WrongExpectedLoss, same("the expected task loss is")),
     ] {

@@ -1,12 +1,9 @@
 //! `structmin predict`, `eval` and `features`
 
-use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::Path;
 
-use serde::Serialize;
-use structmin::data::{ChunkScores, Reader};
-use structmin::task::{Tagger, TestResult};
+use structmin::task::{Predictor, TestResult};
 
 use crate::args::{Cli, DataArgs};
 use crate::{Failure, note, write_json};
@@ -15,7 +12,7 @@ use crate::{Failure, note, write_json};
 const LABELS_IN_WARNING: usize = 10;
 
 pub fn predict(cli: &Cli, model: &Path, data: &Path, out: &mut impl Write) -> Result<(), Failure> {
-    Tagger::load(model)?.tag_all(cli.open(data)?, |sentence, tagged| {
+    Predictor::load(model)?.predict_all(cli.open(data)?, |sentence, tagged| {
         if !cli.json {
             sentence.write_tagged(&tagged.labels, out)?;
         } else if !sentence.is_empty() {
@@ -26,7 +23,7 @@ pub fn predict(cli: &Cli, model: &Path, data: &Path, out: &mut impl Write) -> Re
 }
 
 pub fn eval(cli: &Cli, model: &Path, data: &Path, out: &mut impl Write) -> Result<(), Failure> {
-    let result = Tagger::load(model)?.test(cli.open(data)?)?;
+    let result = Predictor::load(model)?.test(cli.open(data)?)?;
     if !result.unseen_labels.is_empty() {
         let listed = result.unseen_labels.iter().take(LABELS_IN_WARNING);
         let labels: Vec<_> = listed.map(|(label, count)| format!("{label} ({count})")).collect();
@@ -36,8 +33,7 @@ pub fn eval(cli: &Cli, model: &Path, data: &Path, out: &mut impl Write) -> Resul
             labels.join(", ")
         ));
     }
-    let scores = Scores::new(&result);
-    Ok(if cli.json { write_json(out, &scores) } else { scores.write(out) }?)
+    Ok(if cli.json { write_json(out, &result) } else { write_scores(&result, out) }?)
 }
 
 pub fn features(cli: &Cli, args: &DataArgs, out: &mut impl Write) -> Result<(), Failure> {
@@ -46,43 +42,22 @@ pub fn features(cli: &Cli, args: &DataArgs, out: &mut impl Write) -> Result<(), 
             "features are written in CRFsuite's format, so --json does not apply",
         ));
     }
-    for sentence in Reader::labelled(cli.open(&args.data)?, args.format)? {
+    for sentence in cli.reader(args)? {
         sentence?.write_attributes(out)?;
     }
     Ok(())
 }
 
-#[derive(Serialize)]
-pub struct Scores<'a> {
-    examples: usize,
-    items: usize,
-    accuracy: f64,
-    #[serde(flatten)]
-    chunks: Option<ChunkScores>,
-    unseen_labels: &'a BTreeMap<String, usize>,
-}
-
-impl<'a> Scores<'a> {
-    pub fn new(result: &'a TestResult) -> Self {
-        let TestResult { metrics, unseen_labels, .. } = result;
-        Self {
-            examples: metrics.examples(),
-            items: metrics.items(),
-            accuracy: metrics.accuracy(),
-            chunks: metrics.chunks(),
-            unseen_labels,
-        }
-    }
-
-    pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
-        writeln!(
-            out,
-            "examples   {}\nitems      {}\naccuracy   {:.4}",
-            self.examples, self.items, self.accuracy
-        )?;
-        if let Some(ChunkScores { precision, recall, f1, .. }) = self.chunks {
-            writeln!(out, "precision  {precision:.4}\nrecall     {recall:.4}\nf1         {f1:.4}")?;
-        }
-        Ok(())
-    }
+pub fn write_scores(result: &TestResult, out: &mut impl Write) -> io::Result<()> {
+    writeln!(out, "examples   {}\nitems      {}", result.examples, result.items)?;
+    let rates = [
+        ("accuracy", Some(result.accuracy)),
+        ("precision", result.found.map(|found| found.precision)),
+        ("recall", result.found.map(|found| found.recall)),
+        ("f1", result.found.map(|found| found.f1)),
+        ("hamming", result.hamming_loss),
+        ("mae", result.mean_absolute_error),
+    ];
+    let mut known = rates.into_iter().filter_map(|(name, rate)| Some((name, rate?)));
+    known.try_for_each(|(name, rate)| writeln!(out, "{name:10} {rate:.4}"))
 }

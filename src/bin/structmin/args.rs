@@ -6,11 +6,13 @@ use std::str::FromStr;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
-use structmin::data::{Format, Input};
+use structmin::data::{Format, Input, Reader};
 use structmin::task::{LossKind, SmoothingKind, SolverKind, TrainOptions};
 use structmin::{Error, Result};
 
-/// Train and run sequence taggers: structural SVMs and CRFs that need no tuning.
+use crate::Failure;
+
+/// Train and run sequence taggers and classifiers: structural SVMs and CRFs that need no tuning.
 #[derive(Parser)]
 #[command(version)]
 pub struct Cli {
@@ -34,7 +36,7 @@ pub struct Cli {
 pub enum Command {
     /// Train, evaluate and predict on a built-in generated sample
     Demo,
-    /// Train a tagger on labelled data
+    /// Train a tagger on sequences, or a classifier on a table
     Train(TrainArgs),
     /// Run several solvers on one problem, and plot how they converge
     Compare(CompareArgs),
@@ -46,7 +48,7 @@ pub enum Command {
         #[arg(default_value = "-")]
         data: PathBuf,
     },
-    /// Report accuracy and chunk F1 on labelled data
+    /// Report accuracy, F1 and other scores on labelled data
     Eval {
         /// A model saved by `train`
         model: PathBuf,
@@ -63,7 +65,10 @@ pub struct DataArgs {
     pub data: PathBuf,
     /// The format of the data [default: detected]
     #[arg(long, value_parser = one_of::<Format>(Format::NAMES))]
-    pub format: Option<Format>,
+    format: Option<Format>,
+    /// The column of a CSV file that holds the label [default: the last]
+    #[arg(long, value_name = "NAME")]
+    label_column: Option<String>,
 }
 
 #[derive(Args)]
@@ -114,6 +119,13 @@ pub struct ProblemArgs {
     /// The objective; l2 and entropy are the hinge smoothed at a fixed --mu, and log is the CRF
     #[arg(long, default_value = "hinge", value_parser = one_of::<LossKind>(LossKind::NAMES))]
     loss: LossKind,
+    /// What a wrong label costs: a CSV matrix with a row for each prediction, or `ordinal` for the
+    /// distance between numbers [default: 1]
+    #[arg(long, value_name = "FILE|ordinal")]
+    pub costs: Option<PathBuf>,
+    /// Train on a table's values as they are, without scaling or a bias
+    #[arg(long)]
+    pub raw_features: bool,
     /// How the solver smooths --loss hinge [default: l2]
     #[arg(long, value_parser = one_of::<SmoothingKind>(SmoothingKind::NAMES))]
     smoothing: Option<SmoothingKind>,
@@ -153,6 +165,14 @@ impl Cli {
         self.decode(input)
     }
 
+    pub fn reader(&self, source: &DataArgs) -> Result<Reader, Failure> {
+        Ok(match (&source.label_column, source.format) {
+            (None, format) => Reader::labelled(self.open(&source.data)?, format)?,
+            (Some(name), None | Some(Format::Csv)) => Reader::csv(self.open(&source.data)?, name)?,
+            _ => return Err(Failure::usage("--label-column is for the csv format")),
+        })
+    }
+
     pub fn decode(&self, input: Input) -> Result<Input> {
         match &self.encoding {
             Some(encoding) => input.with_encoding(encoding),
@@ -174,8 +194,20 @@ impl TrainArgs {
 }
 
 impl ProblemArgs {
+    pub fn costs_file(&self) -> Option<&Path> {
+        self.costs.as_deref().filter(|&costs| costs != Path::new("ordinal"))
+    }
+
     pub fn options(&self) -> Result<TrainOptions> {
         let mut options = TrainOptions::new().with_loss(self.loss).with_seed(self.seed);
+        if self.costs.is_some() && self.loss == LossKind::Log {
+            return Err(Error::Unsupported(
+                "costs have no effect on the log loss: use --loss entropy".into(),
+            ));
+        }
+        if self.raw_features {
+            options = options.with_raw_features();
+        }
         if let Some(smoothing) = self.smoothing {
             options = options.with_smoothing(smoothing);
         }

@@ -4,12 +4,11 @@ use std::io::{self, Write};
 use std::time::Instant;
 
 use serde::Serialize;
-use structmin::data::Reader;
 use structmin::report::{Convergence, Trace};
 use structmin::task::SolverKind;
 
 use crate::args::{Cli, CompareArgs};
-use crate::train::{Summary, fit, read};
+use crate::train::{Summary, fit, load};
 use crate::{Failure, interrupt, note, paths, write_json};
 
 #[derive(Serialize)]
@@ -24,15 +23,15 @@ pub fn run(cli: &Cli, args: &CompareArgs, out: &mut impl Write) -> Result<(), Fa
     let options = args.problem.options().map_err(Failure::usage)?;
     let solvers = if args.solvers.is_empty() { options.main_solvers() } else { &args.solvers };
     let all_options = options.for_each_of(solvers).map_err(Failure::usage)?;
-    paths::check(&args.source.data, [("--plot", Some(&args.plot))])?;
-    let corpus = read(cli, Reader::labelled(cli.open(&args.source.data)?, args.source.format)?)?;
+    paths::check(&args.source.data, args.problem.costs_file(), [("--plot", Some(&args.plot))])?;
+    let corpus = load(cli, &args.source, &args.problem)?;
 
     let (interrupt, mut plot, mut runs) = (interrupt::on_signal()?, Convergence::new(), Vec::new());
     for (solver, options) in solvers.iter().zip(all_options) {
         let (corpus, options) = (corpus.clone(), options.with_interrupt(&interrupt));
         let (started, trace) = (Instant::now(), Trace::new());
-        let tagger = fit(cli, solver.to_string(), corpus, &options, &trace)?;
-        runs.push(Summary::new(&tagger, started));
+        let predictor = fit(cli, solver.to_string(), corpus, &options, &trace)?;
+        runs.push(Summary::new(&predictor, started));
         plot.add(solver.to_string(), &trace);
         if interrupt.is_raised() {
             break;

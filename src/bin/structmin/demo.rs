@@ -7,7 +7,7 @@ use structmin::data::{Input, Reader, generated_sample};
 use structmin::report::Trace;
 use structmin::task::TrainOptions;
 
-use crate::apply::Scores;
+use crate::apply::write_scores;
 use crate::args::Cli;
 use crate::train::{Summary, fit, read};
 use crate::{Failure, write_json};
@@ -39,7 +39,7 @@ pub fn run(cli: &Cli, out: &mut impl Write) -> Result<(), Failure> {
     if cli.json {
         return Ok(write_json(
             out,
-            &serde_json::json!({"train": summary, "eval": Scores::new(&result), "tagged": tagged}),
+            &serde_json::json!({"train": summary, "eval": result, "tagged": tagged}),
         )?);
     }
     writeln!(
@@ -48,7 +48,7 @@ pub fn run(cli: &Cli, out: &mut impl Write) -> Result<(), Failure> {
     )?;
     summary.write(out)?;
     writeln!(out, "\nOn {TEST_SENTENCES} other generated sentences:")?;
-    Scores::new(&result).write(out)?;
+    write_scores(&result, out)?;
     writeln!(out, "\nOn new text:\n{}", tagged.join("\n"))?;
     writeln!(out, "\nTo train on your own columns: structmin train DATA -o MODEL")?;
     Ok(())

@@ -2,16 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
-use structmin::task::Tagger;
+use structmin::task::Predictor;
 
 use crate::Failure;
 
-/// Each output, named by its option, must be writable and differ from the data and the others.
+/// Each output, named by its option, must be writable and differ from the inputs and the others.
 pub fn check<const N: usize>(
     data: &Path,
+    costs: Option<&Path>,
     outputs: [(&str, Option<&PathBuf>); N],
 ) -> Result<(), Failure> {
     let mut taken = vec![("the data", resolve(data))];
+    taken.extend(costs.map(|costs| ("the costs", resolve(costs))));
     for (option, path) in outputs.into_iter().filter_map(|(option, path)| Some((option, path?))) {
         let resolved = resolve(path);
         // A device such as /dev/null can take any number of outputs.
@@ -22,7 +24,7 @@ pub fn check<const N: usize>(
                 path.display()
             )));
         }
-        Tagger::check_destination(path)?;
+        Predictor::check_destination(path)?;
         taken.push((option, resolved));
     }
     Ok(())

@@ -4,18 +4,19 @@ use std::io::{self, Write};
 use std::time::Instant;
 
 use serde::Serialize;
-use structmin::data::Reader;
+use structmin::data::{NamedMatrix, Reader};
 use structmin::report::{Convergence, Trace};
 use structmin::solver::Stop;
-use structmin::task::{Corpus, LossKind, SolverKind, Tagger, TrainOptions, Training};
+use structmin::task::{Corpus, LossKind, Predictor, SolverKind, TaskKind, TrainOptions, Training};
 
-use crate::args::{Cli, TrainArgs};
+use crate::args::{Cli, DataArgs, ProblemArgs, TrainArgs};
 use crate::{Failure, interrupt, note, paths, progress, write_json};
 
 #[derive(Serialize)]
 pub struct Summary {
     #[serde(flatten)]
     pub training: Training,
+    task: TaskKind,
     capped_share: Option<f64>,
     labels: usize,
     nonzero_weights: usize,
@@ -31,16 +32,16 @@ pub fn run(cli: &Cli, args: &TrainArgs, out: &mut impl Write) -> Result<(), Fail
         ("--trace", args.trace.as_ref()),
         ("--plot", args.plot.as_ref()),
     ];
-    paths::check(&args.source.data, outputs)?;
+    paths::check(&args.source.data, args.problem.costs_file(), outputs)?;
     if let Some(path) = args.checkpoint.as_ref().filter(|path| args.resume && !path.exists()) {
         note(format_args!("warning: {} does not exist, so training starts afresh", path.display()));
     }
-    let corpus = read(cli, Reader::labelled(cli.open(&args.source.data)?, args.source.format)?)?;
+    let corpus = load(cli, &args.source, &args.problem)?;
     let options = options.with_interrupt(&interrupt::on_signal()?);
-    let tagger = fit(cli, "training".into(), corpus, &options, &trace)?;
-    tagger.save(&args.output)?;
+    let predictor = fit(cli, "training".into(), corpus, &options, &trace)?;
+    predictor.save(&args.output)?;
 
-    let summary = Summary::new(&tagger, started);
+    let summary = Summary::new(&predictor, started);
     if args.problem.passes.is_some_and(|budget| summary.training.oracle_passes > budget) {
         note(format_args!(
             "warning: the checkpoint had already used more passes than --passes allows"
@@ -69,6 +70,21 @@ pub fn run(cli: &Cli, args: &TrainArgs, out: &mut impl Write) -> Result<(), Fail
     )?)
 }
 
+/// The training data, with its costs.
+pub fn load(cli: &Cli, source: &DataArgs, problem: &ProblemArgs) -> Result<Corpus, Failure> {
+    let matrix =
+        problem.costs_file().map(|path| NamedMatrix::read_losses(cli.open(path)?)).transpose()?;
+    let corpus = read(cli, cli.reader(source)?)?;
+    if problem.raw_features && corpus.kind() == TaskKind::Sequence {
+        return Err(Failure::usage("--raw-features has no effect: only tables are scaled"));
+    }
+    Ok(match matrix {
+        Some(matrix) => corpus.with_costs(&matrix)?,
+        None if problem.costs.is_some() => corpus.with_ordinal_costs()?,
+        None => corpus,
+    })
+}
+
 pub fn read(cli: &Cli, reader: Reader) -> Result<Corpus, Failure> {
     let (name, format) = (reader.name().to_owned(), reader.format());
     let bar = progress::start(cli.quiet, "reading".into(), None);
@@ -77,7 +93,8 @@ pub fn read(cli: &Cli, reader: Reader) -> Result<Corpus, Failure> {
     let (examples, labels) = (corpus.num_examples(), corpus.num_labels());
     if !cli.quiet {
         note(format_args!(
-            "{name}: {format} format, {examples} examples, {labels} labels, {} attributes",
+            "{name}: {format} format, {examples} {} examples, {labels} labels, {} attributes",
+            corpus.kind(),
             corpus.num_attributes()
         ));
     }
@@ -95,22 +112,23 @@ pub fn fit(
     corpus: Corpus,
     options: &TrainOptions,
     trace: &Trace,
-) -> Result<Tagger, Failure> {
+) -> Result<Predictor, Failure> {
     let bar = progress::start(cli.quiet, activity, options.expected_passes(corpus.num_examples()));
     let trace = trace.clone();
-    Ok(Tagger::fit_with_progress(corpus, options, move |state| {
+    Ok(Predictor::fit_with_progress(corpus, options, move |state| {
         trace.push(state);
         progress::show(&bar, state);
     })?)
 }
 
 impl Summary {
-    pub fn new(tagger: &Tagger, started: Instant) -> Self {
+    pub fn new(predictor: &Predictor, started: Instant) -> Self {
         Self {
-            training: tagger.training().clone(),
-            capped_share: tagger.training().oracle_calls.capped_share(),
-            labels: tagger.labels().len(),
-            nonzero_weights: tagger.num_nonzero_weights(),
+            training: predictor.training().clone(),
+            task: predictor.kind(),
+            capped_share: predictor.training().oracle_calls.capped_share(),
+            labels: predictor.labels().len(),
+            nonzero_weights: predictor.num_nonzero_weights(),
             seconds: started.elapsed().as_secs_f64(),
         }
     }

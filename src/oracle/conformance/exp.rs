@@ -79,7 +79,7 @@ fn check_at<O: ExpOracle<Output: PartialEq + Debug>>(trial: &Trial<O>, mu: f64) 
     let slack = 100.0 * trial.tolerance();
     require!(
         (least - slack..=most + slack).contains(&expected_task_loss),
-        "the expected task loss is {expected_task_loss}, but the log-partition and the marginals imply {}",
+        "the expected task loss is {expected_task_loss}, but the log-partition and the marginals imply {} (or is mu not used?)",
         least.midpoint(most)
     );
     Ok(())

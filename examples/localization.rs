@@ -1,0 +1,91 @@
+//! Finds the object's box in a picture, by branch and bound under the loss 1 − IoU.
+//!
+//! `cargo run --release --example localization -- DIR [OUT]` trains on a folder in the layout of
+//! PASCAL VOC, with the splits `train` and `test`. Without `DIR` it generates ovals. The test
+//! pictures go to `OUT`, by default `target/localization`, with the truth in green and the guess in
+//! red. The baseline is the mean box of the training pictures.
+
+#[path = "shared/box_features.rs"]
+mod box_features;
+#[path = "shared/command.rs"]
+mod command;
+#[path = "shared/lines.rs"]
+mod lines;
+#[path = "shared/picture.rs"]
+mod picture;
+#[path = "shared/training.rs"]
+mod training;
+#[path = "shared/voc.rs"]
+mod voc;
+
+use std::path::Path;
+
+use rayon::prelude::*;
+use structmin::Result;
+use structmin::loss::L2Smoothing;
+use structmin::model::{ScoreModel, SparseLinear};
+use structmin::oracle::{Boxes, InferenceOracle};
+use structmin::problem::Bounds;
+
+use box_features::{FEATURES, GRID, example};
+use training::Task;
+
+const LAMBDAS: [f64; 3] = [3e-2, 1e-2, 3e-3];
+const PASSES: f64 = 40.0;
+
+fn run(folder: Option<&Path>) -> Result<(f64, f64)> {
+    let (train, test) = match folder {
+        Some(folder) => (voc::read(folder, "train")?, voc::read(folder, "test")?),
+        None => (voc::generate(16, 1)?, voc::generate(16, 2)?),
+    };
+    let output = picture::output_folder("localization")?;
+    let [train_examples, examples] =
+        [&train, &test].map(|samples| samples.par_iter().map(example).collect::<Result<Vec<_>>>());
+    let task: Task<_, Boxes> = Task {
+        model: SparseLinear::new(FEATURES, 1)?,
+        bounds: Bounds::new(),
+        metric: |truth, guess| (truth.iou(guess), 1.0),
+    };
+    println!(
+        "On the training pictures, the mean box has {}.",
+        voc::score(&train, &voc::mean_boxes(&train, &train)?)
+    );
+    println!("The scores are IoU on the grid of {GRID} × {GRID} cells.");
+    let examples = examples?;
+    let table = task.certify(train_examples?, &examples, &LAMBDAS)?;
+    let (_, weights) = table.casimir("l2", L2Smoothing::default().with_top_k(10)?, PASSES)?;
+
+    let mut guesses = Vec::new();
+    for (sample, example) in test.iter().zip(&examples) {
+        let mut scores = vec![0.0; example.oracle().num_parts()];
+        task.model.scores(&weights, example.input(), &mut scores)?;
+        let best = example.oracle().max(&scores, None)?;
+        let (rows, columns) = (best.output.rows(), best.output.columns());
+        let sides = [rows.start, rows.end, columns.start, columns.end]
+            .map(|side| side as f64 / GRID as f64);
+        let guess = voc::snap(sides, sample.picture.dim())?;
+        sample.draw(&guess, &output)?;
+        guesses.push((guess, best.score));
+    }
+    let (learned, mean) =
+        (voc::score(&test, &guesses), voc::score(&test, &voc::mean_boxes(&train, &test)?));
+    println!("Learned:  {learned}\nMean box: {mean}\nThe pictures are in {}.", output.display());
+    Ok((learned.iou, mean.iou))
+}
+
+fn main() -> std::process::ExitCode {
+    command::main("IoU", run)
+}
+
+#[test]
+fn generated_ovals_are_found() {
+    let (learned, mean) = run(None).unwrap();
+    assert!(learned > mean + 0.1, "{learned} against {mean}");
+}
+
+#[test]
+#[ignore = "needs the data sets: set STRUCTMIN_DATA"]
+fn raccoons_are_found() {
+    let (learned, mean) = run(Some(&command::data_set("raccoon-voc"))).unwrap();
+    assert!(learned > mean, "{learned} against {mean}");
+}

@@ -1,0 +1,168 @@
+//! Gives each photograph its set of labels: independently, and with a factor on every pair of labels.
+//!
+//! `cargo run --release --example multilabel -- DIR` trains on `DIR/train.svm.gz` and tests on
+//! `DIR/test.svm.gz`, in multilabel LIBSVM form, such as the scenes of Boutell, Luo, Shen and Brown.
+//! Without `DIR` it generates rows. The result is the pairwise model's Hamming loss, and the
+//! baseline gives no label at all.
+
+#[path = "shared/command.rs"]
+mod command;
+#[path = "shared/training.rs"]
+mod training;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use ndarray::{Array2, Axis};
+use rand::{Rng, SeedableRng};
+use structmin::data::{Format, Input, Reader};
+use structmin::loss::{EntropySmoothing, L2Smoothing};
+use structmin::model::DenseLinear;
+use structmin::oracle::{ExpOracle, FactorGraph, IndependentLabels, TopKOracle};
+use structmin::problem::{Bounds, Example};
+use structmin::{Error, Result};
+
+use training::{Metric, Task};
+
+const LAMBDAS: [f64; 3] = [3e-3, 1e-3, 3e-4];
+const PASSES: f64 = 60.0;
+
+/// At most this many training rows serve as landmarks for the features.
+const LANDMARKS: usize = 400;
+
+#[derive(Default)]
+struct Row {
+    values: BTreeMap<String, f64>,
+    labels: Vec<String>,
+}
+
+fn read(path: &Path) -> Result<Vec<Row>> {
+    let mut rows = Vec::new();
+    for line in Reader::labelled(Input::open(path)?, Some(Format::Libsvm))? {
+        let (line, mut row) = (line?, Row::default());
+        line.for_each_attribute(|_, name, value| _ = row.values.insert(name.into(), value));
+        row.labels
+            .extend(line.labels().flat_map(|set| set.split_terminator(',')).map(String::from));
+        rows.extend((!line.is_empty()).then_some(row));
+    }
+    if rows.len() < 8 {
+        Err(Error::user(format!("{}: fewer than 8 rows", path.display())))
+    } else {
+        Ok(rows)
+    }
+}
+
+/// Each row has two neighbouring labels of five, and a noisy value for each label.
+fn generate(seed: u64) -> Vec<Row> {
+    let mut random = rand_xoshiro::Xoshiro256PlusPlus::seed_from_u64(seed);
+    let row = |_| {
+        let first = random.random_range(0..4);
+        let value =
+            |label| f64::from((first..first + 2).contains(&label)) + random.random_range(-1.0..1.0);
+        let values = (0..5).map(|label: i32| label.to_string()).zip((0..5).map(value)).collect();
+        Row { values, labels: vec![first.to_string(), (first + 1).to_string()] }
+    };
+    (0..200).map(row).collect()
+}
+
+/// For the training rows and the test rows: a bias, and a Gaussian of the distance to each landmark.
+fn features(splits: [&[Row]; 2]) -> [Array2<f64>; 2] {
+    let mut names: Vec<&String> = splits[0].iter().flat_map(|row| row.values.keys()).collect();
+    names.sort();
+    names.dedup();
+    let raw = splits.map(|rows| {
+        Array2::from_shape_fn((rows.len(), names.len()), |(i, j)| {
+            rows[i].values.get(names[j]).map_or(0.0, |&x| x)
+        })
+    });
+    let spread = raw[0].std_axis(Axis(0), 0.0).mapv(|spread| spread.max(1e-12));
+    let scaled = raw.map(|rows| rows / &spread / (names.len().max(1) as f64).sqrt());
+    let chosen: Vec<usize> =
+        (0..scaled[0].nrows()).step_by(scaled[0].nrows().div_ceil(LANDMARKS)).collect();
+    let landmarks = scaled[0].select(Axis(0), &chosen);
+    let lengths = |rows: &Array2<f64>| rows.map_axis(Axis(1), |row| row.dot(&row));
+    scaled.map(|rows| {
+        let (products, own, theirs) =
+            (rows.dot(&landmarks.t()), lengths(&rows), lengths(&landmarks));
+        Array2::from_shape_fn((rows.nrows(), chosen.len() + 1), |(i, j)| match theirs.get(j) {
+            Some(theirs) => (2.0 * products[[i, j]] - own[i] - theirs).exp(),
+            None => 1.0,
+        })
+    })
+}
+
+fn agreement<T: PartialEq>(truth: &[T], guess: &[T]) -> (f64, f64) {
+    (truth.iter().zip(guess).filter(|(a, b)| a == b).count() as f64, truth.len() as f64)
+}
+
+/// Prints the table of one model, and returns its Hamming loss under ℓ₂² smoothing.
+fn fit<O, T>(
+    model: DenseLinear,
+    oracle: O,
+    metric: Metric<Vec<T>>,
+    features: &[Array2<f64>; 2],
+    truths: &[Vec<Vec<bool>>; 2],
+) -> Result<f64>
+where
+    O: TopKOracle<Output = Vec<T>> + ExpOracle + Clone + Send + Sync,
+    T: From<bool> + Clone + Send + Sync,
+{
+    let [train, test] = [0, 1].map(|split| {
+        let rows = features[split].axis_chunks_iter(Axis(0), 1).zip(&truths[split]);
+        let truth = |labels: &[bool]| labels.iter().map(|&is_on| T::from(is_on)).collect();
+        rows.map(|(row, labels)| Example::new(row.to_owned(), oracle.clone(), truth(labels)))
+            .collect::<Vec<_>>()
+    });
+    let task = Task { model, bounds: Bounds::new(), metric };
+    let table = task.certify(train, &test, &LAMBDAS)?;
+    table.casimir("entropy", EntropySmoothing, PASSES)?;
+    Ok(1.0 - table.casimir("l2", L2Smoothing::default(), PASSES)?.0)
+}
+
+fn run(folder: Option<&Path>) -> Result<(f64, f64)> {
+    let (train, test) = match folder {
+        Some(folder) => (read(&folder.join("train.svm.gz"))?, read(&folder.join("test.svm.gz"))?),
+        None => (generate(1), generate(2)),
+    };
+    let mut names: Vec<&String> = train.iter().chain(&test).flat_map(|row| &row.labels).collect();
+    names.sort();
+    names.dedup();
+    let are_on = |row: &Row| names.iter().map(|name| row.labels.contains(name)).collect();
+    let truths: [Vec<Vec<bool>>; 2] = [&train, &test].map(|rows| rows.iter().map(are_on).collect());
+    let (features, labels) = (features([&train, &test]), names.len());
+    let columns = features[0].ncols();
+
+    println!("Independent labels (the scores are the share of right labels):");
+    let model = DenseLinear::new(columns, labels)?;
+    let independent =
+        fit(model, IndependentLabels::new(labels), |a, b| agreement(a, b), &features, &truths)?;
+
+    println!("A factor on every pair of labels:");
+    let mut pairs = (0..labels).flat_map(|a| (0..a).map(move |b| [b, a]));
+    let graph =
+        pairs.try_fold(FactorGraph::builder(vec![2; labels])?, |graph, pair| graph.factor(pair))?;
+    let model =
+        DenseLinear::new(columns, 2 * labels)?.with_shared_parts(2 * labels * (labels - 1))?;
+    let pairwise = fit(model, graph.build()?, |a, b| agreement(a, b), &features, &truths)?;
+
+    println!("Hamming loss: {independent:.4} independent, {pairwise:.4} pairwise.");
+    let given = truths[1].iter().flatten().filter(|&&is_on| is_on).count();
+    Ok((pairwise, given as f64 / (test.len() * labels) as f64))
+}
+
+fn main() -> std::process::ExitCode {
+    command::main("Hamming loss", run)
+}
+
+#[test]
+fn generated_labels_are_learned() {
+    let (pairwise, none) = run(None).unwrap();
+    assert!(pairwise < none / 2.0, "{pairwise} against {none}");
+}
+
+#[test]
+#[ignore = "needs the data sets: set STRUCTMIN_DATA"]
+fn scenes_are_labelled() {
+    let (pairwise, none) = run(Some(&command::data_set("scene"))).unwrap();
+    assert!(pairwise <= 0.11 && (none - 0.181).abs() < 5e-4, "{pairwise} against {none}");
+}

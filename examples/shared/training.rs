@@ -1,0 +1,152 @@
+//! Trains one structural SVM with several solvers, and prints a row for each.
+
+use std::time::Instant;
+
+use argmin::core::{Executor, Solver, State};
+use rayon::prelude::*;
+use structmin::Result;
+use structmin::loss::{Hinge, Smoothing};
+use structmin::model::ScoreModel;
+use structmin::oracle::TopKOracle;
+use structmin::problem::{Bounds, Example, Risk};
+use structmin::solver::{Casimir, Catalyst, TrainState, WorkingSet};
+
+const FOLDS: usize = 4;
+
+/// The gaps that the dual solver closes while λ is chosen, and for the certificate.
+const ROUGH_GAP: f64 = 0.05;
+const CERTIFIED_GAP: f64 = 0.01;
+const MAX_DUAL_PASSES: f64 = 200.0;
+
+/// Scores a guess against the truth: how much is right, out of how much.
+pub type Metric<Y> = fn(&Y, &Y) -> (f64, f64);
+
+pub struct Task<M, O: TopKOracle> {
+    pub model: M,
+    pub bounds: Bounds,
+    pub metric: Metric<O::Output>,
+}
+
+impl<M, O> Task<M, O>
+where
+    M: ScoreModel<Input: Clone + Send + Sync> + Clone + Send + Sync,
+    O: TopKOracle<Output: Clone + Send + Sync> + Clone + Send + Sync,
+{
+    pub fn score(&self, examples: &[Example<M::Input, O>], weights: &[f64]) -> Result<f64> {
+        let score = |example: &Example<M::Input, O>| {
+            Ok((self.metric)(example.truth(), &example.predict(&self.model, weights)?))
+        };
+        let scores: Vec<(f64, f64)> = examples.par_iter().map(score).collect::<Result<_>>()?;
+        Ok(scores.iter().map(|score| score.0).sum::<f64>()
+            / scores.iter().map(|score| score.1).sum::<f64>())
+    }
+
+    fn risk(&self, examples: Vec<Example<M::Input, O>>, lambda: f64) -> Result<Risk<M, O, Hinge>> {
+        Risk::new(self.model.clone(), examples, Hinge, lambda)?.with_bounds(self.bounds.clone())
+    }
+
+    /// The first of `lambdas` with the best score in cross-validation on `train`.
+    pub fn choose_lambda(&self, train: &[Example<M::Input, O>], lambdas: &[f64]) -> Result<f64> {
+        if let [only] = lambdas {
+            return Ok(*only);
+        }
+        let held_out_scores = |fold| {
+            let part = |is_held_out| {
+                let chosen =
+                    (0..).zip(train).filter(|(index, _)| (index % FOLDS == fold) == is_held_out);
+                chosen.map(|(_, example)| example.clone()).collect::<Vec<_>>()
+            };
+            let (risk, held_out) = (self.risk(part(false), 0.0)?, part(true));
+            let score = |&lambda: &f64| {
+                let state = solve_dual(risk.clone().with_lambda(lambda)?, ROUGH_GAP)?;
+                self.score(&held_out, &weights_of(state))
+            };
+            lambdas.iter().map(score).collect::<Result<Vec<f64>>>()
+        };
+        let folds: Vec<_> =
+            (0..FOLDS).into_par_iter().map(held_out_scores).collect::<Result<_>>()?;
+        let mut best = (f64::NEG_INFINITY, 0.0);
+        for (place, &lambda) in lambdas.iter().enumerate() {
+            let score = folds.iter().map(|fold| fold[place]).sum::<f64>() / FOLDS as f64;
+            println!("  lambda {lambda:.1e} scores {score:.4} in cross-validation");
+            if score > best.0 {
+                best = (score, lambda);
+            }
+        }
+        Ok(best.1)
+    }
+
+    /// Begins the table with the dual solver, whose lower bound certifies the gap of every row.
+    pub fn certify<'a>(
+        &'a self,
+        train: Vec<Example<M::Input, O>>,
+        test: &'a [Example<M::Input, O>],
+        lambdas: &[f64],
+    ) -> Result<Table<'a, M, O>> {
+        let lambda = self.choose_lambda(&train, lambdas)?;
+        let (risk, started) = (self.risk(train, lambda)?, Instant::now());
+        let state = solve_dual(risk.clone(), CERTIFIED_GAP)?;
+        let table = Table { task: self, risk, test, bound: state.lower_bound().unwrap_or(0.0) };
+        println!("  At lambda {lambda:.1e}, the optimum is at least {:.6}.", table.bound);
+        println!(
+            "  {:18} {:>12} {:>13} {:>7} {:>8} {:>7}",
+            "solver", "objective", "certified gap", "passes", "seconds", "test"
+        );
+        table.add_row("dual", state, started)?;
+        Ok(table)
+    }
+}
+
+pub struct Table<'a, M: ScoreModel, O: TopKOracle> {
+    task: &'a Task<M, O>,
+    risk: Risk<M, O, Hinge>,
+    test: &'a [Example<M::Input, O>],
+    bound: f64,
+}
+
+impl<M, O> Table<'_, M, O>
+where
+    M: ScoreModel<Input: Clone + Send + Sync> + Clone + Send + Sync,
+    O: TopKOracle<Output: Clone + Send + Sync> + Clone + Send + Sync,
+{
+    /// Trains with Casimir. Returns the test score and the weights.
+    pub fn casimir<S>(&self, name: &str, smoothing: S, passes: f64) -> Result<(f64, Vec<f64>)>
+    where
+        S: Smoothing<O> + Clone + Sync,
+    {
+        let started = Instant::now();
+        let state =
+            solve(self.risk.clone(), Casimir::new(smoothing), |state| state.max_passes(passes))?;
+        self.add_row(&format!("Casimir, {name}"), state, started)
+    }
+
+    fn add_row(&self, name: &str, state: TrainState, started: Instant) -> Result<(f64, Vec<f64>)> {
+        let (objective, passes, seconds) =
+            (state.get_best_cost(), state.passes(), started.elapsed().as_secs_f64());
+        let (gap, weights) = (100.0 * (1.0 - self.bound / objective), weights_of(state));
+        let score = self.task.score(self.test, &weights)?;
+        println!("  {name:18} {objective:12.6} {gap:12.2}% {passes:7.1} {seconds:8.2} {score:7.4}");
+        Ok((score, weights))
+    }
+}
+
+fn solve<P>(
+    problem: P,
+    solver: impl Solver<P, TrainState>,
+    limit: impl FnOnce(TrainState) -> TrainState,
+) -> Result<TrainState> {
+    Ok(Executor::new(problem, solver).configure(limit).run()?.state)
+}
+
+fn solve_dual<P>(problem: P, gap: f64) -> Result<TrainState>
+where
+    Catalyst<WorkingSet>: Solver<P, TrainState>,
+{
+    solve(problem, Catalyst::new(WorkingSet::new()), |state| {
+        state.tolerance(gap).max_passes(MAX_DUAL_PASSES)
+    })
+}
+
+fn weights_of(state: TrainState) -> Vec<f64> {
+    state.into_best_param().unwrap_or_default().to_vec()
+}

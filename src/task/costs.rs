@@ -1,0 +1,61 @@
+//! What it costs to confuse two labels.
+
+use ndarray::{ArcArray2, Array2};
+
+use super::{Corpus, TaskKind};
+use crate::data::{NamedMatrix, label_order};
+use crate::{Error, Result};
+
+impl Corpus {
+    /// Charges `costs[[predicted, truth]]` for a wrong label, instead of 1. The diagonal is zero.
+    ///
+    /// A matrix with names covers at least the labels of the data; one list of names serves both
+    /// sides. A matrix without them has exactly those labels, in numeric or else alphabetical order.
+    pub fn with_costs(self, costs: &NamedMatrix) -> Result<Self> {
+        let NamedMatrix { values, row_names, column_names, .. } = costs;
+        let mut sorted: Vec<String> = self.labels.names().map(str::to_owned).collect();
+        sorted.sort_by(|a, b| label_order(a, b));
+        let places = |own: &Option<Vec<String>>, other: &Option<Vec<String>>, len: usize, side| {
+            let names = own.as_ref().or(other.as_ref()).unwrap_or(&sorted);
+            crate::check::length(side, names.len(), len)?;
+            let place = |label| {
+                names.iter().position(|name| name == label).ok_or_else(|| {
+                    Error::Unsupported(format!("the label `{label}` is not among the {side}"))
+                })
+            };
+            self.labels.names().map(place).collect::<Result<Vec<usize>>>()
+        };
+        let rows = places(row_names, column_names, values.nrows(), "rows of the costs")?;
+        let columns = places(column_names, row_names, values.ncols(), "columns of the costs")?;
+        self.costing(|predicted, truth| values[[rows[predicted], columns[truth]]])
+    }
+
+    /// Charges the distance between labels that are numbers, such as grades. Training then aims at
+    /// the mean absolute error.
+    pub fn with_ordinal_costs(self) -> Result<Self> {
+        let grade = |label: &str| {
+            label.parse::<f64>().ok().filter(|grade| grade.is_finite()).ok_or_else(|| {
+                Error::Unsupported(format!(
+                    "ordinal costs need labels that are numbers, not `{label}`"
+                ))
+            })
+        };
+        let grades: Vec<f64> = self.labels.names().map(grade).collect::<Result<_>>()?;
+        self.costing(|predicted, truth| (grades[predicted] - grades[truth]).abs())
+    }
+
+    fn costing(self, cost: impl Fn(usize, usize) -> f64) -> Result<Self> {
+        if self.kind == TaskKind::Multilabel {
+            return Err(Error::Unsupported("costs do not apply to sets of labels".into()));
+        }
+        let len = self.labels.len();
+        if let Some(label) = (0..len).find(|&label| cost(label, label) != 0.0) {
+            let (name, cost) = (self.labels.name(label), cost(label, label));
+            return Err(Error::Unsupported(format!(
+                "rightly predicting `{name}` must cost 0, not {cost}"
+            )));
+        }
+        let costs = ArcArray2::from(Array2::from_shape_fn((len, len), |(a, b)| cost(a, b)));
+        Ok(Self { costs: Some(costs), ..self })
+    }
+}
