@@ -1,13 +1,10 @@
 #!/usr/bin/env python3
 """Shows that one set of defaults serves unlike data: the passes to a proved gap, at three lambdas.
 
-Each data set is a file that `structmin train` reads. A LIBSVM file (its first label only) or a
-CSV file with semicolons (the label last) is first rewritten as sequences of one item, unscaled.
+Each data set is a file that `structmin train` reads. A LIBSVM or CSV file is left unscaled.
 """
 
 import argparse
-import csv
-import gzip
 import json
 import subprocess
 import tempfile
@@ -19,23 +16,10 @@ LAMBDAS_TIMES_N = [0.01, 1.0, 100.0]
 TOLERANCES = {"hinge": 0.01, "log": 0.001}
 
 
-def as_sequences(path: Path, folder: Path) -> Path:
-    content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-    if ".svm" in path.suffixes:
-        rows = [line.split() for line in content.decode().splitlines()]
-        items = [[row[0].split(",")[0], *row[1:]] for row in rows]
-    elif ".csv" in path.suffixes:
-        rows = list(csv.reader(content.decode().splitlines(), delimiter=";"))[1:]
-        items = [[row[-1], "bias", *(f"{k}:{x}" for k, x in enumerate(row[:-1]))] for row in rows]
-    else:
-        return path
-    converted = folder / "sequences"
-    converted.write_text("@weight:1\n" + "".join("\t".join(item) + "\n\n" for item in items))
-    return converted
-
-
 def train(binary: Path, data: Path, folder: Path, options: str) -> Any:  # noqa: ANN401
     command: list[str | Path] = [binary, "train", data, "-o", folder / "model", "--json", "-q"]
+    if {".svm", ".csv"} & set(data.suffixes):
+        command.append("--raw-features")
     return json.loads(subprocess.check_output(command + list(options.split())))
 
 
@@ -49,13 +33,12 @@ def main() -> None:
     for path in args.data:
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
-            data = as_sequences(path, folder)
-            examples = train(args.binary, data, folder, "--passes 1")["examples"]
+            examples = train(args.binary, path, folder, "--passes 1")["examples"]
             for loss, tolerance in TOLERANCES.items():
                 cells = []
                 for times_n in LAMBDAS_TIMES_N:
                     options = f"--loss {loss} --lambda {times_n / examples} --tol {tolerance}"
-                    run = train(args.binary, data, folder, f"{options} --passes {args.passes}")
+                    run = train(args.binary, path, folder, f"{options} --passes {args.passes}")
                     mark = "" if run["stop"] == "converged" else ">"
                     cells.append(f"{mark}{run['oracle_passes']:.0f} ({run['seconds']:.1f})")
                 print(f"{path.parent.name}/{path.name}", loss, *cells, sep=" | ", flush=True)

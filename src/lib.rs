@@ -10,11 +10,11 @@
 //! | [`loss`] | the hinge loss, its smoothings and the log loss |
 //! | [`problem`] | [`Risk`](problem::Risk), which makes an argmin problem of those three |
 //! | [`solver`] | argmin solvers for it, and for any other finite sum |
-//! | [`task`], [`data`] | a ready-made sequence tagger, and its files |
+//! | [`task`], [`data`] | ready-made taggers and classifiers, and their files |
 //!
-//! Start with [`task`] to tag text, or with [`oracle`] for a structure of your own. The default
-//! feature `cli` builds the `structmin` binary; a library user can turn it off, and keep `plot` for
-//! SVG plots.
+//! Start with [`task`] to tag text or classify rows, or with [`oracle`] for any other structure.
+//! The default feature `cli` builds the `structmin` binary; a library user can turn it off, and keep
+//! `plot` for SVG plots.
 
 mod atomic_file;
 mod check;

@@ -88,6 +88,20 @@ pub(super) fn looks_numeric(cell: &str) -> bool {
         && (!cell.chars().any(char::is_alphabetic) || cell.replace(',', ".").parse::<f64>().is_ok())
 }
 
+/// Whether a cell stands for a number that is not known, or for a spreadsheet's error.
+pub(super) fn is_missing(cell: &str) -> bool {
+    ["na", "n/a", "#n/a", "nan", "null", "?", "-"].contains(&&*cell.to_lowercase())
+        || cell.starts_with('#') && cell.ends_with(['!', '?'])
+}
+
+/// Spreadsheets write the class 5 as `5.0` at times.
+pub(super) fn without_zero_decimals(label: &str) -> &str {
+    match label.split_once(['.', ',']) {
+        Some((whole, "0" | "00")) if whole.parse::<i64>().is_ok() => whole,
+        _ => label,
+    }
+}
+
 pub(super) fn quote(cell: &str, delimiter: char) -> Cow<'_, str> {
     if cell.contains([delimiter, '"', '\n']) {
         format!("\"{}\"", cell.replace('"', "\"\"")).into()

@@ -5,7 +5,9 @@ use std::collections::HashSet;
 use ndarray::Array2;
 
 use super::Input;
-use super::cells::{DecimalMark, Splitter, filled, looks_numeric};
+use super::cells::{
+    DecimalMark, Splitter, filled, is_missing, looks_numeric, without_zero_decimals,
+};
 use crate::{Error, Result};
 
 /// A file with more lines is refused before it fills the memory.
@@ -13,7 +15,8 @@ const MAX_LINES: usize = 1 << 16;
 
 /// A matrix of finite numbers, read from CSV. A header may name its columns, and a first column its rows.
 ///
-/// Names that are numbers need an empty or worded corner cell, to tell them from the matrix.
+/// Names that are numbers need an empty or worded corner cell, to tell them from the matrix. If
+/// both sides have such names, one side's are among the other's.
 ///
 /// ```
 /// use structmin::data::{Input, NamedMatrix};
@@ -51,22 +54,17 @@ impl NamedMatrix {
     fn read_at_least(mut input: Input, least: f64) -> Result<Self> {
         let mut rows = read_rows(&mut input)?;
         let name = input.name();
-        let is_word = |cell: &String| !looks_numeric(cell) && cell.parse::<f64>().is_err();
         let Some((_, last)) = rows.last() else {
             return Err(Error::file(name, "there is no matrix"));
         };
-        let (width, has_word_at_left) = (last.len(), is_word(&last[0]));
+        let width = last.len();
         let is_title = |(_, row): &&Row| {
             width > 2 && filled(row) == 1 && is_word(&row[0]) || row[0].starts_with("sep=")
         };
         rows.drain(..rows[..rows.len() - 1].iter().take_while(is_title).count());
 
-        let first = &rows[0].1;
-        let has_corner = is_word(&first[0]) && !has_word_at_left && !first.iter().all(is_word)
-            || first[0].is_empty();
-        let has_header =
-            rows.len() > 1 && (has_corner || first[first.len().min(2) - 1..].iter().all(is_word));
-        let skipped = usize::from(has_word_at_left || (has_header && has_corner));
+        let (has_header, has_row_names) = find_names(&rows);
+        let skipped = usize::from(has_row_names);
         let header = has_header.then(|| rows.remove(0));
         let columns = rows[0].1.len() - skipped;
 
@@ -90,14 +88,22 @@ impl NamedMatrix {
                         Err(format!("the loss {cell} is negative"))
                     }
                 };
-                let fault =
-                    |cause| Error::line(name, *line, format!("column {}: {cause}", place + 1));
+                let is_corner =
+                    place == 0 && *line == rows[0].0 && header.is_none() && !looks_numeric(cell);
+                let hint = if is_corner {
+                    " (in a header, the names must match those in the first column)"
+                } else {
+                    ""
+                };
+                let fault = |cause| {
+                    Error::line(name, *line, format!("column {}: {cause}{hint}", place + 1))
+                };
                 values.push(mark.read(cell).and_then(checked).map_err(fault)?);
             }
         }
         let column_names = match header {
             Some((_, names)) if (columns..=skipped + columns).contains(&names.len()) => {
-                Some(names[names.len() - columns..].to_vec())
+                Some(names[names.len() - columns..].iter().map(|name| spelling(name)).collect())
             }
             Some((line, names)) => {
                 return Err(Error::line(
@@ -109,7 +115,7 @@ impl NamedMatrix {
             None => None,
         };
         let row_names: Option<Vec<String>> =
-            (skipped > 0).then(|| rows.iter().map(|(_, row)| row[0].clone()).collect());
+            (skipped > 0).then(|| rows.iter().map(|(_, row)| spelling(&row[0])).collect());
         for names in row_names.iter().chain(&column_names) {
             let mut seen = HashSet::new();
             if let Some(twice) = names.iter().find(|name| !seen.insert(*name)) {
@@ -118,6 +124,37 @@ impl NamedMatrix {
         }
         let values = Array2::from_shape_vec((rows.len(), columns), values).map_err(Error::user)?;
         Ok(Self { values, row_names, column_names })
+    }
+}
+
+fn is_word(cell: &str) -> bool {
+    !(cell.is_empty() || looks_numeric(cell) || is_missing(cell) || cell.parse::<f64>().is_ok())
+}
+
+fn spelling(name: &str) -> String {
+    without_zero_decimals(name).to_owned()
+}
+
+/// Whether the first row holds names, and whether the first column does. One bad cell makes neither,
+/// so that it is reported.
+fn find_names(rows: &[Row]) -> (bool, bool) {
+    let (corner, top) = (&rows[0].1[0], &rows[0].1[1..]);
+    let left: Vec<String> = rows[1..].iter().map(|(_, row)| row[0].clone()).collect();
+    if !(corner.is_empty() || is_word(corner)) {
+        return (false, false);
+    }
+    if left.is_empty() {
+        return (false, is_word(corner));
+    }
+    let are_words = |cells: &[String]| cells.iter().all(|cell| is_word(cell));
+    let are_among = |some: &[String], all: &[String]| {
+        some.iter().all(|name| all.iter().any(|other| spelling(other) == spelling(name)))
+    };
+    let agree = !top.is_empty() && (are_among(top, &left) || are_among(&left, top));
+    match (are_words(top), are_words(&left)) {
+        (true, has_words_at_left) => (true, has_words_at_left || corner.is_empty()),
+        (false, true) => (corner.is_empty(), true),
+        (false, false) => (agree, agree),
     }
 }
 

@@ -4,7 +4,9 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::cells::{DecimalMark, Splitter, common_width, filled, looks_numeric};
+use super::cells::{
+    DecimalMark, Splitter, common_width, filled, is_missing, looks_numeric, without_zero_decimals,
+};
 use super::detect::SAMPLE_LINES;
 use super::sentence::Role;
 use super::{Input, Sentence};
@@ -76,8 +78,6 @@ impl Sample {
     }
 
     fn is_numeric(&self, place: usize) -> bool {
-        let is_missing =
-            |cell: &str| ["na", "n/a", "nan", "null", "?"].contains(&&*cell.to_lowercase());
         let cells = self.column(place).filter(|cell| !is_missing(cell));
         2 * cells.clone().filter(|cell| looks_numeric(cell)).count() >= cells.count()
     }
@@ -220,13 +220,5 @@ impl TableParser {
 
     fn open_quote(&self) -> String {
         format!("a quote that opens {} lines above is not closed", self.unfinished_lines - 1)
-    }
-}
-
-/// Spreadsheets write the class 5 as `5.0` at times.
-fn without_zero_decimals(label: &str) -> &str {
-    match label.split_once(['.', ',']) {
-        Some((whole, "0" | "00")) if whole.parse::<i64>().is_ok() => whole,
-        _ => label,
     }
 }

@@ -24,7 +24,6 @@ fn resume<P: FiniteSum + Clone>(
     path: &Path,
     limits: impl Fn(TrainState) -> TrainState,
 ) -> Result<TrainState> {
-    // Only the last clean iteration is saved, unless a failure ends the run.
     let file = CheckpointFile::new(path, problem)?.with_frequency(CheckpointingFrequency::Every(3));
     let executor = Executor::new(problem.clone(), solver).checkpointing(file.resuming(&limits));
     Ok(executor.configure(|state| limits(state.param(Array1::zeros(WEIGHTS)))).run()?.state)

@@ -101,6 +101,7 @@ fn a_matrix_may_name_its_rows_and_columns() {
         ("a,0,1.5\nb,2,0\n", names("a b"), None),
         ("Costs,,\nguess,c,d\na,0,1.5\nb,2,0\n", names("a b"), names("c d")),
         (",3,4\n3,0,1.5\n4,2,0\n", names("3 4"), names("3 4")),
+        (",3,4\n3.0,0,1.5\n4.0,2,0\n", names("3 4"), names("3 4")),
         ("guess,3,4\n3,0,1.5\n4,2,0\n", names("3 4"), names("3 4")),
     ] {
         let matrix = NamedMatrix::read(input(text)).unwrap();
@@ -111,6 +112,11 @@ fn a_matrix_may_name_its_rows_and_columns() {
         ("0,1\n-1,0\n", "data:2: column 1: the loss -1 is negative"),
         ("0,nan\n1,0\n", "data:1: column 2: `nan`"),
         ("0,1,1\n1,0\n1,1,0\n", "data:2: found 2 cells"),
+        ("n/a,1,2\n1,0,1\n2,1,0\n", "data:1: column 1: `n/a`"),
+        (",1,1\n1,0,5\n3,1,0\n", "used twice"),
+        (",1,4\n1,0,1\n2,1,0\n", "data:1: column 1: the cell is empty"),
+        ("0,1\nx,0\n", "data:2: column 1: `x`"),
+        ("0,x\n1,0\n", "data:1: column 2: `x`"),
         ("a,a\n0,1\n1,0\n", "`a` is used twice"),
         ("\n", "no matrix"),
     ] {

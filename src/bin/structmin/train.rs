@@ -103,6 +103,11 @@ pub fn read(cli: &Cli, reader: Reader) -> Result<Corpus, Failure> {
             "warning: {name} has only one label, so the model will always predict it"
         ));
     }
+    if corpus.kind() == TaskKind::Multiclass && labels > 20.max(examples / 2) {
+        note(format_args!(
+            "warning: {name} has {labels} labels on {examples} rows: is that the right column, and are they classes?"
+        ));
+    }
     Ok(corpus)
 }
 
