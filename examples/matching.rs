@@ -14,6 +14,7 @@ mod lines;
 mod training;
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::path::Path;
 
 use ndarray::{Array2, Axis, concatenate};
@@ -81,9 +82,8 @@ fn read(folder: &Path, list: &str) -> Result<Vec<Pair>> {
             return Err("expected a gap, two frames and a permutation".into());
         };
         for &number in [first, second] {
-            if !frames.contains_key(&number) {
-                frames
-                    .insert(number, read_frame(folder, number).map_err(|error| error.to_string())?);
+            if let Entry::Vacant(slot) = frames.entry(number) {
+                slot.insert(read_frame(folder, number).map_err(|error| error.to_string())?);
             }
             let len = frames[&number].nrows();
             if len != shown.len() || !(0..len).all(|landmark| shown.contains(&landmark)) {

@@ -7,21 +7,22 @@
 
 #[path = "shared/command.rs"]
 mod command;
+#[path = "shared/libsvm.rs"]
+mod libsvm;
 #[path = "shared/training.rs"]
 mod training;
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
 use ndarray::{Array2, Axis};
 use rand::{Rng, SeedableRng};
-use structmin::data::{Format, Input, Reader};
+use structmin::Result;
 use structmin::loss::{EntropySmoothing, L2Smoothing};
 use structmin::model::DenseLinear;
 use structmin::oracle::{ExpOracle, FactorGraph, IndependentLabels, TopKOracle};
 use structmin::problem::{Bounds, Example};
-use structmin::{Error, Result};
 
+use libsvm::{Row, read};
 use training::{Metric, Task};
 
 const LAMBDAS: [f64; 3] = [3e-3, 1e-3, 3e-4];
@@ -29,28 +30,6 @@ const PASSES: f64 = 60.0;
 
 /// At most this many training rows serve as landmarks for the features.
 const LANDMARKS: usize = 400;
-
-#[derive(Default)]
-struct Row {
-    values: BTreeMap<String, f64>,
-    labels: Vec<String>,
-}
-
-fn read(path: &Path) -> Result<Vec<Row>> {
-    let mut rows = Vec::new();
-    for line in Reader::labelled(Input::open(path)?, Some(Format::Libsvm))? {
-        let (line, mut row) = (line?, Row::default());
-        line.for_each_attribute(|_, name, value| _ = row.values.insert(name.into(), value));
-        row.labels
-            .extend(line.labels().flat_map(|set| set.split_terminator(',')).map(String::from));
-        rows.extend((!line.is_empty()).then_some(row));
-    }
-    if rows.len() < 8 {
-        Err(Error::user(format!("{}: fewer than 8 rows", path.display())))
-    } else {
-        Ok(rows)
-    }
-}
 
 /// Each row has two neighbouring labels of five, and a noisy value for each label.
 fn generate(seed: u64) -> Vec<Row> {
@@ -67,16 +46,9 @@ fn generate(seed: u64) -> Vec<Row> {
 
 /// For the training rows and the test rows: a bias, and a Gaussian of the distance to each landmark.
 fn features(splits: [&[Row]; 2]) -> [Array2<f64>; 2] {
-    let mut names: Vec<&String> = splits[0].iter().flat_map(|row| row.values.keys()).collect();
-    names.sort();
-    names.dedup();
-    let raw = splits.map(|rows| {
-        Array2::from_shape_fn((rows.len(), names.len()), |(i, j)| {
-            rows[i].values.get(names[j]).map_or(0.0, |&x| x)
-        })
-    });
+    let raw = libsvm::dense(splits);
     let spread = raw[0].std_axis(Axis(0), 0.0).mapv(|spread| spread.max(1e-12));
-    let scaled = raw.map(|rows| rows / &spread / (names.len().max(1) as f64).sqrt());
+    let scaled = raw.map(|rows| rows / &spread / (spread.len().max(1) as f64).sqrt());
     let chosen: Vec<usize> =
         (0..scaled[0].nrows()).step_by(scaled[0].nrows().div_ceil(LANDMARKS)).collect();
     let landmarks = scaled[0].select(Axis(0), &chosen);

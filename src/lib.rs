@@ -10,13 +10,16 @@
 //! | [`loss`] | the hinge loss, its smoothings and the log loss |
 //! | [`problem`] | [`Risk`](problem::Risk), which makes an argmin problem of those three |
 //! | [`solver`] | argmin solvers for it, and for any other finite sum |
+//! | `calibration` | whether a surrogate loss will learn a task loss, and from how many samples |
 //! | [`task`], [`data`] | ready-made taggers and classifiers, and their files |
 //!
 //! Start with [`task`] to tag text or classify rows, or with [`oracle`] for any other structure.
 //! The default feature `cli` builds the `structmin` binary; a library user can turn it off, and keep
-//! `plot` for SVG plots.
+//! `calibration`, or `plot` for SVG plots. `lapack` does calibration's linear algebra in OpenBLAS.
 
 mod atomic_file;
+#[cfg(feature = "calibration")]
+pub mod calibration;
 mod check;
 pub mod data;
 mod design;

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use ndarray::Array2;
+use ndarray::{Array2, Axis};
 
 use super::Input;
 use super::cells::{
@@ -49,6 +49,19 @@ impl NamedMatrix {
     /// Reads a matrix of losses, none of which may be negative.
     pub fn read_losses(input: Input) -> Result<Self> {
         Self::read_at_least(input, 0.0)
+    }
+
+    /// Puts the columns in the order of the rows, if both have the same names.
+    pub fn align_columns(&mut self) {
+        let (Some(rows), Some(columns)) = (&self.row_names, &self.column_names) else { return };
+        let places: Option<Vec<usize>> =
+            rows.iter().map(|row| columns.iter().position(|column| column == row)).collect();
+        if let Some(places) =
+            places.filter(|places| [columns.len(), self.values.ncols()] == [places.len(); 2])
+        {
+            (self.values, self.column_names) =
+                (self.values.select(Axis(1), &places), Some(rows.clone()));
+        }
     }
 
     fn read_at_least(mut input: Input, least: f64) -> Result<Self> {

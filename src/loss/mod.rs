@@ -10,19 +10,26 @@
 //! | [`SmoothedHinge::entropy`] | μ·ln Σ exp(z/μ) | exp | 0 to μ·ln \|Y\| |
 //! | [`LogLoss`] | entropy smoothing at μ = 1, without ℓ | exp | |
 //!
+//! Two more are consistent for every task loss, which those are not: [`Quadratic`], and
+//! [`CostWeighted`] on listed outputs.
+//!
 //! # Reference
 //!
 //! Pillutla, Roulet, Kakade and Harchaoui, *A Smoother Way to Train Structured Prediction Models*,
 //! NeurIPS 2018.
 
+mod cost_weighted;
 mod entropy;
 mod hinge;
 mod l2;
+mod quadratic;
 mod value;
 
+pub use cost_weighted::{CostWeighted, ExponentialLink, Link, LogisticLink};
 pub use entropy::{EntropySmoothing, LogLoss};
 pub use hinge::{Hinge, SmoothedHinge};
 pub use l2::L2Smoothing;
+pub use quadratic::Quadratic;
 pub use value::LossValue;
 
 use std::cell::Cell;

@@ -1,10 +1,15 @@
 //! Maps from weights to part scores, and back for gradients.
 //!
-//! A model knows nothing of outputs. It pairs with any oracle that has as many parts.
+//! A model knows nothing of outputs. It pairs with any oracle that has as many parts. A
+//! [`ScoreModel`] is trained on a data set, and a [`StreamModel`], which may use a kernel, on a stream.
 
+mod kernel;
 mod linear;
+mod stream;
 
+pub use kernel::{Kernel, KernelModel, LinearKernel, RbfKernel};
 pub use linear::{DenseLinear, Identity, SparseLinear};
+pub use stream::{FeatureModel, StreamModel};
 
 use crate::{Design, Result};
 

@@ -5,9 +5,11 @@ use std::sync::Arc;
 
 use ndarray::ArcArray2;
 
-use super::scores::{check_cost, check_costs, check_scores, soft_max};
+use super::scores::{check_cost, check_costs, check_moment_scores, check_scores, soft_max};
 use super::shortlist::Shortlist;
-use super::{ExpOracle, InferenceOracle, Partition, Ranking, Rect, Scored, TopKOracle};
+use super::{
+    ExpOracle, InferenceOracle, MomentOracle, Partition, Ranking, Rect, Scored, TopKOracle,
+};
 use crate::{Error, Parts, Result, check, scratch};
 
 thread_local! {
@@ -183,5 +185,19 @@ impl ExpOracle for Candidates {
             (0..).zip(&*marginals).map(|(index, p)| p * self.task_loss(truth, &index)).sum()
         };
         Ok(Partition::new(log_partition, truth.map_or(0.0, expected)))
+    }
+}
+
+impl MomentOracle for Candidates {
+    fn mean_square(&self, scores: &[f64], truth: &usize, gradient: &mut [f64]) -> Result<f64> {
+        check_moment_scores(self.len, scores, gradient)?;
+        self.check_output(truth)?;
+        let (share, mut squares) = ((self.len as f64).recip(), 0.0);
+        for (index, (score, slope)) in scores.iter().zip(gradient).enumerate() {
+            let residual = score + self.task_loss(truth, &index);
+            *slope += share * residual;
+            squares += residual * residual;
+        }
+        Ok(share * squares / 2.0)
     }
 }

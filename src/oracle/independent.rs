@@ -2,9 +2,9 @@
 
 use std::cell::Cell;
 
-use super::scores::{check_scores, hamming};
+use super::scores::{check_moment_scores, check_scores, hamming};
 use super::shortlist::Shortlist;
-use super::{ExpOracle, InferenceOracle, Partition, Ranking, Scored, TopKOracle};
+use super::{ExpOracle, InferenceOracle, MomentOracle, Partition, Ranking, Scored, TopKOracle};
 use crate::{Parts, Result, check, scratch};
 
 #[derive(Default)]
@@ -150,5 +150,18 @@ impl ExpOracle for IndependentLabels {
             task_loss += truth.map_or(0.0, |truth| if truth[label] { p_off } else { p_on });
         }
         Ok(Partition::new(log_partition, task_loss))
+    }
+}
+
+/// It adds the best constant, which leaves half the variance over all sets.
+impl MomentOracle for IndependentLabels {
+    fn mean_square(&self, scores: &[f64], truth: &Vec<bool>, gradient: &mut [f64]) -> Result<f64> {
+        check_moment_scores(self.len, scores, gradient)?;
+        let mut squares = 0.0;
+        for ((off, on), slope) in self.choices(scores, Some(truth))?.zip(gradient) {
+            *slope += (on - off) / 4.0;
+            squares += (on - off) * (on - off);
+        }
+        Ok(squares / 8.0)
     }
 }

@@ -9,6 +9,7 @@
 //! | [`InferenceOracle`] | the best output | hinge |
 //! | [`TopKOracle`] | the best outputs in order | ℓ₂² smoothing |
 //! | [`ExpOracle`] | the log-partition and marginals | entropy smoothing, log loss |
+//! | [`MomentOracle`] | the mean square of all scores | the quadratic surrogate |
 //!
 //! Each search takes an optional `truth`. With it, the search is *loss-augmented*: the task loss
 //! ℓ(truth, y) is added to the score of every y.
@@ -42,7 +43,7 @@ mod factor_graph;
 mod independent;
 mod matching;
 mod ranking;
-mod scores;
+pub(crate) mod scores;
 mod shortlist;
 
 pub use bmmf::{ConstrainedMax, Constraint, MaxMarginal, rank_by_max_marginals};
@@ -118,6 +119,23 @@ pub trait ExpOracle: InferenceOracle {
         mu: f64,
         marginals: &mut [f64],
     ) -> Result<Partition>;
+}
+
+/// An oracle that can average a square over all outputs, without listing them.
+///
+/// Let the rows of F be the parts of the k outputs, and L(:, y) their task losses. The mean square
+/// needs only the moments FᵀF/k and FᵀL(:, y)/k, which are small where k is not.
+pub trait MomentOracle: InferenceOracle {
+    /// Returns ‖F·`scores` + L(:, `truth`)‖²/(2k), and adds its gradient to `gradient`.
+    ///
+    /// An oracle may first add the constant to all k scores that makes this least, as that changes
+    /// no prediction. It must, if no combination of its parts is constant.
+    fn mean_square(
+        &self,
+        scores: &[f64],
+        truth: &Self::Output,
+        gradient: &mut [f64],
+    ) -> Result<f64>;
 }
 
 /// Which search a loss makes. Calls are counted by it.

@@ -9,7 +9,7 @@ use crate::{Error, Result, check};
 const MAX_SCORE: f64 = 1e250;
 
 /// Fails unless there are `parts` scores, each −∞ or of a usable size.
-pub(super) fn check_scores(parts: usize, scores: &[f64]) -> Result<()> {
+pub(crate) fn check_scores(parts: usize, scores: &[f64]) -> Result<()> {
     check::length("part scores", parts, scores.len())?;
     let kernels = Kernels::detect();
     if kernels.all_within(scores, MAX_SCORE) {
@@ -17,6 +17,14 @@ pub(super) fn check_scores(parts: usize, scores: &[f64]) -> Result<()> {
     }
     let part = scores.chunks(1).take_while(|score| kernels.all_within(score, MAX_SCORE)).count();
     Err(unusable(part, scores[part]))
+}
+
+/// As [`check_scores`], for a mean square and its gradient: no part may be forbidden.
+pub(crate) fn check_moment_scores(parts: usize, scores: &[f64], gradient: &[f64]) -> Result<()> {
+    check_scores(parts, scores)?;
+    check::length("entries of the gradient", parts, gradient.len())?;
+    let forbidden = scores.iter().position(|score| score.is_infinite());
+    forbidden.map_or(Ok(()), |part| Err(unusable(part, scores[part])))
 }
 
 pub(super) fn unusable(part: usize, value: f64) -> Error {
@@ -46,7 +54,7 @@ pub(super) fn check_costs(labels: usize, costs: &ArcArray2<f64>) -> Result<()> {
 }
 
 /// The number of places at which two outputs differ.
-pub(super) fn hamming<T: PartialEq>(truth: &[T], output: &[T]) -> f64 {
+pub(crate) fn hamming<T: PartialEq>(truth: &[T], output: &[T]) -> f64 {
     truth.iter().zip(output).filter(|(truth, label)| truth != label).count() as f64
 }
 

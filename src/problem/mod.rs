@@ -3,6 +3,8 @@
 //! [`Risk`] builds one from a model, oracles and a loss. It is an argmin `CostFunction` and
 //! `Gradient`, and a [`FiniteSum`], which is all that the stochastic solvers ask for. Further
 //! capabilities are traits of their own: [`SparseSteps`], [`Smoothable`] and [`DualBlocks`].
+//!
+//! A [`Stream`] is the other kind of problem: a population risk, with a fresh sample at each step.
 
 mod bounds;
 mod calls;
@@ -12,6 +14,7 @@ mod finite_sum;
 mod full_pass;
 mod proximal;
 mod risk;
+mod stream;
 
 pub use bounds::Bounds;
 pub use calls::OracleCalls;
@@ -21,6 +24,7 @@ pub use finite_sum::{FiniteSum, Smoothable, SparseSteps};
 pub use full_pass::PassMemory;
 pub use proximal::Proximal;
 pub use risk::Risk;
+pub use stream::{SampleStream, Stream};
 
 pub(crate) use bounds::NO_BOUNDS;
 pub(crate) use calls::CallCounter;

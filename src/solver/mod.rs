@@ -15,6 +15,8 @@
 //!
 //! One iteration is one epoch or one outer step. Observers get the keys `passes`, `objective` (the
 //! best so far), `lower_bound` if there is one, and `mu`, `kappa` and `step` where they apply.
+//!
+//! [`ProjectedSgd`] stands apart: it reads a stream, can use a kernel, and has its own state.
 
 #[macro_use]
 mod macros;
@@ -34,6 +36,7 @@ mod momentum;
 mod order;
 mod outer_loop;
 mod pacing;
+mod projected_sgd;
 mod row_steps;
 mod sgd;
 mod smoothing_schedule;
@@ -55,6 +58,7 @@ pub use checkpoint::CheckpointFile;
 pub use dual::{Bcfw, WorkingSet};
 pub use evaluation::Evaluation;
 pub use inner::{Advice, InnerSolver};
+pub use projected_sgd::{ProjectedSgd, StreamState};
 pub use sgd::{Averaging, Sgd, StepRule};
 pub use smoothing_schedule::Schedule;
 pub use state::TrainState;

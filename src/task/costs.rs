@@ -2,6 +2,7 @@
 
 use ndarray::{ArcArray2, Array2};
 
+use super::corpus::MAX_LABELS;
 use super::{Corpus, TaskKind};
 use crate::data::{NamedMatrix, label_order};
 use crate::{Error, Result};
@@ -11,23 +12,40 @@ impl Corpus {
     ///
     /// A matrix with names covers at least the labels of the data; one list of names serves both
     /// sides. A matrix without them has exactly those labels, in numeric or else alphabetical order.
-    pub fn with_costs(self, costs: &NamedMatrix) -> Result<Self> {
+    /// A named row without a column, such as `abstain`, is a further label that is never true.
+    pub fn with_costs(mut self, costs: &NamedMatrix) -> Result<Self> {
         let NamedMatrix { values, row_names, column_names, .. } = costs;
         let mut sorted: Vec<String> = self.labels.names().map(str::to_owned).collect();
         sorted.sort_by(|a, b| label_order(a, b));
-        let places = |own: &Option<Vec<String>>, other: &Option<Vec<String>>, len: usize, side| {
-            let names = own.as_ref().or(other.as_ref()).unwrap_or(&sorted);
-            crate::check::length(side, names.len(), len)?;
-            let place = |label| {
-                names.iter().position(|name| name == label).ok_or_else(|| {
-                    Error::Unsupported(format!("the label `{label}` is not among the {side}"))
-                })
+        let true_labels = self.labels.len();
+        if let (Some(rows), Some(columns)) = (row_names, column_names) {
+            rows.iter()
+                .filter(|name| !columns.contains(name))
+                .for_each(|name| _ = self.labels.intern(name));
+        }
+        if self.labels.len() > MAX_LABELS {
+            return Err(Error::Unsupported(format!(
+                "the costs have more than {MAX_LABELS} labels"
+            )));
+        }
+        let places =
+            |own: &Option<Vec<String>>, other: &Option<Vec<String>>, len: usize, wanted, side| {
+                let names = own.as_ref().or(other.as_ref()).unwrap_or(&sorted);
+                crate::check::length(side, names.len(), len)?;
+                let place = |label| {
+                    names.iter().position(|name| name == label).ok_or_else(|| {
+                        Error::Unsupported(format!("the label `{label}` is not among the {side}"))
+                    })
+                };
+                self.labels.names().take(wanted).map(place).collect::<Result<Vec<usize>>>()
             };
-            self.labels.names().map(place).collect::<Result<Vec<usize>>>()
-        };
-        let rows = places(row_names, column_names, values.nrows(), "rows of the costs")?;
-        let columns = places(column_names, row_names, values.ncols(), "columns of the costs")?;
-        self.costing(|predicted, truth| values[[rows[predicted], columns[truth]]])
+        let rows =
+            places(row_names, column_names, values.nrows(), usize::MAX, "rows of the costs")?;
+        let columns =
+            places(column_names, row_names, values.ncols(), true_labels, "columns of the costs")?;
+        self.costing(|predicted, truth| {
+            columns.get(truth).map_or(0.0, |&column| values[[rows[predicted], column]])
+        })
     }
 
     /// Charges the distance between labels that are numbers, such as grades. Training then aims at

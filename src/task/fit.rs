@@ -48,7 +48,16 @@ impl Predictor {
             None => options.clone(),
         };
         let model = kind.model(attributes.len(), width)?;
-        let job = Job { model, examples, options, fingerprint, on_progress: Box::new(on_progress) };
+        let lambda =
+            options.lambda(examples.len(), if kind == TaskKind::Multilabel { 2 } else { width });
+        let job = Job {
+            model,
+            examples,
+            lambda,
+            options,
+            fingerprint,
+            on_progress: Box::new(on_progress),
+        };
         let (mut all_weights, training) = match kind {
             TaskKind::Sequence => {
                 let chain = |len| Chain::new(len, width);
@@ -91,6 +100,7 @@ impl Predictor {
 struct Job {
     model: SparseLinear,
     examples: Vec<Labelled>,
+    lambda: f64,
     options: TrainOptions,
     fingerprint: u32,
     on_progress: Box<dyn FnMut(&Progress)>,
@@ -102,13 +112,12 @@ impl Job {
         self,
         space: impl Fn(Vec<usize>) -> Result<(O, O::Output)>,
     ) -> Result<(Vec<f64>, Training)> {
-        let lambda = self.options.lambda(self.examples.len());
         let to_example = |Labelled { features, labels, weight }| -> Result<Example<SparseRows, O>> {
             let (oracle, truth) = space(labels)?;
             Example::new(features, oracle, truth).with_weight(weight)
         };
         let examples = self.examples.into_iter().map(to_example).collect::<Result<_>>()?;
-        let risk = Risk::new(self.model, examples, Hinge, lambda)?;
+        let risk = Risk::new(self.model, examples, Hinge, self.lambda)?;
         let (weights, training) = train(&risk, &self.options, self.fingerprint, self.on_progress)?;
         Ok((weights.into_raw_vec_and_offset().0, training))
     }

@@ -25,6 +25,8 @@ named_enum! {
         Entropy = "entropy",
         /// The log loss of a conditional random field.
         Log = "log",
+        /// The quadratic surrogate, which is consistent for any costs.
+        Quadratic = "quadratic",
     }
 }
 

@@ -9,9 +9,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{LossKind, SmoothingKind, SolverKind, TrainOptions};
-use crate::loss::{EntropySmoothing, Hinge, L2Smoothing, LogLoss, SmoothedHinge};
+use crate::loss::{EntropySmoothing, Hinge, L2Smoothing, LogLoss, Quadratic, SmoothedHinge};
 use crate::model::SparseLinear;
-use crate::oracle::{ExpOracle, TopKOracle};
+use crate::oracle::{ExpOracle, MomentOracle, TopKOracle};
 use crate::problem::{FiniteSum, OracleCalls, PassMemory, Risk, Smoothable};
 use crate::report::{OnProgress, Progress};
 use crate::solver::{
@@ -83,10 +83,10 @@ impl<
 
 /// An oracle that serves every loss.
 pub(super) trait TaskOracle:
-    TopKOracle<Output: Send + Sync> + ExpOracle + Send + Sync
+    TopKOracle<Output: Send + Sync> + ExpOracle + MomentOracle + Send + Sync
 {
 }
-impl<O: TopKOracle<Output: Send + Sync> + ExpOracle + Send + Sync> TaskOracle for O {}
+impl<O: TopKOracle<Output: Send + Sync> + ExpOracle + MomentOracle + Send + Sync> TaskOracle for O {}
 
 type HingeRisk<O> = Risk<SparseLinear, O, Hinge>;
 
@@ -124,6 +124,7 @@ pub(super) fn train<O: TaskOracle>(
         (LossKind::Hinge, _) => run.on_hinge(l2)?,
         (LossKind::Entropy, _) => run.on_smooth(risk.with_loss(SmoothedHinge::entropy(mu)?))?,
         (LossKind::Log, _) => run.on_smooth(risk.with_loss(LogLoss))?,
+        (LossKind::Quadratic, _) => run.on_smooth(risk.with_loss(Quadratic))?,
         (LossKind::L2, _) => {
             let is_exact = options.top_k.is_none()
                 && risk

@@ -1,6 +1,7 @@
 //! The `structmin` binary, as a user runs it.
 
 mod apply;
+mod calibrate;
 mod compare;
 mod resume;
 mod shell;

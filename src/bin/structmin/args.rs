@@ -11,6 +11,7 @@ use structmin::task::{LossKind, SmoothingKind, SolverKind, TrainOptions};
 use structmin::{Error, Result};
 
 use crate::Failure;
+use crate::calibrate::CalibrateArgs;
 
 /// Train and run sequence taggers and classifiers: structural SVMs and CRFs that need no tuning.
 #[derive(Parser)]
@@ -57,6 +58,8 @@ pub enum Command {
     },
     /// Print the extracted features in CRFsuite's format
     Features(DataArgs),
+    /// Tell whether a surrogate will learn a task loss, and from how many samples
+    Calibrate(CalibrateArgs),
 }
 
 #[derive(Args)]
@@ -116,7 +119,8 @@ pub struct CompareArgs {
 /// What to minimise, and for how long.
 #[derive(Args)]
 pub struct ProblemArgs {
-    /// The objective; l2 and entropy are the hinge smoothed at a fixed --mu, and log is the CRF
+    /// The objective; l2 and entropy are the hinge smoothed at a fixed --mu, log is the CRF, and
+    /// quadratic is consistent for any --costs
     #[arg(long, default_value = "hinge", value_parser = one_of::<LossKind>(LossKind::NAMES))]
     loss: LossKind,
     /// What a wrong label costs: a CSV matrix with a row for each prediction, or `ordinal` for the
@@ -149,7 +153,7 @@ pub struct ProblemArgs {
     seed: u64,
 }
 
-fn one_of<T: FromStr<Err = Error> + Clone + Send + Sync + 'static>(
+pub fn one_of<T: FromStr<Err = Error> + Clone + Send + Sync + 'static>(
     names: &'static [&'static str],
 ) -> impl TypedValueParser<Value = T> {
     PossibleValuesParser::new(names).try_map(|name| name.parse::<T>())
@@ -194,6 +198,10 @@ impl TrainArgs {
 }
 
 impl ProblemArgs {
+    pub fn inputs<'a>(&'a self, source: &'a DataArgs) -> [(&'static str, Option<&'a Path>); 2] {
+        [("the data", Some(&source.data)), ("the costs", self.costs_file())]
+    }
+
     pub fn costs_file(&self) -> Option<&Path> {
         self.costs.as_deref().filter(|&costs| costs != Path::new("ordinal"))
     }

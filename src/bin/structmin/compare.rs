@@ -23,7 +23,7 @@ pub fn run(cli: &Cli, args: &CompareArgs, out: &mut impl Write) -> Result<(), Fa
     let options = args.problem.options().map_err(Failure::usage)?;
     let solvers = if args.solvers.is_empty() { options.main_solvers() } else { &args.solvers };
     let all_options = options.for_each_of(solvers).map_err(Failure::usage)?;
-    paths::check(&args.source.data, args.problem.costs_file(), [("--plot", Some(&args.plot))])?;
+    paths::check(args.problem.inputs(&args.source), [("--plot", Some(&args.plot))])?;
     let corpus = load(cli, &args.source, &args.problem)?;
 
     let (interrupt, mut plot, mut runs) = (interrupt::on_signal()?, Convergence::new(), Vec::new());

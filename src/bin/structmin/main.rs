@@ -2,6 +2,7 @@
 
 mod apply;
 mod args;
+mod calibrate;
 mod compare;
 mod demo;
 mod interrupt;
@@ -69,6 +70,7 @@ fn run(cli: &Cli, out: &mut impl Write) -> Result<(), Failure> {
         Command::Demo => demo::run(cli, out),
         Command::Train(args) => train::run(cli, args, out),
         Command::Compare(args) => compare::run(cli, args, out),
+        Command::Calibrate(args) => calibrate::run(cli, args, out),
         Command::Predict { model, data } => apply::predict(cli, model, data, out),
         Command::Eval { model, data } => apply::eval(cli, model, data, out),
         Command::Features(args) => apply::features(cli, args, out),

@@ -8,12 +8,11 @@ use crate::Failure;
 
 /// Each output, named by its option, must be writable and differ from the inputs and the others.
 pub fn check<const N: usize>(
-    data: &Path,
-    costs: Option<&Path>,
+    inputs: [(&str, Option<&Path>); 2],
     outputs: [(&str, Option<&PathBuf>); N],
 ) -> Result<(), Failure> {
-    let mut taken = vec![("the data", resolve(data))];
-    taken.extend(costs.map(|costs| ("the costs", resolve(costs))));
+    let mut taken: Vec<_> =
+        inputs.into_iter().filter_map(|(name, path)| Some((name, resolve(path?)))).collect();
     for (option, path) in outputs.into_iter().filter_map(|(option, path)| Some((option, path?))) {
         let resolved = resolve(path);
         // A device such as /dev/null can take any number of outputs.

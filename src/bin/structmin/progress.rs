@@ -5,18 +5,21 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use structmin::report::Progress;
 
-/// Shows that `activity` is going on until it is dropped. With `passes`, it shows how far.
-pub fn start(quiet: bool, activity: String, passes: Option<f64>) -> ProgressBar {
+/// Shows that `activity` is going on until it is dropped. With a `total` and its unit, it shows how far.
+pub fn start(quiet: bool, activity: String, total: Option<(f64, &str)>) -> ProgressBar {
     if quiet {
         return ProgressBar::hidden();
     }
-    let template = match passes {
-        Some(_) => "{prefix} [{bar:20}] {pos}/{len} passes, {elapsed}  {wide_msg}",
-        None => "{prefix} {spinner} {elapsed}  {wide_msg}",
+    let template = match total {
+        Some((_, unit)) => {
+            format!("{{prefix}} [{{bar:20}}] {{pos}}/{{len}} {unit}, {{elapsed}}  {{wide_msg}}")
+        }
+        None => "{prefix} {spinner} {elapsed}  {wide_msg}".into(),
     };
     let style =
-        ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
-    let bar = passes.map_or_else(ProgressBar::no_length, |passes| ProgressBar::new(passes as u64));
+        ProgressStyle::with_template(&template).unwrap_or_else(|_| ProgressStyle::default_bar());
+    let bar =
+        total.map_or_else(ProgressBar::no_length, |(total, _)| ProgressBar::new(total as u64));
     let bar = bar
         .with_style(style.progress_chars("=> "))
         .with_prefix(activity)

@@ -32,7 +32,7 @@ pub fn run(cli: &Cli, args: &TrainArgs, out: &mut impl Write) -> Result<(), Fail
         ("--trace", args.trace.as_ref()),
         ("--plot", args.plot.as_ref()),
     ];
-    paths::check(&args.source.data, args.problem.costs_file(), outputs)?;
+    paths::check(args.problem.inputs(&args.source), outputs)?;
     if let Some(path) = args.checkpoint.as_ref().filter(|path| args.resume && !path.exists()) {
         note(format_args!("warning: {} does not exist, so training starts afresh", path.display()));
     }
@@ -118,7 +118,8 @@ pub fn fit(
     options: &TrainOptions,
     trace: &Trace,
 ) -> Result<Predictor, Failure> {
-    let bar = progress::start(cli.quiet, activity, options.expected_passes(corpus.num_examples()));
+    let total = options.expected_passes(corpus.num_examples()).map(|passes| (passes, "passes"));
+    let bar = progress::start(cli.quiet, activity, total);
     let trace = trace.clone();
     Ok(Predictor::fit_with_progress(corpus, options, move |state| {
         trace.push(state);
@@ -163,7 +164,12 @@ impl Summary {
         }
 
         let calls = self.training.oracle_calls;
-        let kinds = [(calls.max, "max"), (calls.exp, "exp"), (calls.top_k, "top-K")];
+        let kinds = [
+            (calls.max, "max"),
+            (calls.exp, "exp"),
+            (calls.top_k, "top-K"),
+            (calls.other, "mean square"),
+        ];
         let made: Vec<_> = kinds
             .iter()
             .filter(|(count, _)| *count > 0)

@@ -3,13 +3,14 @@
 mod best_paths;
 mod lattice;
 mod marginals;
+mod variance;
 
 use std::sync::Arc;
 
 use ndarray::ArcArray2;
 
-use super::scores::{check_costs, check_size};
-use super::{ExpOracle, InferenceOracle, Partition, Ranking, Scored, TopKOracle};
+use super::scores::{check_costs, check_moment_scores, check_size};
+use super::{ExpOracle, InferenceOracle, MomentOracle, Partition, Ranking, Scored, TopKOracle};
 use crate::{Error, Parts, Result, check};
 use lattice::Lattice;
 
@@ -187,5 +188,19 @@ impl ExpOracle for Chain {
             Lattice::with(self, scores, truth, |lattice| marginals::sum(lattice, mu, marginals))?;
         let task_loss = truth.map_or(0.0, |truth| self.expected_task_loss(truth, marginals));
         Ok(Partition::new(log_partition, task_loss))
+    }
+}
+
+/// It adds the best constant, which leaves half the variance over all sequences. Nothing may be forbidden.
+impl MomentOracle for Chain {
+    fn mean_square(&self, scores: &[f64], truth: &Vec<usize>, gradient: &mut [f64]) -> Result<f64> {
+        check_moment_scores(self.num_parts(), scores, gradient)?;
+        if !(self.forbidden_labels.is_empty() && self.forbidden_transitions.is_empty()) {
+            return Err(Error::Unsupported(
+                "the quadratic surrogate needs a chain without forbidden labels or transitions"
+                    .into(),
+            ));
+        }
+        Lattice::with(self, scores, Some(truth), |lattice| Ok(variance::half(lattice, gradient)))
     }
 }

@@ -1,0 +1,307 @@
+//! One surrogate on one task loss, by closed form or by search.
+
+use std::sync::Arc;
+
+use super::family::Family;
+use super::guarantee::Spectrum;
+use super::log_loss::Log;
+use super::margin::{Hinge, Margin, Smoothed};
+use super::method::Method;
+use super::named::ClosedForm;
+use super::quadratic::Quadratic;
+use super::search::argmax;
+use super::setting::Setting;
+use super::{
+    Assumptions, Bounds, Constants, Envelope, Kind, Level, LossMatrix, NamedLoss, Point, ScoreKind,
+    ScoreSpace, Surrogate, Witness, reachable,
+};
+use crate::{Error, Result, check};
+
+/// A closed form with up to this many predictions is also listed, for its witnesses.
+const MAX_WITNESSED: f64 = 32.0;
+
+/// The analysis of one surrogate, on one task loss with its scores. Searches use all cores, and
+/// their results do not depend on how many there are.
+pub struct Calibration {
+    surrogate: Surrogate,
+    source: Source,
+}
+
+enum Source {
+    Formula(ClosedForm, Option<Listed>),
+    Search(Listed),
+}
+
+struct Listed {
+    setting: Arc<Setting>,
+    method: Box<dyn Method>,
+}
+
+impl Listed {
+    fn new(loss: LossMatrix, space: ScoreSpace, surrogate: &Surrogate) -> Result<Self> {
+        surrogate.check_size(loss.num_predictions() as f64)?;
+        let unmet = |need: &str| {
+            Err(Error::Unsupported(format!("the analysis of the {surrogate} needs {need}")))
+        };
+        match surrogate {
+            Surrogate::Quadratic => {}
+            _ if !space.is_free() => return unmet("free scores"),
+            Surrogate::CostWeighted(_) => {}
+            _ if !loss.values().is_square() => {
+                return unmet("a square loss: one prediction for each true label");
+            }
+            _ => {}
+        }
+        let setting = Arc::new(Setting::new(loss, space)?);
+        let shared = Arc::clone(&setting);
+        let method: Box<dyn Method> = match surrogate {
+            Surrogate::Quadratic => Box::new(Quadratic::new(shared)),
+            Surrogate::Log => Box::new(Log(shared)),
+            Surrogate::Hinge => Box::new(Hinge::new(shared)?),
+            Surrogate::Entropy(mu) => Box::new(Smoothed::new(shared, Margin::Entropy(*mu))?),
+            Surrogate::L2(mu) => Box::new(Smoothed::new(shared, Margin::L2(*mu))?),
+            Surrogate::CostWeighted(link) => Box::new(Family::new(shared, Arc::clone(link))?),
+        };
+        Ok(Self { setting, method })
+    }
+}
+
+impl Calibration {
+    /// Analyses any loss with any scores. [`Surrogate`] says what each needs.
+    pub fn new(loss: LossMatrix, space: ScoreSpace, surrogate: Surrogate) -> Result<Self> {
+        Ok(Self { source: Source::Search(Listed::new(loss, space, &surrogate)?), surrogate })
+    }
+
+    /// Uses a closed form where there is one, at any size, and lists the loss otherwise.
+    ///
+    /// The quadratic surrogate has closed forms for the 0-1, block and mixed losses with free, span
+    /// or tied scores; for the Hamming loss with any but chain scores; and for precision@p with
+    /// span or separable scores.
+    pub fn named(loss: NamedLoss, scores: ScoreKind, surrogate: Surrogate) -> Result<Self> {
+        surrogate.check_size(loss.num_predictions())?;
+        let list = || Listed::new(loss.matrix()?, loss.space(scores)?, &surrogate);
+        let is_small = loss.num_predictions() <= MAX_WITNESSED
+            && loss.num_labels() <= LossMatrix::MAX_LABELS as f64;
+        let source = match ClosedForm::of(loss, scores)
+            .filter(|_| matches!(surrogate, Surrogate::Quadratic))
+        {
+            Some(formula) => Source::Formula(formula, is_small.then(list).transpose()?),
+            None => Source::Search(list()?),
+        };
+        Ok(Self { surrogate, source })
+    }
+
+    fn listed(&self) -> Option<&Listed> {
+        match &self.source {
+            Source::Formula(_, listed) => listed.as_ref(),
+            Source::Search(listed) => Some(listed),
+        }
+    }
+
+    fn need_listed(&self) -> Result<&Listed> {
+        self.listed().ok_or_else(|| {
+            Error::Unsupported("this needs the loss as a matrix: use `Calibration::new`".into())
+        })
+    }
+
+    /// What is analysed.
+    pub fn surrogate(&self) -> &Surrogate {
+        &self.surrogate
+    }
+
+    /// Whether H comes from a formula.
+    pub fn is_closed_form(&self) -> bool {
+        matches!(self.source, Source::Formula(..))
+    }
+
+    /// k.
+    pub fn num_predictions(&self) -> f64 {
+        match &self.source {
+            Source::Formula(formula, _) => formula.num_predictions(),
+            Source::Search(listed) => listed.setting.loss.num_predictions() as f64,
+        }
+    }
+
+    /// The dimension of the scores.
+    pub fn rank(&self) -> f64 {
+        match &self.source {
+            Source::Formula(formula, _) => formula.spectrum.rank,
+            Source::Search(listed) => listed.setting.space.rank() as f64,
+        }
+    }
+
+    /// The predictions that some scores make. `None` for a closed form that is too large to list.
+    pub fn reachable(&self) -> Option<&[usize]> {
+        self.listed().map(|listed| &listed.setting.reachable[..])
+    }
+
+    /// The largest excess task risk that there can be. H is +∞ beyond it.
+    pub fn max_eps(&self) -> f64 {
+        match &self.source {
+            Source::Formula(formula, _) => formula.max_eps,
+            Source::Search(listed) => listed.setting.max_eps(),
+        }
+    }
+
+    /// The ends of equal `intervals` from 0 to [`max_eps`](Self::max_eps).
+    pub fn grid(&self, intervals: usize) -> Vec<f64> {
+        let last = if self.max_eps() > 0.0 { intervals } else { 0 };
+        (0..=last).map(|step| self.max_eps() * step as f64 / intervals.max(1) as f64).collect()
+    }
+
+    /// H at one ε. For several, [`curve`](Self::curve) is faster.
+    pub fn at(&self, eps: f64) -> Result<Point> {
+        Ok(self.curve(&[eps])?.remove(0))
+    }
+
+    /// H at each ε, in the order given. None may be negative.
+    pub fn curve(&self, eps: &[f64]) -> Result<Vec<Point>> {
+        self.curve_with_progress(eps, |_| {})
+    }
+
+    /// As [`curve`](Self::curve), and tells `on_point` how many points are done after each.
+    pub fn curve_with_progress(
+        &self,
+        eps: &[f64],
+        mut on_point: impl FnMut(usize),
+    ) -> Result<Vec<Point>> {
+        eps.iter().try_for_each(|&eps| check::non_negative("eps", eps).map(drop))?;
+        let mut order = Vec::from_iter(0..eps.len());
+        order.sort_by(|&a, &b| eps[a].total_cmp(&eps[b]));
+        let mut search = self
+            .listed()
+            .map(|listed| listed.method.sweep().map(|sweep| (sweep, &listed.setting)))
+            .transpose()?;
+        let mut points = Vec::from_iter(
+            eps.iter()
+                .map(|&eps| Point::exact(eps, if eps > 0.0 { f64::INFINITY } else { 0.0 }, None)),
+        );
+        for (done, &index) in order.iter().enumerate().filter(|(_, index)| eps[**index] > 0.0) {
+            let (eps, point) = (eps[index], &mut points[index]);
+            if let Some((sweep, setting)) = &mut search
+                && !setting.pairs_reaching(eps).is_empty()
+            {
+                *point = sweep(eps)?;
+            }
+            if let Source::Formula(formula, _) = &self.source {
+                *point = Point::exact(eps, formula.h(eps), point.witness.take());
+            }
+            on_point(done + 1);
+        }
+        // A witness for one ε is one for all below.
+        for step in order.windows(2).rev() {
+            let (own, next) = (&points[step[0]], &points[step[1]]);
+            if own.kind == Kind::UpperBound && next.h < own.h {
+                points[step[0]] = Point { h: next.h, witness: next.witness.clone(), ..own.clone() };
+            }
+        }
+        Ok(points)
+    }
+
+    /// The consistency level. It is measured from the best *reachable* prediction, so read it
+    /// beside the [approximation error](Self::approximation_error).
+    pub fn level(&self) -> Result<Level> {
+        match &self.source {
+            Source::Formula(formula, listed) => {
+                let witness = listed
+                    .as_ref()
+                    .map(|listed| listed.method.level())
+                    .transpose()?
+                    .and_then(|level| level.witness);
+                Ok(Level { value: formula.level(), kind: Kind::Exact, witness })
+            }
+            Source::Search(listed) => listed.method.level(),
+        }
+    }
+
+    /// The most task risk that the best reachable prediction can have over the best of all. No
+    /// amount of data removes it, and it adds to every excess here.
+    pub fn approximation_error(&self) -> Result<f64> {
+        match &self.source {
+            Source::Formula(formula, _) => Ok(formula.approximation_error()),
+            Source::Search(Listed { setting, .. }) => {
+                reachable::approximation_error(&setting.loss, &setting.reachable)
+            }
+        }
+    }
+
+    /// The bounds on H(`eps`) that the quadratic surrogate has. `None` for any other.
+    pub fn bounds(&self, eps: f64) -> Result<Option<Bounds>> {
+        check::non_negative("eps", eps)?;
+        match &self.source {
+            Source::Formula(formula, _) => Ok(Some(formula.bounds(eps))),
+            Source::Search(listed) => listed.method.bounds(eps),
+        }
+    }
+
+    /// A convex lower bound on H, from the proved bounds in `curve`, which comes from this
+    /// analysis. A finer curve gives a higher one.
+    pub fn envelope(&self, curve: &[Point]) -> Envelope {
+        let floor = match &self.source {
+            &Source::Formula(formula, _) => Arc::new(move |eps| formula.floor(eps)),
+            Source::Search(listed) => listed.method.floor(),
+        };
+        Envelope::new(curve, self.max_eps(), floor)
+    }
+
+    /// D and M as the paper has them, with DM = Lmax²·(z² + z) for z = κ·√rank·R·Qmax. They exist
+    /// only for the quadratic surrogate, with scores that can change the risk.
+    pub fn constants(&self, assumptions: Assumptions) -> Result<Constants> {
+        let (spectrum, max_loss) = self.spectrum()?;
+        Ok(Constants::new(spectrum, max_loss, None, assumptions))
+    }
+
+    /// The same with the smaller D = Qmax·max ‖F⁺L(:, y)‖, which needs the loss as a matrix.
+    pub fn tight_constants(&self, assumptions: Assumptions) -> Result<Constants> {
+        let ((spectrum, max_loss), setting) = (self.spectrum()?, &self.need_listed()?.setting);
+        Ok(Constants::new(
+            spectrum,
+            max_loss,
+            Some(setting.space.longest_coefficients(&setting.loss)),
+            assumptions,
+        ))
+    }
+
+    fn spectrum(&self) -> Result<(Spectrum, f64)> {
+        match &self.source {
+            Source::Formula(formula, _) => Ok((formula.spectrum, 1.0)),
+            Source::Search(Listed { setting, .. }) if matches!(self.surrogate, Surrogate::Quadratic) && self.max_eps() > 0.0 => {
+                let (values, root) = (setting.space.singular_values()?, self.num_predictions().sqrt());
+                let (largest, smallest) = (values[0] / root, values[values.len() - 1] / root);
+                Ok((Spectrum { rank: self.rank(), largest, smallest }, setting.max_loss))
+            }
+            _ => Err(Error::Unsupported(
+                "the constants are known only for the quadratic surrogate, with scores that can change the risk".into(),
+            )),
+        }
+    }
+
+    /// Both excess risks of `scores` under `distribution`. It needs the loss as a matrix.
+    pub fn evaluate(&self, scores: &[f64], distribution: &[f64]) -> Result<Witness> {
+        let Listed { setting, method } = self.need_listed()?;
+        check::length("scores", setting.loss.num_predictions(), scores.len())?;
+        check::length("probabilities", setting.loss.num_labels(), distribution.len())?;
+        scores.iter().try_for_each(|&score| check::finite("a score", score).map(drop))?;
+        let total = distribution
+            .iter()
+            .map(|&share| check::non_negative("a probability", share))
+            .sum::<Result<f64>>()?;
+        check::parameter("the sum of the probabilities", total, (total - 1.0).abs() <= 1e-9, "1")?;
+        let (prediction, excess) =
+            (argmax(scores.iter().copied()), method.excess(scores, distribution)?);
+        Ok(Witness {
+            scores: scores.to_vec(),
+            ..setting.witness(prediction, scores.to_vec(), distribution.to_vec(), excess)
+        })
+    }
+}
+
+impl std::fmt::Debug for Calibration {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Calibration")
+            .field("surrogate", &self.surrogate)
+            .field("predictions", &self.num_predictions())
+            .field("rank", &self.rank())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,117 @@
+//! Linear, quadratic and exponential-cone programs, for Clarabel.
+
+use clarabel::algebra::CscMatrix;
+use clarabel::solver::{DefaultSettings, DefaultSolver, IPSolver, SolverStatus, SupportedConeT};
+
+use crate::{Error, Result};
+
+/// The accuracies that are tried in turn, each with the loosest that it may settle for.
+const ACCURACIES: [(f64, f64); 3] = [(1e-12, 1e-9), (1e-9, 1e-7), (1e-8, 1e-5)];
+
+/// Minimises Σ linear·x + curvature·x²/2 under constraints, each on a sum of (variable, factor) terms.
+pub(super) struct Program {
+    pub linear: Vec<f64>,
+    pub curvature: Vec<f64>,
+    entries: (Vec<usize>, Vec<usize>, Vec<f64>),
+    constants: Vec<f64>,
+    cones: Vec<SupportedConeT<f64>>,
+}
+
+impl Program {
+    pub fn new(variables: usize) -> Self {
+        let (linear, curvature) = (vec![0.0; variables], vec![0.0; variables]);
+        Self {
+            linear,
+            curvature,
+            entries: Default::default(),
+            constants: Vec::new(),
+            cones: Vec::new(),
+        }
+    }
+
+    /// Adds the slack Σ terms − `bound`.
+    fn push(&mut self, terms: impl IntoIterator<Item = (usize, f64)>, bound: f64) {
+        for (variable, factor) in terms.into_iter().filter(|(_, factor)| *factor != 0.0) {
+            self.entries.0.push(self.constants.len());
+            self.entries.1.push(variable);
+            self.entries.2.push(-factor);
+        }
+        self.constants.push(-bound);
+    }
+
+    pub fn equal(&mut self, terms: impl IntoIterator<Item = (usize, f64)>, value: f64) {
+        self.push(terms, value);
+        self.cones.push(SupportedConeT::ZeroConeT(1));
+    }
+
+    pub fn at_least(&mut self, terms: impl IntoIterator<Item = (usize, f64)>, bound: f64) {
+        self.push(terms, bound);
+        match self.cones.last_mut() {
+            Some(SupportedConeT::NonnegativeConeT(rows)) => *rows += 1,
+            _ => self.cones.push(SupportedConeT::NonnegativeConeT(1)),
+        }
+    }
+
+    /// The first `len` variables are a distribution.
+    pub fn simplex(&mut self, len: usize) {
+        self.equal((0..len).map(|variable| (variable, 1.0)), 1.0);
+        (0..len).for_each(|variable| self.at_least([(variable, 1.0)], 0.0));
+    }
+
+    /// The variable `cost` is at least q·ln(q/p).
+    pub fn relative_entropy(&mut self, cost: usize, q: usize, p: usize) {
+        [(cost, -1.0), (q, 1.0), (p, 1.0)].into_iter().for_each(|term| self.push([term], 0.0));
+        self.cones.push(SupportedConeT::ExponentialConeT());
+    }
+
+    /// The minimiser, or `None` if the constraints cannot be met.
+    pub fn solve(self) -> Result<Option<Vec<f64>>> {
+        let (len, (rows, columns, factors)) = (self.linear.len(), self.entries);
+        let constraints =
+            CscMatrix::new_from_triplets(self.constants.len(), len, rows, columns, factors);
+        let hessian =
+            CscMatrix::new(len, len, (0..=len).collect(), (0..len).collect(), self.curvature);
+        let mut status = SolverStatus::Unsolved;
+        for (wanted, enough) in ACCURACIES {
+            let settings = DefaultSettings {
+                verbose: false,
+                input_sparse_dropzeros: true,
+                tol_gap_abs: wanted,
+                tol_gap_rel: wanted,
+                tol_feas: wanted,
+                reduced_tol_gap_abs: enough,
+                reduced_tol_gap_rel: enough,
+                reduced_tol_feas: enough,
+                ..DefaultSettings::default()
+            };
+            let mut solver = DefaultSolver::new(
+                &hessian,
+                &self.linear,
+                &constraints,
+                &self.constants,
+                &self.cones,
+                settings,
+            )
+            .map_err(|error| Error::user(error.to_string()))?;
+            solver.solve();
+            status = solver.solution.status;
+            match status {
+                SolverStatus::Solved | SolverStatus::AlmostSolved => {
+                    return Ok(Some(solver.solution.x));
+                }
+                SolverStatus::PrimalInfeasible | SolverStatus::AlmostPrimalInfeasible => {
+                    return Ok(None);
+                }
+                _ => {}
+            }
+        }
+        Err(Error::Unsupported(format!(
+            "the conic solver failed ({status}): the losses or the basis may be too badly scaled"
+        )))
+    }
+
+    /// The minimiser of a program that has one.
+    pub fn solve_feasible(self) -> Result<Vec<f64>> {
+        self.solve()?.ok_or(Error::Infeasible)
+    }
+}

@@ -1,0 +1,110 @@
+//! What an analysis finds.
+
+use serde::Serialize;
+
+use crate::named_enum::named_enum;
+
+named_enum! {
+    /// How a figure relates to the true one.
+    Kind {
+        /// It is the true one, to about seven digits.
+        Exact = "exact",
+        /// A witness attains it, but a search may have missed a lower one.
+        UpperBound = "upper_bound",
+        /// A witness attains it, but a search may have missed a higher one.
+        LowerBound = "lower_bound",
+    }
+}
+
+/// Scores and a distribution of true labels, with their two excess risks.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Witness {
+    /// f, one for each prediction. A tie at the top is broken by about 10⁻¹².
+    pub scores: Vec<f64>,
+    /// q, one probability for each true label.
+    pub distribution: Vec<f64>,
+    /// What the scores predict.
+    pub prediction: usize,
+    /// The reachable prediction with the least task risk.
+    pub best: usize,
+    /// δℓ.
+    pub excess_task_risk: f64,
+    /// δφ.
+    pub excess_surrogate_risk: f64,
+}
+
+/// The calibration function at one ε.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Point {
+    /// The excess task risk ε.
+    pub eps: f64,
+    /// H(ε). It is +∞, and null in JSON, if no excess is that large.
+    pub h: f64,
+    /// Whether `h` is exact or an upper bound.
+    pub kind: Kind,
+    /// A proved lower bound on H(ε). It equals `h` if that is exact.
+    pub lower_bound: f64,
+    /// The worst case. There is none at 0, at +∞, or for a closed form of more than 32 predictions.
+    pub witness: Option<Witness>,
+}
+
+impl Point {
+    pub(super) fn exact(eps: f64, h: f64, witness: Option<Witness>) -> Self {
+        Self { eps, h, kind: Kind::Exact, lower_bound: h, witness }
+    }
+
+    /// The witness's excess, which is exact if it meets a positive `lower_bound`.
+    pub(super) fn between(eps: f64, lower_bound: f64, witness: Witness) -> Self {
+        let h = witness.excess_surrogate_risk;
+        if lower_bound > 0.0 && (h - lower_bound).abs() <= 1e-6 * lower_bound {
+            return Self::exact(eps, lower_bound, Some(witness));
+        }
+        Self {
+            eps,
+            h,
+            kind: Kind::UpperBound,
+            lower_bound: lower_bound.max(0.0),
+            witness: Some(witness),
+        }
+    }
+}
+
+/// The consistency level η: the most excess task risk that the surrogate's best scores can have.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Level {
+    /// η. Zero means that the surrogate is consistent.
+    pub value: f64,
+    /// Whether `value` is exact or a lower bound.
+    pub kind: Kind,
+    /// Best scores with that excess. There are none at level 0, or for a closed form of more than 32 predictions.
+    pub witness: Option<Witness>,
+}
+
+impl Level {
+    pub(super) fn new(kind: Kind, witness: Option<Witness>) -> Self {
+        Self {
+            value: witness.as_ref().map_or(0.0, |witness| witness.excess_task_risk),
+            kind,
+            witness,
+        }
+    }
+}
+
+/// Cheap bounds on the quadratic surrogate's H at one ε. Each is `None` where its theorem does not apply.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Bounds {
+    /// From below: ε²/(2k·max ‖P(eᵢ − eⱼ)‖²), if the scores contain the span of the loss.
+    pub theorem7: Option<f64>,
+    /// From below, for any scores: the least that the order of two labels alone requires.
+    pub any_subspace: f64,
+    /// From above: ε²/(2k), for a pseudometric with free scores, up to the largest loss.
+    pub theorem8: Option<f64>,
+    /// From below, but for another surrogate on another scale: ε²/max ‖L(i, :) − L(j, :)‖², for the
+    /// regression on one-hot labels of Ciliberto, Rudi and Rosasco (2016). The bound ε²/‖L‖₂² that
+    /// is often quoted for it fails for two classes.
+    pub ciliberto: f64,
+}

@@ -1,0 +1,137 @@
+//! The log loss. With p = softmax(f), δφ is KL(q‖p), which is convex in both together.
+
+use std::sync::Arc;
+
+use super::conic::Program;
+use super::method::{Method, Sweep, surrogate_risk};
+use super::search::{Objective, PairProblem, PairSearch, Tangent, pooled_level, repair, screen};
+use super::setting::{Pair, ROUNDING, Setting, above_rounding};
+use super::{Kind, Level, Point, Witness};
+use crate::Result;
+use crate::loss::LogLoss;
+use crate::oracle::Candidates;
+
+/// Stands in for a probability of zero, whose score would be −∞.
+const NEVER: f64 = 1e-20;
+
+/// Where Frank-Wolfe converges within this many steps, no conic program is needed.
+const STEPS: usize = 200;
+
+pub(super) struct Log(pub Arc<Setting>);
+
+/// KL(q‖p) for the nearest p that is largest at this prediction.
+struct Pooled(usize);
+
+impl Objective for Pooled {
+    fn tangent(&mut self, distribution: &[f64], slope: &mut [f64]) -> Result<Tangent> {
+        let (level, mut value) = (pooled_level(distribution, self.0), 0.0);
+        for (label, (&share, slope)) in distribution.iter().zip(slope).enumerate() {
+            *slope = if share > level || label == self.0 {
+                (share / level).max(NEVER).ln()
+            } else {
+                0.0
+            };
+            value += share * *slope;
+        }
+        Ok(Tangent { value, ..Tangent::default() })
+    }
+}
+
+fn scores_of(probabilities: impl IntoIterator<Item = f64>) -> Vec<f64> {
+    probabilities.into_iter().map(|probability| probability.max(NEVER).ln()).collect()
+}
+
+impl Log {
+    fn witness(&self, prediction: usize, distribution: Vec<f64>) -> Result<Witness> {
+        let level = pooled_level(&distribution, prediction);
+        let mut scores = scores_of(distribution.iter().map(|share| share.min(level)));
+        scores[prediction] = level.ln();
+        let excess = self.excess(&scores, &distribution)?;
+        Ok(self.0.witness(prediction, scores, distribution, excess))
+    }
+
+    /// The variables are q, p and each label's term of the divergence.
+    fn solve_conic(&self, pair: Pair, surpluses: &[f64]) -> Result<Vec<f64>> {
+        let len = surpluses.len();
+        let mut program = Program::new(3 * len);
+        program.linear[2 * len..].fill(1.0);
+        program.simplex(len);
+        program.at_least((0..).zip(surpluses.iter().map(|surplus| surplus / self.0.max_loss)), 0.0);
+        for rival in (0..len).filter(|&rival| rival != pair.prediction) {
+            program.at_least([(len + pair.prediction, 1.0), (len + rival, -1.0)], 0.0);
+        }
+        program.equal((len..2 * len).map(|variable| (variable, 1.0)), 1.0);
+        (0..len).for_each(|label| program.relative_entropy(2 * len + label, label, len + label));
+        Ok(repair(program.solve_feasible()?[..len].to_vec(), surpluses))
+    }
+}
+
+impl PairProblem for Log {
+    fn setting(&self) -> &Setting {
+        &self.0
+    }
+
+    fn objective(&self, prediction: usize) -> impl Objective {
+        Pooled(prediction)
+    }
+
+    /// Any slope h with Σ p·exp(h) ≤ 1 lies below the divergence. This one is tight for the 0-1 loss.
+    fn first_tangent(&self, pair: Pair, eps: f64) -> (Tangent, Vec<f64>) {
+        let (lead, mut slope) = ((eps / pair.reach).min(1.0), vec![0.0; self.0.loss.num_labels()]);
+        (slope[pair.best], slope[pair.prediction]) = (lead.ln_1p(), (1.0 - lead).max(NEVER).ln());
+        (Tangent::default(), slope)
+    }
+
+    fn solve(&self, pair: Pair, eps: f64) -> Result<Witness> {
+        let surpluses = self.0.surpluses(pair, eps);
+        let descent = screen(self, pair, eps, &surpluses, STEPS, f64::INFINITY)?;
+        let is_solved = descent.has_converged();
+        let stepped = self.witness(pair.prediction, descent.distribution)?;
+        if is_solved {
+            return Ok(stepped);
+        }
+        let conic = self.witness(pair.prediction, self.solve_conic(pair, &surpluses)?)?;
+        Ok(if conic.excess_surrogate_risk < stepped.excess_surrogate_risk {
+            conic
+        } else {
+            stepped
+        })
+    }
+}
+
+impl Method for Log {
+    fn excess(&self, scores: &[f64], distribution: &[f64]) -> Result<f64> {
+        let classes = Candidates::new(scores.len())?;
+        let risk = |scores: &[f64]| surrogate_risk(&LogLoss, &classes, scores, distribution);
+        Ok(risk(scores)? - risk(&scores_of(distribution.iter().copied()))?)
+    }
+
+    fn sweep(&self) -> Result<Sweep<'_>> {
+        let (level, mut search) = (self.level()?, PairSearch::new(self));
+        Ok(Box::new(move |eps| {
+            if level.value > 0.0 && eps <= level.value + ROUNDING * self.0.max_loss {
+                return Ok(Point::exact(eps, 0.0, level.witness.clone()));
+            }
+            let witness = search.least(eps, 0.0)?;
+            Ok(Point::exact(eps, witness.excess_surrogate_risk, Some(witness)))
+        }))
+    }
+
+    /// The best scores predict the mode. The corners of the distributions with one mode are uniform
+    /// on a set that holds it, so the worst set takes the labels in the order of their regret.
+    fn level(&self) -> Result<Level> {
+        let (setting, mut level) = (&self.0, Level::new(Kind::Exact, None));
+        for &pair in &setting.pairs {
+            let regrets: Vec<f64> = setting.regrets(pair).collect();
+            let mean = pooled_level(&regrets, pair.prediction);
+            if above_rounding(mean - level.value, setting.max_loss) > 0.0 {
+                let is_in =
+                    |(label, &regret): (usize, &f64)| regret > mean || label == pair.prediction;
+                let weights = regrets.iter().enumerate().map(is_in).map(f64::from).collect();
+                let uniform = repair(weights, &vec![0.0; regrets.len()]);
+                level = Level::new(Kind::Exact, Some(self.witness(pair.prediction, uniform)?));
+            }
+        }
+        Ok(level)
+    }
+}

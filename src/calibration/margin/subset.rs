@@ -1,0 +1,136 @@
+//! A margin loss on some of the labels.
+
+use std::collections::HashSet;
+
+use ndarray::{Array2, Axis};
+
+use crate::Result;
+use crate::calibration::Witness;
+use crate::calibration::setting::Setting;
+use crate::loss::{Hinge, Loss, SmoothedHinge};
+use crate::oracle::Candidates;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Margin {
+    Hinge,
+    Entropy(f64),
+    L2(f64),
+}
+
+impl Margin {
+    pub(super) fn mu(self) -> f64 {
+        match self {
+            Self::Hinge => 0.0,
+            Self::Entropy(mu) | Self::L2(mu) => mu,
+        }
+    }
+
+    /// μ·Ω of a distribution.
+    pub(super) fn bonus(self, shares: impl Iterator<Item = f64>) -> f64 {
+        match self {
+            Self::Hinge => 0.0,
+            Self::Entropy(mu) => -mu * shares.filter(|&p| p > 0.0).map(|p| p * p.ln()).sum::<f64>(),
+            Self::L2(mu) => mu * shares.map(|p| p * (1.0 - p)).sum::<f64>() / 2.0,
+        }
+    }
+}
+
+pub(super) struct Subset {
+    pub labels: Vec<usize>,
+    pub loss: Array2<f64>,
+    pub margin: Margin,
+    /// The largest loss plus μ: the distance over which scores matter.
+    pub span: f64,
+    oracle: Candidates,
+}
+
+impl Subset {
+    pub fn new(setting: &Setting, labels: Vec<usize>, margin: Margin) -> Result<Self> {
+        let loss = setting.loss.values().select(Axis(0), &labels).select(Axis(1), &labels);
+        let mut costs = loss.clone();
+        costs.diag_mut().fill(0.0);
+        let oracle = Candidates::new(labels.len())?.with_costs(costs)?;
+        Ok(Self { labels, loss, margin, span: setting.max_loss + margin.mu(), oracle })
+    }
+
+    pub fn whole(setting: &Setting, margin: Margin) -> Result<Self> {
+        Self::new(setting, (0..setting.loss.num_labels()).collect(), margin)
+    }
+
+    /// One for each different matrix among the subsets of up to `size` labels.
+    pub fn all(setting: &Setting, size: usize, margin: Margin) -> Result<Vec<Self>> {
+        let (len, mut seen) = (setting.loss.num_labels(), HashSet::new());
+        let subsets = crate::calibration::named::combinations(len, size.min(len));
+        let mut all = subsets
+            .into_iter()
+            .map(|labels| Self::new(setting, labels, margin))
+            .collect::<Result<Vec<_>>>()?;
+        all.retain(|subset| {
+            seen.insert(Vec::from_iter(subset.loss.iter().map(|loss| loss.to_bits())))
+        });
+        Ok(all)
+    }
+
+    pub fn len(&self) -> usize {
+        self.labels.len()
+    }
+
+    /// The ordered pairs (best, prediction).
+    pub fn pairs(&self) -> impl Iterator<Item = (usize, usize)> {
+        let all = || 0..self.len();
+        all()
+            .flat_map(move |best| all().map(move |prediction| (best, prediction)))
+            .filter(|(a, b)| a != b)
+    }
+
+    pub fn regret(&self, (best, prediction): (usize, usize), truth: usize) -> f64 {
+        self.loss[[prediction, truth]] - self.loss[[best, truth]]
+    }
+
+    /// Writes Φ(f, y) to `values[y]`, and the weights p(·|y) behind its gradient to row y of `weights`.
+    pub fn evaluate(&self, scores: &[f64], values: &mut [f64], weights: &mut [f64]) -> Result<()> {
+        let (oracle, mut shifted) = (&self.oracle, scores.to_vec());
+        weights.fill(0.0);
+        for (truth, row) in weights.chunks_exact_mut(self.len()).enumerate() {
+            // An oracle charges nothing for the truth, so that cost goes into its score.
+            let own = self.loss[[truth, truth]];
+            shifted[truth] += own;
+            let loss = match self.margin {
+                Margin::Hinge => Hinge.evaluate(oracle, &truth, &shifted, row),
+                Margin::Entropy(mu) => {
+                    SmoothedHinge::entropy(mu)?.evaluate(oracle, &truth, &shifted, row)
+                }
+                Margin::L2(mu) => SmoothedHinge::l2(mu)?.evaluate(oracle, &truth, &shifted, row),
+            };
+            (values[truth], shifted[truth]) = (loss?.value + own, scores[truth]);
+            row[truth] += 1.0;
+        }
+        Ok(())
+    }
+
+    /// Φ(f, y) for each y.
+    pub fn values(&self, scores: &[f64]) -> Result<Vec<f64>> {
+        let (mut values, mut weights) = (vec![0.0; self.len()], vec![0.0; self.len().pow(2)]);
+        self.evaluate(scores, &mut values, &mut weights)?;
+        Ok(values)
+    }
+
+    /// The same case among all labels.
+    pub fn witness(
+        &self,
+        setting: &Setting,
+        prediction: usize,
+        scores: &[f64],
+        distribution: &[f64],
+        excess: f64,
+    ) -> Witness {
+        let lowest = scores.iter().fold(0.0, |lowest, score| score.min(lowest));
+        let far = if let Margin::Entropy(mu) = self.margin { 40.0 * mu } else { 0.0 };
+        let len = setting.loss.num_labels();
+        let (mut all_scores, mut shares) = (vec![lowest - self.span - far; len], vec![0.0; len]);
+        for (place, &label) in self.labels.iter().enumerate() {
+            (all_scores[label], shares[label]) = (scores[place], distribution[place]);
+        }
+        setting.witness(self.labels[prediction], all_scores, shares, excess)
+    }
+}

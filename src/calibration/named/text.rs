@@ -1,0 +1,62 @@
+//! A named loss as text.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::{NamedLoss, Shape};
+use crate::{Error, Result};
+
+const FORMS: &str = "zero-one:K, block:B,S, mixed:B,S,ETA, hamming:T, ordinal:K, ordinal-squared:K or precision:P,N";
+
+fn size(text: &str) -> Result<u128> {
+    let (base, power) = text.split_once('^').unwrap_or((text, "1"));
+    let value = || base.trim().parse::<u128>().ok()?.checked_pow(power.trim().parse().ok()?);
+    value().ok_or_else(|| Error::Unsupported(format!("`{text}` is not a whole number below 2^128")))
+}
+
+impl FromStr for NamedLoss {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let (name, numbers) = text.split_once(':').unwrap_or((text, ""));
+        let count = |text| size(text).map(|size| usize::try_from(size).unwrap_or(usize::MAX));
+        match (name, &Vec::from_iter(numbers.split_terminator(','))[..]) {
+            ("zero-one" | "0-1", [labels]) => Self::zero_one(size(labels)?),
+            ("block", [blocks, members]) => Self::block(size(blocks)?, size(members)?),
+            ("mixed", [blocks, members, eta]) => {
+                let eta = eta
+                    .trim()
+                    .parse()
+                    .map_err(|_| Error::Unsupported(format!("`{eta}` is not a number")))?;
+                Self::mixed(size(blocks)?, size(members)?, eta)
+            }
+            ("hamming", [bits]) => Self::hamming(count(bits)?),
+            ("ordinal", [grades]) => Self::ordinal(count(grades)?),
+            ("ordinal-squared", [grades]) => Self::ordinal_squared(count(grades)?),
+            ("precision", [chosen, items]) => Self::precision(count(chosen)?, count(items)?),
+            _ => Err(Error::Unsupported(format!("`{text}` is not a task loss: write {FORMS}"))),
+        }
+    }
+}
+
+impl fmt::Display for NamedLoss {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let short = |size: u128| match size.is_power_of_two() && size > 1 << 20 {
+            true => format!("2^{}", size.ilog2()),
+            false => size.to_string(),
+        };
+        match self.0 {
+            Shape::Mixed { blocks, size: 1, .. } => write!(f, "zero-one:{}", short(blocks)),
+            Shape::Mixed { blocks, size, eta: 0.0 } => {
+                write!(f, "block:{},{}", short(blocks), short(size))
+            }
+            Shape::Mixed { blocks, size, eta } => {
+                write!(f, "mixed:{},{},{eta}", short(blocks), short(size))
+            }
+            Shape::Hamming { bits } => write!(f, "hamming:{bits}"),
+            Shape::Ordinal { grades, power: 1 } => write!(f, "ordinal:{grades}"),
+            Shape::Ordinal { grades, .. } => write!(f, "ordinal-squared:{grades}"),
+            Shape::Precision { chosen, items } => write!(f, "precision:{chosen},{items}"),
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! The quadratic surrogate, for any loss and any scores.
+//!
+//! The best scores are −PLq, and δφ is the squared distance to them, over 2k.
+
+mod bounds;
+mod level;
+mod projection;
+
+use std::sync::{Arc, OnceLock};
+
+use ndarray::{Array1, Array2, ArrayView1};
+
+use super::conic::Program;
+use super::envelope::Floor;
+use super::method::{Method, Sweep, surrogate_risk};
+use super::search::{Objective, PairProblem, PairSearch, Tangent, pooled_level, repair};
+use super::setting::{Pair, ROUNDING, Setting};
+use super::{Bounds, Level, ListedOutputs, Point, Witness};
+use crate::{Error, Result, loss};
+use projection::Projection;
+
+pub(super) struct Quadratic {
+    setting: Arc<Setting>,
+    /// P.
+    projection: Array2<f64>,
+    /// PL, and its transpose.
+    rows: Array2<f64>,
+    columns: Array2<f64>,
+    contains_loss: bool,
+    level: OnceLock<Level>,
+    constants: OnceLock<bounds::Constants>,
+}
+
+impl Quadratic {
+    pub fn new(setting: Arc<Setting>) -> Self {
+        let (projection, contains_loss) =
+            (setting.space.projection(), setting.space.contains(&setting.loss));
+        let loss = setting.loss.values();
+        let rows = if contains_loss { loss.clone() } else { projection.dot(loss) };
+        let [rows, columns] =
+            [rows.view(), rows.t()].map(|view| view.as_standard_layout().into_owned());
+        let (level, constants) = Default::default();
+        Self { setting, projection, rows, columns, contains_loss, level, constants }
+    }
+
+    fn best_scores(&self, distribution: &[f64]) -> Array1<f64> {
+        -self.rows.dot(&ArrayView1::from(distribution))
+    }
+
+    /// ‖P(e_a − e_b)‖².
+    fn squared_distance(&self, a: usize, b: usize) -> f64 {
+        self.projection[[a, a]] + self.projection[[b, b]] - 2.0 * self.projection[[a, b]]
+    }
+
+    /// Of δφ in the squared distance.
+    fn scale(&self) -> f64 {
+        0.5 / self.rows.nrows() as f64
+    }
+
+    /// The variables are q, on `labels`, and then the step from the best scores, in units of ε.
+    fn program(&self, pair: Pair, eps: f64, labels: &[usize], surpluses: &[f64]) -> Program {
+        let (space, unit) = (&self.setting.space, self.setting.max_loss);
+        let mut program = Program::new(labels.len() + space.rank());
+        program.curvature[labels.len()..].fill(1.0);
+        program.simplex(labels.len());
+        if surpluses.iter().any(|&surplus| surplus > 0.0) {
+            program.at_least((0..).zip(labels.iter().map(|&label| surpluses[label] / unit)), 0.0);
+        }
+        let top = pair.prediction;
+        for rival in (0..self.rows.nrows()).filter(|&rival| self.are_distinct(top, rival)) {
+            let lead = labels
+                .iter()
+                .map(|&label| (self.rows[[rival, label]] - self.rows[[top, label]]) / unit);
+            let step = match space.is_free() {
+                true => &self.projection.row(top) - &self.projection.row(rival),
+                false => &space.orthonormal().row(top) - &space.orthonormal().row(rival),
+            };
+            program.at_least((0..).zip(lead.chain(step * (eps / unit))), 0.0);
+        }
+        program
+    }
+
+    fn are_distinct(&self, a: usize, b: usize) -> bool {
+        self.squared_distance(a, b) > 1e-14
+    }
+}
+
+impl PairProblem for Quadratic {
+    fn setting(&self) -> &Setting {
+        &self.setting
+    }
+
+    fn objective(&self, prediction: usize) -> impl Objective {
+        Projection::new(self, prediction)
+    }
+
+    fn first_tangent(&self, pair: Pair, _: f64) -> (Tangent, Vec<f64>) {
+        let slope = &self.rows.row(pair.prediction) - &self.rows.row(pair.best);
+        let factor = self.scale() / self.squared_distance(pair.prediction, pair.best);
+        (
+            Tangent { value: 0.0, offset: projection::noise(self, 1.0), factor: Some(factor) },
+            slope.to_vec(),
+        )
+    }
+
+    fn solve(&self, pair: Pair, eps: f64) -> Result<Witness> {
+        let (space, surpluses) = (&self.setting.space, self.setting.surpluses(pair, eps));
+        // At the pair's reach the feasible set has no interior, unless the other labels are dropped.
+        let has_room = surpluses.iter().any(|&surplus| surplus > 0.0);
+        let labels = Vec::from_iter(
+            (0..surpluses.len()).filter(|&label| has_room || surpluses[label] == 0.0),
+        );
+        let unit = eps.max(1e-3 * self.setting.max_loss);
+        let solution = self.program(pair, unit, &labels, &surpluses).solve_feasible()?;
+
+        let mut distribution = vec![0.0; surpluses.len()];
+        labels.iter().zip(&solution).for_each(|(&label, &share)| distribution[label] = share);
+        let distribution = repair(distribution, &surpluses);
+        let best = self.best_scores(&distribution);
+        let scores = if space.is_free() {
+            let level = pooled_level(&best.to_vec(), pair.prediction);
+            let mut scores = best.mapv(|score| score.min(level));
+            scores[pair.prediction] = level;
+            scores
+        } else {
+            &best + unit * space.orthonormal().dot(&ArrayView1::from(&solution[labels.len()..]))
+        };
+        let step = &scores - &best;
+        Ok(self.setting.witness(
+            pair.prediction,
+            scores.to_vec(),
+            distribution,
+            self.scale() * step.dot(&step),
+        ))
+    }
+}
+
+impl Method for Quadratic {
+    fn excess(&self, scores: &[f64], distribution: &[f64]) -> Result<f64> {
+        let given = ArrayView1::from(scores);
+        let size = given.fold(self.setting.max_loss, |max, score| score.abs().max(max));
+        if !self.projection.dot(&given).abs_diff_eq(&given, 1e-7 * size) {
+            return Err(Error::Unsupported("the scores do not lie in the score space".into()));
+        }
+        let outputs = ListedOutputs::free(&self.setting.loss)?;
+        let risk =
+            |scores: &[f64]| surrogate_risk(&loss::Quadratic, &outputs, scores, distribution);
+        Ok(risk(scores)? - risk(&self.best_scores(distribution).to_vec())?)
+    }
+
+    fn sweep(&self) -> Result<Sweep<'_>> {
+        let (level, mut search) = (self.level()?, PairSearch::new(self));
+        Ok(Box::new(move |eps| {
+            if level.value > 0.0 && eps <= level.value + ROUNDING * self.setting.max_loss {
+                return Ok(Point::exact(eps, 0.0, level.witness.clone()));
+            }
+            let floor = self.theorem7().map_or(0.0, |factor| factor * eps * eps);
+            let witness = search.least(eps, floor)?;
+            Ok(Point::exact(eps, witness.excess_surrogate_risk.max(floor), Some(witness)))
+        }))
+    }
+
+    fn level(&self) -> Result<Level> {
+        if let Some(level) = self.level.get() {
+            return Ok(level.clone());
+        }
+        let level = level::find(self)?;
+        Ok(self.level.get_or_init(|| level).clone())
+    }
+
+    fn bounds(&self, eps: f64) -> Result<Option<Bounds>> {
+        self.cheap_bounds(eps).map(Some)
+    }
+
+    fn floor(&self) -> Floor {
+        let factor = self.theorem7().unwrap_or(0.0);
+        Arc::new(move |eps| factor * eps * eps)
+    }
+}

@@ -1,0 +1,68 @@
+//! The predictions that some scores make, and what is lost without the others.
+
+use ndarray::Array2;
+use rayon::prelude::*;
+
+use super::conic::Program;
+use super::{LossMatrix, ScoreSpace};
+use crate::Result;
+
+/// Two rows of an orthonormal basis are the same if they are nearer than this.
+const SAME_ROW: f64 = 1e-10;
+
+/// The least lead that counts, for coefficients of at most 1 in an orthonormal basis.
+const LEAD: f64 = 1e-8;
+
+pub(super) fn predictions(space: &ScoreSpace) -> Result<Vec<usize>> {
+    let all = 0..space.num_predictions();
+    if space.is_free() {
+        return Ok(all.collect());
+    }
+    let check = |label| Ok(is_reachable(space.orthonormal(), label)?.then_some(label));
+    all.into_par_iter().map(check).filter_map(Result::transpose).collect()
+}
+
+/// Whether some scores put `label` above all earlier labels, and below no later one.
+fn is_reachable(basis: &Array2<f64>, label: usize) -> Result<bool> {
+    let (own, rank) = (basis.row(label), basis.ncols());
+    let leads = &own - basis;
+    let rivals = (0..).zip(leads.rows()).filter(|(_, lead)| lead.dot(lead).sqrt() > SAME_ROW);
+    let rivals: Vec<(usize, _)> = rivals.collect();
+    if rivals.iter().filter(|(other, _)| *other < label).count() < label {
+        return Ok(false);
+    }
+    if label == 0 || rivals.iter().all(|(_, lead)| lead.dot(&own) > LEAD) {
+        return Ok(true);
+    }
+    // The variables are the coefficients, and then the lead over the earlier labels.
+    let mut program = Program::new(rank + 1);
+    program.linear[rank] = -1.0;
+    for (other, lead) in rivals {
+        program
+            .at_least((0..).zip(lead.to_vec()).chain((other < label).then_some((rank, -1.0))), 0.0);
+    }
+    for coefficient in 0..rank {
+        [1.0, -1.0].into_iter().for_each(|sign| program.at_least([(coefficient, sign)], -1.0));
+    }
+    Ok(program.solve_feasible()?[rank] > LEAD)
+}
+
+/// The most by which the best reachable prediction can lose to the best of all.
+pub(super) fn approximation_error(loss: &LossMatrix, reachable: &[usize]) -> Result<f64> {
+    let (values, labels, scale) = (loss.values(), loss.num_labels(), loss.max());
+    let regret = |missing: usize| {
+        let regrets: Vec<_> =
+            reachable.iter().map(|&other| &values.row(other) - &values.row(missing)).collect();
+        if regrets.iter().any(|regret| regret.iter().all(|&entry| entry <= 0.0)) {
+            return Ok(0.0);
+        }
+        let mut program = Program::new(labels + 1);
+        program.linear[labels] = -1.0;
+        program.simplex(labels);
+        for regret in &regrets {
+            program.at_least((0..).zip(regret / scale).chain([(labels, -1.0)]), 0.0);
+        }
+        Ok(scale * super::setting::above_rounding(program.solve_feasible()?[labels], 1.0))
+    };
+    (0..loss.num_predictions()).into_par_iter().map(regret).try_reduce(|| 0.0, |a, b| Ok(a.max(b)))
+}

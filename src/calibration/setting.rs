@@ -1,0 +1,122 @@
+//! A task loss with its scores: what every surrogate's analysis starts from.
+
+use ndarray::{Array1, ArrayView1};
+
+use super::search::argmax;
+use super::{LossMatrix, ScoreSpace, Witness, reachable};
+use crate::{Result, check};
+
+/// Risks that differ by less than this share of the largest loss are the same.
+pub(super) const ROUNDING: f64 = 1e-9;
+
+/// What breaks a tie in a witness's scores, as a share of their size.
+const TIE_BREAK: f64 = 1e-12;
+
+pub(super) fn above_rounding(risk: f64, max_loss: f64) -> f64 {
+    if risk > ROUNDING * max_loss { risk } else { 0.0 }
+}
+
+#[derive(Debug)]
+pub(super) struct Setting {
+    pub loss: LossMatrix,
+    pub space: ScoreSpace,
+    pub reachable: Vec<usize>,
+    pub max_loss: f64,
+    /// Those that can differ in risk, the widest first.
+    pub pairs: Vec<Pair>,
+}
+
+/// The scores make `prediction`, where `best` would be better by up to `reach`.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Pair {
+    pub best: usize,
+    pub prediction: usize,
+    pub reach: f64,
+}
+
+impl Setting {
+    pub fn new(loss: LossMatrix, space: ScoreSpace) -> Result<Self> {
+        check::length(
+            "rows in the basis, one for each prediction",
+            loss.num_predictions(),
+            space.num_predictions(),
+        )?;
+        let (reachable, max_loss) = (reachable::predictions(&space)?, loss.max());
+        let mut setting = Self { loss, space, reachable, max_loss, pairs: Vec::new() };
+        let mut pairs = Vec::new();
+        for &prediction in &setting.reachable {
+            for &best in &setting.reachable {
+                let pair = Pair { best, prediction, reach: 0.0 };
+                let reach = setting.regrets(pair).fold(0.0, f64::max);
+                pairs.extend(
+                    (above_rounding(reach, max_loss) > 0.0).then_some(Pair { reach, ..pair }),
+                );
+            }
+        }
+        pairs.sort_by(|a, b| b.reach.total_cmp(&a.reach));
+        setting.pairs = pairs;
+        Ok(setting)
+    }
+
+    pub fn max_eps(&self) -> f64 {
+        self.pairs.first().map_or(0.0, |pair| pair.reach)
+    }
+
+    /// The pairs whose risks can differ by `eps`.
+    pub fn pairs_reaching(&self, eps: f64) -> &[Pair] {
+        &self.pairs
+            [..self.pairs.partition_point(|pair| eps <= pair.reach + ROUNDING * self.max_loss)]
+    }
+
+    /// For each true label, what the pair's prediction loses to its best.
+    pub fn regrets(&self, pair: Pair) -> impl Iterator<Item = f64> {
+        let row = |prediction| self.loss.values().row(prediction).to_slice().unwrap_or_default();
+        row(pair.prediction).iter().zip(row(pair.best)).map(|(worse, better)| worse - better)
+    }
+
+    /// The regret beyond `eps`, or zero within rounding. A distribution qualifies if its mean is not negative.
+    pub fn surplus(&self, regret: f64, eps: f64) -> f64 {
+        let surplus = regret - eps;
+        if surplus.abs() <= ROUNDING * self.max_loss { 0.0 } else { surplus }
+    }
+
+    pub fn surpluses(&self, pair: Pair, eps: f64) -> Vec<f64> {
+        self.regrets(pair).map(|regret| self.surplus(regret, eps)).collect()
+    }
+
+    /// Lq.
+    pub fn risks(&self, distribution: &[f64]) -> Array1<f64> {
+        self.loss.values().dot(&ArrayView1::from(distribution))
+    }
+
+    /// The best reachable prediction, and what `prediction` loses to it.
+    pub fn regret(&self, prediction: usize, distribution: &[f64]) -> (usize, f64) {
+        let risks = self.risks(distribution);
+        let best = self.reachable[argmax(self.reachable.iter().map(|&label| -risks[label]))];
+        (best, (risks[prediction] - risks[best]).max(0.0))
+    }
+
+    /// Breaks the ties of `scores`, which are largest at `prediction`, in its favour.
+    pub fn witness(
+        &self,
+        prediction: usize,
+        mut scores: Vec<f64>,
+        distribution: Vec<f64>,
+        excess: f64,
+    ) -> Witness {
+        let top = scores[prediction];
+        let below = top - TIE_BREAK * top.abs().max(self.max_loss);
+        for (label, score) in scores.iter_mut().enumerate() {
+            *score = score.min(if label < prediction { below } else { top }) + 0.0;
+        }
+        let (best, excess_task_risk) = self.regret(prediction, &distribution);
+        Witness {
+            scores,
+            distribution,
+            prediction,
+            best,
+            excess_task_risk,
+            excess_surrogate_risk: excess.max(0.0),
+        }
+    }
+}
