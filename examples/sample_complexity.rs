@@ -22,7 +22,7 @@ use structmin::report::{Panel, Plot};
 use structmin::solver::ProjectedSgd;
 use structmin::{Error, Result};
 
-const TARGET: f64 = 0.05;
+const TARGET: f64 = 0.1;
 const SEEDS: u64 = 8;
 const BLOCKS: usize = 4;
 

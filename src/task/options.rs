@@ -95,7 +95,7 @@ impl TrainOptions {
     /// Sets λ in F = mean loss + (λ/2)‖w‖². The default is 10/n for the hinge and its ℓ₂²
     /// smoothing, 3/n for its entropy smoothing and 1/n for the log loss. On a table it is 0.3,
     /// 0.1, 0.03 and 0.01 for these four, times the mean squared length of a scaled row, over n.
-    /// The quadratic surrogate has the hinge's λ over the number of labels, or over 2 for sets.
+    /// The quadratic surrogate has 3/n, or 0.3 on a table, over the number of labels (2 for sets).
     pub fn with_lambda(self, lambda: f64) -> Result<Self> {
         Ok(Self { lambda: Some(check::non_negative("lambda", lambda)?), ..self })
     }
@@ -291,7 +291,7 @@ impl TrainOptions {
             LossKind::L2 => (10.0, 0.1),
             LossKind::Entropy => (3.0, 0.03),
             LossKind::Log => (1.0, 0.01),
-            LossKind::Quadratic => (10.0 / choices as f64, 0.3 / choices as f64),
+            LossKind::Quadratic => (3.0 / choices as f64, 0.3 / choices as f64),
         };
         let times_n = self.row_size.map_or(on_sequences, |size| size * on_tables);
         self.lambda.unwrap_or(times_n / examples as f64)
