@@ -9,8 +9,12 @@
 mod box_features;
 #[path = "shared/command.rs"]
 mod command;
+#[path = "shared/cues.rs"]
+mod cues;
 #[path = "shared/lines.rs"]
 mod lines;
+#[path = "shared/output.rs"]
+mod output;
 #[path = "shared/picture.rs"]
 mod picture;
 #[path = "shared/training.rs"]
@@ -23,8 +27,8 @@ use std::path::Path;
 use rayon::prelude::*;
 use structmin::Result;
 use structmin::loss::L2Smoothing;
-use structmin::model::{ScoreModel, SparseLinear};
-use structmin::oracle::{Boxes, InferenceOracle};
+use structmin::model::SparseLinear;
+use structmin::oracle::Boxes;
 use structmin::problem::Bounds;
 
 use box_features::{FEATURES, GRID, example};
@@ -38,7 +42,7 @@ fn run(folder: Option<&Path>) -> Result<(f64, f64)> {
         Some(folder) => (voc::read(folder, "train")?, voc::read(folder, "test")?),
         None => (voc::generate(16, 1)?, voc::generate(16, 2)?),
     };
-    let output = picture::output_folder("localization")?;
+    let output = output::folder("localization")?;
     let [train_examples, examples] =
         [&train, &test].map(|samples| samples.par_iter().map(example).collect::<Result<Vec<_>>>());
     let task: Task<_, Boxes> = Task {
@@ -55,18 +59,8 @@ fn run(folder: Option<&Path>) -> Result<(f64, f64)> {
     let table = task.certify(train_examples?, &examples, &LAMBDAS)?;
     let (_, weights) = table.casimir("l2", L2Smoothing::default().with_top_k(10)?, PASSES)?;
 
-    let mut guesses = Vec::new();
-    for (sample, example) in test.iter().zip(&examples) {
-        let mut scores = vec![0.0; example.oracle().num_parts()];
-        task.model.scores(&weights, example.input(), &mut scores)?;
-        let best = example.oracle().max(&scores, None)?;
-        let (rows, columns) = (best.output.rows(), best.output.columns());
-        let sides = [rows.start, rows.end, columns.start, columns.end]
-            .map(|side| side as f64 / GRID as f64);
-        let guess = voc::snap(sides, sample.picture.dim())?;
-        sample.draw(&guess, &output)?;
-        guesses.push((guess, best.score));
-    }
+    let guesses = voc::guess(&task.model, &weights, GRID, &test, &examples)?;
+    test.iter().zip(&guesses).try_for_each(|(sample, (guess, _))| sample.draw(guess, &output))?;
     let (learned, mean) =
         (voc::score(&test, &guesses), voc::score(&test, &voc::mean_boxes(&train, &test)?));
     println!("Learned:  {learned}\nMean box: {mean}\nThe pictures are in {}.", output.display());

@@ -7,8 +7,12 @@
 
 #[path = "shared/command.rs"]
 mod command;
+#[path = "shared/cues.rs"]
+mod cues;
 #[path = "shared/lines.rs"]
 mod lines;
+#[path = "shared/output.rs"]
+mod output;
 #[path = "shared/picture.rs"]
 mod picture;
 #[path = "shared/training.rs"]
@@ -25,7 +29,8 @@ use structmin::oracle::GraphCut;
 use structmin::problem::{Bounds, Example};
 use structmin::{Result, SparseRows};
 
-use picture::{Picture, blur, colour_odds, gradient, opponent, place};
+use cues::{blur, colour_odds, gradient};
+use picture::{Picture, opponent, place};
 use training::Task;
 
 /// The side of the grid on which the mean mask is kept.
@@ -163,7 +168,7 @@ fn run(folder: Option<&Path>) -> Result<(f64, f64)> {
         Some(folder) => (read(folder, "train.txt")?, read(folder, "test.txt")?),
         None => (generate(1), generate(2)),
     };
-    let (mean_mask, output) = (MeanMask::of(&train), picture::output_folder("segmentation")?);
+    let (mean_mask, output) = (MeanMask::of(&train), output::folder("segmentation")?);
     let by_mean_mask = test.iter().map(|Sample { picture, mask, .. }| {
         let guess: Vec<bool> = mean_mask.over(picture).iter().map(|&chance| chance > 0.5).collect();
         overlap(&Vec::from_iter(mask.iter().copied()), &guess)

@@ -11,7 +11,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[non_exhaustive]
 pub enum Error {
     /// A setting lies outside its range.
-    #[error("{name} must be {expected}, but is {value}")]
+    #[error("{name} must be {expected}, but is {}", short(*value))]
     #[non_exhaustive]
     Parameter {
         /// The setting.
@@ -83,6 +83,9 @@ pub enum Error {
     /// An oracle breaks the contract of its trait. See [`Conformance`](crate::oracle::Conformance).
     #[error("the oracle is faulty: {0}")]
     Nonconforming(String),
+    /// A model's products are not its derivatives. See [`check_derivatives`](crate::model::check_derivatives).
+    #[error("the model is faulty: {0}")]
+    WrongDerivative(String),
     /// A value is not one of its oracle's outputs.
     #[error("invalid output: {0}")]
     InvalidOutput(String),
@@ -101,6 +104,10 @@ pub enum Error {
         /// What went wrong with it.
         cause: Box<Error>,
     },
+    /// A run failed after it had reached usable weights. [`Error::root`] gives the cause, and
+    /// [`Error::last_good_weights`] the weights.
+    #[error("{}", .0.cause)]
+    Aborted(Box<Aborted>),
     /// One line of a data file is malformed.
     #[error("{file}:{line}: {cause}")]
     #[non_exhaustive]
@@ -135,18 +142,58 @@ pub enum Error {
     User(Box<dyn std::error::Error + Send + Sync>),
 }
 
+/// Without hundreds of zeros.
+fn short(value: f64) -> String {
+    if value == 0.0 || (1e-6..1e15).contains(&value.abs()) {
+        value.to_string()
+    } else {
+        format!("{value:e}")
+    }
+}
+
+/// The content of [`Error::Aborted`].
+pub struct Aborted {
+    cause: Error,
+    weights: Vec<f64>,
+}
+
+impl std::fmt::Debug for Aborted {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Aborted").field("cause", &self.cause).finish_non_exhaustive()
+    }
+}
+
 impl Error {
     /// Wraps your own error, or a message, so that it comes back from a run as it was.
     pub fn user(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
         Self::User(error.into())
     }
 
-    /// The error without the [`Error::Example`] that says where it happened.
+    /// The error without any [`Error::Example`] or [`Error::Aborted`] around it.
     pub fn root(&self) -> &Self {
         match self {
             Self::Example { cause, .. } => cause.root(),
+            Self::Aborted(aborted) => aborted.cause.root(),
             other => other,
         }
+    }
+
+    /// The position of the example that failed, if one did.
+    pub fn example(&self) -> Option<usize> {
+        match self {
+            Self::Example { index, .. } => Some(*index),
+            Self::Aborted(aborted) => aborted.cause.example(),
+            _ => None,
+        }
+    }
+
+    /// The last weights that a failed run of [`ProxLinear`](crate::solver::ProxLinear) had accepted.
+    pub fn last_good_weights(&self) -> Option<&[f64]> {
+        if let Self::Aborted(aborted) = self { Some(&aborted.weights) } else { None }
+    }
+
+    pub(crate) fn keeping(self, weights: &[f64]) -> Self {
+        Self::Aborted(Box::new(Aborted { cause: self, weights: weights.to_vec() }))
     }
 
     pub(crate) fn in_example(self, index: usize) -> Self {

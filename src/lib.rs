@@ -41,7 +41,7 @@ mod sweep;
 pub mod task;
 
 pub use design::Design;
-pub use error::{Error, Result};
+pub use error::{Aborted, Error, Result};
 pub use parts::Parts;
 pub use sparse_rows::SparseRows;
 

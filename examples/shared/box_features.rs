@@ -5,7 +5,8 @@ use structmin::oracle::Boxes;
 use structmin::problem::Example;
 use structmin::{Result, SparseRows};
 
-use crate::picture::{Picture, blur, colour_odds, gradient, opponent, place};
+use crate::cues::{blur, colour_odds, gradient};
+use crate::picture::{Picture, opponent, place};
 use crate::voc::{Sample, snap};
 
 /// Every picture is cut into this many rows and columns of cells.

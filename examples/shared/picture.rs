@@ -1,8 +1,8 @@
-//! Colour pictures: their files, and cues for where the object is.
+//! Colour pictures: their files, their colours and generated ones.
 
 use std::fs;
 use std::io::Cursor;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use ndarray::Array2;
 use structmin::{Error, Result};
@@ -65,14 +65,6 @@ pub fn write_png(path: &Path, picture: &Picture) -> Result<()> {
     encode().map_err(|cause| in_file(path, cause))
 }
 
-/// The folder that the second argument names, or else one under `target`.
-pub fn output_folder(example: &str) -> Result<PathBuf> {
-    let named = std::env::args_os().nth(2).filter(|_| !cfg!(test));
-    let folder = named.map_or_else(|| Path::new("target").join(example), PathBuf::from);
-    fs::create_dir_all(&folder).map_err(|cause| in_file(&folder, cause))?;
-    Ok(folder)
-}
-
 /// Brightness, red against green, and yellow against blue.
 pub fn opponent([red, green, blue]: Colour) -> Colour {
     [(red + green + blue) / 3.0, red - green, (red + green) / 2.0 - blue]
@@ -82,61 +74,6 @@ pub fn opponent([red, green, blue]: Colour) -> Colour {
 pub fn place(picture: &Picture, (row, column): (usize, usize)) -> [f64; 2] {
     [(row, picture.nrows()), (column, picture.ncols())]
         .map(|(at, len)| (2 * at + 1) as f64 / len as f64 - 1.0)
-}
-
-/// The mean over the pixels within `radius` rows and columns.
-pub fn blur(values: &Array2<f64>, radius: usize) -> Array2<f64> {
-    let along_rows = |values: Array2<f64>| {
-        Array2::from_shape_fn((values.ncols(), values.nrows()), |(column, row)| {
-            let near = column.saturating_sub(radius)..values.ncols().min(column + radius + 1);
-            near.clone().map(|other| values[[row, other]]).sum::<f64>() / near.len() as f64
-        })
-    };
-    along_rows(along_rows(values.clone()))
-}
-
-/// The change in brightness downwards and to the right.
-pub fn gradient(picture: &Picture) -> Array2<[f64; 2]> {
-    let (height, width) = picture.dim();
-    let at = |row: usize, column: usize| {
-        opponent(picture[[row.min(height - 1), column.min(width - 1)]])[0]
-    };
-    Array2::from_shape_fn((height, width), |(y, x)| {
-        [at(y + 1, x) - at(y.saturating_sub(1), x), at(y, x + 1) - at(y, x.saturating_sub(1))]
-    })
-}
-
-/// For each pixel, the log-odds that its colour comes from the object and not from the background,
-/// in this picture. `belief` is a first guess at each pixel's chance of being the object's.
-pub fn colour_odds(picture: &Picture, belief: &Array2<f64>) -> Array2<f64> {
-    const LEVELS: usize = 10;
-    // Each colour is shared among the eight bins around it.
-    let bins = |colour: Colour| {
-        let [light, red, yellow] = opponent(colour);
-        let scaled = [light, 0.5 + 1.5 * red, 0.5 + 1.5 * yellow]
-            .map(|x| x.clamp(0.0, 0.999) * (LEVELS - 1) as f64);
-        (0..8).map(move |corner: usize| {
-            (0..3).fold((0, 1.0), |(bin, share), axis| {
-                let (is_upper, rest) = (corner >> axis & 1, scaled[axis].fract());
-                (
-                    bin * LEVELS + scaled[axis] as usize + is_upper,
-                    share * [1.0 - rest, rest][is_upper],
-                )
-            })
-        })
-    };
-    let object = belief.sum();
-    let (sizes, mut densities) =
-        ([object, belief.len() as f64 - object], vec![[2e-4; 2]; LEVELS.pow(3)]);
-    for (&colour, &chance) in picture.iter().zip(belief) {
-        for (bin, share) in bins(colour) {
-            densities[bin][0] += share * chance / sizes[0].max(1.0);
-            densities[bin][1] += share * (1.0 - chance) / sizes[1].max(1.0);
-        }
-    }
-    let odds: Vec<f64> =
-        densities.iter().map(|[object, background]| (object / background).ln()).collect();
-    picture.mapv(|colour| bins(colour).map(|(bin, share)| share * odds[bin]).sum())
 }
 
 /// A speckled, brownish oval on a greenish background, and the pixels that it covers.

@@ -5,7 +5,9 @@ use std::path::Path;
 use rand::SeedableRng;
 use roxmltree::{Document, Node};
 use structmin::Result;
-use structmin::oracle::Rect;
+use structmin::model::ScoreModel;
+use structmin::oracle::{Boxes, InferenceOracle, Rect};
+use structmin::problem::Example;
 
 use crate::lines;
 use crate::picture::{self, Picture};
@@ -135,6 +137,26 @@ pub fn snap([top, bottom, left, right]: [f64; 4], (height, width): (usize, usize
         start..((end * len as f64).round() as usize).clamp(start + 1, len)
     };
     Rect::new(span(top, bottom, height), span(left, right, width))
+}
+
+/// Each sample's best box on a grid of `grid` × `grid` cells, in pixels and with its score.
+pub fn guess<M: ScoreModel>(
+    model: &M,
+    weights: &[f64],
+    grid: usize,
+    samples: &[Sample],
+    examples: &[Example<M::Input, Boxes>],
+) -> Result<Vec<(Rect, f64)>> {
+    let guess = |(sample, example): (&Sample, &Example<M::Input, Boxes>)| {
+        let mut scores = vec![0.0; example.oracle().num_parts()];
+        model.scores(weights, example.input(), &mut scores)?;
+        let best = example.oracle().max(&scores, None)?;
+        let (rows, columns) = (best.output.rows(), best.output.columns());
+        let sides = [rows.start, rows.end, columns.start, columns.end]
+            .map(|side| side as f64 / grid as f64);
+        Ok((snap(sides, sample.picture.dim())?, best.score))
+    };
+    samples.iter().zip(examples).map(guess).collect()
 }
 
 /// The mean box of `train` in each picture of `test`. All are equally confident.

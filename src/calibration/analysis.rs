@@ -10,7 +10,7 @@ use super::method::Method;
 use super::named::ClosedForm;
 use super::quadratic::Quadratic;
 use super::search::argmax;
-use super::setting::Setting;
+use super::setting::{LEAST_EPS, Setting};
 use super::{
     Assumptions, Bounds, Constants, Envelope, Kind, Level, LossMatrix, NamedLoss, Point, ScoreKind,
     ScoreSpace, Surrogate, Witness, reachable,
@@ -143,10 +143,19 @@ impl Calibration {
         }
     }
 
-    /// The ends of equal `intervals` from 0 to [`max_eps`](Self::max_eps).
+    /// The least ε above 0 that can be resolved: a millionth of the largest loss, or 0 for a closed form.
+    pub fn min_eps(&self) -> f64 {
+        match &self.source {
+            Source::Formula(..) => 0.0,
+            Source::Search(listed) => LEAST_EPS * listed.setting.max_loss,
+        }
+    }
+
+    /// The ends of equal `intervals` from 0 to [`max_eps`](Self::max_eps), without any that cannot be resolved.
     pub fn grid(&self, intervals: usize) -> Vec<f64> {
         let last = if self.max_eps() > 0.0 { intervals } else { 0 };
-        (0..=last).map(|step| self.max_eps() * step as f64 / intervals.max(1) as f64).collect()
+        let ends = (0..=last).map(|step| self.max_eps() * step as f64 / intervals.max(1) as f64);
+        ends.filter(|&eps| eps == 0.0 || eps >= self.min_eps()).collect()
     }
 
     /// H at one ε. For several, [`curve`](Self::curve) is faster.
@@ -154,7 +163,7 @@ impl Calibration {
         Ok(self.curve(&[eps])?.remove(0))
     }
 
-    /// H at each ε, in the order given. None may be negative.
+    /// H at each ε, in the order given. Each is 0, or at least [`min_eps`](Self::min_eps).
     pub fn curve(&self, eps: &[f64]) -> Result<Vec<Point>> {
         self.curve_with_progress(eps, |_| {})
     }
@@ -165,7 +174,15 @@ impl Calibration {
         eps: &[f64],
         mut on_point: impl FnMut(usize),
     ) -> Result<Vec<Point>> {
-        eps.iter().try_for_each(|&eps| check::non_negative("eps", eps).map(drop))?;
+        for &eps in eps {
+            let is_resolved = check::non_negative("eps", eps)? == 0.0 || eps >= self.min_eps();
+            check::parameter(
+                "eps",
+                eps,
+                is_resolved,
+                "0, or at least a millionth of the largest loss",
+            )?;
+        }
         let mut order = Vec::from_iter(0..eps.len());
         order.sort_by(|&a, &b| eps[a].total_cmp(&eps[b]));
         let mut search = self
@@ -179,6 +196,7 @@ impl Calibration {
         for (done, &index) in order.iter().enumerate().filter(|(_, index)| eps[**index] > 0.0) {
             let (eps, point) = (eps[index], &mut points[index]);
             if let Some((sweep, setting)) = &mut search
+                && eps >= LEAST_EPS * setting.max_loss
                 && !setting.pairs_reaching(eps).is_empty()
             {
                 *point = sweep(eps)?;

@@ -7,7 +7,7 @@ use crate::named_enum::named_enum;
 named_enum! {
     /// How a figure relates to the true one.
     Kind {
-        /// It is the true one, to about seven digits.
+        /// It is the true one, to about seven digits, or to 10⁻¹² where the largest loss is 1.
         Exact = "exact",
         /// A witness attains it, but a search may have missed a lower one.
         UpperBound = "upper_bound",
@@ -63,7 +63,7 @@ impl Point {
         }
         Self {
             eps,
-            h,
+            h: h.max(lower_bound),
             kind: Kind::UpperBound,
             lower_bound: lower_bound.max(0.0),
             witness: Some(witness),

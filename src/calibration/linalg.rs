@@ -48,10 +48,9 @@ pub(super) fn shortest_solutions(matrix: &Array2<f64>, targets: &Array2<f64>) ->
     targets.map_axis(Axis(0), |column| column.norm_l2())
 }
 
-/// Without those that are zero, to rounding.
+/// Without those that are zero.
 fn unit_columns(matrix: &Array2<f64>) -> Vec<Array1<f64>> {
-    let longest = matrix.columns().into_iter().map(|column| column.norm_l2()).fold(0.0, f64::max);
-    let columns = matrix.columns().into_iter().filter(|column| column.norm_l2() > 1e-15 * longest);
+    let columns = matrix.columns().into_iter().filter(|column| column.norm_l2() > 1e-150);
     columns.map(|column| &column / column.norm_l2()).collect()
 }
 

@@ -115,6 +115,6 @@ pub(super) fn check_size(predictions: f64, labels: f64) -> Result<()> {
 }
 
 pub(super) fn check_limit(len: f64, what: &'static str, limit: usize) -> Result<()> {
-    let remedy = "the closed forms have no limit; they cover the quadratic surrogate on the zero-one, block, mixed, hamming and precision losses";
+    let remedy = "larger sizes need one of the closed forms of the quadratic surrogate: zero-one, block or mixed with free, span or tied scores; hamming with free, span or separable scores; precision with span or separable scores";
     if len > limit as f64 { Err(Error::Limit { what, limit, remedy }) } else { Ok(()) }
 }

@@ -4,10 +4,13 @@ use ndarray::{Array1, ArrayView1};
 
 use super::search::argmax;
 use super::{LossMatrix, ScoreSpace, Witness, reachable};
-use crate::{Result, check};
+use crate::{Error, Result, check};
 
 /// Risks that differ by less than this share of the largest loss are the same.
 pub(super) const ROUNDING: f64 = 1e-9;
+
+/// Below this share of the largest loss, rounding would spoil H.
+pub(super) const LEAST_EPS: f64 = 1e-6;
 
 /// What breaks a tie in a witness's scores, as a share of their size.
 const TIE_BREAK: f64 = 1e-12;
@@ -47,6 +50,7 @@ impl Setting {
         for &prediction in &setting.reachable {
             for &best in &setting.reachable {
                 let pair = Pair { best, prediction, reach: 0.0 };
+                setting.check_resolved(pair)?;
                 let reach = setting.regrets(pair).fold(0.0, f64::max);
                 pairs.extend(
                     (above_rounding(reach, max_loss) > 0.0).then_some(Pair { reach, ..pair }),
@@ -56,6 +60,21 @@ impl Setting {
         pairs.sort_by(|a, b| b.reach.total_cmp(&a.reach));
         setting.pairs = pairs;
         Ok(setting)
+    }
+
+    /// Refuses two predictions that differ, but only by what would pass for rounding.
+    fn check_resolved(&self, Pair { best, prediction, .. }: Pair) -> Result<()> {
+        let entries =
+            || self.loss.values().row(best).into_iter().zip(self.loss.values().row(prediction));
+        if entries().all(|(a, b)| (a - b).abs() < 10.0 * ROUNDING * self.max_loss)
+            && entries().any(|(a, b)| (a - b).abs() > 1e-12 * a.max(*b))
+        {
+            return Err(Error::Unsupported(format!(
+                "rows {prediction} and {best} differ by less than 1e-8 of the largest loss, {:e}, which is too little to resolve: lower that loss, or make them equal",
+                self.max_loss
+            )));
+        }
+        Ok(())
     }
 
     pub fn max_eps(&self) -> f64 {

@@ -57,7 +57,7 @@ impl fmt::Display for Surrogate {
             Self::Hinge => write!(f, "hinge"),
             Self::Entropy(mu) => write!(f, "entropy-smoothed hinge at mu = {mu}"),
             Self::L2(mu) => write!(f, "l2-smoothed hinge at mu = {mu}"),
-            Self::CostWeighted(_) => write!(f, "cost-weighted loss"),
+            Self::CostWeighted(link) => write!(f, "{} cost-weighted loss", link.name()),
         }
     }
 }

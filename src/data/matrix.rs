@@ -136,7 +136,31 @@ impl NamedMatrix {
             }
         }
         let values = Array2::from_shape_vec((rows.len(), columns), values).map_err(Error::user)?;
-        Ok(Self { values, row_names, column_names })
+        let matrix = Self { values, row_names, column_names };
+        if let Some(side) = matrix.side_like_names().filter(|_| least == 0.0) {
+            return Err(Error::file(
+                name,
+                format!(
+                    "the first {side} counts upwards, so it may hold names or losses: leave the corner cell empty for names, or name both sides"
+                ),
+            ));
+        }
+        Ok(matrix)
+    }
+
+    /// With words on one side only, the other side's first line may be numbered names. A zero diagonal rules that out.
+    fn side_like_names(&self) -> Option<&'static str> {
+        let (side, first) = match (&self.row_names, &self.column_names) {
+            (Some(_), None) => ("row", self.values.row(0)),
+            (None, Some(_)) => ("column", self.values.column(0)),
+            _ => return None,
+        };
+        let counts = first.len() > 1
+            && first[0].fract() == 0.0
+            && first.windows(2).into_iter().all(|pair| pair[1] - pair[0] == 1.0);
+        let is_costs =
+            self.values.is_square() && self.values.diag().iter().all(|&loss| loss == 0.0);
+        (counts && !is_costs).then_some(side)
     }
 }
 
@@ -163,7 +187,7 @@ fn find_names(rows: &[Row]) -> (bool, bool) {
     let are_among = |some: &[String], all: &[String]| {
         some.iter().all(|name| all.iter().any(|other| spelling(other) == spelling(name)))
     };
-    let agree = !top.is_empty() && (are_among(top, &left) || are_among(&left, top));
+    let agree = top.len().min(left.len()) > 1 && (are_among(top, &left) || are_among(&left, top));
     match (are_words(top), are_words(&left)) {
         (true, has_words_at_left) => (true, has_words_at_left || corner.is_empty()),
         (false, true) => (corner.is_empty(), true),

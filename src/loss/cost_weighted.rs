@@ -18,6 +18,11 @@ pub trait Link {
     /// b(`score`), and its derivative.
     fn b(&self, score: f64) -> (f64, f64);
 
+    /// What messages call it.
+    fn name(&self) -> &str {
+        "custom"
+    }
+
     /// The score within ±40 that minimises `cost`·a + b. The default bisects.
     fn best_score(&self, cost: f64) -> f64 {
         let (mut low, mut high) = (-FAR, FAR);
@@ -50,6 +55,10 @@ fn log_odds_against(cost: f64) -> f64 {
 }
 
 impl Link for LogisticLink {
+    fn name(&self) -> &str {
+        "logistic"
+    }
+
     fn a(&self, score: f64) -> (f64, f64) {
         (score, 1.0)
     }
@@ -69,6 +78,10 @@ impl Link for LogisticLink {
 }
 
 impl Link for ExponentialLink {
+    fn name(&self) -> &str {
+        "exponential"
+    }
+
     fn a(&self, score: f64) -> (f64, f64) {
         (2.0 * score.sinh(), 2.0 * score.cosh())
     }
@@ -142,6 +155,10 @@ impl<O: InferenceOracle<Output = usize>, A: Link> Loss<O> for CostWeighted<A> {
 }
 
 impl<A: Link + ?Sized> Link for std::sync::Arc<A> {
+    fn name(&self) -> &str {
+        (**self).name()
+    }
+
     fn a(&self, score: f64) -> (f64, f64) {
         (**self).a(score)
     }

@@ -2,7 +2,7 @@
 
 use ndarray::Array2;
 
-use super::ScoreModel;
+use super::{Differentiable, ScoreModel};
 use crate::design::Shape;
 use crate::{Design, Error, Result, SparseRows, check};
 
@@ -141,6 +141,21 @@ macro_rules! score_by_design {
 
             fn design<'a>(&'a self, input: &'a $input) -> Option<Design<'a>> {
                 self.checked_design(input).ok()
+            }
+        }
+
+        impl Differentiable for $model {
+            type Activations = ();
+
+            fn push_forward(
+                &self,
+                _weights: &[f64],
+                input: &$input,
+                _activations: &(),
+                direction: &[f64],
+                change: &mut [f64],
+            ) -> Result<()> {
+                self.scores(direction, input, change)
             }
         }
     };

@@ -73,6 +73,16 @@ impl Bounds {
         }
     }
 
+    /// The same limits on w − `origin`.
+    pub(crate) fn measured_from(&self, origin: &[f64]) -> Self {
+        let shift = |&Limit { index, lower, upper }: &Limit| Limit {
+            index,
+            lower: lower - origin[index],
+            upper: upper - origin[index],
+        };
+        Self { limits: self.limits.iter().map(shift).collect() }
+    }
+
     pub(crate) fn limits(&self) -> &[Limit] {
         &self.limits
     }

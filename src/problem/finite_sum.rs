@@ -81,6 +81,11 @@ pub trait SparseSteps: Sync {
 
     /// Returns lossᵢ(`scores`) and adds its gradient to `gradient`, which arrives as zeros.
     fn loss(&self, index: usize, scores: &[f64], gradient: &mut [f64]) -> Result<LossValue>;
+
+    /// As [`loss`](Self::loss), where nobody reads the gradient, so that it need not be written.
+    fn value(&self, index: usize, scores: &[f64], buffer: &mut [f64]) -> Result<LossValue> {
+        self.loss(index, scores, buffer)
+    }
 }
 
 /// A non-smooth problem that the smoothing `S` turns into smooth ones.
@@ -148,8 +153,20 @@ impl<'a> Terms<'a> {
 
     /// One oracle call. `gradient` is resized and overwritten.
     pub fn loss(&self, index: usize, scores: &[f64], gradient: &mut Vec<f64>) -> Result<LossValue> {
+        self.call(index, scores, gradient, true)
+    }
+
+    /// As [`loss`](Self::loss), but the gradient may be left out unless it is `wanted`.
+    pub fn call(
+        &self,
+        index: usize,
+        scores: &[f64],
+        gradient: &mut Vec<f64>,
+        wanted: bool,
+    ) -> Result<LossValue> {
         let gradient = scratch::zeroed(gradient, scores.len());
         match &self.source {
+            Source::Sparse(steps) if !wanted => steps.value(index, scores, gradient),
             Source::Sparse(steps) => steps.loss(index, scores, gradient),
             Source::Plain(example) => example(index, scores, gradient).map(LossValue::new),
         }

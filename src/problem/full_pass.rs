@@ -137,7 +137,7 @@ fn map_example(
     scratch::with(&SCORES_AND_GRADIENT, |(scores, gradient)| {
         let design = terms.design(index)?;
         design.add_scores(weights, None, scratch::zeroed(scores, design.num_parts()));
-        let loss = terms.loss(index, scores, gradient)?;
+        let loss = terms.call(index, scores, gradient, slot.is_some())?;
         if let Some(slot) = slot {
             slot.store(&design, gradient);
         }

@@ -2,7 +2,8 @@
 //!
 //! [`Risk`] builds one from a model, oracles and a loss. It is an argmin `CostFunction` and
 //! `Gradient`, and a [`FiniteSum`], which is all that the stochastic solvers ask for. Further
-//! capabilities are traits of their own: [`SparseSteps`], [`Smoothable`] and [`DualBlocks`].
+//! capabilities are traits of their own: [`SparseSteps`], [`Smoothable`], [`DualBlocks`] and
+//! [`Linearizable`].
 //!
 //! A [`Stream`] is the other kind of problem: a population risk, with a fresh sample at each step.
 
@@ -12,6 +13,7 @@ mod dual_blocks;
 mod example;
 mod finite_sum;
 mod full_pass;
+mod linearizable;
 mod proximal;
 mod risk;
 mod stream;
@@ -22,6 +24,7 @@ pub use dual_blocks::{DualBlocks, MaxOnly, Planes, TopK};
 pub use example::Example;
 pub use finite_sum::{FiniteSum, Smoothable, SparseSteps};
 pub use full_pass::PassMemory;
+pub use linearizable::{Linearizable, ProxStep};
 pub use proximal::Proximal;
 pub use risk::Risk;
 pub use stream::{SampleStream, Stream};

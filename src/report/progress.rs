@@ -25,6 +25,12 @@ pub struct Progress {
     pub kappa: Option<f64>,
     /// The current step of SGD or SVRG.
     pub step: Option<f64>,
+    /// γ of the last step of prox-linear.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gamma: Option<f64>,
+    /// The prox-gradient norm of that step.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prox_gradient: Option<f64>,
 }
 
 /// An observer that hands each iteration's [`Progress`] to a closure. It works with any solver.
@@ -51,6 +57,8 @@ impl<F: FnMut(&Progress)> OnProgress<F> {
             mu: get("mu"),
             kappa: get("kappa"),
             step: get("step"),
+            gamma: get("gamma"),
+            prox_gradient: get("prox_gradient"),
         });
         Ok(())
     }

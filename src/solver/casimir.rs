@@ -7,7 +7,10 @@ use super::evaluation::{Tangent, has_lower_bound};
 use super::outer_loop::{Outcome, OuterLoop, Stage};
 use super::smoothing_schedule::{SmoothingSchedule, loss_unit};
 use super::state::unwrap_problem;
-use super::{Evaluation, InnerSolver, InnerStop, Minorant, Schedule, Svrg, TrainState, WarmStart};
+use super::{
+    Evaluation, InnerSolver, InnerStop, Minorant, NextSubproblem, Schedule, Subsolver, Svrg,
+    TrainState, WarmStart,
+};
 use crate::problem::{Smoothable, Terms};
 use crate::{Result, check, sweep};
 
@@ -230,5 +233,14 @@ impl<P: Smoothable<S>, S, I: InnerSolver<P::Smoothed>> Solver<P, TrainState> for
 
     fn terminate(&mut self, state: &TrainState) -> TerminationStatus {
         state.status()
+    }
+}
+
+impl<S, I: Subsolver> Subsolver for Casimir<S, I> {
+    fn carry_over(&mut self, next: &NextSubproblem) {
+        let last_mu = self.first_mu.unwrap_or(self.schedule.first_mu());
+        self.first_mu = Some(last_mu * next.mu_factor).filter(|mu| mu.is_normal());
+        self.inner.carry_over(next);
+        self.outer = OuterLoop::new(self.outer.settings.clone());
     }
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::outer_loop::OuterLoop;
 use super::state::unwrap_problem;
-use super::{InnerSolver, TrainState};
+use super::{InnerSolver, NextSubproblem, Subsolver, TrainState};
 use crate::Result;
 
 /// Where the inner solver starts on each subproblem. A dual solver keeps its dual variables instead.
@@ -98,5 +98,12 @@ impl<P, I: InnerSolver<P>> Solver<P, TrainState> for Catalyst<I> {
 
     fn terminate(&mut self, state: &TrainState) -> TerminationStatus {
         state.status()
+    }
+}
+
+impl<I: Subsolver> Subsolver for Catalyst<I> {
+    fn carry_over(&mut self, next: &NextSubproblem) {
+        self.inner.carry_over(next);
+        self.outer = OuterLoop::new(self.outer.settings.clone());
     }
 }

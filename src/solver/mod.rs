@@ -8,6 +8,7 @@
 //! | [`Catalyst`] around [`Svrg`] | smooth losses: the fastest | [`FiniteSum`](crate::problem::FiniteSum) |
 //! | [`Svrg`] | smooth, well-conditioned losses | `FiniteSum` |
 //! | [`Sgd`] | any loss, to low accuracy | `FiniteSum` |
+//! | [`ProxLinear`] around any of those | scores that are not linear in the weights | [`Linearizable`](crate::problem::Linearizable) |
 //! | [`Stock`] | argmin's own solvers, under a budget or inside Catalyst | `CostFunction + Gradient` |
 //!
 //! They all run on a [`TrainState`], which holds the budget and the tolerance, and can be saved by
@@ -37,6 +38,7 @@ mod order;
 mod outer_loop;
 mod pacing;
 mod projected_sgd;
+mod prox_linear;
 mod row_steps;
 mod sgd;
 mod smoothing_schedule;
@@ -59,6 +61,7 @@ pub use dual::{Bcfw, WorkingSet};
 pub use evaluation::Evaluation;
 pub use inner::{Advice, InnerSolver};
 pub use projected_sgd::{ProjectedSgd, StreamState};
+pub use prox_linear::{InnerAccuracy, NextSubproblem, ProxLinear, Subsolver};
 pub use sgd::{Averaging, Sgd, StepRule};
 pub use smoothing_schedule::Schedule;
 pub use state::TrainState;

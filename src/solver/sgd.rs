@@ -9,7 +9,7 @@ use super::evaluation::{Tangent, has_lower_bound};
 use super::pacing::Pacing;
 use super::state::unwrap_problem;
 use super::stepper::{Stepper, step_limit};
-use super::{Budget, Evaluation, TrainState, first_step};
+use super::{Budget, Evaluation, NextSubproblem, Subsolver, TrainState, first_step};
 use crate::problem::{FiniteSum, Terms};
 use crate::{Result, check, sweep};
 
@@ -231,5 +231,12 @@ impl<P: FiniteSum> Solver<P, TrainState> for Sgd {
 
     fn terminate(&mut self, state: &TrainState) -> TerminationStatus {
         state.status()
+    }
+}
+
+impl Subsolver for Sgd {
+    fn carry_over(&mut self, _: &NextSubproblem) {
+        let Self { seed, fixed_step, rule, averaging, .. } = *self;
+        *self = Self { seed: seed.wrapping_add(1), fixed_step, rule, averaging, ..Self::default() };
     }
 }

@@ -72,6 +72,10 @@ impl SmoothingSchedule {
         self.kind
     }
 
+    pub fn first_mu(&self) -> f64 {
+        self.first_mu
+    }
+
     pub fn mu(&self) -> f64 {
         self.mu
     }

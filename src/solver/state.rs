@@ -189,6 +189,24 @@ impl TrainState {
         result
     }
 
+    /// Lets `work` make a run of its own, of up to `passes`, that leaves `reserve` passes of this one.
+    pub(super) fn delegate(
+        &mut self,
+        passes: f64,
+        reserve: f64,
+        work: impl FnOnce(Self) -> Result<Self>,
+    ) -> Result<Self> {
+        let left = self.limits.passes() - self.passes - reserve;
+        let (is_cut, mut inner) = (!fits(passes, left), Self::new().max_passes(passes.min(left)));
+        inner.limits.interrupt = self.limits.interrupt.clone();
+        let inner = work(inner)?;
+        self.passes += inner.passes;
+        let has_felt_limit = inner.is_shortened || inner.stop() == Some(Stop::Passes);
+        self.is_shortened |=
+            (is_cut && has_felt_limit) || self.obstacle(0.0) == Some(Stop::Interrupted);
+        Ok(inner)
+    }
+
     pub(super) fn count_passes(&mut self, passes: f64) {
         self.passes += passes;
     }
@@ -299,7 +317,12 @@ impl TrainState {
 
     /// Whether to stop before the next iteration.
     pub(super) fn status(&self) -> TerminationStatus {
-        let stop = match self.obstacle(self.next_passes) {
+        self.status_needing(self.next_passes)
+    }
+
+    /// The same, for an iteration that can do with `passes`.
+    pub(super) fn status_needing(&self, passes: f64) -> TerminationStatus {
+        let stop = match self.obstacle(passes) {
             _ if self.closes_gap(self.best_cost) => Some(Stop::Converged),
             _ if self.is_pending => None,
             None if self.stall.has_stalled(self.limits.is_open_ended()) => Some(Stop::Stalled),

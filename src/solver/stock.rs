@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::certificate::rounding;
 use super::state::unwrap_problem;
-use super::{Advice, Budget, Evaluation, InnerSolver, Minorant, Stop, TrainState};
+use super::{Advice, Budget, Evaluation, InnerSolver, Minorant, Stop, Subsolver, TrainState};
 use crate::problem::Proximal;
 use crate::{Error, Result, check};
 
@@ -323,3 +323,6 @@ where
         }
     }
 }
+
+/// Leave its λ at 0: that of the subproblems changes.
+impl<S> Subsolver for Stock<S> {}

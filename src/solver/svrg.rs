@@ -9,7 +9,10 @@ use super::evaluation::Tangent;
 use super::outer_loop::{OuterLoop, Settings};
 use super::state::unwrap_problem;
 use super::stepper::{Stepper, step_limit};
-use super::{Advice, Budget, Evaluation, InnerSolver, Minorant, TrainState, first_step};
+use super::{
+    Advice, Budget, Evaluation, InnerSolver, Minorant, NextSubproblem, Subsolver, TrainState,
+    first_step,
+};
 use crate::problem::{Bounds, FiniteSum, Proximal, Terms};
 use crate::{Result, check, scratch, sweep};
 
@@ -55,6 +58,8 @@ pub struct Svrg {
     seed: u64,
     fixed_step: Option<f64>,
     has_row_steps: bool,
+    /// The step that the last subproblem of prox-linear ended with.
+    carried_step: Option<f64>,
     is_plain: bool,
     gradient_memory: usize,
     lambda: f64,
@@ -76,6 +81,7 @@ impl Default for Svrg {
             seed: 0,
             fixed_step: None,
             has_row_steps: true,
+            carried_step: None,
             is_plain: false,
             gradient_memory: DEFAULT_GRADIENT_MEMORY,
             lambda: 0.0,
@@ -280,7 +286,7 @@ impl<P: FiniteSum> InnerSolver<P> for Svrg {
         self.stepper = Stepper::new(&terms, self.seed, self.has_row_steps)?;
         self.tangent = Tangent::keeping_gradients(self.gradient_memory);
         (self.lambda, self.noise_target) = (problem.lambda(), NOISE_TARGET);
-        if let Some(step) = self.fixed_step {
+        if let Some(step) = self.fixed_step.or(self.carried_step) {
             self.step = step;
             return Ok(());
         }
@@ -381,4 +387,20 @@ impl<P: FiniteSum> InnerSolver<P> for Svrg {
 
 impl<P: FiniteSum> Solver<P, TrainState> for Svrg {
     run_alone!("SVRG", |solver| [("step", solver.step)]);
+}
+
+impl Subsolver for Svrg {
+    fn carry_over(&mut self, _: &NextSubproblem) {
+        let Self { seed, fixed_step, has_row_steps, is_plain, gradient_memory, step, .. } = *self;
+        let (seed, carried_step) = (seed.wrapping_add(1), step.is_normal().then_some(step));
+        *self = Self {
+            seed,
+            fixed_step,
+            carried_step,
+            has_row_steps,
+            is_plain,
+            gradient_memory,
+            ..Self::default()
+        };
+    }
 }

@@ -28,17 +28,31 @@ impl Corpus {
                 "the costs have more than {MAX_LABELS} labels"
             )));
         }
-        let places =
-            |own: &Option<Vec<String>>, other: &Option<Vec<String>>, len: usize, wanted, side| {
-                let names = own.as_ref().or(other.as_ref()).unwrap_or(&sorted);
-                crate::check::length(side, names.len(), len)?;
-                let place = |label| {
-                    names.iter().position(|name| name == label).ok_or_else(|| {
-                        Error::Unsupported(format!("the label `{label}` is not among the {side}"))
-                    })
+        let places = |own: &Option<Vec<String>>,
+                      other: &Option<Vec<String>>,
+                      len: usize,
+                      wanted,
+                      side| {
+            let names = own.as_ref().or(other.as_ref()).unwrap_or(&sorted);
+            if names.len() != len {
+                return Err(Error::Unsupported(format!(
+                    "expected {} {side}, one for each label, found {len}: any others need names on both sides",
+                    names.len()
+                )));
+            }
+            let place = |label: &str| {
+                // LIBSVM's `+1` is the label 1.
+                let same_number = || {
+                    names
+                        .iter()
+                        .position(|name| name.parse::<f64>().is_ok_and(|x| Ok(x) == label.parse()))
                 };
-                self.labels.names().take(wanted).map(place).collect::<Result<Vec<usize>>>()
+                names.iter().position(|name| name == label).or_else(same_number).ok_or_else(|| {
+                    Error::Unsupported(format!("the label `{label}` is not among the {side}"))
+                })
             };
+            self.labels.names().take(wanted).map(place).collect::<Result<Vec<usize>>>()
+        };
         let rows =
             places(row_names, column_names, values.nrows(), usize::MAX, "rows of the costs")?;
         let columns =

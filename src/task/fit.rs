@@ -70,7 +70,8 @@ impl Predictor {
             }
             TaskKind::Multiclass => {
                 let plain = Candidates::new(width)?;
-                let classes = costs.map_or(Ok(plain.clone()), |costs| plain.with_costs(costs))?;
+                let classes =
+                    costs.clone().map_or(Ok(plain.clone()), |costs| plain.with_costs(costs))?;
                 job.run(|truth| Ok((classes.clone(), truth[0])))
             }
             TaskKind::Multilabel => job.run(|truth| {
@@ -93,7 +94,7 @@ impl Predictor {
             .chain([last_rows])
             .for_each(|row| weights.extend_from_slice(row));
         let attributes = used().map(|(name, _)| name).collect();
-        Ok(Self { kind, layout, labels, attributes, weights, training })
+        Ok(Self { kind, layout, labels, attributes, weights, costs, training })
     }
 }
 

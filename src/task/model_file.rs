@@ -1,5 +1,6 @@
 //! The bytes of a saved predictor. `docs/formats.md` describes them.
 
+use ndarray::ArcArray2;
 use serde::{Deserialize, Serialize};
 
 use super::corpus::MAX_LABELS;
@@ -18,6 +19,8 @@ struct Header {
     layout: Layout,
     feature_set: u32,
     labels: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    costs: Option<Vec<f64>>,
     training: Training,
 }
 
@@ -38,6 +41,7 @@ pub(super) fn encode(predictor: &Predictor) -> Result<Vec<u8>> {
         layout: predictor.layout.clone(),
         feature_set: FEATURE_SET,
         labels: predictor.labels.names().map(str::to_owned).collect(),
+        costs: predictor.costs.as_ref().map(|costs| costs.iter().copied().collect()),
         training: predictor.training.clone(),
     })
     .map_err(Error::user)?;
@@ -83,7 +87,10 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Predictor, String> {
         return Err(malformed("its sizes disagree"));
     }
     let weights = expand(&body, labels.len())?;
+    let square =
+        |costs| ArcArray2::from_shape_vec((labels.len(), labels.len()), costs).map_err(malformed);
     Ok(Predictor {
+        costs: header.costs.map(square).transpose()?,
         kind,
         layout: header.layout,
         labels,

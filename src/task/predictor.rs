@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use ndarray::ArcArray2;
 use rayon::prelude::*;
 
 use super::corpus::feature_rows;
@@ -26,6 +27,8 @@ pub struct Predictor {
     pub(super) attributes: Vocabulary,
     /// A row for each attribute, and then one for each previous label or one of biases.
     pub(super) weights: Vec<f64>,
+    /// Indexed by the predicted and the true label.
+    pub(super) costs: Option<ArcArray2<f64>>,
     pub(super) training: Training,
 }
 

@@ -25,6 +25,9 @@ pub struct TestResult {
     /// For classes that are numbers, the mean distance to the right one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mean_absolute_error: Option<f64>,
+    /// For a model that was trained with costs, their mean over the items, if it knows every true label.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mean_cost: Option<f64>,
     /// Labels that training never saw, with their counts. They count as missed.
     pub unseen_labels: BTreeMap<String, usize>,
 }
@@ -34,6 +37,7 @@ impl Predictor {
     pub fn test(&self, input: Input) -> Result<TestResult> {
         let (name, mut unseen_labels) = (input.name().to_owned(), BTreeMap::new());
         let (mut metrics, mut distance) = (Metrics::new(), Some(0.0));
+        let mut cost = self.costs.as_ref().map(|_| 0.0);
         let (mut right, mut guessed, mut wanted) = (0, 0, 0);
         self.predict_stream(Reader::matching(input, &self.layout, true)?, |sentence, guess| {
             let (truth, guess) = (split_labels(sentence), guess.labels);
@@ -51,6 +55,10 @@ impl Predictor {
                 return Err(Error::line(&name, sentence.line_number(), cause));
             }
             for (truth, guess) in truth.iter().zip(&guess) {
+                let place = |label| self.labels.find(label);
+                cost = cost.and_then(|sum| {
+                    Some(sum + self.costs.as_ref()?[[place(guess)?, place(truth)?]])
+                });
                 let number = |label: &str| label.parse::<f64>().ok();
                 distance =
                     distance.and_then(|sum| Some(sum + (number(truth)? - number(guess)?).abs()));
@@ -63,6 +71,7 @@ impl Predictor {
         }
         let mut result =
             TestResult { examples, items, accuracy, unseen_labels, ..Default::default() };
+        result.mean_cost = cost.map(|sum| sum / items as f64);
         match self.kind {
             TaskKind::Sequence => result.found = metrics.chunks(),
             TaskKind::Multiclass => {

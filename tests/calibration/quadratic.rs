@@ -60,7 +60,7 @@ proptest! {
             let near = space.projection().dot(&(noise - &risks)).mapv(|score| (score * 1e9).round() / 1e9);
             let case = calibration.evaluate(&near.to_vec(), &q).unwrap();
             if calibration.reachable().unwrap().contains(&case.prediction) {
-                let eps = (case.excess_task_risk - 1e-7).max(0.0);
+                let eps = Some(case.excess_task_risk - 1e-7).filter(|&eps| eps >= 1e-6).unwrap_or(0.0);
                 let h = calibration.at(eps).unwrap().h;
                 prop_assert!(h <= case.excess_surrogate_risk + 1e-8 && envelope.at(eps) <= h + 1e-9, "{case:?} {h}");
                 prop_assert!(eps <= envelope.task_risk_bound(case.excess_surrogate_risk + 1e-12));
@@ -199,6 +199,13 @@ fn bad_input_is_refused() {
         );
     }
     let tied = named("block:2,2", ScoreKind::Tied, Surrogate::Quadratic).unwrap();
+    // Beside a huge loss, the others would pass for rounding.
+    let forbidden = LossMatrix::new(array![[0., 1.], [1., 0.], [1e9, 1e9]]).unwrap();
+    let failure = Calibration::new(forbidden, ScoreSpace::free(3).unwrap(), Surrogate::Quadratic)
+        .unwrap_err();
+    assert!(failure.to_string().contains("rows 0 and 1"), "{failure}");
+    assert!(free(array![[0., 1e9], [1., 0.]], Surrogate::Quadratic).at(0.5).is_err());
+    assert_eq!(ScoreSpace::new(array![[1e8, 0.], [0., 1e-8]]).unwrap().rank(), 2);
     assert!(tied.at(-0.1).is_err() && tied.at(f64::NAN).is_err());
     assert!(
         tied.evaluate(&[1., 0., 0., 0.], &[0.25; 4]).is_err()

@@ -89,6 +89,14 @@ fn the_quadratic_loss_learns_to_abstain() {
         shell.json("train rows -o m --loss quadratic --costs costs --lambda 1e-9 --tol 1e-6");
     // Half the rows are certain. On the others, two of the three residuals are ½.
     assert_relative_eq!(number(&report, "objective"), 0.5 * 0.5 / 6.0, max_relative = 1e-5);
+    assert_relative_eq!(
+        number(&shell.json("eval m rows"), "mean_cost"),
+        0.15,
+        max_relative = 1e-12
+    );
+    shell.write("signed", "+1 1:1\n-1 1:-1\n");
+    shell.write("signed-costs", ",+1,-1\n+1,0,1\n-1,5,0\n");
+    shell.run("train signed -o other --costs signed-costs", 0);
     shell.write("new", "1:1\n2:1\n3:1\n");
     assert_eq!(shell.run("predict m new", 0).0, "1:1\tham\n2:1\tspam\n3:1\tunsure\n");
 }

@@ -10,7 +10,10 @@ use ndarray::Array1;
 use structmin::Result;
 use structmin::loss::LogLoss;
 use structmin::problem::{Bounds, FiniteSum};
-use structmin::solver::{Bcfw, CheckpointFile, Interrupt, Sgd, Stop, TrainState};
+use structmin::solver::{
+    Bcfw, Catalyst, CheckpointFile, InnerAccuracy, Interrupt, ProxLinear, Sgd, Stop, TrainState,
+    WorkingSet,
+};
 
 use crate::bounds::guarded_risk;
 use crate::common::*;
@@ -127,6 +130,22 @@ fn every_solver_resumes_bit_for_bit() {
         let log = hinge.with_loss(LogLoss);
         smooth_solvers(&log, &mut Resumes { problem: &log, wire: &wire });
     }
+}
+
+#[test]
+fn prox_linear_resumes_bit_for_bit() {
+    let wire = Arc::new(Tripwire::default());
+    let guard = Arc::clone(&wire);
+    let problem = guarded_risk(move |_| guard.admit()).with_lambda(1e-3).unwrap();
+    let mut resumes = Resumes { problem: &problem, wire: &wire };
+    let solver = ProxLinear::new().with_inner_accuracy(InnerAccuracy::Passes(6.0)).unwrap();
+    resumes.check("prox-linear", solver.clone());
+    resumes.check("prox-linear, warmed up", solver.with_warm_up(5.0).unwrap());
+    let dual = ProxLinear::around(Catalyst::new(WorkingSet::new()));
+    resumes.check(
+        "prox-linear by accuracy",
+        dual.with_inner_accuracy(InnerAccuracy::Gap(0.1)).unwrap(),
+    );
 }
 
 #[test]

@@ -9,9 +9,11 @@ mod family;
 mod losses;
 mod metrics;
 mod models;
+mod networks;
 mod optima;
 #[cfg(feature = "plot")]
 mod plots;
+mod prox_linear;
 mod readers;
 mod risk;
 mod solvers;

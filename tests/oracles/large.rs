@@ -71,7 +71,7 @@ proptest! {
     fn a_cut_ranks_like_the_junction_tree(height in 1..7usize, width in 4..20usize, pull in 0.1..3.0, seed: u64) {
         let (cut, nodes) = (GraphCut::grid(height, width)?, height * width);
         let mut scores = draw(seed, cut.num_parts());
-        scores[nodes..].iter_mut().for_each(|penalty| *penalty = penalty.abs() * (8.0 * pull).ceil() / 8.0);
+        scores[nodes..].iter_mut().for_each(|penalty| *penalty = penalty.abs() * f64::ceil(8.0 * pull) / 8.0);
         let graph = cut.edges().try_fold(FactorGraph::builder(vec![2; nodes])?, |g, (a, b)| g.factor([a, b]))?;
         let unary = scores[..nodes].iter().flat_map(|&gain| [0.0, gain]);
         let tables: Vec<f64> = unary.chain(scores[nodes..].iter().flat_map(|p| [0.0, -p, -p, 0.0])).collect();

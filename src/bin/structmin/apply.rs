@@ -57,6 +57,7 @@ pub fn write_scores(result: &TestResult, out: &mut impl Write) -> io::Result<()>
         ("f1", result.found.map(|found| found.f1)),
         ("hamming", result.hamming_loss),
         ("mae", result.mean_absolute_error),
+        ("cost", result.mean_cost),
     ];
     let mut known = rates.into_iter().filter_map(|(name, rate)| Some((name, rate?)));
     known.try_for_each(|(name, rate)| writeln!(out, "{name:10} {rate:.4}"))

@@ -19,7 +19,11 @@ impl FromStr for NamedLoss {
 
     fn from_str(text: &str) -> Result<Self> {
         let (name, numbers) = text.split_once(':').unwrap_or((text, ""));
-        let count = |text| size(text).map(|size| usize::try_from(size).unwrap_or(usize::MAX));
+        let count = |text| {
+            usize::try_from(size(text)?).map_err(|_| {
+                Error::Unsupported(format!("`{text}` is too large for the {name} loss"))
+            })
+        };
         match (name, &Vec::from_iter(numbers.split_terminator(','))[..]) {
             ("zero-one" | "0-1", [labels]) => Self::zero_one(size(labels)?),
             ("block", [blocks, members]) => Self::block(size(blocks)?, size(members)?),

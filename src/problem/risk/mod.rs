@@ -1,8 +1,8 @@
 //! The regularised empirical risk of a structured predictor.
 
+mod linearize;
 mod planes;
 
-use std::cell::Cell;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use argmin::core::{CostFunction, Gradient};
@@ -12,13 +12,9 @@ use super::{
     Bounds, CallCounter, Example, FiniteSum, OracleCalls, PassMemory, Smoothable, SparseSteps,
 };
 use crate::loss::{Hinge, Loss, LossValue, SmoothedHinge, Smoothing};
-use crate::model::ScoreModel;
+use crate::model::{ScoreModel, check_no_nan};
 use crate::oracle::InferenceOracle;
-use crate::{Design, Error, Result, check, scratch, sweep};
-
-thread_local! {
-    static SCORES_AND_GRADIENT: Cell<(Vec<f64>, Vec<f64>)> = Cell::default();
-}
+use crate::{Design, Error, Result, check, sweep};
 
 /// F(w) = (1/n) Σ weightᵢ · loss(θ(w, inputᵢ), truthᵢ) + (λ/2)‖w‖², for any model, oracle and loss.
 ///
@@ -62,6 +58,16 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
         loss: L,
         lambda: f64,
     ) -> Result<Self> {
+        Self::counting(model, examples, loss, Arc::default())?.with_lambda(lambda)
+    }
+
+    /// At λ = 0, with its oracle calls added to `calls`.
+    fn counting(
+        model: M,
+        examples: Vec<Example<M::Input, O>>,
+        loss: L,
+        calls: Arc<CallCounter>,
+    ) -> Result<Self> {
         if examples.is_empty() {
             return Err(Error::NoExamples);
         }
@@ -74,9 +80,8 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
                 .map_err(|error| error.in_example(index))?;
         }
         let has_designs = examples.iter().all(|example| model.design(example.input()).is_some());
-        let data = Arc::new(Data { model, examples, has_designs, calls: Arc::default() });
-        Self { data, loss, lambda: 0.0, bounds: Arc::default(), last_point: Mutex::default() }
-            .with_lambda(lambda)
+        let data = Arc::new(Data { model, examples, has_designs, calls });
+        Ok(Self { data, loss, lambda: 0.0, bounds: Arc::default(), last_point: Mutex::default() })
     }
 
     /// The same examples under another loss.
@@ -130,6 +135,12 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
         Ok(&self.data.examples[index])
     }
 
+    fn checked_scores(&self, example: &Example<M::Input, O>, weights: &[f64]) -> Result<Vec<f64>> {
+        let mut scores = vec![0.0; example.oracle().num_parts()];
+        self.data.model.scores(weights, example.input(), &mut scores)?;
+        check_no_nan(&scores).map(|()| scores)
+    }
+
     fn loss_in_scores(
         &self,
         example: &Example<M::Input, O>,
@@ -150,13 +161,22 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
         weights: &[f64],
         gradient: &mut [f64],
     ) -> Result<LossValue> {
-        let (model, parts) = (&self.data.model, example.oracle().num_parts());
-        scratch::with(&SCORES_AND_GRADIENT, |(scores, part_gradient)| {
-            model.scores(weights, example.input(), scratch::zeroed(scores, parts))?;
-            let loss =
-                self.loss_in_scores(example, scores, scratch::zeroed(part_gradient, parts))?;
-            model.pull_back(weights, example.input(), part_gradient, gradient)?;
-            Ok(loss)
+        let mut loss = None;
+        let mut evaluate = |scores: &[f64], part_gradient: &mut [f64]| {
+            for parts in [scores.len(), part_gradient.len()] {
+                check::length("parts from the model", example.oracle().num_parts(), parts)?;
+            }
+            check_no_nan(scores)?;
+            loss = Some(self.loss_in_scores(example, scores, part_gradient)?);
+            Ok(())
+        };
+        self.data.model.backpropagate(weights, example.input(), &mut evaluate, gradient)?;
+        // Left in the weights, a NaN would be blamed on the next example.
+        if gradient.iter().fold(false, |any, slope| any | slope.is_nan()) {
+            check::finite("the model's gradient", f64::NAN)?;
+        }
+        loss.ok_or_else(|| {
+            Error::Unsupported("the model's `backpropagate` did not call the loss".into())
         })
     }
 }
@@ -227,6 +247,15 @@ where
         } else {
             self.loss_in_weights(self.example_at(index)?, scores, gradient)
         }
+    }
+
+    fn value(&self, index: usize, scores: &[f64], buffer: &mut [f64]) -> Result<LossValue> {
+        if self.data.has_designs {
+            return self.loss(index, scores, buffer);
+        }
+        let example = self.example_at(index)?;
+        let own_scores = self.checked_scores(example, scores)?;
+        self.loss_in_scores(example, &own_scores, &mut vec![0.0; own_scores.len()])
     }
 }
 

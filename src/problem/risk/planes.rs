@@ -52,12 +52,11 @@ impl<M: ScoreModel, O: InferenceOracle> Risk<M, O, Hinge> {
     ) -> Result<()> {
         let (example, model) = (self.example_at(index)?, &self.data.model);
         let (oracle, weight) = (example.oracle(), example.weight());
-        let mut own_scores = Vec::new();
+        let own_scores;
         let scores = if self.data.has_designs {
             design_scores
         } else {
-            own_scores.resize(oracle.num_parts(), 0.0);
-            model.scores(design_scores, example.input(), &mut own_scores)?;
+            own_scores = self.checked_scores(example, design_scores)?;
             &own_scores
         };
         scratch::with(&TRUTH_AND_SLOPE, |(truth, slope)| {

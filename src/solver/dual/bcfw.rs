@@ -11,7 +11,7 @@ use crate::solver::evaluation::penalty;
 use crate::solver::pacing::Pacing;
 use crate::solver::row_steps::RowSteps;
 use crate::solver::state::unwrap_problem;
-use crate::solver::{Budget, Evaluation, Minorant, TrainState};
+use crate::solver::{Budget, Evaluation, Minorant, NextSubproblem, Subsolver, TrainState};
 use crate::{Result, check, sweep};
 
 /// The paper weighs the t-th iterate by t. Forgetting faster is a little better on every data set tried.
@@ -180,5 +180,11 @@ impl<P: DualBlocks<MaxOnly>> Solver<P, TrainState> for Bcfw {
 
     fn terminate(&mut self, state: &TrainState) -> TerminationStatus {
         state.status()
+    }
+}
+
+impl Subsolver for Bcfw {
+    fn carry_over(&mut self, _: &NextSubproblem) {
+        *self = Self::new().with_seed(self.seed.wrapping_add(1));
     }
 }

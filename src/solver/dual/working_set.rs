@@ -13,7 +13,9 @@ use crate::solver::first_step::TRIAL_EXAMPLES;
 use crate::solver::outer_loop::{OuterLoop, Settings};
 use crate::solver::row_steps::RowSteps;
 use crate::solver::state::unwrap_problem;
-use crate::solver::{Advice, Budget, Evaluation, InnerSolver, Minorant, TrainState};
+use crate::solver::{
+    Advice, Budget, Evaluation, InnerSolver, Minorant, NextSubproblem, Subsolver, TrainState,
+};
 use crate::{Error, Result, check, sweep};
 
 /// More planes a call save a few calls, but make each pass over the known ones dearer.
@@ -323,4 +325,10 @@ impl<S, P: DualBlocks<S>> InnerSolver<P> for WorkingSet<S> {
 
 impl<S, P: DualBlocks<S>> Solver<P, TrainState> for WorkingSet<S> {
     run_alone!("Working set", |_solver| []);
+}
+
+impl<S> Subsolver for WorkingSet<S> {
+    fn carry_over(&mut self, _: &NextSubproblem) {
+        *self = Self::with_cap(self.top_k).with_seed(self.seed.wrapping_add(1));
+    }
 }

@@ -149,6 +149,8 @@ fn analyse(
             [0.0, 0.25, 0.5, 0.75, 1.0].map(|share| level.value + share * (target - level.value)),
         );
     }
+    let extra = eps.split_off(shown);
+    eps.extend(extra.into_iter().filter(|&eps| eps >= calibration.min_eps()));
     let bar = progress::start(cli.quiet, "calibrating".into(), Some((eps.len() as f64, "points")));
     let curve = calibration.curve_with_progress(&eps, |done| bar.set_position(done as u64))?;
     let envelope = calibration.envelope(&curve);

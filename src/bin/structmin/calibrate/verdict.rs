@@ -35,7 +35,8 @@ pub fn write(
         true => "free scores".into(),
         false => format!("scores of rank {}", short(report.rank)),
     };
-    write!(out, "On {} predictions with {scores}, the {surrogate} ", short(report.predictions))?;
+    let size = short(report.predictions);
+    write!(out, "On {size} predictions with {scores}, the {surrogate} ")?;
     let (value, at_least) =
         (short(level.value), if level.kind == Kind::Exact { "" } else { "at least " });
     match report.consistent {
@@ -91,6 +92,14 @@ pub fn write(
             short(excess),
             short(bound)
         )?;
+        if report.curve.iter().all(|row| row.envelope == 0.0 || row.envelope.is_infinite())
+            && bound >= report.eps_max
+        {
+            writeln!(
+                out,
+                "  That is the most there can be: no lower bound on H above 0 is proved here."
+            )?;
+        }
     }
     write_table(report, out)
 }

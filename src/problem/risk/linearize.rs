@@ -1,0 +1,43 @@
+//! The risk of a differentiable model as [`Linearizable`].
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::Risk;
+use crate::Result;
+use crate::loss::Loss;
+use crate::model::{Differentiable, Linearized};
+use crate::oracle::InferenceOracle;
+use crate::problem::{Example, Linearizable, ProxStep};
+
+/// The linearised risk counts its oracle calls with this one's.
+impl<M, O, L> Linearizable for Risk<M, O, L>
+where
+    M: Differentiable<Input: Clone + Send + Sync, Activations: Send + Sync> + Clone + Send + Sync,
+    O: InferenceOracle<Output: Clone + Send + Sync> + Clone + Send + Sync,
+    L: Loss<O> + Clone + Sync,
+{
+    type Linearized = Risk<Linearized<M>, O, L>;
+
+    fn linearize(&self, step: &ProxStep) -> Result<Self::Linearized> {
+        let model = Linearized::new(self.model().clone(), step.point())?.anchored_at(&step.start());
+        let prepare = |(index, example): (usize, &Example<M::Input, O>)| {
+            let input =
+                model.prepare(example.input().clone()).map_err(|error| error.in_example(index))?;
+            Example::new(input, example.oracle().clone(), example.truth().clone())
+                .with_weight(example.weight())
+        };
+        // Collected whole, so that the first faulty example is named on any number of threads.
+        let examples: Vec<Result<_>> =
+            self.examples().par_iter().enumerate().map(prepare).collect();
+        let examples = examples.into_iter().collect::<Result<_>>()?;
+        let risk =
+            Risk::counting(model, examples, self.loss.clone(), Arc::clone(&self.data.calls))?;
+        risk.with_lambda(step.convexity())?.with_bounds(self.bounds.measured_from(step.origin()))
+    }
+
+    fn initial_weights(&self) -> Vec<f64> {
+        self.model().initial_weights()
+    }
+}
