@@ -69,6 +69,27 @@ impl SparseRows {
         Features { indices: &self.indices[range.clone()], values: self.values.get(range) }
     }
 
+    pub(crate) fn entries(&self, row: usize) -> impl Iterator<Item = (usize, f64)> {
+        let row = self.row(row);
+        (0..row.indices.len()).map(move |place| (row.indices[place] as usize, row.value(place)))
+    }
+
+    /// The same rows with only the features below `columns`.
+    pub(crate) fn below(&self, columns: usize) -> Result<Self> {
+        let mut kept = Self::new();
+        (0..self.num_rows()).try_for_each(|row| {
+            kept.push_row(self.entries(row).filter(|entry| entry.0 < columns))
+        })?;
+        Ok(kept)
+    }
+
+    /// Appends bytes that are the same on every machine, for a checksum.
+    pub(crate) fn append_bytes(&self, bytes: &mut Vec<u8>) {
+        bytes.extend(self.row_ends.iter().flat_map(|&end| (end as u64).to_le_bytes()));
+        bytes.extend(self.indices.iter().flat_map(|index| index.to_le_bytes()));
+        bytes.extend(self.values.iter().flat_map(|value| value.to_le_bytes()));
+    }
+
     /// Replaces each feature index `i` by `new_index[i]`, and gives back spare capacity.
     pub(crate) fn renumber(&mut self, new_index: &[u32]) {
         for index in &mut self.indices {

@@ -29,6 +29,15 @@ fn the_defaults_chunk_conll2000() {
 
 #[test]
 #[ignore = "needs the data sets: set STRUCTMIN_DATA"]
+fn the_defaults_tag_parts_of_speech_straight_from_conllu() {
+    let tagger =
+        Predictor::fit(corpus("ud-ewt/en_ewt-ud-train.conllu.gz"), &TrainOptions::new()).unwrap();
+    let result = tagger.test(open("ud-ewt/en_ewt-ud-test.conllu.gz")).unwrap();
+    assert!(result.examples == 2077 && result.accuracy >= 0.94, "{}", result.accuracy);
+}
+
+#[test]
+#[ignore = "needs the data sets: set STRUCTMIN_DATA"]
 fn the_defaults_classify_tables() {
     let test = |corpus, name| {
         Predictor::fit(corpus, &TrainOptions::new()).unwrap().test(open(name)).unwrap()

@@ -1,4 +1,24 @@
-//! Reads chunks out of tags, by conlleval's rules extended to BIOES and BILOU.
+//! Reads chunks out of tags, by conlleval's rules extended to BIOES and BILOU, and knows which
+//! tags each scheme allows.
+
+use crate::named_enum::named_enum;
+
+/// A scheme fits data of which it finds at most this share of the chunks ill-formed.
+const NOISE: f64 = 0.05;
+
+named_enum! {
+    /// How tags mark chunks.
+    Scheme {
+        /// `B` begins every chunk, and `I` continues it.
+        Iob2 = "iob2",
+        /// `B`, `I` and `E`, or `S` for a chunk of one. BILOU and BMES are the same with other letters.
+        Bioes = "bioes",
+        /// `E` ends every chunk.
+        Ioe2 = "ioe2",
+        /// `I` throughout, but `B` where a chunk touches another of its type. IO tags are a case of it.
+        Iob1 = "iob1",
+    }
+}
 
 /// A tag's place in its chunk.
 #[derive(Clone, Copy, PartialEq)]
@@ -9,48 +29,131 @@ enum Place {
     End,
     Single,
 }
+use Place::{Begin, End, Inside, Outside, Single};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Chunk<'a> {
-    start: usize,
-    end: usize,
-    kind: &'a str,
+pub(crate) struct Chunk<'a> {
+    pub start: usize,
+    pub end: usize,
+    pub kind: &'a str,
 }
 
 /// Splits a tag at its first hyphen, unless it is no chunk tag.
 fn parse(tag: &str) -> Option<(Place, &str)> {
     let (prefix, kind) = tag.split_once('-').unwrap_or((tag, ""));
     let place = match prefix {
-        "O" => Place::Outside,
-        "B" => Place::Begin,
-        "I" | "M" => Place::Inside,
-        "E" | "L" => Place::End,
-        "S" | "U" | "[" | "]" => Place::Single,
+        "O" => Outside,
+        "B" => Begin,
+        "I" | "M" => Inside,
+        "E" | "L" => End,
+        "S" | "U" | "[" | "]" => Single,
         _ => return None,
     };
     Some((place, kind))
 }
 
-/// Whether `tag` is a chunk tag other than `O`, or `None` if it is no chunk tag.
-pub(super) fn is_in_chunk(tag: &str) -> Option<bool> {
-    parse(tag).map(|(place, _)| place != Place::Outside)
+/// A tag of no known form counts as `O`, and so do both ends of the sequence.
+fn parse_or_outside(tag: Option<&str>) -> (Place, &str) {
+    tag.and_then(parse).unwrap_or((Outside, ""))
 }
 
-/// The chunks in order. An `I` or `E` that continues nothing opens a chunk, and a tag of no known
-/// form counts as `O`.
-pub(super) fn chunks<'a>(tags: &[&'a str]) -> Vec<Chunk<'a>> {
+/// Whether `tag` is a chunk tag other than `O`, or `None` if it is no chunk tag.
+pub(super) fn is_in_chunk(tag: &str) -> Option<bool> {
+    parse(tag).map(|(place, _)| place != Outside)
+}
+
+/// Whether two neighbouring tags are in one chunk.
+pub(crate) fn continues(previous: &str, next: &str) -> bool {
+    let ((before, kind), (after, next_kind)) =
+        (parse_or_outside(Some(previous)), parse_or_outside(Some(next)));
+    matches!(before, Begin | Inside) && matches!(after, Inside | End) && kind == next_kind
+}
+
+/// The chunks in order. An `I` or `E` that continues nothing opens a chunk.
+pub(crate) fn chunks<'a>(tags: &[&'a str]) -> Vec<Chunk<'a>> {
     let mut chunks: Vec<Chunk> = Vec::new();
-    let mut is_open = false;
     for (position, tag) in tags.iter().enumerate() {
-        let (place, kind) = parse(tag).unwrap_or((Place::Outside, ""));
-        match (place, chunks.last_mut()) {
-            (Place::Outside, _) => {}
-            (Place::Inside | Place::End, Some(last)) if is_open && last.kind == kind => {
-                last.end += 1
-            }
-            _ => chunks.push(Chunk { start: position, end: position + 1, kind }),
+        match (parse_or_outside(Some(tag)), chunks.last_mut()) {
+            ((Outside, _), _) => {}
+            (_, Some(last)) if continues(tags[position - 1], tag) => last.end += 1,
+            ((_, kind), _) => chunks.push(Chunk { start: position, end: position + 1, kind }),
         }
-        is_open = matches!(place, Place::Begin | Place::Inside);
     }
     chunks
+}
+
+impl Scheme {
+    pub(super) const ALL: [Self; 4] = [Self::Iob2, Self::Bioes, Self::Ioe2, Self::Iob1];
+
+    /// Whether a chunk may begin with `first` after `previous`.
+    fn may_open(self, previous: (Place, &str), (first, kind): (Place, &str)) -> bool {
+        match self {
+            Self::Iob2 => first == Begin,
+            Self::Bioes => matches!(first, Begin | Single),
+            Self::Ioe2 => matches!(first, Inside | End),
+            Self::Iob1 => {
+                first == Inside || (first == Begin && previous.0 != Outside && previous.1 == kind)
+            }
+        }
+    }
+
+    fn may_close(self, last: Place) -> bool {
+        matches!(last, End | Single) == matches!(self, Self::Bioes | Self::Ioe2)
+    }
+
+    /// Whether `next` may follow `previous`. `None` is either end of the sequence.
+    pub fn allows(self, previous: Option<&str>, next: Option<&str>) -> bool {
+        let (before, after) = (parse_or_outside(previous), parse_or_outside(next));
+        previous.zip(next).is_some_and(|(previous, next)| continues(previous, next))
+            || (before.0 == Outside || self.may_close(before.0))
+                && (after.0 == Outside || self.may_open(before, after))
+    }
+
+    pub(super) fn is_well_formed(self, tags: &[&str], chunk: Chunk) -> bool {
+        let at = |position: usize| parse_or_outside(tags.get(position).copied());
+        self.may_open(at(chunk.start.wrapping_sub(1)), at(chunk.start))
+            && self.may_close(at(chunk.end - 1).0)
+    }
+}
+
+/// What the true tags so far say of their scheme.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct SchemeVotes {
+    chunk_tags: usize,
+    other_tags: usize,
+    chunks: usize,
+    well_formed: [usize; Scheme::ALL.len()],
+}
+
+impl SchemeVotes {
+    pub fn add(&mut self, tags: &[&str]) {
+        for tag in tags {
+            match is_in_chunk(tag) {
+                Some(is_in_chunk) => self.chunk_tags += usize::from(is_in_chunk),
+                None => self.other_tags += 1,
+            }
+        }
+        for chunk in chunks(tags) {
+            self.chunks += 1;
+            for (count, scheme) in self.well_formed.iter_mut().zip(Scheme::ALL) {
+                *count += usize::from(scheme.is_well_formed(tags, chunk));
+            }
+        }
+    }
+
+    /// Whether the tags are mostly chunk tags.
+    pub fn has_chunks(&self) -> bool {
+        self.other_tags <= self.chunk_tags
+    }
+
+    /// The place in [`Scheme::ALL`] of the one that fits best.
+    pub(super) fn best(&self) -> usize {
+        (0..Scheme::ALL.len()).rev().max_by_key(|&place| self.well_formed[place]).unwrap_or(0)
+    }
+
+    /// The scheme that the tags keep, but for a few slips.
+    pub fn scheme(&self) -> Option<Scheme> {
+        let fits = self.well_formed[self.best()] as f64 >= (1.0 - NOISE) * self.chunks as f64;
+        (self.chunks > 0 && self.has_chunks() && fits).then(|| Scheme::ALL[self.best()])
+    }
 }

@@ -1,19 +1,55 @@
 //! Lines of CoNLL columns.
 
+use serde::{Deserialize, Serialize};
+
 use super::sentence::Role;
 use super::{Format, Input, Layout, Sentence};
 use crate::Result;
 
 const DOCUMENT_START: &str = "-DOCSTART-";
 
+/// Each column has sixteen built-in features.
+pub(crate) const MAX_COLUMNS: usize = 4096;
+
 /// If this many lines all split alike on spaces, the spaces separate columns even beside TABs.
 const LINES_FOR_MIXED_SEPARATORS: usize = 20;
+
+/// Where the word and the label stood in the training data, from 0.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Places {
+    pub total: usize,
+    pub word: usize,
+    pub label: usize,
+}
+
+impl Places {
+    /// From the word up to the label, or to the end. It is 0 if the places cannot be.
+    pub fn num_inputs(self) -> usize {
+        match self.word.max(self.label) < self.total.min(MAX_COLUMNS + 1) {
+            true if self.label < self.word => self.total - self.word,
+            true => self.label - self.word,
+            false => 0,
+        }
+    }
+}
+
+#[derive(Debug)]
+enum Wanted {
+    /// The columns of the word and of the label, if they are chosen.
+    Training(Option<usize>, Option<usize>),
+    Model {
+        places: Places,
+        tabs: bool,
+        needs_labels: bool,
+    },
+    /// The truth and then a guess, which is read as the word.
+    LastTwo,
+}
 
 /// Splits lines into columns. The first token's line fixes the separator and the count.
 #[derive(Debug)]
 pub(super) struct ColumnParser {
-    /// The columns that a model wants, and whether the label must be there too.
-    wanted: Option<RowShape>,
+    wanted: Wanted,
     may_use_tabs: bool,
     shape: Option<RowShape>,
 }
@@ -21,8 +57,10 @@ pub(super) struct ColumnParser {
 #[derive(Clone, Copy, Debug)]
 struct RowShape {
     tabs: bool,
+    total: usize,
+    word: usize,
     inputs: usize,
-    has_label: bool,
+    label: Option<usize>,
 }
 
 /// Only ASCII separates: a no-break space is part of a word.
@@ -40,25 +78,45 @@ fn columns(count: usize) -> String {
 }
 
 impl ColumnParser {
-    pub fn for_training(input: &mut Input) -> Result<Self> {
+    fn new(input: &mut Input, wanted: Wanted) -> Result<Self> {
         let lines = input.peek(10 * LINES_FOR_MIXED_SEPARATORS)?.filter(|line| is_token(line));
         let counts: Vec<_> =
             lines.map(|line| (split(line, true).count(), split(line, false).count())).collect();
         let is_mixed = counts.len() >= LINES_FOR_MIXED_SEPARATORS
             && counts.iter().all(|&(_, by_both)| by_both == counts[0].1)
             && counts.iter().any(|&(by_tabs, by_both)| by_tabs < by_both);
-        Ok(Self { wanted: None, may_use_tabs: !is_mixed, shape: None })
+        Ok(Self { wanted, may_use_tabs: !is_mixed, shape: None })
     }
 
-    pub fn for_model(layout: &Layout, needs_labels: bool) -> Self {
-        let wanted =
-            RowShape { tabs: layout.tabs, inputs: layout.columns, has_label: needs_labels };
-        Self { wanted: Some(wanted), may_use_tabs: true, shape: None }
+    pub fn for_training(
+        input: &mut Input,
+        word: Option<usize>,
+        label: Option<usize>,
+    ) -> Result<Self> {
+        Self::new(input, Wanted::Training(word, label))
+    }
+
+    pub fn for_scoring(input: &mut Input) -> Result<Self> {
+        Self::new(input, Wanted::LastTwo)
+    }
+
+    pub fn for_model(places: Places, tabs: bool, needs_labels: bool) -> Self {
+        Self {
+            wanted: Wanted::Model { places, tabs, needs_labels },
+            may_use_tabs: true,
+            shape: None,
+        }
     }
 
     pub fn layout(&self) -> Layout {
-        let (columns, tabs) = self.shape.map_or((0, false), |shape| (shape.inputs, shape.tabs));
-        Layout { columns, tabs, ..Layout::of(Format::Conll) }
+        let places = self.shape.and_then(|RowShape { total, word, label, .. }| {
+            Some(Places { total, word, label: label? })
+        });
+        Layout {
+            places,
+            tabs: self.shape.is_some_and(|shape| shape.tabs),
+            ..Layout::of(Format::Conll)
+        }
     }
 
     /// Adds a line that is not blank to `sentence`.
@@ -70,45 +128,85 @@ impl ColumnParser {
             Some(shape) => shape,
             None => *self.shape.insert(self.first_shape(line)?),
         };
-        let (expected, mut found) = (shape.inputs + usize::from(shape.has_label), 0);
+        let mut found = 0;
         for field in split(line, shape.tabs) {
-            if found < shape.inputs { &mut sentence.fields } else { &mut sentence.labels }
-                .push(field);
+            if (shape.word..shape.word + shape.inputs).contains(&found) {
+                sentence.fields.push(field);
+            } else if shape.label == Some(found) {
+                sentence.labels.push(field);
+            }
             found += 1;
         }
-        if found != expected {
+        if found != shape.total {
             let separator = if shape.tabs { ", separated by TABs" } else { "" };
             return Err(format!(
-                "found {}, but the first token has {expected}{separator}",
-                columns(found)
+                "found {}, but the first token has {}{separator}",
+                columns(found),
+                shape.total
             ));
         }
         sentence.field_ends.push(sentence.fields.len());
+        sentence.delimiter = if shape.tabs || shape.total == 1 { '\t' } else { ' ' };
         Ok(Role::Item)
     }
 
     fn first_shape(&self, line: &str) -> Result<RowShape, String> {
         let (by_tabs, by_both) = (split(line, true).count(), split(line, false).count());
         let tabs = self.may_use_tabs && by_tabs > 1;
-        let found = if tabs { by_tabs } else { by_both };
-        let Some(RowShape { tabs: had_tabs, inputs, has_label: needs_labels }) = self.wanted else {
-            if found < 2 {
+        let total = if tabs { by_tabs } else { by_both };
+        let places = match self.wanted {
+            Wanted::Model { places, tabs: had_tabs, needs_labels } => {
+                // A list of bare words shows no separator, so it is read as the training data was.
+                let tabs = tabs
+                    || (had_tabs
+                        && by_both != places.total
+                        && places.num_inputs() == 1
+                        && !needs_labels);
+                let readings = [(tabs, if tabs { by_tabs } else { by_both }), (false, by_both)];
+                let shape = readings
+                    .into_iter()
+                    .find_map(|(tabs, total)| model_shape(places, tabs, total, needs_labels));
+                let label =
+                    if needs_labels { "with the label" } else { "or the same without the label" };
+                return shape.ok_or(format!(
+                    "found {}, but the model reads one token on a line: {} {label}",
+                    columns(total),
+                    columns(places.total)
+                ));
+            }
+            _ if total > MAX_COLUMNS => {
+                return Err(format!("found {total} columns, but at most {MAX_COLUMNS} are read"));
+            }
+            Wanted::LastTwo if total < 2 => {
+                return Err("found 1 column, but the truth and a guess are needed".into());
+            }
+            _ if total < 2 => {
                 return Err("found 1 column, but a word and a label are needed, separated by spaces or a TAB".into());
             }
-            return Ok(RowShape { tabs, inputs: found - 1, has_label: true });
-        };
-        // A list of bare words shows no separator, so it is read as the training data was.
-        let tabs = tabs || (had_tabs && by_both != inputs + 1 && inputs == 1 && !needs_labels);
-        for (tabs, found) in [(tabs, if tabs { by_tabs } else { by_both }), (false, by_both)] {
-            if found == inputs + 1 || (found == inputs && !needs_labels) {
-                return Ok(RowShape { tabs, inputs, has_label: found > inputs });
+            Wanted::LastTwo => Places { total, word: total - 1, label: total - 2 },
+            Wanted::Training(word, label) => {
+                let label = label.unwrap_or(total - 1);
+                Places { total, word: word.unwrap_or(usize::from(label == 0)), label }
             }
-        }
-        let label = if needs_labels { "and then the label" } else { "and then perhaps a label" };
-        Err(format!(
-            "found {}, but the model reads one token on a line: {} {label}",
-            columns(found),
-            columns(inputs)
+        };
+        let (word, label) = (places.word + 1, places.label + 1);
+        model_shape(places, tabs, total, true).filter(|shape| shape.inputs > 0).ok_or(format!(
+            "found {}, so the word and the label cannot be columns {word} and {label}",
+            columns(total)
         ))
     }
+}
+
+/// A row of `total` columns as the training data's, or without its label, or cut down to the inputs.
+fn model_shape(places: Places, tabs: bool, total: usize, needs_labels: bool) -> Option<RowShape> {
+    let (Places { word, label, .. }, inputs) = (places, places.num_inputs());
+    let (word, label) = match total {
+        _ if total == places.total => (word, Some(label)),
+        _ if needs_labels => return None,
+        _ if total + 1 == places.total => (word - usize::from(label < word), None),
+        _ if total == inputs => (0, None),
+        _ if total == word + inputs => (word, None),
+        _ => return None,
+    };
+    Some(RowShape { tabs, total, word, inputs, label })
 }

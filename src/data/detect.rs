@@ -4,12 +4,11 @@ use std::collections::HashSet;
 
 use super::cells::{Splitter, common_width, looks_numeric};
 use super::{Format, Input, columns, crfsuite, libsvm};
-use crate::{Error, Result};
+use crate::Result;
 
 pub(super) const SAMPLE_LINES: usize = 500;
 
 pub(super) fn format(input: &mut Input) -> Result<Format> {
-    let name = input.name().to_owned();
     let all_lines: Vec<&str> = input.peek(SAMPLE_LINES)?.collect();
     let lines: Vec<&str> =
         all_lines.iter().copied().filter(|line| columns::is_token(line)).collect();
@@ -20,10 +19,7 @@ pub(super) fn format(input: &mut Input) -> Result<Format> {
         .map(|line| line.split('\t').filter(|field| !field.is_empty()).collect())
         .collect();
     if is_conllu(&rows) {
-        return Err(Error::file(
-            name,
-            "this is CoNLL-U, which is not supported: cut out the word and label columns",
-        ));
+        return Ok(Format::Conllu);
     }
     let is_crfsuite = lines.iter().any(|line| line.starts_with(crfsuite::WEIGHT_PREFIX));
     // Numbered attributes between TABs fit both formats, but only sequences have breaks.
@@ -34,6 +30,23 @@ pub(super) fn format(input: &mut Input) -> Result<Format> {
         _ if is_csv(&all_lines, has_breaks) => Format::Csv,
         _ => Format::Conll,
     })
+}
+
+/// Whether LIBSVM lines are grouped into sequences.
+pub(super) fn has_qid(input: &mut Input) -> Result<bool> {
+    Ok(input.peek(SAMPLE_LINES)?.any(|line| libsvm::qid(line).is_some()))
+}
+
+/// Whether the first line that holds anything is a comment or a word of CoNLL-U. It reads no
+/// further, since the rest may not have been written yet.
+pub(super) fn starts_like_conllu(input: &mut Input) -> Result<bool> {
+    for count in 1..=SAMPLE_LINES {
+        if let Some(line) = input.peek(count)?.find(|line| !line.trim_ascii().is_empty()) {
+            let columns = line.split('\t').count();
+            return Ok(columns > 2 || (columns == 1 && line.starts_with("# ")));
+        }
+    }
+    Ok(true)
 }
 
 fn is_csv(lines: &[&str], has_breaks: bool) -> bool {
@@ -61,7 +74,8 @@ fn is_most(count: usize, total: usize) -> bool {
 
 fn is_conllu(rows: &[Vec<&str>]) -> bool {
     let words = || rows.iter().filter(|row| !row[0].starts_with('#'));
-    let is_word = |row: &&Vec<&str>| row.len() == 10 && row[0].parse::<u32>().is_ok();
+    let is_word =
+        |row: &&Vec<&str>| (10..=11).contains(&row.len()) && row[0].parse::<u32>().is_ok();
     is_most(words().filter(is_word).count(), words().count())
 }
 

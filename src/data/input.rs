@@ -6,8 +6,9 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
-use flate2::bufread::MultiGzDecoder;
 
+use super::TokenArrays;
+use super::gzip::Unpacker;
 use crate::{Error, Result};
 
 /// A longer line is no tagged text, and is refused before it fills the memory.
@@ -32,6 +33,7 @@ pub struct Input {
     follows_cr: bool,
     lines_decoded: usize,
     peeked: VecDeque<String>,
+    pub(super) arrays: Option<TokenArrays>,
 }
 
 /// What follows the decoded text.
@@ -64,7 +66,7 @@ impl Input {
         Ok(Self {
             name,
             bytes: if is_gzip {
-                Box::new(BufReader::with_capacity(BUFFER_BYTES, MultiGzDecoder::new(bytes)))
+                Box::new(BufReader::with_capacity(BUFFER_BYTES, Unpacker::new(bytes)))
             } else {
                 Box::new(bytes)
             },
@@ -75,6 +77,7 @@ impl Input {
             follows_cr: false,
             lines_decoded: 0,
             peeked: VecDeque::new(),
+            arrays: None,
         })
     }
 
@@ -85,6 +88,21 @@ impl Input {
         let encoding =
             encoding.ok_or_else(|| Error::Unsupported(format!("unknown encoding `{name}`")))?;
         Ok(Self { decoder: encoding.new_decoder(), ..self })
+    }
+
+    /// Gives each token, or each row of a table, the next row of `arrays` as further features.
+    #[must_use]
+    pub fn with_arrays(self, arrays: TokenArrays) -> Self {
+        Self { arrays: Some(arrays), ..self }
+    }
+
+    pub(super) fn array_width(&self) -> usize {
+        self.arrays.as_ref().map_or(0, |arrays| arrays.width)
+    }
+
+    /// Puts back the line that was read last.
+    pub(super) fn unread(&mut self, line: String) {
+        self.peeked.push_front(line);
     }
 
     /// The name that errors use.
@@ -114,7 +132,8 @@ impl Input {
 
     /// About `count` of the coming lines, which stay unread.
     pub(super) fn peek(&mut self, count: usize) -> Result<impl Iterator<Item = &str>> {
-        let (mut line, mut bytes) = (String::new(), 0);
+        let (mut line, mut bytes) =
+            (String::new(), self.peeked.iter().map(String::len).sum::<usize>());
         while self.peeked.len() < count && bytes < MAX_LINE_BYTES && self.decode_line(&mut line)? {
             bytes += line.len();
             self.peeked.push_back(std::mem::take(&mut line));

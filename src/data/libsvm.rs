@@ -1,4 +1,4 @@
-//! Lines in LIBSVM's data format, with one label or a list of them.
+//! Lines in LIBSVM's data format, with one label or a list of them, and in SVM-hmm's.
 
 use std::fmt::Write;
 
@@ -11,12 +11,67 @@ pub(super) fn content(line: &str) -> &str {
     line.split('#').next().unwrap_or("")
 }
 
-/// Adds a line that is not blank to `sentence`. A row without a label has the empty one.
+/// The text after `qid:`, which comes first or follows the label.
+pub(super) fn qid(line: &str) -> Option<&str> {
+    content(line).split_ascii_whitespace().take(2).find_map(|field| field.strip_prefix("qid:"))
+}
+
+/// Groups lines into sequences by their `qid`.
+#[derive(Debug, Default)]
+pub(super) struct SequenceParser {
+    current: Option<u64>,
+}
+
+impl SequenceParser {
+    pub fn starts_another(&self, line: &str) -> bool {
+        qid(line).is_some_and(|qid| qid.parse().ok() != self.current)
+    }
+
+    /// Adds a line to `sentence`.
+    pub fn parse(&mut self, line: &str, sentence: &mut Sentence) -> Result<Role, String> {
+        if content(line).trim_ascii().is_empty() {
+            return Ok(Role::Verbatim);
+        }
+        let text =
+            qid(line).ok_or("there is no `qid:` after the label, as there is on other lines")?;
+        let qid: u64 =
+            text.parse().map_err(|_| format!("the qid `{text}` is not a whole number"))?;
+        if let Some(previous) = self.current.replace(qid).filter(|&previous| previous > qid) {
+            return Err(format!("a qid may not fall, but {qid} follows {previous}"));
+        }
+        let mut fields = Vec::new();
+        for field in content(line).split_ascii_whitespace() {
+            match field.split_once(':') {
+                Some(("qid" | "sid", _)) => {}
+                Some(("cost", cost)) => {
+                    sentence.weight = number(cost)
+                        .filter(|&cost| cost >= 0.0)
+                        .ok_or(format!("the cost `{cost}` is negative or no number"))?;
+                }
+                None if field.contains(',') => {
+                    return Err(format!("a token has one label, not `{field}`"));
+                }
+                _ => fields.push(field),
+            }
+        }
+        parse_fields(fields.into_iter(), sentence)
+    }
+}
+
+/// Adds a line that is not blank to `sentence`.
 pub(super) fn parse(line: &str, sentence: &mut Sentence) -> Result<Role, String> {
-    let mut fields = content(line).split_ascii_whitespace().peekable();
-    if fields.peek().is_none() {
+    if content(line).trim_ascii().is_empty() {
         return Ok(Role::Blank);
     }
+    parse_fields(content(line).split_ascii_whitespace(), sentence)
+}
+
+/// A row without a label has the empty one.
+fn parse_fields<'a>(
+    fields: impl Iterator<Item = &'a str>,
+    sentence: &mut Sentence,
+) -> Result<Role, String> {
+    let mut fields = fields.peekable();
     let labels = fields.next_if(|field| !field.contains(':'));
     let mut labels: Vec<String> = labels
         .into_iter()
@@ -33,9 +88,7 @@ pub(super) fn parse(line: &str, sentence: &mut Sentence) -> Result<Role, String>
             format!("`{field}` is not index:value (a list of labels has commas and no spaces)")
         })?;
         if index == "qid" {
-            return Err(
-                "`qid` groups rows into rankings or sequences, which is not supported".into()
-            );
+            return Err("found a `qid`, which makes sequences, among rows that have none".into());
         }
         let index: u64 =
             index.parse().map_err(|_| format!("the index of `{field}` is not a whole number"))?;

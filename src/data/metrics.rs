@@ -1,7 +1,13 @@
-//! Token accuracy and chunk F1.
+//! Accuracy, F1 by label and by chunk, and confusions.
 
-use super::chunks::{chunks, is_in_chunk};
-use crate::{Result, check};
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::chunks::{SchemeVotes, chunks};
+use super::{Input, Reader, Scheme, label_order};
+use crate::{Error, Result, check};
 
 /// Running totals of how well predictions match the truth.
 ///
@@ -17,35 +23,101 @@ pub struct Metrics {
     examples: usize,
     items: usize,
     right_items: usize,
-    /// True tags that are part of a chunk, and true tags that are no chunk tags at all.
-    chunk_tags: usize,
-    other_tags: usize,
-    true_chunks: usize,
-    guessed_chunks: usize,
-    right_chunks: usize,
+    votes: SchemeVotes,
+    labels: Tally,
+    /// For each true label, what was guessed instead.
+    confusions: BTreeMap<String, BTreeMap<String, usize>>,
+    lenient: Tally,
+    /// The scheme is known only at the end, so each has its own.
+    strict: [Tally; Scheme::ALL.len()],
 }
 
-/// Scores pooled over all chunk types, each in \[0, 1\]. A chunk is right if its start, end and
-/// type all are. An empty denominator gives 0.
-#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
+/// By label or chunk type: how many were right, guessed and wanted.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+struct Tally(BTreeMap<String, [usize; 3]>);
+
+fn entry<'a, V: Default>(map: &'a mut BTreeMap<String, V>, name: &str) -> &'a mut V {
+    if !map.contains_key(name) {
+        map.insert(name.to_owned(), V::default());
+    }
+    map.get_mut(name).expect("it was just added")
+}
+
+impl Tally {
+    /// Both lists are sorted.
+    fn add<T: Ord>(&mut self, truth: &[T], guess: &[T], name: impl Fn(&T) -> &str) {
+        truth.iter().for_each(|wanted| entry(&mut self.0, name(wanted))[2] += 1);
+        for guessed in guess {
+            let counts = entry(&mut self.0, name(guessed));
+            (counts[0], counts[1]) =
+                (counts[0] + usize::from(truth.binary_search(guessed).is_ok()), counts[1] + 1);
+        }
+    }
+
+    fn total(&self) -> [usize; 3] {
+        [0, 1, 2].map(|kind| self.0.values().map(|counts| counts[kind]).sum())
+    }
+
+    fn rows(&self) -> Vec<LabelScores> {
+        let row = |(label, &counts): (&String, &[usize; 3])| LabelScores {
+            label: label.clone(),
+            support: counts[2],
+            scores: Scores::of(counts),
+        };
+        let mut rows: Vec<_> = self.0.iter().map(row).collect();
+        rows.sort_by(|a, b| label_order(&a.label, &b.label));
+        rows
+    }
+}
+
+/// Precision, recall and F1, each in \[0, 1\]. An empty denominator gives 0.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
-pub struct ChunkScores {
-    /// The share of guessed chunks that are right.
+pub struct Scores {
+    /// The share of guesses that are right.
     pub precision: f64,
-    /// The share of true chunks that were found.
+    /// The share of the truth that was found.
     pub recall: f64,
     /// Their harmonic mean.
     pub f1: f64,
+}
+
+/// The scores of one label, or of one type of chunk.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct LabelScores {
+    /// Its name.
+    pub label: String,
+    /// How often it is true.
+    pub support: usize,
+    /// How well it was guessed.
+    #[serde(flatten)]
+    pub scores: Scores,
+}
+
+/// How often one label was taken for another.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Confusion {
+    /// The true label.
+    pub truth: String,
+    /// The guess.
+    pub guess: String,
+    /// The number of items.
+    pub count: usize,
 }
 
 fn ratio(count: usize, total: usize) -> f64 {
     count as f64 / total.max(1) as f64
 }
 
-impl ChunkScores {
-    pub(crate) fn of(right: usize, guessed: usize, wanted: usize) -> Self {
-        let f1 = ratio(2 * right, wanted + guessed);
-        Self { precision: ratio(right, guessed), recall: ratio(right, wanted), f1 }
+impl Scores {
+    fn of([right, guessed, wanted]: [usize; 3]) -> Self {
+        Self {
+            precision: ratio(right, guessed),
+            recall: ratio(right, wanted),
+            f1: ratio(2 * right, wanted + guessed),
+        }
     }
 }
 
@@ -55,24 +127,62 @@ impl Metrics {
         Self::default()
     }
 
+    /// Counts a file of tagged text, whose last two columns are the truth and a guess. In CoNLL-U the
+    /// guess is an eleventh column, and the truth is `label_column`, or else UPOS.
+    pub fn read(input: Input, label_column: Option<&str>) -> Result<Self> {
+        let (name, mut metrics) = (input.name().to_owned(), Self::new());
+        for sentence in Reader::scored(input, label_column)? {
+            let sentence = sentence?;
+            metrics.add(&Vec::from_iter(sentence.labels()), &Vec::from_iter(sentence.words()))?;
+        }
+        if metrics.items == 0 {
+            Err(Error::file(name, "there are no tokens to score"))
+        } else {
+            Ok(metrics)
+        }
+    }
+
     /// Counts one sequence. Fails if the two differ in length.
     pub fn add(&mut self, truth: &[&str], guess: &[&str]) -> Result<()> {
         check::length("guessed labels", truth.len(), guess.len())?;
         self.examples += usize::from(!truth.is_empty());
         self.items += truth.len();
-        for (truth, guess) in truth.iter().zip(guess) {
-            self.right_items += usize::from(truth == guess);
-            match is_in_chunk(truth) {
-                Some(is_in_chunk) => self.chunk_tags += usize::from(is_in_chunk),
-                None => self.other_tags += 1,
-            }
+        for (&truth, &guess) in truth.iter().zip(guess) {
+            self.labels.add(&[truth], &[guess], |label| label);
+            *if truth == guess {
+                &mut self.right_items
+            } else {
+                entry(entry(&mut self.confusions, truth), guess)
+            } += 1;
         }
-        let (true_chunks, guessed_chunks) = (chunks(truth), chunks(guess));
-        self.true_chunks += true_chunks.len();
-        self.guessed_chunks += guessed_chunks.len();
-        self.right_chunks +=
-            guessed_chunks.iter().filter(|chunk| true_chunks.binary_search(chunk).is_ok()).count();
+        self.votes.add(truth);
+        let (wanted, guessed) = (chunks(truth), chunks(guess));
+        self.lenient.add(&wanted, &guessed, |chunk| chunk.kind);
+        for (tally, scheme) in self.strict.iter_mut().zip(Scheme::ALL) {
+            let [wanted, guessed] = [(truth, &wanted), (guess, &guessed)].map(|(tags, chunks)| {
+                Vec::from_iter(
+                    chunks.iter().copied().filter(|&chunk| scheme.is_well_formed(tags, chunk)),
+                )
+            });
+            tally.add(&wanted, &guessed, |chunk| chunk.kind);
+        }
         Ok(())
+    }
+
+    /// Counts one item with a set of labels.
+    pub(crate) fn add_set(&mut self, truth: &[&str], guess: &[&str]) {
+        let [mut truth, mut guess] = [truth.to_vec(), guess.to_vec()];
+        truth.sort_unstable();
+        guess.sort_unstable();
+        (self.examples, self.items) = (self.examples + 1, self.items + 1);
+        self.right_items += usize::from(truth == guess);
+        self.labels.add(&truth, &guess, |label| label);
+    }
+
+    /// Pooled over the labels, with the number of labels that were missed or wrongly given.
+    pub(crate) fn pooled_labels(&self) -> (Scores, usize) {
+        let [right, guessed, wanted] = self.labels.total();
+        (Scores::of([right, guessed, wanted]), guessed + wanted - 2 * right)
     }
 
     /// The number of sequences that had items.
@@ -90,9 +200,48 @@ impl Metrics {
         ratio(self.right_items, self.items)
     }
 
-    /// The chunk scores as conlleval counts them, if the true labels are mostly chunk tags.
-    pub fn chunks(&self) -> Option<ChunkScores> {
-        (self.items > 0 && self.other_tags <= self.chunk_tags)
-            .then(|| ChunkScores::of(self.right_chunks, self.guessed_chunks, self.true_chunks))
+    fn tally(&self, is_strict: bool) -> Option<&Tally> {
+        let tally = if is_strict { &self.strict[self.votes.best()] } else { &self.lenient };
+        (self.items > 0 && self.votes.has_chunks()).then_some(tally)
+    }
+
+    /// The chunk scores as conlleval counts them, if the true labels are mostly chunk tags. A chunk
+    /// is right if its start, end and type all are.
+    pub fn chunks(&self) -> Option<Scores> {
+        self.tally(false).map(|tally| Scores::of(tally.total()))
+    }
+
+    /// The same without the chunks that are ill-formed in the [scheme](Self::scheme).
+    pub fn strict_chunks(&self) -> Option<Scores> {
+        self.tally(true).map(|tally| Scores::of(tally.total()))
+    }
+
+    /// The scheme in which the most true chunks are well-formed.
+    pub fn scheme(&self) -> Option<Scheme> {
+        self.tally(false).map(|_| Scheme::ALL[self.votes.best()])
+    }
+
+    /// The scores of each type of chunk, counted strictly or not.
+    pub fn chunk_types(&self, is_strict: bool) -> Vec<LabelScores> {
+        self.tally(is_strict).map(Tally::rows).unwrap_or_default()
+    }
+
+    /// The scores of each label, item by item.
+    pub fn labels(&self) -> Vec<LabelScores> {
+        self.labels.rows()
+    }
+
+    /// All confusions, the commonest first.
+    pub fn confusions(&self) -> Vec<Confusion> {
+        let of_truth = |(truth, guesses): (&String, &BTreeMap<String, usize>)| {
+            Vec::from_iter(guesses.iter().map(|(guess, &count)| Confusion {
+                truth: truth.clone(),
+                guess: guess.clone(),
+                count,
+            }))
+        };
+        let mut all: Vec<_> = self.confusions.iter().flat_map(of_truth).collect();
+        all.sort_by_key(|confusion| Reverse(confusion.count));
+        all
     }
 }

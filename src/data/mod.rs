@@ -9,30 +9,48 @@
 //! # Ok::<(), structmin::Error>(())
 //! ```
 
+mod arrays;
 mod cells;
 mod chunks;
 mod columns;
+mod conllu;
 mod crfsuite;
 mod detect;
+mod extraction;
 mod features;
+mod gzip;
 mod input;
+mod layout;
 mod libsvm;
 mod matrix;
 mod metrics;
+mod options;
 mod reader;
 mod sample;
 mod sentence;
 mod strings;
 mod table;
+mod template;
+mod vectors;
+mod writer;
 
+pub use arrays::TokenArrays;
+pub use chunks::Scheme;
 pub use input::Input;
+pub use layout::Format;
 pub use matrix::NamedMatrix;
-pub use metrics::{ChunkScores, Metrics};
-pub use reader::{Format, Reader};
+pub use metrics::{Confusion, LabelScores, Metrics, Scores};
+pub use options::ReadOptions;
+pub use reader::Reader;
 pub use sample::generated_sample;
 pub use sentence::Sentence;
+pub use template::Template;
+pub use vectors::WordVectors;
 
+pub(crate) use chunks::{Chunk, SchemeVotes, chunks, continues};
+pub(crate) use columns::Places;
+pub(crate) use extraction::Extraction;
 pub(crate) use features::FEATURE_SET;
-pub(crate) use reader::Layout;
+pub(crate) use layout::Layout;
 pub(crate) use sentence::{label_order, split_labels};
 pub(crate) use strings::Vocabulary;

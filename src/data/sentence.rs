@@ -1,11 +1,14 @@
 //! One sequence, or one row of a table, as it was read.
 
 use std::cmp::Ordering;
-use std::io::{self, Write};
 use std::ops::Range;
+use std::sync::Arc;
+
+use ndarray::ArrayView2;
 
 use super::strings::Strings;
-use super::{Format, cells, crfsuite, features};
+use super::{Extraction, Format, crfsuite};
+use crate::{Result, check};
 
 /// One sequence of items, with the lines that it was read from. A row of a table is a sequence
 /// of one item.
@@ -22,9 +25,17 @@ pub struct Sentence {
     pub(super) weight: f64,
     pub(super) lines: Strings,
     pub(super) roles: Vec<Role>,
-    pub(super) first_item_line: usize,
-    /// What separates the cells of a CSV row.
+    /// The number of the first of `lines`.
+    pub(super) first_line: usize,
+    /// What separates cells or columns.
     pub(super) delimiter: char,
+    /// In CoNLL-U, where the label stands.
+    pub(super) label_column: Option<usize>,
+    /// A row of numbers for each item, or nothing.
+    pub(super) arrays: Vec<f64>,
+    pub(super) extraction: Option<Arc<Extraction>>,
+    /// Items whose label is given.
+    pub(crate) pins: Vec<(usize, String)>,
 }
 
 /// What a line is.
@@ -38,7 +49,7 @@ pub(super) enum Role {
     Weight,
     /// The names of a table's columns.
     Header,
-    /// A title, an empty row, or the start of a row that goes on in the next line.
+    /// A comment, a title, an empty row, or the start of a row that goes on in the next line.
     Verbatim,
 }
 
@@ -53,8 +64,12 @@ impl Sentence {
             weight: 1.0,
             lines: Strings::default(),
             roles: Vec::new(),
-            first_item_line: 0,
-            delimiter: ',',
+            first_line: 0,
+            delimiter: '\t',
+            label_column: None,
+            arrays: Vec::new(),
+            extraction: None,
+            pins: Vec::new(),
         }
     }
 
@@ -70,15 +85,54 @@ impl Sentence {
         sentence
     }
 
-    /// An unlabelled row of named values.
-    pub(crate) fn from_row(
-        format: Format,
-        values: impl IntoIterator<Item = (impl AsRef<str>, f64)>,
+    /// An unlabelled sentence with a row of columns for each token, the word first. Fails unless
+    /// all rows have the same number, at least one.
+    pub fn from_columns<S: AsRef<str>>(rows: &[impl AsRef<[S]>]) -> Result<Self> {
+        let mut sentence = Self::new(Format::Conll);
+        for row in rows.iter().map(AsRef::as_ref) {
+            check::length("columns", rows[0].as_ref().len().max(1), row.len())?;
+            row.iter().for_each(|field| sentence.fields.push(field.as_ref()));
+            sentence.field_ends.push(sentence.fields.len());
+            sentence.lines.push(&Vec::from_iter(row.iter().map(AsRef::as_ref)).join("\t"));
+            sentence.roles.push(Role::Item);
+        }
+        Ok(sentence)
+    }
+
+    /// An unlabelled sequence with these named values for each item, for a model of CRFsuite's or
+    /// SVM-hmm's format. One item is a row for a model of a table.
+    pub fn from_attributes(
+        items: impl IntoIterator<Item = impl IntoIterator<Item = (impl AsRef<str>, f64)>>,
     ) -> Self {
-        let mut sentence = Self::new(format);
-        values.into_iter().for_each(|(name, value)| sentence.push_attribute(name.as_ref(), value));
-        sentence.field_ends.push(sentence.fields.len());
+        let mut sentence = Self::new(Format::Crfsuite);
+        for item in items {
+            item.into_iter()
+                .for_each(|(name, value)| sentence.push_attribute(name.as_ref(), value));
+            sentence.field_ends.push(sentence.fields.len());
+        }
         sentence
+    }
+
+    /// Gives each item a row of `arrays`, for a model that was trained with [`TokenArrays`](super::TokenArrays).
+    pub fn with_arrays(self, arrays: ArrayView2<f64>) -> Result<Self> {
+        check::length("rows of the array", self.len(), arrays.nrows())?;
+        Ok(Self { arrays: arrays.iter().copied().collect(), ..self })
+    }
+
+    /// Forces the prediction to give `label` to the item at `position`.
+    pub fn pin(mut self, position: usize, label: impl Into<String>) -> Result<Self> {
+        check::index("position", position, self.len())?;
+        self.pins.push((position, label.into()));
+        Ok(self)
+    }
+
+    /// Pins the labels of the file, apart from `_`, `?` and missing ones.
+    #[must_use]
+    pub fn with_labels_pinned(mut self) -> Self {
+        let given =
+            self.labels.iter().enumerate().filter(|(_, label)| !["", "_", "?"].contains(label));
+        self.pins.extend(given.map(|(position, label)| (position, label.to_owned())));
+        self
     }
 
     pub(super) fn push_attribute(&mut self, name: &str, value: f64) {
@@ -110,81 +164,14 @@ impl Sentence {
 
     /// Calls `visit` with each item's position, and the name and value of each of its attributes.
     pub fn for_each_attribute(&self, mut visit: impl FnMut(usize, &str, f64)) {
-        let mut attributes = self.attributes();
+        let extraction = self.extraction.clone().unwrap_or_default();
+        let mut attributes = extraction.of(self);
         (0..self.len())
             .for_each(|item| attributes.of_item(item, |name, value| visit(item, name, value)));
     }
 
-    /// Writes the lines as they were read, each item's with its entry of `labels` added. A row of a
-    /// table gets all of them, joined by commas.
-    pub fn write_tagged(&self, labels: &[&str], out: &mut impl Write) -> io::Result<()> {
-        if self.format.is_table() {
-            return self.write_row(&labels.join(","), out);
-        }
-        let mut labels = labels.iter();
-        for (line, role) in self.lines.iter().zip(&self.roles) {
-            let label = match role {
-                Role::Item => labels.next().ok_or_else(|| {
-                    io::Error::new(io::ErrorKind::InvalidInput, "fewer labels than items")
-                })?,
-                // Scoring scripts want the same number of columns on every line.
-                Role::DocumentStart => "O",
-                Role::Blank | Role::Weight | Role::Header | Role::Verbatim => {
-                    writeln!(out, "{}", line.trim_ascii())?;
-                    continue;
-                }
-            };
-            if self.format == Format::Crfsuite {
-                writeln!(out, "{}\t{}", line.trim_end_matches('\t'), crfsuite::escape(label))?;
-                continue;
-            }
-            let line = line.trim_ascii_end();
-            let is_spaced = line.contains(' ') && !line.contains('\t') && !label.contains(' ');
-            let has_several_fields =
-                *role == Role::DocumentStart || self.fields.len() + self.labels.len() > self.len();
-            writeln!(
-                out,
-                "{line}{}{label}",
-                if is_spaced && has_several_fields { ' ' } else { '\t' }
-            )?;
-        }
-        Ok(())
-    }
-
-    fn write_row(&self, label: &str, out: &mut impl Write) -> io::Result<()> {
-        let delimiter = self.delimiter;
-        self.lines.iter().zip(&self.roles).try_for_each(|(line, role)| match role {
-            Role::Item if self.format == Format::Libsvm => {
-                writeln!(out, "{}\t{label}", line.trim_ascii_end())
-            }
-            Role::Item => writeln!(out, "{line}{delimiter}{}", cells::quote(label, delimiter)),
-            Role::Header => writeln!(out, "{line}{delimiter}predicted"),
-            _ => writeln!(out, "{line}"),
-        })
-    }
-
-    /// Writes the labels and attributes in CRFsuite's format. For columns, the attributes are the
-    /// built-in features.
-    pub fn write_attributes(&self, out: &mut impl Write) -> io::Result<()> {
-        if self.is_empty() {
-            return Ok(());
-        }
-        let mut text =
-            if self.weight == 1.0 { String::new() } else { format!("@weight:{}\n", self.weight) };
-        let mut attributes = self.attributes();
-        for item in 0..self.len() {
-            let label = (item < self.labels.len()).then(|| self.labels.get(item));
-            text += &crfsuite::escape(label.filter(|label| !label.is_empty()).unwrap_or("_"));
-            attributes
-                .of_item(item, |name, value| crfsuite::append_attribute(&mut text, name, value));
-            text.push('\n');
-            out.write_all(text.as_bytes())?;
-            text.clear();
-        }
-        writeln!(out)
-    }
-
-    pub(crate) fn format(&self) -> Format {
+    /// The format that it was read from.
+    pub fn format(&self) -> Format {
         self.format
     }
 
@@ -192,20 +179,27 @@ impl Sentence {
         self.weight
     }
 
-    /// The line of the first item, from 1.
-    pub(crate) fn line_number(&self) -> usize {
-        self.first_item_line
+    /// The line of an item, from 1.
+    pub(crate) fn line_of(&self, item: usize) -> usize {
+        let items = self.roles.iter().enumerate().filter(|(_, role)| **role == Role::Item);
+        self.first_line + items.map(|(offset, _)| offset).nth(item).unwrap_or(0)
+    }
+
+    pub(crate) fn num_lines(&self) -> usize {
+        self.roles.len()
+    }
+
+    pub(crate) fn num_bytes(&self) -> usize {
+        self.lines.text().len() + size_of_val(&self.arrays[..])
+    }
+
+    pub(crate) fn array_width(&self) -> usize {
+        self.arrays.len() / self.len().max(1)
     }
 
     /// The columns of a sentence that has items, without the label.
     pub(crate) fn num_columns(&self) -> usize {
         self.field_range(0).len()
-    }
-
-    pub(crate) fn attributes(&self) -> Attributes<'_> {
-        let extractor = (self.format == Format::Conll && !self.is_empty())
-            .then(|| features::Extractor::new(self));
-        Attributes { sentence: self, extractor }
     }
 
     pub(super) fn field_range(&self, item: usize) -> Range<usize> {
@@ -225,23 +219,4 @@ pub(crate) fn split_labels(sentence: &Sentence) -> Vec<&str> {
 pub(crate) fn label_order(a: &str, b: &str) -> Ordering {
     let size = |label| crfsuite::number(label).unwrap_or(f64::INFINITY);
     size(a).total_cmp(&size(b)).then(a.cmp(b))
-}
-
-/// The named features of a sentence's items, given or extracted.
-pub(crate) struct Attributes<'a> {
-    sentence: &'a Sentence,
-    extractor: Option<features::Extractor<'a>>,
-}
-
-impl Attributes<'_> {
-    pub fn of_item(&mut self, item: usize, mut visit: impl FnMut(&str, f64)) {
-        let Sentence { fields, values, .. } = self.sentence;
-        match &mut self.extractor {
-            Some(extractor) => extractor.extract(item, |name| visit(name, 1.0)),
-            None => self
-                .sentence
-                .field_range(item)
-                .for_each(|field| visit(fields.get(field), values[field])),
-        }
-    }
 }

@@ -23,6 +23,10 @@ impl Strings {
         &self.text[start..self.ends[index]]
     }
 
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &str> {
         (0..self.len()).map(|index| self.get(index))
     }
@@ -62,6 +66,11 @@ impl Vocabulary {
 
     pub fn name(&self, id: usize) -> &str {
         self.names.get(id)
+    }
+
+    /// All names, end to end.
+    pub fn text(&self) -> &str {
+        self.names.text()
     }
 
     pub fn names(&self) -> impl ExactSizeIterator<Item = &str> {

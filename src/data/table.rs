@@ -136,11 +136,16 @@ impl Sample {
 }
 
 impl TableParser {
-    /// The label is the column of that name, or else the last. A column without a name, such as a
+    /// The label is the column of that name or number, or else the last. A column without a name, such as a
     /// row number, is left out.
     pub fn for_training(input: &mut Input, label: Option<&str>) -> Result<Self> {
         let sample = Sample::of(input)?;
         let named = || sample.header.iter().enumerate().filter(|(_, name)| !name.is_empty());
+        let numbered = |label: &str| {
+            sample.header.get(label.parse::<usize>().ok()?.checked_sub(1)?).map(String::as_str)
+        };
+        let label = label
+            .map(|label| numbered(label).filter(|_| sample.place(label).is_err()).unwrap_or(label));
         let label = label.or(named().next_back().map(|(_, name)| &**name)).unwrap_or("").to_owned();
         let features: Vec<Column> = (named().filter(|(_, name)| **name != label))
             .map(|(place, name)| Column {

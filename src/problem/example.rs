@@ -1,5 +1,7 @@
 //! One training example.
 
+use std::borrow::Cow;
+
 use crate::model::ScoreModel;
 use crate::oracle::InferenceOracle;
 use crate::{Result, check};
@@ -11,18 +13,50 @@ pub struct Example<X, O: InferenceOracle> {
     oracle: O,
     truth: O::Output,
     weight: f64,
+    /// Empty if there are none.
+    base_scores: Vec<f64>,
 }
 
 impl<X, O: InferenceOracle> Example<X, O> {
     /// An example of weight 1.
     pub fn new(input: X, oracle: O, truth: O::Output) -> Self {
-        Self { input, oracle, truth, weight: 1.0 }
+        Self { input, oracle, truth, weight: 1.0, base_scores: Vec::new() }
     }
 
     /// Multiplies the example's loss by `weight`, which is finite and not negative. The risk
     /// still divides by the number of examples.
     pub fn with_weight(self, weight: f64) -> Result<Self> {
         Ok(Self { weight: check::non_negative("an example's weight", weight)?, ..self })
+    }
+
+    /// Adds these finite scores, one for each part, to the model's. With an earlier model's scores
+    /// here, training learns a correction to it, and the regulariser keeps that small.
+    pub fn with_base_scores(self, base_scores: Vec<f64>) -> Result<Self> {
+        check::length("base scores", self.oracle.num_parts(), base_scores.len())?;
+        base_scores.iter().try_for_each(|&score| check::finite("a base score", score).map(drop))?;
+        Ok(Self { base_scores, ..self })
+    }
+
+    pub(super) fn base_scores(&self) -> &[f64] {
+        &self.base_scores
+    }
+
+    /// The model's `scores` with the base scores added.
+    pub(super) fn total_scores<'a>(&self, scores: &'a [f64]) -> Cow<'a, [f64]> {
+        if self.base_scores.is_empty() {
+            return scores.into();
+        }
+        scores.iter().zip(&self.base_scores).map(|(score, base)| score + base).collect()
+    }
+
+    /// The same example with another input.
+    pub(super) fn with_input<Y>(&self, input: Y) -> Example<Y, O>
+    where
+        O: InferenceOracle<Output: Clone> + Clone,
+    {
+        let (oracle, truth, base_scores) =
+            (self.oracle.clone(), self.truth.clone(), self.base_scores.clone());
+        Example { input, oracle, truth, weight: self.weight, base_scores }
     }
 
     /// What the model sees.
@@ -54,6 +88,6 @@ impl<X, O: InferenceOracle> Example<X, O> {
         let mut scores = vec![0.0; model.num_parts(&self.input)?];
         check::length("parts from the model", self.oracle.num_parts(), scores.len())?;
         model.scores(weights, &self.input, &mut scores)?;
-        Ok(self.oracle.max(&scores, None)?.output)
+        Ok(self.oracle.max(&self.total_scores(&scores), None)?.output)
     }
 }

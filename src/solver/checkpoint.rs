@@ -56,6 +56,13 @@ pub struct CheckpointFile {
     frequency: Option<CheckpointingFrequency>,
     next_save: Mutex<Instant>,
     calls: Option<Arc<CallCounter>>,
+    attachment: Option<Arc<dyn Attachment>>,
+}
+
+/// State from outside the solver that is saved and restored with it.
+pub(crate) trait Attachment: Send + Sync + std::fmt::Debug {
+    fn pack(&self) -> Result<Vec<u8>>;
+    fn unpack(&self, bytes: &[u8]) -> Result<()>;
 }
 
 #[derive(Serialize, Deserialize)]
@@ -63,6 +70,8 @@ struct Header {
     problem: String,
     tag: String,
     calls: OracleCalls,
+    #[serde(default, with = "serde_bytes")]
+    attachment: Vec<u8>,
 }
 
 impl CheckpointFile {
@@ -91,7 +100,16 @@ impl CheckpointFile {
             ));
         }
         let (problem, tag, next_save) = (String::new(), String::new(), Mutex::new(Instant::now()));
-        Ok(Self { path, problem, tag, limits: None, frequency: None, next_save, calls: None })
+        Ok(Self {
+            path,
+            problem,
+            tag,
+            limits: None,
+            frequency: None,
+            next_save,
+            calls: None,
+            attachment: None,
+        })
     }
 
     /// Describes whatever else must be the same for a run to resume.
@@ -119,6 +137,10 @@ impl CheckpointFile {
         Self { calls: Some(calls), ..self }
     }
 
+    pub(crate) fn attaching(self, attachment: Arc<dyn Attachment>) -> Self {
+        Self { attachment: Some(attachment), ..self }
+    }
+
     fn decode<S: DeserializeOwned>(&self, bytes: &[u8]) -> Result<(S, TrainState), String> {
         let mut body = ENVELOPE.open(bytes)?;
         let unreadable = |error| format!("the checkpoint is not from this solver: {error}");
@@ -131,6 +153,9 @@ impl CheckpointFile {
             }
         }
         let run = rmp_serde::from_slice(body).map_err(unreadable)?;
+        if let Some(attachment) = &self.attachment {
+            attachment.unpack(&header.attachment).map_err(|error| error.to_string())?;
+        }
         if let Some(counter) = &self.calls {
             counter.update(|calls| *calls = header.calls);
         }
@@ -141,7 +166,10 @@ impl CheckpointFile {
 impl<S: Serialize + DeserializeOwned> Checkpoint<S, TrainState> for CheckpointFile {
     fn save(&self, solver: &S, state: &TrainState) -> Result<(), argmin::core::Error> {
         let calls = self.calls.as_ref().map(|counter| counter.get()).unwrap_or_default();
-        let header = Header { problem: self.problem.clone(), tag: self.tag.clone(), calls };
+        let attachment =
+            self.attachment.as_ref().map_or(Ok(Vec::new()), |attachment| attachment.pack())?;
+        let header =
+            Header { problem: self.problem.clone(), tag: self.tag.clone(), calls, attachment };
         // Fields are saved by name, so that a later release can add some.
         let mut bytes = ENVELOPE.head();
         rmp_serde::encode::write_named(&mut bytes, &header)?;

@@ -68,3 +68,5 @@ pub use state::TrainState;
 pub use stock::{Lent, Stock};
 pub use stop::{Interrupt, Stop};
 pub use svrg::Svrg;
+
+pub(crate) use checkpoint::Attachment;

@@ -11,7 +11,10 @@ use argmin::core::TerminationReason;
 /// A run finishes its epoch, evaluates its newest weights and returns as usual. Unlike argmin's
 /// own handler, the flag reaches inner solvers and any number of runs.
 #[derive(Clone, Debug, Default)]
-pub struct Interrupt(Arc<AtomicBool>);
+pub struct Interrupt {
+    flag: Arc<AtomicBool>,
+    parent: Option<Arc<Interrupt>>,
+}
 
 impl Interrupt {
     /// A flag that is not raised.
@@ -21,12 +24,18 @@ impl Interrupt {
 
     /// Asks the runs to end.
     pub fn raise(&self) {
-        self.0.store(true, Ordering::Relaxed);
+        self.flag.store(true, Ordering::Relaxed);
     }
 
     /// Whether the flag has been raised.
     pub fn is_raised(&self) -> bool {
-        self.0.load(Ordering::Relaxed)
+        self.flag.load(Ordering::Relaxed)
+            || self.parent.as_ref().is_some_and(|parent| parent.is_raised())
+    }
+
+    /// A flag that is raised with this one, but does not raise it.
+    pub(crate) fn child(&self) -> Self {
+        Self { flag: Arc::default(), parent: Some(Arc::new(self.clone())) }
     }
 }
 
@@ -47,6 +56,8 @@ pub enum Stop {
     Timeout,
     /// The run was interrupted.
     Interrupted,
+    /// The score on the dev set no longer improved.
+    Dev,
 }
 
 impl Stop {
@@ -65,7 +76,9 @@ impl Stop {
             Self::Iterations => TerminationReason::MaxItersReached,
             Self::Timeout => TerminationReason::Timeout,
             Self::Interrupted => TerminationReason::Interrupt,
-            Self::Passes | Self::Stalled => TerminationReason::SolverExit(self.to_string()),
+            Self::Passes | Self::Stalled | Self::Dev => {
+                TerminationReason::SolverExit(self.to_string())
+            }
         }
     }
 }
@@ -78,6 +91,7 @@ impl std::fmt::Display for Stop {
             Self::Iterations => "reached the limit on iterations",
             Self::Stalled => "stalled",
             Self::Timeout => "ran out of time",
+            Self::Dev => "stopped when the dev set no longer improved",
             Self::Interrupted => "was interrupted",
         })
     }

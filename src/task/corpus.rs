@@ -1,31 +1,43 @@
 //! Training data as numbers.
 
 use std::cmp::Reverse;
+use std::sync::Arc;
 
 use ndarray::ArcArray2;
 
-use super::TaskKind;
-use crate::data::{Format, Layout, Reader, Sentence, Vocabulary, split_labels};
-use crate::{Error, Result, SparseRows};
+use super::dev::DevSet;
+use super::{Predictor, TaskKind};
+use crate::data::{
+    Extraction, Format, Layout, Reader, Scheme, SchemeVotes, Vocabulary, split_labels,
+};
+use crate::{Error, Result, SparseRows, check};
 
 /// More labels than this nearly always means that the wrong column was read as the label.
 pub(super) const MAX_LABELS: usize = 4096;
 
-/// Labelled examples with their features extracted, ready for [`Predictor::fit`](super::Predictor::fit).
+/// Labelled examples with their features extracted, ready for [`Predictor::fit`].
 #[derive(Clone, Debug)]
 pub struct Corpus {
     pub(super) kind: TaskKind,
     pub(super) layout: Layout,
+    pub(super) extraction: Arc<Extraction>,
+    pub(super) scheme: Option<Scheme>,
     pub(super) labels: Vocabulary,
-    pub(super) attributes: Vocabulary,
+    pub(super) attributes: Counted,
+    /// Those of `B` templates.
+    pub(super) pair_attributes: Counted,
     pub(super) examples: Vec<Labelled>,
     /// Indexed by the predicted and the true label.
     pub(super) costs: Option<ArcArray2<f64>>,
+    pub(super) base: Option<Arc<Predictor>>,
+    pub(super) dev: Option<Arc<DevSet>>,
 }
 
 #[derive(Clone, Debug)]
 pub(super) struct Labelled {
     pub features: SparseRows,
+    /// A row for each item after the first, if there are pair attributes.
+    pub pair_features: SparseRows,
     /// One for each item, or the members of a row's set.
     pub labels: Vec<usize>,
     pub weight: f64,
@@ -35,26 +47,56 @@ impl Corpus {
     /// Reads all of `reader`. Fails on a malformed line, on more than 4,096 labels, and if there
     /// is no example. A LIBSVM file is multilabel if any row lists several labels.
     pub fn read(mut reader: Reader) -> Result<Self> {
-        let (mut labels, mut attributes) = (Counted::default(), Counted::default());
-        let (mut examples, mut unlabelled_line, format) = (Vec::new(), None, reader.format());
+        let [mut labels, mut attributes, mut pair_attributes] = <[Counted; 3]>::default();
+        let (mut examples, mut unlabelled_line, mut votes) =
+            (Vec::new(), None, SchemeVotes::default());
+        let (format, extraction) = (reader.format(), Arc::clone(reader.extraction()));
         while let Some(sentence) = reader.next().transpose()? {
             if sentence.is_empty() {
                 continue;
             }
-            let truth: Vec<usize> =
-                split_labels(&sentence).iter().map(|label| labels.add(label)).collect();
+            let names = split_labels(&sentence);
+            let truth: Vec<usize> = names.iter().map(|label| labels.add(label)).collect();
             if let Some(item) = truth.iter().position(|&label| label >= MAX_LABELS) {
-                let place =
-                    if matches!(format, Format::Conll | Format::Csv) { "last" } else { "first" };
-                let cause = format!(
-                    "more than {MAX_LABELS} different labels: is the label in the {place} field?"
-                );
-                let line = sentence.line_number() + item.min(sentence.len() - 1);
-                return Err(Error::line(reader.name(), line, cause));
+                let place = if format.has_columns() || format == Format::Csv {
+                    "the right column"
+                } else {
+                    "the first field"
+                };
+                let cause =
+                    format!("more than {MAX_LABELS} different labels: is the label in {place}?");
+                return Err(Error::line(
+                    reader.name(),
+                    sentence.line_of(item.min(sentence.len() - 1)),
+                    cause,
+                ));
             }
-            unlabelled_line = unlabelled_line.or(truth.is_empty().then(|| sentence.line_number()));
-            let features = feature_rows(&sentence, None, |name| Some(attributes.add(name)))?;
-            examples.push(Labelled { features, labels: truth, weight: sentence.weight() });
+            if let Some(item) = names.iter().position(|label| label.is_empty()) {
+                return Err(Error::line(
+                    reader.name(),
+                    sentence.line_of(item),
+                    "the token has no label",
+                ));
+            }
+            unlabelled_line = unlabelled_line.or(truth.is_empty().then(|| sentence.line_of(0)));
+            votes.add(&names);
+
+            let (mut source, mut row) = (extraction.of(&sentence), Vec::new());
+            let (mut features, mut pair_features) = (SparseRows::new(), SparseRows::new());
+            for item in 0..sentence.len() {
+                source.of_item(item, |name, value| row.push((attributes.add(name), value)));
+                features.push_row(row.drain(..))?;
+                if item > 0 && extraction.has_pairs() {
+                    source.of_pair(item, |name| row.push((pair_attributes.add(name), 1.0)));
+                    pair_features.push_row(row.drain(..))?;
+                }
+            }
+            examples.push(Labelled {
+                features,
+                pair_features,
+                labels: truth,
+                weight: sentence.weight(),
+            });
         }
         if examples.is_empty() {
             return Err(Error::file(reader.name(), "there are no examples to train on"));
@@ -69,13 +111,40 @@ impl Corpus {
         };
 
         // Frequent rows then share cache lines, and Viterbi's backward scan meets its label early.
-        let (labels, new_label) = labels.by_frequency();
-        let (attributes, new_attribute) = attributes.by_frequency();
+        let [new_label, new_attribute, new_pair] =
+            [&mut labels, &mut attributes, &mut pair_attributes].map(Counted::sort_by_frequency);
         for example in &mut examples {
             example.features.renumber(&new_attribute);
+            example.pair_features.renumber(&new_pair);
             example.labels.iter_mut().for_each(|label| *label = new_label[*label] as usize);
         }
-        Ok(Self { kind, layout: reader.layout(), labels, attributes, examples, costs: None })
+        let (layout, scheme) =
+            (reader.layout(), votes.scheme().filter(|_| kind == TaskKind::Sequence));
+        Ok(Self {
+            kind,
+            layout,
+            extraction,
+            scheme,
+            labels: labels.names,
+            attributes,
+            pair_attributes,
+            examples,
+            costs: None,
+            base: None,
+            dev: None,
+        })
+    }
+
+    /// Drops the attributes that occur fewer than `count` times, which is at least 1.
+    pub fn with_min_count(mut self, count: usize) -> Result<Self> {
+        check::at_least_one("the least count of an attribute", count)?;
+        let [kept, kept_pairs] = [&mut self.attributes, &mut self.pair_attributes]
+            .map(|counted| counted.drop_below(count));
+        for example in &mut self.examples {
+            example.features = example.features.below(kept)?;
+            example.pair_features = example.pair_features.below(kept_pairs)?;
+        }
+        Ok(self)
     }
 
     /// What a predictor will learn from it.
@@ -83,14 +152,29 @@ impl Corpus {
         self.kind
     }
 
-    /// Identifies the labels, their weights and their costs in a checkpoint.
+    /// The scheme of chunk tags that it keeps, if any. A predictor then gives only sequences that are legal in it.
+    pub fn scheme(&self) -> Option<Scheme> {
+        self.scheme
+    }
+
+    /// Identifies the examples.
     pub(super) fn fingerprint(&self) -> u32 {
-        let mut hash = crc32fast::Hasher::new();
-        for example in &self.examples {
-            hash.update(&example.weight.to_le_bytes());
-            example.labels.iter().for_each(|&label| hash.update(&(label as u32).to_le_bytes()));
+        let (mut hash, mut bytes) = (crc32fast::Hasher::new(), Vec::new());
+        for names in [&self.attributes.names, &self.pair_attributes.names] {
+            hash.update(names.text().as_bytes());
         }
-        self.costs.iter().flatten().for_each(|cost| hash.update(&cost.to_le_bytes()));
+        for example in &self.examples {
+            bytes.clear();
+            bytes.extend(example.weight.to_le_bytes());
+            example
+                .labels
+                .iter()
+                .for_each(|&label| bytes.extend(self.labels.name(label).bytes().chain([0])));
+            [&example.features, &example.pair_features]
+                .iter()
+                .for_each(|rows| rows.append_bytes(&mut bytes));
+            hash.update(&bytes);
+        }
         hash.finalize()
     }
 
@@ -106,29 +190,13 @@ impl Corpus {
 
     /// The number of distinct attributes.
     pub fn num_attributes(&self) -> usize {
-        self.attributes.len()
+        self.attributes.names.len() + self.pair_attributes.names.len()
     }
 }
 
-/// One row for each item, of the attributes that `number` knows, and of the `bias` if there is one.
-pub(super) fn feature_rows(
-    sentence: &Sentence,
-    bias: Option<usize>,
-    mut number: impl FnMut(&str) -> Option<usize>,
-) -> Result<SparseRows> {
-    let (mut rows, mut row, mut attributes) =
-        (SparseRows::new(), Vec::new(), sentence.attributes());
-    for item in 0..sentence.len() {
-        attributes
-            .of_item(item, |name, value| row.extend(number(name).map(|feature| (feature, value))));
-        rows.push_row(row.drain(..).chain(bias.map(|feature| (feature, 1.0))))?;
-    }
-    Ok(rows)
-}
-
-#[derive(Default)]
-struct Counted {
-    names: Vocabulary,
+#[derive(Clone, Debug, Default)]
+pub(super) struct Counted {
+    pub names: Vocabulary,
     counts: Vec<u32>,
 }
 
@@ -142,14 +210,23 @@ impl Counted {
         id
     }
 
-    /// The names from most to least frequent, and each old number's new one.
-    fn by_frequency(self) -> (Vocabulary, Vec<u32>) {
+    /// Puts the most frequent first, and returns each old number's new one.
+    fn sort_by_frequency(&mut self) -> Vec<u32> {
         let mut order: Vec<usize> = (0..self.counts.len()).collect();
         order.sort_by_key(|&id| Reverse(self.counts[id]));
         let mut new_number = vec![0; order.len()];
         for (rank, &id) in order.iter().enumerate() {
             new_number[id] = rank as u32;
         }
-        (order.iter().map(|&id| self.names.name(id)).collect(), new_number)
+        self.names = order.iter().map(|&id| self.names.name(id)).collect();
+        self.counts = order.iter().map(|&id| self.counts[id]).collect();
+        new_number
+    }
+
+    /// Returns how many are left.
+    fn drop_below(&mut self, least: usize) -> usize {
+        self.counts.retain(|&count| count as usize >= least);
+        self.names = self.names.names().take(self.counts.len()).collect();
+        self.counts.len()
     }
 }

@@ -1,27 +1,26 @@
 //! Turns a corpus into a risk over the right oracle, and its optimum into a predictor.
 
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use ndarray::{ArcArray2, Array2};
+
+use super::blueprint::{Blueprint, Prepared};
 use super::corpus::Labelled;
-use super::scaling::Scaling;
-use super::train::{TaskOracle, train};
-use super::{Corpus, Predictor, TaskKind, TrainOptions, Training};
+use super::dev::{Judge, Verdict};
+use super::train::{Hooks, TaskOracle, train};
+use super::{Corpus, DevResult, LossKind, Predictor, TaskKind, TrainOptions, Training};
 use crate::loss::Hinge;
-use crate::model::SparseLinear;
-use crate::oracle::{Candidates, Chain, IndependentLabels};
+use crate::oracle::{Candidates, IndependentLabels};
 use crate::problem::{Example, Risk};
 use crate::report::Progress;
-use crate::{Result, SparseRows};
+use crate::{Error, Result, SparseRows};
 
-impl TaskKind {
-    /// Its weights are a row for each attribute, and then a row for each previous label or one of biases.
-    pub(super) fn model(self, attributes: usize, labels: usize) -> Result<SparseLinear> {
-        match self {
-            Self::Sequence => {
-                SparseLinear::new(attributes, labels)?.with_shared_parts(labels * labels)
-            }
-            Self::Multiclass | Self::Multilabel => SparseLinear::new(attributes + 1, labels),
-        }
-    }
-}
+/// The search for λ moves by this factor, at most this many times each way.
+const LAMBDA_FACTOR: f64 = 3.0;
+const LAMBDA_STEPS: usize = 6;
+
+type OnProgress = Rc<RefCell<dyn FnMut(&Progress)>>;
 
 impl Predictor {
     /// Trains on rayon's current thread pool.
@@ -35,91 +34,160 @@ impl Predictor {
         options: &TrainOptions,
         on_progress: impl FnMut(&Progress) + 'static,
     ) -> Result<Self> {
-        let fingerprint = corpus.fingerprint();
-        let Corpus { kind, layout, labels, attributes, mut examples, costs } = corpus;
-        let width = labels.len();
-        let scaling = match kind {
-            TaskKind::Sequence => None,
-            _ if options.has_raw_features => Some(Scaling::none(attributes.len())),
-            _ => Some(Scaling::fitted(&examples, attributes.len())),
-        };
-        let options = match &scaling {
-            Some(scaling) => options.for_table(scaling.apply(&mut examples)?),
-            None => options.clone(),
-        };
-        let model = kind.model(attributes.len(), width)?;
-        let lambda =
-            options.lambda(examples.len(), if kind == TaskKind::Multilabel { 2 } else { width });
-        let job = Job {
-            model,
-            examples,
-            lambda,
-            options,
-            fingerprint,
-            on_progress: Box::new(on_progress),
-        };
-        let (mut all_weights, training) = match kind {
-            TaskKind::Sequence => {
-                let chain = |len| Chain::new(len, width);
-                job.run(|truth| match &costs {
-                    Some(costs) => {
-                        Ok((chain(truth.len())?.with_label_costs(costs.clone())?, truth))
-                    }
-                    None => Ok((chain(truth.len())?, truth)),
-                })
-            }
-            TaskKind::Multiclass => {
-                let plain = Candidates::new(width)?;
-                let classes =
-                    costs.clone().map_or(Ok(plain.clone()), |costs| plain.with_costs(costs))?;
-                job.run(|truth| Ok((classes.clone(), truth[0])))
-            }
-            TaskKind::Multilabel => job.run(|truth| {
-                let are_on = (0..width).map(|label| truth.contains(&label)).collect();
-                Ok((IndependentLabels::new(width), are_on))
-            }),
-        }?;
-        if let Some(scaling) = scaling {
-            scaling.undo(&mut all_weights, width);
+        options.check()?;
+        if corpus.dev.is_none() && options.needs_dev() {
+            return Err(Error::Unsupported(
+                "patience and the choice of lambda need a dev set".into(),
+            ));
         }
+        let Prepared { blueprint, mut examples, base_scores, start } =
+            Prepared::new(corpus, options.has_raw_features)?;
+        let (grid, costs) = (blueprint.grid, weigh_classes(&blueprint, &mut examples, options)?);
+        let options =
+            blueprint.row_size.map_or_else(|| options.clone(), |size| options.for_table(size));
+        let on_progress = Rc::new(RefCell::new(on_progress));
+        let job = Job { blueprint: Rc::new(blueprint), options, start, on_progress };
+        match grid.kind {
+            TaskKind::Sequence => job.run(examples, base_scores, |truth| {
+                let chain = grid.chain(truth.len())?;
+                Ok((
+                    if let Some(costs) = &costs {
+                        chain.with_label_costs(costs.clone())?
+                    } else {
+                        chain
+                    },
+                    truth,
+                ))
+            }),
+            TaskKind::Multiclass => {
+                let plain = Candidates::new(grid.width)?;
+                let classes = costs.map_or(Ok(plain.clone()), |costs| plain.with_costs(costs))?;
+                job.run(examples, base_scores, |truth| Ok((classes.clone(), truth[0])))
+            }
+            TaskKind::Multilabel => job.run(examples, base_scores, |truth| {
+                let are_on = (0..grid.width).map(|label| truth.contains(&label)).collect();
+                Ok((IndependentLabels::new(grid.width), are_on))
+            }),
+        }
+    }
+}
 
-        let (rows, last_rows) = all_weights.split_at(attributes.len() * width);
-        let used = || {
-            let named = attributes.names().zip(rows.chunks_exact(width));
-            named.filter(|(_, row)| row.iter().any(|&weight| weight != 0.0))
-        };
-        let mut weights = Vec::new();
-        used()
-            .map(|(_, row)| row)
-            .chain([last_rows])
-            .for_each(|row| weights.extend_from_slice(row));
-        let attributes = used().map(|(name, _)| name).collect();
-        Ok(Self { kind, layout, labels, attributes, weights, costs, training })
+/// Applies the class weights to the examples or to the costs, and returns the costs to train with.
+fn weigh_classes(
+    blueprint: &Blueprint,
+    examples: &mut [Labelled],
+    options: &TrainOptions,
+) -> Result<Option<ArcArray2<f64>>> {
+    let Corpus { kind, labels, costs, .. } = &blueprint.corpus;
+    let Some(weights) = &options.class_weights else { return Ok(costs.clone()) };
+    let factors = weights.of(labels, examples)?;
+    match kind {
+        TaskKind::Multilabel => Err(Error::Unsupported("class weights do not apply to sets of labels".into())),
+        TaskKind::Multiclass => {
+            examples.iter_mut().for_each(|example| example.weight *= factors[example.labels[0]]);
+            Ok(costs.clone())
+        }
+        TaskKind::Sequence if options.loss == LossKind::Log => {
+            Err(Error::Unsupported("on sequences, class weights scale costs, which the log loss lacks: use the entropy loss".into()))
+        }
+        TaskKind::Sequence => {
+            let cost = |(guess, truth)| factors[truth] * costs.as_ref().map_or(f64::from(guess != truth), |costs| costs[[guess, truth]]);
+            Ok(Some(Array2::from_shape_fn((labels.len(), labels.len()), cost).into()))
+        }
     }
 }
 
 struct Job {
-    model: SparseLinear,
-    examples: Vec<Labelled>,
-    lambda: f64,
+    blueprint: Rc<Blueprint>,
     options: TrainOptions,
-    fingerprint: u32,
-    on_progress: Box<dyn FnMut(&Progress)>,
+    start: Option<Vec<f64>>,
+    on_progress: OnProgress,
 }
 
 impl Job {
     /// `space` gives an example's oracle and its truth, from its labels.
     fn run<O: TaskOracle>(
         self,
+        examples: Vec<Labelled>,
+        base_scores: Vec<Vec<f64>>,
         space: impl Fn(Vec<usize>) -> Result<(O, O::Output)>,
-    ) -> Result<(Vec<f64>, Training)> {
-        let to_example = |Labelled { features, labels, weight }| -> Result<Example<SparseRows, O>> {
-            let (oracle, truth) = space(labels)?;
-            Example::new(features, oracle, truth).with_weight(weight)
+    ) -> Result<Predictor> {
+        let (Blueprint { corpus, grid, .. }, mut base_scores) =
+            (&*self.blueprint, base_scores.into_iter());
+        let lambda = self
+            .options
+            .lambda(examples.len(), if grid.kind == TaskKind::Multilabel { 2 } else { grid.width });
+        let to_example =
+            |Labelled { features, labels, weight, .. }| -> Result<Example<SparseRows, O>> {
+                let (oracle, truth) = space(labels)?;
+                let example = Example::new(features, oracle, truth).with_weight(weight)?;
+                base_scores.next().into_iter().try_fold(example, Example::with_base_scores)
+            };
+        let examples = examples.into_iter().map(to_example).collect::<Result<_>>()?;
+        let risk = Risk::new(grid.model(corpus.attributes.names.len())?, examples, Hinge, lambda)?;
+        let fit_at = |lambda| {
+            let (weights, training) =
+                train(&risk.clone().with_lambda(lambda)?, &self.options, self.hooks())?;
+            Ok(self.blueprint.predictor(weights, training))
         };
-        let examples = self.examples.into_iter().map(to_example).collect::<Result<_>>()?;
-        let risk = Risk::new(self.model, examples, Hinge, self.lambda)?;
-        let (weights, training) = train(&risk, &self.options, self.fingerprint, self.on_progress)?;
-        Ok((weights.into_raw_vec_and_offset().0, training))
+        let Some(dev) = &corpus.dev else { return fit_at(lambda) };
+
+        let judged =
+            |lambda| fit_at(lambda).and_then(|predictor| Ok((dev.judge(&predictor)?, predictor)));
+        let mut best = judged(lambda)?;
+        for factor in [LAMBDA_FACTOR.recip(), LAMBDA_FACTOR] {
+            // Upwards is tried only if downwards did not help.
+            let is_wanted = self.options.tunes_lambda && best.1.training.lambda == lambda;
+            for _ in
+                (0..LAMBDA_STEPS).take_while(|_| is_wanted && !self.options.interrupt.is_raised())
+            {
+                match judged(best.1.training.lambda * factor)? {
+                    next if next.0.merit > best.0.merit => best = next,
+                    _ => break,
+                }
+            }
+        }
+        let (Verdict { metric, score, .. }, mut predictor) = best;
+        let confidence = predictor.fit_temperature_on(dev)?;
+        predictor.training.dev = Some(DevResult { metric: metric.into(), score, confidence });
+        Ok(predictor)
+    }
+
+    fn hooks(&self) -> Hooks {
+        let (blueprint, on_progress) = (Rc::clone(&self.blueprint), Rc::clone(&self.on_progress));
+        let judge = self.blueprint.corpus.dev.clone().map(|dev| -> Judge {
+            Box::new(move |weights| {
+                Ok(dev.judge(&blueprint.predictor(weights.to_vec(), Training::blank()))?.merit)
+            })
+        });
+        let tag = if self.options.checkpoint.is_some() { self.tag() } else { String::new() };
+        Hooks {
+            tag,
+            start: self.start.clone(),
+            judge,
+            on_progress: Box::new(move |progress| on_progress.borrow_mut()(progress)),
+        }
+    }
+
+    /// What a checkpoint cannot see in the features.
+    fn tag(&self) -> String {
+        let (corpus, mut hash) = (
+            &self.blueprint.corpus,
+            crc32fast::Hasher::new_with_initial(self.blueprint.fingerprint),
+        );
+        let inherited = corpus.base.iter().flat_map(|base| &base.weights);
+        corpus
+            .costs
+            .iter()
+            .flatten()
+            .chain(inherited)
+            .for_each(|number| hash.update(&number.to_le_bytes()));
+        let dev = corpus.dev.as_ref().map(|dev| format!(", dev set {:08x}", dev.fingerprint()));
+        format!(
+            "{}{} and labels {:08x}",
+            self.options.describe(),
+            dev.unwrap_or_default(),
+            hash.finalize()
+        )
     }
 }

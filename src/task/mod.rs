@@ -11,20 +11,35 @@
 //! # Ok::<(), structmin::Error>(())
 //! ```
 
+mod blueprint;
+mod class_weights;
+mod continuation;
 mod corpus;
 mod costs;
+mod decode;
+mod dev;
 mod fit;
+mod grid;
+mod inspect;
 mod kinds;
 mod model_file;
 mod options;
 mod predictor;
+mod rules;
 mod scaling;
+mod stream;
+mod temperature;
 mod test_result;
 mod train;
 
+pub use class_weights::ClassWeights;
 pub use corpus::Corpus;
+pub use decode::{Alternative, Decoding, Entity, Prediction};
+pub use dev::DevResult;
+pub use inspect::Weight;
 pub use kinds::{LossKind, SmoothingKind, SolverKind, TaskKind};
 pub use options::TrainOptions;
-pub use predictor::{Prediction, Predictor};
+pub use predictor::Predictor;
+pub use temperature::TemperatureFit;
 pub use test_result::TestResult;
 pub use train::Training;

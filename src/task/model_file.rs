@@ -1,11 +1,17 @@
 //! The bytes of a saved predictor. `docs/formats.md` describes them.
 
+use std::io::Cursor;
+use std::sync::Arc;
+
 use ndarray::ArcArray2;
 use serde::{Deserialize, Serialize};
 
 use super::corpus::MAX_LABELS;
+use super::grid::Grid;
 use super::{Predictor, TaskKind, Training};
-use crate::data::{FEATURE_SET, Format, Layout, Vocabulary};
+use crate::data::{
+    Extraction, FEATURE_SET, Input, Layout, Scheme, Template, Vocabulary, WordVectors,
+};
 use crate::design::Shape;
 use crate::envelope::Envelope;
 use crate::{Error, Result};
@@ -18,9 +24,12 @@ struct Header {
     kind: String,
     layout: Layout,
     feature_set: u32,
+    template: Option<String>,
     labels: Vec<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     costs: Option<Vec<f64>>,
+    scheme: Option<Scheme>,
+    temperature: Option<f64>,
+    fingerprint: Option<u32>,
     training: Training,
 }
 
@@ -33,6 +42,9 @@ struct Body<'a> {
     row_lengths: Vec<u32>,
     labels: Vec<u32>,
     weights: Vec<f64>,
+    #[serde(borrow)]
+    words: Vec<&'a str>,
+    vectors: Vec<f32>,
 }
 
 pub(super) fn encode(predictor: &Predictor) -> Result<Vec<u8>> {
@@ -40,8 +52,12 @@ pub(super) fn encode(predictor: &Predictor) -> Result<Vec<u8>> {
         kind: predictor.kind.to_string(),
         layout: predictor.layout.clone(),
         feature_set: FEATURE_SET,
+        template: predictor.template().map(Template::text),
         labels: predictor.labels.names().map(str::to_owned).collect(),
         costs: predictor.costs.as_ref().map(|costs| costs.iter().copied().collect()),
+        scheme: predictor.scheme(),
+        temperature: predictor.temperature,
+        fingerprint: predictor.fingerprint,
         training: predictor.training.clone(),
     })
     .map_err(Error::user)?;
@@ -50,6 +66,9 @@ pub(super) fn encode(predictor: &Predictor) -> Result<Vec<u8>> {
         attributes: predictor.attributes.names().collect(),
         ..Body::default()
     };
+    if let Some(vectors) = predictor.vectors() {
+        (body.words, body.vectors) = (vectors.words.names().collect(), vectors.values.clone());
+    }
     for row in predictor.weights.chunks_exact(predictor.labels.len()) {
         let start = body.weights.len();
         for (label, &weight) in (0..).zip(row).filter(|&(_, &weight)| weight != 0.0) {
@@ -62,7 +81,7 @@ pub(super) fn encode(predictor: &Predictor) -> Result<Vec<u8>> {
 }
 
 pub(super) fn decode(bytes: &[u8]) -> Result<Predictor, String> {
-    let (body, rest) =
+    let (mut body, rest) =
         postcard::take_from_bytes::<Body>(ENVELOPE.open(bytes)?).map_err(malformed)?;
     let header: Header = serde_json::from_str(body.header).map_err(malformed)?;
     let (Ok(kind), FEATURE_SET) = (header.kind.parse::<TaskKind>(), header.feature_set) else {
@@ -71,47 +90,73 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Predictor, String> {
             header.kind, header.feature_set
         ));
     };
-    let is_table = header.layout.format.is_table();
+    let extraction = read_extraction(&header, &mut body)?;
     let labels: Vocabulary = header.labels.iter().map(String::as_str).collect();
     let attributes: Vocabulary = body.attributes.iter().copied().collect();
     let stored: u64 = body.row_lengths.iter().map(|&length| u64::from(length)).sum();
     let is_consistent = rest.is_empty()
         && (1..=MAX_LABELS).contains(&labels.len())
-        && (header.layout.format != Format::Conll || (1..1 << 24).contains(&header.layout.columns))
+        && header.layout.is_possible()
+        && header.layout.format.is_table() == (kind != TaskKind::Sequence)
+        && (header.scheme.is_none() || kind == TaskKind::Sequence)
+        && header.temperature.is_none_or(|temperature| temperature > 0.0)
         && (labels.len(), attributes.len()) == (header.labels.len(), body.attributes.len())
-        && body.row_lengths.len() == attributes.len() + if is_table { 1 } else { labels.len() }
-        && is_table == (kind != TaskKind::Sequence)
-        && header.layout.table.is_some() == (header.layout.format == Format::Csv)
+        && body.row_lengths.len()
+            == attributes.len() + Grid::new(kind, labels.len(), &extraction).last_rows()
+        && !body.row_lengths[..attributes.len()].contains(&0)
         && [body.labels.len(), body.weights.len()].iter().all(|&len| len as u64 == stored);
     if !is_consistent {
         return Err(malformed("its sizes disagree"));
     }
-    let weights = expand(&body, labels.len())?;
     let square =
         |costs| ArcArray2::from_shape_vec((labels.len(), labels.len()), costs).map_err(malformed);
-    Ok(Predictor {
-        costs: header.costs.map(square).transpose()?,
+    let (costs, weights) = (header.costs.map(square).transpose()?, expand(&body, labels.len())?);
+    let Header { layout, scheme, temperature, fingerprint, training, .. } = header;
+    let extraction = Arc::new(extraction);
+    let mut predictor = Predictor {
         kind,
-        layout: header.layout,
+        layout,
+        extraction,
         labels,
         attributes,
         weights,
-        training: header.training,
-    })
+        costs,
+        rules: None,
+        temperature,
+        fingerprint,
+        training,
+    };
+    predictor.keep_to(scheme);
+    Ok(predictor)
 }
 
 fn malformed(cause: impl std::fmt::Display) -> String {
     format!("the model is malformed: {cause}")
 }
 
+fn read_extraction(header: &Header, body: &mut Body) -> Result<Extraction, String> {
+    let read = |text: &String| {
+        let template = Template::read(Input::from_reader("template", Cursor::new(text.clone()))?)?;
+        template.check_columns(header.layout.num_inputs()).map(|()| Arc::new(template))
+    };
+    let template = header.template.as_ref().map(read).transpose().map_err(malformed)?;
+    let has_vectors = !(body.words.is_empty() && body.vectors.is_empty());
+    let vectors =
+        WordVectors::from_parts(&body.words, std::mem::take(&mut body.vectors)).map(Arc::new);
+    if vectors.is_some() != has_vectors
+        || (!header.layout.format.has_columns() && (has_vectors || template.is_some()))
+    {
+        return Err(malformed("its word vectors or its template do not fit it"));
+    }
+    Ok(Extraction { template, vectors })
+}
+
 fn expand(body: &Body, width: usize) -> Result<Vec<f64>, String> {
     let len = Shape::new(body.row_lengths.len(), width, 0).map_err(malformed)?.num_weights();
-    let mut dense = Vec::new();
-    dense
-        .try_reserve_exact(len)
+    super::train::check_memory(len, 1)
         .map_err(|_| format!("the model's {len} weights do not fit in memory"))?;
-    dense.resize(len, 0.0);
-    let mut entries = body.labels.iter().zip(&body.weights);
+    // Zeroed memory costs nothing until it is written, so a sparse model stays about as small as its file.
+    let (mut dense, mut entries) = (vec![0.0; len], body.labels.iter().zip(&body.weights));
     for (row, &length) in dense.chunks_exact_mut(width).zip(&body.row_lengths) {
         for (&label, &weight) in entries.by_ref().take(length as usize) {
             match row.get_mut(label as usize) {

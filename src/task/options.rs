@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{LossKind, SmoothingKind, SolverKind};
+use super::{ClassWeights, LossKind, SmoothingKind, SolverKind};
 use crate::solver::{Interrupt, TrainState};
 use crate::{Error, Result, check};
 
@@ -10,6 +10,9 @@ use crate::{Error, Result, check};
 const TOLERANCE: f64 = 1e-3;
 const TAGGER_TOLERANCE: f64 = 0.1;
 const MAX_DEFAULT_PASSES: f64 = 500.0;
+
+const DEFAULT_PATIENCE: usize = 5;
+const MAX_TOP_K: usize = 100_000;
 
 const COMPARED_PASSES: f64 = 100.0;
 
@@ -34,7 +37,10 @@ pub struct TrainOptions {
     pub(super) has_raw_features: bool,
     /// For a table, the mean squared length of its rows.
     row_size: Option<f64>,
-    interrupt: Interrupt,
+    pub(super) class_weights: Option<ClassWeights>,
+    patience: Option<usize>,
+    pub(super) tunes_lambda: bool,
+    pub(super) interrupt: Interrupt,
 }
 
 impl Default for TrainOptions {
@@ -53,6 +59,9 @@ impl Default for TrainOptions {
             resumes: false,
             has_raw_features: false,
             row_size: None,
+            class_weights: None,
+            patience: None,
+            tunes_lambda: false,
             interrupt: Interrupt::new(),
         }
     }
@@ -89,7 +98,13 @@ impl TrainOptions {
 
     /// Sets the cap on the outputs of one top-K call, in ℓ₂² smoothing and the dual solver.
     pub fn with_top_k(self, top_k: usize) -> Result<Self> {
-        Ok(Self { top_k: Some(check::at_least_one("top-k", top_k)?), ..self })
+        check::parameter(
+            "top-k",
+            top_k as f64,
+            (1..=MAX_TOP_K).contains(&top_k),
+            "at least 1 and at most 100,000",
+        )?;
+        Ok(Self { top_k: Some(top_k), ..self })
     }
 
     /// Sets λ in F = mean loss + (λ/2)‖w‖². The default is 10/n for the hinge and its ℓ₂²
@@ -129,6 +144,37 @@ impl TrainOptions {
     #[must_use]
     pub fn with_raw_features(self) -> Self {
         Self { has_raw_features: true, ..self }
+    }
+
+    /// Makes the mistakes on some labels count for more.
+    #[must_use]
+    pub fn with_class_weights(self, weights: ClassWeights) -> Self {
+        Self { class_weights: Some(weights), ..self }
+    }
+
+    /// Stops once this many evaluations in a row have not improved on the [dev set](super::Corpus::with_dev).
+    /// The default is 5, or never if a budget or a tolerance is set.
+    pub fn with_patience(self, evaluations: usize) -> Result<Self> {
+        Ok(Self { patience: Some(check::at_least_one("the patience", evaluations)?), ..self })
+    }
+
+    /// Chooses λ on the [dev set](super::Corpus::with_dev): from the given or default one, in factors
+    /// of 3, for as long as the score improves. Each trial has the whole budget.
+    #[must_use]
+    pub fn tuning_lambda(self) -> Self {
+        Self { tunes_lambda: true, ..self }
+    }
+
+    pub(super) fn needs_dev(&self) -> bool {
+        self.tunes_lambda || self.patience.is_some()
+    }
+
+    pub(super) fn patience(&self) -> usize {
+        self.patience.unwrap_or(if self.passes.or(self.tolerance).is_some() {
+            usize::MAX
+        } else {
+            DEFAULT_PATIENCE
+        })
     }
 
     pub(super) fn for_table(&self, row_size: f64) -> Self {
@@ -189,8 +235,12 @@ impl TrainOptions {
         let (loss, solver) = (self.loss, self.solver());
         let conflict = if self.tolerance.is_some() && self.lambda == Some(0.0) {
             "a tolerance needs a lower bound, and there is none at lambda = 0".into()
+        } else if self.tunes_lambda && (self.checkpoint.is_some() || self.lambda == Some(0.0)) {
+            "the choice of lambda needs a start above 0, and cannot be checkpointed: choose it first, then train with it".into()
         } else if matches!(solver, Dual | Bcfw | CasimirPlain) && loss != LossKind::Hinge {
             format!("the {solver} solver is for the hinge loss, not for {loss}")
+        } else if (solver, loss) == (Pegasos, LossKind::Quadratic) {
+            "the pegasos solver's first steps diverge on the quadratic loss: use sgd".into()
         } else if matches!(solver, Bcfw | Pegasos) && self.lambda == Some(0.0) {
             format!("the {solver} solver needs lambda > 0")
         } else if self.smoothing.is_some() && self.smoothing != self.smoothing_in_use() {
@@ -240,10 +290,7 @@ impl TrainOptions {
         if let Some(passes) = self.passes(examples) {
             state = state.max_passes(passes - reserve);
         }
-        if let Some(tolerance) = self.tolerance() {
-            state = state.tolerance(tolerance);
-        }
-        state.interrupted_by(&self.interrupt)
+        self.tolerance().into_iter().fold(state, TrainState::tolerance)
     }
 
     /// What must not change when a run resumes.
@@ -252,6 +299,7 @@ impl TrainOptions {
         text.extend(self.smoothing_in_use().map(|smoothing| format!(", smoothing {smoothing}")));
         text.extend(self.mu.map(|mu| format!(", mu {mu}")));
         text.extend(self.top_k.map(|top_k| format!(", top-k {top_k}")));
+        text.extend(self.class_weights.as_ref().map(|weights| format!(", {weights:?}")));
         text
     }
 

@@ -1,19 +1,16 @@
 //! A trained tagger or classifier.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use ndarray::ArcArray2;
-use rayon::prelude::*;
 
-use super::corpus::feature_rows;
+use super::grid::{Grid, PAIR_SEPARATOR};
+use super::rules::Rules;
 use super::{TaskKind, Training, model_file};
-use crate::data::{Format, Input, Layout, Reader, Sentence, Vocabulary, label_order};
+use crate::data::{Extraction, Format, Layout, Sentence, Vocabulary};
 use crate::model::ScoreModel;
-use crate::oracle::{Candidates, Chain, IndependentLabels, InferenceOracle};
-use crate::{Error, Result, atomic_file};
-
-/// Examples are predicted in parallel, in batches of about this many items.
-const BATCH_ITEMS: usize = 1 << 14;
+use crate::{Error, Result, SparseRows, atomic_file, check};
 
 /// A linear tagger or classifier, with one weight for each (attribute, label). A tagger also has
 /// one for each (label, label), and a classifier a bias for each label.
@@ -23,23 +20,18 @@ const BATCH_ITEMS: usize = 1 << 14;
 pub struct Predictor {
     pub(super) kind: TaskKind,
     pub(super) layout: Layout,
+    pub(super) extraction: Arc<Extraction>,
     pub(super) labels: Vocabulary,
     pub(super) attributes: Vocabulary,
-    /// A row for each attribute, and then one for each previous label or one of biases.
+    /// As [`Grid`] lays them out.
     pub(super) weights: Vec<f64>,
     /// Indexed by the predicted and the true label.
     pub(super) costs: Option<ArcArray2<f64>>,
+    pub(super) rules: Option<Rules>,
+    pub(super) temperature: Option<f64>,
+    /// Of its training data, if that is all that it has learned from.
+    pub(super) fingerprint: Option<u32>,
     pub(super) training: Training,
-}
-
-/// The best labels for a sentence or a row.
-#[derive(Clone, Debug, PartialEq, serde::Serialize)]
-#[non_exhaustive]
-pub struct Prediction<'a> {
-    /// One label for each item, or the members of a set of labels.
-    pub labels: Vec<&'a str>,
-    /// The model's score of them.
-    pub score: f64,
 }
 
 impl Predictor {
@@ -68,105 +60,63 @@ impl Predictor {
         self.layout.format
     }
 
-    /// Predicts for one sentence or row, which has the columns of the training data. Unknown attributes are ignored.
-    pub fn predict(&self, sentence: &Sentence) -> Result<Prediction<'_>> {
-        let Layout { format, columns, .. } = self.layout;
-        if sentence.format() != format {
+    pub(super) fn grid(&self) -> Grid {
+        Grid::new(self.kind, self.labels.len(), &self.extraction)
+    }
+
+    fn check_fit(&self, sentence: &Sentence) -> Result<()> {
+        let format = self.format();
+        if sentence.format().has_columns() != format.has_columns() {
+            let wanted =
+                if format.has_columns() { "words and columns" } else { "named attributes" };
             return Err(Error::Unsupported(format!(
-                "the model reads the {format} format, not {}",
-                sentence.format()
+                "the model is for the {format} format, and reads {wanted}"
             )));
         }
-        if format == Format::Conll && !sentence.is_empty() {
-            crate::check::length("columns before the label", columns, sentence.num_columns())?;
+        if format.has_columns() {
+            check::length(
+                "columns before the label",
+                self.layout.num_inputs(),
+                sentence.num_columns(),
+            )?;
         }
-        if format.is_table() && sentence.is_empty() {
-            return Ok(Prediction { labels: Vec::new(), score: 0.0 });
+        if format.is_table() {
+            check::length("items in a row", 1, sentence.len())?;
         }
-        let (attributes, width) = (self.attributes.len(), self.labels.len());
-        let bias = format.is_table().then_some(attributes);
-        let rows = feature_rows(sentence, bias, |name| self.attributes.find(name))?;
-        let model = self.kind.model(attributes, width)?;
+        self.layout.check_arrays(sentence.array_width()).map_err(Error::Unsupported)
+    }
+
+    /// The part scores of a sentence that has items. Unknown attributes are ignored.
+    pub(super) fn scores(&self, sentence: &Sentence) -> Result<Vec<f64>> {
+        self.check_fit(sentence)?;
+        let (grid, attributes) = (self.grid(), &self.attributes);
+        grid.chain(sentence.len())?;
+        let (mut source, mut rows, mut row) =
+            (self.extraction.of(sentence), SparseRows::new(), Vec::new());
+        let bias = self.format().is_table().then_some((attributes.len(), 1.0));
+        for item in 0..sentence.len() {
+            source.of_item(item, |name, value| {
+                row.extend(attributes.find(name).map(|feature| (feature, value)))
+            });
+            rows.push_row(row.drain(..).chain(bias))?;
+        }
+        let (mut pairs, mut name) = (Vec::new(), String::new());
+        for item in (1..sentence.len()).filter(|_| grid.has_pairs) {
+            pairs.clear();
+            source.of_pair(item, |pair| pairs.push(format!("{pair}{PAIR_SEPARATOR}")));
+            for previous in self.labels() {
+                let known = pairs.iter().filter_map(|pair| {
+                    name.clone_from(pair);
+                    name.push_str(previous);
+                    attributes.find(&name).map(|feature| (feature, 1.0))
+                });
+                rows.push_row(known)?;
+            }
+        }
+        let model = grid.model(attributes.len())?;
         let mut scores = vec![0.0; model.num_parts(&rows)?];
         model.scores(&self.weights, &rows, &mut scores)?;
-        let name = |label| self.labels.name(label);
-        Ok(match self.kind {
-            TaskKind::Sequence => {
-                let best = Chain::new(sentence.len(), width)?.max(&scores, None)?;
-                Prediction {
-                    labels: best.output.into_iter().map(name).collect(),
-                    score: best.score,
-                }
-            }
-            TaskKind::Multiclass => {
-                let best = Candidates::new(width)?.max(&scores, None)?;
-                Prediction { labels: vec![name(best.output)], score: best.score }
-            }
-            TaskKind::Multilabel => {
-                let best = IndependentLabels::new(width).max(&scores, None)?;
-                let mut labels: Vec<&str> =
-                    (0..width).filter(|&label| best.output[label]).map(name).collect();
-                labels.sort_by(|a, b| label_order(a, b));
-                Prediction { labels, score: best.score }
-            }
-        })
-    }
-
-    /// Predicts for one row of attributes, for a model that was trained on a table.
-    ///
-    /// An attribute is a LIBSVM index such as `"7"`, the name of a CSV column of numbers, or
-    /// `"column=text"` with the value 1. One that is left out is zero.
-    pub fn classify(
-        &self,
-        row: impl IntoIterator<Item = (impl AsRef<str>, f64)>,
-    ) -> Result<Prediction<'_>> {
-        if self.kind == TaskKind::Sequence {
-            return Err(Error::Unsupported(
-                "the model tags sequences, and classifies no rows".into(),
-            ));
-        }
-        self.predict(&Sentence::from_row(self.format(), row))
-    }
-
-    /// Tags words, for a model that was trained on a word column and a label.
-    pub fn tag_words(&self, words: &[impl AsRef<str>]) -> Result<Vec<&str>> {
-        Ok(self.predict(&Sentence::from_words(words))?.labels)
-    }
-
-    /// Predicts for all of `input` on all cores, and hands the results to `visit` in order. The label
-    /// column may be absent. Memory does not grow with the input.
-    ///
-    /// If a line is malformed, the sentences before it are visited and then its error is returned.
-    pub fn predict_all<E: From<Error>>(
-        &self,
-        input: Input,
-        visit: impl FnMut(&Sentence, Prediction<'_>) -> Result<(), E>,
-    ) -> Result<(), E> {
-        self.predict_stream(Reader::matching(input, &self.layout, false)?, visit)
-    }
-
-    pub(super) fn predict_stream<E: From<Error>>(
-        &self,
-        mut reader: Reader,
-        mut visit: impl FnMut(&Sentence, Prediction<'_>) -> Result<(), E>,
-    ) -> Result<(), E> {
-        let (mut batch, mut failure) = read_batch(&mut reader);
-        while !batch.is_empty() {
-            let (tagged, (next_batch, next_failure)) = rayon::join(
-                || batch.par_iter().map(|sentence| self.predict(sentence)).collect::<Vec<_>>(),
-                || read_batch(&mut reader),
-            );
-            for (sentence, tagged) in batch.iter().zip(tagged) {
-                visit(
-                    sentence,
-                    tagged.map_err(|cause| {
-                        Error::line(reader.name(), sentence.line_number(), cause)
-                    })?,
-                )?;
-            }
-            (batch, failure) = (next_batch, failure.or(next_failure));
-        }
-        failure.map_or(Ok(()), |error| Err(error.into()))
+        Ok(scores)
     }
 
     /// Saves the model. The file at `path` is replaced all at once, or not at all.
@@ -205,19 +155,4 @@ impl std::fmt::Debug for Predictor {
             .field("training", &self.training)
             .finish_non_exhaustive()
     }
-}
-
-/// The next sentences, and the error that cut them short.
-fn read_batch(reader: &mut Reader) -> (Vec<Sentence>, Option<Error>) {
-    let (mut batch, mut items) = (Vec::new(), 0);
-    while items < BATCH_ITEMS {
-        match reader.next() {
-            Some(Ok(sentence)) => {
-                items += sentence.len();
-                batch.push(sentence);
-            }
-            end => return (batch, end.and_then(Result::err)),
-        }
-    }
-    (batch, None)
 }

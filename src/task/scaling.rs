@@ -10,11 +10,6 @@ pub(super) struct Scaling {
     constant: f64,
 }
 
-fn entries(example: &Labelled) -> impl Iterator<Item = (usize, f64)> {
-    let row = example.features.row(0);
-    (0..row.indices.len()).map(move |place| (row.indices[place] as usize, row.value(place)))
-}
-
 impl Scaling {
     /// The values as they are, and no constant.
     pub fn none(attributes: usize) -> Self {
@@ -27,7 +22,7 @@ impl Scaling {
         let len = examples.len() as f64;
         let (mut counts, mut shifts) = (vec![0; attributes], vec![0.0; attributes]);
         let mut ranges = vec![(f64::INFINITY, f64::NEG_INFINITY); attributes];
-        for (attribute, value) in examples.iter().flat_map(entries) {
+        for (attribute, value) in examples.iter().flat_map(|example| example.features.entries(0)) {
             counts[attribute] += 1;
             shifts[attribute] += value / len;
             ranges[attribute] = (ranges[attribute].0.min(value), ranges[attribute].1.max(value));
@@ -59,7 +54,7 @@ impl Scaling {
 
     fn scaled(&self, example: &Labelled, centred: &[(usize, f64)]) -> Vec<(usize, f64)> {
         let mut row = centred.to_vec();
-        for (attribute, value) in entries(example) {
+        for (attribute, value) in example.features.entries(0) {
             let value =
                 (value / 2.0 - self.shifts[attribute] / 2.0) / self.spreads[attribute] * 2.0;
             match centred.binary_search_by_key(&attribute, |entry| entry.0) {
@@ -82,6 +77,22 @@ impl Scaling {
             example.features.push_row(row)?;
         }
         Ok(mean_square)
+    }
+
+    /// The inverse of [`undo`](Self::undo). Without a constant, the biases are dropped.
+    pub fn redo(&self, weights: &mut [f64], width: usize) {
+        let (rows, biases) = weights.split_at_mut(self.shifts.len() * width);
+        for ((row, shift), spread) in
+            rows.chunks_exact_mut(width).zip(&self.shifts).zip(&self.spreads)
+        {
+            for (weight, bias) in row.iter_mut().zip(biases.iter_mut()) {
+                *bias += *weight * shift;
+                *weight *= spread;
+            }
+        }
+        biases
+            .iter_mut()
+            .for_each(|bias| *bias = if self.constant > 0.0 { *bias / self.constant } else { 0.0 });
     }
 
     /// Turns trained weights, a row for each attribute and one for the constant, into those that

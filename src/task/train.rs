@@ -1,5 +1,7 @@
 //! Picks and runs the solver that the options name.
 
+use std::sync::Arc;
+
 use argmin::core::observers::ObserverMode;
 use argmin::core::{CostFunction, Executor, Gradient, Solver, State};
 use argmin::solver::linesearch::MoreThuenteLineSearch;
@@ -8,7 +10,8 @@ use ndarray::Array1;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{LossKind, SmoothingKind, SolverKind, TrainOptions};
+use super::dev::{Judge, Watch, Watcher};
+use super::{DevResult, LossKind, SmoothingKind, SolverKind, TrainOptions};
 use crate::loss::{EntropySmoothing, Hinge, L2Smoothing, LogLoss, Quadratic, SmoothedHinge};
 use crate::model::SparseLinear;
 use crate::oracle::{ExpOracle, MomentOracle, TopKOracle};
@@ -18,7 +21,7 @@ use crate::solver::{
     Bcfw, Casimir, Catalyst, CheckpointFile, Schedule, Sgd, StepRule, Stock, Stop, Svrg,
     TrainState, WorkingSet,
 };
-use crate::{Error, Result, sweep};
+use crate::{Error, Result};
 
 /// μ of a smoothed loss, in units of one wrong label.
 const DEFAULT_MU: f64 = 1.0;
@@ -61,6 +64,38 @@ pub struct Training {
     pub oracle_calls: OracleCalls,
     /// Why the run ended.
     pub stop: Stop,
+    /// How the model did on the dev set, if there was one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dev: Option<DevResult>,
+}
+
+impl Training {
+    /// For weights that are only being tried out.
+    pub(super) fn blank() -> Self {
+        Self {
+            examples: 0,
+            weights: 0,
+            loss: LossKind::Hinge,
+            mu: None,
+            solver: SolverKind::Auto,
+            lambda: 0.0,
+            objective: 0.0,
+            lower_bound: None,
+            oracle_passes: 0.0,
+            oracle_calls: OracleCalls::default(),
+            stop: Stop::Interrupted,
+            dev: None,
+        }
+    }
+}
+
+/// What a run needs beside its problem and its options.
+pub(super) struct Hooks {
+    /// What a checkpoint cannot see in the features.
+    pub tag: String,
+    pub start: Option<Vec<f64>>,
+    pub judge: Option<Judge>,
+    pub on_progress: Box<dyn FnMut(&Progress)>,
 }
 
 type Lbfgs =
@@ -93,32 +128,31 @@ type HingeRisk<O> = Risk<SparseLinear, O, Hinge>;
 struct Run<'a, O: TaskOracle> {
     risk: &'a HingeRisk<O>,
     options: &'a TrainOptions,
-    /// Of what a checkpoint cannot see in the features.
-    fingerprint: u32,
     /// Passes that are kept back from the solver.
     reserve: f64,
-    on_progress: Box<dyn FnMut(&Progress)>,
+    hooks: Hooks,
+    watch: Option<Arc<Watch>>,
 }
 
 pub(super) fn train<O: TaskOracle>(
     risk: &HingeRisk<O>,
     options: &TrainOptions,
-    fingerprint: u32,
-    on_progress: Box<dyn FnMut(&Progress)>,
-) -> Result<(Array1<f64>, Training)> {
-    options.check()?;
+    hooks: Hooks,
+) -> Result<(Vec<f64>, Training)> {
+    risk.call_counter().update(|calls| *calls = OracleCalls::default());
     let solver = options.solver();
     check_memory(
         risk.num_weights(),
         if solver == SolverKind::Lbfgs { LBFGS_VECTORS } else { VECTORS },
     )?;
-    let mut run = Run { risk, options, fingerprint, reserve: 0.0, on_progress };
+    let watch = hooks.judge.is_some().then(|| Watch::new(options.patience(), &options.interrupt));
+    let mut run = Run { risk, options, reserve: 0.0, hooks, watch: watch.clone() };
     let l2 = options
         .top_k
         .map_or(Ok(L2Smoothing::default()), |k| L2Smoothing::default().with_top_k(k))?;
     let mu = options.mu.unwrap_or(DEFAULT_MU);
 
-    let mut checked_objective = None;
+    let mut capped_risk = None;
     let state = match (options.loss, options.smoothing) {
         (LossKind::Hinge, Some(SmoothingKind::Entropy)) => run.on_hinge(EntropySmoothing)?,
         (LossKind::Hinge, _) => run.on_hinge(l2)?,
@@ -140,15 +174,24 @@ pub(super) fn train<O: TaskOracle>(
             let has_room = options.passes(risk.num_examples()).is_none_or(|passes| passes >= 2.0);
             let needs_check = solver == SolverKind::Lbfgs && has_room;
             run.reserve = f64::from(needs_check);
-            let state = run.on_smooth(smoothed.clone())?;
-            if let Some(weights) = state.get_best_param().filter(|_| needs_check) {
-                let loss =
-                    smoothed.full_pass(sweep::slice(weights), None, &mut PassMemory::default())?;
-                checked_objective = Some(state.get_best_cost() + loss.upper_bound - loss.value);
-            }
-            state
+            capped_risk = needs_check.then(|| smoothed.clone());
+            run.on_smooth(smoothed)?
         }
     };
+    let (lower_bound, mut stop) = (state.lower_bound(), state.stop().unwrap_or(Stop::Interrupted));
+    let (mut objective, mut weights) = (
+        state.get_best_cost(),
+        state.into_best_param().unwrap_or_default().into_raw_vec_and_offset().0,
+    );
+    if let Some(watch) = watch {
+        stop = if stop == Stop::Interrupted && watch.has_given_up() { Stop::Dev } else { stop };
+        let best = std::mem::take(&mut *watch.best());
+        (objective, weights) = (best.objective, best.weights);
+    }
+    if let Some(smoothed) = capped_risk {
+        let loss = smoothed.full_pass(&weights, None, &mut PassMemory::default())?;
+        objective += loss.upper_bound - loss.value;
+    }
     let training = Training {
         examples: risk.num_examples(),
         weights: risk.num_weights(),
@@ -156,25 +199,26 @@ pub(super) fn train<O: TaskOracle>(
         mu: matches!(options.loss, LossKind::L2 | LossKind::Entropy).then_some(mu),
         solver,
         lambda: risk.lambda(),
-        objective: checked_objective.unwrap_or(state.get_best_cost()),
+        objective,
         // No loss is negative.
-        lower_bound: state.lower_bound().map(|bound| bound.max(0.0)),
+        lower_bound: lower_bound.map(|bound| bound.max(0.0)),
         oracle_calls: risk.oracle_calls(),
         oracle_passes: risk.oracle_calls().total() as f64 / risk.num_examples() as f64,
-        stop: state.stop().unwrap_or(Stop::Interrupted),
+        stop,
+        dev: None,
     };
-    Ok((state.into_best_param().unwrap_or_default(), training))
+    Ok((weights, training))
 }
 
 /// Asks for all the memory at once, without touching it, to fail now and not in mid-run.
-fn check_memory(weights: usize, vectors: usize) -> Result<()> {
+pub(super) fn check_memory(weights: usize, vectors: usize) -> Result<()> {
     let mut probe = Vec::<f64>::new();
     let reserved = probe.try_reserve_exact(weights.saturating_mul(vectors));
     std::hint::black_box(&probe);
     reserved.map_err(|_| {
         let gibibytes = (weights * size_of::<f64>()) as f64 * vectors as f64 / f64::from(1 << 30);
         Error::Unsupported(format!(
-            "training {weights} weights takes about {gibibytes:.0} GiB, more memory than there is"
+            "holding {weights} weights takes about {gibibytes:.0} GiB, more memory than there is"
         ))
     })
 }
@@ -239,15 +283,25 @@ impl<O: TaskOracle> Run<'_, O> {
         problem: P,
         solver: impl Solver<P, TrainState> + Serialize + DeserializeOwned,
     ) -> Result<TrainState> {
-        let Self { risk, options, fingerprint, reserve, on_progress } = self;
-        let limit = |state| options.limit(state, risk.num_examples(), reserve);
+        let Self { risk, options, reserve, hooks: Hooks { tag, start, judge, on_progress }, watch } =
+            self;
+        let interrupt = watch.as_ref().map_or(&options.interrupt, |watch| &watch.interrupt);
+        let limit =
+            |state| options.limit(state, risk.num_examples(), reserve).interrupted_by(interrupt);
+        let start = start.map_or_else(|| Array1::zeros(risk.num_weights()), Array1::from);
         let mut executor = Executor::new(problem, solver)
-            .configure(|state| limit(state).param(Array1::zeros(risk.num_weights())))
+            .configure(|state| limit(state).param(start))
             .add_observer(OnProgress::new(on_progress), ObserverMode::Always)
             .ctrlc(false);
+        if let Some((watch, judge)) = watch.clone().zip(judge) {
+            executor = executor.add_observer(Watcher(watch, judge), ObserverMode::Always);
+        }
         if let Some(path) = &options.checkpoint {
-            let tag = format!("{} and labels {fingerprint:08x}", options.describe());
-            let file = CheckpointFile::new(path, risk)?.with_tag(tag).counting(risk.call_counter());
+            let mut file =
+                CheckpointFile::new(path, risk)?.with_tag(tag).counting(risk.call_counter());
+            if let Some(watch) = &watch {
+                file = file.attaching(watch.clone());
+            }
             executor =
                 executor.checkpointing(if options.resumes { file.resuming(limit) } else { file });
         }

@@ -36,3 +36,8 @@ pub fn assignments(sizes: &[usize]) -> Vec<Vec<usize>> {
 pub fn sequences(len: usize, labels: usize) -> Vec<Vec<usize>> {
     assignments(&vec![labels; len])
 }
+
+#[allow(dead_code, reason = "the oracles need no threads")]
+pub fn on_threads<R: Send>(threads: usize, work: impl FnOnce() -> R + Send) -> R {
+    rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(work)
+}

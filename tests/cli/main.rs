@@ -3,6 +3,7 @@
 mod apply;
 mod calibrate;
 mod compare;
+mod daily;
 mod resume;
 mod shell;
 mod tables;

@@ -79,3 +79,46 @@ fn ctrl_c_ends_with_a_usable_model() {
     assert!(output.status.success() && summary["stop"] == "interrupted");
     assert!(crate::shell::number(&shell.json("eval m test"), "accuracy") > 0.8);
 }
+
+#[test]
+fn a_kill_at_any_moment_loses_nothing() {
+    let shell = Shell::new();
+    shell.write("big", structmin::data::generated_sample(500, 3));
+    let line = "train big -o m -q --dev test --passes 40 --solver casimir";
+    shell.run(line, 0);
+    let whole = shell.read("m");
+    shell.run("train train -o m", 0);
+    let (previous, resumed) = (shell.read("m"), format!("{line} --checkpoint run --resume"));
+    // The delays only choose where the run is hit. Any outcome must be whole.
+    for milliseconds in [5, 30, 60, 90, 120, 150] {
+        let mut child = shell
+            .command(&resumed)
+            .stdout(std::process::Stdio::null())
+            .stderr(std::process::Stdio::null())
+            .spawn()
+            .unwrap();
+        std::thread::sleep(std::time::Duration::from_millis(milliseconds));
+        child.kill().and_then(|()| child.wait()).unwrap();
+        assert!([&previous, &whole].contains(&&shell.read("m")));
+    }
+    shell.run(&resumed, 0);
+    assert!(shell.read("m") == whole);
+    for other in [
+        resumed.replace("--dev test", "--dev train"),
+        format!("{resumed} --min-count 2"),
+        format!("{resumed} --class-weights O=2"),
+    ] {
+        assert!(shell.run(&other, 1).1.contains("another run"), "{other}");
+    }
+}
+
+#[test]
+fn the_best_weights_on_the_dev_set_survive_a_resume() {
+    let shell = Shell::new();
+    let line = "train train --dev test --loss log --patience 4 --lambda 1e-6";
+    assert_eq!(shell.json(&format!("{line} -o whole --passes 200"))["stop"], "dev");
+    for passes in [6, 9, 200, 200] {
+        shell.run(&format!("{line} -o m --passes {passes} --checkpoint run --resume"), 0);
+    }
+    assert!(shell.read("m") == shell.read("whole"));
+}

@@ -10,7 +10,7 @@ use structmin::problem::{Example, Risk};
 use structmin::solver::TrainState;
 use structmin::{Result, SparseRows};
 
-pub use crate::cases::{generator, numbers, seeded, sequences};
+pub use crate::cases::{generator, numbers, on_threads, seeded, sequences};
 
 pub type ChainRisk<L = Hinge> = Risk<SparseLinear, Chain, L>;
 
@@ -62,8 +62,4 @@ pub fn run<P>(
     configure: impl FnOnce(TrainState) -> TrainState,
 ) -> Result<TrainState> {
     Ok(Executor::new(problem, solver).configure(configure).run()?.state)
-}
-
-pub fn on_threads<R: Send>(threads: usize, work: impl FnOnce() -> R + Send) -> R {
-    rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(work)
 }

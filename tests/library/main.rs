@@ -7,15 +7,11 @@ mod checkpoints;
 mod common;
 mod family;
 mod losses;
-mod metrics;
 mod models;
 mod networks;
 mod optima;
 #[cfg(feature = "plot")]
 mod plots;
 mod prox_linear;
-mod readers;
 mod risk;
 mod solvers;
-mod tables;
-mod tagger;

@@ -6,12 +6,15 @@ use std::str::FromStr;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
-use structmin::data::{Format, Input, Reader};
-use structmin::task::{LossKind, SmoothingKind, SolverKind, TrainOptions};
+use structmin::data::{Input, TokenArrays};
+use structmin::task::{ClassWeights, LossKind, SmoothingKind, SolverKind, TrainOptions};
 use structmin::{Error, Result};
 
-use crate::Failure;
 use crate::calibrate::CalibrateArgs;
+use crate::evaluate::{EvalArgs, FitConfidenceArgs, ScoreArgs};
+use crate::inspect::InspectArgs;
+use crate::predict::PredictArgs;
+use crate::source::DataArgs;
 
 /// Train and run sequence taggers and classifiers: structural SVMs and CRFs that need no tuning.
 #[derive(Parser)]
@@ -42,36 +45,19 @@ pub enum Command {
     /// Run several solvers on one problem, and plot how they converge
     Compare(CompareArgs),
     /// Repeat each input line with its predicted label added
-    Predict {
-        /// A model saved by `train`
-        model: PathBuf,
-        /// Data in the training format, with or without labels; - is standard input
-        #[arg(default_value = "-")]
-        data: PathBuf,
-    },
+    Predict(PredictArgs),
     /// Report accuracy, F1 and other scores on labelled data
-    Eval {
-        /// A model saved by `train`
-        model: PathBuf,
-        /// Labelled data in the training format; - is standard input
-        data: PathBuf,
-    },
+    Eval(EvalArgs),
+    /// Report the same scores for a file that holds the truth and a guess
+    Score(ScoreArgs),
+    /// Fit the temperature of a model's confidences on held-out data
+    FitConfidence(FitConfidenceArgs),
+    /// Show how a model was trained, and its weights
+    Inspect(InspectArgs),
     /// Print the extracted features in CRFsuite's format
     Features(DataArgs),
     /// Tell whether a surrogate will learn a task loss, and from how many samples
     Calibrate(CalibrateArgs),
-}
-
-#[derive(Args)]
-pub struct DataArgs {
-    /// Labelled data, gzipped or not; - is standard input
-    pub data: PathBuf,
-    /// The format of the data [default: detected]
-    #[arg(long, value_parser = one_of::<Format>(Format::NAMES))]
-    format: Option<Format>,
-    /// The column of a CSV file that holds the label [default: the last]
-    #[arg(long, value_name = "NAME")]
-    label_column: Option<String>,
 }
 
 #[derive(Args)]
@@ -87,6 +73,21 @@ pub struct TrainArgs {
     solver: SolverKind,
     #[command(flatten)]
     pub problem: ProblemArgs,
+    /// Continue from this model: keep its labels, features and what the new data does not contradict
+    #[arg(long, value_name = "MODEL")]
+    pub init: Option<PathBuf>,
+    /// Held-out data: keep the weights that do best on it, stop early, and calibrate the confidences
+    #[arg(long, value_name = "FILE")]
+    pub dev: Option<PathBuf>,
+    /// The arrays of --dev
+    #[arg(long, value_name = "FILE.npy", requires = "dev")]
+    pub dev_arrays: Option<PathBuf>,
+    /// Stop after N evaluations without gain on --dev [default: 5; never with --passes or --tol]
+    #[arg(long, value_name = "N", requires = "dev")]
+    patience: Option<usize>,
+    /// Choose lambda on --dev
+    #[arg(long, requires = "dev")]
+    tune_lambda: bool,
     /// Write one line of JSON for each iteration
     #[arg(long, value_name = "FILE")]
     pub trace: Option<PathBuf>,
@@ -127,6 +128,12 @@ pub struct ProblemArgs {
     /// distance between numbers [default: 1]
     #[arg(long, value_name = "FILE|ordinal")]
     pub costs: Option<PathBuf>,
+    /// A factor on the mistakes of each true label: `balanced`, or a list such as B-PER=2,O=0.5
+    #[arg(long, value_name = "WEIGHTS", allow_hyphen_values = true)]
+    class_weights: Option<ClassWeights>,
+    /// Drop the attributes that occur fewer than N times
+    #[arg(long, value_name = "N")]
+    pub min_count: Option<NonZeroUsize>,
     /// Train on a table's values as they are, without scaling or a bias
     #[arg(long)]
     pub raw_features: bool,
@@ -169,12 +176,9 @@ impl Cli {
         self.decode(input)
     }
 
-    pub fn reader(&self, source: &DataArgs) -> Result<Reader, Failure> {
-        Ok(match (&source.label_column, source.format) {
-            (None, format) => Reader::labelled(self.open(&source.data)?, format)?,
-            (Some(name), None | Some(Format::Csv)) => Reader::csv(self.open(&source.data)?, name)?,
-            _ => return Err(Failure::usage("--label-column is for the csv format")),
-        })
+    pub fn open_with(&self, path: &Path, arrays: Option<&Path>) -> Result<Input> {
+        let (input, arrays) = (self.open(path)?, arrays.map(TokenArrays::open).transpose()?);
+        Ok(arrays.into_iter().fold(input, Input::with_arrays))
     }
 
     pub fn decode(&self, input: Input) -> Result<Input> {
@@ -192,16 +196,16 @@ impl TrainArgs {
             options =
                 if self.resume { options.resuming(path) } else { options.with_checkpoint(path) };
         }
+        if self.tune_lambda {
+            options = options.tuning_lambda();
+        }
+        options = set(options, self.patience, TrainOptions::with_patience)?;
         options.check()?;
         Ok(options)
     }
 }
 
 impl ProblemArgs {
-    pub fn inputs<'a>(&'a self, source: &'a DataArgs) -> [(&'static str, Option<&'a Path>); 2] {
-        [("the data", Some(&source.data)), ("the costs", self.costs_file())]
-    }
-
     pub fn costs_file(&self) -> Option<&Path> {
         self.costs.as_deref().filter(|&costs| costs != Path::new("ordinal"))
     }
@@ -213,6 +217,8 @@ impl ProblemArgs {
                 "costs have no effect on the log loss: use --loss entropy".into(),
             ));
         }
+        options =
+            self.class_weights.clone().into_iter().fold(options, TrainOptions::with_class_weights);
         if self.raw_features {
             options = options.with_raw_features();
         }

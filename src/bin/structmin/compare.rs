@@ -8,7 +8,7 @@ use structmin::report::{Convergence, Trace};
 use structmin::task::SolverKind;
 
 use crate::args::{Cli, CompareArgs};
-use crate::train::{Summary, fit, load};
+use crate::train::{Summary, fit};
 use crate::{Failure, interrupt, note, paths, write_json};
 
 #[derive(Serialize)]
@@ -23,8 +23,8 @@ pub fn run(cli: &Cli, args: &CompareArgs, out: &mut impl Write) -> Result<(), Fa
     let options = args.problem.options().map_err(Failure::usage)?;
     let solvers = if args.solvers.is_empty() { options.main_solvers() } else { &args.solvers };
     let all_options = options.for_each_of(solvers).map_err(Failure::usage)?;
-    paths::check(args.problem.inputs(&args.source), [("--plot", Some(&args.plot))])?;
-    let corpus = load(cli, &args.source, &args.problem)?;
+    paths::check(&args.source.inputs(&args.problem), [("--plot", Some(&args.plot))])?;
+    let corpus = args.source.load(cli, &args.problem, None)?;
 
     let (interrupt, mut plot, mut runs) = (interrupt::on_signal()?, Convergence::new(), Vec::new());
     for (solver, options) in solvers.iter().zip(all_options) {

@@ -7,9 +7,10 @@ use structmin::data::{Input, Reader, generated_sample};
 use structmin::report::Trace;
 use structmin::task::TrainOptions;
 
-use crate::apply::write_scores;
 use crate::args::Cli;
-use crate::train::{Summary, fit, read};
+use crate::evaluate::write_scores;
+use crate::source::read;
+use crate::train::{Summary, fit};
 use crate::{Failure, write_json};
 
 const TRAINING_SENTENCES: usize = 400;

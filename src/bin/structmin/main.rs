@@ -1,13 +1,17 @@
 //! The `structmin` command: parses arguments, calls the library and prints.
 
-mod apply;
 mod args;
 mod calibrate;
 mod compare;
 mod demo;
+mod evaluate;
+mod inspect;
 mod interrupt;
 mod paths;
+mod predict;
 mod progress;
+mod source;
+mod text;
 mod train;
 
 use std::io::{self, BufWriter, Write};
@@ -71,9 +75,12 @@ fn run(cli: &Cli, out: &mut impl Write) -> Result<(), Failure> {
         Command::Train(args) => train::run(cli, args, out),
         Command::Compare(args) => compare::run(cli, args, out),
         Command::Calibrate(args) => calibrate::run(cli, args, out),
-        Command::Predict { model, data } => apply::predict(cli, model, data, out),
-        Command::Eval { model, data } => apply::eval(cli, model, data, out),
-        Command::Features(args) => apply::features(cli, args, out),
+        Command::Predict(args) => predict::run(cli, args, out),
+        Command::Eval(args) => evaluate::eval(cli, args, out),
+        Command::Score(args) => evaluate::score(cli, args, out),
+        Command::FitConfidence(args) => evaluate::fit_confidence(cli, args, out),
+        Command::Inspect(args) => inspect::run(cli, args, out),
+        Command::Features(args) => source::features(cli, args, out),
     }
 }
 

@@ -7,12 +7,12 @@ use structmin::task::Predictor;
 use crate::Failure;
 
 /// Each output, named by its option, must be writable and differ from the inputs and the others.
-pub fn check<const N: usize>(
-    inputs: [(&str, Option<&Path>); 2],
-    outputs: [(&str, Option<&PathBuf>); N],
+pub fn check<'a>(
+    inputs: &[(&str, Option<&Path>)],
+    outputs: impl IntoIterator<Item = (&'a str, Option<&'a PathBuf>)>,
 ) -> Result<(), Failure> {
     let mut taken: Vec<_> =
-        inputs.into_iter().filter_map(|(name, path)| Some((name, resolve(path?)))).collect();
+        inputs.iter().filter_map(|&(name, path)| Some((name, resolve(path?)))).collect();
     for (option, path) in outputs.into_iter().filter_map(|(option, path)| Some((option, path?))) {
         let resolved = resolve(path);
         // A device such as /dev/null can take any number of outputs.

@@ -4,12 +4,12 @@ use std::io::{self, Write};
 use std::time::Instant;
 
 use serde::Serialize;
-use structmin::data::{NamedMatrix, Reader};
 use structmin::report::{Convergence, Trace};
 use structmin::solver::Stop;
 use structmin::task::{Corpus, LossKind, Predictor, SolverKind, TaskKind, TrainOptions, Training};
 
-use crate::args::{Cli, DataArgs, ProblemArgs, TrainArgs};
+use crate::args::{Cli, TrainArgs};
+use crate::evaluate::write_temperature;
 use crate::{Failure, interrupt, note, paths, progress, write_json};
 
 #[derive(Serialize)]
@@ -32,11 +32,28 @@ pub fn run(cli: &Cli, args: &TrainArgs, out: &mut impl Write) -> Result<(), Fail
         ("--trace", args.trace.as_ref()),
         ("--plot", args.plot.as_ref()),
     ];
-    paths::check(args.problem.inputs(&args.source), outputs)?;
+    let mut inputs = args.source.inputs(&args.problem);
+    inputs.extend([
+        ("the dev set", args.dev.as_deref()),
+        ("the dev arrays", args.dev_arrays.as_deref()),
+    ]);
+    paths::check(&inputs, outputs)?;
+    // Only the new model may replace the one that it continues.
+    paths::check(&[("the first model", args.init.as_deref())], outputs.into_iter().skip(1))?;
     if let Some(path) = args.checkpoint.as_ref().filter(|path| args.resume && !path.exists()) {
         note(format_args!("warning: {} does not exist, so training starts afresh", path.display()));
     }
-    let corpus = load(cli, &args.source, &args.problem)?;
+    let dev = args
+        .dev
+        .as_ref()
+        .map(|path| cli.open_with(path, args.dev_arrays.as_deref()))
+        .transpose()?;
+    let corpus = args.source.load(
+        cli,
+        &args.problem,
+        args.init.as_ref().map(Predictor::load).transpose()?,
+    )?;
+    let corpus = dev.into_iter().try_fold(corpus, Corpus::with_dev)?;
     let options = options.with_interrupt(&interrupt::on_signal()?);
     let predictor = fit(cli, "training".into(), corpus, &options, &trace)?;
     predictor.save(&args.output)?;
@@ -70,47 +87,6 @@ pub fn run(cli: &Cli, args: &TrainArgs, out: &mut impl Write) -> Result<(), Fail
     )?)
 }
 
-/// The training data, with its costs.
-pub fn load(cli: &Cli, source: &DataArgs, problem: &ProblemArgs) -> Result<Corpus, Failure> {
-    let matrix =
-        problem.costs_file().map(|path| NamedMatrix::read_losses(cli.open(path)?)).transpose()?;
-    let corpus = read(cli, cli.reader(source)?)?;
-    if problem.raw_features && corpus.kind() == TaskKind::Sequence {
-        return Err(Failure::usage("--raw-features has no effect: only tables are scaled"));
-    }
-    Ok(match matrix {
-        Some(matrix) => corpus.with_costs(&matrix)?,
-        None if problem.costs.is_some() => corpus.with_ordinal_costs()?,
-        None => corpus,
-    })
-}
-
-pub fn read(cli: &Cli, reader: Reader) -> Result<Corpus, Failure> {
-    let (name, format) = (reader.name().to_owned(), reader.format());
-    let bar = progress::start(cli.quiet, "reading".into(), None);
-    let corpus = Corpus::read(reader)?;
-    drop(bar);
-    let (examples, labels) = (corpus.num_examples(), corpus.num_labels());
-    if !cli.quiet {
-        note(format_args!(
-            "{name}: {format} format, {examples} {} examples, {labels} labels, {} attributes",
-            corpus.kind(),
-            corpus.num_attributes()
-        ));
-    }
-    if labels == 1 {
-        note(format_args!(
-            "warning: {name} has only one label, so the model will always predict it"
-        ));
-    }
-    if corpus.kind() == TaskKind::Multiclass && labels > 20.max(examples / 2) {
-        note(format_args!(
-            "warning: {name} has {labels} labels on {examples} rows: is that the right column, and are they classes?"
-        ));
-    }
-    Ok(corpus)
-}
-
 pub fn fit(
     cli: &Cli,
     activity: String,
@@ -140,42 +116,65 @@ impl Summary {
     }
 
     pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
-        let Training { loss, solver, lambda, objective, oracle_passes, stop, .. } = self.training;
-        writeln!(
-            out,
-            "Trained the {loss} loss at lambda = {lambda:.3e} with the {solver} solver, which {stop}."
-        )?;
-        write!(out, "Objective {objective:.6}")?;
-        match self.training.lower_bound {
-            Some(bound) if bound > 0.0 => write!(
+        write_training(&self.training, Some(self.seconds), out)
+    }
+}
+
+pub fn write_training(
+    training: &Training,
+    seconds: Option<f64>,
+    out: &mut impl Write,
+) -> io::Result<()> {
+    let &Training {
+        loss, solver, lambda, objective, oracle_passes, oracle_calls: calls, stop, ..
+    } = training;
+    let mu = training.mu.map(|mu| format!(" and mu = {mu}")).unwrap_or_default();
+    writeln!(
+        out,
+        "Trained the {loss} loss at lambda = {lambda:.3e}{mu} with the {solver} solver, which {stop}."
+    )?;
+    write!(out, "Objective {objective:.6}")?;
+    match training.lower_bound {
+        Some(bound) if bound > 0.0 => {
+            write!(
                 out,
                 " (the optimum is at least {bound:.6}, a gap of {:.2}%)",
                 100.0 * (1.0 - bound / objective)
-            )?,
-            Some(_) => write!(out, " (no lower bound above 0 is proved yet)")?,
-            None => {}
-        }
-        writeln!(out, " after {oracle_passes:.1} passes and {:.2} s.", self.seconds)?;
-        if stop == Stop::Stalled && loss == LossKind::Hinge && solver != SolverKind::Dual {
-            writeln!(
-                out,
-                "This solver cannot close the gap on the hinge any further. --solver dual can."
             )?;
         }
-
-        let calls = self.training.oracle_calls;
-        let kinds = [
-            (calls.max, "max"),
-            (calls.exp, "exp"),
-            (calls.top_k, "top-K"),
-            (calls.other, "mean square"),
-        ];
-        let made: Vec<_> = kinds
-            .iter()
-            .filter(|(count, _)| *count > 0)
-            .map(|(count, kind)| format!("{count} {kind}"))
-            .collect();
-        let capped = self.capped_share.map(|share| format!(" ({:.1}% hit the cap)", 100.0 * share));
-        writeln!(out, "Oracle calls: {}{}.", made.join(", "), capped.unwrap_or_default())
+        Some(_) => write!(out, " (no lower bound above 0 is proved yet)")?,
+        None => {}
     }
+    let time = seconds.map(|seconds| format!(" and {seconds:.2} s")).unwrap_or_default();
+    writeln!(out, " after {oracle_passes:.1} passes{time}.")?;
+    if stop == Stop::Stalled && loss == LossKind::Hinge && solver != SolverKind::Dual {
+        writeln!(
+            out,
+            "This solver cannot close the gap on the hinge any further. --solver dual can."
+        )?;
+    }
+
+    let kinds = [
+        (calls.max, "max"),
+        (calls.exp, "exp"),
+        (calls.top_k, "top-K"),
+        (calls.other, "mean square"),
+    ];
+    let made =
+        kinds.iter().filter(|(count, _)| *count > 0).map(|(count, kind)| format!("{count} {kind}"));
+    let capped = calls.capped_share().map(|share| format!(" ({:.1}% hit the cap)", 100.0 * share));
+    writeln!(
+        out,
+        "Oracle calls: {}{}.",
+        Vec::from_iter(made).join(", "),
+        capped.unwrap_or_default()
+    )?;
+    training.dev.as_ref().map_or(Ok(()), |dev| {
+        writeln!(
+            out,
+            "These weights did best on the dev set, with {} {:.4}.",
+            dev.metric, dev.score
+        )?;
+        write_temperature(&dev.confidence, out)
+    })
 }

@@ -4,6 +4,7 @@
 //! the next one. So there is no backward table that could overflow.
 
 use std::cell::Cell;
+use std::ops::Range;
 
 use super::lattice::Lattice;
 use crate::kernels::EXP_FLOOR;
@@ -195,29 +196,69 @@ fn log_backward(
     marginals: &mut [f64],
     pairs: &mut [f64],
 ) {
-    let Lattice { len, labels, kernels, .. } = lattice;
+    let Lattice { len, labels, .. } = lattice;
     let Buffers { forward, terms, .. } = buffers;
     let given_next = &mut terms[..labels];
     marginals[lattice.row(len - 1)].copy_from_slice(&forward[lattice.row(len - 1)]);
     for t in (0..len - 1).rev() {
         let (row, next_row) = marginals[t * labels..(t + 2) * labels].split_at_mut(labels);
-        let (matrix, pairs) =
-            (&lattice.transitions[lattice.matrix(t)], &mut pairs[lattice.matrix(t)]);
+        let pairs = &mut pairs[lattice.matrix(t)];
         for (next, &next_marginal) in
             next_row.iter().enumerate().filter(|&(_, &p)| p > NEGLIGIBLE_MARGINAL)
         {
-            for (from, (score, prefix)) in
-                given_next.iter_mut().zip(&forward[lattice.row(t)]).enumerate()
-            {
-                *score = prefix + matrix[from * labels + next];
-            }
-            subtract_max(lattice, given_next);
-            kernels.exp(given_next, mu);
-            normalize(given_next);
+            write_given_next(lattice, mu, forward, t, next, given_next);
             for (from, probability) in given_next.iter().enumerate() {
                 row[from] += next_marginal * probability;
                 pairs[from * labels + next] += next_marginal * probability;
             }
         }
     }
+}
+
+/// The distribution of the label at `t`, given that the next one is `next`, which is possible.
+fn write_given_next(
+    lattice: Lattice,
+    mu: f64,
+    forward: &[f64],
+    t: usize,
+    next: usize,
+    out: &mut [f64],
+) {
+    let matrix = &lattice.transitions[lattice.matrix(t)];
+    for (from, (score, prefix)) in out.iter_mut().zip(&forward[lattice.row(t)]).enumerate() {
+        *score = prefix + matrix[from * lattice.labels + next];
+    }
+    subtract_max(lattice, out);
+    lattice.kernels.exp(out, mu);
+    normalize(out);
+}
+
+/// See [`Chain::window_probabilities`](super::Chain::window_probabilities).
+pub(super) fn of_windows(
+    lattice: Lattice,
+    mu: f64,
+    marginals: &[f64],
+    windows: impl Iterator<Item = Range<usize>>,
+    fits: impl Fn(usize, usize, usize) -> bool,
+) -> Result<Vec<f64>> {
+    let (mut buffers, mut given_next) = (Buffers::default(), vec![0.0; lattice.labels]);
+    log_forward(lattice, mu, &mut buffers)?;
+    let probability = |(index, window): (usize, Range<usize>)| {
+        let counted = |t: usize, masses: &[f64]| -> Vec<(usize, f64)> {
+            let likely =
+                masses.iter().copied().enumerate().filter(|&(_, mass)| mass > NEGLIGIBLE_MARGINAL);
+            likely.filter(|&(label, _)| fits(index, t, label)).collect()
+        };
+        let mut kept = counted(window.end - 1, &marginals[lattice.row(window.end - 1)]);
+        for t in (window.start..window.end - 1).rev() {
+            let mut masses = vec![0.0; lattice.labels];
+            for (next, mass) in kept {
+                write_given_next(lattice, mu, &buffers.forward, t, next, &mut given_next);
+                masses.iter_mut().zip(&given_next).for_each(|(sum, share)| *sum += mass * share);
+            }
+            kept = counted(t, &masses);
+        }
+        kept.iter().fold(0.0, |sum, (_, mass)| sum + mass)
+    };
+    Ok(windows.enumerate().map(probability).collect())
 }

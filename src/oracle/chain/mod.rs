@@ -97,6 +97,21 @@ impl Chain {
         Ok(self)
     }
 
+    /// For each window of positions, none of them empty, the probability that all its labels fit.
+    /// `fits` gets the window's number, a position and a label. `marginals` are those of `scores` at `mu`.
+    pub(crate) fn window_probabilities(
+        &self,
+        scores: &[f64],
+        mu: f64,
+        marginals: &[f64],
+        windows: impl Iterator<Item = std::ops::Range<usize>>,
+        fits: impl Fn(usize, usize, usize) -> bool,
+    ) -> Result<Vec<f64>> {
+        Lattice::with(self, scores, None, |lattice| {
+            marginals::of_windows(lattice, mu, marginals, windows, fits)
+        })
+    }
+
     fn label_cost(&self, truth: usize, predicted: usize) -> f64 {
         match &self.costs {
             Some(costs) => costs.get((predicted, truth)).copied().unwrap_or(f64::NAN),

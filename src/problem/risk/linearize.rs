@@ -25,8 +25,7 @@ where
         let prepare = |(index, example): (usize, &Example<M::Input, O>)| {
             let input =
                 model.prepare(example.input().clone()).map_err(|error| error.in_example(index))?;
-            Example::new(input, example.oracle().clone(), example.truth().clone())
-                .with_weight(example.weight())
+            Ok(example.with_input(input))
         };
         // Collected whole, so that the first faulty example is named on any number of threads.
         let examples: Vec<Result<_>> =

@@ -147,7 +147,12 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
         scores: &[f64],
         gradient: &mut [f64],
     ) -> Result<LossValue> {
-        let loss = self.loss.evaluate(example.oracle(), example.truth(), scores, gradient)?;
+        let loss = self.loss.evaluate(
+            example.oracle(),
+            example.truth(),
+            &example.total_scores(scores),
+            gradient,
+        )?;
         self.data.calls.count(self.loss.oracle_kind(), loss.capped > 0.0);
         if example.weight() != 1.0 {
             gradient.iter_mut().for_each(|entry| *entry *= example.weight());

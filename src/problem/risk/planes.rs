@@ -59,6 +59,7 @@ impl<M: ScoreModel, O: InferenceOracle> Risk<M, O, Hinge> {
             own_scores = self.checked_scores(example, design_scores)?;
             &own_scores
         };
+        let scores = &*example.total_scores(scores);
         scratch::with(&TRUTH_AND_SLOPE, |(truth, slope)| {
             truth.clear();
             oracle.parts(example.truth(), truth);
@@ -84,6 +85,8 @@ impl<M: ScoreModel, O: InferenceOracle> Risk<M, O, Hinge> {
                     slope.clear();
                     slope.extend(in_weights.into_iter().enumerate());
                     offset -= slope.dot(design_scores)?;
+                } else if !example.base_scores().is_empty() {
+                    offset += slope.dot(example.base_scores())?;
                 }
                 planes.push(offset, slope)?;
             }

@@ -72,7 +72,7 @@ struct Row {
 pub fn run(cli: &Cli, args: &CalibrateArgs, out: &mut impl Write) -> Result<(), Failure> {
     let inputs = [("the matrix", args.matrix.as_deref()), ("the basis", args.basis.as_deref())];
     let assumptions = args.assumptions()?;
-    paths::check(inputs, [("--plot", args.plot.as_ref())])?;
+    paths::check(&inputs, [("--plot", args.plot.as_ref())])?;
     let (calibration, names) = open(cli, args)?;
     let report = analyse(cli, args, &calibration, names, assumptions)?;
     if cli.json {

@@ -21,7 +21,9 @@ fn short(number: f64) -> String {
 }
 
 fn name(names: &Option<Vec<String>>, index: usize) -> String {
-    names.as_ref().map_or(index.to_string(), |names| format!("`{}`", names[index]))
+    names
+        .as_ref()
+        .map_or(index.to_string(), |names| format!("`{}`", crate::text::plain(&names[index])))
 }
 
 pub fn write(

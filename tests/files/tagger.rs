@@ -2,9 +2,9 @@
 
 use approx::assert_relative_eq;
 use structmin::data::{Format, Reader, Sentence, generated_sample};
-use structmin::task::{Corpus, LossKind, Predictor, SolverKind, TrainOptions};
+use structmin::task::{Corpus, Decoding, LossKind, Predictor, SolverKind, TrainOptions};
 
-use crate::common::on_threads;
+use crate::cases::on_threads;
 use crate::readers::input;
 
 fn fit(text: &str, format: Format, options: &TrainOptions) -> Predictor {
@@ -105,4 +105,28 @@ fn a_newer_format_is_refused_by_its_number() {
     bytes[12] = 9;
     bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
     assert!(Predictor::from_bytes(&bytes).unwrap_err().to_string().contains("format version 9"));
+}
+
+/// The files never change: every release must open the first and give the second.
+#[test]
+fn a_model_of_version_1_predicts_as_it_did() {
+    let model = Predictor::from_bytes(include_bytes!("../fixtures/version-1.model")).unwrap();
+    let expected = include_str!("../fixtures/version-1.jsonl");
+    for line in expected.lines() {
+        let line: serde_json::Value = serde_json::from_str(line).unwrap();
+        let words = Vec::from_iter(
+            line["words"].as_array().unwrap().iter().map(|word| word.as_str().unwrap()),
+        );
+        let found = model
+            .predict_with(&Sentence::from_words(&words), &Decoding::new().with_confidence())
+            .unwrap();
+        assert_eq!(line["labels"], serde_json::json!(found.labels));
+        assert_relative_eq!(found.score, line["score"].as_f64().unwrap(), max_relative = 1e-12);
+        assert_relative_eq!(
+            found.confidence.unwrap()[0],
+            line["confidence"][0].as_f64().unwrap(),
+            max_relative = 1e-9
+        );
+    }
+    assert_eq!(expected.lines().count(), 12);
 }

@@ -121,7 +121,6 @@ fn the_format_is_detected() {
     let format = |text| Reader::labelled(input(text), None).unwrap().format();
     assert_eq!(format("B-NP\tw=The\tpos=DT\nI-NP\tw=cat\tpos=NN\n"), Format::Crfsuite);
     assert_eq!(format("The\tDT\tB-NP\n12:30\tCD\tI-NP\na=b\tNN\tO\n"), Format::Conll);
-    assert!(failure("1\tHi\thi\tINTJ\tUH\t_\t0\troot\t_\t_\n", None).contains("CoNLL-U"));
     for libsvm in ["1 0:1 2:1\n0 1:0.5\n", "# by hand\n1,2\t1:1\t2:1\n0,2\t1:0.5\n"] {
         assert_eq!(format(libsvm), Format::Libsvm);
     }

@@ -50,7 +50,6 @@ fn malformed_libsvm_is_refused_with_its_line() {
             ("1 2:1 2:1\n", "indices must increase"),
             ("1 -1:1\n", "not a whole number"),
             ("1, 2 1:1\n", "empty entry"),
-            ("1 qid:1 1:1\n", "`qid`"),
             ("1 1:1\n1:2\n2 1:3\n", "data:2: the row has no label"),
         ],
     );

@@ -42,3 +42,38 @@ fn other_labels_have_no_chunk_scores() {
     assert_eq!(metrics(&[("DET NOUN", "DET VERB")]).chunks(), None);
     assert!(Metrics::new().add(&["O"], &[]).is_err());
 }
+
+#[test]
+fn strict_counting_drops_ill_formed_chunks() {
+    for (truth, guess, lenient, strict) in [
+        ("B-X I-X", "I-X I-X", 1.0, 0.0),
+        ("B-X E-X O S-X", "B-X I-X O S-X", 1.0, 2.0 / 3.0),
+        ("B-X L-X U-Y", "I-X L-X B-Y", 1.0, 0.0),
+        ("I-X B-X O I-Y", "I-X B-X O B-Y", 1.0, 0.8),
+        ("I-X E-X E-X", "I-X E-X I-X", 1.0, 2.0 / 3.0),
+    ] {
+        let metrics = metrics(&[(truth, guess)]);
+        assert_eq!(
+            (metrics.chunks().unwrap().f1, metrics.strict_chunks().unwrap().f1),
+            (lenient, strict),
+            "{guess}"
+        );
+    }
+}
+
+#[test]
+fn labels_types_and_confusions_have_their_own_rows() {
+    let metrics = metrics(&[("B-X O O B-Y", "B-X B-X B-X O")]);
+    let rows = |rows: Vec<structmin::data::LabelScores>| {
+        Vec::from_iter(
+            rows.iter().map(|row| format!("{} {} {}", row.label, row.support, row.scores.f1)),
+        )
+    };
+    assert_eq!(rows(metrics.labels()), ["B-X 1 0.5", "B-Y 1 0", "O 2 0"]);
+    assert_eq!(rows(metrics.chunk_types(false)), ["X 1 0.5", "Y 1 0"]);
+    let confusions = metrics.confusions();
+    assert_eq!(
+        (confusions.len(), &*confusions[0].truth, &*confusions[0].guess, confusions[0].count),
+        (2, "O", "B-X", 2)
+    );
+}

@@ -1,0 +1,146 @@
+//! The training data with its options, and `structmin features`.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use structmin::data::{Format, NamedMatrix, ReadOptions, Reader, Template, WordVectors};
+use structmin::task::{Corpus, Predictor, TaskKind};
+
+use crate::args::{Cli, ProblemArgs, one_of};
+use crate::{Failure, note, progress};
+
+#[derive(Args)]
+pub struct DataArgs {
+    /// Labelled data, gzipped or not; - is standard input
+    data: PathBuf,
+    /// The format of the data [default: detected]
+    #[arg(long, value_parser = one_of::<Format>(Format::NAMES))]
+    format: Option<Format>,
+    /// The word's column: a number from 1, or a name in CoNLL-U [default: the first, or form]
+    #[arg(long, value_name = "COLUMN")]
+    word_column: Option<String>,
+    /// The label's column: a number from 1, or a name in CoNLL-U and CSV [default: the last, or upos]
+    #[arg(long, value_name = "COLUMN")]
+    label_column: Option<String>,
+    /// A CRF++ template file, whose features replace the built-in ones
+    #[arg(long, value_name = "FILE")]
+    template: Option<PathBuf>,
+    /// Word vectors as word2vec or GloVe text, which the model then keeps
+    #[arg(long, value_name = "FILE")]
+    vectors: Option<PathBuf>,
+    /// A row of numbers for each token
+    #[arg(long, value_name = "FILE.npy")]
+    arrays: Option<PathBuf>,
+}
+
+impl DataArgs {
+    /// The files that are read, by what messages call them.
+    pub fn inputs<'a>(&'a self, problem: &'a ProblemArgs) -> Vec<(&'static str, Option<&'a Path>)> {
+        let others = [
+            ("the template", &self.template),
+            ("the vectors", &self.vectors),
+            ("the arrays", &self.arrays),
+        ];
+        let others = others.map(|(name, path)| (name, path.as_deref()));
+        [("the data", Some(&*self.data)), ("the costs", problem.costs_file())]
+            .into_iter()
+            .chain(others)
+            .collect()
+    }
+
+    /// The options given replace those in `options`.
+    fn reader(&self, cli: &Cli, mut options: ReadOptions) -> Result<Reader, Failure> {
+        if self.format.is_some_and(|format| format != Format::Csv && format != Format::Conllu)
+            && self.label_column.as_ref().is_some_and(|column| column.parse::<usize>().is_err())
+        {
+            return Err(Failure::usage(
+                "only the csv and conllu formats name their columns: give --label-column a number",
+            ));
+        }
+        options = self.format.into_iter().fold(options, ReadOptions::with_format);
+        options = self.word_column.iter().fold(options, ReadOptions::with_word_column);
+        options = self.label_column.iter().fold(options, ReadOptions::with_label_column);
+        if let Some(path) = &self.template {
+            options = options.with_template(Template::read(cli.open(path)?)?);
+        }
+        if let Some(path) = &self.vectors {
+            let _bar = progress::start(cli.quiet, "reading the vectors".into(), None);
+            options = options.with_vectors(WordVectors::read(cli.open(path)?)?);
+        }
+        Ok(Reader::with_options(cli.open_with(&self.data, self.arrays.as_deref())?, &options)?)
+    }
+
+    /// The training data, with its costs and the model that it continues.
+    pub fn load(
+        &self,
+        cli: &Cli,
+        problem: &ProblemArgs,
+        base: Option<Predictor>,
+    ) -> Result<Corpus, Failure> {
+        let matrix = problem
+            .costs_file()
+            .map(|path| NamedMatrix::read_losses(cli.open(path)?))
+            .transpose()?;
+        let corpus = read(
+            cli,
+            self.reader(cli, base.as_ref().map(Predictor::read_options).unwrap_or_default())?,
+        )?;
+        if problem.raw_features && corpus.kind() == TaskKind::Sequence {
+            return Err(Failure::usage("--raw-features has no effect: only tables are scaled"));
+        }
+        let corpus = problem
+            .min_count
+            .into_iter()
+            .try_fold(corpus, |corpus, count| corpus.with_min_count(count.get()))?;
+        let corpus = base.into_iter().try_fold(corpus, Corpus::continuing)?;
+        Ok(match matrix {
+            Some(matrix) => corpus.with_costs(&matrix)?,
+            None if problem.costs.is_some() => corpus.with_ordinal_costs()?,
+            None => corpus,
+        })
+    }
+}
+
+pub fn features(cli: &Cli, args: &DataArgs, out: &mut impl Write) -> Result<(), Failure> {
+    if cli.json {
+        return Err(Failure::usage(
+            "features are written in CRFsuite's format, so --json does not apply",
+        ));
+    }
+    for sentence in args.reader(cli, ReadOptions::new())? {
+        sentence?.write_attributes(out)?;
+    }
+    Ok(())
+}
+
+pub fn read(cli: &Cli, reader: Reader) -> Result<Corpus, Failure> {
+    let (name, format) = (reader.name().to_owned(), reader.format());
+    let bar = progress::start(cli.quiet, "reading".into(), None);
+    let corpus = Corpus::read(reader)?;
+    drop(bar);
+    let (examples, labels) = (corpus.num_examples(), corpus.num_labels());
+    if !cli.quiet {
+        note(format_args!(
+            "{name}: {format} format, {examples} {} examples, {labels} labels, {} attributes",
+            corpus.kind(),
+            corpus.num_attributes()
+        ));
+    }
+    if let Some(scheme) = corpus.scheme().filter(|_| !cli.quiet) {
+        note(format_args!(
+            "{name}: the tags are in the {scheme} scheme, which predictions will keep to"
+        ));
+    }
+    if labels == 1 {
+        note(format_args!(
+            "warning: {name} has only one label, so the model will always predict it"
+        ));
+    }
+    if corpus.kind() == TaskKind::Multiclass && labels > 20.max(examples / 2) {
+        note(format_args!(
+            "warning: {name} has {labels} labels on {examples} rows: is that the right column, and are they classes?"
+        ));
+    }
+    Ok(corpus)
+}

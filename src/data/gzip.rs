@@ -1,0 +1,37 @@
+//! Unpacks gzip, but not without end.
+
+use std::io::{self, BufRead, Read};
+
+use flate2::bufread::MultiGzDecoder;
+
+/// Real data packs to between a third and a fiftieth. Past this size and ratio, a file is refused.
+const FREE_BYTES: u64 = 32 << 20;
+const MAX_RATIO: u64 = 200;
+
+pub(super) struct Unpacker<R> {
+    decoder: MultiGzDecoder<io::Take<R>>,
+    unpacked: u64,
+}
+
+impl<R: BufRead> Unpacker<R> {
+    pub fn new(packed: R) -> Self {
+        // What is left of the limit counts the packed bytes.
+        Self { decoder: MultiGzDecoder::new(packed.take(u64::MAX)), unpacked: 0 }
+    }
+}
+
+impl<R: BufRead> Read for Unpacker<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let len = self.decoder.read(buffer)?;
+        self.unpacked += len as u64;
+        if self.unpacked > FREE_BYTES
+            && self.unpacked / MAX_RATIO > u64::MAX - self.decoder.get_ref().limit()
+        {
+            let cause = format!(
+                "it unpacks to over {MAX_RATIO} times its size: if that is right, unpack it first"
+            );
+            return Err(io::Error::new(io::ErrorKind::InvalidData, cause));
+        }
+        Ok(len)
+    }
+}

@@ -1,0 +1,59 @@
+//! How to read labelled data.
+
+use std::sync::Arc;
+
+use super::extraction::Extraction;
+use super::{Format, Template, WordVectors};
+
+/// Options for [`Reader::with_options`](super::Reader::with_options).
+///
+/// A column is named by its number, from 1, or in CoNLL-U and CSV also by its name.
+#[derive(Clone, Debug, Default)]
+pub struct ReadOptions {
+    pub(crate) format: Option<Format>,
+    pub(crate) word_column: Option<String>,
+    pub(crate) label_column: Option<String>,
+    pub(crate) extraction: Extraction,
+}
+
+impl ReadOptions {
+    /// The defaults: a detected format, and the built-in features.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Reads this format, instead of telling it from the first lines.
+    #[must_use]
+    pub fn with_format(self, format: Format) -> Self {
+        Self { format: Some(format), ..self }
+    }
+
+    /// Takes the word from this column. The default is the first, and FORM in CoNLL-U.
+    #[must_use]
+    pub fn with_word_column(self, column: impl ToString) -> Self {
+        Self { word_column: Some(column.to_string()), ..self }
+    }
+
+    /// Takes the label from this column. The default is the last, and UPOS in CoNLL-U.
+    ///
+    /// In CoNLL columns, the inputs run from the word up to the label, or to the end if the label
+    /// comes first. In CoNLL-U the word is the only input. In CSV all other columns are.
+    #[must_use]
+    pub fn with_label_column(self, column: impl ToString) -> Self {
+        Self { label_column: Some(column.to_string()), ..self }
+    }
+
+    /// Extracts these features from columns, instead of the built-in ones.
+    #[must_use]
+    pub fn with_template(mut self, template: Template) -> Self {
+        self.extraction.template = Some(Arc::new(template));
+        self
+    }
+
+    /// Adds each word's vector to the features of columns.
+    #[must_use]
+    pub fn with_vectors(mut self, vectors: impl Into<Arc<WordVectors>>) -> Self {
+        self.extraction.vectors = Some(vectors.into());
+        self
+    }
+}

@@ -1,0 +1,111 @@
+//! Word vectors in text form.
+
+use super::Input;
+use super::strings::Vocabulary;
+use crate::{Error, Result};
+
+/// The most numbers in a word's vector, or in a token's row of an array.
+pub(super) const MAX_DIMENSION: usize = 1 << 14;
+
+/// A vector for each word, whose entries become further features of a token.
+///
+/// A word is looked up as it is written, and then in lower case. One without a vector gets none of
+/// these features. A model keeps all the vectors, so that it needs no other file.
+#[derive(Clone)]
+pub struct WordVectors {
+    pub(crate) words: Vocabulary,
+    pub(crate) values: Vec<f32>,
+}
+
+impl WordVectors {
+    /// Reads GloVe's text form, a word and its numbers on each line, or word2vec's, which begins
+    /// with the two counts. A word may hold spaces, unless it is the first. Of two equal words, the first counts.
+    pub fn read(mut input: Input) -> Result<Self> {
+        let (mut vectors, mut line) =
+            (Self { words: Vocabulary::default(), values: Vec::new() }, String::new());
+        let (mut dimension, mut stated, mut rows) = (None, None, 0_usize);
+        let is_number = |field: &&str| field.parse::<f32>().is_ok();
+        let binary = |error: Error| match error {
+            Error::Line { file, line, cause } if line <= 2 => Error::line(
+                file,
+                line,
+                format!("{cause}. Binary word2vec files are not read: save them as text"),
+            ),
+            other => other,
+        };
+        while input.read_line(&mut line).map_err(binary)? {
+            let fields: Vec<&str> = line.split_ascii_whitespace().collect();
+            let counts =
+                || Some((fields[0].parse::<usize>().ok()?, fields[1].parse::<usize>().ok()?));
+            if fields.len() == 2
+                && dimension.is_none()
+                && let Some((words, numbers)) = counts()
+            {
+                (stated, dimension) = (Some(words), Some(numbers));
+                continue;
+            }
+            let Some(last) = fields.len().checked_sub(1) else { continue };
+            let dimension = *dimension.get_or_insert(last);
+            if !(1..=MAX_DIMENSION).contains(&dimension) {
+                return Err(input
+                    .error(format!("a vector has 1 to {MAX_DIMENSION} numbers, not {dimension}")));
+            }
+            let (word, numbers) = fields.split_at(fields.len().saturating_sub(dimension));
+            if word.is_empty() || (word.len() > 1 && word[1..].iter().all(is_number)) {
+                return Err(input.error(format!(
+                    "found {last} numbers after the word, but the vectors have {dimension}"
+                )));
+            }
+            let parse = |text: &&str| {
+                text.parse()
+                    .ok()
+                    .filter(|x: &f32| x.is_finite())
+                    .ok_or_else(|| input.error(format!("`{text}` is not a finite number")))
+            };
+            let numbers: Vec<f32> = numbers.iter().map(parse).collect::<Result<_>>()?;
+            if vectors.words.len() == vectors.words.intern(&word.join(" ")) {
+                vectors.values.extend(numbers);
+            }
+            rows += 1;
+        }
+        match stated.filter(|&stated| stated != rows) {
+            Some(stated) => Err(Error::file(
+                input.name(),
+                format!("the first line promises {stated} vectors, but there are {rows}"),
+            )),
+            None if rows == 0 => Err(Error::file(input.name(), "there are no vectors")),
+            None => Ok(vectors),
+        }
+    }
+
+    /// `None` unless the words differ and all have the same, usable, number of finite values.
+    pub(crate) fn from_parts(words: &[&str], values: Vec<f32>) -> Option<Self> {
+        let vectors = Self { words: words.iter().copied().collect(), values };
+        let fits = vectors.words.len() == words.len()
+            && vectors.values.len() == words.len() * vectors.dimension();
+        (fits
+            && (1..=MAX_DIMENSION).contains(&vectors.dimension())
+            && vectors.values.iter().all(|x| x.is_finite()))
+        .then_some(vectors)
+    }
+
+    /// The numbers in each vector.
+    pub fn dimension(&self) -> usize {
+        self.values.len() / self.words.len().max(1)
+    }
+
+    /// The vector of `word`, or else of its lower case.
+    pub fn get(&self, word: &str) -> Option<&[f32]> {
+        let index = self.words.find(word).or_else(|| self.words.find(&word.to_lowercase()))?;
+        Some(&self.values[index * self.dimension()..][..self.dimension()])
+    }
+}
+
+impl std::fmt::Debug for WordVectors {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("WordVectors")
+            .field("words", &self.words.len())
+            .field("dimension", &self.dimension())
+            .finish()
+    }
+}

@@ -1,0 +1,244 @@
+//! Predicts for one sentence: the best labels, the next best, and how sure they are.
+
+use serde::Serialize;
+
+use super::{Predictor, TaskKind};
+use crate::data::{Chunk, Sentence, chunks, continues, label_order};
+use crate::oracle::Scored;
+use crate::{Error, Result, check};
+
+const MAX_N_BEST: usize = 100_000;
+
+/// The most labels in all the n best of one sequence.
+const MAX_LISTED: usize = 1 << 27;
+
+/// What a prediction should hold, and what binds it.
+#[derive(Clone, Debug, Default)]
+pub struct Decoding {
+    n_best: Option<usize>,
+    pub(super) has_confidence: bool,
+    is_unconstrained: bool,
+    pub(super) pins_labels: bool,
+    pub(super) is_unbatched: bool,
+}
+
+impl Decoding {
+    /// The best labels that are legal in the model's [scheme](Predictor::scheme).
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Also lists the best `count` outputs, from 1 to 100,000, or all if there are fewer.
+    pub fn with_n_best(self, count: usize) -> Result<Self> {
+        check::parameter(
+            "n-best",
+            count as f64,
+            (1..=MAX_N_BEST).contains(&count),
+            "between 1 and 100,000",
+        )?;
+        Ok(Self { n_best: Some(count), ..self })
+    }
+
+    /// Also gives the probability of each label and of each entity, at the model's [temperature](Predictor::temperature).
+    #[must_use]
+    pub fn with_confidence(self) -> Self {
+        Self { has_confidence: true, ..self }
+    }
+
+    /// Allows sequences that the scheme does not. Pinned labels still bind.
+    #[must_use]
+    pub fn unconstrained(self) -> Self {
+        Self { is_unconstrained: true, ..self }
+    }
+
+    /// In a file, [pins the labels](Sentence::with_labels_pinned) that it gives.
+    #[must_use]
+    pub fn pinning_labels(self) -> Self {
+        Self { pins_labels: true, ..self }
+    }
+
+    /// In a file, hands over each result before the next sentence is read. That takes one core.
+    #[must_use]
+    pub fn one_at_a_time(self) -> Self {
+        Self { is_unbatched: true, ..self }
+    }
+
+    pub(super) fn keeps_scheme(&self) -> bool {
+        !self.is_unconstrained
+    }
+
+    /// About how many lines of input take as much memory as one item's result.
+    pub(super) fn lines_per_item(&self) -> usize {
+        self.n_best.unwrap_or(1).div_ceil(16)
+    }
+}
+
+/// The best labels for a sentence or a row.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Prediction<'a> {
+    /// One label for each item, or the members of a set of labels.
+    pub labels: Vec<&'a str>,
+    /// The model's score of them.
+    pub score: f64,
+    /// If asked for, the best outputs in order. The first is this one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub n_best: Option<Vec<Alternative<'a>>>,
+    /// If asked for, the probability of each of `labels`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub confidence: Option<Vec<f64>>,
+    /// With the confidence, the chunks of a model that has a scheme.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub entities: Option<Vec<Entity<'a>>>,
+}
+
+/// One of the n best outputs.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Alternative<'a> {
+    /// As in a [`Prediction`].
+    pub labels: Vec<&'a str>,
+    /// The model's score of them.
+    pub score: f64,
+}
+
+/// A predicted chunk.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Entity<'a> {
+    /// Its first item, from 0.
+    pub start: usize,
+    /// The item after its last.
+    pub end: usize,
+    /// What its tags have after the hyphen.
+    #[serde(rename = "type")]
+    pub kind: &'a str,
+    /// The probability that these items have these tags, and that the chunk reaches no further.
+    pub confidence: f64,
+}
+
+impl Predictor {
+    /// Predicts for one sentence or row, which has the columns of the training data. Unknown attributes are ignored.
+    pub fn predict(&self, sentence: &Sentence) -> Result<Prediction<'_>> {
+        self.predict_with(sentence, &Decoding::new())
+    }
+
+    /// As [`predict`](Self::predict). The scheme and the sentence's pins bind all that is returned.
+    pub fn predict_with(&self, sentence: &Sentence, decoding: &Decoding) -> Result<Prediction<'_>> {
+        let (len, count) = (sentence.len(), decoding.n_best.unwrap_or(1));
+        if count > 1 && len.max(self.labels.len()).saturating_mul(count) > MAX_LISTED {
+            return Err(Error::Limit {
+                what: "labels in the n best",
+                limit: MAX_LISTED,
+                remedy: "ask for fewer, or cut the sequence",
+            });
+        }
+        let scores = if len > 0 {
+            self.allowed_scores(sentence, decoding.keeps_scheme())?
+        } else {
+            Vec::new()
+        };
+        let found = if len > 0 {
+            self.best(len, &scores, count)?
+        } else {
+            vec![Scored::new(Vec::new(), 0.0)]
+        };
+        let named = |output: &Scored<Vec<usize>>| Alternative {
+            labels: output.output.iter().map(|&label| self.labels.name(label)).collect(),
+            score: output.score,
+        };
+        let (best, Alternative { labels, score }) = (&found[0].output, named(&found[0]));
+        let n_best = decoding.n_best.map(|_| found.iter().map(named).collect());
+        if !decoding.has_confidence {
+            return Ok(Prediction { labels, score, n_best, ..Prediction::default() });
+        }
+        let (temperature, width) = (self.temperature.unwrap_or(1.0), self.labels.len());
+        let marginals =
+            if len > 0 { self.grid().marginals(len, &scores, temperature)? } else { Vec::new() };
+        let stride = if self.kind == TaskKind::Sequence { width } else { 0 };
+        let confidence = best
+            .iter()
+            .enumerate()
+            .map(|(item, label)| marginals[item * stride + label].min(1.0))
+            .collect();
+        let entities =
+            self.scheme().map(|_| self.entities(&scores, &marginals, best, &labels)).transpose()?;
+        Ok(Prediction { labels, score, n_best, confidence: Some(confidence), entities })
+    }
+
+    /// At least one output. The members of a set are in order.
+    pub(super) fn best(
+        &self,
+        len: usize,
+        scores: &[f64],
+        count: usize,
+    ) -> Result<Vec<Scored<Vec<usize>>>> {
+        let mut found = match self.grid().best(len, scores, count) {
+            Err(Error::Infeasible) => Vec::new(),
+            found => found?,
+        };
+        if found.is_empty() {
+            let scheme =
+                self.scheme().map(|scheme| format!(" in the {scheme} scheme")).unwrap_or_default();
+            return Err(Error::Unsupported(format!(
+                "no sequence{scheme} has all the pinned labels"
+            )));
+        }
+        for set in found.iter_mut().filter(|_| self.kind == TaskKind::Multilabel) {
+            set.output.sort_by(|&a, &b| label_order(self.labels.name(a), self.labels.name(b)));
+        }
+        Ok(found)
+    }
+
+    fn entities<'a>(
+        &'a self,
+        scores: &[f64],
+        marginals: &[f64],
+        best: &[usize],
+        tags: &[&'a str],
+    ) -> Result<Vec<Entity<'a>>> {
+        let (chunks, name) = (chunks(tags), |label| self.labels.name(label));
+        if chunks.is_empty() {
+            return Ok(Vec::new());
+        }
+        let windows =
+            chunks.iter().map(|chunk| chunk.start.saturating_sub(1)..tags.len().min(chunk.end + 1));
+        let fits = |index: usize, item: usize, label: usize| match &chunks[index] {
+            chunk if item < chunk.start => !continues(name(label), tags[chunk.start]),
+            chunk if item == chunk.end => !continues(tags[item - 1], name(label)),
+            _ => label == best[item],
+        };
+        let (chain, temperature) =
+            (self.grid().chain(tags.len())?, self.temperature.unwrap_or(1.0));
+        let probabilities =
+            chain.window_probabilities(scores, temperature, marginals, windows, fits)?;
+        let entity = |(chunk, probability): (&Chunk<'a>, f64)| Entity {
+            start: chunk.start,
+            end: chunk.end,
+            kind: chunk.kind,
+            confidence: probability.min(1.0),
+        };
+        Ok(chunks.iter().zip(probabilities).map(entity).collect())
+    }
+
+    /// Predicts for one row of attributes, for a model that was trained on a table.
+    ///
+    /// An attribute is a LIBSVM index such as `"7"`, the name of a CSV column of numbers, or
+    /// `"column=text"` with the value 1. One that is left out is zero.
+    pub fn classify(
+        &self,
+        row: impl IntoIterator<Item = (impl AsRef<str>, f64)>,
+    ) -> Result<Prediction<'_>> {
+        if self.kind == TaskKind::Sequence {
+            return Err(Error::Unsupported(
+                "the model tags sequences, and classifies no rows".into(),
+            ));
+        }
+        self.predict(&Sentence::from_attributes([row]))
+    }
+
+    /// Tags words, for a model whose only input column is the word.
+    pub fn tag_words(&self, words: &[impl AsRef<str>]) -> Result<Vec<&str>> {
+        Ok(self.predict(&Sentence::from_words(words))?.labels)
+    }
+}

@@ -1,0 +1,108 @@
+//! How a predictor's weights are laid out, and the output space that goes with them.
+
+use super::TaskKind;
+use crate::data::Extraction;
+use crate::model::SparseLinear;
+use crate::oracle::{Candidates, Chain, ExpOracle, IndependentLabels, Scored, TopKOracle};
+use crate::{Error, Result};
+
+/// The most part scores of one sequence: 8 GiB of them.
+const MAX_PARTS: usize = 1 << 30;
+
+/// Stands between a pair attribute and the previous label in the name of their row. No column holds it.
+pub(super) const PAIR_SEPARATOR: char = '\t';
+
+/// The weights are a row for each attribute, with a column for each label, and then the *last rows*:
+/// a table's biases, or a row for each previous label. With pair attributes there are no last rows,
+/// and each of those has a row for each previous label instead.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Grid {
+    pub kind: TaskKind,
+    pub width: usize,
+    pub has_pairs: bool,
+}
+
+impl Grid {
+    pub fn new(kind: TaskKind, width: usize, extraction: &Extraction) -> Self {
+        Self { kind, width, has_pairs: extraction.has_pairs() }
+    }
+
+    pub fn last_rows(self) -> usize {
+        match self.kind {
+            TaskKind::Sequence if self.has_pairs => 0,
+            TaskKind::Sequence => self.width,
+            TaskKind::Multiclass | TaskKind::Multilabel => 1,
+        }
+    }
+
+    pub fn model(self, attributes: usize) -> Result<SparseLinear> {
+        match self.kind {
+            TaskKind::Sequence => SparseLinear::new(attributes, self.width)?
+                .with_shared_parts(self.last_rows() * self.width),
+            TaskKind::Multiclass | TaskKind::Multilabel => {
+                SparseLinear::new(attributes + 1, self.width)
+            }
+        }
+    }
+
+    pub fn chain(self, len: usize) -> Result<Chain> {
+        if len.saturating_mul(self.width * if self.has_pairs { self.width + 1 } else { 1 })
+            > MAX_PARTS
+        {
+            return Err(Error::Limit {
+                what: "scores for one sequence",
+                limit: MAX_PARTS,
+                remedy: "cut it into sentences",
+            });
+        }
+        Chain::new(len, self.width)
+            .map(|chain| if self.has_pairs { chain.with_per_position_transitions() } else { chain })
+    }
+
+    /// The best `count` outputs of `len` items, each as a label for each item or the members of a set.
+    pub fn best(self, len: usize, scores: &[f64], count: usize) -> Result<Vec<Scored<Vec<usize>>>> {
+        fn search<O: TopKOracle>(
+            oracle: O,
+            scores: &[f64],
+            count: usize,
+            labels: fn(O::Output) -> Vec<usize>,
+        ) -> Result<Vec<Scored<Vec<usize>>>> {
+            let found = if count == 1 {
+                vec![oracle.max(scores, None)?]
+            } else {
+                oracle.top_k(scores, None, count)?
+            };
+            Ok(found.into_iter().map(|best| Scored::new(labels(best.output), best.score)).collect())
+        }
+        let members = |set: Vec<bool>| (0..set.len()).filter(|&label| set[label]).collect();
+        match self.kind {
+            TaskKind::Sequence => search(self.chain(len)?, scores, count, |labels| labels),
+            TaskKind::Multiclass => {
+                search(Candidates::new(self.width)?, scores, count, |label| vec![label])
+            }
+            TaskKind::Multilabel => {
+                search(IndependentLabels::new(self.width), scores, count, members)
+            }
+        }
+    }
+
+    /// Begins with the probability of each label at each item.
+    pub fn marginals(self, len: usize, scores: &[f64], temperature: f64) -> Result<Vec<f64>> {
+        let mut marginals = vec![0.0; scores.len()];
+        match self.kind {
+            TaskKind::Sequence => {
+                self.chain(len)?.marginals(scores, None, temperature, &mut marginals)
+            }
+            TaskKind::Multiclass => {
+                Candidates::new(self.width)?.marginals(scores, None, temperature, &mut marginals)
+            }
+            TaskKind::Multilabel => IndependentLabels::new(self.width).marginals(
+                scores,
+                None,
+                temperature,
+                &mut marginals,
+            ),
+        }?;
+        Ok(marginals)
+    }
+}

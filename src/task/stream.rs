@@ -1,0 +1,94 @@
+//! Predicts for a whole file, on all cores and in constant memory.
+
+use rayon::prelude::*;
+
+use super::{Decoding, Prediction, Predictor};
+use crate::data::{Input, Reader, Sentence};
+use crate::{Error, Result};
+
+/// Sentences are predicted in parallel, in batches of about this many lines or bytes.
+const BATCH_LINES: usize = 1 << 14;
+const BATCH_BYTES: usize = 1 << 23;
+
+impl Predictor {
+    /// Predicts for all of `input` on all cores, and hands the results to `visit` in order. The label
+    /// column may be absent. Memory does not grow with the input.
+    ///
+    /// If a line is malformed, the sentences before it are visited and then its error is returned.
+    pub fn predict_all<E: From<Error>>(
+        &self,
+        input: Input,
+        decoding: &Decoding,
+        mut visit: impl FnMut(&Sentence, Prediction<'_>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let reader = Reader::matching(input, &self.layout, &self.extraction, decoding.pins_labels)?;
+        let pin = |sentence: Sentence| {
+            if decoding.pins_labels { sentence.with_labels_pinned() } else { sentence }
+        };
+        let name = reader.name().to_owned();
+        if decoding.is_unbatched {
+            for sentence in reader {
+                let sentence = pin(sentence?);
+                let prediction = self.predict_with(&sentence, decoding);
+                visit(
+                    &sentence,
+                    prediction.map_err(|cause| Error::line(&name, sentence.line_of(0), cause))?,
+                )?;
+            }
+            return Ok(());
+        }
+        self.for_each(
+            &name,
+            reader.map(|sentence| sentence.map(pin)),
+            decoding.lines_per_item(),
+            |sentence| self.predict_with(sentence, decoding),
+            visit,
+        )
+    }
+
+    /// Runs `work` on each sentence in parallel, and `visit` on the results in order. A result is as
+    /// large as `weight` lines for each item.
+    pub(super) fn for_each<R: Send, E: From<Error>>(
+        &self,
+        name: &str,
+        mut sentences: impl Iterator<Item = Result<Sentence>> + Send,
+        weight: usize,
+        work: impl Fn(&Sentence) -> Result<R> + Sync,
+        mut visit: impl FnMut(&Sentence, R) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let (mut batch, mut failure) = read_batch(&mut sentences, weight);
+        while !batch.is_empty() {
+            let (results, (next_batch, next_failure)) = rayon::join(
+                || batch.par_iter().map(&work).collect::<Vec<_>>(),
+                || read_batch(&mut sentences, weight),
+            );
+            for (sentence, result) in batch.iter().zip(results) {
+                visit(
+                    sentence,
+                    result.map_err(|cause| Error::line(name, sentence.line_of(0), cause))?,
+                )?;
+            }
+            (batch, failure) = (next_batch, failure.or(next_failure));
+        }
+        failure.map_or(Ok(()), |error| Err(error.into()))
+    }
+}
+
+/// The next sentences, and the error that cut them short.
+fn read_batch(
+    sentences: &mut impl Iterator<Item = Result<Sentence>>,
+    weight: usize,
+) -> (Vec<Sentence>, Option<Error>) {
+    let (mut batch, mut lines, mut bytes) = (Vec::new(), 0, 0);
+    while lines < BATCH_LINES && bytes < BATCH_BYTES {
+        match sentences.next() {
+            Some(Ok(sentence)) => {
+                (lines, bytes) =
+                    (lines + sentence.num_lines() * weight, bytes + sentence.num_bytes());
+                batch.push(sentence);
+            }
+            end => return (batch, end.and_then(Result::err)),
+        }
+    }
+    (batch, None)
+}

@@ -1,0 +1,190 @@
+//! Makes probabilities of scores: one temperature, fitted on held-out data.
+
+use argmin::core::{CostFunction, Executor};
+use argmin::solver::brent::BrentOpt;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::dev::DevSet;
+use super::{Predictor, TaskKind};
+use crate::data::{Input, Reader, Sentence, split_labels};
+use crate::{Error, Result};
+
+const BINS: usize = 15;
+
+/// The temperature lies within this many powers of 2 of 1.
+const RANGE: i32 = 12;
+
+/// A fitted temperature, with the expected calibration error of the predicted labels: the mean
+/// distance between their confidence and their accuracy, over 15 equal bins of confidence.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TemperatureFit {
+    /// What the scores are divided by.
+    pub temperature: f64,
+    /// The error at temperature 1.
+    pub calibration_error_before: f64,
+    /// The error at the fitted one, on the same data.
+    pub calibration_error_after: f64,
+}
+
+/// For each bin of confidence, the sum of confidence less rightness.
+#[derive(Default)]
+pub(super) struct Reliability {
+    excess: [f64; BINS],
+    count: usize,
+}
+
+impl Reliability {
+    pub fn add(&mut self, claims: &[(f64, bool)]) {
+        for &(confidence, is_right) in claims {
+            self.excess[((confidence * BINS as f64) as usize).min(BINS - 1)] +=
+                confidence - f64::from(is_right);
+        }
+        self.count += claims.len();
+    }
+
+    pub fn error(&self) -> f64 {
+        self.excess.iter().map(|excess| excess.abs()).sum::<f64>() / self.count.max(1) as f64
+    }
+}
+
+/// A labelled sentence's prediction, which no temperature changes.
+pub(super) struct Decided {
+    len: usize,
+    scores: Vec<f64>,
+    pub labels: Vec<usize>,
+    /// The part whose probability is claimed, whether it is claimed to be there, and whether that is right.
+    claims: Vec<(usize, bool, bool)>,
+}
+
+impl Decided {
+    pub fn new(predictor: &Predictor, sentence: &Sentence, keeps_scheme: bool) -> Result<Self> {
+        let (len, scores, truth) = (
+            sentence.len(),
+            predictor.allowed_scores(sentence, keeps_scheme)?,
+            split_labels(sentence),
+        );
+        let (labels, width) =
+            (predictor.best(len, &scores, 1)?.swap_remove(0).output, predictor.labels.len());
+        let name = |label| predictor.labels.name(label);
+        let claims = if predictor.kind == TaskKind::Multilabel {
+            (0..width)
+                .map(|label| {
+                    (
+                        label,
+                        labels.contains(&label),
+                        labels.contains(&label) == truth.contains(&name(label)),
+                    )
+                })
+                .collect()
+        } else if truth.len() == len && !truth.contains(&"") {
+            (0..len)
+                .map(|item| (item * width + labels[item], true, name(labels[item]) == truth[item]))
+                .collect()
+        } else {
+            return Err(Error::Unsupported(
+                "the model gives each item one label, but an item here has none or several".into(),
+            ));
+        };
+        Ok(Self { len, scores, labels, claims })
+    }
+
+    /// Each claim's confidence, and whether it is right.
+    pub fn claims(&self, predictor: &Predictor, temperature: f64) -> Result<Vec<(f64, bool)>> {
+        let marginals = predictor.grid().marginals(self.len, &self.scores, temperature)?;
+        Ok(self
+            .claims
+            .iter()
+            .map(|&(part, is_on, is_right)| {
+                (if is_on { marginals[part] } else { 1.0 - marginals[part] }, is_right)
+            })
+            .collect())
+    }
+}
+
+/// The log loss of the confidences, as a function of the temperature's binary logarithm.
+#[derive(Clone, Copy)]
+struct Surprise<'a>(&'a Predictor, &'a [Decided]);
+
+impl Surprise<'_> {
+    fn claims(&self, exponent: f64) -> Result<Vec<(f64, bool)>> {
+        Ok(self
+            .1
+            .par_iter()
+            .map(|decided| decided.claims(self.0, exponent.exp2()))
+            .collect::<Result<Vec<_>>>()?
+            .concat())
+    }
+
+    fn calibration_error(&self, exponent: f64) -> Result<f64> {
+        let mut reliability = Reliability::default();
+        reliability.add(&self.claims(exponent)?);
+        Ok(reliability.error())
+    }
+}
+
+impl CostFunction for Surprise<'_> {
+    type Param = f64;
+    type Output = f64;
+
+    fn cost(&self, exponent: &f64) -> Result<f64, argmin::core::Error> {
+        let claims = self.claims(*exponent)?;
+        // As in Platt scaling, so that data without a mistake does not ask for certainty.
+        let doubt = (claims.len() as f64 + 2.0).recip();
+        let surprise = |&(confidence, is_right): &(f64, bool)| {
+            let (target, p) =
+                (if is_right { 1.0 - doubt } else { doubt }, confidence.clamp(1e-12, 1.0 - 1e-12));
+            -(target * p.ln() + (1.0 - target) * (1.0 - p).ln())
+        };
+        Ok(claims.iter().map(surprise).sum())
+    }
+}
+
+impl Predictor {
+    /// What the scores are divided by to give confidences, if that has been fitted. Otherwise it is
+    /// 1, which suits only the log loss.
+    pub fn temperature(&self) -> Option<f64> {
+        self.temperature
+    }
+
+    /// Fits the temperature on labelled data that training has not seen. No prediction changes.
+    pub fn fit_temperature(&mut self, input: Input) -> Result<TemperatureFit> {
+        self.fit_temperature_on(&DevSet::read(Reader::matching(
+            input,
+            &self.layout,
+            &self.extraction,
+            true,
+        )?)?)
+    }
+
+    pub(super) fn fit_temperature_on(&mut self, dev: &DevSet) -> Result<TemperatureFit> {
+        let decide = |sentence: &Sentence| {
+            Decided::new(self, sentence, true)
+                .map_err(|cause| Error::line(&dev.name, sentence.line_of(0), cause))
+        };
+        let decided: Vec<Decided> = dev.sentences.par_iter().map(decide).collect::<Result<_>>()?;
+        let surprise = Surprise(self, &decided);
+        // The loss is flat at both ends, so a coarse scan finds the valley first.
+        let mut best = (surprise.cost(&0.0)?, 0.0);
+        for exponent in (-RANGE..=RANGE).step_by(2).map(f64::from) {
+            best = std::cmp::min_by(best, (surprise.cost(&exponent)?, exponent), |a, b| {
+                a.0.total_cmp(&b.0)
+            });
+        }
+        let search = Executor::new(
+            surprise,
+            BrentOpt::new(best.1 - 2.0, best.1 + 2.0).set_tolerance(0.0, 1e-3),
+        );
+        let state = search.configure(|state| state.max_iters(50)).ctrlc(false).run()?.state;
+        let exponent = state.best_param.filter(|_| state.best_cost < best.0).unwrap_or(best.1);
+        let (calibration_error_before, calibration_error_after) =
+            (surprise.calibration_error(0.0)?, surprise.calibration_error(exponent)?);
+        self.temperature = Some(exponent.exp2());
+        Ok(TemperatureFit {
+            temperature: exponent.exp2(),
+            calibration_error_before,
+            calibration_error_after,
+        })
+    }
+}

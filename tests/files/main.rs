@@ -1,0 +1,14 @@
+//! Users' files, and the taggers and classifiers that are trained on them.
+
+#[path = "../cases/mod.rs"]
+#[expect(dead_code, reason = "other tests draw numbers")]
+mod cases;
+mod decoding;
+mod formats;
+mod mangled;
+mod metrics;
+mod readers;
+mod tables;
+mod tagger;
+mod targets;
+mod training;
