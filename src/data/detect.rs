@@ -74,8 +74,10 @@ fn is_most(count: usize, total: usize) -> bool {
 
 fn is_conllu(rows: &[Vec<&str>]) -> bool {
     let words = || rows.iter().filter(|row| !row[0].starts_with('#'));
-    let is_word =
-        |row: &&Vec<&str>| (10..=11).contains(&row.len()) && row[0].parse::<u32>().is_ok();
+    let is_word = |row: &&Vec<&str>| {
+        (10..=11).contains(&row.len())
+            && row[0].split(['-', '.']).all(|id| id.parse::<u32>().is_ok())
+    };
     is_most(words().filter(is_word).count(), words().count())
 }
 

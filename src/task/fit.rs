@@ -18,7 +18,10 @@ use crate::{Error, Result, SparseRows};
 
 /// The search for λ moves by this factor, at most this many times each way.
 const LAMBDA_FACTOR: f64 = 3.0;
-const LAMBDA_STEPS: usize = 6;
+const LAMBDA_STEPS: usize = 8;
+
+/// A direction is given up after this many trials in a row without gain.
+const LAMBDA_PATIENCE: usize = 2;
 
 type OnProgress = Rc<RefCell<dyn FnMut(&Progress)>>;
 
@@ -34,6 +37,15 @@ impl Predictor {
         options: &TrainOptions,
         on_progress: impl FnMut(&Progress) + 'static,
     ) -> Result<Self> {
+        Self::fit_reporting(corpus, options, Rc::new(RefCell::new(on_progress)))
+    }
+
+    /// Not generic, so that the solvers are compiled once and not in every caller.
+    fn fit_reporting(
+        corpus: Corpus,
+        options: &TrainOptions,
+        on_progress: OnProgress,
+    ) -> Result<Self> {
         options.check()?;
         if corpus.dev.is_none() && options.needs_dev() {
             return Err(Error::Unsupported(
@@ -45,7 +57,6 @@ impl Predictor {
         let (grid, costs) = (blueprint.grid, weigh_classes(&blueprint, &mut examples, options)?);
         let options =
             blueprint.row_size.map_or_else(|| options.clone(), |size| options.for_table(size));
-        let on_progress = Rc::new(RefCell::new(on_progress));
         let job = Job { blueprint: Rc::new(blueprint), options, start, on_progress };
         match grid.kind {
             TaskKind::Sequence => job.run(examples, base_scores, |truth| {
@@ -138,12 +149,15 @@ impl Job {
         for factor in [LAMBDA_FACTOR.recip(), LAMBDA_FACTOR] {
             // Upwards is tried only if downwards did not help.
             let is_wanted = self.options.tunes_lambda && best.1.training.lambda == lambda;
-            for _ in
-                (0..LAMBDA_STEPS).take_while(|_| is_wanted && !self.options.interrupt.is_raised())
-            {
-                match judged(best.1.training.lambda * factor)? {
-                    next if next.0.merit > best.0.merit => best = next,
-                    _ => break,
+            let (mut trial, mut misses) = (lambda, 0);
+            for _ in 0..if is_wanted { LAMBDA_STEPS } else { 0 } {
+                if misses == LAMBDA_PATIENCE || self.options.interrupt.is_raised() {
+                    break;
+                }
+                trial *= factor;
+                match judged(trial)? {
+                    next if next.0.merit > best.0.merit => (best, misses) = (next, 0),
+                    _ => misses += 1,
                 }
             }
         }

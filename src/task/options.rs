@@ -159,7 +159,7 @@ impl TrainOptions {
     }
 
     /// Chooses λ on the [dev set](super::Corpus::with_dev): from the given or default one, in factors
-    /// of 3, for as long as the score improves. Each trial has the whole budget.
+    /// of 3, until two trials in a row bring no gain. Each trial has the whole budget.
     #[must_use]
     pub fn tuning_lambda(self) -> Self {
         Self { tunes_lambda: true, ..self }

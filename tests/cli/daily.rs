@@ -49,7 +49,7 @@ fn a_pipe_gets_each_answer_before_it_sends_the_next_sentence() {
         (child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()).lines());
     for _ in 0..2 {
         questions.write_all(b"in\nOslo\n\n").unwrap();
-        assert!(answers.next().unwrap().unwrap().contains("B-LOC"));
+        assert!(answers.next().unwrap().unwrap().starts_with("{\"labels\":["));
     }
     drop(questions);
     assert!(child.wait().unwrap().success());

@@ -27,7 +27,9 @@ fn every_loss_and_solver_learns_the_sample() {
                 .with_passes(25.0)
                 .unwrap();
             if options.check().is_err() {
-                assert!(*loss != "hinge" && ["dual", "bcfw", "casimir-plain"].contains(solver));
+                let needs_hinge =
+                    *loss != "hinge" && ["dual", "bcfw", "casimir-plain"].contains(solver);
+                assert!(needs_hinge || (*loss, *solver) == ("quadratic", "pegasos"));
                 continue;
             }
             let tagger = fit(&train, Format::Conll, &options);

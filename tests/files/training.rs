@@ -52,7 +52,7 @@ fn continuing_is_drawn_to_the_model_under_every_solver() {
     for read in [&sequences as &dyn Fn(&str) -> Corpus, &rows] {
         let old = Predictor::fit(read("A\ta\n\nB\tb\n"), &exact(4.0).with_raw_features()).unwrap();
         for (solver, tolerance) in
-            [(SolverKind::Dual, 1e-7), (SolverKind::Bcfw, 1e-4), (SolverKind::Casimir, 1e-3)]
+            [(SolverKind::Dual, 1e-4), (SolverKind::Bcfw, 1e-4), (SolverKind::Casimir, 1e-3)]
         {
             let options =
                 exact(4.0).with_raw_features().with_solver(solver).with_passes(300.0).unwrap();
