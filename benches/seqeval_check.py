@@ -16,7 +16,9 @@ SCHEMES = {"iob1": IOB1, "iob2": IOB2, "ioe2": IOE2, "bioes": IOBES}
 def read(path: Path) -> tuple[list[list[str]], list[list[str]]]:
     blocks = [block.splitlines() for block in path.read_text().split("\n\n")]
     rows = [[line.split() for line in block if line.strip()] for block in blocks]
-    truth, guess = ([[row[column] for row in block] for block in rows if block] for column in (-2, -1))
+    truth, guess = (
+        [[row[column] for row in block] for block in rows if block] for column in (-2, -1)
+    )
     return truth, guess
 
 
