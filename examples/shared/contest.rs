@@ -17,7 +17,7 @@ use structmin::solver::{ProxLinear, Sgd, StepRule, TrainState};
 use structmin::{Error, Result};
 
 /// SGD tries these multiples of its automatic step, both constant and decaying, on a share of the budget.
-const STEP_FACTORS: [f64; 4] = [0.1, 0.3, 1.0, 3.0];
+const STEP_FACTORS: [f64; 7] = [0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0];
 const TUNING_SHARE: f64 = 0.15;
 
 /// The most weights of one run that are scored on the test split.
