@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use crate::kernels::{Features, Kernels, RowScales};
+use serde::{Deserialize, Serialize};
+
+use crate::kernels::{Features, Kernels, LINE, RowScales, Rows, Selection};
 use crate::{Result, SparseRows, check};
 
 /// Rows of this many weights make up a design that has no features.
@@ -33,6 +35,28 @@ pub(crate) struct Shape {
     pub features: usize,
     pub width: usize,
     pub shared: usize,
+}
+
+/// Some adjacent columns of one block of parts.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Patch {
+    pub block: u32,
+    start: u32,
+    /// It may lie past the block's end.
+    end: u32,
+}
+
+impl Patch {
+    /// The whole line of `column`.
+    pub fn around(block: u32, column: u32) -> Self {
+        let start = column - column % LINE as u32;
+        Self { block, start, end: start.saturating_add(LINE as u32) }
+    }
+
+    /// Grows to cover `other`, which is in the same block.
+    pub fn cover(&mut self, other: Self) {
+        (self.start, self.end) = (self.start.min(other.start), self.end.max(other.end));
+    }
 }
 
 impl Shape {
@@ -101,13 +125,26 @@ impl<'a> Design<'a> {
     #[inline]
     pub(crate) fn item(&self, item: usize) -> Features<'a> {
         match self.items {
-            Items::None => Features { indices: &[], values: None },
+            Items::None => Features::default(),
             Items::Sparse(rows) => rows.row(item),
             Items::Dense { columns, values } => Features {
                 indices: columns,
-                values: Some(&values[item * columns.len()..][..columns.len()]),
+                values: &values[item * columns.len()..][..columns.len()],
             },
         }
+    }
+
+    /// The rows that `item` reads, with those of the block `next` to be fetched meanwhile.
+    #[inline]
+    fn rows<'s>(&self, item: usize, next: usize, scales: Option<RowScales<'s>>) -> Rows<'s>
+    where
+        'a: 's,
+    {
+        let upcoming = match self.items {
+            Items::Sparse(rows) if next < rows.num_rows() => rows.row(next).indices,
+            _ => &[],
+        };
+        Rows { stride: self.shape.width, features: self.item(item), scales, upcoming }
     }
 
     /// Adds the scores of `weights`, each row times its scale, to `scores`.
@@ -122,12 +159,8 @@ impl<'a> Design<'a> {
         let (matrix, shared_weights) = weights.split_at(features * width);
         let num_items = self.num_items();
         let (item_scores, shared_scores) = scores.split_at_mut(num_items * width);
-        let is_sparse = matches!(self.items, Items::Sparse(_));
         for (item, out) in item_scores.chunks_exact_mut(width).enumerate() {
-            if is_sparse && item + 1 < num_items {
-                kernels.prefetch_rows(matrix, width, self.item(item + 1).indices);
-            }
-            kernels.gather(matrix, self.item(item), scales, out);
+            kernels.gather(matrix, self.rows(item, item + 1, scales), out);
         }
         let shared_rows = shared_scores.chunks_mut(width).zip(shared_weights.chunks(width));
         for (row, (out, weights)) in (features..).zip(shared_rows) {
@@ -135,31 +168,27 @@ impl<'a> Design<'a> {
         }
     }
 
-    /// Writes the scores of these blocks of parts, and leaves the rest of `scores` as it is.
-    pub(crate) fn write_block_scores(&self, weights: &[f64], blocks: &[u32], scores: &mut [f64]) {
+    /// Writes the scores of these patches, and leaves the rest of `scores` as it is.
+    pub(crate) fn write_patch_scores(&self, weights: &[f64], patches: &[Patch], scores: &mut [f64]) {
         let (width, kernels) = (self.shape.width, Kernels::detect());
-        for (position, &block) in blocks.iter().enumerate() {
-            if let (Items::Sparse(rows), Some(&next)) = (self.items, blocks.get(position + 1))
-                && (next as usize) < rows.num_rows()
-            {
-                kernels.prefetch_rows(weights, width, rows.row(next as usize).indices);
-            }
-            let out = &mut scores[self.parts_of(block)];
-            match self.shared_row(block) {
+        for (position, patch) in patches.iter().enumerate() {
+            let (out, weights) = (&mut scores[self.parts_of(patch)], &weights[patch.start as usize..]);
+            match self.shared_row(patch.block) {
                 Some(row) => out.copy_from_slice(&weights[row * width..][..out.len()]),
                 None => {
+                    let next = patches.get(position + 1).map_or(usize::MAX, |next| next.block as usize);
                     out.fill(0.0);
-                    kernels.gather(weights, self.item(block as usize), None, out);
+                    kernels.gather(weights, self.rows(patch.block as usize, next, None), out);
                 }
             }
         }
     }
 
-    /// The parts that make up a block.
+    /// The parts that make up a patch.
     #[inline]
-    pub(crate) fn parts_of(&self, block: u32) -> Range<usize> {
-        let start = block as usize * self.shape.width;
-        start..(start + self.shape.width).min(self.num_parts())
+    pub(crate) fn parts_of(&self, patch: &Patch) -> Range<usize> {
+        let (first, width) = (patch.block as usize * self.shape.width, self.shape.width);
+        first + patch.start as usize..(first + width.min(patch.end as usize)).min(self.num_parts())
     }
 
     /// The row of weights that a block repeats, unless the block is an item's.
@@ -174,13 +203,7 @@ impl<'a> Design<'a> {
         if let Some(row) = self.shared_row(block) {
             return visit(row, 1.0);
         }
-        let Features { indices, values } = self.item(block as usize);
-        match values {
-            None => indices.iter().for_each(|&row| visit(row as usize, 1.0)),
-            Some(values) => {
-                indices.iter().zip(values).for_each(|(&row, &x)| visit(row as usize, x))
-            }
-        }
+        self.item(block as usize).for_each(visit);
     }
 
     /// Adds the transposed product with `part_gradient`, each row times its scale, to `weights`.
@@ -190,8 +213,27 @@ impl<'a> Design<'a> {
         scales: Option<RowScales>,
         weights: &mut [f64],
     ) {
-        for (block, values) in self.nonzero_blocks(part_gradient) {
-            self.pull_back_block(block, values, scales, 0..self.shape.num_rows(), weights);
+        let mut blocks = self.nonzero_blocks(part_gradient).peekable();
+        while let Some((block, values)) = blocks.next() {
+            let next = blocks.peek().map_or(usize::MAX, |next| next.0);
+            self.pull_back_block(block, next, nonzero_lines(values), scales, weights);
+        }
+    }
+
+    /// As [`pull_back`](Self::pull_back), for the entries of `part_gradient` within `patches`.
+    pub(crate) fn pull_back_patches(
+        &self,
+        part_gradient: &[f64],
+        patches: &[Patch],
+        scales: Option<RowScales>,
+        weights: &mut [f64],
+    ) {
+        for patch in patches {
+            let (start, values) = nonzero_lines(&part_gradient[self.parts_of(patch)]);
+            if !values.is_empty() {
+                let columns = (patch.start as usize + start, values);
+                self.pull_back_block(patch.block as usize, usize::MAX, columns, scales, weights);
+            }
         }
     }
 
@@ -209,32 +251,77 @@ impl<'a> Design<'a> {
         &self,
         parts: &'p [f64],
     ) -> impl Iterator<Item = (usize, &'p [f64])> + use<'p> {
-        // Or-ing the bits, less the sign, vectorises where a search would not.
-        let is_nonzero =
-            |values: &[f64]| values.iter().fold(0, |bits, v| bits | v.to_bits()) << 1 != 0;
-        parts.chunks(self.shape.width).enumerate().filter(move |(_, values)| is_nonzero(values))
+        parts.chunks(self.shape.width).enumerate().filter(|(_, values)| is_nonzero(values))
     }
 
-    /// Pulls one block back onto `shard`, which holds the weights of `rows`. Other rows are skipped.
+    /// Pulls back the `values` of one block, which begin at column `start`.
     #[inline]
-    pub(crate) fn pull_back_block(
+    fn pull_back_block(
         &self,
         block: usize,
-        values: &[f64],
+        next: usize,
+        (start, values): (usize, &[f64]),
         scales: Option<RowScales>,
-        rows: Range<usize>,
-        shard: &mut [f64],
+        weights: &mut [f64],
     ) {
+        let weights = &mut weights[start..];
         match self.shared_row(block as u32) {
-            None => Kernels::detect().scatter(shard, rows, self.item(block), scales, values),
+            None => Kernels::detect().scatter(weights, self.rows(block, next, scales), values),
             Some(row) => {
-                if rows.contains(&row) {
-                    let out = &mut shard[(row - rows.start) * self.shape.width..];
-                    add_scaled(out, scales.map_or(1.0, |scales| scales.of(row)), values);
-                }
+                let scale = scales.map_or(1.0, |scales| scales.of(row));
+                add_scaled(&mut weights[row * self.shape.width..], scale, values);
             }
         }
     }
+
+    /// Pulls blocks back onto `shard`, which holds the weights of `rows`. Other rows are skipped.
+    pub(crate) fn pull_back_onto<'p>(
+        &self,
+        blocks: impl Iterator<Item = (usize, &'p [f64])>,
+        rows: &Range<usize>,
+        shard: &mut [f64],
+        [current, next]: &mut [Selection; 2],
+    ) {
+        let (stride, kernels) = (self.shape.width, Kernels::detect());
+        let select = |selection: &mut Selection, block: Option<usize>| {
+            let item = block.filter(|&block| block < self.num_items());
+            selection.select(item.map(|item| self.item(item)).unwrap_or_default(), rows);
+        };
+        let mut blocks = blocks.peekable();
+        select(next, blocks.peek().map(|first| first.0));
+        while let Some((block, values)) = blocks.next() {
+            std::mem::swap(current, next);
+            select(next, blocks.peek().map(|next| next.0));
+            let (features, upcoming) = (current.features(), next.features().indices);
+            match self.shared_row(block as u32) {
+                None if features.indices.is_empty() => {}
+                None => {
+                    let ((start, values), scales) = (nonzero_lines(values), None);
+                    let rows = Rows { stride, features, scales, upcoming };
+                    kernels.scatter(&mut shard[start..], rows, values);
+                }
+                Some(row) if rows.contains(&row) => {
+                    add_scaled(&mut shard[(row - rows.start) * stride..], 1.0, values)
+                }
+                Some(_) => {}
+            }
+        }
+    }
+}
+
+/// Or-ing the bits, less the sign, vectorises where a search would not.
+#[inline]
+fn is_nonzero(values: &[f64]) -> bool {
+    values.iter().fold(0, |bits, value| bits | value.to_bits()) << 1 != 0
+}
+
+/// `values` without the lines of zeros at its ends, and where that starts. Under the hinge few
+/// labels of an item have a gradient, and most of each row then stays out of the cache.
+#[inline]
+fn nonzero_lines(values: &[f64]) -> (usize, &[f64]) {
+    let Some(first) = values.chunks(LINE).position(is_nonzero) else { return (0, &[]) };
+    let last = values.chunks(LINE).rposition(is_nonzero).unwrap_or(first);
+    (first * LINE, &values[first * LINE..values.len().min((last + 1) * LINE)])
 }
 
 #[inline]

@@ -17,8 +17,10 @@ use crate::{Result, check};
 pub struct SparseRows {
     row_ends: Vec<usize>,
     indices: Vec<u32>,
-    /// Empty while every value is 1, as it is for most text.
+    /// Those of each row from its first that is not 1. Most text has none.
     values: Vec<f64>,
+    /// Empty while `values` is.
+    value_ends: Vec<usize>,
     /// One more than the largest index.
     columns: usize,
 }
@@ -32,25 +34,34 @@ impl SparseRows {
     /// Appends a row. Fails, and changes nothing, on a value that is not finite or a feature
     /// index of 2³² − 1 or more.
     pub fn push_row(&mut self, row: impl IntoIterator<Item = (usize, f64)>) -> Result<()> {
-        let (start, columns, had_values) = (self.indices.len(), self.columns, self.values.len());
-        for (index, value) in row {
-            let valid = check::index("feature", index, u32::MAX as usize)
-                .and_then(|()| check::finite("a feature value", value));
-            if let Err(error) = valid {
-                self.indices.truncate(start);
-                self.values.truncate(had_values);
-                self.columns = columns;
-                return Err(error);
-            }
-            if value != 1.0 || !self.values.is_empty() {
-                self.values.resize(self.indices.len(), 1.0);
-                self.values.push(value);
+        let (start, had_values) = (self.indices.len(), self.values.len());
+        let mut columns = self.columns;
+        let pushed = row.into_iter().try_for_each(|(index, value)| {
+            if value != 1.0 || self.values.len() > had_values || index >= u32::MAX as usize {
+                check::index("feature", index, u32::MAX as usize)?;
+                self.values.push(check::finite("a feature value", value)?);
             }
             self.indices.push(index as u32);
-            self.columns = self.columns.max(index + 1);
+            columns = columns.max(index + 1);
+            Ok(())
+        });
+        if pushed.is_err() {
+            self.indices.truncate(start);
+            self.values.truncate(had_values);
+            return pushed;
+        }
+        if !self.values.is_empty() {
+            self.value_ends.resize(self.row_ends.len(), 0);
+            self.value_ends.push(self.values.len());
         }
         self.row_ends.push(self.indices.len());
+        self.columns = columns;
         Ok(())
+    }
+
+    pub(crate) fn reserve(&mut self, rows: usize, entries: usize) {
+        self.row_ends.reserve_exact(rows);
+        self.indices.reserve_exact(entries);
     }
 
     /// The number of rows.
@@ -64,28 +75,44 @@ impl SparseRows {
 
     #[inline]
     pub(crate) fn row(&self, row: usize) -> Features<'_> {
-        let start = if row == 0 { 0 } else { self.row_ends[row - 1] };
-        let range = start..self.row_ends[row];
-        Features { indices: &self.indices[range.clone()], values: self.values.get(range) }
+        let span = |ends: &[usize]| row.checked_sub(1).map_or(0, |last| ends[last])..ends[row];
+        let values = if self.values.is_empty() { 0..0 } else { span(&self.value_ends) };
+        Features { indices: &self.indices[span(&self.row_ends)], values: &self.values[values] }
     }
 
     pub(crate) fn entries(&self, row: usize) -> impl Iterator<Item = (usize, f64)> {
-        let row = self.row(row);
-        (0..row.indices.len()).map(move |place| (row.indices[place] as usize, row.value(place)))
+        self.row(row).iter()
     }
 
-    /// The same rows with only the features below `columns`.
-    pub(crate) fn below(&self, columns: usize) -> Result<Self> {
-        let mut kept = Self::new();
-        (0..self.num_rows()).try_for_each(|row| {
-            kept.push_row(self.entries(row).filter(|entry| entry.0 < columns))
-        })?;
-        Ok(kept)
+    /// The same rows with what `change` makes of each entry. Entries of value 1 come first, where
+    /// that value takes no memory.
+    pub(crate) fn mapped(
+        &self,
+        change: impl Fn(usize, f64) -> Option<(usize, f64)>,
+    ) -> Result<Self> {
+        let (mut mapped, mut units, mut others) = (Self::new(), Vec::new(), Vec::new());
+        mapped.reserve(self.num_rows(), self.indices.len());
+        for row in 0..self.num_rows() {
+            self.row(row).for_each(|index, value| match change(index, value) {
+                Some(entry @ (_, 1.0)) => units.push(entry),
+                entry => others.extend(entry),
+            });
+            mapped.push_row(units.drain(..).chain(others.drain(..)))?;
+        }
+        mapped.shrink();
+        Ok(mapped)
+    }
+
+    fn shrink(&mut self) {
+        self.indices.shrink_to_fit();
+        self.values.shrink_to_fit();
+        self.value_ends.shrink_to_fit();
     }
 
     /// Appends bytes that are the same on every machine, for a checksum.
     pub(crate) fn append_bytes(&self, bytes: &mut Vec<u8>) {
-        bytes.extend(self.row_ends.iter().flat_map(|&end| (end as u64).to_le_bytes()));
+        let ends = self.row_ends.iter().chain(&self.value_ends);
+        bytes.extend(ends.flat_map(|&end| (end as u64).to_le_bytes()));
         bytes.extend(self.indices.iter().flat_map(|index| index.to_le_bytes()));
         bytes.extend(self.values.iter().flat_map(|value| value.to_le_bytes()));
     }
@@ -96,7 +123,6 @@ impl SparseRows {
             *index = new_index[*index as usize];
         }
         self.columns = self.indices.iter().max().map_or(0, |&largest| largest as usize + 1);
-        self.indices.shrink_to_fit();
-        self.values.shrink_to_fit();
+        self.shrink();
     }
 }

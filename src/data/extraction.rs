@@ -1,10 +1,29 @@
 //! The named features of a sentence's items, from all their sources.
 
+use std::cell::Cell;
 use std::fmt::Write;
 use std::sync::Arc;
 
 use super::features::Extractor;
-use super::{Sentence, Template, WordVectors};
+use super::{Sentence, Strings, Template, UNKNOWN, WordVectors};
+use crate::{Result, SparseRows, scratch};
+
+/// About this many names are looked up together, so that their cache misses overlap.
+const BATCH_NAMES: usize = 256;
+
+/// The attributes of a few items.
+#[derive(Default)]
+struct Batch {
+    names: Strings,
+    values: Vec<f64>,
+    /// Where each item's attributes end.
+    ends: Vec<usize>,
+    features: Vec<u32>,
+}
+
+thread_local! {
+    static BATCH: Cell<Batch> = Cell::default();
+}
 
 /// What a model extracts from columns, apart from the built-in features.
 #[derive(Clone, Debug, Default)]
@@ -35,27 +54,29 @@ impl Extraction {
 pub(crate) struct Attributes<'a> {
     extraction: &'a Extraction,
     sentence: &'a Sentence,
-    built_in: Option<Extractor<'a>>,
+    built_in: Option<Extractor>,
     name: String,
 }
 
 impl Attributes<'_> {
-    pub fn of_item(&mut self, item: usize, mut visit: impl FnMut(&str, f64)) {
+    /// Adds the names and the values of an item's attributes.
+    fn append(&mut self, item: usize, names: &mut Strings, values: &mut Vec<f64>) {
         let Self { extraction, sentence, built_in, name } = self;
         match (built_in, &extraction.template) {
-            (Some(extractor), _) => extractor.extract(item, |name| visit(name, 1.0)),
+            (Some(extractor), _) => extractor.extract(item, names),
             (_, Some(template)) => {
-                template.expand(false, sentence, item, name, |name| visit(name, 1.0))
+                template.expand(false, sentence, item, name, |name| names.push(name))
             }
-            _ => sentence
-                .field_range(item)
-                .for_each(|field| visit(sentence.fields.get(field), sentence.values[field])),
+            _ => {
+                names.extend_from(&sentence.fields, sentence.field_range(item));
+                values.extend_from_slice(&sentence.values[sentence.field_range(item)]);
+            }
         }
-        let mut visit_entry = |source: &str, index: usize, value: f64| {
-            name.clear();
+        values.resize(names.len(), 1.0);
+        let mut add_entry = |source: &str, index: usize, value: f64| {
             // Writing to a string cannot fail.
-            let _ = write!(name, "{source}[{index}]");
-            visit(name, value);
+            let _ = names.push_with(|name| write!(name, "{source}[{index}]"));
+            values.push(value);
         };
         let vector = extraction
             .vectors
@@ -63,11 +84,51 @@ impl Attributes<'_> {
             .and_then(|vectors| vectors.get(sentence.fields.get(sentence.field_range(item).start)));
         (0..)
             .zip(vector.unwrap_or_default())
-            .for_each(|(index, &value)| visit_entry("vector", index, value.into()));
+            .for_each(|(index, &value)| add_entry("vector", index, value.into()));
         let width = sentence.array_width();
         (0..)
             .zip(&sentence.arrays[item * width..][..width])
-            .for_each(|(index, &value)| visit_entry("array", index, value));
+            .for_each(|(index, &value)| add_entry("array", index, value));
+    }
+
+    pub fn of_item(&mut self, item: usize, mut visit: impl FnMut(&str, f64)) {
+        let (mut names, mut values) = (Strings::default(), Vec::new());
+        self.append(item, &mut names, &mut values);
+        names.iter().zip(values).for_each(|(name, value)| visit(name, value));
+    }
+
+    /// A row for each item, which ends in `constant`. `number` writes a feature for each name, or
+    /// [`UNKNOWN`] to leave it out.
+    pub fn rows(
+        &mut self,
+        constant: Option<usize>,
+        mut number: impl FnMut(&Strings, &mut Vec<u32>),
+    ) -> Result<SparseRows> {
+        scratch::with(&BATCH, |Batch { names, values, ends, features }| {
+            let (len, mut rows) = (self.sentence.len(), SparseRows::new());
+            while rows.num_rows() < len {
+                names.clear();
+                values.clear();
+                ends.clear();
+                while names.len() < BATCH_NAMES && rows.num_rows() + ends.len() < len {
+                    self.append(rows.num_rows() + ends.len(), names, values);
+                    ends.push(names.len());
+                }
+                if rows.num_rows() == 0 {
+                    rows.reserve(len, (names.len() / ends.len() + 1) * len.min(BATCH_NAMES));
+                }
+                number(names, features);
+                let mut start = 0;
+                for &end in ends.iter() {
+                    let entries = features[start..end].iter().zip(&values[start..end]);
+                    let known = entries.filter(|(feature, _)| **feature != UNKNOWN);
+                    let known = known.map(|(&feature, &value)| (feature as usize, value));
+                    rows.push_row(known.chain(constant.map(|feature| (feature, 1.0))))?;
+                    start = end;
+                }
+            }
+            Ok(rows)
+        })
     }
 
     /// The attributes of the transition into `item`.

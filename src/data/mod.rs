@@ -32,6 +32,7 @@ mod strings;
 mod table;
 mod template;
 mod vectors;
+mod vocabulary;
 mod writer;
 
 pub use arrays::TokenArrays;
@@ -53,4 +54,5 @@ pub(crate) use extraction::Extraction;
 pub(crate) use features::FEATURE_SET;
 pub(crate) use layout::Layout;
 pub(crate) use sentence::{label_order, split_labels};
-pub(crate) use strings::Vocabulary;
+pub(crate) use strings::Strings;
+pub(crate) use vocabulary::{UNKNOWN, Vocabulary};

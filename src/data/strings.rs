@@ -1,13 +1,18 @@
 //! Many short strings in one allocation.
 
-use std::hash::BuildHasher;
+use std::ops::Range;
 
-use foldhash::fast::RandomState;
-use hashbrown::HashTable;
+use crate::kernels::prefetch;
+
+/// This many bytes of a string are hashed and compared at once, whatever its length.
+pub(super) const HEAD: usize = 32;
+
+/// Its last [`HEAD`] + n bytes begin with a mask that keeps n.
+const MASKS: [[u8; HEAD]; 2] = [[0xff; HEAD], [0; HEAD]];
 
 /// A list of strings.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Strings {
+pub(crate) struct Strings {
     text: String,
     ends: Vec<usize>,
 }
@@ -17,10 +22,57 @@ impl Strings {
         self.ends.len()
     }
 
+    pub fn clear(&mut self) {
+        self.text.clear();
+        self.ends.clear();
+    }
+
+    fn start(&self, index: usize) -> usize {
+        index.checked_sub(1).map_or(0, |previous| self.ends[previous])
+    }
+
+    /// Where a string lies in the [text](Self::text).
+    #[inline]
+    pub fn span(&self, index: usize) -> Range<usize> {
+        self.start(index)..self.ends[index]
+    }
+
     #[inline]
     pub fn get(&self, index: usize) -> &str {
-        let start = if index == 0 { 0 } else { self.ends[index - 1] };
-        &self.text[start..self.ends[index]]
+        &self.text[self.span(index)]
+    }
+
+    /// The [head](Self::head_of) of a string, and all its bytes.
+    #[inline(always)]
+    pub fn with_head(&self, index: usize) -> ([u128; 2], &[u8]) {
+        let (span, text) = (self.span(index), self.text.as_bytes());
+        (Self::head_of(&text[span.start..], span.len()), &text[span])
+    }
+
+    /// The first `len` of `bytes`, cut or filled with zeros to [`HEAD`].
+    #[inline(always)]
+    pub fn head_of(bytes: &[u8], len: usize) -> [u128; 2] {
+        let head = bytes.first_chunk::<HEAD>().copied().unwrap_or_else(|| {
+            let mut padded = [0; HEAD];
+            padded[..bytes.len()].copy_from_slice(bytes);
+            padded
+        });
+        let mask = &MASKS.as_flattened()[HEAD - len.min(HEAD)..][..HEAD];
+        let half = |bytes: &[u8], half: usize| u128::from_ne_bytes(bytes.as_chunks().0[half]);
+        [half(&head, 0) & half(mask, 0), half(&head, 1) & half(mask, 1)]
+    }
+
+    /// Prepares for [`prefetch_text`](Self::prefetch_text). Neither needs a valid index.
+    #[inline]
+    pub fn prefetch_place(&self, index: usize) {
+        prefetch(self.ends.as_ptr().wrapping_add(index.min(self.len())));
+    }
+
+    #[inline]
+    pub fn prefetch_text(&self, index: usize) {
+        let start = self.text.as_ptr().wrapping_add(self.start(index.min(self.len())));
+        prefetch(start);
+        prefetch(start.wrapping_add(HEAD - 1));
     }
 
     pub fn text(&self) -> &str {
@@ -43,73 +95,54 @@ impl Strings {
         self.ends.push(self.text.len());
         result
     }
-}
 
-/// Distinct strings, numbered in order of arrival.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Vocabulary {
-    names: Strings,
-    /// Each name's number with half of its hash, so that growing and most probes skip the text.
-    table: HashTable<(u32, u32)>,
-    hasher: RandomState,
-}
-
-/// The table reads both ends of a hash.
-fn widen(hash: u32) -> u64 {
-    u64::from(hash) << 32 | u64::from(hash)
-}
-
-impl Vocabulary {
-    pub fn len(&self) -> usize {
-        self.names.len()
-    }
-
-    pub fn name(&self, id: usize) -> &str {
-        self.names.get(id)
-    }
-
-    /// All names, end to end.
-    pub fn text(&self) -> &str {
-        self.names.text()
-    }
-
-    pub fn names(&self) -> impl ExactSizeIterator<Item = &str> {
-        self.names.iter()
-    }
-
-    #[inline]
-    pub fn find(&self, name: &str) -> Option<usize> {
-        self.find_hashed(name, self.hasher.hash_one(name) as u32)
-    }
-
-    #[inline]
-    fn find_hashed(&self, name: &str, hash: u32) -> Option<usize> {
-        let matches =
-            |&(id, stored): &(u32, u32)| stored == hash && self.names.get(id as usize) == name;
-        self.table.find(widen(hash), matches).map(|&(id, _)| id as usize)
-    }
-
-    /// The number of `name`, which is added if it is new.
-    #[inline]
-    pub fn intern(&mut self, name: &str) -> usize {
-        let hash = self.hasher.hash_one(name) as u32;
-        self.find_hashed(name, hash).unwrap_or_else(|| {
-            let id = self.names.len();
-            self.names.push(name);
-            self.table.insert_unique(widen(hash), (id as u32, hash), |&(_, hash)| widen(hash));
-            id
-        })
+    /// Adds the strings of `other` at `indices`.
+    pub fn extend_from(&mut self, other: &Self, indices: Range<usize>) {
+        let (start, len) = (other.start(indices.start), self.text.len());
+        self.text.push_str(&other.text[start..other.start(indices.end)]);
+        self.ends.extend(other.ends[indices].iter().map(|end| end - start + len));
     }
 }
 
-impl<'a> FromIterator<&'a str> for Vocabulary {
-    fn from_iter<I: IntoIterator<Item = &'a str>>(names: I) -> Self {
-        let names = names.into_iter();
-        let mut vocabulary =
-            Self { table: HashTable::with_capacity(names.size_hint().0), ..Self::default() };
-        for name in names {
-            vocabulary.intern(name);
+/// Builds strings from short pieces, faster than a `String` can.
+#[derive(Default)]
+pub(super) struct Joiner {
+    bytes: Vec<u8>,
+    ends: Vec<usize>,
+}
+
+impl Joiner {
+    /// This many bytes must follow the start of a piece in its source.
+    pub const PADDING: usize = 16;
+
+    /// Appends the first `len` of `source`. A copy of fixed size takes one instruction.
+    #[inline(always)]
+    pub fn append(&mut self, source: &[u8], len: usize) {
+        if len <= Self::PADDING {
+            let end = self.bytes.len() + len;
+            self.bytes.extend_from_slice(&source[..Self::PADDING]);
+            self.bytes.truncate(end);
+        } else {
+            self.bytes.extend_from_slice(&source[..len]);
         }
-        vocabulary
+    }
+
+    #[inline(always)]
+    pub fn append_byte(&mut self, byte: u8) {
+        self.bytes.push(byte);
+    }
+
+    #[inline(always)]
+    pub fn end_string(&mut self) {
+        self.ends.push(self.bytes.len());
+    }
+
+    /// Moves the strings to the end of `strings`.
+    pub fn drain_into(&mut self, strings: &mut Strings) {
+        let len = strings.text.len();
+        strings.text.push_str(str::from_utf8(&self.bytes).expect("pieces are whole characters"));
+        strings.ends.extend(self.ends.drain(..).map(|end| end + len));
+        self.bytes.clear();
     }
 }
+

@@ -1,7 +1,7 @@
 //! Word vectors in text form.
 
 use super::Input;
-use super::strings::Vocabulary;
+use super::Vocabulary;
 use crate::{Error, Result};
 
 /// The most numbers in a word's vector, or in a token's row of an array.

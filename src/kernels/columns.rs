@@ -5,6 +5,9 @@
 
 use fearless_simd::{f64x2, f64x4, f64x8, prelude::*};
 
+/// The numbers in a cache line, and in the widest vector.
+pub(crate) const LINE: usize = 8;
+
 /// Work that treats each column of a matrix alike.
 pub(super) trait ColumnWork {
     /// Handles the `N` vectors of `block`, which stay in registers.
@@ -26,6 +29,18 @@ pub(super) struct Block {
 }
 
 impl Block {
+    pub const FIRST_COLUMN: Self = Self { start: 0, len: 1 };
+
+    /// Starts fetching the block of the row at `row`. `N` vectors lie in at most `N` + 1 cache lines.
+    #[inline(always)]
+    pub fn prefetch<const N: usize>(self, row: *const f64) {
+        let start = row.wrapping_add(self.start);
+        for line in 0..N {
+            super::prefetch(start.wrapping_add(LINE * line));
+        }
+        super::prefetch(start.wrapping_add(self.len - 1));
+    }
+
     /// Loads the block from the row that starts at `matrix[row_start]`.
     #[inline(always)]
     pub fn load<S: Simd, V: SimdFloat<S, Element = f64>, const N: usize>(

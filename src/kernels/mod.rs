@@ -3,14 +3,17 @@
 mod columns;
 mod exp;
 mod lattice;
+mod memory;
 mod sparse;
 #[cfg(test)]
 mod tests;
 
 use fearless_simd::Level;
 
+pub(crate) use columns::LINE;
 pub(crate) use exp::EXP_FLOOR;
-pub(crate) use sparse::{Features, RowScales};
+pub(crate) use memory::prefetch;
+pub(crate) use sparse::{Features, RowScales, Rows, Selection};
 
 /// The kernels for one instruction set.
 #[derive(Clone, Copy, Debug)]

@@ -7,22 +7,70 @@ use fearless_simd::{dispatch, prelude::*};
 use super::Kernels;
 use super::columns::{Block, ColumnWork, add_scaled, for_columns};
 
-/// The features of one item. Without `values`, each is 1.
-#[derive(Clone, Copy, Debug)]
+/// The features of one item. The last ones have `values`, and those before them are 1.
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Features<'a> {
     pub indices: &'a [u32],
-    pub values: Option<&'a [f64]>,
+    pub values: &'a [f64],
 }
 
-impl Features<'_> {
+impl<'a> Features<'a> {
+    /// The indices whose value is 1, and those of `values`.
     #[inline(always)]
-    pub fn value(&self, position: usize) -> f64 {
-        self.values.map_or(1.0, |values| values[position])
+    fn split(&self) -> (&'a [u32], &'a [u32]) {
+        self.indices.split_at(self.indices.len() - self.values.len())
+    }
+
+    #[inline]
+    pub fn iter(&self) -> impl Iterator<Item = (usize, f64)> + use<'a> {
+        let (units, others) = self.split();
+        let others = others.iter().zip(self.values).map(|(&row, &value)| (row as usize, value));
+        units.iter().map(|&row| (row as usize, 1.0)).chain(others)
     }
 
     #[inline(always)]
-    fn factor(&self, position: usize, row: usize, scales: Option<RowScales>) -> f64 {
-        self.value(position) * scales.map_or(1.0, |scales| scales.of(row))
+    pub fn for_each(&self, mut visit: impl FnMut(usize, f64)) {
+        let (units, others) = self.split();
+        for &row in units {
+            visit(row as usize, 1.0);
+        }
+        for (&row, &value) in others.iter().zip(self.values) {
+            visit(row as usize, value);
+        }
+    }
+}
+
+/// Those features of an item that lie within a range of rows, numbered from its start.
+#[derive(Default)]
+pub(crate) struct Selection {
+    indices: Vec<u32>,
+    values: Vec<f64>,
+}
+
+impl Selection {
+    /// It writes every feature and keeps some, because a branch on each could not be predicted.
+    pub fn select(&mut self, features: Features, rows: &Range<usize>) {
+        let ((units, others), start) = (features.split(), rows.start as u32);
+        self.indices.resize(features.indices.len(), 0);
+        self.values.resize(others.len(), 0.0);
+        let (indices, values) = (&mut self.indices[..], &mut self.values[..]);
+        let is_within = |row: u32| usize::from((row.wrapping_sub(start) as usize) < rows.len());
+        let (mut kept_units, mut kept_others) = (0, 0);
+        for &row in units {
+            indices[kept_units] = row.wrapping_sub(start);
+            kept_units += is_within(row);
+        }
+        for (&row, &value) in others.iter().zip(features.values) {
+            indices[kept_units + kept_others] = row.wrapping_sub(start);
+            values[kept_others] = value;
+            kept_others += is_within(row);
+        }
+        self.indices.truncate(kept_units + kept_others);
+        self.values.truncate(kept_others);
+    }
+
+    pub fn features(&self) -> Features<'_> {
+        Features { indices: &self.indices, values: &self.values }
     }
 }
 
@@ -40,62 +88,67 @@ impl RowScales<'_> {
     }
 }
 
+/// The rows of a matrix that one item reads or updates.
+#[derive(Clone, Copy)]
+pub(crate) struct Rows<'a> {
+    /// The distance between two rows.
+    pub stride: usize,
+    pub features: Features<'a>,
+    pub scales: Option<RowScales<'a>>,
+    /// Rows to fetch meanwhile, for the next item. Rare features miss every cache.
+    pub upcoming: &'a [u32],
+}
+
 impl Kernels {
-    /// `out += Σ value · scale · matrix[row]`, for rows as wide as `out`.
-    pub fn gather(
-        self,
-        matrix: &[f64],
-        features: Features,
-        scales: Option<RowScales>,
-        out: &mut [f64],
-    ) {
-        let width = out.len();
-        dispatch!(self.0, simd => for_columns(simd, width, Gather { matrix, features, scales, out }));
+    /// `out += Σ value · scale · matrix[row]`, on the first `out.len()` columns.
+    pub fn gather(self, matrix: &[f64], rows: Rows, out: &mut [f64]) {
+        let columns = out.len();
+        dispatch!(self.0, simd => for_columns(simd, columns, Gather { matrix, rows, out }));
     }
 
-    /// `row += value · scale · delta` for the features within `rows`, which `shard` holds.
-    pub fn scatter(
-        self,
-        shard: &mut [f64],
-        rows: Range<usize>,
-        features: Features,
-        scales: Option<RowScales>,
-        delta: &[f64],
-    ) {
-        dispatch!(self.0, simd => for_columns(simd, delta.len(), Scatter { shard, rows, features, scales, delta }));
+    /// `matrix[row] += value · scale · delta`, on the first `delta.len()` columns.
+    pub fn scatter(self, matrix: &mut [f64], rows: Rows, delta: &[f64]) {
+        dispatch!(self.0, simd => for_columns(simd, delta.len(), Scatter { matrix, rows, delta }));
     }
+}
 
-    /// Starts fetching rows that will be read soon. Rare features miss every cache.
-    #[inline]
-    pub fn prefetch_rows(self, matrix: &[f64], width: usize, rows: &[u32]) {
-        const LINE: usize = 8;
-        for &row in rows {
-            let start = matrix.as_ptr().wrapping_add(row as usize * width);
-            // The processor follows a longer row by itself.
-            for offset in [0, LINE, 2 * LINE, 3 * LINE] {
-                prefetch(start.wrapping_add(offset.min(width - 1)));
-            }
+impl Rows<'_> {
+    /// Calls `visit` with the start of each row and its factor, and prefetches `block` of the
+    /// upcoming rows, which is `N` vectors wide, in step with that.
+    #[inline(always)]
+    fn walk<const N: usize>(
+        &self,
+        matrix: *const f64,
+        block: Block,
+        mut visit: impl FnMut(usize, f64),
+    ) {
+        let Self { stride, features, scales, .. } = *self;
+        let mut upcoming = self.upcoming.iter();
+        let fetch = |&row: &u32| block.prefetch::<N>(matrix.wrapping_add(row as usize * stride));
+        // Two loops, so that neither asks for the scales at each row.
+        match scales {
+            None => features.for_each(
+                #[inline(always)]
+                |row, value| {
+                    upcoming.next().map(fetch);
+                    visit(row * stride, value);
+                },
+            ),
+            Some(scales) => features.for_each(
+                #[inline(always)]
+                |row, value| {
+                    upcoming.next().map(fetch);
+                    visit(row * stride, value * scales.of(row));
+                },
+            ),
         }
+        upcoming.for_each(fetch);
     }
 }
-
-#[cfg(target_arch = "x86_64")]
-#[allow(unsafe_code)]
-#[inline(always)]
-fn prefetch(address: *const f64) {
-    use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-    // SAFETY: every x86-64 processor has SSE, and a prefetch neither faults nor changes memory.
-    unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
-}
-
-#[cfg(not(target_arch = "x86_64"))]
-#[inline(always)]
-fn prefetch(_address: *const f64) {}
 
 struct Gather<'a> {
     matrix: &'a [f64],
-    features: Features<'a>,
-    scales: Option<RowScales<'a>>,
+    rows: Rows<'a>,
     out: &'a mut [f64],
 }
 
@@ -106,30 +159,28 @@ impl ColumnWork for Gather<'_> {
         simd: S,
         block: Block,
     ) {
-        let width = self.out.len();
-        let mut sums: [V; N] = block.load(simd, self.out, 0);
-        for (position, &row) in self.features.indices.iter().enumerate() {
-            let row = row as usize;
-            let factor = self.features.factor(position, row, self.scales);
-            add_scaled(simd, &mut sums, factor, block.load(simd, self.matrix, row * width));
-        }
+        let (matrix, mut sums) = (self.matrix, block.load::<S, V, N>(simd, self.out, 0));
+        self.rows.walk::<N>(
+            matrix.as_ptr(),
+            block,
+            #[inline(always)]
+            |start, factor| add_scaled(simd, &mut sums, factor, block.load(simd, matrix, start)),
+        );
         block.store(sums, self.out, 0);
     }
 
     #[inline(always)]
     fn single_column(&mut self) {
-        for (position, &row) in self.features.indices.iter().enumerate() {
-            let row = row as usize;
-            self.out[0] += self.features.factor(position, row, self.scales) * self.matrix[row];
-        }
+        let (matrix, mut sum) = (self.matrix, self.out[0]);
+        let add = |start: usize, factor: f64| sum += factor * matrix[start];
+        self.rows.walk::<0>(matrix.as_ptr(), Block::FIRST_COLUMN, add);
+        self.out[0] = sum;
     }
 }
 
 struct Scatter<'a> {
-    shard: &'a mut [f64],
-    rows: Range<usize>,
-    features: Features<'a>,
-    scales: Option<RowScales<'a>>,
+    matrix: &'a mut [f64],
+    rows: Rows<'a>,
     delta: &'a [f64],
 }
 
@@ -140,31 +191,24 @@ impl ColumnWork for Scatter<'_> {
         simd: S,
         block: Block,
     ) {
-        let delta: [V; N] = block.load(simd, self.delta, 0);
-        for (position, &row) in self.features.indices.iter().enumerate() {
-            let row = row as usize;
-            if self.rows.contains(&row) {
-                let start = (row - self.rows.start) * self.delta.len();
-                let mut weights = block.load(simd, self.shard, start);
-                add_scaled(
-                    simd,
-                    &mut weights,
-                    self.features.factor(position, row, self.scales),
-                    delta,
-                );
-                block.store(weights, self.shard, start);
-            }
-        }
+        let (matrix, delta) = (&mut *self.matrix, block.load::<S, V, N>(simd, self.delta, 0));
+        self.rows.walk::<N>(
+            matrix.as_ptr(),
+            block,
+            #[inline(always)]
+            |start, factor| {
+                let mut weights = block.load(simd, matrix, start);
+                add_scaled(simd, &mut weights, factor, delta);
+                block.store(weights, matrix, start);
+            },
+        );
     }
 
     #[inline(always)]
     fn single_column(&mut self) {
-        for (position, &row) in self.features.indices.iter().enumerate() {
-            let row = row as usize;
-            if self.rows.contains(&row) {
-                let factor = self.features.factor(position, row, self.scales);
-                self.shard[row - self.rows.start] += factor * self.delta[0];
-            }
-        }
+        let (matrix, delta) = (&mut *self.matrix, self.delta[0]);
+        self.rows.walk::<0>(matrix.as_ptr(), Block::FIRST_COLUMN, |start, factor| {
+            matrix[start] += factor * delta
+        });
     }
 }

@@ -48,7 +48,7 @@ impl PassMemory {
     }
 }
 
-/// The non-zero blocks of one example's gradient in its part scores.
+/// The non-zero blocks of one example's gradient in its part scores, divided by n.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct PartGradient {
     blocks: Vec<usize>,
@@ -57,7 +57,7 @@ pub(crate) struct PartGradient {
 }
 
 impl PartGradient {
-    fn store(&mut self, design: &Design, gradient: &[f64]) {
+    fn store(&mut self, design: &Design, gradient: &[f64], share: f64) {
         let count = design.nonzero_blocks(gradient).count();
         self.blocks.clear();
         self.values.clear();
@@ -65,7 +65,7 @@ impl PartGradient {
         self.values.reserve_exact(count * design.shape().width);
         for (block, values) in design.nonzero_blocks(gradient) {
             self.blocks.push(block);
-            self.values.extend_from_slice(values);
+            self.values.extend(values.iter().map(|value| share * value));
         }
     }
 
@@ -73,9 +73,11 @@ impl PartGradient {
         self.blocks.iter().copied().zip(self.values.chunks(width))
     }
 
-    pub fn subtract_from(&self, width: usize, gradient: &mut [f64]) {
+    /// Subtracts the whole gradient, not divided by n.
+    pub fn subtract_from(&self, terms: &Terms, gradient: &mut [f64]) {
+        let (width, len) = (terms.shape.width, terms.len as f64);
         for (block, values) in self.blocks(width) {
-            gradient[block * width..].iter_mut().zip(values).for_each(|(out, value)| *out -= value);
+            gradient[block * width..].iter_mut().zip(values).for_each(|(out, value)| *out -= len * value);
         }
     }
 }
@@ -139,13 +141,13 @@ fn map_example(
         design.add_scores(weights, None, scratch::zeroed(scores, design.num_parts()));
         let loss = terms.call(index, scores, gradient, slot.is_some())?;
         if let Some(slot) = slot {
-            slot.store(&design, gradient);
+            slot.store(&design, gradient, (terms.len as f64).recip());
         }
         Ok(loss)
     })
 }
 
-/// Adds 1/n of each of `gradients`, which begin at example `first`, to `total`.
+/// Adds each of `gradients`, which begin at example `first`, to `total`.
 fn reduce(
     terms: &Terms,
     first: usize,
@@ -160,16 +162,11 @@ fn reduce(
         shards.push((bounds[0]..bounds[1], shard));
         total = rest;
     }
-    let share = (terms.len as f64).recip();
     shards.into_par_iter().try_for_each(|(rows, shard)| {
-        let mut scaled = Vec::with_capacity(width);
+        let mut selections = Default::default();
         for (index, gradient) in (first..).zip(gradients) {
             let design = terms.design(index)?;
-            for (block, values) in gradient.blocks(width) {
-                scaled.clear();
-                scaled.extend(values.iter().map(|value| share * value));
-                design.pull_back_block(block, &scaled, None, rows.clone(), shard);
-            }
+            design.pull_back_onto(gradient.blocks(width), &rows, shard, &mut selections);
         }
         Ok(())
     })

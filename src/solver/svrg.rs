@@ -232,7 +232,7 @@ impl Svrg {
                 );
             }
             if let Some(kept) = self.tangent.memory.gradients() {
-                kept[index].subtract_from(terms.shape.width, &mut stepper.gradient);
+                kept[index].subtract_from(terms, &mut stepper.gradient);
             } else {
                 budget.spend((terms.len as f64).recip());
                 terms.loss(index, &other_scores, &mut anchor_gradient)?;

@@ -6,9 +6,9 @@ use super::continuation::Inheritance;
 use super::corpus::Labelled;
 use super::grid::{Grid, PAIR_SEPARATOR};
 use super::scaling::Scaling;
+use super::twins::Twins;
 use super::{Corpus, Predictor, TaskKind, Training};
-use crate::data::Vocabulary;
-use crate::model::ScoreModel;
+use crate::model::{ScoreModel, SparseLinear};
 use crate::{Result, SparseRows};
 
 /// A corpus without its examples, and how their features were rewritten.
@@ -16,6 +16,7 @@ pub(super) struct Blueprint {
     pub corpus: Corpus,
     pub grid: Grid,
     scaling: Option<Scaling>,
+    twins: Twins,
     /// The weights of the model that is continued, where the trained ones add to them.
     inheritance: Option<Inheritance>,
     pub fingerprint: u32,
@@ -100,8 +101,13 @@ impl Prepared {
         if let (Some(scaling), Some(start)) = (&scaling, &mut start) {
             scaling.redo(start, grid.width);
         }
+        let twins = match corpus.kind {
+            TaskKind::Sequence => Twins::merge(&mut examples, attributes)?,
+            _ => Twins::none(attributes),
+        };
+        let start = start.map(|start| twins.fold(&start, grid.width));
         Ok(Self {
-            blueprint: Blueprint { corpus, grid, scaling, inheritance, fingerprint, row_size },
+            blueprint: Blueprint { corpus, grid, scaling, twins, inheritance, fingerprint, row_size },
             examples,
             base_scores,
             start,
@@ -110,37 +116,45 @@ impl Prepared {
 }
 
 impl Blueprint {
+    /// The model that is trained.
+    pub fn model(&self) -> Result<SparseLinear> {
+        self.grid.model(self.twins.num_rows())
+    }
+
     /// Keeps only the attributes that have a weight.
-    pub fn predictor(&self, mut trained: Vec<f64>, training: Training) -> Predictor {
+    pub fn predictor(&self, mut trained: Vec<f64>, mut training: Training) -> Predictor {
         let (corpus, width) = (&self.corpus, self.grid.width);
         if let Some(scaling) = &self.scaling {
             scaling.undo(&mut trained, width);
         }
-        let (mut other_names, mut other_rows) = (&Vocabulary::default(), &[][..]);
-        if let Some(inheritance) = &self.inheritance {
-            trained
-                .iter_mut()
-                .zip(&inheritance.weights)
-                .for_each(|(change, weight)| *change += weight);
-            (other_names, other_rows) = (&inheritance.other_attributes, &inheritance.other_weights);
+        let own = corpus.attributes.names.len();
+        training.weights = (own + self.grid.last_rows()) * width;
+        let inherited = self.inheritance.as_ref().map_or(&[][..], |old| &old.weights);
+        let last_rows = (self.twins.num_rows()..).map(|row| (row, 1.0)).take(self.grid.last_rows());
+        let (mut weights, mut names, mut kept_last) = (Vec::new(), Vec::new(), Vec::new());
+        for (place, (row, share)) in self.twins.shares().chain(last_rows).enumerate() {
+            let target = if place < own { &mut weights } else { &mut kept_last };
+            let start = target.len();
+            target.extend(trained[row * width..][..width].iter().map(|weight| share * weight));
+            let old = inherited.get(place * width..).unwrap_or_default();
+            target[start..].iter_mut().zip(old).for_each(|(change, weight)| *change += weight);
+            if place < own && target[start..].iter().all(|&weight| weight == 0.0) {
+                target.truncate(start);
+            } else if place < own {
+                names.push(corpus.attributes.names.name(place));
+            }
         }
-        let (rows, last_rows) = trained.split_at(corpus.attributes.names.len() * width);
-        let used = || {
-            let own = corpus.attributes.names.names().zip(rows.chunks_exact(width));
-            let named = own.chain(other_names.names().zip(other_rows.chunks_exact(width)));
-            named.filter(|(_, row)| row.iter().any(|&weight| weight != 0.0))
-        };
-        let mut weights = Vec::new();
-        used()
-            .map(|(_, row)| row)
-            .chain([last_rows])
-            .for_each(|row| weights.extend_from_slice(row));
+        if let Some(Inheritance { other_attributes, other_weights, .. }) = &self.inheritance {
+            names.extend(other_attributes.names());
+            weights.extend_from_slice(other_weights);
+        }
+        weights.append(&mut kept_last);
         let mut predictor = Predictor {
             kind: corpus.kind,
             layout: corpus.layout.clone(),
             extraction: Arc::clone(&corpus.extraction),
             labels: corpus.labels.clone(),
-            attributes: used().map(|(name, _)| name).collect(),
+            attributes: names.into_iter().collect(),
             weights,
             costs: corpus.costs.clone(),
             rules: None,

@@ -8,7 +8,7 @@ use ndarray::ArcArray2;
 use super::dev::DevSet;
 use super::{Predictor, TaskKind};
 use crate::data::{
-    Extraction, Format, Layout, Reader, Scheme, SchemeVotes, Vocabulary, split_labels,
+    Extraction, Format, Layout, Reader, Scheme, SchemeVotes, Strings, UNKNOWN, Vocabulary, split_labels,
 };
 use crate::{Error, Result, SparseRows, check};
 
@@ -82,14 +82,11 @@ impl Corpus {
             votes.add(&names);
 
             let (mut source, mut row) = (extraction.of(&sentence), Vec::new());
-            let (mut features, mut pair_features) = (SparseRows::new(), SparseRows::new());
-            for item in 0..sentence.len() {
-                source.of_item(item, |name, value| row.push((attributes.add(name), value)));
-                features.push_row(row.drain(..))?;
-                if item > 0 && extraction.has_pairs() {
-                    source.of_pair(item, |name| row.push((pair_attributes.add(name), 1.0)));
-                    pair_features.push_row(row.drain(..))?;
-                }
+            let features = source.rows(None, |names, ids| attributes.add_all(names, ids))?;
+            let mut pair_features = SparseRows::new();
+            for item in (1..sentence.len()).filter(|_| extraction.has_pairs()) {
+                source.of_pair(item, |name| row.push((pair_attributes.add(name), 1.0)));
+                pair_features.push_row(row.drain(..))?;
             }
             examples.push(Labelled {
                 features,
@@ -141,8 +138,11 @@ impl Corpus {
         let [kept, kept_pairs] = [&mut self.attributes, &mut self.pair_attributes]
             .map(|counted| counted.drop_below(count));
         for example in &mut self.examples {
-            example.features = example.features.below(kept)?;
-            example.pair_features = example.pair_features.below(kept_pairs)?;
+            for (rows, kept) in
+                [(&mut example.features, kept), (&mut example.pair_features, kept_pairs)]
+            {
+                *rows = rows.mapped(|index, value| (index < kept).then_some((index, value)))?;
+            }
         }
         Ok(self)
     }
@@ -210,6 +210,16 @@ impl Counted {
         id
     }
 
+    fn add_all(&mut self, names: &Strings, ids: &mut Vec<u32>) {
+        self.names.find_all(names, ids);
+        for (index, id) in ids.iter_mut().enumerate() {
+            match *id {
+                UNKNOWN => *id = self.add(names.get(index)) as u32,
+                id => self.counts[id as usize] = self.counts[id as usize].saturating_add(1),
+            }
+        }
+    }
+
     /// Puts the most frequent first, and returns each old number's new one.
     fn sort_by_frequency(&mut self) -> Vec<u32> {
         let mut order: Vec<usize> = (0..self.counts.len()).collect();
@@ -218,7 +228,7 @@ impl Counted {
         for (rank, &id) in order.iter().enumerate() {
             new_number[id] = rank as u32;
         }
-        self.names = order.iter().map(|&id| self.names.name(id)).collect();
+        self.names.reorder(&order, &new_number);
         self.counts = order.iter().map(|&id| self.counts[id]).collect();
         new_number
     }

@@ -8,7 +8,8 @@ use ndarray::{ArcArray2, Array2};
 use super::blueprint::{Blueprint, Prepared};
 use super::corpus::Labelled;
 use super::dev::{Judge, Verdict};
-use super::train::{Hooks, TaskOracle, train};
+use super::objective::TaskOracle;
+use super::train::{Hooks, train};
 use super::{Corpus, DevResult, LossKind, Predictor, TaskKind, TrainOptions, Training};
 use crate::loss::Hinge;
 use crate::oracle::{Candidates, IndependentLabels};
@@ -135,7 +136,7 @@ impl Job {
                 base_scores.next().into_iter().try_fold(example, Example::with_base_scores)
             };
         let examples = examples.into_iter().map(to_example).collect::<Result<_>>()?;
-        let risk = Risk::new(grid.model(corpus.attributes.names.len())?, examples, Hinge, lambda)?;
+        let risk = Risk::new(self.blueprint.model()?, examples, Hinge, lambda)?;
         let fit_at = |lambda| {
             let (weights, training) =
                 train(&risk.clone().with_lambda(lambda)?, &self.options, self.hooks())?;

@@ -23,6 +23,7 @@ mod grid;
 mod inspect;
 mod kinds;
 mod model_file;
+mod objective;
 mod options;
 mod predictor;
 mod rules;
@@ -31,6 +32,7 @@ mod stream;
 mod temperature;
 mod test_result;
 mod train;
+mod twins;
 
 pub use class_weights::ClassWeights;
 pub use corpus::Corpus;

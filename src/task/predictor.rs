@@ -10,7 +10,7 @@ use super::rules::Rules;
 use super::{TaskKind, Training, model_file};
 use crate::data::{Extraction, Format, Layout, Sentence, Vocabulary};
 use crate::model::ScoreModel;
-use crate::{Error, Result, SparseRows, atomic_file, check};
+use crate::{Error, Result, atomic_file, check};
 
 /// A linear tagger or classifier, with one weight for each (attribute, label). A tagger also has
 /// one for each (label, label), and a classifier a bias for each label.
@@ -91,15 +91,9 @@ impl Predictor {
         self.check_fit(sentence)?;
         let (grid, attributes) = (self.grid(), &self.attributes);
         grid.chain(sentence.len())?;
-        let (mut source, mut rows, mut row) =
-            (self.extraction.of(sentence), SparseRows::new(), Vec::new());
-        let bias = self.format().is_table().then_some((attributes.len(), 1.0));
-        for item in 0..sentence.len() {
-            source.of_item(item, |name, value| {
-                row.extend(attributes.find(name).map(|feature| (feature, value)))
-            });
-            rows.push_row(row.drain(..).chain(bias))?;
-        }
+        let mut source = self.extraction.of(sentence);
+        let bias = self.format().is_table().then_some(attributes.len());
+        let mut rows = source.rows(bias, |names, ids| attributes.find_all(names, ids))?;
         let (mut pairs, mut name) = (Vec::new(), String::new());
         for item in (1..sentence.len()).filter(|_| grid.has_pairs) {
             pairs.clear();

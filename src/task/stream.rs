@@ -6,9 +6,9 @@ use super::{Decoding, Prediction, Predictor};
 use crate::data::{Input, Reader, Sentence};
 use crate::{Error, Result};
 
-/// Sentences are predicted in parallel, in batches of about this many lines or bytes.
-const BATCH_LINES: usize = 1 << 14;
-const BATCH_BYTES: usize = 1 << 23;
+/// Sentences are predicted in parallel, in batches of about this many lines or bytes for each thread.
+const BATCH_LINES: usize = 1 << 11;
+const BATCH_BYTES: usize = 1 << 20;
 
 impl Predictor {
     /// Predicts for all of `input` on all cores, and hands the results to `visit` in order. The label
@@ -56,19 +56,28 @@ impl Predictor {
         work: impl Fn(&Sentence) -> Result<R> + Sync,
         mut visit: impl FnMut(&Sentence, R) -> Result<(), E>,
     ) -> Result<(), E> {
+        // While the other threads work on one batch, this one hands over the last and reads the next.
         let (mut batch, mut failure) = read_batch(&mut sentences, weight);
-        while !batch.is_empty() {
-            let (results, (next_batch, next_failure)) = rayon::join(
-                || batch.par_iter().map(&work).collect::<Vec<_>>(),
-                || read_batch(&mut sentences, weight),
-            );
-            for (sentence, result) in batch.iter().zip(results) {
-                visit(
-                    sentence,
-                    result.map_err(|cause| Error::line(name, sentence.line_of(0), cause))?,
-                )?;
-            }
-            (batch, failure) = (next_batch, failure.or(next_failure));
+        let mut finished: Vec<(Sentence, Result<R>)> = Vec::new();
+        while !(batch.is_empty() && finished.is_empty()) {
+            let (current, last) = (std::mem::take(&mut batch), std::mem::take(&mut finished));
+            rayon::in_place_scope(|scope| {
+                scope.spawn(|_| {
+                    let results = current.into_par_iter().with_max_len(1).map(|sentence| {
+                        let result = work(&sentence);
+                        (sentence, result)
+                    });
+                    results.collect_into_vec(&mut finished);
+                });
+                for (sentence, result) in last {
+                    let blame = |cause| Error::line(name, sentence.line_of(0), cause);
+                    visit(&sentence, result.map_err(blame)?)?;
+                }
+                if failure.is_none() {
+                    (batch, failure) = read_batch(&mut sentences, weight);
+                }
+                Ok::<_, E>(())
+            })?;
         }
         failure.map_or(Ok(()), |error| Err(error.into()))
     }
@@ -80,7 +89,8 @@ fn read_batch(
     weight: usize,
 ) -> (Vec<Sentence>, Option<Error>) {
     let (mut batch, mut lines, mut bytes) = (Vec::new(), 0, 0);
-    while lines < BATCH_LINES && bytes < BATCH_BYTES {
+    let threads = rayon::current_num_threads();
+    while lines < BATCH_LINES * threads && bytes < BATCH_BYTES * threads {
         match sentences.next() {
             Some(Ok(sentence)) => {
                 (lines, bytes) =

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use argmin::core::observers::ObserverMode;
-use argmin::core::{CostFunction, Executor, Gradient, Solver, State};
+use argmin::core::{Executor, Solver, State};
 use argmin::solver::linesearch::MoreThuenteLineSearch;
 use argmin::solver::quasinewton::LBFGS;
 use ndarray::Array1;
@@ -11,11 +11,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::dev::{Judge, Watch, Watcher};
+use super::objective::{AnyHinge, AnyRisk, HingeRisk, Objective, Smoother, TaskOracle};
 use super::{DevResult, LossKind, SmoothingKind, SolverKind, TrainOptions};
-use crate::loss::{EntropySmoothing, Hinge, L2Smoothing, LogLoss, Quadratic, SmoothedHinge};
-use crate::model::SparseLinear;
-use crate::oracle::{ExpOracle, MomentOracle, TopKOracle};
-use crate::problem::{FiniteSum, OracleCalls, PassMemory, Risk, Smoothable};
+use crate::loss::{L2Smoothing, LogLoss, Quadratic, SmoothedHinge};
+use crate::problem::{CallCounter, FiniteSum, OracleCalls, PassMemory};
 use crate::report::{OnProgress, Progress};
 use crate::solver::{
     Bcfw, Casimir, Catalyst, CheckpointFile, Schedule, Sgd, StepRule, Stock, Stop, Svrg,
@@ -101,32 +100,8 @@ pub(super) struct Hooks {
 type Lbfgs =
     LBFGS<MoreThuenteLineSearch<Array1<f64>, Array1<f64>, f64>, Array1<f64>, Array1<f64>, f64>;
 
-/// `CostFunction` and `Gradient` on the weights of a finite sum.
-trait Smooth:
-    FiniteSum
-    + CostFunction<Param = Array1<f64>, Output = f64>
-    + Gradient<Param = Array1<f64>, Gradient = Array1<f64>>
-{
-}
-impl<
-    P: FiniteSum
-        + CostFunction<Param = Array1<f64>, Output = f64>
-        + Gradient<Param = Array1<f64>, Gradient = Array1<f64>>,
-> Smooth for P
-{
-}
-
-/// An oracle that serves every loss.
-pub(super) trait TaskOracle:
-    TopKOracle<Output: Send + Sync> + ExpOracle + MomentOracle + Send + Sync
-{
-}
-impl<O: TopKOracle<Output: Send + Sync> + ExpOracle + MomentOracle + Send + Sync> TaskOracle for O {}
-
-type HingeRisk<O> = Risk<SparseLinear, O, Hinge>;
-
-struct Run<'a, O: TaskOracle> {
-    risk: &'a HingeRisk<O>,
+struct Run<'a> {
+    calls: Arc<CallCounter>,
     options: &'a TrainOptions,
     /// Passes that are kept back from the solver.
     reserve: f64,
@@ -146,7 +121,7 @@ pub(super) fn train<O: TaskOracle>(
         if solver == SolverKind::Lbfgs { LBFGS_VECTORS } else { VECTORS },
     )?;
     let watch = hooks.judge.is_some().then(|| Watch::new(options.patience(), &options.interrupt));
-    let mut run = Run { risk, options, reserve: 0.0, hooks, watch: watch.clone() };
+    let mut run = Run { calls: risk.call_counter(), options, reserve: 0.0, hooks, watch: watch.clone() };
     let l2 = options
         .top_k
         .map_or(Ok(L2Smoothing::default()), |k| L2Smoothing::default().with_top_k(k))?;
@@ -154,11 +129,13 @@ pub(super) fn train<O: TaskOracle>(
 
     let mut capped_risk = None;
     let state = match (options.loss, options.smoothing) {
-        (LossKind::Hinge, Some(SmoothingKind::Entropy)) => run.on_hinge(EntropySmoothing)?,
-        (LossKind::Hinge, _) => run.on_hinge(l2)?,
-        (LossKind::Entropy, _) => run.on_smooth(risk.with_loss(SmoothedHinge::entropy(mu)?))?,
-        (LossKind::Log, _) => run.on_smooth(risk.with_loss(LogLoss))?,
-        (LossKind::Quadratic, _) => run.on_smooth(risk.with_loss(Quadratic))?,
+        (LossKind::Hinge, Some(SmoothingKind::Entropy)) => {
+            run.on_hinge(Box::new(risk.clone()), Smoother::Entropy)?
+        }
+        (LossKind::Hinge, _) => run.on_hinge(Box::new(risk.clone()), Smoother::L2(l2))?,
+        (LossKind::Entropy, _) => run.on_smooth(risk.smoothed_by(&Smoother::Entropy, mu)?)?,
+        (LossKind::Log, _) => run.on_smooth(Box::new(risk.with_loss(LogLoss)))?,
+        (LossKind::Quadratic, _) => run.on_smooth(Box::new(risk.with_loss(Quadratic)))?,
         (LossKind::L2, _) => {
             let is_exact = options.top_k.is_none()
                 && risk
@@ -175,7 +152,7 @@ pub(super) fn train<O: TaskOracle>(
             let needs_check = solver == SolverKind::Lbfgs && has_room;
             run.reserve = f64::from(needs_check);
             capped_risk = needs_check.then(|| smoothed.clone());
-            run.on_smooth(smoothed)?
+            run.on_smooth(Box::new(smoothed))?
         }
     };
     let (lower_bound, mut stop) = (state.lower_bound(), state.stop().unwrap_or(Stop::Interrupted));
@@ -223,8 +200,9 @@ pub(super) fn check_memory(weights: usize, vectors: usize) -> Result<()> {
     })
 }
 
-impl<O: TaskOracle> Run<'_, O> {
-    fn on_smooth(self, problem: impl Smooth) -> Result<TrainState> {
+impl Run<'_> {
+    fn on_smooth(self, risk: Box<dyn AnyRisk>) -> Result<TrainState> {
+        let problem = Objective(risk);
         let (svrg, lambda) = (Svrg::new().with_seed(self.options.seed), problem.lambda());
         match self.options.solver() {
             SolverKind::Sgd | SolverKind::Pegasos => self.sgd(problem),
@@ -234,12 +212,8 @@ impl<O: TaskOracle> Run<'_, O> {
         }
     }
 
-    fn on_hinge<S>(self, smoothing: S) -> Result<TrainState>
-    where
-        S: Serialize + DeserializeOwned,
-        HingeRisk<O>: Smoothable<S, Smoothed: Smooth>,
-    {
-        let (problem, &TrainOptions { seed, mu, top_k, .. }) = (self.risk.clone(), self.options);
+    fn on_hinge(self, risk: Box<dyn AnyHinge>, smoothing: Smoother) -> Result<TrainState> {
+        let (problem, &TrainOptions { seed, mu, top_k, .. }) = (Objective(risk), self.options);
         let casimir = match self.options.solver() {
             SolverKind::CasimirPlain => {
                 Casimir::plain(smoothing).with_inner(Svrg::plain().with_seed(seed))
@@ -248,7 +222,7 @@ impl<O: TaskOracle> Run<'_, O> {
         };
         let casimir = if let Some(mu) = mu { casimir.with_mu(mu)? } else { casimir };
         let unaccelerated =
-            |casimir: Casimir<S>| casimir.with_schedule(Schedule::Constant).with_kappa(0.0);
+            |casimir: Casimir<Smoother>| casimir.with_schedule(Schedule::Constant).with_kappa(0.0);
         match self.options.solver() {
             SolverKind::Sgd | SolverKind::Pegasos => self.sgd(problem),
             SolverKind::Bcfw => self.execute(problem, Bcfw::new().with_seed(seed)),
@@ -283,12 +257,14 @@ impl<O: TaskOracle> Run<'_, O> {
         problem: P,
         solver: impl Solver<P, TrainState> + Serialize + DeserializeOwned,
     ) -> Result<TrainState> {
-        let Self { risk, options, reserve, hooks: Hooks { tag, start, judge, on_progress }, watch } =
+        let Self { calls, options, reserve, hooks: Hooks { tag, start, judge, on_progress }, watch } =
             self;
         let interrupt = watch.as_ref().map_or(&options.interrupt, |watch| &watch.interrupt);
+        let examples = problem.num_examples();
+        let file = options.checkpoint.as_ref().map(|path| CheckpointFile::new(path, &problem));
         let limit =
-            |state| options.limit(state, risk.num_examples(), reserve).interrupted_by(interrupt);
-        let start = start.map_or_else(|| Array1::zeros(risk.num_weights()), Array1::from);
+            |state| options.limit(state, examples, reserve).interrupted_by(interrupt);
+        let start = start.map_or_else(|| Array1::zeros(problem.num_weights()), Array1::from);
         let mut executor = Executor::new(problem, solver)
             .configure(|state| limit(state).param(start))
             .add_observer(OnProgress::new(on_progress), ObserverMode::Always)
@@ -296,9 +272,8 @@ impl<O: TaskOracle> Run<'_, O> {
         if let Some((watch, judge)) = watch.clone().zip(judge) {
             executor = executor.add_observer(Watcher(watch, judge), ObserverMode::Always);
         }
-        if let Some(path) = &options.checkpoint {
-            let mut file =
-                CheckpointFile::new(path, risk)?.with_tag(tag).counting(risk.call_counter());
+        if let Some(file) = file {
+            let mut file = file?.with_tag(tag).counting(calls);
             if let Some(watch) = &watch {
                 file = file.attaching(watch.clone());
             }

@@ -15,6 +15,7 @@ mod text;
 mod train;
 
 use std::io::{self, BufWriter, Write};
+use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -59,15 +60,13 @@ fn main() -> ExitCode {
 }
 
 fn run(cli: &Cli, out: &mut impl Write) -> Result<(), Failure> {
-    if let Some(threads) = cli.threads {
-        if threads.get() > MAX_THREADS {
-            return Err(Failure::usage(format_args!("--threads must be at most {MAX_THREADS}")));
-        }
-        rayon::ThreadPoolBuilder::new()
-            .num_threads(threads.get())
-            .build_global()
-            .map_err(structmin::Error::user)?;
+    let threads = cli.threads.map_or(0, NonZeroUsize::get);
+    if threads > MAX_THREADS {
+        return Err(Failure::usage(format_args!("--threads must be at most {MAX_THREADS}")));
     }
+    // This thread is one of the workers, so that no more than were asked for ever run.
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread();
+    pool.build_global().map_err(structmin::Error::user)?;
     // An unknown encoding is wrong usage, so it is found before any file is opened.
     cli.decode(Input::from_reader("", io::empty())?).map_err(Failure::usage)?;
     match &cli.command {

@@ -126,7 +126,7 @@ impl Ascent {
     pub fn recall(&mut self, design: &Design, index: usize, weights: &[f64]) -> Result<Visit> {
         let scores = &mut self.buffers.scores;
         scores.resize(scores.len().max(design.num_parts()), 0.0);
-        design.write_block_scores(weights, self.mixtures[index].support(), scores);
+        design.write_patch_scores(weights, self.mixtures[index].support(), scores);
         self.measure(index, design.shape().width)
     }
 
@@ -168,8 +168,8 @@ impl Ascent {
 
     /// Multiplies the step that was just made, for another [`add_step`](Self::add_step).
     pub fn scale_step(&mut self, design: &Design, index: usize, factor: f64) {
-        for &block in self.mixtures[index].support() {
-            self.buffers.descent[design.parts_of(block)]
+        for patch in self.mixtures[index].support() {
+            self.buffers.descent[design.parts_of(patch)]
                 .iter_mut()
                 .for_each(|entry| *entry *= factor);
         }
@@ -177,13 +177,8 @@ impl Ascent {
 
     /// Adds the unclipped change of the weights in the step that was just made to `target`.
     pub fn add_step(&self, design: &Design, index: usize, target: &mut [f64]) {
-        let (steps, rows) = (self.rows.scales(&self.steps), design.shape().num_rows());
-        for &block in self.mixtures[index].support() {
-            let values = &self.buffers.descent[design.parts_of(block)];
-            if values.iter().any(|&value| value != 0.0) {
-                design.pull_back_block(block as usize, values, steps, 0..rows, target);
-            }
-        }
+        let (descent, support) = (&self.buffers.descent, self.mixtures[index].support());
+        design.pull_back_patches(descent, support, self.rows.scales(&self.steps), target);
     }
 }
 

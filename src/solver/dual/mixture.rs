@@ -4,14 +4,15 @@ use serde::{Deserialize, Serialize};
 
 use super::gram::Gram;
 use crate::Design;
+use crate::design::Patch;
 use crate::kernels::RowScales;
 use crate::problem::{Entry, Plane};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Mixture {
     members: Vec<Member>,
-    /// The blocks of parts on which any member has a slope.
-    support: Vec<u32>,
+    /// In order of block, one patch for each on which any member has a slope.
+    support: Vec<Patch>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -34,7 +35,7 @@ impl Mixture {
         self.members.len()
     }
 
-    pub fn support(&self) -> &[u32] {
+    pub fn support(&self) -> &[Patch] {
         &self.support
     }
 
@@ -88,9 +89,15 @@ impl Mixture {
 
     fn find_support(&mut self) {
         self.support.clear();
-        self.support.extend(self.members.iter().flat_map(|m| &m.plane.slope).map(|e| e.block));
-        self.support.sort_unstable();
-        self.support.dedup();
+        for Entry { block, column, .. } in self.members.iter().flat_map(|m| &m.plane.slope) {
+            self.support.push(Patch::around(*block, *column));
+        }
+        self.support.sort_unstable_by_key(|patch| patch.block);
+        self.support.dedup_by(|next, kept| {
+            let is_same = next.block == kept.block;
+            kept.cover(if is_same { *next } else { *kept });
+            is_same
+        });
     }
 
     pub fn fill_products(&mut self, gram: &mut Gram, design: &Design, steps: RowScales) {
@@ -160,7 +167,7 @@ impl Mixture {
 
     /// Writes −Σ gain·slope on the support. That is the direction in which the scores' weights move.
     pub fn write_descent(&self, gains: &[f64], design: &Design, descent: &mut [f64]) {
-        self.support.iter().for_each(|&block| descent[design.parts_of(block)].fill(0.0));
+        self.support.iter().for_each(|patch| descent[design.parts_of(patch)].fill(0.0));
         for (member, &gain) in self.members.iter().zip(gains).filter(|&(_, &gain)| gain != 0.0) {
             for entry in &member.plane.slope {
                 descent[entry.part(design.shape().width)] -= gain * entry.value;

@@ -1,0 +1,179 @@
+//! Numbers distinct strings.
+//!
+//! A lookup among many names misses the cache three times: in the table, at the name's place and
+//! in its text. So the table is open to prefetching, and many names pass each stage together.
+
+use std::hash::BuildHasher;
+
+use foldhash::fast::RandomState;
+
+use super::strings::{HEAD, Strings};
+use crate::kernels::prefetch;
+
+/// The number of no name.
+pub(crate) const UNKNOWN: u32 = u32::MAX;
+
+/// Distinct strings, numbered in order of arrival.
+#[derive(Clone, Debug)]
+pub(crate) struct Vocabulary {
+    names: Strings,
+    /// Probed linearly. The length is a power of two, and over a third are free.
+    slots: Vec<Slot>,
+    hasher: RandomState,
+}
+
+/// With its hash at hand, growing and most probes skip a name's text.
+#[derive(Clone, Copy, Debug)]
+struct Slot {
+    hash: u32,
+    id: u32,
+}
+
+const FREE: Slot = Slot { hash: 0, id: UNKNOWN };
+
+impl Default for Vocabulary {
+    fn default() -> Self {
+        Self::with_capacity(0)
+    }
+}
+
+fn slots_for(names: usize) -> usize {
+    (names + names * 5 / 8 + 1).next_power_of_two()
+}
+
+impl Vocabulary {
+    fn with_capacity(names: usize) -> Self {
+        let slots = vec![FREE; slots_for(names)];
+        Self { names: Strings::default(), slots, hasher: RandomState::default() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.names.len()
+    }
+
+    pub fn name(&self, id: usize) -> &str {
+        self.names.get(id)
+    }
+
+    /// All names, end to end.
+    pub fn text(&self) -> &str {
+        self.names.text()
+    }
+
+    pub fn names(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.names.iter()
+    }
+
+    /// `head` is that of `name`.
+    #[inline]
+    fn hash(&self, head: [u128; 2], name: &[u8]) -> u32 {
+        let short = || self.hasher.hash_one((head[0], head[1]));
+        (if name.len() <= HEAD { short() } else { self.hasher.hash_one(name) }) as u32
+    }
+
+    fn hash_of(&self, name: &str) -> u32 {
+        self.hash(Strings::head_of(name.as_bytes(), name.len()), name.as_bytes())
+    }
+
+    /// The place of the first slot for `hash` that is free, or whose name `is_wanted`.
+    #[inline]
+    fn probe(&self, hash: u32, is_wanted: impl Fn(usize) -> bool) -> usize {
+        let mask = self.slots.len() - 1;
+        let mut place = hash as usize & mask;
+        loop {
+            let slot = self.slots[place];
+            if slot.id == UNKNOWN || slot.hash == hash && is_wanted(slot.id as usize) {
+                return place;
+            }
+            place = (place + 1) & mask;
+        }
+    }
+
+    pub fn find(&self, name: &str) -> Option<usize> {
+        let id = self.slots[self.probe(self.hash_of(name), |id| self.name(id) == name)].id;
+        (id != UNKNOWN).then_some(id as usize)
+    }
+
+    /// Writes the number of each of `names`, or [`UNKNOWN`].
+    pub fn find_all(&self, names: &Strings, ids: &mut Vec<u32>) {
+        let mask = self.slots.len() - 1;
+        ids.clear();
+        ids.extend((0..names.len()).map(|index| {
+            let (head, name) = names.with_head(index);
+            let hash = self.hash(head, name);
+            prefetch(self.slots.as_ptr().wrapping_add(hash as usize & mask));
+            hash
+        }));
+        for id in ids.iter_mut() {
+            *id = self.slots[self.probe(*id, |_| true)].id;
+            self.names.prefetch_place(*id as usize);
+        }
+        ids.iter().for_each(|&id| self.names.prefetch_text(id as usize));
+        for (index, id) in ids.iter_mut().enumerate().filter(|(_, id)| **id != UNKNOWN) {
+            let ((head, name), (own_head, own)) =
+                (names.with_head(index), self.names.with_head(*id as usize));
+            if head != own_head || name.len() != own.len() || name.len() > HEAD && name != own {
+                *id = self.find(names.get(index)).map_or(UNKNOWN, |id| id as u32);
+            }
+        }
+    }
+
+    /// The number of `name`, which is added if it is new.
+    pub fn intern(&mut self, name: &str) -> usize {
+        let (hash, len) = (self.hash_of(name), self.len());
+        let place = self.probe(hash, |id| self.name(id) == name);
+        if self.slots[place].id != UNKNOWN {
+            return self.slots[place].id as usize;
+        }
+        self.names.push(name);
+        self.slots[place] = Slot { hash, id: len as u32 };
+        if slots_for(len + 1) > self.slots.len() {
+            let old = std::mem::replace(&mut self.slots, vec![FREE; slots_for(len + 1)]);
+            for slot in old.into_iter().filter(|slot| slot.id != UNKNOWN) {
+                let place = self.probe(slot.hash, |_| false);
+                self.slots[place] = slot;
+            }
+        }
+        len
+    }
+
+    /// The same names, with name `order[i]` as number i and `new_ids` the inverse of that.
+    pub fn reorder(&mut self, order: &[usize], new_ids: &[u32]) {
+        let mut names = Strings::default();
+        order.iter().for_each(|&id| names.push(self.name(id)));
+        self.names = names;
+        for slot in self.slots.iter_mut().filter(|slot| slot.id != UNKNOWN) {
+            slot.id = new_ids[slot.id as usize];
+        }
+    }
+}
+
+impl<'a> FromIterator<&'a str> for Vocabulary {
+    fn from_iter<I: IntoIterator<Item = &'a str>>(names: I) -> Self {
+        let names = names.into_iter();
+        let mut vocabulary = Self::with_capacity(names.size_hint().0);
+        for name in names {
+            vocabulary.intern(name);
+        }
+        vocabulary
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Among this many, some 32-bit hashes collide. Lengths lie on both sides of the head's.
+    #[test]
+    fn batches_find_exactly_the_names_that_were_added() {
+        let name = |index: usize| format!("{}{}", "é".repeat(index % 20), index / 2);
+        let known: Vec<String> = (0..300_000).map(|index| name(2 * index)).collect();
+        let vocabulary: Vocabulary = known.iter().map(String::as_str).collect();
+        let (mut asked, mut ids) = (Strings::default(), Vec::new());
+        (0..600_000).for_each(|index| asked.push(&name(index)));
+        asked.push("0\0");
+        vocabulary.find_all(&asked, &mut ids);
+        let expected = (0..600_000).map(|index| if index % 2 == 0 { index / 2 } else { UNKNOWN });
+        assert!(ids.into_iter().eq(expected.chain([UNKNOWN])));
+    }
+}

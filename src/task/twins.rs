@@ -1,0 +1,155 @@
+//! Trains one row of weights for all attributes that occur at exactly the same items.
+//!
+//! The regulariser gives k such twins equal weights, so one attribute of value √k has the same
+//! optimum and the same objective. In text most rare attributes are twins, and half the rows go.
+
+use foldhash::{HashMap, HashMapExt};
+use rayon::prelude::*;
+
+use super::corpus::Labelled;
+use crate::{Result, SparseRows};
+
+/// The row of each attribute. Rows are in the order of their first attributes.
+pub(super) struct Twins {
+    row_of: Vec<u32>,
+    /// √k, for each row.
+    values: Vec<f64>,
+}
+
+/// Where one attribute occurs.
+#[derive(Clone, Copy, Default)]
+struct Occurrences {
+    hash: u64,
+    /// Counted from 1.
+    last_item: usize,
+    count: u32,
+    /// Whether it is repeated within an item, has a value other than 1, or is too frequent to count.
+    is_irregular: bool,
+}
+
+/// Calls `visit` with each item's number, from 1, and its place.
+fn for_items(examples: &[Labelled], mut visit: impl FnMut(usize, &SparseRows, usize)) {
+    let items = examples.iter().flat_map(|Labelled { features, .. }| {
+        (0..features.num_rows()).map(move |row| (features, row))
+    });
+    (1..).zip(items).for_each(|(item, (features, row))| visit(item, features, row));
+}
+
+/// For each attribute, the first one that is probably its twin.
+fn guess_leaders(examples: &[Labelled], attributes: usize) -> Vec<u32> {
+    let mut all = vec![Occurrences::default(); attributes];
+    for_items(examples, |item, features, row| {
+        features.row(row).for_each(|attribute, value| {
+            let own = &mut all[attribute];
+            own.count = own.count.saturating_add(1);
+            own.is_irregular |= (own.last_item == item) | (value != 1.0) | (own.count == u32::MAX);
+            own.hash = (own.hash.rotate_left(29) ^ item as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+            own.last_item = item;
+        });
+    });
+    let mut firsts = HashMap::with_capacity(attributes / 2);
+    let leader = |(attribute, own): (u32, &Occurrences)| match own.is_irregular {
+        true => attribute,
+        false => *firsts.entry((own.hash, own.count)).or_insert(attribute),
+    };
+    (0..).zip(&all).map(leader).collect()
+}
+
+/// Frees each attribute that occurs without its leader. The two are equally frequent, so the rest are twins.
+fn confirm_leaders(examples: &[Labelled], leaders: &mut [u32]) {
+    let mut last_item = vec![0; leaders.len()];
+    for_items(examples, |item, features, row| {
+        let attributes = features.row(row).indices;
+        attributes.iter().for_each(|&attribute| last_item[attribute as usize] = item);
+        for &attribute in attributes {
+            let leader = &mut leaders[attribute as usize];
+            if last_item[*leader as usize] != item {
+                *leader = attribute;
+            }
+        }
+    });
+}
+
+impl Twins {
+    /// Each attribute keeps its own row.
+    pub fn none(attributes: usize) -> Self {
+        Self { row_of: (0..attributes as u32).collect(), values: vec![1.0; attributes] }
+    }
+
+    /// Finds the twins, and rewrites the examples' features as rows.
+    pub fn merge(examples: &mut [Labelled], attributes: usize) -> Result<Self> {
+        let mut leaders = guess_leaders(examples, attributes);
+        confirm_leaders(examples, &mut leaders);
+        let (mut row_of, mut sizes) = (Vec::with_capacity(attributes), Vec::new());
+        // Each leader's row, and nothing for the others.
+        let mut kept = vec![None; attributes];
+        for (attribute, leader) in leaders.into_iter().map(|leader| leader as usize).enumerate() {
+            if leader == attribute {
+                kept[attribute] = Some(sizes.len() as u32);
+                sizes.push(0.0);
+            }
+            row_of.extend(kept[leader]);
+            sizes[row_of[attribute] as usize] += 1.0;
+        }
+        let values: Vec<f64> = sizes.into_iter().map(f64::sqrt).collect();
+        examples.par_iter_mut().try_for_each(|example| {
+            let merged = |attribute: usize, value: f64| {
+                kept[attribute].map(|row| (row as usize, value * values[row as usize]))
+            };
+            example.features.mapped(merged).map(|rows| example.features = rows)
+        })?;
+        Ok(Self { row_of, values })
+    }
+
+    pub fn num_rows(&self) -> usize {
+        self.values.len()
+    }
+
+    /// Each attribute's row, and the factor that turns that row's weights into its own.
+    pub fn shares(&self) -> impl ExactSizeIterator<Item = (usize, f64)> {
+        self.row_of.iter().map(|&row| (row as usize, self.values[row as usize].recip()))
+    }
+
+    /// Weights for the rows that score like these for the attributes. Further rows stay as they are.
+    pub fn fold(&self, weights: &[f64], width: usize) -> Vec<f64> {
+        let (own, last_rows) = weights.split_at(self.row_of.len() * width);
+        let mut folded = vec![0.0; self.num_rows() * width];
+        for ((row, share), weights) in self.shares().zip(own.chunks_exact(width)) {
+            let sums = folded[row * width..].iter_mut().zip(weights);
+            sums.for_each(|(sum, weight)| *sum += share * weight);
+        }
+        folded.extend_from_slice(last_rows);
+        folded
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn example(rows: &[&[(usize, f64)]]) -> Labelled {
+        let mut features = SparseRows::new();
+        rows.iter().for_each(|row| features.push_row(row.iter().copied()).unwrap());
+        Labelled { features, pair_features: SparseRows::new(), labels: Vec::new(), weight: 1.0 }
+    }
+
+    #[test]
+    fn only_plain_attributes_at_the_same_items_share_a_row() {
+        let unit = |attribute| (attribute, 1.0);
+        let mut examples = [
+            example(&[&[0, 1, 2, 3, 3].map(unit), &[unit(4), (5, 2.0)]]),
+            example(&[&[2, 0].map(unit)]),
+        ];
+        let twins = Twins::merge(&mut examples, 6).unwrap();
+        assert_eq!(twins.row_of, [0, 1, 0, 2, 3, 4]);
+        assert_eq!(Vec::from_iter(examples[1].features.entries(0)), [(0, 2f64.sqrt())]);
+    }
+
+    #[test]
+    fn a_collision_of_hashes_merges_nothing() {
+        let examples = [example(&[&[(0, 1.0), (2, 1.0)], &[(1, 1.0)]])];
+        let mut leaders = [0, 0, 0];
+        confirm_leaders(&examples, &mut leaders);
+        assert_eq!(leaders, [0, 1, 0]);
+    }
+}
