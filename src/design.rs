@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::kernels::{Features, Kernels, LINE, RowScales, Rows, Selection};
+use crate::kernels::{Features, Kernels, LINE, RowScales, Rows, Selection, add_scaled};
 use crate::{Result, SparseRows, check};
 
 /// Rows of this many weights make up a design that has no features.
@@ -20,6 +20,8 @@ const IDENTITY_WIDTH: usize = 64;
 pub struct Design<'a> {
     items: Items<'a>,
     shape: Shape,
+    /// Empty, or how many equal features each row stands for. Its values are √ of that times theirs.
+    multiplicities: &'a [u32],
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -88,19 +90,36 @@ impl<'a> Design<'a> {
         if let Some(largest) = rows.num_columns().checked_sub(1) {
             check::index("feature", largest, features)?;
         }
-        Ok(Self { items: Items::Sparse(rows), shape: Shape::new(features, width, shared)? })
+        Ok(Self::new(Items::Sparse(rows), Shape::new(features, width, shared)?))
     }
 
     /// `columns` lists `0..features`, which is not empty, and `values` holds whole rows.
     pub(crate) fn dense(columns: &'a [u32], values: &'a [f64], shape: Shape) -> Self {
-        Self { items: Items::Dense { columns, values }, shape }
+        Self::new(Items::Dense { columns, values }, shape)
     }
 
     /// The design whose scores are the weights.
     pub(crate) fn identity(dimension: usize) -> Self {
-        Self {
-            items: Items::None,
-            shape: Shape { features: 0, width: IDENTITY_WIDTH, shared: dimension },
+        Self::new(Items::None, Shape { features: 0, width: IDENTITY_WIDTH, shared: dimension })
+    }
+
+    fn new(items: Items<'a>, shape: Shape) -> Self {
+        Self { items, shape, multiplicities: &[] }
+    }
+
+    pub(crate) fn with_multiplicities(self, multiplicities: &'a [u32]) -> Self {
+        Self { multiplicities, ..self }
+    }
+
+    /// How many equal features a row of weights stands for.
+    pub(crate) fn multiplicity(&self, row: usize) -> f64 {
+        self.multiplicities.get(row).map_or(1.0, |&count| count.into())
+    }
+
+    /// Starts fetching the features of the first item.
+    pub(crate) fn prefetch(&self) {
+        if let Items::Sparse(rows) = self.items {
+            rows.prefetch();
         }
     }
 
@@ -169,14 +188,21 @@ impl<'a> Design<'a> {
     }
 
     /// Writes the scores of these patches, and leaves the rest of `scores` as it is.
-    pub(crate) fn write_patch_scores(&self, weights: &[f64], patches: &[Patch], scores: &mut [f64]) {
+    pub(crate) fn write_patch_scores(
+        &self,
+        weights: &[f64],
+        patches: &[Patch],
+        scores: &mut [f64],
+    ) {
         let (width, kernels) = (self.shape.width, Kernels::detect());
         for (position, patch) in patches.iter().enumerate() {
-            let (out, weights) = (&mut scores[self.parts_of(patch)], &weights[patch.start as usize..]);
+            let (out, weights) =
+                (&mut scores[self.parts_of(patch)], &weights[patch.start as usize..]);
             match self.shared_row(patch.block) {
                 Some(row) => out.copy_from_slice(&weights[row * width..][..out.len()]),
                 None => {
-                    let next = patches.get(position + 1).map_or(usize::MAX, |next| next.block as usize);
+                    let next =
+                        patches.get(position + 1).map_or(usize::MAX, |next| next.block as usize);
                     out.fill(0.0);
                     kernels.gather(weights, self.rows(patch.block as usize, next, None), out);
                 }
@@ -322,11 +348,4 @@ fn nonzero_lines(values: &[f64]) -> (usize, &[f64]) {
     let Some(first) = values.chunks(LINE).position(is_nonzero) else { return (0, &[]) };
     let last = values.chunks(LINE).rposition(is_nonzero).unwrap_or(first);
     (first * LINE, &values[first * LINE..values.len().min((last + 1) * LINE)])
-}
-
-#[inline]
-fn add_scaled(out: &mut [f64], scale: f64, values: &[f64]) {
-    for (out, value) in out.iter_mut().zip(values) {
-        *out += scale * value;
-    }
 }

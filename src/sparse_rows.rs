@@ -1,6 +1,6 @@
 //! The sparse features of one example.
 
-use crate::kernels::Features;
+use crate::kernels::{Features, prefetch};
 use crate::{Result, check};
 
 /// One example's sparse features: a row of `(feature, value)` pairs for each item, such as each
@@ -50,13 +50,31 @@ impl SparseRows {
             self.values.truncate(had_values);
             return pushed;
         }
+        self.end_row(columns);
+        Ok(())
+    }
+
+    /// Appends a row of these features, each of value 1, but for any that is `u32::MAX`.
+    pub(crate) fn push_units(&mut self, features: &[u32]) {
+        let (start, mut len, mut columns) = (self.indices.len(), 0, 0);
+        self.indices.extend_from_slice(features);
+        let row = &mut self.indices[start..];
+        for &feature in features {
+            row[len] = feature;
+            len += usize::from(feature != u32::MAX);
+            columns = columns.max(feature.wrapping_add(1));
+        }
+        self.indices.truncate(start + len);
+        self.end_row(self.columns.max(columns as usize));
+    }
+
+    fn end_row(&mut self, columns: usize) {
         if !self.values.is_empty() {
             self.value_ends.resize(self.row_ends.len(), 0);
             self.value_ends.push(self.values.len());
         }
         self.row_ends.push(self.indices.len());
         self.columns = columns;
-        Ok(())
     }
 
     pub(crate) fn reserve(&mut self, rows: usize, entries: usize) {
@@ -69,11 +87,18 @@ impl SparseRows {
         self.row_ends.len()
     }
 
+    pub(crate) fn prefetch(&self) {
+        prefetch(self.row_ends.as_ptr());
+        prefetch(self.indices.as_ptr());
+        prefetch(self.value_ends.as_ptr());
+        prefetch(self.values.as_ptr());
+    }
+
     pub(crate) fn num_columns(&self) -> usize {
         self.columns
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn row(&self, row: usize) -> Features<'_> {
         let span = |ends: &[usize]| row.checked_sub(1).map_or(0, |last| ends[last])..ends[row];
         let values = if self.values.is_empty() { 0..0 } else { span(&self.value_ends) };

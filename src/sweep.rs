@@ -14,10 +14,14 @@ pub(crate) fn slice_mut(weights: &mut Array1<f64>) -> &mut [f64] {
     weights.as_slice_mut().expect("weights are made contiguous where they enter")
 }
 
+pub(crate) fn zeros(len: usize) -> Array1<f64> {
+    crate::kernels::zeros(len).into()
+}
+
 /// Gives `buffer` the length `len`. Its contents are then unspecified.
 pub(crate) fn sized(buffer: &mut Array1<f64>, len: usize) -> &mut [f64] {
     if buffer.len() != len {
-        *buffer = Array1::zeros(len);
+        *buffer = zeros(len);
     }
     slice_mut(buffer)
 }

@@ -65,7 +65,13 @@ struct RowShape {
 
 /// Only ASCII separates: a no-break space is part of a word.
 fn split(line: &str, tabs: bool) -> impl Iterator<Item = &str> {
-    let fields = line.split(move |c| c == '\t' || (c == ' ' && !tabs));
+    let mut rest = Some(line);
+    let fields = std::iter::from_fn(move || {
+        let text = rest?;
+        let end = text.bytes().position(|byte| byte == b'\t' || (byte == b' ' && !tabs));
+        rest = end.map(|end| &text[end + 1..]);
+        Some(&text[..end.unwrap_or(text.len())])
+    });
     fields.map(str::trim_ascii).filter(|field| !field.is_empty())
 }
 

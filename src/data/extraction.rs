@@ -120,11 +120,16 @@ impl Attributes<'_> {
                 number(names, features);
                 let mut start = 0;
                 for &end in ends.iter() {
-                    let entries = features[start..end].iter().zip(&values[start..end]);
+                    let (features, values) = (&features[start..end], &values[start..end]);
+                    start = end;
+                    if constant.is_none() && values.iter().fold(true, |all, &x| all & (x == 1.0)) {
+                        rows.push_units(features);
+                        continue;
+                    }
+                    let entries = features.iter().zip(values);
                     let known = entries.filter(|(feature, _)| **feature != UNKNOWN);
                     let known = known.map(|(&feature, &value)| (feature as usize, value));
                     rows.push_row(known.chain(constant.map(|feature| (feature, 1.0))))?;
-                    start = end;
                 }
             }
             Ok(rows)

@@ -1,10 +1,11 @@
 //! The built-in features of a token.
 
-use std::io::Write;
+use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use super::Sentence;
-use super::strings::{Joiner, Strings};
+use super::strings::Strings;
 
 /// Names this set of features in a model file. Any change to them needs a new number, and the old
 /// set must stay for the models that use it.
@@ -44,84 +45,107 @@ impl View {
     }
 }
 
-/// A short text with room behind it, as a [`Joiner`] needs it.
-#[derive(Clone, Copy)]
-struct Padded([u8; Joiner::PADDING], usize);
-
-/// The start of a feature's name, and the views at offsets from the token that follow it.
-type Template = (Padded, &'static [(View, isize)]);
-
-const fn template(name: &str, views: &'static [(View, isize)]) -> Template {
-    let mut bytes = [0; Joiner::PADDING];
-    bytes.split_at_mut(name.len()).0.copy_from_slice(name.as_bytes());
-    (Padded(bytes, name.len()), views)
-}
+/// A feature's name, and the views at offsets from the token that it joins.
+type Template = (&'static str, &'static [(View, isize)]);
 
 const WORD_TEMPLATES: &[Template] = &[
-    template("bias", &[]),
-    template("w[0]=", &[(Word, 0)]),
-    template("l[-2]=", &[(Lower, -2)]),
-    template("l[-1]=", &[(Lower, -1)]),
-    template("l[0]=", &[(Lower, 0)]),
-    template("l[1]=", &[(Lower, 1)]),
-    template("l[2]=", &[(Lower, 2)]),
-    template("l[-1..0]=", &[(Lower, -1), (Lower, 0)]),
-    template("l[0..1]=", &[(Lower, 0), (Lower, 1)]),
-    template("s[-1]=", &[(Shape, -1)]),
-    template("s[0]=", &[(Shape, 0)]),
-    template("s[1]=", &[(Shape, 1)]),
-    template("s[-1..1]=", &[(Shape, -1), (Shape, 0), (Shape, 1)]),
-    template("pre1=", &[(Prefix(1), 0)]),
-    template("pre2=", &[(Prefix(2), 0)]),
-    template("pre3=", &[(Prefix(3), 0)]),
-    template("pre4=", &[(Prefix(4), 0)]),
-    template("suf1=", &[(Suffix(1), 0)]),
-    template("suf2=", &[(Suffix(2), 0)]),
-    template("suf3=", &[(Suffix(3), 0)]),
-    template("suf4=", &[(Suffix(4), 0)]),
-    template("suf3[-1]=", &[(Suffix(3), -1)]),
-    template("suf3[1]=", &[(Suffix(3), 1)]),
+    ("w[0]", &[(Word, 0)]),
+    ("l[-2]", &[(Lower, -2)]),
+    ("l[-1]", &[(Lower, -1)]),
+    ("l[0]", &[(Lower, 0)]),
+    ("l[1]", &[(Lower, 1)]),
+    ("l[2]", &[(Lower, 2)]),
+    ("l[-1..0]", &[(Lower, -1), (Lower, 0)]),
+    ("l[0..1]", &[(Lower, 0), (Lower, 1)]),
+    ("s[-1]", &[(Shape, -1)]),
+    ("s[0]", &[(Shape, 0)]),
+    ("s[1]", &[(Shape, 1)]),
+    ("s[-1..1]", &[(Shape, -1), (Shape, 0), (Shape, 1)]),
+    ("pre1", &[(Prefix(1), 0)]),
+    ("pre2", &[(Prefix(2), 0)]),
+    ("pre3", &[(Prefix(3), 0)]),
+    ("pre4", &[(Prefix(4), 0)]),
+    ("suf1", &[(Suffix(1), 0)]),
+    ("suf2", &[(Suffix(2), 0)]),
+    ("suf3", &[(Suffix(3), 0)]),
+    ("suf4", &[(Suffix(4), 0)]),
+    ("suf3[-1]", &[(Suffix(3), -1)]),
+    ("suf3[1]", &[(Suffix(3), 1)]),
 ];
 
 /// Their names get the column's number in front, as in `c1[0]`.
 const COLUMN_TEMPLATES: &[Template] = &[
-    template("[-2]=", &[(Column, -2)]),
-    template("[-1]=", &[(Column, -1)]),
-    template("[0]=", &[(Column, 0)]),
-    template("[1]=", &[(Column, 1)]),
-    template("[2]=", &[(Column, 2)]),
-    template("[-2..-1]=", &[(Column, -2), (Column, -1)]),
-    template("[-1..0]=", &[(Column, -1), (Column, 0)]),
-    template("[0..1]=", &[(Column, 0), (Column, 1)]),
-    template("[1..2]=", &[(Column, 1), (Column, 2)]),
-    template("[-2..0]=", &[(Column, -2), (Column, -1), (Column, 0)]),
-    template("[-1..1]=", &[(Column, -1), (Column, 0), (Column, 1)]),
-    template("[0..2]=", &[(Column, 0), (Column, 1), (Column, 2)]),
-    template("[-1]l[0]=", &[(Column, -1), (Lower, 0)]),
-    template("[1]l[0]=", &[(Column, 1), (Lower, 0)]),
-    template("[0]l[-1]=", &[(Column, 0), (Lower, -1)]),
-    template("[0]l[0]=", &[(Column, 0), (Lower, 0)]),
+    ("[-2]", &[(Column, -2)]),
+    ("[-1]", &[(Column, -1)]),
+    ("[0]", &[(Column, 0)]),
+    ("[1]", &[(Column, 1)]),
+    ("[2]", &[(Column, 2)]),
+    ("[-2..-1]", &[(Column, -2), (Column, -1)]),
+    ("[-1..0]", &[(Column, -1), (Column, 0)]),
+    ("[0..1]", &[(Column, 0), (Column, 1)]),
+    ("[1..2]", &[(Column, 1), (Column, 2)]),
+    ("[-2..0]", &[(Column, -2), (Column, -1), (Column, 0)]),
+    ("[-1..1]", &[(Column, -1), (Column, 0), (Column, 1)]),
+    ("[0..2]", &[(Column, 0), (Column, 1), (Column, 2)]),
+    ("[-1]l[0]", &[(Column, -1), (Lower, 0)]),
+    ("[1]l[0]", &[(Column, 1), (Lower, 0)]),
+    ("[0]l[-1]", &[(Column, 0), (Lower, -1)]),
+    ("[0]l[0]", &[(Column, 0), (Lower, 0)]),
 ];
 
+/// Text is copied in blocks of this many bytes, which takes one instruction and no branch.
+const BLOCK: usize = 16;
+
+/// A fixed text and then one view. A token's names are a list of these.
+#[derive(Clone)]
+struct Piece {
+    text: [u8; BLOCK],
+    text_len: usize,
+    /// The view's place among the spans, from those of the token [`REACH`] before.
+    span: usize,
+    ends_name: bool,
+}
+
+fn plan(columns: usize) -> Vec<Piece> {
+    let mut pieces = Vec::new();
+    for column in 0..columns {
+        let tag = if column == 0 { String::new() } else { format!("c{column}") };
+        for (name, views) in if column == 0 { WORD_TEMPLATES } else { COLUMN_TEMPLATES } {
+            for (position, &(view, offset)) in views.iter().enumerate() {
+                let fixed = if position == 0 { format!("{tag}{name}=") } else { "|".into() };
+                let token = REACH.wrapping_add_signed(offset);
+                pieces.push(Piece {
+                    text: std::array::from_fn(|place| *fixed.as_bytes().get(place).unwrap_or(&0)),
+                    // That holds the number of any column below a million.
+                    text_len: fixed.len().min(BLOCK),
+                    span: token * Column.slot(columns) + view.slot(column),
+                    ends_name: position + 1 == views.len(),
+                });
+            }
+        }
+    }
+    pieces
+}
+
 pub(super) struct Extractor {
-    /// The text of every view, and then padding.
+    /// The text of every view, and then a block of padding.
     text: String,
     /// Where each token's views lie in the text, with empty tokens on both sides.
     spans: Vec<Range<usize>>,
     spans_per_token: usize,
-    /// The start of each feature's name, and which of `pieces` follow it.
-    names: Vec<(Padded, Range<usize>)>,
-    /// Places among the spans, from those of the token [`REACH`] before.
-    pieces: Vec<usize>,
-    joiner: Joiner,
+    pieces: Cow<'static, [Piece]>,
+    /// One token's names, and where they end.
+    bytes: Vec<u8>,
+    ends: Vec<usize>,
 }
 
 impl Extractor {
     /// `sentence` has columns and at least one token.
     pub fn new(sentence: &Sentence) -> Self {
+        static PLANS: [OnceLock<Vec<Piece>>; 16] = [const { OnceLock::new() }; 16];
         let (columns, fields) = (sentence.num_columns(), &sentence.fields);
         let spans_per_token = Column.slot(columns);
-        let mut text = String::with_capacity(3 * fields.text().len() + Joiner::PADDING);
+        let mut text = String::with_capacity(3 * fields.text().len() + BLOCK);
         text.push_str(fields.text());
         let mut spans = vec![0..0; (sentence.len() + 2 * REACH) * spans_per_token];
         let tokens = spans.chunks_exact_mut(spans_per_token).skip(REACH);
@@ -131,45 +155,38 @@ impl Extractor {
                 spans[Column.slot(column)] = fields.span(token * columns + column);
             }
         }
-        text.extend([' '; Joiner::PADDING]);
-
-        let (mut names, mut pieces) = (Vec::with_capacity(64), Vec::with_capacity(128));
-        let mut add = |name: Padded, views: &[(View, isize)], column: usize| {
-            names.push((name, pieces.len()..pieces.len() + views.len()));
-            pieces.extend(views.iter().map(|&(view, offset)| {
-                REACH.wrapping_add_signed(offset) * spans_per_token + view.slot(column)
-            }));
+        text.extend([' '; BLOCK]);
+        let pieces: Cow<[Piece]> = match PLANS.get(columns) {
+            Some(known) => known.get_or_init(|| plan(columns)).into(),
+            None => plan(columns).into(),
         };
-        WORD_TEMPLATES.iter().for_each(|&(name, views)| add(name, views, 0));
-        for column in 1..columns {
-            let tag = format!("c{column}");
-            for (Padded(name, len), views) in COLUMN_TEMPLATES {
-                let mut bytes = [0; Joiner::PADDING];
-                let mut rest = &mut bytes[..];
-                // Even the last of the columns that a file may have fits.
-                let _ = rest.write_all(tag.as_bytes()).and(rest.write_all(&name[..*len]));
-                let len = Joiner::PADDING - rest.len();
-                add(Padded(bytes, len), views, column);
-            }
-        }
-        Self { text, spans, spans_per_token, names, pieces, joiner: Joiner::default() }
+        let (bytes, ends) = (vec![0; 2 * BLOCK * pieces.len()], vec![0; pieces.len()]);
+        Self { text, spans, spans_per_token, pieces, bytes, ends }
     }
 
     /// Adds the names of a token's features to `names`.
     pub fn extract(&mut self, token: usize, names: &mut Strings) {
-        let (spans, joiner) = (&self.spans[token * self.spans_per_token..], &mut self.joiner);
-        for (Padded(name, len), pieces) in &self.names {
-            joiner.append(name, *len);
-            for (position, &piece) in self.pieces[pieces.clone()].iter().enumerate() {
-                if position > 0 {
-                    joiner.append_byte(b'|');
-                }
-                let span = &spans[piece];
-                joiner.append(&self.text.as_bytes()[span.start..], span.len());
+        let (spans, text) = (&self.spans[token * self.spans_per_token..], self.text.as_bytes());
+        let (mut bytes, ends) = (std::mem::take(&mut self.bytes), &mut self.ends[..]);
+        let (mut len, mut count) = (0, 0);
+        for piece in self.pieces.iter() {
+            bytes[len..][..BLOCK].copy_from_slice(&piece.text);
+            len += piece.text_len;
+            let span = spans[piece.span].clone();
+            if span.len() <= BLOCK {
+                bytes[len..][..BLOCK].copy_from_slice(&text[span.start..][..BLOCK]);
+            } else {
+                bytes.resize(len + span.len() + 2 * BLOCK * self.pieces.len(), 0);
+                bytes[len..][..span.len()].copy_from_slice(&text[span.clone()]);
             }
-            joiner.end_string();
+            len += span.len();
+            ends[count] = len;
+            count += usize::from(piece.ends_name);
         }
-        joiner.drain_into(names);
+        names.push("bias");
+        let joined = str::from_utf8(&bytes[..len]).expect("views are whole characters");
+        names.extend(joined, ends[..count].iter().copied());
+        self.bytes = bytes;
     }
 }
 

@@ -96,53 +96,19 @@ impl Strings {
         result
     }
 
+    /// Adds the strings that make up `text`, and end at `ends` in it.
+    pub fn extend(&mut self, text: &str, ends: impl Iterator<Item = usize>) {
+        let len = self.text.len();
+        self.text.push_str(text);
+        self.ends.extend(ends.map(|end| len + end));
+    }
+
     /// Adds the strings of `other` at `indices`.
     pub fn extend_from(&mut self, other: &Self, indices: Range<usize>) {
-        let (start, len) = (other.start(indices.start), self.text.len());
-        self.text.push_str(&other.text[start..other.start(indices.end)]);
-        self.ends.extend(other.ends[indices].iter().map(|end| end - start + len));
+        let span = other.start(indices.start)..other.start(indices.end);
+        self.extend(
+            &other.text[span.clone()],
+            other.ends[indices].iter().map(|end| end - span.start),
+        );
     }
 }
-
-/// Builds strings from short pieces, faster than a `String` can.
-#[derive(Default)]
-pub(super) struct Joiner {
-    bytes: Vec<u8>,
-    ends: Vec<usize>,
-}
-
-impl Joiner {
-    /// This many bytes must follow the start of a piece in its source.
-    pub const PADDING: usize = 16;
-
-    /// Appends the first `len` of `source`. A copy of fixed size takes one instruction.
-    #[inline(always)]
-    pub fn append(&mut self, source: &[u8], len: usize) {
-        if len <= Self::PADDING {
-            let end = self.bytes.len() + len;
-            self.bytes.extend_from_slice(&source[..Self::PADDING]);
-            self.bytes.truncate(end);
-        } else {
-            self.bytes.extend_from_slice(&source[..len]);
-        }
-    }
-
-    #[inline(always)]
-    pub fn append_byte(&mut self, byte: u8) {
-        self.bytes.push(byte);
-    }
-
-    #[inline(always)]
-    pub fn end_string(&mut self) {
-        self.ends.push(self.bytes.len());
-    }
-
-    /// Moves the strings to the end of `strings`.
-    pub fn drain_into(&mut self, strings: &mut Strings) {
-        let len = strings.text.len();
-        strings.text.push_str(str::from_utf8(&self.bytes).expect("pieces are whole characters"));
-        strings.ends.extend(self.ends.drain(..).map(|end| end + len));
-        self.bytes.clear();
-    }
-}
-

@@ -8,7 +8,7 @@ use std::hash::BuildHasher;
 use foldhash::fast::RandomState;
 
 use super::strings::{HEAD, Strings};
-use crate::kernels::prefetch;
+use crate::kernels::{filled, prefetch};
 
 /// The number of no name.
 pub(crate) const UNKNOWN: u32 = u32::MAX;
@@ -43,7 +43,7 @@ fn slots_for(names: usize) -> usize {
 
 impl Vocabulary {
     fn with_capacity(names: usize) -> Self {
-        let slots = vec![FREE; slots_for(names)];
+        let slots = filled(FREE, slots_for(names));
         Self { names: Strings::default(), slots, hasher: RandomState::default() }
     }
 
@@ -128,7 +128,7 @@ impl Vocabulary {
         self.names.push(name);
         self.slots[place] = Slot { hash, id: len as u32 };
         if slots_for(len + 1) > self.slots.len() {
-            let old = std::mem::replace(&mut self.slots, vec![FREE; slots_for(len + 1)]);
+            let old = std::mem::replace(&mut self.slots, filled(FREE, slots_for(len + 1)));
             for slot in old.into_iter().filter(|slot| slot.id != UNKNOWN) {
                 let place = self.probe(slot.hash, |_| false);
                 self.slots[place] = slot;

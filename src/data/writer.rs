@@ -9,6 +9,11 @@ fn misfit(cause: &str) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidInput, cause)
 }
 
+/// Faster than `str::contains` on a few bytes.
+fn has(text: &str, wanted: u8) -> bool {
+    text.bytes().any(|byte| byte == wanted)
+}
+
 impl Sentence {
     /// Writes the lines as they were read, each item's with its entry of `labels` added. A row of a
     /// table gets all of them, joined by commas.
@@ -26,43 +31,46 @@ impl Sentence {
         columns: &[(&str, &[&str])],
         out: &mut impl Write,
     ) -> io::Result<()> {
-        let mut item = 0;
+        if self.roles.len() < self.len() {
+            return Err(misfit("a sentence that was made of attributes has no lines to write"));
+        }
+        let (mut item, mut added) = (0, Vec::with_capacity(columns.len()));
         for (line, role) in self.lines.iter().zip(&self.roles) {
-            let cell = |&(name, cells): &(&str, &[&str])| match role {
-                Role::Item => cells
-                    .get(item)
-                    .map(|&cell| cell.to_owned())
-                    .ok_or_else(|| misfit("fewer labels than items")),
-                Role::Header => Ok(name.to_owned()),
-                // Scoring scripts want the same number of columns on every line.
-                _ => Ok("O".to_owned()),
-            };
-            let added =
-                matches!(role, Role::Item | Role::Header | Role::DocumentStart).then_some(columns);
-            let added: Vec<String> =
-                added.unwrap_or_default().iter().map(cell).collect::<Result<_, _>>()?;
+            added.clear();
+            for &(name, cells) in columns {
+                added.push(match role {
+                    Role::Item => {
+                        cells.get(item).ok_or_else(|| misfit("fewer labels than items"))?
+                    }
+                    Role::Header => name,
+                    // Scoring scripts want the same number of columns on every line.
+                    Role::DocumentStart => "O",
+                    _ => break,
+                });
+            }
             let (line, delimiter) = match self.format {
                 Format::Csv => (line, self.delimiter),
                 Format::Crfsuite if *role == Role::Item => (line.trim_end_matches('\t'), '\t'),
                 Format::Conll => {
                     let is_spaced =
-                        !line.trim_ascii_end().contains('\t') && line.trim_ascii().contains(' ');
+                        !has(line.trim_ascii_end(), b'\t') && has(line.trim_ascii(), b' ');
                     let keeps_spaces = (self.delimiter == ' ' || *role == Role::DocumentStart)
-                        && added.iter().all(|cell| !cell.contains(' '));
+                        && added.iter().all(|cell| !has(cell, b' '));
                     (line.trim_ascii_end(), if is_spaced && keeps_spaces { ' ' } else { '\t' })
                 }
                 _ => (line.trim_ascii_end(), '\t'),
             };
             out.write_all(line.as_bytes())?;
-            for cell in &added {
+            for &cell in &added {
                 let text = match self.format {
                     Format::Csv => cells::quote(cell, delimiter),
                     Format::Crfsuite => crfsuite::escape(cell),
                     _ => cell.into(),
                 };
-                write!(out, "{delimiter}{text}")?;
+                out.write_all(delimiter.encode_utf8(&mut [0; 4]).as_bytes())?;
+                out.write_all(text.as_bytes())?;
             }
-            writeln!(out)?;
+            out.write_all(b"\n")?;
             item += usize::from(*role == Role::Item);
         }
         Ok(())

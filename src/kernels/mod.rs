@@ -12,12 +12,18 @@ use fearless_simd::Level;
 
 pub(crate) use columns::LINE;
 pub(crate) use exp::EXP_FLOOR;
-pub(crate) use memory::prefetch;
+pub(crate) use memory::{filled, prefetch, zeros};
 pub(crate) use sparse::{Features, RowScales, Rows, Selection};
 
 /// The kernels for one instruction set.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Kernels(Level);
+
+/// `sums += factor · values`, as far as both reach.
+#[inline]
+pub(crate) fn add_scaled(sums: &mut [f64], factor: f64, values: &[f64]) {
+    sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += factor * value);
+}
 
 impl Kernels {
     /// The best kernels that this processor runs.

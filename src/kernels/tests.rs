@@ -6,7 +6,7 @@ use ndarray::aview1;
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::{EXP_FLOOR, Features, Kernels, RowScales};
+use super::{EXP_FLOOR, Features, Kernels, RowScales, Rows, Selection};
 
 const ROWS: usize = 7;
 
@@ -105,27 +105,33 @@ fn exp_matches_the_standard_library() {
 fn gather_and_scatter_weigh_each_row() {
     const INDICES: [u32; 5] = [6, 1, 3, 1, 0];
     for_each_case(|kernels, width, numbers| {
-        let (matrix, values, delta) = (numbers(ROWS * width), numbers(5), numbers(width));
+        let stride = width + width % 3;
+        let (matrix, values, delta) = (numbers(ROWS * stride), numbers(5), numbers(width));
         let scales = RowScales { group_of_row: &[0, 1, 0, 1, 0, 1, 0], of_group: &[0.5, -2.0] };
-        for (values, scales) in [(None, None), (Some(&values[..]), Some(scales))] {
-            let features = Features { indices: &INDICES, values };
+        for (units, scales) in [(5, None), (2, None), (0, Some(scales)), (3, Some(scales))] {
+            let features = Features { indices: &INDICES, values: &values[units..] };
             let (mut expected_sum, mut expected_matrix) = (delta.clone(), matrix.clone());
             for (position, row) in INDICES.map(|row| row as usize).into_iter().enumerate() {
-                let factor = features.value(position) * scales.map_or(1.0, |s| s.of(row));
+                let value = if position < units { 1.0 } else { values[position] };
+                let factor = value * scales.map_or(1.0, |s| s.of(row));
                 for j in 0..width {
-                    expected_sum[j] += factor * matrix[row * width + j];
-                    expected_matrix[row * width + j] += factor * delta[j];
+                    expected_sum[j] += factor * matrix[row * stride + j];
+                    expected_matrix[row * stride + j] += factor * delta[j];
                 }
             }
-            let mut sum = delta.clone();
-            kernels.gather(&matrix, features, scales, &mut sum);
+            let rows = Rows { stride, features, scales, upcoming: &[2, 900, 4, 0, 1, 1] };
+            let (mut sum, mut updated) = (delta.clone(), matrix.clone());
+            kernels.gather(&matrix, rows, &mut sum);
             assert_close(&sum, &expected_sum);
-
-            let mut shards = matrix.clone();
-            let (first, second) = shards.split_at_mut(2 * width);
-            kernels.scatter(first, 0..2, features, scales, &delta);
-            kernels.scatter(second, 2..ROWS, features, scales, &delta);
-            assert_close(&shards, &expected_matrix);
+            kernels.scatter(&mut updated, rows, &delta);
+            assert_close(&updated, &expected_matrix);
         }
     });
+}
+
+#[test]
+fn a_selection_keeps_the_features_of_its_rows_with_their_values() {
+    let mut selection = Selection::default();
+    selection.select(Features { indices: &[6, 1, 3, 2, 5, 4], values: &[0.5, 7.0, -1.0] }, &(2..5));
+    assert_eq!(Vec::from_iter(selection.features().iter()), [(1, 1.0), (0, 0.5), (2, -1.0)]);
 }

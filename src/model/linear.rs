@@ -30,21 +30,29 @@ use crate::{Design, Error, Result, SparseRows, check};
 #[derive(Clone, Debug)]
 pub struct SparseLinear {
     shape: Shape,
+    multiplicities: Vec<u32>,
 }
 
 impl SparseLinear {
     /// A model that gives each item `width` scores from `features` features.
     pub fn new(features: usize, width: usize) -> Result<Self> {
-        Ok(Self { shape: Shape::new(features, width, 0)? })
+        Ok(Self { shape: Shape::new(features, width, 0)?, multiplicities: Vec::new() })
     }
 
     /// Appends `count` parts whose scores are weights of their own, such as transitions.
     pub fn with_shared_parts(self, count: usize) -> Result<Self> {
-        Ok(Self { shape: Shape::new(self.shape.features, self.shape.width, count)? })
+        Ok(Self { shape: Shape::new(self.shape.features, self.shape.width, count)?, ..self })
+    }
+
+    /// Says how many equal features each row stands for, so that it takes their steps.
+    pub(crate) fn with_multiplicities(self, multiplicities: Vec<u32>) -> Self {
+        Self { multiplicities, ..self }
     }
 
     fn checked_design<'a>(&'a self, input: &'a SparseRows) -> Result<Design<'a>> {
-        Design::sparse(input, self.shape.features, self.shape.width, self.shape.shared)
+        let Shape { features, width, shared } = self.shape;
+        Ok(Design::sparse(input, features, width, shared)?
+            .with_multiplicities(&self.multiplicities))
     }
 }
 

@@ -77,7 +77,10 @@ impl PartGradient {
     pub fn subtract_from(&self, terms: &Terms, gradient: &mut [f64]) {
         let (width, len) = (terms.shape.width, terms.len as f64);
         for (block, values) in self.blocks(width) {
-            gradient[block * width..].iter_mut().zip(values).for_each(|(out, value)| *out -= len * value);
+            gradient[block * width..]
+                .iter_mut()
+                .zip(values)
+                .for_each(|(out, value)| *out -= len * value);
         }
     }
 }

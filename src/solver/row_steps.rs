@@ -64,11 +64,13 @@ impl RowSteps {
         }
         // A shared weight acts like a feature that every item has.
         usage[terms.shape.features..].fill((items, items));
+        let first = terms.design(0)?;
         let describe = |(row, (count, squares)): (usize, (f64, f64))| {
-            let mean_square = if squares > 0.0 { squares / count } else { 1.0 };
+            let all_uses = count * first.multiplicity(row);
+            let mean_square = if squares > 0.0 { squares / all_uses } else { 1.0 };
             let log_factor =
                 -FREQUENCY_EXPONENT * (1.0 + count / FREQUENT).log2() - f64::log2(mean_square);
-            let uses = if row < terms.shape.features { count } else { 0.0 };
+            let uses = if row < terms.shape.features { all_uses } else { 0.0 };
             (uses, log_factor.clamp(-MAX_LOG_FACTOR, MAX_LOG_FACTOR))
         };
         let rows_per_item =

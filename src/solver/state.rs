@@ -141,7 +141,7 @@ impl TrainState {
                     .try_for_each(|&weight| check::finite("a starting weight", weight).map(drop))?;
                 Ok(weights)
             }
-            (None, Some(len)) => Ok(Array1::zeros(len)),
+            (None, Some(len)) => Ok(sweep::zeros(len)),
             (None, None) => {
                 Err(Error::Unsupported("this solver needs starting weights: set `param`".into()))
             }

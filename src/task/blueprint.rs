@@ -107,7 +107,15 @@ impl Prepared {
         };
         let start = start.map(|start| twins.fold(&start, grid.width));
         Ok(Self {
-            blueprint: Blueprint { corpus, grid, scaling, twins, inheritance, fingerprint, row_size },
+            blueprint: Blueprint {
+                corpus,
+                grid,
+                scaling,
+                twins,
+                inheritance,
+                fingerprint,
+                row_size,
+            },
             examples,
             base_scores,
             start,
@@ -118,7 +126,7 @@ impl Prepared {
 impl Blueprint {
     /// The model that is trained.
     pub fn model(&self) -> Result<SparseLinear> {
-        self.grid.model(self.twins.num_rows())
+        Ok(self.grid.model(self.twins.num_rows())?.with_multiplicities(self.twins.sizes.clone()))
     }
 
     /// Keeps only the attributes that have a weight.

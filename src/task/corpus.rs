@@ -8,7 +8,8 @@ use ndarray::ArcArray2;
 use super::dev::DevSet;
 use super::{Predictor, TaskKind};
 use crate::data::{
-    Extraction, Format, Layout, Reader, Scheme, SchemeVotes, Strings, UNKNOWN, Vocabulary, split_labels,
+    Extraction, Format, Layout, Reader, Scheme, SchemeVotes, Strings, UNKNOWN, Vocabulary,
+    split_labels,
 };
 use crate::{Error, Result, SparseRows, check};
 

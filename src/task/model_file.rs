@@ -14,7 +14,7 @@ use crate::data::{
 };
 use crate::design::Shape;
 use crate::envelope::Envelope;
-use crate::{Error, Result};
+use crate::{Error, Result, kernels};
 
 const ENVELOPE: Envelope = Envelope { magic: b"structmin\0\r\n", version: 1, noun: "model" };
 
@@ -155,8 +155,9 @@ fn expand(body: &Body, width: usize) -> Result<Vec<f64>, String> {
     let len = Shape::new(body.row_lengths.len(), width, 0).map_err(malformed)?.num_weights();
     super::train::check_memory(len, 1)
         .map_err(|_| format!("the model's {len} weights do not fit in memory"))?;
-    // Zeroed memory costs nothing until it is written, so a sparse model stays about as small as its file.
-    let (mut dense, mut entries) = (vec![0.0; len], body.labels.iter().zip(&body.weights));
+    // Zeroed memory costs nothing until it is written, so very wide rows stay on small pages.
+    let mut dense = if width <= 512 { kernels::zeros(len) } else { vec![0.0; len] };
+    let mut entries = body.labels.iter().zip(&body.weights);
     for (row, &length) in dense.chunks_exact_mut(width).zip(&body.row_lengths) {
         for (&label, &weight) in entries.by_ref().take(length as usize) {
             match row.get_mut(label as usize) {

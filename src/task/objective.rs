@@ -8,9 +8,7 @@ use crate::Result;
 use crate::loss::{EntropySmoothing, Hinge, L2Smoothing, Loss};
 use crate::model::SparseLinear;
 use crate::oracle::{ExpOracle, MomentOracle, TopKOracle};
-use crate::problem::{
-    DualBlocks, FiniteSum, MaxOnly, Planes, Risk, Smoothable, SparseSteps, TopK,
-};
+use crate::problem::{DualBlocks, FiniteSum, MaxOnly, Planes, Risk, Smoothable, SparseSteps, TopK};
 
 /// An oracle that serves every loss.
 pub(super) trait TaskOracle:

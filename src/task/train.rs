@@ -121,7 +121,8 @@ pub(super) fn train<O: TaskOracle>(
         if solver == SolverKind::Lbfgs { LBFGS_VECTORS } else { VECTORS },
     )?;
     let watch = hooks.judge.is_some().then(|| Watch::new(options.patience(), &options.interrupt));
-    let mut run = Run { calls: risk.call_counter(), options, reserve: 0.0, hooks, watch: watch.clone() };
+    let mut run =
+        Run { calls: risk.call_counter(), options, reserve: 0.0, hooks, watch: watch.clone() };
     let l2 = options
         .top_k
         .map_or(Ok(L2Smoothing::default()), |k| L2Smoothing::default().with_top_k(k))?;
@@ -257,14 +258,18 @@ impl Run<'_> {
         problem: P,
         solver: impl Solver<P, TrainState> + Serialize + DeserializeOwned,
     ) -> Result<TrainState> {
-        let Self { calls, options, reserve, hooks: Hooks { tag, start, judge, on_progress }, watch } =
-            self;
+        let Self {
+            calls,
+            options,
+            reserve,
+            hooks: Hooks { tag, start, judge, on_progress },
+            watch,
+        } = self;
         let interrupt = watch.as_ref().map_or(&options.interrupt, |watch| &watch.interrupt);
         let examples = problem.num_examples();
         let file = options.checkpoint.as_ref().map(|path| CheckpointFile::new(path, &problem));
-        let limit =
-            |state| options.limit(state, examples, reserve).interrupted_by(interrupt);
-        let start = start.map_or_else(|| Array1::zeros(problem.num_weights()), Array1::from);
+        let limit = |state| options.limit(state, examples, reserve).interrupted_by(interrupt);
+        let start = start.map_or_else(|| crate::sweep::zeros(problem.num_weights()), Array1::from);
         let mut executor = Executor::new(problem, solver)
             .configure(|state| limit(state).param(start))
             .add_observer(OnProgress::new(on_progress), ObserverMode::Always)

@@ -12,8 +12,8 @@ use crate::{Result, SparseRows};
 /// The row of each attribute. Rows are in the order of their first attributes.
 pub(super) struct Twins {
     row_of: Vec<u32>,
-    /// √k, for each row.
-    values: Vec<f64>,
+    /// k, for each row.
+    pub sizes: Vec<u32>,
 }
 
 /// Where one attribute occurs.
@@ -73,7 +73,7 @@ fn confirm_leaders(examples: &[Labelled], leaders: &mut [u32]) {
 impl Twins {
     /// Each attribute keeps its own row.
     pub fn none(attributes: usize) -> Self {
-        Self { row_of: (0..attributes as u32).collect(), values: vec![1.0; attributes] }
+        Self { row_of: (0..attributes as u32).collect(), sizes: vec![1; attributes] }
     }
 
     /// Finds the twins, and rewrites the examples' features as rows.
@@ -86,28 +86,30 @@ impl Twins {
         for (attribute, leader) in leaders.into_iter().map(|leader| leader as usize).enumerate() {
             if leader == attribute {
                 kept[attribute] = Some(sizes.len() as u32);
-                sizes.push(0.0);
+                sizes.push(0u32);
             }
             row_of.extend(kept[leader]);
-            sizes[row_of[attribute] as usize] += 1.0;
+            sizes[row_of[attribute] as usize] += 1;
         }
-        let values: Vec<f64> = sizes.into_iter().map(f64::sqrt).collect();
+        let values: Vec<f64> = sizes.iter().map(|&size| f64::from(size).sqrt()).collect();
         examples.par_iter_mut().try_for_each(|example| {
             let merged = |attribute: usize, value: f64| {
                 kept[attribute].map(|row| (row as usize, value * values[row as usize]))
             };
             example.features.mapped(merged).map(|rows| example.features = rows)
         })?;
-        Ok(Self { row_of, values })
+        Ok(Self { row_of, sizes })
     }
 
     pub fn num_rows(&self) -> usize {
-        self.values.len()
+        self.sizes.len()
     }
 
     /// Each attribute's row, and the factor that turns that row's weights into its own.
     pub fn shares(&self) -> impl ExactSizeIterator<Item = (usize, f64)> {
-        self.row_of.iter().map(|&row| (row as usize, self.values[row as usize].recip()))
+        self.row_of
+            .iter()
+            .map(|&row| (row as usize, f64::from(self.sizes[row as usize]).sqrt().recip()))
     }
 
     /// Weights for the rows that score like these for the attributes. Further rows stay as they are.

@@ -1,6 +1,7 @@
 //! Max and mean pooling.
 
 use super::Shape;
+use crate::kernels::add_scaled;
 use crate::{Result, check};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -106,9 +107,4 @@ impl Pool {
         }
         inputs
     }
-}
-
-#[inline]
-fn add_scaled(sums: &mut [f64], factor: f64, values: &[f64]) {
-    sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += factor * value);
 }

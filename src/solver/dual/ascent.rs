@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::gram::Gram;
 use super::mixture::Mixture;
-use crate::kernels::RowScales;
+use crate::kernels::{RowScales, prefetch};
 use crate::problem::{Bounds, DualBlocks, FiniteSum, Planes, Terms};
 use crate::solver::order::Order;
 use crate::solver::row_steps::RowSteps;
@@ -98,6 +98,18 @@ impl Ascent {
     pub fn unclip(&mut self, bounds: &Bounds, weights: &mut [f64]) {
         for (limit, excess) in bounds.limits().iter().zip(self.excess.drain(..)) {
             weights[limit.index] += excess;
+        }
+    }
+
+    /// Starts fetching what the next visits will read. It lies three pointers deep, so each
+    /// example is prepared in three stages.
+    pub fn look_ahead(&self, terms: &Terms, coming: &[usize]) {
+        let &[_, next, second, third, ..] = coming else { return };
+        prefetch(&raw const self.mixtures[third]);
+        self.mixtures[second].prefetch_members();
+        self.mixtures[next].prefetch_planes();
+        if let Ok(design) = terms.design(next) {
+            design.prefetch();
         }
     }
 

@@ -14,7 +14,7 @@ use crate::solver::state::unwrap_problem;
 use crate::solver::{Budget, Evaluation, Minorant, NextSubproblem, Subsolver, TrainState};
 use crate::{Result, check, sweep};
 
-/// The paper weighs the t-th iterate by t. Forgetting faster is a little better on every data set tried.
+/// The paper weighs the t-th iterate by t. Forgetting faster converges a little sooner.
 const AVERAGING_POWER: i32 = 4;
 
 /// Block-coordinate Frank-Wolfe on the dual of the hinge objective, with weighted averaging.
@@ -72,7 +72,9 @@ impl Bcfw {
         let (weights, share) = (sweep::slice_mut(&mut self.iterate), (terms.len as f64).recip());
         let (mut offset, mut loss) = (ascent.mean_offset(), 0.0);
         ascent.clip(terms.bounds, weights);
-        for index in ascent.order.shuffled() {
+        let order = ascent.order.shuffled();
+        for (position, &index) in order.iter().enumerate() {
+            ascent.look_ahead(&terms, &order[position..]);
             let (design, old_offset) = (terms.design(index)?, ascent.mixtures[index].mean_offset());
             budget.spend(share);
             let visit = ascent.ask(problem, &design, index, weights, 1)?;
@@ -135,7 +137,7 @@ impl<P: DualBlocks<MaxOnly>> Solver<P, TrainState> for Bcfw {
         let start = state.begin(Some(problem.num_weights()))?;
         let mut ascent = Ascent::new(problem, RowSteps::uniform(&Terms::of(problem)?), self.seed)?;
         ascent.set_convexities(std::iter::repeat_n(lambda, ascent.rows.factors.len()));
-        let zeros = || Array1::zeros(start.len());
+        let zeros = || sweep::zeros(start.len());
         *self = Self {
             seed: self.seed,
             ascent,

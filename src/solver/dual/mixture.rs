@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::gram::Gram;
 use crate::Design;
 use crate::design::Patch;
-use crate::kernels::RowScales;
+use crate::kernels::{RowScales, prefetch};
 use crate::problem::{Entry, Plane};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -33,6 +33,20 @@ impl Mixture {
 
     pub fn len(&self) -> usize {
         self.members.len()
+    }
+
+    pub fn prefetch_members(&self) {
+        self.members.iter().for_each(|member| prefetch(member));
+        prefetch(self.members.as_ptr_range().end.cast::<u8>().wrapping_sub(1));
+        prefetch(self.support.as_ptr());
+    }
+
+    pub fn prefetch_planes(&self) {
+        for member in &self.members {
+            prefetch(member.plane.slope.as_ptr());
+            prefetch(member.plane.slope.as_ptr().wrapping_add(4));
+            prefetch(member.products.as_ptr());
+        }
     }
 
     pub fn support(&self) -> &[Patch] {
@@ -178,9 +192,10 @@ impl Mixture {
     /// Replaces the members by their mean, which is all that Frank-Wolfe remembers.
     pub fn collapse(&mut self) {
         self.drop_idle(0);
-        let [a, b] = &self.members[..] else { return };
-        let square = a.mass * (a.mass * self.product(0, 0) + 2.0 * b.mass * self.product(0, 1))
-            + b.mass * b.mass * self.product(1, 1);
+        if self.members.len() < 2 {
+            return;
+        }
+        let square = self.mean_square();
         let weighted = self.members.iter().flat_map(|member| {
             member
                 .plane

@@ -70,6 +70,11 @@ const KAPPA_RANGE: [f64; 2] = [1e-8, 4.0];
 /// It implements [`DualBlocks`], as a [`Risk`](crate::problem::Risk) under the hinge does. It is
 /// convex, and may have bounds. Without Catalyst, λ is positive and starting weights are only the
 /// first candidate for the best.
+///
+/// # Reference
+///
+/// Osokin, Alayrac, Lukasewitz, Dokania and Lacoste-Julien, *Minding the Gaps for Block Frank-Wolfe
+/// Optimization of Structured SVMs*, ICML 2016, for the pairwise steps and the cache of outputs.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(bound = "")]
 pub struct WorkingSet<S = TopK> {
@@ -178,7 +183,9 @@ impl<S> WorkingSet<S> {
     ) -> Result<f64> {
         let (share, mut loss) = ((terms.len as f64).recip(), 0.0);
         (self.credit, self.novelty) = (0.0, 0.0);
-        for index in self.ascent.order.shuffled() {
+        let order = self.ascent.order.shuffled();
+        for (position, &index) in order.iter().enumerate() {
+            self.ascent.look_ahead(terms, &order[position..]);
             let design = terms.design(index)?;
             self.ascent.mixtures[index].drop_idle(PATIENCE);
             budget.spend(share);
@@ -198,14 +205,15 @@ impl<S> WorkingSet<S> {
         let mut work = 0.0;
         for pass in 1..=RECALL_PASSES[1] {
             let mut gap = 0.0;
-            for index in self.ascent.order.shuffled() {
-                if self.ascent.mixtures[index].len() > 1 {
-                    let design = terms.design(index)?;
-                    let visit = self.ascent.recall(&design, index, weights)?;
-                    self.ascent.step(terms, &design, index, visit, weights);
-                    gap += visit.gap;
-                    work += self.ascent.mixtures[index].support().len() as f64;
-                }
+            let mut order = self.ascent.order.shuffled();
+            order.retain(|&index| self.ascent.mixtures[index].len() > 1);
+            for (position, &index) in order.iter().enumerate() {
+                self.ascent.look_ahead(terms, &order[position..]);
+                let design = terms.design(index)?;
+                let visit = self.ascent.recall(&design, index, weights)?;
+                self.ascent.step(terms, &design, index, visit, weights);
+                gap += visit.gap;
+                work += self.ascent.mixtures[index].support().len() as f64;
             }
             // Even passing over an example takes a little.
             work += terms.len as f64 / 32.0;
@@ -248,7 +256,7 @@ impl<S, P: DualBlocks<S>> InnerSolver<P> for WorkingSet<S> {
         let terms = Terms::of(problem)?;
         check::length("weights", problem.num_weights(), weights.len())?;
         self.ascent = Ascent::new(problem, RowSteps::from_features(&terms)?, self.seed)?;
-        (self.slope, self.offset, self.credit) = (Array1::zeros(weights.len()), 0.0, 0.0);
+        (self.slope, self.offset, self.credit) = (sweep::zeros(weights.len()), 0.0, 0.0);
         self.first_kappa = self.find_first_kappa(problem, &terms, weights, budget)?;
         self.kappa = self.first_kappa;
         Ok(())
