@@ -72,7 +72,7 @@ fn passes(
 
 fn found_step(problem: &Problem) -> Result<f64> {
     let trace = structmin::report::Trace::new();
-    let executor = Executor::new(problem.clone(), Svrg::new().with_row_steps(false));
+    let executor = Executor::new(problem.clone(), Svrg::new().without_row_steps());
     executor.add_observer(trace.observer(), argmin::core::observers::ObserverMode::Always).run()?;
     Ok(trace.points().last().and_then(|point| point.step).unwrap_or(1.0))
 }

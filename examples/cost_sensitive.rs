@@ -12,7 +12,7 @@ use std::io::Cursor;
 use std::path::Path;
 
 use rand::{Rng, SeedableRng};
-use structmin::calibration::{Calibration, Kind, NamedLoss, ScoreKind, Surrogate};
+use structmin::calibration::{Calibration, Exactness, NamedLoss, ScoreKind, Surrogate};
 use structmin::data::{Input, Reader};
 use structmin::task::{Corpus, LossKind, Predictor, TrainOptions};
 use structmin::{Error, Result};
@@ -65,7 +65,7 @@ fn compare(name: &str, open: impl Fn(bool) -> Result<Input>) -> Result<(f64, f64
         error = result
             .mean_absolute_error
             .ok_or_else(|| Error::user(format!("{name}: a test grade is no number")))?;
-        let at_least = if level.kind == Kind::Exact { "" } else { "at least " };
+        let at_least = if level.kind == Exactness::Exact { "" } else { "at least " };
         println!("  {loss:10} {error:14.4}  {at_least}{:.3}", widest * level.value);
     }
     let (train, test) = (sorted_grades(open(true)?)?, sorted_grades(open(false)?)?);

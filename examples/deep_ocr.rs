@@ -127,7 +127,9 @@ fn prox_linear_reads_real_letters() {
         letters::read(&command::data_set("ocr-letters")).unwrap().map(|words| standardised(&words));
     let executor = Executor::new(
         risk(network().unwrap(), train).unwrap(),
-        structmin::solver::ProxLinear::new(),
+        structmin::solver::ProxLinear::new(structmin::solver::Casimir::new(
+            structmin::loss::L2Smoothing::default(),
+        )),
     );
     let weights = executor
         .configure(|state| state.max_passes(PASSES))

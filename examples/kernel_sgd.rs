@@ -36,7 +36,7 @@ fn accuracy<M>(model: M, length: f64, train: &[Sample], test: &[Sample]) -> Resu
 where
     M: StreamModel<Input = Vec<f64>> + Sync,
 {
-    let (labels, mut random) = (model.num_scores(), Xoshiro256PlusPlus::seed_from_u64(1));
+    let (labels, mut random) = (model.num_parts(), Xoshiro256PlusPlus::seed_from_u64(1));
     let classes = Candidates::new(labels)?;
     let draws = std::iter::repeat_with(|| train[random.random_range(0..train.len())].clone());
     // The theory's step is for the worst case. This one fits the longest input in one go.

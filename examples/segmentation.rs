@@ -177,7 +177,7 @@ fn run(folder: Option<&Path>) -> Result<(f64, f64)> {
 
     let task: Task<_, GraphCut> = Task {
         model: SparseLinear::new(FEATURES, 1)?,
-        bounds: Bounds::new().limit(0..EDGE_FEATURES, 0.0, f64::INFINITY)?,
+        bounds: Bounds::new().with_limit(0..EDGE_FEATURES, 0.0, f64::INFINITY)?,
         metric: |truth, guess| (overlap(truth, guess), 1.0),
     };
     let fit = |has_pairs| -> Result<(f64, Vec<Vec<bool>>)> {

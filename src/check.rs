@@ -38,3 +38,16 @@ pub(crate) fn finite(what: &str, value: f64) -> Result<f64> {
         Err(Error::NotFinite { what: what.to_owned(), value })
     }
 }
+
+/// Asks for all the memory at once, without touching it, to fail now and not in mid-run.
+pub(crate) fn memory(weights: usize, vectors: usize) -> Result<()> {
+    let mut probe = Vec::<f64>::new();
+    let reserved = probe.try_reserve_exact(weights.saturating_mul(vectors));
+    std::hint::black_box(&probe);
+    reserved.map_err(|_| {
+        let gibibytes = (weights * size_of::<f64>()) as f64 * vectors as f64 / f64::from(1 << 30);
+        Error::Unsupported(format!(
+            "holding {weights} weights takes about {gibibytes:.0} GiB, more memory than there is"
+        ))
+    })
+}

@@ -140,6 +140,13 @@ pub enum Error {
     /// An error from a user's oracle, model, loss or solver. See [`Error::user`].
     #[error(transparent)]
     User(Box<dyn std::error::Error + Send + Sync>),
+    /// A crate that this one uses has failed, such as an encoder or a factorisation.
+    #[error("{cause}")]
+    #[non_exhaustive]
+    Internal {
+        /// Its message.
+        cause: String,
+    },
 }
 
 /// Without hundreds of zeros.
@@ -151,7 +158,7 @@ fn short(value: f64) -> String {
     }
 }
 
-/// The content of [`Error::Aborted`].
+/// The content of [`Error::Aborted`]. It has no name outside this crate.
 pub struct Aborted {
     cause: Error,
     weights: Vec<f64>,
@@ -201,6 +208,10 @@ impl Error {
             located @ Self::Example { .. } => located,
             cause => Self::Example { index, cause: Box::new(cause) },
         }
+    }
+
+    pub(crate) fn internal(cause: impl ToString) -> Self {
+        Self::Internal { cause: cause.to_string() }
     }
 
     pub(crate) fn io(file: impl ToString, cause: std::io::Error) -> Self {

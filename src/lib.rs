@@ -10,6 +10,7 @@
 //! | [`loss`] | the hinge loss, its smoothings and the log loss |
 //! | [`problem`] | [`Risk`](problem::Risk), which makes an argmin problem of those three |
 //! | [`solver`] | argmin solvers for it, and for any other finite sum |
+//! | [`report`] | observers that show a run's progress, and plots |
 //! | `calibration` | whether a surrogate loss will learn a task loss, and from how many samples |
 //! | [`task`], [`data`] | ready-made taggers and classifiers, and their files |
 //!
@@ -41,9 +42,11 @@ mod sweep;
 pub mod task;
 
 pub use design::Design;
-pub use error::{Aborted, Error, Result};
+pub use error::{Error, Result};
 pub use parts::Parts;
 pub use sparse_rows::SparseRows;
+// Their types are part of this API, so a user needs these very versions.
+pub use {argmin, ndarray};
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

@@ -9,11 +9,12 @@ use argmin::core::{Executor, KV, Solver, State};
 use ndarray::Array1;
 use rayon::prelude::*;
 use structmin::loss::Hinge;
+use structmin::loss::L2Smoothing;
 use structmin::model::{Differentiable, Network};
 use structmin::oracle::TopKOracle;
 use structmin::problem::Risk;
 use structmin::report::{Panel, Plot};
-use structmin::solver::{ProxLinear, Sgd, StepRule, TrainState};
+use structmin::solver::{Casimir, ProxLinear, Sgd, StepRule, TrainState};
 use structmin::{Error, Result};
 
 /// SGD tries these multiples of its automatic step, both constant and decaying, on a share of the budget.
@@ -118,7 +119,15 @@ impl<O: TopKOracle<Output: Clone + Send + Sync> + Clone + Send + Sync> Contest<'
     pub fn run(&self, plot: &Path) -> Result<[Vec<f64>; 2]> {
         let start = self.risk.model().initial_weights();
         let runs = [
-            ("prox-linear", record(self.risk.clone(), ProxLinear::new(), &start, self.passes)?),
+            (
+                "prox-linear",
+                record(
+                    self.risk.clone(),
+                    ProxLinear::new(Casimir::new(L2Smoothing::default())),
+                    &start,
+                    self.passes,
+                )?,
+            ),
             ("SGD", record(self.risk.clone(), self.tuned_sgd(&start)?, &start, self.passes)?),
         ];
         let mut panels = [("objective", true), (self.metric, false)].map(|(y, is_log)| {

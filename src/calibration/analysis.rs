@@ -12,8 +12,8 @@ use super::quadratic::Quadratic;
 use super::search::argmax;
 use super::setting::{LEAST_EPS, Setting};
 use super::{
-    Assumptions, Bounds, Constants, Envelope, Kind, Level, LossMatrix, NamedLoss, Point, ScoreKind,
-    ScoreSpace, Surrogate, Witness, reachable,
+    Assumptions, Constants, Envelope, Exactness, Level, LossMatrix, NamedLoss, Point,
+    QuadraticBounds, ScoreKind, ScoreSpace, Surrogate, Witness, reachable,
 };
 use crate::{Error, Result, check};
 
@@ -209,7 +209,7 @@ impl Calibration {
         // A witness for one ε is one for all below.
         for step in order.windows(2).rev() {
             let (own, next) = (&points[step[0]], &points[step[1]]);
-            if own.kind == Kind::UpperBound && next.h < own.h {
+            if own.kind == Exactness::UpperBound && next.h < own.h {
                 points[step[0]] = Point { h: next.h, witness: next.witness.clone(), ..own.clone() };
             }
         }
@@ -226,7 +226,7 @@ impl Calibration {
                     .map(|listed| listed.method.level())
                     .transpose()?
                     .and_then(|level| level.witness);
-                Ok(Level { value: formula.level(), kind: Kind::Exact, witness })
+                Ok(Level { value: formula.level(), kind: Exactness::Exact, witness })
             }
             Source::Search(listed) => listed.method.level(),
         }
@@ -244,7 +244,7 @@ impl Calibration {
     }
 
     /// The bounds on H(`eps`) that the quadratic surrogate has. `None` for any other.
-    pub fn bounds(&self, eps: f64) -> Result<Option<Bounds>> {
+    pub fn bounds(&self, eps: f64) -> Result<Option<QuadraticBounds>> {
         check::non_negative("eps", eps)?;
         match &self.source {
             Source::Formula(formula, _) => Ok(Some(formula.bounds(eps))),

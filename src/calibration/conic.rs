@@ -92,7 +92,7 @@ impl Program {
                 &self.cones,
                 settings,
             )
-            .map_err(|error| Error::user(error.to_string()))?;
+            .map_err(Error::internal)?;
             solver.solve();
             status = solver.solution.status;
             match status {

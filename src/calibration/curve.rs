@@ -6,7 +6,7 @@ use crate::named_enum::named_enum;
 
 named_enum! {
     /// How a figure relates to the true one.
-    Kind {
+    Exactness {
         /// It is the true one, to about seven digits, or to 10⁻¹² where the largest loss is 1.
         Exact = "exact",
         /// A witness attains it, but a search may have missed a lower one.
@@ -43,7 +43,7 @@ pub struct Point {
     /// H(ε). It is +∞, and null in JSON, if no excess is that large.
     pub h: f64,
     /// Whether `h` is exact or an upper bound.
-    pub kind: Kind,
+    pub kind: Exactness,
     /// A proved lower bound on H(ε). It equals `h` if that is exact.
     pub lower_bound: f64,
     /// The worst case. There is none at 0, at +∞, or for a closed form of more than 32 predictions.
@@ -52,7 +52,7 @@ pub struct Point {
 
 impl Point {
     pub(super) fn exact(eps: f64, h: f64, witness: Option<Witness>) -> Self {
-        Self { eps, h, kind: Kind::Exact, lower_bound: h, witness }
+        Self { eps, h, kind: Exactness::Exact, lower_bound: h, witness }
     }
 
     /// The witness's excess, which is exact if it meets a positive `lower_bound`.
@@ -64,7 +64,7 @@ impl Point {
         Self {
             eps,
             h: h.max(lower_bound),
-            kind: Kind::UpperBound,
+            kind: Exactness::UpperBound,
             lower_bound: lower_bound.max(0.0),
             witness: Some(witness),
         }
@@ -78,13 +78,13 @@ pub struct Level {
     /// η. Zero means that the surrogate is consistent.
     pub value: f64,
     /// Whether `value` is exact or a lower bound.
-    pub kind: Kind,
+    pub kind: Exactness,
     /// Best scores with that excess. There are none at level 0, or for a closed form of more than 32 predictions.
     pub witness: Option<Witness>,
 }
 
 impl Level {
-    pub(super) fn new(kind: Kind, witness: Option<Witness>) -> Self {
+    pub(super) fn new(kind: Exactness, witness: Option<Witness>) -> Self {
         Self {
             value: witness.as_ref().map_or(0.0, |witness| witness.excess_task_risk),
             kind,
@@ -96,7 +96,7 @@ impl Level {
 /// Cheap bounds on the quadratic surrogate's H at one ε. Each is `None` where its theorem does not apply.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
-pub struct Bounds {
+pub struct QuadraticBounds {
     /// From below: ε²/(2k·max ‖P(eᵢ − eⱼ)‖²), if the scores contain the span of the loss.
     pub theorem7: Option<f64>,
     /// From below, for any scores: the least that the order of two labels alone requires.

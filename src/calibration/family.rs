@@ -8,7 +8,7 @@ use super::envelope::Floor;
 use super::method::{Method, Sweep, surrogate_risk};
 use super::search::{Objective, PairProblem, PairSearch, Tangent, pooled_level, screen};
 use super::setting::{Pair, Setting};
-use super::{Kind, Level, ListedOutputs, Point, Witness};
+use super::{Exactness, Level, ListedOutputs, Point, Witness};
 use crate::Result;
 use crate::loss::{CostWeighted, Link};
 
@@ -109,7 +109,7 @@ impl Method for Family {
 
     fn level(&self) -> Result<Level> {
         let is_proved = self.link.least_excess(1e-6) > 0.0;
-        Ok(Level::new(if is_proved { Kind::Exact } else { Kind::LowerBound }, None))
+        Ok(Level::new(if is_proved { Exactness::Exact } else { Exactness::LowerBound }, None))
     }
 
     fn floor(&self) -> Floor {

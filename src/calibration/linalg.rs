@@ -23,9 +23,9 @@ pub(super) fn orthonormal_basis(matrix: &Array2<f64>) -> Result<Array2<f64>> {
 /// From the largest down.
 pub(super) fn singular_values(matrix: &Array2<f64>) -> Result<Vec<f64>> {
     #[cfg(feature = "lapack")]
-    let values = ndarray_linalg::SVD::svd(matrix, false, false).map_err(Error::user)?.1;
+    let values = ndarray_linalg::SVD::svd(matrix, false, false).map_err(Error::internal)?.1;
     #[cfg(not(feature = "lapack"))]
-    let values = linfa_linalg::svd::SVD::svd(matrix, false, false).map_err(Error::user)?.1;
+    let values = linfa_linalg::svd::SVD::svd(matrix, false, false).map_err(Error::internal)?.1;
     let mut values = values.to_vec();
     values.sort_by(|a, b| b.total_cmp(a));
     Ok(values)
@@ -77,9 +77,9 @@ fn by_svd(columns: Vec<Array1<f64>>) -> Result<Array2<f64>> {
     use ndarray_linalg::SVD;
 
     let matrix = Array2::from_shape_fn((columns[0].len(), columns.len()), |(i, j)| columns[j][i]);
-    let (vectors, values, _) = matrix.svd(true, false).map_err(Error::user)?;
+    let (vectors, values, _) = matrix.svd(true, false).map_err(Error::internal)?;
     let rank = values.iter().filter(|&&value| value >= RANK_TOLERANCE).count();
-    let vectors = vectors.ok_or_else(|| Error::user("LAPACK returned no singular vectors"))?;
+    let vectors = vectors.ok_or_else(|| Error::internal("LAPACK returned no singular vectors"))?;
     Ok(vectors.slice(ndarray::s![.., ..rank]).to_owned())
 }
 

@@ -6,7 +6,7 @@ use super::conic::Program;
 use super::method::{Method, Sweep, surrogate_risk};
 use super::search::{Objective, PairProblem, PairSearch, Tangent, pooled_level, repair, screen};
 use super::setting::{Pair, ROUNDING, Setting, above_rounding};
-use super::{Kind, Level, Point, Witness};
+use super::{Exactness, Level, Point, Witness};
 use crate::Result;
 use crate::loss::LogLoss;
 use crate::oracle::Candidates;
@@ -120,7 +120,7 @@ impl Method for Log {
     /// The best scores predict the mode. The corners of the distributions with one mode are uniform
     /// on a set that holds it, so the worst set takes the labels in the order of their regret.
     fn level(&self) -> Result<Level> {
-        let (setting, mut level) = (&self.0, Level::new(Kind::Exact, None));
+        let (setting, mut level) = (&self.0, Level::new(Exactness::Exact, None));
         for &pair in &setting.pairs {
             let regrets: Vec<f64> = setting.regrets(pair).collect();
             let mean = pooled_level(&regrets, pair.prediction);
@@ -129,7 +129,7 @@ impl Method for Log {
                     |(label, &regret): (usize, &f64)| regret > mean || label == pair.prediction;
                 let weights = regrets.iter().enumerate().map(is_in).map(f64::from).collect();
                 let uniform = repair(weights, &vec![0.0; regrets.len()]);
-                level = Level::new(Kind::Exact, Some(self.witness(pair.prediction, uniform)?));
+                level = Level::new(Exactness::Exact, Some(self.witness(pair.prediction, uniform)?));
             }
         }
         Ok(level)

@@ -9,7 +9,8 @@ use crate::{Error, Result, check};
 /// Squares of entries in this range neither overflow nor vanish.
 const USABLE: std::ops::RangeInclusive<f64> = 1e-100..=1e100;
 
-/// A task loss: **a row for each prediction, and a column for each true label**.
+/// A task loss: **a row for each prediction, and a column for each true label**. It has at most
+/// 512 rows and 1,024 columns.
 #[derive(Clone, Debug, PartialEq)]
 pub struct LossMatrix {
     values: Array2<f64>,
@@ -17,10 +18,10 @@ pub struct LossMatrix {
 
 impl LossMatrix {
     /// The most predictions that are analysed one by one.
-    pub const MAX_PREDICTIONS: usize = 512;
+    pub(super) const MAX_PREDICTIONS: usize = 512;
 
     /// The most true labels that are analysed one by one.
-    pub const MAX_LABELS: usize = 1024;
+    pub(super) const MAX_LABELS: usize = 1024;
 
     /// Takes finite entries that are not negative. An error names the first that is not, from 0.
     pub fn new(values: Array2<f64>) -> Result<Self> {
@@ -79,7 +80,7 @@ impl LossMatrix {
     }
 
     /// Whether it is symmetric, zero on its diagonal, and keeps the triangle inequality.
-    pub fn is_pseudometric(&self) -> bool {
+    pub(super) fn is_pseudometric(&self) -> bool {
         let (loss, len, slack) = (&self.values, self.num_labels(), 1e-12 * self.max());
         let has_no_shortcut = |a: usize, b: usize| {
             loss.row(a)

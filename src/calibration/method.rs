@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::envelope::Floor;
-use super::{Bounds, Level, Point};
+use super::{Level, Point, QuadraticBounds};
 use crate::Result;
 use crate::loss::Loss;
 use crate::oracle::InferenceOracle;
@@ -19,7 +19,7 @@ pub(super) trait Method: Send + Sync {
 
     fn level(&self) -> Result<Level>;
 
-    fn bounds(&self, _eps: f64) -> Result<Option<Bounds>> {
+    fn bounds(&self, _eps: f64) -> Result<Option<QuadraticBounds>> {
         Ok(None)
     }
 

@@ -54,7 +54,7 @@ mod space;
 mod surrogate;
 
 pub use analysis::Calibration;
-pub use curve::{Bounds, Kind, Level, Point, Witness};
+pub use curve::{Exactness, Level, Point, QuadraticBounds, Witness};
 pub use envelope::Envelope;
 pub use guarantee::{Assumptions, Constants};
 pub use loss_matrix::LossMatrix;

@@ -127,7 +127,7 @@ impl ScoreSpace {
     }
 
     /// Whether it holds all scores.
-    pub fn is_free(&self) -> bool {
+    pub(super) fn is_free(&self) -> bool {
         self.rank() == self.num_predictions()
     }
 
@@ -141,13 +141,13 @@ impl ScoreSpace {
     }
 
     /// Whether it holds every column of `loss`. The best scores then predict the best label.
-    pub fn contains(&self, loss: &LossMatrix) -> bool {
+    pub(super) fn contains(&self, loss: &LossMatrix) -> bool {
         loss.num_predictions() == self.num_predictions()
             && self.projection().dot(loss.values()).abs_diff_eq(loss.values(), 1e-9 * loss.max())
     }
 
     /// The singular values of F that are not zero, from the largest down.
-    pub fn singular_values(&self) -> Result<Vec<f64>> {
+    pub(super) fn singular_values(&self) -> Result<Vec<f64>> {
         if self.rank() == 0 {
             return Ok(Vec::new());
         }

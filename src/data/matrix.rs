@@ -48,7 +48,17 @@ impl NamedMatrix {
 
     /// Reads a matrix of losses, none of which may be negative.
     pub fn read_losses(input: Input) -> Result<Self> {
-        Self::read_at_least(input, 0.0)
+        let name = input.name().to_owned();
+        let matrix = Self::read_at_least(input, 0.0)?;
+        if let Some(side) = matrix.side_like_names() {
+            return Err(Error::file(
+                name,
+                format!(
+                    "the first {side} counts upwards, so it may hold names or losses: leave the corner cell empty for names, or name both sides"
+                ),
+            ));
+        }
+        Ok(matrix)
     }
 
     /// Puts the columns in the order of the rows, if both have the same names.
@@ -135,17 +145,9 @@ impl NamedMatrix {
                 return Err(Error::file(name, format!("the name `{twice}` is used twice")));
             }
         }
-        let values = Array2::from_shape_vec((rows.len(), columns), values).map_err(Error::user)?;
-        let matrix = Self { values, row_names, column_names };
-        if let Some(side) = matrix.side_like_names().filter(|_| least == 0.0) {
-            return Err(Error::file(
-                name,
-                format!(
-                    "the first {side} counts upwards, so it may hold names or losses: leave the corner cell empty for names, or name both sides"
-                ),
-            ));
-        }
-        Ok(matrix)
+        let values =
+            Array2::from_shape_vec((rows.len(), columns), values).map_err(Error::internal)?;
+        Ok(Self { values, row_names, column_names })
     }
 
     /// With words on one side only, the other side's first line may be numbered names. A zero diagonal rules that out.

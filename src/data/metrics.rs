@@ -186,12 +186,12 @@ impl Metrics {
     }
 
     /// The number of sequences that had items.
-    pub fn examples(&self) -> usize {
+    pub fn num_examples(&self) -> usize {
         self.examples
     }
 
     /// The number of items.
-    pub fn items(&self) -> usize {
+    pub fn num_items(&self) -> usize {
         self.items
     }
 
@@ -227,7 +227,7 @@ impl Metrics {
     }
 
     /// The scores of each label, item by item.
-    pub fn labels(&self) -> Vec<LabelScores> {
+    pub fn per_label(&self) -> Vec<LabelScores> {
         self.labels.rows()
     }
 

@@ -127,8 +127,7 @@ impl Sentence {
     }
 
     /// Pins the labels of the file, apart from `_`, `?` and missing ones.
-    #[must_use]
-    pub fn with_labels_pinned(mut self) -> Self {
+    pub(crate) fn with_labels_pinned(mut self) -> Self {
         let given =
             self.labels.iter().enumerate().filter(|(_, label)| !["", "_", "?"].contains(label));
         self.pins.extend(given.map(|(position, label)| (position, label.to_owned())));

@@ -18,6 +18,11 @@ pub trait Link {
     /// b(`score`), and its derivative.
     fn b(&self, score: f64) -> (f64, f64);
 
+    /// Whether u·a + b is convex for each cost u. Only then is a lower bound reported.
+    fn is_convex(&self) -> bool {
+        false
+    }
+
     /// What messages call it.
     fn name(&self) -> &str {
         "custom"
@@ -55,6 +60,10 @@ fn log_odds_against(cost: f64) -> f64 {
 }
 
 impl Link for LogisticLink {
+    fn is_convex(&self) -> bool {
+        true
+    }
+
     fn name(&self) -> &str {
         "logistic"
     }
@@ -78,6 +87,10 @@ impl Link for LogisticLink {
 }
 
 impl Link for ExponentialLink {
+    fn is_convex(&self) -> bool {
+        true
+    }
+
     fn name(&self) -> &str {
         "exponential"
     }
@@ -150,11 +163,15 @@ impl<O: InferenceOracle<Output = usize>, A: Link> Loss<O> for CostWeighted<A> {
     }
 
     fn is_convex(&self) -> bool {
-        true
+        self.link.is_convex()
     }
 }
 
 impl<A: Link + ?Sized> Link for std::sync::Arc<A> {
+    fn is_convex(&self) -> bool {
+        (**self).is_convex()
+    }
+
     fn name(&self) -> &str {
         (**self).name()
     }

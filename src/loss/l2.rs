@@ -73,7 +73,7 @@ impl<O: TopKOracle> Smoothing<O> for L2Smoothing {
         let value =
             LossValue::new(dual(level)).with_hinge(hinge).with_mean_violation(hinge - mean_gap);
         Ok(match beyond_cap.first() {
-            Some(next) => value.with_cap(dual(best.score - next.score)),
+            Some(next) => value.with_upper_bound(dual(best.score - next.score)),
             None => value,
         })
     }

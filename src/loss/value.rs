@@ -47,7 +47,7 @@ impl LossValue {
 
     /// Marks the value as that of a search cut short, with the true loss at most `upper_bound`.
     #[must_use]
-    pub fn with_cap(self, upper_bound: f64) -> Self {
+    pub fn with_upper_bound(self, upper_bound: f64) -> Self {
         Self { upper_bound, capped: 1.0, ..self }
     }
 

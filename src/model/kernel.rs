@@ -86,7 +86,7 @@ impl<X, K: Clone> Clone for KernelModel<X, K> {
 impl<X, K: Kernel<X> + Clone> StreamModel for KernelModel<X, K> {
     type Input = X;
 
-    fn num_scores(&self) -> usize {
+    fn num_parts(&self) -> usize {
         self.width
     }
 

@@ -11,7 +11,7 @@ pub trait StreamModel: Clone {
     type Input;
 
     /// The length of θ.
-    fn num_scores(&self) -> usize;
+    fn num_parts(&self) -> usize;
 
     /// θ for `input`.
     fn scores(&self, input: &Self::Input) -> Result<Vec<f64>>;
@@ -55,7 +55,7 @@ impl FeatureModel {
 impl StreamModel for FeatureModel {
     type Input = Vec<f64>;
 
-    fn num_scores(&self) -> usize {
+    fn num_parts(&self) -> usize {
         self.weights.nrows()
     }
 
@@ -68,7 +68,7 @@ impl StreamModel for FeatureModel {
     }
 
     fn add(&mut self, coefficients: &[f64], input: Vec<f64>) -> Result<()> {
-        check::length("coefficients", self.num_scores(), coefficients.len())?;
+        check::length("coefficients", self.num_parts(), coefficients.len())?;
         let input = self.checked(&input)?;
         let add = |(mut row, &factor): (ArrayViewMut1<f64>, &f64)| row.scaled_add(factor, &input);
         self.weights.rows_mut().into_iter().zip(coefficients).for_each(add);
@@ -80,7 +80,7 @@ impl StreamModel for FeatureModel {
     }
 
     fn add_model(&mut self, factor: f64, later: &Self) -> Result<()> {
-        check::length("scores", self.num_scores(), later.num_scores())?;
+        check::length("scores", self.num_parts(), later.num_parts())?;
         check::length("features", self.weights.ncols(), later.weights.ncols())?;
         self.weights.scaled_add(factor, &later.weights);
         Ok(())

@@ -39,7 +39,7 @@ impl<Y> Ranking<Y> {
     }
 
     /// Takes the best output, and up to `k` − 1 more that score above `threshold`.
-    pub fn above(k: usize, threshold: f64) -> Self {
+    pub(crate) fn above(k: usize, threshold: f64) -> Self {
         Self { threshold, ..Self::new(k) }
     }
 

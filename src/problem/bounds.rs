@@ -10,7 +10,7 @@ use crate::{Error, Result, check};
 /// limits, exactly. Each of their steps visits every limited weight, so those should be few.
 ///
 /// ```
-/// let bounds = structmin::problem::Bounds::new().limit(2..4, 0.0, f64::INFINITY)?;
+/// let bounds = structmin::problem::Bounds::new().with_limit(2..4, 0.0, f64::INFINITY)?;
 /// let mut weights = [-1.0, 1.0, -1.0, 1.0];
 /// bounds.clip(&mut weights);
 /// assert_eq!(weights, [-1.0, 1.0, 0.0, 1.0]);
@@ -46,7 +46,7 @@ impl Bounds {
 
     /// Keeps the weights at `indices` within `lower..=upper`, as well as within any earlier limits.
     /// Either end may be infinite. Fails if no finite weight would be left.
-    pub fn limit(
+    pub fn with_limit(
         self,
         indices: impl IntoIterator<Item = usize>,
         lower: f64,

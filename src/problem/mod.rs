@@ -29,6 +29,7 @@ pub use proximal::Proximal;
 pub use risk::Risk;
 pub use stream::{SampleStream, Stream};
 
+pub(crate) use crate::loss::LossValue;
 pub(crate) use bounds::NO_BOUNDS;
 pub(crate) use calls::CallCounter;
 pub(crate) use dual_blocks::{Entry, Plane};

@@ -186,7 +186,7 @@ impl Plot {
             names.iter().map(|name| name.chars().count().min(80)).max().unwrap_or(0) as u32;
         let size = (PANEL_SIZE.0 * self.panels.len() as u32 + 48 + 8 * longest, PANEL_SIZE.1);
         self.draw(SVGBackend::with_string(&mut svg, size).into_drawing_area(), &names)
-            .map_err(Error::user)?;
+            .map_err(Error::internal)?;
         Ok(svg)
     }
 

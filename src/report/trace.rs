@@ -39,6 +39,7 @@ impl Trace {
 
     /// Puts the iterations that [`save`](Self::save) wrote for an earlier part of the run in front,
     /// and lets the clock run on from theirs. Fails on a line that is not from a trace.
+    #[doc(hidden)]
     pub fn prepend_saved(&self, path: impl AsRef<Path>) -> Result<()> {
         let name = path.as_ref().display();
         let text = std::fs::read_to_string(&path).map_err(|error| Error::io(&name, error))?;
@@ -60,7 +61,7 @@ impl Trace {
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let line = |point| serde_json::to_string(point).map(|json| json + "\n");
         let text: String =
-            self.points().iter().map(line).collect::<Result<_, _>>().map_err(Error::user)?;
+            self.points().iter().map(line).collect::<Result<_, _>>().map_err(Error::internal)?;
         atomic_file::write(path.as_ref(), text.as_bytes())
     }
 }

@@ -75,8 +75,9 @@ struct Header {
 }
 
 impl CheckpointFile {
-    /// Saves runs on `problem` to `path`. A checkpoint for other sizes, λ, bounds or features is
-    /// refused. Truths and the loss cannot be seen from here: put them in a [tag](Self::with_tag).
+    /// Saves runs on `problem` to `path`. A checkpoint for other sizes, λ, bounds or features of
+    /// a linear model is refused. Other inputs, the truths, the examples' weights and the loss
+    /// cannot be seen from here: put them in a [tag](Self::with_tag).
     ///
     /// Fails if `path` cannot be written, or holds anything but a checkpoint.
     pub fn new(path: impl Into<PathBuf>, problem: &impl FiniteSum) -> Result<Self> {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Minorant;
 use super::certificate::rounding;
-use crate::problem::{FiniteSum, PassMemory};
+use crate::problem::{FiniteSum, LossValue, PassMemory};
 use crate::{Result, sweep};
 
 /// The value of F at a point.
@@ -33,7 +33,7 @@ impl Evaluation {
         Ok(Self::with_penalty(loss, penalty(problem.lambda(), weights)))
     }
 
-    fn with_penalty(loss: crate::loss::LossValue, penalty: f64) -> Self {
+    fn with_penalty(loss: LossValue, penalty: f64) -> Self {
         Self {
             value: loss.value + penalty,
             objective: loss.upper_bound + penalty,

@@ -65,7 +65,7 @@ pub use prox_linear::{InnerAccuracy, NextSubproblem, ProxLinear, Subsolver};
 pub use sgd::{Averaging, Sgd, StepRule};
 pub use smoothing_schedule::Schedule;
 pub use state::TrainState;
-pub use stock::{Lent, Stock};
+pub use stock::Stock;
 pub use stop::{Interrupt, Stop};
 pub use svrg::Svrg;
 

@@ -126,6 +126,7 @@ impl OuterLoop {
         state: &mut TrainState,
     ) -> Result<Evaluation> {
         *self = Self { reserve: self.reserve, ..Self::new(self.settings.clone()) };
+        inner.bounds(problem).check_fit(weights.len())?;
         inner.bounds(problem).clip(sweep::slice_mut(&mut weights));
         state.spend(self.reserve + 1.0, |budget| {
             inner.warm_up(problem, sweep::slice_mut(&mut weights), budget)

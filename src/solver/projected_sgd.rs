@@ -40,6 +40,11 @@ pub type StreamState<M> = IterState<M, (), (), (), (), f64>;
 /// # Requirements on the optimization problem
 ///
 /// It implements [`SampleStream`]. If the stream ends early, so does the run.
+///
+/// # Reference
+///
+/// Osokin, Bach and Lacoste-Julien, *On Structured Prediction Theory with Calibrated Convex
+/// Surrogate Losses*, NeurIPS 2017.
 #[derive(Clone, Debug)]
 pub struct ProjectedSgd<M> {
     iterate: M,

@@ -20,7 +20,8 @@ const CLOSED_GAP: f64 = 1e-12;
 /// The state of a run: weights, objective, lower bound, and when to stop.
 ///
 /// It is configured like argmin's `IterState`, but never copies the weights, and its weights are
-/// always ones whose cost was evaluated. Without [`param`](Self::param) a run starts from zero.
+/// always ones whose cost was evaluated. Without [`param`](Self::param) a run starts from zero;
+/// [`ProxLinear`](super::ProxLinear) asks the model instead, and [`Stock`](super::Stock) fails.
 /// Without any limit it ends after 100 passes.
 ///
 /// A *pass* is one oracle call for each example. Every call counts: steps, full gradients,
@@ -116,7 +117,8 @@ impl TrainState {
     pub fn stop(&self) -> Option<Stop> {
         let reason = self.get_termination_reason()?;
         let known = Stop::ALL.into_iter().find(|stop| stop.reason() == *reason);
-        Some(known.unwrap_or(Stop::Converged))
+        let has_met_target = *reason == TerminationReason::TargetCostReached;
+        Some(known.unwrap_or(if has_met_target { Stop::Converged } else { Stop::Other }))
     }
 
     /// The best weights, without a copy.

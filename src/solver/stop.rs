@@ -58,6 +58,8 @@ pub enum Stop {
     Interrupted,
     /// The score on the dev set no longer improved.
     Dev,
+    /// A solver from outside this crate gave a reason of its own, which argmin's state holds.
+    Other,
 }
 
 impl Stop {
@@ -76,7 +78,7 @@ impl Stop {
             Self::Iterations => TerminationReason::MaxItersReached,
             Self::Timeout => TerminationReason::Timeout,
             Self::Interrupted => TerminationReason::Interrupt,
-            Self::Passes | Self::Stalled | Self::Dev => {
+            Self::Passes | Self::Stalled | Self::Dev | Self::Other => {
                 TerminationReason::SolverExit(self.to_string())
             }
         }
@@ -92,6 +94,7 @@ impl std::fmt::Display for Stop {
             Self::Stalled => "stalled",
             Self::Timeout => "ran out of time",
             Self::Dev => "stopped when the dev set no longer improved",
+            Self::Other => "stopped for a reason of its own",
             Self::Interrupted => "was interrupted",
         })
     }

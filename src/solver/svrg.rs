@@ -126,11 +126,11 @@ impl Svrg {
         Self { is_plain: true, has_row_steps: false, ..Self::default() }
     }
 
-    /// Sets whether each row of a linear model gets a step of its own, by the size and frequency
-    /// of its feature.
+    /// Takes one step size for all weights. By default each row of a linear model gets its own, by
+    /// the size and frequency of its feature.
     #[must_use]
-    pub fn with_row_steps(self, has_row_steps: bool) -> Self {
-        Self { has_row_steps, ..self }
+    pub fn without_row_steps(self) -> Self {
+        Self { has_row_steps: false, ..self }
     }
 
     /// Seeds the order of the examples.

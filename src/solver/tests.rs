@@ -27,7 +27,7 @@ fn check_lazy_steps(convexity: f64, has_drift: bool, has_bounds: bool) {
     let (factors, is_bounded) = (FACTORS.to_vec(), vec![has_bounds, false, false]);
     let rows = RowSteps { group_of_row, factors, is_bounded, ..RowSteps::default() };
     let limited = if has_bounds { &[0, 2, 10, 28][..] } else { &[] };
-    let bounds = Bounds::new().limit(limited.iter().copied(), 0.0, 0.1).unwrap();
+    let bounds = Bounds::new().with_limit(limited.iter().copied(), 0.0, 0.1).unwrap();
     let mut lazy = LazyIterate::new(rows, WIDTH);
     let drift = if has_drift { numbers(random, WEIGHTS) } else { vec![0.0; WEIGHTS] };
     let lazy_drift = has_drift.then_some(&drift[..]);

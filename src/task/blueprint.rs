@@ -9,7 +9,7 @@ use super::scaling::Scaling;
 use super::twins::Twins;
 use super::{Corpus, Predictor, TaskKind, Training};
 use crate::model::{ScoreModel, SparseLinear};
-use crate::{Result, SparseRows};
+use crate::{Result, SparseRows, check};
 
 /// A corpus without its examples, and how their features were rewritten.
 pub(super) struct Blueprint {
@@ -35,7 +35,7 @@ pub(super) struct Prepared {
 /// Gives each (pair attribute, previous label) a row of weights, and each example its rows for them.
 fn add_pair_rows(corpus: &mut Corpus, grid: Grid) -> Result<()> {
     let (first, width) = (corpus.attributes.names.len(), grid.width);
-    super::train::check_memory(
+    check::memory(
         grid.model(first + corpus.pair_attributes.names.len() * width)?.num_weights(),
         1,
     )?;

@@ -6,7 +6,7 @@ use super::corpus::MAX_LABELS;
 use super::grid::Grid;
 use super::{Corpus, Predictor, TaskKind};
 use crate::data::{Format, ReadOptions, Vocabulary};
-use crate::{Error, Result};
+use crate::{Error, Result, check};
 
 impl Corpus {
     /// Makes training continue from `model`, whose labels and attributes are matched by name and all kept.
@@ -19,32 +19,36 @@ impl Corpus {
         if (model.kind, self.kind) == (TaskKind::Multilabel, TaskKind::Multiclass) {
             self.kind = TaskKind::Multilabel;
         }
-        let conflict = if model.kind != self.kind
-            || model.format().has_columns() != self.layout.format.has_columns()
-        {
-            format!(
-                "the model is for {} data in the {} format, but this is {} data in the {} format",
-                model.kind,
-                model.format(),
-                self.kind,
-                self.layout.format
-            )
-        } else if model.extraction.has_pairs() != self.extraction.has_pairs() {
-            "the model's transitions and this template's must both be plain `B`, or both not".into()
-        } else if self.costs.is_some() {
-            "the costs must be given after the model, which may add labels".into()
-        } else if model
-            .labels()
-            .map(|label| self.labels.intern(label))
-            .any(|label| label >= MAX_LABELS)
-        {
-            format!("the model and the data have more than {MAX_LABELS} labels together")
-        } else if self.scheme.zip(model.scheme()).is_some_and(|(own, other)| own != other) {
-            return Ok(Self { scheme: None, base: Some(model), ..self });
-        } else {
-            return Ok(Self { scheme: self.scheme.or(model.scheme()), base: Some(model), ..self });
+        self.conflict_with(&model).map_or(Ok(()), |cause| Err(Error::Unsupported(cause)))?;
+        if model.labels().any(|label| self.labels.intern(label) >= MAX_LABELS) {
+            return Err(Error::Unsupported(format!(
+                "the model and the data have more than {MAX_LABELS} labels together"
+            )));
+        }
+        let scheme = match (self.scheme, model.scheme()) {
+            (Some(own), Some(other)) if own != other => None,
+            (own, other) => own.or(other),
         };
-        Err(Error::Unsupported(conflict))
+        Ok(Self { scheme, base: Some(model), ..self })
+    }
+
+    fn conflict_with(&self, model: &Predictor) -> Option<String> {
+        let (format, own_format) = (model.format(), self.layout.format);
+        if model.kind != self.kind || format.has_columns() != own_format.has_columns() {
+            Some(format!(
+                "the model is for {} data in the {format} format, but this is {} data in the {own_format} format",
+                model.kind, self.kind
+            ))
+        } else if model.extraction.has_pairs() != self.extraction.has_pairs() {
+            Some(
+                "the model's transitions and this template's must both be plain `B`, or both not"
+                    .into(),
+            )
+        } else if self.costs.is_some() {
+            Some("the costs must be given after the model, which may add labels".into())
+        } else {
+            None
+        }
     }
 }
 
@@ -79,7 +83,7 @@ impl Inheritance {
         let columns: Vec<usize> =
             base.labels().filter_map(|label| corpus.labels.find(label)).collect();
         let len = (attributes.len() + grid.last_rows()) * width;
-        super::train::check_memory(len + base.attributes.len() * width, 1)?;
+        check::memory(len + base.attributes.len() * width, 1)?;
         let mut inheritance = Self {
             weights: vec![0.0; len],
             other_attributes: Vocabulary::default(),

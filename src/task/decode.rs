@@ -47,19 +47,19 @@ impl Decoding {
 
     /// Allows sequences that the scheme does not. Pinned labels still bind.
     #[must_use]
-    pub fn unconstrained(self) -> Self {
+    pub fn without_scheme(self) -> Self {
         Self { is_unconstrained: true, ..self }
     }
 
-    /// In a file, [pins the labels](Sentence::with_labels_pinned) that it gives.
+    /// In a file, [pins](Sentence::pin) the labels that it gives, apart from `_` and `?`.
     #[must_use]
-    pub fn pinning_labels(self) -> Self {
+    pub fn with_pinned_labels(self) -> Self {
         Self { pins_labels: true, ..self }
     }
 
     /// In a file, hands over each result before the next sentence is read. That takes one core.
     #[must_use]
-    pub fn one_at_a_time(self) -> Self {
+    pub fn without_batching(self) -> Self {
         Self { is_unbatched: true, ..self }
     }
 

@@ -7,9 +7,10 @@ use ndarray::{ArcArray2, Array2};
 
 use super::blueprint::{Blueprint, Prepared};
 use super::corpus::Labelled;
-use super::dev::{Judge, Verdict};
+use super::dev::Verdict;
 use super::objective::TaskOracle;
 use super::train::{Hooks, train};
+use super::watch::Judge;
 use super::{Corpus, DevResult, LossKind, Predictor, TaskKind, TrainOptions, Training};
 use crate::loss::Hinge;
 use crate::oracle::{Candidates, IndependentLabels};
@@ -51,6 +52,11 @@ impl Predictor {
         if corpus.dev.is_none() && options.needs_dev() {
             return Err(Error::Unsupported(
                 "patience and the choice of lambda need a dev set".into(),
+            ));
+        }
+        if corpus.costs.is_some() && options.loss == LossKind::Log {
+            return Err(Error::Unsupported(
+                "costs have no effect on the log loss: use the entropy loss".into(),
             ));
         }
         let Prepared { blueprint, mut examples, base_scores, start } =

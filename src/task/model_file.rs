@@ -14,7 +14,7 @@ use crate::data::{
 };
 use crate::design::Shape;
 use crate::envelope::Envelope;
-use crate::{Error, Result, kernels};
+use crate::{Error, Result, check, kernels};
 
 const ENVELOPE: Envelope = Envelope { magic: b"structmin\0\r\n", version: 1, noun: "model" };
 
@@ -60,7 +60,7 @@ pub(super) fn encode(predictor: &Predictor) -> Result<Vec<u8>> {
         fingerprint: predictor.fingerprint,
         training: predictor.training.clone(),
     })
-    .map_err(Error::user)?;
+    .map_err(Error::internal)?;
     let mut body = Body {
         header: &header,
         attributes: predictor.attributes.names().collect(),
@@ -77,7 +77,7 @@ pub(super) fn encode(predictor: &Predictor) -> Result<Vec<u8>> {
         }
         body.row_lengths.push((body.weights.len() - start) as u32);
     }
-    Ok(ENVELOPE.seal(postcard::to_extend(&body, ENVELOPE.head()).map_err(Error::user)?))
+    Ok(ENVELOPE.seal(postcard::to_extend(&body, ENVELOPE.head()).map_err(Error::internal)?))
 }
 
 pub(super) fn decode(bytes: &[u8]) -> Result<Predictor, String> {
@@ -153,8 +153,7 @@ fn read_extraction(header: &Header, body: &mut Body) -> Result<Extraction, Strin
 
 fn expand(body: &Body, width: usize) -> Result<Vec<f64>, String> {
     let len = Shape::new(body.row_lengths.len(), width, 0).map_err(malformed)?.num_weights();
-    super::train::check_memory(len, 1)
-        .map_err(|_| format!("the model's {len} weights do not fit in memory"))?;
+    check::memory(len, 1).map_err(|_| format!("the model's {len} weights do not fit in memory"))?;
     // Zeroed memory costs nothing until it is written, so very wide rows stay on small pages.
     let mut dense = if width <= 512 { kernels::zeros(len) } else { vec![0.0; len] };
     let mut entries = body.labels.iter().zip(&body.weights);

@@ -161,7 +161,7 @@ impl TrainOptions {
     /// Chooses λ on the [dev set](super::Corpus::with_dev): from the given or default one, in factors
     /// of 3, until two trials in a row bring no gain. Each trial has the whole budget.
     #[must_use]
-    pub fn tuning_lambda(self) -> Self {
+    pub fn with_lambda_search(self) -> Self {
         Self { tunes_lambda: true, ..self }
     }
 
@@ -255,18 +255,9 @@ impl TrainOptions {
         Err(Error::Unsupported(conflict))
     }
 
-    /// The solvers that are worth comparing on this loss. The list may change between releases.
-    pub fn main_solvers(&self) -> &'static [SolverKind] {
-        use SolverKind::{Bcfw, Casimir, Dual, Lbfgs, Sgd, Svrg};
-        match self.loss {
-            LossKind::Hinge if self.lambda == Some(0.0) => &[Sgd, Casimir, Dual],
-            LossKind::Hinge => &[Sgd, Bcfw, Casimir, Dual],
-            _ => &[Sgd, Lbfgs, Svrg, Casimir],
-        }
-    }
-
     /// These options for each of `solvers`, with one budget for all: 100 passes, unless a budget
     /// or a tolerance is set. The smoothing, μ and K go to those that use them, and at least one must.
+    #[doc(hidden)]
     pub fn for_each_of(&self, solvers: &[SolverKind]) -> Result<Vec<Self>> {
         let passes = self.passes.or(self.tolerance.is_none().then_some(COMPARED_PASSES));
         let given =
@@ -304,6 +295,7 @@ impl TrainOptions {
     }
 
     /// The budget of passes on a corpus of this size, if the run is expected to use it up.
+    #[doc(hidden)]
     pub fn expected_passes(&self, examples: usize) -> Option<f64> {
         self.passes(examples).filter(|_| self.passes.is_some() || self.tolerance().is_none())
     }

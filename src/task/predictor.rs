@@ -119,6 +119,7 @@ impl Predictor {
     }
 
     /// Fails if [`save`](Self::save) could not write to `path`. Ask before a long training.
+    #[doc(hidden)]
     pub fn check_destination(path: impl AsRef<Path>) -> Result<()> {
         atomic_file::check_writable(path.as_ref())
     }

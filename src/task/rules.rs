@@ -15,7 +15,7 @@ pub(super) struct Rules {
 }
 
 impl Predictor {
-    /// The scheme of chunk tags in its training data. Unless [told otherwise](super::Decoding::unconstrained),
+    /// The scheme of chunk tags in its training data. Unless [told otherwise](super::Decoding::without_scheme),
     /// it gives only sequences that are legal in it.
     pub fn scheme(&self) -> Option<Scheme> {
         self.rules.as_ref().map(|rules| rules.scheme)

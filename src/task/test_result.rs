@@ -76,12 +76,13 @@ impl TestResult {
 
     fn of_items(metrics: &Metrics) -> Self {
         let confusions = metrics.confusions().into_iter().take(CONFUSIONS).collect();
-        let (examples, items, accuracy) = (metrics.examples(), metrics.items(), metrics.accuracy());
+        let (examples, items, accuracy) =
+            (metrics.num_examples(), metrics.num_items(), metrics.accuracy());
         Self {
             examples,
             items,
             accuracy,
-            per_label: metrics.labels(),
+            per_label: metrics.per_label(),
             confusions,
             ..Self::default()
         }
@@ -152,7 +153,7 @@ impl Predictor {
             }
             metrics.add(&truth, &guess)
         })?;
-        let items = metrics.items() as f64;
+        let items = metrics.num_items() as f64;
         if items == 0.0 {
             return Err(Error::file(name, "there are no examples to evaluate"));
         }

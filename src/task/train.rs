@@ -7,12 +7,12 @@ use argmin::core::{Executor, Solver, State};
 use argmin::solver::linesearch::MoreThuenteLineSearch;
 use argmin::solver::quasinewton::LBFGS;
 use ndarray::Array1;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
-use super::dev::{Judge, Watch, Watcher};
 use super::objective::{AnyHinge, AnyRisk, HingeRisk, Objective, Smoother, TaskOracle};
-use super::{DevResult, LossKind, SmoothingKind, SolverKind, TrainOptions};
+use super::watch::{Judge, Watch, Watcher};
+use super::{LossKind, SmoothingKind, SolverKind, TrainOptions, Training};
 use crate::loss::{L2Smoothing, LogLoss, Quadratic, SmoothedHinge};
 use crate::problem::{CallCounter, FiniteSum, OracleCalls, PassMemory};
 use crate::report::{OnProgress, Progress};
@@ -20,7 +20,7 @@ use crate::solver::{
     Bcfw, Casimir, Catalyst, CheckpointFile, Schedule, Sgd, StepRule, Stock, Stop, Svrg,
     TrainState, WorkingSet,
 };
-use crate::{Error, Result};
+use crate::{Result, check, sweep};
 
 /// μ of a smoothed loss, in units of one wrong label.
 const DEFAULT_MU: f64 = 1.0;
@@ -36,57 +36,6 @@ const LBFGS_ROUND: usize = 30;
 /// How many weight vectors a run holds at its peak.
 const VECTORS: usize = 10;
 const LBFGS_VECTORS: usize = 36;
-
-/// How a model was trained.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Training {
-    /// The number of sequences or rows, n.
-    pub examples: usize,
-    /// The number of weights that were trained, zeros included.
-    pub weights: usize,
-    /// The loss.
-    pub loss: LossKind,
-    /// μ of the loss, if it is a smoothed hinge.
-    pub mu: Option<f64>,
-    /// The solver that ran.
-    pub solver: SolverKind,
-    /// λ.
-    pub lambda: f64,
-    /// The objective at the model's weights.
-    pub objective: f64,
-    /// A proved lower bound on the optimum, if λ > 0.
-    pub lower_bound: Option<f64>,
-    /// All oracle calls, divided by n.
-    pub oracle_passes: f64,
-    /// The calls by kind.
-    pub oracle_calls: OracleCalls,
-    /// Why the run ended.
-    pub stop: Stop,
-    /// How the model did on the dev set, if there was one.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub dev: Option<DevResult>,
-}
-
-impl Training {
-    /// For weights that are only being tried out.
-    pub(super) fn blank() -> Self {
-        Self {
-            examples: 0,
-            weights: 0,
-            loss: LossKind::Hinge,
-            mu: None,
-            solver: SolverKind::Auto,
-            lambda: 0.0,
-            objective: 0.0,
-            lower_bound: None,
-            oracle_passes: 0.0,
-            oracle_calls: OracleCalls::default(),
-            stop: Stop::Interrupted,
-            dev: None,
-        }
-    }
-}
 
 /// What a run needs beside its problem and its options.
 pub(super) struct Hooks {
@@ -116,7 +65,7 @@ pub(super) fn train<O: TaskOracle>(
 ) -> Result<(Vec<f64>, Training)> {
     risk.call_counter().update(|calls| *calls = OracleCalls::default());
     let solver = options.solver();
-    check_memory(
+    check::memory(
         risk.num_weights(),
         if solver == SolverKind::Lbfgs { LBFGS_VECTORS } else { VECTORS },
     )?;
@@ -188,19 +137,6 @@ pub(super) fn train<O: TaskOracle>(
     Ok((weights, training))
 }
 
-/// Asks for all the memory at once, without touching it, to fail now and not in mid-run.
-pub(super) fn check_memory(weights: usize, vectors: usize) -> Result<()> {
-    let mut probe = Vec::<f64>::new();
-    let reserved = probe.try_reserve_exact(weights.saturating_mul(vectors));
-    std::hint::black_box(&probe);
-    reserved.map_err(|_| {
-        let gibibytes = (weights * size_of::<f64>()) as f64 * vectors as f64 / f64::from(1 << 30);
-        Error::Unsupported(format!(
-            "holding {weights} weights takes about {gibibytes:.0} GiB, more memory than there is"
-        ))
-    })
-}
-
 impl Run<'_> {
     fn on_smooth(self, risk: Box<dyn AnyRisk>) -> Result<TrainState> {
         let problem = Objective(risk);
@@ -269,7 +205,7 @@ impl Run<'_> {
         let examples = problem.num_examples();
         let file = options.checkpoint.as_ref().map(|path| CheckpointFile::new(path, &problem));
         let limit = |state| options.limit(state, examples, reserve).interrupted_by(interrupt);
-        let start = start.map_or_else(|| crate::sweep::zeros(problem.num_weights()), Array1::from);
+        let start = start.map_or_else(|| sweep::zeros(problem.num_weights()), Array1::from);
         let mut executor = Executor::new(problem, solver)
             .configure(|state| limit(state).param(start))
             .add_observer(OnProgress::new(on_progress), ObserverMode::Always)

@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use rand::Rng;
 use structmin::Error;
 use structmin::calibration::{
-    Calibration, Kind, LossMatrix, NamedLoss, ScoreKind, ScoreSpace, Surrogate,
+    Calibration, Exactness, LossMatrix, NamedLoss, ScoreKind, ScoreSpace, Surrogate,
 };
 use structmin::oracle::{Chain, Matching};
 
@@ -41,7 +41,7 @@ proptest! {
         for point in &curve {
             let h = every_pair::h(loss.values(), &space.projection(), calibration.reachable().unwrap(), point.eps);
             prop_assert!(point.h == h || (point.h - h).abs() < 2e-8, "{point:?} against {h}");
-            prop_assert_eq!((point.kind, point.h == 0.0), (Kind::Exact, point.eps <= level));
+            prop_assert_eq!((point.kind, point.h == 0.0), (Exactness::Exact, point.eps <= level));
             let bounds = calibration.bounds(point.eps).unwrap().unwrap();
             prop_assert!(bounds.any_subspace <= h + 1e-9 && bounds.theorem7.unwrap_or(0.0) <= bounds.any_subspace + 1e-9);
         }

@@ -4,7 +4,7 @@ use approx::{assert_abs_diff_eq, assert_relative_eq};
 use ndarray::array;
 use proptest::prelude::*;
 use rand::Rng;
-use structmin::calibration::{Calibration, Kind, Surrogate};
+use structmin::calibration::{Calibration, Exactness, Surrogate};
 use structmin::loss::{ExponentialLink, Link, LogisticLink};
 
 use crate::cases::{generator, seeded};
@@ -14,14 +14,14 @@ fn j(eps: f64) -> f64 {
     ((1.0 + eps) * (1.0 + eps).ln() + (1.0 - eps) * (1.0 - eps).ln()) / 2.0
 }
 
-fn assert_curve(calibration: &Calibration, kind: Kind, known: impl Fn(f64) -> f64) {
+fn assert_curve(calibration: &Calibration, kind: Exactness, known: impl Fn(f64) -> f64) {
     for point in witnessed_curve(calibration, &EPS).iter().filter(|point| point.h.is_finite()) {
         assert_eq!(point.kind, kind, "{calibration:?} {point:?}");
         assert_abs_diff_eq!(point.h, known(point.eps), epsilon = 1e-9 + 2e-6 * point.h);
     }
 }
 
-fn assert_level(calibration: &Calibration, kind: Kind, known: f64) {
+fn assert_level(calibration: &Calibration, kind: Exactness, known: f64) {
     let level = calibration.level().unwrap();
     assert_eq!(level.kind, kind);
     assert_abs_diff_eq!(level.value, known, epsilon = 1e-8);
@@ -30,11 +30,11 @@ fn assert_level(calibration: &Calibration, kind: Kind, known: f64) {
 #[test]
 fn the_log_loss_learns_only_the_zero_one_loss() {
     for loss in ["zero-one:2", "zero-one:3", "zero-one:9"] {
-        assert_curve(&free(matrix(loss), Surrogate::Log), Kind::Exact, j);
-        assert_level(&free(matrix(loss), Surrogate::Log), Kind::Exact, 0.0);
+        assert_curve(&free(matrix(loss), Surrogate::Log), Exactness::Exact, j);
+        assert_level(&free(matrix(loss), Surrogate::Log), Exactness::Exact, 0.0);
     }
     for loss in ["ordinal:3", "hamming:2"] {
-        assert_level(&free(matrix(loss), Surrogate::Log), Kind::Exact, 1.0 / 6.0);
+        assert_level(&free(matrix(loss), Surrogate::Log), Exactness::Exact, 1.0 / 6.0);
     }
     assert_relative_eq!(
         free(matrix("zero-one:3"), Surrogate::Log).at(1.0).unwrap().h,
@@ -49,22 +49,28 @@ fn the_hinge_is_exact_up_to_four_labels() {
         let known = |eps: f64| alpha * (2.0 * eps - alpha + beta).max(0.0) / (alpha + beta);
         assert_curve(
             &free(array![[0.0, alpha], [beta, 0.0]], Surrogate::Hinge),
-            Kind::Exact,
+            Exactness::Exact,
             known,
         );
     }
-    for (loss, kind) in
-        [("zero-one:3", Kind::Exact), ("zero-one:4", Kind::Exact), ("zero-one:6", Kind::UpperBound)]
-    {
+    for (loss, kind) in [
+        ("zero-one:3", Exactness::Exact),
+        ("zero-one:4", Exactness::Exact),
+        ("zero-one:6", Exactness::UpperBound),
+    ] {
         let calibration = free(matrix(loss), Surrogate::Hinge);
         assert_curve(&calibration, kind, |eps| (2.0 * eps - 1.0).max(0.0));
-        assert_level(&calibration, if kind == Kind::Exact { kind } else { Kind::LowerBound }, 0.5);
+        assert_level(
+            &calibration,
+            if kind == Exactness::Exact { kind } else { Exactness::LowerBound },
+            0.5,
+        );
     }
     for loss in ["ordinal:3", "hamming:2"] {
-        assert_curve(&free(matrix(loss), Surrogate::Hinge), Kind::Exact, |eps| {
+        assert_curve(&free(matrix(loss), Surrogate::Hinge), Exactness::Exact, |eps| {
             (eps / 2.0).max((3.0 * eps - 1.0) / 2.0)
         });
-        assert_level(&free(matrix(loss), Surrogate::Hinge), Kind::Exact, 0.0);
+        assert_level(&free(matrix(loss), Surrogate::Hinge), Exactness::Exact, 0.0);
     }
 }
 
@@ -95,14 +101,18 @@ fn smoothing_two_labels_has_closed_forms() {
                 - (1.0 + eps) / 2.0 * (1.0 + a / x).ln()
                 - (1.0 - eps) / 2.0 * (1.0 + a * x).ln())
         };
-        assert_curve(&free(matrix("zero-one:2"), Surrogate::Entropy(mu)), Kind::Exact, entropy);
-        assert_curve(&free(matrix("zero-one:2"), Surrogate::L2(mu)), Kind::Exact, |eps| {
+        assert_curve(
+            &free(matrix("zero-one:2"), Surrogate::Entropy(mu)),
+            Exactness::Exact,
+            entropy,
+        );
+        assert_curve(&free(matrix("zero-one:2"), Surrogate::L2(mu)), Exactness::Exact, |eps| {
             eps - mu * eps * (1.0 - eps) / (1.0 + eps)
         });
         let [alpha, beta] = [1.0, 0.3];
         let [high, low] = [alpha, beta].map(|cost: f64| 1.0 / (1.0 + (-cost / mu).exp()));
         let unequal = free(array![[0.0, alpha], [beta, 0.0]], Surrogate::Entropy(mu));
-        assert_level(&unequal, Kind::Exact, (beta * high - alpha * low).abs() / (high + low));
+        assert_level(&unequal, Exactness::Exact, (beta * high - alpha * low).abs() / (high + low));
     }
 }
 
@@ -120,7 +130,7 @@ fn smoothing_makes_the_zero_one_loss_consistent_and_the_ordinal_loss_not() {
                 h,
                 max_relative = 1e-5
             );
-            assert_level(&calibration, Kind::Exact, 0.0);
+            assert_level(&calibration, Exactness::Exact, 0.0);
             // The search, which a multiple of the 0-1 loss skips, finds next to nothing beside it.
             let nearby = matrix("zero-one:3") + array![[0., 1e-7, 0.], [0., 0., 0.], [0., 0., 0.]];
             assert!(free(nearby, smoothing(mu)).level().unwrap().value < 1e-3);
@@ -160,20 +170,20 @@ fn the_cost_weighted_losses_meet_their_formulas() {
     for (loss, k) in [("zero-one:2", 2.0), ("zero-one:5", 5.0)] {
         assert_curve(
             &free(matrix(loss), Surrogate::cost_weighted(LogisticLink)),
-            Kind::Exact,
+            Exactness::Exact,
             |eps| 2.0 * j(eps) / k,
         );
         let exponential = |eps: f64| 2.0 * (1.0 - (1.0 - eps * eps).sqrt()) / k;
         assert_curve(
             &free(matrix(loss), Surrogate::cost_weighted(ExponentialLink)),
-            Kind::Exact,
+            Exactness::Exact,
             exponential,
         );
     }
     let exact = free(matrix("hamming:3"), Surrogate::Quadratic);
     assert_curve(
         &free(matrix("hamming:3"), Surrogate::cost_weighted(Square)),
-        Kind::UpperBound,
+        Exactness::UpperBound,
         |eps| exact.at(eps).unwrap().h,
     );
 }

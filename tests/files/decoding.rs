@@ -77,7 +77,10 @@ fn n_best_and_confidences_are_those_of_the_legal_sequences() {
                 .unwrap();
             let decoding = Decoding::new().with_confidence().with_n_best(10_000).unwrap();
             let found = model
-                .predict_with(&sentence, &if is_free { decoding.unconstrained() } else { decoding })
+                .predict_with(
+                    &sentence,
+                    &if is_free { decoding.without_scheme() } else { decoding },
+                )
                 .unwrap();
 
             let n_best = found.n_best.unwrap();
@@ -118,7 +121,7 @@ fn scores_that_favour_an_illegal_pair_lose_and_impossible_pins_are_errors() {
     let (iob2, iob1) = (words("o O\nb B-X\ni I-X\n"), words("o O\ni I-X\nb B-X\n"));
     let sentence = Sentence::from_words(&["o", "i"]);
     assert_eq!(
-        iob2.predict_with(&sentence, &Decoding::new().unconstrained()).unwrap().labels,
+        iob2.predict_with(&sentence, &Decoding::new().without_scheme()).unwrap().labels,
         ["O", "I-X"]
     );
     assert_ne!(iob2.predict(&sentence).unwrap().labels, ["O", "I-X"]);

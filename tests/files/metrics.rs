@@ -33,7 +33,7 @@ fn chunks_are_counted_in_every_scheme() {
 #[test]
 fn counts_are_pooled_and_no_chunk_crosses_a_sentence() {
     let found = metrics(&[("O B-X", "O B-X"), ("I-X B-Y", "O B-Y")]);
-    assert_eq!((found.examples(), found.items(), found.accuracy()), (2, 4, 0.75));
+    assert_eq!((found.num_examples(), found.num_items(), found.accuracy()), (2, 4, 0.75));
     assert_eq!(found.chunks().unwrap().f1, 0.8);
 }
 
@@ -69,7 +69,7 @@ fn labels_types_and_confusions_have_their_own_rows() {
             rows.iter().map(|row| format!("{} {} {}", row.label, row.support, row.scores.f1)),
         )
     };
-    assert_eq!(rows(metrics.labels()), ["B-X 1 0.5", "B-Y 1 0", "O 2 0"]);
+    assert_eq!(rows(metrics.per_label()), ["B-X 1 0.5", "B-Y 1 0", "O 2 0"]);
     assert_eq!(rows(metrics.chunk_types(false)), ["X 1 0.5", "Y 1 0"]);
     let confusions = metrics.confusions();
     assert_eq!(

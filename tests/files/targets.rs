@@ -40,7 +40,7 @@ fn train(data: impl Fn() -> Result<Input>, options: &ReadOptions) -> Result<Pred
 }
 
 fn apply(model: &Predictor, data: Input) -> Result<()> {
-    let decoding = Decoding::new().with_confidence().with_n_best(2)?.one_at_a_time();
+    let decoding = Decoding::new().with_confidence().with_n_best(2)?.without_batching();
     model.predict_all(data, &decoding, |sentence, best| {
         sentence
             .write_tagged(&best.labels, &mut sink())

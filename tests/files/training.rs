@@ -172,7 +172,7 @@ fn a_dev_set_picks_the_weights_stops_the_run_and_chooses_lambda() {
     );
 
     let start = options.clone().with_lambda(3e-3).unwrap();
-    let [fixed, tuned] = [start.clone(), start.tuning_lambda()]
+    let [fixed, tuned] = [start.clone(), start.with_lambda_search()]
         .map(|options| Predictor::fit(with_dev(), &options).unwrap());
     assert!(tuned.training().lambda != 3e-3 && accuracy(&tuned) > accuracy(&fixed));
     assert_eq!(
@@ -182,5 +182,5 @@ fn a_dev_set_picks_the_weights_stops_the_run_and_chooses_lambda() {
             .stop,
         Stop::Passes
     );
-    assert!(Predictor::fit(corpus(&dev), &options.tuning_lambda()).is_err());
+    assert!(Predictor::fit(corpus(&dev), &options.with_lambda_search()).is_err());
 }

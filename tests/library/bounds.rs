@@ -93,7 +93,7 @@ fn no_oracle_ever_sees_weights_outside_the_bounds() {
     let is_within =
         |scores: &[f64]| scores.iter().rev().take(LABELS * LABELS).all(|s| (0.0..=0.3).contains(s));
     let risk = guarded_risk(is_within)
-        .with_bounds(Bounds::new().limit(TRANSITIONS, 0.0, 0.3).unwrap())
+        .with_bounds(Bounds::new().with_limit(TRANSITIONS, 0.0, 0.3).unwrap())
         .unwrap();
     for start in [0.0, -1.0] {
         let limits = |name: &str, state: TrainState| {
@@ -109,8 +109,11 @@ fn no_oracle_ever_sees_weights_outside_the_bounds() {
 
 #[test]
 fn smooth_solvers_meet_the_optimality_conditions_of_the_box() {
-    let bounds =
-        Bounds::new().limit(TRANSITIONS, 0.0, 0.1).unwrap().limit([0, 4], -5.0, 0.5).unwrap();
+    let bounds = Bounds::new()
+        .with_limit(TRANSITIONS, 0.0, 0.1)
+        .unwrap()
+        .with_limit([0, 4], -5.0, 0.5)
+        .unwrap();
     let free = chain_risk(1, 40, 0.02).with_loss(LogLoss);
     let risk = free.clone().with_bounds(bounds.clone()).unwrap();
     let limits =
@@ -136,10 +139,10 @@ fn bounds_that_make_no_sense_are_refused() {
     for (lower, upper) in
         [(1.0, 0.0), (f64::NAN, 1.0), (0.0, f64::NAN), (f64::INFINITY, f64::INFINITY)]
     {
-        assert!(Bounds::new().limit([0], lower, upper).is_err());
+        assert!(Bounds::new().with_limit([0], lower, upper).is_err());
     }
-    assert!(Bounds::new().limit([0], 0.0, 1.0).unwrap().limit([0], 2.0, 3.0).is_err());
-    let past_the_end = Bounds::new().limit([WEIGHTS], 0.0, 1.0).unwrap();
+    assert!(Bounds::new().with_limit([0], 0.0, 1.0).unwrap().with_limit([0], 2.0, 3.0).is_err());
+    let past_the_end = Bounds::new().with_limit([WEIGHTS], 0.0, 1.0).unwrap();
     assert!(matches!(chain_risk(1, 2, 1.0).with_bounds(past_the_end), Err(Error::Index { .. })));
 }
 

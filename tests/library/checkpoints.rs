@@ -124,7 +124,8 @@ fn every_solver_resumes_bit_for_bit() {
     let wire = Arc::new(Tripwire::default());
     let guard = Arc::clone(&wire);
     let free = guarded_risk(move |_| guard.admit()).with_lambda(1e-3).unwrap();
-    let bounded = free.clone().with_bounds(Bounds::new().limit(15..24, 0.0, 0.3).unwrap()).unwrap();
+    let bounded =
+        free.clone().with_bounds(Bounds::new().with_limit(15..24, 0.0, 0.3).unwrap()).unwrap();
     for hinge in [free, bounded] {
         hinge_solvers(&hinge, &mut Resumes { problem: &hinge, wire: &wire });
         let log = hinge.with_loss(LogLoss);
@@ -138,10 +139,10 @@ fn prox_linear_resumes_bit_for_bit() {
     let guard = Arc::clone(&wire);
     let problem = guarded_risk(move |_| guard.admit()).with_lambda(1e-3).unwrap();
     let mut resumes = Resumes { problem: &problem, wire: &wire };
-    let solver = ProxLinear::new().with_inner_accuracy(InnerAccuracy::Passes(6.0)).unwrap();
+    let solver = around_casimir().with_inner_accuracy(InnerAccuracy::Passes(6.0)).unwrap();
     resumes.check("prox-linear", solver.clone());
     resumes.check("prox-linear, warmed up", solver.with_warm_up(5.0).unwrap());
-    let dual = ProxLinear::around(Catalyst::new(WorkingSet::new()));
+    let dual = ProxLinear::new(Catalyst::new(WorkingSet::new()));
     resumes.check(
         "prox-linear by accuracy",
         dual.with_inner_accuracy(InnerAccuracy::Gap(0.1)).unwrap(),

@@ -4,10 +4,12 @@ use argmin::core::{Executor, Solver};
 use ndarray::Array1;
 use rand::Rng;
 use structmin::loss::Hinge;
+use structmin::loss::L2Smoothing;
 use structmin::model::SparseLinear;
 use structmin::oracle::Chain;
 use structmin::problem::{Example, Risk};
 use structmin::solver::TrainState;
+use structmin::solver::{Casimir, ProxLinear};
 use structmin::{Result, SparseRows};
 
 pub use crate::cases::{generator, numbers, on_threads, seeded, sequences};
@@ -62,4 +64,8 @@ pub fn run<P>(
     configure: impl FnOnce(TrainState) -> TrainState,
 ) -> Result<TrainState> {
     Ok(Executor::new(problem, solver).configure(configure).run()?.state)
+}
+
+pub fn around_casimir() -> ProxLinear<Casimir<L2Smoothing>> {
+    ProxLinear::new(Casimir::new(L2Smoothing::default()))
 }

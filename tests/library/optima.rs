@@ -68,7 +68,7 @@ pub fn hinge_optimum(risk: &ChainRisk, limits: &[Limit]) -> f64 {
 
 pub fn bounds(limits: &[Limit]) -> Bounds {
     let add = |bounds: Bounds, &(index, lower, upper): &Limit| {
-        bounds.limit([index], lower, upper).unwrap()
+        bounds.with_limit([index], lower, upper).unwrap()
     };
     limits.iter().fold(Bounds::new(), add)
 }

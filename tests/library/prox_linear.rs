@@ -16,7 +16,7 @@ use structmin::report::{Progress, Trace};
 use structmin::solver::*;
 use structmin::{Error, Result};
 
-use crate::common::{chain_risk, generator, on_threads, run};
+use crate::common::{around_casimir, chain_risk, generator, on_threads, run};
 use crate::family::lbfgs;
 
 fn network(activation: Activation) -> Network {
@@ -69,18 +69,18 @@ fn dual() -> Catalyst<WorkingSet> {
 #[test]
 fn a_linear_model_reaches_the_convex_optimum() {
     let free = chain_risk(1, 20, 0.05);
-    for risk in
-        [free.clone(), free.with_bounds(Bounds::new().limit(0..9, -0.1, 0.2).unwrap()).unwrap()]
-    {
+    for risk in [
+        free.clone(),
+        free.with_bounds(Bounds::new().with_limit(0..9, -0.1, 0.2).unwrap()).unwrap(),
+    ] {
         let optimum =
             run(risk.clone(), dual(), |state| state.tolerance(1e-10)).unwrap().get_best_cost();
         assert_relative_eq!(
-            traced(risk.clone(), ProxLinear::new(), 3000.0).0.get_best_cost(),
+            traced(risk.clone(), around_casimir(), 3000.0).0.get_best_cost(),
             optimum,
             max_relative = 2e-3
         );
-        let solver =
-            ProxLinear::around(dual()).with_inner_accuracy(InnerAccuracy::Gap(1e-9)).unwrap();
+        let solver = ProxLinear::new(dual()).with_inner_accuracy(InnerAccuracy::Gap(1e-9)).unwrap();
         let (state, trace) =
             traced(risk.clone(), solver.with_gradient_tolerance(1e-5).unwrap(), 1e5);
         assert_relative_eq!(
@@ -99,7 +99,7 @@ fn a_linear_model_reaches_the_convex_optimum() {
             .unwrap()
             .get_best_cost();
         assert_relative_eq!(
-            traced(log, ProxLinear::around(Svrg::new()), 3000.0).0.get_best_cost(),
+            traced(log, ProxLinear::new(Svrg::new()), 3000.0).0.get_best_cost(),
             optimum,
             max_relative = 1e-6
         );
@@ -138,32 +138,32 @@ where
 #[test]
 fn a_network_learns_under_every_inner_solver_and_never_gets_worse() {
     let hinge = || deep_risk(Activation::Tanh, Hinge);
-    assert_learns("casimir", hinge(), ProxLinear::new());
-    assert_learns("relu", deep_risk(Activation::Relu, Hinge), ProxLinear::new());
-    assert_learns("no regulariser", hinge().with_lambda(0.0).unwrap(), ProxLinear::new());
-    assert_learns("far too long a first step", hinge(), ProxLinear::new().with_gamma(1e9).unwrap());
-    assert_learns("warm-up", hinge(), ProxLinear::new().with_warm_up(10.0).unwrap());
+    assert_learns("casimir", hinge(), around_casimir());
+    assert_learns("relu", deep_risk(Activation::Relu, Hinge), around_casimir());
+    assert_learns("no regulariser", hinge().with_lambda(0.0).unwrap(), around_casimir());
+    assert_learns("far too long a first step", hinge(), around_casimir().with_gamma(1e9).unwrap());
+    assert_learns("warm-up", hinge(), around_casimir().with_warm_up(10.0).unwrap());
     assert_learns(
         "by accuracy",
         hinge(),
-        ProxLinear::new().with_inner_accuracy(InnerAccuracy::Gap(2.0)).unwrap(),
+        around_casimir().with_inner_accuracy(InnerAccuracy::Gap(2.0)).unwrap(),
     );
-    assert_learns("entropy", hinge(), ProxLinear::around(Casimir::new(EntropySmoothing)));
-    assert_learns("sgd", hinge(), ProxLinear::around(Sgd::new()));
-    assert_learns("dual", hinge(), ProxLinear::around(dual()));
-    assert_learns("bcfw", hinge(), ProxLinear::around(Bcfw::new()));
-    assert_learns("svrg", deep_risk(Activation::Silu, LogLoss), ProxLinear::around(Svrg::new()));
+    assert_learns("entropy", hinge(), ProxLinear::new(Casimir::new(EntropySmoothing)));
+    assert_learns("sgd", hinge(), ProxLinear::new(Sgd::new()));
+    assert_learns("dual", hinge(), ProxLinear::new(dual()));
+    assert_learns("bcfw", hinge(), ProxLinear::new(Bcfw::new()));
+    assert_learns("svrg", deep_risk(Activation::Silu, LogLoss), ProxLinear::new(Svrg::new()));
     assert_learns(
         "lbfgs",
         deep_risk(Activation::Softplus, LogLoss),
-        ProxLinear::around(Stock::new(lbfgs())),
+        ProxLinear::new(Stock::new(lbfgs())),
     );
 
     let on = |threads| {
-        on_threads(threads, || traced(hinge(), ProxLinear::new(), 60.0).0.into_best_param())
+        on_threads(threads, || traced(hinge(), around_casimir(), 60.0).0.into_best_param())
     };
     assert_eq!(on(1), on(3));
-    assert!(run(hinge(), ProxLinear::new(), |state| state.tolerance(0.1)).is_err());
+    assert!(run(hinge(), around_casimir(), |state| state.tolerance(0.1)).is_err());
 }
 
 #[test]
@@ -309,7 +309,7 @@ fn a_faulty_model_ends_the_run_with_its_example_and_the_last_good_weights() {
         };
         let (trace, executor) = (
             Trace::new(),
-            Executor::new(Risk::new(model, examples(), Hinge, 1e-3).unwrap(), ProxLinear::new()),
+            Executor::new(Risk::new(model, examples(), Hinge, 1e-3).unwrap(), around_casimir()),
         );
         let Err(error) = executor
             .add_observer(trace.observer(), ObserverMode::Always)

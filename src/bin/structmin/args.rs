@@ -14,6 +14,7 @@ use crate::calibrate::CalibrateArgs;
 use crate::evaluate::{EvalArgs, FitConfidenceArgs, ScoreArgs};
 use crate::inspect::InspectArgs;
 use crate::predict::PredictArgs;
+use crate::prune::PruneArgs;
 use crate::source::DataArgs;
 
 /// Train and run sequence taggers and classifiers: structural SVMs and CRFs that need no tuning.
@@ -54,10 +55,17 @@ pub enum Command {
     FitConfidence(FitConfidenceArgs),
     /// Show how a model was trained, and its weights
     Inspect(InspectArgs),
+    /// Make a model smaller by dropping its weakest weights
+    Prune(PruneArgs),
     /// Print the extracted features in CRFsuite's format
     Features(DataArgs),
     /// Tell whether a surrogate will learn a task loss, and from how many samples
     Calibrate(CalibrateArgs),
+    /// Print a script that completes these commands in a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Args)]
@@ -197,7 +205,7 @@ impl TrainArgs {
                 if self.resume { options.resuming(path) } else { options.with_checkpoint(path) };
         }
         if self.tune_lambda {
-            options = options.tuning_lambda();
+            options = options.with_lambda_search();
         }
         options = set(options, self.patience, TrainOptions::with_patience)?;
         options.check()?;
@@ -206,6 +214,16 @@ impl TrainArgs {
 }
 
 impl ProblemArgs {
+    /// The solvers that are worth comparing on this loss.
+    pub fn main_solvers(&self) -> &'static [SolverKind] {
+        use SolverKind::{Bcfw, Casimir, Dual, Lbfgs, Sgd, Svrg};
+        match self.loss {
+            LossKind::Hinge if self.lambda == Some(0.0) => &[Sgd, Casimir, Dual],
+            LossKind::Hinge => &[Sgd, Bcfw, Casimir, Dual],
+            _ => &[Sgd, Lbfgs, Svrg, Casimir],
+        }
+    }
+
     pub fn costs_file(&self) -> Option<&Path> {
         self.costs.as_deref().filter(|&costs| costs != Path::new("ordinal"))
     }

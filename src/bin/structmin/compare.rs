@@ -21,7 +21,7 @@ struct Comparison {
 
 pub fn run(cli: &Cli, args: &CompareArgs, out: &mut impl Write) -> Result<(), Failure> {
     let options = args.problem.options().map_err(Failure::usage)?;
-    let solvers = if args.solvers.is_empty() { options.main_solvers() } else { &args.solvers };
+    let solvers = if args.solvers.is_empty() { args.problem.main_solvers() } else { &args.solvers };
     let all_options = options.for_each_of(solvers).map_err(Failure::usage)?;
     paths::check(&args.source.inputs(&args.problem), [("--plot", Some(&args.plot))])?;
     let corpus = args.source.load(cli, &args.problem, None)?;

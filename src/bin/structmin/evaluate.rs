@@ -69,7 +69,7 @@ pub fn eval(cli: &Cli, args: &EvalArgs, out: &mut impl Write) -> Result<(), Fail
         decoding = decoding.with_confidence();
     }
     if args.unconstrained {
-        decoding = decoding.unconstrained();
+        decoding = decoding.without_scheme();
     }
     let result =
         Predictor::load(model)?.test_with(cli.open_with(data, arrays.as_deref())?, &decoding)?;

@@ -10,6 +10,7 @@ mod interrupt;
 mod paths;
 mod predict;
 mod progress;
+mod prune;
 mod source;
 mod text;
 mod train;
@@ -18,7 +19,7 @@ use std::io::{self, BufWriter, Write};
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use structmin::data::Input;
 
 use args::{Cli, Command};
@@ -79,7 +80,14 @@ fn run(cli: &Cli, out: &mut impl Write) -> Result<(), Failure> {
         Command::Score(args) => evaluate::score(cli, args, out),
         Command::FitConfidence(args) => evaluate::fit_confidence(cli, args, out),
         Command::Inspect(args) => inspect::run(cli, args, out),
+        Command::Prune(args) => prune::run(cli, args, out),
         Command::Features(args) => source::features(cli, args, out),
+        Command::Completions { shell } => {
+            // The generator panics if it cannot write, so it writes to memory.
+            let mut script = Vec::new();
+            clap_complete::generate(*shell, &mut Cli::command(), "structmin", &mut script);
+            Ok(out.write_all(&script)?)
+        }
     }
 }
 

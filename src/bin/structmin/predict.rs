@@ -45,8 +45,8 @@ impl PredictArgs {
         type Switch = fn(Decoding) -> Decoding;
         let switches: [(bool, Switch); 3] = [
             (self.confidence, Decoding::with_confidence),
-            (self.pinned, Decoding::pinning_labels),
-            (self.unconstrained, Decoding::unconstrained),
+            (self.pinned, Decoding::with_pinned_labels),
+            (self.unconstrained, Decoding::without_scheme),
         ];
         let decoding = switches
             .into_iter()
@@ -58,7 +58,7 @@ impl PredictArgs {
 
 pub fn run(cli: &Cli, args: &PredictArgs, out: &mut impl Write) -> Result<(), Failure> {
     let decoding = args.decoding().map_err(Failure::usage)?;
-    let decoding = if args.flush { decoding.one_at_a_time() } else { decoding };
+    let decoding = if args.flush { decoding.without_batching() } else { decoding };
     let model = Predictor::load(&args.model)?;
     if args.confidence && model.temperature().is_none() && model.training().loss != LossKind::Log {
         note(format_args!(

@@ -10,7 +10,7 @@ use crate::calibration::conic::Program;
 use crate::calibration::method::{Method, Sweep};
 use crate::calibration::search::dot;
 use crate::calibration::setting::{Setting, above_rounding};
-use crate::calibration::{Kind, Level, Point, Witness};
+use crate::calibration::{Exactness, Level, Point, Witness};
 use crate::{Error, Result};
 
 /// The corners of this many labels can be listed.
@@ -101,6 +101,9 @@ impl Method for Hinge {
             let (regret, worst) = corners.level(subset, pair)?;
             (above_rounding(regret, self.setting.max_loss) > 0.0).then_some((-regret, worst))
         });
-        Ok(Level::new(if self.is_exact() { Kind::Exact } else { Kind::LowerBound }, witness))
+        Ok(Level::new(
+            if self.is_exact() { Exactness::Exact } else { Exactness::LowerBound },
+            witness,
+        ))
     }
 }

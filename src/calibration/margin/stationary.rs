@@ -10,7 +10,7 @@ use super::newton::Evaluated;
 use super::subset::{Margin, Subset};
 use crate::Result;
 use crate::calibration::setting::{ROUNDING, Setting, above_rounding};
-use crate::calibration::{Kind, Level, Witness};
+use crate::calibration::{Exactness, Level, Witness};
 
 const MAX_ROUNDS: usize = 200;
 const POLISHED: usize = 12;
@@ -107,7 +107,7 @@ pub(super) fn level(
 ) -> Result<Level> {
     if setting.loss.is_zero_one() || setting.pairs.is_empty() {
         // By symmetry the best scores keep the order of the probabilities.
-        return Ok(Level::new(Kind::Exact, None));
+        return Ok(Level::new(Exactness::Exact, None));
     }
     let search = |subset: &Subset, prediction, start, precision| {
         let Optimum { scores, distribution, .. } =
@@ -144,7 +144,7 @@ pub(super) fn level(
         .collect::<Result<_>>()?;
     let worst =
         polished.into_iter().max_by(|a, b| a.excess_task_risk.total_cmp(&b.excess_task_risk));
-    let kind = if whole.len() == 2 { Kind::Exact } else { Kind::LowerBound };
+    let kind = if whole.len() == 2 { Exactness::Exact } else { Exactness::LowerBound };
     Ok(Level::new(
         kind,
         worst.filter(|worst| above_rounding(worst.excess_task_risk, setting.max_loss) > 0.0),

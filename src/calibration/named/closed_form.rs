@@ -1,7 +1,7 @@
 //! The quadratic surrogate on named losses, without listing their labels.
 
 use super::{NamedLoss, ScoreKind, Shape, binomials};
-use crate::calibration::Bounds;
+use crate::calibration::QuadraticBounds;
 use crate::calibration::guarantee::Spectrum;
 use crate::calibration::setting::ROUNDING;
 
@@ -127,7 +127,7 @@ impl ClosedForm {
         self.approximation_error() / 2.0
     }
 
-    pub fn bounds(&self, eps: f64) -> Bounds {
+    pub fn bounds(&self, eps: f64) -> QuadraticBounds {
         let (len, square) = (self.num_predictions(), eps * eps);
         let theorem7 = match self.formula {
             Formula::Parabola(factor) => Some(factor * square),
@@ -145,7 +145,7 @@ impl ClosedForm {
             Shape::Ordinal { .. } => (f64::INFINITY, false),
         };
         let is_within = eps <= self.max_eps + ROUNDING;
-        Bounds {
+        QuadraticBounds {
             theorem7,
             any_subspace: theorem7.filter(|_| is_within).unwrap_or_else(|| self.h(eps)),
             theorem8: (is_metric && is_within && self.spectrum.rank == len)

@@ -8,7 +8,7 @@ pub(super) use closed_form::ClosedForm;
 use ndarray::Array2;
 
 use super::loss_matrix::check_size;
-use super::{LossMatrix, ScoreSpace};
+use super::{LossMatrix, ScoreSpace, TopItems};
 use crate::named_enum::named_enum;
 use crate::{Error, Result, check};
 
@@ -149,12 +149,7 @@ impl NamedLoss {
     /// the subsets of p in lexicographic order, and the true labels all subsets, as bits.
     pub fn precision(chosen: usize, items: usize) -> Result<Self> {
         check_bits("the number of items", items)?;
-        check::parameter(
-            "p",
-            chosen as f64,
-            (1..items).contains(&chosen),
-            "at least 1 and below the number of items",
-        )?;
+        TopItems::new(chosen, items)?;
         Ok(Self(Shape::Precision { chosen, items }))
     }
 

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::Quadratic;
 use crate::Result;
-use crate::calibration::Bounds;
+use crate::calibration::QuadraticBounds;
 use crate::calibration::search::{Descent, PairProblem};
 use crate::calibration::setting::{Pair, ROUNDING};
 
@@ -27,7 +27,7 @@ impl Quadratic {
         (self.contains_loss && self.setting.max_eps() > 0.0).then(|| self.scale() / spread)
     }
 
-    pub(super) fn cheap_bounds(&self, eps: f64) -> Result<Bounds> {
+    pub(super) fn cheap_bounds(&self, eps: f64) -> Result<QuadraticBounds> {
         let (setting, square) = (&self.setting, eps * eps);
         let distance = |best, prediction| {
             setting.regrets(Pair { best, prediction, reach: 0.0 }).map(|x| x * x).sum()
@@ -46,7 +46,7 @@ impl Quadratic {
         let any_subspace = of_pairs.try_reduce(|| f64::INFINITY, |a, b| Ok(a.min(b)))?;
         let has_theorem8 =
             constants.is_free_pseudometric && eps <= setting.max_loss * (1.0 + ROUNDING);
-        Ok(Bounds {
+        Ok(QuadraticBounds {
             theorem7: self.theorem7().map(|factor| factor * square),
             any_subspace: if eps > 0.0 { any_subspace } else { 0.0 },
             theorem8: has_theorem8.then(|| self.scale() * square),

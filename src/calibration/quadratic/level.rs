@@ -7,7 +7,7 @@ use crate::Result;
 use crate::calibration::conic::Program;
 use crate::calibration::search::{repair, screen};
 use crate::calibration::setting::{Pair, ROUNDING, above_rounding};
-use crate::calibration::{Kind, Level, Witness};
+use crate::calibration::{Exactness, Level, Witness};
 
 const STEPS: usize = 100;
 
@@ -16,7 +16,7 @@ const FIRST_BATCH: usize = 2;
 const LARGEST_BATCH: usize = 64;
 
 pub(super) fn find(problem: &Quadratic) -> Result<Level> {
-    let (setting, mut level) = (&problem.setting, Level::new(Kind::Exact, None));
+    let (setting, mut level) = (&problem.setting, Level::new(Exactness::Exact, None));
     let (mut pairs, mut batch_size) = (&setting.pairs[..], FIRST_BATCH);
     while !problem.contains_loss && !pairs.is_empty() {
         let batch;
@@ -36,7 +36,7 @@ pub(super) fn find(problem: &Quadratic) -> Result<Level> {
             batch.par_iter().map(exceed).collect::<Result<Vec<_>>>()?.into_iter().flatten()
         {
             if above_rounding(witness.excess_task_risk, setting.max_loss) > level.value {
-                level = Level::new(Kind::Exact, Some(witness));
+                level = Level::new(Exactness::Exact, Some(witness));
             }
         }
     }

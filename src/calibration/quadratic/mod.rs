@@ -15,7 +15,7 @@ use super::envelope::Floor;
 use super::method::{Method, Sweep, surrogate_risk};
 use super::search::{Objective, PairProblem, PairSearch, Tangent, pooled_level, repair};
 use super::setting::{Pair, ROUNDING, Setting};
-use super::{Bounds, Level, ListedOutputs, Point, Witness};
+use super::{Level, ListedOutputs, Point, QuadraticBounds, Witness};
 use crate::{Error, Result, loss};
 use projection::Projection;
 
@@ -168,7 +168,7 @@ impl Method for Quadratic {
         Ok(self.level.get_or_init(|| level).clone())
     }
 
-    fn bounds(&self, eps: f64) -> Result<Option<Bounds>> {
+    fn bounds(&self, eps: f64) -> Result<Option<QuadraticBounds>> {
         self.cheap_bounds(eps).map(Some)
     }
 

@@ -25,9 +25,9 @@ impl Network {
     /// The bytes that [`save`](Self::save) writes. Fails unless the weights fit and are finite.
     pub fn to_bytes(&self, weights: &[f64]) -> Result<Vec<u8>> {
         self.check_weights(weights)?;
-        let plan = serde_json::to_string(&self.plan).map_err(Error::user)?;
+        let plan = serde_json::to_string(&self.plan).map_err(Error::internal)?;
         Ok(ENVELOPE
-            .seal(postcard::to_extend(&(plan, weights), ENVELOPE.head()).map_err(Error::user)?))
+            .seal(postcard::to_extend(&(plan, weights), ENVELOPE.head()).map_err(Error::internal)?))
     }
 
     /// Reads the bytes of a saved network.
@@ -45,7 +45,7 @@ fn decode(bytes: &[u8]) -> Result<(Network, Vec<f64>), String> {
     let body = ENVELOPE.open(bytes)?;
     let build = || {
         let ((plan, weights), rest): ((&str, Vec<f64>), _) =
-            postcard::take_from_bytes(body).map_err(Error::user)?;
+            postcard::take_from_bytes(body).map_err(Error::internal)?;
         check::length("bytes after the weights", 0, rest.len())?;
         let Plan {
             input: Shape { height, width, channels },
@@ -53,7 +53,7 @@ fn decode(bytes: &[u8]) -> Result<(Network, Vec<f64>), String> {
             output_scale,
             shared_parts,
             seed,
-        } = serde_json::from_str(plan).map_err(Error::user)?;
+        } = serde_json::from_str(plan).map_err(Error::internal)?;
         let network =
             steps.into_iter().try_fold(Network::new(height, width, channels)?, Network::then)?;
         let network = network

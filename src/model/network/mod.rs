@@ -160,11 +160,6 @@ impl Network {
         self
     }
 
-    /// The height, width and channels of one item's outputs.
-    pub fn output_shape(&self) -> [usize; 3] {
-        [self.output.height, self.output.width, self.output.channels]
-    }
-
     fn then(mut self, step: Step) -> Result<Self> {
         let (input, start) = (self.output, self.layer_weights);
         let layer = match step {

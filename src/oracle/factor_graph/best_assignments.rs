@@ -23,7 +23,7 @@ thread_local! {
 }
 
 struct Deviation {
-    /// The rank of the assignment that it follows.
+    /// The rank, in this search, of the assignment that it follows.
     parent: usize,
     place: usize,
     value: usize,
@@ -31,7 +31,7 @@ struct Deviation {
 
 pub(super) fn rank(messages: &mut Messages, ranking: &mut Ranking<Vec<usize>>) -> Result<()> {
     let (mut score, tree) = (messages.maximise()?, messages.tree);
-    let len = tree.nodes.len();
+    let (len, first) = (tree.nodes.len(), ranking.outputs().len());
     scratch::with(&BUFFERS, |Buffers { regrets, shortlist }| {
         let (mut assignment, mut free_places) = (vec![0; len], len);
         for (node, regret) in tree.nodes.iter().zip(scratch::zeroed(regrets, len)).rev() {
@@ -40,8 +40,8 @@ pub(super) fn rank(messages: &mut Messages, ranking: &mut Ranking<Vec<usize>>) -
         shortlist.clear();
         while ranking.offer(assignment, score) {
             shortlist.follow(ranking);
-            let parent = ranking.outputs().len() - 1;
-            let newest = &ranking.outputs()[parent].output;
+            let parent = ranking.outputs().len() - 1 - first;
+            let newest = &ranking.outputs()[first + parent].output;
             let mut to_beat = shortlist.score_to_beat();
             for (place, regret) in regrets[parent * len..][..free_places].iter().enumerate() {
                 if score - regret <= to_beat {
@@ -63,7 +63,7 @@ pub(super) fn rank(messages: &mut Messages, ranking: &mut Ranking<Vec<usize>>) -
             let Some((next_score, Deviation { parent, place, value })) = shortlist.pop() else {
                 break;
             };
-            let followed = &ranking.outputs()[parent].output;
+            let followed = &ranking.outputs()[first + parent].output;
             assignment = followed.clone();
             assignment[tree.nodes[place].variable] = value;
             let own = regrets.len();

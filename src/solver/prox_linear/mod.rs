@@ -10,8 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::evaluation::Tangent;
 use super::state::unwrap_problem;
-use super::{Casimir, Sgd, Stop, TrainState};
-use crate::loss::L2Smoothing;
+use super::{Sgd, Stop, TrainState};
 use crate::problem::Linearizable;
 use crate::{Error, Result, check, sweep};
 use step::LENGTHS;
@@ -44,14 +43,16 @@ pub enum InnerAccuracy {
 /// use argmin::core::{Executor, State};
 /// use ndarray::array;
 /// use structmin::model::{Activation, Network};
-/// use structmin::{loss::Hinge, oracle::Candidates, problem::{Example, Risk}, solver::ProxLinear};
+/// use structmin::solver::{Casimir, ProxLinear};
+/// use structmin::{loss::{Hinge, L2Smoothing}, oracle::Candidates, problem::{Example, Risk}};
 ///
 /// let network = Network::new(1, 1, 2)?.dense(8)?.activation(Activation::Tanh).dense(2)?;
 /// let xor = [([0., 0.], 0), ([0., 1.], 1), ([1., 0.], 1), ([1., 1.], 0)];
 /// let classes = Candidates::new(2)?;
 /// let examples = xor.map(|([a, b], label)| Example::new(array![[a, b]], classes.clone(), label));
 /// let risk = Risk::new(network, examples.to_vec(), Hinge, 1e-3)?;
-/// let state = Executor::new(risk, ProxLinear::new()).configure(|state| state.max_iters(30)).run()?.state;
+/// let solver = ProxLinear::new(Casimir::new(L2Smoothing::default()));
+/// let state = Executor::new(risk, solver).configure(|state| state.max_iters(30)).run()?.state;
 /// assert!(state.get_best_cost() < 0.1);
 /// # Ok::<(), structmin::Error>(())
 /// ```
@@ -72,7 +73,7 @@ pub enum InnerAccuracy {
 /// Maps*, Mathematical Programming 2019. Pillutla, Roulet, Kakade and Harchaoui, *A Smoother Way to
 /// Train Structured Prediction Models*, NeurIPS 2018.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct ProxLinear<I = Casimir<L2Smoothing>> {
+pub struct ProxLinear<I> {
     inner: I,
     settings: Settings,
     gamma: f64,
@@ -92,22 +93,10 @@ struct Settings {
     tolerance: Option<f64>,
 }
 
-impl Default for ProxLinear {
-    fn default() -> Self {
-        Self::around(Casimir::new(L2Smoothing::default()))
-    }
-}
-
-impl ProxLinear {
-    /// Prox-linear around Casimir with ℓ₂² smoothing, for the hinge.
-    pub fn new() -> Self {
-        Self::default()
-    }
-}
-
 impl<I> ProxLinear<I> {
-    /// Prox-linear around `inner`, such as [`Svrg`](super::Svrg) for a smooth loss.
-    pub fn around(inner: I) -> Self {
+    /// Prox-linear around `inner`, such as [`Casimir`](super::Casimir) for the hinge, or
+    /// [`Svrg`](super::Svrg) for a smooth loss.
+    pub fn new(inner: I) -> Self {
         let accuracy = InnerAccuracy::Passes(12.0);
         let settings =
             Settings { accuracy, first_gamma: None, mu_decay: 1.0, warm_up: 0.0, tolerance: None };

@@ -8,7 +8,8 @@ use crate::solver::TrainState;
 /// A solver that [`ProxLinear`](super::ProxLinear) can run on one subproblem after another.
 ///
 /// It must also be an argmin `Solver` on a [`TrainState`], whose `init` starts it afresh. All of
-/// this crate's convex solvers are.
+/// this crate's convex solvers are. For one of your own, implement this and
+/// [`InnerSolver`](crate::solver::InnerSolver), and wrap it in [`Catalyst`](crate::solver::Catalyst).
 pub trait Subsolver {
     /// Is called after each subproblem. It may keep what it has tuned, should drop what it stored
     /// of the problem, and should visit the examples in another order next time.

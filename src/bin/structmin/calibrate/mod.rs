@@ -10,8 +10,8 @@ use std::path::Path;
 
 use serde::Serialize;
 use structmin::calibration::{
-    Assumptions, Bounds, Calibration, Constants, Kind, Level, LossMatrix, Point, ScoreKind,
-    ScoreSpace,
+    Assumptions, Calibration, Constants, Exactness, Level, LossMatrix, Point, QuadraticBounds,
+    ScoreKind, ScoreSpace,
 };
 use structmin::data::NamedMatrix;
 use structmin::report::{Panel, Plot};
@@ -65,7 +65,7 @@ struct Row {
     #[serde(flatten)]
     point: Point,
     envelope: f64,
-    bounds: Option<Bounds>,
+    bounds: Option<QuadraticBounds>,
     samples: Option<f64>,
 }
 
@@ -181,7 +181,8 @@ fn analyse(
         names,
         reachable: calibration.reachable().map(<[usize]>::to_vec),
         eps_max,
-        consistent: (level.value > 0.0 || level.kind == Kind::Exact).then_some(level.value == 0.0),
+        consistent: (level.value > 0.0 || level.kind == Exactness::Exact)
+            .then_some(level.value == 0.0),
         level,
         approximation_error,
         task_risk_bound: args.excess.map(|excess| envelope.task_risk_bound(excess)),
@@ -193,7 +194,7 @@ fn analyse(
 fn plot(report: &Report, calibration: &Calibration) -> Plot {
     let mut rows = Vec::from_iter(report.curve.iter().filter(|row| row.point.h.is_finite()));
     rows.sort_by(|a, b| a.point.eps.total_cmp(&b.point.eps));
-    let is_exact = rows.iter().all(|row| row.point.kind == Kind::Exact);
+    let is_exact = rows.iter().all(|row| row.point.kind == Exactness::Exact);
     type Height = fn(&Row) -> Option<f64>;
     let lines: [(&str, Height); 4] = [
         (if is_exact { "H, exact" } else { "H, upper bound" }, |row| Some(row.point.h)),

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use structmin::calibration::{Calibration, Kind, Witness};
+use structmin::calibration::{Calibration, Exactness, Witness};
 
 use super::{Guarantee, Report};
 
@@ -40,7 +40,7 @@ pub fn write(
     let size = short(report.predictions);
     write!(out, "On {size} predictions with {scores}, the {surrogate} ")?;
     let (value, at_least) =
-        (short(level.value), if level.kind == Kind::Exact { "" } else { "at least " });
+        (short(level.value), if level.kind == Exactness::Exact { "" } else { "at least " });
     match report.consistent {
         _ if report.eps_max == 0.0 => writeln!(
             out,

@@ -1,0 +1,58 @@
+//! The record of a training run.
+
+use serde::{Deserialize, Serialize};
+
+use super::{DevResult, LossKind, SolverKind};
+use crate::problem::OracleCalls;
+use crate::solver::Stop;
+
+/// How a model was trained.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Training {
+    /// The number of sequences or rows, n.
+    pub examples: usize,
+    /// The number of weights in the objective, zeros included.
+    pub weights: usize,
+    /// The loss.
+    pub loss: LossKind,
+    /// μ of the loss, if it is a smoothed hinge.
+    pub mu: Option<f64>,
+    /// The solver that ran.
+    pub solver: SolverKind,
+    /// λ.
+    pub lambda: f64,
+    /// The objective at the model's weights.
+    pub objective: f64,
+    /// A proved lower bound on the optimum, if λ > 0.
+    pub lower_bound: Option<f64>,
+    /// All oracle calls, divided by n.
+    pub oracle_passes: f64,
+    /// The calls by kind.
+    pub oracle_calls: OracleCalls,
+    /// Why the run ended.
+    pub stop: Stop,
+    /// How the model did on the dev set, if there was one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dev: Option<DevResult>,
+}
+
+impl Training {
+    /// For weights that are only being tried out.
+    pub(super) fn blank() -> Self {
+        Self {
+            examples: 0,
+            weights: 0,
+            loss: LossKind::Hinge,
+            mu: None,
+            solver: SolverKind::Auto,
+            lambda: 0.0,
+            objective: 0.0,
+            lower_bound: None,
+            oracle_passes: 0.0,
+            oracle_calls: OracleCalls::default(),
+            stop: Stop::Interrupted,
+            dev: None,
+        }
+    }
+}

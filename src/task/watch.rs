@@ -1,0 +1,97 @@
+//! Keeps the weights that do best on a dev set, and stops a run that no longer improves there.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use argmin::core::observers::Observe;
+use argmin::core::{KV, State};
+use serde::{Deserialize, Serialize};
+
+use crate::solver::{Attachment, Interrupt, TrainState};
+use crate::{Error, Result};
+
+/// The weights that did best so far.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(super) struct Best {
+    #[serde(with = "crate::packed")]
+    pub weights: Vec<f64>,
+    pub objective: f64,
+    score: Option<f64>,
+    /// Evaluations since the score last rose.
+    idle: usize,
+    /// The objective of the weights that were judged last.
+    last_seen: Option<f64>,
+}
+
+#[derive(Debug)]
+pub(super) struct Watch {
+    best: Mutex<Best>,
+    patience: usize,
+    /// Raised when the patience runs out.
+    pub interrupt: Interrupt,
+}
+
+impl Watch {
+    pub fn new(patience: usize, outer: &Interrupt) -> Arc<Self> {
+        Arc::new(Self { best: Mutex::default(), patience, interrupt: outer.child() })
+    }
+
+    pub fn best(&self) -> MutexGuard<'_, Best> {
+        self.best.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn has_given_up(&self) -> bool {
+        self.best().idle >= self.patience
+    }
+
+    fn stop_if_given_up(&self) {
+        if self.has_given_up() {
+            self.interrupt.raise();
+        }
+    }
+}
+
+impl Attachment for Watch {
+    fn pack(&self) -> Result<Vec<u8>> {
+        rmp_serde::to_vec_named(&*self.best()).map_err(Error::internal)
+    }
+
+    fn unpack(&self, bytes: &[u8]) -> Result<()> {
+        *self.best() = rmp_serde::from_slice(bytes).map_err(Error::internal)?;
+        self.stop_if_given_up();
+        Ok(())
+    }
+}
+
+/// Scores a solver's weights. More is better.
+pub(super) type Judge = Box<dyn Fn(&[f64]) -> Result<f64>>;
+
+/// Judges each newly evaluated weights.
+pub(super) struct Watcher(pub Arc<Watch>, pub Judge);
+
+impl Observe<TrainState> for Watcher {
+    fn observe_init(
+        &mut self,
+        _: &str,
+        state: &TrainState,
+        kv: &KV,
+    ) -> Result<(), argmin::core::Error> {
+        self.observe_iter(state, kv)
+    }
+
+    fn observe_iter(&mut self, state: &TrainState, _: &KV) -> Result<(), argmin::core::Error> {
+        let (mut best, objective) = (self.0.best(), state.get_cost());
+        let Some(weights) =
+            state.get_param().filter(|_| best.last_seen.replace(objective) != Some(objective))
+        else {
+            return Ok(());
+        };
+        let score = Some(self.1(crate::sweep::slice(weights))?);
+        best.idle = if score > best.score { 0 } else { best.idle + 1 };
+        if score >= best.score {
+            (best.weights, best.objective, best.score) = (weights.to_vec(), objective, score);
+        }
+        drop(best);
+        self.0.stop_if_given_up();
+        Ok(())
+    }
+}
