@@ -141,7 +141,7 @@ impl ScoreSpace {
     }
 
     /// Whether it holds every column of `loss`. The best scores then predict the best label.
-    pub(super) fn contains(&self, loss: &LossMatrix) -> bool {
+    pub fn contains(&self, loss: &LossMatrix) -> bool {
         loss.num_predictions() == self.num_predictions()
             && self.projection().dot(loss.values()).abs_diff_eq(loss.values(), 1e-9 * loss.max())
     }

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use super::features::Extractor;
-use super::{Sentence, Strings, Template, UNKNOWN, WordVectors};
+use super::{Names, Sentence, Template, UNKNOWN, WordVectors};
 use crate::{Result, SparseRows, scratch};
 
 /// About this many names are looked up together, so that their cache misses overlap.
@@ -14,7 +14,7 @@ const BATCH_NAMES: usize = 256;
 /// The attributes of a few items.
 #[derive(Default)]
 struct Batch {
-    names: Strings,
+    names: Names,
     values: Vec<f64>,
     /// Where each item's attributes end.
     ends: Vec<usize>,
@@ -60,7 +60,7 @@ pub(crate) struct Attributes<'a> {
 
 impl Attributes<'_> {
     /// Adds the names and the values of an item's attributes.
-    fn append(&mut self, item: usize, names: &mut Strings, values: &mut Vec<f64>) {
+    fn append(&mut self, item: usize, names: &mut Names, values: &mut Vec<f64>) {
         let Self { extraction, sentence, built_in, name } = self;
         match (built_in, &extraction.template) {
             (Some(extractor), _) => extractor.extract(item, names),
@@ -68,14 +68,16 @@ impl Attributes<'_> {
                 template.expand(false, sentence, item, name, |name| names.push(name))
             }
             _ => {
-                names.extend_from(&sentence.fields, sentence.field_range(item));
+                sentence.field_range(item).for_each(|field| names.push(sentence.fields.get(field)));
                 values.extend_from_slice(&sentence.values[sentence.field_range(item)]);
             }
         }
         values.resize(names.len(), 1.0);
         let mut add_entry = |source: &str, index: usize, value: f64| {
+            name.clear();
             // Writing to a string cannot fail.
-            let _ = names.push_with(|name| write!(name, "{source}[{index}]"));
+            let _ = write!(name, "{source}[{index}]");
+            names.push(name);
             values.push(value);
         };
         let vector = extraction
@@ -92,7 +94,7 @@ impl Attributes<'_> {
     }
 
     pub fn of_item(&mut self, item: usize, mut visit: impl FnMut(&str, f64)) {
-        let (mut names, mut values) = (Strings::default(), Vec::new());
+        let (mut names, mut values) = (Names::default(), Vec::new());
         self.append(item, &mut names, &mut values);
         names.iter().zip(values).for_each(|(name, value)| visit(name, value));
     }
@@ -102,7 +104,7 @@ impl Attributes<'_> {
     pub fn rows(
         &mut self,
         constant: Option<usize>,
-        mut number: impl FnMut(&Strings, &mut Vec<u32>),
+        mut number: impl FnMut(&Names, &mut Vec<u32>),
     ) -> Result<SparseRows> {
         scratch::with(&BATCH, |Batch { names, values, ends, features }| {
             let (len, mut rows) = (self.sentence.len(), SparseRows::new());

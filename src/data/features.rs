@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use super::Sentence;
-use super::strings::Strings;
+use super::names::{Key, Names, SHORT};
 
 /// Names this set of features in a model file. Any change to them needs a new number, and the old
 /// set must stay for the models that use it.
@@ -49,6 +49,7 @@ impl View {
 type Template = (&'static str, &'static [(View, isize)]);
 
 const WORD_TEMPLATES: &[Template] = &[
+    ("bias", &[]),
     ("w[0]", &[(Word, 0)]),
     ("l[-2]", &[(Lower, -2)]),
     ("l[-1]", &[(Lower, -1)]),
@@ -93,38 +94,42 @@ const COLUMN_TEMPLATES: &[Template] = &[
     ("[0]l[0]", &[(Column, 0), (Lower, 0)]),
 ];
 
-/// Text is copied in blocks of this many bytes, which takes one instruction and no branch.
+/// A view of up to this many bytes is copied as one block, without a branch on its length.
 const BLOCK: usize = 16;
 
-/// A fixed text and then one view. A token's names are a list of these.
+/// Keeps the first n bytes of a block. A longer view is not copied that way.
+const MASKS: [u128; BLOCK + 1] = {
+    let (mut masks, mut len) = ([0; BLOCK + 1], 1);
+    while len <= BLOCK {
+        masks[len] = masks[len - 1] << 8 | 0xff;
+        len += 1;
+    }
+    masks
+};
+
+/// How to write one name: a fixed start, and then views with `|` between them.
 #[derive(Clone)]
-struct Piece {
-    text: [u8; BLOCK],
-    text_len: usize,
-    /// The view's place among the spans, from those of the token [`REACH`] before.
-    span: usize,
-    ends_name: bool,
+struct Recipe {
+    start: String,
+    /// The same, filled with zeros.
+    padded: Key,
+    /// The views' places among the spans, from those of the token [`REACH`] before.
+    views: Vec<usize>,
 }
 
-fn plan(columns: usize) -> Vec<Piece> {
-    let mut pieces = Vec::new();
-    for column in 0..columns {
+fn recipes(columns: usize) -> Vec<Recipe> {
+    let recipe = |column: usize, (name, views): &Template| {
         let tag = if column == 0 { String::new() } else { format!("c{column}") };
-        for (name, views) in if column == 0 { WORD_TEMPLATES } else { COLUMN_TEMPLATES } {
-            for (position, &(view, offset)) in views.iter().enumerate() {
-                let fixed = if position == 0 { format!("{tag}{name}=") } else { "|".into() };
-                let token = REACH.wrapping_add_signed(offset);
-                pieces.push(Piece {
-                    text: std::array::from_fn(|place| *fixed.as_bytes().get(place).unwrap_or(&0)),
-                    // That holds the number of any column below a million.
-                    text_len: fixed.len().min(BLOCK),
-                    span: token * Column.slot(columns) + view.slot(column),
-                    ends_name: position + 1 == views.len(),
-                });
-            }
-        }
-    }
-    pieces
+        let start = format!("{tag}{name}{}", if views.is_empty() { "" } else { "=" });
+        let place = |&(view, offset): &(View, isize)| {
+            REACH.wrapping_add_signed(offset) * Column.slot(columns) + view.slot(column)
+        };
+        let padded = std::array::from_fn(|byte| *start.as_bytes().get(byte).unwrap_or(&0));
+        Recipe { start, padded, views: views.iter().map(place).collect() }
+    };
+    let templates = |column| if column == 0 { WORD_TEMPLATES } else { COLUMN_TEMPLATES };
+    let of_column = |column| templates(column).iter().map(move |template| recipe(column, template));
+    (0..columns).flat_map(of_column).collect()
 }
 
 pub(super) struct Extractor {
@@ -133,16 +138,13 @@ pub(super) struct Extractor {
     /// Where each token's views lie in the text, with empty tokens on both sides.
     spans: Vec<Range<usize>>,
     spans_per_token: usize,
-    pieces: Cow<'static, [Piece]>,
-    /// One token's names, and where they end.
-    bytes: Vec<u8>,
-    ends: Vec<usize>,
+    recipes: Cow<'static, [Recipe]>,
 }
 
 impl Extractor {
     /// `sentence` has columns and at least one token.
     pub fn new(sentence: &Sentence) -> Self {
-        static PLANS: [OnceLock<Vec<Piece>>; 16] = [const { OnceLock::new() }; 16];
+        static KNOWN: [OnceLock<Vec<Recipe>>; 16] = [const { OnceLock::new() }; 16];
         let (columns, fields) = (sentence.num_columns(), &sentence.fields);
         let spans_per_token = Column.slot(columns);
         let mut text = String::with_capacity(3 * fields.text().len() + BLOCK);
@@ -156,37 +158,47 @@ impl Extractor {
             }
         }
         text.extend([' '; BLOCK]);
-        let pieces: Cow<[Piece]> = match PLANS.get(columns) {
-            Some(known) => known.get_or_init(|| plan(columns)).into(),
-            None => plan(columns).into(),
+        let recipes = match KNOWN.get(columns) {
+            Some(known) => known.get_or_init(|| recipes(columns)).into(),
+            None => recipes(columns).into(),
         };
-        let (bytes, ends) = (vec![0; 2 * BLOCK * pieces.len()], vec![0; pieces.len()]);
-        Self { text, spans, spans_per_token, pieces, bytes, ends }
+        Self { text, spans, spans_per_token, recipes }
     }
 
     /// Adds the names of a token's features to `names`.
-    pub fn extract(&mut self, token: usize, names: &mut Strings) {
-        let (spans, text) = (&self.spans[token * self.spans_per_token..], self.text.as_bytes());
-        let (mut bytes, ends) = (std::mem::take(&mut self.bytes), &mut self.ends[..]);
-        let (mut len, mut count) = (0, 0);
-        for piece in self.pieces.iter() {
-            bytes[len..][..BLOCK].copy_from_slice(&piece.text);
-            len += piece.text_len;
-            let span = spans[piece.span].clone();
-            if span.len() <= BLOCK {
-                bytes[len..][..BLOCK].copy_from_slice(&text[span.start..][..BLOCK]);
-            } else {
-                bytes.resize(len + span.len() + 2 * BLOCK * self.pieces.len(), 0);
-                bytes[len..][..span.len()].copy_from_slice(&text[span.clone()]);
+    pub fn extract(&self, token: usize, names: &mut Names) {
+        let (spans, first) = (&self.spans[token * self.spans_per_token..], names.len());
+        // A block may spill zeros into the next key, so the last has a spare one behind it.
+        names.keys.resize(first + self.recipes.len() + 1, Key::default());
+        for (place, recipe) in (first..).zip(self.recipes.iter()) {
+            let room = names.keys[place..place + 2].as_flattened_mut();
+            if self.write_key(recipe, spans, room).is_none() {
+                let views = recipe.views.iter().map(|&view| &self.text[spans[view].clone()]);
+                let name = recipe.start.clone() + &Vec::from_iter(views).join("|");
+                names.keys[place] = names.adopt(&name);
             }
-            len += span.len();
-            ends[count] = len;
-            count += usize::from(piece.ends_name);
         }
-        names.push("bias");
-        let joined = str::from_utf8(&bytes[..len]).expect("views are whole characters");
-        names.extend(joined, ends[..count].iter().copied());
-        self.bytes = bytes;
+        names.keys.pop();
+    }
+
+    /// Fails if the name or one of its views is long.
+    #[inline(always)]
+    fn write_key(&self, recipe: &Recipe, spans: &[Range<usize>], room: &mut [u8]) -> Option<()> {
+        room[..=SHORT].copy_from_slice(&recipe.padded);
+        let mut len = recipe.start.len();
+        for (position, &view) in recipe.views.iter().enumerate() {
+            if position > 0 {
+                *room.get_mut(len)? = b'|';
+                len += 1;
+            }
+            let Range { start, end } = *spans.get(view)?;
+            let block = u128::from_le_bytes(*self.text.as_bytes().get(start..)?.first_chunk()?);
+            *room.get_mut(len..)?.first_chunk_mut()? =
+                (block & MASKS.get(end - start)?).to_le_bytes();
+            len += end - start;
+        }
+        room[SHORT] = len as u8;
+        (len <= SHORT).then_some(())
     }
 }
 

@@ -1,13 +1,13 @@
 //! Numbers distinct strings.
 //!
-//! A lookup among many names misses the cache three times: in the table, at the name's place and
-//! in its text. So the table is open to prefetching, and many names pass each stage together.
+//! A lookup among many names misses the cache twice: in the table and at the name. So the table is
+//! open to prefetching, and many names pass each stage together.
 
 use std::hash::BuildHasher;
 
 use foldhash::fast::RandomState;
 
-use super::strings::{HEAD, Strings};
+use super::names::{Key, Names, is_long, key_of};
 use crate::kernels::{filled, prefetch};
 
 /// The number of no name.
@@ -16,7 +16,7 @@ pub(crate) const UNKNOWN: u32 = u32::MAX;
 /// Distinct strings, numbered in order of arrival.
 #[derive(Clone, Debug)]
 pub(crate) struct Vocabulary {
-    names: Strings,
+    names: Names,
     /// Probed linearly. The length is a power of two, and over a third are free.
     slots: Vec<Slot>,
     hasher: RandomState,
@@ -44,7 +44,9 @@ fn slots_for(names: usize) -> usize {
 impl Vocabulary {
     fn with_capacity(names: usize) -> Self {
         let slots = filled(FREE, slots_for(names));
-        Self { names: Strings::default(), slots, hasher: RandomState::default() }
+        let mut list = Names::default();
+        list.keys.reserve_exact(names);
+        Self { names: list, slots, hasher: RandomState::default() }
     }
 
     pub fn len(&self) -> usize {
@@ -55,24 +57,25 @@ impl Vocabulary {
         self.names.get(id)
     }
 
-    /// All names, end to end.
-    pub fn text(&self) -> &str {
-        self.names.text()
-    }
-
     pub fn names(&self) -> impl ExactSizeIterator<Item = &str> {
         self.names.iter()
     }
 
-    /// `head` is that of `name`.
     #[inline]
-    fn hash(&self, head: [u128; 2], name: &[u8]) -> u32 {
-        let short = || self.hasher.hash_one((head[0], head[1]));
-        (if name.len() <= HEAD { short() } else { self.hasher.hash_one(name) }) as u32
+    fn hash(&self, key: &Key) -> u32 {
+        let half = |half: usize| u128::from_ne_bytes(key.as_chunks().0[half]);
+        self.hasher.hash_one((half(0), half(1))) as u32
     }
 
-    fn hash_of(&self, name: &str) -> u32 {
-        self.hash(Strings::head_of(name.as_bytes(), name.len()), name.as_bytes())
+    /// The hash of `name`, and the place of its slot or of the free one that it would take.
+    fn locate(&self, name: &str) -> (u32, usize) {
+        let key = key_of(name);
+        let hash = key.map_or_else(|| self.hasher.hash_one(name) as u32, |key| self.hash(&key));
+        let is_same = |id: usize| match key {
+            Some(key) => self.names.keys[id] == key,
+            None => self.name(id) == name,
+        };
+        (hash, self.probe(hash, is_same))
     }
 
     /// The place of the first slot for `hash` that is free, or whose name `is_wanted`.
@@ -90,29 +93,27 @@ impl Vocabulary {
     }
 
     pub fn find(&self, name: &str) -> Option<usize> {
-        let id = self.slots[self.probe(self.hash_of(name), |id| self.name(id) == name)].id;
+        let id = self.slots[self.locate(name).1].id;
         (id != UNKNOWN).then_some(id as usize)
     }
 
     /// Writes the number of each of `names`, or [`UNKNOWN`].
-    pub fn find_all(&self, names: &Strings, ids: &mut Vec<u32>) {
-        let mask = self.slots.len() - 1;
+    pub fn find_all(&self, names: &Names, ids: &mut Vec<u32>) {
+        let (mask, own) = (self.slots.len() - 1, &self.names.keys[..]);
         ids.clear();
-        ids.extend((0..names.len()).map(|index| {
-            let (head, name) = names.with_head(index);
-            let hash = self.hash(head, name);
+        ids.extend(names.keys.iter().map(|key| {
+            let hash = self.hash(key);
             prefetch(self.slots.as_ptr().wrapping_add(hash as usize & mask));
             hash
         }));
         for id in ids.iter_mut() {
             *id = self.slots[self.probe(*id, |_| true)].id;
-            self.names.prefetch_place(*id as usize);
+            let key = own.as_ptr().wrapping_add(own.len().min(*id as usize));
+            prefetch(key);
+            prefetch(key.wrapping_add(1).cast::<u8>().wrapping_sub(1));
         }
-        ids.iter().for_each(|&id| self.names.prefetch_text(id as usize));
-        for (index, id) in ids.iter_mut().enumerate().filter(|(_, id)| **id != UNKNOWN) {
-            let ((head, name), (own_head, own)) =
-                (names.with_head(index), self.names.with_head(*id as usize));
-            if head != own_head || name.len() != own.len() || name.len() > HEAD && name != own {
+        for (index, (id, key)) in ids.iter_mut().zip(&names.keys).enumerate() {
+            if is_long(key) || own.get(*id as usize).unwrap_or(key) != key {
                 *id = self.find(names.get(index)).map_or(UNKNOWN, |id| id as u32);
             }
         }
@@ -120,8 +121,7 @@ impl Vocabulary {
 
     /// The number of `name`, which is added if it is new.
     pub fn intern(&mut self, name: &str) -> usize {
-        let (hash, len) = (self.hash_of(name), self.len());
-        let place = self.probe(hash, |id| self.name(id) == name);
+        let ((hash, place), len) = (self.locate(name), self.len());
         if self.slots[place].id != UNKNOWN {
             return self.slots[place].id as usize;
         }
@@ -139,9 +139,7 @@ impl Vocabulary {
 
     /// The same names, with name `order[i]` as number i and `new_ids` the inverse of that.
     pub fn reorder(&mut self, order: &[usize], new_ids: &[u32]) {
-        let mut names = Strings::default();
-        order.iter().for_each(|&id| names.push(self.name(id)));
-        self.names = names;
+        self.names.keys = order.iter().map(|&id| self.names.keys[id]).collect();
         for slot in self.slots.iter_mut().filter(|slot| slot.id != UNKNOWN) {
             slot.id = new_ids[slot.id as usize];
         }
@@ -163,13 +161,13 @@ impl<'a> FromIterator<&'a str> for Vocabulary {
 mod tests {
     use super::*;
 
-    /// Among this many, some 32-bit hashes collide. Lengths lie on both sides of the head's.
+    /// Among this many, some 32-bit hashes collide. Lengths lie on both sides of a key's.
     #[test]
     fn batches_find_exactly_the_names_that_were_added() {
         let name = |index: usize| format!("{}{}", "é".repeat(index % 20), index / 2);
         let known: Vec<String> = (0..300_000).map(|index| name(2 * index)).collect();
         let vocabulary: Vocabulary = known.iter().map(String::as_str).collect();
-        let (mut asked, mut ids) = (Strings::default(), Vec::new());
+        let (mut asked, mut ids) = (Names::default(), Vec::new());
         (0..600_000).for_each(|index| asked.push(&name(index)));
         asked.push("0\0");
         vocabulary.find_all(&asked, &mut ids);

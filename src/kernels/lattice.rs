@@ -1,6 +1,6 @@
 //! One step of a dynamic program: a vector times a matrix, in either semiring.
 
-use fearless_simd::{dispatch, f64x8, prelude::*};
+use fearless_simd::{dispatch, f64x4, f64x8, prelude::*};
 
 use super::Kernels;
 use super::columns::{Block, ColumnWork, add_scaled, for_columns};
@@ -24,9 +24,14 @@ impl Kernels {
         dispatch!(self.0, simd => for_columns(simd, width, Product { vector, stride, matrix, out }));
     }
 
-    /// The number of `i` with `a[i] + b[i] > threshold`.
-    pub fn count_sums_above(self, a: &[f64], b: &[f64], threshold: f64) -> usize {
-        dispatch!(self.0, _ => a.iter().zip(b).map(|(a, b)| usize::from(a + b > threshold)).sum())
+    /// The largest `(a[i] + b[i]) + c[i]` of three equally long lists, without NaN.
+    #[inline]
+    pub fn max_of_sums(self, [a, b, c]: [&[f64]; 3]) -> f64 {
+        let (len, b, c) = (a.len(), &b[..a.len()], &c[..a.len()]);
+        if len < 4 {
+            return (0..len).map(|i| (a[i] + b[i]) + c[i]).fold(f64::NEG_INFINITY, f64::max);
+        }
+        dispatch!(self.0, simd => max_of_sums(simd, [a, b, c]))
     }
 
     /// The largest of `values`, none of which is NaN; −∞ if there are none.
@@ -68,6 +73,20 @@ fn max<S: Simd>(simd: S, values: &[f64]) -> f64 {
     let mut best = f64x8::from_slice(simd, last);
     for chunk in values.as_chunks::<8>().0 {
         best = best.max(f64x8::from_slice(simd, chunk));
+    }
+    best.reduce_max()
+}
+
+#[inline(always)]
+fn max_of_sums<S: Simd>(simd: S, [a, b, c]: [&[f64]; 3]) -> f64 {
+    let last = a.len() - 4;
+    let mut best = f64x4::from_slice(simd, &a[last..])
+        + f64x4::from_slice(simd, &b[last..])
+        + f64x4::from_slice(simd, &c[last..]);
+    let [a, b, c] = [a, b, c].map(|list| list.as_chunks::<4>().0);
+    for ((a, b), c) in a.iter().zip(b).zip(c) {
+        let sum = f64x4::from_slice(simd, a) + f64x4::from_slice(simd, b);
+        best = best.max(sum + f64x4::from_slice(simd, c));
     }
     best.reduce_max()
 }

@@ -71,11 +71,11 @@ fn relaxing_keeps_the_better_offer_and_finds_the_best() {
 fn reductions_see_every_entry() {
     for_each_case(|kernels, width, numbers| {
         let (a, b) = (numbers(width), numbers(width));
-        let above = a.iter().zip(&b).filter(|&(a, b)| a + b > 0.5).count();
-        assert_eq!(kernels.count_sums_above(&a, &b, 0.5), above);
         for position in 0..width {
             let with = |value| [&a[..position], &[value], &a[position + 1..]].concat();
             assert_eq!(kernels.max(&with(9.0)), 9.0);
+            let sum = (a[position] + b[position]) + 30.0;
+            assert_eq!(kernels.max_of_sums([&a, &b, &with(30.0)]), sum);
             assert!(kernels.all_within(&with(f64::NEG_INFINITY), 3.0));
             for bad in [f64::NAN, f64::INFINITY, -4.0] {
                 assert!(!kernels.all_within(&with(bad), 3.0));

@@ -6,19 +6,21 @@
 
 use std::cell::Cell;
 use std::ops::Range;
+use std::time::Instant;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::Terms;
+use super::shards::Shards;
 use crate::loss::LossValue;
 use crate::{Design, Result, check, scratch, sweep};
 
 /// Examples are mapped in batches of about this many parts, to bound the memory of a pass.
-const BATCH_PARTS: usize = 1 << 21;
+const BATCH_PARTS: usize = 1 << 20;
 
-/// A row's first use misses the cache and costs about as much as this many further ones.
-const FIRST_USE_COST: usize = 12;
+/// A batch is cut into this many pieces for each thread, so that none waits long for the last.
+const PIECES: usize = 32;
 
 thread_local! {
     static SCORES_AND_GRADIENT: Cell<(Vec<f64>, Vec<f64>)> = Cell::default();
@@ -31,9 +33,8 @@ pub struct PassMemory {
     /// How many numbers may be kept so that `gradients` covers every example.
     allowance: usize,
     is_complete: bool,
-    /// The first row of each thread, then the number of rows.
     #[serde(skip)]
-    shard_starts: Vec<usize>,
+    shards: Shards,
 }
 
 impl PassMemory {
@@ -96,7 +97,7 @@ pub(super) fn run(
     if let Some(gradient) = &mut gradient {
         check::length("gradient entries", weights.len(), gradient.len())?;
         sweep::zero(gradient);
-        plan_shards(terms, &mut memory.shard_starts)?;
+        memory.shards.prepare(terms)?;
     }
     let mut keeps_all = gradient.is_some();
     let (mut total, mut kept, mut start) = (LossValue::ZERO, 0, 0);
@@ -109,12 +110,13 @@ pub(super) fn run(
         let slots = &mut memory.gradients[first_slot..][..batch.len()];
         let wants_gradient = gradient.is_some();
         let losses: Vec<_> = (slots.par_iter_mut().zip(batch.clone()))
+            .with_max_len(batch.len().div_ceil(PIECES * rayon::current_num_threads()))
             .map(|(slot, index)| map_example(terms, index, weights, wants_gradient.then_some(slot)))
             .collect();
         total =
             losses.into_iter().try_fold(total, |total, loss| loss.map(|loss| total.plus(loss)))?;
         if let Some(gradient) = &mut gradient {
-            reduce(terms, start, slots, &memory.shard_starts, gradient)?;
+            reduce(terms, start, slots, &mut memory.shards, gradient)?;
             kept += slots.iter().map(|slot| slot.values.len() + slot.blocks.len()).sum::<usize>();
             keeps_all &= kept < memory.allowance;
         }
@@ -155,47 +157,22 @@ fn reduce(
     terms: &Terms,
     first: usize,
     gradients: &[PartGradient],
-    shard_starts: &[usize],
+    shards: &mut Shards,
     mut total: &mut [f64],
 ) -> Result<()> {
     let width = terms.shape.width;
-    let mut shards = Vec::new();
-    for bounds in shard_starts.windows(2) {
-        let (shard, rest) = total.split_at_mut(((bounds[1] - bounds[0]) * width).min(total.len()));
-        shards.push((bounds[0]..bounds[1], shard));
-        total = rest;
-    }
-    shards.into_par_iter().try_for_each(|(rows, shard)| {
-        let mut selections = Default::default();
+    let cut = |rows: Range<usize>| {
+        let shard = total.split_off_mut(..(rows.len() * width).min(total.len()));
+        (rows, shard.unwrap_or_default())
+    };
+    let seconds = Vec::from_iter(shards.ranges().map(cut)).into_par_iter().map(|(rows, shard)| {
+        let (started, mut selections) = (Instant::now(), Default::default());
         for (index, gradient) in (first..).zip(gradients) {
             let design = terms.design(index)?;
             design.pull_back_onto(gradient.blocks(width), &rows, shard, &mut selections);
         }
-        Ok(())
-    })
-}
-
-/// Splits the rows into one range of equal work for each thread, unless that is done already.
-fn plan_shards(terms: &Terms, starts: &mut Vec<usize>) -> Result<()> {
-    let (rows, threads) = (terms.shape.num_rows(), rayon::current_num_threads());
-    if starts.len() == threads + 1 && starts[threads] == rows {
-        return Ok(());
-    }
-    let mut work = vec![FIRST_USE_COST; rows];
-    work[terms.shape.features..].fill(terms.len);
-    for index in 0..terms.len {
-        let design = terms.design(index)?;
-        for item in 0..design.num_items() {
-            design.item(item).indices.iter().for_each(|&row| work[row as usize] += 1);
-        }
-    }
-    let mut total = 0;
-    for work in &mut work {
-        total += *work;
-        *work = total;
-    }
-    *starts = (0..=threads)
-        .map(|thread| work.partition_point(|&done| done * threads <= total * thread))
-        .collect();
+        Ok(started.elapsed().as_secs_f64())
+    });
+    shards.observe(&seconds.collect::<Result<Vec<_>>>()?);
     Ok(())
 }

@@ -16,6 +16,7 @@ mod full_pass;
 mod linearizable;
 mod proximal;
 mod risk;
+mod shards;
 mod stream;
 
 pub use bounds::Bounds;

@@ -8,7 +8,7 @@ use ndarray::ArcArray2;
 use super::dev::DevSet;
 use super::{Predictor, TaskKind};
 use crate::data::{
-    Extraction, Format, Layout, Reader, Scheme, SchemeVotes, Strings, UNKNOWN, Vocabulary,
+    Extraction, Format, Layout, Names, Reader, Scheme, SchemeVotes, UNKNOWN, Vocabulary,
     split_labels,
 };
 use crate::{Error, Result, SparseRows, check};
@@ -162,7 +162,8 @@ impl Corpus {
     pub(super) fn fingerprint(&self) -> u32 {
         let (mut hash, mut bytes) = (crc32fast::Hasher::new(), Vec::new());
         for names in [&self.attributes.names, &self.pair_attributes.names] {
-            hash.update(names.text().as_bytes());
+            names.names().for_each(|name| bytes.extend_from_slice(name.as_bytes()));
+            hash.update(&std::mem::take(&mut bytes));
         }
         for example in &self.examples {
             bytes.clear();
@@ -211,7 +212,7 @@ impl Counted {
         id
     }
 
-    fn add_all(&mut self, names: &Strings, ids: &mut Vec<u32>) {
+    fn add_all(&mut self, names: &Names, ids: &mut Vec<u32>) {
         self.names.find_all(names, ids);
         for (index, id) in ids.iter_mut().enumerate() {
             match *id {

@@ -7,7 +7,7 @@ use crate::data::{Input, Reader, Sentence};
 use crate::{Error, Result};
 
 /// Sentences are predicted in parallel, in batches of about this many lines or bytes for each thread.
-const BATCH_LINES: usize = 1 << 11;
+const BATCH_LINES: usize = 1 << 12;
 const BATCH_BYTES: usize = 1 << 20;
 
 impl Predictor {

@@ -1,0 +1,70 @@
+//! A list of names in a form that is quick to hash and compare.
+
+use super::strings::Strings;
+
+/// A name of up to [`SHORT`] bytes, filled with zeros, and then its length. For a longer name it
+/// holds that name's place in a list, and [`LONG`].
+pub(super) type Key = [u8; SHORT + 1];
+
+pub(super) const SHORT: usize = 31;
+const LONG: u8 = u8::MAX;
+
+/// The key of `name`, if it is short.
+#[inline]
+pub(super) fn key_of(name: &str) -> Option<Key> {
+    let mut key = [0; SHORT + 1];
+    key[..SHORT].get_mut(..name.len())?.copy_from_slice(name.as_bytes());
+    key[SHORT] = name.len() as u8;
+    Some(key)
+}
+
+#[inline]
+pub(super) fn is_long(key: &Key) -> bool {
+    key[SHORT] == LONG
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Names {
+    pub(super) keys: Vec<Key>,
+    long: Strings,
+}
+
+impl Names {
+    pub fn len(&self) -> usize {
+        self.keys.len()
+    }
+
+    pub fn clear(&mut self) {
+        self.keys.clear();
+        self.long.clear();
+    }
+
+    pub fn get(&self, index: usize) -> &str {
+        let key = &self.keys[index];
+        match key.get(..usize::from(key[SHORT])) {
+            Some(name) => str::from_utf8(name).expect("keys are made of whole characters"),
+            None => self.long.get(u64::from_le_bytes(key.as_chunks().0[0]) as usize),
+        }
+    }
+
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &str> {
+        (0..self.len()).map(|index| self.get(index))
+    }
+
+    #[inline]
+    pub fn push(&mut self, name: &str) {
+        let key = self.adopt(name);
+        self.keys.push(key);
+    }
+
+    /// The key under which this list can hold `name`.
+    #[inline]
+    pub(super) fn adopt(&mut self, name: &str) -> Key {
+        key_of(name).unwrap_or_else(|| {
+            let mut key = [LONG; SHORT + 1];
+            key[..8].copy_from_slice(&(self.long.len() as u64).to_le_bytes());
+            self.long.push(name);
+            key
+        })
+    }
+}
