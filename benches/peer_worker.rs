@@ -1,4 +1,4 @@
-//! Our side of `benches/peers.py`.
+//! Our side of `benches/speed/oracle_peers.py`.
 //!
 //! A line of input is `cut` or `assignment`, the rows, the columns and the scores. The answer is the
 //! best score and the seconds that the search took.

@@ -1,4 +1,4 @@
-//! The measurements of `benches/speed.py` that are made inside one process. Each prints one line of
+//! The measurements of `benches/speed` that are made inside one process. Each prints one line of
 //! JSON, with a list of seconds for each of the things that it runs in turns.
 //!
 //! | Arguments | Times |
@@ -100,30 +100,28 @@ fn weights_for(model: &Predictor, data: &Tagged) -> Result<Vec<f64>, Fault> {
     Ok(weights)
 }
 
+/// Loss-augmented calls on scores that were just computed, as in training.
 fn top_k(model: &Predictor, data: &Path) -> Result<Value, Fault> {
-    // Few enough that their scores are in the cache, as they are in training.
-    const SENTENCES: usize = 500;
     let data = Tagged::new(&tagged::read(data)?, |row| row)?;
     let (linear, weights) = (data.model()?, weights_for(model, &data)?);
-    let mut cases = Vec::new();
-    for example in data.examples.iter().take(SENTENCES) {
-        let mut scores = vec![0.0; example.oracle().num_parts()];
-        linear.scores(&weights, example.input(), &mut scores)?;
-        cases.push((example.oracle(), scores, Some(example.truth())));
-    }
-    let search = |count: usize| -> Job {
-        let cases = &cases;
-        Box::new(move || {
-            for (chain, scores, truth) in cases.iter().cycle().take(10 * cases.len()) {
-                match count {
-                    1 => drop(black_box(chain.max(scores, *truth)?)),
-                    _ => drop(black_box(chain.top_k(scores, *truth, count)?)),
-                }
+    let pass = |count: usize| {
+        let mut seconds = 0.0;
+        for example in &data.examples {
+            let (chain, truth) = (example.oracle(), Some(example.truth()));
+            let mut scores = vec![0.0; chain.num_parts()];
+            linear.scores(&weights, example.input(), &mut scores)?;
+            let started = Instant::now();
+            match count {
+                1 => drop(black_box(chain.max(&scores, truth)?)),
+                _ => drop(black_box(chain.top_k(&scores, truth, count)?)),
             }
-            Ok(())
-        })
+            seconds += started.elapsed().as_secs_f64();
+        }
+        Ok::<_, Fault>(seconds)
     };
-    in_turns(21, &[1], vec![("viterbi", search(1)), ("top-5", search(5))])
+    let rounds = (0..21).map(|_| Ok((pass(1)?, pass(5)?)));
+    let (viterbi, top): (Vec<_>, Vec<_>) = rounds.collect::<Result<_, Fault>>()?;
+    Ok(json!({"viterbi": {"1": viterbi}, "top-5": {"1": top}}))
 }
 
 /// The value and the gradient of the log loss.

@@ -6,12 +6,12 @@
 
 use std::ops::Range;
 
-use argmin::core::{Executor, State};
-use ndarray::Array2;
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
+use structmin::argmin::core::{Executor, State};
 use structmin::loss::{Hinge, L2Smoothing};
 use structmin::model::DenseLinear;
+use structmin::ndarray::Array2;
 use structmin::oracle::{InferenceOracle, Ranking, Scored, TopKOracle};
 use structmin::problem::{Example, Risk};
 use structmin::solver::Casimir;

@@ -48,6 +48,22 @@ pub use sparse_rows::SparseRows;
 // Their types are part of this API, so a user needs these very versions.
 pub use {argmin, ndarray};
 
+/// Compiles and runs the Rust in the manual.
 #[cfg(doctest)]
-#[doc = include_str!("../README.md")]
-struct Readme;
+mod manual {
+    #[doc = include_str!("../README.md")]
+    struct Readme;
+    #[doc = include_str!("../docs/oracles.md")]
+    struct Oracles;
+    #[doc = include_str!("../docs/solvers.md")]
+    struct Solvers;
+    #[doc = include_str!("../docs/tagging.md")]
+    struct Tagging;
+    #[doc = include_str!("../docs/deep-models.md")]
+    struct DeepModels;
+    #[doc = include_str!("../docs/migrating.md")]
+    struct Migrating;
+    #[cfg(feature = "calibration")]
+    #[doc = include_str!("../docs/calibration.md")]
+    struct Calibration;
+}

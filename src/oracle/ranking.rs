@@ -35,7 +35,8 @@ impl<Y> Ranking<Y> {
     /// Takes up to `k` outputs, each only while the leads of those before it sum to less than
     /// `margin`. These are the outputs that ℓ₂² smoothing at μ = `margin` gives weight to.
     pub fn within_margin(k: usize, margin: f64) -> Self {
-        Self { outputs: Vec::new(), limit: k, margin, threshold: f64::NEG_INFINITY, shortfall: 0.0 }
+        let outputs = Vec::with_capacity(k.min(8));
+        Self { outputs, limit: k, margin, threshold: f64::NEG_INFINITY, shortfall: 0.0 }
     }
 
     /// Takes the best output, and up to `k` − 1 more that score above `threshold`.

@@ -73,3 +73,15 @@ pub(super) fn soft_max(scores: &mut [f64], mu: f64) -> f64 {
     scores.iter_mut().for_each(|share| *share /= total);
     best + mu * total.ln()
 }
+
+/// The place of the first best of `choices`, and its lead over the next.
+#[inline]
+pub(super) fn best_and_lead(choices: &[f64]) -> (usize, f64) {
+    let (mut chosen, mut best, mut second) = (0, f64::NEG_INFINITY, f64::NEG_INFINITY);
+    for (value, &choice) in choices.iter().enumerate() {
+        let loser = if choice > best { best } else { choice };
+        second = if loser > second { loser } else { second };
+        (chosen, best) = if choice > best { (value, choice) } else { (chosen, best) };
+    }
+    (chosen, best - second)
+}

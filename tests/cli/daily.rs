@@ -135,3 +135,24 @@ fn a_full_disk_is_an_error() {
         Some(1)
     );
 }
+
+#[test]
+fn prune_writes_a_smaller_model_beside_the_first() {
+    let shell = Shell::new();
+    shell.run("train train -o m --loss log", 0);
+    let pruning = shell.json("prune m -o small --keep 2000");
+    assert!(number(&pruning, "nonzero_weights") < number(&pruning, "nonzero_weights_before") / 4.0);
+    assert!(shell.read("small").len() < shell.read("m").len() / 2);
+    assert!(number(&shell.json("eval small test"), "accuracy") > 0.9);
+    assert!(shell.run("prune m -o m --keep 1", 2).1.contains("the model"));
+}
+
+#[test]
+fn completions_name_the_commands_and_their_values() {
+    let shell = Shell::new();
+    for name in ["bash", "zsh", "fish"] {
+        let script = shell.run(&format!("completions {name}"), 0).0;
+        assert!(script.contains("fit-confidence") && script.contains("casimir-const"), "{name}");
+    }
+    shell.run("completions cmd", 2);
+}

@@ -3,6 +3,7 @@
 #[path = "../cases/mod.rs"]
 #[expect(dead_code, reason = "other tests draw numbers")]
 mod cases;
+mod compact;
 mod decoding;
 mod formats;
 mod mangled;

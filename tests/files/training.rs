@@ -184,3 +184,10 @@ fn a_dev_set_picks_the_weights_stops_the_run_and_chooses_lambda() {
     );
     assert!(Predictor::fit(corpus(&dev), &options.with_lambda_search()).is_err());
 }
+
+#[test]
+fn costs_are_refused_where_the_loss_would_ignore_them() {
+    let costed = corpus("1 1:1\n2 2:1\n4 3:1\n").with_ordinal_costs().unwrap();
+    let error = Predictor::fit(costed, &TrainOptions::new().with_loss(LossKind::Log)).unwrap_err();
+    assert!(error.to_string().contains("no effect on the log loss"), "{error}");
+}

@@ -5,6 +5,7 @@ mod bounds;
 mod cases;
 mod checkpoints;
 mod common;
+mod extending;
 mod family;
 mod losses;
 mod models;

@@ -126,3 +126,17 @@ fn malformed_spaces_are_refused() -> Result<()> {
     assert!(failures.iter().all(Option::is_some), "{failures:#?}");
     Ok(())
 }
+
+#[test]
+fn a_ranking_that_is_not_empty_is_added_to() -> Result<()> {
+    fn check(oracle: impl TopKOracle<Output = Vec<usize>>) -> Result<()> {
+        let scores = Vec::from_iter((0..oracle.num_parts()).map(|part| (part as f64).sin()));
+        let mut ranking = Ranking::new(7);
+        ranking.offer(Vec::new(), 100.0);
+        oracle.rank(&scores, None, &mut ranking)?;
+        assert_eq!(ranking.outputs()[1..], oracle.top_k(&scores, None, 6)?);
+        Ok(())
+    }
+    check(Chain::new(3, 3)?)?;
+    check(FactorGraph::builder([2, 3, 2])?.factor([0, 1])?.factor([1, 2])?.build()?)
+}

@@ -1,9 +1,10 @@
 //! Label sequences.
 
-mod best_paths;
+mod deviations;
 mod lattice;
 mod marginals;
 mod variance;
+mod viterbi;
 
 use std::sync::Arc;
 
@@ -155,7 +156,7 @@ impl InferenceOracle for Chain {
     }
 
     fn max(&self, scores: &[f64], truth: Option<&Vec<usize>>) -> Result<Scored<Vec<usize>>> {
-        Lattice::with(self, scores, truth, best_paths::best)
+        Lattice::with(self, scores, truth, viterbi::best)
     }
 
     fn check_output(&self, output: &Vec<usize>) -> Result<()> {
@@ -185,7 +186,7 @@ impl TopKOracle for Chain {
         truth: Option<&Vec<usize>>,
         ranking: &mut Ranking<Vec<usize>>,
     ) -> Result<()> {
-        Lattice::with(self, scores, truth, |lattice| best_paths::rank(lattice, ranking))
+        Lattice::with(self, scores, truth, |lattice| deviations::rank(lattice, ranking))
     }
 }
 

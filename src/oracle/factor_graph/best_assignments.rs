@@ -8,6 +8,7 @@ use std::cell::Cell;
 
 use super::messages::Messages;
 use crate::oracle::Ranking;
+use crate::oracle::scores::best_and_lead;
 use crate::oracle::shortlist::Shortlist;
 use crate::{Result, scratch};
 
@@ -35,7 +36,8 @@ pub(super) fn rank(messages: &mut Messages, ranking: &mut Ranking<Vec<usize>>) -
     scratch::with(&BUFFERS, |Buffers { regrets, shortlist }| {
         let (mut assignment, mut free_places) = (vec![0; len], len);
         for (node, regret) in tree.nodes.iter().zip(scratch::zeroed(regrets, len)).rev() {
-            (assignment[node.variable], *regret) = choose(messages.choices(node, &assignment));
+            (assignment[node.variable], *regret) =
+                best_and_lead(messages.choices(node, &assignment));
         }
         shortlist.clear();
         while ranking.offer(assignment, score) {
@@ -72,23 +74,11 @@ pub(super) fn rank(messages: &mut Messages, ranking: &mut Ranking<Vec<usize>>) -
             {
                 if tree.separator(node).iter().any(|&other| assignment[other] != followed[other]) {
                     (assignment[node.variable], *regret) =
-                        choose(messages.choices(node, &assignment));
+                        best_and_lead(messages.choices(node, &assignment));
                 }
             }
             (score, free_places) = (next_score, place);
         }
     });
     Ok(())
-}
-
-/// The first best value, and its lead over the next.
-#[inline]
-fn choose(choices: &[f64]) -> (usize, f64) {
-    let (mut chosen, mut best, mut second) = (0, f64::NEG_INFINITY, f64::NEG_INFINITY);
-    for (value, &choice) in choices.iter().enumerate() {
-        let loser = if choice > best { best } else { choice };
-        second = if loser > second { loser } else { second };
-        (chosen, best) = if choice > best { (value, choice) } else { (chosen, best) };
-    }
-    (chosen, best - second)
 }

@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Runs max-flow beside PyMaxflow and assignment beside SciPy, in turns, and prints median ratios.
 
 Both sides must find the same optimum. PyMaxflow is timed only in `maxflow()`, on a graph that is
@@ -58,7 +57,7 @@ def assignment(rows: int, columns: int, kind: str) -> Trial:
     return ["assignment", rows, columns, *-costs.ravel()], -costs[pairs].sum(), seconds
 
 
-def main() -> None:
+def compare(worker_path: Path) -> None:
     cases: dict[str, Callable[[], Trial]] = {}
     for side, pull in [(64, 1), (64, 4), (256, 1), (256, 4)]:
         cases[f"cut, {side} × {side}, penalties up to {pull}"] = partial(cut, side, pull)
@@ -71,9 +70,8 @@ def main() -> None:
     ]:
         cases[f"assignment, {rows} × {columns}, {kind}"] = partial(assignment, rows, columns, kind)
 
-    command = ["cargo", "bench", "--quiet", "--bench", "peer_worker", "--", "--serve"]
-    root, pipe = Path(__file__).resolve().parent.parent, subprocess.PIPE
-    with subprocess.Popen(command, cwd=root, stdin=pipe, stdout=pipe, text=True) as worker:
+    pipe = subprocess.PIPE
+    with subprocess.Popen([worker_path, "--serve"], stdin=pipe, stdout=pipe, text=True) as worker:
         assert worker.stdin is not None and worker.stdout is not None
         print("| Problem | Ours, µs | Peer, µs | Speed-up |\n|---|---|---|---|")
         for name, draw in cases.items():
@@ -87,7 +85,3 @@ def main() -> None:
                 times.append((1e6 * ours, 1e6 * theirs, theirs / ours))
             ours, theirs, ratio = map(statistics.median, zip(*times, strict=True))
             print(f"| {name} | {ours:.0f} | {theirs:.0f} | {ratio:.1f}× |", flush=True)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,0 +1,71 @@
+"""Runs structmin in turns with its peers, and prints median ratios, memory and quality.
+
+It builds the crate, and installs the peers into target/peers. A round takes about 15 minutes,
+nearly all of them the peers'.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+PEERS = ["python-crfsuite", "scikit-learn", "PyMaxflow", "scipy"]
+PARTS = ["defaults", "crf", "hinge", "multiclass", "oracles"]
+
+
+def enter_environment() -> None:
+    """Starts again in a Python that has the peers, unless this is it."""
+    home = ROOT / "target" / "peers"
+    if Path(sys.prefix).resolve() == home.resolve():
+        return
+    venv.create(home, with_pip=True)
+    python = home / "bin" / "python"
+    install = ["-m", "pip", "install", "--quiet", "--disable-pip-version-check", *PEERS]
+    subprocess.run([python, *install], check=True)
+    os.execv(python, [str(python), *sys.argv])
+
+
+def build() -> dict[str, Path]:
+    """The binary and the two workers, by name."""
+    targets = ["--bins", "--bench", "speed_worker", "--bench", "peer_worker"]
+    command = ["cargo", "build", "--release", "--message-format=json-render-diagnostics", *targets]
+    messages = map(json.loads, subprocess.check_output(command, cwd=ROOT).splitlines())
+    return {m["target"]["name"]: Path(m["executable"]) for m in messages if m.get("executable")}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python3 benches/speed", description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder that docs/data.md describes")
+    parser.add_argument("--rounds", type=int, default=3, help="turns of the slow peers")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    args = parser.parse_args()
+    if args.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    for name in ["conll2000/train.txt", "conll2000/test.txt", "ocr-letters/letter.data.gz"]:
+        if not (args.data / name).is_file():
+            parser.error(f"{args.data / name} is missing")
+    enter_environment()
+
+    import contests
+    import oracle_peers
+    from measure import HEADER, Bench
+
+    programs = build()
+    with tempfile.TemporaryDirectory() as folder:
+        bench = Bench(programs, args.data, Path(folder), args.rounds)
+        print(HEADER, flush=True)
+        for part in args.only:
+            if part != "oracles":
+                getattr(contests, part)(bench)
+        print("", *bench.notes, sep="\n")
+    if "oracles" in args.only:
+        print()
+        oracle_peers.compare(programs["peer_worker"])
+
+
+main()
