@@ -1,5 +1,7 @@
 //! Passes over whole weight vectors. They are bound by memory, so they use every core.
 
+use std::ops::Range;
+
 use ndarray::Array1;
 use rayon::prelude::*;
 
@@ -26,8 +28,46 @@ pub(crate) fn sized(buffer: &mut Array1<f64>, len: usize) -> &mut [f64] {
     slice_mut(buffer)
 }
 
+/// The most sums of one sweep.
+const SUMS: usize = 3;
+
+type Work<'a> = dyn Fn(usize, &mut [f64]) -> [f64; SUMS] + Sync + 'a;
+
+/// Not generic, so that rayon is compiled once and not for every solver of every problem.
+fn run(chunks: Vec<&mut [f64]>, work: &Work) -> [f64; SUMS] {
+    let sums: Vec<_> =
+        chunks.into_par_iter().enumerate().map(|(n, chunk)| work(n, chunk)).collect();
+    sums.into_iter().fold([0.0; SUMS], add)
+}
+
+fn resized<const N: usize, const M: usize>(sums: [f64; N]) -> [f64; M] {
+    const { assert!(N <= SUMS && M <= SUMS) };
+    std::array::from_fn(|k| sums.get(k).copied().unwrap_or(0.0))
+}
+
+/// Gives `work` each `len` entries of `target`, with their start. Returns the sums of its results.
+pub(crate) fn in_chunks<const N: usize>(
+    target: &mut [f64],
+    len: usize,
+    work: impl Fn(usize, &mut [f64]) -> [f64; N] + Sync,
+) -> [f64; N] {
+    resized(run(target.chunks_mut(len).collect(), &|n, chunk| resized(work(n * len, chunk))))
+}
+
+/// The sums of what `work` gives for each chunk of `0..len`.
+pub(crate) fn in_ranges<const N: usize>(
+    len: usize,
+    work: impl Fn(Range<usize>) -> [f64; N] + Sync,
+) -> [f64; N] {
+    let empty_chunks = (0..len.div_ceil(CHUNK)).map(|_| Default::default()).collect();
+    resized(run(empty_chunks, &|n, _| resized(work(n * CHUNK..len.min((n + 1) * CHUNK)))))
+}
+
 pub(crate) fn zero(target: &mut [f64]) {
-    target.par_chunks_mut(CHUNK).for_each(|chunk| chunk.fill(0.0));
+    in_chunks(target, CHUNK, |_, chunk| {
+        chunk.fill(0.0);
+        []
+    });
 }
 
 /// Makes `target` a copy of `source`.
@@ -37,8 +77,10 @@ pub(crate) fn copy(target: &mut Array1<f64>, source: &[f64]) {
 
 /// `target[i] = rule(target[i], source[i])`
 pub(crate) fn update(target: &mut [f64], source: &[f64], rule: impl Fn(f64, f64) -> f64 + Sync) {
-    target.par_chunks_mut(CHUNK).zip(source.par_chunks(CHUNK)).for_each(|(target, source)| {
-        target.iter_mut().zip(source).for_each(|(target, &source)| *target = rule(*target, source));
+    in_chunks(target, CHUNK, |start, target| {
+        let pairs = target.iter_mut().zip(&source[start..]);
+        pairs.for_each(|(target, &source)| *target = rule(*target, source));
+        []
     });
 }
 
@@ -48,19 +90,16 @@ pub(crate) fn sums<const N: usize>(
     b: &[f64],
     terms: impl Fn(f64, f64) -> [f64; N] + Sync,
 ) -> [f64; N] {
-    let chunks = a.par_chunks(CHUNK).zip(b.par_chunks(CHUNK));
-    let partial: Vec<_> = chunks
-        .map(|(a, b)| {
-            // Independent lanes let the additions overlap.
-            let ((a_lanes, a_rest), (b_lanes, b_rest)) = (a.as_chunks::<4>(), b.as_chunks::<4>());
-            let lanes = a_lanes.iter().zip(b_lanes).fold([[0.0; N]; 4], |sums, (a, b)| {
-                std::array::from_fn(|lane| add(sums[lane], terms(a[lane], b[lane])))
-            });
-            let rest = a_rest.iter().zip(b_rest).map(|(&a, &b)| terms(a, b));
-            lanes.into_iter().chain(rest).fold([0.0; N], add)
-        })
-        .collect();
-    partial.into_iter().fold([0.0; N], add)
+    in_ranges(a.len().min(b.len()), |range| {
+        // Independent lanes let the additions overlap.
+        let (a_lanes, a_rest) = a[range.clone()].as_chunks::<4>();
+        let (b_lanes, b_rest) = b[range].as_chunks::<4>();
+        let lanes = a_lanes.iter().zip(b_lanes).fold([[0.0; N]; 4], |sums, (a, b)| {
+            std::array::from_fn(|lane| add(sums[lane], terms(a[lane], b[lane])))
+        });
+        let rest = a_rest.iter().zip(b_rest).map(|(&a, &b)| terms(a, b));
+        lanes.into_iter().chain(rest).fold([0.0; N], add)
+    })
 }
 
 #[inline]

@@ -1,7 +1,6 @@
 //! The outer iteration that Catalyst and Casimir share, and that runs an inner solver on its own.
 
 use ndarray::Array1;
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::certificate::Certificate;
@@ -358,22 +357,19 @@ fn evaluate<P>(
 /// Whether the proximal step undid part of the extrapolation before it. This also catches momentum
 /// that only amplifies the inner solver's noise, which would otherwise never die down.
 fn turns_back(center: &[f64], weights: &[f64], previous: &[f64]) -> bool {
-    let chunks = center.par_chunks(sweep::CHUNK).zip(weights.par_chunks(sweep::CHUNK));
-    let products =
-        chunks.zip(previous.par_chunks(sweep::CHUNK)).map(|((center, weights), previous)| {
-            let terms = center.iter().zip(weights).zip(previous);
-            terms
-                .map(|((center, weight), previous)| (weight - center) * (center - previous))
-                .sum::<f64>()
-        });
-    products.collect::<Vec<_>>().iter().sum::<f64>() < 0.0
+    let [product] = sweep::in_ranges(center.len(), |range| {
+        let terms = center[range.clone()].iter().zip(&weights[range.clone()]).zip(&previous[range]);
+        [terms.map(|((center, weight), previous)| (weight - center) * (center - previous)).sum()]
+    });
+    product < 0.0
 }
 
 fn extrapolate(center: &mut [f64], weights: &[f64], previous: &[f64], beta: f64) {
-    let chunks = center.par_chunks_mut(sweep::CHUNK).zip(weights.par_chunks(sweep::CHUNK));
-    chunks.zip(previous.par_chunks(sweep::CHUNK)).for_each(|((center, weights), previous)| {
-        for ((center, weight), previous) in center.iter_mut().zip(weights).zip(previous) {
+    sweep::in_chunks(center, sweep::CHUNK, |start, center| {
+        let entries = center.iter_mut().zip(&weights[start..]).zip(&previous[start..]);
+        for ((center, weight), previous) in entries {
             *center = weight + beta * (weight - previous);
         }
+        []
     });
 }

@@ -4,7 +4,6 @@
 //! would have to suit the steepest. Rows are grouped by their factor, so that the lazy form of a
 //! step needs only a few numbers for each group.
 
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::kernels::RowScales;
@@ -119,22 +118,16 @@ impl RowSteps {
         [first, second]: [&[f64]; 2],
         rule: impl Fn(&mut f64, [f64; 2], usize) -> [f64; N] + Sync,
     ) -> [f64; N] {
-        let rows_at_once = sweep::CHUNK.div_ceil(width);
-        let chunks = target
-            .par_chunks_mut(rows_at_once * width)
-            .zip(self.group_of_row.par_chunks(rows_at_once));
-        let sums = chunks.enumerate().map(|(chunk, (target, groups))| {
-            let rows = (chunk * rows_at_once..).zip(target.chunks_mut(width).zip(groups));
-            let row_sums = rows.map(|(row, (target, &group))| {
+        sweep::in_chunks(target, sweep::CHUNK.next_multiple_of(width), |start, target| {
+            let rows = (start / width..).zip(target.chunks_mut(width));
+            let row_sums = rows.map(|(row, target)| {
+                let group = usize::from(self.group_of_row[row]);
                 let entries =
                     target.iter_mut().zip(first[row * width..].iter().zip(&second[row * width..]));
-                entries
-                    .map(|(out, (&a, &b))| rule(out, [a, b], group.into()))
-                    .fold([0.0; N], sweep::add)
+                entries.map(|(out, (&a, &b))| rule(out, [a, b], group)).fold([0.0; N], sweep::add)
             });
             row_sums.fold([0.0; N], sweep::add)
-        });
-        sums.collect::<Vec<_>>().into_iter().fold([0.0; N], sweep::add)
+        })
     }
 
     pub fn scales<'a>(&'a self, of_group: &'a [f64]) -> Option<RowScales<'a>> {
