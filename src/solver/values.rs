@@ -6,6 +6,10 @@ use serde::{Deserialize, Serialize};
 const CIRCLING_STEPS: u32 = 16;
 const CIRCLING_SHARE: f64 = 0.1;
 
+/// So is a run without a new lowest value in this many steps. A few examples for which the step is
+/// too long can hold it there, unseen by the inner solver's own probes.
+const IDLE_STEPS: u32 = 3;
+
 /// Whether `value` is too far above the `lowest` so far to be noise.
 pub(super) fn blows_up(value: f64, lowest: f64) -> bool {
     value > lowest + 2.0 * lowest.abs()
@@ -19,6 +23,8 @@ pub(super) struct Values {
     steps: u32,
     falls: f64,
     rises: f64,
+    /// Steps since the last new lowest value.
+    idle: u32,
 }
 
 impl Values {
@@ -29,15 +35,17 @@ impl Values {
     /// Takes in the next value, and the part of its change that is not the solver's doing.
     pub fn is_circling(&mut self, value: f64, shift: f64) -> bool {
         let change = value - self.last - shift;
+        self.idle = if value < self.lowest + shift.max(0.0) { 0 } else { self.idle + 1 };
         (self.last, self.lowest) = (value, self.lowest.min(value));
         self.falls += (-change).max(0.0);
         self.rises += change.max(0.0);
         self.steps += 1;
-        if self.steps < CIRCLING_STEPS {
+        let is_idle = self.idle >= IDLE_STEPS;
+        if self.steps < CIRCLING_STEPS && !is_idle {
             return false;
         }
-        let is_circling = self.falls - self.rises < CIRCLING_SHARE * self.rises;
-        (self.steps, self.falls, self.rises) = (0, 0.0, 0.0);
+        let is_circling = is_idle || self.falls - self.rises < CIRCLING_SHARE * self.rises;
+        (self.steps, self.idle, self.falls, self.rises) = (0, 0, 0.0, 0.0);
         is_circling
     }
 }

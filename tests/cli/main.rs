@@ -4,6 +4,7 @@ mod apply;
 mod calibrate;
 mod compare;
 mod daily;
+mod released;
 mod resume;
 mod shell;
 mod tables;

@@ -221,3 +221,16 @@ fn the_check_names_the_faulty_method() {
         );
     }
 }
+
+#[test]
+fn a_network_of_version_1_scores_as_it_did() {
+    let bytes = include_bytes!("../fixtures/version-1.network");
+    let (network, weights) = Network::from_bytes(bytes).unwrap();
+    let (input, mut scores) = (Array2::from_shape_fn((1, 8), |(_, j)| j as f64 / 4.0), [0.0; 3]);
+    network.scores(&weights, &input, &mut scores).unwrap();
+    for (score, known) in
+        scores.iter().zip([0.31869588046530073, 0.5223724809741654, 0.15425144988758405])
+    {
+        assert!((score - known).abs() < 1e-12, "{scores:?}");
+    }
+}
