@@ -58,6 +58,10 @@ fn in_turns(rounds: usize, threads: &[usize], mut jobs: Vec<(&str, Job)>) -> Res
     Ok(json!(seconds))
 }
 
+fn consume<T, E: Into<Fault>>(result: Result<T, E>) -> Result<(), Fault> {
+    black_box(result).map(drop).map_err(Into::into)
+}
+
 /// Parses, extracts, tags and writes.
 fn tag_text<'a>(model: &'a Predictor, data: &Path) -> Result<Job<'a>, Fault> {
     let (text, mut out) = (Arc::<[u8]>::from(std::fs::read(data)?), Vec::new());
@@ -77,8 +81,8 @@ fn tag(model: &Predictor, data: &Path, peer_model: &Path) -> Result<Value, Fault
     let sequences: Vec<Vec<Vec<crfs::Attribute>>> = sentences.iter().map(sequence).collect();
     let peer_model = crfs::Model::new(&bytes)?;
     let peer = peer_model.tagger()?;
-    let ours = || sentences.iter().try_for_each(|s| Ok(drop(black_box(model.predict(s)?))));
-    let theirs = || sequences.iter().try_for_each(|s| Ok(drop(black_box(peer.tag(s)?))));
+    let ours = || sentences.iter().try_for_each(|one| consume(model.predict(one)));
+    let theirs = || sequences.iter().try_for_each(|one| consume(peer.tag(one)));
     let jobs: Vec<(_, Job)> = vec![
         ("columns", Box::new(ours)),
         ("text", tag_text(model, data)?),

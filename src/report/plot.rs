@@ -150,12 +150,19 @@ impl Panel {
             .x_desc(&across.title)
             .y_desc(&up.title)
             .draw()?;
-        for ((name, _), line) in self.lines.iter().zip(&lines) {
+        let is_near = |(a, b): (&(f64, f64), &(f64, f64))| {
+            a.0 == b.0 && (a.1 - b.1).abs() < 1e-3 * y_unit * (y_range.end - y_range.start)
+        };
+        for (place, ((name, _), line)) in self.lines.iter().zip(&lines).enumerate() {
+            // A line that later ones cover is drawn wider, so that it shows beside them.
+            let covers =
+                |other: &&Vec<_>| other.len() == line.len() && line.iter().zip(*other).all(is_near);
+            let width = 2 + 3 * lines[place + 1..].iter().filter(covers).take(3).count() as u32;
             let (color, points) =
                 (color(names, name), line.iter().map(|(x, y)| (x / x_unit, y / y_unit)));
             let dots = if line.len() == 1 { 3 } else { 0 };
             chart.draw_series(
-                LineSeries::new(points, color.filled().stroke_width(2)).point_size(dots),
+                LineSeries::new(points, color.filled().stroke_width(width)).point_size(dots),
             )?;
         }
         Ok(())

@@ -291,6 +291,15 @@ impl OuterLoop {
         self.momentum = Momentum::default();
     }
 
+    fn certify<P>(
+        &mut self,
+        inner: &impl InnerSolver<P>,
+        problem: &P,
+        state: &mut TrainState,
+    ) -> Result<()> {
+        self.certificate.add(inner.minorant(), inner.lambda(problem), inner.bounds(problem), state)
+    }
+
     /// Starts a run on a problem that stays the same.
     pub fn begin_fixed<P>(
         &mut self,
@@ -302,12 +311,7 @@ impl OuterLoop {
         state.check_tolerance(inner.lambda(problem) > 0.0)?;
         let evaluation = self.begin(inner, problem, start, state)?;
         self.record(evaluation.objective, state)?;
-        self.certificate.add(
-            inner.minorant(),
-            inner.lambda(problem),
-            inner.bounds(problem),
-            state,
-        )?;
+        self.certify(inner, problem, state)?;
         self.plan(inner, state);
         state.check_tolerance(state.lower_bound().is_some())
     }
@@ -325,12 +329,7 @@ impl OuterLoop {
             if let Some(evaluation) = outcome.evaluation {
                 self.record(evaluation.objective, state)?;
             }
-            self.certificate.add(
-                inner.minorant(),
-                inner.lambda(problem),
-                inner.bounds(problem),
-                state,
-            )?;
+            self.certify(inner, problem, state)?;
             is_due = outcome.evaluation.is_none() && self.pacing.is_due(outcome.guess, state);
         }
         if is_due {
