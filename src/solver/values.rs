@@ -23,29 +23,30 @@ pub(super) struct Values {
     steps: u32,
     falls: f64,
     rises: f64,
-    /// Steps since the last new lowest value.
-    idle: u32,
+    /// Steps since the last new lowest value, unless the problem has changed and values do not compare.
+    idle: Option<u32>,
 }
 
 impl Values {
     pub fn new(value: f64) -> Self {
-        Self { last: value, lowest: value, ..Self::default() }
+        Self { last: value, lowest: value, idle: Some(0), ..Self::default() }
     }
 
     /// Takes in the next value, and the part of its change that is not the solver's doing.
     pub fn is_circling(&mut self, value: f64, shift: f64) -> bool {
         let change = value - self.last - shift;
-        self.idle = if value < self.lowest + shift.max(0.0) { 0 } else { self.idle + 1 };
+        let count = |idle: u32| if value < self.lowest { 0 } else { idle.saturating_add(1) };
+        self.idle = self.idle.filter(|_| shift == 0.0).map(count);
         (self.last, self.lowest) = (value, self.lowest.min(value));
         self.falls += (-change).max(0.0);
         self.rises += change.max(0.0);
         self.steps += 1;
-        let is_idle = self.idle >= IDLE_STEPS;
+        let is_idle = self.idle == Some(IDLE_STEPS);
         if self.steps < CIRCLING_STEPS && !is_idle {
             return false;
         }
         let is_circling = is_idle || self.falls - self.rises < CIRCLING_SHARE * self.rises;
-        (self.steps, self.idle, self.falls, self.rises) = (0, 0, 0.0, 0.0);
+        (self.steps, self.falls, self.rises) = (0, 0.0, 0.0);
         is_circling
     }
 }
