@@ -170,29 +170,37 @@ impl Extractor {
         let (spans, first) = (&self.spans[token * self.spans_per_token..], names.len());
         // A block may spill zeros into the next key, so the last has a spare one behind it.
         names.keys.resize(first + self.recipes.len() + 1, Key::default());
-        for (place, recipe) in (first..).zip(self.recipes.iter()) {
-            let room = names.keys[place..place + 2].as_flattened_mut();
-            if self.write_key(recipe, spans, room).is_none() {
-                let views = recipe.views.iter().map(|&view| &self.text[spans[view].clone()]);
-                let name = recipe.start.clone() + &Vec::from_iter(views).join("|");
-                names.keys[place] = names.adopt(&name);
+        let (text, keys) = (self.text.as_bytes(), &mut names.keys[first..]);
+        // Long names wait, so that this loop can hold on to the keys.
+        let mut long = Vec::new();
+        for (index, recipe) in self.recipes.iter().enumerate() {
+            if recipe.write_key(text, spans, keys[index..index + 2].as_flattened_mut()).is_none() {
+                long.push(index);
             }
         }
         names.keys.pop();
+        for index in long {
+            let Recipe { start, views, .. } = &self.recipes[index];
+            let views = views.iter().map(|&view| &self.text[spans[view].clone()]);
+            names.keys[first + index] =
+                names.adopt(&(start.clone() + &Vec::from_iter(views).join("|")));
+        }
     }
+}
 
+impl Recipe {
     /// Fails if the name or one of its views is long.
     #[inline(always)]
-    fn write_key(&self, recipe: &Recipe, spans: &[Range<usize>], room: &mut [u8]) -> Option<()> {
-        room[..=SHORT].copy_from_slice(&recipe.padded);
-        let mut len = recipe.start.len();
-        for (position, &view) in recipe.views.iter().enumerate() {
+    fn write_key(&self, text: &[u8], spans: &[Range<usize>], room: &mut [u8]) -> Option<()> {
+        room[..=SHORT].copy_from_slice(&self.padded);
+        let mut len = self.start.len();
+        for (position, &view) in self.views.iter().enumerate() {
             if position > 0 {
                 *room.get_mut(len)? = b'|';
                 len += 1;
             }
             let Range { start, end } = *spans.get(view)?;
-            let block = u128::from_le_bytes(*self.text.as_bytes().get(start..)?.first_chunk()?);
+            let block = u128::from_le_bytes(*text.get(start..)?.first_chunk()?);
             *room.get_mut(len..)?.first_chunk_mut()? =
                 (block & MASKS.get(end - start)?).to_le_bytes();
             len += end - start;

@@ -8,7 +8,7 @@ use std::hash::BuildHasher;
 use foldhash::fast::RandomState;
 
 use super::names::{Key, Names, is_long, key_of};
-use crate::kernels::{filled, prefetch};
+use crate::kernels::{filled, prefetch, with_room};
 
 /// The number of no name.
 pub(crate) const UNKNOWN: u32 = u32::MAX;
@@ -43,9 +43,10 @@ fn slots_for(names: usize) -> usize {
 
 impl Vocabulary {
     fn with_capacity(names: usize) -> Self {
-        let slots = filled(FREE, slots_for(names));
+        // A model is asked for many names that it lacks, and those probe far in a crowded table.
+        let slots = filled(FREE, slots_for(2 * names));
         let mut list = Names::default();
-        list.keys.reserve_exact(names);
+        list.keys = with_room(names);
         Self { names: list, slots, hasher: RandomState::default() }
     }
 

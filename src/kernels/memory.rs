@@ -23,9 +23,15 @@ pub(crate) fn zeros(len: usize) -> Vec<f64> {
 
 /// As [`zeros`], for any value.
 pub(crate) fn filled<T: Clone>(value: T, len: usize) -> Vec<T> {
-    let mut vector = Vec::with_capacity(len);
-    prefer_huge_pages(vector.spare_capacity_mut());
+    let mut vector = with_room(len);
     vector.resize(len, value);
+    vector
+}
+
+/// As [`zeros`], for values that are yet to be pushed.
+pub(crate) fn with_room<T>(capacity: usize) -> Vec<T> {
+    let mut vector = Vec::with_capacity(capacity);
+    prefer_huge_pages(vector.spare_capacity_mut());
     vector
 }
 

@@ -12,7 +12,7 @@ use fearless_simd::Level;
 
 pub(crate) use columns::LINE;
 pub(crate) use exp::EXP_FLOOR;
-pub(crate) use memory::{filled, prefetch, zeros};
+pub(crate) use memory::{filled, prefetch, with_room, zeros};
 pub(crate) use sparse::{Features, RowScales, Rows, Selection};
 
 /// The kernels for one instruction set.
