@@ -1,35 +1,72 @@
 //! Checkpoints of format version 1, which every later release must resume. Never write them anew.
+//!
+//! The first release saved `version-1-NAME.checkpoint` early in each run below, and resumed it to
+//! `version-1-NAME.model`. All of their data is generated.
 
+use std::fs;
 use std::path::Path;
+
+use approx::assert_relative_eq;
+use structmin::task::Predictor;
 
 use crate::shell::{Shell, number};
 
-/// Each file is from `train version-1.data --lambda 0.01 --passes 9` with these options.
-const RUNS: [(&str, &str); 7] = [
-    ("dual", "--dev data"),
-    ("bcfw", "--solver bcfw"),
-    ("casimir", "--solver casimir"),
-    ("sgd", "--solver sgd"),
-    ("log", "--loss log"),
-    ("svrg", "--loss entropy --solver svrg"),
-    ("lbfgs", "--loss log --solver lbfgs"),
+/// A processor without fused multiply-add rounds otherwise. On the same kind, the bits are equal.
+const ROUNDING: f64 = 1e-9;
+
+const RUNS: [(&str, &str); 13] = [
+    ("dual", "version-1.data --lambda 0.01 --dev version-1.data"),
+    ("bcfw", "version-1.data --lambda 0.01 --solver bcfw"),
+    ("casimir", "version-1.data --lambda 0.01 --solver casimir"),
+    ("sgd", "version-1.data --lambda 0.01 --solver sgd"),
+    ("log", "version-1.data --lambda 0.01 --loss log"),
+    ("svrg", "version-1.data --lambda 0.01 --loss entropy --solver svrg"),
+    ("lbfgs", "version-1.data --lambda 0.01 --loss log --solver lbfgs"),
+    ("casimir-plain", "version-1.data --lambda 0.01 --solver casimir-plain --seed 7"),
+    (
+        "casimir-entropy",
+        "version-1.data --lambda 0.01 --solver casimir-const --smoothing entropy --mu 0.5",
+    ),
+    ("table", "version-1-table.csv --costs ordinal --class-weights 1=2,3=0.5 --top-k 2"),
+    ("sets", "version-1-sets.svm --solver pegasos"),
+    (
+        "template",
+        "version-1-words.conll --template version-1.template --loss l2 --class-weights balanced",
+    ),
+    ("defaults", "version-1-words.conll"),
 ];
 
+fn assert_same(name: &str, found: &Predictor, released: &Predictor) {
+    let (ours, theirs) = (found.training(), released.training());
+    assert_eq!((ours.oracle_calls, ours.stop), (theirs.oracle_calls, theirs.stop), "{name}");
+    assert_relative_eq!(ours.objective, theirs.objective, epsilon = ROUNDING);
+    assert_relative_eq!(ours.lower_bound.unwrap(), theirs.lower_bound.unwrap(), epsilon = ROUNDING);
+    let [ours, theirs] = [found, released]
+        .map(|model| Vec::from_iter(model.weights().filter(|w| w.value.abs() > ROUNDING)));
+    assert_eq!(ours.len(), theirs.len(), "{name}");
+    for (a, b) in ours.iter().zip(theirs) {
+        assert_eq!((a.attribute, a.previous, a.label), (b.attribute, b.previous, b.label));
+        assert_relative_eq!(a.value, b.value, epsilon = ROUNDING);
+    }
+}
+
 #[test]
-fn checkpoints_of_version_1_resume() {
+fn checkpoints_of_version_1_resume_to_the_released_models() {
     let shell = Shell::new();
-    let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");
-    std::fs::copy(fixtures.join("version-1.data"), shell.path("data")).unwrap();
-    for (name, options) in RUNS {
-        let saved = std::fs::read(fixtures.join(format!("version-1-{name}.checkpoint"))).unwrap();
-        let train = |more: &str| {
-            shell.write("run", &saved);
-            shell.json(&format!("train data -o m --lambda 0.01 {options} {more}"))
+    for file in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures")).unwrap()
+    {
+        let file = file.unwrap();
+        shell.write(file.file_name().to_str().unwrap(), fs::read(file.path()).unwrap());
+    }
+    for (name, arguments) in RUNS {
+        let resume = |budget: &str| {
+            shell.write("run", shell.read(&format!("version-1-{name}.checkpoint")));
+            shell.json(&format!("train {arguments} -o m --checkpoint run --resume{budget}"))
         };
-        let resumed = |passes| train(&format!("--checkpoint run --resume --passes {passes}"));
-        assert!(number(&resumed(1), "oracle_passes") > 3.0, "{name} started afresh");
-        let [continued, unbroken] =
-            [resumed(300), train("--passes 300")].map(|run| number(&run, "objective"));
-        assert!((continued / unbroken - 1.0).abs() < 0.05, "{name}: {continued}, {unbroken}");
+        assert!(number(&resume(" --passes 1"), "oracle_passes") > 3.0, "{name} started afresh");
+        resume(if name == "defaults" { "" } else { " --passes 40" });
+        let [found, released] = ["m".into(), format!("version-1-{name}.model")]
+            .map(|file: String| Predictor::load(shell.path(&file)).unwrap());
+        assert_same(name, &found, &released);
     }
 }

@@ -14,5 +14,6 @@ mod optima;
 #[cfg(feature = "plot")]
 mod plots;
 mod prox_linear;
+mod released;
 mod risk;
 mod solvers;

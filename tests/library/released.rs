@@ -1,0 +1,121 @@
+//! Checkpoints of format version 1 from the solvers that only the library has. Never write them anew.
+//!
+//! The first release saved `version-1-NAME.checkpoint` early in each run below.
+//! `version-1-resumed.json` has the objective, bound, passes and weights that it resumed each to.
+
+use std::path::{Path, PathBuf};
+
+use approx::assert_relative_eq;
+use argmin::core::{Executor, State};
+use ndarray::{Array1, Array2, array};
+use structmin::loss::{EntropySmoothing, Hinge, LogLoss};
+use structmin::model::{Activation, Network, SparseLinear};
+use structmin::oracle::{Candidates, Chain};
+use structmin::problem::{Bounds, Example, FiniteSum, Risk};
+use structmin::solver::*;
+use structmin::{Result, SparseRows};
+
+use crate::common::{ChainRisk, around_casimir};
+use crate::family::{AnySolver, lbfgs};
+
+/// A processor without fused multiply-add rounds otherwise. On the same kind, the bits are equal.
+const ROUNDING: f64 = 1e-9;
+
+pub const BUDGET: f64 = 70.0;
+const LAMBDA: f64 = 0.01;
+
+pub fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/fixtures/version-1-{name}"))
+}
+
+/// Numbers in [−1, 1] that no release of a random generator can change.
+fn noise(index: usize) -> f64 {
+    (index * index * 7919 % 1009) as f64 / 504.0 - 1.0
+}
+
+fn chains() -> ChainRisk {
+    let example = |index: usize| {
+        let truth = Vec::from_iter((0..1 + index % 3).map(|item| (index + item * item) % 3));
+        let mut rows = SparseRows::new();
+        for (item, label) in truth.iter().enumerate() {
+            let [hint, other] = [0, 1].map(|k| noise(7 * index + 2 * item + k));
+            rows.push_row([(*label, 0.5 + hint), ((index + item) % 4, other)]).unwrap();
+        }
+        Example::new(rows, Chain::new(truth.len(), 3).unwrap(), truth)
+    };
+    let model = SparseLinear::new(4, 3).unwrap().with_shared_parts(9).unwrap();
+    Risk::new(model, (0..10).map(example).collect(), Hinge, LAMBDA).unwrap()
+}
+
+fn quadrants() -> Result<Risk<Network, Candidates, Hinge>> {
+    let network = Network::new(1, 1, 2)?.dense(4)?.activation(Activation::Tanh).dense(2)?;
+    let example = |index: usize| -> Result<Example<Array2<f64>, Candidates>> {
+        let [x, y] = [noise(2 * index + 1), noise(2 * index + 2)];
+        Ok(Example::new(array![[x, y]], Candidates::new(2)?, usize::from(x * y > 0.0)))
+    };
+    Risk::new(network, (0..10).map(example).collect::<Result<_>>()?, Hinge, LAMBDA)
+}
+
+/// A test of one saved run.
+pub trait Visit {
+    fn visit<P: FiniteSum + Clone>(&mut self, name: &str, problem: &P, solver: impl AnySolver<P>);
+}
+
+pub fn saved_runs(test: &mut impl Visit) -> Result<()> {
+    let (hinge, deep) = (chains(), quadrants()?);
+    let bounded = hinge.clone().with_bounds(Bounds::new().with_limit(12..16, 0.0, 0.2)?)?;
+    let (log, bounded_log) = (hinge.with_loss(LogLoss), bounded.with_loss(LogLoss));
+    let dual = Catalyst::new(WorkingSet::max_only());
+    let extrapolated = Catalyst::new(Svrg::new()).with_warm_start(WarmStart::Extrapolated);
+    let constant = Sgd::new().with_step(0.1)?.with_step_rule(StepRule::Constant);
+    let around_lbfgs = Catalyst::new(Stock::new(lbfgs()).with_lambda(LAMBDA)?.with_iterations(2)?);
+
+    test.visit("prox-linear", &deep, around_casimir().with_warm_up(3.0)?);
+    test.visit("prox-linear-dual", &deep, ProxLinear::new(dual).with_gamma(0.5)?);
+    test.visit("working-set", &bounded, WorkingSet::new());
+    test.visit("bounded-bcfw", &bounded, Bcfw::new());
+    test.visit("bounded-sgd", &bounded, constant.with_averaging(Averaging::Uniform));
+    test.visit("published", &hinge, Casimir::plain(EntropySmoothing));
+    test.visit("extrapolated", &bounded_log, extrapolated.with_inner_stop(InnerStop::Rounds(2))?);
+    test.visit("forgetful", &log, Svrg::new().with_gradient_memory(0));
+    test.visit("catalyst-lbfgs", &log, around_lbfgs);
+    Ok(())
+}
+
+/// Goes on from the checkpoint at `path`, which it replaces.
+pub fn resume<P: FiniteSum + Clone>(
+    problem: &P,
+    solver: impl AnySolver<P>,
+    path: &Path,
+    limits: impl Fn(TrainState) -> TrainState,
+) -> Result<TrainState> {
+    let file = CheckpointFile::new(path, problem)?.resuming(&limits);
+    // With these weights a run that started afresh would fail.
+    let executor = Executor::new(problem.clone(), solver).checkpointing(file);
+    Ok(executor.configure(|state| limits(state.param(Array1::zeros(1)))).run()?.state)
+}
+
+struct ReachesTheReleasedResult(serde_json::Value);
+
+impl Visit for ReachesTheReleasedResult {
+    fn visit<P: FiniteSum + Clone>(&mut self, name: &str, problem: &P, solver: impl AnySolver<P>) {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join(name);
+        std::fs::write(&path, std::fs::read(fixture(&format!("{name}.checkpoint"))).unwrap())
+            .unwrap();
+        let state = resume(problem, solver, &path, |state| state.max_passes(BUDGET)).expect(name);
+        let (objective, bound, passes, weights): (f64, Option<f64>, f64, Vec<f64>) =
+            serde_json::from_value(self.0[name].take()).expect(name);
+        assert_relative_eq!(state.get_best_cost(), objective, epsilon = ROUNDING);
+        let [found, bound] = [state.lower_bound(), bound].map(|bound| bound.unwrap_or(f64::MIN));
+        assert_relative_eq!(found, bound, epsilon = ROUNDING);
+        assert_relative_eq!(state.passes(), passes, epsilon = ROUNDING);
+        assert_relative_eq!(state.into_best_param().unwrap(), Array1::from(weights), epsilon = ROUNDING);
+    }
+}
+
+#[test]
+fn checkpoints_of_version_1_resume_to_the_released_results() {
+    let results = serde_json::from_slice(&std::fs::read(fixture("resumed.json")).unwrap());
+    saved_runs(&mut ReachesTheReleasedResult(results.unwrap())).unwrap();
+}
