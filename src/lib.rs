@@ -18,33 +18,28 @@
 //! The default feature `cli` builds the `structmin` binary; a library user can turn it off, and keep
 //! `calibration`, or `plot` for SVG plots. `lapack` does calibration's linear algebra in OpenBLAS.
 
-mod atomic_file;
 #[cfg(feature = "calibration")]
 pub mod calibration;
 mod check;
 pub mod data;
-mod design;
-mod envelope;
 mod error;
-mod kernels;
+mod file;
 pub mod loss;
 pub mod model;
 mod named_enum;
 pub mod oracle;
-mod packed;
 mod parts;
 pub mod problem;
 pub mod report;
 mod scratch;
 pub mod solver;
-mod sparse_rows;
-mod sweep;
 pub mod task;
+mod weights;
 
-pub use design::Design;
 pub use error::{Error, Result};
 pub use parts::Parts;
-pub use sparse_rows::SparseRows;
+pub use weights::design::Design;
+pub use weights::sparse_rows::SparseRows;
 // Their types are part of this API, so a user needs these very versions.
 pub use {argmin, ndarray};
 

@@ -8,7 +8,7 @@ use std::hash::BuildHasher;
 use foldhash::fast::RandomState;
 
 use super::names::{Key, Names, is_long, key_of};
-use crate::kernels::{filled, prefetch, with_room};
+use crate::weights::kernels::{filled, prefetch, with_room};
 
 /// The number of no name.
 pub(crate) const UNKNOWN: u32 = u32::MAX;

@@ -3,7 +3,7 @@
 use ndarray::Array2;
 
 use super::{Differentiable, ScoreModel};
-use crate::design::Shape;
+use crate::weights::shape::Shape;
 use crate::{Design, Error, Result, SparseRows, check};
 
 /// Scores each item of an example as its sparse features times a weight matrix.

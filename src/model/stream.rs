@@ -38,7 +38,7 @@ pub struct FeatureModel {
 impl FeatureModel {
     /// W = 0, for inputs of `features` numbers.
     pub fn new(features: usize, scores: usize) -> Result<Self> {
-        crate::design::Shape::new(features, scores, 0)?;
+        crate::weights::shape::Shape::new(features, scores, 0)?;
         Ok(Self { weights: Array2::zeros((scores, features)) })
     }
 

@@ -2,7 +2,7 @@
 
 use ndarray::ArcArray2;
 
-use crate::kernels::Kernels;
+use crate::weights::kernels::Kernels;
 use crate::{Error, Result, check};
 
 /// No sum of scores below this overflows.

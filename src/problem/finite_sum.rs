@@ -1,9 +1,10 @@
 //! The traits through which solvers see a problem.
 
-use super::full_pass::{self, PassMemory};
-use super::{Bounds, NO_BOUNDS};
-use crate::design::Shape;
+use super::full_pass::PassMemory;
+use super::{Bounds, full_pass};
 use crate::loss::LossValue;
+use crate::weights::bounds::NO_BOUNDS;
+use crate::weights::shape::Shape;
 use crate::{Design, Error, Result, check, scratch};
 
 /// An objective F(w) = (1/n) Σ fᵢ(w) + (λ/2)‖w‖².

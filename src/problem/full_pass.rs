@@ -14,7 +14,8 @@ use serde::{Deserialize, Serialize};
 use super::Terms;
 use super::shards::Shards;
 use crate::loss::LossValue;
-use crate::{Design, Result, check, scratch, sweep};
+use crate::weights::sweep;
+use crate::{Design, Result, check, scratch};
 
 /// Examples are mapped in batches of about this many parts, to bound the memory of a pass.
 const BATCH_PARTS: usize = 1 << 20;
@@ -53,7 +54,7 @@ impl PassMemory {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct PartGradient {
     blocks: Vec<usize>,
-    #[serde(with = "crate::packed")]
+    #[serde(with = "crate::file::packed")]
     values: Vec<f64>,
 }
 

@@ -7,7 +7,6 @@
 //!
 //! A [`Stream`] is the other kind of problem: a population risk, with a fresh sample at each step.
 
-mod bounds;
 mod calls;
 mod dual_blocks;
 mod example;
@@ -19,7 +18,7 @@ mod risk;
 mod shards;
 mod stream;
 
-pub use bounds::Bounds;
+pub use crate::weights::bounds::Bounds;
 pub use calls::OracleCalls;
 pub use dual_blocks::{DualBlocks, MaxOnly, Planes, TopK};
 pub use example::Example;
@@ -31,7 +30,6 @@ pub use risk::Risk;
 pub use stream::{SampleStream, Stream};
 
 pub(crate) use crate::loss::LossValue;
-pub(crate) use bounds::NO_BOUNDS;
 pub(crate) use calls::CallCounter;
 pub(crate) use dual_blocks::{Entry, Plane};
 pub(crate) use finite_sum::Terms;

@@ -5,7 +5,8 @@ use std::path::Path;
 use plotters::coord::Shift;
 use plotters::prelude::*;
 
-use crate::{Error, Result, atomic_file};
+use crate::file::atomic_file;
+use crate::{Error, Result};
 
 const PANEL_SIZE: (u32, u32) = (425, 460);
 const FONT: (&str, u32) = ("sans-serif", 16);

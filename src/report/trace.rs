@@ -4,7 +4,8 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::{OnProgress, Progress};
-use crate::{Error, Result, atomic_file};
+use crate::file::atomic_file;
+use crate::{Error, Result};
 
 /// The [`Progress`] of every iteration of a run. Clones share the record, so one can go to the
 /// executor, which keeps its observers.

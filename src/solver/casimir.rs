@@ -12,7 +12,8 @@ use super::{
     TrainState, WarmStart,
 };
 use crate::problem::{Smoothable, Terms};
-use crate::{Result, check, sweep};
+use crate::weights::sweep;
+use crate::{Result, check};
 
 /// Casimir: minimises the non-smooth hinge objective by running [`Catalyst`](super::Catalyst) on
 /// smoothed versions of it.

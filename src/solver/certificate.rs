@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use super::TrainState;
 use crate::problem::Bounds;
-use crate::{Result, check, sweep};
+use crate::weights::sweep;
+use crate::{Result, check};
 
 /// What rounding may have added to a sum of terms whose sizes add up to `size`. Far from the
 /// optimum the terms of a bound are huge and cancel, so this is taken off.
@@ -57,7 +58,7 @@ impl<'a> Minorant<'a> {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Certificate {
     offset: Option<f64>,
-    #[serde(with = "crate::packed")]
+    #[serde(with = "crate::file::packed")]
     slope: Array1<f64>,
 }
 

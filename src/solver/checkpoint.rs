@@ -11,9 +11,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::TrainState;
-use crate::envelope::Envelope;
+use crate::file::atomic_file;
+use crate::file::envelope::Envelope;
 use crate::problem::{CallCounter, FiniteSum, OracleCalls, Terms};
-use crate::{Error, Result, atomic_file};
+use crate::{Error, Result};
 
 const ENVELOPE: Envelope =
     Envelope { magic: b"structmin-run\0\r\n", version: 1, noun: "checkpoint" };

@@ -5,8 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Minorant;
 use super::certificate::rounding;
+use crate::Result;
 use crate::problem::{FiniteSum, LossValue, PassMemory};
-use crate::{Result, sweep};
+use crate::weights::sweep;
 
 /// The value of F at a point.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -51,7 +52,7 @@ pub(super) fn penalty(lambda: f64, weights: &[f64]) -> f64 {
 /// The tangent plane of the mean loss at the point that was evaluated last.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Tangent {
-    #[serde(with = "crate::packed")]
+    #[serde(with = "crate::file::packed")]
     pub gradient: Array1<f64>,
     pub memory: PassMemory,
     /// `None` unless the problem is convex.

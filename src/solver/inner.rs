@@ -2,7 +2,8 @@
 
 use super::{Budget, Evaluation, Minorant};
 use crate::Result;
-use crate::problem::{Bounds, NO_BOUNDS, Proximal};
+use crate::problem::{Bounds, Proximal};
+use crate::weights::bounds::NO_BOUNDS;
 
 /// A solver of Catalyst's subproblems F(w) + (κ/2)‖w − z‖², for problems F of type `P`.
 ///

@@ -13,8 +13,9 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::row_steps::RowSteps;
+use crate::Design;
 use crate::problem::Bounds;
-use crate::{Design, sweep};
+use crate::weights::sweep;
 
 /// Below this, u and b·v cancel so much that the average would lose its digits.
 const MIN_SCALE: f64 = 1e-4;
@@ -25,10 +26,10 @@ pub(super) struct LazyIterate {
     width: usize,
     bounded_rows: Vec<usize>,
     /// v
-    #[serde(with = "crate::packed")]
+    #[serde(with = "crate::file::packed")]
     moving: Array1<f64>,
     /// u
-    #[serde(with = "crate::packed")]
+    #[serde(with = "crate::file::packed")]
     settled_sum: Array1<f64>,
     /// s, a, b and c, for each group.
     scale: Vec<f64>,

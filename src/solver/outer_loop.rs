@@ -9,7 +9,8 @@ use super::pacing::Pacing;
 use super::values::{Values, blows_up};
 use super::{Evaluation, InnerSolver, InnerStop, TrainState, WarmStart};
 use crate::problem::Proximal;
-use crate::{Result, check, sweep};
+use crate::weights::sweep;
+use crate::{Result, check};
 
 /// A subproblem that is still not accurate after this many rounds is left as it is.
 const MAX_ROUNDS: usize = 100;
@@ -65,13 +66,13 @@ pub(super) struct OuterLoop {
     kappa: f64,
     momentum: Momentum,
     /// z
-    #[serde(with = "crate::packed")]
+    #[serde(with = "crate::file::packed")]
     center: Array1<f64>,
     /// Kept only for the extrapolated warm start.
-    #[serde(with = "crate::packed")]
+    #[serde(with = "crate::file::packed")]
     previous_center: Array1<f64>,
     /// The newest iterate, until it is recorded in the state.
-    #[serde(with = "crate::packed::optional")]
+    #[serde(with = "crate::file::packed::optional")]
     latest: Option<Array1<f64>>,
     #[serde(skip)]
     spare: Array1<f64>,

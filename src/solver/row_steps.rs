@@ -6,9 +6,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::kernels::RowScales;
+use crate::Result;
 use crate::problem::Terms;
-use crate::{Result, sweep};
+use crate::weights::kernels::RowScales;
+use crate::weights::sweep;
 
 /// A feature's step starts to shrink once it occurs about this often.
 const FREQUENT: f64 = 30.0;

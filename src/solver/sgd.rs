@@ -11,7 +11,8 @@ use super::state::unwrap_problem;
 use super::stepper::{Stepper, step_limit};
 use super::{Budget, Evaluation, NextSubproblem, Subsolver, TrainState, first_step};
 use crate::problem::{FiniteSum, Terms};
-use crate::{Result, check, sweep};
+use crate::weights::sweep;
+use crate::{Result, check};
 
 /// How the step of [`Sgd`] changes with the number t of steps taken.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -12,7 +12,8 @@ use super::limits::Limits;
 use super::stall::Stall;
 use super::values::blows_up;
 use super::{Budget, Interrupt, Stop};
-use crate::{Error, Result, check, sweep};
+use crate::weights::sweep;
+use crate::{Error, Result, check};
 
 /// A relative gap that is no more than rounding.
 const CLOSED_GAP: f64 = 1e-12;
@@ -28,10 +29,10 @@ const CLOSED_GAP: f64 = 1e-12;
 /// evaluations and the search for a step size.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TrainState {
-    #[serde(with = "crate::packed::optional")]
+    #[serde(with = "crate::file::packed::optional")]
     param: Option<Array1<f64>>,
     /// `None` while `param` is the best.
-    #[serde(with = "crate::packed::optional")]
+    #[serde(with = "crate::file::packed::optional")]
     best_param: Option<Array1<f64>>,
     cost: f64,
     best_cost: f64,

@@ -91,10 +91,10 @@ where
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Point {
-    #[serde(with = "crate::packed")]
+    #[serde(with = "crate::file::packed")]
     weights: Array1<f64>,
     cost: f64,
-    #[serde(with = "crate::packed")]
+    #[serde(with = "crate::file::packed")]
     gradient: Array1<f64>,
 }
 

@@ -14,7 +14,8 @@ use super::{
     first_step,
 };
 use crate::problem::{Bounds, FiniteSum, Proximal, Terms};
-use crate::{Result, check, scratch, sweep};
+use crate::weights::sweep;
+use crate::{Result, check, scratch};
 
 /// Past this, the anchor's gradients are recomputed at each step instead of kept.
 const DEFAULT_GRADIENT_MEMORY: usize = 2 << 30;
@@ -66,7 +67,7 @@ pub struct Svrg {
     step: f64,
     noise_target: f64,
     stepper: Stepper,
-    #[serde(with = "crate::packed")]
+    #[serde(with = "crate::file::packed")]
     anchor: Array1<f64>,
     /// Whether no epoch has used the anchor yet.
     is_anchor_fresh: bool,

@@ -12,9 +12,10 @@ use super::{Predictor, TaskKind, Training};
 use crate::data::{
     Extraction, FEATURE_SET, Input, Layout, Scheme, Template, Vocabulary, WordVectors,
 };
-use crate::design::Shape;
-use crate::envelope::Envelope;
-use crate::{Error, Result, check, kernels};
+use crate::file::envelope::Envelope;
+use crate::weights::kernels;
+use crate::weights::shape::Shape;
+use crate::{Error, Result, check};
 
 const ENVELOPE: Envelope = Envelope { magic: b"structmin\0\r\n", version: 1, noun: "model" };
 

@@ -9,8 +9,9 @@ use super::grid::{Grid, PAIR_SEPARATOR};
 use super::rules::Rules;
 use super::{TaskKind, Training, model_file};
 use crate::data::{Extraction, Format, Layout, Sentence, Vocabulary};
+use crate::file::atomic_file;
 use crate::model::ScoreModel;
-use crate::{Error, Result, atomic_file, check};
+use crate::{Error, Result, check};
 
 /// A linear tagger or classifier, with one weight for each (attribute, label). A tagger also has
 /// one for each (label, label), and a classifier a bias for each label.

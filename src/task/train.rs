@@ -20,7 +20,8 @@ use crate::solver::{
     Bcfw, Casimir, Catalyst, CheckpointFile, Schedule, Sgd, StepRule, Stock, Stop, Svrg,
     TrainState, WorkingSet,
 };
-use crate::{Result, check, sweep};
+use crate::weights::sweep;
+use crate::{Result, check};
 
 /// μ of a smoothed loss, in units of one wrong label.
 const DEFAULT_MU: f64 = 1.0;

@@ -12,7 +12,7 @@ use crate::{Error, Result};
 /// The weights that did best so far.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Best {
-    #[serde(with = "crate::packed")]
+    #[serde(with = "crate::file::packed")]
     pub weights: Vec<f64>,
     pub objective: f64,
     score: Option<f64>,
@@ -85,7 +85,7 @@ impl Observe<TrainState> for Watcher {
         else {
             return Ok(());
         };
-        let score = Some(self.1(crate::sweep::slice(weights))?);
+        let score = Some(self.1(crate::weights::sweep::slice(weights))?);
         best.idle = if score > best.score { 0 } else { best.idle + 1 };
         if score >= best.score {
             (best.weights, best.objective, best.score) = (weights.to_vec(), objective, score);

@@ -110,7 +110,11 @@ impl Visit for ReachesTheReleasedResult {
         let [found, bound] = [state.lower_bound(), bound].map(|bound| bound.unwrap_or(f64::MIN));
         assert_relative_eq!(found, bound, epsilon = ROUNDING);
         assert_relative_eq!(state.passes(), passes, epsilon = ROUNDING);
-        assert_relative_eq!(state.into_best_param().unwrap(), Array1::from(weights), epsilon = ROUNDING);
+        assert_relative_eq!(
+            state.into_best_param().unwrap(),
+            Array1::from(weights),
+            epsilon = ROUNDING
+        );
     }
 }
 

@@ -1,7 +1,7 @@
 //! Functions of one number.
 
-use crate::kernels::Kernels;
 use crate::named_enum::named_enum;
+use crate::weights::kernels::Kernels;
 
 named_enum! {
     /// A function that a [`Network`](super::Network) applies to every number. The theory of

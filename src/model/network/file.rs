@@ -3,9 +3,10 @@
 use std::path::Path;
 
 use super::{Network, Plan, Shape};
-use crate::envelope::Envelope;
+use crate::file::atomic_file;
+use crate::file::envelope::Envelope;
 use crate::model::ScoreModel;
-use crate::{Error, Result, atomic_file, check};
+use crate::{Error, Result, check};
 
 const ENVELOPE: Envelope = Envelope { magic: b"structmin-net\0\r\n", version: 1, noun: "network" };
 

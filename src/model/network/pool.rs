@@ -1,7 +1,7 @@
 //! Max and mean pooling.
 
 use super::Shape;
-use crate::kernels::add_scaled;
+use crate::weights::kernels::add_scaled;
 use crate::{Result, check};
 
 #[derive(Clone, Debug, PartialEq)]

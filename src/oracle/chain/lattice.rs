@@ -3,9 +3,9 @@
 use std::cell::Cell;
 
 use super::Chain;
-use crate::kernels::Kernels;
 use crate::oracle::InferenceOracle;
 use crate::oracle::scores::check_scores;
+use crate::weights::kernels::Kernels;
 use crate::{Result, scratch};
 
 thread_local! {

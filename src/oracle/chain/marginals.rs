@@ -7,7 +7,7 @@ use std::cell::Cell;
 use std::ops::Range;
 
 use super::lattice::Lattice;
-use crate::kernels::EXP_FLOOR;
+use crate::weights::kernels::EXP_FLOOR;
 use crate::{Error, Result, scratch};
 
 /// If all transitions lie within this many μ of each other, a label whose weight was raised to

@@ -8,7 +8,7 @@
 //! limit of an ever larger penalty on those arcs, and loses no digits.
 
 use super::DependencyTree;
-use crate::kernels::Kernels;
+use crate::weights::kernels::Kernels;
 
 const NONE: usize = usize::MAX;
 

@@ -11,8 +11,8 @@
 use std::cell::Cell;
 
 use super::DependencyTree;
-use crate::kernels::{EXP_FLOOR, Kernels};
 use crate::oracle::scores::soft_max;
+use crate::weights::kernels::{EXP_FLOOR, Kernels};
 use crate::{Error, Result, scratch};
 
 /// `exp` raises tiny weights to its floor. That is lost in rounding while ln Z stays above this.

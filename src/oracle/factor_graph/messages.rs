@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use super::junction_tree::{JunctionTree, Node, for_each_run};
-use crate::kernels::Kernels;
+use crate::weights::kernels::Kernels;
 use crate::{Error, Result, scratch};
 
 #[derive(Default)]

@@ -4,8 +4,8 @@
 //! price. The columns without a row all have the lowest price. They are treated as if rows of zero
 //! gains held them, which makes a wide problem square.
 
-use crate::kernels::Kernels;
 use crate::scratch;
+use crate::weights::kernels::Kernels;
 
 pub(super) const NONE: usize = usize::MAX;
 

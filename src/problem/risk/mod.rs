@@ -14,7 +14,8 @@ use super::{
 use crate::loss::{Hinge, Loss, LossValue, SmoothedHinge, Smoothing};
 use crate::model::{ScoreModel, check_no_nan};
 use crate::oracle::InferenceOracle;
-use crate::{Design, Error, Result, check, sweep};
+use crate::weights::sweep;
+use crate::{Design, Error, Result, check};
 
 /// F(w) = (1/n) Σ weightᵢ · loss(θ(w, inputᵢ), truthᵢ) + (λ/2)‖w‖², for any model, oracle and loss.
 ///

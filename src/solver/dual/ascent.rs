@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use super::gram::Gram;
 use super::mixture::Mixture;
-use crate::kernels::{RowScales, prefetch};
 use crate::problem::{Bounds, DualBlocks, FiniteSum, Planes, Terms};
 use crate::solver::order::Order;
 use crate::solver::row_steps::RowSteps;
+use crate::weights::kernels::{RowScales, prefetch};
 use crate::{Design, Error, Result, scratch};
 
 /// A visit ends once it has closed all but this share of its example's gap.

@@ -12,7 +12,8 @@ use crate::solver::pacing::Pacing;
 use crate::solver::row_steps::RowSteps;
 use crate::solver::state::unwrap_problem;
 use crate::solver::{Budget, Evaluation, Minorant, NextSubproblem, Subsolver, TrainState};
-use crate::{Result, check, sweep};
+use crate::weights::sweep;
+use crate::{Result, check};
 
 /// The paper weighs the t-th iterate by t. Forgetting faster converges a little sooner.
 const AVERAGING_POWER: i32 = 4;
@@ -40,10 +41,10 @@ pub struct Bcfw {
     seed: u64,
     ascent: Ascent,
     /// −ḡ/λ. It is clipped only during a pass.
-    #[serde(with = "crate::packed")]
+    #[serde(with = "crate::file::packed")]
     iterate: Array1<f64>,
     /// The weighted sum of the iterates is this + `total_weight` · `iterate`.
-    #[serde(with = "crate::packed")]
+    #[serde(with = "crate::file::packed")]
     settled_sum: Array1<f64>,
     total_weight: f64,
     offset_sum: f64,

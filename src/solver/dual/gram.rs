@@ -4,8 +4,8 @@
 //! with one entry for each row, and the other planes read their products from that.
 
 use crate::Design;
-use crate::kernels::RowScales;
 use crate::problem::Plane;
+use crate::weights::kernels::RowScales;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Gram {

@@ -4,9 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::gram::Gram;
 use crate::Design;
-use crate::design::Patch;
-use crate::kernels::{RowScales, prefetch};
 use crate::problem::{Entry, Plane};
+use crate::weights::kernels::{RowScales, prefetch};
+use crate::weights::patch::Patch;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Mixture {

@@ -16,7 +16,8 @@ use crate::solver::state::unwrap_problem;
 use crate::solver::{
     Advice, Budget, Evaluation, InnerSolver, Minorant, NextSubproblem, Subsolver, TrainState,
 };
-use crate::{Error, Result, check, sweep};
+use crate::weights::sweep;
+use crate::{Error, Result, check};
 
 /// More planes a call save a few calls, but make each pass over the known ones dearer.
 const DEFAULT_TOP_K: usize = 5;
@@ -83,7 +84,7 @@ pub struct WorkingSet<S = TopK> {
     search: PhantomData<fn() -> S>,
     ascent: Ascent,
     /// ḡ and the mean offset: the mixtures' mean plane.
-    #[serde(with = "crate::packed")]
+    #[serde(with = "crate::file::packed")]
     slope: Array1<f64>,
     offset: f64,
     kappa: f64,

@@ -12,7 +12,8 @@ use super::evaluation::Tangent;
 use super::state::unwrap_problem;
 use super::{Sgd, Stop, TrainState};
 use crate::problem::Linearizable;
-use crate::{Error, Result, check, sweep};
+use crate::weights::sweep;
+use crate::{Error, Result, check};
 use step::LENGTHS;
 
 /// With fewer passes left than this, no subproblem is begun.

@@ -4,9 +4,10 @@ use argmin::core::{Problem, Solver, State};
 use ndarray::{Array1, aview1};
 
 use super::{InnerAccuracy, NextSubproblem, ProxLinear, Subsolver, subsolver};
+use crate::Result;
 use crate::problem::{Linearizable, ProxStep};
 use crate::solver::{Evaluation, TrainState};
-use crate::{Result, sweep};
+use crate::weights::sweep;
 
 /// A step that raises F is tried again at these shares of its length.
 pub(super) const LENGTHS: [f64; 3] = [1.0, 0.4, 0.1];

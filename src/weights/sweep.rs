@@ -17,7 +17,7 @@ pub(crate) fn slice_mut(weights: &mut Array1<f64>) -> &mut [f64] {
 }
 
 pub(crate) fn zeros(len: usize) -> Array1<f64> {
-    crate::kernels::zeros(len).into()
+    crate::weights::kernels::zeros(len).into()
 }
 
 /// Gives `buffer` the length `len`. Its contents are then unspecified.

@@ -1,6 +1,6 @@
 //! The sparse features of one example.
 
-use crate::kernels::{Features, prefetch};
+use super::kernels::{Features, prefetch};
 use crate::{Result, check};
 
 /// One example's sparse features: a row of `(feature, value)` pairs for each item, such as each

@@ -1,0 +1,158 @@
+//! The linear map from the weights to one example's part scores.
+
+use super::kernels::{Features, Kernels, RowScales, Rows, add_scaled};
+use super::shape::Shape;
+use crate::{Result, SparseRows, check};
+
+/// Rows of this many weights make up a design that has no features.
+const IDENTITY_WIDTH: usize = 64;
+
+/// The design matrix of one example: how its part scores follow linearly from the weights.
+///
+/// The weights are a `features × width` matrix W in row-major order, then `shared` more. The
+/// part scores are the product X·W in row-major order, for the example's feature rows X, then
+/// the shared weights as they are. Solvers that are given a design read and write only the rows
+/// of W that the example uses.
+#[derive(Clone, Copy, Debug)]
+pub struct Design<'a> {
+    items: Items<'a>,
+    shape: Shape,
+    /// Empty, or how many equal features each row stands for. Its values are √ of that times theirs.
+    multiplicities: &'a [u32],
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Items<'a> {
+    None,
+    Sparse(&'a SparseRows),
+    Dense { columns: &'a [u32], values: &'a [f64] },
+}
+
+impl<'a> Design<'a> {
+    /// The design of sparse feature rows. Fails if a row uses a feature at or past `features`.
+    pub fn sparse(
+        rows: &'a SparseRows,
+        features: usize,
+        width: usize,
+        shared: usize,
+    ) -> Result<Self> {
+        if let Some(largest) = rows.num_columns().checked_sub(1) {
+            check::index("feature", largest, features)?;
+        }
+        Ok(Self::new(Items::Sparse(rows), Shape::new(features, width, shared)?))
+    }
+
+    /// `columns` lists `0..features`, which is not empty, and `values` holds whole rows.
+    pub(crate) fn dense(columns: &'a [u32], values: &'a [f64], shape: Shape) -> Self {
+        Self::new(Items::Dense { columns, values }, shape)
+    }
+
+    /// The design whose scores are the weights.
+    pub(crate) fn identity(dimension: usize) -> Self {
+        Self::new(Items::None, Shape { features: 0, width: IDENTITY_WIDTH, shared: dimension })
+    }
+
+    fn new(items: Items<'a>, shape: Shape) -> Self {
+        Self { items, shape, multiplicities: &[] }
+    }
+
+    pub(crate) fn with_multiplicities(self, multiplicities: &'a [u32]) -> Self {
+        Self { multiplicities, ..self }
+    }
+
+    /// How many equal features a row of weights stands for.
+    pub(crate) fn multiplicity(&self, row: usize) -> f64 {
+        self.multiplicities.get(row).map_or(1.0, |&count| count.into())
+    }
+
+    /// Starts fetching the features of the first item.
+    pub(crate) fn prefetch(&self) {
+        if let Items::Sparse(rows) = self.items {
+            rows.prefetch();
+        }
+    }
+
+    /// The number of part scores.
+    pub fn num_parts(&self) -> usize {
+        self.num_items() * self.shape.width + self.shape.shared
+    }
+
+    pub(crate) fn shape(&self) -> Shape {
+        self.shape
+    }
+
+    #[inline]
+    pub(crate) fn num_items(&self) -> usize {
+        match self.items {
+            Items::None => 0,
+            Items::Sparse(rows) => rows.num_rows(),
+            Items::Dense { columns, values } => values.len() / columns.len(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn item(&self, item: usize) -> Features<'a> {
+        match self.items {
+            Items::None => Features::default(),
+            Items::Sparse(rows) => rows.row(item),
+            Items::Dense { columns, values } => Features {
+                indices: columns,
+                values: &values[item * columns.len()..][..columns.len()],
+            },
+        }
+    }
+
+    /// The rows that `item` reads, with those of the block `next` to be fetched meanwhile.
+    #[inline]
+    pub(super) fn rows<'s>(
+        &self,
+        item: usize,
+        next: usize,
+        scales: Option<RowScales<'s>>,
+    ) -> Rows<'s>
+    where
+        'a: 's,
+    {
+        let upcoming = match self.items {
+            Items::Sparse(rows) if next < rows.num_rows() => rows.row(next).indices,
+            _ => &[],
+        };
+        Rows { stride: self.shape.width, features: self.item(item), scales, upcoming }
+    }
+
+    /// Adds the scores of `weights`, each row times its scale, to `scores`.
+    pub(crate) fn add_scores(
+        &self,
+        weights: &[f64],
+        scales: Option<RowScales>,
+        scores: &mut [f64],
+    ) {
+        let Shape { features, width, .. } = self.shape;
+        let kernels = Kernels::detect();
+        let (matrix, shared_weights) = weights.split_at(features * width);
+        let num_items = self.num_items();
+        let (item_scores, shared_scores) = scores.split_at_mut(num_items * width);
+        for (item, out) in item_scores.chunks_exact_mut(width).enumerate() {
+            kernels.gather(matrix, self.rows(item, item + 1, scales), out);
+        }
+        let shared_rows = shared_scores.chunks_mut(width).zip(shared_weights.chunks(width));
+        for (row, (out, weights)) in (features..).zip(shared_rows) {
+            add_scaled(out, scales.map_or(1.0, |scales| scales.of(row)), weights);
+        }
+    }
+
+    /// The row of weights that a block repeats, unless the block is an item's.
+    #[inline]
+    pub(crate) fn shared_row(&self, block: u32) -> Option<usize> {
+        (block as usize).checked_sub(self.num_items()).map(|row| self.shape.features + row)
+    }
+
+    /// Calls `visit` with each row of weights that a block reads, and its factor.
+    #[inline]
+    pub(crate) fn for_rows_of(&self, block: u32, mut visit: impl FnMut(usize, f64)) {
+        if let Some(row) = self.shared_row(block) {
+            return visit(row, 1.0);
+        }
+        self.item(block as usize).for_each(visit);
+    }
+}

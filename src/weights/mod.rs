@@ -1,0 +1,10 @@
+//! How weights are laid out and touched.
+
+pub(crate) mod bounds;
+pub(crate) mod design;
+pub(crate) mod kernels;
+pub(crate) mod patch;
+pub(crate) mod pull_back;
+pub(crate) mod shape;
+pub(crate) mod sparse_rows;
+pub(crate) mod sweep;

@@ -1,0 +1,109 @@
+//! The transpose of a design: from a gradient in the part scores to one in the weights.
+
+use std::ops::Range;
+
+use super::design::Design;
+use super::kernels::{Kernels, LINE, RowScales, Rows, Selection, add_scaled};
+use super::shape::Shape;
+
+impl Design<'_> {
+    /// Adds the transposed product with `part_gradient`, each row times its scale, to `weights`.
+    pub(crate) fn pull_back(
+        &self,
+        part_gradient: &[f64],
+        scales: Option<RowScales>,
+        weights: &mut [f64],
+    ) {
+        let mut blocks = self.nonzero_blocks(part_gradient).peekable();
+        while let Some((block, values)) = blocks.next() {
+            let next = blocks.peek().map_or(usize::MAX, |next| next.0);
+            self.pull_back_block(block, next, nonzero_lines(values), scales, weights);
+        }
+    }
+
+    /// Zeroes every weight that this example reads.
+    pub(crate) fn clear_used_rows(&self, weights: &mut [f64]) {
+        let Shape { features, width, .. } = self.shape();
+        for &row in (0..self.num_items()).flat_map(|item| self.item(item).indices) {
+            weights[row as usize * width..][..width].fill(0.0);
+        }
+        weights[features * width..].fill(0.0);
+    }
+
+    /// Cuts a vector of parts into blocks of one width, and skips those that are all zero.
+    pub(crate) fn nonzero_blocks<'p>(
+        &self,
+        parts: &'p [f64],
+    ) -> impl Iterator<Item = (usize, &'p [f64])> + use<'p> {
+        parts.chunks(self.shape().width).enumerate().filter(|(_, values)| is_nonzero(values))
+    }
+
+    /// Pulls back the `values` of one block, which begin at column `start`.
+    #[inline]
+    pub(super) fn pull_back_block(
+        &self,
+        block: usize,
+        next: usize,
+        (start, values): (usize, &[f64]),
+        scales: Option<RowScales>,
+        weights: &mut [f64],
+    ) {
+        let weights = &mut weights[start..];
+        match self.shared_row(block as u32) {
+            None => Kernels::detect().scatter(weights, self.rows(block, next, scales), values),
+            Some(row) => {
+                let scale = scales.map_or(1.0, |scales| scales.of(row));
+                add_scaled(&mut weights[row * self.shape().width..], scale, values);
+            }
+        }
+    }
+
+    /// Pulls blocks back onto `shard`, which holds the weights of `rows`. Other rows are skipped.
+    pub(crate) fn pull_back_onto<'p>(
+        &self,
+        blocks: impl Iterator<Item = (usize, &'p [f64])>,
+        rows: &Range<usize>,
+        shard: &mut [f64],
+        [current, next]: &mut [Selection; 2],
+    ) {
+        let (stride, kernels) = (self.shape().width, Kernels::detect());
+        let select = |selection: &mut Selection, block: Option<usize>| {
+            let item = block.filter(|&block| block < self.num_items());
+            selection.select(item.map(|item| self.item(item)).unwrap_or_default(), rows);
+        };
+        let mut blocks = blocks.peekable();
+        select(next, blocks.peek().map(|first| first.0));
+        while let Some((block, values)) = blocks.next() {
+            std::mem::swap(current, next);
+            select(next, blocks.peek().map(|next| next.0));
+            let (features, upcoming) = (current.features(), next.features().indices);
+            match self.shared_row(block as u32) {
+                None if features.indices.is_empty() => {}
+                None => {
+                    let ((start, values), scales) = (nonzero_lines(values), None);
+                    let rows = Rows { stride, features, scales, upcoming };
+                    kernels.scatter(&mut shard[start..], rows, values);
+                }
+                Some(row) if rows.contains(&row) => {
+                    add_scaled(&mut shard[(row - rows.start) * stride..], 1.0, values)
+                }
+                Some(_) => {}
+            }
+        }
+    }
+}
+
+/// Or-ing the bits, less the sign, vectorises where a search would not.
+#[inline]
+fn is_nonzero(values: &[f64]) -> bool {
+    values.iter().fold(0, |bits, value| bits | value.to_bits()) << 1 != 0
+}
+
+/// `values` without the lines of zeros at its ends, and where that starts. Under the hinge few
+/// labels of an item have a gradient, and most of each row then stays out of the cache.
+#[inline]
+pub(super) fn nonzero_lines(values: &[f64]) -> (usize, &[f64]) {
+    let Some(first) = values.chunks(LINE).position(is_nonzero) else { return (0, &[]) };
+    let last = values.chunks(LINE).rposition(is_nonzero).unwrap_or(first);
+    (first * LINE, &values[first * LINE..values.len().min((last + 1) * LINE)])
+}
