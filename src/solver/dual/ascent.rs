@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::gram::Gram;
 use super::mixture::Mixture;
 use crate::problem::{Bounds, DualBlocks, FiniteSum, Planes, Terms};
-use crate::solver::order::Order;
-use crate::solver::row_steps::RowSteps;
+use crate::solver::control::row_steps::RowSteps;
+use crate::solver::run::order::Order;
 use crate::weights::kernels::{RowScales, prefetch};
 use crate::{Design, Error, Result, scratch};
 

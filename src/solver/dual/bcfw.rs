@@ -6,11 +6,11 @@ use serde::{Deserialize, Serialize};
 
 use super::ascent::Ascent;
 use crate::problem::{DualBlocks, MaxOnly, Terms};
-use crate::solver::certificate::Certificate;
-use crate::solver::evaluation::penalty;
-use crate::solver::pacing::Pacing;
-use crate::solver::row_steps::RowSteps;
-use crate::solver::state::unwrap_problem;
+use crate::solver::control::row_steps::RowSteps;
+use crate::solver::run::certificate::Certificate;
+use crate::solver::run::evaluation::penalty;
+use crate::solver::run::pacing::Pacing;
+use crate::solver::run::state::unwrap_problem;
 use crate::solver::{Budget, Evaluation, Minorant, NextSubproblem, Subsolver, TrainState};
 use crate::weights::sweep;
 use crate::{Result, check};

@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 use super::ascent::Ascent;
 use super::mixture::Mixture;
 use crate::problem::{Bounds, DualBlocks, MaxOnly, Proximal, Terms, TopK};
-use crate::solver::first_step::TRIAL_EXAMPLES;
-use crate::solver::outer_loop::{OuterLoop, Settings};
-use crate::solver::row_steps::RowSteps;
-use crate::solver::state::unwrap_problem;
+use crate::solver::control::first_step::TRIAL_EXAMPLES;
+use crate::solver::control::row_steps::RowSteps;
+use crate::solver::proximal::outer_loop::{OuterLoop, Settings};
+use crate::solver::run::state::unwrap_problem;
 use crate::solver::{
     Advice, Budget, Evaluation, InnerSolver, Minorant, NextSubproblem, Subsolver, TrainState,
 };

@@ -1,0 +1,247 @@
+//! Saves a run, so that it can go on after a kill or with a larger budget.
+
+use std::io::{ErrorKind, Read};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use argmin::core::State;
+use argmin::core::checkpointing::{Checkpoint, CheckpointingFrequency};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::file::atomic_file;
+use crate::file::envelope::Envelope;
+use crate::problem::{CallCounter, FiniteSum, OracleCalls, Terms};
+use crate::solver::TrainState;
+use crate::{Error, Result};
+
+const ENVELOPE: Envelope =
+    Envelope { magic: b"structmin-run\0\r\n", version: 1, noun: "checkpoint" };
+
+/// Between two automatic saves the run works for this many times as long as the first took.
+const WORK_PER_SAVE: u32 = 10;
+
+/// An argmin `Checkpoint` for this crate's solvers. The file is replaced all at once and has a checksum.
+///
+/// A resumed run takes the very steps of an unbroken one, and ends with the same bits, also if its
+/// budget is larger. For that, an iteration is not saved once the budget or an interrupt has shaped it.
+/// The solver comes from the file with all its settings; only the limits are new. A new tolerance is
+/// allowed too, but moves the evaluations, so that the bits may differ.
+///
+/// ```
+/// # use argmin::core::Executor;
+/// # use structmin::{loss::Hinge, model::Identity, oracle::Chain, problem::{Example, Risk}};
+/// use structmin::solver::{CheckpointFile, Sgd, TrainState};
+///
+/// # let example = Example::new((), Chain::new(1, 2)?, vec![0]);
+/// # let risk = Risk::new(Identity::new(6), vec![example], Hinge, 0.1)?;
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("run");
+/// for passes in [10.0, 30.0] {
+///     let limits = |state: TrainState| state.max_passes(passes);
+///     let file = CheckpointFile::new(&path, &risk)?.resuming(limits);
+///     Executor::new(risk.clone(), Sgd::new()).configure(limits).checkpointing(file).run()?;
+/// }
+/// // The second run went on where the first had stopped.
+/// assert!(risk.oracle_calls().total() < 35);
+/// # Ok::<(), argmin::core::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct CheckpointFile {
+    path: PathBuf,
+    problem: String,
+    tag: String,
+    /// A state that holds the limits of the resumed run.
+    limits: Option<TrainState>,
+    frequency: Option<CheckpointingFrequency>,
+    next_save: Mutex<Instant>,
+    calls: Option<Arc<CallCounter>>,
+    attachment: Option<Arc<dyn Attachment>>,
+}
+
+/// State from outside the solver that is saved and restored with it.
+pub(crate) trait Attachment: Send + Sync + std::fmt::Debug {
+    fn pack(&self) -> Result<Vec<u8>>;
+    fn unpack(&self, bytes: &[u8]) -> Result<()>;
+}
+
+#[derive(Serialize, Deserialize)]
+struct Header {
+    problem: String,
+    tag: String,
+    calls: OracleCalls,
+    #[serde(default, with = "serde_bytes")]
+    attachment: Vec<u8>,
+}
+
+impl CheckpointFile {
+    /// Saves runs on `problem` to `path`. A checkpoint for other sizes, λ, bounds or features of
+    /// a linear model is refused. Other inputs, the truths, the examples' weights and the loss
+    /// cannot be seen from here: put them in a [tag](Self::with_tag).
+    ///
+    /// Fails if `path` cannot be written, or holds anything but a checkpoint.
+    pub fn new(path: impl Into<PathBuf>, problem: &impl FiniteSum) -> Result<Self> {
+        Ok(Self { problem: fingerprint(problem)?, ..Self::unchecked(path)? })
+    }
+
+    /// As [`new`](Self::new), for a problem that is no finite sum. Only the tag is compared.
+    pub fn unchecked(path: impl Into<PathBuf>) -> Result<Self> {
+        let (path, mut head) = (path.into(), Vec::new());
+        atomic_file::check_writable(&path)?;
+        if path.is_file() {
+            let file = std::fs::File::open(&path);
+            let read =
+                file.and_then(|file| file.take(ENVELOPE.magic.len() as u64).read_to_end(&mut head));
+            read.map_err(|error| Error::io(path.display(), error))?;
+        }
+        if !ENVELOPE.magic.starts_with(&head) {
+            return Err(Error::file(
+                path.display(),
+                "this is not a structmin checkpoint, so it is left as it is",
+            ));
+        }
+        let (problem, tag, next_save) = (String::new(), String::new(), Mutex::new(Instant::now()));
+        Ok(Self {
+            path,
+            problem,
+            tag,
+            limits: None,
+            frequency: None,
+            next_save,
+            calls: None,
+            attachment: None,
+        })
+    }
+
+    /// Describes whatever else must be the same for a run to resume.
+    #[must_use]
+    pub fn with_tag(self, tag: impl Into<String>) -> Self {
+        Self { tag: tag.into(), ..self }
+    }
+
+    /// Saves at this frequency. By default saving takes about a tenth of the time. The last
+    /// iteration is saved either way.
+    #[must_use]
+    pub fn with_frequency(self, frequency: CheckpointingFrequency) -> Self {
+        Self { frequency: Some(frequency), ..self }
+    }
+
+    /// Goes on from the file, if it exists, under the limits that `configure` sets: pass what
+    /// `Executor::configure` gets. Without this a run starts afresh and replaces the file.
+    #[must_use]
+    pub fn resuming(self, configure: impl FnOnce(TrainState) -> TrainState) -> Self {
+        Self { limits: Some(configure(TrainState::new()).only_limits()), ..self }
+    }
+
+    /// Saves and restores this count with the run.
+    pub(crate) fn counting(self, calls: Arc<CallCounter>) -> Self {
+        Self { calls: Some(calls), ..self }
+    }
+
+    pub(crate) fn attaching(self, attachment: Arc<dyn Attachment>) -> Self {
+        Self { attachment: Some(attachment), ..self }
+    }
+
+    fn decode<S: DeserializeOwned>(&self, bytes: &[u8]) -> Result<(S, TrainState), String> {
+        let mut body = ENVELOPE.open(bytes)?;
+        let unreadable = |error| format!("the checkpoint is not from this solver: {error}");
+        let header: Header = rmp_serde::from_read(&mut body).map_err(unreadable)?;
+        for (saved, current) in [(&header.tag, &self.tag), (&header.problem, &self.problem)] {
+            if saved != current {
+                return Err(format!(
+                    "the checkpoint is from another run: it has {saved}; this one has {current}"
+                ));
+            }
+        }
+        let run = rmp_serde::from_slice(body).map_err(unreadable)?;
+        if let Some(attachment) = &self.attachment {
+            attachment.unpack(&header.attachment).map_err(|error| error.to_string())?;
+        }
+        if let Some(counter) = &self.calls {
+            counter.update(|calls| *calls = header.calls);
+        }
+        Ok(run)
+    }
+}
+
+impl<S: Serialize + DeserializeOwned> Checkpoint<S, TrainState> for CheckpointFile {
+    fn save(&self, solver: &S, state: &TrainState) -> Result<(), argmin::core::Error> {
+        let calls = self.calls.as_ref().map(|counter| counter.get()).unwrap_or_default();
+        let attachment =
+            self.attachment.as_ref().map_or(Ok(Vec::new()), |attachment| attachment.pack())?;
+        let header =
+            Header { problem: self.problem.clone(), tag: self.tag.clone(), calls, attachment };
+        // Fields are saved by name, so that a later release can add some.
+        let mut bytes = ENVELOPE.head();
+        rmp_serde::encode::write_named(&mut bytes, &header)?;
+        rmp_serde::encode::write_named(&mut bytes, &(solver, state))?;
+        Ok(atomic_file::write(&self.path, &ENVELOPE.seal(bytes))?)
+    }
+
+    fn save_cond(
+        &self,
+        solver: &S,
+        state: &TrainState,
+        iter: u64,
+    ) -> Result<(), argmin::core::Error> {
+        let mut next_save = self.next_save.lock().unwrap_or_else(PoisonError::into_inner);
+        let started = Instant::now();
+        let is_due = match self.frequency {
+            None => started >= *next_save,
+            Some(CheckpointingFrequency::Always) => true,
+            Some(CheckpointingFrequency::Every(interval)) => iter.is_multiple_of(interval),
+            Some(CheckpointingFrequency::Never) => return Ok(()),
+        };
+        if !state.is_shortened() && (is_due || state.is_ending()) {
+            self.save(solver, state)?;
+            *next_save = Instant::now()
+                + (started.elapsed() * WORK_PER_SAVE).max(Duration::from_millis(100));
+        }
+        Ok(())
+    }
+
+    fn load(&self) -> Result<Option<(S, TrainState)>, argmin::core::Error> {
+        let Some(limits) = &self.limits else { return Ok(None) };
+        let bytes = match std::fs::read(&self.path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            bytes => bytes.map_err(|error| Error::io(self.path.display(), error))?,
+        };
+        let (solver, state) =
+            self.decode(&bytes).map_err(|cause| Error::file(self.path.display(), cause))?;
+        Ok(Some((solver, state.resume_under(limits)?)))
+    }
+
+    fn frequency(&self) -> CheckpointingFrequency {
+        self.frequency.unwrap_or(CheckpointingFrequency::Always)
+    }
+}
+
+fn fingerprint(problem: &impl FiniteSum) -> Result<String> {
+    let (terms, mut hash, mut bytes) = (Terms::of(problem)?, crc32fast::Hasher::new(), Vec::new());
+    for index in 0..terms.len {
+        let design = terms.design(index)?;
+        bytes.clear();
+        bytes.extend((design.num_parts() as u64).to_le_bytes());
+        for item in 0..design.num_items() as u32 {
+            bytes.extend(u32::MAX.to_le_bytes());
+            design.for_rows_of(item, |row, value| {
+                bytes.extend((row as u32).to_le_bytes());
+                bytes.extend(value.to_le_bytes());
+            });
+        }
+        hash.update(&bytes);
+    }
+    for limit in terms.bounds.limits() {
+        [limit.index as f64, limit.lower, limit.upper]
+            .iter()
+            .for_each(|x| hash.update(&x.to_le_bytes()));
+    }
+    Ok(format!(
+        "{} examples, {} weights, lambda {:e} and features {:08x}",
+        terms.len,
+        problem.num_weights(),
+        problem.lambda(),
+        hash.finalize()
+    ))
+}

@@ -1,0 +1,8 @@
+//! Every decision about a step, μ, κ or γ, and the monitor that detects trouble.
+
+pub(super) mod first_step;
+pub(super) mod momentum;
+pub(super) mod row_steps;
+pub(super) mod smoothing_schedule;
+pub(super) mod stall;
+pub(super) mod values;

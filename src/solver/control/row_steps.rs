@@ -1,0 +1,137 @@
+//! Relative step sizes for the rows of the weights.
+//!
+//! A frequent or large feature makes the objective steep along its row, and one step size for all
+//! would have to suit the steepest. Rows are grouped by their factor, so that the lazy form of a
+//! step needs only a few numbers for each group.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+use crate::problem::Terms;
+use crate::weights::kernels::RowScales;
+use crate::weights::sweep;
+
+/// A feature's step starts to shrink once it occurs about this often.
+const FREQUENT: f64 = 30.0;
+
+/// Larger exponents start faster but end slower: unequal steps push the weights into directions
+/// that no example constrains, and only the regulariser brings them back.
+const FREQUENCY_EXPONENT: f64 = 0.2;
+
+/// Each level of factor has two groups, one of them for rows with bounds, and a byte names a group.
+const LEVELS: usize = 128;
+
+/// Factors are powers of √2, or coarser where that would take too many levels.
+const FINEST_SPACING: f64 = 0.5;
+
+/// Keeps products of a few factors finite.
+const MAX_LOG_FACTOR: f64 = 200.0;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct RowSteps {
+    #[serde(with = "serde_bytes")]
+    pub group_of_row: Vec<u8>,
+    pub factors: Vec<f64>,
+    /// Whether each group's rows hold weights with bounds.
+    pub is_bounded: Vec<bool>,
+    /// The geometric mean of the factors, over all uses of a row.
+    pub typical_factor: f64,
+    /// The mean number of rows that an item reads.
+    pub rows_per_item: f64,
+}
+
+impl RowSteps {
+    pub fn uniform(terms: &Terms) -> Self {
+        Self::grouped(terms, &vec![(1.0, 0.0); terms.shape.num_rows()])
+    }
+
+    /// A row's factor falls with the mean square of its feature, and slowly with its frequency.
+    pub fn from_features(terms: &Terms) -> Result<Self> {
+        if terms.shape.features == 0 {
+            return Ok(Self::uniform(terms));
+        }
+        let mut usage = vec![(0.0, 0.0); terms.shape.num_rows()];
+        let mut items = 0.0;
+        for index in 0..terms.len {
+            let design = terms.design(index)?;
+            items += design.num_items() as f64;
+            for item in 0..design.num_items() {
+                design.for_rows_of(item as u32, |row, value| {
+                    usage[row].0 += f64::from(value != 0.0);
+                    usage[row].1 += value * value;
+                });
+            }
+        }
+        // A shared weight acts like a feature that every item has.
+        usage[terms.shape.features..].fill((items, items));
+        let first = terms.design(0)?;
+        let describe = |(row, (count, squares)): (usize, (f64, f64))| {
+            let all_uses = count * first.multiplicity(row);
+            let mean_square = if squares > 0.0 { squares / all_uses } else { 1.0 };
+            let log_factor =
+                -FREQUENCY_EXPONENT * (1.0 + count / FREQUENT).log2() - f64::log2(mean_square);
+            let uses = if row < terms.shape.features { all_uses } else { 0.0 };
+            (uses, log_factor.clamp(-MAX_LOG_FACTOR, MAX_LOG_FACTOR))
+        };
+        let rows_per_item =
+            usage[..terms.shape.features].iter().map(|u| u.0).sum::<f64>() / f64::max(items, 1.0);
+        Ok(Self {
+            rows_per_item,
+            ..Self::grouped(terms, &usage.into_iter().enumerate().map(describe).collect::<Vec<_>>())
+        })
+    }
+
+    /// `rows` holds each row's uses and the binary logarithm of its factor.
+    fn grouped(terms: &Terms, rows: &[(f64, f64)]) -> Self {
+        let mut is_bounded = vec![false; rows.len()];
+        for limit in terms.bounds.limits() {
+            is_bounded[limit.index / terms.shape.width] = true;
+        }
+        let (low, high) = rows
+            .iter()
+            .fold((0.0, 0.0), |(low, high), &(_, log): &(f64, f64)| (log.min(low), log.max(high)));
+        let spacing = FINEST_SPACING.max((high - low) / (LEVELS - 3) as f64);
+        let (mut steps, mut groups) = (Self::default(), [[None; 2]; LEVELS]);
+        let (mut total_uses, mut total_log) = (0.0, 0.0);
+        for (&(uses, log_factor), is_bounded) in rows.iter().zip(is_bounded) {
+            let level = (log_factor / spacing).round();
+            let slot =
+                &mut groups[(level - (low / spacing).round()) as usize][usize::from(is_bounded)];
+            let group = *slot.get_or_insert_with(|| {
+                steps.factors.push((level * spacing).exp2());
+                steps.is_bounded.push(is_bounded);
+                (steps.factors.len() - 1) as u8
+            });
+            steps.group_of_row.push(group);
+            total_uses += uses;
+            total_log += uses * level * spacing;
+        }
+        steps.typical_factor = (total_log / f64::max(total_uses, 1.0)).exp2();
+        steps
+    }
+
+    /// Calls `rule` with each entry of `target`, the same entries of `inputs`, and its row's group.
+    /// Returns the sums of the results, added in a fixed order.
+    pub fn sweep<const N: usize>(
+        &self,
+        width: usize,
+        target: &mut [f64],
+        [first, second]: [&[f64]; 2],
+        rule: impl Fn(&mut f64, [f64; 2], usize) -> [f64; N] + Sync,
+    ) -> [f64; N] {
+        sweep::in_chunks(target, sweep::CHUNK.next_multiple_of(width), |start, target| {
+            let rows = (start / width..).zip(target.chunks_mut(width));
+            let row_sums = rows.map(|(row, target)| {
+                let group = usize::from(self.group_of_row[row]);
+                let entries =
+                    target.iter_mut().zip(first[row * width..].iter().zip(&second[row * width..]));
+                entries.map(|(out, (&a, &b))| rule(out, [a, b], group)).fold([0.0; N], sweep::add)
+            });
+            row_sums.fold([0.0; N], sweep::add)
+        })
+    }
+
+    pub fn scales<'a>(&'a self, of_group: &'a [f64]) -> Option<RowScales<'a>> {
+        Some(RowScales { group_of_row: &self.group_of_row, of_group })
+    }
+}

@@ -1,0 +1,109 @@
+//! Catalyst: acceleration by inexact proximal steps.
+
+use argmin::core::{KV, Problem, Solver, TerminationStatus};
+
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+use crate::solver::proximal::outer_loop::OuterLoop;
+use crate::solver::run::state::unwrap_problem;
+use crate::solver::{InnerSolver, NextSubproblem, Subsolver, TrainState};
+
+/// Where the inner solver starts on each subproblem. A dual solver keeps its dual variables instead.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum WarmStart {
+    /// At the proximal centre z. This is the most stable.
+    #[default]
+    ProxCenter,
+    /// At the previous iterate.
+    PreviousIterate,
+    /// At the previous iterate, plus κ/(κ + λ) times the centre's last move.
+    Extrapolated,
+}
+
+/// When the inner solver leaves a subproblem.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum InnerStop {
+    /// After this many calls of [`InnerSolver::solve`], such as epochs of SVRG. The default is 1.
+    Rounds(usize),
+    /// Once its proved gap is at most δ·(κ/2)‖w − z‖², as the theory asks, or after 100 rounds.
+    /// δ is √q/(2 − √q) with q = λ/(λ + κ), or 1/(k + 1)² at step k if λ = 0. A solver without a
+    /// [minorant](InnerSolver::minorant) gets one round.
+    Accuracy,
+}
+
+impl Default for InnerStop {
+    fn default() -> Self {
+        Self::Rounds(1)
+    }
+}
+
+/// Catalyst: accelerates any [`InnerSolver`] on an ill-conditioned problem.
+///
+/// Step k lets the inner solver, started at z, approximately minimise F(w) + (κ/2)‖w − z‖², and
+/// then extrapolates to z = wₖ + β(wₖ − wₖ₋₁). β follows from λ and κ by the paper's
+/// recurrence. It drops to zero for a step whenever the momentum has overshot.
+///
+/// By default κ follows the inner solver's [advice](crate::solver::Advice::kappa), so a well-conditioned
+/// problem is hardly extrapolated at all, and this crate's solvers adapt the proximal term to the
+/// features. For a solver that gives no advice, κ = λ.
+///
+/// # Requirements on the optimization problem
+///
+/// It is convex, and the inner solver can solve it.
+///
+/// # Reference
+///
+/// Lin, Mairal and Harchaoui, *Catalyst Acceleration for First-order Convex Optimization: from
+/// Theory to Practice*, JMLR 2018.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Catalyst<I> {
+    inner: I,
+    outer: OuterLoop,
+}
+
+impl<I> Catalyst<I> {
+    /// Catalyst around `inner`, with an automatic κ.
+    pub fn new(inner: I) -> Self {
+        Self { inner, outer: OuterLoop::default() }
+    }
+
+    outer_options!();
+}
+
+impl<P, I: InnerSolver<P>> Solver<P, TrainState> for Catalyst<I> {
+    fn name(&self) -> &str {
+        "Catalyst"
+    }
+
+    fn init(
+        &mut self,
+        problem: &mut Problem<P>,
+        mut state: TrainState,
+    ) -> Result<(TrainState, Option<KV>), argmin::core::Error> {
+        self.outer.begin_fixed(&mut self.inner, unwrap_problem(problem)?, &mut state)?;
+        Ok(state.report(&[("kappa", self.outer.kappa())]))
+    }
+
+    fn next_iter(
+        &mut self,
+        problem: &mut Problem<P>,
+        mut state: TrainState,
+    ) -> Result<(TrainState, Option<KV>), argmin::core::Error> {
+        self.outer.iterate_fixed(&mut self.inner, unwrap_problem(problem)?, &mut state)?;
+        Ok(state.report(&[("kappa", self.outer.kappa())]))
+    }
+
+    fn terminate(&mut self, state: &TrainState) -> TerminationStatus {
+        state.status()
+    }
+}
+
+impl<I: Subsolver> Subsolver for Catalyst<I> {
+    fn carry_over(&mut self, next: &NextSubproblem) {
+        self.inner.carry_over(next);
+        self.outer = OuterLoop::new(self.outer.settings.clone());
+    }
+}

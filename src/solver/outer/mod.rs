@@ -1,0 +1,5 @@
+//! Solvers that run another solver on a sequence of subproblems.
+
+pub(super) mod casimir;
+pub(super) mod catalyst;
+pub(super) mod prox_linear;

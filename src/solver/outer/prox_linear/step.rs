@@ -1,0 +1,138 @@
+//! One step of prox-linear: solve, accept or shorten, and adapt γ.
+
+use argmin::core::{Problem, Solver, State};
+use ndarray::{Array1, aview1};
+
+use super::{InnerAccuracy, ProxLinear};
+use crate::Result;
+use crate::problem::{Linearizable, ProxStep};
+use crate::solver::proximal::subsolver;
+use crate::solver::proximal::subsolver::{NextSubproblem, Subsolver};
+use crate::solver::{Evaluation, TrainState};
+use crate::weights::sweep;
+
+/// A step that raises F is tried again at these shares of its length.
+pub(super) const LENGTHS: [f64; 3] = [1.0, 0.4, 0.1];
+
+/// γ falls if a step gains less than the first share of what its subproblem promised, and may rise above the second.
+const AGREEMENT: [f64; 2] = [0.3, 0.6];
+
+/// γ rises only if the proximal term is at least this share of the promise, and so held the step back.
+const BINDING: f64 = 0.05;
+
+/// Without a tolerance, a run has converged at this share of its first prox-gradient norm.
+const CONVERGED_SHARE: f64 = 1e-6;
+
+/// A solved subproblem.
+struct Candidate {
+    /// w⁺ − z
+    step: Array1<f64>,
+    /// By how much the subproblem fell.
+    promise: f64,
+    gap: Option<f64>,
+}
+
+impl<I> ProxLinear<I> {
+    fn solve<P: Linearizable>(&mut self, problem: &P, state: &mut TrainState) -> Result<Candidate>
+    where
+        I: Solver<P::Linearized, TrainState> + Subsolver,
+    {
+        let prox = ProxStep::new(state.weights(), problem.lambda(), self.gamma)?;
+        let (subproblem, start) = (problem.linearize(&prox)?, Array1::from(prox.start()));
+        let (first_cost, steps) = (state.get_cost() - prox.constant(), self.steps as f64 + 1.0);
+        let relative_gap = match self.settings.accuracy {
+            InnerAccuracy::Gap(first) => {
+                Some((first / (steps * self.effort * first_cost)).clamp(0.0, 0.5))
+            }
+            InnerAccuracy::Passes(_) => None,
+        };
+        let solved = state.delegate(self.inner_passes(), 1.0, |inner| {
+            let inner = relative_gap.into_iter().fold(inner, TrainState::tolerance);
+            subsolver::run(
+                &mut self.inner,
+                &mut Problem::new(subproblem),
+                inner.param(start.clone()),
+            )
+        })?;
+        self.steps += 1;
+        self.inner.carry_over(&NextSubproblem {
+            mu_factor: (steps / (steps + 1.0)).powf(self.settings.mu_decay),
+        });
+        let (cost, gap) = (
+            solved.get_best_cost(),
+            solved.lower_bound().map(|bound| solved.get_best_cost() - bound),
+        );
+        Ok(Candidate {
+            step: aview1(solved.best_weights()).to_owned() - start,
+            promise: first_cost - cost,
+            gap,
+        })
+    }
+
+    /// Tries the step and then shorter ones. Returns the share that was taken, and the gain of the whole.
+    fn search<P: Linearizable>(
+        problem: &P,
+        step: &Array1<f64>,
+        state: &mut TrainState,
+    ) -> Result<(f64, f64)> {
+        let mut whole_gain = None;
+        for length in LENGTHS {
+            if whole_gain.is_some() && !state.affords(1.0) {
+                break;
+            }
+            let mut weights = step * length + aview1(state.weights());
+            problem.bounds().clip(sweep::slice_mut(&mut weights));
+            state.count_passes(1.0);
+            let objective = Evaluation::of(problem, sweep::slice(&weights))?.objective;
+            let gain = *whole_gain.get_or_insert(state.get_cost() - objective);
+            if objective <= state.get_cost() {
+                state.advance(weights, objective)?;
+                return Ok((length, gain));
+            }
+        }
+        state.stall.count_evaluation();
+        Ok((0.0, whole_gain.unwrap_or(0.0)))
+    }
+
+    /// Returns what observers are told.
+    pub(super) fn step<P: Linearizable>(
+        &mut self,
+        problem: &P,
+        state: &mut TrainState,
+    ) -> Result<Vec<(&'static str, f64)>>
+    where
+        I: Solver<P::Linearized, TrainState> + Subsolver,
+    {
+        let (gamma, Candidate { step, promise, gap }) = (self.gamma, self.solve(problem, state)?);
+        let distance = step.dot(&step).sqrt();
+        let has_moved = distance > 0.0 && promise > 0.0;
+        let (length, gain) =
+            if has_moved { Self::search(problem, &step, state)? } else { (0.0, 0.0) };
+
+        // The gap bounds the distance from w⁺ to the subproblem's minimiser.
+        let doubt = gap.map_or(f64::INFINITY, |gap| {
+            (2.0 * gap.max(0.0) / (problem.lambda() + gamma.recip())).sqrt()
+        });
+        if has_moved {
+            self.tolerance.get_or_insert(CONVERGED_SHARE * distance / gamma);
+        }
+        let allowed = gamma * self.tolerance.unwrap_or(0.0);
+        self.has_converged = distance + doubt <= allowed && (length > 0.0 || !has_moved);
+        let pull = distance * distance / (2.0 * gamma);
+        if !has_moved || distance <= allowed {
+            // It is the inner solver that has stopped short, unless the run has converged.
+            state.stall.count_evaluation();
+            self.effort = (2.0 * self.effort).min(1e12);
+        } else if gain < AGREEMENT[0] * promise {
+            // Where the proximal term held nothing back, γ first has to come down to where it would.
+            let binding = gamma.min(distance * distance / (promise + pull));
+            self.gamma = (binding * if gain < 0.0 { 0.4 } else { 0.7 }).max(1e-100);
+        } else if gain > AGREEMENT[1] * promise && pull > BINDING * promise {
+            self.gamma = (gamma * if gain > promise { 4.0 } else { 2.0 }).min(1e100);
+        }
+        let mut report =
+            vec![("gamma", gamma), ("prox_gradient", distance / gamma), ("step_length", length)];
+        report.extend(gap.map(|gap| ("subproblem_gap", gap)));
+        Ok(report)
+    }
+}

@@ -1,0 +1,213 @@
+//! An iterate whose steps cost an example's non-zeros.
+//!
+//! A step is w ← (w − h·(δ + drift)) / (1 + h·ρ), with a sparse δ and a dense drift that is fixed
+//! for an epoch. Writing w = s·v + a·drift leaves only δ to touch memory: the rest changes the two
+//! numbers s and a. The weighted sum of iterates is u + b·v + c·drift in the same way. Each group
+//! of rows has its own step h, and so its own numbers.
+//!
+//! Clipping breaks that form. So rows with bounds are in groups of their own, which keep s = 1 and
+//! a = b = c = 0, and are stepped in memory.
+
+#[cfg(test)]
+mod tests;
+
+use ndarray::Array1;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::Design;
+use crate::problem::Bounds;
+use crate::solver::control::row_steps::RowSteps;
+use crate::weights::sweep;
+
+/// Below this, u and b·v cancel so much that the average would lose its digits.
+const MIN_SCALE: f64 = 1e-4;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct LazyIterate {
+    rows: RowSteps,
+    width: usize,
+    bounded_rows: Vec<usize>,
+    /// v
+    #[serde(with = "crate::file::packed")]
+    moving: Array1<f64>,
+    /// u
+    #[serde(with = "crate::file::packed")]
+    settled_sum: Array1<f64>,
+    /// s, a, b and c, for each group.
+    scale: Vec<f64>,
+    drift_scale: Vec<f64>,
+    scale_sum: Vec<f64>,
+    drift_scale_sum: Vec<f64>,
+    total_weight: f64,
+    /// h, for each group.
+    steps: Vec<f64>,
+    factors: Vec<f64>,
+}
+
+impl LazyIterate {
+    pub fn new(rows: RowSteps, width: usize) -> Self {
+        let is_bounded = |&row: &usize| rows.is_bounded[usize::from(rows.group_of_row[row])];
+        let bounded_rows = (0..rows.group_of_row.len()).filter(is_bounded).collect();
+        Self { rows, width, bounded_rows, ..Self::default() }
+    }
+
+    pub fn typical_factor(&self) -> f64 {
+        self.rows.typical_factor
+    }
+
+    pub fn smallest_factor(&self) -> f64 {
+        self.rows.factors.iter().copied().fold(f64::INFINITY, f64::min)
+    }
+
+    /// Moves to `start` and forgets the average.
+    pub fn restart(&mut self, start: &[f64]) {
+        sweep::copy(&mut self.moving, start);
+        if self.total_weight > 0.0 {
+            sweep::zero(sweep::slice_mut(&mut self.settled_sum));
+        }
+        sweep::sized(&mut self.settled_sum, start.len());
+        let groups = self.rows.factors.len();
+        self.scale = vec![1.0; groups];
+        for numbers in [
+            &mut self.drift_scale,
+            &mut self.scale_sum,
+            &mut self.drift_scale_sum,
+            &mut self.factors,
+        ] {
+            *numbers = vec![0.0; groups];
+        }
+        self.total_weight = 0.0;
+    }
+
+    /// Sets each group's step from its relative factor.
+    pub fn set_steps(&mut self, step: impl Fn(f64) -> f64) {
+        self.steps.clear();
+        self.steps.extend(self.rows.factors.iter().map(|&factor| step(factor)));
+    }
+
+    /// Adds the example's scores at the current iterate to `scores`.
+    pub fn add_scores(&self, design: &Design, drift: Option<&[f64]>, scores: &mut [f64]) {
+        design.add_scores(sweep::slice(&self.moving), self.rows.scales(&self.scale), scores);
+        if let Some(drift) = drift {
+            design.add_scores(drift, self.rows.scales(&self.drift_scale), scores);
+        }
+    }
+
+    /// The sparse half of a step, for δ = Xᵀ·`part_gradient`.
+    pub fn descend(&mut self, design: &Design, part_gradient: &[f64]) {
+        for ((factor, step), scale) in self.factors.iter_mut().zip(&self.steps).zip(&self.scale) {
+            *factor = -step / scale;
+        }
+        design.pull_back(
+            part_gradient,
+            self.rows.scales(&self.factors),
+            sweep::slice_mut(&mut self.moving),
+        );
+        if self.total_weight > 0.0 {
+            // Earlier iterates must not change with v.
+            self.factors.iter_mut().zip(&self.scale_sum).for_each(|(factor, sum)| *factor *= -sum);
+            design.pull_back(
+                part_gradient,
+                self.rows.scales(&self.factors),
+                sweep::slice_mut(&mut self.settled_sum),
+            );
+        }
+    }
+
+    /// Adds the change that [`descend`](Self::descend) would make to the example's scores, and
+    /// leaves the iterate as it is. The average must still be empty, since it lends its memory.
+    pub fn add_step_scores(
+        &mut self,
+        design: &Design,
+        part_gradient: &[f64],
+        bounds: &Bounds,
+        scores: &mut [f64],
+    ) {
+        debug_assert!(self.total_weight == 0.0);
+        let change = sweep::slice_mut(&mut self.settled_sum);
+        self.factors.iter_mut().zip(&self.steps).for_each(|(factor, step)| *factor = -step);
+        design.pull_back(part_gradient, self.rows.scales(&self.factors), change);
+        for limit in bounds.limits() {
+            // Half of the way, so that rounding in the scores cannot cross a bound.
+            let weight = self.moving[limit.index];
+            change[limit.index] = (limit.clip(weight + 2.0 * change[limit.index]) - weight) / 2.0;
+        }
+        design.add_scores(change, None, scores);
+        design.clear_used_rows(change);
+    }
+
+    /// The dense half of a step, with ρ = `convexity`.
+    pub fn shrink(&mut self, convexity: f64, drift: Option<&[f64]>, bounds: &Bounds) {
+        for (group, step) in self.steps.iter().enumerate() {
+            if !self.rows.is_bounded[group] {
+                let shrink = (1.0 + step * convexity).recip();
+                self.scale[group] *= shrink;
+                self.drift_scale[group] = (self.drift_scale[group] - step) * shrink;
+            }
+        }
+        let moving = sweep::slice_mut(&mut self.moving);
+        for &row in &self.bounded_rows {
+            let step = self.steps[usize::from(self.rows.group_of_row[row])];
+            for (index, weight) in
+                (row * self.width..).zip(&mut moving[row * self.width..]).take(self.width)
+            {
+                *weight = (*weight - step * drift.map_or(0.0, |drift| drift[index]))
+                    / (1.0 + step * convexity);
+            }
+        }
+        bounds.clip(moving);
+        if self.scale.iter().any(|&scale| scale < MIN_SCALE) {
+            self.fold();
+        }
+    }
+
+    /// Adds the current iterate to the average, with a positive `weight`.
+    pub fn include(&mut self, weight: f64) {
+        for group in (0..self.scale.len()).filter(|&group| !self.rows.is_bounded[group]) {
+            self.scale_sum[group] += weight * self.scale[group];
+            self.drift_scale_sum[group] += weight * self.drift_scale[group];
+        }
+        for &row in &self.bounded_rows {
+            for index in row * self.width..((row + 1) * self.width).min(self.moving.len()) {
+                self.settled_sum[index] += weight * self.moving[index];
+            }
+        }
+        self.total_weight += weight;
+    }
+
+    /// Writes the average of the included iterates, of which there is at least one.
+    pub fn write_average(&self, drift: Option<&[f64]>, bounds: &Bounds, average: &mut [f64]) {
+        let (moving, settled) = (sweep::slice(&self.moving), sweep::slice(&self.settled_sum));
+        let share = self.total_weight.recip();
+        self.rows.sweep(self.width, average, [moving, settled], |out, [moving, settled], group| {
+            *out = share * (settled + self.scale_sum[group] * moving);
+            []
+        });
+        if let Some(drift) = drift {
+            self.rows.sweep(self.width, average, [drift, drift], |out, [drift, _], group| {
+                *out += share * self.drift_scale_sum[group] * drift;
+                []
+            });
+        }
+        // Only rounding can have left them.
+        bounds.clip(average);
+    }
+
+    /// Moves s into v and b·v into u.
+    fn fold(&mut self) {
+        let moving = sweep::slice_mut(&mut self.moving).par_chunks_mut(self.width);
+        let settled = sweep::slice_mut(&mut self.settled_sum).par_chunks_mut(self.width);
+        let rows = moving.zip(settled).zip(&self.rows.group_of_row);
+        rows.with_min_len(sweep::CHUNK.div_ceil(self.width)).for_each(
+            |((moving, settled), &group)| {
+                for (moving, settled) in moving.iter_mut().zip(settled) {
+                    *settled += self.scale_sum[usize::from(group)] * *moving;
+                    *moving *= self.scale[usize::from(group)];
+                }
+            },
+        );
+        self.scale.fill(1.0);
+        self.scale_sum.fill(0.0);
+    }
+}

@@ -1,0 +1,244 @@
+//! Averaged stochastic gradient descent.
+
+use argmin::core::{KV, Problem, Solver, TerminationStatus};
+use ndarray::Array1;
+use serde::{Deserialize, Serialize};
+
+use super::stepper::{Stepper, step_limit};
+use crate::problem::{FiniteSum, Terms};
+use crate::solver::control::first_step;
+use crate::solver::run::certificate::Certificate;
+use crate::solver::run::evaluation::{Tangent, has_lower_bound};
+use crate::solver::run::pacing::Pacing;
+use crate::solver::run::state::unwrap_problem;
+use crate::solver::{Budget, Evaluation, NextSubproblem, Subsolver, TrainState};
+use crate::weights::sweep;
+use crate::{Result, check};
+
+/// How the step of [`Sgd`] changes with the number t of steps taken.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum StepRule {
+    /// η throughout.
+    Constant,
+    /// The smaller of η/√(1 + t/n), which suits any problem, and η/(1 + ηλt/2), which suits a
+    /// strongly convex one.
+    #[default]
+    Decaying,
+    /// 1/(λt), with no η at all. It needs λ > 0.
+    Pegasos,
+}
+
+/// How [`Sgd`] averages its iterates.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Averaging {
+    /// All count alike.
+    Uniform,
+    /// The t-th has weight t, so the poor early ones fade.
+    #[default]
+    Weighted,
+}
+
+/// Stochastic (sub)gradient descent with averaging.
+///
+/// One iteration is one pass over the examples in random order. The weights reported are the
+/// average of all iterates. Evaluating them costs a pass, so that is done at growing intervals
+/// and at the end. If the objective blows up, the run goes back to its best weights with a
+/// quarter of the step.
+///
+/// By default the step η is found on a small sample, and each row of a linear model gets a step of
+/// its own.
+///
+/// # Requirements on the optimization problem
+///
+/// It implements [`FiniteSum`]. It need not be smooth, and may have bounds.
+///
+/// # Reference
+///
+/// Lacoste-Julien, Schmidt and Bach, *A simpler approach to obtaining an O(1/t) convergence rate
+/// for the projected stochastic subgradient method*, 2012.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Sgd {
+    seed: u64,
+    fixed_step: Option<f64>,
+    rule: StepRule,
+    averaging: Averaging,
+    step: f64,
+    steps_taken: u64,
+    stepper: Stepper,
+    pacing: Pacing,
+    certificate: Certificate,
+    #[serde(skip)]
+    tangent: Tangent,
+    #[serde(skip)]
+    spare: Array1<f64>,
+}
+
+impl Sgd {
+    /// SGD with an automatic, decaying step, weighted averaging and seed 0.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Seeds the order of the examples.
+    #[must_use]
+    pub fn with_seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Gives all weights this η, which is positive, instead of searching for one.
+    pub fn with_step(self, step: f64) -> Result<Self> {
+        Ok(Self { fixed_step: Some(check::positive("the step", step)?), ..self })
+    }
+
+    /// Sets how the step changes.
+    #[must_use]
+    pub fn with_step_rule(self, rule: StepRule) -> Self {
+        Self { rule, ..self }
+    }
+
+    /// Sets how the iterates are averaged.
+    #[must_use]
+    pub fn with_averaging(self, averaging: Averaging) -> Self {
+        Self { averaging, ..self }
+    }
+
+    fn is_automatic(&self) -> bool {
+        self.fixed_step.is_none() && self.rule != StepRule::Pegasos
+    }
+
+    /// Returns false if the iterate ran away.
+    fn pass(&mut self, terms: &Terms, lambda: f64, budget: &mut Budget) -> Result<bool> {
+        let limit = if self.is_automatic() { step_limit(lambda, terms.len) } else { f64::INFINITY };
+        for index in self.stepper.order.shuffled() {
+            let time = self.steps_taken as f64;
+            let slowdown = (1.0 + time / terms.len as f64).sqrt();
+            self.stepper.iterate.set_steps(|factor| {
+                let step = (self.step * factor).min(limit);
+                match self.rule {
+                    StepRule::Constant => step,
+                    StepRule::Decaying => step / slowdown.max(1.0 + step * lambda * time / 2.0),
+                    StepRule::Pegasos => (lambda * (time + 1.0)).recip(),
+                }
+            });
+            self.stepper.sgd_step(terms, index, lambda, budget)?;
+            if self.stepper.has_run_away && self.rule != StepRule::Pegasos {
+                return Ok(false);
+            }
+            self.steps_taken += 1;
+            self.stepper.iterate.include(match self.averaging {
+                Averaging::Uniform => 1.0,
+                Averaging::Weighted => self.steps_taken as f64,
+            });
+        }
+        Ok(true)
+    }
+
+    fn back_off(&mut self, state: &mut TrainState) {
+        state.return_to_best();
+        self.stepper.restart(state.weights());
+        (self.step, self.steps_taken, self.pacing) = (self.step / 4.0, 0, Pacing::default());
+    }
+
+    fn evaluate<P: FiniteSum>(
+        &mut self,
+        problem: &P,
+        weights: Array1<f64>,
+        state: &mut TrainState,
+    ) -> Result<()> {
+        state.count_passes(1.0);
+        let evaluation = if has_lower_bound(problem) {
+            self.tangent.evaluate(problem, sweep::slice(&weights))?
+        } else {
+            Evaluation::of(problem, sweep::slice(&weights))?
+        };
+        self.spare = state.advance(weights, evaluation.objective)?;
+        self.certificate.add(self.tangent.minorant(), problem.lambda(), problem.bounds(), state)
+    }
+
+    fn report(&self, mut state: TrainState, is_pending: bool) -> (TrainState, Option<KV>) {
+        state.plan(2.0, is_pending);
+        state.report(
+            if self.rule == StepRule::Pegasos { None } else { Some(("step", self.step)) }
+                .as_slice(),
+        )
+    }
+}
+
+impl<P: FiniteSum> Solver<P, TrainState> for Sgd {
+    fn name(&self) -> &str {
+        "SGD"
+    }
+
+    fn init(
+        &mut self,
+        problem: &mut Problem<P>,
+        mut state: TrainState,
+    ) -> Result<(TrainState, Option<KV>), argmin::core::Error> {
+        let problem = unwrap_problem(problem)?;
+        let terms = Terms::of(problem)?;
+        if self.rule == StepRule::Pegasos {
+            check::positive("lambda, for Pegasos steps,", problem.lambda())?;
+        }
+        let mut start = state.begin(Some(problem.num_weights()))?;
+        terms.bounds.clip(sweep::slice_mut(&mut start));
+        state.check_tolerance(has_lower_bound(problem))?;
+        let Self { seed, fixed_step, rule, averaging, .. } = *self;
+        let stepper = Stepper::new(&terms, seed, self.is_automatic())?;
+        *self = Self {
+            seed,
+            fixed_step,
+            rule,
+            averaging,
+            stepper,
+            step: fixed_step.unwrap_or(0.0),
+            ..Self::default()
+        };
+        if self.is_automatic() {
+            self.step = state.spend(3.0, |budget| {
+                first_step::find(&mut self.stepper, &terms, sweep::slice(&start), budget)
+            })?;
+        }
+        self.stepper.restart(sweep::slice(&start));
+        self.evaluate(problem, start, &mut state)?;
+        Ok(self.report(state, false))
+    }
+
+    fn next_iter(
+        &mut self,
+        problem: &mut Problem<P>,
+        mut state: TrainState,
+    ) -> Result<(TrainState, Option<KV>), argmin::core::Error> {
+        let problem = unwrap_problem(problem)?;
+        if !state.begin_closing() {
+            let terms = Terms::of(problem)?;
+            if !state.spend(0.0, |budget| self.pass(&terms, problem.lambda(), budget))? {
+                self.back_off(&mut state);
+                return Ok(self.report(state, false));
+            }
+            if !self.pacing.is_due(None, &mut state) {
+                return Ok(self.report(state, true));
+            }
+        }
+        let mut average = std::mem::take(&mut self.spare);
+        let entries = sweep::sized(&mut average, problem.num_weights());
+        self.stepper.iterate.write_average(None, problem.bounds(), entries);
+        self.evaluate(problem, average, &mut state)?;
+        if state.has_blown_up() && self.rule != StepRule::Pegasos {
+            self.back_off(&mut state);
+        }
+        Ok(self.report(state, false))
+    }
+
+    fn terminate(&mut self, state: &TrainState) -> TerminationStatus {
+        state.status()
+    }
+}
+
+impl Subsolver for Sgd {
+    fn carry_over(&mut self, _: &NextSubproblem) {
+        let Self { seed, fixed_step, rule, averaging, .. } = *self;
+        *self = Self { seed: seed.wrapping_add(1), fixed_step, rule, averaging, ..Self::default() };
+    }
+}

@@ -1,0 +1,330 @@
+//! Runs argmin's own solvers under a budget, alone or inside Catalyst.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use argmin::core::{
+    CostFunction, Gradient, IterState, KV, Problem, Solver, State, TerminationStatus,
+};
+use ndarray::{Array1, aview1};
+use ndarray_linalg::Norm;
+use serde::{Deserialize, Serialize};
+
+use crate::problem::Proximal;
+use crate::solver::run::certificate::rounding;
+use crate::solver::run::state::unwrap_problem;
+use crate::solver::{
+    Advice, Budget, Evaluation, InnerSolver, Minorant, Stop, Subsolver, TrainState,
+};
+use crate::{Error, Result, check};
+
+type GradientState = IterState<Array1<f64>, Array1<f64>, (), (), (), f64>;
+
+/// Adapts one of argmin's gradient solvers, such as L-BFGS, to this crate.
+///
+/// Those solvers run on a [`Risk`](crate::problem::Risk) as they are. The adapter adds:
+///
+/// - as a `Solver`, a [`TrainState`] with its budget of passes, lower bound and tolerance;
+/// - as an [`InnerSolver`], a fresh copy of the solver for each of Catalyst's subproblems;
+/// - in both, that an error inside a line search comes back as that error.
+///
+/// Each new point at which the problem is evaluated counts as one pass.
+///
+/// # Requirements on the optimization problem
+///
+/// It implements `CostFunction` and `Gradient` on `Array1<f64>`, and the run has starting weights.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Stock<S> {
+    solver: S,
+    lambda: f64,
+    iterations: usize,
+    run: Option<Run<S>>,
+    /// The point that was evaluated last, until a subproblem has been solved.
+    evaluated: Option<Point>,
+    /// The tangent there, without the regulariser.
+    tangent: Option<(f64, Vec<f64>)>,
+}
+
+impl<S> Stock<S> {
+    /// Wraps `solver`.
+    pub fn new(solver: S) -> Self {
+        Self { solver, lambda: 0.0, iterations: 10, run: None, evaluated: None, tangent: None }
+    }
+
+    /// Declares that the problem is strongly convex with this λ, which it cannot say itself.
+    /// The lower bound and Catalyst's extrapolation rely on it. The default is 0.
+    pub fn with_lambda(self, lambda: f64) -> Result<Self> {
+        Ok(Self { lambda: check::non_negative("lambda", lambda)?, ..self })
+    }
+
+    /// Sets the iterations spent on each subproblem. The default is 10.
+    pub fn with_iterations(self, iterations: usize) -> Result<Self> {
+        Ok(Self {
+            iterations: check::at_least_one("the number of iterations", iterations)?,
+            ..self
+        })
+    }
+
+    fn bound(&self, point: &Point) -> Option<f64> {
+        (self.lambda > 0.0).then(|| {
+            let depth = point.gradient.norm_l2().powi(2) / (2.0 * self.lambda);
+            point.cost - depth - rounding(point.cost.abs() + depth)
+        })
+    }
+}
+
+/// `CostFunction + Gradient` on weights, as one object.
+trait Differentiable: Sync {
+    fn at(&self, weights: Array1<f64>) -> Result<Point>;
+}
+
+impl<P> Differentiable for P
+where
+    P: CostFunction<Param = Array1<f64>, Output = f64>
+        + Gradient<Param = Array1<f64>, Gradient = Array1<f64>>
+        + Sync,
+{
+    fn at(&self, weights: Array1<f64>) -> Result<Point> {
+        let cost = check::finite("the objective", self.cost(&weights)?)?;
+        let gradient = self.gradient(&weights)?;
+        check::length("gradient entries", weights.len(), gradient.len())?;
+        Ok(Point { weights, cost, gradient })
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Point {
+    #[serde(with = "crate::file::packed")]
+    weights: Array1<f64>,
+    cost: f64,
+    #[serde(with = "crate::file::packed")]
+    gradient: Array1<f64>,
+}
+
+/// The problem as a [`Stock`] solver sees it. It appears only in trait bounds.
+pub struct Lent<'a> {
+    problem: &'a dyn Differentiable,
+    ledger: &'a Mutex<Ledger<'a>>,
+}
+
+/// What must outlive a line search, which drops the problem and its errors when it fails.
+struct Ledger<'a> {
+    budget: &'a mut Budget,
+    last: &'a mut Point,
+    failure: Option<Error>,
+}
+
+impl<'a> Lent<'a> {
+    fn visit(
+        &self,
+        weights: &Array1<f64>,
+    ) -> Result<MutexGuard<'a, Ledger<'a>>, argmin::core::Error> {
+        let mut ledger = self.ledger.lock().unwrap_or_else(PoisonError::into_inner);
+        if ledger.last.weights != weights {
+            // A solver that has converged to the last digit proposes 0/0.
+            if !ledger.budget.affords(1.0) || weights.iter().any(|weight| !weight.is_finite()) {
+                return Err(argmin::core::Error::msg("no further point can be evaluated"));
+            }
+            ledger.budget.spend(1.0);
+            match self.problem.at(weights.clone()) {
+                Ok(point) => *ledger.last = point,
+                Err(error) => {
+                    ledger.failure = Some(error);
+                    return Err(argmin::core::Error::msg("the problem failed"));
+                }
+            }
+        }
+        Ok(ledger)
+    }
+}
+
+impl CostFunction for Lent<'_> {
+    type Param = Array1<f64>;
+    type Output = f64;
+
+    fn cost(&self, weights: &Array1<f64>) -> Result<f64, argmin::core::Error> {
+        Ok(self.visit(weights)?.last.cost)
+    }
+}
+
+impl Gradient for Lent<'_> {
+    type Param = Array1<f64>;
+    type Gradient = Array1<f64>;
+
+    fn gradient(&self, weights: &Array1<f64>) -> Result<Array1<f64>, argmin::core::Error> {
+        Ok(self.visit(weights)?.last.gradient.clone())
+    }
+}
+
+/// One run of a stock solver, driven an iteration at a time.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Run<S> {
+    solver: S,
+    /// `None` once the solver has ended.
+    state: Option<GradientState>,
+    is_started: bool,
+    last: Point,
+}
+
+impl<S: for<'a> Solver<Lent<'a>, GradientState>> Run<S> {
+    fn new(solver: S, start: Point) -> Self {
+        Self {
+            solver,
+            state: Some(GradientState::new().param(start.weights.clone())),
+            is_started: false,
+            last: start,
+        }
+    }
+
+    /// Makes one iteration, and leaves its result, or the last point it tried, in `last`.
+    fn iterate(&mut self, problem: &dyn Differentiable, budget: &mut Budget) -> Result<()> {
+        let Some(mut state) = self.state.take() else { return Ok(()) };
+        let ledger = Mutex::new(Ledger { budget, last: &mut self.last, failure: None });
+        let lend = || Lent { problem, ledger: &ledger };
+        let result = (|| {
+            if !std::mem::replace(&mut self.is_started, true) {
+                state = self.solver.init(&mut Problem::new(lend()), state)?.0;
+            }
+            if state.terminated() || self.solver.terminate(&state).terminated() {
+                return Ok(None);
+            }
+            state = self.solver.next_iter(&mut Problem::new(lend()), state)?.0;
+            state.increment_iter();
+            if let Some(weights) = state.get_param() {
+                drop(lend().visit(weights)?);
+            }
+            Ok::<_, argmin::core::Error>((!state.terminated()).then_some(state))
+        })();
+        let mut ledger = ledger.lock().unwrap_or_else(PoisonError::into_inner);
+        match (ledger.failure.take(), result) {
+            (Some(failure), _) => return Err(failure),
+            (None, Ok(state)) => self.state = state,
+            (None, Err(error)) if !ledger.budget.has_refused => return Err(error.into()),
+            (None, Err(_)) => {}
+        }
+        Ok(())
+    }
+}
+
+impl<P, S> InnerSolver<P> for Stock<S>
+where
+    P: CostFunction<Param = Array1<f64>, Output = f64>
+        + Gradient<Param = Array1<f64>, Gradient = Array1<f64>>
+        + Sync,
+    S: Clone + for<'a> Solver<Lent<'a>, GradientState>,
+{
+    fn lambda(&self, _problem: &P) -> f64 {
+        self.lambda
+    }
+
+    fn evaluate(&mut self, problem: &P, weights: &[f64]) -> Result<Evaluation> {
+        let point = problem.at(aview1(weights).to_owned())?;
+        let Point { weights, cost, gradient } = self.evaluated.insert(point);
+        let slope = &*gradient - self.lambda * &*weights;
+        let penalty = self.lambda / 2.0 * weights.dot(weights);
+        let size = cost.abs() + 3.0 * penalty + slope.abs().dot(&weights.abs());
+        let offset = *cost - penalty - slope.dot(weights) - rounding(size);
+        self.tangent = Some((offset, slope.to_vec()));
+        Ok(Evaluation::new(*cost))
+    }
+
+    fn solve(
+        &mut self,
+        subproblem: Proximal<'_, P>,
+        weights: &mut [f64],
+        budget: &mut Budget,
+    ) -> Result<Option<f64>> {
+        check::length("weights", subproblem.center().len(), weights.len())?;
+        let start = match self.evaluated.take().filter(|point| point.weights == aview1(weights)) {
+            Some(Point { weights, cost, gradient }) => {
+                let (offset, kappa) = (&weights - &aview1(subproblem.center()), subproblem.kappa());
+                Point {
+                    weights,
+                    cost: cost + kappa / 2.0 * offset.dot(&offset),
+                    gradient: gradient + kappa * offset,
+                }
+            }
+            None => {
+                budget.spend(1.0);
+                subproblem.at(aview1(weights).to_owned())?
+            }
+        };
+        let mut run = Run::new(self.solver.clone(), start);
+        let mut best_cost = run.last.cost;
+        for _ in 0..self.iterations {
+            run.iterate(&subproblem, budget)?;
+            if run.last.cost < best_cost {
+                best_cost = run.last.cost;
+                weights
+                    .iter_mut()
+                    .zip(&run.last.weights)
+                    .for_each(|(weight, &found)| *weight = found);
+            }
+        }
+        Ok(None)
+    }
+
+    fn minorant(&self) -> Option<Minorant<'_>> {
+        self.tangent.as_ref().map(|(offset, slope)| Minorant::new(*offset, slope))
+    }
+
+    fn advice(&self) -> Advice {
+        Advice { min_passes: 2.0, ..Advice::default() }
+    }
+}
+
+impl<P, S> Solver<P, TrainState> for Stock<S>
+where
+    P: CostFunction<Param = Array1<f64>, Output = f64>
+        + Gradient<Param = Array1<f64>, Gradient = Array1<f64>>
+        + Sync,
+    S: Clone + for<'a> Solver<Lent<'a>, GradientState>,
+{
+    fn name(&self) -> &str {
+        self.solver.name()
+    }
+
+    fn init(
+        &mut self,
+        problem: &mut Problem<P>,
+        mut state: TrainState,
+    ) -> Result<(TrainState, Option<KV>), argmin::core::Error> {
+        state.check_tolerance(self.lambda > 0.0)?;
+        let start = unwrap_problem(problem)?.at(state.begin(None)?)?;
+        state.count_passes(1.0);
+        state.advance(start.weights.clone(), start.cost)?;
+        state.raise_bound(self.bound(&start));
+        self.run = Some(Run::new(self.solver.clone(), start));
+        state.plan(1.0, false);
+        Ok(state.report(&[]))
+    }
+
+    fn next_iter(
+        &mut self,
+        problem: &mut Problem<P>,
+        mut state: TrainState,
+    ) -> Result<(TrainState, Option<KV>), argmin::core::Error> {
+        if let Some(mut run) = self.run.take() {
+            state.spend(0.0, |budget| {
+                // One iteration is short, and only a whole one can be checkpointed.
+                budget.interrupt = None;
+                run.iterate(unwrap_problem(problem)?, budget)
+            })?;
+            state.advance(run.last.weights.iter().copied().collect(), run.last.cost)?;
+            state.raise_bound(self.bound(&run.last));
+            self.run = run.state.is_some().then_some(run);
+        }
+        Ok(state.report(&[]))
+    }
+
+    fn terminate(&mut self, state: &TrainState) -> TerminationStatus {
+        match state.status() {
+            TerminationStatus::NotTerminated if self.run.is_none() => {
+                TerminationStatus::Terminated(Stop::Stalled.reason())
+            }
+            status => status,
+        }
+    }
+}
+
+/// Leave its λ at 0: that of the subproblems changes.
+impl<S> Subsolver for Stock<S> {}

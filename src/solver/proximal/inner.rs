@@ -1,0 +1,80 @@
+//! What Catalyst asks of the solver inside it.
+
+use crate::Result;
+use crate::problem::{Bounds, Proximal};
+use crate::solver::{Budget, Evaluation, Minorant};
+use crate::weights::bounds::NO_BOUNDS;
+
+/// A solver of Catalyst's subproblems F(w) + (κ/2)‖w − z‖², for problems F of type `P`.
+///
+/// One value serves a whole run, so it can keep step sizes, dual variables and its generator.
+/// Catalyst calls [`warm_up`](Self::warm_up) and [`evaluate`](Self::evaluate) once. Then it calls
+/// [`solve`](Self::solve) again and again, and `evaluate` as often as the solver's
+/// [advice](Self::advice) asks. Under Casimir F changes between calls, but never between an
+/// `evaluate` and the `solve` that directly follows it.
+pub trait InnerSolver<P> {
+    /// The length of w, if the problem tells. Otherwise a run needs starting weights.
+    fn num_weights(&self, _problem: &P) -> Option<usize> {
+        None
+    }
+
+    /// The strong convexity λ of F, or 0 if it is not known.
+    fn lambda(&self, problem: &P) -> f64;
+
+    /// The limits on the weights that `solve` keeps. It is started within them.
+    fn bounds<'a>(&self, _problem: &'a P) -> &'a Bounds {
+        &NO_BOUNDS
+    }
+
+    /// Prepares a new run, and may improve its starting `weights`.
+    fn warm_up(&mut self, _problem: &P, _weights: &mut [f64], _budget: &mut Budget) -> Result<()> {
+        Ok(())
+    }
+
+    /// Evaluates F at `weights`. This counts as one pass.
+    fn evaluate(&mut self, problem: &P, weights: &[f64]) -> Result<Evaluation>;
+
+    /// Moves `weights` towards the minimiser of `subproblem`, and charges `budget` for it. It may
+    /// return a guess of F at the result, which helps to decide when to evaluate.
+    fn solve(
+        &mut self,
+        subproblem: Proximal<'_, P>,
+        weights: &mut [f64],
+        budget: &mut Budget,
+    ) -> Result<Option<f64>>;
+
+    /// The newest plane that is known to lie below the mean loss. Lower bounds, and the accuracy
+    /// of a subproblem, are proved from it.
+    fn minorant(&self) -> Option<Minorant<'_>> {
+        None
+    }
+
+    /// How the solver is best used, as things stand.
+    fn advice(&self) -> Advice {
+        Advice::default()
+    }
+
+    /// Asks for more caution after the objective blew up or stopped falling. Returns false if there is none to add.
+    fn back_off(&mut self) -> bool {
+        false
+    }
+}
+
+/// What an [`InnerSolver`] tells Catalyst about itself. Start from the default.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Advice {
+    /// The fewest passes with which `solve` can make progress. The default is 1.
+    pub min_passes: f64,
+    /// Whether each `solve` must be followed by an `evaluate`, as it is by default. Otherwise F is
+    /// evaluated at growing intervals, and when the gap looks closed.
+    pub needs_evaluation: bool,
+    /// The smallest κ at which one `solve` gets close to the minimiser, if that is known.
+    pub kappa: Option<f64>,
+}
+
+impl Default for Advice {
+    fn default() -> Self {
+        Self { min_passes: 1.0, needs_evaluation: true, kappa: None }
+    }
+}

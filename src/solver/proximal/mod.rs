@@ -1,0 +1,5 @@
+//! The proximal-point loop, and what it asks of the solver inside it.
+
+pub(super) mod inner;
+pub(super) mod outer_loop;
+pub(super) mod subsolver;

@@ -1,0 +1,375 @@
+//! The outer iteration that Catalyst and Casimir share, and that runs an inner solver on its own.
+
+use ndarray::Array1;
+use serde::{Deserialize, Serialize};
+
+use crate::problem::Proximal;
+use crate::solver::control::momentum::{Momentum, root_q};
+use crate::solver::control::values::{Values, blows_up};
+use crate::solver::run::certificate::Certificate;
+use crate::solver::run::pacing::Pacing;
+use crate::solver::{Evaluation, InnerSolver, InnerStop, TrainState, WarmStart};
+use crate::weights::sweep;
+use crate::{Result, check};
+
+/// A subproblem that is still not accurate after this many rounds is left as it is.
+const MAX_ROUNDS: usize = 100;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Settings {
+    fixed_kappa: Option<f64>,
+    pub warm_start: WarmStart,
+    inner_stop: InnerStop,
+    /// As published: the whole of κ is in the subproblem, and the momentum is never dropped.
+    pub is_plain: bool,
+    /// At λ = 0, step k takes k times the first κ.
+    pub kappa_grows: bool,
+}
+
+impl Settings {
+    pub fn unaccelerated() -> Self {
+        Self { fixed_kappa: Some(0.0), ..Self::default() }
+    }
+
+    pub fn fix_kappa(&mut self, kappa: f64) -> Result<()> {
+        self.fixed_kappa = Some(check::non_negative("kappa", kappa)?);
+        Ok(())
+    }
+
+    pub fn stop_inner(&mut self, inner_stop: InnerStop) -> Result<()> {
+        if let InnerStop::Rounds(rounds) = inner_stop {
+            check::at_least_one("the number of rounds", rounds)?;
+        }
+        self.inner_stop = inner_stop;
+        Ok(())
+    }
+}
+
+/// The problem that a step solves, and the one that follows it.
+pub(crate) struct Stage<'a, P> {
+    pub problem: &'a P,
+    /// A changed problem, and about how much the change alone moves the value.
+    pub next: Option<(&'a P, f64)>,
+}
+
+/// What is known of the newest iterate.
+#[derive(Clone, Copy)]
+pub(crate) struct Outcome {
+    pub evaluation: Option<Evaluation>,
+    pub guess: Option<f64>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct OuterLoop {
+    pub settings: Settings,
+    steps: u64,
+    kappa: f64,
+    momentum: Momentum,
+    /// z
+    #[serde(with = "crate::file::packed")]
+    center: Array1<f64>,
+    /// Kept only for the extrapolated warm start.
+    #[serde(with = "crate::file::packed")]
+    previous_center: Array1<f64>,
+    /// The newest iterate, until it is recorded in the state.
+    #[serde(with = "crate::file::packed::optional")]
+    latest: Option<Array1<f64>>,
+    #[serde(skip)]
+    spare: Array1<f64>,
+    values: Values,
+    pub certificate: Certificate,
+    pub pacing: Pacing,
+    /// Passes that must be left after each step, for the caller's own evaluation.
+    pub reserve: f64,
+}
+
+impl OuterLoop {
+    pub fn new(settings: Settings) -> Self {
+        Self { settings, ..Self::default() }
+    }
+
+    pub fn kappa(&self) -> f64 {
+        self.kappa
+    }
+
+    /// Whether the inner solver's result is evaluated within each step.
+    fn evaluates<P>(&self, inner: &impl InnerSolver<P>) -> bool {
+        inner.advice().needs_evaluation || self.settings.inner_stop == InnerStop::Accuracy
+    }
+
+    /// Tells the state what the next step needs.
+    pub fn plan<P>(&self, inner: &impl InnerSolver<P>, state: &mut TrainState) {
+        let passes = inner.advice().min_passes + self.passes_after_solve(inner);
+        state.plan(passes, self.latest.is_some());
+    }
+
+    fn passes_after_solve<P>(&self, inner: &impl InnerSolver<P>) -> f64 {
+        (f64::from(self.evaluates(inner)) + self.reserve).max(1.0)
+    }
+
+    fn next_kappa<P>(&self, inner: &impl InnerSolver<P>, lambda: f64) -> f64 {
+        let Settings { fixed_kappa, kappa_grows, .. } = self.settings;
+        match self.steps {
+            steps @ 1.. if kappa_grows && lambda == 0.0 => {
+                self.kappa * (steps + 1) as f64 / steps as f64
+            }
+            _ => fixed_kappa.or(inner.advice().kappa).unwrap_or(lambda),
+        }
+    }
+
+    /// Warms up from `weights`, and evaluates the result.
+    pub fn begin<P>(
+        &mut self,
+        inner: &mut impl InnerSolver<P>,
+        problem: &P,
+        mut weights: Array1<f64>,
+        state: &mut TrainState,
+    ) -> Result<Evaluation> {
+        *self = Self { reserve: self.reserve, ..Self::new(self.settings.clone()) };
+        inner.bounds(problem).check_fit(weights.len())?;
+        inner.bounds(problem).clip(sweep::slice_mut(&mut weights));
+        state.spend(self.reserve + 1.0, |budget| {
+            inner.warm_up(problem, sweep::slice_mut(&mut weights), budget)
+        })?;
+        self.restart_at(sweep::slice(&weights));
+        self.kappa = self.next_kappa(inner, inner.lambda(problem));
+        let evaluation = evaluate(inner, problem, sweep::slice(&weights), state)?;
+        (self.values, self.latest) = (Values::new(evaluation.value), Some(weights));
+        Ok(evaluation)
+    }
+
+    /// Solves a subproblem and extrapolates. Any evaluation is under the next problem.
+    pub fn step<P>(
+        &mut self,
+        inner: &mut impl InnerSolver<P>,
+        stage: Stage<P>,
+        state: &mut TrainState,
+    ) -> Result<Outcome> {
+        let (lambda, mut weights) = (inner.lambda(stage.problem), std::mem::take(&mut self.spare));
+        self.write_start(lambda, state, &mut weights);
+        inner.bounds(stage.problem).clip(sweep::slice_mut(&mut weights));
+        let mut outcome = self.solve(inner, &stage, sweep::slice_mut(&mut weights), state)?;
+
+        let (next_problem, shift) = stage.next.unwrap_or((stage.problem, 0.0));
+        let mut has_overshot = false;
+        if let Some(evaluation) = &mut outcome.evaluation {
+            state.stall.note_fall(self.values.lowest, evaluation.value);
+            has_overshot = evaluation.value > self.values.last + shift && !self.settings.is_plain;
+            if blows_up(evaluation.value, self.values.lowest)
+                && state.affords(self.reserve + 1.0)
+                && inner.back_off()
+            {
+                sweep::copy(&mut weights, state.best_weights());
+                *evaluation = evaluate(inner, next_problem, sweep::slice(&weights), state)?;
+                has_overshot = true;
+            }
+            if self.values.is_circling(evaluation.value, shift) {
+                has_overshot |= inner.back_off();
+            }
+        }
+        let previous = self.latest.as_ref().map_or(state.weights(), sweep::slice);
+        if outcome.evaluation.is_none() && self.kappa > 0.0 && !self.settings.is_plain {
+            has_overshot = turns_back(sweep::slice(&self.center), sweep::slice(&weights), previous);
+        }
+
+        self.steps += 1;
+        let next_kappa = self.next_kappa(inner, lambda);
+        let beta = if has_overshot {
+            self.momentum = Momentum::default();
+            0.0
+        } else {
+            self.momentum.next_beta(lambda, self.kappa, next_kappa)
+        };
+        if self.settings.warm_start == WarmStart::Extrapolated {
+            std::mem::swap(&mut self.center, &mut self.previous_center);
+        }
+        extrapolate(sweep::slice_mut(&mut self.center), sweep::slice(&weights), previous, beta);
+        self.kappa = next_kappa;
+        self.spare = self.latest.replace(weights).unwrap_or_default();
+        Ok(outcome)
+    }
+
+    fn write_start(&self, lambda: f64, state: &TrainState, start: &mut Array1<f64>) {
+        let previous = self.latest.as_ref().map_or(state.weights(), sweep::slice);
+        let is_centered = self.settings.warm_start == WarmStart::ProxCenter;
+        sweep::copy(start, if is_centered { sweep::slice(&self.center) } else { previous });
+        if self.settings.warm_start == WarmStart::Extrapolated && self.kappa > 0.0 {
+            let share = self.kappa / (self.kappa + lambda);
+            start.scaled_add(share, &(&self.center - &self.previous_center));
+        }
+    }
+
+    /// Runs the inner solver on one subproblem until the rule for stopping it is met.
+    fn solve<P>(
+        &self,
+        inner: &mut impl InnerSolver<P>,
+        stage: &Stage<P>,
+        weights: &mut [f64],
+        state: &mut TrainState,
+    ) -> Result<Outcome> {
+        let Settings { fixed_kappa, is_plain, inner_stop, .. } = self.settings;
+        let by_accuracy = inner_stop == InnerStop::Accuracy;
+        let subproblem = Proximal::new(stage.problem, self.kappa, sweep::slice(&self.center))?
+            .flexible(fixed_kappa.is_none() && !is_plain && !by_accuracy);
+        let rounds = if let InnerStop::Rounds(rounds) = inner_stop { rounds } else { MAX_ROUNDS };
+        let (evaluates, after_solve) = (self.evaluates(inner), self.passes_after_solve(inner));
+        let mut outcome = Outcome { evaluation: None, guess: None };
+        for round in 1..=rounds {
+            outcome.guess =
+                state.spend(after_solve, |budget| inner.solve(subproblem, weights, budget))?;
+            outcome.evaluation = None;
+            let another = f64::from(evaluates) + inner.advice().min_passes + after_solve;
+            if round == rounds || !state.affords(another) {
+                break;
+            }
+            if evaluates {
+                let evaluation = evaluate(inner, stage.problem, weights, state)?;
+                outcome.evaluation = stage.next.is_none().then_some(evaluation);
+                let is_lost = blows_up(evaluation.value, self.values.lowest);
+                if is_lost
+                    || by_accuracy && self.is_accurate(inner, subproblem, weights, evaluation)?
+                {
+                    break;
+                }
+            }
+        }
+        if evaluates && outcome.evaluation.is_none() {
+            let problem = stage.next.map_or(stage.problem, |(next, _)| next);
+            outcome.evaluation = Some(evaluate(inner, problem, weights, state)?);
+        }
+        Ok(outcome)
+    }
+
+    /// Catalyst's test: the subproblem's gap is at most δ·(κ/2)‖w − z‖².
+    fn is_accurate<P>(
+        &self,
+        inner: &impl InnerSolver<P>,
+        subproblem: Proximal<P>,
+        weights: &[f64],
+        evaluation: Evaluation,
+    ) -> Result<bool> {
+        let (problem, kappa, center) = (subproblem.problem(), self.kappa, subproblem.center());
+        let Some(plane) = inner.minorant().filter(|_| kappa > 0.0) else { return Ok(true) };
+        check::length("entries of a slope", weights.len(), plane.slope.len())?;
+        let lambda = inner.lambda(problem);
+        let root = root_q(lambda, kappa);
+        let delta =
+            if lambda > 0.0 { root / (2.0 - root) } else { (self.steps as f64 + 2.0).powi(-2) };
+        let pull = kappa / 2.0 * sweep::sums(weights, center, |w, z| [(w - z) * (w - z)])[0];
+        let gap =
+            evaluation.value + pull - plane.lowest(lambda, kappa, center, inner.bounds(problem));
+        Ok(gap <= delta * pull + 1e-14 * evaluation.value.abs())
+    }
+
+    /// The newest iterate, between a step and its [`record`](Self::record).
+    pub fn latest(&self) -> &[f64] {
+        self.latest.as_ref().map_or(&[], sweep::slice)
+    }
+
+    /// Hands the newest iterate to the state, with its objective.
+    pub fn record(&mut self, objective: f64, state: &mut TrainState) -> Result<()> {
+        if let Some(weights) = self.latest.take() {
+            self.spare = state.advance(weights, objective)?;
+        }
+        Ok(())
+    }
+
+    /// Goes back to the best weights if the ones just recorded, which the inner solver did not
+    /// evaluate itself, have blown up.
+    pub fn watch<P>(&mut self, inner: &mut impl InnerSolver<P>, state: &mut TrainState) {
+        if state.has_blown_up() && !self.evaluates(inner) && inner.back_off() {
+            state.return_to_best();
+            self.restart_at(state.weights());
+        }
+    }
+
+    /// Centres the next subproblem on `weights`, with no momentum.
+    fn restart_at(&mut self, weights: &[f64]) {
+        sweep::copy(&mut self.center, weights);
+        if self.settings.warm_start == WarmStart::Extrapolated {
+            self.previous_center = self.center.clone();
+        }
+        self.momentum = Momentum::default();
+    }
+
+    fn certify<P>(
+        &mut self,
+        inner: &impl InnerSolver<P>,
+        problem: &P,
+        state: &mut TrainState,
+    ) -> Result<()> {
+        self.certificate.add(inner.minorant(), inner.lambda(problem), inner.bounds(problem), state)
+    }
+
+    /// Starts a run on a problem that stays the same.
+    pub fn begin_fixed<P>(
+        &mut self,
+        inner: &mut impl InnerSolver<P>,
+        problem: &P,
+        state: &mut TrainState,
+    ) -> Result<()> {
+        let start = state.begin(inner.num_weights(problem))?;
+        state.check_tolerance(inner.lambda(problem) > 0.0)?;
+        let evaluation = self.begin(inner, problem, start, state)?;
+        self.record(evaluation.objective, state)?;
+        self.certify(inner, problem, state)?;
+        self.plan(inner, state);
+        state.check_tolerance(state.lower_bound().is_some())
+    }
+
+    /// One iteration on a problem that stays the same.
+    pub fn iterate_fixed<P>(
+        &mut self,
+        inner: &mut impl InnerSolver<P>,
+        problem: &P,
+        state: &mut TrainState,
+    ) -> Result<()> {
+        let mut is_due = state.begin_closing();
+        if !is_due {
+            let outcome = self.step(inner, Stage { problem, next: None }, state)?;
+            if let Some(evaluation) = outcome.evaluation {
+                self.record(evaluation.objective, state)?;
+            }
+            self.certify(inner, problem, state)?;
+            is_due = outcome.evaluation.is_none() && self.pacing.is_due(outcome.guess, state);
+        }
+        if is_due {
+            let evaluation = evaluate(inner, problem, self.latest(), state)?;
+            self.record(evaluation.objective, state)?;
+            self.pacing.observe(state);
+            self.watch(inner, state);
+        }
+        self.plan(inner, state);
+        Ok(())
+    }
+}
+
+fn evaluate<P>(
+    inner: &mut impl InnerSolver<P>,
+    problem: &P,
+    weights: &[f64],
+    state: &mut TrainState,
+) -> Result<Evaluation> {
+    state.count_passes(1.0);
+    inner.evaluate(problem, weights)
+}
+
+/// Whether the proximal step undid part of the extrapolation before it. This also catches momentum
+/// that only amplifies the inner solver's noise, which would otherwise never die down.
+fn turns_back(center: &[f64], weights: &[f64], previous: &[f64]) -> bool {
+    let [product] = sweep::in_ranges(center.len(), |range| {
+        let terms = center[range.clone()].iter().zip(&weights[range.clone()]).zip(&previous[range]);
+        [terms.map(|((center, weight), previous)| (weight - center) * (center - previous)).sum()]
+    });
+    product < 0.0
+}
+
+fn extrapolate(center: &mut [f64], weights: &[f64], previous: &[f64], beta: f64) {
+    sweep::in_chunks(center, sweep::CHUNK, |start, center| {
+        let entries = center.iter_mut().zip(&weights[start..]).zip(&previous[start..]);
+        for ((center, weight), previous) in entries {
+            *center = weight + beta * (weight - previous);
+        }
+        []
+    });
+}

@@ -1,0 +1,39 @@
+//! When a run must end.
+
+use serde::{Deserialize, Serialize};
+
+use crate::solver::Interrupt;
+use crate::{Result, check};
+
+/// The budget of a run that was given no limit of any kind.
+const DEFAULT_PASSES: f64 = 100.0;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Limits {
+    pub max_passes: Option<f64>,
+    pub max_iters: Option<u64>,
+    pub tolerance: Option<f64>,
+    pub target_cost: Option<f64>,
+    #[serde(skip)]
+    pub interrupt: Option<Interrupt>,
+}
+
+impl Limits {
+    pub fn check(&self) -> Result<()> {
+        if let Some(passes) = self.max_passes {
+            check::parameter("the budget of passes", passes, passes >= 1.0, "at least 1")?;
+        }
+        check::non_negative("the tolerance", self.tolerance.unwrap_or(0.0)).map(drop)
+    }
+
+    /// Whether nothing but a tolerance would ever end the run.
+    pub fn is_open_ended(&self) -> bool {
+        self.tolerance.is_some() && self.max_passes.is_none() && self.max_iters.is_none()
+    }
+
+    pub fn passes(&self) -> f64 {
+        let has_other =
+            self.tolerance.is_some() || self.max_iters.is_some() || self.target_cost.is_some();
+        self.max_passes.unwrap_or(if has_other { f64::INFINITY } else { DEFAULT_PASSES })
+    }
+}

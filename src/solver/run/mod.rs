@@ -1,0 +1,10 @@
+//! What every run keeps: its state, budget and limits, and what it has evaluated and proved.
+
+pub(super) mod budget;
+pub(super) mod certificate;
+pub(super) mod evaluation;
+pub(super) mod limits;
+pub(super) mod order;
+pub(super) mod pacing;
+pub(super) mod state;
+pub(super) mod stop;

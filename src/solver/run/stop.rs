@@ -1,0 +1,101 @@
+//! Why a run ends.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use argmin::core::TerminationReason;
+
+/// A flag that ends the runs that were [given it](crate::solver::TrainState::interrupted_by), for instance
+/// from a Ctrl-C handler. Clones share the flag.
+///
+/// A run finishes its epoch, evaluates its newest weights and returns as usual. Unlike argmin's
+/// own handler, the flag reaches inner solvers and any number of runs.
+#[derive(Clone, Debug, Default)]
+pub struct Interrupt {
+    flag: Arc<AtomicBool>,
+    parent: Option<Arc<Interrupt>>,
+}
+
+impl Interrupt {
+    /// A flag that is not raised.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Asks the runs to end.
+    pub fn raise(&self) {
+        self.flag.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether the flag has been raised.
+    pub fn is_raised(&self) -> bool {
+        self.flag.load(Ordering::Relaxed)
+            || self.parent.as_ref().is_some_and(|parent| parent.is_raised())
+    }
+
+    /// A flag that is raised with this one, but does not raise it.
+    pub(crate) fn child(&self) -> Self {
+        Self { flag: Arc::default(), parent: Some(Arc::new(self.clone())) }
+    }
+}
+
+/// Why a run ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Stop {
+    /// The gap to the lower bound is within the tolerance, or the target cost was reached.
+    Converged,
+    /// Another iteration would exceed the budget of oracle passes.
+    Passes,
+    /// The limit on iterations was reached.
+    Iterations,
+    /// Neither the objective nor the bound improves any more.
+    Stalled,
+    /// The executor's timeout passed.
+    Timeout,
+    /// The run was interrupted.
+    Interrupted,
+    /// The score on the dev set no longer improved.
+    Dev,
+    /// A solver from outside this crate gave a reason of its own, which argmin's state holds.
+    Other,
+}
+
+impl Stop {
+    pub(super) const ALL: [Self; 6] = [
+        Self::Converged,
+        Self::Passes,
+        Self::Iterations,
+        Self::Stalled,
+        Self::Timeout,
+        Self::Interrupted,
+    ];
+
+    pub(crate) fn reason(self) -> TerminationReason {
+        match self {
+            Self::Converged => TerminationReason::SolverConverged,
+            Self::Iterations => TerminationReason::MaxItersReached,
+            Self::Timeout => TerminationReason::Timeout,
+            Self::Interrupted => TerminationReason::Interrupt,
+            Self::Passes | Self::Stalled | Self::Dev | Self::Other => {
+                TerminationReason::SolverExit(self.to_string())
+            }
+        }
+    }
+}
+
+impl std::fmt::Display for Stop {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Converged => "converged",
+            Self::Passes => "used its budget of passes",
+            Self::Iterations => "reached the limit on iterations",
+            Self::Stalled => "stalled",
+            Self::Timeout => "ran out of time",
+            Self::Dev => "stopped when the dev set no longer improved",
+            Self::Other => "stopped for a reason of its own",
+            Self::Interrupted => "was interrupted",
+        })
+    }
+}
