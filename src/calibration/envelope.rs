@@ -45,7 +45,7 @@ impl Envelope {
 
     /// Ȟ(`eps`). It is +∞ beyond the largest excess that there can be.
     pub fn at(&self, eps: f64) -> f64 {
-        if eps > self.max_eps * (1.0 + super::setting::ROUNDING) {
+        if eps > self.max_eps * (1.0 + super::rounding::ROUNDING) {
             return f64::INFINITY;
         }
         let eps = eps.clamp(0.0, self.max_eps);

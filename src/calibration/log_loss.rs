@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use super::conic::Program;
 use super::method::{Method, Sweep, surrogate_risk};
+use super::rounding::{ROUNDING, above_rounding};
 use super::search::{Objective, PairProblem, PairSearch, Tangent, pooled_level, repair, screen};
-use super::setting::{Pair, ROUNDING, Setting, above_rounding};
+use super::setting::{Pair, Setting};
 use super::{Exactness, Level, Point, Witness};
 use crate::Result;
 use crate::loss::LogLoss;

@@ -48,6 +48,7 @@ mod named;
 mod outputs;
 mod quadratic;
 mod reachable;
+mod rounding;
 mod search;
 mod setting;
 mod space;

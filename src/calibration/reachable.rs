@@ -62,7 +62,7 @@ pub(super) fn approximation_error(loss: &LossMatrix, reachable: &[usize]) -> Res
         for regret in &regrets {
             program.at_least((0..).zip(regret / scale).chain([(labels, -1.0)]), 0.0);
         }
-        Ok(scale * super::setting::above_rounding(program.solve_feasible()?[labels], 1.0))
+        Ok(scale * super::rounding::above_rounding(program.solve_feasible()?[labels], 1.0))
     };
     (0..loss.num_predictions()).into_par_iter().map(regret).try_reduce(|| 0.0, |a, b| Ok(a.max(b)))
 }

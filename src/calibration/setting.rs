@@ -2,22 +2,16 @@
 
 use ndarray::{Array1, ArrayView1};
 
+use super::rounding::{ROUNDING, above_rounding};
 use super::search::argmax;
 use super::{LossMatrix, ScoreSpace, Witness, reachable};
 use crate::{Error, Result, check};
-
-/// Risks that differ by less than this share of the largest loss are the same.
-pub(super) const ROUNDING: f64 = 1e-9;
 
 /// Below this share of the largest loss, rounding would spoil H.
 pub(super) const LEAST_EPS: f64 = 1e-6;
 
 /// What breaks a tie in a witness's scores, as a share of their size.
 const TIE_BREAK: f64 = 1e-12;
-
-pub(super) fn above_rounding(risk: f64, max_loss: f64) -> f64 {
-    if risk > ROUNDING * max_loss { risk } else { 0.0 }
-}
 
 #[derive(Debug)]
 pub(super) struct Setting {

@@ -8,8 +8,9 @@ use std::collections::BTreeMap;
 
 use super::subset::Subset;
 use crate::Result;
+use crate::calibration::rounding::ROUNDING;
 use crate::calibration::search::cheapest;
-use crate::calibration::setting::{ROUNDING, Setting};
+use crate::calibration::setting::Setting;
 
 pub(super) struct Corners {
     pub all: Vec<Corner>,

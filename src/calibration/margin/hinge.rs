@@ -8,8 +8,9 @@ use super::corners::{Corners, Worst};
 use super::subset::{Margin, Subset};
 use crate::calibration::conic::Program;
 use crate::calibration::method::{Method, Sweep};
+use crate::calibration::rounding::above_rounding;
 use crate::calibration::search::dot;
-use crate::calibration::setting::{Setting, above_rounding};
+use crate::calibration::setting::Setting;
 use crate::calibration::{Exactness, Level, Point, Witness};
 use crate::{Error, Result};
 

@@ -9,7 +9,8 @@ use super::corners::Corners;
 use super::newton::Evaluated;
 use super::subset::{Margin, Subset};
 use crate::Result;
-use crate::calibration::setting::{ROUNDING, Setting, above_rounding};
+use crate::calibration::rounding::{ROUNDING, above_rounding};
+use crate::calibration::setting::Setting;
 use crate::calibration::{Exactness, Level, Witness};
 
 const MAX_ROUNDS: usize = 200;

@@ -3,7 +3,7 @@
 use super::{NamedLoss, ScoreKind, Shape, binomials};
 use crate::calibration::QuadraticBounds;
 use crate::calibration::guarantee::Spectrum;
-use crate::calibration::setting::ROUNDING;
+use crate::calibration::rounding::ROUNDING;
 
 #[derive(Clone, Copy, Debug)]
 pub struct ClosedForm {

@@ -5,8 +5,9 @@ use rayon::prelude::*;
 use super::Quadratic;
 use crate::Result;
 use crate::calibration::QuadraticBounds;
+use crate::calibration::rounding::ROUNDING;
 use crate::calibration::search::{Descent, PairProblem};
-use crate::calibration::setting::{Pair, ROUNDING};
+use crate::calibration::setting::Pair;
 
 /// What the bounds need at every ε.
 #[derive(Clone, Copy)]

@@ -5,8 +5,9 @@ use rayon::prelude::*;
 use super::Quadratic;
 use crate::Result;
 use crate::calibration::conic::Program;
+use crate::calibration::rounding::{ROUNDING, above_rounding};
 use crate::calibration::search::{repair, screen};
-use crate::calibration::setting::{Pair, ROUNDING, above_rounding};
+use crate::calibration::setting::Pair;
 use crate::calibration::{Exactness, Level, Witness};
 
 const STEPS: usize = 100;

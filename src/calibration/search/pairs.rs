@@ -4,7 +4,8 @@ use rayon::prelude::*;
 
 use super::{Certificate, Descent, Objective, Tangent};
 use crate::calibration::Witness;
-use crate::calibration::setting::{Pair, ROUNDING, Setting};
+use crate::calibration::rounding::ROUNDING;
+use crate::calibration::setting::{Pair, Setting};
 use crate::{Error, Result};
 
 /// A pair is ruled out if it cannot improve on the best by this share.

@@ -1,46 +1,13 @@
-//! Describes a factor graph and lays out its parts.
+//! Describes a factor graph.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use super::FactorGraph;
 use super::junction_tree::JunctionTree;
-use crate::oracle::scores::check_size;
+use super::layout::{Factor, Layout};
 use crate::{Error, Result, check};
 
 const DEFAULT_TABLE_LIMIT: usize = 1 << 26;
-
-#[derive(Clone, Debug, Default)]
-pub(super) struct Layout {
-    /// The parts of each variable's values.
-    pub variables: Vec<Range<usize>>,
-    pub factors: Vec<Factor>,
-    pub num_parts: usize,
-}
-
-#[derive(Clone, Debug)]
-pub(super) struct Factor {
-    pub scope: Vec<usize>,
-    pub parts: Range<usize>,
-}
-
-impl Layout {
-    fn reserve(&mut self, len: f64) -> Result<Range<usize>> {
-        check_size("the number of parts", self.num_parts as f64 + len)?;
-        let start = self.num_parts;
-        self.num_parts += len as usize;
-        Ok(start..self.num_parts)
-    }
-
-    pub fn cardinality(&self, variable: usize) -> usize {
-        self.variables[variable].len()
-    }
-
-    /// The entries in a table over these variables. It may be past any integer.
-    pub fn table_size<'a>(&self, scope: impl IntoIterator<Item = &'a usize>) -> f64 {
-        scope.into_iter().map(|&variable| self.cardinality(variable) as f64).product()
-    }
-}
 
 /// Collects the factors of a [`FactorGraph`]. They are numbered from 0 as they are added.
 #[derive(Clone, Debug)]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::builder::Layout;
+use super::layout::Layout;
 use crate::{Error, Result};
 
 /// No table over more variables than this fits in memory, so their fill is not worth counting.

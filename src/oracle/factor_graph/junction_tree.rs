@@ -6,8 +6,8 @@
 
 use std::ops::Range;
 
-use super::builder::Layout;
 use super::elimination::{Clique, cliques};
+use super::layout::Layout;
 use crate::Result;
 
 #[derive(Debug, Default)]

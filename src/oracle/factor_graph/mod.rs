@@ -4,6 +4,7 @@ mod best_assignments;
 mod builder;
 mod elimination;
 mod junction_tree;
+mod layout;
 mod messages;
 
 pub use builder::FactorGraphBuilder;
@@ -14,8 +15,8 @@ use std::sync::Arc;
 use super::scores::{check_scores, hamming};
 use super::{ExpOracle, InferenceOracle, Partition, Ranking, Scored, TopKOracle};
 use crate::{Parts, Result, check};
-use builder::Layout;
 use junction_tree::JunctionTree;
+use layout::Layout;
 use messages::Messages;
 
 /// All assignments of discrete variables, scored by each value and by factors over several.
