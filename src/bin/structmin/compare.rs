@@ -1,15 +1,35 @@
 //! `structmin compare`
 
 use std::io::{self, Write};
+use std::path::PathBuf;
 use std::time::Instant;
 
+use clap::Args;
 use serde::Serialize;
 use structmin::report::{Convergence, Trace};
 use structmin::task::SolverKind;
 
-use crate::args::{Cli, CompareArgs};
-use crate::train::{Summary, fit};
+use crate::general::{General, one_of};
+use crate::problem::ProblemArgs;
+use crate::source::DataArgs;
+use crate::summary::Summary;
+use crate::train::fit;
 use crate::{Failure, interrupt, note, paths, write_json};
+
+#[derive(Args)]
+#[command(allow_negative_numbers = true)]
+pub struct CompareArgs {
+    #[command(flatten)]
+    pub source: DataArgs,
+    /// The solvers, separated by commas [default: the main ones for the loss]
+    #[arg(long, value_delimiter = ',', value_parser = one_of::<SolverKind>(SolverKind::NAMES))]
+    pub solvers: Vec<SolverKind>,
+    #[command(flatten)]
+    pub problem: ProblemArgs,
+    /// Where to draw suboptimality against oracle passes and seconds
+    #[arg(long, short = 'o', value_name = "FILE.svg", default_value = "compare.svg")]
+    pub plot: PathBuf,
+}
 
 #[derive(Serialize)]
 struct Comparison {
@@ -19,18 +39,18 @@ struct Comparison {
     runs: Vec<Summary>,
 }
 
-pub fn run(cli: &Cli, args: &CompareArgs, out: &mut impl Write) -> Result<(), Failure> {
+pub fn run(general: &General, args: &CompareArgs, out: &mut impl Write) -> Result<(), Failure> {
     let options = args.problem.options().map_err(Failure::usage)?;
     let solvers = if args.solvers.is_empty() { args.problem.main_solvers() } else { &args.solvers };
     let all_options = options.for_each_of(solvers).map_err(Failure::usage)?;
     paths::check(&args.source.inputs(&args.problem), [("--plot", Some(&args.plot))])?;
-    let corpus = args.source.load(cli, &args.problem, None)?;
+    let corpus = args.source.load(general, &args.problem, None)?;
 
     let (interrupt, mut plot, mut runs) = (interrupt::on_signal()?, Convergence::new(), Vec::new());
     for (solver, options) in solvers.iter().zip(all_options) {
         let (corpus, options) = (corpus.clone(), options.with_interrupt(&interrupt));
         let (started, trace) = (Instant::now(), Trace::new());
-        let predictor = fit(cli, solver.to_string(), corpus, &options, &trace)?;
+        let predictor = fit(general, solver.to_string(), corpus, &options, &trace)?;
         runs.push(Summary::new(&predictor, started));
         plot.add(solver.to_string(), &trace);
         if interrupt.is_raised() {
@@ -39,9 +59,9 @@ pub fn run(cli: &Cli, args: &CompareArgs, out: &mut impl Write) -> Result<(), Fa
     }
     let lower_bound = runs.iter().filter_map(|run| run.training.lower_bound).reduce(f64::max);
     let comparison = Comparison { lower_bound, plot: args.plot.display().to_string(), runs };
-    if cli.json { write_json(out, &comparison) } else { comparison.write(solvers, out) }?;
+    if general.json { write_json(out, &comparison) } else { comparison.write(solvers, out) }?;
     plot.save(&args.plot)?;
-    if !cli.quiet {
+    if !general.quiet {
         note(format_args!("The plot is in {}.", comparison.plot));
     }
     Ok(())

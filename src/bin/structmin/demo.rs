@@ -7,10 +7,11 @@ use structmin::data::{Input, Reader, generated_sample};
 use structmin::report::Trace;
 use structmin::task::TrainOptions;
 
-use crate::args::Cli;
 use crate::evaluate::write_scores;
+use crate::general::General;
 use crate::source::read;
-use crate::train::{Summary, fit};
+use crate::summary::Summary;
+use crate::train::fit;
 use crate::{Failure, write_json};
 
 const TRAINING_SENTENCES: usize = 400;
@@ -23,13 +24,13 @@ const NEW_SENTENCES: [&str; 3] = [
     "On Monday , a storm closed the bridge near Ardent Bay .",
 ];
 
-pub fn run(cli: &Cli, out: &mut impl Write) -> Result<(), Failure> {
+pub fn run(general: &General, out: &mut impl Write) -> Result<(), Failure> {
     let started = Instant::now();
     let sample = |sentences, seed| {
         Input::from_reader("generated sample", Cursor::new(generated_sample(sentences, seed)))
     };
-    let corpus = read(cli, Reader::labelled(sample(TRAINING_SENTENCES, 1)?, None)?)?;
-    let tagger = fit(cli, "training".into(), corpus, &TrainOptions::new(), &Trace::new())?;
+    let corpus = read(general, Reader::labelled(sample(TRAINING_SENTENCES, 1)?, None)?)?;
+    let tagger = fit(general, "training".into(), corpus, &TrainOptions::new(), &Trace::new())?;
     let summary = Summary::new(&tagger, started);
     let result = tagger.test(sample(TEST_SENTENCES, 2)?)?;
     let mut tagged = Vec::new();
@@ -37,7 +38,7 @@ pub fn run(cli: &Cli, out: &mut impl Write) -> Result<(), Failure> {
         let words: Vec<&str> = sentence.split(' ').collect();
         tagged.push(bracket(&words, &tagger.tag_words(&words)?));
     }
-    if cli.json {
+    if general.json {
         return Ok(write_json(
             out,
             &serde_json::json!({"train": summary, "eval": result, "tagged": tagged}),

@@ -7,7 +7,7 @@ use clap::Args;
 use structmin::data::{LabelScores, Metrics};
 use structmin::task::{Decoding, Predictor, TemperatureFit, TestResult};
 
-use crate::args::Cli;
+use crate::general::General;
 use crate::text::plain;
 use crate::{Failure, note, paths, write_json};
 
@@ -63,7 +63,7 @@ pub struct FitConfidenceArgs {
     output: Option<PathBuf>,
 }
 
-pub fn eval(cli: &Cli, args: &EvalArgs, out: &mut impl Write) -> Result<(), Failure> {
+pub fn eval(general: &General, args: &EvalArgs, out: &mut impl Write) -> Result<(), Failure> {
     let (Labelled { model, data, arrays }, mut decoding) = (&args.source, Decoding::new());
     if args.confidence {
         decoding = decoding.with_confidence();
@@ -71,8 +71,8 @@ pub fn eval(cli: &Cli, args: &EvalArgs, out: &mut impl Write) -> Result<(), Fail
     if args.unconstrained {
         decoding = decoding.without_scheme();
     }
-    let result =
-        Predictor::load(model)?.test_with(cli.open_with(data, arrays.as_deref())?, &decoding)?;
+    let result = Predictor::load(model)?
+        .test_with(general.open_with(data, arrays.as_deref())?, &decoding)?;
     if !result.unseen_labels.is_empty() {
         let listed = result.unseen_labels.iter().take(LABELS_IN_WARNING);
         let labels: Vec<_> =
@@ -83,16 +83,16 @@ pub fn eval(cli: &Cli, args: &EvalArgs, out: &mut impl Write) -> Result<(), Fail
             labels.join(", ")
         ));
     }
-    report(cli, result, args.strict, out)
+    report(general, result, args.strict, out)
 }
 
-pub fn score(cli: &Cli, args: &ScoreArgs, out: &mut impl Write) -> Result<(), Failure> {
-    let metrics = Metrics::read(cli.open(&args.file)?, args.label_column.as_deref())?;
-    report(cli, TestResult::new(&metrics), args.strict, out)
+pub fn score(general: &General, args: &ScoreArgs, out: &mut impl Write) -> Result<(), Failure> {
+    let metrics = Metrics::read(general.open(&args.file)?, args.label_column.as_deref())?;
+    report(general, TestResult::new(&metrics), args.strict, out)
 }
 
 pub fn fit_confidence(
-    cli: &Cli,
+    general: &General,
     args: &FitConfidenceArgs,
     out: &mut impl Write,
 ) -> Result<(), Failure> {
@@ -103,9 +103,9 @@ pub fn fit_confidence(
         [("--output", Some(output))],
     )?;
     let mut predictor = Predictor::load(model)?;
-    let fit = predictor.fit_temperature(cli.open_with(data, arrays.as_deref())?)?;
+    let fit = predictor.fit_temperature(general.open_with(data, arrays.as_deref())?)?;
     predictor.save(output)?;
-    Ok(if cli.json { write_json(out, &fit) } else { write_temperature(&fit, out) }?)
+    Ok(if general.json { write_json(out, &fit) } else { write_temperature(&fit, out) }?)
 }
 
 pub fn write_temperature(fit: &TemperatureFit, out: &mut impl Write) -> io::Result<()> {
@@ -122,7 +122,7 @@ pub fn write_temperature(fit: &TemperatureFit, out: &mut impl Write) -> io::Resu
 }
 
 fn report(
-    cli: &Cli,
+    general: &General,
     result: TestResult,
     is_strict: bool,
     out: &mut impl Write,
@@ -131,7 +131,7 @@ fn report(
         note(format_args!("warning: --strict has no effect: the labels are no chunk tags"));
     }
     let result = if is_strict { result.into_strict() } else { result };
-    if cli.json {
+    if general.json {
         return Ok(write_json(out, &result)?);
     }
     write_scores(&result, out)?;

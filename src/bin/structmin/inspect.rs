@@ -7,9 +7,9 @@ use clap::Args;
 use serde_json::json;
 use structmin::task::{Predictor, Weight};
 
-use crate::args::Cli;
+use crate::general::General;
+use crate::summary::write_training;
 use crate::text::plain;
-use crate::train::write_training;
 use crate::{Failure, write_json};
 
 #[derive(Args)]
@@ -24,14 +24,14 @@ pub struct InspectArgs {
     weights: bool,
 }
 
-pub fn run(cli: &Cli, args: &InspectArgs, out: &mut impl Write) -> Result<(), Failure> {
+pub fn run(general: &General, args: &InspectArgs, out: &mut impl Write) -> Result<(), Failure> {
     let model = Predictor::load(&args.model)?;
     if args.weights {
         return Ok(model.weights().try_for_each(|weight| {
-            if cli.json { write_json(out, &weight) } else { write_line(&weight, out) }
+            if general.json { write_json(out, &weight) } else { write_line(&weight, out) }
         })?);
     }
-    if !cli.json {
+    if !general.json {
         return Ok(write_overview(&model, args.top, out)?);
     }
     let overview = json!({

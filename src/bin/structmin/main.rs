@@ -5,13 +5,16 @@ mod calibrate;
 mod compare;
 mod demo;
 mod evaluate;
+mod general;
 mod inspect;
 mod interrupt;
 mod paths;
 mod predict;
+mod problem;
 mod progress;
 mod prune;
 mod source;
+mod summary;
 mod text;
 mod train;
 
@@ -60,8 +63,8 @@ fn main() -> ExitCode {
     }
 }
 
-fn run(cli: &Cli, out: &mut impl Write) -> Result<(), Failure> {
-    let threads = cli.threads.map_or(0, NonZeroUsize::get);
+fn run(Cli { command, general }: &Cli, out: &mut impl Write) -> Result<(), Failure> {
+    let threads = general.threads.map_or(0, NonZeroUsize::get);
     if threads > MAX_THREADS {
         return Err(Failure::usage(format_args!("--threads must be at most {MAX_THREADS}")));
     }
@@ -69,19 +72,19 @@ fn run(cli: &Cli, out: &mut impl Write) -> Result<(), Failure> {
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread();
     pool.build_global().map_err(structmin::Error::user)?;
     // An unknown encoding is wrong usage, so it is found before any file is opened.
-    cli.decode(Input::from_reader("", io::empty())?).map_err(Failure::usage)?;
-    match &cli.command {
-        Command::Demo => demo::run(cli, out),
-        Command::Train(args) => train::run(cli, args, out),
-        Command::Compare(args) => compare::run(cli, args, out),
-        Command::Calibrate(args) => calibrate::run(cli, args, out),
-        Command::Predict(args) => predict::run(cli, args, out),
-        Command::Eval(args) => evaluate::eval(cli, args, out),
-        Command::Score(args) => evaluate::score(cli, args, out),
-        Command::FitConfidence(args) => evaluate::fit_confidence(cli, args, out),
-        Command::Inspect(args) => inspect::run(cli, args, out),
-        Command::Prune(args) => prune::run(cli, args, out),
-        Command::Features(args) => source::features(cli, args, out),
+    general.decode(Input::from_reader("", io::empty())?).map_err(Failure::usage)?;
+    match command {
+        Command::Demo => demo::run(general, out),
+        Command::Train(args) => train::run(general, args, out),
+        Command::Compare(args) => compare::run(general, args, out),
+        Command::Calibrate(args) => calibrate::run(general, args, out),
+        Command::Predict(args) => predict::run(general, args, out),
+        Command::Eval(args) => evaluate::eval(general, args, out),
+        Command::Score(args) => evaluate::score(general, args, out),
+        Command::FitConfidence(args) => evaluate::fit_confidence(general, args, out),
+        Command::Inspect(args) => inspect::run(general, args, out),
+        Command::Prune(args) => prune::run(general, args, out),
+        Command::Features(args) => source::features(general, args, out),
         Command::Completions { shell } => {
             // The generator panics if it cannot write, so it writes to memory.
             let mut script = Vec::new();

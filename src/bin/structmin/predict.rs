@@ -7,7 +7,7 @@ use clap::Args;
 use structmin::data::{Format, Sentence};
 use structmin::task::{Decoding, LossKind, Prediction, Predictor, TaskKind};
 
-use crate::args::Cli;
+use crate::general::General;
 use crate::{Failure, note, write_json};
 
 #[derive(Args)]
@@ -56,7 +56,7 @@ impl PredictArgs {
     }
 }
 
-pub fn run(cli: &Cli, args: &PredictArgs, out: &mut impl Write) -> Result<(), Failure> {
+pub fn run(general: &General, args: &PredictArgs, out: &mut impl Write) -> Result<(), Failure> {
     let decoding = args.decoding().map_err(Failure::usage)?;
     let decoding = if args.flush { decoding.without_batching() } else { decoding };
     let model = Predictor::load(&args.model)?;
@@ -66,10 +66,10 @@ pub fn run(cli: &Cli, args: &PredictArgs, out: &mut impl Write) -> Result<(), Fa
         ));
     }
     model.predict_all(
-        cli.open_with(&args.data, args.arrays.as_deref())?,
+        general.open_with(&args.data, args.arrays.as_deref())?,
         &decoding,
         |sentence, prediction| {
-            match (cli.json, args.fill) {
+            match (general.json, args.fill) {
                 (true, _) if sentence.is_empty() => {}
                 (true, _) => write_json(out, &prediction)?,
                 (_, true) if sentence.format() != Format::Conllu => {

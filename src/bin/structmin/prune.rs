@@ -7,7 +7,7 @@ use clap::Args;
 use serde::Serialize;
 use structmin::task::Predictor;
 
-use crate::args::Cli;
+use crate::general::General;
 use crate::{Failure, paths, write_json};
 
 #[derive(Args)]
@@ -29,14 +29,14 @@ struct Pruning {
     attributes: usize,
 }
 
-pub fn run(cli: &Cli, args: &PruneArgs, out: &mut impl Write) -> Result<(), Failure> {
+pub fn run(general: &General, args: &PruneArgs, out: &mut impl Write) -> Result<(), Failure> {
     // What pruning drops cannot be brought back, so it never replaces its input.
     paths::check(&[("the model", Some(&args.model))], [("--output", Some(&args.output))])?;
     let model = Predictor::load(&args.model)?;
     let (before, pruned) = (model.num_nonzero_weights(), model.pruned(args.keep));
     pruned.save(&args.output)?;
     let (after, attributes) = (pruned.num_nonzero_weights(), pruned.num_attributes());
-    if cli.json {
+    if general.json {
         let pruning =
             Pruning { nonzero_weights_before: before, nonzero_weights: after, attributes };
         return Ok(write_json(out, &pruning)?);

@@ -7,7 +7,8 @@ use clap::Args;
 use structmin::data::{Format, NamedMatrix, ReadOptions, Reader, Template, WordVectors};
 use structmin::task::{Corpus, Predictor, TaskKind};
 
-use crate::args::{Cli, ProblemArgs, one_of};
+use crate::general::{General, one_of};
+use crate::problem::ProblemArgs;
 use crate::{Failure, note, progress};
 
 #[derive(Args)]
@@ -50,7 +51,7 @@ impl DataArgs {
     }
 
     /// The options given replace those in `options`.
-    fn reader(&self, cli: &Cli, mut options: ReadOptions) -> Result<Reader, Failure> {
+    fn reader(&self, general: &General, mut options: ReadOptions) -> Result<Reader, Failure> {
         if self.format.is_some_and(|format| format != Format::Csv && format != Format::Conllu)
             && self.label_column.as_ref().is_some_and(|column| column.parse::<usize>().is_err())
         {
@@ -62,29 +63,29 @@ impl DataArgs {
         options = self.word_column.iter().fold(options, ReadOptions::with_word_column);
         options = self.label_column.iter().fold(options, ReadOptions::with_label_column);
         if let Some(path) = &self.template {
-            options = options.with_template(Template::read(cli.open(path)?)?);
+            options = options.with_template(Template::read(general.open(path)?)?);
         }
         if let Some(path) = &self.vectors {
-            let _bar = progress::start(cli.quiet, "reading the vectors".into(), None);
-            options = options.with_vectors(WordVectors::read(cli.open(path)?)?);
+            let _bar = progress::start(general.quiet, "reading the vectors".into(), None);
+            options = options.with_vectors(WordVectors::read(general.open(path)?)?);
         }
-        Ok(Reader::with_options(cli.open_with(&self.data, self.arrays.as_deref())?, &options)?)
+        Ok(Reader::with_options(general.open_with(&self.data, self.arrays.as_deref())?, &options)?)
     }
 
     /// The training data, with its costs and the model that it continues.
     pub fn load(
         &self,
-        cli: &Cli,
+        general: &General,
         problem: &ProblemArgs,
         base: Option<Predictor>,
     ) -> Result<Corpus, Failure> {
         let matrix = problem
             .costs_file()
-            .map(|path| NamedMatrix::read_losses(cli.open(path)?))
+            .map(|path| NamedMatrix::read_losses(general.open(path)?))
             .transpose()?;
         let corpus = read(
-            cli,
-            self.reader(cli, base.as_ref().map(Predictor::read_options).unwrap_or_default())?,
+            general,
+            self.reader(general, base.as_ref().map(Predictor::read_options).unwrap_or_default())?,
         )?;
         if problem.raw_features && corpus.kind() == TaskKind::Sequence {
             return Err(Failure::usage("--raw-features has no effect: only tables are scaled"));
@@ -102,32 +103,32 @@ impl DataArgs {
     }
 }
 
-pub fn features(cli: &Cli, args: &DataArgs, out: &mut impl Write) -> Result<(), Failure> {
-    if cli.json {
+pub fn features(general: &General, args: &DataArgs, out: &mut impl Write) -> Result<(), Failure> {
+    if general.json {
         return Err(Failure::usage(
             "features are written in CRFsuite's format, so --json does not apply",
         ));
     }
-    for sentence in args.reader(cli, ReadOptions::new())? {
+    for sentence in args.reader(general, ReadOptions::new())? {
         sentence?.write_attributes(out)?;
     }
     Ok(())
 }
 
-pub fn read(cli: &Cli, reader: Reader) -> Result<Corpus, Failure> {
+pub fn read(general: &General, reader: Reader) -> Result<Corpus, Failure> {
     let (name, format) = (reader.name().to_owned(), reader.format());
-    let bar = progress::start(cli.quiet, "reading".into(), None);
+    let bar = progress::start(general.quiet, "reading".into(), None);
     let corpus = Corpus::read(reader)?;
     drop(bar);
     let (examples, labels) = (corpus.num_examples(), corpus.num_labels());
-    if !cli.quiet {
+    if !general.quiet {
         note(format_args!(
             "{name}: {format} format, {examples} {} examples, {labels} labels, {} attributes",
             corpus.kind(),
             corpus.num_attributes()
         ));
     }
-    if let Some(scheme) = corpus.scheme().filter(|_| !cli.quiet) {
+    if let Some(scheme) = corpus.scheme().filter(|_| !general.quiet) {
         note(format_args!(
             "{name}: the tags are in the {scheme} scheme, which predictions will keep to"
         ));

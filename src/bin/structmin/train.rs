@@ -1,29 +1,78 @@
 //! `structmin train`
 
-use std::io::{self, Write};
+use std::io::Write;
+use std::path::PathBuf;
 use std::time::Instant;
 
-use serde::Serialize;
+use clap::Args;
 use structmin::report::{Convergence, Trace};
-use structmin::solver::Stop;
-use structmin::task::{Corpus, LossKind, Predictor, SolverKind, TaskKind, TrainOptions, Training};
+use structmin::task::{Corpus, Predictor, SolverKind, TrainOptions};
 
-use crate::args::{Cli, TrainArgs};
-use crate::evaluate::write_temperature;
+use crate::general::{General, one_of};
+use crate::problem::{ProblemArgs, set};
+use crate::source::DataArgs;
+use crate::summary::Summary;
 use crate::{Failure, interrupt, note, paths, progress, write_json};
 
-#[derive(Serialize)]
-pub struct Summary {
-    #[serde(flatten)]
-    pub training: Training,
-    task: TaskKind,
-    capped_share: Option<f64>,
-    labels: usize,
-    nonzero_weights: usize,
-    pub seconds: f64,
+#[derive(Args)]
+#[command(allow_negative_numbers = true)]
+pub struct TrainArgs {
+    #[command(flatten)]
+    pub source: DataArgs,
+    /// Where to save the model
+    #[arg(long, short, value_name = "MODEL")]
+    pub output: PathBuf,
+    /// The solver; auto is the fastest for the loss
+    #[arg(long, default_value = "auto", value_parser = one_of::<SolverKind>(SolverKind::NAMES))]
+    solver: SolverKind,
+    #[command(flatten)]
+    pub problem: ProblemArgs,
+    /// Continue from this model: keep its labels, features and what the new data does not contradict
+    #[arg(long, value_name = "MODEL")]
+    pub init: Option<PathBuf>,
+    /// Held-out data: keep the weights that do best on it, stop early, and calibrate the confidences
+    #[arg(long, value_name = "FILE")]
+    pub dev: Option<PathBuf>,
+    /// The arrays of --dev
+    #[arg(long, value_name = "FILE.npy", requires = "dev")]
+    pub dev_arrays: Option<PathBuf>,
+    /// Stop after N evaluations without gain on --dev [default: 5; never with --passes or --tol]
+    #[arg(long, value_name = "N", requires = "dev")]
+    patience: Option<usize>,
+    /// Choose lambda on --dev
+    #[arg(long, requires = "dev")]
+    tune_lambda: bool,
+    /// Write one line of JSON for each iteration
+    #[arg(long, value_name = "FILE")]
+    pub trace: Option<PathBuf>,
+    /// Draw the gap against oracle passes and seconds
+    #[arg(long, value_name = "FILE.svg")]
+    pub plot: Option<PathBuf>,
+    /// Save the run as it goes, so that --resume can continue it
+    #[arg(long, value_name = "FILE")]
+    pub checkpoint: Option<PathBuf>,
+    /// Continue from --checkpoint, perhaps with a larger budget
+    #[arg(long, requires = "checkpoint")]
+    pub resume: bool,
 }
 
-pub fn run(cli: &Cli, args: &TrainArgs, out: &mut impl Write) -> Result<(), Failure> {
+impl TrainArgs {
+    pub fn options(&self) -> structmin::Result<TrainOptions> {
+        let mut options = self.problem.options()?.with_solver(self.solver);
+        if let Some(path) = &self.checkpoint {
+            options =
+                if self.resume { options.resuming(path) } else { options.with_checkpoint(path) };
+        }
+        if self.tune_lambda {
+            options = options.with_lambda_search();
+        }
+        options = set(options, self.patience, TrainOptions::with_patience)?;
+        options.check()?;
+        Ok(options)
+    }
+}
+
+pub fn run(general: &General, args: &TrainArgs, out: &mut impl Write) -> Result<(), Failure> {
     let (started, trace) = (Instant::now(), Trace::new());
     let options = args.options().map_err(Failure::usage)?;
     let outputs = [
@@ -46,16 +95,16 @@ pub fn run(cli: &Cli, args: &TrainArgs, out: &mut impl Write) -> Result<(), Fail
     let dev = args
         .dev
         .as_ref()
-        .map(|path| cli.open_with(path, args.dev_arrays.as_deref()))
+        .map(|path| general.open_with(path, args.dev_arrays.as_deref()))
         .transpose()?;
     let corpus = args.source.load(
-        cli,
+        general,
         &args.problem,
         args.init.as_ref().map(Predictor::load).transpose()?,
     )?;
     let corpus = dev.into_iter().try_fold(corpus, Corpus::with_dev)?;
     let options = options.with_interrupt(&interrupt::on_signal()?);
-    let predictor = fit(cli, "training".into(), corpus, &options, &trace)?;
+    let predictor = fit(general, "training".into(), corpus, &options, &trace)?;
     predictor.save(&args.output)?;
 
     let summary = Summary::new(&predictor, started);
@@ -75,7 +124,7 @@ pub fn run(cli: &Cli, args: &TrainArgs, out: &mut impl Write) -> Result<(), Fail
         plot.add(summary.training.solver.to_string(), &trace);
         plot.save(path)?;
     }
-    if cli.json {
+    if general.json {
         return Ok(write_json(out, &summary)?);
     }
     summary.write(out)?;
@@ -88,93 +137,17 @@ pub fn run(cli: &Cli, args: &TrainArgs, out: &mut impl Write) -> Result<(), Fail
 }
 
 pub fn fit(
-    cli: &Cli,
+    general: &General,
     activity: String,
     corpus: Corpus,
     options: &TrainOptions,
     trace: &Trace,
 ) -> Result<Predictor, Failure> {
     let total = options.expected_passes(corpus.num_examples()).map(|passes| (passes, "passes"));
-    let bar = progress::start(cli.quiet, activity, total);
+    let bar = progress::start(general.quiet, activity, total);
     let trace = trace.clone();
     Ok(Predictor::fit_with_progress(corpus, options, move |state| {
         trace.push(state);
         progress::show(&bar, state);
     })?)
-}
-
-impl Summary {
-    pub fn new(predictor: &Predictor, started: Instant) -> Self {
-        Self {
-            training: predictor.training().clone(),
-            task: predictor.kind(),
-            capped_share: predictor.training().oracle_calls.capped_share(),
-            labels: predictor.labels().len(),
-            nonzero_weights: predictor.num_nonzero_weights(),
-            seconds: started.elapsed().as_secs_f64(),
-        }
-    }
-
-    pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
-        write_training(&self.training, Some(self.seconds), out)
-    }
-}
-
-pub fn write_training(
-    training: &Training,
-    seconds: Option<f64>,
-    out: &mut impl Write,
-) -> io::Result<()> {
-    let &Training {
-        loss, solver, lambda, objective, oracle_passes, oracle_calls: calls, stop, ..
-    } = training;
-    let mu = training.mu.map(|mu| format!(" and mu = {mu}")).unwrap_or_default();
-    writeln!(
-        out,
-        "Trained the {loss} loss at lambda = {lambda:.3e}{mu} with the {solver} solver, which {stop}."
-    )?;
-    write!(out, "Objective {objective:.6}")?;
-    match training.lower_bound {
-        Some(bound) if bound > 0.0 => {
-            write!(
-                out,
-                " (the optimum is at least {bound:.6}, a gap of {:.2}%)",
-                100.0 * (1.0 - bound / objective)
-            )?;
-        }
-        Some(_) => write!(out, " (no lower bound above 0 is proved yet)")?,
-        None => {}
-    }
-    let time = seconds.map(|seconds| format!(" and {seconds:.2} s")).unwrap_or_default();
-    writeln!(out, " after {oracle_passes:.1} passes{time}.")?;
-    if stop == Stop::Stalled && loss == LossKind::Hinge && solver != SolverKind::Dual {
-        writeln!(
-            out,
-            "This solver cannot close the gap on the hinge any further. --solver dual can."
-        )?;
-    }
-
-    let kinds = [
-        (calls.max, "max"),
-        (calls.exp, "exp"),
-        (calls.top_k, "top-K"),
-        (calls.other, "mean square"),
-    ];
-    let made =
-        kinds.iter().filter(|(count, _)| *count > 0).map(|(count, kind)| format!("{count} {kind}"));
-    let capped = calls.capped_share().map(|share| format!(" ({:.1}% hit the cap)", 100.0 * share));
-    writeln!(
-        out,
-        "Oracle calls: {}{}.",
-        Vec::from_iter(made).join(", "),
-        capped.unwrap_or_default()
-    )?;
-    training.dev.as_ref().map_or(Ok(()), |dev| {
-        writeln!(
-            out,
-            "These weights did best on the dev set, with {} {:.4}.",
-            dev.metric, dev.score
-        )?;
-        write_temperature(&dev.confidence, out)
-    })
 }

@@ -7,7 +7,7 @@ use structmin::calibration::{Assumptions, NamedLoss, ScoreKind, Surrogate};
 use structmin::loss::{ExponentialLink, LogisticLink};
 
 use crate::Failure;
-use crate::args::one_of;
+use crate::general::one_of;
 
 #[derive(Args)]
 #[command(allow_negative_numbers = true, group(ArgGroup::new("task").required(true)))]

@@ -17,7 +17,7 @@ use structmin::data::NamedMatrix;
 use structmin::report::{Panel, Plot};
 use structmin::{Error, Result};
 
-use crate::args::Cli;
+use crate::general::General;
 use crate::{Failure, paths, progress, write_json};
 use args::SurrogateName;
 
@@ -69,13 +69,13 @@ struct Row {
     samples: Option<f64>,
 }
 
-pub fn run(cli: &Cli, args: &CalibrateArgs, out: &mut impl Write) -> Result<(), Failure> {
+pub fn run(general: &General, args: &CalibrateArgs, out: &mut impl Write) -> Result<(), Failure> {
     let inputs = [("the matrix", args.matrix.as_deref()), ("the basis", args.basis.as_deref())];
     let assumptions = args.assumptions()?;
     paths::check(&inputs, [("--plot", args.plot.as_ref())])?;
-    let (calibration, names) = open(cli, args)?;
-    let report = analyse(cli, args, &calibration, names, assumptions)?;
-    if cli.json {
+    let (calibration, names) = open(general, args)?;
+    let report = analyse(general, args, &calibration, names, assumptions)?;
+    if general.json {
         write_json(out, &report)
     } else {
         verdict::write(&report, &calibration, args.excess, out)
@@ -83,9 +83,9 @@ pub fn run(cli: &Cli, args: &CalibrateArgs, out: &mut impl Write) -> Result<(), 
     Ok(args.plot.as_ref().map_or(Ok(()), |path| plot(&report, &calibration).save(path))?)
 }
 
-fn open(cli: &Cli, args: &CalibrateArgs) -> Result<(Calibration, Names), Failure> {
+fn open(general: &General, args: &CalibrateArgs) -> Result<(Calibration, Names), Failure> {
     let (surrogate, kind) = (args.surrogate()?, args.scores.unwrap_or(ScoreKind::Free));
-    let _bar = progress::start(cli.quiet, "preparing".into(), None);
+    let _bar = progress::start(general.quiet, "preparing".into(), None);
     let in_file = |path: &Path, cause: Error| Error::user(format!("{}: {cause}", path.display()));
     let (loss, names) = match (&args.matrix, args.loss) {
         (None, Some(loss)) if args.basis.is_none() => {
@@ -94,7 +94,7 @@ fn open(cli: &Cli, args: &CalibrateArgs) -> Result<(Calibration, Names), Failure
         (None, Some(loss)) => (loss.matrix()?, Names::default()),
         (None, None) => return Err(Failure::usage("give --matrix or --loss")),
         (Some(path), _) => {
-            let mut matrix = NamedMatrix::read_losses(cli.open(path)?)?;
+            let mut matrix = NamedMatrix::read_losses(general.open(path)?)?;
             matrix.align_columns();
             let NamedMatrix { values, row_names, column_names, .. } = matrix;
             let shared = row_names.clone().or(column_names.clone()).filter(|_| values.is_square());
@@ -108,7 +108,7 @@ fn open(cli: &Cli, args: &CalibrateArgs) -> Result<(Calibration, Names), Failure
     let space = match &args.basis {
         None => kind.space(&loss)?,
         Some(path) => {
-            let NamedMatrix { values, row_names, .. } = NamedMatrix::read(cli.open(path)?)?;
+            let NamedMatrix { values, row_names, .. } = NamedMatrix::read(general.open(path)?)?;
             if row_names
                 .as_ref()
                 .zip(names.prediction_names.as_ref())
@@ -127,13 +127,13 @@ fn open(cli: &Cli, args: &CalibrateArgs) -> Result<(Calibration, Names), Failure
 }
 
 fn analyse(
-    cli: &Cli,
+    general: &General,
     args: &CalibrateArgs,
     calibration: &Calibration,
     names: Names,
     assumptions: Option<Assumptions>,
 ) -> Result<Report> {
-    let bar = progress::start(cli.quiet, "finding the level".into(), None);
+    let bar = progress::start(general.quiet, "finding the level".into(), None);
     let (level, approximation_error) = (calibration.level()?, calibration.approximation_error()?);
     drop(bar);
     let (eps_max, grid) = (calibration.max_eps(), calibration.grid(INTERVALS));
@@ -151,7 +151,8 @@ fn analyse(
     }
     let extra = eps.split_off(shown);
     eps.extend(extra.into_iter().filter(|&eps| eps >= calibration.min_eps()));
-    let bar = progress::start(cli.quiet, "calibrating".into(), Some((eps.len() as f64, "points")));
+    let bar =
+        progress::start(general.quiet, "calibrating".into(), Some((eps.len() as f64, "points")));
     let curve = calibration.curve_with_progress(&eps, |done| bar.set_position(done as u64))?;
     let envelope = calibration.envelope(&curve);
 

@@ -1,0 +1,56 @@
+//! The options that every command takes.
+
+use std::num::NonZeroUsize;
+use std::path::Path;
+use std::str::FromStr;
+
+use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use structmin::data::{Input, TokenArrays};
+use structmin::{Error, Result};
+
+#[derive(Args)]
+pub struct General {
+    /// Print the result as JSON
+    #[arg(long, global = true, help_heading = "General")]
+    pub json: bool,
+    /// Print no progress; warnings and errors remain
+    #[arg(long, short, global = true, help_heading = "General")]
+    pub quiet: bool,
+    /// Worker threads [default: all cores]
+    #[arg(long, global = true, value_name = "N", help_heading = "General")]
+    pub threads: Option<NonZeroUsize>,
+    /// Text encoding of the data, such as latin1 [default: UTF-8, or as a byte-order mark says]
+    #[arg(long, global = true, value_name = "NAME", help_heading = "General")]
+    pub encoding: Option<String>,
+}
+
+impl General {
+    pub fn open(&self, path: &Path) -> Result<Input> {
+        let input = if path == Path::new("-") {
+            Input::from_reader("standard input", std::io::stdin())?
+        } else {
+            Input::open(path)?
+        };
+        self.decode(input)
+    }
+
+    pub fn open_with(&self, path: &Path, arrays: Option<&Path>) -> Result<Input> {
+        let (input, arrays) = (self.open(path)?, arrays.map(TokenArrays::open).transpose()?);
+        Ok(arrays.into_iter().fold(input, Input::with_arrays))
+    }
+
+    pub fn decode(&self, input: Input) -> Result<Input> {
+        match &self.encoding {
+            Some(encoding) => input.with_encoding(encoding),
+            None => Ok(input),
+        }
+    }
+}
+
+/// Parses one of the library's named options.
+pub fn one_of<T: FromStr<Err = Error> + Clone + Send + Sync + 'static>(
+    names: &'static [&'static str],
+) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(names).try_map(|name| name.parse::<T>())
+}

@@ -1,0 +1,103 @@
+//! The options that `train` and `compare` share.
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use structmin::task::{ClassWeights, LossKind, SmoothingKind, SolverKind, TrainOptions};
+use structmin::{Error, Result};
+
+use crate::general::one_of;
+
+/// What to minimise, and for how long.
+#[derive(Args)]
+pub struct ProblemArgs {
+    /// The objective; l2 and entropy are the hinge smoothed at a fixed --mu, log is the CRF, and
+    /// quadratic is consistent for any --costs
+    #[arg(long, default_value = "hinge", value_parser = one_of::<LossKind>(LossKind::NAMES))]
+    loss: LossKind,
+    /// What a wrong label costs: a CSV matrix with a row for each prediction, or `ordinal` for the
+    /// distance between numbers [default: 1]
+    #[arg(long, value_name = "FILE|ordinal")]
+    pub costs: Option<PathBuf>,
+    /// A factor on the mistakes of each true label: `balanced`, or a list such as B-PER=2,O=0.5
+    #[arg(long, value_name = "WEIGHTS", allow_hyphen_values = true)]
+    class_weights: Option<ClassWeights>,
+    /// Drop the attributes that occur fewer than N times
+    #[arg(long, value_name = "N")]
+    pub min_count: Option<NonZeroUsize>,
+    /// Train on a table's values as they are, without scaling or a bias
+    #[arg(long)]
+    pub raw_features: bool,
+    /// How the solver smooths --loss hinge [default: l2]
+    #[arg(long, value_parser = one_of::<SmoothingKind>(SmoothingKind::NAMES))]
+    smoothing: Option<SmoothingKind>,
+    /// The amount of smoothing, or where casimir starts
+    #[arg(long)]
+    mu: Option<f64>,
+    /// The most outputs that one top-K call may return
+    #[arg(long, value_name = "K")]
+    top_k: Option<usize>,
+    /// L in: mean loss + (L/2) |w|^2 [default: by the loss and the number of examples]
+    #[arg(long, value_name = "L")]
+    lambda: Option<f64>,
+    /// Budget of oracle calls, in passes over the data; evaluations count too
+    #[arg(long, value_name = "N")]
+    pub passes: Option<f64>,
+    /// Stop once objective - lower bound <= T * objective
+    #[arg(long, value_name = "T")]
+    tol: Option<f64>,
+    /// Seeds the order of the examples
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+}
+
+impl ProblemArgs {
+    /// The solvers that are worth comparing on this loss.
+    pub fn main_solvers(&self) -> &'static [SolverKind] {
+        use SolverKind::{Bcfw, Casimir, Dual, Lbfgs, Sgd, Svrg};
+        match self.loss {
+            LossKind::Hinge if self.lambda == Some(0.0) => &[Sgd, Casimir, Dual],
+            LossKind::Hinge => &[Sgd, Bcfw, Casimir, Dual],
+            _ => &[Sgd, Lbfgs, Svrg, Casimir],
+        }
+    }
+
+    pub fn costs_file(&self) -> Option<&Path> {
+        self.costs.as_deref().filter(|&costs| costs != Path::new("ordinal"))
+    }
+
+    pub fn options(&self) -> Result<TrainOptions> {
+        let mut options = TrainOptions::new().with_loss(self.loss).with_seed(self.seed);
+        if self.costs.is_some() && self.loss == LossKind::Log {
+            return Err(Error::Unsupported(
+                "costs have no effect on the log loss: use --loss entropy".into(),
+            ));
+        }
+        options =
+            self.class_weights.clone().into_iter().fold(options, TrainOptions::with_class_weights);
+        if self.raw_features {
+            options = options.with_raw_features();
+        }
+        if let Some(smoothing) = self.smoothing {
+            options = options.with_smoothing(smoothing);
+        }
+        options = set(options, self.mu, TrainOptions::with_mu)?;
+        options = set(options, self.top_k, TrainOptions::with_top_k)?;
+        options = set(options, self.lambda, TrainOptions::with_lambda)?;
+        options = set(options, self.passes, TrainOptions::with_passes)?;
+        set(options, self.tol, TrainOptions::with_tolerance)
+    }
+}
+
+/// Applies `setter` if the option was given.
+pub fn set<T>(
+    options: TrainOptions,
+    value: Option<T>,
+    setter: fn(TrainOptions, T) -> Result<TrainOptions>,
+) -> Result<TrainOptions> {
+    match value {
+        Some(value) => setter(options, value),
+        None => Ok(options),
+    }
+}

@@ -1,0 +1,97 @@
+//! What is printed about a training run.
+
+use std::io::{self, Write};
+use std::time::Instant;
+
+use serde::Serialize;
+use structmin::solver::Stop;
+use structmin::task::{LossKind, Predictor, SolverKind, TaskKind, Training};
+
+use crate::evaluate::write_temperature;
+
+#[derive(Serialize)]
+pub struct Summary {
+    #[serde(flatten)]
+    pub training: Training,
+    task: TaskKind,
+    capped_share: Option<f64>,
+    labels: usize,
+    pub nonzero_weights: usize,
+    pub seconds: f64,
+}
+
+impl Summary {
+    pub fn new(predictor: &Predictor, started: Instant) -> Self {
+        Self {
+            training: predictor.training().clone(),
+            task: predictor.kind(),
+            capped_share: predictor.training().oracle_calls.capped_share(),
+            labels: predictor.labels().len(),
+            nonzero_weights: predictor.num_nonzero_weights(),
+            seconds: started.elapsed().as_secs_f64(),
+        }
+    }
+
+    pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
+        write_training(&self.training, Some(self.seconds), out)
+    }
+}
+
+pub fn write_training(
+    training: &Training,
+    seconds: Option<f64>,
+    out: &mut impl Write,
+) -> io::Result<()> {
+    let &Training {
+        loss, solver, lambda, objective, oracle_passes, oracle_calls: calls, stop, ..
+    } = training;
+    let mu = training.mu.map(|mu| format!(" and mu = {mu}")).unwrap_or_default();
+    writeln!(
+        out,
+        "Trained the {loss} loss at lambda = {lambda:.3e}{mu} with the {solver} solver, which {stop}."
+    )?;
+    write!(out, "Objective {objective:.6}")?;
+    match training.lower_bound {
+        Some(bound) if bound > 0.0 => {
+            write!(
+                out,
+                " (the optimum is at least {bound:.6}, a gap of {:.2}%)",
+                100.0 * (1.0 - bound / objective)
+            )?;
+        }
+        Some(_) => write!(out, " (no lower bound above 0 is proved yet)")?,
+        None => {}
+    }
+    let time = seconds.map(|seconds| format!(" and {seconds:.2} s")).unwrap_or_default();
+    writeln!(out, " after {oracle_passes:.1} passes{time}.")?;
+    if stop == Stop::Stalled && loss == LossKind::Hinge && solver != SolverKind::Dual {
+        writeln!(
+            out,
+            "This solver cannot close the gap on the hinge any further. --solver dual can."
+        )?;
+    }
+
+    let kinds = [
+        (calls.max, "max"),
+        (calls.exp, "exp"),
+        (calls.top_k, "top-K"),
+        (calls.other, "mean square"),
+    ];
+    let made =
+        kinds.iter().filter(|(count, _)| *count > 0).map(|(count, kind)| format!("{count} {kind}"));
+    let capped = calls.capped_share().map(|share| format!(" ({:.1}% hit the cap)", 100.0 * share));
+    writeln!(
+        out,
+        "Oracle calls: {}{}.",
+        Vec::from_iter(made).join(", "),
+        capped.unwrap_or_default()
+    )?;
+    training.dev.as_ref().map_or(Ok(()), |dev| {
+        writeln!(
+            out,
+            "These weights did best on the dev set, with {} {:.4}.",
+            dev.metric, dev.score
+        )?;
+        write_temperature(&dev.confidence, out)
+    })
+}
