@@ -2,9 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Places;
-use super::table::TableLayout;
 use crate::named_enum::named_enum;
+
+/// Each column has sixteen built-in features.
+pub(crate) const MAX_COLUMNS: usize = 4096;
+
+pub(super) const CONLLU_COLUMNS: [&str; 10] =
+    ["id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc"];
 
 named_enum! {
     /// A file format. LIBSVM and CSV are tables, with one example in a row. The others hold
@@ -36,6 +40,39 @@ impl Format {
     }
 }
 
+/// Where the word and the label stood in the training data, from 0.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Places {
+    pub total: usize,
+    pub word: usize,
+    pub label: usize,
+}
+
+impl Places {
+    /// From the word up to the label, or to the end. It is 0 if the places cannot be.
+    pub fn num_inputs(self) -> usize {
+        match self.word.max(self.label) < self.total.min(MAX_COLUMNS + 1) {
+            true if self.label < self.word => self.total - self.word,
+            true => self.label - self.word,
+            false => 0,
+        }
+    }
+}
+
+/// The columns that a model was trained on. Its input may have them in any order, among others.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct TableLayout {
+    pub label: String,
+    pub features: Vec<Column>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Column {
+    pub name: String,
+    /// A number is the value of the attribute `name`. Other text is the attribute `name=text`.
+    pub is_numeric: bool,
+}
+
 /// The form of a model's training data, which its input must share.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Layout {
@@ -63,12 +100,11 @@ impl Layout {
 
     /// Whether a reader could have made it.
     pub fn is_possible(&self) -> bool {
-        let has_ten =
-            self.places.is_some_and(|places| places.total == super::conllu::COLUMNS.len());
+        let has_ten = self.places.is_some_and(|places| places.total == CONLLU_COLUMNS.len());
         self.places.is_some() == self.format.has_columns()
-            && self.places.is_none_or(|places| {
-                places.num_inputs() > 0 && places.total <= super::columns::MAX_COLUMNS
-            })
+            && self
+                .places
+                .is_none_or(|places| places.num_inputs() > 0 && places.total <= MAX_COLUMNS)
             && (has_ten || self.format != Format::Conllu)
             && self.table.is_some() == (self.format == Format::Csv)
     }

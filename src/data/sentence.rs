@@ -1,13 +1,13 @@
 //! One sequence, or one row of a table, as it was read.
 
-use std::cmp::Ordering;
-use std::ops::Range;
 use std::sync::Arc;
 
 use ndarray::ArrayView2;
 
-use super::strings::Strings;
-use super::{Extraction, Format, crfsuite};
+use super::items::Items;
+use super::lines::{Lines, Role};
+use super::text::strings::Strings;
+use super::{Extraction, Format};
 use crate::{Result, check};
 
 /// One sequence of items, with the lines that it was read from. A row of a table is a sequence
@@ -15,59 +15,23 @@ use crate::{Result, check};
 #[derive(Clone, Debug)]
 pub struct Sentence {
     pub(super) format: Format,
-    /// Columns other than the label, or attribute names.
-    pub(super) fields: Strings,
-    /// The value of each attribute.
-    pub(super) values: Vec<f64>,
-    /// Where each item's fields end.
-    pub(super) field_ends: Vec<usize>,
+    pub(crate) items: Items,
     pub(super) labels: Strings,
     pub(super) weight: f64,
-    pub(super) lines: Strings,
-    pub(super) roles: Vec<Role>,
-    /// The number of the first of `lines`.
-    pub(super) first_line: usize,
-    /// What separates cells or columns.
-    pub(super) delimiter: char,
-    /// In CoNLL-U, where the label stands.
-    pub(super) label_column: Option<usize>,
-    /// A row of numbers for each item, or nothing.
-    pub(super) arrays: Vec<f64>,
+    pub(super) lines: Lines,
     pub(super) extraction: Option<Arc<Extraction>>,
     /// Items whose label is given.
     pub(crate) pins: Vec<(usize, String)>,
-}
-
-/// What a line is.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Role {
-    Item,
-    Blank,
-    /// `-DOCSTART-`, which is no token but has columns.
-    DocumentStart,
-    /// `@weight:`
-    Weight,
-    /// The names of a table's columns.
-    Header,
-    /// A comment, a title, an empty row, or the start of a row that goes on in the next line.
-    Verbatim,
 }
 
 impl Sentence {
     pub(super) fn new(format: Format) -> Self {
         Self {
             format,
-            fields: Strings::default(),
-            values: Vec::new(),
-            field_ends: Vec::new(),
+            items: Items::new(format.has_columns()),
             labels: Strings::default(),
             weight: 1.0,
-            lines: Strings::default(),
-            roles: Vec::new(),
-            first_line: 0,
-            delimiter: '\t',
-            label_column: None,
-            arrays: Vec::new(),
+            lines: Lines::default(),
             extraction: None,
             pins: Vec::new(),
         }
@@ -77,10 +41,9 @@ impl Sentence {
     pub fn from_words(words: &[impl AsRef<str>]) -> Self {
         let mut sentence = Self::new(Format::Conll);
         for word in words {
-            sentence.fields.push(word.as_ref());
-            sentence.field_ends.push(sentence.fields.len());
-            sentence.lines.push(word.as_ref());
-            sentence.roles.push(Role::Item);
+            sentence.items.fields.push(word.as_ref());
+            sentence.items.end_item();
+            sentence.lines.push(word.as_ref(), Role::Item);
         }
         sentence
     }
@@ -91,10 +54,11 @@ impl Sentence {
         let mut sentence = Self::new(Format::Conll);
         for row in rows.iter().map(AsRef::as_ref) {
             check::length("columns", rows[0].as_ref().len().max(1), row.len())?;
-            row.iter().for_each(|field| sentence.fields.push(field.as_ref()));
-            sentence.field_ends.push(sentence.fields.len());
-            sentence.lines.push(&Vec::from_iter(row.iter().map(AsRef::as_ref)).join("\t"));
-            sentence.roles.push(Role::Item);
+            row.iter().for_each(|field| sentence.items.fields.push(field.as_ref()));
+            sentence.items.end_item();
+            sentence
+                .lines
+                .push(&Vec::from_iter(row.iter().map(AsRef::as_ref)).join("\t"), Role::Item);
         }
         Ok(sentence)
     }
@@ -107,16 +71,17 @@ impl Sentence {
         let mut sentence = Self::new(Format::Crfsuite);
         for item in items {
             item.into_iter()
-                .for_each(|(name, value)| sentence.push_attribute(name.as_ref(), value));
-            sentence.field_ends.push(sentence.fields.len());
+                .for_each(|(name, value)| sentence.items.push_attribute(name.as_ref(), value));
+            sentence.items.end_item();
         }
         sentence
     }
 
     /// Gives each item a row of `arrays`, for a model that was trained with [`TokenArrays`](super::TokenArrays).
-    pub fn with_arrays(self, arrays: ArrayView2<f64>) -> Result<Self> {
+    pub fn with_arrays(mut self, arrays: ArrayView2<f64>) -> Result<Self> {
         check::length("rows of the array", self.len(), arrays.nrows())?;
-        Ok(Self { arrays: arrays.iter().copied().collect(), ..self })
+        self.items.arrays = arrays.iter().copied().collect();
+        Ok(self)
     }
 
     /// Forces the prediction to give `label` to the item at `position`.
@@ -134,19 +99,14 @@ impl Sentence {
         self
     }
 
-    pub(super) fn push_attribute(&mut self, name: &str, value: f64) {
-        self.fields.push(name);
-        self.values.push(value);
-    }
-
     /// The number of items.
     pub fn len(&self) -> usize {
-        self.field_ends.len()
+        self.items.len()
     }
 
     /// Whether there are no items.
     pub fn is_empty(&self) -> bool {
-        self.field_ends.is_empty()
+        self.len() == 0
     }
 
     /// The labels in the file, or none if it has no label column. A set of labels comes as one
@@ -157,14 +117,15 @@ impl Sentence {
 
     /// Each item's first column, or its first attribute.
     pub fn words(&self) -> impl ExactSizeIterator<Item = &str> {
-        (0..self.len())
-            .map(|item| self.field_range(item).next().map_or("", |field| self.fields.get(field)))
+        (0..self.len()).map(|item| {
+            self.items.field_range(item).next().map_or("", |field| self.items.fields.get(field))
+        })
     }
 
     /// Calls `visit` with each item's position, and the name and value of each of its attributes.
     pub fn for_each_attribute(&self, mut visit: impl FnMut(usize, &str, f64)) {
         let extraction = self.extraction.clone().unwrap_or_default();
-        let mut attributes = extraction.of(self);
+        let mut attributes = extraction.of(&self.items);
         (0..self.len())
             .for_each(|item| attributes.of_item(item, |name, value| visit(item, name, value)));
     }
@@ -180,29 +141,15 @@ impl Sentence {
 
     /// The line of an item, from 1.
     pub(crate) fn line_of(&self, item: usize) -> usize {
-        let items = self.roles.iter().enumerate().filter(|(_, role)| **role == Role::Item);
-        self.first_line + items.map(|(offset, _)| offset).nth(item).unwrap_or(0)
+        self.lines.number_of(item)
     }
 
     pub(crate) fn num_lines(&self) -> usize {
-        self.roles.len()
+        self.lines.len()
     }
 
     pub(crate) fn num_bytes(&self) -> usize {
-        self.lines.text().len() + size_of_val(&self.arrays[..])
-    }
-
-    pub(crate) fn array_width(&self) -> usize {
-        self.arrays.len() / self.len().max(1)
-    }
-
-    /// The columns of a sentence that has items, without the label.
-    pub(crate) fn num_columns(&self) -> usize {
-        self.field_range(0).len()
-    }
-
-    pub(super) fn field_range(&self, item: usize) -> Range<usize> {
-        item.checked_sub(1).map_or(0, |previous| self.field_ends[previous])..self.field_ends[item]
+        self.lines.text.text().len() + size_of_val(&self.items.arrays[..])
     }
 }
 
@@ -212,10 +159,4 @@ pub(crate) fn split_labels(sentence: &Sentence) -> Vec<&str> {
         Format::Libsvm => sentence.labels().flat_map(|set| set.split_terminator(',')).collect(),
         _ => sentence.labels().collect(),
     }
-}
-
-/// Numbers by their size, and then words by the alphabet.
-pub(crate) fn label_order(a: &str, b: &str) -> Ordering {
-    let size = |label| crfsuite::number(label).unwrap_or(f64::INFINITY);
-    size(a).total_cmp(&size(b)).then(a.cmp(b))
 }

@@ -82,7 +82,7 @@ impl Corpus {
             unlabelled_line = unlabelled_line.or(truth.is_empty().then(|| sentence.line_of(0)));
             votes.add(&names);
 
-            let (mut source, mut row) = (extraction.of(&sentence), Vec::new());
+            let (mut source, mut row) = (extraction.of(&sentence.items), Vec::new());
             let features = source.rows(None, |names, ids| attributes.add_all(names, ids))?;
             let mut pair_features = SparseRows::new();
             for item in (1..sentence.len()).filter(|_| extraction.has_pairs()) {

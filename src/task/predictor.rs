@@ -78,13 +78,13 @@ impl Predictor {
             check::length(
                 "columns before the label",
                 self.layout.num_inputs(),
-                sentence.num_columns(),
+                sentence.items.num_columns(),
             )?;
         }
         if format.is_table() {
             check::length("items in a row", 1, sentence.len())?;
         }
-        self.layout.check_arrays(sentence.array_width()).map_err(Error::Unsupported)
+        self.layout.check_arrays(sentence.items.array_width()).map_err(Error::Unsupported)
     }
 
     /// The part scores of a sentence that has items. Unknown attributes are ignored.
@@ -92,7 +92,7 @@ impl Predictor {
         self.check_fit(sentence)?;
         let (grid, attributes) = (self.grid(), &self.attributes);
         grid.chain(sentence.len())?;
-        let mut source = self.extraction.of(sentence);
+        let mut source = self.extraction.of(&sentence.items);
         let bias = self.format().is_table().then_some(attributes.len());
         let mut rows = source.rows(bias, |names, ids| attributes.find_all(names, ids))?;
         let (mut pairs, mut name) = (Vec::new(), String::new());

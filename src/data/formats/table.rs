@@ -2,29 +2,13 @@
 
 use std::collections::HashSet;
 
-use serde::{Deserialize, Serialize};
-
-use super::cells::{
-    DecimalMark, Splitter, common_width, filled, is_missing, looks_numeric, without_zero_decimals,
-};
 use super::detect::SAMPLE_LINES;
-use super::sentence::Role;
-use super::{Input, Sentence};
+use crate::data::layout::{Column, TableLayout};
+use crate::data::lines::Role;
+use crate::data::text::cells::{Splitter, common_width, filled};
+use crate::data::text::numbers::{DecimalMark, is_missing, looks_numeric, without_zero_decimals};
+use crate::data::{Input, Sentence};
 use crate::{Error, Result};
-
-/// The columns that a model was trained on. Its input may have them in any order, among others.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct TableLayout {
-    pub label: String,
-    pub features: Vec<Column>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Column {
-    pub name: String,
-    /// A number is the value of the attribute `name`. Other text is the attribute `name=text`.
-    pub is_numeric: bool,
-}
 
 #[derive(Debug)]
 pub(super) struct TableParser {
@@ -168,7 +152,7 @@ impl TableParser {
 
     /// Adds a line to `sentence`.
     pub fn parse(&mut self, line: &str, sentence: &mut Sentence) -> Result<Role, String> {
-        sentence.delimiter = self.splitter.delimiter.into();
+        sentence.lines.delimiter = Some(self.splitter.delimiter.into());
         let Some(row) = self.splitter.feed(line) else {
             self.unfinished_lines += 1;
             return if self.unfinished_lines < SAMPLE_LINES {
@@ -203,9 +187,9 @@ impl TableParser {
                     .decimal_mark
                     .read(cell)
                     .map_err(|cause| format!("column `{name}`: {cause}"))?;
-                sentence.push_attribute(name, value);
+                sentence.items.push_attribute(name, value);
             } else {
-                sentence.push_attribute(&format!("{name}={cell}"), 1.0);
+                sentence.items.push_attribute(&format!("{name}={cell}"), 1.0);
             }
         }
         if let Some(place) = self.label_place {
@@ -214,7 +198,7 @@ impl TableParser {
             }
             sentence.labels.push(without_zero_decimals(&row[place]));
         }
-        sentence.field_ends.push(sentence.fields.len());
+        sentence.items.end_item();
         Ok(Role::Item)
     }
 

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::{Input, Sentence};
+use crate::data::{Input, Items};
 use crate::{Error, Result};
 
 /// The farthest that a template may look.
@@ -64,18 +64,17 @@ impl Line {
         self.text.starts_with('B')
     }
 
-    fn expand(&self, sentence: &Sentence, token: usize, name: &mut String) {
+    fn expand(&self, items: &Items, token: usize, name: &mut String) {
         name.clear();
         for (literal, row, column) in &self.pieces {
             name.push_str(literal);
-            let (place, len) = (token as isize + row, sentence.len() as isize);
+            let (place, len) = (token as isize + row, items.len() as isize);
             // Writing to a string cannot fail.
             let _ = match place {
                 ..0 => write!(name, "_B{place}"),
                 _ if place >= len => write!(name, "_B+{}", place - len + 1),
-                _ => name.write_str(
-                    sentence.fields.get(sentence.field_range(place as usize).start + column),
-                ),
+                _ => name
+                    .write_str(items.fields.get(items.field_range(place as usize).start + column)),
             };
         }
         name.push_str(&self.rest);
@@ -139,13 +138,13 @@ impl Template {
     pub(super) fn expand(
         &self,
         are_pairs: bool,
-        sentence: &Sentence,
+        items: &Items,
         token: usize,
         name: &mut String,
         mut visit: impl FnMut(&str),
     ) {
         for line in self.lines.iter().filter(|line| line.is_pair() == are_pairs) {
-            line.expand(sentence, token, name);
+            line.expand(items, token, name);
             visit(name);
         }
     }

@@ -1,6 +1,6 @@
 //! A list of names in a form that is quick to hash and compare.
 
-use super::strings::Strings;
+use crate::data::text::strings::Strings;
 
 /// A name of up to [`SHORT`] bytes, filled with zeros, and then its length. For a longer name it
 /// holds that name's place in a list, and [`LONG`].

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use super::Sentence;
 use super::names::{Key, Names, SHORT};
+use crate::data::Items;
 
 /// Names this set of features in a model file. Any change to them needs a new number, and the old
 /// set must stay for the models that use it.
@@ -142,16 +142,16 @@ pub(super) struct Extractor {
 }
 
 impl Extractor {
-    /// `sentence` has columns and at least one token.
-    pub fn new(sentence: &Sentence) -> Self {
+    /// There is at least one token, with columns.
+    pub fn new(items: &Items) -> Self {
         static KNOWN: [OnceLock<Vec<Recipe>>; 16] = [const { OnceLock::new() }; 16];
-        let (columns, fields) = (sentence.num_columns(), &sentence.fields);
+        let (columns, fields) = (items.num_columns(), &items.fields);
         let spans_per_token = Column.slot(columns);
         let mut text = String::with_capacity(3 * fields.text().len() + BLOCK);
         text.push_str(fields.text());
-        let mut spans = vec![0..0; (sentence.len() + 2 * REACH) * spans_per_token];
+        let mut spans = vec![0..0; (items.len() + 2 * REACH) * spans_per_token];
         let tokens = spans.chunks_exact_mut(spans_per_token).skip(REACH);
-        for (token, spans) in (0..sentence.len()).zip(tokens) {
+        for (token, spans) in (0..items.len()).zip(tokens) {
             write_views(fields.get(token * columns), &mut text, spans);
             for column in 0..columns {
                 spans[Column.slot(column)] = fields.span(token * columns + column);

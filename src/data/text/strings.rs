@@ -4,7 +4,7 @@ use std::ops::Range;
 
 /// A list of strings.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Strings {
+pub(crate) struct Strings {
     text: String,
     ends: Vec<usize>,
 }

@@ -4,10 +4,9 @@ use std::collections::HashSet;
 
 use ndarray::{Array2, Axis};
 
-use super::Input;
-use super::cells::{
-    DecimalMark, Splitter, filled, is_missing, looks_numeric, without_zero_decimals,
-};
+use crate::data::Input;
+use crate::data::text::cells::{Splitter, filled};
+use crate::data::text::numbers::{DecimalMark, is_missing, looks_numeric, without_zero_decimals};
 use crate::{Error, Result};
 
 /// A file with more lines is refused before it fills the memory.

@@ -4,8 +4,8 @@ use std::cell::Cell;
 use std::fmt::Write;
 use std::sync::Arc;
 
-use super::features::Extractor;
-use super::{Names, Sentence, Template, UNKNOWN, WordVectors};
+use super::built_in::Extractor;
+use crate::data::{Items, Names, Template, UNKNOWN, WordVectors};
 use crate::{Result, SparseRows, scratch};
 
 /// About this many names are looked up together, so that their cache misses overlap.
@@ -39,13 +39,12 @@ impl Extraction {
     }
 
     /// A template must have been checked against the sentence's columns.
-    pub fn of<'a>(&'a self, sentence: &'a Sentence) -> Attributes<'a> {
-        let is_built_in =
-            sentence.format.has_columns() && self.template.is_none() && !sentence.is_empty();
+    pub fn of<'a>(&'a self, items: &'a Items) -> Attributes<'a> {
+        let is_built_in = items.has_columns && self.template.is_none() && items.len() > 0;
         Attributes {
             extraction: self,
-            sentence,
-            built_in: is_built_in.then(|| Extractor::new(sentence)),
+            items,
+            built_in: is_built_in.then(|| Extractor::new(items)),
             name: String::new(),
         }
     }
@@ -53,7 +52,7 @@ impl Extraction {
 
 pub(crate) struct Attributes<'a> {
     extraction: &'a Extraction,
-    sentence: &'a Sentence,
+    items: &'a Items,
     built_in: Option<Extractor>,
     name: String,
 }
@@ -61,15 +60,15 @@ pub(crate) struct Attributes<'a> {
 impl Attributes<'_> {
     /// Adds the names and the values of an item's attributes.
     fn append(&mut self, item: usize, names: &mut Names, values: &mut Vec<f64>) {
-        let Self { extraction, sentence, built_in, name } = self;
+        let Self { extraction, items, built_in, name } = self;
         match (built_in, &extraction.template) {
             (Some(extractor), _) => extractor.extract(item, names),
             (_, Some(template)) => {
-                template.expand(false, sentence, item, name, |name| names.push(name))
+                template.expand(false, items, item, name, |name| names.push(name))
             }
             _ => {
-                sentence.field_range(item).for_each(|field| names.push(sentence.fields.get(field)));
-                values.extend_from_slice(&sentence.values[sentence.field_range(item)]);
+                items.field_range(item).for_each(|field| names.push(items.fields.get(field)));
+                values.extend_from_slice(&items.values[items.field_range(item)]);
             }
         }
         values.resize(names.len(), 1.0);
@@ -83,13 +82,13 @@ impl Attributes<'_> {
         let vector = extraction
             .vectors
             .as_ref()
-            .and_then(|vectors| vectors.get(sentence.fields.get(sentence.field_range(item).start)));
+            .and_then(|vectors| vectors.get(items.fields.get(items.field_range(item).start)));
         (0..)
             .zip(vector.unwrap_or_default())
             .for_each(|(index, &value)| add_entry("vector", index, value.into()));
-        let width = sentence.array_width();
+        let width = items.array_width();
         (0..)
-            .zip(&sentence.arrays[item * width..][..width])
+            .zip(&items.arrays[item * width..][..width])
             .for_each(|(index, &value)| add_entry("array", index, value));
     }
 
@@ -107,7 +106,7 @@ impl Attributes<'_> {
         mut number: impl FnMut(&Names, &mut Vec<u32>),
     ) -> Result<SparseRows> {
         scratch::with(&BATCH, |Batch { names, values, ends, features }| {
-            let (len, mut rows) = (self.sentence.len(), SparseRows::new());
+            let (len, mut rows) = (self.items.len(), SparseRows::new());
             while rows.num_rows() < len {
                 names.clear();
                 values.clear();
@@ -141,7 +140,7 @@ impl Attributes<'_> {
     /// The attributes of the transition into `item`.
     pub fn of_pair(&mut self, item: usize, visit: impl FnMut(&str)) {
         if let Some(template) = &self.extraction.template {
-            template.expand(true, self.sentence, item, &mut self.name, visit);
+            template.expand(true, self.items, item, &mut self.name, visit);
         }
     }
 }

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::chunks::{SchemeVotes, chunks};
-use super::{Input, Reader, Scheme, label_order};
+use crate::data::{Input, Reader, Scheme, label_order};
 use crate::{Error, Result, check};
 
 /// Running totals of how well predictions match the truth.

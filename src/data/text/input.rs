@@ -7,8 +7,8 @@ use std::path::Path;
 
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
 
-use super::TokenArrays;
 use super::gzip::Unpacker;
+use crate::data::TokenArrays;
 use crate::{Error, Result};
 
 /// A longer line is no tagged text, and is refused before it fills the memory.
@@ -33,7 +33,7 @@ pub struct Input {
     follows_cr: bool,
     lines_decoded: usize,
     peeked: VecDeque<String>,
-    pub(super) arrays: Option<TokenArrays>,
+    pub(crate) arrays: Option<TokenArrays>,
 }
 
 /// What follows the decoded text.
@@ -96,12 +96,12 @@ impl Input {
         Self { arrays: Some(arrays), ..self }
     }
 
-    pub(super) fn array_width(&self) -> usize {
+    pub(crate) fn array_width(&self) -> usize {
         self.arrays.as_ref().map_or(0, |arrays| arrays.width)
     }
 
     /// Puts back the line that was read last.
-    pub(super) fn unread(&mut self, line: String) {
+    pub(crate) fn unread(&mut self, line: String) {
         self.peeked.push_front(line);
     }
 
@@ -126,12 +126,12 @@ impl Input {
         Error::line(&self.name, self.line_number(), cause)
     }
 
-    pub(super) fn line_number(&self) -> usize {
+    pub(crate) fn line_number(&self) -> usize {
         self.lines_decoded - self.peeked.len()
     }
 
     /// About `count` of the coming lines, which stay unread.
-    pub(super) fn peek(&mut self, count: usize) -> Result<impl Iterator<Item = &str>> {
+    pub(crate) fn peek(&mut self, count: usize) -> Result<impl Iterator<Item = &str>> {
         let (mut line, mut bytes) =
             (String::new(), self.peeked.iter().map(String::len).sum::<usize>());
         while self.peeked.len() < count && bytes < MAX_LINE_BYTES && self.decode_line(&mut line)? {

@@ -2,9 +2,9 @@
 
 use std::fmt::Write;
 
-use super::Sentence;
-use super::crfsuite::number;
-use super::sentence::Role;
+use crate::data::Sentence;
+use crate::data::lines::Role;
+use crate::data::text::numbers::number;
 
 /// A line without its comment.
 pub(super) fn content(line: &str) -> &str {
@@ -78,7 +78,7 @@ fn parse_fields<'a>(
         .flat_map(|list| list.split(','))
         .map(spelling)
         .collect::<Result<_, _>>()?;
-    labels.sort_by(|a, b| super::label_order(a, b));
+    labels.sort_by(|a, b| crate::data::label_order(a, b));
     labels.dedup();
     sentence.labels.push(&labels.join(","));
 
@@ -98,10 +98,10 @@ fn parse_fields<'a>(
         let value = number(value)
             .ok_or_else(|| format!("the value of `{field}` is not a finite number"))?;
         // Writing to a string cannot fail.
-        let _ = sentence.fields.push_with(|name| write!(name, "{index}"));
-        sentence.values.push(value);
+        let _ = sentence.items.fields.push_with(|name| write!(name, "{index}"));
+        sentence.items.values.push(value);
     }
-    sentence.field_ends.push(sentence.fields.len());
+    sentence.items.end_item();
     Ok(Role::Item)
 }
 

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::extraction::Extraction;
-use super::{Format, Template, WordVectors};
+use crate::data::features::extraction::Extraction;
+use crate::data::{Format, Template, WordVectors};
 
-/// Options for [`Reader::with_options`](super::Reader::with_options).
+/// Options for [`Reader::with_options`](crate::data::Reader::with_options).
 ///
 /// A column is named by its number, from 1, or in CoNLL-U and CSV also by its name.
 #[derive(Clone, Debug, Default)]

@@ -1,10 +1,9 @@
 //! Lines of CoNLL-U.
 
-use super::Sentence;
-use super::sentence::Role;
+use crate::data::Sentence;
+use crate::data::layout::CONLLU_COLUMNS;
+use crate::data::lines::Role;
 
-pub(super) const COLUMNS: [&str; 10] =
-    ["id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc"];
 pub(super) const FORM: usize = 1;
 pub(super) const UPOS: usize = 3;
 
@@ -29,7 +28,7 @@ impl ConlluParser {
         let is_word = !fields[0]
             .split_once(['-', '.'])
             .is_some_and(|(first, last)| is_count(first) && is_count(last));
-        let expected = COLUMNS.len() + usize::from(self.has_guess && is_word);
+        let expected = CONLLU_COLUMNS.len() + usize::from(self.has_guess && is_word);
         if fields.len() != expected {
             return Err(format!(
                 "found {} TAB-separated columns, but this CoNLL-U line needs {expected}",
@@ -46,16 +45,16 @@ impl ConlluParser {
                 sentence.len() + 1
             ));
         }
-        let word = if self.has_guess { COLUMNS.len() } else { self.word };
+        let word = if self.has_guess { CONLLU_COLUMNS.len() } else { self.word };
         if let Some(&empty) =
             [word, self.label].iter().find(|&&column| fields[column].trim_ascii().is_empty())
         {
             return Err(format!("column {} is empty: CoNLL-U writes `_` for that", empty + 1));
         }
-        sentence.fields.push(fields[word].trim_ascii());
+        sentence.items.fields.push(fields[word].trim_ascii());
         sentence.labels.push(fields[self.label].trim_ascii());
-        sentence.field_ends.push(sentence.fields.len());
-        sentence.label_column = Some(self.label);
+        sentence.items.end_item();
+        sentence.lines.label_column = Some(self.label);
         Ok(Role::Item)
     }
 }

@@ -1,11 +1,8 @@
 //! Word vectors in text form.
 
-use super::Input;
-use super::Vocabulary;
+use crate::data::text::arrays::MAX_DIMENSION;
+use crate::data::{Input, Vocabulary};
 use crate::{Error, Result};
-
-/// The most numbers in a word's vector, or in a token's row of an array.
-pub(super) const MAX_DIMENSION: usize = 1 << 14;
 
 /// A vector for each word, whose entries become further features of a token.
 ///

@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
-use super::Sentence;
-use super::sentence::Role;
+use crate::data::Sentence;
+use crate::data::lines::Role;
+use crate::data::text::numbers::number;
 
 pub(super) const WEIGHT_PREFIX: &str = "@weight:";
 
@@ -34,20 +35,16 @@ pub(super) fn parse(line: &str, sentence: &mut Sentence) -> Result<Role, String>
         return Err(format!("the label `{label}` has a bare colon: write it as `\\:`"));
     }
     for attribute in attributes.split('\t').filter(|attribute| !attribute.is_empty()) {
-        let value = match sentence.fields.push_with(|name| unescape(attribute, name)) {
+        let value = match sentence.items.fields.push_with(|name| unescape(attribute, name)) {
             None | Some("") => 1.0,
             Some(value) => number(value).ok_or_else(|| {
                 format!("the value `{value}` of `{attribute}` is not a finite number (a colon in a name is written `\\:`)")
             })?,
         };
-        sentence.values.push(value);
+        sentence.items.values.push(value);
     }
-    sentence.field_ends.push(sentence.fields.len());
+    sentence.items.end_item();
     Ok(Role::Item)
-}
-
-pub(super) fn number(text: &str) -> Option<f64> {
-    text.trim_ascii().parse().ok().filter(|value: &f64| value.is_finite())
 }
 
 /// Appends the name in `field` to `name`, and returns what follows its first bare colon.

@@ -2,9 +2,11 @@
 
 use std::collections::HashSet;
 
-use super::cells::{Splitter, common_width, looks_numeric};
-use super::{Format, Input, columns, crfsuite, libsvm};
+use super::{columns, crfsuite, libsvm};
 use crate::Result;
+use crate::data::text::cells::{Splitter, common_width};
+use crate::data::text::numbers::{looks_numeric, number};
+use crate::data::{Format, Input};
 
 pub(super) const SAMPLE_LINES: usize = 500;
 
@@ -83,9 +85,9 @@ fn is_conllu(rows: &[Vec<&str>]) -> bool {
 
 fn is_libsvm(lines: &[&str]) -> bool {
     let is_pair = |field: &str| {
-        field.split_once(':').is_some_and(|(index, value)| {
-            index.parse::<u64>().is_ok() && crfsuite::number(value).is_some()
-        })
+        field
+            .split_once(':')
+            .is_some_and(|(index, value)| index.parse::<u64>().is_ok() && number(value).is_some())
     };
     let rows = || {
         lines.iter().map(|line| libsvm::content(line)).filter(|row| !row.trim_ascii().is_empty())
@@ -109,7 +111,7 @@ fn has_attributes(rows: &[Vec<&str>]) -> bool {
     let fields = || rows.iter().flat_map(|row| &row[1..]);
     let is_attribute = |field: &&&str| {
         field.find('=').is_some_and(|position| position > 0)
-            || field.rsplit_once(':').is_some_and(|(_, value)| crfsuite::number(value).is_some())
+            || field.rsplit_once(':').is_some_and(|(_, value)| number(value).is_some())
     };
     // Labels repeat more than words do, so the end with fewer values is the label.
     if is_most(fields().filter(is_attribute).count(), fields().count()) {

@@ -2,8 +2,10 @@
 
 use std::io::{self, Write};
 
-use super::sentence::Role;
-use super::{Format, Sentence, cells, crfsuite};
+use super::crfsuite;
+use crate::data::lines::Role;
+use crate::data::text::cells;
+use crate::data::{Format, Sentence};
 
 fn misfit(cause: &str) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidInput, cause)
@@ -31,11 +33,11 @@ impl Sentence {
         columns: &[(&str, &[&str])],
         out: &mut impl Write,
     ) -> io::Result<()> {
-        if self.roles.len() < self.len() {
+        if self.lines.len() < self.len() {
             return Err(misfit("a sentence that was made of attributes has no lines to write"));
         }
         let (mut item, mut added) = (0, Vec::with_capacity(columns.len()));
-        for (line, role) in self.lines.iter().zip(&self.roles) {
+        for (line, role) in self.lines.iter() {
             added.clear();
             for &(name, cells) in columns {
                 added.push(match role {
@@ -49,12 +51,13 @@ impl Sentence {
                 });
             }
             let (line, delimiter) = match self.format {
-                Format::Csv => (line, self.delimiter),
+                Format::Csv => (line, self.lines.delimiter.unwrap_or('\t')),
                 Format::Crfsuite if *role == Role::Item => (line.trim_end_matches('\t'), '\t'),
                 Format::Conll => {
                     let is_spaced =
                         !has(line.trim_ascii_end(), b'\t') && has(line.trim_ascii(), b' ');
-                    let keeps_spaces = (self.delimiter == ' ' || *role == Role::DocumentStart)
+                    let keeps_spaces = (self.lines.delimiter == Some(' ')
+                        || *role == Role::DocumentStart)
                         && added.iter().all(|cell| !has(cell, b' '));
                     (line.trim_ascii_end(), if is_spaced && keeps_spaces { ' ' } else { '\t' })
                 }
@@ -82,9 +85,9 @@ impl Sentence {
             return Err(misfit("only CoNLL-U has a column to fill"));
         }
         let mut labels = labels.iter();
-        for (line, role) in self.lines.iter().zip(&self.roles) {
+        for (line, role) in self.lines.iter() {
             let mut fields: Vec<&str> = line.trim_ascii_end().split('\t').collect();
-            if let (Role::Item, Some(column)) = (role, self.label_column) {
+            if let (Role::Item, Some(column)) = (role, self.lines.label_column) {
                 fields[column] = labels.next().ok_or_else(|| misfit("fewer labels than items"))?;
             }
             writeln!(out, "{}", fields.join("\t"))?;
@@ -101,7 +104,7 @@ impl Sentence {
         let mut text =
             if self.weight == 1.0 { String::new() } else { format!("@weight:{}\n", self.weight) };
         let extraction = self.extraction.clone().unwrap_or_default();
-        let mut attributes = extraction.of(self);
+        let mut attributes = extraction.of(&self.items);
         for item in 0..self.len() {
             let label = (item < self.labels.len()).then(|| self.labels.get(item));
             text += &crfsuite::escape(label.filter(|label| !label.is_empty()).unwrap_or("_"));

@@ -6,8 +6,10 @@ use std::path::Path;
 
 use npyz::{NpyFile, NpyReader, Order};
 
-use super::vectors::MAX_DIMENSION;
 use crate::{Error, Result};
+
+/// The most numbers in a word's vector, or in a token's row of an array.
+pub(crate) const MAX_DIMENSION: usize = 1 << 14;
 
 /// NumPy's own headers are about a hundred bytes.
 const MAX_HEADER: usize = 1 << 10;
@@ -20,7 +22,7 @@ enum Numbers {
 }
 
 /// A `.npy` matrix of 32-bit or 64-bit floats in C order, with a row for each token of a data file,
-/// such as contextual embeddings. It is read as the tokens are. See [`Input::with_arrays`](super::Input::with_arrays).
+/// such as contextual embeddings. It is read as the tokens are. See [`Input::with_arrays`](crate::data::Input::with_arrays).
 pub struct TokenArrays {
     name: String,
     numbers: Numbers,
@@ -85,7 +87,7 @@ impl TokenArrays {
     }
 
     /// Appends the next token's row to `values`.
-    pub(super) fn read_row(&mut self, values: &mut Vec<f64>) -> Result<()> {
+    pub(crate) fn read_row(&mut self, values: &mut Vec<f64>) -> Result<()> {
         let row = self.rows_read;
         for column in 0..self.width {
             let number = match &mut self.numbers {
@@ -110,7 +112,7 @@ impl TokenArrays {
     }
 
     /// Fails if rows are left.
-    pub(super) fn finish(&self) -> Result<()> {
+    pub(crate) fn finish(&self) -> Result<()> {
         if self.rows_read == self.rows {
             return Ok(());
         }

@@ -1,37 +1,14 @@
 //! Lines of CoNLL columns.
 
-use serde::{Deserialize, Serialize};
-
-use super::sentence::Role;
-use super::{Format, Input, Layout, Sentence};
 use crate::Result;
+use crate::data::layout::{MAX_COLUMNS, Places};
+use crate::data::lines::Role;
+use crate::data::{Format, Input, Layout, Sentence};
 
 const DOCUMENT_START: &str = "-DOCSTART-";
 
-/// Each column has sixteen built-in features.
-pub(crate) const MAX_COLUMNS: usize = 4096;
-
 /// If this many lines all split alike on spaces, the spaces separate columns even beside TABs.
 const LINES_FOR_MIXED_SEPARATORS: usize = 20;
-
-/// Where the word and the label stood in the training data, from 0.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Places {
-    pub total: usize,
-    pub word: usize,
-    pub label: usize,
-}
-
-impl Places {
-    /// From the word up to the label, or to the end. It is 0 if the places cannot be.
-    pub fn num_inputs(self) -> usize {
-        match self.word.max(self.label) < self.total.min(MAX_COLUMNS + 1) {
-            true if self.label < self.word => self.total - self.word,
-            true => self.label - self.word,
-            false => 0,
-        }
-    }
-}
 
 #[derive(Debug)]
 enum Wanted {
@@ -137,7 +114,7 @@ impl ColumnParser {
         let mut found = 0;
         for field in split(line, shape.tabs) {
             if (shape.word..shape.word + shape.inputs).contains(&found) {
-                sentence.fields.push(field);
+                sentence.items.fields.push(field);
             } else if shape.label == Some(found) {
                 sentence.labels.push(field);
             }
@@ -151,8 +128,8 @@ impl ColumnParser {
                 shape.total
             ));
         }
-        sentence.field_ends.push(sentence.fields.len());
-        sentence.delimiter = if shape.tabs || shape.total == 1 { '\t' } else { ' ' };
+        sentence.items.end_item();
+        sentence.lines.delimiter = (!shape.tabs && shape.total > 1).then_some(' ');
         Ok(Role::Item)
     }
 

@@ -1,0 +1,4 @@
+//! Scores predictions against the truth.
+
+pub(super) mod chunks;
+pub(super) mod scores;

@@ -1,0 +1,8 @@
+//! What all formats are made of: lines, cells, numbers, and the arrays beside them.
+
+pub(super) mod arrays;
+pub(super) mod cells;
+pub(super) mod gzip;
+pub(super) mod input;
+pub(super) mod numbers;
+pub(super) mod strings;
