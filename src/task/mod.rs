@@ -11,40 +11,20 @@
 //! # Ok::<(), structmin::Error>(())
 //! ```
 
-mod blueprint;
-mod class_weights;
-mod continuation;
 mod corpus;
-mod costs;
-mod decode;
-mod dev;
-mod fit;
-mod grid;
-mod inspect;
 mod kinds;
-mod model_file;
-mod objective;
-mod options;
-mod predictor;
-mod prune;
-mod rules;
-mod scaling;
-mod stream;
-mod temperature;
-mod test_result;
+mod predict;
+mod prepare;
+mod structure;
 mod train;
 mod training;
-mod twins;
-mod watch;
 
-pub use class_weights::ClassWeights;
-pub use corpus::Corpus;
-pub use decode::{Alternative, Decoding, Entity, Prediction};
-pub use dev::DevResult;
-pub use inspect::Weight;
+pub use corpus::examples::Corpus;
 pub use kinds::{LossKind, SmoothingKind, SolverKind, TaskKind};
-pub use options::TrainOptions;
-pub use predictor::Predictor;
-pub use temperature::TemperatureFit;
-pub use test_result::TestResult;
-pub use training::Training;
+pub use predict::decode::{Alternative, Decoding, Entity, Prediction};
+pub use predict::inspect::Weight;
+pub use predict::predictor::Predictor;
+pub use predict::test_result::TestResult;
+pub use prepare::class_weights::ClassWeights;
+pub use train::options::TrainOptions;
+pub use training::{DevResult, TemperatureFit, Training};

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{DevResult, LossKind, SolverKind};
+use super::{LossKind, SolverKind};
 use crate::problem::OracleCalls;
 use crate::solver::Stop;
 
@@ -35,6 +35,32 @@ pub struct Training {
     /// How the model did on the dev set, if there was one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub dev: Option<DevResult>,
+}
+
+/// How a model did on the held-out data of its training.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct DevResult {
+    /// The field of a [`TestResult`](super::TestResult) that chose the weights.
+    pub metric: String,
+    /// Its value for them.
+    pub score: f64,
+    /// The temperature that was fitted there.
+    #[serde(flatten)]
+    pub confidence: TemperatureFit,
+}
+
+/// A fitted temperature, with the expected calibration error of the predicted labels: the mean
+/// distance between their confidence and their accuracy, over 15 equal bins of confidence.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TemperatureFit {
+    /// What the scores are divided by.
+    pub temperature: f64,
+    /// The error at temperature 1.
+    pub calibration_error_before: f64,
+    /// The error at the fitted one, on the same data.
+    pub calibration_error_after: f64,
 }
 
 impl Training {

@@ -2,8 +2,8 @@
 
 use rayon::prelude::*;
 
-use super::{Decoding, Prediction, Predictor};
 use crate::data::{Input, Reader, Sentence};
+use crate::task::{Decoding, Prediction, Predictor};
 use crate::{Error, Result};
 
 /// Sentences are predicted in parallel, in batches of about this many lines or bytes for each thread.

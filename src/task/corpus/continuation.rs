@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use super::corpus::MAX_LABELS;
-use super::grid::Grid;
-use super::{Corpus, Predictor, TaskKind};
-use crate::data::{Format, ReadOptions, Vocabulary};
-use crate::{Error, Result, check};
+use crate::data::{Format, ReadOptions};
+use crate::task::structure::MAX_LABELS;
+use crate::task::{Corpus, Predictor, TaskKind};
+use crate::{Error, Result};
 
 impl Corpus {
     /// Makes training continue from `model`, whose labels and attributes are matched by name and all kept.
@@ -66,50 +65,5 @@ impl Predictor {
             label_column: label.or(self.layout.table.as_ref().map(|table| table.label.clone())),
             extraction: (*self.extraction).clone(),
         }
-    }
-}
-
-/// A model's weights in the labels and attributes of a corpus.
-pub(super) struct Inheritance {
-    pub weights: Vec<f64>,
-    /// The attributes that the corpus lacks, with their rows.
-    pub other_attributes: Vocabulary,
-    pub other_weights: Vec<f64>,
-}
-
-impl Inheritance {
-    pub fn new(base: &Predictor, corpus: &Corpus, grid: Grid) -> Result<Self> {
-        let (attributes, width) = (&corpus.attributes.names, grid.width);
-        let columns: Vec<usize> =
-            base.labels().filter_map(|label| corpus.labels.find(label)).collect();
-        let len = (attributes.len() + grid.last_rows()) * width;
-        check::memory(len + base.attributes.len() * width, 1)?;
-        let mut inheritance = Self {
-            weights: vec![0.0; len],
-            other_attributes: Vocabulary::default(),
-            other_weights: Vec::new(),
-        };
-        for (index, row) in base.weights.chunks_exact(columns.len()).enumerate() {
-            let (target, place) = match index.checked_sub(base.attributes.len()) {
-                Some(previous) if grid.kind == TaskKind::Sequence => {
-                    (&mut inheritance.weights, attributes.len() + columns[previous])
-                }
-                Some(_) => (&mut inheritance.weights, attributes.len()),
-                None => match attributes.find(base.attributes.name(index)) {
-                    Some(place) => (&mut inheritance.weights, place),
-                    None => {
-                        inheritance.other_weights.extend(std::iter::repeat_n(0.0, width));
-                        (
-                            &mut inheritance.other_weights,
-                            inheritance.other_attributes.intern(base.attributes.name(index)),
-                        )
-                    }
-                },
-            };
-            row.iter()
-                .zip(&columns)
-                .for_each(|(&weight, column)| target[place * width + column] = weight);
-        }
-        Ok(inheritance)
     }
 }

@@ -1,6 +1,6 @@
 //! Puts the columns of a table on one scale for training, and takes that out of the weights again.
 
-use super::corpus::Labelled;
+use crate::task::corpus::examples::EncodedExample;
 use crate::{Result, SparseRows};
 
 /// Training sees (value − shift)/spread of each attribute, and then a constant.
@@ -18,7 +18,7 @@ impl Scaling {
 
     /// Centres the attributes that most rows have, which at most doubles the non-zeros, and divides
     /// each attribute by its range.
-    pub fn fitted(examples: &[Labelled], attributes: usize) -> Self {
+    pub fn fitted(examples: &[EncodedExample], attributes: usize) -> Self {
         let len = examples.len() as f64;
         let (mut counts, mut shifts) = (vec![0; attributes], vec![0.0; attributes]);
         let mut ranges = vec![(f64::INFINITY, f64::NEG_INFINITY); attributes];
@@ -52,7 +52,7 @@ impl Scaling {
         shifted.map(|(attribute, shift)| (attribute, -shift / self.spreads[attribute])).collect()
     }
 
-    fn scaled(&self, example: &Labelled, centred: &[(usize, f64)]) -> Vec<(usize, f64)> {
+    fn scaled(&self, example: &EncodedExample, centred: &[(usize, f64)]) -> Vec<(usize, f64)> {
         let mut row = centred.to_vec();
         for (attribute, value) in example.features.entries(0) {
             let value =
@@ -68,7 +68,7 @@ impl Scaling {
     }
 
     /// Rewrites each example's row, and returns the mean of their squared lengths.
-    pub fn apply(&self, examples: &mut [Labelled]) -> Result<f64> {
+    pub fn apply(&self, examples: &mut [EncodedExample]) -> Result<f64> {
         let (centred, len, mut mean_square) = (self.centred(), examples.len() as f64, 0.0);
         for example in examples {
             let row = self.scaled(example, &centred);

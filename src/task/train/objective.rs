@@ -5,10 +5,12 @@ use ndarray::Array1;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::loss::{EntropySmoothing, Hinge, L2Smoothing, Loss};
+use crate::loss::{EntropySmoothing, Hinge, L2Smoothing, Loss, LossValue};
 use crate::model::SparseLinear;
 use crate::oracle::{ExpOracle, MomentOracle, TopKOracle};
-use crate::problem::{DualBlocks, FiniteSum, MaxOnly, Planes, Risk, Smoothable, SparseSteps, TopK};
+use crate::problem::{
+    Bounds, DualBlocks, FiniteSum, MaxOnly, PassMemory, Planes, Risk, Smoothable, SparseSteps, TopK,
+};
 
 /// An oracle that serves every loss.
 pub(super) trait TaskOracle:
@@ -79,6 +81,19 @@ impl<R: FiniteSum + ?Sized> FiniteSum for Objective<R> {
 
     fn is_convex(&self) -> bool {
         self.0.is_convex()
+    }
+
+    fn bounds(&self) -> &Bounds {
+        self.0.bounds()
+    }
+
+    fn full_pass(
+        &self,
+        weights: &[f64],
+        gradient: Option<&mut [f64]>,
+        memory: &mut PassMemory,
+    ) -> Result<LossValue> {
+        self.0.full_pass(weights, gradient, memory)
     }
 
     fn sparse_steps(&self) -> Option<&dyn SparseSteps> {

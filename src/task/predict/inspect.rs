@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
-use super::grid::PAIR_SEPARATOR;
-use super::{Predictor, TaskKind};
 use crate::data::{Template, WordVectors};
+use crate::task::structure::PAIR_SEPARATOR;
+use crate::task::{Predictor, TaskKind};
 
 /// One weight. A transition has no attribute, and a bias has neither that nor a previous label.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -23,7 +23,7 @@ pub struct Weight<'a> {
 impl Predictor {
     /// All weights that are not zero, the most frequent attributes first.
     pub fn weights(&self) -> impl Iterator<Item = Weight<'_>> {
-        let has_pairs = self.grid().has_pairs;
+        let has_pairs = self.structure().has_pairs;
         self.weights.chunks_exact(self.labels.len()).enumerate().flat_map(move |(index, row)| {
             let (attribute, previous) = match index.checked_sub(self.attributes.len()) {
                 Some(previous) => {

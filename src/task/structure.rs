@@ -1,10 +1,13 @@
-//! How a predictor's weights are laid out, and the output space that goes with them.
+//! A task's output structure: its oracle, and how its weights are laid out.
 
 use super::TaskKind;
 use crate::data::Extraction;
 use crate::model::SparseLinear;
 use crate::oracle::{Candidates, Chain, ExpOracle, IndependentLabels, Scored, TopKOracle};
 use crate::{Error, Result};
+
+/// More labels than this nearly always means that the wrong column was read as the label.
+pub(super) const MAX_LABELS: usize = 4096;
 
 /// The most part scores of one sequence: 8 GiB of them.
 const MAX_PARTS: usize = 1 << 30;
@@ -16,13 +19,13 @@ pub(super) const PAIR_SEPARATOR: char = '\t';
 /// a table's biases, or a row for each previous label. With pair attributes there are no last rows,
 /// and each of those has a row for each previous label instead.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Grid {
+pub(super) struct Structure {
     pub kind: TaskKind,
     pub width: usize,
     pub has_pairs: bool,
 }
 
-impl Grid {
+impl Structure {
     pub fn new(kind: TaskKind, width: usize, extraction: &Extraction) -> Self {
         Self { kind, width, has_pairs: extraction.has_pairs() }
     }

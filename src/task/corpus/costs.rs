@@ -2,9 +2,9 @@
 
 use ndarray::{ArcArray2, Array2};
 
-use super::corpus::MAX_LABELS;
-use super::{Corpus, TaskKind};
 use crate::data::{NamedMatrix, label_order};
+use crate::task::structure::MAX_LABELS;
+use crate::task::{Corpus, TaskKind};
 use crate::{Error, Result};
 
 impl Corpus {

@@ -2,8 +2,8 @@
 
 use std::str::FromStr;
 
-use super::corpus::Labelled;
 use crate::data::Vocabulary;
+use crate::task::corpus::examples::EncodedExample;
 use crate::{Error, Result, check};
 
 /// A factor on the loss of each true label. Its text is `balanced`, or a list such as `B-PER=2,O=0.5`.
@@ -28,7 +28,7 @@ impl ClassWeights {
     }
 
     /// The factor of each label.
-    pub(super) fn of(&self, labels: &Vocabulary, examples: &[Labelled]) -> Result<Vec<f64>> {
+    pub(super) fn of(&self, labels: &Vocabulary, examples: &[EncodedExample]) -> Result<Vec<f64>> {
         let Some(named) = &self.0 else {
             let mut counts = vec![0.0; labels.len()];
             examples

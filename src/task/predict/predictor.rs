@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use ndarray::ArcArray2;
 
-use super::grid::{Grid, PAIR_SEPARATOR};
-use super::rules::Rules;
-use super::{TaskKind, Training, model_file};
+use super::model_file;
+use super::rules::Forbidden;
 use crate::data::{Extraction, Format, Layout, Sentence, Vocabulary};
 use crate::file::atomic_file;
 use crate::model::ScoreModel;
+use crate::task::structure::{PAIR_SEPARATOR, Structure};
+use crate::task::{TaskKind, Training};
 use crate::{Error, Result, check};
 
 /// A linear tagger or classifier, with one weight for each (attribute, label). A tagger also has
@@ -19,20 +20,20 @@ use crate::{Error, Result, check};
 /// It is `Send + Sync`, so one loaded model can serve many threads.
 #[derive(Clone)]
 pub struct Predictor {
-    pub(super) kind: TaskKind,
-    pub(super) layout: Layout,
-    pub(super) extraction: Arc<Extraction>,
-    pub(super) labels: Vocabulary,
-    pub(super) attributes: Vocabulary,
-    /// As [`Grid`] lays them out.
-    pub(super) weights: Vec<f64>,
+    pub(crate) kind: TaskKind,
+    pub(crate) layout: Layout,
+    pub(crate) extraction: Arc<Extraction>,
+    pub(crate) labels: Vocabulary,
+    pub(crate) attributes: Vocabulary,
+    /// As [`Structure`] lays them out.
+    pub(crate) weights: Vec<f64>,
     /// Indexed by the predicted and the true label.
-    pub(super) costs: Option<ArcArray2<f64>>,
-    pub(super) rules: Option<Rules>,
-    pub(super) temperature: Option<f64>,
+    pub(crate) costs: Option<ArcArray2<f64>>,
+    pub(crate) rules: Option<Forbidden>,
+    pub(crate) temperature: Option<f64>,
     /// Of its training data, if that is all that it has learned from.
-    pub(super) fingerprint: Option<u32>,
-    pub(super) training: Training,
+    pub(crate) fingerprint: Option<u32>,
+    pub(crate) training: Training,
 }
 
 impl Predictor {
@@ -61,8 +62,8 @@ impl Predictor {
         self.layout.format
     }
 
-    pub(super) fn grid(&self) -> Grid {
-        Grid::new(self.kind, self.labels.len(), &self.extraction)
+    pub(super) fn structure(&self) -> Structure {
+        Structure::new(self.kind, self.labels.len(), &self.extraction)
     }
 
     fn check_fit(&self, sentence: &Sentence) -> Result<()> {
@@ -90,13 +91,13 @@ impl Predictor {
     /// The part scores of a sentence that has items. Unknown attributes are ignored.
     pub(super) fn scores(&self, sentence: &Sentence) -> Result<Vec<f64>> {
         self.check_fit(sentence)?;
-        let (grid, attributes) = (self.grid(), &self.attributes);
-        grid.chain(sentence.len())?;
+        let (structure, attributes) = (self.structure(), &self.attributes);
+        structure.chain(sentence.len())?;
         let mut source = self.extraction.of(&sentence.items);
         let bias = self.format().is_table().then_some(attributes.len());
         let mut rows = source.rows(bias, |names, ids| attributes.find_all(names, ids))?;
         let (mut pairs, mut name) = (Vec::new(), String::new());
-        for item in (1..sentence.len()).filter(|_| grid.has_pairs) {
+        for item in (1..sentence.len()).filter(|_| structure.has_pairs) {
             pairs.clear();
             source.of_pair(item, |pair| pairs.push(format!("{pair}{PAIR_SEPARATOR}")));
             for previous in self.labels() {
@@ -108,7 +109,7 @@ impl Predictor {
                 rows.push_row(known)?;
             }
         }
-        let model = grid.model(attributes.len())?;
+        let model = structure.model(attributes.len())?;
         let mut scores = vec![0.0; model.num_parts(&rows)?];
         model.scores(&self.weights, &rows, &mut scores)?;
         Ok(scores)

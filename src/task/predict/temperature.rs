@@ -3,30 +3,16 @@
 use argmin::core::{CostFunction, Executor};
 use argmin::solver::brent::BrentOpt;
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use super::dev::DevSet;
-use super::{Predictor, TaskKind};
 use crate::data::{Input, Reader, Sentence, split_labels};
+use crate::task::{Predictor, TaskKind, TemperatureFit};
 use crate::{Error, Result};
 
 const BINS: usize = 15;
 
 /// The temperature lies within this many powers of 2 of 1.
 const RANGE: i32 = 12;
-
-/// A fitted temperature, with the expected calibration error of the predicted labels: the mean
-/// distance between their confidence and their accuracy, over 15 equal bins of confidence.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct TemperatureFit {
-    /// What the scores are divided by.
-    pub temperature: f64,
-    /// The error at temperature 1.
-    pub calibration_error_before: f64,
-    /// The error at the fitted one, on the same data.
-    pub calibration_error_after: f64,
-}
 
 /// For each bin of confidence, the sum of confidence less rightness.
 #[derive(Default)]
@@ -92,7 +78,7 @@ impl Decided {
 
     /// Each claim's confidence, and whether it is right.
     pub fn claims(&self, predictor: &Predictor, temperature: f64) -> Result<Vec<(f64, bool)>> {
-        let marginals = predictor.grid().marginals(self.len, &self.scores, temperature)?;
+        let marginals = predictor.structure().marginals(self.len, &self.scores, temperature)?;
         Ok(self
             .claims
             .iter()
@@ -105,9 +91,9 @@ impl Decided {
 
 /// The log loss of the confidences, as a function of the temperature's binary logarithm.
 #[derive(Clone, Copy)]
-struct Surprise<'a>(&'a Predictor, &'a [Decided]);
+struct ConfidenceLoss<'a>(&'a Predictor, &'a [Decided]);
 
-impl Surprise<'_> {
+impl ConfidenceLoss<'_> {
     fn claims(&self, exponent: f64) -> Result<Vec<(f64, bool)>> {
         Ok(self
             .1
@@ -124,7 +110,7 @@ impl Surprise<'_> {
     }
 }
 
-impl CostFunction for Surprise<'_> {
+impl CostFunction for ConfidenceLoss<'_> {
     type Param = f64;
     type Output = f64;
 
@@ -132,12 +118,12 @@ impl CostFunction for Surprise<'_> {
         let claims = self.claims(*exponent)?;
         // As in Platt scaling, so that data without a mistake does not ask for certainty.
         let doubt = (claims.len() as f64 + 2.0).recip();
-        let surprise = |&(confidence, is_right): &(f64, bool)| {
+        let loss = |&(confidence, is_right): &(f64, bool)| {
             let (target, p) =
                 (if is_right { 1.0 - doubt } else { doubt }, confidence.clamp(1e-12, 1.0 - 1e-12));
             -(target * p.ln() + (1.0 - target) * (1.0 - p).ln())
         };
-        Ok(claims.iter().map(surprise).sum())
+        Ok(claims.iter().map(loss).sum())
     }
 }
 
@@ -158,28 +144,26 @@ impl Predictor {
         )?)?)
     }
 
-    pub(super) fn fit_temperature_on(&mut self, dev: &DevSet) -> Result<TemperatureFit> {
+    pub(crate) fn fit_temperature_on(&mut self, dev: &DevSet) -> Result<TemperatureFit> {
         let decide = |sentence: &Sentence| {
             Decided::new(self, sentence, true)
                 .map_err(|cause| Error::line(&dev.name, sentence.line_of(0), cause))
         };
         let decided: Vec<Decided> = dev.sentences.par_iter().map(decide).collect::<Result<_>>()?;
-        let surprise = Surprise(self, &decided);
+        let loss = ConfidenceLoss(self, &decided);
         // The loss is flat at both ends, so a coarse scan finds the valley first.
-        let mut best = (surprise.cost(&0.0)?, 0.0);
+        let mut best = (loss.cost(&0.0)?, 0.0);
         for exponent in (-RANGE..=RANGE).step_by(2).map(f64::from) {
-            best = std::cmp::min_by(best, (surprise.cost(&exponent)?, exponent), |a, b| {
+            best = std::cmp::min_by(best, (loss.cost(&exponent)?, exponent), |a, b| {
                 a.0.total_cmp(&b.0)
             });
         }
-        let search = Executor::new(
-            surprise,
-            BrentOpt::new(best.1 - 2.0, best.1 + 2.0).set_tolerance(0.0, 1e-3),
-        );
+        let search =
+            Executor::new(loss, BrentOpt::new(best.1 - 2.0, best.1 + 2.0).set_tolerance(0.0, 1e-3));
         let state = search.configure(|state| state.max_iters(50)).ctrlc(false).run()?.state;
         let exponent = state.best_param.filter(|_| state.best_cost < best.0).unwrap_or(best.1);
         let (calibration_error_before, calibration_error_after) =
-            (surprise.calibration_error(0.0)?, surprise.calibration_error(exponent)?);
+            (loss.calibration_error(0.0)?, loss.calibration_error(exponent)?);
         self.temperature = Some(exponent.exp2());
         Ok(TemperatureFit {
             temperature: exponent.exp2(),

@@ -1,12 +1,12 @@
 //! Hard constraints on a prediction: the scheme of chunk tags, and pinned labels.
 
-use super::{Predictor, TaskKind};
 use crate::data::{Scheme, Sentence};
+use crate::task::{Predictor, TaskKind};
 use crate::{Error, Result};
 
 /// What a scheme forbids among one model's labels.
 #[derive(Clone, Debug)]
-pub(super) struct Rules {
+pub(crate) struct Forbidden {
     scheme: Scheme,
     /// Labels that may not come first, and labels that may not come last.
     ends: [Vec<usize>; 2],
@@ -15,14 +15,14 @@ pub(super) struct Rules {
 }
 
 impl Predictor {
-    /// The scheme of chunk tags in its training data. Unless [told otherwise](super::Decoding::without_scheme),
+    /// The scheme of chunk tags in its training data. Unless [told otherwise](crate::task::Decoding::without_scheme),
     /// it gives only sequences that are legal in it.
     pub fn scheme(&self) -> Option<Scheme> {
         self.rules.as_ref().map(|rules| rules.scheme)
     }
 
     /// Takes up `scheme`, unless its labels would then have no legal sequence of some length.
-    pub(super) fn keep_to(&mut self, scheme: Option<Scheme>) {
+    pub(crate) fn keep_to(&mut self, scheme: Option<Scheme>) {
         let label = |place| Some(self.labels.name(place));
         let width = self.labels.len();
         let can_repeat = |scheme: &Scheme| {
@@ -41,7 +41,7 @@ impl Predictor {
                 illegal(width, &|first| [None, Some(first)]),
                 illegal(width, &|last| [Some(last), None]),
             ];
-            Rules {
+            Forbidden {
                 scheme,
                 ends,
                 transitions: illegal(width * width, &|place| {
@@ -59,7 +59,7 @@ impl Predictor {
     ) -> Result<Vec<f64>> {
         let (mut scores, width) = (self.scores(sentence)?, self.labels.len());
         let (labels, transitions) = scores.split_at_mut(sentence.len() * width);
-        if let Some(Rules { ends, transitions: illegal, .. }) =
+        if let Some(Forbidden { ends, transitions: illegal, .. }) =
             self.rules.as_ref().filter(|_| keeps_scheme)
         {
             let forbid = |scores: &mut [f64], places: &[usize]| {

@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
-use super::{Predictor, TaskKind};
 use crate::data::{Chunk, Sentence, chunks, continues, label_order};
 use crate::oracle::Scored;
+use crate::task::{Predictor, TaskKind};
 use crate::{Error, Result, check};
 
 const MAX_N_BEST: usize = 100_000;
@@ -153,8 +153,11 @@ impl Predictor {
             return Ok(Prediction { labels, score, n_best, ..Prediction::default() });
         }
         let (temperature, width) = (self.temperature.unwrap_or(1.0), self.labels.len());
-        let marginals =
-            if len > 0 { self.grid().marginals(len, &scores, temperature)? } else { Vec::new() };
+        let marginals = if len > 0 {
+            self.structure().marginals(len, &scores, temperature)?
+        } else {
+            Vec::new()
+        };
         let stride = if self.kind == TaskKind::Sequence { width } else { 0 };
         let confidence = best
             .iter()
@@ -173,7 +176,7 @@ impl Predictor {
         scores: &[f64],
         count: usize,
     ) -> Result<Vec<Scored<Vec<usize>>>> {
-        let mut found = match self.grid().best(len, scores, count) {
+        let mut found = match self.structure().best(len, scores, count) {
             Err(Error::Infeasible) => Vec::new(),
             found => found?,
         };
@@ -209,7 +212,7 @@ impl Predictor {
             _ => label == best[item],
         };
         let (chain, temperature) =
-            (self.grid().chain(tags.len())?, self.temperature.unwrap_or(1.0));
+            (self.structure().chain(tags.len())?, self.temperature.unwrap_or(1.0));
         let probabilities =
             chain.window_probabilities(scores, temperature, marginals, windows, fits)?;
         let entity = |(chunk, probability): (&Chunk<'a>, f64)| Entity {

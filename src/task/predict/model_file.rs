@@ -6,13 +6,12 @@ use std::sync::Arc;
 use ndarray::ArcArray2;
 use serde::{Deserialize, Serialize};
 
-use super::corpus::MAX_LABELS;
-use super::grid::Grid;
-use super::{Predictor, TaskKind, Training};
 use crate::data::{
     Extraction, FEATURE_SET, Input, Layout, Scheme, Template, Vocabulary, WordVectors,
 };
 use crate::file::envelope::Envelope;
+use crate::task::structure::{MAX_LABELS, Structure};
+use crate::task::{Predictor, TaskKind, Training};
 use crate::weights::kernels;
 use crate::weights::shape::Shape;
 use crate::{Error, Result, check};
@@ -103,7 +102,7 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Predictor, String> {
         && header.temperature.is_none_or(|temperature| temperature > 0.0)
         && (labels.len(), attributes.len()) == (header.labels.len(), body.attributes.len())
         && body.row_lengths.len()
-            == attributes.len() + Grid::new(kind, labels.len(), &extraction).last_rows()
+            == attributes.len() + Structure::new(kind, labels.len(), &extraction).last_rows()
         && !body.row_lengths[..attributes.len()].contains(&0)
         && [body.labels.len(), body.weights.len()].iter().all(|&len| len as u64 == stored);
     if !is_consistent {

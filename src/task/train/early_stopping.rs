@@ -11,31 +11,31 @@ use crate::{Error, Result};
 
 /// The weights that did best so far.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub(super) struct Best {
+pub(super) struct BestOnDev {
     #[serde(with = "crate::file::packed")]
     pub weights: Vec<f64>,
     pub objective: f64,
     score: Option<f64>,
     /// Evaluations since the score last rose.
     idle: usize,
-    /// The objective of the weights that were judged last.
+    /// The objective of the weights that were scored last.
     last_seen: Option<f64>,
 }
 
 #[derive(Debug)]
-pub(super) struct Watch {
-    best: Mutex<Best>,
+pub(super) struct EarlyStopping {
+    best: Mutex<BestOnDev>,
     patience: usize,
     /// Raised when the patience runs out.
     pub interrupt: Interrupt,
 }
 
-impl Watch {
+impl EarlyStopping {
     pub fn new(patience: usize, outer: &Interrupt) -> Arc<Self> {
         Arc::new(Self { best: Mutex::default(), patience, interrupt: outer.child() })
     }
 
-    pub fn best(&self) -> MutexGuard<'_, Best> {
+    pub fn best(&self) -> MutexGuard<'_, BestOnDev> {
         self.best.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -50,7 +50,7 @@ impl Watch {
     }
 }
 
-impl Attachment for Watch {
+impl Attachment for EarlyStopping {
     fn pack(&self) -> Result<Vec<u8>> {
         rmp_serde::to_vec_named(&*self.best()).map_err(Error::internal)
     }
@@ -63,12 +63,12 @@ impl Attachment for Watch {
 }
 
 /// Scores a solver's weights. More is better.
-pub(super) type Judge = Box<dyn Fn(&[f64]) -> Result<f64>>;
+pub(super) type DevScorer = Box<dyn Fn(&[f64]) -> Result<f64>>;
 
-/// Judges each newly evaluated weights.
-pub(super) struct Watcher(pub Arc<Watch>, pub Judge);
+/// Scores the weights after each evaluation.
+pub(super) struct DevObserver(pub Arc<EarlyStopping>, pub DevScorer);
 
-impl Observe<TrainState> for Watcher {
+impl Observe<TrainState> for DevObserver {
     fn observe_init(
         &mut self,
         _: &str,

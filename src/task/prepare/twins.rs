@@ -6,7 +6,7 @@
 use foldhash::{HashMap, HashMapExt};
 use rayon::prelude::*;
 
-use super::corpus::Labelled;
+use crate::task::corpus::examples::EncodedExample;
 use crate::{Result, SparseRows};
 
 /// The row of each attribute. Rows are in the order of their first attributes.
@@ -28,15 +28,15 @@ struct Occurrences {
 }
 
 /// Calls `visit` with each item's number, from 1, and its place.
-fn for_items(examples: &[Labelled], mut visit: impl FnMut(usize, &SparseRows, usize)) {
-    let items = examples.iter().flat_map(|Labelled { features, .. }| {
+fn for_items(examples: &[EncodedExample], mut visit: impl FnMut(usize, &SparseRows, usize)) {
+    let items = examples.iter().flat_map(|EncodedExample { features, .. }| {
         (0..features.num_rows()).map(move |row| (features, row))
     });
     (1..).zip(items).for_each(|(item, (features, row))| visit(item, features, row));
 }
 
 /// For each attribute, the first one that is probably its twin.
-fn guess_leaders(examples: &[Labelled], attributes: usize) -> Vec<u32> {
+fn guess_leaders(examples: &[EncodedExample], attributes: usize) -> Vec<u32> {
     let mut all = vec![Occurrences::default(); attributes];
     for_items(examples, |item, features, row| {
         features.row(row).for_each(|attribute, value| {
@@ -56,7 +56,7 @@ fn guess_leaders(examples: &[Labelled], attributes: usize) -> Vec<u32> {
 }
 
 /// Frees each attribute that occurs without its leader. The two are equally frequent, so the rest are twins.
-fn confirm_leaders(examples: &[Labelled], leaders: &mut [u32]) {
+fn confirm_leaders(examples: &[EncodedExample], leaders: &mut [u32]) {
     let mut last_item = vec![0; leaders.len()];
     for_items(examples, |item, features, row| {
         let attributes = features.row(row).indices;
@@ -77,7 +77,7 @@ impl Twins {
     }
 
     /// Finds the twins, and rewrites the examples' features as rows.
-    pub fn merge(examples: &mut [Labelled], attributes: usize) -> Result<Self> {
+    pub fn merge(examples: &mut [EncodedExample], attributes: usize) -> Result<Self> {
         let mut leaders = guess_leaders(examples, attributes);
         confirm_leaders(examples, &mut leaders);
         let (mut row_of, mut sizes) = (Vec::with_capacity(attributes), Vec::new());
@@ -129,10 +129,15 @@ impl Twins {
 mod tests {
     use super::*;
 
-    fn example(rows: &[&[(usize, f64)]]) -> Labelled {
+    fn example(rows: &[&[(usize, f64)]]) -> EncodedExample {
         let mut features = SparseRows::new();
         rows.iter().for_each(|row| features.push_row(row.iter().copied()).unwrap());
-        Labelled { features, pair_features: SparseRows::new(), labels: Vec::new(), weight: 1.0 }
+        EncodedExample {
+            features,
+            pair_features: SparseRows::new(),
+            labels: Vec::new(),
+            weight: 1.0,
+        }
     }
 
     #[test]

@@ -1,41 +1,38 @@
 //! Training data as numbers.
 
-use std::cmp::Reverse;
 use std::sync::Arc;
 
 use ndarray::ArcArray2;
 
-use super::dev::DevSet;
-use super::{Predictor, TaskKind};
+use super::counted::CountedNames;
 use crate::data::{
-    Extraction, Format, Layout, Names, Reader, Scheme, SchemeVotes, UNKNOWN, Vocabulary,
-    split_labels,
+    Extraction, Format, Input, Layout, Reader, Scheme, SchemeVotes, Vocabulary, split_labels,
 };
+use crate::task::predict::dev::DevSet;
+use crate::task::structure::MAX_LABELS;
+use crate::task::{Predictor, TaskKind};
 use crate::{Error, Result, SparseRows, check};
-
-/// More labels than this nearly always means that the wrong column was read as the label.
-pub(super) const MAX_LABELS: usize = 4096;
 
 /// Labelled examples with their features extracted, ready for [`Predictor::fit`].
 #[derive(Clone, Debug)]
 pub struct Corpus {
-    pub(super) kind: TaskKind,
-    pub(super) layout: Layout,
-    pub(super) extraction: Arc<Extraction>,
-    pub(super) scheme: Option<Scheme>,
-    pub(super) labels: Vocabulary,
-    pub(super) attributes: Counted,
+    pub(crate) kind: TaskKind,
+    pub(crate) layout: Layout,
+    pub(crate) extraction: Arc<Extraction>,
+    pub(crate) scheme: Option<Scheme>,
+    pub(crate) labels: Vocabulary,
+    pub(crate) attributes: CountedNames,
     /// Those of `B` templates.
-    pub(super) pair_attributes: Counted,
-    pub(super) examples: Vec<Labelled>,
+    pub(crate) pair_attributes: CountedNames,
+    pub(crate) examples: Vec<EncodedExample>,
     /// Indexed by the predicted and the true label.
-    pub(super) costs: Option<ArcArray2<f64>>,
-    pub(super) base: Option<Arc<Predictor>>,
-    pub(super) dev: Option<Arc<DevSet>>,
+    pub(crate) costs: Option<ArcArray2<f64>>,
+    pub(crate) base: Option<Arc<Predictor>>,
+    pub(crate) dev: Option<Arc<DevSet>>,
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Labelled {
+pub(crate) struct EncodedExample {
     pub features: SparseRows,
     /// A row for each item after the first, if there are pair attributes.
     pub pair_features: SparseRows,
@@ -48,7 +45,7 @@ impl Corpus {
     /// Reads all of `reader`. Fails on a malformed line, on more than 4,096 labels, and if there
     /// is no example. A LIBSVM file is multilabel if any row lists several labels.
     pub fn read(mut reader: Reader) -> Result<Self> {
-        let [mut labels, mut attributes, mut pair_attributes] = <[Counted; 3]>::default();
+        let [mut labels, mut attributes, mut pair_attributes] = <[CountedNames; 3]>::default();
         let (mut examples, mut unlabelled_line, mut votes) =
             (Vec::new(), None, SchemeVotes::default());
         let (format, extraction) = (reader.format(), Arc::clone(reader.extraction()));
@@ -89,7 +86,7 @@ impl Corpus {
                 source.of_pair(item, |name| row.push((pair_attributes.add(name), 1.0)));
                 pair_features.push_row(row.drain(..))?;
             }
-            examples.push(Labelled {
+            examples.push(EncodedExample {
                 features,
                 pair_features,
                 labels: truth,
@@ -110,7 +107,8 @@ impl Corpus {
 
         // Frequent rows then share cache lines, and Viterbi's backward scan meets its label early.
         let [new_label, new_attribute, new_pair] =
-            [&mut labels, &mut attributes, &mut pair_attributes].map(Counted::sort_by_frequency);
+            [&mut labels, &mut attributes, &mut pair_attributes]
+                .map(CountedNames::sort_by_frequency);
         for example in &mut examples {
             example.features.renumber(&new_attribute);
             example.pair_features.renumber(&new_pair);
@@ -131,6 +129,15 @@ impl Corpus {
             base: None,
             dev: None,
         })
+    }
+
+    /// Adds held-out data in the same form. Training then keeps the weights that do best on it, stops
+    /// [once they no longer improve](crate::task::TrainOptions::with_patience), and fits the temperature of
+    /// the confidences. The score is the mean cost, the Hamming loss or chunk F1 where one applies,
+    /// and otherwise accuracy. Its oracle calls are not charged to the budget.
+    pub fn with_dev(self, input: Input) -> Result<Self> {
+        let dev = DevSet::read(Reader::matching(input, &self.layout, &self.extraction, true)?)?;
+        Ok(Self { dev: Some(Arc::new(dev)), ..self })
     }
 
     /// Drops the attributes that occur fewer than `count` times, which is at least 1.
@@ -159,7 +166,7 @@ impl Corpus {
     }
 
     /// Identifies the examples.
-    pub(super) fn fingerprint(&self) -> u32 {
+    pub(crate) fn fingerprint(&self) -> u32 {
         let (mut hash, mut bytes) = (crc32fast::Hasher::new(), Vec::new());
         for names in [&self.attributes.names, &self.pair_attributes.names] {
             names.names().for_each(|name| bytes.extend_from_slice(name.as_bytes()));
@@ -193,52 +200,5 @@ impl Corpus {
     /// The number of distinct attributes.
     pub fn num_attributes(&self) -> usize {
         self.attributes.names.len() + self.pair_attributes.names.len()
-    }
-}
-
-#[derive(Clone, Debug, Default)]
-pub(super) struct Counted {
-    pub names: Vocabulary,
-    counts: Vec<u32>,
-}
-
-impl Counted {
-    fn add(&mut self, name: &str) -> usize {
-        let id = self.names.intern(name);
-        if id == self.counts.len() {
-            self.counts.push(0);
-        }
-        self.counts[id] = self.counts[id].saturating_add(1);
-        id
-    }
-
-    fn add_all(&mut self, names: &Names, ids: &mut Vec<u32>) {
-        self.names.find_all(names, ids);
-        for (index, id) in ids.iter_mut().enumerate() {
-            match *id {
-                UNKNOWN => *id = self.add(names.get(index)) as u32,
-                id => self.counts[id as usize] = self.counts[id as usize].saturating_add(1),
-            }
-        }
-    }
-
-    /// Puts the most frequent first, and returns each old number's new one.
-    fn sort_by_frequency(&mut self) -> Vec<u32> {
-        let mut order: Vec<usize> = (0..self.counts.len()).collect();
-        order.sort_by_key(|&id| Reverse(self.counts[id]));
-        let mut new_number = vec![0; order.len()];
-        for (rank, &id) in order.iter().enumerate() {
-            new_number[id] = rank as u32;
-        }
-        self.names.reorder(&order, &new_number);
-        self.counts = order.iter().map(|&id| self.counts[id]).collect();
-        new_number
-    }
-
-    /// Returns how many are left.
-    fn drop_below(&mut self, least: usize) -> usize {
-        self.counts.retain(|&count| count as usize >= least);
-        self.names = self.names.names().take(self.counts.len()).collect();
-        self.counts.len()
     }
 }

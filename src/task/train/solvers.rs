@@ -10,9 +10,8 @@ use ndarray::Array1;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::early_stopping::{DevObserver, DevScorer, EarlyStopping};
 use super::objective::{AnyHinge, AnyRisk, HingeRisk, Objective, Smoother, TaskOracle};
-use super::watch::{Judge, Watch, Watcher};
-use super::{LossKind, SmoothingKind, SolverKind, TrainOptions, Training};
 use crate::loss::{L2Smoothing, LogLoss, Quadratic, SmoothedHinge};
 use crate::problem::{CallCounter, FiniteSum, OracleCalls, PassMemory};
 use crate::report::{OnProgress, Progress};
@@ -20,6 +19,7 @@ use crate::solver::{
     Bcfw, Casimir, Catalyst, CheckpointFile, Schedule, Sgd, StepRule, Stock, Stop, Svrg,
     TrainState, WorkingSet,
 };
+use crate::task::{LossKind, SmoothingKind, SolverKind, TrainOptions, Training};
 use crate::weights::sweep;
 use crate::{Result, check};
 
@@ -39,11 +39,11 @@ const VECTORS: usize = 10;
 const LBFGS_VECTORS: usize = 36;
 
 /// What a run needs beside its problem and its options.
-pub(super) struct Hooks {
+pub(super) struct RunInputs {
     /// What a checkpoint cannot see in the features.
     pub tag: String,
     pub start: Option<Vec<f64>>,
-    pub judge: Option<Judge>,
+    pub scorer: Option<DevScorer>,
     pub on_progress: Box<dyn FnMut(&Progress)>,
 }
 
@@ -55,14 +55,14 @@ struct Run<'a> {
     options: &'a TrainOptions,
     /// Passes that are kept back from the solver.
     reserve: f64,
-    hooks: Hooks,
-    watch: Option<Arc<Watch>>,
+    inputs: RunInputs,
+    early_stopping: Option<Arc<EarlyStopping>>,
 }
 
 pub(super) fn train<O: TaskOracle>(
     risk: &HingeRisk<O>,
     options: &TrainOptions,
-    hooks: Hooks,
+    inputs: RunInputs,
 ) -> Result<(Vec<f64>, Training)> {
     risk.call_counter().update(|calls| *calls = OracleCalls::default());
     let solver = options.solver();
@@ -70,9 +70,15 @@ pub(super) fn train<O: TaskOracle>(
         risk.num_weights(),
         if solver == SolverKind::Lbfgs { LBFGS_VECTORS } else { VECTORS },
     )?;
-    let watch = hooks.judge.is_some().then(|| Watch::new(options.patience(), &options.interrupt));
-    let mut run =
-        Run { calls: risk.call_counter(), options, reserve: 0.0, hooks, watch: watch.clone() };
+    let early_stopping =
+        inputs.scorer.is_some().then(|| EarlyStopping::new(options.patience(), &options.interrupt));
+    let mut run = Run {
+        calls: risk.call_counter(),
+        options,
+        reserve: 0.0,
+        inputs,
+        early_stopping: early_stopping.clone(),
+    };
     let l2 = options
         .top_k
         .map_or(Ok(L2Smoothing::default()), |k| L2Smoothing::default().with_top_k(k))?;
@@ -111,9 +117,13 @@ pub(super) fn train<O: TaskOracle>(
         state.get_best_cost(),
         state.into_best_param().unwrap_or_default().into_raw_vec_and_offset().0,
     );
-    if let Some(watch) = watch {
-        stop = if stop == Stop::Interrupted && watch.has_given_up() { Stop::Dev } else { stop };
-        let best = std::mem::take(&mut *watch.best());
+    if let Some(early_stopping) = early_stopping {
+        stop = if stop == Stop::Interrupted && early_stopping.has_given_up() {
+            Stop::Dev
+        } else {
+            stop
+        };
+        let best = std::mem::take(&mut *early_stopping.best());
         (objective, weights) = (best.objective, best.weights);
     }
     if let Some(smoothed) = capped_risk {
@@ -199,10 +209,12 @@ impl Run<'_> {
             calls,
             options,
             reserve,
-            hooks: Hooks { tag, start, judge, on_progress },
-            watch,
+            inputs: RunInputs { tag, start, scorer, on_progress },
+            early_stopping,
         } = self;
-        let interrupt = watch.as_ref().map_or(&options.interrupt, |watch| &watch.interrupt);
+        let interrupt = early_stopping
+            .as_ref()
+            .map_or(&options.interrupt, |early_stopping| &early_stopping.interrupt);
         let examples = problem.num_examples();
         let file = options.checkpoint.as_ref().map(|path| CheckpointFile::new(path, &problem));
         let limit = |state| options.limit(state, examples, reserve).interrupted_by(interrupt);
@@ -211,13 +223,14 @@ impl Run<'_> {
             .configure(|state| limit(state).param(start))
             .add_observer(OnProgress::new(on_progress), ObserverMode::Always)
             .ctrlc(false);
-        if let Some((watch, judge)) = watch.clone().zip(judge) {
-            executor = executor.add_observer(Watcher(watch, judge), ObserverMode::Always);
+        if let Some((early_stopping, scorer)) = early_stopping.clone().zip(scorer) {
+            executor =
+                executor.add_observer(DevObserver(early_stopping, scorer), ObserverMode::Always);
         }
         if let Some(file) = file {
             let mut file = file?.with_tag(tag).counting(calls);
-            if let Some(watch) = &watch {
-                file = file.attaching(watch.clone());
+            if let Some(early_stopping) = &early_stopping {
+                file = file.attaching(early_stopping.clone());
             }
             executor =
                 executor.checkpointing(if options.resumes { file.resuming(limit) } else { file });

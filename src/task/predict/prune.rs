@@ -1,6 +1,6 @@
 //! Makes a model smaller by dropping its weakest weights.
 
-use super::Predictor;
+use crate::task::Predictor;
 
 impl Predictor {
     /// Keeps only the `count` weights of attributes that are largest in size, and all transitions

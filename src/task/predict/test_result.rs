@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::temperature::{Decided, Reliability};
-use super::{Decoding, Predictor, TaskKind};
 use crate::data::{
     Confusion, Input, LabelScores, Metrics, Reader, Scheme, Scores, Sentence, split_labels,
 };
+use crate::task::{Decoding, Predictor, TaskKind};
 use crate::{Error, Result};
 
 const CONFUSIONS: usize = 10;
@@ -42,7 +42,7 @@ pub struct TestResult {
     /// For a model that was trained with costs, their mean over the items, if it knows every true label.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mean_cost: Option<f64>,
-    /// If confidence was asked for, its [expected calibration error](super::TemperatureFit).
+    /// If confidence was asked for, its [expected calibration error](crate::task::TemperatureFit).
     #[serde(skip_serializing_if = "Option::is_none")]
     pub calibration_error: Option<f64>,
     /// Labels that training never saw, with their counts. They count as missed.

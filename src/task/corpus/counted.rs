@@ -1,0 +1,52 @@
+//! Numbers names, and counts how often each occurs.
+
+use std::cmp::Reverse;
+
+use crate::data::{Names, UNKNOWN, Vocabulary};
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct CountedNames {
+    pub names: Vocabulary,
+    counts: Vec<u32>,
+}
+
+impl CountedNames {
+    pub fn add(&mut self, name: &str) -> usize {
+        let id = self.names.intern(name);
+        if id == self.counts.len() {
+            self.counts.push(0);
+        }
+        self.counts[id] = self.counts[id].saturating_add(1);
+        id
+    }
+
+    pub fn add_all(&mut self, names: &Names, ids: &mut Vec<u32>) {
+        self.names.find_all(names, ids);
+        for (index, id) in ids.iter_mut().enumerate() {
+            match *id {
+                UNKNOWN => *id = self.add(names.get(index)) as u32,
+                id => self.counts[id as usize] = self.counts[id as usize].saturating_add(1),
+            }
+        }
+    }
+
+    /// Puts the most frequent first, and returns each old number's new one.
+    pub fn sort_by_frequency(&mut self) -> Vec<u32> {
+        let mut order: Vec<usize> = (0..self.counts.len()).collect();
+        order.sort_by_key(|&id| Reverse(self.counts[id]));
+        let mut new_number = vec![0; order.len()];
+        for (rank, &id) in order.iter().enumerate() {
+            new_number[id] = rank as u32;
+        }
+        self.names.reorder(&order, &new_number);
+        self.counts = order.iter().map(|&id| self.counts[id]).collect();
+        new_number
+    }
+
+    /// Returns how many are left.
+    pub fn drop_below(&mut self, least: usize) -> usize {
+        self.counts.retain(|&count| count as usize >= least);
+        self.names = self.names.names().take(self.counts.len()).collect();
+        self.counts.len()
+    }
+}

@@ -1,0 +1,6 @@
+//! Labelled data as numbers, with its costs and the model that it continues.
+
+pub(super) mod continuation;
+pub(super) mod costs;
+pub(super) mod counted;
+pub(super) mod examples;

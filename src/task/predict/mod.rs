@@ -1,0 +1,12 @@
+//! A trained model: its predictions, its scores and its file.
+
+pub(super) mod decode;
+pub(super) mod dev;
+pub(super) mod inspect;
+pub(super) mod model_file;
+pub(super) mod predictor;
+pub(super) mod prune;
+pub(super) mod rules;
+pub(super) mod stream;
+pub(super) mod temperature;
+pub(super) mod test_result;

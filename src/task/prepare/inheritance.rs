@@ -1,0 +1,51 @@
+//! The weights of a model that training continues from.
+
+use crate::data::Vocabulary;
+use crate::task::structure::Structure;
+use crate::task::{Corpus, Predictor, TaskKind};
+use crate::{Result, check};
+
+/// A model's weights in the labels and attributes of a corpus.
+pub(super) struct Inheritance {
+    pub weights: Vec<f64>,
+    /// The attributes that the corpus lacks, with their rows.
+    pub other_attributes: Vocabulary,
+    pub other_weights: Vec<f64>,
+}
+
+impl Inheritance {
+    pub fn new(base: &Predictor, corpus: &Corpus, structure: Structure) -> Result<Self> {
+        let (attributes, width) = (&corpus.attributes.names, structure.width);
+        let columns: Vec<usize> =
+            base.labels().filter_map(|label| corpus.labels.find(label)).collect();
+        let len = (attributes.len() + structure.last_rows()) * width;
+        check::memory(len + base.attributes.len() * width, 1)?;
+        let mut inheritance = Self {
+            weights: vec![0.0; len],
+            other_attributes: Vocabulary::default(),
+            other_weights: Vec::new(),
+        };
+        for (index, row) in base.weights.chunks_exact(columns.len()).enumerate() {
+            let (target, place) = match index.checked_sub(base.attributes.len()) {
+                Some(previous) if structure.kind == TaskKind::Sequence => {
+                    (&mut inheritance.weights, attributes.len() + columns[previous])
+                }
+                Some(_) => (&mut inheritance.weights, attributes.len()),
+                None => match attributes.find(base.attributes.name(index)) {
+                    Some(place) => (&mut inheritance.weights, place),
+                    None => {
+                        inheritance.other_weights.extend(std::iter::repeat_n(0.0, width));
+                        (
+                            &mut inheritance.other_weights,
+                            inheritance.other_attributes.intern(base.attributes.name(index)),
+                        )
+                    }
+                },
+            };
+            row.iter()
+                .zip(&columns)
+                .for_each(|(&weight, column)| target[place * width + column] = weight);
+        }
+        Ok(inheritance)
+    }
+}

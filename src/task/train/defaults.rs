@@ -1,0 +1,113 @@
+//! What each option is if it is not set.
+
+use crate::solver::TrainState;
+use crate::task::{LossKind, SolverKind, TrainOptions};
+
+/// Where a run stops if it is given no limit. A tagger's accuracy under the hinge settles at a wide gap.
+const TOLERANCE: f64 = 1e-3;
+const TAGGER_TOLERANCE: f64 = 0.1;
+
+/// Ends a run whose default tolerance is out of reach.
+const MAX_PASSES: f64 = 500.0;
+
+/// Without a tolerance, a run on n examples gets this over √n passes, within the range. Accuracy
+/// settles long before the objective does, and sooner on more data.
+const PASSES_TIMES_ROOT_N: f64 = 1500.0;
+const PASSES_RANGE: [f64; 2] = [16.0, 100.0];
+
+/// L-BFGS makes at most one step a pass, so it needs more.
+const LBFGS_PASSES: f64 = 200.0;
+
+/// Enough evaluations to outlast the noise of a dev score.
+const DEFAULT_PATIENCE: usize = 5;
+
+impl TrainOptions {
+    /// The solver that will run.
+    pub(super) fn solver(&self) -> SolverKind {
+        let asks_for_smoothing = self.smoothing.is_some() || self.mu.is_some();
+        match self.solver {
+            SolverKind::Auto if self.loss == LossKind::Hinge && !asks_for_smoothing => {
+                SolverKind::Dual
+            }
+            SolverKind::Auto => SolverKind::Casimir,
+            chosen => chosen,
+        }
+    }
+
+    pub(super) fn patience(&self) -> usize {
+        self.patience.unwrap_or(if self.passes.or(self.tolerance).is_some() {
+            usize::MAX
+        } else {
+            DEFAULT_PATIENCE
+        })
+    }
+
+    pub(super) fn for_table(&self, row_size: f64) -> Self {
+        Self { row_size: Some(if row_size > 0.0 { row_size } else { 1.0 }), ..self.clone() }
+    }
+
+    /// Sets the limits of a run on this many examples.
+    pub(super) fn limit(&self, mut state: TrainState, examples: usize, reserve: f64) -> TrainState {
+        if let Some(passes) = self.passes(examples) {
+            state = state.max_passes(passes - reserve);
+        }
+        match self.tolerance() {
+            Some(tolerance) => state.tolerance(tolerance),
+            None => state,
+        }
+    }
+
+    /// What must not change when a run resumes.
+    pub(super) fn describe(&self) -> String {
+        let mut text = format!("loss {}, solver {}, seed {}", self.loss, self.solver(), self.seed);
+        text.extend(self.smoothing_in_use().map(|smoothing| format!(", smoothing {smoothing}")));
+        text.extend(self.mu.map(|mu| format!(", mu {mu}")));
+        text.extend(self.top_k.map(|top_k| format!(", top-k {top_k}")));
+        text.extend(self.class_weights.as_ref().map(|weights| format!(", {weights:?}")));
+        text
+    }
+
+    /// The budget of passes on a corpus of this size, if the run is expected to use it up.
+    #[doc(hidden)]
+    pub fn expected_passes(&self, examples: usize) -> Option<f64> {
+        self.passes(examples).filter(|_| self.passes.is_some() || self.tolerance().is_none())
+    }
+
+    pub(super) fn passes(&self, examples: usize) -> Option<f64> {
+        if self.passes.is_some() || self.tolerance.is_some() {
+            return self.passes;
+        }
+        let [fewest, most] = PASSES_RANGE;
+        let until_accurate = (PASSES_TIMES_ROOT_N / (examples as f64).sqrt()).clamp(fewest, most);
+        Some(match self.solver() {
+            _ if self.tolerance().is_some() => MAX_PASSES,
+            SolverKind::Lbfgs => LBFGS_PASSES,
+            // An epoch with its evaluation takes two passes, and the start one.
+            _ => (until_accurate / 2.0).round() * 2.0 + 1.0,
+        })
+    }
+
+    fn tolerance(&self) -> Option<f64> {
+        let default = match (self.loss, self.solver()) {
+            _ if self.passes.is_some() || self.lambda == Some(0.0) => None,
+            (_, SolverKind::Dual) if self.row_size.is_none() => Some(TAGGER_TOLERANCE),
+            (_, SolverKind::Dual) => Some(TOLERANCE),
+            (LossKind::Hinge, _) | (_, SolverKind::Sgd | SolverKind::Pegasos) => None,
+            _ => Some(TOLERANCE),
+        };
+        self.tolerance.or(default)
+    }
+
+    /// `choices` is the number of values that one label of an output can take.
+    pub(super) fn lambda(&self, examples: usize, choices: usize) -> f64 {
+        let (on_sequences, on_tables) = match self.loss {
+            LossKind::Hinge => (10.0, 0.3),
+            LossKind::L2 => (10.0, 0.1),
+            LossKind::Entropy => (3.0, 0.03),
+            LossKind::Log => (1.0, 0.01),
+            LossKind::Quadratic => (3.0 / choices as f64, 0.3 / choices as f64),
+        };
+        let times_n = self.row_size.map_or(on_sequences, |size| size * on_tables);
+        self.lambda.unwrap_or(times_n / examples as f64)
+    }
+}

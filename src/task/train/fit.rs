@@ -1,0 +1,166 @@
+//! Turns a corpus into a risk over the right oracle, and its optimum into a predictor.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use super::early_stopping::DevScorer;
+use super::lambda_search;
+use super::objective::TaskOracle;
+use super::solvers::{RunInputs, train};
+use crate::loss::Hinge;
+use crate::oracle::{Candidates, IndependentLabels};
+use crate::problem::{Example, Risk};
+use crate::report::Progress;
+use crate::task::corpus::examples::EncodedExample;
+use crate::task::predict::dev::DevScore;
+use crate::task::prepare::preprocessing::{Prepared, Preprocessing};
+use crate::task::{Corpus, DevResult, Predictor, TaskKind, TrainOptions, Training};
+use crate::{Result, SparseRows};
+
+type OnProgress = Rc<RefCell<dyn FnMut(&Progress)>>;
+
+impl Predictor {
+    /// Trains on rayon's current thread pool.
+    pub fn fit(corpus: Corpus, options: &TrainOptions) -> Result<Self> {
+        Self::fit_with_progress(corpus, options, |_| {})
+    }
+
+    /// As [`fit`](Self::fit), and calls `on_progress` after each iteration.
+    pub fn fit_with_progress(
+        corpus: Corpus,
+        options: &TrainOptions,
+        on_progress: impl FnMut(&Progress) + 'static,
+    ) -> Result<Self> {
+        Self::fit_reporting(corpus, options, Rc::new(RefCell::new(on_progress)))
+    }
+
+    /// Not generic, so that the solvers are compiled once and not in every caller.
+    fn fit_reporting(
+        corpus: Corpus,
+        options: &TrainOptions,
+        on_progress: OnProgress,
+    ) -> Result<Self> {
+        options.check_with(&corpus)?;
+        let Prepared { preprocessing, mut examples, base_scores, start } =
+            Prepared::new(corpus, options.has_raw_features)?;
+        let structure = preprocessing.structure;
+        let costs = preprocessing.weigh_classes(&mut examples, options.class_weights.as_ref())?;
+        let options =
+            preprocessing.row_size.map_or_else(|| options.clone(), |size| options.for_table(size));
+        let fit = Fit { preprocessing: Rc::new(preprocessing), options, start, on_progress };
+        match structure.kind {
+            TaskKind::Sequence => fit.run(examples, base_scores, |truth| {
+                let chain = structure.chain(truth.len())?;
+                Ok((
+                    if let Some(costs) = &costs {
+                        chain.with_label_costs(costs.clone())?
+                    } else {
+                        chain
+                    },
+                    truth,
+                ))
+            }),
+            TaskKind::Multiclass => {
+                let plain = Candidates::new(structure.width)?;
+                let classes = costs.map_or(Ok(plain.clone()), |costs| plain.with_costs(costs))?;
+                fit.run(examples, base_scores, |truth| Ok((classes.clone(), truth[0])))
+            }
+            TaskKind::Multilabel => fit.run(examples, base_scores, |truth| {
+                let are_on = (0..structure.width).map(|label| truth.contains(&label)).collect();
+                Ok((IndependentLabels::new(structure.width), are_on))
+            }),
+        }
+    }
+}
+
+struct Fit {
+    preprocessing: Rc<Preprocessing>,
+    options: TrainOptions,
+    start: Option<Vec<f64>>,
+    on_progress: OnProgress,
+}
+
+impl Fit {
+    /// `space` gives an example's oracle and its truth, from its labels.
+    fn run<O: TaskOracle>(
+        self,
+        examples: Vec<EncodedExample>,
+        base_scores: Vec<Vec<f64>>,
+        space: impl Fn(Vec<usize>) -> Result<(O, O::Output)>,
+    ) -> Result<Predictor> {
+        let (Preprocessing { corpus, structure, .. }, mut base_scores) =
+            (&*self.preprocessing, base_scores.into_iter());
+        let lambda = self.options.lambda(
+            examples.len(),
+            if structure.kind == TaskKind::Multilabel { 2 } else { structure.width },
+        );
+        let to_example =
+            |EncodedExample { features, labels, weight, .. }| -> Result<Example<SparseRows, O>> {
+                let (oracle, truth) = space(labels)?;
+                let example = Example::new(features, oracle, truth).with_weight(weight)?;
+                match base_scores.next() {
+                    Some(scores) => example.with_base_scores(scores),
+                    None => Ok(example),
+                }
+            };
+        let examples = examples.into_iter().map(to_example).collect::<Result<_>>()?;
+        let risk = Risk::new(self.preprocessing.model()?, examples, Hinge, lambda)?;
+        let fit_at = |lambda| {
+            let (weights, training) =
+                train(&risk.clone().with_lambda(lambda)?, &self.options, self.inputs())?;
+            Ok(self.preprocessing.predictor(weights, training))
+        };
+        let Some(dev) = &corpus.dev else { return fit_at(lambda) };
+
+        let trial = |lambda| {
+            let predictor = fit_at(lambda)?;
+            Ok((dev.score(&predictor)?, predictor))
+        };
+        let (DevScore { metric, score, .. }, mut predictor) = match self.options.tunes_lambda {
+            true => lambda_search::run(lambda, &self.options.interrupt, trial)?,
+            false => trial(lambda)?,
+        };
+        let confidence = predictor.fit_temperature_on(dev)?;
+        predictor.training.dev = Some(DevResult { metric: metric.into(), score, confidence });
+        Ok(predictor)
+    }
+
+    fn inputs(&self) -> RunInputs {
+        let (preprocessing, on_progress) =
+            (Rc::clone(&self.preprocessing), Rc::clone(&self.on_progress));
+        let scorer = self.preprocessing.corpus.dev.clone().map(|dev| -> DevScorer {
+            Box::new(move |weights| {
+                Ok(dev.score(&preprocessing.predictor(weights.to_vec(), Training::blank()))?.signed)
+            })
+        });
+        let tag = if self.options.checkpoint.is_some() { self.tag() } else { String::new() };
+        RunInputs {
+            tag,
+            start: self.start.clone(),
+            scorer,
+            on_progress: Box::new(move |progress| on_progress.borrow_mut()(progress)),
+        }
+    }
+
+    /// What a checkpoint cannot see in the features.
+    fn tag(&self) -> String {
+        let (corpus, mut hash) = (
+            &self.preprocessing.corpus,
+            crc32fast::Hasher::new_with_initial(self.preprocessing.fingerprint),
+        );
+        let inherited = corpus.base.iter().flat_map(|base| &base.weights);
+        corpus
+            .costs
+            .iter()
+            .flatten()
+            .chain(inherited)
+            .for_each(|number| hash.update(&number.to_le_bytes()));
+        let dev = corpus.dev.as_ref().map(|dev| format!(", dev set {:08x}", dev.fingerprint()));
+        format!(
+            "{}{} and labels {:08x}",
+            self.options.describe(),
+            dev.unwrap_or_default(),
+            hash.finalize()
+        )
+    }
+}

@@ -1,0 +1,41 @@
+//! Chooses λ on a dev set.
+
+use crate::Result;
+use crate::solver::Interrupt;
+use crate::task::Predictor;
+use crate::task::predict::dev::DevScore;
+
+/// The search moves by this factor, at most this many times each way.
+const FACTOR: f64 = 3.0;
+const MAX_STEPS: usize = 8;
+
+/// A direction is given up after this many trials in a row without gain. One may be noise.
+const PATIENCE: usize = 2;
+
+type Trial = (DevScore, Predictor);
+
+/// The best trial downwards from `first`, or else upwards.
+pub(super) fn run(
+    first: f64,
+    interrupt: &Interrupt,
+    trial: impl Fn(f64) -> Result<Trial>,
+) -> Result<Trial> {
+    let mut best = trial(first)?;
+    for factor in [FACTOR.recip(), FACTOR] {
+        let (mut lambda, mut misses) = (first, 0);
+        for _ in 0..MAX_STEPS {
+            if misses == PATIENCE || interrupt.is_raised() {
+                break;
+            }
+            lambda *= factor;
+            match trial(lambda)? {
+                next if next.0.signed > best.0.signed => (best, misses) = (next, 0),
+                _ => misses += 1,
+            }
+        }
+        if best.1.training.lambda != first {
+            break;
+        }
+    }
+    Ok(best)
+}

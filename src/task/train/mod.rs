@@ -1,0 +1,10 @@
+//! Options, and the run that they ask for.
+
+pub(super) mod conflicts;
+pub(super) mod defaults;
+pub(super) mod early_stopping;
+pub(super) mod fit;
+pub(super) mod lambda_search;
+pub(super) mod objective;
+pub(super) mod options;
+pub(super) mod solvers;

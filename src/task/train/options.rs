@@ -1,0 +1,180 @@
+//! What to minimise, with which solver, and for how long.
+
+use std::path::PathBuf;
+
+use crate::solver::Interrupt;
+use crate::task::{ClassWeights, LossKind, SmoothingKind, SolverKind};
+use crate::{Result, check};
+
+/// More outputs than this from one call would fill the memory.
+const MAX_TOP_K: usize = 100_000;
+
+/// Options for [`Predictor::fit`](crate::task::Predictor::fit). All have defaults.
+///
+/// Without a budget or a tolerance, a tagger's hinge is minimised to a proved gap of 10% and all else
+/// to 0.1%, in at most 500 passes. A run that cannot prove such a gap soon gets 17 to 101 passes,
+/// fewer on more data, or 200 with L-BFGS.
+#[derive(Clone, Debug)]
+pub struct TrainOptions {
+    pub(super) loss: LossKind,
+    pub(super) solver: SolverKind,
+    pub(super) smoothing: Option<SmoothingKind>,
+    pub(super) mu: Option<f64>,
+    pub(super) top_k: Option<usize>,
+    pub(super) lambda: Option<f64>,
+    pub(super) passes: Option<f64>,
+    pub(super) tolerance: Option<f64>,
+    pub(super) seed: u64,
+    pub(super) checkpoint: Option<PathBuf>,
+    pub(super) resumes: bool,
+    pub(super) has_raw_features: bool,
+    /// For a table, the mean squared length of its rows.
+    pub(super) row_size: Option<f64>,
+    pub(super) class_weights: Option<ClassWeights>,
+    pub(super) patience: Option<usize>,
+    pub(super) tunes_lambda: bool,
+    pub(super) interrupt: Interrupt,
+}
+
+impl Default for TrainOptions {
+    fn default() -> Self {
+        Self {
+            loss: LossKind::Hinge,
+            solver: SolverKind::Auto,
+            smoothing: None,
+            mu: None,
+            top_k: None,
+            lambda: None,
+            passes: None,
+            tolerance: None,
+            seed: 0,
+            checkpoint: None,
+            resumes: false,
+            has_raw_features: false,
+            row_size: None,
+            class_weights: None,
+            patience: None,
+            tunes_lambda: false,
+            interrupt: Interrupt::new(),
+        }
+    }
+}
+
+impl TrainOptions {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets the loss. The default is the hinge.
+    #[must_use]
+    pub fn with_loss(self, loss: LossKind) -> Self {
+        Self { loss, ..self }
+    }
+
+    /// Sets the solver.
+    #[must_use]
+    pub fn with_solver(self, solver: SolverKind) -> Self {
+        Self { solver, ..self }
+    }
+
+    /// Sets how the solver smooths the hinge. The default is ℓ₂².
+    #[must_use]
+    pub fn with_smoothing(self, smoothing: SmoothingKind) -> Self {
+        Self { smoothing: Some(smoothing), ..self }
+    }
+
+    /// Sets μ: that of a smoothed loss, or the one at which a solver starts to smooth the hinge.
+    pub fn with_mu(self, mu: f64) -> Result<Self> {
+        Ok(Self { mu: Some(check::positive("mu", mu)?), ..self })
+    }
+
+    /// Sets the cap on the outputs of one top-K call, in ℓ₂² smoothing and the dual solver.
+    pub fn with_top_k(self, top_k: usize) -> Result<Self> {
+        check::parameter(
+            "top-k",
+            top_k as f64,
+            (1..=MAX_TOP_K).contains(&top_k),
+            "at least 1 and at most 100,000",
+        )?;
+        Ok(Self { top_k: Some(top_k), ..self })
+    }
+
+    /// Sets λ in F = mean loss + (λ/2)‖w‖². The default is 10/n for the hinge and its ℓ₂²
+    /// smoothing, 3/n for its entropy smoothing and 1/n for the log loss. On a table it is 0.3,
+    /// 0.1, 0.03 and 0.01 for these four, times the mean squared length of a scaled row, over n.
+    /// The quadratic surrogate has 3/n, or 0.3 on a table, over the number of labels (2 for sets).
+    pub fn with_lambda(self, lambda: f64) -> Result<Self> {
+        Ok(Self { lambda: Some(check::non_negative("lambda", lambda)?), ..self })
+    }
+
+    /// Sets the budget of oracle passes, which is at least 1.
+    pub fn with_passes(self, passes: f64) -> Result<Self> {
+        let is_valid = passes >= 1.0 && passes.is_finite();
+        Ok(Self {
+            passes: Some(check::parameter(
+                "the budget of passes",
+                passes,
+                is_valid,
+                "finite and at least 1",
+            )?),
+            ..self
+        })
+    }
+
+    /// Stops once objective − lower bound ≤ `tolerance` · objective.
+    pub fn with_tolerance(self, tolerance: f64) -> Result<Self> {
+        Ok(Self { tolerance: Some(check::positive("the tolerance", tolerance)?), ..self })
+    }
+
+    /// Seeds the order of the examples. On one kind of processor, the same seed gives the same
+    /// model. The default is 0.
+    #[must_use]
+    pub fn with_seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Trains on a table's values as they are, and without a bias. Sequences always are.
+    #[must_use]
+    pub fn with_raw_features(self) -> Self {
+        Self { has_raw_features: true, ..self }
+    }
+
+    /// Makes the mistakes on some labels count for more.
+    #[must_use]
+    pub fn with_class_weights(self, weights: ClassWeights) -> Self {
+        Self { class_weights: Some(weights), ..self }
+    }
+
+    /// Stops once this many evaluations in a row have not improved on the [dev set](crate::task::Corpus::with_dev).
+    /// The default is 5, or never if a budget or a tolerance is set.
+    pub fn with_patience(self, evaluations: usize) -> Result<Self> {
+        Ok(Self { patience: Some(check::at_least_one("the patience", evaluations)?), ..self })
+    }
+
+    /// Chooses λ on the [dev set](crate::task::Corpus::with_dev): from the given or default one, in factors
+    /// of 3, until two trials in a row bring no gain. Each trial has the whole budget.
+    #[must_use]
+    pub fn with_lambda_search(self) -> Self {
+        Self { tunes_lambda: true, ..self }
+    }
+
+    /// Saves the run to `path` as it goes, replacing an older checkpoint.
+    #[must_use]
+    pub fn with_checkpoint(self, path: impl Into<PathBuf>) -> Self {
+        Self { checkpoint: Some(path.into()), resumes: false, ..self }
+    }
+
+    /// As [`with_checkpoint`](Self::with_checkpoint), but goes on from the file if it exists. The
+    /// data and the options must be the same, apart from the budget and the tolerance.
+    #[must_use]
+    pub fn resuming(self, path: impl Into<PathBuf>) -> Self {
+        Self { resumes: true, ..self.with_checkpoint(path) }
+    }
+
+    /// Ends the training, with the best model so far, soon after `interrupt` is raised.
+    #[must_use]
+    pub fn with_interrupt(self, interrupt: &Interrupt) -> Self {
+        Self { interrupt: interrupt.clone(), ..self }
+    }
+}
