@@ -8,18 +8,25 @@ use tempfile::NamedTempFile;
 
 use crate::{Error, Result};
 
-/// Writes `bytes` beside `path`, flushes them to disk, and renames them over it.
 pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    write_with(path, |file| file.write_all(bytes))
+}
+
+/// Lets `fill` write a file beside `path`, flushes it to disk, and renames it over `path`.
+pub(super) fn write_with(
+    path: &Path,
+    fill: impl FnOnce(&mut File) -> io::Result<()>,
+) -> Result<()> {
     let write = || match stage(path)? {
         Some((mut staged, target)) => {
-            staged.as_file_mut().write_all(bytes)?;
+            fill(staged.as_file_mut())?;
             staged.as_file().sync_all()?;
             staged.persist(&target)?;
             // Makes the rename durable, where the system lets a folder be opened.
             let _ = File::open(folder_of(&target)).and_then(|folder| folder.sync_all());
             Ok(())
         }
-        None => fs::write(path, bytes),
+        None => fill(&mut File::create(path)?),
     };
     write().map_err(|error| Error::io(path.display(), error))
 }

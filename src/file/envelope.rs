@@ -1,5 +1,12 @@
 //! The frame of every saved file: magic bytes, a format version, the body and a checksum.
 
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+use flate2::CrcWriter;
+
+use super::atomic_file;
+
 /// One kind of file.
 pub(crate) struct Envelope {
     pub magic: &'static [u8],
@@ -18,6 +25,22 @@ impl Envelope {
     pub fn seal(&self, mut bytes: Vec<u8>) -> Vec<u8> {
         bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
         bytes
+    }
+
+    /// Frames what `body` writes, without holding it, and replaces the file at `path` all at once.
+    pub fn save(
+        &self,
+        path: &Path,
+        body: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> crate::Result<()> {
+        atomic_file::write_with(path, |file| {
+            let mut out = BufWriter::new(CrcWriter::new(file));
+            out.write_all(&self.head())?;
+            body(&mut out)?;
+            let summed = out.into_inner()?;
+            let checksum = summed.crc().sum();
+            summed.into_inner().write_all(&checksum.to_le_bytes())
+        })
     }
 
     /// The body of a whole, undamaged file of this version.

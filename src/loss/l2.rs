@@ -14,9 +14,9 @@ const WEIGHT_GRID: f64 = 1.0 / (1u64 << 40) as f64;
 /// more would. The result is exact unless more than K would. Such a *capped* call uses the best
 /// K: its value is still convex and agrees with its gradient, but understates the loss, so it
 /// also reports an [upper bound](LossValue::upper_bound).
-#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug)]
 pub struct L2Smoothing {
-    top_k: usize,
+    pub(crate) top_k: usize,
 }
 
 impl Default for L2Smoothing {

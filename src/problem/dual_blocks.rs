@@ -1,7 +1,5 @@
 //! Terms that are maxima of planes, as the dual solvers need them.
 
-use serde::{Deserialize, Serialize};
-
 use super::FiniteSum;
 use crate::{Design, Parts, Result, check};
 
@@ -37,7 +35,7 @@ pub struct Planes {
 }
 
 /// A plane over one example's part scores.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Plane {
     pub offset: f64,
     /// In order of [`Entry::key`].
@@ -45,24 +43,11 @@ pub(crate) struct Plane {
 }
 
 /// The slope along part `block · width + column`.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(from = "(u32, u32, f64)", into = "(u32, u32, f64)")]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Entry {
     pub column: u32,
     pub block: u32,
     pub value: f64,
-}
-
-impl From<(u32, u32, f64)> for Entry {
-    fn from((column, block, value): (u32, u32, f64)) -> Self {
-        Self { column, block, value }
-    }
-}
-
-impl From<Entry> for (u32, u32, f64) {
-    fn from(entry: Entry) -> Self {
-        (entry.column, entry.block, entry.value)
-    }
 }
 
 impl Entry {
@@ -104,8 +89,8 @@ impl Planes {
         slope.add_to(&mut self.sums, 1.0)?;
         let merged = slope.iter().filter_map(|(part, _)| {
             let value = std::mem::take(&mut self.sums[part]);
-            (value != 0.0)
-                .then(|| ((part % self.width) as u32, (part / self.width) as u32, value).into())
+            let (column, block) = ((part % self.width) as u32, (part / self.width) as u32);
+            (value != 0.0).then_some(Entry { column, block, value })
         });
         let mut slope: Vec<Entry> = merged.collect();
         slope.sort_unstable_by_key(Entry::key);

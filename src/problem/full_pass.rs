@@ -9,7 +9,6 @@ use std::ops::Range;
 use std::time::Instant;
 
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use super::Terms;
 use super::shards::Shards;
@@ -28,14 +27,13 @@ thread_local! {
 }
 
 /// Buffers that one [full pass](super::FiniteSum::full_pass) leaves for the next.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct PassMemory {
-    gradients: Vec<PartGradient>,
+    pub(crate) gradients: Vec<PartGradient>,
     /// How many numbers may be kept so that `gradients` covers every example.
-    allowance: usize,
-    is_complete: bool,
-    #[serde(skip)]
-    shards: Shards,
+    pub(crate) allowance: usize,
+    pub(crate) is_complete: bool,
+    pub(crate) shards: Shards,
 }
 
 impl PassMemory {
@@ -51,11 +49,10 @@ impl PassMemory {
 }
 
 /// The non-zero blocks of one example's gradient in its part scores, divided by n.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct PartGradient {
-    blocks: Vec<usize>,
-    #[serde(with = "crate::file::packed")]
-    values: Vec<f64>,
+    pub blocks: Vec<usize>,
+    pub values: Vec<f64>,
 }
 
 impl PartGradient {
@@ -76,14 +73,17 @@ impl PartGradient {
     }
 
     /// Subtracts the whole gradient, not divided by n.
-    pub fn subtract_from(&self, terms: &Terms, gradient: &mut [f64]) {
+    pub fn subtract_from(&self, terms: &Terms, gradient: &mut [f64]) -> Result<()> {
         let (width, len) = (terms.shape.width, terms.len as f64);
+        let blocks = gradient.len().div_ceil(width);
         for (block, values) in self.blocks(width) {
+            check::index("kept block", block, blocks)?;
             gradient[block * width..]
                 .iter_mut()
                 .zip(values)
                 .for_each(|(out, value)| *out -= len * value);
         }
+        Ok(())
     }
 }
 

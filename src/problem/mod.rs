@@ -33,3 +33,4 @@ pub(crate) use crate::loss::LossValue;
 pub(crate) use calls::CallCounter;
 pub(crate) use dual_blocks::{Entry, Plane};
 pub(crate) use finite_sum::Terms;
+pub(crate) use full_pass::PartGradient;

@@ -15,7 +15,7 @@ const FIRST_USE_COST: usize = 12;
 const STRIPS: usize = 64;
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Shards {
+pub(crate) struct Shards {
     /// The first row of each strip, then the number of rows.
     strip_starts: Vec<usize>,
     /// What each strip is believed to take, in any unit.

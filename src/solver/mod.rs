@@ -49,3 +49,4 @@ pub use run::state::TrainState;
 pub use run::stop::{Interrupt, Stop};
 
 pub(crate) use checkpoint::file::Attachment;
+pub(crate) use checkpoint::{Saved, v1};

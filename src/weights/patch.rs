@@ -2,19 +2,17 @@
 
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
-
 use super::design::Design;
 use super::kernels::{Kernels, LINE, RowScales};
 use super::pull_back::nonzero_lines;
 
 /// Some adjacent columns of one block of parts.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Patch {
     pub block: u32,
-    start: u32,
+    pub start: u32,
     /// It may lie past the block's end.
-    end: u32,
+    pub end: u32,
 }
 
 impl Patch {

@@ -1,18 +1,19 @@
-//! Saves a run, so that it can go on after a kill or with a larger budget.
+//! When a run is saved, and which run a file belongs to.
 
-use std::io::{ErrorKind, Read};
+use std::io::{self, ErrorKind, Read};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use argmin::core::State;
 use argmin::core::checkpointing::{Checkpoint, CheckpointingFrequency};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
+use super::{Saved, v1};
 use crate::file::atomic_file;
 use crate::file::envelope::Envelope;
-use crate::problem::{CallCounter, FiniteSum, OracleCalls, Terms};
+use crate::problem::{CallCounter, FiniteSum, Terms};
 use crate::solver::TrainState;
 use crate::{Error, Result};
 
@@ -22,10 +23,14 @@ const ENVELOPE: Envelope =
 /// Between two automatic saves the run works for this many times as long as the first took.
 const WORK_PER_SAVE: u32 = 10;
 
+/// A tiny run would otherwise wait for the disk after every iteration.
+const MIN_INTERVAL: Duration = Duration::from_millis(100);
+
 /// An argmin `Checkpoint` for this crate's solvers. The file is replaced all at once and has a checksum.
 ///
-/// A resumed run takes the very steps of an unbroken one, and ends with the same bits, also if its
-/// budget is larger. For that, an iteration is not saved once the budget or an interrupt has shaped it.
+/// A resumed run takes the very steps of an unbroken one, and on the same kind of processor ends
+/// with the same bits, also if its budget is larger.
+/// For that, an iteration is not saved once the budget or an interrupt has shaped it.
 /// The solver comes from the file with all its settings; only the limits are new. A new tolerance is
 /// allowed too, but moves the evaluations, so that the bits may differ.
 ///
@@ -66,15 +71,6 @@ pub(crate) trait Attachment: Send + Sync + std::fmt::Debug {
     fn unpack(&self, bytes: &[u8]) -> Result<()>;
 }
 
-#[derive(Serialize, Deserialize)]
-struct Header {
-    problem: String,
-    tag: String,
-    calls: OracleCalls,
-    #[serde(default, with = "serde_bytes")]
-    attachment: Vec<u8>,
-}
-
 impl CheckpointFile {
     /// Saves runs on `problem` to `path`. A checkpoint for other sizes, λ, bounds or features of
     /// a linear model is refused. Other inputs, the truths, the examples' weights and the loss
@@ -82,7 +78,7 @@ impl CheckpointFile {
     ///
     /// Fails if `path` cannot be written, or holds anything but a checkpoint.
     pub fn new(path: impl Into<PathBuf>, problem: &impl FiniteSum) -> Result<Self> {
-        Ok(Self { problem: fingerprint(problem)?, ..Self::unchecked(path)? })
+        Ok(Self { problem: identify(problem)?.to_string(), ..Self::unchecked(path)? })
     }
 
     /// As [`new`](Self::new), for a problem that is no finite sum. Only the tag is compared.
@@ -146,7 +142,7 @@ impl CheckpointFile {
     fn decode<S: DeserializeOwned>(&self, bytes: &[u8]) -> Result<(S, TrainState), String> {
         let mut body = ENVELOPE.open(bytes)?;
         let unreadable = |error| format!("the checkpoint is not from this solver: {error}");
-        let header: Header = rmp_serde::from_read(&mut body).map_err(unreadable)?;
+        let header: v1::Header = rmp_serde::from_read(&mut body).map_err(unreadable)?;
         for (saved, current) in [(&header.tag, &self.tag), (&header.problem, &self.problem)] {
             if saved != current {
                 return Err(format!(
@@ -159,7 +155,8 @@ impl CheckpointFile {
             attachment.unpack(&header.attachment).map_err(|error| error.to_string())?;
         }
         if let Some(counter) = &self.calls {
-            counter.update(|calls| *calls = header.calls);
+            let saved = header.calls.restore().map_err(|error| error.to_string())?;
+            counter.update(|calls| *calls = saved);
         }
         Ok(run)
     }
@@ -170,13 +167,16 @@ impl<S: Serialize + DeserializeOwned> Checkpoint<S, TrainState> for CheckpointFi
         let calls = self.calls.as_ref().map(|counter| counter.get()).unwrap_or_default();
         let attachment =
             self.attachment.as_ref().map_or(Ok(Vec::new()), |attachment| attachment.pack())?;
-        let header =
-            Header { problem: self.problem.clone(), tag: self.tag.clone(), calls, attachment };
-        // Fields are saved by name, so that a later release can add some.
-        let mut bytes = ENVELOPE.head();
-        rmp_serde::encode::write_named(&mut bytes, &header)?;
-        rmp_serde::encode::write_named(&mut bytes, &(solver, state))?;
-        Ok(atomic_file::write(&self.path, &ENVELOPE.seal(bytes))?)
+        let header = v1::Header {
+            problem: self.problem.clone(),
+            tag: self.tag.clone(),
+            calls: Saved::save(&calls),
+            attachment: attachment.into(),
+        };
+        Ok(ENVELOPE.save(&self.path, |mut out| {
+            rmp_serde::encode::write_named(&mut out, &header).map_err(io::Error::other)?;
+            rmp_serde::encode::write_named(&mut out, &(solver, state)).map_err(io::Error::other)
+        })?)
     }
 
     fn save_cond(
@@ -195,8 +195,7 @@ impl<S: Serialize + DeserializeOwned> Checkpoint<S, TrainState> for CheckpointFi
         };
         if !state.is_shortened() && (is_due || state.is_ending()) {
             self.save(solver, state)?;
-            *next_save = Instant::now()
-                + (started.elapsed() * WORK_PER_SAVE).max(Duration::from_millis(100));
+            *next_save = Instant::now() + (started.elapsed() * WORK_PER_SAVE).max(MIN_INTERVAL);
         }
         Ok(())
     }
@@ -217,7 +216,7 @@ impl<S: Serialize + DeserializeOwned> Checkpoint<S, TrainState> for CheckpointFi
     }
 }
 
-fn fingerprint(problem: &impl FiniteSum) -> Result<String> {
+fn identify(problem: &impl FiniteSum) -> Result<v1::Problem> {
     let (terms, mut hash, mut bytes) = (Terms::of(problem)?, crc32fast::Hasher::new(), Vec::new());
     for index in 0..terms.len {
         let design = terms.design(index)?;
@@ -237,11 +236,6 @@ fn fingerprint(problem: &impl FiniteSum) -> Result<String> {
             .iter()
             .for_each(|x| hash.update(&x.to_le_bytes()));
     }
-    Ok(format!(
-        "{} examples, {} weights, lambda {:e} and features {:08x}",
-        terms.len,
-        problem.num_weights(),
-        problem.lambda(),
-        hash.finalize()
-    ))
+    let (weights, lambda) = (problem.num_weights(), problem.lambda());
+    Ok(v1::Problem { examples: terms.len, weights, lambda, features: hash.finalize() })
 }

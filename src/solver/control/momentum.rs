@@ -6,10 +6,10 @@ pub(crate) fn root_q(lambda: f64, kappa: f64) -> f64 {
 }
 
 /// The recurrence for β, which allows κ to change from step to step.
-#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Momentum {
     /// α of the last step, or `None` before the first.
-    alpha: Option<f64>,
+    pub alpha: Option<f64>,
 }
 
 impl Momentum {

@@ -4,12 +4,11 @@
 //! would have to suit the steepest. Rows are grouped by their factor, so that the lazy form of a
 //! step needs only a few numbers for each group.
 
-use serde::{Deserialize, Serialize};
-
-use crate::Result;
 use crate::problem::Terms;
 use crate::weights::kernels::RowScales;
+use crate::weights::shape::Shape;
 use crate::weights::sweep;
+use crate::{Result, check};
 
 /// A feature's step starts to shrink once it occurs about this often.
 const FREQUENT: f64 = 30.0;
@@ -27,9 +26,8 @@ const FINEST_SPACING: f64 = 0.5;
 /// Keeps products of a few factors finite.
 const MAX_LOG_FACTOR: f64 = 200.0;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct RowSteps {
-    #[serde(with = "serde_bytes")]
     pub group_of_row: Vec<u8>,
     pub factors: Vec<f64>,
     /// Whether each group's rows hold weights with bounds.
@@ -108,6 +106,10 @@ impl RowSteps {
         }
         steps.typical_factor = (total_log / f64::max(total_uses, 1.0)).exp2();
         steps
+    }
+
+    pub fn check_fit(&self, shape: Shape) -> Result<()> {
+        check::length("rows of weights in the run", shape.num_rows(), self.group_of_row.len())
     }
 
     /// Calls `rule` with each entry of `target`, the same entries of `inputs`, and its row's group.

@@ -47,20 +47,20 @@ pub enum Schedule {
     Published,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct SmoothingSchedule {
-    kind: Schedule,
-    first_mu: f64,
-    mu: f64,
-    least_mu: f64,
-    steps: u64,
+    pub kind: Schedule,
+    pub first_mu: f64,
+    pub mu: f64,
+    pub least_mu: f64,
+    pub steps: u64,
     /// The value that the next evaluation would have if the solver stood still.
-    expected_value: Option<f64>,
+    pub expected_value: Option<f64>,
     /// A running mean of the change in value that one step brings.
-    progress: Option<f64>,
-    smoothing_term: Option<f64>,
+    pub progress: Option<f64>,
+    pub smoothing_term: Option<f64>,
     /// Whether the lower bound shows that little but the smoothing is left of the gap.
-    is_solved: bool,
+    pub is_solved: bool,
 }
 
 impl SmoothingSchedule {

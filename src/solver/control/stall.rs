@@ -1,7 +1,5 @@
 //! Notices a run that no longer gets anywhere.
 
-use serde::{Deserialize, Serialize};
-
 /// A run has stalled once this many evaluations, and a fifth of all, brought no progress.
 const IDLE_EVALUATIONS: u64 = 50;
 
@@ -13,13 +11,13 @@ const NO_PROGRESS: f64 = 1e-14;
 const CREEPING_EVALUATIONS: u64 = 1000;
 const GAP_SHARE: f64 = 0.9;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Stall {
-    evaluations: u64,
-    last_progress: u64,
+    pub evaluations: u64,
+    pub last_progress: u64,
     /// The gap when it last shrank by enough, and when that was.
-    gap: Option<f64>,
-    last_shrinking: u64,
+    pub gap: Option<f64>,
+    pub last_shrinking: u64,
 }
 
 impl Stall {

@@ -1,7 +1,5 @@
 //! Signs, in the values of the objective, that the steps are too long.
 
-use serde::{Deserialize, Serialize};
-
 /// A run is circling if over this many steps it has gained less than this share of its rises.
 const CIRCLING_STEPS: u32 = 16;
 const CIRCLING_SHARE: f64 = 0.1;
@@ -15,16 +13,16 @@ pub(crate) fn blows_up(value: f64, lowest: f64) -> bool {
     value > lowest + 2.0 * lowest.abs()
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Values {
     pub last: f64,
     pub lowest: f64,
     /// Over the current window of steps.
-    steps: u32,
-    falls: f64,
-    rises: f64,
+    pub steps: u32,
+    pub falls: f64,
+    pub rises: f64,
     /// Steps since the last new lowest value, unless the problem has changed and values do not compare.
-    idle: Option<u32>,
+    pub idle: Option<u32>,
 }
 
 impl Values {

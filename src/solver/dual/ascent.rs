@@ -4,34 +4,33 @@
 //! one mixture moves only the rows that its example uses. Clipping can only lower the dual's
 //! curvature, so a step that ignores it still goes uphill.
 
-use serde::{Deserialize, Serialize};
-
 use super::gram::Gram;
 use super::mixture::Mixture;
 use crate::problem::{Bounds, DualBlocks, FiniteSum, Planes, Terms};
 use crate::solver::control::row_steps::RowSteps;
 use crate::solver::run::order::Order;
 use crate::weights::kernels::{RowScales, prefetch};
-use crate::{Design, Error, Result, scratch};
+use crate::{Design, Error, Result, check, scratch};
 
 /// A visit ends once it has closed all but this share of its example's gap.
 const REMAINING_GAP: f64 = 0.2;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Ascent {
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Ascent {
     pub mixtures: Vec<Mixture>,
     pub order: Order,
     pub rows: RowSteps,
     /// 1/(n(λ + κ)), for each group of rows.
-    steps: Vec<f64>,
+    pub steps: Vec<f64>,
     /// What clipping took off each limited weight.
-    excess: Vec<f64>,
-    #[serde(skip)]
-    buffers: Buffers,
+    pub excess: Vec<f64>,
+    /// Whether [`check_fit`](Self::check_fit) has seen the planes.
+    pub fits_problem: bool,
+    pub buffers: Buffers,
 }
 
 #[derive(Clone, Debug, Default)]
-struct Buffers {
+pub(crate) struct Buffers {
     scores: Vec<f64>,
     descent: Vec<f64>,
     heights: Vec<f64>,
@@ -42,7 +41,7 @@ struct Buffers {
 
 /// What one example looked like before its step.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Visit {
+pub(crate) struct Visit {
     /// The highest known plane.
     pub loss: f64,
     /// Its lead over the mixture.
@@ -63,6 +62,23 @@ impl Ascent {
             Order::new(problem.num_examples(), seed),
         );
         Ok(Self { mixtures, order, rows, ..Self::default() })
+    }
+
+    /// Fails if it was made for another problem. The planes are checked only once.
+    pub fn check_fit(&mut self, terms: &Terms) -> Result<()> {
+        for len in [self.mixtures.len(), self.order.len()] {
+            check::length("examples in the run", terms.len, len)?;
+        }
+        self.rows.check_fit(terms.shape)?;
+        if !self.fits_problem {
+            for (index, mixture) in self.mixtures.iter().enumerate() {
+                mixture
+                    .check_fit(&terms.design(index)?)
+                    .map_err(|error| error.in_example(index))?;
+            }
+            self.fits_problem = true;
+        }
+        Ok(())
     }
 
     /// Sets λ + κ for each group of rows.
@@ -146,7 +162,7 @@ impl Ascent {
         let (mixture, Buffers { scores, heights, .. }) = (&self.mixtures[index], &mut self.buffers);
         mixture.write_heights(scores, width, heights);
         let loss = highest(heights);
-        let gap = crate::check::finite("the loss", loss - mixture.mean(heights));
+        let gap = check::finite("the loss", loss - mixture.mean(heights));
         Ok(Visit { loss, novelty: 0.0, gap: gap.map_err(|error| error.in_example(index))? })
     }
 

@@ -2,7 +2,6 @@
 
 use argmin::core::{KV, Problem, Solver, TerminationStatus};
 use ndarray::Array1;
-use serde::{Deserialize, Serialize};
 
 use super::ascent::Ascent;
 use crate::problem::{DualBlocks, MaxOnly, Terms};
@@ -36,23 +35,20 @@ const AVERAGING_POWER: i32 = 4;
 ///
 /// Lacoste-Julien, Jaggi, Schmidt and Pletscher, *Block-Coordinate Frank-Wolfe Optimization for
 /// Structural SVMs*, ICML 2013.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Bcfw {
-    seed: u64,
-    ascent: Ascent,
+    pub(crate) seed: u64,
+    pub(crate) ascent: Ascent,
     /// −ḡ/λ. It is clipped only during a pass.
-    #[serde(with = "crate::file::packed")]
-    iterate: Array1<f64>,
+    pub(crate) iterate: Array1<f64>,
     /// The weighted sum of the iterates is this + `total_weight` · `iterate`.
-    #[serde(with = "crate::file::packed")]
-    settled_sum: Array1<f64>,
-    total_weight: f64,
-    offset_sum: f64,
-    steps_taken: u64,
-    certificate: Certificate,
-    pacing: Pacing,
-    #[serde(skip)]
-    spare: Array1<f64>,
+    pub(crate) settled_sum: Array1<f64>,
+    pub(crate) total_weight: f64,
+    pub(crate) offset_sum: f64,
+    pub(crate) steps_taken: u64,
+    pub(crate) certificate: Certificate,
+    pub(crate) pacing: Pacing,
+    pub(crate) spare: Array1<f64>,
 }
 
 impl Bcfw {
@@ -158,6 +154,11 @@ impl<P: DualBlocks<MaxOnly>> Solver<P, TrainState> for Bcfw {
         mut state: TrainState,
     ) -> Result<(TrainState, Option<KV>), argmin::core::Error> {
         let problem = unwrap_problem(problem)?;
+        state.check_fit(problem.num_weights())?;
+        self.ascent.check_fit(&Terms::of(problem)?)?;
+        for len in [self.iterate.len(), self.settled_sum.len()] {
+            check::length("weights in the run", problem.num_weights(), len)?;
+        }
         let is_due = state.begin_closing() || {
             let guess = state.spend(0.0, |budget| self.pass(problem, budget))?;
             let latest = (self.ascent.mean_offset(), &self.iterate);

@@ -8,7 +8,7 @@ use crate::problem::Plane;
 use crate::weights::kernels::RowScales;
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Gram {
+pub(crate) struct Gram {
     /// All zero between calls.
     rows: Vec<f64>,
     /// What each block read from `rows`, and in which round.

@@ -1,34 +1,47 @@
 //! One example's dual variables: a distribution over a few of its planes.
 
-use serde::{Deserialize, Serialize};
-
 use super::gram::Gram;
-use crate::Design;
 use crate::problem::{Entry, Plane};
 use crate::weights::kernels::{RowScales, prefetch};
 use crate::weights::patch::Patch;
+use crate::{Design, Result, check};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Mixture {
-    members: Vec<Member>,
+#[derive(Clone, Debug)]
+pub(crate) struct Mixture {
+    pub members: Vec<Member>,
     /// In order of block, one patch for each on which any member has a slope.
     support: Vec<Patch>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-struct Member {
-    plane: Plane,
-    mass: f64,
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Member {
+    pub plane: Plane,
+    pub mass: f64,
     /// The oracle calls since it last had mass.
-    idle: u32,
+    pub idle: u32,
     /// Its products with the members up to itself, or nothing until they are needed.
-    products: Vec<f64>,
+    pub products: Vec<f64>,
 }
 
 impl Mixture {
     /// All mass on the zero plane.
     pub fn new() -> Self {
-        Self { members: vec![Member { mass: 1.0, ..Member::default() }], support: Vec::new() }
+        Self::of(vec![Member { mass: 1.0, ..Member::default() }])
+    }
+
+    pub fn of(members: Vec<Member>) -> Self {
+        let mut mixture = Self { members, support: Vec::new() };
+        mixture.find_support();
+        mixture
+    }
+
+    /// Fails if a plane has a slope along a part that the example lacks.
+    pub fn check_fit(&self, design: &Design) -> Result<()> {
+        let width = design.shape().width;
+        self.members.iter().flat_map(|member| &member.plane.slope).try_for_each(|entry| {
+            check::index("column", entry.column as usize, width)?;
+            check::index("part", entry.part(width), design.num_parts())
+        })
     }
 
     pub fn len(&self) -> usize {

@@ -1,9 +1,9 @@
 //! Solvers that work on the dual of the hinge objective.
 
-mod ascent;
+pub(super) mod ascent;
 mod bcfw;
 mod gram;
-mod mixture;
+pub(super) mod mixture;
 mod working_set;
 
 pub use bcfw::Bcfw;

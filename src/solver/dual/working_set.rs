@@ -4,7 +4,6 @@ use std::marker::PhantomData;
 
 use argmin::core::{KV, Problem, Solver, TerminationStatus};
 use ndarray::Array1;
-use serde::{Deserialize, Serialize};
 
 use super::ascent::Ascent;
 use super::mixture::Mixture;
@@ -76,24 +75,22 @@ const KAPPA_RANGE: [f64; 2] = [1e-8, 4.0];
 ///
 /// Osokin, Alayrac, Lukasewitz, Dokania and Lacoste-Julien, *Minding the Gaps for Block Frank-Wolfe
 /// Optimization of Structured SVMs*, ICML 2016, for the pairwise steps and the cache of outputs.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(bound = "")]
+#[derive(Clone, Debug)]
 pub struct WorkingSet<S = TopK> {
-    seed: u64,
-    top_k: usize,
-    search: PhantomData<fn() -> S>,
-    ascent: Ascent,
+    pub(crate) seed: u64,
+    pub(crate) top_k: usize,
+    pub(crate) search: PhantomData<fn() -> S>,
+    pub(crate) ascent: Ascent,
     /// ḡ and the mean offset: the mixtures' mean plane.
-    #[serde(with = "crate::file::packed")]
-    slope: Array1<f64>,
-    offset: f64,
-    kappa: f64,
-    first_kappa: f64,
+    pub(crate) slope: Array1<f64>,
+    pub(crate) offset: f64,
+    pub(crate) kappa: f64,
+    pub(crate) first_kappa: f64,
     /// The work that the known planes may still get before the next oracle pass, in blocks of parts.
-    credit: f64,
+    pub(crate) credit: f64,
     /// The mean lead of the last oracle pass's planes over the ones known before.
-    novelty: f64,
-    outer: OuterLoop,
+    pub(crate) novelty: f64,
+    pub(crate) outer: OuterLoop,
 }
 
 impl Default for WorkingSet {
@@ -276,7 +273,7 @@ impl<S, P: DualBlocks<S>> InnerSolver<P> for WorkingSet<S> {
         let (problem, kappa, center) =
             (subproblem.problem(), subproblem.kappa(), subproblem.center());
         let (terms, lambda) = (Terms::of(problem)?, problem.lambda());
-        check::length("examples seen by `warm_up`", terms.len, self.ascent.mixtures.len())?;
+        self.ascent.check_fit(&terms)?;
         for len in [weights.len(), center.len(), self.slope.len()] {
             check::length("weights", terms.shape.num_weights(), len)?;
         }

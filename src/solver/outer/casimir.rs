@@ -1,7 +1,6 @@
 //! Casimir: Catalyst on a smoothed hinge loss.
 
 use argmin::core::{KV, Problem, Solver, TerminationStatus};
-use serde::{Deserialize, Serialize};
 
 use crate::problem::{Smoothable, Terms};
 use crate::solver::control::smoothing_schedule::{SmoothingSchedule, loss_unit};
@@ -38,15 +37,15 @@ use crate::{Result, check};
 ///
 /// Pillutla, Roulet, Kakade and Harchaoui, *A Smoother Way to Train Structured Prediction Models*,
 /// NeurIPS 2018.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Casimir<S, I = Svrg> {
-    smoothing: S,
-    first_mu: Option<f64>,
-    schedule: SmoothingSchedule,
-    inner: I,
-    outer: OuterLoop,
+    pub(crate) smoothing: S,
+    pub(crate) first_mu: Option<f64>,
+    pub(crate) schedule: SmoothingSchedule,
+    pub(crate) inner: I,
+    pub(crate) outer: OuterLoop,
     /// Whether the inner solver's planes say nothing of the hinge, so that bounds take a pass.
-    lacks_bound: bool,
+    pub(crate) lacks_bound: bool,
 }
 
 impl<S> Casimir<S> {
@@ -213,7 +212,7 @@ impl<P: Smoothable<S>, S, I: InnerSolver<P::Smoothed>> Solver<P, TrainState> for
         mut state: TrainState,
     ) -> Result<(TrainState, Option<KV>), argmin::core::Error> {
         let problem = unwrap_problem(problem)?;
-        let is_due = state.begin_closing() || {
+        let is_due = self.outer.begin_iteration(&mut state)? || {
             let mu = self.schedule.mu();
             let current = problem.smoothed(&self.smoothing, mu)?;
             let shift = self.schedule.advance(problem.lambda(), self.outer.kappa());

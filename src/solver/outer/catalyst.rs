@@ -58,10 +58,10 @@ impl Default for InnerStop {
 ///
 /// Lin, Mairal and Harchaoui, *Catalyst Acceleration for First-order Convex Optimization: from
 /// Theory to Practice*, JMLR 2018.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Catalyst<I> {
-    inner: I,
-    outer: OuterLoop,
+    pub(crate) inner: I,
+    pub(crate) outer: OuterLoop,
 }
 
 impl<I> Catalyst<I> {

@@ -58,21 +58,19 @@ pub enum Averaging {
 ///
 /// Lacoste-Julien, Schmidt and Bach, *A simpler approach to obtaining an O(1/t) convergence rate
 /// for the projected stochastic subgradient method*, 2012.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Sgd {
-    seed: u64,
-    fixed_step: Option<f64>,
-    rule: StepRule,
-    averaging: Averaging,
-    step: f64,
-    steps_taken: u64,
-    stepper: Stepper,
-    pacing: Pacing,
-    certificate: Certificate,
-    #[serde(skip)]
-    tangent: Tangent,
-    #[serde(skip)]
-    spare: Array1<f64>,
+    pub(crate) seed: u64,
+    pub(crate) fixed_step: Option<f64>,
+    pub(crate) rule: StepRule,
+    pub(crate) averaging: Averaging,
+    pub(crate) step: f64,
+    pub(crate) steps_taken: u64,
+    pub(crate) stepper: Stepper,
+    pub(crate) pacing: Pacing,
+    pub(crate) certificate: Certificate,
+    pub(crate) tangent: Tangent,
+    pub(crate) spare: Array1<f64>,
 }
 
 impl Sgd {
@@ -211,8 +209,11 @@ impl<P: FiniteSum> Solver<P, TrainState> for Sgd {
         mut state: TrainState,
     ) -> Result<(TrainState, Option<KV>), argmin::core::Error> {
         let problem = unwrap_problem(problem)?;
+        let terms = Terms::of(problem)?;
+        state.check_fit(problem.num_weights())?;
+        self.stepper.check_fit(&terms)?;
+        check::length("weights in the run", problem.num_weights(), self.stepper.iterate.len())?;
         if !state.begin_closing() {
-            let terms = Terms::of(problem)?;
             if !state.spend(0.0, |budget| self.pass(&terms, problem.lambda(), budget))? {
                 self.back_off(&mut state);
                 return Ok(self.report(state, false));

@@ -1,13 +1,11 @@
 //! What SGD and SVRG share: the iterate, the order of the examples, and one oracle call.
 
-use serde::{Deserialize, Serialize};
-
 use super::lazy::LazyIterate;
 use crate::problem::Terms;
 use crate::solver::Budget;
 use crate::solver::control::row_steps::RowSteps;
 use crate::solver::run::order::Order;
-use crate::{Design, Result, scratch};
+use crate::{Design, Result, check, scratch};
 
 /// With a step above this many 1/(ρn), an epoch forgets its start, and only the noise grows.
 const MAX_STEP_TIMES_CONVEXITY: f64 = 4.0;
@@ -15,16 +13,14 @@ const MAX_STEP_TIMES_CONVEXITY: f64 = 4.0;
 /// A loss this many times the first is on its way to overflow.
 const RUNAWAY: f64 = 1e20;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Stepper {
     pub iterate: LazyIterate,
     pub order: Order,
     /// The size of the first loss that was not zero.
-    first_loss: f64,
+    pub first_loss: f64,
     pub has_run_away: bool,
-    #[serde(skip)]
     pub scores: Vec<f64>,
-    #[serde(skip)]
     pub gradient: Vec<f64>,
 }
 
@@ -41,6 +37,13 @@ impl Stepper {
             order: Order::new(terms.len, seed),
             ..Self::default()
         })
+    }
+
+    /// Fails if it was made for another problem.
+    pub fn check_fit(&self, terms: &Terms) -> Result<()> {
+        check::length("examples in the run", terms.len, self.order.len())?;
+        check::length("weights in a row", terms.shape.width, self.iterate.width)?;
+        self.iterate.rows.check_fit(terms.shape)
     }
 
     pub fn restart(&mut self, start: &[f64]) {

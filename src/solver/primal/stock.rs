@@ -7,7 +7,6 @@ use argmin::core::{
 };
 use ndarray::{Array1, aview1};
 use ndarray_linalg::Norm;
-use serde::{Deserialize, Serialize};
 
 use crate::problem::Proximal;
 use crate::solver::run::certificate::rounding;
@@ -17,7 +16,7 @@ use crate::solver::{
 };
 use crate::{Error, Result, check};
 
-type GradientState = IterState<Array1<f64>, Array1<f64>, (), (), (), f64>;
+pub(crate) type GradientState = IterState<Array1<f64>, Array1<f64>, (), (), (), f64>;
 
 /// Adapts one of argmin's gradient solvers, such as L-BFGS, to this crate.
 ///
@@ -32,16 +31,16 @@ type GradientState = IterState<Array1<f64>, Array1<f64>, (), (), (), f64>;
 /// # Requirements on the optimization problem
 ///
 /// It implements `CostFunction` and `Gradient` on `Array1<f64>`, and the run has starting weights.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Stock<S> {
-    solver: S,
-    lambda: f64,
-    iterations: usize,
-    run: Option<Run<S>>,
+    pub(crate) solver: S,
+    pub(crate) lambda: f64,
+    pub(crate) iterations: usize,
+    pub(crate) run: Option<Run<S>>,
     /// The point that was evaluated last, until a subproblem has been solved.
-    evaluated: Option<Point>,
+    pub(crate) evaluated: Option<Point>,
     /// The tangent there, without the regulariser.
-    tangent: Option<(f64, Vec<f64>)>,
+    pub(crate) tangent: Option<(f64, Vec<f64>)>,
 }
 
 impl<S> Stock<S> {
@@ -91,13 +90,11 @@ where
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Point {
-    #[serde(with = "crate::file::packed")]
-    weights: Array1<f64>,
-    cost: f64,
-    #[serde(with = "crate::file::packed")]
-    gradient: Array1<f64>,
+#[derive(Clone, Debug)]
+pub(crate) struct Point {
+    pub weights: Array1<f64>,
+    pub cost: f64,
+    pub gradient: Array1<f64>,
 }
 
 /// The problem as a [`Stock`] solver sees it. It appears only in trait bounds.
@@ -156,13 +153,13 @@ impl Gradient for Lent<'_> {
 }
 
 /// One run of a stock solver, driven an iteration at a time.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Run<S> {
-    solver: S,
+#[derive(Clone, Debug)]
+pub(crate) struct Run<S> {
+    pub solver: S,
     /// `None` once the solver has ended.
-    state: Option<GradientState>,
-    is_started: bool,
-    last: Point,
+    pub state: Option<GradientState>,
+    pub is_started: bool,
+    pub last: Point,
 }
 
 impl<S: for<'a> Solver<Lent<'a>, GradientState>> Run<S> {
@@ -251,6 +248,9 @@ where
         let mut run = Run::new(self.solver.clone(), start);
         let mut best_cost = run.last.cost;
         for _ in 0..self.iterations {
+            if run.state.is_none() {
+                break;
+            }
             run.iterate(&subproblem, budget)?;
             if run.last.cost < best_cost {
                 best_cost = run.last.cost;

@@ -3,8 +3,6 @@
 use argmin::core::{KV, Problem, Solver, TerminationStatus};
 use ndarray::Array1;
 
-use serde::{Deserialize, Serialize};
-
 use super::stepper::{Stepper, step_limit};
 use crate::problem::{Bounds, FiniteSum, Proximal, Terms};
 use crate::solver::control::first_step;
@@ -54,26 +52,25 @@ const EXPLICIT_SHARE: f64 = 0.05;
 ///
 /// Johnson and Zhang, *Accelerating Stochastic Gradient Descent using Predictive Variance
 /// Reduction*, NeurIPS 2013.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Svrg {
-    seed: u64,
-    fixed_step: Option<f64>,
-    has_row_steps: bool,
+    pub(crate) seed: u64,
+    pub(crate) fixed_step: Option<f64>,
+    pub(crate) has_row_steps: bool,
     /// The step that the last subproblem of prox-linear ended with.
-    carried_step: Option<f64>,
-    is_plain: bool,
-    gradient_memory: usize,
-    lambda: f64,
-    step: f64,
-    noise_target: f64,
-    stepper: Stepper,
-    #[serde(with = "crate::file::packed")]
-    anchor: Array1<f64>,
+    pub(crate) carried_step: Option<f64>,
+    pub(crate) is_plain: bool,
+    pub(crate) gradient_memory: usize,
+    pub(crate) lambda: f64,
+    pub(crate) step: f64,
+    pub(crate) noise_target: f64,
+    pub(crate) stepper: Stepper,
+    pub(crate) anchor: Array1<f64>,
     /// Whether no epoch has used the anchor yet.
-    is_anchor_fresh: bool,
+    pub(crate) is_anchor_fresh: bool,
     /// At the anchor. During an epoch its gradient is the drift, with κz taken off.
-    tangent: Tangent,
-    outer: OuterLoop,
+    pub(crate) tangent: Tangent,
+    pub(crate) outer: OuterLoop,
 }
 
 impl Default for Svrg {
@@ -233,7 +230,8 @@ impl Svrg {
                 );
             }
             if let Some(kept) = self.tangent.memory.gradients() {
-                kept[index].subtract_from(terms, &mut stepper.gradient);
+                check::length("kept gradients", terms.len, kept.len().min(terms.len))?;
+                kept[index].subtract_from(terms, &mut stepper.gradient)?;
             } else {
                 budget.spend((terms.len as f64).recip());
                 terms.loss(index, &other_scores, &mut anchor_gradient)?;
@@ -325,8 +323,8 @@ impl<P: FiniteSum> InnerSolver<P> for Svrg {
     ) -> Result<Option<f64>> {
         let (problem, center) = (subproblem.problem(), subproblem.center());
         let terms = Terms::of(problem)?;
-        check::length("examples seen by `warm_up`", terms.len, self.stepper.order.len())?;
-        for len in [weights.len(), center.len(), self.anchor.len()] {
+        self.stepper.check_fit(&terms)?;
+        for len in [weights.len(), center.len(), self.anchor.len(), self.tangent.gradient.len()] {
             check::length("weights", terms.shape.num_weights(), len)?;
         }
         if self.is_plain && !(self.is_anchor_fresh && sweep::slice(&self.anchor) == weights) {

@@ -1,7 +1,6 @@
 //! The outer iteration that Catalyst and Casimir share, and that runs an inner solver on its own.
 
 use ndarray::Array1;
-use serde::{Deserialize, Serialize};
 
 use crate::problem::Proximal;
 use crate::solver::control::momentum::{Momentum, root_q};
@@ -15,11 +14,11 @@ use crate::{Result, check};
 /// A subproblem that is still not accurate after this many rounds is left as it is.
 const MAX_ROUNDS: usize = 100;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Settings {
-    fixed_kappa: Option<f64>,
+    pub fixed_kappa: Option<f64>,
     pub warm_start: WarmStart,
-    inner_stop: InnerStop,
+    pub inner_stop: InnerStop,
     /// As published: the whole of κ is in the subproblem, and the momentum is never dropped.
     pub is_plain: bool,
     /// At λ = 0, step k takes k times the first κ.
@@ -59,24 +58,20 @@ pub(crate) struct Outcome {
     pub guess: Option<f64>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct OuterLoop {
     pub settings: Settings,
-    steps: u64,
-    kappa: f64,
-    momentum: Momentum,
+    pub steps: u64,
+    pub kappa: f64,
+    pub momentum: Momentum,
     /// z
-    #[serde(with = "crate::file::packed")]
-    center: Array1<f64>,
+    pub center: Array1<f64>,
     /// Kept only for the extrapolated warm start.
-    #[serde(with = "crate::file::packed")]
-    previous_center: Array1<f64>,
+    pub previous_center: Array1<f64>,
     /// The newest iterate, until it is recorded in the state.
-    #[serde(with = "crate::file::packed::optional")]
-    latest: Option<Array1<f64>>,
-    #[serde(skip)]
-    spare: Array1<f64>,
-    values: Values,
+    pub latest: Option<Array1<f64>>,
+    pub spare: Array1<f64>,
+    pub values: Values,
     pub certificate: Certificate,
     pub pacing: Pacing,
     /// Passes that must be left after each step, for the caller's own evaluation.
@@ -136,6 +131,20 @@ impl OuterLoop {
         let evaluation = evaluate(inner, problem, sweep::slice(&weights), state)?;
         (self.values, self.latest) = (Values::new(evaluation.value), Some(weights));
         Ok(evaluation)
+    }
+
+    /// Whether this iteration must only evaluate the last step. Fails if the state and the loop
+    /// are not of one run.
+    pub fn begin_iteration(&self, state: &mut TrainState) -> Result<bool> {
+        let (len, is_closing) = (self.center.len(), state.begin_closing());
+        state.check_fit(len)?;
+        if is_closing || self.latest.is_some() {
+            check::length("weights of the newest iterate", len, self.latest().len())?;
+        }
+        if self.settings.warm_start == WarmStart::Extrapolated {
+            check::length("weights of the last centre", len, self.previous_center.len())?;
+        }
+        Ok(is_closing)
     }
 
     /// Solves a subproblem and extrapolates. Any evaluation is under the next problem.
@@ -324,7 +333,7 @@ impl OuterLoop {
         problem: &P,
         state: &mut TrainState,
     ) -> Result<()> {
-        let mut is_due = state.begin_closing();
+        let mut is_due = self.begin_iteration(state)?;
         if !is_due {
             let outcome = self.step(inner, Stage { problem, next: None }, state)?;
             if let Some(evaluation) = outcome.evaluation {

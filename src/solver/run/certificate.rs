@@ -6,7 +6,6 @@
 //! best one so far.
 
 use ndarray::Array1;
-use serde::{Deserialize, Serialize};
 
 use crate::problem::Bounds;
 use crate::solver::TrainState;
@@ -55,11 +54,10 @@ impl<'a> Minorant<'a> {
 }
 
 /// The best mixture of the planes seen so far.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Certificate {
-    offset: Option<f64>,
-    #[serde(with = "crate::file::packed")]
-    slope: Array1<f64>,
+    pub offset: Option<f64>,
+    pub slope: Array1<f64>,
 }
 
 impl Certificate {

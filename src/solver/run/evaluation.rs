@@ -1,7 +1,6 @@
 //! What a full pass tells about a point.
 
 use ndarray::Array1;
-use serde::{Deserialize, Serialize};
 
 use super::certificate::rounding;
 use crate::Result;
@@ -50,14 +49,13 @@ pub(crate) fn penalty(lambda: f64, weights: &[f64]) -> f64 {
 }
 
 /// The tangent plane of the mean loss at the point that was evaluated last.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Tangent {
-    #[serde(with = "crate::file::packed")]
     pub gradient: Array1<f64>,
     pub memory: PassMemory,
     /// `None` unless the problem is convex.
-    offset: Option<f64>,
-    smoothing_term: Option<f64>,
+    pub offset: Option<f64>,
+    pub smoothing_term: Option<f64>,
 }
 
 impl Tangent {

@@ -1,20 +1,17 @@
 //! When a run must end.
 
-use serde::{Deserialize, Serialize};
-
 use crate::solver::Interrupt;
 use crate::{Result, check};
 
 /// The budget of a run that was given no limit of any kind.
 const DEFAULT_PASSES: f64 = 100.0;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Limits {
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Limits {
     pub max_passes: Option<f64>,
     pub max_iters: Option<u64>,
     pub tolerance: Option<f64>,
     pub target_cost: Option<f64>,
-    #[serde(skip)]
     pub interrupt: Option<Interrupt>,
 }
 

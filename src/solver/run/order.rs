@@ -3,12 +3,11 @@
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_xoshiro::Xoshiro256PlusPlus;
-use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(crate) struct Order {
-    len: usize,
-    generator: Xoshiro256PlusPlus,
+    pub len: usize,
+    pub generator: Xoshiro256PlusPlus,
 }
 
 impl Default for Order {

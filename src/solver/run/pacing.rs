@@ -1,21 +1,20 @@
 //! When to evaluate, for solvers whose steps do not yield the objective.
 
 use argmin::core::State;
-use serde::{Deserialize, Serialize};
 
 use crate::solver::TrainState;
 
 /// Longer intervals would save next to nothing, and hide a stall.
 const MAX_INTERVAL: f64 = 25.0;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Pacing {
     /// In passes.
-    next_evaluation: f64,
+    pub next_evaluation: f64,
     /// The gap to the lower bound by the solver's latest guess.
-    guessed_gap: Option<f64>,
+    pub guessed_gap: Option<f64>,
     /// The true gap over the guessed one, when last both were known.
-    correction: Option<f64>,
+    pub correction: Option<f64>,
 }
 
 impl Pacing {

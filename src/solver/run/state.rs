@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use argmin::core::{KV, Problem, State, TerminationReason, TerminationStatus};
 use ndarray::Array1;
-use serde::{Deserialize, Serialize};
 
 use super::budget::fits;
 use super::limits::Limits;
@@ -27,30 +26,28 @@ const CLOSED_GAP: f64 = 1e-12;
 ///
 /// A *pass* is one oracle call for each example. Every call counts: steps, full gradients,
 /// evaluations and the search for a step size.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct TrainState {
-    #[serde(with = "crate::file::packed::optional")]
-    param: Option<Array1<f64>>,
+    pub(crate) param: Option<Array1<f64>>,
     /// `None` while `param` is the best.
-    #[serde(with = "crate::file::packed::optional")]
-    best_param: Option<Array1<f64>>,
-    cost: f64,
-    best_cost: f64,
-    lower_bound: Option<f64>,
-    passes: f64,
-    limits: Limits,
+    pub(crate) best_param: Option<Array1<f64>>,
+    pub(crate) cost: f64,
+    pub(crate) best_cost: f64,
+    pub(crate) lower_bound: Option<f64>,
+    pub(crate) passes: f64,
+    pub(crate) limits: Limits,
     /// The passes that the next step may need, with its evaluation.
-    next_passes: f64,
+    pub(crate) next_passes: f64,
     /// Whether the solver holds newer weights that have not been evaluated.
-    is_pending: bool,
+    pub(crate) is_pending: bool,
     /// Whether the limits have changed what the solver did.
-    is_shortened: bool,
-    iter: u64,
-    last_best_iter: u64,
+    pub(crate) is_shortened: bool,
+    pub(crate) iter: u64,
+    pub(crate) last_best_iter: u64,
     pub(crate) stall: Stall,
-    counts: HashMap<String, u64>,
-    time: Option<Duration>,
-    status: TerminationStatus,
+    pub(crate) counts: HashMap<String, u64>,
+    pub(crate) time: Option<Duration>,
+    pub(crate) status: TerminationStatus,
 }
 
 impl TrainState {
@@ -149,6 +146,12 @@ impl TrainState {
                 Err(Error::Unsupported("this solver needs starting weights: set `param`".into()))
             }
         }
+    }
+
+    /// Fails unless it has weights of this length, as a state from another run may not.
+    pub(crate) fn check_fit(&self, num_weights: usize) -> Result<()> {
+        check::length("weights in the state", num_weights, self.weights().len())?;
+        check::length("best weights in the state", num_weights, self.best_weights().len())
     }
 
     /// Refuses a tolerance that could never be met.

@@ -27,6 +27,11 @@ impl ClassWeights {
         weights.into_iter().map(checked).collect::<Result<_>>().map(Some).map(Self)
     }
 
+    /// The factors that were given, unless they are balanced.
+    pub(crate) fn named(&self) -> Option<&[(String, f64)]> {
+        self.0.as_deref()
+    }
+
     /// The factor of each label.
     pub(super) fn of(&self, labels: &Vocabulary, examples: &[EncodedExample]) -> Result<Vec<f64>> {
         let Some(named) = &self.0 else {

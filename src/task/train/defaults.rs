@@ -57,16 +57,6 @@ impl TrainOptions {
         }
     }
 
-    /// What must not change when a run resumes.
-    pub(super) fn describe(&self) -> String {
-        let mut text = format!("loss {}, solver {}, seed {}", self.loss, self.solver(), self.seed);
-        text.extend(self.smoothing_in_use().map(|smoothing| format!(", smoothing {smoothing}")));
-        text.extend(self.mu.map(|mu| format!(", mu {mu}")));
-        text.extend(self.top_k.map(|top_k| format!(", top-k {top_k}")));
-        text.extend(self.class_weights.as_ref().map(|weights| format!(", {weights:?}")));
-        text
-    }
-
     /// The budget of passes on a corpus of this size, if the run is expected to use it up.
     #[doc(hidden)]
     pub fn expected_passes(&self, examples: usize) -> Option<f64> {

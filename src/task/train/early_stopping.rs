@@ -4,15 +4,13 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use argmin::core::observers::Observe;
 use argmin::core::{KV, State};
-use serde::{Deserialize, Serialize};
 
-use crate::solver::{Attachment, Interrupt, TrainState};
-use crate::{Error, Result};
+use crate::solver::{Attachment, Interrupt, Saved, TrainState, v1};
+use crate::{Error, Result, check};
 
 /// The weights that did best so far.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default)]
 pub(super) struct BestOnDev {
-    #[serde(with = "crate::file::packed")]
     pub weights: Vec<f64>,
     pub objective: f64,
     score: Option<f64>,
@@ -25,14 +23,15 @@ pub(super) struct BestOnDev {
 #[derive(Debug)]
 pub(super) struct EarlyStopping {
     best: Mutex<BestOnDev>,
+    num_weights: usize,
     patience: usize,
     /// Raised when the patience runs out.
     pub interrupt: Interrupt,
 }
 
 impl EarlyStopping {
-    pub fn new(patience: usize, outer: &Interrupt) -> Arc<Self> {
-        Arc::new(Self { best: Mutex::default(), patience, interrupt: outer.child() })
+    pub fn new(num_weights: usize, patience: usize, outer: &Interrupt) -> Arc<Self> {
+        Arc::new(Self { best: Mutex::default(), num_weights, patience, interrupt: outer.child() })
     }
 
     pub fn best(&self) -> MutexGuard<'_, BestOnDev> {
@@ -52,11 +51,18 @@ impl EarlyStopping {
 
 impl Attachment for EarlyStopping {
     fn pack(&self) -> Result<Vec<u8>> {
-        rmp_serde::to_vec_named(&*self.best()).map_err(Error::internal)
+        let BestOnDev { ref weights, objective, score, idle, last_seen } = *self.best();
+        let saved =
+            v1::BestOnDev { weights: Saved::save(weights), objective, score, idle, last_seen };
+        rmp_serde::to_vec_named(&saved).map_err(Error::internal)
     }
 
     fn unpack(&self, bytes: &[u8]) -> Result<()> {
-        *self.best() = rmp_serde::from_slice(bytes).map_err(Error::internal)?;
+        let v1::BestOnDev { weights, objective, score, idle, last_seen } =
+            rmp_serde::from_slice(bytes).map_err(Error::internal)?;
+        let (weights, idle): (Vec<f64>, _) = (weights.restore()?, idle.restore()?);
+        check::length("weights that did best on the dev set", self.num_weights, weights.len())?;
+        *self.best() = BestOnDev { weights, objective, score, idle, last_seen };
         self.stop_if_given_up();
         Ok(())
     }

@@ -4,9 +4,9 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use super::early_stopping::DevScorer;
-use super::lambda_search;
 use super::objective::TaskOracle;
 use super::solvers::{RunInputs, train};
+use super::{identity, lambda_search};
 use crate::loss::Hinge;
 use crate::oracle::{Candidates, IndependentLabels};
 use crate::problem::{Example, Risk};
@@ -133,34 +133,13 @@ impl Fit {
                 Ok(dev.score(&preprocessing.predictor(weights.to_vec(), Training::blank()))?.signed)
             })
         });
-        let tag = if self.options.checkpoint.is_some() { self.tag() } else { String::new() };
+        let identify = |_| identity::of(&self.options, &self.preprocessing).to_string();
+        let tag = self.options.checkpoint.as_ref().map(identify).unwrap_or_default();
         RunInputs {
             tag,
             start: self.start.clone(),
             scorer,
             on_progress: Box::new(move |progress| on_progress.borrow_mut()(progress)),
         }
-    }
-
-    /// What a checkpoint cannot see in the features.
-    fn tag(&self) -> String {
-        let (corpus, mut hash) = (
-            &self.preprocessing.corpus,
-            crc32fast::Hasher::new_with_initial(self.preprocessing.fingerprint),
-        );
-        let inherited = corpus.base.iter().flat_map(|base| &base.weights);
-        corpus
-            .costs
-            .iter()
-            .flatten()
-            .chain(inherited)
-            .for_each(|number| hash.update(&number.to_le_bytes()));
-        let dev = corpus.dev.as_ref().map(|dev| format!(", dev set {:08x}", dev.fingerprint()));
-        format!(
-            "{}{} and labels {:08x}",
-            self.options.describe(),
-            dev.unwrap_or_default(),
-            hash.finalize()
-        )
     }
 }

@@ -4,6 +4,7 @@ pub(super) mod conflicts;
 pub(super) mod defaults;
 pub(super) mod early_stopping;
 pub(super) mod fit;
+pub(super) mod identity;
 pub(super) mod lambda_search;
 pub(super) mod objective;
 pub(super) mod options;

@@ -25,6 +25,7 @@ impl<O> TaskOracle for O where
 
 pub(super) type HingeRisk<O> = Risk<SparseLinear, O, Hinge>;
 
+/// Checkpoints hold the names of its variants.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) enum Smoother {
     L2(L2Smoothing),

@@ -70,8 +70,10 @@ pub(super) fn train<O: TaskOracle>(
         risk.num_weights(),
         if solver == SolverKind::Lbfgs { LBFGS_VECTORS } else { VECTORS },
     )?;
-    let early_stopping =
-        inputs.scorer.is_some().then(|| EarlyStopping::new(options.patience(), &options.interrupt));
+    let early_stopping = inputs
+        .scorer
+        .is_some()
+        .then(|| EarlyStopping::new(risk.num_weights(), options.patience(), &options.interrupt));
     let mut run = Run {
         calls: risk.call_counter(),
         options,

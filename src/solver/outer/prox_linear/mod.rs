@@ -73,25 +73,25 @@ pub enum InnerAccuracy {
 /// Drusvyatskiy and Paquette, *Efficiency of Minimizing Compositions of Convex Functions and Smooth
 /// Maps*, Mathematical Programming 2019. Pillutla, Roulet, Kakade and Harchaoui, *A Smoother Way to
 /// Train Structured Prediction Models*, NeurIPS 2018.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct ProxLinear<I> {
-    inner: I,
-    settings: Settings,
-    gamma: f64,
-    steps: u64,
+    pub(crate) inner: I,
+    pub(crate) settings: Settings,
+    pub(crate) gamma: f64,
+    pub(crate) steps: u64,
     /// The factor on the passes of a subproblem.
-    effort: f64,
-    tolerance: Option<f64>,
-    has_converged: bool,
+    pub(crate) effort: f64,
+    pub(crate) tolerance: Option<f64>,
+    pub(crate) has_converged: bool,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Settings {
-    accuracy: InnerAccuracy,
-    first_gamma: Option<f64>,
-    mu_decay: f64,
-    warm_up: f64,
-    tolerance: Option<f64>,
+#[derive(Clone, Debug)]
+pub(crate) struct Settings {
+    pub accuracy: InnerAccuracy,
+    pub first_gamma: Option<f64>,
+    pub mu_decay: f64,
+    pub warm_up: f64,
+    pub tolerance: Option<f64>,
 }
 
 impl<I> ProxLinear<I> {
@@ -227,6 +227,7 @@ impl<P: Linearizable, I: Solver<P::Linearized, TrainState> + Subsolver> Solver<P
         problem: &mut Problem<P>,
         mut state: TrainState,
     ) -> Result<(TrainState, Option<KV>), argmin::core::Error> {
+        state.check_fit(unwrap_problem(problem)?.num_weights())?;
         let report = self
             .step(unwrap_problem(problem)?, &mut state)
             .map_err(|error| error.keeping(state.best_weights()))?;

@@ -13,7 +13,6 @@ mod tests;
 
 use ndarray::Array1;
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use crate::Design;
 use crate::problem::Bounds;
@@ -23,26 +22,24 @@ use crate::weights::sweep;
 /// Below this, u and b·v cancel so much that the average would lose its digits.
 const MIN_SCALE: f64 = 1e-4;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct LazyIterate {
-    rows: RowSteps,
-    width: usize,
-    bounded_rows: Vec<usize>,
+    pub rows: RowSteps,
+    pub width: usize,
+    pub bounded_rows: Vec<usize>,
     /// v
-    #[serde(with = "crate::file::packed")]
-    moving: Array1<f64>,
+    pub moving: Array1<f64>,
     /// u
-    #[serde(with = "crate::file::packed")]
-    settled_sum: Array1<f64>,
+    pub settled_sum: Array1<f64>,
     /// s, a, b and c, for each group.
-    scale: Vec<f64>,
-    drift_scale: Vec<f64>,
-    scale_sum: Vec<f64>,
-    drift_scale_sum: Vec<f64>,
-    total_weight: f64,
+    pub scale: Vec<f64>,
+    pub drift_scale: Vec<f64>,
+    pub scale_sum: Vec<f64>,
+    pub drift_scale_sum: Vec<f64>,
+    pub total_weight: f64,
     /// h, for each group.
-    steps: Vec<f64>,
-    factors: Vec<f64>,
+    pub steps: Vec<f64>,
+    pub factors: Vec<f64>,
 }
 
 impl LazyIterate {
@@ -50,6 +47,22 @@ impl LazyIterate {
         let is_bounded = |&row: &usize| rows.is_bounded[usize::from(rows.group_of_row[row])];
         let bounded_rows = (0..rows.group_of_row.len()).filter(is_bounded).collect();
         Self { rows, width, bounded_rows, ..Self::default() }
+    }
+
+    /// Whether its own sizes agree, as those from a damaged file may not.
+    pub fn is_consistent(&self) -> bool {
+        let groups =
+            if self.moving.is_empty() { self.scale.len() } else { self.rows.factors.len() };
+        let numbers =
+            [&self.scale, &self.drift_scale, &self.scale_sum, &self.drift_scale_sum, &self.factors];
+        numbers.iter().all(|numbers| numbers.len() == groups)
+            && self.settled_sum.len() == self.moving.len()
+            && self.bounded_rows.iter().all(|&row| row < self.rows.group_of_row.len())
+    }
+
+    /// The length of the weights, or 0 before the first [`restart`](Self::restart).
+    pub fn len(&self) -> usize {
+        self.moving.len()
     }
 
     pub fn typical_factor(&self) -> f64 {

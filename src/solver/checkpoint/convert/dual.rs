@@ -1,0 +1,89 @@
+//! BCFW and the working-set solver.
+
+use std::marker::PhantomData;
+
+use super::{Saved, is_amount, require};
+use crate::problem::{Entry, Plane};
+use crate::solver::checkpoint::v1;
+use crate::solver::dual::ascent::Ascent;
+use crate::solver::dual::mixture::{Member, Mixture};
+use crate::solver::{Bcfw, WorkingSet};
+use crate::weights::patch::Patch;
+
+/// Many pairwise steps move the sum of a mixture's masses from 1 by far less than this.
+const MASS_ROUNDING: f64 = 1e-6;
+
+by_field!(Bcfw => Bcfw { ascent, iterate, settled_sum, steps_taken, certificate, pacing }
+    same { seed, total_weight, offset_sum } fresh { spare }
+    check |bcfw: &Bcfw| bcfw.ascent.steps.len() == bcfw.ascent.rows.factors.len());
+by_field!(Ascent => Ascent { mixtures, order, rows } same { steps, excess } fresh { fits_problem, buffers });
+by_field!(Member => Member { plane, idle } same { mass, products });
+
+serde_through!(Bcfw => Bcfw);
+serde_through!(WorkingSet => WorkingSet<S>);
+
+impl<S> Saved<WorkingSet<S>> for v1::WorkingSet {
+    fn save(solver: &WorkingSet<S>) -> Self {
+        Self {
+            seed: solver.seed,
+            top_k: solver.top_k,
+            search: PhantomData,
+            ascent: Saved::save(&solver.ascent),
+            slope: Saved::save(&solver.slope),
+            offset: solver.offset,
+            kappa: solver.kappa,
+            first_kappa: solver.first_kappa,
+            credit: solver.credit,
+            novelty: solver.novelty,
+            outer: Saved::save(&solver.outer),
+        }
+    }
+
+    fn restore(self) -> crate::Result<WorkingSet<S>> {
+        require(is_amount(self.first_kappa) && self.top_k > 0, "WorkingSet")?;
+        Ok(WorkingSet {
+            seed: self.seed,
+            top_k: self.top_k,
+            search: PhantomData,
+            ascent: self.ascent.restore()?,
+            slope: self.slope.restore()?,
+            offset: self.offset,
+            kappa: self.kappa,
+            first_kappa: self.first_kappa,
+            credit: self.credit,
+            novelty: self.novelty,
+            outer: self.outer.restore()?,
+        })
+    }
+}
+
+impl Saved<Mixture> for v1::Mixture {
+    fn save(mixture: &Mixture) -> Self {
+        let patch = |&Patch { block, start, end }: &Patch| v1::Patch { block, start, end };
+        let support = mixture.support().iter().map(patch).collect();
+        Self { members: Saved::save(&mixture.members), support }
+    }
+
+    /// The support follows from the members.
+    fn restore(self) -> crate::Result<Mixture> {
+        let is_sound = |(place, member): (usize, &v1::Member)| {
+            is_amount(member.mass) && [0, place + 1].contains(&member.products.len())
+        };
+        let mass: f64 = self.members.iter().map(|member| member.mass).sum();
+        let is_distribution = (mass - 1.0).abs() < MASS_ROUNDING;
+        require(is_distribution && self.members.iter().enumerate().all(is_sound), "Mixture")?;
+        self.members.restore().map(Mixture::of)
+    }
+}
+
+impl Saved<Plane> for v1::Plane {
+    fn save(plane: &Plane) -> Self {
+        let slope = plane.slope.iter().map(|entry| (entry.column, entry.block, entry.value));
+        Self { offset: plane.offset, slope: slope.collect() }
+    }
+
+    fn restore(self) -> crate::Result<Plane> {
+        let entry = |(column, block, value)| Entry { column, block, value };
+        Ok(Plane { offset: self.offset, slope: self.slope.into_iter().map(entry).collect() })
+    }
+}

@@ -1,0 +1,64 @@
+//! SGD, SVRG and the adapter for argmin's solvers.
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+use super::{Saved, is_amount};
+use crate::problem::{PartGradient, PassMemory};
+use crate::solver::checkpoint::v1;
+use crate::solver::primal::lazy::LazyIterate;
+use crate::solver::primal::stepper::Stepper;
+use crate::solver::primal::stock::{GradientState, Point, Run};
+use crate::solver::run::evaluation::Tangent;
+use crate::solver::{Sgd, Stock, Svrg};
+
+by_field!(Sgd => Sgd { steps_taken, stepper, pacing, certificate } same { seed, fixed_step, rule, averaging, step } fresh { tangent, spare });
+by_field!(Svrg => Svrg { stepper, anchor, tangent, outer } same { seed, fixed_step, has_row_steps, carried_step, is_plain, gradient_memory, lambda, step, noise_target, is_anchor_fresh });
+by_field!(Stepper => Stepper { iterate, order } same { first_loss, has_run_away } fresh { scores, gradient });
+by_field!(LazyIterate => LazyIterate { rows, moving, settled_sum }
+    same { width, bounded_rows, scale, drift_scale, scale_sum, drift_scale_sum, total_weight, steps, factors }
+    check LazyIterate::is_consistent);
+by_field!(Tangent => Tangent { gradient, memory } same { offset, smoothing_term });
+by_field!(PassMemory => PassMemory { gradients } same { allowance, is_complete } fresh { shards });
+by_field!(PartGradient => PartGradient { values } same { blocks });
+by_field!(Point => Point { weights, gradient } same { cost }
+    check |point: &Point| point.weights.len() == point.gradient.len());
+
+serde_through!(Sgd => Sgd);
+serde_through!(Svrg => Svrg);
+serde_through!(PassMemory => PassMemory);
+
+impl<S: Serialize> Serialize for Stock<S> {
+    fn serialize<O: Serializer>(&self, out: O) -> Result<O::Ok, O::Error> {
+        let run = self.run.as_ref().map(|Run { solver, state, is_started, last }| v1::Run {
+            solver,
+            state: state.as_ref(),
+            is_started: *is_started,
+            last: Saved::save(last),
+        });
+        let saved = v1::Stock {
+            solver: &self.solver,
+            lambda: self.lambda,
+            iterations: self.iterations,
+            run,
+            evaluated: Saved::save(&self.evaluated),
+            tangent: self.tangent.clone(),
+        };
+        saved.serialize(out)
+    }
+}
+
+impl<'de, S: Deserialize<'de>> Deserialize<'de> for Stock<S> {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let v1::Stock::<S, GradientState> { solver, lambda, iterations, run, evaluated, tangent } =
+            Deserialize::deserialize(input)?;
+        let restore = || {
+            super::require(is_amount(lambda), "Stock")?;
+            let run = run.map(|v1::Run { solver, state, is_started, last }| {
+                last.restore().map(|last| Run { solver, state, is_started, last })
+            });
+            let (run, evaluated) = (run.transpose()?, evaluated.restore()?);
+            crate::Result::<_>::Ok(Self { solver, lambda, iterations, run, evaluated, tangent })
+        };
+        restore().map_err(de::Error::custom)
+    }
+}

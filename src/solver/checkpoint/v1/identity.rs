@@ -1,0 +1,59 @@
+//! The named values that identify a run, and the frozen text in which a header holds them.
+
+use std::fmt::{self, Display};
+
+/// What can be seen of a finite sum.
+pub(crate) struct Problem {
+    pub examples: usize,
+    pub weights: usize,
+    pub lambda: f64,
+    /// A checksum of the designs and the bounds.
+    pub features: u32,
+}
+
+impl Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { examples, weights, lambda, features } = self;
+        write!(f, "{examples} examples, {weights} weights, ")?;
+        write!(f, "lambda {lambda:e} and features {features:08x}")
+    }
+}
+
+/// What else shapes the training of a predictor. A new option adds its text only where it is set,
+/// so that older checkpoints still match.
+pub(crate) struct Options<'a> {
+    /// By their names on the command line.
+    pub loss: String,
+    pub solver: String,
+    pub smoothing: Option<String>,
+    pub seed: u64,
+    pub mu: Option<f64>,
+    pub top_k: Option<usize>,
+    pub class_weights: Option<ClassWeights<'a>>,
+    /// Checksums of the dev set, and of the corpus with its costs and the model that it continues.
+    pub dev_set: Option<u32>,
+    pub labels: u32,
+}
+
+pub(crate) enum ClassWeights<'a> {
+    Balanced,
+    Named(&'a [(String, f64)]),
+}
+
+impl Display for Options<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let optional = [
+            self.smoothing.as_ref().map(|smoothing| format!(", smoothing {smoothing}")),
+            self.mu.map(|mu| format!(", mu {mu}")),
+            self.top_k.map(|top_k| format!(", top-k {top_k}")),
+            self.class_weights.as_ref().map(|weights| match weights {
+                ClassWeights::Balanced => ", ClassWeights(None)".into(),
+                ClassWeights::Named(factors) => format!(", ClassWeights(Some({factors:?}))"),
+            }),
+            self.dev_set.map(|checksum| format!(", dev set {checksum:08x}")),
+        ];
+        let (Self { loss, solver, seed, labels, .. }, optional) =
+            (self, String::from_iter(optional.into_iter().flatten()));
+        write!(f, "loss {loss}, solver {solver}, seed {seed}{optional} and labels {labels:08x}")
+    }
+}
