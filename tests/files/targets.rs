@@ -7,16 +7,31 @@ use structmin::data::{
     Format, Input, Metrics, NamedMatrix, ReadOptions, Reader, Template, TokenArrays, WordVectors,
 };
 use structmin::model::{Differentiable, Network};
-use structmin::task::{Corpus, Decoding, Predictor, TrainOptions};
+use structmin::task::{Corpus, Decoding, LossKind, Predictor, SolverKind, TrainOptions};
 
-pub const NAMES: [&str; 14] = [
-    "conll", "conllu", "crfsuite", "libsvm", "svm-hmm", "csv", "detected", "score", "matrix",
-    "template", "vectors", "npy", "model", "network",
+pub const NAMES: [&str; 16] = [
+    "conll",
+    "conllu",
+    "crfsuite",
+    "libsvm",
+    "svm-hmm",
+    "csv",
+    "detected",
+    "score",
+    "matrix",
+    "template",
+    "vectors",
+    "npy",
+    "model",
+    "network",
+    "checkpoint",
+    "lbfgs-checkpoint",
 ];
 
 pub const CONLLU: &str = "# text = del mar\n1-2\tdel\t_\t_\t_\t_\t_\t_\t_\t_\n1\tde\tde\tADP\t_\t_\t2\tcase\t_\t_\n\
     2\tel mar\tel\tDET\t_\t_\t0\troot\t_\t_\n2.1\tes\t_\t_\t_\t_\t_\t_\t2:cop\t_\n\n";
 const CONLL: &str = "-DOCSTART- -X- O\n\nLe N B-LOC\nHavre N I-LOC\n\ndort V O\n";
+const DATA: &str = include_str!("../fixtures/version-1.data");
 const TEMPLATE: &str = "# words\nU0:%x[-1,0]/%x[0,1]\nB\nB1:%x[0,1]\n";
 const VECTORS: &str = "2 2\nle 1 0.5\ndort -1e-2 3\n";
 
@@ -50,6 +65,13 @@ fn apply(model: &Predictor, data: Input) -> Result<()> {
     })
 }
 
+fn resume(checkpoint: &[u8], corpus: Corpus, options: TrainOptions) -> Result<()> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, checkpoint).unwrap();
+    let options = options.with_lambda(0.01)?.with_passes(13.0)?.resuming(file.path());
+    Predictor::fit(corpus, &options).map(drop)
+}
+
 pub fn sample(name: &str) -> Vec<u8> {
     let text = match name {
         "conll" | "detected" | "score" => CONLL,
@@ -62,6 +84,10 @@ pub fn sample(name: &str) -> Vec<u8> {
         "template" => TEMPLATE,
         "vectors" => VECTORS,
         "npy" => return npy("<f4", "False", "3, 1", &[0, 0, 128, 63].repeat(3)),
+        "checkpoint" => return include_bytes!("../fixtures/version-1-dual.checkpoint").into(),
+        "lbfgs-checkpoint" => {
+            return include_bytes!("../fixtures/version-1-lbfgs.checkpoint").into();
+        }
         "network" => {
             let network = Network::new(2, 2, 1)
                 .and_then(|network| network.convolution(1, 1)?.max_pool(2)?.dense(2))
@@ -85,6 +111,7 @@ pub fn parse(name: &str, bytes: &[u8]) -> Result<()> {
         [content, &crc32fast::hash(content).to_le_bytes()].concat()
     };
     let plain = ReadOptions::new();
+    let corpus = || Corpus::read(Reader::labelled(input(DATA)?, None)?);
     match name {
         "detected" => train(|| input(bytes), &plain).map(drop),
         "score" => Metrics::read(input(bytes)?, None).map(drop),
@@ -106,6 +133,11 @@ pub fn parse(name: &str, bytes: &[u8]) -> Result<()> {
         )
         .map(drop),
         "network" => Network::from_bytes(&sealed()).map(drop),
+        "checkpoint" => resume(&sealed(), corpus()?.with_dev(input(DATA)?)?, TrainOptions::new()),
+        "lbfgs-checkpoint" => {
+            let options = TrainOptions::new().with_loss(LossKind::Log);
+            resume(&sealed(), corpus()?, options.with_solver(SolverKind::Lbfgs))
+        }
         "model" => {
             let model = Predictor::from_bytes(&sealed())?;
             assert!(model.strongest(2).concat().len() <= model.weights().count());

@@ -5,6 +5,7 @@ mod bounds;
 mod cases;
 mod checkpoints;
 mod common;
+mod damaged;
 mod extending;
 mod family;
 mod losses;

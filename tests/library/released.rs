@@ -21,11 +21,20 @@ use crate::family::{AnySolver, lbfgs};
 /// A processor without fused multiply-add rounds otherwise. On the same kind, the bits are equal.
 const ROUNDING: f64 = 1e-9;
 
-pub const BUDGET: f64 = 70.0;
+const BUDGET: f64 = 70.0;
 const LAMBDA: f64 = 0.01;
 
-pub fn fixture(name: &str) -> PathBuf {
+fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/fixtures/version-1-{name}"))
+}
+
+/// A checkpoint's bytes up to the end of its header, and those of the solver and its state.
+pub fn split_fixture(name: &str) -> (Vec<u8>, Vec<u8>) {
+    let bytes = std::fs::read(fixture(&format!("{name}.checkpoint"))).unwrap();
+    let content = &bytes[..bytes.len() - size_of::<u32>()];
+    let mut run = &content[b"structmin-run\0\r\n".len() + size_of::<u32>()..];
+    rmpv::decode::read_value(&mut run).unwrap();
+    (content[..content.len() - run.len()].to_vec(), run.to_vec())
 }
 
 /// Numbers in [−1, 1] that no release of a random generator can change.
@@ -83,7 +92,7 @@ pub fn saved_runs(test: &mut impl Visit) -> Result<()> {
 }
 
 /// Goes on from the checkpoint at `path`, which it replaces.
-pub fn resume<P: FiniteSum + Clone>(
+fn resume<P: FiniteSum + Clone>(
     problem: &P,
     solver: impl AnySolver<P>,
     path: &Path,
@@ -122,4 +131,20 @@ impl Visit for ReachesTheReleasedResult {
 fn checkpoints_of_version_1_resume_to_the_released_results() {
     let results = serde_json::from_slice(&std::fs::read(fixture("resumed.json")).unwrap());
     saved_runs(&mut ReachesTheReleasedResult(results.unwrap())).unwrap();
+}
+
+struct IsSavedAsItWasRead;
+
+impl Visit for IsSavedAsItWasRead {
+    fn visit<P: FiniteSum + Clone>(&mut self, name: &str, _: &P, solver: impl AnySolver<P>) {
+        let (mut run, (_, released)) = ((solver, TrainState::new()), split_fixture(name));
+        assert_ne!(rmp_serde::to_vec_named(&run).unwrap(), released, "{name}");
+        run = rmp_serde::from_slice(&released).expect(name);
+        assert!(rmp_serde::to_vec_named(&run).unwrap() == released, "{name}");
+    }
+}
+
+#[test]
+fn version_1_is_still_written_byte_for_byte() {
+    saved_runs(&mut IsSavedAsItWasRead).unwrap();
 }
