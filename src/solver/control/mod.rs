@@ -2,7 +2,6 @@
 
 pub(super) mod first_step;
 pub(super) mod momentum;
+pub(super) mod monitor;
 pub(super) mod row_steps;
 pub(super) mod smoothing_schedule;
-pub(super) mod stall;
-pub(super) mod values;

@@ -146,7 +146,7 @@ impl<S, I> Casimir<S, I> {
             }
         };
         self.outer.record(objective, state)?;
-        self.outer.watch(&mut self.inner, state);
+        self.outer.recover(&mut self.inner, state);
         self.outer.certificate.add(plane, problem.lambda(), problem.bounds(), state)
     }
 

@@ -121,7 +121,7 @@ impl Sgd {
                 }
             });
             self.stepper.sgd_step(terms, index, lambda, budget)?;
-            if self.stepper.has_run_away && self.rule != StepRule::Pegasos {
+            if self.stepper.runaway.has_happened && self.rule != StepRule::Pegasos {
                 return Ok(false);
             }
             self.steps_taken += 1;
@@ -226,7 +226,7 @@ impl<P: FiniteSum> Solver<P, TrainState> for Sgd {
         let entries = sweep::sized(&mut average, problem.num_weights());
         self.stepper.iterate.write_average(None, problem.bounds(), entries);
         self.evaluate(problem, average, &mut state)?;
-        if state.has_blown_up() && self.rule != StepRule::Pegasos {
+        if state.has_diverged() && self.rule != StepRule::Pegasos {
             self.back_off(&mut state);
         }
         Ok(self.report(state, false))

@@ -3,6 +3,7 @@
 use super::lazy::LazyIterate;
 use crate::problem::Terms;
 use crate::solver::Budget;
+use crate::solver::control::monitor::Runaway;
 use crate::solver::control::row_steps::RowSteps;
 use crate::solver::run::order::Order;
 use crate::{Design, Result, check, scratch};
@@ -10,16 +11,11 @@ use crate::{Design, Result, check, scratch};
 /// With a step above this many 1/(ρn), an epoch forgets its start, and only the noise grows.
 const MAX_STEP_TIMES_CONVEXITY: f64 = 4.0;
 
-/// A loss this many times the first is on its way to overflow.
-const RUNAWAY: f64 = 1e20;
-
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Stepper {
     pub iterate: LazyIterate,
     pub order: Order,
-    /// The size of the first loss that was not zero.
-    pub first_loss: f64,
-    pub has_run_away: bool,
+    pub runaway: Runaway,
     pub scores: Vec<f64>,
     pub gradient: Vec<f64>,
 }
@@ -48,7 +44,7 @@ impl Stepper {
 
     pub fn restart(&mut self, start: &[f64]) {
         self.iterate.restart(start);
-        self.has_run_away = false;
+        self.runaway.has_happened = false;
     }
 
     /// One oracle call at the current iterate. It fills `scores` and `gradient`, and returns the loss.
@@ -67,10 +63,7 @@ impl Stepper {
         );
         budget.spend((terms.len as f64).recip());
         let loss = terms.loss(index, &self.scores, &mut self.gradient)?.value;
-        if self.first_loss == 0.0 {
-            self.first_loss = loss.abs();
-        }
-        self.has_run_away |= loss > RUNAWAY * (1.0 + self.first_loss);
+        self.runaway.observe(loss);
         Ok(loss)
     }
 

@@ -172,7 +172,7 @@ impl Svrg {
         self.set_steps(lambda, terms.len);
         for (position, index) in self.stepper.order.shuffled().into_iter().enumerate() {
             self.stepper.sgd_step(terms, index, lambda, budget)?;
-            if self.stepper.has_run_away {
+            if self.stepper.runaway.has_happened {
                 self.step /= 4.0;
                 return Ok(());
             }
@@ -217,7 +217,7 @@ impl Svrg {
             let (stepper, drift) = (&mut self.stepper, Some(sweep::slice(&self.tangent.gradient)));
             let design = terms.design(index)?;
             stepper.visit(terms, index, &design, drift, budget)?;
-            if stepper.has_run_away {
+            if stepper.runaway.has_happened {
                 break;
             }
 
@@ -338,7 +338,7 @@ impl<P: FiniteSum> InnerSolver<P> for Svrg {
         self.shift_drift(-kappa, center);
         self.stepper.restart(weights);
         let probes = self.epoch(&terms, convexity, budget)?;
-        if self.stepper.has_run_away {
+        if self.stepper.runaway.has_happened {
             self.step /= 4.0;
         } else {
             let drift = Some(sweep::slice(&self.tangent.gradient));

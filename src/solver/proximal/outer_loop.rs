@@ -4,7 +4,7 @@ use ndarray::Array1;
 
 use crate::problem::Proximal;
 use crate::solver::control::momentum::{Momentum, root_q};
-use crate::solver::control::values::{Values, blows_up};
+use crate::solver::control::monitor::{Trend, turns_back};
 use crate::solver::run::certificate::Certificate;
 use crate::solver::run::pacing::Pacing;
 use crate::solver::{Evaluation, InnerSolver, InnerStop, TrainState, WarmStart};
@@ -71,7 +71,7 @@ pub(crate) struct OuterLoop {
     /// The newest iterate, until it is recorded in the state.
     pub latest: Option<Array1<f64>>,
     pub spare: Array1<f64>,
-    pub values: Values,
+    pub trend: Trend,
     pub certificate: Certificate,
     pub pacing: Pacing,
     /// Passes that must be left after each step, for the caller's own evaluation.
@@ -129,7 +129,7 @@ impl OuterLoop {
         self.restart_at(sweep::slice(&weights));
         self.kappa = self.next_kappa(inner, inner.lambda(problem));
         let evaluation = evaluate(inner, problem, sweep::slice(&weights), state)?;
-        (self.values, self.latest) = (Values::new(evaluation.value), Some(weights));
+        (self.trend, self.latest) = (Trend::new(evaluation.value), Some(weights));
         Ok(evaluation)
     }
 
@@ -162,9 +162,10 @@ impl OuterLoop {
         let (next_problem, shift) = stage.next.unwrap_or((stage.problem, 0.0));
         let mut has_overshot = false;
         if let Some(evaluation) = &mut outcome.evaluation {
-            state.stall.note_fall(self.values.lowest, evaluation.value);
-            has_overshot = evaluation.value > self.values.last + shift && !self.settings.is_plain;
-            if blows_up(evaluation.value, self.values.lowest)
+            state.stall.note_fall(self.trend.lowest, evaluation.value);
+            has_overshot =
+                self.trend.has_overshot(evaluation.value, shift) && !self.settings.is_plain;
+            if self.trend.has_diverged(evaluation.value)
                 && state.affords(self.reserve + 1.0)
                 && inner.back_off()
             {
@@ -172,7 +173,7 @@ impl OuterLoop {
                 *evaluation = evaluate(inner, next_problem, sweep::slice(&weights), state)?;
                 has_overshot = true;
             }
-            if self.values.is_circling(evaluation.value, shift) {
+            if self.trend.observe(evaluation.value, shift) {
                 has_overshot |= inner.back_off();
             }
         }
@@ -234,7 +235,7 @@ impl OuterLoop {
             if evaluates {
                 let evaluation = evaluate(inner, stage.problem, weights, state)?;
                 outcome.evaluation = stage.next.is_none().then_some(evaluation);
-                let is_lost = blows_up(evaluation.value, self.values.lowest);
+                let is_lost = self.trend.has_diverged(evaluation.value);
                 if is_lost
                     || by_accuracy && self.is_accurate(inner, subproblem, weights, evaluation)?
                 {
@@ -284,9 +285,9 @@ impl OuterLoop {
     }
 
     /// Goes back to the best weights if the ones just recorded, which the inner solver did not
-    /// evaluate itself, have blown up.
-    pub fn watch<P>(&mut self, inner: &mut impl InnerSolver<P>, state: &mut TrainState) {
-        if state.has_blown_up() && !self.evaluates(inner) && inner.back_off() {
+    /// evaluate itself, have diverged.
+    pub fn recover<P>(&mut self, inner: &mut impl InnerSolver<P>, state: &mut TrainState) {
+        if state.has_diverged() && !self.evaluates(inner) && inner.back_off() {
             state.return_to_best();
             self.restart_at(state.weights());
         }
@@ -346,7 +347,7 @@ impl OuterLoop {
             let evaluation = evaluate(inner, problem, self.latest(), state)?;
             self.record(evaluation.objective, state)?;
             self.pacing.observe(state);
-            self.watch(inner, state);
+            self.recover(inner, state);
         }
         self.plan(inner, state);
         Ok(())
@@ -361,16 +362,6 @@ fn evaluate<P>(
 ) -> Result<Evaluation> {
     state.count_passes(1.0);
     inner.evaluate(problem, weights)
-}
-
-/// Whether the proximal step undid part of the extrapolation before it. This also catches momentum
-/// that only amplifies the inner solver's noise, which would otherwise never die down.
-fn turns_back(center: &[f64], weights: &[f64], previous: &[f64]) -> bool {
-    let [product] = sweep::in_ranges(center.len(), |range| {
-        let terms = center[range.clone()].iter().zip(&weights[range.clone()]).zip(&previous[range]);
-        [terms.map(|((center, weight), previous)| (weight - center) * (center - previous)).sum()]
-    });
-    product < 0.0
 }
 
 fn extrapolate(center: &mut [f64], weights: &[f64], previous: &[f64], beta: f64) {

@@ -8,8 +8,8 @@ use ndarray::Array1;
 
 use super::budget::fits;
 use super::limits::Limits;
-use crate::solver::control::stall::Stall;
-use crate::solver::control::values::blows_up;
+use crate::solver::control::monitor::Stall;
+use crate::solver::control::monitor::has_diverged;
 use crate::solver::{Budget, Interrupt, Stop};
 use crate::weights::sweep;
 use crate::{Error, Result, check};
@@ -288,8 +288,8 @@ impl TrainState {
         Ok(spare.unwrap_or_default())
     }
 
-    pub(crate) fn has_blown_up(&self) -> bool {
-        blows_up(self.cost, self.best_cost)
+    pub(crate) fn has_diverged(&self) -> bool {
+        has_diverged(self.cost, self.best_cost)
     }
 
     pub(crate) fn return_to_best(&mut self) {

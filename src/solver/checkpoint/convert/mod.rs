@@ -16,8 +16,8 @@ pub(crate) trait Saved<Live> {
     fn restore(self) -> Result<Live>;
 }
 
-/// Converts structs field by field. A field after `same` is cloned, and one after `fresh` is not
-/// saved. The restored value must pass the `check`.
+/// Converts structs whose fields have the same names. A field after `same` is cloned, and one after
+/// `fresh` is not saved. The restored value must pass the `check`.
 macro_rules! by_field {
     ($saved:ident => $live:ident { $($field:ident),* } $(same { $($same:ident),+ })?
         $(fresh { $($fresh:ident),+ })? $(check $check:expr)?) => {

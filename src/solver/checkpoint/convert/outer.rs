@@ -6,19 +6,16 @@ use super::{Saved, is_amount};
 use crate::loss::L2Smoothing;
 use crate::solver::checkpoint::v1;
 use crate::solver::control::momentum::Momentum;
+use crate::solver::control::monitor::Trend;
 use crate::solver::control::smoothing_schedule::SmoothingSchedule;
-use crate::solver::control::values::Values;
 use crate::solver::outer::prox_linear::Settings as ProxLinearSettings;
 use crate::solver::proximal::outer_loop::{OuterLoop, Settings};
 use crate::solver::{Casimir, Catalyst, InnerStop, ProxLinear};
 
-by_field!(OuterLoop => OuterLoop {
-        settings, steps, momentum, center, previous_center, latest, values, certificate, pacing
-    } same { kappa, reserve } fresh { spare } check |outer: &OuterLoop| is_amount(outer.reserve));
 by_field!(OuterSettings => Settings {} same { fixed_kappa, warm_start, inner_stop, is_plain, kappa_grows }
     check |settings: &Settings| settings.inner_stop != InnerStop::Rounds(0));
 by_field!(Momentum => Momentum {} same { alpha });
-by_field!(Values => Values { steps } same { last, lowest, falls, rises, idle });
+by_field!(Values => Trend { steps } same { last, lowest, falls, rises, idle });
 by_field!(L2Smoothing => L2Smoothing {} same { top_k } check |l2: &L2Smoothing| l2.top_k > 0);
 by_field!(SmoothingSchedule => SmoothingSchedule { steps }
     same { kind, first_mu, mu, least_mu, expected_value, progress, smoothing_term, is_solved });
@@ -26,6 +23,42 @@ by_field!(ProxLinearSettings => ProxLinearSettings {}
     same { accuracy, first_gamma, mu_decay, warm_up, tolerance });
 
 serde_through!(L2Smoothing => L2Smoothing);
+
+impl Saved<OuterLoop> for v1::OuterLoop {
+    fn save(outer: &OuterLoop) -> Self {
+        Self {
+            settings: Saved::save(&outer.settings),
+            steps: outer.steps,
+            kappa: outer.kappa,
+            momentum: Saved::save(&outer.momentum),
+            center: Saved::save(&outer.center),
+            previous_center: Saved::save(&outer.previous_center),
+            latest: Saved::save(&outer.latest),
+            values: Saved::save(&outer.trend),
+            certificate: Saved::save(&outer.certificate),
+            pacing: Saved::save(&outer.pacing),
+            reserve: outer.reserve,
+        }
+    }
+
+    fn restore(self) -> crate::Result<OuterLoop> {
+        super::require(is_amount(self.reserve), "OuterLoop")?;
+        Ok(OuterLoop {
+            settings: self.settings.restore()?,
+            steps: self.steps.restore()?,
+            kappa: self.kappa,
+            momentum: self.momentum.restore()?,
+            center: self.center.restore()?,
+            previous_center: self.previous_center.restore()?,
+            latest: self.latest.restore()?,
+            spare: Default::default(),
+            trend: self.values.restore()?,
+            certificate: self.certificate.restore()?,
+            pacing: self.pacing.restore()?,
+            reserve: self.reserve,
+        })
+    }
+}
 
 impl<I: Serialize> Serialize for Catalyst<I> {
     fn serialize<O: Serializer>(&self, out: O) -> Result<O::Ok, O::Error> {

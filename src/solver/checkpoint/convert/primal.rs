@@ -5,6 +5,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use super::{Saved, is_amount};
 use crate::problem::{PartGradient, PassMemory};
 use crate::solver::checkpoint::v1;
+use crate::solver::control::monitor::Runaway;
 use crate::solver::primal::lazy::LazyIterate;
 use crate::solver::primal::stepper::Stepper;
 use crate::solver::primal::stock::{GradientState, Point, Run};
@@ -13,7 +14,6 @@ use crate::solver::{Sgd, Stock, Svrg};
 
 by_field!(Sgd => Sgd { steps_taken, stepper, pacing, certificate } same { seed, fixed_step, rule, averaging, step } fresh { tangent, spare });
 by_field!(Svrg => Svrg { stepper, anchor, tangent, outer } same { seed, fixed_step, has_row_steps, carried_step, is_plain, gradient_memory, lambda, step, noise_target, is_anchor_fresh });
-by_field!(Stepper => Stepper { iterate, order } same { first_loss, has_run_away } fresh { scores, gradient });
 by_field!(LazyIterate => LazyIterate { rows, moving, settled_sum }
     same { width, bounded_rows, scale, drift_scale, scale_sum, drift_scale_sum, total_weight, steps, factors }
     check LazyIterate::is_consistent);
@@ -26,6 +26,20 @@ by_field!(Point => Point { weights, gradient } same { cost }
 serde_through!(Sgd => Sgd);
 serde_through!(Svrg => Svrg);
 serde_through!(PassMemory => PassMemory);
+
+impl Saved<Stepper> for v1::Stepper {
+    fn save(stepper: &Stepper) -> Self {
+        let Runaway { first_loss, has_happened: has_run_away } = stepper.runaway;
+        let (iterate, order) = (Saved::save(&stepper.iterate), Saved::save(&stepper.order));
+        Self { iterate, order, first_loss, has_run_away }
+    }
+
+    fn restore(self) -> crate::Result<Stepper> {
+        let runaway = Runaway { first_loss: self.first_loss, has_happened: self.has_run_away };
+        let (iterate, order) = (self.iterate.restore()?, self.order.restore()?);
+        Ok(Stepper { iterate, order, runaway, scores: Vec::new(), gradient: Vec::new() })
+    }
+}
 
 impl<S: Serialize> Serialize for Stock<S> {
     fn serialize<O: Serializer>(&self, out: O) -> Result<O::Ok, O::Error> {
