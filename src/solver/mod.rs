@@ -19,9 +19,6 @@
 //!
 //! [`ProjectedSgd`] stands apart: it reads a stream, can use a kernel, and has its own state.
 
-#[macro_use]
-mod macros;
-
 mod checkpoint;
 mod control;
 mod dual;
@@ -32,12 +29,13 @@ mod run;
 
 pub use checkpoint::file::CheckpointFile;
 pub use control::smoothing_schedule::Schedule;
+pub use control::step::StepRule;
 pub use dual::{Bcfw, WorkingSet};
 pub use outer::casimir::Casimir;
 pub use outer::catalyst::{Catalyst, InnerStop, WarmStart};
 pub use outer::prox_linear::{InnerAccuracy, ProxLinear};
 pub use primal::projected_sgd::{ProjectedSgd, StreamState};
-pub use primal::sgd::{Averaging, Sgd, StepRule};
+pub use primal::sgd::{Averaging, Sgd};
 pub use primal::stock::Stock;
 pub use primal::svrg::Svrg;
 pub use proximal::inner::{Advice, InnerSolver};

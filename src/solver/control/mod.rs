@@ -1,7 +1,9 @@
 //! Every decision about a step, μ, κ or γ, and the monitor that detects trouble.
 
 pub(super) mod first_step;
+pub(super) mod kappa;
 pub(super) mod momentum;
 pub(super) mod monitor;
 pub(super) mod row_steps;
 pub(super) mod smoothing_schedule;
+pub(super) mod step;

@@ -108,6 +108,10 @@ impl RowSteps {
         steps
     }
 
+    pub fn smallest_factor(&self) -> f64 {
+        self.factors.iter().copied().fold(f64::INFINITY, f64::min)
+    }
+
     pub fn check_fit(&self, shape: Shape) -> Result<()> {
         check::length("rows of weights in the run", shape.num_rows(), self.group_of_row.len())
     }

@@ -15,6 +15,9 @@ use crate::{Design, Error, Result, check, scratch};
 /// A visit ends once it has closed all but this share of its example's gap.
 const REMAINING_GAP: f64 = 0.2;
 
+/// A plane must lead the cached ones by this share, or one of those could pass again by rounding.
+const NEW_PLANE_MARGIN: f64 = 1e-12;
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Ascent {
     pub mixtures: Vec<Mixture>,
@@ -47,7 +50,7 @@ pub(crate) struct Visit {
     /// Its lead over the mixture.
     pub gap: f64,
     /// The part of that lead that the oracle has just revealed.
-    pub novelty: f64,
+    pub oracle_lead: f64,
 }
 
 impl Ascent {
@@ -130,7 +133,7 @@ impl Ascent {
     }
 
     /// One oracle call, whose planes join the example's mixture.
-    pub fn ask<S>(
+    pub fn visit_oracle<S>(
         &mut self,
         problem: &impl DualBlocks<S>,
         design: &Design,
@@ -143,15 +146,14 @@ impl Ascent {
         design.add_scores(weights, None, scratch::zeroed(scores, design.num_parts()));
         mixture.write_heights(scores, width, heights);
         let floor = highest(heights);
-        // A plane that is known already must not pass by rounding.
-        planes.ask(design, limit, floor + 1e-12 * floor.abs());
+        planes.ask(design, limit, floor + NEW_PLANE_MARGIN * floor.abs());
         problem.planes(index, scores, planes).map_err(|error| error.in_example(index))?;
         mixture.add(planes.drain());
-        self.measure(index, width).map(|visit| Visit { novelty: visit.loss - floor, ..visit })
+        self.measure(index, width).map(|visit| Visit { oracle_lead: visit.loss - floor, ..visit })
     }
 
-    /// Looks at the example's known planes only.
-    pub fn recall(&mut self, design: &Design, index: usize, weights: &[f64]) -> Result<Visit> {
+    /// Looks at the example's cached planes only.
+    pub fn visit_cache(&mut self, design: &Design, index: usize, weights: &[f64]) -> Result<Visit> {
         let scores = &mut self.buffers.scores;
         scores.resize(scores.len().max(design.num_parts()), 0.0);
         design.write_patch_scores(weights, self.mixtures[index].support(), scores);
@@ -163,7 +165,7 @@ impl Ascent {
         mixture.write_heights(scores, width, heights);
         let loss = highest(heights);
         let gap = check::finite("the loss", loss - mixture.mean(heights));
-        Ok(Visit { loss, novelty: 0.0, gap: gap.map_err(|error| error.in_example(index))? })
+        Ok(Visit { loss, oracle_lead: 0.0, gap: gap.map_err(|error| error.in_example(index))? })
     }
 
     pub fn fill_products(&mut self, design: &Design, index: usize) {

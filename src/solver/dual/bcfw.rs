@@ -6,6 +6,7 @@ use ndarray::Array1;
 use super::ascent::Ascent;
 use crate::problem::{DualBlocks, MaxOnly, Terms};
 use crate::solver::control::row_steps::RowSteps;
+use crate::solver::run::budget::PASS_AND_EVALUATION;
 use crate::solver::run::certificate::Certificate;
 use crate::solver::run::evaluation::penalty;
 use crate::solver::run::pacing::Pacing;
@@ -74,7 +75,7 @@ impl Bcfw {
             ascent.look_ahead(&terms, &order[position..]);
             let (design, old_offset) = (terms.design(index)?, ascent.mixtures[index].mean_offset());
             budget.spend(share);
-            let visit = ascent.ask(problem, &design, index, weights, 1)?;
+            let visit = ascent.visit_oracle(problem, &design, index, weights, 1)?;
             if ascent.step(&terms, &design, index, visit, weights) {
                 // Earlier iterates must not change with this one.
                 ascent.scale_step(&design, index, -self.total_weight);
@@ -144,7 +145,7 @@ impl<P: DualBlocks<MaxOnly>> Solver<P, TrainState> for Bcfw {
         };
         self.evaluate(problem, start, &mut state)?;
         Self::certify(&mut self.certificate, problem, (0.0, &self.iterate), &mut state)?;
-        state.plan(2.0, false);
+        state.plan(PASS_AND_EVALUATION, false);
         Ok(state.report(&[]))
     }
 
@@ -178,7 +179,7 @@ impl<P: DualBlocks<MaxOnly>> Solver<P, TrainState> for Bcfw {
             self.evaluate(problem, average, &mut state)?;
             self.pacing.observe(&state);
         }
-        state.plan(2.0, !is_due);
+        state.plan(PASS_AND_EVALUATION, !is_due);
         Ok(state.report(&[]))
     }
 

@@ -2,6 +2,7 @@
 
 pub(super) mod ascent;
 mod bcfw;
+pub(super) mod cached_ascent;
 mod gram;
 pub(super) mod mixture;
 mod working_set;

@@ -2,9 +2,11 @@
 
 use argmin::core::{KV, Problem, Solver, TerminationStatus};
 
+use super::options::outer_options;
 use crate::problem::{Smoothable, Terms};
 use crate::solver::control::smoothing_schedule::{SmoothingSchedule, loss_unit};
 use crate::solver::proximal::outer_loop::{Outcome, OuterLoop, Stage};
+use crate::solver::run::budget::FIRST_ITERATION;
 use crate::solver::run::evaluation::{Tangent, has_lower_bound};
 use crate::solver::run::state::unwrap_problem;
 use crate::solver::{
@@ -190,7 +192,9 @@ impl<P: Smoothable<S>, S, I: InnerSolver<P::Smoothed>> Solver<P, TrainState> for
         }
         let mu = match self.first_mu {
             Some(mu) => mu,
-            None => state.spend(3.0, |budget| loss_unit(&Terms::of(problem)?, budget))?,
+            None => {
+                state.spend(FIRST_ITERATION, |budget| loss_unit(&Terms::of(problem)?, budget))?
+            }
         };
         self.schedule = SmoothingSchedule::new(self.schedule.kind(), mu);
         // Whether the hinge needs a pass of its own is not known yet.

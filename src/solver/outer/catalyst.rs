@@ -4,6 +4,7 @@ use argmin::core::{KV, Problem, Solver, TerminationStatus};
 
 use serde::{Deserialize, Serialize};
 
+use super::options::outer_options;
 use crate::Result;
 use crate::solver::proximal::outer_loop::OuterLoop;
 use crate::solver::run::state::unwrap_problem;

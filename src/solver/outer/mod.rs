@@ -2,4 +2,5 @@
 
 pub(super) mod casimir;
 pub(super) mod catalyst;
+pub(super) mod options;
 pub(super) mod prox_linear;

@@ -4,9 +4,10 @@ use argmin::core::{KV, Problem, Solver, TerminationStatus};
 use ndarray::Array1;
 use serde::{Deserialize, Serialize};
 
-use super::stepper::{Stepper, step_limit};
+use super::stepper::Stepper;
 use crate::problem::{FiniteSum, Terms};
-use crate::solver::control::first_step;
+use crate::solver::control::step::{Observation, StepControl, StepRule};
+use crate::solver::run::budget::{FIRST_ITERATION, PASS_AND_EVALUATION};
 use crate::solver::run::certificate::Certificate;
 use crate::solver::run::evaluation::{Tangent, has_lower_bound};
 use crate::solver::run::pacing::Pacing;
@@ -14,20 +15,6 @@ use crate::solver::run::state::unwrap_problem;
 use crate::solver::{Budget, Evaluation, NextSubproblem, Subsolver, TrainState};
 use crate::weights::sweep;
 use crate::{Result, check};
-
-/// How the step of [`Sgd`] changes with the number t of steps taken.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub enum StepRule {
-    /// η throughout.
-    Constant,
-    /// The smaller of η/√(1 + t/n), which suits any problem, and η/(1 + ηλt/2), which suits a
-    /// strongly convex one.
-    #[default]
-    Decaying,
-    /// 1/(λt), with no η at all. It needs λ > 0.
-    Pegasos,
-}
 
 /// How [`Sgd`] averages its iterates.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -61,10 +48,9 @@ pub enum Averaging {
 #[derive(Clone, Debug, Default)]
 pub struct Sgd {
     pub(crate) seed: u64,
-    pub(crate) fixed_step: Option<f64>,
     pub(crate) rule: StepRule,
     pub(crate) averaging: Averaging,
-    pub(crate) step: f64,
+    pub(crate) control: StepControl,
     pub(crate) steps_taken: u64,
     pub(crate) stepper: Stepper,
     pub(crate) pacing: Pacing,
@@ -87,7 +73,7 @@ impl Sgd {
 
     /// Gives all weights this η, which is positive, instead of searching for one.
     pub fn with_step(self, step: f64) -> Result<Self> {
-        Ok(Self { fixed_step: Some(check::positive("the step", step)?), ..self })
+        Ok(Self { control: StepControl::new(Some(check::positive("the step", step)?)), ..self })
     }
 
     /// Sets how the step changes.
@@ -102,24 +88,21 @@ impl Sgd {
         Self { averaging, ..self }
     }
 
+    fn only_settings(&self) -> Self {
+        let (&Self { seed, rule, averaging, .. }, fixed) = (self, self.control.fixed());
+        Self { seed, rule, averaging, control: StepControl::new(fixed), ..Self::default() }
+    }
+
     fn is_automatic(&self) -> bool {
-        self.fixed_step.is_none() && self.rule != StepRule::Pegasos
+        self.control.fixed().is_none() && self.rule != StepRule::Pegasos
     }
 
     /// Returns false if the iterate ran away.
     fn pass(&mut self, terms: &Terms, lambda: f64, budget: &mut Budget) -> Result<bool> {
-        let limit = if self.is_automatic() { step_limit(lambda, terms.len) } else { f64::INFINITY };
+        let row_step = self.control.row_steps(lambda, terms.len);
         for index in self.stepper.order.shuffled() {
-            let time = self.steps_taken as f64;
-            let slowdown = (1.0 + time / terms.len as f64).sqrt();
-            self.stepper.iterate.set_steps(|factor| {
-                let step = (self.step * factor).min(limit);
-                match self.rule {
-                    StepRule::Constant => step,
-                    StepRule::Decaying => step / slowdown.max(1.0 + step * lambda * time / 2.0),
-                    StepRule::Pegasos => (lambda * (time + 1.0)).recip(),
-                }
-            });
+            let decayed = self.rule.at(self.steps_taken as f64, terms.len, lambda);
+            self.stepper.iterate.set_steps(|factor| decayed(row_step(factor)));
             self.stepper.sgd_step(terms, index, lambda, budget)?;
             if self.stepper.runaway.has_happened && self.rule != StepRule::Pegasos {
                 return Ok(false);
@@ -133,10 +116,11 @@ impl Sgd {
         Ok(true)
     }
 
-    fn back_off(&mut self, state: &mut TrainState) {
+    fn back_off(&mut self, cause: Observation, state: &mut TrainState) {
         state.return_to_best();
         self.stepper.restart(state.weights());
-        (self.step, self.steps_taken, self.pacing) = (self.step / 4.0, 0, Pacing::default());
+        self.control.observe(cause);
+        (self.steps_taken, self.pacing) = (0, Pacing::default());
     }
 
     fn evaluate<P: FiniteSum>(
@@ -156,9 +140,9 @@ impl Sgd {
     }
 
     fn report(&self, mut state: TrainState, is_pending: bool) -> (TrainState, Option<KV>) {
-        state.plan(2.0, is_pending);
+        state.plan(PASS_AND_EVALUATION, is_pending);
         state.report(
-            if self.rule == StepRule::Pegasos { None } else { Some(("step", self.step)) }
+            if self.rule == StepRule::Pegasos { None } else { Some(("step", self.control.step())) }
                 .as_slice(),
         )
     }
@@ -182,22 +166,15 @@ impl<P: FiniteSum> Solver<P, TrainState> for Sgd {
         let mut start = state.begin(Some(problem.num_weights()))?;
         terms.bounds.clip(sweep::slice_mut(&mut start));
         state.check_tolerance(has_lower_bound(problem))?;
-        let Self { seed, fixed_step, rule, averaging, .. } = *self;
-        let stepper = Stepper::new(&terms, seed, self.is_automatic())?;
-        *self = Self {
-            seed,
-            fixed_step,
-            rule,
-            averaging,
-            stepper,
-            step: fixed_step.unwrap_or(0.0),
-            ..Self::default()
+        let stepper = Stepper::new(&terms, self.seed, self.is_automatic())?;
+        *self = Self { stepper, ..self.only_settings() };
+        let search = |budget: &mut _| self.stepper.first_step(&terms, sweep::slice(&start), budget);
+        let step = match self.control.fixed() {
+            Some(step) => step,
+            None if self.rule == StepRule::Pegasos => 0.0,
+            None => state.spend(FIRST_ITERATION, search)?,
         };
-        if self.is_automatic() {
-            self.step = state.spend(3.0, |budget| {
-                first_step::find(&mut self.stepper, &terms, sweep::slice(&start), budget)
-            })?;
-        }
+        self.control.start_at(step);
         self.stepper.restart(sweep::slice(&start));
         self.evaluate(problem, start, &mut state)?;
         Ok(self.report(state, false))
@@ -215,7 +192,7 @@ impl<P: FiniteSum> Solver<P, TrainState> for Sgd {
         check::length("weights in the run", problem.num_weights(), self.stepper.iterate.len())?;
         if !state.begin_closing() {
             if !state.spend(0.0, |budget| self.pass(&terms, problem.lambda(), budget))? {
-                self.back_off(&mut state);
+                self.back_off(Observation::RanAway, &mut state);
                 return Ok(self.report(state, false));
             }
             if !self.pacing.is_due(None, &mut state) {
@@ -227,7 +204,7 @@ impl<P: FiniteSum> Solver<P, TrainState> for Sgd {
         self.stepper.iterate.write_average(None, problem.bounds(), entries);
         self.evaluate(problem, average, &mut state)?;
         if state.has_diverged() && self.rule != StepRule::Pegasos {
-            self.back_off(&mut state);
+            self.back_off(Observation::Trouble, &mut state);
         }
         Ok(self.report(state, false))
     }
@@ -239,7 +216,6 @@ impl<P: FiniteSum> Solver<P, TrainState> for Sgd {
 
 impl Subsolver for Sgd {
     fn carry_over(&mut self, _: &NextSubproblem) {
-        let Self { seed, fixed_step, rule, averaging, .. } = *self;
-        *self = Self { seed: seed.wrapping_add(1), fixed_step, rule, averaging, ..Self::default() };
+        *self = self.only_settings().with_seed(self.seed.wrapping_add(1));
     }
 }

@@ -3,13 +3,11 @@
 use super::lazy::LazyIterate;
 use crate::problem::Terms;
 use crate::solver::Budget;
+use crate::solver::control::first_step::{self, TRIAL_EXAMPLES, Trial};
 use crate::solver::control::monitor::Runaway;
 use crate::solver::control::row_steps::RowSteps;
 use crate::solver::run::order::Order;
-use crate::{Design, Result, check, scratch};
-
-/// With a step above this many 1/(ρn), an epoch forgets its start, and only the noise grows.
-const MAX_STEP_TIMES_CONVEXITY: f64 = 4.0;
+use crate::{Design, Error, Result, check, scratch};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Stepper {
@@ -18,11 +16,6 @@ pub(crate) struct Stepper {
     pub runaway: Runaway,
     pub scores: Vec<f64>,
     pub gradient: Vec<f64>,
-}
-
-/// The largest useful step for a problem of `examples` terms with this strong convexity.
-pub(super) fn step_limit(convexity: f64, examples: usize) -> f64 {
-    MAX_STEP_TIMES_CONVEXITY / (convexity * examples as f64)
 }
 
 impl Stepper {
@@ -80,6 +73,65 @@ impl Stepper {
         self.iterate.descend(&design, &self.gradient);
         self.iterate.shrink(lambda, None, terms.bounds);
         Ok(loss)
+    }
+
+    /// Searches for a first step at `start`, on a few examples.
+    pub fn first_step(&mut self, terms: &Terms, start: &[f64], budget: &mut Budget) -> Result<f64> {
+        let mut sample = self.order.shuffled();
+        sample.truncate(TRIAL_EXAMPLES);
+        self.restart(start);
+        first_step::find(|step, measures_gain| {
+            self.try_step(terms, &sample, step, measures_gain, budget)
+        })
+    }
+
+    /// Takes and undoes a step on each of a few examples, if the budget allows. Measuring the gain
+    /// takes a second oracle call.
+    fn try_step(
+        &mut self,
+        terms: &Terms,
+        sample: &[usize],
+        step: f64,
+        measures_gain: bool,
+        budget: &mut Budget,
+    ) -> Result<Option<Trial>> {
+        let (examples, call) = (sample.len(), (terms.len as f64).recip());
+        if !budget.affords(examples as f64 * call * if measures_gain { 2.0 } else { 1.0 }) {
+            return Ok(None);
+        }
+        let (mut trial, mut moved_scores) = (Trial::default(), Vec::new());
+        self.iterate.set_steps(|factor| step * factor);
+        for &index in sample {
+            let design = terms.design(index)?;
+            let before = self.visit(terms, index, &design, None, budget)?;
+            self.iterate.add_step_scores(
+                &design,
+                &self.gradient,
+                terms.bounds,
+                scratch::zeroed(&mut moved_scores, design.num_parts()),
+            );
+            trial.loss += before.abs();
+            trial.promise -= self
+                .gradient
+                .iter()
+                .zip(&moved_scores)
+                .map(|(slope, change)| slope * change)
+                .sum::<f64>();
+            if measures_gain {
+                moved_scores
+                    .iter_mut()
+                    .zip(&self.scores)
+                    .for_each(|(moved, score)| *moved += score);
+                budget.spend(call);
+                trial.gain += match terms.loss(index, &moved_scores, &mut self.gradient) {
+                    Err(error) if matches!(error.root(), Error::NotFinite { .. }) => {
+                        f64::NEG_INFINITY
+                    }
+                    after => before - after?.value,
+                };
+            }
+        }
+        Ok(Some(trial))
     }
 
     /// ⟨gradient, scores − `other`⟩

@@ -2,4 +2,5 @@
 
 pub(super) mod inner;
 pub(super) mod outer_loop;
+pub(super) mod standalone;
 pub(super) mod subsolver;

@@ -2,6 +2,12 @@
 
 use crate::solver::Interrupt;
 
+/// The least that moves a run on: a pass of steps, and the evaluation of its result.
+pub(crate) const PASS_AND_EVALUATION: f64 = 2.0;
+
+/// That, after the evaluation of the start. A search for a first setting must leave this much.
+pub(crate) const FIRST_ITERATION: f64 = 1.0 + PASS_AND_EVALUATION;
+
 /// The oracle passes that a solver may spend.
 #[derive(Clone, Debug)]
 pub struct Budget {
@@ -13,9 +19,11 @@ pub struct Budget {
     pub(crate) has_refused: bool,
 }
 
-/// Shares of a pass do not add up exactly.
+/// Shares of a pass do not add up exactly. This is far below the share of one call.
+const ROUNDING: f64 = 1e-11;
+
 pub(super) fn fits(passes: f64, allowed: f64) -> bool {
-    passes <= allowed + 1e-11
+    passes <= allowed + ROUNDING
 }
 
 impl Budget {
@@ -31,6 +39,15 @@ impl Budget {
         let affords = fits(self.spent + passes, self.allowed) && !is_interrupted;
         self.has_refused |= !affords;
         affords
+    }
+
+    /// Lets `work` spend all but `passes` of what is left.
+    pub(crate) fn reserving<R>(&mut self, passes: f64, work: impl FnOnce(&mut Self) -> R) -> R {
+        let allowed = self.allowed;
+        self.allowed -= passes;
+        let result = work(self);
+        self.allowed = allowed;
+        result
     }
 
     /// Records that `passes` were made.

@@ -14,6 +14,9 @@ use crate::solver::{Budget, Interrupt, Stop};
 use crate::weights::sweep;
 use crate::{Error, Result, check};
 
+/// What argmin's `init` and `next_iter` return.
+pub(crate) type Iteration = Result<(TrainState, Option<KV>), argmin::core::Error>;
+
 /// A relative gap that is no more than rounding.
 const CLOSED_GAP: f64 = 1e-12;
 

@@ -5,7 +5,9 @@ use std::marker::PhantomData;
 use super::{Saved, is_amount, require};
 use crate::problem::{Entry, Plane};
 use crate::solver::checkpoint::v1;
+use crate::solver::control::kappa::DualKappa;
 use crate::solver::dual::ascent::Ascent;
+use crate::solver::dual::cached_ascent::CachedAscent;
 use crate::solver::dual::mixture::{Member, Mixture};
 use crate::solver::{Bcfw, WorkingSet};
 use crate::weights::patch::Patch;
@@ -23,37 +25,36 @@ serde_through!(Bcfw => Bcfw);
 serde_through!(WorkingSet => WorkingSet<S>);
 
 impl<S> Saved<WorkingSet<S>> for v1::WorkingSet {
-    fn save(solver: &WorkingSet<S>) -> Self {
+    fn save(WorkingSet { method, outer }: &WorkingSet<S>) -> Self {
         Self {
-            seed: solver.seed,
-            top_k: solver.top_k,
+            seed: method.seed,
+            top_k: method.top_k,
             search: PhantomData,
-            ascent: Saved::save(&solver.ascent),
-            slope: Saved::save(&solver.slope),
-            offset: solver.offset,
-            kappa: solver.kappa,
-            first_kappa: solver.first_kappa,
-            credit: solver.credit,
-            novelty: solver.novelty,
-            outer: Saved::save(&solver.outer),
+            ascent: Saved::save(&method.ascent),
+            slope: Saved::save(&method.slope),
+            offset: method.offset,
+            kappa: method.kappa.current,
+            first_kappa: method.kappa.first,
+            credit: method.cache_budget,
+            novelty: method.oracle_lead,
+            outer: Saved::save(outer),
         }
     }
 
     fn restore(self) -> crate::Result<WorkingSet<S>> {
         require(is_amount(self.first_kappa) && self.top_k > 0, "WorkingSet")?;
-        Ok(WorkingSet {
+        let method = CachedAscent {
             seed: self.seed,
             top_k: self.top_k,
             search: PhantomData,
             ascent: self.ascent.restore()?,
             slope: self.slope.restore()?,
             offset: self.offset,
-            kappa: self.kappa,
-            first_kappa: self.first_kappa,
-            credit: self.credit,
-            novelty: self.novelty,
-            outer: self.outer.restore()?,
-        })
+            kappa: DualKappa { first: self.first_kappa, current: self.kappa },
+            cache_budget: self.credit,
+            oracle_lead: self.novelty,
+        };
+        Ok(WorkingSet { method, outer: self.outer.restore()? })
     }
 }
 

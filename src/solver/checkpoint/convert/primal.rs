@@ -6,14 +6,14 @@ use super::{Saved, is_amount};
 use crate::problem::{PartGradient, PassMemory};
 use crate::solver::checkpoint::v1;
 use crate::solver::control::monitor::Runaway;
+use crate::solver::control::step::StepControl;
 use crate::solver::primal::lazy::LazyIterate;
 use crate::solver::primal::stepper::Stepper;
 use crate::solver::primal::stock::{GradientState, Point, Run};
+use crate::solver::primal::svrg::epochs::{Epochs, Settings};
 use crate::solver::run::evaluation::Tangent;
 use crate::solver::{Sgd, Stock, Svrg};
 
-by_field!(Sgd => Sgd { steps_taken, stepper, pacing, certificate } same { seed, fixed_step, rule, averaging, step } fresh { tangent, spare });
-by_field!(Svrg => Svrg { stepper, anchor, tangent, outer } same { seed, fixed_step, has_row_steps, carried_step, is_plain, gradient_memory, lambda, step, noise_target, is_anchor_fresh });
 by_field!(LazyIterate => LazyIterate { rows, moving, settled_sum }
     same { width, bounded_rows, scale, drift_scale, scale_sum, drift_scale_sum, total_weight, steps, factors }
     check LazyIterate::is_consistent);
@@ -26,6 +26,74 @@ by_field!(Point => Point { weights, gradient } same { cost }
 serde_through!(Sgd => Sgd);
 serde_through!(Svrg => Svrg);
 serde_through!(PassMemory => PassMemory);
+
+impl Saved<Sgd> for v1::Sgd {
+    fn save(sgd: &Sgd) -> Self {
+        Self {
+            seed: sgd.seed,
+            fixed_step: sgd.control.fixed(),
+            rule: sgd.rule,
+            averaging: sgd.averaging,
+            step: sgd.control.step(),
+            steps_taken: sgd.steps_taken,
+            stepper: Saved::save(&sgd.stepper),
+            pacing: Saved::save(&sgd.pacing),
+            certificate: Saved::save(&sgd.certificate),
+        }
+    }
+
+    fn restore(self) -> crate::Result<Sgd> {
+        let mut control = StepControl::new(self.fixed_step);
+        control.start_at(self.step);
+        Ok(Sgd {
+            seed: self.seed,
+            rule: self.rule,
+            averaging: self.averaging,
+            control,
+            steps_taken: self.steps_taken.restore()?,
+            stepper: self.stepper.restore()?,
+            pacing: self.pacing.restore()?,
+            certificate: self.certificate.restore()?,
+            tangent: Default::default(),
+            spare: Default::default(),
+        })
+    }
+}
+
+impl Saved<Svrg> for v1::Svrg {
+    fn save(Svrg { method, outer }: &Svrg) -> Self {
+        Self {
+            seed: method.settings.seed,
+            fixed_step: method.control.fixed(),
+            has_row_steps: method.settings.has_row_steps,
+            carried_step: method.settings.carried_step,
+            is_plain: method.settings.is_plain,
+            gradient_memory: method.settings.gradient_memory,
+            lambda: method.lambda,
+            step: method.control.step(),
+            noise_target: method.control.noise_target(),
+            stepper: Saved::save(&method.stepper),
+            anchor: Saved::save(&method.anchor),
+            is_anchor_fresh: method.is_anchor_fresh,
+            tangent: Saved::save(&method.tangent),
+            outer: Saved::save(outer),
+        }
+    }
+
+    fn restore(self) -> crate::Result<Svrg> {
+        let Self { seed, has_row_steps, carried_step, is_plain, gradient_memory, .. } = self;
+        let method = Epochs {
+            settings: Settings { seed, has_row_steps, carried_step, is_plain, gradient_memory },
+            control: StepControl::restored(self.fixed_step, self.step, self.noise_target),
+            lambda: self.lambda,
+            stepper: self.stepper.restore()?,
+            anchor: self.anchor.restore()?,
+            is_anchor_fresh: self.is_anchor_fresh,
+            tangent: self.tangent.restore()?,
+        };
+        Ok(Svrg { method, outer: self.outer.restore()? })
+    }
+}
 
 impl Saved<Stepper> for v1::Stepper {
     fn save(stepper: &Stepper) -> Self {

@@ -65,14 +65,6 @@ impl LazyIterate {
         self.moving.len()
     }
 
-    pub fn typical_factor(&self) -> f64 {
-        self.rows.typical_factor
-    }
-
-    pub fn smallest_factor(&self) -> f64 {
-        self.rows.factors.iter().copied().fold(f64::INFINITY, f64::min)
-    }
-
     /// Moves to `start` and forgets the average.
     pub fn restart(&mut self, start: &[f64]) {
         sweep::copy(&mut self.moving, start);

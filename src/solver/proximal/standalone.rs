@@ -1,0 +1,82 @@
+//! Makes a public solver of an inner method.
+
+/// For a struct of a private `method`, which is an [`InnerSolver`](super::inner::InnerSolver), and an `outer`
+/// loop. As an inner solver the struct is its method. As argmin's `Solver` it is Catalyst at κ = 0.
+macro_rules! standalone {
+    ($solver:ident $(<$search:ident>)?, $name:literal, $problem:path, $report:expr) => {
+        const _: () = {
+            use argmin::core::{Problem, Solver, TerminationStatus};
+            use $crate::problem::{Bounds, Proximal};
+            use $crate::solver::proximal::outer_loop::Settings;
+            use $crate::solver::run::state::{Iteration, unwrap_problem};
+            use $crate::solver::{Advice, Budget, Evaluation, InnerSolver, Minorant, TrainState};
+            use $crate::Result;
+
+            impl<$($search,)? P: $problem> Solver<P, TrainState> for $solver $(<$search>)? {
+                fn name(&self) -> &str {
+                    $name
+                }
+
+                fn init(&mut self, problem: &mut Problem<P>, mut state: TrainState) -> Iteration {
+                    self.outer.settings = Settings::unaccelerated();
+                    self.outer.begin_fixed(&mut self.method, unwrap_problem(problem)?, &mut state)?;
+                    Ok(state.report(&$report(self)))
+                }
+
+                fn next_iter(&mut self, problem: &mut Problem<P>, mut state: TrainState) -> Iteration {
+                    self.outer.iterate_fixed(&mut self.method, unwrap_problem(problem)?, &mut state)?;
+                    Ok(state.report(&$report(self)))
+                }
+
+                fn terminate(&mut self, state: &TrainState) -> TerminationStatus {
+                    state.status()
+                }
+            }
+
+            impl<$($search,)? P: $problem> InnerSolver<P> for $solver $(<$search>)? {
+                fn num_weights(&self, problem: &P) -> Option<usize> {
+                    self.method.num_weights(problem)
+                }
+
+                fn lambda(&self, problem: &P) -> f64 {
+                    self.method.lambda(problem)
+                }
+
+                fn bounds<'a>(&self, problem: &'a P) -> &'a Bounds {
+                    self.method.bounds(problem)
+                }
+
+                fn warm_up(&mut self, problem: &P, weights: &mut [f64], budget: &mut Budget) -> Result<()> {
+                    self.method.warm_up(problem, weights, budget)
+                }
+
+                fn evaluate(&mut self, problem: &P, weights: &[f64]) -> Result<Evaluation> {
+                    self.method.evaluate(problem, weights)
+                }
+
+                fn solve(
+                    &mut self,
+                    subproblem: Proximal<'_, P>,
+                    weights: &mut [f64],
+                    budget: &mut Budget,
+                ) -> Result<Option<f64>> {
+                    self.method.solve(subproblem, weights, budget)
+                }
+
+                fn minorant(&self) -> Option<Minorant<'_>> {
+                    InnerSolver::<P>::minorant(&self.method)
+                }
+
+                fn advice(&self) -> Advice {
+                    InnerSolver::<P>::advice(&self.method)
+                }
+
+                fn back_off(&mut self) -> bool {
+                    InnerSolver::<P>::back_off(&mut self.method)
+                }
+            }
+        };
+    };
+}
+
+pub(crate) use standalone;
