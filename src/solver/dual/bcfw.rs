@@ -1,6 +1,6 @@
 //! Block-coordinate Frank-Wolfe.
 
-use argmin::core::{KV, Problem, Solver, TerminationStatus};
+use argmin::core::{Problem, Solver, TerminationStatus};
 use ndarray::Array1;
 
 use super::ascent::Ascent;
@@ -10,7 +10,7 @@ use crate::solver::run::budget::PASS_AND_EVALUATION;
 use crate::solver::run::certificate::Certificate;
 use crate::solver::run::evaluation::penalty;
 use crate::solver::run::pacing::Pacing;
-use crate::solver::run::state::unwrap_problem;
+use crate::solver::run::state::{Iteration, unwrap_problem};
 use crate::solver::{Budget, Evaluation, Minorant, NextSubproblem, Subsolver, TrainState};
 use crate::weights::sweep;
 use crate::{Result, check};
@@ -125,11 +125,7 @@ impl<P: DualBlocks<MaxOnly>> Solver<P, TrainState> for Bcfw {
         "BCFW"
     }
 
-    fn init(
-        &mut self,
-        problem: &mut Problem<P>,
-        mut state: TrainState,
-    ) -> Result<(TrainState, Option<KV>), argmin::core::Error> {
+    fn init(&mut self, problem: &mut Problem<P>, mut state: TrainState) -> Iteration {
         let problem = unwrap_problem(problem)?;
         let lambda = check::positive("lambda, for BCFW,", problem.lambda())?;
         let start = state.begin(Some(problem.num_weights()))?;
@@ -149,11 +145,7 @@ impl<P: DualBlocks<MaxOnly>> Solver<P, TrainState> for Bcfw {
         Ok(state.report(&[]))
     }
 
-    fn next_iter(
-        &mut self,
-        problem: &mut Problem<P>,
-        mut state: TrainState,
-    ) -> Result<(TrainState, Option<KV>), argmin::core::Error> {
+    fn next_iter(&mut self, problem: &mut Problem<P>, mut state: TrainState) -> Iteration {
         let problem = unwrap_problem(problem)?;
         state.check_fit(problem.num_weights())?;
         self.ascent.check_fit(&Terms::of(problem)?)?;

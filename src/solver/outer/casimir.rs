@@ -8,7 +8,7 @@ use crate::solver::control::smoothing_schedule::{SmoothingSchedule, loss_unit};
 use crate::solver::proximal::outer_loop::{Outcome, OuterLoop, Stage};
 use crate::solver::run::budget::FIRST_ITERATION;
 use crate::solver::run::evaluation::{Tangent, has_lower_bound};
-use crate::solver::run::state::unwrap_problem;
+use crate::solver::run::state::{Iteration, unwrap_problem};
 use crate::solver::{
     Evaluation, InnerSolver, InnerStop, Minorant, NextSubproblem, Schedule, Subsolver, Svrg,
     TrainState, WarmStart,
@@ -166,11 +166,7 @@ impl<P: Smoothable<S>, S, I: InnerSolver<P::Smoothed>> Solver<P, TrainState> for
         "Casimir"
     }
 
-    fn init(
-        &mut self,
-        problem: &mut Problem<P>,
-        mut state: TrainState,
-    ) -> Result<(TrainState, Option<KV>), argmin::core::Error> {
+    fn init(&mut self, problem: &mut Problem<P>, mut state: TrainState) -> Iteration {
         let problem = unwrap_problem(problem)?;
         let mut start = state.begin(Some(problem.num_weights()))?;
         state.check_tolerance(has_lower_bound(problem))?;
@@ -210,11 +206,7 @@ impl<P: Smoothable<S>, S, I: InnerSolver<P::Smoothed>> Solver<P, TrainState> for
         Ok(self.report(state))
     }
 
-    fn next_iter(
-        &mut self,
-        problem: &mut Problem<P>,
-        mut state: TrainState,
-    ) -> Result<(TrainState, Option<KV>), argmin::core::Error> {
+    fn next_iter(&mut self, problem: &mut Problem<P>, mut state: TrainState) -> Iteration {
         let problem = unwrap_problem(problem)?;
         let is_due = self.outer.begin_iteration(&mut state)? || {
             let mu = self.schedule.mu();

@@ -1,13 +1,13 @@
 //! Catalyst: acceleration by inexact proximal steps.
 
-use argmin::core::{KV, Problem, Solver, TerminationStatus};
+use argmin::core::{Problem, Solver, TerminationStatus};
 
 use serde::{Deserialize, Serialize};
 
 use super::options::outer_options;
 use crate::Result;
 use crate::solver::proximal::outer_loop::OuterLoop;
-use crate::solver::run::state::unwrap_problem;
+use crate::solver::run::state::{Iteration, unwrap_problem};
 use crate::solver::{InnerSolver, NextSubproblem, Subsolver, TrainState};
 
 /// Where the inner solver starts on each subproblem. A dual solver keeps its dual variables instead.
@@ -79,20 +79,12 @@ impl<P, I: InnerSolver<P>> Solver<P, TrainState> for Catalyst<I> {
         "Catalyst"
     }
 
-    fn init(
-        &mut self,
-        problem: &mut Problem<P>,
-        mut state: TrainState,
-    ) -> Result<(TrainState, Option<KV>), argmin::core::Error> {
+    fn init(&mut self, problem: &mut Problem<P>, mut state: TrainState) -> Iteration {
         self.outer.begin_fixed(&mut self.inner, unwrap_problem(problem)?, &mut state)?;
         Ok(state.report(&[("kappa", self.outer.kappa())]))
     }
 
-    fn next_iter(
-        &mut self,
-        problem: &mut Problem<P>,
-        mut state: TrainState,
-    ) -> Result<(TrainState, Option<KV>), argmin::core::Error> {
+    fn next_iter(&mut self, problem: &mut Problem<P>, mut state: TrainState) -> Iteration {
         self.outer.iterate_fixed(&mut self.inner, unwrap_problem(problem)?, &mut state)?;
         Ok(state.report(&[("kappa", self.outer.kappa())]))
     }

@@ -11,7 +11,7 @@ use crate::solver::run::budget::{FIRST_ITERATION, PASS_AND_EVALUATION};
 use crate::solver::run::certificate::Certificate;
 use crate::solver::run::evaluation::{Tangent, has_lower_bound};
 use crate::solver::run::pacing::Pacing;
-use crate::solver::run::state::unwrap_problem;
+use crate::solver::run::state::{Iteration, unwrap_problem};
 use crate::solver::{Budget, Evaluation, NextSubproblem, Subsolver, TrainState};
 use crate::weights::sweep;
 use crate::{Result, check};
@@ -153,11 +153,7 @@ impl<P: FiniteSum> Solver<P, TrainState> for Sgd {
         "SGD"
     }
 
-    fn init(
-        &mut self,
-        problem: &mut Problem<P>,
-        mut state: TrainState,
-    ) -> Result<(TrainState, Option<KV>), argmin::core::Error> {
+    fn init(&mut self, problem: &mut Problem<P>, mut state: TrainState) -> Iteration {
         let problem = unwrap_problem(problem)?;
         let terms = Terms::of(problem)?;
         if self.rule == StepRule::Pegasos {
@@ -180,11 +176,7 @@ impl<P: FiniteSum> Solver<P, TrainState> for Sgd {
         Ok(self.report(state, false))
     }
 
-    fn next_iter(
-        &mut self,
-        problem: &mut Problem<P>,
-        mut state: TrainState,
-    ) -> Result<(TrainState, Option<KV>), argmin::core::Error> {
+    fn next_iter(&mut self, problem: &mut Problem<P>, mut state: TrainState) -> Iteration {
         let problem = unwrap_problem(problem)?;
         let terms = Terms::of(problem)?;
         state.check_fit(problem.num_weights())?;

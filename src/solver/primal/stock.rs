@@ -2,15 +2,13 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use argmin::core::{
-    CostFunction, Gradient, IterState, KV, Problem, Solver, State, TerminationStatus,
-};
+use argmin::core::{CostFunction, Gradient, IterState, Problem, Solver, State, TerminationStatus};
 use ndarray::{Array1, aview1};
 use ndarray_linalg::Norm;
 
 use crate::problem::Proximal;
 use crate::solver::run::certificate::rounding;
-use crate::solver::run::state::unwrap_problem;
+use crate::solver::run::state::{Iteration, unwrap_problem};
 use crate::solver::{
     Advice, Budget, Evaluation, InnerSolver, Minorant, Stop, Subsolver, TrainState,
 };
@@ -283,11 +281,7 @@ where
         self.solver.name()
     }
 
-    fn init(
-        &mut self,
-        problem: &mut Problem<P>,
-        mut state: TrainState,
-    ) -> Result<(TrainState, Option<KV>), argmin::core::Error> {
+    fn init(&mut self, problem: &mut Problem<P>, mut state: TrainState) -> Iteration {
         state.check_tolerance(self.lambda > 0.0)?;
         let start = unwrap_problem(problem)?.at(state.begin(None)?)?;
         state.count_passes(1.0);
@@ -298,11 +292,7 @@ where
         Ok(state.report(&[]))
     }
 
-    fn next_iter(
-        &mut self,
-        problem: &mut Problem<P>,
-        mut state: TrainState,
-    ) -> Result<(TrainState, Option<KV>), argmin::core::Error> {
+    fn next_iter(&mut self, problem: &mut Problem<P>, mut state: TrainState) -> Iteration {
         if let Some(mut run) = self.run.take() {
             state.spend(0.0, |budget| {
                 // One iteration is short, and only a whole one can be checkpointed.

@@ -6,5 +6,7 @@ pub(super) mod evaluation;
 pub(super) mod limits;
 pub(super) mod order;
 pub(super) mod pacing;
+pub(super) mod plan;
+pub(super) mod results;
 pub(super) mod state;
 pub(super) mod stop;

@@ -6,19 +6,16 @@ use std::time::Duration;
 use argmin::core::{KV, Problem, State, TerminationReason, TerminationStatus};
 use ndarray::Array1;
 
-use super::budget::fits;
 use super::limits::Limits;
+use super::plan::Plan;
+use super::results::Results;
 use crate::solver::control::monitor::Stall;
-use crate::solver::control::monitor::has_diverged;
-use crate::solver::{Budget, Interrupt, Stop};
+use crate::solver::{Interrupt, Stop};
 use crate::weights::sweep;
 use crate::{Error, Result, check};
 
 /// What argmin's `init` and `next_iter` return.
 pub(crate) type Iteration = Result<(TrainState, Option<KV>), argmin::core::Error>;
-
-/// A relative gap that is no more than rounding.
-const CLOSED_GAP: f64 = 1e-12;
 
 /// The state of a run: weights, objective, lower bound, and when to stop.
 ///
@@ -31,41 +28,30 @@ const CLOSED_GAP: f64 = 1e-12;
 /// evaluations and the search for a step size.
 #[derive(Clone, Debug)]
 pub struct TrainState {
-    pub(crate) param: Option<Array1<f64>>,
-    /// `None` while `param` is the best.
-    pub(crate) best_param: Option<Array1<f64>>,
-    pub(crate) cost: f64,
-    pub(crate) best_cost: f64,
-    pub(crate) lower_bound: Option<f64>,
-    pub(crate) passes: f64,
     pub(crate) limits: Limits,
-    /// The passes that the next step may need, with its evaluation.
-    pub(crate) next_passes: f64,
-    /// Whether the solver holds newer weights that have not been evaluated.
-    pub(crate) is_pending: bool,
-    /// Whether the limits have changed what the solver did.
-    pub(crate) is_shortened: bool,
-    pub(crate) iter: u64,
-    pub(crate) last_best_iter: u64,
+    pub(crate) results: Results,
+    pub(crate) plan: Plan,
     pub(crate) stall: Stall,
-    pub(crate) counts: HashMap<String, u64>,
-    pub(crate) time: Option<Duration>,
-    pub(crate) status: TerminationStatus,
+    pub(crate) executor: ExecutorRecord,
+}
+
+/// What argmin's `Executor` keeps in a state.
+#[derive(Clone, Debug)]
+pub(crate) struct ExecutorRecord {
+    pub iter: u64,
+    pub counts: HashMap<String, u64>,
+    pub time: Option<Duration>,
+    pub status: TerminationStatus,
 }
 
 impl TrainState {
     /// Starts from these weights.
     #[must_use]
-    pub fn param(self, weights: Array1<f64>) -> Self {
+    pub fn param(mut self, weights: Array1<f64>) -> Self {
         let weights =
             if weights.is_standard_layout() { weights } else { weights.iter().copied().collect() };
-        Self {
-            param: Some(weights),
-            best_param: None,
-            cost: f64::INFINITY,
-            best_cost: f64::INFINITY,
-            ..self
-        }
+        self.results.start_at(weights);
+        self
     }
 
     /// Stops after this many iterations.
@@ -106,12 +92,12 @@ impl TrainState {
 
     /// The passes made so far.
     pub fn passes(&self) -> f64 {
-        self.passes
+        self.results.passes
     }
 
     /// The best proved lower bound on the optimum.
     pub fn lower_bound(&self) -> Option<f64> {
-        self.lower_bound
+        self.results.lower_bound
     }
 
     /// Why the run ended, if it has.
@@ -124,13 +110,13 @@ impl TrainState {
 
     /// The best weights, without a copy.
     pub fn into_best_param(self) -> Option<Array1<f64>> {
-        self.best_param.or(self.param)
+        self.results.best_param.or(self.results.param)
     }
 
     /// Checks the settings and hands over the starting weights.
     pub(crate) fn begin(&mut self, num_weights: Option<usize>) -> Result<Array1<f64>> {
         self.limits.check()?;
-        let param = self.param.take();
+        let param = self.results.param.take();
         *self = self.only_limits();
         match (param, num_weights) {
             (Some(weights), _) => {
@@ -180,176 +166,19 @@ impl TrainState {
     pub(crate) fn resume_under(self, other: &Self) -> Result<Self> {
         let state = Self { limits: other.limits.clone(), ..self };
         state.limits.check()?;
-        state.check_tolerance(state.lower_bound.is_some())?;
+        state.check_tolerance(state.results.lower_bound.is_some())?;
         Ok(state)
-    }
-
-    /// Lets `work` spend all that is left but `reserve` passes.
-    pub(crate) fn spend<R>(
-        &mut self,
-        reserve: f64,
-        work: impl FnOnce(&mut Budget) -> Result<R>,
-    ) -> Result<R> {
-        let mut budget = Budget::new(self.limits.passes() - self.passes - reserve);
-        budget.interrupt = self.limits.interrupt.clone();
-        let result = work(&mut budget);
-        self.passes += budget.spent();
-        self.is_shortened |= budget.has_refused;
-        result
-    }
-
-    /// Lets `work` make a run of its own, of up to `passes`, that leaves `reserve` passes of this one.
-    pub(crate) fn delegate(
-        &mut self,
-        passes: f64,
-        reserve: f64,
-        work: impl FnOnce(Self) -> Result<Self>,
-    ) -> Result<Self> {
-        let left = self.limits.passes() - self.passes - reserve;
-        let (is_cut, mut inner) = (!fits(passes, left), Self::new().max_passes(passes.min(left)));
-        inner.limits.interrupt = self.limits.interrupt.clone();
-        let inner = work(inner)?;
-        self.passes += inner.passes;
-        let has_felt_limit = inner.is_shortened || inner.stop() == Some(Stop::Passes);
-        self.is_shortened |=
-            (is_cut && has_felt_limit) || self.obstacle(0.0) == Some(Stop::Interrupted);
-        Ok(inner)
-    }
-
-    pub(crate) fn count_passes(&mut self, passes: f64) {
-        self.passes += passes;
-    }
-
-    /// As [`Budget::affords`].
-    pub(crate) fn affords(&mut self, passes: f64) -> bool {
-        let affords = self.obstacle(passes).is_none();
-        self.is_shortened |= !affords;
-        affords
-    }
-
-    fn obstacle(&self, passes: f64) -> Option<Stop> {
-        if self.limits.interrupt.as_ref().is_some_and(Interrupt::is_raised) {
-            return Some(Stop::Interrupted);
-        }
-        (!fits(passes, self.limits.passes() - self.passes)).then_some(Stop::Passes)
-    }
-
-    /// Notes what the next step needs, and whether the last one still lacks its evaluation.
-    pub(crate) fn plan(&mut self, next_passes: f64, is_pending: bool) {
-        (self.next_passes, self.is_pending) = (next_passes, is_pending);
-    }
-
-    /// Whether this iteration must only evaluate the last step, because no other can follow.
-    pub(crate) fn begin_closing(&mut self) -> bool {
-        self.is_pending && !self.affords(self.next_passes)
-    }
-
-    pub(super) fn mark_shortened(&mut self) {
-        self.is_shortened = true;
-    }
-
-    pub(crate) fn is_shortened(&self) -> bool {
-        self.is_shortened
-    }
-
-    /// Whether this may be the last state that the limits have not shaped.
-    pub(crate) fn is_ending(&self) -> bool {
-        self.obstacle(self.next_passes).is_some()
-            || self.iter + 1 >= self.get_max_iters()
-            || self.would_accept(self.best_cost)
-            || self.status().terminated()
-    }
-
-    /// The current weights.
-    pub(crate) fn weights(&self) -> &[f64] {
-        self.param.as_ref().map_or(&[], sweep::slice)
-    }
-
-    pub(crate) fn best_weights(&self) -> &[f64] {
-        self.get_best_param().map_or(&[], sweep::slice)
-    }
-
-    /// Moves to evaluated weights, and returns a buffer that is no longer needed, perhaps empty.
-    pub(crate) fn advance(&mut self, weights: Array1<f64>, cost: f64) -> Result<Array1<f64>> {
-        self.cost = check::finite("the objective", cost)?;
-        self.stall.count_evaluation();
-        let previous = self.param.replace(weights);
-        let spare = if cost < self.best_cost {
-            self.stall.note_fall(self.best_cost, cost);
-            self.lower_bound = self
-                .lower_bound
-                .filter(|&bound| !disproves(cost, bound))
-                .map(|bound| bound.min(cost));
-            (self.best_cost, self.last_best_iter, self.best_param) = (cost, self.iter, None);
-            previous
-        } else if self.best_param.is_none() {
-            self.best_param = previous;
-            None
-        } else {
-            previous
-        };
-        Ok(spare.unwrap_or_default())
-    }
-
-    pub(crate) fn has_diverged(&self) -> bool {
-        has_diverged(self.cost, self.best_cost)
-    }
-
-    pub(crate) fn return_to_best(&mut self) {
-        self.param = self.best_param.take().or(self.param.take());
-        self.cost = self.best_cost;
-    }
-
-    /// Returns false, and ignores the bound, if it lies above an attained value.
-    pub(crate) fn raise_bound(&mut self, bound: Option<f64>) -> bool {
-        let Some(bound) = bound.filter(|bound| bound.is_finite()) else { return true };
-        if disproves(self.best_cost, bound) {
-            return false;
-        }
-        let known = self.lower_bound.unwrap_or(f64::NEG_INFINITY);
-        let raised = bound.max(known).min(self.best_cost);
-        self.stall.note_fall(-known, -bound);
-        self.stall.note_gap(self.best_cost - raised);
-        self.lower_bound = Some(raised);
-        true
-    }
-
-    fn closes_gap(&self, cost: f64) -> bool {
-        let tolerance = self.limits.tolerance.unwrap_or(0.0).max(CLOSED_GAP);
-        self.lower_bound.is_some_and(|bound| cost - bound <= tolerance * cost.abs())
-    }
-
-    /// Whether weights of this cost would end the run.
-    pub(super) fn would_accept(&self, cost: f64) -> bool {
-        self.closes_gap(cost) || cost <= self.get_target_cost()
-    }
-
-    /// Whether to stop before the next iteration.
-    pub(crate) fn status(&self) -> TerminationStatus {
-        self.status_needing(self.next_passes)
-    }
-
-    /// The same, for an iteration that can do with `passes`.
-    pub(crate) fn status_needing(&self, passes: f64) -> TerminationStatus {
-        let stop = match self.obstacle(passes) {
-            _ if self.closes_gap(self.best_cost) => Some(Stop::Converged),
-            _ if self.is_pending => None,
-            None if self.stall.has_stalled(self.limits.is_open_ended()) => Some(Stop::Stalled),
-            obstacle => obstacle,
-        };
-        stop.map_or(TerminationStatus::NotTerminated, |stop| {
-            TerminationStatus::Terminated(stop.reason())
-        })
     }
 
     /// Ends an iteration, with what observers are told.
     pub(crate) fn report(self, settings: &[(&'static str, f64)]) -> (Self, Option<KV>) {
         let mut kv = KV::new();
-        let bound = self.lower_bound.map(|bound| ("lower_bound", bound));
-        for &(key, value) in [("passes", self.passes), ("objective", self.best_cost)]
-            .iter()
-            .chain(&bound)
-            .chain(settings)
+        let bound = self.results.lower_bound.map(|bound| ("lower_bound", bound));
+        for &(key, value) in
+            [("passes", self.results.passes), ("objective", self.results.best_cost)]
+                .iter()
+                .chain(&bound)
+                .chain(settings)
         {
             kv.insert(key, value.into());
         }
@@ -362,23 +191,13 @@ impl State for TrainState {
     type Float = f64;
 
     fn new() -> Self {
+        let (time, status) = (Some(Duration::ZERO), TerminationStatus::NotTerminated);
         Self {
-            param: None,
-            best_param: None,
-            cost: f64::INFINITY,
-            best_cost: f64::INFINITY,
-            lower_bound: None,
-            passes: 0.0,
             limits: Limits::default(),
-            next_passes: 0.0,
-            is_pending: false,
-            is_shortened: false,
-            iter: 0,
-            last_best_iter: 0,
+            results: Results::default(),
+            plan: Plan::default(),
             stall: Stall::default(),
-            counts: HashMap::new(),
-            time: Some(Duration::ZERO),
-            status: TerminationStatus::NotTerminated,
+            executor: ExecutorRecord { iter: 0, counts: HashMap::new(), time, status },
         }
     }
 
@@ -386,11 +205,11 @@ impl State for TrainState {
     fn update(&mut self) {}
 
     fn get_param(&self) -> Option<&Array1<f64>> {
-        self.param.as_ref()
+        self.results.param.as_ref()
     }
 
     fn get_best_param(&self) -> Option<&Array1<f64>> {
-        self.best_param.as_ref().or(self.param.as_ref())
+        self.results.best_param.as_ref().or(self.results.param.as_ref())
     }
 
     fn get_max_iters(&self) -> u64 {
@@ -398,19 +217,19 @@ impl State for TrainState {
     }
 
     fn increment_iter(&mut self) {
-        self.iter += 1;
+        self.executor.iter += 1;
     }
 
     fn get_iter(&self) -> u64 {
-        self.iter
+        self.executor.iter
     }
 
     fn get_cost(&self) -> f64 {
-        self.cost
+        self.results.cost
     }
 
     fn get_best_cost(&self) -> f64 {
-        self.best_cost
+        self.results.best_cost
     }
 
     fn get_target_cost(&self) -> f64 {
@@ -418,49 +237,47 @@ impl State for TrainState {
     }
 
     fn func_counts<O>(&mut self, problem: &Problem<O>) {
-        self.counts.extend(problem.counts.iter().map(|(&name, &count)| (name.to_owned(), count)));
+        self.executor
+            .counts
+            .extend(problem.counts.iter().map(|(&name, &count)| (name.to_owned(), count)));
     }
 
     fn get_func_counts(&self) -> &HashMap<String, u64> {
-        &self.counts
+        &self.executor.counts
     }
 
     fn time(&mut self, time: Option<Duration>) -> &mut Self {
-        self.time = time;
+        self.executor.time = time;
         self
     }
 
     fn get_time(&self) -> Option<Duration> {
-        self.time
+        self.executor.time
     }
 
     fn get_last_best_iter(&self) -> u64 {
-        self.last_best_iter
+        self.results.last_best_iter
     }
 
     fn is_best(&self) -> bool {
-        self.last_best_iter == self.iter
+        self.results.last_best_iter == self.executor.iter
     }
 
-    fn terminate_with(self, reason: TerminationReason) -> Self {
-        Self { status: TerminationStatus::Terminated(reason), ..self }
+    fn terminate_with(mut self, reason: TerminationReason) -> Self {
+        self.executor.status = TerminationStatus::Terminated(reason);
+        self
     }
 
     fn get_termination_status(&self) -> &TerminationStatus {
-        &self.status
+        &self.executor.status
     }
 
     fn get_termination_reason(&self) -> Option<&TerminationReason> {
-        match &self.status {
+        match &self.executor.status {
             TerminationStatus::Terminated(reason) => Some(reason),
             TerminationStatus::NotTerminated => None,
         }
     }
-}
-
-/// Whether `bound` lies above `cost` by more than a sum of many terms is rounded.
-fn disproves(cost: f64, bound: f64) -> bool {
-    bound - cost > 1e-10 * cost.abs()
 }
 
 /// The problem inside argmin's wrapper.

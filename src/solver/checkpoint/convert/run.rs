@@ -12,6 +12,9 @@ use crate::solver::run::certificate::Certificate;
 use crate::solver::run::limits::Limits;
 use crate::solver::run::order::Order;
 use crate::solver::run::pacing::Pacing;
+use crate::solver::run::plan::Plan;
+use crate::solver::run::results::Results;
+use crate::solver::run::state::ExecutorRecord;
 
 by_field!(OracleCalls => OracleCalls { max, top_k, exp, other, capped } check |calls: &OracleCalls| {
     [calls.max, calls.top_k, calls.exp, calls.other].iter().all(|&count| count < u64::MAX / 8)
@@ -39,46 +42,47 @@ impl Saved<Vec<u8>> for ByteBuf {
 }
 
 impl Saved<TrainState> for v1::TrainState {
-    fn save(state: &TrainState) -> Self {
+    fn save(TrainState { limits, results, plan, stall, executor }: &TrainState) -> Self {
         Self {
-            param: Saved::save(&state.param),
-            best_param: Saved::save(&state.best_param),
-            cost: state.cost,
-            best_cost: state.best_cost,
-            lower_bound: state.lower_bound,
-            passes: state.passes,
-            limits: Saved::save(&state.limits),
-            next_passes: state.next_passes,
-            is_pending: state.is_pending,
-            is_shortened: state.is_shortened,
-            iter: state.iter,
-            last_best_iter: state.last_best_iter,
-            stall: Saved::save(&state.stall),
-            counts: state.counts.clone().into_iter().collect(),
-            time: state.time,
-            status: state.status.clone(),
+            param: Saved::save(&results.param),
+            best_param: Saved::save(&results.best_param),
+            cost: results.cost,
+            best_cost: results.best_cost,
+            lower_bound: results.lower_bound,
+            passes: results.passes,
+            limits: Saved::save(limits),
+            next_passes: plan.next_passes,
+            is_pending: plan.is_pending,
+            is_shortened: plan.is_shortened,
+            iter: executor.iter,
+            last_best_iter: results.last_best_iter,
+            stall: Saved::save(stall),
+            counts: executor.counts.clone().into_iter().collect(),
+            time: executor.time,
+            status: executor.status.clone(),
         }
     }
 
     fn restore(self) -> crate::Result<TrainState> {
-        require(is_amount(self.passes), "TrainState")?;
+        let Self { cost, best_cost, last_best_iter, lower_bound, passes, .. } = self;
+        let Self { next_passes, is_pending, is_shortened, time, status, .. } = self;
+        require(is_amount(passes), "TrainState")?;
+        let (param, best_param) = (self.param.restore()?, self.best_param.restore()?);
+        let (iter, counts) = (self.iter.restore()?, self.counts.into_iter().collect());
         Ok(TrainState {
-            param: self.param.restore()?,
-            best_param: self.best_param.restore()?,
-            cost: self.cost,
-            best_cost: self.best_cost,
-            lower_bound: self.lower_bound,
-            passes: self.passes,
             limits: self.limits.restore()?,
-            next_passes: self.next_passes,
-            is_pending: self.is_pending,
-            is_shortened: self.is_shortened,
-            iter: self.iter.restore()?,
-            last_best_iter: self.last_best_iter,
+            results: Results {
+                param,
+                best_param,
+                cost,
+                best_cost,
+                last_best_iter,
+                lower_bound,
+                passes,
+            },
+            plan: Plan { next_passes, is_pending, is_shortened },
             stall: self.stall.restore()?,
-            counts: self.counts.into_iter().collect(),
-            time: self.time,
-            status: self.status,
+            executor: ExecutorRecord { iter, counts, time, status },
         })
     }
 }

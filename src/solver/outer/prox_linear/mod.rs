@@ -5,12 +5,12 @@ mod step;
 use crate::solver::Subsolver;
 use crate::solver::proximal::subsolver;
 
-use argmin::core::{KV, Problem, Solver, State, TerminationStatus};
+use argmin::core::{Problem, Solver, State, TerminationStatus};
 use serde::{Deserialize, Serialize};
 
 use crate::problem::Linearizable;
 use crate::solver::run::evaluation::Tangent;
-use crate::solver::run::state::unwrap_problem;
+use crate::solver::run::state::{Iteration, unwrap_problem};
 use crate::solver::{Sgd, Stop, TrainState};
 use crate::weights::sweep;
 use crate::{Error, Result, check};
@@ -212,21 +212,13 @@ impl<P: Linearizable, I: Solver<P::Linearized, TrainState> + Subsolver> Solver<P
         "Prox-linear"
     }
 
-    fn init(
-        &mut self,
-        problem: &mut Problem<P>,
-        mut state: TrainState,
-    ) -> Result<(TrainState, Option<KV>), argmin::core::Error> {
+    fn init(&mut self, problem: &mut Problem<P>, mut state: TrainState) -> Iteration {
         self.begin(problem, &mut state)?;
         state.plan(self.inner_passes() + LENGTHS.len() as f64, false);
         Ok(state.report(&[("gamma", self.gamma)]))
     }
 
-    fn next_iter(
-        &mut self,
-        problem: &mut Problem<P>,
-        mut state: TrainState,
-    ) -> Result<(TrainState, Option<KV>), argmin::core::Error> {
+    fn next_iter(&mut self, problem: &mut Problem<P>, mut state: TrainState) -> Iteration {
         state.check_fit(unwrap_problem(problem)?.num_weights())?;
         let report = self
             .step(unwrap_problem(problem)?, &mut state)

@@ -1,0 +1,115 @@
+//! How a run spends its passes, and whether it may go on.
+
+use argmin::core::{State, TerminationStatus};
+
+use super::budget::{Budget, fits};
+use super::state::TrainState;
+use super::stop::{Interrupt, Stop};
+use crate::Result;
+
+/// The solver's notes for its next iteration.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Plan {
+    /// The passes that the next step may need, with its evaluation.
+    pub next_passes: f64,
+    /// Whether the solver holds newer weights that have not been evaluated.
+    pub is_pending: bool,
+    /// Whether the limits have changed what the solver did.
+    pub is_shortened: bool,
+}
+
+impl TrainState {
+    /// Lets `work` spend all that is left but `reserve` passes.
+    pub(crate) fn spend<R>(
+        &mut self,
+        reserve: f64,
+        work: impl FnOnce(&mut Budget) -> Result<R>,
+    ) -> Result<R> {
+        let mut budget = Budget::new(self.limits.passes() - self.results.passes - reserve);
+        budget.interrupt = self.limits.interrupt.clone();
+        let result = work(&mut budget);
+        self.results.passes += budget.spent();
+        self.plan.is_shortened |= budget.has_refused;
+        result
+    }
+
+    /// Lets `work` make a run of its own, of up to `passes`, that leaves `reserve` passes of this one.
+    pub(crate) fn delegate(
+        &mut self,
+        passes: f64,
+        reserve: f64,
+        work: impl FnOnce(Self) -> Result<Self>,
+    ) -> Result<Self> {
+        let left = self.limits.passes() - self.results.passes - reserve;
+        let (is_cut, mut inner) = (!fits(passes, left), Self::new().max_passes(passes.min(left)));
+        inner.limits.interrupt = self.limits.interrupt.clone();
+        let inner = work(inner)?;
+        self.results.passes += inner.results.passes;
+        let has_felt_limit = inner.plan.is_shortened || inner.stop() == Some(Stop::Passes);
+        self.plan.is_shortened |=
+            (is_cut && has_felt_limit) || self.obstacle(0.0) == Some(Stop::Interrupted);
+        Ok(inner)
+    }
+
+    pub(crate) fn count_passes(&mut self, passes: f64) {
+        self.results.passes += passes;
+    }
+
+    /// As [`Budget::affords`].
+    pub(crate) fn affords(&mut self, passes: f64) -> bool {
+        let affords = self.obstacle(passes).is_none();
+        self.plan.is_shortened |= !affords;
+        affords
+    }
+
+    fn obstacle(&self, passes: f64) -> Option<Stop> {
+        if self.limits.interrupt.as_ref().is_some_and(Interrupt::is_raised) {
+            return Some(Stop::Interrupted);
+        }
+        (!fits(passes, self.limits.passes() - self.results.passes)).then_some(Stop::Passes)
+    }
+
+    /// Notes what the next step needs, and whether the last one still lacks its evaluation.
+    pub(crate) fn plan(&mut self, next_passes: f64, is_pending: bool) {
+        (self.plan.next_passes, self.plan.is_pending) = (next_passes, is_pending);
+    }
+
+    /// Whether this iteration must only evaluate the last step, because no other can follow.
+    pub(crate) fn begin_closing(&mut self) -> bool {
+        self.plan.is_pending && !self.affords(self.plan.next_passes)
+    }
+
+    pub(super) fn mark_shortened(&mut self) {
+        self.plan.is_shortened = true;
+    }
+
+    pub(crate) fn is_shortened(&self) -> bool {
+        self.plan.is_shortened
+    }
+
+    /// Whether this may be the last state that the limits have not shaped.
+    pub(crate) fn is_ending(&self) -> bool {
+        self.obstacle(self.plan.next_passes).is_some()
+            || self.executor.iter + 1 >= self.get_max_iters()
+            || self.would_accept(self.results.best_cost)
+            || self.status().terminated()
+    }
+
+    /// Whether to stop before the next iteration.
+    pub(crate) fn status(&self) -> TerminationStatus {
+        self.status_needing(self.plan.next_passes)
+    }
+
+    /// The same, for an iteration that can do with `passes`.
+    pub(crate) fn status_needing(&self, passes: f64) -> TerminationStatus {
+        let stop = match self.obstacle(passes) {
+            _ if self.closes_gap(self.results.best_cost) => Some(Stop::Converged),
+            _ if self.plan.is_pending => None,
+            None if self.stall.has_stalled(self.limits.is_open_ended()) => Some(Stop::Stalled),
+            obstacle => obstacle,
+        };
+        stop.map_or(TerminationStatus::NotTerminated, |stop| {
+            TerminationStatus::Terminated(stop.reason())
+        })
+    }
+}

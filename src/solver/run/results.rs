@@ -1,0 +1,120 @@
+//! What a run has found: evaluated weights, and a lower bound.
+
+use argmin::core::State;
+use ndarray::Array1;
+
+use super::state::TrainState;
+use crate::solver::control::monitor::has_diverged;
+use crate::weights::sweep;
+use crate::{Result, check};
+
+/// A relative gap that is no more than rounding.
+const CLOSED_GAP: f64 = 1e-12;
+
+/// A sum of many terms is rounded by less than this share.
+const SUM_ROUNDING: f64 = 1e-10;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Results {
+    pub param: Option<Array1<f64>>,
+    /// `None` while `param` is the best.
+    pub best_param: Option<Array1<f64>>,
+    pub cost: f64,
+    pub best_cost: f64,
+    pub last_best_iter: u64,
+    pub lower_bound: Option<f64>,
+    pub passes: f64,
+}
+
+impl Default for Results {
+    fn default() -> Self {
+        Self {
+            param: None,
+            best_param: None,
+            cost: f64::INFINITY,
+            best_cost: f64::INFINITY,
+            last_best_iter: 0,
+            lower_bound: None,
+            passes: 0.0,
+        }
+    }
+}
+
+impl Results {
+    /// Moves to weights that have not been evaluated.
+    pub fn start_at(&mut self, weights: Array1<f64>) {
+        (self.param, self.best_param) = (Some(weights), None);
+        (self.cost, self.best_cost) = (f64::INFINITY, f64::INFINITY);
+    }
+}
+
+impl TrainState {
+    /// The current weights.
+    pub(crate) fn weights(&self) -> &[f64] {
+        self.results.param.as_ref().map_or(&[], sweep::slice)
+    }
+
+    pub(crate) fn best_weights(&self) -> &[f64] {
+        self.get_best_param().map_or(&[], sweep::slice)
+    }
+
+    /// Moves to evaluated weights, and returns a buffer that is no longer needed, perhaps empty.
+    pub(crate) fn advance(&mut self, weights: Array1<f64>, cost: f64) -> Result<Array1<f64>> {
+        let results = &mut self.results;
+        results.cost = check::finite("the objective", cost)?;
+        self.stall.count_evaluation();
+        let previous = results.param.replace(weights);
+        let spare = if cost < results.best_cost {
+            self.stall.note_fall(results.best_cost, cost);
+            let standing = results.lower_bound.filter(|&bound| !disproves(cost, bound));
+            results.lower_bound = standing.map(|bound| bound.min(cost));
+            (results.best_cost, results.best_param) = (cost, None);
+            results.last_best_iter = self.executor.iter;
+            previous
+        } else if results.best_param.is_none() {
+            results.best_param = previous;
+            None
+        } else {
+            previous
+        };
+        Ok(spare.unwrap_or_default())
+    }
+
+    pub(crate) fn has_diverged(&self) -> bool {
+        has_diverged(self.results.cost, self.results.best_cost)
+    }
+
+    pub(crate) fn return_to_best(&mut self) {
+        self.results.param = self.results.best_param.take().or(self.results.param.take());
+        self.results.cost = self.results.best_cost;
+    }
+
+    /// Returns false, and ignores the bound, if it lies above an attained value.
+    pub(crate) fn raise_bound(&mut self, bound: Option<f64>) -> bool {
+        let Some(bound) = bound.filter(|bound| bound.is_finite()) else { return true };
+        if disproves(self.results.best_cost, bound) {
+            return false;
+        }
+        let known = self.results.lower_bound.unwrap_or(f64::NEG_INFINITY);
+        let raised = bound.max(known).min(self.results.best_cost);
+        self.stall.note_fall(-known, -bound);
+        self.stall.note_gap(self.results.best_cost - raised);
+        self.results.lower_bound = Some(raised);
+        true
+    }
+
+    pub(super) fn closes_gap(&self, cost: f64) -> bool {
+        let tolerance = self.limits.tolerance.unwrap_or(0.0).max(CLOSED_GAP);
+        self.results.lower_bound.is_some_and(|bound| cost - bound <= tolerance * cost.abs())
+    }
+
+    /// Whether weights of this cost would end the run.
+    pub(super) fn would_accept(&self, cost: f64) -> bool {
+        self.closes_gap(cost) || cost <= self.get_target_cost()
+    }
+}
+
+/// Whether `bound` lies above `cost` by more than rounding.
+fn disproves(cost: f64, bound: f64) -> bool {
+    bound - cost > SUM_ROUNDING * cost.abs()
+}
