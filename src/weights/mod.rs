@@ -4,6 +4,7 @@ pub(crate) mod bounds;
 pub(crate) mod design;
 pub(crate) mod kernels;
 pub(crate) mod patch;
+pub(crate) mod penalty;
 pub(crate) mod pull_back;
 pub(crate) mod shape;
 pub(crate) mod sparse_rows;

@@ -14,7 +14,7 @@ use super::{
 use crate::loss::{Hinge, Loss, LossValue, SmoothedHinge, Smoothing};
 use crate::model::{ScoreModel, check_no_nan};
 use crate::oracle::InferenceOracle;
-use crate::weights::sweep;
+use crate::weights::{penalty, sweep};
 use crate::{Design, Error, Result, check};
 
 /// F(w) = (1/n) Σ weightᵢ · loss(θ(w, inputᵢ), truthᵢ) + (λ/2)‖w‖², for any model, oracle and loss.
@@ -299,7 +299,8 @@ where
                 sweep::update(&mut point.gradient, &point.weights, |gradient, weight| {
                     gradient + lambda * weight
                 });
-                check::finite("the objective", loss.value + lambda / 2.0 * weights.dot(weights))?
+                let penalty = penalty::of_squared_norm(lambda, weights.dot(weights));
+                check::finite("the objective", loss.value + penalty)?
             }
         };
         let result = read(cost, &point.gradient);

@@ -9,7 +9,8 @@ use std::ops::Range;
 
 use crate::Result;
 
-/// The examples on which a solver tries out its first step, κ or μ.
+/// The examples on which a solver tries out its first step, κ or μ. Later steps correct a
+/// rough guess, so a few are enough.
 pub(crate) const TRIAL_EXAMPLES: usize = 16;
 
 /// Enough to move the step by many powers of ten, at a fraction of a pass on most data.

@@ -1,6 +1,7 @@
 //! Every decision about a step, μ, κ or γ, and the monitor that detects trouble.
 
 pub(super) mod first_step;
+pub(super) mod gamma;
 pub(super) mod kappa;
 pub(super) mod momentum;
 pub(super) mod monitor;

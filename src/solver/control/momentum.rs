@@ -20,6 +20,7 @@ impl Momentum {
             self.alpha = None;
             return 0.0;
         }
+        // At λ = 0 the paper starts from the root of α² = 1 − α.
         let first = if lambda > 0.0 { root_q(lambda, kappa) } else { (5f64.sqrt() - 1.0) / 2.0 };
         let previous = self.alpha.unwrap_or(first);
         let carried = previous * previous * convexity;

@@ -88,6 +88,7 @@ impl RowSteps {
         let (low, high) = rows
             .iter()
             .fold((0.0, 0.0), |(low, high), &(_, log): &(f64, f64)| (log.min(low), log.max(high)));
+        // Rounding may add a level at each end, and the levels count from 0.
         let spacing = FINEST_SPACING.max((high - low) / (LEVELS - 3) as f64);
         let (mut steps, mut groups) = (Self::default(), [[None; 2]; LEVELS]);
         let (mut total_uses, mut total_log) = (0.0, 0.0);

@@ -5,11 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::first_step::TRIAL_EXAMPLES;
 use super::momentum::root_q;
-use crate::problem::Terms;
-use crate::solver::{Budget, Evaluation};
-use crate::{Result, scratch};
 
 /// μ rests where the smoother's term is this share of the expected progress.
 const BALANCE: f64 = 0.1;
@@ -25,14 +21,11 @@ const DECAY_POWER: f64 = 0.8;
 /// After a rest, μ may fall by at most this factor ahead of those rates.
 const MAX_CATCH_UP: f64 = 10.0;
 
-/// For a smoothing that does not report its term.
+/// A smoothing that does not report its term cannot be balanced, so its μ halves every ten steps.
 const BLIND_FALL: f64 = 0.93;
 
 /// Below this share of the first μ, the smoothing is lost in rounding.
 const MIN_SHARE: f64 = 1e-12;
-
-/// The most items that [`loss_unit`] counts in one example.
-const MAX_ITEMS: usize = 32;
 
 /// How [`Casimir`](crate::solver::Casimir) changes μ from step to step.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -80,19 +73,16 @@ impl SmoothingSchedule {
         self.mu
     }
 
-    pub fn observe(&mut self, evaluation: Option<Evaluation>, lower_bound: Option<f64>) {
-        self.is_solved = false;
-        let Some(evaluation) = evaluation else {
-            self.smoothing_term = None;
-            return;
-        };
-        if let Some(expected) = self.expected_value.replace(evaluation.value) {
-            let change = (expected - evaluation.value).abs();
+    /// Takes in the smoothed objective after a step, if it was evaluated, and the smoother's term in it.
+    pub fn observe(&mut self, value: Option<f64>, term: Option<f64>, lower_bound: Option<f64>) {
+        (self.is_solved, self.smoothing_term) = (false, term);
+        let Some(value) = value else { return };
+        if let Some(expected) = self.expected_value.replace(value) {
+            let change = (expected - value).abs();
             self.progress = Some(self.progress.map_or(change, |mean| (mean + change) / 2.0));
         }
-        self.smoothing_term = evaluation.smoothing_term;
-        if let (Some(term), Some(bound)) = (evaluation.smoothing_term, lower_bound) {
-            self.is_solved = evaluation.value - term - bound < BALANCE * term;
+        if let (Some(term), Some(bound)) = (term, lower_bound) {
+            self.is_solved = value - term - bound < BALANCE * term;
         }
     }
 
@@ -132,24 +122,4 @@ impl SmoothingSchedule {
             _ => 1.0,
         }
     }
-}
-
-/// About the task loss of one wrong item: the hinge at zero scores, over the items that it blames.
-pub(crate) fn loss_unit(terms: &Terms, budget: &mut Budget) -> Result<f64> {
-    let (mut loss, mut items, mut scores, mut gradient) = (0.0, 0, Vec::new(), Vec::new());
-    let (share, mut weights) = ((terms.len as f64).recip(), vec![0.0; terms.shape.num_weights()]);
-    terms.bounds.clip(&mut weights);
-    for index in (0..terms.len).step_by(terms.len.div_ceil(TRIAL_EXAMPLES)) {
-        if !budget.affords(share) {
-            break;
-        }
-        let design = terms.design(index)?;
-        design.add_scores(&weights, None, scratch::zeroed(&mut scores, design.num_parts()));
-        budget.spend(share);
-        loss += terms.loss(index, &scores, &mut gradient)?.value;
-        let blamed =
-            design.nonzero_blocks(&gradient).filter(|&(block, _)| block < design.num_items());
-        items += blamed.count().clamp(1, MAX_ITEMS);
-    }
-    Ok(if loss > 0.0 { loss / items as f64 } else { 1.0 })
 }

@@ -12,7 +12,8 @@ use crate::solver::run::order::Order;
 use crate::weights::kernels::{RowScales, prefetch};
 use crate::{Design, Error, Result, check, scratch};
 
-/// A visit ends once it has closed all but this share of its example's gap.
+/// A visit ends once it has closed all but this share of its example's gap. The other examples'
+/// steps would undo a closer fit.
 const REMAINING_GAP: f64 = 0.2;
 
 /// A plane must lead the cached ones by this share, or one of those could pass again by rounding.

@@ -8,11 +8,10 @@ use crate::problem::{DualBlocks, MaxOnly, Terms};
 use crate::solver::control::row_steps::RowSteps;
 use crate::solver::run::budget::PASS_AND_EVALUATION;
 use crate::solver::run::certificate::Certificate;
-use crate::solver::run::evaluation::penalty;
 use crate::solver::run::pacing::Pacing;
 use crate::solver::run::state::{Iteration, unwrap_problem};
 use crate::solver::{Budget, Evaluation, Minorant, NextSubproblem, Subsolver, TrainState};
-use crate::weights::sweep;
+use crate::weights::{penalty, sweep};
 use crate::{Result, check};
 
 /// The paper weighs the t-th iterate by t. Forgetting faster converges a little sooner.
@@ -89,7 +88,7 @@ impl Bcfw {
             self.total_weight += weight;
             self.offset_sum += weight * offset;
         }
-        let guess = loss + penalty(problem.lambda(), weights);
+        let guess = loss + penalty::of(problem.lambda(), weights);
         ascent.unclip(terms.bounds, weights);
         Ok(guess)
     }

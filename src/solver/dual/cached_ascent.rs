@@ -11,10 +11,11 @@ use crate::solver::control::first_step::TRIAL_EXAMPLES;
 use crate::solver::control::kappa::DualKappa;
 use crate::solver::control::row_steps::RowSteps;
 use crate::solver::{Advice, Budget, Evaluation, InnerSolver, Minorant};
-use crate::weights::sweep;
+use crate::weights::{penalty, sweep};
 use crate::{Error, Result, check};
 
-/// A plane without mass is dropped after this many oracle calls.
+/// A plane without mass is dropped after this many oracle calls. Sooner, the oracle would often
+/// have to find it again.
 const PATIENCE: u32 = 2;
 
 /// Between two oracle passes, the cached planes get at most this many times as much work.
@@ -224,7 +225,7 @@ impl<S, P: DualBlocks<S>> InnerSolver<P> for CachedAscent<S> {
         }
         self.offset = self.ascent.mean_offset();
         self.kappa.balance(self.ascent.dual_norm(), primal_norm);
-        Ok(loss.map(|loss| loss + lambda / 2.0 * norm))
+        Ok(loss.map(|loss| loss + penalty::of_squared_norm(lambda, norm)))
     }
 
     fn minorant(&self) -> Option<Minorant<'_>> {

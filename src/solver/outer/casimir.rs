@@ -4,7 +4,9 @@ use argmin::core::{KV, Problem, Solver, TerminationStatus};
 
 use super::options::outer_options;
 use crate::problem::{Smoothable, Terms};
-use crate::solver::control::smoothing_schedule::{SmoothingSchedule, loss_unit};
+use crate::solver::Budget;
+use crate::solver::control::first_step::TRIAL_EXAMPLES;
+use crate::solver::control::smoothing_schedule::SmoothingSchedule;
 use crate::solver::proximal::outer_loop::{Outcome, OuterLoop, Stage};
 use crate::solver::run::budget::FIRST_ITERATION;
 use crate::solver::run::evaluation::{Tangent, has_lower_bound};
@@ -14,7 +16,11 @@ use crate::solver::{
     TrainState, WarmStart,
 };
 use crate::weights::sweep;
-use crate::{Result, check};
+use crate::{Result, check, scratch};
+
+/// The most items that [`loss_unit`] counts in one example. An image of many pixels would
+/// otherwise start at a tiny μ.
+const MAX_ITEMS: usize = 32;
 
 /// Casimir: minimises the non-smooth hinge objective by running [`Catalyst`](crate::solver::Catalyst) on
 /// smoothed versions of it.
@@ -113,7 +119,12 @@ impl<S, I> Casimir<S, I> {
     {
         let plane = self.inner.minorant().and_then(Minorant::for_hinge);
         self.outer.certificate.add(plane, problem.lambda(), problem.bounds(), state)?;
-        self.schedule.observe(evaluation, state.lower_bound());
+        let term = evaluation.and_then(|evaluation| evaluation.smoothing_term);
+        self.schedule.observe(
+            evaluation.map(|evaluation| evaluation.value),
+            term,
+            state.lower_bound(),
+        );
         let objective = evaluation.and_then(|evaluation| evaluation.hinge_objective);
         self.outer.reserve = f64::from(objective.is_none()) + f64::from(self.lacks_bound);
         objective.map_or(Ok(()), |objective| self.outer.record(objective, state))?;
@@ -239,4 +250,24 @@ impl<S, I: Subsolver> Subsolver for Casimir<S, I> {
         self.inner.carry_over(next);
         self.outer = OuterLoop::new(self.outer.settings.clone());
     }
+}
+
+/// About the task loss of one wrong item: the hinge at zero scores, over the items that it blames.
+fn loss_unit(terms: &Terms, budget: &mut Budget) -> Result<f64> {
+    let (mut loss, mut items, mut scores, mut gradient) = (0.0, 0, Vec::new(), Vec::new());
+    let (share, mut weights) = ((terms.len as f64).recip(), vec![0.0; terms.shape.num_weights()]);
+    terms.bounds.clip(&mut weights);
+    for index in (0..terms.len).step_by(terms.len.div_ceil(TRIAL_EXAMPLES)) {
+        if !budget.affords(share) {
+            break;
+        }
+        let design = terms.design(index)?;
+        design.add_scores(&weights, None, scratch::zeroed(&mut scores, design.num_parts()));
+        budget.spend(share);
+        loss += terms.loss(index, &scores, &mut gradient)?.value;
+        let blamed =
+            design.nonzero_blocks(&gradient).filter(|&(block, _)| block < design.num_items());
+        items += blamed.count().clamp(1, MAX_ITEMS);
+    }
+    Ok(if loss > 0.0 { loss / items as f64 } else { 1.0 })
 }

@@ -7,14 +7,21 @@ use ndarray::{Array1, aview1};
 use ndarray_linalg::Norm;
 
 use crate::problem::Proximal;
-use crate::solver::run::certificate::rounding;
+use crate::solver::run::certificate::{rounding, tangent_bound};
 use crate::solver::run::state::{Iteration, unwrap_problem};
 use crate::solver::{
     Advice, Budget, Evaluation, InnerSolver, Minorant, Stop, Subsolver, TrainState,
 };
+use crate::weights::penalty;
 use crate::{Error, Result, check};
 
 pub(crate) type GradientState = IterState<Array1<f64>, Array1<f64>, (), (), (), f64>;
+
+/// Enough for L-BFGS to fill its history, which each subproblem starts without.
+const DEFAULT_ITERATIONS: usize = 10;
+
+/// A subproblem may take a pass at its start, and a line search needs another point.
+const START_AND_TRIAL: f64 = 2.0;
 
 /// Adapts one of argmin's gradient solvers, such as L-BFGS, to this crate.
 ///
@@ -44,7 +51,14 @@ pub struct Stock<S> {
 impl<S> Stock<S> {
     /// Wraps `solver`.
     pub fn new(solver: S) -> Self {
-        Self { solver, lambda: 0.0, iterations: 10, run: None, evaluated: None, tangent: None }
+        Self {
+            solver,
+            lambda: 0.0,
+            iterations: DEFAULT_ITERATIONS,
+            run: None,
+            evaluated: None,
+            tangent: None,
+        }
     }
 
     /// Declares that the problem is strongly convex with this λ, which it cannot say itself.
@@ -62,10 +76,7 @@ impl<S> Stock<S> {
     }
 
     fn bound(&self, point: &Point) -> Option<f64> {
-        (self.lambda > 0.0).then(|| {
-            let depth = point.gradient.norm_l2().powi(2) / (2.0 * self.lambda);
-            point.cost - depth - rounding(point.cost.abs() + depth)
-        })
+        tangent_bound(point.cost, point.gradient.norm_l2(), self.lambda)
     }
 }
 
@@ -215,7 +226,7 @@ where
         let point = problem.at(aview1(weights).to_owned())?;
         let Point { weights, cost, gradient } = self.evaluated.insert(point);
         let slope = &*gradient - self.lambda * &*weights;
-        let penalty = self.lambda / 2.0 * weights.dot(weights);
+        let penalty = penalty::of_squared_norm(self.lambda, weights.dot(weights));
         let size = cost.abs() + 3.0 * penalty + slope.abs().dot(&weights.abs());
         let offset = *cost - penalty - slope.dot(weights) - rounding(size);
         self.tangent = Some((offset, slope.to_vec()));
@@ -266,7 +277,7 @@ where
     }
 
     fn advice(&self) -> Advice {
-        Advice { min_passes: 2.0, ..Advice::default() }
+        Advice { min_passes: START_AND_TRIAL, ..Advice::default() }
     }
 }
 

@@ -14,6 +14,9 @@ use crate::{Result, check};
 /// A subproblem that is still not accurate after this many rounds is left as it is.
 const MAX_ROUNDS: usize = 100;
 
+/// Near the optimum the allowed gap falls below this share of the value, which rounding hides.
+const VALUE_ROUNDING: f64 = 1e-14;
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Settings {
     pub fixed_kappa: Option<f64>,
@@ -268,7 +271,7 @@ impl OuterLoop {
         let pull = kappa / 2.0 * sweep::sums(weights, center, |w, z| [(w - z) * (w - z)])[0];
         let gap =
             evaluation.value + pull - plane.lowest(lambda, kappa, center, inner.bounds(problem));
-        Ok(gap <= delta * pull + 1e-14 * evaluation.value.abs())
+        Ok(gap <= delta * pull + VALUE_ROUNDING * evaluation.value.abs())
     }
 
     /// The newest iterate, between a step and its [`record`](Self::record).

@@ -12,10 +12,22 @@ use crate::solver::TrainState;
 use crate::weights::sweep;
 use crate::{Result, check};
 
+/// A margin over the few roundings in each term, in units of the last place.
+const ROUNDING_ULPS: f64 = 16.0;
+
+/// These find a plane's share to 10⁻¹², and the bound is flat in it at the top.
+const BISECTIONS: usize = 40;
+
 /// What rounding may have added to a sum of terms whose sizes add up to `size`. Far from the
 /// optimum the terms of a bound are huge and cancel, so this is taken off.
 pub(crate) fn rounding(size: f64) -> f64 {
-    16.0 * f64::EPSILON * size
+    ROUNDING_ULPS * f64::EPSILON * size
+}
+
+/// The bound from the tangent at one point alone, for a λ-strongly convex F: F − ‖∇F‖²/(2λ).
+pub(crate) fn tangent_bound(cost: f64, gradient_norm: f64, lambda: f64) -> Option<f64> {
+    let depth = gradient_norm.powi(2) / (2.0 * lambda);
+    (lambda > 0.0).then(|| cost - depth - rounding(cost.abs() + depth))
 }
 
 /// A plane `offset` + ⟨`slope`, w⟩ that nowhere lies above F(w) − (λ/2)‖w‖².
@@ -119,7 +131,7 @@ impl Certificate {
             return 1.0;
         }
         let (mut low, mut high) = (0.0, 1.0);
-        for _ in 0..40 {
+        for _ in 0..BISECTIONS {
             let middle = (low + high) / 2.0;
             *(if derivative(middle) > 0.0 { &mut low } else { &mut high }) = middle;
         }

@@ -6,7 +6,7 @@ use super::certificate::rounding;
 use crate::Result;
 use crate::problem::{FiniteSum, LossValue, PassMemory};
 use crate::solver::Minorant;
-use crate::weights::sweep;
+use crate::weights::{penalty, sweep};
 
 /// The value of F at a point.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -30,7 +30,7 @@ impl Evaluation {
     /// Makes a full pass without a gradient.
     pub(crate) fn of(problem: &impl FiniteSum, weights: &[f64]) -> Result<Self> {
         let loss = problem.full_pass(weights, None, &mut PassMemory::default())?;
-        Ok(Self::with_penalty(loss, penalty(problem.lambda(), weights)))
+        Ok(Self::with_penalty(loss, penalty::of(problem.lambda(), weights)))
     }
 
     fn with_penalty(loss: LossValue, penalty: f64) -> Self {
@@ -41,11 +41,6 @@ impl Evaluation {
             smoothing_term: loss.mean_violation.map(|violation| loss.value - violation),
         }
     }
-}
-
-/// (λ/2)‖w‖²
-pub(crate) fn penalty(lambda: f64, weights: &[f64]) -> f64 {
-    if lambda > 0.0 { lambda / 2.0 * sweep::sums(weights, weights, |w, _| [w * w])[0] } else { 0.0 }
 }
 
 /// The tangent plane of the mean loss at the point that was evaluated last.
@@ -69,7 +64,7 @@ impl Tangent {
         let loss = problem.full_pass(weights, Some(gradient), &mut self.memory)?;
         let [norm, rise, size] =
             sweep::sums(weights, gradient, |w, slope| [w * w, w * slope, (w * slope).abs()]);
-        let penalty = if problem.lambda() > 0.0 { problem.lambda() / 2.0 * norm } else { 0.0 };
+        let penalty = penalty::of_squared_norm(problem.lambda(), norm);
         let evaluation = Evaluation::with_penalty(loss, penalty);
         self.offset =
             problem.is_convex().then_some(loss.value - rise - rounding(loss.value.abs() + size));

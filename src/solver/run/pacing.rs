@@ -4,6 +4,12 @@ use argmin::core::State;
 
 use crate::solver::TrainState;
 
+/// In passes. It leaves room for at least one step after an evaluation.
+const MIN_INTERVAL: f64 = 1.5;
+
+/// The interval grows with the passes made, so that evaluations take an ever smaller share.
+const GROWTH: f64 = 0.25;
+
 /// Longer intervals would save next to nothing, and hide a stall.
 const MAX_INTERVAL: f64 = 25.0;
 
@@ -28,7 +34,7 @@ impl Pacing {
         if passes >= self.next_evaluation || expected.is_some_and(|cost| state.would_accept(cost)) {
             // A guess will tell when a tolerance is met, so then only observers need evaluations.
             let is_watched = expected.is_some() && state.has_tolerance();
-            let interval = 1.5 + if is_watched { passes } else { passes / 4.0 };
+            let interval = MIN_INTERVAL + if is_watched { passes } else { GROWTH * passes };
             self.next_evaluation = passes + interval.min(MAX_INTERVAL);
             return true;
         }

@@ -9,6 +9,7 @@ use argmin::core::{Problem, Solver, State, TerminationStatus};
 use serde::{Deserialize, Serialize};
 
 use crate::problem::Linearizable;
+use crate::solver::run::budget::PASS_AND_EVALUATION;
 use crate::solver::run::evaluation::Tangent;
 use crate::solver::run::state::{Iteration, unwrap_problem};
 use crate::solver::{Sgd, Stop, TrainState};
@@ -16,8 +17,14 @@ use crate::weights::sweep;
 use crate::{Error, Result, check};
 use step::LENGTHS;
 
-/// With fewer passes left than this, no subproblem is begun.
+/// With fewer passes left than this, no subproblem is begun: it could not be solved and tried.
 const LEAST_PASSES: f64 = 6.0;
+
+/// Casimir's start, and five of its epochs.
+const DEFAULT_INNER_PASSES: f64 = 12.0;
+
+/// Its start, and one epoch.
+const MIN_INNER_PASSES: f64 = 4.0;
 
 /// The most passes of one subproblem, unless more are asked for.
 const MAX_INNER_PASSES: f64 = 1000.0;
@@ -98,7 +105,7 @@ impl<I> ProxLinear<I> {
     /// Prox-linear around `inner`, such as [`Casimir`](crate::solver::Casimir) for the hinge, or
     /// [`Svrg`](crate::solver::Svrg) for a smooth loss.
     pub fn new(inner: I) -> Self {
-        let accuracy = InnerAccuracy::Passes(12.0);
+        let accuracy = InnerAccuracy::Passes(DEFAULT_INNER_PASSES);
         let settings =
             Settings { accuracy, first_gamma: None, mu_decay: 1.0, warm_up: 0.0, tolerance: None };
         Self {
@@ -118,7 +125,7 @@ impl<I> ProxLinear<I> {
             InnerAccuracy::Passes(passes) => check::parameter(
                 "the inner passes",
                 passes,
-                passes >= 4.0 && passes.is_finite(),
+                passes >= MIN_INNER_PASSES && passes.is_finite(),
                 "finite and at least 4",
             )?,
             InnerAccuracy::Gap(gap) => check::positive("the first gap", gap)?,
@@ -184,7 +191,7 @@ impl<I> ProxLinear<I> {
         }
         (self.steps, self.effort, self.tolerance, self.has_converged) =
             (0, 1.0, self.settings.tolerance, false);
-        if self.settings.warm_up >= 1.0 && state.affords(2.0) {
+        if self.settings.warm_up >= 1.0 && state.affords(PASS_AND_EVALUATION) {
             let given = start.clone();
             let warmed = state.delegate(self.settings.warm_up, 1.0, |inner| {
                 subsolver::run(&mut Sgd::new(), wrapped, inner.param(start))

@@ -6,6 +6,7 @@ use ndarray::{Array1, aview1};
 use super::{InnerAccuracy, ProxLinear};
 use crate::Result;
 use crate::problem::{Linearizable, ProxStep};
+use crate::solver::control::gamma;
 use crate::solver::proximal::subsolver;
 use crate::solver::proximal::subsolver::{NextSubproblem, Subsolver};
 use crate::solver::{Evaluation, TrainState};
@@ -14,14 +15,14 @@ use crate::weights::sweep;
 /// A step that raises F is tried again at these shares of its length.
 pub(super) const LENGTHS: [f64; 3] = [1.0, 0.4, 0.1];
 
-/// γ falls if a step gains less than the first share of what its subproblem promised, and may rise above the second.
-const AGREEMENT: [f64; 2] = [0.3, 0.6];
-
-/// γ rises only if the proximal term is at least this share of the promise, and so held the step back.
-const BINDING: f64 = 0.05;
-
 /// Without a tolerance, a run has converged at this share of its first prox-gradient norm.
 const CONVERGED_SHARE: f64 = 1e-6;
+
+/// Keeps the doubled effort finite.
+const MAX_EFFORT: f64 = 1e12;
+
+/// At a wider relative gap, a subproblem could be left at its start.
+const LOOSEST_GAP: f64 = 0.5;
 
 /// A solved subproblem.
 struct Candidate {
@@ -42,12 +43,12 @@ impl<I> ProxLinear<I> {
         let (first_cost, steps) = (state.get_cost() - prox.constant(), self.steps as f64 + 1.0);
         let relative_gap = match self.settings.accuracy {
             InnerAccuracy::Gap(first) => {
-                Some((first / (steps * self.effort * first_cost)).clamp(0.0, 0.5))
+                Some((first / (steps * self.effort * first_cost)).clamp(0.0, LOOSEST_GAP))
             }
             InnerAccuracy::Passes(_) => None,
         };
         let solved = state.delegate(self.inner_passes(), 1.0, |inner| {
-            let inner = relative_gap.into_iter().fold(inner, TrainState::tolerance);
+            let inner = if let Some(gap) = relative_gap { inner.tolerance(gap) } else { inner };
             subsolver::run(
                 &mut self.inner,
                 &mut Problem::new(subproblem),
@@ -118,17 +119,12 @@ impl<I> ProxLinear<I> {
         }
         let allowed = gamma * self.tolerance.unwrap_or(0.0);
         self.has_converged = distance + doubt <= allowed && (length > 0.0 || !has_moved);
-        let pull = distance * distance / (2.0 * gamma);
         if !has_moved || distance <= allowed {
             // It is the inner solver that has stopped short, unless the run has converged.
             state.stall.count_evaluation();
-            self.effort = (2.0 * self.effort).min(1e12);
-        } else if gain < AGREEMENT[0] * promise {
-            // Where the proximal term held nothing back, γ first has to come down to where it would.
-            let binding = gamma.min(distance * distance / (promise + pull));
-            self.gamma = (binding * if gain < 0.0 { 0.4 } else { 0.7 }).max(1e-100);
-        } else if gain > AGREEMENT[1] * promise && pull > BINDING * promise {
-            self.gamma = (gamma * if gain > promise { 4.0 } else { 2.0 }).min(1e100);
+            self.effort = (2.0 * self.effort).min(MAX_EFFORT);
+        } else {
+            self.gamma = gamma::next(gamma, distance, promise, gain);
         }
         let mut report =
             vec![("gamma", gamma), ("prox_gradient", distance / gamma), ("step_length", length)];
