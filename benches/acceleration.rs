@@ -15,7 +15,7 @@ use structmin::loss::{EntropySmoothing, SmoothedHinge};
 use structmin::model::DenseLinear;
 use structmin::oracle::Chain;
 use structmin::problem::{Example, FiniteSum, Risk};
-use structmin::solver::{Catalyst, Stock, Svrg, TrainState};
+use structmin::solver::{ArgminSolver, Catalyst, Svrg, TrainState};
 
 const EXAMPLES: usize = 300;
 const LEN: usize = 5;
@@ -86,7 +86,7 @@ fn main() -> Result<()> {
     let unregularised = generate()?;
     for times_n in [1.0, 0.1, 0.01] {
         let problem = unregularised.clone().with_lambda(times_n / EXAMPLES as f64)?;
-        let lbfgs = Stock::new(LBFGS::new(MoreThuenteLineSearch::new(), 30))
+        let lbfgs = ArgminSolver::new(LBFGS::new(MoreThuenteLineSearch::new(), 30))
             .with_lambda(problem.lambda())?;
         let optimum =
             run(&problem, lbfgs, |state| state.tolerance(ACCURACY / 1000.0))?.get_best_cost();

@@ -59,16 +59,17 @@ fn compare() -> Result<[Vec<f64>; 2]> {
     ];
 
     println!("\nLog loss");
-    let (log, stock) = (hinge.with_loss(LogLoss), || Stock::new(lbfgs()).with_lambda(LAMBDA));
+    let (log, adapted) =
+        (hinge.with_loss(LogLoss), || ArgminSolver::new(lbfgs()).with_lambda(LAMBDA));
     let on_log = vec![
         solve("SGD", &log, Sgd::new())?,
         solve("SVRG", &log, Svrg::new())?,
         solve("Catalyst around SVRG", &log, Catalyst::new(Svrg::new()))?,
-        solve("L-BFGS", &log, stock()?)?,
-        solve("Catalyst around L-BFGS", &log, Catalyst::new(stock()?))?,
+        solve("L-BFGS", &log, adapted()?)?,
+        solve("Catalyst around L-BFGS", &log, Catalyst::new(adapted()?))?,
     ];
 
-    // `Stock` only adds the budget and the bound. argmin's solvers also take the problem as it is.
+    // `ArgminSolver` only adds the budget and the bound. argmin's solvers also take the problem as it is.
     let start = Array1::zeros(log.num_weights());
     let plain = Executor::new(log, lbfgs()).configure(|state| state.param(start).max_iters(100));
     println!(

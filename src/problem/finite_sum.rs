@@ -71,7 +71,7 @@ pub trait FiniteSum: Sync {
         gradient: Option<&mut [f64]>,
         memory: &mut PassMemory,
     ) -> Result<LossValue> {
-        full_pass::run(&Terms::of(self)?, weights, gradient, memory)
+        full_pass::run(&ExampleLosses::of(self)?, weights, gradient, memory)
     }
 }
 
@@ -98,9 +98,9 @@ pub trait Smoothable<S>: FiniteSum {
     fn smoothed(&self, smoothing: &S, mu: f64) -> Result<Self::Smoothed>;
 }
 
-/// Any finite sum as checked sparse steps. One without designs is seen through the identity, so
-/// each solver is written once.
-pub(crate) struct Terms<'a> {
+/// The losses fᵢ of any finite sum, each as a design and a function of its scores, with sizes checked.
+/// A sum without designs gets the identity, so that each solver is written once.
+pub(crate) struct ExampleLosses<'a> {
     source: Source<'a>,
     pub len: usize,
     pub shape: Shape,
@@ -114,7 +114,7 @@ enum Source<'a> {
     Plain(Box<ExampleFn<'a>>),
 }
 
-impl<'a> Terms<'a> {
+impl<'a> ExampleLosses<'a> {
     pub fn of<P: FiniteSum + ?Sized>(problem: &'a P) -> Result<Self> {
         let len = problem.num_examples();
         if len == 0 {

@@ -10,7 +10,7 @@ use std::time::Instant;
 
 use rayon::prelude::*;
 
-use super::Terms;
+use super::ExampleLosses;
 use super::shards::Shards;
 use crate::loss::LossValue;
 use crate::weights::sweep;
@@ -73,8 +73,8 @@ impl PartGradient {
     }
 
     /// Subtracts the whole gradient, not divided by n.
-    pub fn subtract_from(&self, terms: &Terms, gradient: &mut [f64]) -> Result<()> {
-        let (width, len) = (terms.shape.width, terms.len as f64);
+    pub fn subtract_from(&self, losses: &ExampleLosses, gradient: &mut [f64]) -> Result<()> {
+        let (width, len) = (losses.shape.width, losses.len as f64);
         let blocks = gradient.len().div_ceil(width);
         for (block, values) in self.blocks(width) {
             check::index("kept block", block, blocks)?;
@@ -88,66 +88,68 @@ impl PartGradient {
 }
 
 pub(super) fn run(
-    terms: &Terms,
+    losses: &ExampleLosses,
     weights: &[f64],
     mut gradient: Option<&mut [f64]>,
     memory: &mut PassMemory,
 ) -> Result<LossValue> {
-    check::length("weights", terms.shape.num_weights(), weights.len())?;
+    check::length("weights", losses.shape.num_weights(), weights.len())?;
     memory.is_complete = false;
     if let Some(gradient) = &mut gradient {
         check::length("gradient entries", weights.len(), gradient.len())?;
         sweep::zero(gradient);
-        memory.shards.prepare(terms)?;
+        memory.shards.prepare(losses)?;
     }
     let mut keeps_all = gradient.is_some();
     let (mut total, mut kept, mut start) = (LossValue::ZERO, 0, 0);
-    while start < terms.len {
-        let batch = next_batch(terms, start)?;
+    while start < losses.len {
+        let batch = next_batch(losses, start)?;
         let first_slot = if keeps_all { start } else { 0 };
         if memory.gradients.len() < first_slot + batch.len() {
             memory.gradients.resize_with(first_slot + batch.len(), PartGradient::default);
         }
         let slots = &mut memory.gradients[first_slot..][..batch.len()];
         let wants_gradient = gradient.is_some();
-        let losses: Vec<_> = (slots.par_iter_mut().zip(batch.clone()))
+        let values: Vec<_> = (slots.par_iter_mut().zip(batch.clone()))
             .with_max_len(batch.len().div_ceil(PIECES * rayon::current_num_threads()))
-            .map(|(slot, index)| map_example(terms, index, weights, wants_gradient.then_some(slot)))
+            .map(|(slot, index)| {
+                map_example(losses, index, weights, wants_gradient.then_some(slot))
+            })
             .collect();
         total =
-            losses.into_iter().try_fold(total, |total, loss| loss.map(|loss| total.plus(loss)))?;
+            values.into_iter().try_fold(total, |total, loss| loss.map(|loss| total.plus(loss)))?;
         if let Some(gradient) = &mut gradient {
-            reduce(terms, start, slots, &mut memory.shards, gradient)?;
+            reduce(losses, start, slots, &mut memory.shards, gradient)?;
             kept += slots.iter().map(|slot| slot.values.len() + slot.blocks.len()).sum::<usize>();
             keeps_all &= kept < memory.allowance;
         }
         start = batch.end;
     }
     memory.is_complete = keeps_all;
-    Ok(total.mean_of(terms.len))
+    Ok(total.mean_of(losses.len))
 }
 
-fn next_batch(terms: &Terms, start: usize) -> Result<Range<usize>> {
+fn next_batch(losses: &ExampleLosses, start: usize) -> Result<Range<usize>> {
     let (mut end, mut parts) = (start, 0);
-    while end < terms.len && (parts < BATCH_PARTS || end - start < rayon::current_num_threads()) {
-        parts += terms.design(end)?.num_parts();
+    while end < losses.len && (parts < BATCH_PARTS || end - start < rayon::current_num_threads()) {
+        parts += losses.design(end)?.num_parts();
         end += 1;
     }
     Ok(start..end)
 }
 
 fn map_example(
-    terms: &Terms,
+    losses: &ExampleLosses,
     index: usize,
     weights: &[f64],
     slot: Option<&mut PartGradient>,
 ) -> Result<LossValue> {
     scratch::with(&SCORES_AND_GRADIENT, |(scores, gradient)| {
-        let design = terms.design(index)?;
+        let design = losses.design(index)?;
         design.add_scores(weights, None, scratch::zeroed(scores, design.num_parts()));
-        let loss = terms.call(index, scores, gradient, slot.is_some())?;
+        let loss = losses.call(index, scores, gradient, slot.is_some())?;
         if let Some(slot) = slot {
-            slot.store(&design, gradient, (terms.len as f64).recip());
+            slot.store(&design, gradient, (losses.len as f64).recip());
         }
         Ok(loss)
     })
@@ -155,13 +157,13 @@ fn map_example(
 
 /// Adds each of `gradients`, which begin at example `first`, to `total`.
 fn reduce(
-    terms: &Terms,
+    losses: &ExampleLosses,
     first: usize,
     gradients: &[PartGradient],
     shards: &mut Shards,
     mut total: &mut [f64],
 ) -> Result<()> {
-    let width = terms.shape.width;
+    let width = losses.shape.width;
     let cut = |rows: Range<usize>| {
         let shard = total.split_off_mut(..(rows.len() * width).min(total.len()));
         (rows, shard.unwrap_or_default())
@@ -169,7 +171,7 @@ fn reduce(
     let seconds = Vec::from_iter(shards.ranges().map(cut)).into_par_iter().map(|(rows, shard)| {
         let (started, mut selections) = (Instant::now(), Default::default());
         for (index, gradient) in (first..).zip(gradients) {
-            let design = terms.design(index)?;
+            let design = losses.design(index)?;
             design.pull_back_onto(gradient.blocks(width), &rows, shard, &mut selections);
         }
         Ok(started.elapsed().as_secs_f64())

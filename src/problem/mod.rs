@@ -32,5 +32,5 @@ pub use stream::{SampleStream, Stream};
 pub(crate) use crate::loss::LossValue;
 pub(crate) use calls::CallCounter;
 pub(crate) use dual_blocks::{Entry, Plane};
-pub(crate) use finite_sum::Terms;
+pub(crate) use finite_sum::ExampleLosses;
 pub(crate) use full_pass::PartGradient;

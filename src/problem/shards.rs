@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::Terms;
+use super::ExampleLosses;
 use crate::Result;
 
 /// A row's first use misses the cache and costs about as much as this many further ones.
@@ -26,15 +26,15 @@ pub(crate) struct Shards {
 
 impl Shards {
     /// Makes a first plan from the rows' uses, unless there is one for these rows and threads.
-    pub fn prepare(&mut self, terms: &Terms) -> Result<()> {
-        let (rows, threads) = (terms.shape.num_rows(), rayon::current_num_threads());
+    pub fn prepare(&mut self, losses: &ExampleLosses) -> Result<()> {
+        let (rows, threads) = (losses.shape.num_rows(), rayon::current_num_threads());
         if self.firsts.len() == threads + 1 && self.strip_starts.last() == Some(&rows) {
             return Ok(());
         }
         let mut work = vec![FIRST_USE_COST; rows];
-        work[terms.shape.features..].fill(terms.len);
-        for index in (0..terms.len).filter(|_| threads > 1) {
-            let design = terms.design(index)?;
+        work[losses.shape.features..].fill(losses.len);
+        for index in (0..losses.len).filter(|_| threads > 1) {
+            let design = losses.design(index)?;
             for item in 0..design.num_items() {
                 design.item(item).indices.iter().for_each(|&row| work[row as usize] += 1);
             }

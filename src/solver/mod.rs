@@ -9,10 +9,10 @@
 //! | [`Svrg`] | smooth, well-conditioned losses | `FiniteSum` |
 //! | [`Sgd`] | any loss, to low accuracy | `FiniteSum` |
 //! | [`ProxLinear`] around any of those | scores that are not linear in the weights | [`Linearizable`](crate::problem::Linearizable) |
-//! | [`Stock`] | argmin's own solvers, under a budget or inside Catalyst | `CostFunction + Gradient` |
+//! | [`ArgminSolver`] | argmin's L-BFGS and its like, under a budget or inside Catalyst | `CostFunction + Gradient` |
 //!
 //! They all run on a [`TrainState`], which holds the budget and the tolerance, and can be saved by
-//! a [`CheckpointFile`]. All but `Stock` keep [bounds](crate::problem::Bounds) on the weights.
+//! a [`CheckpointFile`]. All but `ArgminSolver` keep [bounds](crate::problem::Bounds) on the weights.
 //!
 //! One iteration is one epoch or one outer step. Observers get the keys `passes`, `objective` (the
 //! best so far), `lower_bound` if there is one, and `mu`, `kappa` and `step` where they apply.
@@ -34,9 +34,12 @@ pub use dual::{Bcfw, WorkingSet};
 pub use outer::casimir::Casimir;
 pub use outer::catalyst::{Catalyst, InnerStop, WarmStart};
 pub use outer::prox_linear::{InnerAccuracy, ProxLinear};
+pub use primal::adapter::ArgminSolver;
+/// The earlier name of [`ArgminSolver`].
+#[doc(no_inline)]
+pub use primal::adapter::ArgminSolver as Stock;
 pub use primal::projected_sgd::{ProjectedSgd, StreamState};
 pub use primal::sgd::{Averaging, Sgd};
-pub use primal::stock::Stock;
 pub use primal::svrg::Svrg;
 pub use proximal::inner::{Advice, InnerSolver};
 pub use proximal::subsolver::{NextSubproblem, Subsolver};

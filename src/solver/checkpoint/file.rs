@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use super::{Saved, v1};
 use crate::file::atomic_file;
 use crate::file::envelope::Envelope;
-use crate::problem::{CallCounter, FiniteSum, Terms};
+use crate::problem::{CallCounter, ExampleLosses, FiniteSum};
 use crate::solver::TrainState;
 use crate::{Error, Result};
 
@@ -217,9 +217,10 @@ impl<S: Serialize + DeserializeOwned> Checkpoint<S, TrainState> for CheckpointFi
 }
 
 fn identify(problem: &impl FiniteSum) -> Result<v1::Problem> {
-    let (terms, mut hash, mut bytes) = (Terms::of(problem)?, crc32fast::Hasher::new(), Vec::new());
-    for index in 0..terms.len {
-        let design = terms.design(index)?;
+    let (losses, mut hash, mut bytes) =
+        (ExampleLosses::of(problem)?, crc32fast::Hasher::new(), Vec::new());
+    for index in 0..losses.len {
+        let design = losses.design(index)?;
         bytes.clear();
         bytes.extend((design.num_parts() as u64).to_le_bytes());
         for item in 0..design.num_items() as u32 {
@@ -231,11 +232,11 @@ fn identify(problem: &impl FiniteSum) -> Result<v1::Problem> {
         }
         hash.update(&bytes);
     }
-    for limit in terms.bounds.limits() {
+    for limit in losses.bounds.limits() {
         [limit.index as f64, limit.lower, limit.upper]
             .iter()
             .for_each(|x| hash.update(&x.to_le_bytes()));
     }
     let (weights, lambda) = (problem.num_weights(), problem.lambda());
-    Ok(v1::Problem { examples: terms.len, weights, lambda, features: hash.finalize() })
+    Ok(v1::Problem { examples: losses.len, weights, lambda, features: hash.finalize() })
 }

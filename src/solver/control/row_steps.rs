@@ -4,7 +4,7 @@
 //! would have to suit the steepest. Rows are grouped by their factor, so that the lazy form of a
 //! step needs only a few numbers for each group.
 
-use crate::problem::Terms;
+use crate::problem::ExampleLosses;
 use crate::weights::kernels::RowScales;
 use crate::weights::shape::Shape;
 use crate::weights::sweep;
@@ -39,19 +39,19 @@ pub(crate) struct RowSteps {
 }
 
 impl RowSteps {
-    pub fn uniform(terms: &Terms) -> Self {
-        Self::grouped(terms, &vec![(1.0, 0.0); terms.shape.num_rows()])
+    pub fn uniform(losses: &ExampleLosses) -> Self {
+        Self::grouped(losses, &vec![(1.0, 0.0); losses.shape.num_rows()])
     }
 
     /// A row's factor falls with the mean square of its feature, and slowly with its frequency.
-    pub fn from_features(terms: &Terms) -> Result<Self> {
-        if terms.shape.features == 0 {
-            return Ok(Self::uniform(terms));
+    pub fn from_features(losses: &ExampleLosses) -> Result<Self> {
+        if losses.shape.features == 0 {
+            return Ok(Self::uniform(losses));
         }
-        let mut usage = vec![(0.0, 0.0); terms.shape.num_rows()];
+        let mut usage = vec![(0.0, 0.0); losses.shape.num_rows()];
         let mut items = 0.0;
-        for index in 0..terms.len {
-            let design = terms.design(index)?;
+        for index in 0..losses.len {
+            let design = losses.design(index)?;
             items += design.num_items() as f64;
             for item in 0..design.num_items() {
                 design.for_rows_of(item as u32, |row, value| {
@@ -61,29 +61,32 @@ impl RowSteps {
             }
         }
         // A shared weight acts like a feature that every item has.
-        usage[terms.shape.features..].fill((items, items));
-        let first = terms.design(0)?;
+        usage[losses.shape.features..].fill((items, items));
+        let first = losses.design(0)?;
         let describe = |(row, (count, squares)): (usize, (f64, f64))| {
             let all_uses = count * first.multiplicity(row);
             let mean_square = if squares > 0.0 { squares / all_uses } else { 1.0 };
             let log_factor =
                 -FREQUENCY_EXPONENT * (1.0 + count / FREQUENT).log2() - f64::log2(mean_square);
-            let uses = if row < terms.shape.features { all_uses } else { 0.0 };
+            let uses = if row < losses.shape.features { all_uses } else { 0.0 };
             (uses, log_factor.clamp(-MAX_LOG_FACTOR, MAX_LOG_FACTOR))
         };
         let rows_per_item =
-            usage[..terms.shape.features].iter().map(|u| u.0).sum::<f64>() / f64::max(items, 1.0);
+            usage[..losses.shape.features].iter().map(|u| u.0).sum::<f64>() / f64::max(items, 1.0);
         Ok(Self {
             rows_per_item,
-            ..Self::grouped(terms, &usage.into_iter().enumerate().map(describe).collect::<Vec<_>>())
+            ..Self::grouped(
+                losses,
+                &usage.into_iter().enumerate().map(describe).collect::<Vec<_>>(),
+            )
         })
     }
 
     /// `rows` holds each row's uses and the binary logarithm of its factor.
-    fn grouped(terms: &Terms, rows: &[(f64, f64)]) -> Self {
+    fn grouped(losses: &ExampleLosses, rows: &[(f64, f64)]) -> Self {
         let mut is_bounded = vec![false; rows.len()];
-        for limit in terms.bounds.limits() {
-            is_bounded[limit.index / terms.shape.width] = true;
+        for limit in losses.bounds.limits() {
+            is_bounded[limit.index / losses.shape.width] = true;
         }
         let (low, high) = rows
             .iter()

@@ -6,7 +6,7 @@
 
 use super::gram::Gram;
 use super::mixture::Mixture;
-use crate::problem::{Bounds, DualBlocks, FiniteSum, Planes, Terms};
+use crate::problem::{Bounds, DualBlocks, ExampleLosses, FiniteSum, Planes};
 use crate::solver::control::row_steps::RowSteps;
 use crate::solver::run::order::Order;
 use crate::weights::kernels::{RowScales, prefetch};
@@ -69,15 +69,15 @@ impl Ascent {
     }
 
     /// Fails if it was made for another problem. The planes are checked only once.
-    pub fn check_fit(&mut self, terms: &Terms) -> Result<()> {
+    pub fn check_fit(&mut self, losses: &ExampleLosses) -> Result<()> {
         for len in [self.mixtures.len(), self.order.len()] {
-            check::length("examples in the run", terms.len, len)?;
+            check::length("examples in the run", losses.len, len)?;
         }
-        self.rows.check_fit(terms.shape)?;
+        self.rows.check_fit(losses.shape)?;
         if !self.fits_problem {
             for (index, mixture) in self.mixtures.iter().enumerate() {
                 mixture
-                    .check_fit(&terms.design(index)?)
+                    .check_fit(&losses.design(index)?)
                     .map_err(|error| error.in_example(index))?;
             }
             self.fits_problem = true;
@@ -123,12 +123,12 @@ impl Ascent {
 
     /// Starts fetching what the next visits will read. It lies three pointers deep, so each
     /// example is prepared in three stages.
-    pub fn look_ahead(&self, terms: &Terms, coming: &[usize]) {
+    pub fn look_ahead(&self, losses: &ExampleLosses, coming: &[usize]) {
         let &[_, next, second, third, ..] = coming else { return };
         prefetch(&raw const self.mixtures[third]);
         self.mixtures[second].prefetch_members();
         self.mixtures[next].prefetch_planes();
-        if let Ok(design) = terms.design(next) {
+        if let Ok(design) = losses.design(next) {
             design.prefetch();
         }
     }
@@ -177,7 +177,7 @@ impl Ascent {
     /// Improves the mixture that was just looked at, and moves the weights. Returns whether it did.
     pub fn step(
         &mut self,
-        terms: &Terms,
+        losses: &ExampleLosses,
         design: &Design,
         index: usize,
         visit: Visit,
@@ -193,7 +193,7 @@ impl Ascent {
         descent.resize(descent.len().max(design.num_parts()), 0.0);
         mixture.write_descent(gains, design, descent);
         self.add_step(design, index, weights);
-        self.clip(terms.bounds, weights);
+        self.clip(losses.bounds, weights);
         true
     }
 

@@ -4,7 +4,7 @@ use argmin::core::{Problem, Solver, TerminationStatus};
 use ndarray::Array1;
 
 use super::ascent::Ascent;
-use crate::problem::{DualBlocks, MaxOnly, Terms};
+use crate::problem::{DualBlocks, ExampleLosses, MaxOnly};
 use crate::solver::control::row_steps::RowSteps;
 use crate::solver::run::budget::PASS_AND_EVALUATION;
 use crate::solver::run::certificate::Certificate;
@@ -65,17 +65,18 @@ impl Bcfw {
 
     /// Returns a guess of the objective.
     fn pass(&mut self, problem: &impl DualBlocks<MaxOnly>, budget: &mut Budget) -> Result<f64> {
-        let (terms, ascent) = (Terms::of(problem)?, &mut self.ascent);
-        let (weights, share) = (sweep::slice_mut(&mut self.iterate), (terms.len as f64).recip());
+        let (losses, ascent) = (ExampleLosses::of(problem)?, &mut self.ascent);
+        let (weights, share) = (sweep::slice_mut(&mut self.iterate), (losses.len as f64).recip());
         let (mut offset, mut loss) = (ascent.mean_offset(), 0.0);
-        ascent.clip(terms.bounds, weights);
+        ascent.clip(losses.bounds, weights);
         let order = ascent.order.shuffled();
         for (position, &index) in order.iter().enumerate() {
-            ascent.look_ahead(&terms, &order[position..]);
-            let (design, old_offset) = (terms.design(index)?, ascent.mixtures[index].mean_offset());
+            ascent.look_ahead(&losses, &order[position..]);
+            let (design, old_offset) =
+                (losses.design(index)?, ascent.mixtures[index].mean_offset());
             budget.spend(share);
             let visit = ascent.visit_oracle(problem, &design, index, weights, 1)?;
-            if ascent.step(&terms, &design, index, visit, weights) {
+            if ascent.step(&losses, &design, index, visit, weights) {
                 // Earlier iterates must not change with this one.
                 ascent.scale_step(&design, index, -self.total_weight);
                 ascent.add_step(&design, index, sweep::slice_mut(&mut self.settled_sum));
@@ -89,7 +90,7 @@ impl Bcfw {
             self.offset_sum += weight * offset;
         }
         let guess = loss + penalty::of(problem.lambda(), weights);
-        ascent.unclip(terms.bounds, weights);
+        ascent.unclip(losses.bounds, weights);
         Ok(guess)
     }
 
@@ -128,7 +129,8 @@ impl<P: DualBlocks<MaxOnly>> Solver<P, TrainState> for Bcfw {
         let problem = unwrap_problem(problem)?;
         let lambda = check::positive("lambda, for BCFW,", problem.lambda())?;
         let start = state.begin(Some(problem.num_weights()))?;
-        let mut ascent = Ascent::new(problem, RowSteps::uniform(&Terms::of(problem)?), self.seed)?;
+        let mut ascent =
+            Ascent::new(problem, RowSteps::uniform(&ExampleLosses::of(problem)?), self.seed)?;
         ascent.set_convexities(std::iter::repeat_n(lambda, ascent.rows.factors.len()));
         let zeros = || sweep::zeros(start.len());
         *self = Self {
@@ -147,7 +149,7 @@ impl<P: DualBlocks<MaxOnly>> Solver<P, TrainState> for Bcfw {
     fn next_iter(&mut self, problem: &mut Problem<P>, mut state: TrainState) -> Iteration {
         let problem = unwrap_problem(problem)?;
         state.check_fit(problem.num_weights())?;
-        self.ascent.check_fit(&Terms::of(problem)?)?;
+        self.ascent.check_fit(&ExampleLosses::of(problem)?)?;
         for len in [self.iterate.len(), self.settled_sum.len()] {
             check::length("weights in the run", problem.num_weights(), len)?;
         }

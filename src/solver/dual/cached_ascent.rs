@@ -6,7 +6,7 @@ use ndarray::Array1;
 
 use super::ascent::Ascent;
 use super::mixture::Mixture;
-use crate::problem::{Bounds, DualBlocks, Proximal, Terms};
+use crate::problem::{Bounds, DualBlocks, ExampleLosses, Proximal};
 use crate::solver::control::first_step::TRIAL_EXAMPLES;
 use crate::solver::control::kappa::DualKappa;
 use crate::solver::control::row_steps::RowSteps;
@@ -64,11 +64,11 @@ impl<S> CachedAscent<S> {
     fn find_first_kappa(
         &mut self,
         problem: &impl DualBlocks<S>,
-        terms: &Terms,
+        losses: &ExampleLosses,
         weights: &[f64],
         budget: &mut Budget,
     ) -> Result<DualKappa> {
-        let (ascent, share) = (&mut self.ascent, (terms.len as f64).recip());
+        let (ascent, share) = (&mut self.ascent, (losses.len as f64).recip());
         let typical = ascent.rows.typical_factor;
         ascent.set_convexities(
             ascent.rows.factors.clone().into_iter().map(|factor| typical / factor),
@@ -78,7 +78,7 @@ impl<S> CachedAscent<S> {
             if !budget.affords(share) {
                 break;
             }
-            let design = terms.design(index)?;
+            let design = losses.design(index)?;
             budget.spend(share);
             let visit = ascent.visit_oracle(problem, &design, index, weights, 1)?;
             ascent.fill_products(&design, index);
@@ -94,46 +94,47 @@ impl<S> CachedAscent<S> {
     fn oracle_pass(
         &mut self,
         problem: &impl DualBlocks<S>,
-        terms: &Terms,
+        losses: &ExampleLosses,
         weights: &mut [f64],
         budget: &mut Budget,
     ) -> Result<f64> {
-        let (share, mut loss) = ((terms.len as f64).recip(), 0.0);
+        let (share, mut loss) = ((losses.len as f64).recip(), 0.0);
         (self.cache_budget, self.oracle_lead) = (0.0, 0.0);
         let order = self.ascent.order.shuffled();
         for (position, &index) in order.iter().enumerate() {
-            self.ascent.look_ahead(terms, &order[position..]);
-            let design = terms.design(index)?;
+            self.ascent.look_ahead(losses, &order[position..]);
+            let design = losses.design(index)?;
             self.ascent.mixtures[index].drop_idle(PATIENCE);
             budget.spend(share);
             let visit = self.ascent.visit_oracle(problem, &design, index, weights, self.top_k)?;
-            self.ascent.step(terms, &design, index, visit, weights);
+            self.ascent.step(losses, &design, index, visit, weights);
             loss += share * visit.loss;
             self.oracle_lead += share * visit.oracle_lead;
-            self.cache_budget += CACHE_WORK * design.num_parts().div_ceil(terms.shape.width) as f64;
+            self.cache_budget +=
+                CACHE_WORK * design.num_parts().div_ceil(losses.shape.width) as f64;
         }
         Ok(loss)
     }
 
     /// Passes over the cached planes, for at least as long as the outer step's dense sweeps take.
-    fn cache_passes(&mut self, terms: &Terms, weights: &mut [f64]) -> Result<()> {
+    fn cache_passes(&mut self, losses: &ExampleLosses, weights: &mut [f64]) -> Result<()> {
         let sweep_work =
-            SWEEP_WORK * terms.shape.num_rows() as f64 / self.ascent.rows.rows_per_item.max(1.0);
+            SWEEP_WORK * losses.shape.num_rows() as f64 / self.ascent.rows.rows_per_item.max(1.0);
         let mut work = 0.0;
         for pass in 1..=CACHE_PASSES[1] {
             let mut gap = 0.0;
             let mut order = self.ascent.order.shuffled();
             order.retain(|&index| self.ascent.mixtures[index].len() > 1);
             for (position, &index) in order.iter().enumerate() {
-                self.ascent.look_ahead(terms, &order[position..]);
-                let design = terms.design(index)?;
+                self.ascent.look_ahead(losses, &order[position..]);
+                let design = losses.design(index)?;
                 let visit = self.ascent.visit_cache(&design, index, weights)?;
-                self.ascent.step(terms, &design, index, visit, weights);
+                self.ascent.step(losses, &design, index, visit, weights);
                 gap += visit.gap;
                 work += self.ascent.mixtures[index].support().len() as f64;
             }
-            work += SKIP_WORK * terms.len as f64;
-            if gap <= self.oracle_lead * terms.len as f64 {
+            work += SKIP_WORK * losses.len as f64;
+            if gap <= self.oracle_lead * losses.len as f64 {
                 self.cache_budget = 0.0;
                 return Ok(());
             }
@@ -160,11 +161,11 @@ impl<S, P: DualBlocks<S>> InnerSolver<P> for CachedAscent<S> {
     }
 
     fn warm_up(&mut self, problem: &P, weights: &mut [f64], budget: &mut Budget) -> Result<()> {
-        let terms = Terms::of(problem)?;
+        let losses = ExampleLosses::of(problem)?;
         check::length("weights", problem.num_weights(), weights.len())?;
-        self.ascent = Ascent::new(problem, RowSteps::from_features(&terms)?, self.seed)?;
+        self.ascent = Ascent::new(problem, RowSteps::from_features(&losses)?, self.seed)?;
         (self.slope, self.offset, self.cache_budget) = (sweep::zeros(weights.len()), 0.0, 0.0);
-        self.kappa = self.find_first_kappa(problem, &terms, weights, budget)?;
+        self.kappa = self.find_first_kappa(problem, &losses, weights, budget)?;
         Ok(())
     }
 
@@ -180,10 +181,10 @@ impl<S, P: DualBlocks<S>> InnerSolver<P> for CachedAscent<S> {
     ) -> Result<Option<f64>> {
         let (problem, kappa, center) =
             (subproblem.problem(), subproblem.kappa(), subproblem.center());
-        let (terms, lambda) = (Terms::of(problem)?, problem.lambda());
-        self.ascent.check_fit(&terms)?;
+        let (losses, lambda) = (ExampleLosses::of(problem)?, problem.lambda());
+        self.ascent.check_fit(&losses)?;
         for len in [weights.len(), center.len(), self.slope.len()] {
-            check::length("weights", terms.shape.num_weights(), len)?;
+            check::length("weights", losses.shape.num_weights(), len)?;
         }
         if lambda + kappa == 0.0 {
             return Err(Error::Unsupported(
@@ -196,27 +197,27 @@ impl<S, P: DualBlocks<S>> InnerSolver<P> for CachedAscent<S> {
         };
         let kappas: Vec<f64> = rows.factors.iter().map(|factor| kappa * relative(factor)).collect();
         let softness: Vec<f64> = kappas.iter().map(|kappa| (lambda + kappa).recip()).collect();
-        let width = terms.shape.width;
+        let width = losses.shape.width;
         rows.sweep(width, weights, [sweep::slice(&self.slope), center], |w, [g, z], group| {
             *w = (kappas[group] * z - g) * softness[group];
             []
         });
         self.ascent.set_convexities(kappas.iter().map(|kappa| lambda + kappa));
-        self.ascent.clip(terms.bounds, weights);
+        self.ascent.clip(losses.bounds, weights);
 
         let loss = (self.cache_budget <= 0.0)
-            .then(|| self.oracle_pass(problem, &terms, weights, budget))
+            .then(|| self.oracle_pass(problem, &losses, weights, budget))
             .transpose()?;
-        self.cache_passes(&terms, weights)?;
+        self.cache_passes(&losses, weights)?;
 
-        self.ascent.unclip(terms.bounds, weights);
+        self.ascent.unclip(losses.bounds, weights);
         let slope = sweep::slice_mut(&mut self.slope);
         let [mut norm, mut primal_norm] =
             self.ascent.rows.sweep(width, slope, [weights, center], |g, [w, z], group| {
                 *g = kappas[group] * z - (lambda + kappas[group]) * w;
                 [w * w, kappas[group] * w * w]
             });
-        for limit in terms.bounds.limits() {
+        for limit in losses.bounds.limits() {
             let (free, clipped) = (weights[limit.index], limit.clip(weights[limit.index]));
             let group = usize::from(self.ascent.rows.group_of_row[limit.index / width]);
             weights[limit.index] = clipped;

@@ -3,7 +3,7 @@
 use argmin::core::{KV, Problem, Solver, TerminationStatus};
 
 use super::options::outer_options;
-use crate::problem::{Smoothable, Terms};
+use crate::problem::{ExampleLosses, Smoothable};
 use crate::solver::Budget;
 use crate::solver::control::first_step::TRIAL_EXAMPLES;
 use crate::solver::control::smoothing_schedule::SmoothingSchedule;
@@ -199,9 +199,8 @@ impl<P: Smoothable<S>, S, I: InnerSolver<P::Smoothed>> Solver<P, TrainState> for
         }
         let mu = match self.first_mu {
             Some(mu) => mu,
-            None => {
-                state.spend(FIRST_ITERATION, |budget| loss_unit(&Terms::of(problem)?, budget))?
-            }
+            None => state
+                .spend(FIRST_ITERATION, |budget| loss_unit(&ExampleLosses::of(problem)?, budget))?,
         };
         self.schedule = SmoothingSchedule::new(self.schedule.kind(), mu);
         // Whether the hinge needs a pass of its own is not known yet.
@@ -253,18 +252,18 @@ impl<S, I: Subsolver> Subsolver for Casimir<S, I> {
 }
 
 /// About the task loss of one wrong item: the hinge at zero scores, over the items that it blames.
-fn loss_unit(terms: &Terms, budget: &mut Budget) -> Result<f64> {
+fn loss_unit(losses: &ExampleLosses, budget: &mut Budget) -> Result<f64> {
     let (mut loss, mut items, mut scores, mut gradient) = (0.0, 0, Vec::new(), Vec::new());
-    let (share, mut weights) = ((terms.len as f64).recip(), vec![0.0; terms.shape.num_weights()]);
-    terms.bounds.clip(&mut weights);
-    for index in (0..terms.len).step_by(terms.len.div_ceil(TRIAL_EXAMPLES)) {
+    let (share, mut weights) = ((losses.len as f64).recip(), vec![0.0; losses.shape.num_weights()]);
+    losses.bounds.clip(&mut weights);
+    for index in (0..losses.len).step_by(losses.len.div_ceil(TRIAL_EXAMPLES)) {
         if !budget.affords(share) {
             break;
         }
-        let design = terms.design(index)?;
+        let design = losses.design(index)?;
         design.add_scores(&weights, None, scratch::zeroed(&mut scores, design.num_parts()));
         budget.spend(share);
-        loss += terms.loss(index, &scores, &mut gradient)?.value;
+        loss += losses.loss(index, &scores, &mut gradient)?.value;
         let blamed =
             design.nonzero_blocks(&gradient).filter(|&(block, _)| block < design.num_items());
         items += blamed.count().clamp(1, MAX_ITEMS);

@@ -5,7 +5,7 @@ use ndarray::Array1;
 use serde::{Deserialize, Serialize};
 
 use super::stepper::Stepper;
-use crate::problem::{FiniteSum, Terms};
+use crate::problem::{ExampleLosses, FiniteSum};
 use crate::solver::control::step::{Observation, StepControl, StepRule};
 use crate::solver::run::budget::{FIRST_ITERATION, PASS_AND_EVALUATION};
 use crate::solver::run::certificate::Certificate;
@@ -98,12 +98,12 @@ impl Sgd {
     }
 
     /// Returns false if the iterate ran away.
-    fn pass(&mut self, terms: &Terms, lambda: f64, budget: &mut Budget) -> Result<bool> {
-        let row_step = self.control.row_steps(lambda, terms.len);
+    fn pass(&mut self, losses: &ExampleLosses, lambda: f64, budget: &mut Budget) -> Result<bool> {
+        let row_step = self.control.row_steps(lambda, losses.len);
         for index in self.stepper.order.shuffled() {
-            let decayed = self.rule.at(self.steps_taken as f64, terms.len, lambda);
+            let decayed = self.rule.at(self.steps_taken as f64, losses.len, lambda);
             self.stepper.iterate.set_steps(|factor| decayed(row_step(factor)));
-            self.stepper.sgd_step(terms, index, lambda, budget)?;
+            self.stepper.sgd_step(losses, index, lambda, budget)?;
             if self.stepper.runaway.has_happened && self.rule != StepRule::Pegasos {
                 return Ok(false);
             }
@@ -155,16 +155,17 @@ impl<P: FiniteSum> Solver<P, TrainState> for Sgd {
 
     fn init(&mut self, problem: &mut Problem<P>, mut state: TrainState) -> Iteration {
         let problem = unwrap_problem(problem)?;
-        let terms = Terms::of(problem)?;
+        let losses = ExampleLosses::of(problem)?;
         if self.rule == StepRule::Pegasos {
             check::positive("lambda, for Pegasos steps,", problem.lambda())?;
         }
         let mut start = state.begin(Some(problem.num_weights()))?;
-        terms.bounds.clip(sweep::slice_mut(&mut start));
+        losses.bounds.clip(sweep::slice_mut(&mut start));
         state.check_tolerance(has_lower_bound(problem))?;
-        let stepper = Stepper::new(&terms, self.seed, self.is_automatic())?;
+        let stepper = Stepper::new(&losses, self.seed, self.is_automatic())?;
         *self = Self { stepper, ..self.only_settings() };
-        let search = |budget: &mut _| self.stepper.first_step(&terms, sweep::slice(&start), budget);
+        let search =
+            |budget: &mut _| self.stepper.first_step(&losses, sweep::slice(&start), budget);
         let step = match self.control.fixed() {
             Some(step) => step,
             None if self.rule == StepRule::Pegasos => 0.0,
@@ -178,12 +179,12 @@ impl<P: FiniteSum> Solver<P, TrainState> for Sgd {
 
     fn next_iter(&mut self, problem: &mut Problem<P>, mut state: TrainState) -> Iteration {
         let problem = unwrap_problem(problem)?;
-        let terms = Terms::of(problem)?;
+        let losses = ExampleLosses::of(problem)?;
         state.check_fit(problem.num_weights())?;
-        self.stepper.check_fit(&terms)?;
+        self.stepper.check_fit(&losses)?;
         check::length("weights in the run", problem.num_weights(), self.stepper.iterate.len())?;
         if !state.begin_closing() {
-            if !state.spend(0.0, |budget| self.pass(&terms, problem.lambda(), budget))? {
+            if !state.spend(0.0, |budget| self.pass(&losses, problem.lambda(), budget))? {
                 self.back_off(Observation::RanAway, &mut state);
                 return Ok(self.report(state, false));
             }

@@ -1,7 +1,7 @@
 //! What SGD and SVRG share: the iterate, the order of the examples, and one oracle call.
 
 use super::lazy::LazyIterate;
-use crate::problem::Terms;
+use crate::problem::ExampleLosses;
 use crate::solver::Budget;
 use crate::solver::control::first_step::{self, TRIAL_EXAMPLES, Trial};
 use crate::solver::control::monitor::Runaway;
@@ -19,20 +19,21 @@ pub(crate) struct Stepper {
 }
 
 impl Stepper {
-    pub fn new(terms: &Terms, seed: u64, per_row: bool) -> Result<Self> {
-        let rows = if per_row { RowSteps::from_features(terms)? } else { RowSteps::uniform(terms) };
+    pub fn new(losses: &ExampleLosses, seed: u64, per_row: bool) -> Result<Self> {
+        let rows =
+            if per_row { RowSteps::from_features(losses)? } else { RowSteps::uniform(losses) };
         Ok(Self {
-            iterate: LazyIterate::new(rows, terms.shape.width),
-            order: Order::new(terms.len, seed),
+            iterate: LazyIterate::new(rows, losses.shape.width),
+            order: Order::new(losses.len, seed),
             ..Self::default()
         })
     }
 
     /// Fails if it was made for another problem.
-    pub fn check_fit(&self, terms: &Terms) -> Result<()> {
-        check::length("examples in the run", terms.len, self.order.len())?;
-        check::length("weights in a row", terms.shape.width, self.iterate.width)?;
-        self.iterate.rows.check_fit(terms.shape)
+    pub fn check_fit(&self, losses: &ExampleLosses) -> Result<()> {
+        check::length("examples in the run", losses.len, self.order.len())?;
+        check::length("weights in a row", losses.shape.width, self.iterate.width)?;
+        self.iterate.rows.check_fit(losses.shape)
     }
 
     pub fn restart(&mut self, start: &[f64]) {
@@ -43,7 +44,7 @@ impl Stepper {
     /// One oracle call at the current iterate. It fills `scores` and `gradient`, and returns the loss.
     pub fn visit(
         &mut self,
-        terms: &Terms,
+        losses: &ExampleLosses,
         index: usize,
         design: &Design,
         drift: Option<&[f64]>,
@@ -54,8 +55,8 @@ impl Stepper {
             drift,
             scratch::zeroed(&mut self.scores, design.num_parts()),
         );
-        budget.spend((terms.len as f64).recip());
-        let loss = terms.loss(index, &self.scores, &mut self.gradient)?.value;
+        budget.spend((losses.len as f64).recip());
+        let loss = losses.loss(index, &self.scores, &mut self.gradient)?.value;
         self.runaway.observe(loss);
         Ok(loss)
     }
@@ -63,25 +64,30 @@ impl Stepper {
     /// One step of SGD. Returns the example's loss before it.
     pub fn sgd_step(
         &mut self,
-        terms: &Terms,
+        losses: &ExampleLosses,
         index: usize,
         lambda: f64,
         budget: &mut Budget,
     ) -> Result<f64> {
-        let design = terms.design(index)?;
-        let loss = self.visit(terms, index, &design, None, budget)?;
+        let design = losses.design(index)?;
+        let loss = self.visit(losses, index, &design, None, budget)?;
         self.iterate.descend(&design, &self.gradient);
-        self.iterate.shrink(lambda, None, terms.bounds);
+        self.iterate.shrink(lambda, None, losses.bounds);
         Ok(loss)
     }
 
     /// Searches for a first step at `start`, on a few examples.
-    pub fn first_step(&mut self, terms: &Terms, start: &[f64], budget: &mut Budget) -> Result<f64> {
+    pub fn first_step(
+        &mut self,
+        losses: &ExampleLosses,
+        start: &[f64],
+        budget: &mut Budget,
+    ) -> Result<f64> {
         let mut sample = self.order.shuffled();
         sample.truncate(TRIAL_EXAMPLES);
         self.restart(start);
         first_step::find(|step, measures_gain| {
-            self.try_step(terms, &sample, step, measures_gain, budget)
+            self.try_step(losses, &sample, step, measures_gain, budget)
         })
     }
 
@@ -89,25 +95,25 @@ impl Stepper {
     /// takes a second oracle call.
     fn try_step(
         &mut self,
-        terms: &Terms,
+        losses: &ExampleLosses,
         sample: &[usize],
         step: f64,
         measures_gain: bool,
         budget: &mut Budget,
     ) -> Result<Option<Trial>> {
-        let (examples, call) = (sample.len(), (terms.len as f64).recip());
+        let (examples, call) = (sample.len(), (losses.len as f64).recip());
         if !budget.affords(examples as f64 * call * if measures_gain { 2.0 } else { 1.0 }) {
             return Ok(None);
         }
         let (mut trial, mut moved_scores) = (Trial::default(), Vec::new());
         self.iterate.set_steps(|factor| step * factor);
         for &index in sample {
-            let design = terms.design(index)?;
-            let before = self.visit(terms, index, &design, None, budget)?;
+            let design = losses.design(index)?;
+            let before = self.visit(losses, index, &design, None, budget)?;
             self.iterate.add_step_scores(
                 &design,
                 &self.gradient,
-                terms.bounds,
+                losses.bounds,
                 scratch::zeroed(&mut moved_scores, design.num_parts()),
             );
             trial.loss += before.abs();
@@ -123,7 +129,7 @@ impl Stepper {
                     .zip(&self.scores)
                     .for_each(|(moved, score)| *moved += score);
                 budget.spend(call);
-                trial.gain += match terms.loss(index, &moved_scores, &mut self.gradient) {
+                trial.gain += match losses.loss(index, &moved_scores, &mut self.gradient) {
                     Err(error) if matches!(error.root(), Error::NotFinite { .. }) => {
                         f64::NEG_INFINITY
                     }

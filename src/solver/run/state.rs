@@ -21,7 +21,7 @@ pub(crate) type Iteration = Result<(TrainState, Option<KV>), argmin::core::Error
 ///
 /// It is configured like argmin's `IterState`, but never copies the weights, and its weights are
 /// always ones whose cost was evaluated. Without [`param`](Self::param) a run starts from zero;
-/// [`ProxLinear`](crate::solver::ProxLinear) asks the model instead, and [`Stock`](crate::solver::Stock) fails.
+/// [`ProxLinear`](crate::solver::ProxLinear) asks the model instead, and [`ArgminSolver`](crate::solver::ArgminSolver) fails.
 /// Without any limit it ends after 100 passes.
 ///
 /// A *pass* is one oracle call for each example. Every call counts: steps, full gradients,

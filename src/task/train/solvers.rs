@@ -16,7 +16,7 @@ use crate::loss::{L2Smoothing, LogLoss, Quadratic, SmoothedHinge};
 use crate::problem::{CallCounter, FiniteSum, OracleCalls, PassMemory};
 use crate::report::{OnProgress, Progress};
 use crate::solver::{
-    Bcfw, Casimir, Catalyst, CheckpointFile, Schedule, Sgd, StepRule, Stock, Stop, Svrg,
+    ArgminSolver, Bcfw, Casimir, Catalyst, CheckpointFile, Schedule, Sgd, StepRule, Stop, Svrg,
     TrainState, WorkingSet,
 };
 use crate::task::{LossKind, SmoothingKind, SolverKind, TrainOptions, Training};
@@ -241,6 +241,6 @@ impl Run<'_> {
     }
 }
 
-fn lbfgs(lambda: f64) -> Result<Stock<Lbfgs>> {
-    Stock::new(LBFGS::new(MoreThuenteLineSearch::new(), LBFGS_HISTORY)).with_lambda(lambda)
+fn lbfgs(lambda: f64) -> Result<ArgminSolver<Lbfgs>> {
+    ArgminSolver::new(LBFGS::new(MoreThuenteLineSearch::new(), LBFGS_HISTORY)).with_lambda(lambda)
 }

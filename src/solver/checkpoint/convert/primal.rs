@@ -7,12 +7,12 @@ use crate::problem::{PartGradient, PassMemory};
 use crate::solver::checkpoint::v1;
 use crate::solver::control::monitor::Runaway;
 use crate::solver::control::step::StepControl;
+use crate::solver::primal::adapter::run::{GradientState, Point, Run};
 use crate::solver::primal::lazy::LazyIterate;
 use crate::solver::primal::stepper::Stepper;
-use crate::solver::primal::stock::{GradientState, Point, Run};
 use crate::solver::primal::svrg::epochs::{Epochs, Settings};
 use crate::solver::run::evaluation::Tangent;
-use crate::solver::{Sgd, Stock, Svrg};
+use crate::solver::{ArgminSolver, Sgd, Svrg};
 
 by_field!(LazyIterate => LazyIterate { rows, moving, settled_sum }
     same { width, bounded_rows, scale, drift_scale, scale_sum, drift_scale_sum, total_weight, steps, factors }
@@ -109,7 +109,7 @@ impl Saved<Stepper> for v1::Stepper {
     }
 }
 
-impl<S: Serialize> Serialize for Stock<S> {
+impl<S: Serialize> Serialize for ArgminSolver<S> {
     fn serialize<O: Serializer>(&self, out: O) -> Result<O::Ok, O::Error> {
         let run = self.run.as_ref().map(|Run { solver, state, is_started, last }| v1::Run {
             solver,
@@ -129,7 +129,7 @@ impl<S: Serialize> Serialize for Stock<S> {
     }
 }
 
-impl<'de, S: Deserialize<'de>> Deserialize<'de> for Stock<S> {
+impl<'de, S: Deserialize<'de>> Deserialize<'de> for ArgminSolver<S> {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         let v1::Stock::<S, GradientState> { solver, lambda, iterations, run, evaluated, tangent } =
             Deserialize::deserialize(input)?;

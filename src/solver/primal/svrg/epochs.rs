@@ -2,7 +2,7 @@
 
 use ndarray::Array1;
 
-use crate::problem::{Bounds, FiniteSum, Proximal, Terms};
+use crate::problem::{Bounds, ExampleLosses, FiniteSum, Proximal};
 use crate::solver::control::kappa;
 use crate::solver::control::step::{Observation, Probes, StepControl};
 use crate::solver::primal::stepper::Stepper;
@@ -50,20 +50,25 @@ pub(crate) struct Epochs {
 
 impl Epochs {
     /// At zero the full gradient is so large that it would wreck the first epochs.
-    fn sgd_pass(&mut self, terms: &Terms, weights: &mut [f64], budget: &mut Budget) -> Result<()> {
+    fn sgd_pass(
+        &mut self,
+        losses: &ExampleLosses,
+        weights: &mut [f64],
+        budget: &mut Budget,
+    ) -> Result<()> {
         self.stepper.restart(weights);
-        self.stepper.iterate.set_steps(self.control.row_steps(self.lambda, terms.len));
+        self.stepper.iterate.set_steps(self.control.row_steps(self.lambda, losses.len));
         for (position, index) in self.stepper.order.shuffled().into_iter().enumerate() {
-            self.stepper.sgd_step(terms, index, self.lambda, budget)?;
+            self.stepper.sgd_step(losses, index, self.lambda, budget)?;
             if self.stepper.runaway.has_happened {
                 self.control.observe(Observation::RanAway);
                 return Ok(());
             }
-            if position >= terms.len / 2 {
+            if position >= losses.len / 2 {
                 self.stepper.iterate.include(1.0);
             }
         }
-        self.stepper.iterate.write_average(None, terms.bounds, weights);
+        self.stepper.iterate.write_average(None, losses.bounds, weights);
         Ok(())
     }
 
@@ -82,17 +87,22 @@ impl Epochs {
         }
     }
 
-    fn epoch(&mut self, terms: &Terms, convexity: f64, budget: &mut Budget) -> Result<Probes> {
+    fn epoch(
+        &mut self,
+        losses: &ExampleLosses,
+        convexity: f64,
+        budget: &mut Budget,
+    ) -> Result<Probes> {
         let (steps, passes) = (self.epoch_steps(), self.passes_in_epoch());
         let Self { settings, control, stepper, anchor, tangent, .. } = self;
         let (drift, kept) = (Some(sweep::slice(&tangent.gradient)), tangent.memory.gradients());
-        let (mut probes, probe_interval) = (Probes::default(), control.probe_interval(terms.len));
+        let (mut probes, probe_interval) = (Probes::default(), control.probe_interval(losses.len));
         let (mut other_scores, mut anchor_gradient) = (Vec::new(), Vec::new());
         stepper.iterate.set_steps(control.row_steps(convexity, steps));
         let order: Vec<usize> = (0..passes).flat_map(|_| stepper.order.shuffled()).collect();
         for (position, index) in order.into_iter().enumerate() {
-            let design = terms.design(index)?;
-            stepper.visit(terms, index, &design, drift, budget)?;
+            let design = losses.design(index)?;
+            stepper.visit(losses, index, &design, drift, budget)?;
             if stepper.runaway.has_happened {
                 break;
             }
@@ -104,10 +114,10 @@ impl Epochs {
             }
             if let Some(kept) = kept {
                 check::index("kept gradient", index, kept.len())?;
-                kept[index].subtract_from(terms, &mut stepper.gradient)?;
+                kept[index].subtract_from(losses, &mut stepper.gradient)?;
             } else {
-                budget.spend((terms.len as f64).recip());
-                terms.loss(index, &other_scores, &mut anchor_gradient)?;
+                budget.spend((losses.len as f64).recip());
+                losses.loss(index, &other_scores, &mut anchor_gradient)?;
                 add_scaled(&mut stepper.gradient, -1.0, &anchor_gradient);
             }
             stepper.iterate.descend(&design, &stepper.gradient);
@@ -117,7 +127,7 @@ impl Epochs {
                 stepper.iterate.add_scores(&design, drift, moved_scores);
                 (stepper.gain_over(&other_scores), contraction)
             });
-            stepper.iterate.shrink(convexity, drift, terms.bounds);
+            stepper.iterate.shrink(convexity, drift, losses.bounds);
             if settings.is_plain || position >= steps / 2 {
                 stepper.iterate.include(1.0);
             }
@@ -155,9 +165,9 @@ impl<P: FiniteSum> InnerSolver<P> for Epochs {
     }
 
     fn warm_up(&mut self, problem: &P, weights: &mut [f64], budget: &mut Budget) -> Result<()> {
-        let terms = Terms::of(problem)?;
+        let losses = ExampleLosses::of(problem)?;
         check::length("weights", problem.num_weights(), weights.len())?;
-        self.stepper = Stepper::new(&terms, self.settings.seed, self.settings.has_row_steps)?;
+        self.stepper = Stepper::new(&losses, self.settings.seed, self.settings.has_row_steps)?;
         self.tangent = Tangent::keeping_gradients(self.settings.gradient_memory);
         self.lambda = problem.lambda();
         if let Some(step) = self.control.fixed().or(self.settings.carried_step) {
@@ -165,12 +175,12 @@ impl<P: FiniteSum> InnerSolver<P> for Epochs {
             return Ok(());
         }
         let is_cold =
-            !self.settings.is_plain && is_origin(weights, terms.bounds) && budget.affords(1.0);
+            !self.settings.is_plain && is_origin(weights, losses.bounds) && budget.affords(1.0);
         // The pass is set aside first, so that a small budget goes to learning and not to the search.
-        let search = |budget: &mut _| self.stepper.first_step(&terms, weights, budget);
+        let search = |budget: &mut _| self.stepper.first_step(&losses, weights, budget);
         self.control.start_at(budget.reserving(f64::from(is_cold), search)?);
         if is_cold {
-            self.sgd_pass(&terms, weights, budget)?;
+            self.sgd_pass(&losses, weights, budget)?;
             self.control.observe(Observation::WarmedUp);
         }
         Ok(())
@@ -189,10 +199,10 @@ impl<P: FiniteSum> InnerSolver<P> for Epochs {
         budget: &mut Budget,
     ) -> Result<Option<f64>> {
         let (problem, center) = (subproblem.problem(), subproblem.center());
-        let terms = Terms::of(problem)?;
-        self.stepper.check_fit(&terms)?;
+        let losses = ExampleLosses::of(problem)?;
+        self.stepper.check_fit(&losses)?;
         for len in [weights.len(), center.len(), self.anchor.len(), self.tangent.gradient.len()] {
-            check::length("weights", terms.shape.num_weights(), len)?;
+            check::length("weights", losses.shape.num_weights(), len)?;
         }
         if self.settings.is_plain
             && !(self.is_anchor_fresh && sweep::slice(&self.anchor) == weights)
@@ -207,12 +217,12 @@ impl<P: FiniteSum> InnerSolver<P> for Epochs {
         let convexity = problem.lambda() + kappa;
         self.shift_drift(-kappa, center);
         self.stepper.restart(weights);
-        let probes = self.epoch(&terms, convexity, budget)?;
+        let probes = self.epoch(&losses, convexity, budget)?;
         if self.stepper.runaway.has_happened {
             self.control.observe(Observation::RanAway);
         } else {
             let drift = Some(sweep::slice(&self.tangent.gradient));
-            self.stepper.iterate.write_average(drift, terms.bounds, weights);
+            self.stepper.iterate.write_average(drift, losses.bounds, weights);
         }
         // Otherwise an evaluation replaces the tangent before anyone reads it.
         if self.settings.is_plain {

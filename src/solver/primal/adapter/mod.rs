@@ -1,8 +1,8 @@
 //! Runs argmin's own solvers under a budget, alone or inside Catalyst.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+pub(crate) mod run;
 
-use argmin::core::{CostFunction, Gradient, IterState, Problem, Solver, State, TerminationStatus};
+use argmin::core::{CostFunction, Gradient, Problem, Solver, TerminationStatus};
 use ndarray::{Array1, aview1};
 use ndarray_linalg::Norm;
 
@@ -13,9 +13,8 @@ use crate::solver::{
     Advice, Budget, Evaluation, InnerSolver, Minorant, Stop, Subsolver, TrainState,
 };
 use crate::weights::penalty;
-use crate::{Error, Result, check};
-
-pub(crate) type GradientState = IterState<Array1<f64>, Array1<f64>, (), (), (), f64>;
+use crate::{Result, check};
+use run::{BudgetedProblem, GradientState, Point, Run, SmoothProblem};
 
 /// Enough for L-BFGS to fill its history, which each subproblem starts without.
 const DEFAULT_ITERATIONS: usize = 10;
@@ -23,9 +22,10 @@ const DEFAULT_ITERATIONS: usize = 10;
 /// A subproblem may take a pass at its start, and a line search needs another point.
 const START_AND_TRIAL: f64 = 2.0;
 
-/// Adapts one of argmin's gradient solvers, such as L-BFGS, to this crate.
+/// Adapts those of argmin's gradient solvers whose state has no Hessian: L-BFGS, steepest descent,
+/// nonlinear conjugate gradients and Landweber's iteration, but not BFGS.
 ///
-/// Those solvers run on a [`Risk`](crate::problem::Risk) as they are. The adapter adds:
+/// All of argmin's gradient solvers run on a [`Risk`](crate::problem::Risk) as they are. The adapter adds:
 ///
 /// - as a `Solver`, a [`TrainState`] with its budget of passes, lower bound and tolerance;
 /// - as an [`InnerSolver`], a fresh copy of the solver for each of Catalyst's subproblems;
@@ -37,7 +37,7 @@ const START_AND_TRIAL: f64 = 2.0;
 ///
 /// It implements `CostFunction` and `Gradient` on `Array1<f64>`, and the run has starting weights.
 #[derive(Clone, Debug)]
-pub struct Stock<S> {
+pub struct ArgminSolver<S> {
     pub(crate) solver: S,
     pub(crate) lambda: f64,
     pub(crate) iterations: usize,
@@ -48,7 +48,7 @@ pub struct Stock<S> {
     pub(crate) tangent: Option<(f64, Vec<f64>)>,
 }
 
-impl<S> Stock<S> {
+impl<S> ArgminSolver<S> {
     /// Wraps `solver`.
     pub fn new(solver: S) -> Self {
         Self {
@@ -80,143 +80,12 @@ impl<S> Stock<S> {
     }
 }
 
-/// `CostFunction + Gradient` on weights, as one object.
-trait Differentiable: Sync {
-    fn at(&self, weights: Array1<f64>) -> Result<Point>;
-}
-
-impl<P> Differentiable for P
+impl<P, S> InnerSolver<P> for ArgminSolver<S>
 where
     P: CostFunction<Param = Array1<f64>, Output = f64>
         + Gradient<Param = Array1<f64>, Gradient = Array1<f64>>
         + Sync,
-{
-    fn at(&self, weights: Array1<f64>) -> Result<Point> {
-        let cost = check::finite("the objective", self.cost(&weights)?)?;
-        let gradient = self.gradient(&weights)?;
-        check::length("gradient entries", weights.len(), gradient.len())?;
-        Ok(Point { weights, cost, gradient })
-    }
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct Point {
-    pub weights: Array1<f64>,
-    pub cost: f64,
-    pub gradient: Array1<f64>,
-}
-
-/// The problem as a [`Stock`] solver sees it. It appears only in trait bounds.
-pub struct Lent<'a> {
-    problem: &'a dyn Differentiable,
-    ledger: &'a Mutex<Ledger<'a>>,
-}
-
-/// What must outlive a line search, which drops the problem and its errors when it fails.
-struct Ledger<'a> {
-    budget: &'a mut Budget,
-    last: &'a mut Point,
-    failure: Option<Error>,
-}
-
-impl<'a> Lent<'a> {
-    fn visit(
-        &self,
-        weights: &Array1<f64>,
-    ) -> Result<MutexGuard<'a, Ledger<'a>>, argmin::core::Error> {
-        let mut ledger = self.ledger.lock().unwrap_or_else(PoisonError::into_inner);
-        if ledger.last.weights != weights {
-            // A solver that has converged to the last digit proposes 0/0.
-            if !ledger.budget.affords(1.0) || weights.iter().any(|weight| !weight.is_finite()) {
-                return Err(argmin::core::Error::msg("no further point can be evaluated"));
-            }
-            ledger.budget.spend(1.0);
-            match self.problem.at(weights.clone()) {
-                Ok(point) => *ledger.last = point,
-                Err(error) => {
-                    ledger.failure = Some(error);
-                    return Err(argmin::core::Error::msg("the problem failed"));
-                }
-            }
-        }
-        Ok(ledger)
-    }
-}
-
-impl CostFunction for Lent<'_> {
-    type Param = Array1<f64>;
-    type Output = f64;
-
-    fn cost(&self, weights: &Array1<f64>) -> Result<f64, argmin::core::Error> {
-        Ok(self.visit(weights)?.last.cost)
-    }
-}
-
-impl Gradient for Lent<'_> {
-    type Param = Array1<f64>;
-    type Gradient = Array1<f64>;
-
-    fn gradient(&self, weights: &Array1<f64>) -> Result<Array1<f64>, argmin::core::Error> {
-        Ok(self.visit(weights)?.last.gradient.clone())
-    }
-}
-
-/// One run of a stock solver, driven an iteration at a time.
-#[derive(Clone, Debug)]
-pub(crate) struct Run<S> {
-    pub solver: S,
-    /// `None` once the solver has ended.
-    pub state: Option<GradientState>,
-    pub is_started: bool,
-    pub last: Point,
-}
-
-impl<S: for<'a> Solver<Lent<'a>, GradientState>> Run<S> {
-    fn new(solver: S, start: Point) -> Self {
-        Self {
-            solver,
-            state: Some(GradientState::new().param(start.weights.clone())),
-            is_started: false,
-            last: start,
-        }
-    }
-
-    /// Makes one iteration, and leaves its result, or the last point it tried, in `last`.
-    fn iterate(&mut self, problem: &dyn Differentiable, budget: &mut Budget) -> Result<()> {
-        let Some(mut state) = self.state.take() else { return Ok(()) };
-        let ledger = Mutex::new(Ledger { budget, last: &mut self.last, failure: None });
-        let lend = || Lent { problem, ledger: &ledger };
-        let result = (|| {
-            if !std::mem::replace(&mut self.is_started, true) {
-                state = self.solver.init(&mut Problem::new(lend()), state)?.0;
-            }
-            if state.terminated() || self.solver.terminate(&state).terminated() {
-                return Ok(None);
-            }
-            state = self.solver.next_iter(&mut Problem::new(lend()), state)?.0;
-            state.increment_iter();
-            if let Some(weights) = state.get_param() {
-                drop(lend().visit(weights)?);
-            }
-            Ok::<_, argmin::core::Error>((!state.terminated()).then_some(state))
-        })();
-        let mut ledger = ledger.lock().unwrap_or_else(PoisonError::into_inner);
-        match (ledger.failure.take(), result) {
-            (Some(failure), _) => return Err(failure),
-            (None, Ok(state)) => self.state = state,
-            (None, Err(error)) if !ledger.budget.has_refused => return Err(error.into()),
-            (None, Err(_)) => {}
-        }
-        Ok(())
-    }
-}
-
-impl<P, S> InnerSolver<P> for Stock<S>
-where
-    P: CostFunction<Param = Array1<f64>, Output = f64>
-        + Gradient<Param = Array1<f64>, Gradient = Array1<f64>>
-        + Sync,
-    S: Clone + for<'a> Solver<Lent<'a>, GradientState>,
+    S: Clone + for<'a> Solver<BudgetedProblem<'a>, GradientState>,
 {
     fn lambda(&self, _problem: &P) -> f64 {
         self.lambda
@@ -281,12 +150,12 @@ where
     }
 }
 
-impl<P, S> Solver<P, TrainState> for Stock<S>
+impl<P, S> Solver<P, TrainState> for ArgminSolver<S>
 where
     P: CostFunction<Param = Array1<f64>, Output = f64>
         + Gradient<Param = Array1<f64>, Gradient = Array1<f64>>
         + Sync,
-    S: Clone + for<'a> Solver<Lent<'a>, GradientState>,
+    S: Clone + for<'a> Solver<BudgetedProblem<'a>, GradientState>,
 {
     fn name(&self) -> &str {
         self.solver.name()
@@ -328,4 +197,4 @@ where
 }
 
 /// Leave its λ at 0: that of the subproblems changes.
-impl<S> Subsolver for Stock<S> {}
+impl<S> Subsolver for ArgminSolver<S> {}

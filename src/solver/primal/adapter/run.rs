@@ -1,0 +1,147 @@
+//! Drives one of argmin's solvers an iteration at a time, and charges each point that it evaluates.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use argmin::core::{CostFunction, Gradient, IterState, Problem, Solver, State};
+use ndarray::Array1;
+
+use crate::solver::Budget;
+use crate::{Error, Result, check};
+
+pub(crate) type GradientState = IterState<Array1<f64>, Array1<f64>, (), (), (), f64>;
+
+/// `CostFunction + Gradient` on weights, as one object.
+pub(super) trait SmoothProblem: Sync {
+    fn at(&self, weights: Array1<f64>) -> Result<Point>;
+}
+
+impl<P> SmoothProblem for P
+where
+    P: CostFunction<Param = Array1<f64>, Output = f64>
+        + Gradient<Param = Array1<f64>, Gradient = Array1<f64>>
+        + Sync,
+{
+    fn at(&self, weights: Array1<f64>) -> Result<Point> {
+        let cost = check::finite("the objective", self.cost(&weights)?)?;
+        let gradient = self.gradient(&weights)?;
+        check::length("gradient entries", weights.len(), gradient.len())?;
+        Ok(Point { weights, cost, gradient })
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Point {
+    pub weights: Array1<f64>,
+    pub cost: f64,
+    pub gradient: Array1<f64>,
+}
+
+/// The problem as the solver in an [`ArgminSolver`](super::ArgminSolver) sees it. It appears only in trait bounds.
+pub struct BudgetedProblem<'a> {
+    problem: &'a dyn SmoothProblem,
+    evaluations: &'a Mutex<Evaluations<'a>>,
+}
+
+/// What must outlive a line search, which drops the problem and its errors when it fails.
+struct Evaluations<'a> {
+    budget: &'a mut Budget,
+    last: &'a mut Point,
+    failure: Option<Error>,
+}
+
+impl<'a> BudgetedProblem<'a> {
+    fn visit(
+        &self,
+        weights: &Array1<f64>,
+    ) -> Result<MutexGuard<'a, Evaluations<'a>>, argmin::core::Error> {
+        let mut evaluations = self.evaluations.lock().unwrap_or_else(PoisonError::into_inner);
+        if evaluations.last.weights != weights {
+            // A solver that has converged to the last digit proposes 0/0.
+            if !evaluations.budget.affords(1.0) || weights.iter().any(|weight| !weight.is_finite())
+            {
+                return Err(argmin::core::Error::msg("no further point can be evaluated"));
+            }
+            evaluations.budget.spend(1.0);
+            match self.problem.at(weights.clone()) {
+                Ok(point) => *evaluations.last = point,
+                Err(error) => {
+                    evaluations.failure = Some(error);
+                    return Err(argmin::core::Error::msg("the problem failed"));
+                }
+            }
+        }
+        Ok(evaluations)
+    }
+}
+
+impl CostFunction for BudgetedProblem<'_> {
+    type Param = Array1<f64>;
+    type Output = f64;
+
+    fn cost(&self, weights: &Array1<f64>) -> Result<f64, argmin::core::Error> {
+        Ok(self.visit(weights)?.last.cost)
+    }
+}
+
+impl Gradient for BudgetedProblem<'_> {
+    type Param = Array1<f64>;
+    type Gradient = Array1<f64>;
+
+    fn gradient(&self, weights: &Array1<f64>) -> Result<Array1<f64>, argmin::core::Error> {
+        Ok(self.visit(weights)?.last.gradient.clone())
+    }
+}
+
+/// One run of argmin's solver.
+#[derive(Clone, Debug)]
+pub(crate) struct Run<S> {
+    pub solver: S,
+    /// `None` once the solver has ended.
+    pub state: Option<GradientState>,
+    pub is_started: bool,
+    pub last: Point,
+}
+
+impl<S: for<'a> Solver<BudgetedProblem<'a>, GradientState>> Run<S> {
+    pub(super) fn new(solver: S, start: Point) -> Self {
+        Self {
+            solver,
+            state: Some(GradientState::new().param(start.weights.clone())),
+            is_started: false,
+            last: start,
+        }
+    }
+
+    /// Makes one iteration, and leaves its result, or the last point it tried, in `last`.
+    pub(super) fn iterate(
+        &mut self,
+        problem: &dyn SmoothProblem,
+        budget: &mut Budget,
+    ) -> Result<()> {
+        let Some(mut state) = self.state.take() else { return Ok(()) };
+        let evaluations = Mutex::new(Evaluations { budget, last: &mut self.last, failure: None });
+        let borrow = || BudgetedProblem { problem, evaluations: &evaluations };
+        let result = (|| {
+            if !std::mem::replace(&mut self.is_started, true) {
+                state = self.solver.init(&mut Problem::new(borrow()), state)?.0;
+            }
+            if state.terminated() || self.solver.terminate(&state).terminated() {
+                return Ok(None);
+            }
+            state = self.solver.next_iter(&mut Problem::new(borrow()), state)?.0;
+            state.increment_iter();
+            if let Some(weights) = state.get_param() {
+                drop(borrow().visit(weights)?);
+            }
+            Ok::<_, argmin::core::Error>((!state.terminated()).then_some(state))
+        })();
+        let mut evaluations = evaluations.lock().unwrap_or_else(PoisonError::into_inner);
+        match (evaluations.failure.take(), result) {
+            (Some(failure), _) => return Err(failure),
+            (None, Ok(state)) => self.state = state,
+            (None, Err(error)) if !evaluations.budget.has_refused => return Err(error.into()),
+            (None, Err(_)) => {}
+        }
+        Ok(())
+    }
+}
