@@ -1,6 +1,6 @@
 //! Files as people save them.
 
-use std::io::{Cursor, Write};
+use std::io::{Cursor, Read, Write};
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
@@ -79,6 +79,38 @@ fn encodings_line_ends_and_gzip_change_nothing() {
     assert_eq!(tokens(input(&latin1).with_encoding("latin-1").unwrap()), expected);
     let message = failure(latin1, None);
     assert!(message.starts_with("data:1:") && message.contains("--encoding"), "{message}");
+}
+
+#[test]
+fn bad_bytes_are_told_from_a_replacement_character() {
+    let text = "\u{feff}a O\n\u{fffd} O\n";
+    let utf16: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let named = |bytes: &[u8], encoding| input(bytes).with_encoding(encoding).unwrap();
+    for sound in [input(text), input(&utf16), named(&utf16[2..], "utf-16le")] {
+        assert_eq!(tokens(sound), ["a/O,\u{fffd}/O"]);
+    }
+    for (encoding, bytes) in [
+        ("UTF-8", &b"\xef\xbb\xbfa O\n\xff O\n"[..]),
+        ("UTF-8", b"a O\nb \xc3"),
+        ("Shift_JIS", b"\x82\xa0 O\n\x82 O\n"),
+    ] {
+        let message = read(named(bytes, encoding), None).unwrap_err().to_string();
+        assert!(message.starts_with(&format!("data:2: not valid {encoding}")), "{message}");
+    }
+    // A byte-order mark outranks the name.
+    assert_eq!(tokens(named("\u{feff}é O".as_bytes(), "latin1")), ["é/O"]);
+}
+
+#[test]
+fn a_source_that_gives_a_byte_at_a_time_changes_nothing() {
+    let text = "\u{feff}León B-LOC\r\n\r\n😀 O\r";
+    for bytes in [text.into(), Vec::from_iter(text.encode_utf16().flat_map(u16::to_be_bytes))] {
+        let mut source: Box<dyn Read + Send> = Box::new(std::io::empty());
+        for byte in bytes {
+            source = Box::new(source.chain(Cursor::new([byte])));
+        }
+        assert_eq!(tokens(Input::from_reader("data", source).unwrap()), ["León/B-LOC", "😀/O"]);
+    }
 }
 
 #[test]

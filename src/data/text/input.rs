@@ -5,7 +5,8 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
-use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
+use encoding_rs::{Encoding, UTF_8};
+use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::gzip::Unpacker;
 use crate::data::TokenArrays;
@@ -16,32 +17,26 @@ const MAX_LINE_BYTES: usize = 16 << 20;
 
 const BUFFER_BYTES: usize = 1 << 16;
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+const REPLACEMENT: &str = "\u{fffd}";
+const FOUND_NUL: &str =
+    "found a NUL byte: this is not text, or it is UTF-16 (pass --encoding utf-16le)";
 
 /// A source of text lines, read as they are needed.
 ///
 /// Gzip is recognised by its content. The text is UTF-8, unless a byte-order mark or
-/// [`with_encoding`](Self::with_encoding) says otherwise; bytes that do not fit are an error,
-/// never replaced. A line ends at LF, CRLF or CR.
+/// [`with_encoding`](Self::with_encoding) says otherwise; bytes that do not fit are an error.
+/// Only in UTF-16 and GB18030, which can hold U+FFFD, they are read as that. A line ends at LF, CRLF or CR.
 pub struct Input {
     name: String,
-    bytes: Box<dyn BufRead + Send>,
-    decoder: Decoder,
-    /// Decoded text, of which the part from `position` on is unread.
-    text: String,
-    position: usize,
-    supply: Supply,
+    /// Until the first line is read. Then `text` decodes them.
+    bytes: Option<Box<dyn Read + Send>>,
+    text: Box<dyn BufRead + Send>,
+    /// Unless it is UTF-8.
+    encoding: Option<&'static Encoding>,
     follows_cr: bool,
     lines_decoded: usize,
     peeked: VecDeque<String>,
     pub(crate) arrays: Option<TokenArrays>,
-}
-
-/// What follows the decoded text.
-#[derive(Clone, Copy, PartialEq)]
-enum Supply {
-    More,
-    End,
-    Malformed,
 }
 
 impl Input {
@@ -62,18 +57,16 @@ impl Input {
         let (name, mut head) = (name.into(), Vec::new());
         reader.by_ref().take(2).read_to_end(&mut head).map_err(|error| Error::io(&name, error))?;
         let is_gzip = head == GZIP_MAGIC;
-        let bytes = BufReader::with_capacity(BUFFER_BYTES, io::Cursor::new(head).chain(reader));
+        let bytes = io::Cursor::new(head).chain(reader);
         Ok(Self {
             name,
-            bytes: if is_gzip {
-                Box::new(BufReader::with_capacity(BUFFER_BYTES, Unpacker::new(bytes)))
+            bytes: Some(if is_gzip {
+                Box::new(Unpacker::new(BufReader::new(bytes)))
             } else {
                 Box::new(bytes)
-            },
-            decoder: UTF_8.new_decoder(),
-            text: String::new(),
-            position: 0,
-            supply: Supply::More,
+            }),
+            text: Box::new(io::empty()),
+            encoding: None,
             follows_cr: false,
             lines_decoded: 0,
             peeked: VecDeque::new(),
@@ -87,7 +80,7 @@ impl Input {
         let encoding = find(name).or_else(|| find(&name.replace(['-', '_'], "")));
         let encoding =
             encoding.ok_or_else(|| Error::Unsupported(format!("unknown encoding `{name}`")))?;
-        Ok(Self { decoder: encoding.new_decoder(), ..self })
+        Ok(Self { encoding: (encoding != UTF_8).then_some(encoding), ..self })
     }
 
     /// Gives each token, or each row of a table, the next row of `arrays` as further features.
@@ -142,41 +135,33 @@ impl Input {
     }
 
     fn decode_line(&mut self, line: &mut String) -> Result<bool> {
-        line.clear();
-        loop {
-            if self.position < self.text.len() && std::mem::take(&mut self.follows_cr) {
-                self.position += usize::from(self.text.as_bytes()[self.position] == b'\n');
-            }
-            let unread = &self.text[self.position..];
-            let end = memchr::memchr3(b'\n', b'\r', 0, unread.as_bytes());
-            line.push_str(&unread[..end.unwrap_or(unread.len())]);
-            if line.len() > MAX_LINE_BYTES {
-                return Err(self
-                    .error_ahead(format!("the line is longer than {} MiB", MAX_LINE_BYTES >> 20)));
-            }
-            match (end.map(|end| (end, unread.as_bytes()[end])), self.supply) {
-                (Some((_, 0)), _) => {
-                    return Err(self.error_ahead("found a NUL byte: this is not text, or it is UTF-16 (pass --encoding utf-16le)"));
-                }
-                (Some((end, ending)), _) => {
-                    self.position += end + 1;
-                    self.follows_cr = ending == b'\r';
-                    break;
-                }
-                (None, Supply::More) => self.decode_more()?,
-                (None, Supply::Malformed) => {
-                    let encoding = self.decoder.encoding().name();
-                    return Err(self.error_ahead(format!("not valid {encoding}: name the file's encoding with --encoding, such as latin1")));
-                }
-                (None, Supply::End) => {
-                    self.position = self.text.len();
-                    if line.is_empty() {
-                        return Ok(false);
-                    }
-                    break;
-                }
-            }
+        if let Some(bytes) = self.bytes.take() {
+            let text = DecodeReaderBytesBuilder::new()
+                .encoding(self.encoding)
+                .bom_override(true)
+                .strip_bom(true)
+                .utf8_passthru(self.encoding.is_none())
+                .build(bytes);
+            self.text = Box::new(BufReader::with_capacity(BUFFER_BYTES, text));
         }
+        let mut bytes = std::mem::take(line).into_bytes();
+        bytes.clear();
+        if !self.split_line(&mut bytes)? {
+            return Ok(false);
+        }
+        // U+FFFD stands for bad bytes, unless the encoding has bytes for it.
+        let has_bad_bytes = |text: &str| {
+            self.encoding.is_some_and(|encoding| {
+                text.contains(REPLACEMENT) && encoding.encode(REPLACEMENT).2
+            })
+        };
+        *line =
+            String::from_utf8(bytes).ok().filter(|text| !has_bad_bytes(text)).ok_or_else(|| {
+                let encoding = self.encoding.unwrap_or(UTF_8).name();
+                self.error_ahead(format!(
+                    "not valid {encoding}: name the file's encoding with --encoding, such as latin1"
+                ))
+            })?;
         // Files that were joined end to end keep their byte-order marks.
         if line.strip_prefix('\u{feff}').is_some_and(|rest| !rest.starts_with([' ', '\t'])) {
             line.remove(0);
@@ -185,25 +170,37 @@ impl Input {
         Ok(true)
     }
 
-    fn decode_more(&mut self) -> Result<()> {
-        self.text.clear();
-        self.text.reserve(BUFFER_BYTES);
-        self.position = 0;
-        let bytes = match self.bytes.fill_buf() {
-            Ok(bytes) => bytes,
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => return Ok(()),
-            Err(error) => return Err(Error::io(&self.name, error)),
-        };
-        let is_last = bytes.is_empty();
-        let (result, used) =
-            self.decoder.decode_to_string_without_replacement(bytes, &mut self.text, is_last);
-        self.bytes.consume(used);
-        self.supply = match result {
-            DecoderResult::Malformed(..) => Supply::Malformed,
-            DecoderResult::InputEmpty if is_last => Supply::End,
-            _ => Supply::More,
-        };
-        Ok(())
+    /// Unlike the standard library's, it ends a line at a lone CR too, and bounds its length.
+    fn split_line(&mut self, line: &mut Vec<u8>) -> Result<bool> {
+        loop {
+            let unread = match self.text.fill_buf() {
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+                unread => unread.map_err(|error| Error::io(&self.name, error))?,
+            };
+            let Some(&first) = unread.first() else {
+                // A terminal would wait for more.
+                self.text = Box::new(io::empty());
+                return Ok(!line.is_empty());
+            };
+            let start = usize::from(std::mem::take(&mut self.follows_cr) && first == b'\n');
+            let len = memchr::memchr3(b'\n', b'\r', 0, &unread[start..]);
+            let end = len.map_or(unread.len(), |len| start + len);
+            line.extend_from_slice(&unread[start..end]);
+            let ending = unread.get(end).copied();
+            self.text.consume(end + usize::from(ending.is_some()));
+            if line.len() > MAX_LINE_BYTES {
+                let cause = format!("the line is longer than {} MiB", MAX_LINE_BYTES >> 20);
+                return Err(self.error_ahead(cause));
+            }
+            match ending {
+                Some(0) => return Err(self.error_ahead(FOUND_NUL)),
+                Some(ending) => {
+                    self.follows_cr = ending == b'\r';
+                    return Ok(true);
+                }
+                None => {}
+            }
+        }
     }
 
     fn error_ahead(&self, cause: impl ToString) -> Error {
