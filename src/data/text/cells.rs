@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use csv_core::{ReadFieldResult, ReaderBuilder};
+use csv_core::{ReadRecordResult, ReaderBuilder};
 
 /// In order of preference. A comma comes last, since it may stand inside numbers.
 const DELIMITERS: [u8; 4] = *b"\t;|,";
@@ -13,14 +13,15 @@ const DELIMITERS: [u8; 4] = *b"\t;|,";
 pub(crate) struct Splitter {
     pub delimiter: u8,
     parser: Box<csv_core::Reader>,
-    cell: Vec<u8>,
-    cells: Vec<String>,
+    /// The cells of the row so far, end to end, and where each ends.
+    text: Vec<u8>,
+    ends: Vec<usize>,
 }
 
 impl Splitter {
     pub fn new(delimiter: u8) -> Self {
         let parser = Box::new(ReaderBuilder::new().delimiter(delimiter).build());
-        Self { delimiter, parser, cell: Vec::new(), cells: Vec::new() }
+        Self { delimiter, parser, text: Vec::new(), ends: Vec::new() }
     }
 
     /// The delimiter that cuts the most `lines` into equally many cells, two or more.
@@ -45,27 +46,31 @@ impl Splitter {
         if line.is_empty() && !self.is_in_quotes() {
             return Some(Vec::new());
         }
-        let mut buffer = [0; 64];
-        for mut bytes in [line.as_bytes(), b"\n"] {
-            while !bytes.is_empty() {
-                let (result, read, written) = self.parser.read_field(bytes, &mut buffer);
-                bytes = &bytes[read..];
-                self.cell.extend(&buffer[..written]);
-                if let ReadFieldResult::Field { record_end } = result {
-                    self.cells.push(String::from_utf8_lossy(&self.cell).trim().to_owned());
-                    self.cell.clear();
-                    if record_end {
-                        return Some(std::mem::take(&mut self.cells));
-                    }
-                }
-            }
-        }
-        None
+        let (line, bytes, cells) = ([line, "\n"].concat(), self.text.len(), self.ends.len());
+        // A line has no more cells than bytes, so one call takes it all.
+        self.text.resize(bytes + line.len(), 0);
+        self.ends.resize(cells + line.len(), 0);
+        let (result, _, new_bytes, new_cells) = self.parser.read_record(
+            line.as_bytes(),
+            &mut self.text[bytes..],
+            &mut self.ends[cells..],
+        );
+        self.text.truncate(bytes + new_bytes);
+        self.ends.truncate(cells + new_cells);
+        (result == ReadRecordResult::Record).then(|| {
+            let (text, mut start) = (std::mem::take(&mut self.text), 0);
+            let cell = |end| {
+                String::from_utf8_lossy(&text[std::mem::replace(&mut start, end)..end])
+                    .trim()
+                    .to_owned()
+            };
+            self.ends.drain(..).map(cell).collect()
+        })
     }
 
     /// Between lines, only an open quote leaves something pending.
     pub fn is_in_quotes(&self) -> bool {
-        !self.cell.is_empty()
+        !self.text.is_empty()
     }
 }
 
