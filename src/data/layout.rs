@@ -64,6 +64,9 @@ impl Places {
 pub(crate) struct TableLayout {
     pub label: String,
     pub features: Vec<Column>,
+    /// Whether the label's cell lists a set, with commas. Only a corpus from memory sets it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_label_sets: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

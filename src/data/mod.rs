@@ -37,7 +37,6 @@ pub(crate) use features::extraction::Extraction;
 pub(crate) use features::names::Names;
 pub(crate) use features::vocabulary::{UNKNOWN, Vocabulary};
 pub(crate) use items::Items;
-pub(crate) use layout::Layout;
+pub(crate) use layout::{Column, Layout, Places, TableLayout};
 pub(crate) use metrics::chunks::{Chunk, SchemeVotes, chunks, continues};
-pub(crate) use sentence::split_labels;
 pub(crate) use text::numbers::label_order;

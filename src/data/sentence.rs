@@ -1,5 +1,6 @@
-//! One sequence, or one row of a table, as it was read.
+//! One sequence, or one row of a table, from a file or from memory.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use ndarray::ArrayView2;
@@ -7,19 +8,21 @@ use ndarray::ArrayView2;
 use super::items::Items;
 use super::lines::{Lines, Role};
 use super::text::strings::Strings;
-use super::{Extraction, Format};
-use crate::{Result, check};
+use super::{Extraction, Format, label_order};
+use crate::{Error, Result, check};
 
-/// One sequence of items, with the lines that it was read from. A row of a table is a sequence
-/// of one item.
+/// One sequence of items, with its labels and any lines that it was read from. A row of a table is
+/// a sequence of one item.
 #[derive(Clone, Debug)]
 pub struct Sentence {
     pub(super) format: Format,
     pub(crate) items: Items,
     pub(super) labels: Strings,
+    /// The members of a row's set of labels, which `labels` holds as one text.
+    pub(super) label_set: Option<Strings>,
     pub(super) weight: f64,
     pub(super) lines: Lines,
-    pub(super) extraction: Option<Arc<Extraction>>,
+    pub(crate) extraction: Option<Arc<Extraction>>,
     /// Items whose label is given.
     pub(crate) pins: Vec<(usize, String)>,
 }
@@ -30,6 +33,7 @@ impl Sentence {
             format,
             items: Items::new(format.has_columns()),
             labels: Strings::default(),
+            label_set: None,
             weight: 1.0,
             lines: Lines::default(),
             extraction: None,
@@ -77,6 +81,52 @@ impl Sentence {
         sentence
     }
 
+    /// An unlabelled row of a table, in which each word is an attribute with its count as the value.
+    pub fn from_bag_of_words(words: &[impl AsRef<str>]) -> Self {
+        let mut counts = BTreeMap::new();
+        words.iter().for_each(|word| *counts.entry(word.as_ref()).or_insert(0.0) += 1.0);
+        Self::from_attributes([counts])
+    }
+
+    /// An unlabelled sequence with an item for each row of `arrays`, and no other features. One
+    /// row is a row for a model of a table.
+    pub fn from_arrays(arrays: ArrayView2<f64>) -> Self {
+        let mut sentence = Self::new(Format::Crfsuite);
+        (0..arrays.nrows()).for_each(|_| sentence.items.end_item());
+        sentence.items.arrays = arrays.iter().copied().collect();
+        sentence
+    }
+
+    /// Gives the items their true labels, for [training](crate::task::CorpusBuilder) or testing.
+    /// Fails unless there is one for each.
+    pub fn with_labels(mut self, labels: &[impl AsRef<str>]) -> Result<Self> {
+        check::length("labels", self.len(), labels.len())?;
+        (self.labels, self.label_set) = (Strings::default(), None);
+        labels.iter().for_each(|label| self.labels.push(label.as_ref()));
+        Ok(self)
+    }
+
+    /// Gives a row its true set of labels, which may be empty. Fails unless it has one item.
+    pub fn with_label_set(mut self, labels: &[impl AsRef<str>]) -> Result<Self> {
+        check::length("items in a row", 1, self.len())?;
+        self.labels.clear();
+        self.push_label_set(labels.iter().map(AsRef::as_ref).collect());
+        Ok(self)
+    }
+
+    pub(super) fn push_label_set(&mut self, mut members: Vec<&str>) {
+        members.sort_by(|a, b| label_order(a, b));
+        members.dedup();
+        self.labels.push(&members.join(","));
+        let set = self.label_set.insert(Strings::default());
+        members.iter().for_each(|member| set.push(member));
+    }
+
+    /// Multiplies its loss in training by `weight`, which is finite and not negative.
+    pub fn with_weight(self, weight: f64) -> Result<Self> {
+        Ok(Self { weight: check::non_negative("an example's weight", weight)?, ..self })
+    }
+
     /// Gives each item a row of `arrays`, for a model that was trained with [`TokenArrays`](super::TokenArrays).
     pub fn with_arrays(mut self, arrays: ArrayView2<f64>) -> Result<Self> {
         check::length("rows of the array", self.len(), arrays.nrows())?;
@@ -109,10 +159,15 @@ impl Sentence {
         self.len() == 0
     }
 
-    /// The labels in the file, or none if it has no label column. A set of labels comes as one
+    /// The true labels, or none if it has not been given any. A set of labels comes as one
     /// string, in order and joined by commas.
     pub fn labels(&self) -> impl ExactSizeIterator<Item = &str> {
         self.labels.iter()
+    }
+
+    /// Each item's label, or each member of a row's set of labels.
+    pub(crate) fn label_list(&self) -> Vec<&str> {
+        self.label_set.as_ref().unwrap_or(&self.labels).iter().collect()
     }
 
     /// Each item's first column, or its first attribute.
@@ -144,19 +199,19 @@ impl Sentence {
         self.lines.number_of(item)
     }
 
+    /// An error with its place: a line of `file`, or without one the sentence's `position`.
+    pub(crate) fn blame(&self, file: Option<&str>, position: usize, cause: Error) -> Error {
+        match file {
+            Some(file) => Error::line(file, self.line_of(0), cause),
+            None => cause.in_example(position),
+        }
+    }
+
     pub(crate) fn num_lines(&self) -> usize {
-        self.lines.len()
+        self.lines.len().max(self.len())
     }
 
     pub(crate) fn num_bytes(&self) -> usize {
         self.lines.text.text().len() + size_of_val(&self.items.arrays[..])
-    }
-}
-
-/// Each item's label, or each member of a row's set of labels.
-pub(crate) fn split_labels(sentence: &Sentence) -> Vec<&str> {
-    match sentence.format {
-        Format::Libsvm => sentence.labels().flat_map(|set| set.split_terminator(',')).collect(),
-        _ => sentence.labels().collect(),
     }
 }

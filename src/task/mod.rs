@@ -19,6 +19,7 @@ mod structure;
 mod train;
 mod training;
 
+pub use corpus::builder::CorpusBuilder;
 pub use corpus::examples::Corpus;
 pub use kinds::{LossKind, SmoothingKind, SolverKind, TaskKind};
 pub use predict::decode::{Alternative, Decoding, Entity, Prediction};

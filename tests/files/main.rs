@@ -1,5 +1,6 @@
 //! Users' files, and the taggers and classifiers that are trained on them.
 
+mod builder;
 #[path = "../cases/mod.rs"]
 #[expect(dead_code, reason = "other tests draw numbers")]
 mod cases;

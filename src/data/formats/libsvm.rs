@@ -54,7 +54,10 @@ impl SequenceParser {
                 _ => fields.push(field),
             }
         }
-        parse_fields(fields.into_iter(), sentence)
+        let role = parse_fields(fields.into_iter(), sentence);
+        // Each token has a label of its own.
+        sentence.label_set = None;
+        role
     }
 }
 
@@ -73,14 +76,12 @@ fn parse_fields<'a>(
 ) -> Result<Role, String> {
     let mut fields = fields.peekable();
     let labels = fields.next_if(|field| !field.contains(':'));
-    let mut labels: Vec<String> = labels
+    let labels: Vec<String> = labels
         .into_iter()
         .flat_map(|list| list.split(','))
         .map(spelling)
         .collect::<Result<_, _>>()?;
-    labels.sort_by(|a, b| crate::data::label_order(a, b));
-    labels.dedup();
-    sentence.labels.push(&labels.join(","));
+    sentence.push_label_set(labels.iter().map(String::as_str).collect());
 
     let mut previous = None;
     for field in fields {

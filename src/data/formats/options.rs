@@ -13,6 +13,7 @@ pub struct ReadOptions {
     pub(crate) format: Option<Format>,
     pub(crate) word_column: Option<String>,
     pub(crate) label_column: Option<String>,
+    pub(crate) has_label_sets: bool,
     pub(crate) extraction: Extraction,
 }
 

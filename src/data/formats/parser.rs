@@ -85,7 +85,9 @@ impl Parser {
             Format::Crfsuite => Self::Crfsuite,
             Format::Libsvm => Self::Libsvm,
             Format::SvmHmm => Self::SvmHmm(SequenceParser::default()),
-            Format::Csv => Self::Csv(TableParser::for_training(input, label)?),
+            Format::Csv => {
+                Self::Csv(TableParser::for_training(input, label, options.has_label_sets)?)
+            }
         })
     }
 

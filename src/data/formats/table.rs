@@ -122,7 +122,11 @@ impl Sample {
 impl TableParser {
     /// The label is the column of that name or number, or else the last. A column without a name, such as a
     /// row number, is left out.
-    pub fn for_training(input: &mut Input, label: Option<&str>) -> Result<Self> {
+    pub fn for_training(
+        input: &mut Input,
+        label: Option<&str>,
+        has_label_sets: bool,
+    ) -> Result<Self> {
         let sample = Sample::of(input)?;
         let named = || sample.header.iter().enumerate().filter(|(_, name)| !name.is_empty());
         let numbered = |label: &str| {
@@ -140,7 +144,7 @@ impl TableParser {
         let parser = if features.is_empty() {
             Err("found one column, but features and a label are needed, separated by commas, semicolons or TABs".into())
         } else {
-            sample.into_parser(TableLayout { label, features }, true)
+            sample.into_parser(TableLayout { label, features, has_label_sets }, true)
         };
         parser.map_err(|cause| Error::file(input.name(), cause))
     }
@@ -192,11 +196,13 @@ impl TableParser {
                 sentence.items.push_attribute(&format!("{name}={cell}"), 1.0);
             }
         }
-        if let Some(place) = self.label_place {
-            if row[place].is_empty() {
-                return Err(format!("column `{}`: the label is empty", self.layout.label));
-            }
-            sentence.labels.push(without_zero_decimals(&row[place]));
+        match self.label_place.map(|place| &*row[place]) {
+            Some(cell) if self.layout.has_label_sets => sentence.push_label_set(
+                cell.split(',').map(str::trim).filter(|label| !label.is_empty()).collect(),
+            ),
+            Some("") => return Err(format!("column `{}`: the label is empty", self.layout.label)),
+            Some(label) => sentence.labels.push(without_zero_decimals(label)),
+            None => {}
         }
         sentence.items.end_item();
         Ok(Role::Item)

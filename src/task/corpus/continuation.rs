@@ -63,6 +63,7 @@ impl Predictor {
             format: Some(self.format()),
             word_column: places.map(|places| (places.word + 1).to_string()),
             label_column: label.or(self.layout.table.as_ref().map(|table| table.label.clone())),
+            has_label_sets: self.layout.table.as_ref().is_some_and(|table| table.has_label_sets),
             extraction: (*self.extraction).clone(),
         }
     }

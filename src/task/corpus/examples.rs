@@ -5,15 +5,13 @@ use std::sync::Arc;
 use ndarray::ArcArray2;
 
 use super::counted::CountedNames;
-use crate::data::{
-    Extraction, Format, Input, Layout, Reader, Scheme, SchemeVotes, Vocabulary, split_labels,
-};
+use crate::data::{Extraction, Input, Layout, Reader, Scheme, Sentence, Vocabulary};
 use crate::task::predict::dev::DevSet;
-use crate::task::structure::MAX_LABELS;
 use crate::task::{Predictor, TaskKind};
-use crate::{Error, Result, SparseRows, check};
+use crate::{Result, SparseRows, check};
 
-/// Labelled examples with their features extracted, ready for [`Predictor::fit`].
+/// Labelled examples with their features extracted, ready for [`Predictor::fit`]. They come
+/// from a [file](Self::read) or from [memory](crate::task::CorpusBuilder).
 #[derive(Clone, Debug)]
 pub struct Corpus {
     pub(crate) kind: TaskKind,
@@ -42,101 +40,18 @@ pub(crate) struct EncodedExample {
 }
 
 impl Corpus {
-    /// Reads all of `reader`. Fails on a malformed line, on more than 4,096 labels, and if there
-    /// is no example. A LIBSVM file is multilabel if any row lists several labels.
-    pub fn read(mut reader: Reader) -> Result<Self> {
-        let [mut labels, mut attributes, mut pair_attributes] = <[CountedNames; 3]>::default();
-        let (mut examples, mut unlabelled_line, mut votes) =
-            (Vec::new(), None, SchemeVotes::default());
-        let (format, extraction) = (reader.format(), Arc::clone(reader.extraction()));
-        while let Some(sentence) = reader.next().transpose()? {
-            if sentence.is_empty() {
-                continue;
-            }
-            let names = split_labels(&sentence);
-            let truth: Vec<usize> = names.iter().map(|label| labels.add(label)).collect();
-            if let Some(item) = truth.iter().position(|&label| label >= MAX_LABELS) {
-                let place = if format.has_columns() || format == Format::Csv {
-                    "the right column"
-                } else {
-                    "the first field"
-                };
-                let cause =
-                    format!("more than {MAX_LABELS} different labels: is the label in {place}?");
-                return Err(Error::line(
-                    reader.name(),
-                    sentence.line_of(item.min(sentence.len() - 1)),
-                    cause,
-                ));
-            }
-            if let Some(item) = names.iter().position(|label| label.is_empty()) {
-                return Err(Error::line(
-                    reader.name(),
-                    sentence.line_of(item),
-                    "the token has no label",
-                ));
-            }
-            unlabelled_line = unlabelled_line.or(truth.is_empty().then(|| sentence.line_of(0)));
-            votes.add(&names);
-
-            let (mut source, mut row) = (extraction.of(&sentence.items), Vec::new());
-            let features = source.rows(None, |names, ids| attributes.add_all(names, ids))?;
-            let mut pair_features = SparseRows::new();
-            for item in (1..sentence.len()).filter(|_| extraction.has_pairs()) {
-                source.of_pair(item, |name| row.push((pair_attributes.add(name), 1.0)));
-                pair_features.push_row(row.drain(..))?;
-            }
-            examples.push(EncodedExample {
-                features,
-                pair_features,
-                labels: truth,
-                weight: sentence.weight(),
-            });
-        }
-        if examples.is_empty() {
-            return Err(Error::file(reader.name(), "there are no examples to train on"));
-        }
-        let kind = match (format.is_table(), unlabelled_line) {
-            (false, _) => TaskKind::Sequence,
-            _ if examples.iter().any(|example| example.labels.len() > 1) => TaskKind::Multilabel,
-            (_, Some(line)) => {
-                return Err(Error::line(reader.name(), line, "the row has no label"));
-            }
-            _ => TaskKind::Multiclass,
-        };
-
-        // Frequent rows then share cache lines, and Viterbi's backward scan meets its label early.
-        let [new_label, new_attribute, new_pair] =
-            [&mut labels, &mut attributes, &mut pair_attributes]
-                .map(CountedNames::sort_by_frequency);
-        for example in &mut examples {
-            example.features.renumber(&new_attribute);
-            example.pair_features.renumber(&new_pair);
-            example.labels.iter_mut().for_each(|label| *label = new_label[*label] as usize);
-        }
-        let (layout, scheme) =
-            (reader.layout(), votes.scheme().filter(|_| kind == TaskKind::Sequence));
-        Ok(Self {
-            kind,
-            layout,
-            extraction,
-            scheme,
-            labels: labels.names,
-            attributes,
-            pair_attributes,
-            examples,
-            costs: None,
-            base: None,
-            dev: None,
-        })
-    }
-
     /// Adds held-out data in the same form. Training then keeps the weights that do best on it, stops
     /// [once they no longer improve](crate::task::TrainOptions::with_patience), and fits the temperature of
     /// the confidences. The score is the mean cost, the Hamming loss or chunk F1 where one applies,
     /// and otherwise accuracy. Its oracle calls are not charged to the budget.
     pub fn with_dev(self, input: Input) -> Result<Self> {
         let dev = DevSet::read(Reader::matching(input, &self.layout, &self.extraction, true)?)?;
+        Ok(Self { dev: Some(Arc::new(dev)), ..self })
+    }
+
+    /// As [`with_dev`](Self::with_dev), for [labelled](Sentence::with_labels) sentences in memory.
+    pub fn with_dev_sentences(self, sentences: impl IntoIterator<Item = Sentence>) -> Result<Self> {
+        let dev = DevSet::new(None, sentences.into_iter().collect())?;
         Ok(Self { dev: Some(Arc::new(dev)), ..self })
     }
 

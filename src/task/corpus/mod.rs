@@ -1,6 +1,9 @@
 //! Labelled data as numbers, with its costs and the model that it continues.
 
+pub(super) mod builder;
 pub(super) mod continuation;
 pub(super) mod costs;
 pub(super) mod counted;
 pub(super) mod examples;
+pub(super) mod layout;
+pub(super) mod read;

@@ -1,12 +1,14 @@
 //! Held-out data, and the score of a predictor on it.
 
+use super::test_result::nothing_to_evaluate;
+use crate::Result;
 use crate::data::{Reader, Sentence};
 use crate::task::{Decoding, Predictor};
-use crate::{Error, Result};
 
 #[derive(Debug)]
 pub(crate) struct DevSet {
-    pub name: String,
+    /// `None` for sentences from memory.
+    pub file: Option<String>,
     pub sentences: Vec<Sentence>,
 }
 
@@ -20,19 +22,19 @@ pub(crate) struct DevScore {
 
 impl DevSet {
     pub fn read(reader: Reader) -> Result<Self> {
-        let name = reader.name().to_owned();
-        let sentences: Vec<Sentence> = reader
-            .filter(|sentence| !sentence.as_ref().is_ok_and(Sentence::is_empty))
-            .collect::<Result<_>>()?;
-        if sentences.is_empty() {
-            return Err(Error::file(name, "there are no examples to evaluate"));
+        Self::new(Some(reader.name().to_owned()), reader.collect::<Result<_>>()?)
+    }
+
+    pub fn new(file: Option<String>, sentences: Vec<Sentence>) -> Result<Self> {
+        if sentences.iter().all(Sentence::is_empty) {
+            return Err(nothing_to_evaluate(file.as_deref()));
         }
-        Ok(Self { name, sentences })
+        Ok(Self { file, sentences })
     }
 
     pub fn score(&self, predictor: &Predictor) -> Result<DevScore> {
-        let result = predictor.test_sentences(
-            &self.name,
+        let result = predictor.test_all(
+            self.file.as_deref(),
             self.sentences.iter().cloned().map(Ok),
             &Decoding::new(),
         )?;

@@ -38,7 +38,7 @@ impl Predictor {
             return Ok(());
         }
         self.for_each(
-            &name,
+            Some(&name),
             reader.map(|sentence| sentence.map(pin)),
             decoding.lines_per_item(),
             |sentence| self.predict_with(sentence, decoding),
@@ -50,7 +50,7 @@ impl Predictor {
     /// large as `weight` lines for each item.
     pub(super) fn for_each<R: Send, E: From<Error>>(
         &self,
-        name: &str,
+        file: Option<&str>,
         mut sentences: impl Iterator<Item = Result<Sentence>> + Send,
         weight: usize,
         work: impl Fn(&Sentence) -> Result<R> + Sync,
@@ -59,6 +59,7 @@ impl Predictor {
         // While the other threads work on one batch, this one hands over the last and reads the next.
         let (mut batch, mut failure) = read_batch(&mut sentences, weight);
         let mut finished: Vec<(Sentence, Result<R>)> = Vec::new();
+        let mut visited = 0;
         while !(batch.is_empty() && finished.is_empty()) {
             let (current, last) = (std::mem::take(&mut batch), std::mem::take(&mut finished));
             rayon::in_place_scope(|scope| {
@@ -70,8 +71,11 @@ impl Predictor {
                     results.collect_into_vec(&mut finished);
                 });
                 for (sentence, result) in last {
-                    let blame = |cause| Error::line(name, sentence.line_of(0), cause);
-                    visit(&sentence, result.map_err(blame)?)?;
+                    visit(
+                        &sentence,
+                        result.map_err(|cause| sentence.blame(file, visited, cause))?,
+                    )?;
+                    visited += 1;
                 }
                 if failure.is_none() {
                     (batch, failure) = read_batch(&mut sentences, weight);

@@ -5,7 +5,7 @@ use argmin::solver::brent::BrentOpt;
 use rayon::prelude::*;
 
 use super::dev::DevSet;
-use crate::data::{Input, Reader, Sentence, split_labels};
+use crate::data::{Input, Reader, Sentence};
 use crate::task::{Predictor, TaskKind, TemperatureFit};
 use crate::{Error, Result};
 
@@ -46,10 +46,13 @@ pub(super) struct Decided {
 
 impl Decided {
     pub fn new(predictor: &Predictor, sentence: &Sentence, keeps_scheme: bool) -> Result<Self> {
+        if sentence.labels().len() == 0 {
+            return Err(Error::Unsupported("it has no labels to compare with".into()));
+        }
         let (len, scores, truth) = (
             sentence.len(),
             predictor.allowed_scores(sentence, keeps_scheme)?,
-            split_labels(sentence),
+            sentence.label_list(),
         );
         let (labels, width) =
             (predictor.best(len, &scores, 1)?.swap_remove(0).output, predictor.labels.len());
@@ -145,11 +148,13 @@ impl Predictor {
     }
 
     pub(crate) fn fit_temperature_on(&mut self, dev: &DevSet) -> Result<TemperatureFit> {
-        let decide = |sentence: &Sentence| {
+        let decide = |(position, sentence): (usize, &Sentence)| {
             Decided::new(self, sentence, true)
-                .map_err(|cause| Error::line(&dev.name, sentence.line_of(0), cause))
+                .map_err(|cause| sentence.blame(dev.file.as_deref(), position, cause))
         };
-        let decided: Vec<Decided> = dev.sentences.par_iter().map(decide).collect::<Result<_>>()?;
+        let sentences =
+            dev.sentences.par_iter().enumerate().filter(|(_, sentence)| !sentence.is_empty());
+        let decided: Vec<Decided> = sentences.map(decide).collect::<Result<_>>()?;
         let loss = ConfidenceLoss(self, &decided);
         // The loss is flat at both ends, so a coarse scan finds the valley first.
         let mut best = (loss.cost(&0.0)?, 0.0);

@@ -3,9 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::temperature::{Decided, Reliability};
-use crate::data::{
-    Confusion, Input, LabelScores, Metrics, Reader, Scheme, Scores, Sentence, split_labels,
-};
+use crate::data::{Confusion, Input, LabelScores, Metrics, Reader, Scheme, Scores, Sentence};
 use crate::task::{Decoding, Predictor, TaskKind};
 use crate::{Error, Result};
 
@@ -105,17 +103,21 @@ impl Predictor {
     pub fn test_with(&self, input: Input, decoding: &Decoding) -> Result<TestResult> {
         let reader = Reader::matching(input, &self.layout, &self.extraction, true)?;
         let name = reader.name().to_owned();
-        self.test_sentences(
-            &name,
-            reader.filter(|sentence| !sentence.as_ref().is_ok_and(Sentence::is_empty)),
-            decoding,
-        )
+        self.test_all(Some(&name), reader, decoding)
     }
 
-    /// None of the sentences is empty.
-    pub(super) fn test_sentences(
+    /// As [`test_with`](Self::test_with), for [labelled](Sentence::with_labels) sentences in memory.
+    pub fn test_sentences(
         &self,
-        name: &str,
+        sentences: &[Sentence],
+        decoding: &Decoding,
+    ) -> Result<TestResult> {
+        self.test_all(None, sentences.iter().cloned().map(Ok), decoding)
+    }
+
+    pub(super) fn test_all(
+        &self,
+        file: Option<&str>,
         sentences: impl Iterator<Item = Result<Sentence>> + Send,
         decoding: &Decoding,
     ) -> Result<TestResult> {
@@ -123,16 +125,20 @@ impl Predictor {
             (Metrics::new(), Reliability::default(), BTreeMap::new());
         let (mut distance, mut cost) = (Some(0.0), self.costs.as_ref().map(|_| 0.0));
         let decide = |sentence: &Sentence| {
+            if sentence.is_empty() {
+                return Ok(None);
+            }
             let decided = Decided::new(self, sentence, decoding.keeps_scheme())?;
             let claims = decoding
                 .has_confidence
                 .then(|| decided.claims(self, self.temperature.unwrap_or(1.0)))
                 .transpose()?;
-            Ok((decided.labels, claims.unwrap_or_default()))
+            Ok(Some((decided.labels, claims.unwrap_or_default())))
         };
-        self.for_each(name, sentences, 1, decide, |sentence, (labels, claims)| {
+        self.for_each(file, sentences, 1, decide, |sentence, decided| {
+            let Some((labels, claims)) = decided else { return Ok(()) };
             let (truth, guess) = (
-                split_labels(sentence),
+                sentence.label_list(),
                 Vec::from_iter(labels.iter().map(|&label| self.labels.name(label))),
             );
             for &label in truth.iter().filter(|label| self.labels.find(label).is_none()) {
@@ -155,7 +161,7 @@ impl Predictor {
         })?;
         let items = metrics.num_items() as f64;
         if items == 0.0 {
-            return Err(Error::file(name, "there are no examples to evaluate"));
+            return Err(nothing_to_evaluate(file));
         }
         let mut result = if self.kind == TaskKind::Sequence {
             TestResult::new(&metrics)
@@ -184,4 +190,8 @@ impl Predictor {
             ..result
         })
     }
+}
+
+pub(super) fn nothing_to_evaluate(file: Option<&str>) -> Error {
+    file.map_or(Error::NoExamples, |file| Error::file(file, "there are no examples to evaluate"))
 }

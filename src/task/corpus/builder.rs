@@ -1,0 +1,257 @@
+//! The one way into a corpus: labelled sentences, one at a time.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use super::counted::CountedNames;
+use super::examples::{Corpus, EncodedExample};
+use super::layout;
+use crate::data::{Extraction, Format, Layout, SchemeVotes, Sentence, Template, WordVectors};
+use crate::task::TaskKind;
+use crate::task::structure::MAX_LABELS;
+use crate::{Error, Result, SparseRows};
+
+/// Makes a [`Corpus`] of labelled [`Sentence`]s in memory. It keeps only their features' numbers.
+///
+/// | Inputs | A sequence | A row, for a class or a set of labels |
+/// |---|---|---|
+/// | words | [`Sentence::from_words`], [`from_columns`](Sentence::from_columns) | [`Sentence::from_bag_of_words`] |
+/// | named features | [`Sentence::from_attributes`] | the same, with one item |
+/// | arrays | [`Sentence::from_arrays`], or [`with_arrays`](Sentence::with_arrays) beside the others | the same, with one row |
+///
+/// ```
+/// use structmin::data::Sentence;
+/// use structmin::task::{CorpusBuilder, Predictor, TaskKind, TrainOptions};
+///
+/// let mut builder = CorpusBuilder::new(TaskKind::Multiclass);
+/// for (grams, skin, fruit) in [(150.0, "red", "apple"), (8.0, "red", "cherry"), (170.0, "green", "apple")] {
+///     let row = Sentence::from_attributes([[("grams", grams), (skin, 1.0)]]);
+///     builder.push(&row.with_labels(&[fruit])?)?;
+/// }
+/// let classifier = Predictor::fit(builder.build()?, &TrainOptions::new())?;
+/// assert_eq!(classifier.classify([("grams", 10.0), ("red", 1.0)])?.labels, ["cherry"]);
+/// # Ok::<(), structmin::Error>(())
+/// ```
+///
+/// The model reads files too: CoNLL for words, and CRFsuite's format for other sequences. A table
+/// is LIBSVM if its attributes are all indices. Otherwise it is CSV with the truth in `label`, where
+/// an attribute `name=text` of value 1 is a text in the column `name`.
+#[derive(Clone, Debug)]
+pub struct CorpusBuilder {
+    kind: TaskKind,
+    extraction: Arc<Extraction>,
+    /// That of the first sentence, which all must share.
+    layout: Option<Layout>,
+    /// The sentences so far, with the empty and the refused ones.
+    pushed: usize,
+    labels: CountedNames,
+    attributes: CountedNames,
+    pair_attributes: CountedNames,
+    examples: Vec<EncodedExample>,
+    votes: SchemeVotes,
+}
+
+impl CorpusBuilder {
+    /// An empty corpus for this task.
+    pub fn new(kind: TaskKind) -> Self {
+        Self::extracting(kind, Arc::default())
+    }
+
+    pub(super) fn extracting(kind: TaskKind, extraction: Arc<Extraction>) -> Self {
+        Self {
+            kind,
+            extraction,
+            layout: None,
+            pushed: 0,
+            labels: CountedNames::default(),
+            attributes: CountedNames::default(),
+            pair_attributes: CountedNames::default(),
+            examples: Vec::new(),
+            votes: SchemeVotes::default(),
+        }
+    }
+
+    /// Extracts these features from columns, instead of the built-in ones. Fails once there are examples.
+    pub fn with_template(mut self, template: Template) -> Result<Self> {
+        self.extraction_to_change()?.template = Some(Arc::new(template));
+        Ok(self)
+    }
+
+    /// Adds each word's vector to the features of columns. Fails once there are examples.
+    pub fn with_vectors(mut self, vectors: impl Into<Arc<WordVectors>>) -> Result<Self> {
+        self.extraction_to_change()?.vectors = Some(vectors.into());
+        Ok(self)
+    }
+
+    fn extraction_to_change(&mut self) -> Result<&mut Extraction> {
+        match self.examples.is_empty() {
+            true => Ok(Arc::make_mut(&mut self.extraction)),
+            false => Err(Error::Unsupported("set the features before the first example".into())),
+        }
+    }
+
+    /// Adds a labelled sentence, unless it is empty. If the first comes from a [`Reader`](crate::data::Reader)
+    /// with a template or vectors, those apply where the builder has none.
+    ///
+    /// # Errors
+    ///
+    /// If its labels do not suit the task, a value is not finite, its inputs are not of the first
+    /// sentence's form, or there would be more than 4,096 labels. The error has the sentence's
+    /// [position](Error::example), and the builder stays as it was.
+    pub fn push(&mut self, sentence: &Sentence) -> Result<()> {
+        let position = self.pushed;
+        self.pushed += 1;
+        if sentence.is_empty() {
+            return Ok(());
+        }
+        let before = Arc::clone(&self.extraction);
+        if let Some(own) = sentence.extraction.as_ref().filter(|_| self.examples.is_empty()) {
+            let template = before.template.clone().or(own.template.clone());
+            let vectors = before.vectors.clone().or(own.vectors.clone());
+            self.extraction = Arc::new(Extraction { template, vectors });
+        }
+        let added = layout::of(sentence, self.kind, &self.extraction).and_then(|own| {
+            self.layout.as_ref().map_or(Ok(()), |first| layout::check_same(first, &own))?;
+            self.add(sentence).map_err(|(_, cause)| cause)?;
+            self.layout = Some(own);
+            Ok(())
+        });
+        added.map_err(|cause| {
+            self.extraction = before;
+            cause.in_example(position)
+        })
+    }
+
+    /// Adds a sentence whose inputs are sound. An error comes with the item that it concerns.
+    pub(super) fn add(&mut self, sentence: &Sentence) -> Result<(), (usize, Error)> {
+        if sentence.is_empty() {
+            return Ok(());
+        }
+        let names = sentence.label_list();
+        self.check_labels(sentence, &names)
+            .map_err(|(place, cause)| (place.min(sentence.len() - 1), Error::Unsupported(cause)))?;
+        let (features, pair_features) = self.extract(sentence).map_err(|cause| (0, cause))?;
+        self.votes.add(&names);
+        let labels = names.iter().map(|label| self.labels.add(label)).collect();
+        self.examples.push(EncodedExample {
+            features,
+            pair_features,
+            labels,
+            weight: sentence.weight(),
+        });
+        Ok(())
+    }
+
+    fn check_labels(&self, sentence: &Sentence, names: &[&str]) -> Result<(), (usize, String)> {
+        let (items, found) = (sentence.len(), names.len());
+        if sentence.labels().len() == 0 {
+            return Err((0, "it has no labels".into()));
+        }
+        if self.kind != TaskKind::Multilabel && found != items {
+            return Err((
+                0,
+                format!("{} data has one label for each item, not a set of {found}", self.kind),
+            ));
+        }
+        let mut new = HashSet::new();
+        let may_overflow = self.labels.names.len() + found > MAX_LABELS;
+        for (place, &label) in names.iter().enumerate() {
+            if label.is_empty() {
+                return Err((place, "the token has no label".into()));
+            }
+            if may_overflow && self.labels.names.find(label).is_none() {
+                new.insert(label);
+            }
+            if self.labels.names.len() + new.len() > MAX_LABELS {
+                let hint = match sentence.format() {
+                    _ if sentence.line_of(0) == 0 => "",
+                    Format::Conll | Format::Conllu | Format::Csv => {
+                        ": is the label in the right column?"
+                    }
+                    _ => ": is the label in the first field?",
+                };
+                return Err((place, format!("more than {MAX_LABELS} different labels{hint}")));
+            }
+        }
+        Ok(())
+    }
+
+    /// The features of the items, and of the transitions between them.
+    fn extract(&mut self, sentence: &Sentence) -> Result<(SparseRows, SparseRows)> {
+        let (mut source, mut pairs) = (self.extraction.of(&sentence.items), SparseRows::new());
+        let mut features = source.rows(None, |names, ids| self.attributes.add_all(names, ids))?;
+        if self.kind != TaskKind::Sequence {
+            features = add_up_repeats(features)?;
+        }
+        let mut row = Vec::new();
+        for item in (1..sentence.len()).filter(|_| self.extraction.has_pairs()) {
+            source.of_pair(item, |name| row.push((self.pair_attributes.add(name), 1.0)));
+            pairs.push_row(row.drain(..))?;
+        }
+        Ok((features, pairs))
+    }
+
+    /// The corpus. Fails if it has no example, or no label.
+    pub fn build(mut self) -> Result<Corpus> {
+        let mut layout = self.layout.take().ok_or(Error::NoExamples)?;
+        if self.labels.names.len() == 0 {
+            return Err(Error::Unsupported("every set of labels is empty".into()));
+        }
+        if self.kind != TaskKind::Sequence {
+            layout = layout::of_table(
+                self.kind,
+                &self.attributes.names,
+                &self.examples,
+                layout.array_width,
+            );
+        }
+        Ok(self.finish(layout))
+    }
+
+    pub(super) fn finish(self, layout: Layout) -> Corpus {
+        let Self {
+            kind,
+            extraction,
+            mut labels,
+            mut attributes,
+            mut pair_attributes,
+            mut examples,
+            votes,
+            ..
+        } = self;
+        // Frequent rows then share cache lines, and Viterbi's backward scan meets its label early.
+        let [new_label, new_attribute, new_pair] =
+            [&mut labels, &mut attributes, &mut pair_attributes]
+                .map(CountedNames::sort_by_frequency);
+        for example in &mut examples {
+            example.features.renumber(&new_attribute);
+            example.pair_features.renumber(&new_pair);
+            example.labels.iter_mut().for_each(|label| *label = new_label[*label] as usize);
+        }
+        Corpus {
+            kind,
+            layout,
+            extraction,
+            scheme: votes.scheme().filter(|_| kind == TaskKind::Sequence),
+            labels: labels.names,
+            attributes,
+            pair_attributes,
+            examples,
+            costs: None,
+            base: None,
+            dev: None,
+        }
+    }
+}
+
+/// A table is scaled column by column, which needs one value for each attribute of a row.
+fn add_up_repeats(row: SparseRows) -> Result<SparseRows> {
+    let mut attributes = row.row(0).indices.to_vec();
+    attributes.sort_unstable();
+    if attributes.windows(2).all(|pair| pair[0] != pair[1]) {
+        return Ok(row);
+    }
+    let (mut sums, mut added) = (BTreeMap::new(), SparseRows::new());
+    row.entries(0).for_each(|(attribute, value)| *sums.entry(attribute).or_insert(0.0) += value);
+    added.push_row(sums).map(|()| added)
+}
