@@ -1,22 +1,20 @@
 //! What top-5 and marginals cost beside max, for each oracle at one size and at ten times that.
-//!
-//! The searches take turns, so that a busy machine slows them alike.
 
-use std::hint::black_box;
-use std::time::{Duration, Instant};
+#[path = "../examples/shared/mod.rs"]
+mod shared;
+
+use std::time::Instant;
 
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use structmin::Result;
 use structmin::oracle::*;
 
+use shared::timing::{Search, time};
+
 const INPUTS: usize = 16;
-const ROUNDS: usize = 7;
-const ROUND_TIME: Duration = Duration::from_millis(40);
 
 type Random = Xoshiro256PlusPlus;
-type Search<'a> = Box<dyn FnMut(&[f64]) -> Result<f64> + 'a>;
-
 fn noise(random: &mut Random, len: usize) -> Vec<f64> {
     (0..len).map(|_| random.random_range(-1.0..1.0)).collect()
 }
@@ -34,25 +32,6 @@ fn noisy_disc(random: &mut Random, side: usize) -> Vec<f64> {
 fn cut_scores(random: &mut Random, graph: &GraphCut) -> Vec<f64> {
     let penalties = noise(random, graph.edges().len()).into_iter().map(f64::abs);
     noisy_disc(random, graph.num_nodes().isqrt()).into_iter().chain(penalties).collect()
-}
-
-/// The median microseconds of each search.
-fn time(inputs: &[Vec<f64>], searches: &mut [Search]) -> Result<Vec<f64>> {
-    let mut rounds = vec![Vec::new(); searches.len()];
-    for _ in 0..ROUNDS {
-        for (search, times) in searches.iter_mut().zip(&mut rounds) {
-            let (started, mut calls) = (Instant::now(), 0);
-            while started.elapsed() < ROUND_TIME {
-                inputs.iter().try_for_each(|scores| {
-                    search(black_box(scores)).map(|best| _ = black_box(best))
-                })?;
-                calls += inputs.len();
-            }
-            times.push(started.elapsed().as_secs_f64() * 1e6 / calls as f64);
-        }
-    }
-    rounds.iter_mut().for_each(|times| times.sort_by(f64::total_cmp));
-    Ok(rounds.iter().map(|times| times[ROUNDS / 2]).collect())
 }
 
 type Exp<O> =

@@ -3,21 +3,8 @@
 //! `cargo bench --bench solvers -- DIR [OUT]` prints its tables, and draws its plots into `OUT`, by
 //! default `target/solvers`. `DIR` holds the data sets of `docs/data.md`.
 
-// The examples' modules also draw pictures and score boxes.
-#![allow(dead_code)]
-
-#[path = "../examples/shared/box_features.rs"]
-mod box_features;
-#[path = "../examples/shared/cues.rs"]
-mod cues;
-#[path = "../examples/shared/lines.rs"]
-mod lines;
-#[path = "../examples/shared/picture.rs"]
-mod picture;
-#[path = "shared/tagged.rs"]
-mod tagged;
-#[path = "../examples/shared/voc.rs"]
-mod voc;
+#[path = "../examples/shared/mod.rs"]
+mod shared;
 
 use std::path::Path;
 
@@ -30,6 +17,8 @@ use structmin::problem::{FiniteSum, Risk};
 use structmin::report::{Panel, Plot, Progress, Trace};
 use structmin::solver::{Bcfw, Casimir, Catalyst, Sgd, StepRule, TrainState, WorkingSet};
 use structmin::{Error, Result};
+
+use shared::{box_features, tagged, voc};
 
 const PASSES: f64 = 100.0;
 const LAMBDAS_TIMES_N: [f64; 3] = [10.0, 1.0, 0.1];

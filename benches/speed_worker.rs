@@ -7,8 +7,8 @@
 //! | `top-k MODEL DATA` | Viterbi and top-5 on the model's scores |
 //! | `threads MODEL DATA` | a full pass and prediction on one and two threads, and the machine's limits |
 
-#[path = "shared/tagged.rs"]
-mod tagged;
+#[path = "../examples/shared/mod.rs"]
+mod shared;
 
 use std::collections::BTreeMap;
 use std::hint::black_box;
@@ -27,7 +27,8 @@ use structmin::oracle::{InferenceOracle, TopKOracle};
 use structmin::problem::{FiniteSum, PassMemory, Risk};
 use structmin::task::{Decoding, Predictor};
 
-use tagged::Tagged;
+use shared::tagged;
+use shared::tagged::Tagged;
 
 type Fault = Box<dyn std::error::Error + Send + Sync>;
 type Job<'a> = Box<dyn FnMut() -> Result<(), Fault> + Send + 'a>;

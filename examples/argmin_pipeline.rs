@@ -6,17 +6,16 @@
 //!
 //! Run it with `cargo run --release --example argmin_pipeline`.
 
-#[path = "shared/generated.rs"]
-mod generated;
+mod shared;
 
 use std::sync::Mutex;
 
 use argmin::core::{CostFunction, Executor, State};
 use argmin::solver::brent::BrentOpt;
-use generated::{ChainExample, chain_model, chains};
 use ndarray::{Array1, Array2, aview_mut1, aview1};
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
+use shared::generated::{ChainExample, chain_model, chains};
 use structmin::Result;
 use structmin::loss::{Hinge, L2Smoothing};
 use structmin::model::SparseLinear;

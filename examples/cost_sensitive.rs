@@ -5,8 +5,7 @@
 //! it generates grades. The result is the quadratic surrogate's mean absolute error, averaged over
 //! the files, and the baseline always gives the median grade of the training rows.
 
-#[path = "shared/command.rs"]
-mod command;
+mod shared;
 
 use std::io::Cursor;
 use std::path::Path;
@@ -16,6 +15,8 @@ use structmin::calibration::{Calibration, Exactness, NamedLoss, ScoreKind, Surro
 use structmin::data::{Input, Reader};
 use structmin::task::{Corpus, LossKind, Predictor, TrainOptions};
 use structmin::{Error, Result};
+
+use shared::command;
 
 /// Skewed grades from 0 to 4, which follow two noisy measurements.
 fn generate(seed: u64) -> Result<Input> {

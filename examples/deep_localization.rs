@@ -7,18 +7,7 @@
 //! `target/deep_localization`. The baseline is the mean box. The network and λ were chosen by
 //! cross-validation on the training split.
 
-#[path = "shared/command.rs"]
-mod command;
-#[path = "shared/contest.rs"]
-mod contest;
-#[path = "shared/lines.rs"]
-mod lines;
-#[path = "shared/output.rs"]
-mod output;
-#[path = "shared/picture.rs"]
-mod picture;
-#[path = "shared/voc.rs"]
-mod voc;
+mod shared;
 
 use std::path::Path;
 
@@ -29,8 +18,9 @@ use structmin::oracle::Boxes;
 use structmin::problem::{Example, Risk};
 use structmin::{Error, Result};
 
-use contest::Contest;
-use voc::Sample;
+use shared::contest::Contest;
+use shared::voc::Sample;
+use shared::{command, output, picture, voc};
 
 /// The network sees twice as many rows and columns as there are cells.
 const GRID: usize = 16;

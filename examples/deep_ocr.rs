@@ -6,14 +6,7 @@
 //! glyphs. The plot and the network go to `OUT`, by default `target/deep_ocr`. The baseline is the
 //! linear chain. The network, λ and the budget were chosen on a held-out fifth of the training words.
 
-#[path = "shared/command.rs"]
-mod command;
-#[path = "shared/contest.rs"]
-mod contest;
-#[path = "shared/letters.rs"]
-mod letters;
-#[path = "shared/output.rs"]
-mod output;
+mod shared;
 
 use std::path::Path;
 
@@ -27,8 +20,9 @@ use structmin::oracle::Chain;
 use structmin::problem::{Example, Risk};
 use structmin::solver::{Catalyst, WorkingSet};
 
-use contest::Contest;
-use letters::{FEATURES, LETTERS, PIXELS, Word};
+use shared::contest::Contest;
+use shared::letters::{FEATURES, LETTERS, PIXELS, Word};
+use shared::{command, letters, output};
 
 const LAMBDA_TIMES_N: f64 = 10.0;
 const PASSES: f64 = 150.0;

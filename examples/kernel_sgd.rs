@@ -4,10 +4,7 @@
 //! `DIR/test.svm`, such as the digits of Alpaydin and Kaynak. Without `DIR` it generates rings. The
 //! baseline is the same solver on explicit features, the values themselves.
 
-#[path = "shared/command.rs"]
-mod command;
-#[path = "shared/libsvm.rs"]
-mod libsvm;
+mod shared;
 
 use std::path::Path;
 
@@ -23,7 +20,8 @@ use structmin::problem::Stream;
 use structmin::solver::ProjectedSgd;
 use structmin::{Error, Result};
 
-use libsvm::Row;
+use shared::libsvm::Row;
+use shared::{command, libsvm};
 
 /// γ, in units of the inverse mean squared distance.
 const GAMMAS: [f64; 4] = [1.0, 2.0, 4.0, 8.0];

@@ -5,22 +5,7 @@
 //! pictures go to `OUT`, by default `target/localization`, with the truth in green and the guess in
 //! red. The baseline is the mean box of the training pictures.
 
-#[path = "shared/box_features.rs"]
-mod box_features;
-#[path = "shared/command.rs"]
-mod command;
-#[path = "shared/cues.rs"]
-mod cues;
-#[path = "shared/lines.rs"]
-mod lines;
-#[path = "shared/output.rs"]
-mod output;
-#[path = "shared/picture.rs"]
-mod picture;
-#[path = "shared/training.rs"]
-mod training;
-#[path = "shared/voc.rs"]
-mod voc;
+mod shared;
 
 use std::path::Path;
 
@@ -31,8 +16,9 @@ use structmin::model::SparseLinear;
 use structmin::oracle::Boxes;
 use structmin::problem::Bounds;
 
-use box_features::{FEATURES, GRID, example};
-use training::Task;
+use shared::box_features::{FEATURES, GRID, example};
+use shared::training::Task;
+use shared::{command, output, voc};
 
 const LAMBDAS: [f64; 3] = [3e-2, 1e-2, 3e-3];
 const PASSES: f64 = 40.0;
@@ -82,4 +68,35 @@ fn generated_ovals_are_found() {
 fn raccoons_are_found() {
     let (learned, mean) = run(Some(&command::data_set("raccoon-voc"))).unwrap();
     assert!(learned > mean, "{learned} against {mean}");
+}
+
+#[test]
+fn loose_annotations_are_read() {
+    let corners = |[a, b, c, d]: [&str; 4]| {
+        format!("<bndbox><ymax>{d}</ymax><xmin>{a}</xmin><ymin>{b}</ymin><xmax>{c}</xmax></bndbox>")
+    };
+    let object = |content: String| {
+        voc::parse(&format!("<annotation><object>{content}</object></annotation>"), (10, 20))
+    };
+    let with_part =
+        object(format!("<part>{}</part>{}", corners(["1"; 4]), corners(["3.5", "0", "99", "7"])));
+    assert_eq!(
+        with_part.unwrap(),
+        [vec![structmin::oracle::Rect::new(0..7, 3..20).unwrap()], vec![]]
+    );
+    assert_eq!(object(corners(["3"; 4]) + "<difficult>1</difficult>").unwrap()[1][0].area(), 1.0);
+    assert!(object(corners(["1", "nan", "2", "2"])).unwrap_err().contains("ymin"));
+    assert!(object(corners(["5", "1", "2", "2"])).unwrap_err().contains("ends before"));
+}
+
+#[test]
+fn average_precision_follows_the_ranking() {
+    let samples = voc::generate(4, 1).unwrap();
+    let miss = structmin::oracle::Rect::new(0..1, 0..1).unwrap();
+    let guesses =
+        [(samples[0].objects[0], 4.0), (miss, 3.0), (samples[2].objects[0], 2.0), (miss, 1.0)];
+    let scores = voc::score(&samples, &guesses);
+    // Precision is 1 up to a recall of 1/4, and 2/3 up to 1/2.
+    assert_eq!(scores.corloc, 0.5);
+    assert!((scores.average_precision - (3.0 + 3.0 * 2.0 / 3.0) / 11.0).abs() < 1e-12);
 }

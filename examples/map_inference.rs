@@ -4,16 +4,15 @@
 //! with the known optimum in `NAME.map`. Without `DIR` it solves a generated ring, and compares
 //! with brute force. The result and the baseline are summed energies, −Σ ln potential.
 
-#[path = "shared/command.rs"]
-mod command;
-#[path = "shared/lines.rs"]
-mod lines;
+mod shared;
 
 use std::path::Path;
 
 use rand::{Rng, SeedableRng};
 use structmin::oracle::{ExpOracle, FactorGraph, InferenceOracle, TopKOracle};
 use structmin::{Error, Parts, Result};
+
+use shared::{command, lines};
 
 struct Model {
     name: String,

@@ -6,12 +6,7 @@
 //! `DIR` it generates views. The result is the share of wrong matches where the gap is at least 50.
 //! The baseline compares shape contexts by plain distance.
 
-#[path = "shared/command.rs"]
-mod command;
-#[path = "shared/lines.rs"]
-mod lines;
-#[path = "shared/training.rs"]
-mod training;
+mod shared;
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -26,7 +21,8 @@ use structmin::oracle::Matching;
 use structmin::problem::{Bounds, Example};
 use structmin::{Error, Result};
 
-use training::Task;
+use shared::training::Task;
+use shared::{command, lines};
 
 const BINS: usize = 60;
 

@@ -5,12 +5,7 @@
 //! Without `DIR` it generates rows. The result is the pairwise model's Hamming loss, and the
 //! baseline gives no label at all.
 
-#[path = "shared/command.rs"]
-mod command;
-#[path = "shared/libsvm.rs"]
-mod libsvm;
-#[path = "shared/training.rs"]
-mod training;
+mod shared;
 
 use std::path::Path;
 
@@ -22,8 +17,9 @@ use structmin::model::DenseLinear;
 use structmin::oracle::{ExpOracle, FactorGraph, IndependentLabels, TopKOracle};
 use structmin::problem::{Bounds, Example};
 
-use libsvm::{Row, read};
-use training::{Metric, Task};
+use shared::libsvm::{Row, read};
+use shared::training::{Metric, Task};
+use shared::{command, libsvm};
 
 const LAMBDAS: [f64; 3] = [3e-3, 1e-3, 3e-4];
 const PASSES: f64 = 60.0;

@@ -4,10 +4,7 @@
 //! OCR letters of Kassel and Taskar, and tests on the other folds. Without `DIR` it generates
 //! noisy glyphs. The baseline is the same model reading each letter on its own.
 
-#[path = "shared/command.rs"]
-mod command;
-#[path = "shared/letters.rs"]
-mod letters;
+mod shared;
 
 use std::path::Path;
 
@@ -19,7 +16,8 @@ use structmin::model::DenseLinear;
 use structmin::problem::Risk;
 use structmin::solver::{Catalyst, Svrg};
 
-use letters::{FEATURES, LETTERS, Word, generate, read, word};
+use shared::command;
+use shared::letters::{FEATURES, LETTERS, Word, generate, read, word};
 
 /// The values of λ·n that are tried on a held-out fifth of the training words.
 const PENALTIES: [f64; 4] = [1.0, 3.0, 10.0, 30.0];

@@ -5,18 +5,7 @@
 //! `test.txt` their names. Without `DIR` it generates ovals. The test masks go to `OUT`, by default
 //! `target/segmentation`. The baseline is the same model without pair terms.
 
-#[path = "shared/command.rs"]
-mod command;
-#[path = "shared/cues.rs"]
-mod cues;
-#[path = "shared/lines.rs"]
-mod lines;
-#[path = "shared/output.rs"]
-mod output;
-#[path = "shared/picture.rs"]
-mod picture;
-#[path = "shared/training.rs"]
-mod training;
+mod shared;
 
 use std::path::Path;
 
@@ -29,9 +18,10 @@ use structmin::oracle::GraphCut;
 use structmin::problem::{Bounds, Example};
 use structmin::{Result, SparseRows};
 
-use cues::{blur, colour_odds, gradient};
-use picture::{Picture, opponent, place};
-use training::Task;
+use shared::cues::{blur, colour_odds, gradient};
+use shared::picture::{Picture, opponent, place};
+use shared::training::Task;
+use shared::{command, lines, output, picture};
 
 /// The side of the grid on which the mean mask is kept.
 const PRIOR_SIDE: usize = 16;

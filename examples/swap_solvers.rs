@@ -2,8 +2,7 @@
 //!
 //! Run it with `cargo run --release --example swap_solvers`.
 
-#[path = "shared/generated.rs"]
-mod generated;
+mod shared;
 
 use argmin::core::{Executor, Solver, State};
 use argmin::solver::linesearch::MoreThuenteLineSearch;
@@ -13,6 +12,8 @@ use structmin::Result;
 use structmin::loss::{EntropySmoothing, Hinge, L2Smoothing, LogLoss};
 use structmin::problem::{FiniteSum, Risk};
 use structmin::solver::*;
+
+use shared::generated;
 
 const LAMBDA: f64 = 0.002;
 const PASSES: f64 = 40.0;

@@ -32,7 +32,7 @@ def enter_environment() -> None:
 
 def build() -> dict[str, Path]:
     """The binary and the two workers, by name."""
-    targets = ["--bins", "--bench", "speed_worker", "--bench", "peer_worker"]
+    targets = ["--bins", "--bench", "speed_worker", "--bench", "peer_worker", "--features=bench"]
     command = ["cargo", "build", "--release", "--message-format=json-render-diagnostics", *targets]
     messages = map(json.loads, subprocess.check_output(command, cwd=ROOT).splitlines())
     return {m["target"]["name"]: Path(m["executable"]) for m in messages if m.get("executable")}

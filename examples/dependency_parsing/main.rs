@@ -5,11 +5,9 @@
 //! it generates sentences. The result is the unlabelled attachment score, punctuation included. The
 //! baseline hangs every word from the next.
 
-#[path = "../shared/command.rs"]
-mod command;
 mod features;
-#[path = "../shared/training.rs"]
-mod training;
+#[path = "../shared/mod.rs"]
+mod shared;
 mod treebank;
 
 use std::path::Path;
@@ -22,7 +20,8 @@ use structmin::oracle::DependencyTree;
 use structmin::problem::{Bounds, Example};
 
 use features::ArcFeatures;
-use training::Task;
+use shared::command;
+use shared::training::Task;
 use treebank::Sentence;
 
 /// λ·n. Cross-validation would take minutes.

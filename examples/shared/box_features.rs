@@ -5,9 +5,9 @@ use structmin::oracle::Boxes;
 use structmin::problem::Example;
 use structmin::{Result, SparseRows};
 
-use crate::cues::{blur, colour_odds, gradient};
-use crate::picture::{Picture, opponent, place};
-use crate::voc::{Sample, snap};
+use super::cues::{blur, colour_odds, gradient};
+use super::picture::{Picture, opponent, place};
+use super::voc::{Sample, snap};
 
 /// Every picture is cut into this many rows and columns of cells.
 pub const GRID: usize = 20;

@@ -2,7 +2,7 @@
 
 use ndarray::Array2;
 
-use crate::picture::{Colour, Picture, opponent};
+use super::picture::{Colour, Picture, opponent};
 
 /// The mean over the pixels within `radius` rows and columns.
 pub fn blur(values: &Array2<f64>, radius: usize) -> Array2<f64> {

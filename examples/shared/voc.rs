@@ -9,8 +9,8 @@ use structmin::model::ScoreModel;
 use structmin::oracle::{Boxes, InferenceOracle, Rect};
 use structmin::problem::Example;
 
-use crate::lines;
-use crate::picture::{self, Picture};
+use super::lines;
+use super::picture::{self, Picture};
 
 /// A guess with at least this IoU has found its object.
 const FOUND: f64 = 0.5;
@@ -46,7 +46,7 @@ pub fn read(folder: &Path, split: &str) -> Result<Vec<Sample>> {
 }
 
 /// The plain objects and the difficult ones. VOC counts pixels from 1, and includes both corners.
-fn parse(text: &str, (height, width): (usize, usize)) -> Result<[Vec<Rect>; 2], String> {
+pub fn parse(text: &str, (height, width): (usize, usize)) -> Result<[Vec<Rect>; 2], String> {
     fn child<'a>(node: Node<'a, 'a>, name: &str) -> Option<Node<'a, 'a>> {
         node.children().find(|child| child.has_tag_name(name))
     }
@@ -214,32 +214,4 @@ impl std::fmt::Display for Scores {
             self.iou, self.corloc, self.average_precision
         )
     }
-}
-
-#[test]
-fn loose_annotations_are_read() {
-    let corners = |[a, b, c, d]: [&str; 4]| {
-        format!("<bndbox><ymax>{d}</ymax><xmin>{a}</xmin><ymin>{b}</ymin><xmax>{c}</xmax></bndbox>")
-    };
-    let object = |content: String| {
-        parse(&format!("<annotation><object>{content}</object></annotation>"), (10, 20))
-    };
-    let with_part =
-        object(format!("<part>{}</part>{}", corners(["1"; 4]), corners(["3.5", "0", "99", "7"])));
-    assert_eq!(with_part.unwrap(), [vec![Rect::new(0..7, 3..20).unwrap()], vec![]]);
-    assert_eq!(object(corners(["3"; 4]) + "<difficult>1</difficult>").unwrap()[1][0].area(), 1.0);
-    assert!(object(corners(["1", "nan", "2", "2"])).unwrap_err().contains("ymin"));
-    assert!(object(corners(["5", "1", "2", "2"])).unwrap_err().contains("ends before"));
-}
-
-#[test]
-fn average_precision_follows_the_ranking() {
-    let samples = generate(4, 1).unwrap();
-    let miss = Rect::new(0..1, 0..1).unwrap();
-    let guesses =
-        [(samples[0].objects[0], 4.0), (miss, 3.0), (samples[2].objects[0], 2.0), (miss, 1.0)];
-    let scores = score(&samples, &guesses);
-    // Precision is 1 up to a recall of 1/4, and 2/3 up to 1/2.
-    assert_eq!(scores.corloc, 0.5);
-    assert!((scores.average_precision - (3.0 + 3.0 * 2.0 / 3.0) / 11.0).abs() < 1e-12);
 }

@@ -1,0 +1,19 @@
+//! What the examples and the benchmarks share: data sets, features, training and timing.
+
+#![allow(dead_code, reason = "each program uses only a part")]
+
+pub mod box_features;
+pub mod command;
+#[cfg(feature = "plot")]
+pub mod contest;
+pub mod cues;
+pub mod generated;
+pub mod letters;
+pub mod libsvm;
+pub mod lines;
+pub mod output;
+pub mod picture;
+pub mod tagged;
+pub mod timing;
+pub mod training;
+pub mod voc;
