@@ -88,6 +88,7 @@ pub fn saved_runs(test: &mut impl Visit) -> Result<()> {
     test.visit("extrapolated", &bounded_log, extrapolated.with_inner_stop(InnerStop::Rounds(2))?);
     test.visit("forgetful", &log, Svrg::new().with_gradient_memory(0));
     test.visit("catalyst-lbfgs", &log, around_lbfgs);
+    test.visit("lbfgs-alone", &log, Stock::new(lbfgs()).with_lambda(LAMBDA)?);
     Ok(())
 }
 
