@@ -129,7 +129,7 @@ impl LazyIterate {
         bounds: &Bounds,
         scores: &mut [f64],
     ) {
-        debug_assert!(self.total_weight == 0.0);
+        assert!(self.total_weight == 0.0);
         let change = sweep::slice_mut(&mut self.settled_sum);
         self.factors.iter_mut().zip(&self.steps).for_each(|(factor, step)| *factor = -step);
         design.pull_back(part_gradient, self.rows.scales(&self.factors), change);
