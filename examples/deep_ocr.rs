@@ -111,7 +111,8 @@ fn main() -> std::process::ExitCode {
 #[test]
 fn a_network_reads_generated_words() {
     let (deep, linear) = run(None).unwrap();
-    assert!(deep > 0.9 * linear && linear > 0.8, "{deep} against {linear}");
+    // A point is nine letters of the 900.
+    assert!(deep >= 0.79 && linear >= 0.85, "{deep} against {linear}");
 }
 
 #[test]

@@ -18,22 +18,22 @@ use shared::generated;
 const LAMBDA: f64 = 0.002;
 const PASSES: f64 = 40.0;
 
-/// Prints a row of the table, and returns the objective.
+/// Prints a row of the table.
 fn solve<P: FiniteSum + Clone>(
     name: &str,
     problem: &P,
     solver: impl Solver<P, TrainState>,
-) -> Result<f64> {
+) -> Result<TrainState> {
     let start = Array1::zeros(problem.num_weights());
     let executor = Executor::new(problem.clone(), solver);
     let state = executor.configure(|state| state.param(start).max_passes(PASSES)).run()?.state;
     let bound = state.lower_bound().unwrap_or(f64::NEG_INFINITY);
     println!("{name:36} {:10.6} {bound:12.6} {:7.1}", state.get_best_cost(), state.passes());
-    Ok(state.get_best_cost())
+    Ok(state)
 }
 
-/// The objectives under the hinge and under the log loss.
-fn compare() -> Result<[Vec<f64>; 2]> {
+/// The runs under the hinge and under the log loss, and the optimum that argmin's L-BFGS finds for that.
+fn compare() -> Result<([Vec<TrainState>; 2], f64)> {
     let hinge = Risk::new(generated::chain_model()?, generated::chains(500, 1)?, Hinge, LAMBDA)?;
     let (l2, lbfgs) = (L2Smoothing::default(), || LBFGS::new(MoreThuenteLineSearch::new(), 10));
     let constant = Sgd::new().with_step_rule(StepRule::Constant).with_averaging(Averaging::Uniform);
@@ -73,22 +73,30 @@ fn compare() -> Result<[Vec<f64>; 2]> {
     // `ArgminSolver` only adds the budget and the bound. argmin's solvers also take the problem as it is.
     let start = Array1::zeros(log.num_weights());
     let plain = Executor::new(log, lbfgs()).configure(|state| state.param(start).max_iters(100));
-    println!(
-        "{:36} {:10.6}",
-        "argmin's L-BFGS, 100 iterations",
-        plain.run()?.state.get_best_cost()
-    );
-    Ok([on_hinge, on_log])
+    let optimum = plain.run()?.state.get_best_cost();
+    println!("{:36} {optimum:10.6}", "argmin's L-BFGS, 100 iterations");
+    Ok(([on_hinge, on_log], optimum))
 }
 
 fn main() -> Result<()> {
     compare().map(drop)
 }
 
+/// Each solver may lie about a quarter further above the optimum than it does, in the table's order.
 #[test]
-fn every_solver_comes_near_the_best() {
-    for objectives in compare().unwrap() {
-        let best = objectives.iter().copied().fold(f64::INFINITY, f64::min);
-        assert!(objectives.iter().all(|&objective| objective < 1.5 * best), "{objectives:?}");
+fn every_solver_keeps_its_accuracy() {
+    let ([on_hinge, on_log], log_optimum) = compare().unwrap();
+    let hinge_optimum = on_hinge.iter().filter_map(TrainState::lower_bound).fold(0.0, f64::max);
+    let for_hinge = [0.085, 0.25, 0.2, 0.05, 0.021, 0.07, 0.2, 0.26, 0.11, 3e-4, 3e-6, 3e-6];
+    let for_log = [5e-4, 1e-6, 1e-6, 1e-6, 5e-4];
+    for (runs, optimum, allowed) in
+        [(on_hinge, hinge_optimum, &for_hinge[..]), (on_log, log_optimum, &for_log)]
+    {
+        assert_eq!(runs.len(), allowed.len());
+        for (row, (run, &allowed)) in runs.iter().zip(allowed).enumerate() {
+            let excess = run.get_best_cost() / optimum - 1.0;
+            assert!((-1e-9..allowed).contains(&excess), "row {row}: {excess}");
+            assert!(run.lower_bound().unwrap() <= optimum * (1.0 + 1e-9), "row {row}");
+        }
     }
 }
