@@ -135,12 +135,20 @@ impl<'de, S: Deserialize<'de>> Deserialize<'de> for ArgminSolver<S> {
             Deserialize::deserialize(input)?;
         let restore = || {
             super::require(is_amount(lambda), "Stock")?;
-            let run = run.map(|v1::Run { solver, state, is_started, last }| {
-                last.restore().map(|last| Run { solver, state, is_started, last })
-            });
-            let (run, evaluated) = (run.transpose()?, evaluated.restore()?);
+            let (run, evaluated) = (run.map(restore_run).transpose()?, evaluated.restore()?);
             crate::Result::<_>::Ok(Self { solver, lambda, iterations, run, evaluated, tangent })
         };
         restore().map_err(de::Error::custom)
     }
+}
+
+fn restore_run<S>(run: v1::Run<S, GradientState>) -> crate::Result<Run<S>> {
+    let v1::Run { solver, mut state, is_started, last } = run;
+    let last: Point = last.restore()?;
+    if let Some(state) = state.as_mut().filter(|_| is_started) {
+        state.iter = state.iter.restore()?;
+        // argmin's L-BFGS panics without one. The last point is the state's.
+        state.grad.get_or_insert_with(|| last.gradient.clone());
+    }
+    Ok(Run { solver, state, is_started, last })
 }
