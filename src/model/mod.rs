@@ -70,8 +70,8 @@ pub trait ScoreModel {
         false
     }
 
-    /// The same map as a [`Design`], for all inputs or for none. With it, a solver's step costs
-    /// the example's non-zeros instead of the number of weights.
+    /// The same map as a [`Design`], for all inputs or for none. With it, a solver's step touches
+    /// only the example's rows, the shared weights and those with bounds, instead of all.
     fn design<'a>(&'a self, _input: &'a Self::Input) -> Option<Design<'a>> {
         None
     }

@@ -2,10 +2,10 @@
 //!
 //! | Solver | For | Needs |
 //! |---|---|---|
-//! | [`Catalyst`] around [`WorkingSet`] | the hinge loss: the fastest, with a tight bound | [`DualBlocks`](crate::problem::DualBlocks) |
+//! | [`Catalyst`] around [`WorkingSet`] | the hinge loss: the fastest on text, with a tight bound | [`DualBlocks`](crate::problem::DualBlocks) |
 //! | [`Casimir`] | the hinge loss, by smoothing | [`Smoothable`](crate::problem::Smoothable) |
 //! | [`Bcfw`] | the hinge loss, as a baseline | `DualBlocks` |
-//! | [`Catalyst`] around [`Svrg`] | smooth losses: the fastest | [`FiniteSum`](crate::problem::FiniteSum) |
+//! | [`Catalyst`] around [`Svrg`] | smooth losses: usually the fastest | [`FiniteSum`](crate::problem::FiniteSum) |
 //! | [`Svrg`] | smooth, well-conditioned losses | `FiniteSum` |
 //! | [`Sgd`] | any loss, to low accuracy | `FiniteSum` |
 //! | [`ProxLinear`] around any of those | scores that are not linear in the weights | [`Linearizable`](crate::problem::Linearizable) |

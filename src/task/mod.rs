@@ -1,5 +1,7 @@
 //! Ready-made sequence taggers and classifiers: fit, predict, save and load.
 //!
+//! The data comes from a file, as here, or from memory through a [`CorpusBuilder`].
+//!
 //! ```
 //! use structmin::data::{Input, Reader, generated_sample};
 //! use structmin::task::{Corpus, Predictor, TrainOptions};

@@ -12,7 +12,7 @@ use crate::prune::PruneArgs;
 use crate::source::DataArgs;
 use crate::train::TrainArgs;
 
-/// Train and run sequence taggers and classifiers: structural SVMs and CRFs that need no tuning.
+/// Train and run sequence taggers and classifiers: structural SVMs and CRFs.
 #[derive(Parser)]
 #[command(version)]
 pub struct Cli {

@@ -1,4 +1,4 @@
-//! An iterate whose steps cost an example's non-zeros.
+//! An iterate whose steps touch only the rows that an example uses, and those with bounds.
 //!
 //! A step is w ← (w − h·(δ + drift)) / (1 + h·ρ), with a sparse δ and a dense drift that is fixed
 //! for an epoch. Writing w = s·v + a·drift leaves only δ to touch memory: the rest changes the two
