@@ -7,17 +7,6 @@ use super::state::TrainState;
 use super::stop::{Interrupt, Stop};
 use crate::Result;
 
-/// The solver's notes for its next iteration.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Plan {
-    /// The passes that the next step may need, with its evaluation.
-    pub next_passes: f64,
-    /// Whether the solver holds newer weights that have not been evaluated.
-    pub is_pending: bool,
-    /// Whether the limits have changed what the solver did.
-    pub is_shortened: bool,
-}
-
 impl TrainState {
     /// Lets `work` spend all that is left but `reserve` passes.
     pub(crate) fn spend<R>(

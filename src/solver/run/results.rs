@@ -1,4 +1,4 @@
-//! What a run has found: evaluated weights, and a lower bound.
+//! Takes evaluated weights and lower bounds into a run's results.
 
 use argmin::core::State;
 use ndarray::Array1;
@@ -13,40 +13,6 @@ const CLOSED_GAP: f64 = 1e-12;
 
 /// A sum of many terms is rounded by less than this share.
 const SUM_ROUNDING: f64 = 1e-10;
-
-#[derive(Clone, Debug)]
-pub(crate) struct Results {
-    pub param: Option<Array1<f64>>,
-    /// `None` while `param` is the best.
-    pub best_param: Option<Array1<f64>>,
-    pub cost: f64,
-    pub best_cost: f64,
-    pub last_best_iter: u64,
-    pub lower_bound: Option<f64>,
-    pub passes: f64,
-}
-
-impl Default for Results {
-    fn default() -> Self {
-        Self {
-            param: None,
-            best_param: None,
-            cost: f64::INFINITY,
-            best_cost: f64::INFINITY,
-            last_best_iter: 0,
-            lower_bound: None,
-            passes: 0.0,
-        }
-    }
-}
-
-impl Results {
-    /// Moves to weights that have not been evaluated.
-    pub fn start_at(&mut self, weights: Array1<f64>) {
-        (self.param, self.best_param) = (Some(weights), None);
-        (self.cost, self.best_cost) = (f64::INFINITY, f64::INFINITY);
-    }
-}
 
 impl TrainState {
     /// The current weights.

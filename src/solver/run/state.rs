@@ -7,8 +7,6 @@ use argmin::core::{KV, Problem, State, TerminationReason, TerminationStatus};
 use ndarray::Array1;
 
 use super::limits::Limits;
-use super::plan::Plan;
-use super::results::Results;
 use crate::solver::control::monitor::Stall;
 use crate::solver::{Interrupt, Stop};
 use crate::weights::sweep;
@@ -35,6 +33,30 @@ pub struct TrainState {
     pub(crate) executor: ExecutorRecord,
 }
 
+/// What the run has found.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Results {
+    pub param: Option<Array1<f64>>,
+    /// `None` while `param` is the best.
+    pub best_param: Option<Array1<f64>>,
+    pub cost: f64,
+    pub best_cost: f64,
+    pub last_best_iter: u64,
+    pub lower_bound: Option<f64>,
+    pub passes: f64,
+}
+
+/// The solver's notes for its next iteration.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Plan {
+    /// The passes that the next step may need, with its evaluation.
+    pub next_passes: f64,
+    /// Whether the solver holds newer weights that have not been evaluated.
+    pub is_pending: bool,
+    /// Whether the limits have changed what the solver did.
+    pub is_shortened: bool,
+}
+
 /// What argmin's `Executor` keeps in a state.
 #[derive(Clone, Debug)]
 pub(crate) struct ExecutorRecord {
@@ -50,7 +72,8 @@ impl TrainState {
     pub fn param(mut self, weights: Array1<f64>) -> Self {
         let weights =
             if weights.is_standard_layout() { weights } else { weights.iter().copied().collect() };
-        self.results.start_at(weights);
+        (self.results.param, self.results.best_param) = (Some(weights), None);
+        (self.results.cost, self.results.best_cost) = (f64::INFINITY, f64::INFINITY);
         self
     }
 
@@ -194,7 +217,11 @@ impl State for TrainState {
         let (time, status) = (Some(Duration::ZERO), TerminationStatus::NotTerminated);
         Self {
             limits: Limits::default(),
-            results: Results::default(),
+            results: Results {
+                cost: f64::INFINITY,
+                best_cost: f64::INFINITY,
+                ..Results::default()
+            },
             plan: Plan::default(),
             stall: Stall::default(),
             executor: ExecutorRecord { iter: 0, counts: HashMap::new(), time, status },

@@ -1,5 +1,6 @@
 //! A trained model: its predictions, its scores and its file.
 
+pub(super) mod claims;
 pub(super) mod decode;
 pub(super) mod dev;
 pub(super) mod inspect;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::temperature::{Decided, Reliability};
+use super::claims::{Decided, Reliability};
 use crate::data::{Confusion, Input, LabelScores, Metrics, Reader, Scheme, Scores, Sentence};
 use crate::task::{Decoding, Predictor, TaskKind};
 use crate::{Error, Result};

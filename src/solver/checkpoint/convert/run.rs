@@ -12,9 +12,7 @@ use crate::solver::run::certificate::Certificate;
 use crate::solver::run::limits::Limits;
 use crate::solver::run::order::Order;
 use crate::solver::run::pacing::Pacing;
-use crate::solver::run::plan::Plan;
-use crate::solver::run::results::Results;
-use crate::solver::run::state::ExecutorRecord;
+use crate::solver::run::state::{ExecutorRecord, Plan, Results};
 
 by_field!(OracleCalls => OracleCalls { max, top_k, exp, other, capped } check |calls: &OracleCalls| {
     [calls.max, calls.top_k, calls.exp, calls.other].iter().all(|&count| count < u64::MAX / 8)

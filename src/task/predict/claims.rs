@@ -1,0 +1,86 @@
+//! Compares the confidences of a prediction with the truth.
+
+use crate::data::Sentence;
+use crate::task::{Predictor, TaskKind};
+use crate::{Error, Result};
+
+/// As is usual for the expected calibration error.
+const BINS: usize = 15;
+
+/// For each bin of confidence, the sum of confidence less rightness.
+#[derive(Default)]
+pub(super) struct Reliability {
+    excess: [f64; BINS],
+    count: usize,
+}
+
+impl Reliability {
+    pub fn add(&mut self, claims: &[(f64, bool)]) {
+        for &(confidence, is_right) in claims {
+            self.excess[((confidence * BINS as f64) as usize).min(BINS - 1)] +=
+                confidence - f64::from(is_right);
+        }
+        self.count += claims.len();
+    }
+
+    pub fn error(&self) -> f64 {
+        self.excess.iter().map(|excess| excess.abs()).sum::<f64>() / self.count.max(1) as f64
+    }
+}
+
+/// A labelled sentence's prediction, which no temperature changes.
+pub(super) struct Decided {
+    len: usize,
+    scores: Vec<f64>,
+    pub labels: Vec<usize>,
+    /// The part whose probability is claimed, whether it is claimed to be there, and whether that is right.
+    claims: Vec<(usize, bool, bool)>,
+}
+
+impl Decided {
+    pub fn new(predictor: &Predictor, sentence: &Sentence, keeps_scheme: bool) -> Result<Self> {
+        if sentence.labels().len() == 0 {
+            return Err(Error::Unsupported("it has no labels to compare with".into()));
+        }
+        let (len, scores, truth) = (
+            sentence.len(),
+            predictor.allowed_scores(sentence, keeps_scheme)?,
+            sentence.label_list(),
+        );
+        let (labels, width) =
+            (predictor.best(len, &scores, 1)?.swap_remove(0).output, predictor.labels.len());
+        let name = |label| predictor.labels.name(label);
+        let claims = if predictor.kind == TaskKind::Multilabel {
+            (0..width)
+                .map(|label| {
+                    (
+                        label,
+                        labels.contains(&label),
+                        labels.contains(&label) == truth.contains(&name(label)),
+                    )
+                })
+                .collect()
+        } else if truth.len() == len && !truth.contains(&"") {
+            (0..len)
+                .map(|item| (item * width + labels[item], true, name(labels[item]) == truth[item]))
+                .collect()
+        } else {
+            return Err(Error::Unsupported(
+                "the model gives each item one label, but an item here has none or several".into(),
+            ));
+        };
+        Ok(Self { len, scores, labels, claims })
+    }
+
+    /// Each claim's confidence, and whether it is right.
+    pub fn claims(&self, predictor: &Predictor, temperature: f64) -> Result<Vec<(f64, bool)>> {
+        let marginals = predictor.structure().marginals(self.len, &self.scores, temperature)?;
+        Ok(self
+            .claims
+            .iter()
+            .map(|&(part, is_on, is_right)| {
+                (if is_on { marginals[part] } else { 1.0 - marginals[part] }, is_right)
+            })
+            .collect())
+    }
+}
