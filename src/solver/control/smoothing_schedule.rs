@@ -61,18 +61,6 @@ impl SmoothingSchedule {
         Self { kind, first_mu, mu: first_mu, least_mu: first_mu, ..Self::default() }
     }
 
-    pub fn kind(&self) -> Schedule {
-        self.kind
-    }
-
-    pub fn first_mu(&self) -> f64 {
-        self.first_mu
-    }
-
-    pub fn mu(&self) -> f64 {
-        self.mu
-    }
-
     /// Takes in the smoothed objective after a step, if it was evaluated, and the smoother's term in it.
     pub fn observe(&mut self, value: Option<f64>, term: Option<f64>, lower_bound: Option<f64>) {
         (self.is_solved, self.smoothing_term) = (false, term);

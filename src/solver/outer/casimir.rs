@@ -7,7 +7,7 @@ use crate::problem::{ExampleLosses, Smoothable};
 use crate::solver::Budget;
 use crate::solver::control::first_step::TRIAL_EXAMPLES;
 use crate::solver::control::smoothing_schedule::SmoothingSchedule;
-use crate::solver::proximal::outer_loop::{Outcome, OuterLoop, Stage};
+use crate::solver::proximal::outer_loop::{OuterLoop, Stage};
 use crate::solver::run::budget::FIRST_ITERATION;
 use crate::solver::run::evaluation::{Tangent, has_lower_bound};
 use crate::solver::run::state::{Iteration, unwrap_problem};
@@ -17,6 +17,9 @@ use crate::solver::{
 };
 use crate::weights::sweep;
 use crate::{Result, check, scratch};
+
+/// One pass under the smoothing, and one under the hinge in case that does not tell it.
+const BOTH_EVALUATIONS: f64 = 2.0;
 
 /// The most items that [`loss_unit`] counts in one example. An image of many pixels would
 /// otherwise start at a tiny μ.
@@ -120,11 +123,7 @@ impl<S, I> Casimir<S, I> {
         let plane = self.inner.minorant().and_then(Minorant::for_hinge);
         self.outer.certificate.add(plane, problem.lambda(), problem.bounds(), state)?;
         let term = evaluation.and_then(|evaluation| evaluation.smoothing_term);
-        self.schedule.observe(
-            evaluation.map(|evaluation| evaluation.value),
-            term,
-            state.lower_bound(),
-        );
+        self.schedule.observe(evaluation.map(|known| known.value), term, state.lower_bound());
         let objective = evaluation.and_then(|evaluation| evaluation.hinge_objective);
         self.outer.reserve = f64::from(objective.is_none()) + f64::from(self.lacks_bound);
         objective.map_or(Ok(()), |objective| self.outer.record(objective, state))?;
@@ -138,25 +137,22 @@ impl<S, I> Casimir<S, I> {
         I: InnerSolver<P::Smoothed>,
     {
         let (mut tangent, mut objective) = (Tangent::default(), None);
-        if self.lacks_bound && state.affords(2.0) {
+        if self.lacks_bound && state.affords(BOTH_EVALUATIONS) {
             state.count_passes(1.0);
-            let smoothed = problem.smoothed(&self.smoothing, self.schedule.mu())?;
+            let smoothed = problem.smoothed(&self.smoothing, self.schedule.mu)?;
             objective = tangent.evaluate(&smoothed, self.outer.latest())?.hinge_objective;
         }
         let mut plane = tangent.minorant().and_then(Minorant::for_hinge);
+        state.count_passes(f64::from(objective.is_none()));
         let objective = match objective {
             Some(objective) => objective,
             None if self.lacks_bound && plane.is_none() => {
                 // A subgradient's plane is poor, but there is no other.
-                state.count_passes(1.0);
                 let objective = tangent.evaluate(problem, self.outer.latest())?.objective;
                 plane = tangent.minorant();
                 objective
             }
-            None => {
-                state.count_passes(1.0);
-                Evaluation::of(problem, self.outer.latest())?.objective
-            }
+            None => Evaluation::of(problem, self.outer.latest())?.objective,
         };
         self.outer.record(objective, state)?;
         self.outer.recover(&mut self.inner, state);
@@ -167,8 +163,8 @@ impl<S, I> Casimir<S, I> {
     where
         I: InnerSolver<P>,
     {
-        self.outer.plan(&self.inner, &mut state);
-        state.report(&[("mu", self.schedule.mu()), ("kappa", self.outer.kappa())])
+        self.outer.plan(self.inner.advice(), &mut state);
+        state.report(&[("mu", self.schedule.mu), ("kappa", self.outer.kappa)])
     }
 }
 
@@ -181,19 +177,15 @@ impl<P: Smoothable<S>, S, I: InnerSolver<P::Smoothed>> Solver<P, TrainState> for
         let problem = unwrap_problem(problem)?;
         let mut start = state.begin(Some(problem.num_weights()))?;
         state.check_tolerance(has_lower_bound(problem))?;
-        if !state.affords(2.0) {
+        if !state.affords(BOTH_EVALUATIONS) {
             problem.bounds().clip(sweep::slice_mut(&mut start));
             let mut tangent = Tangent::default();
             let objective = tangent.evaluate(problem, sweep::slice(&start))?.objective;
             state.count_passes(1.0);
             state.advance(start, objective)?;
             self.outer = OuterLoop::new(self.outer.settings.clone());
-            self.outer.certificate.add(
-                tangent.minorant(),
-                problem.lambda(),
-                problem.bounds(),
-                &mut state,
-            )?;
+            let plane = tangent.minorant();
+            self.outer.certificate.add(plane, problem.lambda(), problem.bounds(), &mut state)?;
             state.plan(f64::INFINITY, false);
             return Ok(state.report(&[]));
         }
@@ -202,11 +194,12 @@ impl<P: Smoothable<S>, S, I: InnerSolver<P::Smoothed>> Solver<P, TrainState> for
             None => state
                 .spend(FIRST_ITERATION, |budget| loss_unit(&ExampleLosses::of(problem)?, budget))?,
         };
-        self.schedule = SmoothingSchedule::new(self.schedule.kind(), mu);
+        self.schedule = SmoothingSchedule::new(self.schedule.kind, mu);
         // Whether the hinge needs a pass of its own is not known yet.
         self.outer.reserve = 1.0;
         let smoothed = problem.smoothed(&self.smoothing, mu)?;
-        let evaluation = self.outer.begin(&mut self.inner, &smoothed, start, &mut state)?;
+        let stage = &mut Stage::new(&mut self.inner, &smoothed);
+        let evaluation = self.outer.begin(stage, start, &mut state)?;
         let has_plane = self.inner.minorant().and_then(Minorant::for_hinge).is_some();
         self.lacks_bound = has_lower_bound(problem) && !has_plane;
         if self.absorb(problem, Some(evaluation), &mut state)? {
@@ -219,15 +212,13 @@ impl<P: Smoothable<S>, S, I: InnerSolver<P::Smoothed>> Solver<P, TrainState> for
     fn next_iter(&mut self, problem: &mut Problem<P>, mut state: TrainState) -> Iteration {
         let problem = unwrap_problem(problem)?;
         let is_due = self.outer.begin_iteration(&mut state)? || {
-            let mu = self.schedule.mu();
+            let mu = self.schedule.mu;
             let current = problem.smoothed(&self.smoothing, mu)?;
-            let shift = self.schedule.advance(problem.lambda(), self.outer.kappa());
-            let next = problem.smoothed(&self.smoothing, self.schedule.mu())?;
-            let stage = Stage {
-                problem: &current,
-                next: (self.schedule.mu() != mu).then_some((&next, shift)),
-            };
-            let Outcome { evaluation, .. } = self.outer.step(&mut self.inner, stage, &mut state)?;
+            let shift = self.schedule.advance(problem.lambda(), self.outer.kappa);
+            let next = problem.smoothed(&self.smoothing, self.schedule.mu)?;
+            let next = (self.schedule.mu != mu).then_some((&next, shift));
+            let stage = &mut Stage { inner: &mut self.inner, problem: &current, next };
+            let evaluation = self.outer.step(stage, &mut state)?.evaluation;
             self.absorb(problem, evaluation, &mut state)?
                 && self.outer.pacing.is_due(None, &mut state)
         };
@@ -244,7 +235,7 @@ impl<P: Smoothable<S>, S, I: InnerSolver<P::Smoothed>> Solver<P, TrainState> for
 
 impl<S, I: Subsolver> Subsolver for Casimir<S, I> {
     fn carry_over(&mut self, next: &NextSubproblem) {
-        let last_mu = self.first_mu.unwrap_or(self.schedule.first_mu());
+        let last_mu = self.first_mu.unwrap_or(self.schedule.first_mu);
         self.first_mu = Some(last_mu * next.mu_factor).filter(|mu| mu.is_normal());
         self.inner.carry_over(next);
         self.outer = OuterLoop::new(self.outer.settings.clone());

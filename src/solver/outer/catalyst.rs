@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::options::outer_options;
 use crate::Result;
-use crate::solver::proximal::outer_loop::OuterLoop;
+use crate::solver::proximal::outer_loop::{OuterLoop, Stage};
 use crate::solver::run::state::{Iteration, unwrap_problem};
 use crate::solver::{InnerSolver, NextSubproblem, Subsolver, TrainState};
 
@@ -80,13 +80,15 @@ impl<P, I: InnerSolver<P>> Solver<P, TrainState> for Catalyst<I> {
     }
 
     fn init(&mut self, problem: &mut Problem<P>, mut state: TrainState) -> Iteration {
-        self.outer.begin_fixed(&mut self.inner, unwrap_problem(problem)?, &mut state)?;
-        Ok(state.report(&[("kappa", self.outer.kappa())]))
+        let stage = &mut Stage::new(&mut self.inner, unwrap_problem(problem)?);
+        self.outer.begin_fixed(stage, &mut state)?;
+        Ok(state.report(&[("kappa", self.outer.kappa)]))
     }
 
     fn next_iter(&mut self, problem: &mut Problem<P>, mut state: TrainState) -> Iteration {
-        self.outer.iterate_fixed(&mut self.inner, unwrap_problem(problem)?, &mut state)?;
-        Ok(state.report(&[("kappa", self.outer.kappa())]))
+        let stage = &mut Stage::new(&mut self.inner, unwrap_problem(problem)?);
+        self.outer.iterate_fixed(stage, &mut state)?;
+        Ok(state.report(&[("kappa", self.outer.kappa)]))
     }
 
     fn terminate(&mut self, state: &TrainState) -> TerminationStatus {

@@ -5,7 +5,7 @@ macro_rules! outer_options {
     () => {
         /// Fixes κ, which is not negative, for both the subproblem and β. Zero turns acceleration off.
         pub fn with_kappa(mut self, kappa: f64) -> Result<Self> {
-            self.outer.settings.fix_kappa(kappa)?;
+            self.outer.settings.fixed_kappa = Some(crate::check::non_negative("kappa", kappa)?);
             Ok(self)
         }
 
@@ -18,7 +18,10 @@ macro_rules! outer_options {
 
         /// Sets when the inner solver stops. Fails on zero rounds.
         pub fn with_inner_stop(mut self, inner_stop: InnerStop) -> Result<Self> {
-            self.outer.settings.stop_inner(inner_stop)?;
+            if let InnerStop::Rounds(rounds) = inner_stop {
+                crate::check::at_least_one("the number of rounds", rounds)?;
+            }
+            self.outer.settings.inner_stop = inner_stop;
             Ok(self)
         }
     };

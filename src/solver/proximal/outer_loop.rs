@@ -2,12 +2,12 @@
 
 use ndarray::Array1;
 
-use crate::problem::Proximal;
+use crate::problem::{Bounds, Proximal};
 use crate::solver::control::momentum::{Momentum, root_q};
 use crate::solver::control::monitor::{Trend, turns_back};
 use crate::solver::run::certificate::Certificate;
 use crate::solver::run::pacing::Pacing;
-use crate::solver::{Evaluation, InnerSolver, InnerStop, TrainState, WarmStart};
+use crate::solver::{Advice, Evaluation, InnerSolver, InnerStop, TrainState, WarmStart};
 use crate::weights::sweep;
 use crate::{Result, check};
 
@@ -32,26 +32,40 @@ impl Settings {
     pub fn unaccelerated() -> Self {
         Self { fixed_kappa: Some(0.0), ..Self::default() }
     }
-
-    pub fn fix_kappa(&mut self, kappa: f64) -> Result<()> {
-        self.fixed_kappa = Some(check::non_negative("kappa", kappa)?);
-        Ok(())
-    }
-
-    pub fn stop_inner(&mut self, inner_stop: InnerStop) -> Result<()> {
-        if let InnerStop::Rounds(rounds) = inner_stop {
-            check::at_least_one("the number of rounds", rounds)?;
-        }
-        self.inner_stop = inner_stop;
-        Ok(())
-    }
 }
 
-/// The problem that a step solves, and the one that follows it.
+/// The inner solver with the problem that it solves in one step.
 pub(crate) struct Stage<'a, P> {
+    pub inner: &'a mut dyn InnerSolver<P>,
     pub problem: &'a P,
-    /// A changed problem, and about how much the change alone moves the value.
+    /// A changed problem that follows, and about how much the change alone moves the value.
     pub next: Option<(&'a P, f64)>,
+}
+
+impl<'a, P> Stage<'a, P> {
+    pub fn new(inner: &'a mut dyn InnerSolver<P>, problem: &'a P) -> Self {
+        Self { inner, problem, next: None }
+    }
+
+    fn lambda(&self) -> f64 {
+        self.inner.lambda(self.problem)
+    }
+
+    fn bounds(&self) -> &'a Bounds {
+        self.inner.bounds(self.problem)
+    }
+
+    fn evaluate(&mut self, weights: &[f64], state: &mut TrainState) -> Result<Evaluation> {
+        state.count_passes(1.0);
+        self.inner.evaluate(self.problem, weights)
+    }
+
+    /// Moves on to the problem that follows, and returns the shift of the value.
+    fn advance(&mut self) -> f64 {
+        let shift;
+        (self.problem, shift) = self.next.take().unwrap_or((self.problem, 0.0));
+        shift
+    }
 }
 
 /// What is known of the newest iterate.
@@ -86,52 +100,47 @@ impl OuterLoop {
         Self { settings, ..Self::default() }
     }
 
-    pub fn kappa(&self) -> f64 {
-        self.kappa
-    }
-
     /// Whether the inner solver's result is evaluated within each step.
-    fn evaluates<P>(&self, inner: &impl InnerSolver<P>) -> bool {
-        inner.advice().needs_evaluation || self.settings.inner_stop == InnerStop::Accuracy
+    fn evaluates(&self, advice: Advice) -> bool {
+        advice.needs_evaluation || self.settings.inner_stop == InnerStop::Accuracy
     }
 
     /// Tells the state what the next step needs.
-    pub fn plan<P>(&self, inner: &impl InnerSolver<P>, state: &mut TrainState) {
-        let passes = inner.advice().min_passes + self.passes_after_solve(inner);
+    pub fn plan(&self, advice: Advice, state: &mut TrainState) {
+        let passes = advice.min_passes + self.passes_after_solve(advice);
         state.plan(passes, self.latest.is_some());
     }
 
-    fn passes_after_solve<P>(&self, inner: &impl InnerSolver<P>) -> f64 {
-        (f64::from(self.evaluates(inner)) + self.reserve).max(1.0)
+    fn passes_after_solve(&self, advice: Advice) -> f64 {
+        (f64::from(self.evaluates(advice)) + self.reserve).max(1.0)
     }
 
-    fn next_kappa<P>(&self, inner: &impl InnerSolver<P>, lambda: f64) -> f64 {
+    fn next_kappa(&self, advice: Advice, lambda: f64) -> f64 {
         let Settings { fixed_kappa, kappa_grows, .. } = self.settings;
         match self.steps {
             steps @ 1.. if kappa_grows && lambda == 0.0 => {
                 self.kappa * (steps + 1) as f64 / steps as f64
             }
-            _ => fixed_kappa.or(inner.advice().kappa).unwrap_or(lambda),
+            _ => fixed_kappa.or(advice.kappa).unwrap_or(lambda),
         }
     }
 
     /// Warms up from `weights`, and evaluates the result.
     pub fn begin<P>(
         &mut self,
-        inner: &mut impl InnerSolver<P>,
-        problem: &P,
+        stage: &mut Stage<P>,
         mut weights: Array1<f64>,
         state: &mut TrainState,
     ) -> Result<Evaluation> {
         *self = Self { reserve: self.reserve, ..Self::new(self.settings.clone()) };
-        inner.bounds(problem).check_fit(weights.len())?;
-        inner.bounds(problem).clip(sweep::slice_mut(&mut weights));
+        stage.bounds().check_fit(weights.len())?;
+        stage.bounds().clip(sweep::slice_mut(&mut weights));
         state.spend(self.reserve + 1.0, |budget| {
-            inner.warm_up(problem, sweep::slice_mut(&mut weights), budget)
+            stage.inner.warm_up(stage.problem, sweep::slice_mut(&mut weights), budget)
         })?;
         self.restart_at(sweep::slice(&weights));
-        self.kappa = self.next_kappa(inner, inner.lambda(problem));
-        let evaluation = evaluate(inner, problem, sweep::slice(&weights), state)?;
+        self.kappa = self.next_kappa(stage.inner.advice(), stage.lambda());
+        let evaluation = stage.evaluate(sweep::slice(&weights), state)?;
         (self.trend, self.latest) = (Trend::new(evaluation.value), Some(weights));
         Ok(evaluation)
     }
@@ -151,18 +160,17 @@ impl OuterLoop {
     }
 
     /// Solves a subproblem and extrapolates. Any evaluation is under the next problem.
-    pub fn step<P>(
-        &mut self,
-        inner: &mut impl InnerSolver<P>,
-        stage: Stage<P>,
-        state: &mut TrainState,
-    ) -> Result<Outcome> {
-        let (lambda, mut weights) = (inner.lambda(stage.problem), std::mem::take(&mut self.spare));
+    pub fn step<P>(&mut self, stage: &mut Stage<P>, state: &mut TrainState) -> Result<Outcome> {
+        let (lambda, mut weights) = (stage.lambda(), std::mem::take(&mut self.spare));
         self.write_start(lambda, state, &mut weights);
-        inner.bounds(stage.problem).clip(sweep::slice_mut(&mut weights));
-        let mut outcome = self.solve(inner, &stage, sweep::slice_mut(&mut weights), state)?;
+        stage.bounds().clip(sweep::slice_mut(&mut weights));
+        let needs_evaluation = self.evaluates(stage.inner.advice());
+        let mut outcome = self.solve(stage, sweep::slice_mut(&mut weights), state)?;
 
-        let (next_problem, shift) = stage.next.unwrap_or((stage.problem, 0.0));
+        let shift = stage.advance();
+        if needs_evaluation && outcome.evaluation.is_none() {
+            outcome.evaluation = Some(stage.evaluate(sweep::slice(&weights), state)?);
+        }
         let mut has_overshot = false;
         if let Some(evaluation) = &mut outcome.evaluation {
             state.stall.note_fall(self.trend.lowest, evaluation.value);
@@ -170,14 +178,14 @@ impl OuterLoop {
                 self.trend.has_overshot(evaluation.value, shift) && !self.settings.is_plain;
             if self.trend.has_diverged(evaluation.value)
                 && state.affords(self.reserve + 1.0)
-                && inner.back_off()
+                && stage.inner.back_off()
             {
                 sweep::copy(&mut weights, state.best_weights());
-                *evaluation = evaluate(inner, next_problem, sweep::slice(&weights), state)?;
+                *evaluation = stage.evaluate(sweep::slice(&weights), state)?;
                 has_overshot = true;
             }
             if self.trend.observe(evaluation.value, shift) {
-                has_overshot |= inner.back_off();
+                has_overshot |= stage.inner.back_off();
             }
         }
         let previous = self.latest.as_ref().map_or(state.weights(), sweep::slice);
@@ -186,7 +194,7 @@ impl OuterLoop {
         }
 
         self.steps += 1;
-        let next_kappa = self.next_kappa(inner, lambda);
+        let next_kappa = self.next_kappa(stage.inner.advice(), lambda);
         let beta = if has_overshot {
             self.momentum = Momentum::default();
             0.0
@@ -215,8 +223,7 @@ impl OuterLoop {
     /// Runs the inner solver on one subproblem until the rule for stopping it is met.
     fn solve<P>(
         &self,
-        inner: &mut impl InnerSolver<P>,
-        stage: &Stage<P>,
+        stage: &mut Stage<P>,
         weights: &mut [f64],
         state: &mut TrainState,
     ) -> Result<Outcome> {
@@ -225,30 +232,25 @@ impl OuterLoop {
         let subproblem = Proximal::new(stage.problem, self.kappa, sweep::slice(&self.center))?
             .flexible(fixed_kappa.is_none() && !is_plain && !by_accuracy);
         let rounds = if let InnerStop::Rounds(rounds) = inner_stop { rounds } else { MAX_ROUNDS };
-        let (evaluates, after_solve) = (self.evaluates(inner), self.passes_after_solve(inner));
+        let advice = stage.inner.advice();
+        let (evaluates, after_solve) = (self.evaluates(advice), self.passes_after_solve(advice));
         let mut outcome = Outcome { evaluation: None, guess: None };
         for round in 1..=rounds {
-            outcome.guess =
-                state.spend(after_solve, |budget| inner.solve(subproblem, weights, budget))?;
+            outcome.guess = state
+                .spend(after_solve, |budget| stage.inner.solve(subproblem, weights, budget))?;
             outcome.evaluation = None;
-            let another = f64::from(evaluates) + inner.advice().min_passes + after_solve;
+            let another = f64::from(evaluates) + stage.inner.advice().min_passes + after_solve;
             if round == rounds || !state.affords(another) {
                 break;
             }
             if evaluates {
-                let evaluation = evaluate(inner, stage.problem, weights, state)?;
+                let evaluation = stage.evaluate(weights, state)?;
                 outcome.evaluation = stage.next.is_none().then_some(evaluation);
                 let is_lost = self.trend.has_diverged(evaluation.value);
-                if is_lost
-                    || by_accuracy && self.is_accurate(inner, subproblem, weights, evaluation)?
-                {
+                if is_lost || by_accuracy && self.is_accurate(stage, weights, evaluation)? {
                     break;
                 }
             }
-        }
-        if evaluates && outcome.evaluation.is_none() {
-            let problem = stage.next.map_or(stage.problem, |(next, _)| next);
-            outcome.evaluation = Some(evaluate(inner, problem, weights, state)?);
         }
         Ok(outcome)
     }
@@ -256,21 +258,18 @@ impl OuterLoop {
     /// Catalyst's test: the subproblem's gap is at most δ·(κ/2)‖w − z‖².
     fn is_accurate<P>(
         &self,
-        inner: &impl InnerSolver<P>,
-        subproblem: Proximal<P>,
+        stage: &Stage<P>,
         weights: &[f64],
         evaluation: Evaluation,
     ) -> Result<bool> {
-        let (problem, kappa, center) = (subproblem.problem(), self.kappa, subproblem.center());
-        let Some(plane) = inner.minorant().filter(|_| kappa > 0.0) else { return Ok(true) };
+        let (lambda, kappa, center) = (stage.lambda(), self.kappa, sweep::slice(&self.center));
+        let Some(plane) = stage.inner.minorant().filter(|_| kappa > 0.0) else { return Ok(true) };
         check::length("entries of a slope", weights.len(), plane.slope.len())?;
-        let lambda = inner.lambda(problem);
         let root = root_q(lambda, kappa);
         let delta =
             if lambda > 0.0 { root / (2.0 - root) } else { (self.steps as f64 + 2.0).powi(-2) };
         let pull = kappa / 2.0 * sweep::sums(weights, center, |w, z| [(w - z) * (w - z)])[0];
-        let gap =
-            evaluation.value + pull - plane.lowest(lambda, kappa, center, inner.bounds(problem));
+        let gap = evaluation.value + pull - plane.lowest(lambda, kappa, center, stage.bounds());
         Ok(gap <= delta * pull + VALUE_ROUNDING * evaluation.value.abs())
     }
 
@@ -289,8 +288,8 @@ impl OuterLoop {
 
     /// Goes back to the best weights if the ones just recorded, which the inner solver did not
     /// evaluate itself, have diverged.
-    pub fn recover<P>(&mut self, inner: &mut impl InnerSolver<P>, state: &mut TrainState) {
-        if state.has_diverged() && !self.evaluates(inner) && inner.back_off() {
+    pub fn recover<P>(&mut self, inner: &mut dyn InnerSolver<P>, state: &mut TrainState) {
+        if state.has_diverged() && !self.evaluates(inner.advice()) && inner.back_off() {
             state.return_to_best();
             self.restart_at(state.weights());
         }
@@ -305,66 +304,41 @@ impl OuterLoop {
         self.momentum = Momentum::default();
     }
 
-    fn certify<P>(
-        &mut self,
-        inner: &impl InnerSolver<P>,
-        problem: &P,
-        state: &mut TrainState,
-    ) -> Result<()> {
-        self.certificate.add(inner.minorant(), inner.lambda(problem), inner.bounds(problem), state)
+    fn certify<P>(&mut self, stage: &Stage<P>, state: &mut TrainState) -> Result<()> {
+        self.certificate.add(stage.inner.minorant(), stage.lambda(), stage.bounds(), state)
     }
 
     /// Starts a run on a problem that stays the same.
-    pub fn begin_fixed<P>(
-        &mut self,
-        inner: &mut impl InnerSolver<P>,
-        problem: &P,
-        state: &mut TrainState,
-    ) -> Result<()> {
-        let start = state.begin(inner.num_weights(problem))?;
-        state.check_tolerance(inner.lambda(problem) > 0.0)?;
-        let evaluation = self.begin(inner, problem, start, state)?;
+    pub fn begin_fixed<P>(&mut self, stage: &mut Stage<P>, state: &mut TrainState) -> Result<()> {
+        let start = state.begin(stage.inner.num_weights(stage.problem))?;
+        state.check_tolerance(stage.lambda() > 0.0)?;
+        let evaluation = self.begin(stage, start, state)?;
         self.record(evaluation.objective, state)?;
-        self.certify(inner, problem, state)?;
-        self.plan(inner, state);
+        self.certify(stage, state)?;
+        self.plan(stage.inner.advice(), state);
         state.check_tolerance(state.lower_bound().is_some())
     }
 
     /// One iteration on a problem that stays the same.
-    pub fn iterate_fixed<P>(
-        &mut self,
-        inner: &mut impl InnerSolver<P>,
-        problem: &P,
-        state: &mut TrainState,
-    ) -> Result<()> {
+    pub fn iterate_fixed<P>(&mut self, stage: &mut Stage<P>, state: &mut TrainState) -> Result<()> {
         let mut is_due = self.begin_iteration(state)?;
         if !is_due {
-            let outcome = self.step(inner, Stage { problem, next: None }, state)?;
+            let outcome = self.step(stage, state)?;
             if let Some(evaluation) = outcome.evaluation {
                 self.record(evaluation.objective, state)?;
             }
-            self.certify(inner, problem, state)?;
+            self.certify(stage, state)?;
             is_due = outcome.evaluation.is_none() && self.pacing.is_due(outcome.guess, state);
         }
         if is_due {
-            let evaluation = evaluate(inner, problem, self.latest(), state)?;
+            let evaluation = stage.evaluate(self.latest(), state)?;
             self.record(evaluation.objective, state)?;
             self.pacing.observe(state);
-            self.recover(inner, state);
+            self.recover(stage.inner, state);
         }
-        self.plan(inner, state);
+        self.plan(stage.inner.advice(), state);
         Ok(())
     }
-}
-
-fn evaluate<P>(
-    inner: &mut impl InnerSolver<P>,
-    problem: &P,
-    weights: &[f64],
-    state: &mut TrainState,
-) -> Result<Evaluation> {
-    state.count_passes(1.0);
-    inner.evaluate(problem, weights)
 }
 
 fn extrapolate(center: &mut [f64], weights: &[f64], previous: &[f64], beta: f64) {

@@ -7,7 +7,7 @@ macro_rules! standalone {
         const _: () = {
             use argmin::core::{Problem, Solver, TerminationStatus};
             use $crate::problem::{Bounds, Proximal};
-            use $crate::solver::proximal::outer_loop::Settings;
+            use $crate::solver::proximal::outer_loop::{Settings, Stage};
             use $crate::solver::run::state::{Iteration, unwrap_problem};
             use $crate::solver::{Advice, Budget, Evaluation, InnerSolver, Minorant, TrainState};
             use $crate::Result;
@@ -19,12 +19,14 @@ macro_rules! standalone {
 
                 fn init(&mut self, problem: &mut Problem<P>, mut state: TrainState) -> Iteration {
                     self.outer.settings = Settings::unaccelerated();
-                    self.outer.begin_fixed(&mut self.method, unwrap_problem(problem)?, &mut state)?;
+                    let stage = &mut Stage::new(&mut self.method, unwrap_problem(problem)?);
+                    self.outer.begin_fixed(stage, &mut state)?;
                     Ok(state.report(&$report(self)))
                 }
 
                 fn next_iter(&mut self, problem: &mut Problem<P>, mut state: TrainState) -> Iteration {
-                    self.outer.iterate_fixed(&mut self.method, unwrap_problem(problem)?, &mut state)?;
+                    let stage = &mut Stage::new(&mut self.method, unwrap_problem(problem)?);
+                    self.outer.iterate_fixed(stage, &mut state)?;
                     Ok(state.report(&$report(self)))
                 }
 
