@@ -34,12 +34,8 @@ impl LossMatrix {
         }
         let loss = Self { values: values.as_standard_layout().into_owned() };
         let max = loss.max();
-        check::parameter(
-            "the largest loss",
-            max,
-            max == 0.0 || USABLE.contains(&max),
-            "between 1e-100 and 1e100",
-        )?;
+        let is_valid = max == 0.0 || USABLE.contains(&max);
+        check::parameter("the largest loss", max, is_valid, "between 1e-100 and 1e100")?;
         Ok(loss)
     }
 

@@ -60,10 +60,8 @@ pub fn check_derivatives<M: Differentiable>(
             let moved = |sign: f64| {
                 Vec::from_iter(weights.iter().zip(&direction).map(|(w, v)| w + sign * step * v))
             };
-            let (above, below) = (
-                scores_at(&moved(1.0), vec![0.0; parts])?,
-                scores_at(&moved(-1.0), vec![0.0; parts])?,
-            );
+            let above = scores_at(&moved(1.0), vec![0.0; parts])?;
+            let below = scores_at(&moved(-1.0), vec![0.0; parts])?;
             // A forbidden part is −∞ on both sides.
             let slopes = Vec::from_iter(
                 above

@@ -55,10 +55,8 @@ impl Axis {
 
     /// The unit that places are drawn in, which keeps the ticks of tiny or huge values apart, and their range in it.
     fn range(&self, places: impl Iterator<Item = f64> + Clone) -> (f64, std::ops::Range<f64>) {
-        let (low, high) = (
-            places.clone().reduce(f64::min).unwrap_or(0.0),
-            places.reduce(f64::max).unwrap_or(0.0),
-        );
+        let low = places.clone().reduce(f64::min).unwrap_or(0.0);
+        let high = places.reduce(f64::max).unwrap_or(0.0);
         if self.is_logarithmic {
             return (1.0, low.floor()..high.ceil().max(low.floor() + 1.0));
         }

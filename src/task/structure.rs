@@ -89,22 +89,14 @@ impl Structure {
         }
     }
 
-    /// Begins with the probability of each label at each item.
-    pub fn marginals(self, len: usize, scores: &[f64], temperature: f64) -> Result<Vec<f64>> {
+    /// Begins with the probability of each label at each item, at the temperature `mu`.
+    pub fn marginals(self, len: usize, scores: &[f64], mu: f64) -> Result<Vec<f64>> {
         let mut marginals = vec![0.0; scores.len()];
+        let (width, out) = (self.width, &mut marginals);
         match self.kind {
-            TaskKind::Sequence => {
-                self.chain(len)?.marginals(scores, None, temperature, &mut marginals)
-            }
-            TaskKind::Multiclass => {
-                Candidates::new(self.width)?.marginals(scores, None, temperature, &mut marginals)
-            }
-            TaskKind::Multilabel => IndependentLabels::new(self.width).marginals(
-                scores,
-                None,
-                temperature,
-                &mut marginals,
-            ),
+            TaskKind::Sequence => self.chain(len)?.marginals(scores, None, mu, out),
+            TaskKind::Multiclass => Candidates::new(width)?.marginals(scores, None, mu, out),
+            TaskKind::Multilabel => IndependentLabels::new(width).marginals(scores, None, mu, out),
         }?;
         Ok(marginals)
     }

@@ -36,8 +36,7 @@ impl General {
     }
 
     pub fn open_with(&self, path: &Path, arrays: Option<&Path>) -> Result<Input> {
-        let (input, arrays) = (self.open(path)?, arrays.map(TokenArrays::open).transpose()?);
-        Ok(arrays.into_iter().fold(input, Input::with_arrays))
+        set(self.open(path)?, arrays, |input, path| Ok(input.with_arrays(TokenArrays::open(path)?)))
     }
 
     pub fn decode(&self, input: Input) -> Result<Input> {
@@ -53,4 +52,12 @@ pub fn one_of<T: FromStr<Err = Error> + Clone + Send + Sync + 'static>(
     names: &'static [&'static str],
 ) -> impl TypedValueParser<Value = T> {
     PossibleValuesParser::new(names).try_map(|name| name.parse::<T>())
+}
+
+/// Applies `setter` if the option was given.
+pub fn set<S, T>(target: S, option: Option<T>, setter: fn(S, T) -> Result<S>) -> Result<S> {
+    match option {
+        Some(value) => setter(target, value),
+        None => Ok(target),
+    }
 }

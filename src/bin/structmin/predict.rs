@@ -7,7 +7,7 @@ use clap::Args;
 use structmin::data::{Format, Sentence};
 use structmin::task::{Decoding, LossKind, Prediction, Predictor, TaskKind};
 
-use crate::general::General;
+use crate::general::{General, set};
 use crate::{Failure, note, write_json};
 
 #[derive(Args)]
@@ -52,7 +52,7 @@ impl PredictArgs {
             .into_iter()
             .filter(|(is_on, _)| *is_on)
             .fold(Decoding::new(), |decoding, (_, switch)| switch(decoding));
-        self.n_best.into_iter().try_fold(decoding, Decoding::with_n_best)
+        set(decoding, self.n_best, Decoding::with_n_best)
     }
 }
 

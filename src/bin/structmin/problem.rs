@@ -7,7 +7,7 @@ use clap::Args;
 use structmin::task::{ClassWeights, LossKind, SmoothingKind, SolverKind, TrainOptions};
 use structmin::{Error, Result};
 
-use crate::general::one_of;
+use crate::general::{one_of, set};
 
 /// What to minimise, and for how long.
 #[derive(Args)]
@@ -74,8 +74,9 @@ impl ProblemArgs {
                 "costs have no effect on the log loss: use --loss entropy".into(),
             ));
         }
-        options =
-            self.class_weights.clone().into_iter().fold(options, TrainOptions::with_class_weights);
+        if let Some(weights) = &self.class_weights {
+            options = options.with_class_weights(weights.clone());
+        }
         if self.raw_features {
             options = options.with_raw_features();
         }
@@ -87,17 +88,5 @@ impl ProblemArgs {
         options = set(options, self.lambda, TrainOptions::with_lambda)?;
         options = set(options, self.passes, TrainOptions::with_passes)?;
         set(options, self.tol, TrainOptions::with_tolerance)
-    }
-}
-
-/// Applies `setter` if the option was given.
-pub fn set<T>(
-    options: TrainOptions,
-    value: Option<T>,
-    setter: fn(TrainOptions, T) -> Result<TrainOptions>,
-) -> Result<TrainOptions> {
-    match value {
-        Some(value) => setter(options, value),
-        None => Ok(options),
     }
 }

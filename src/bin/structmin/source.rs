@@ -7,7 +7,7 @@ use clap::Args;
 use structmin::data::{Format, NamedMatrix, ReadOptions, Reader, Template, WordVectors};
 use structmin::task::{Corpus, Predictor, TaskKind};
 
-use crate::general::{General, one_of};
+use crate::general::{General, one_of, set};
 use crate::problem::ProblemArgs;
 use crate::{Failure, note, progress};
 
@@ -59,9 +59,15 @@ impl DataArgs {
                 "only the csv and conllu formats name their columns: give --label-column a number",
             ));
         }
-        options = self.format.into_iter().fold(options, ReadOptions::with_format);
-        options = self.word_column.iter().fold(options, ReadOptions::with_word_column);
-        options = self.label_column.iter().fold(options, ReadOptions::with_label_column);
+        if let Some(format) = self.format {
+            options = options.with_format(format);
+        }
+        if let Some(column) = &self.word_column {
+            options = options.with_word_column(column);
+        }
+        if let Some(column) = &self.label_column {
+            options = options.with_label_column(column);
+        }
         if let Some(path) = &self.template {
             options = options.with_template(Template::read(general.open(path)?)?);
         }
@@ -90,11 +96,8 @@ impl DataArgs {
         if problem.raw_features && corpus.kind() == TaskKind::Sequence {
             return Err(Failure::usage("--raw-features has no effect: only tables are scaled"));
         }
-        let corpus = problem
-            .min_count
-            .into_iter()
-            .try_fold(corpus, |corpus, count| corpus.with_min_count(count.get()))?;
-        let corpus = base.into_iter().try_fold(corpus, Corpus::continuing)?;
+        let corpus = set(corpus, problem.min_count.map(usize::from), Corpus::with_min_count)?;
+        let corpus = set(corpus, base, Corpus::continuing)?;
         Ok(match matrix {
             Some(matrix) => corpus.with_costs(&matrix)?,
             None if problem.costs.is_some() => corpus.with_ordinal_costs()?,

@@ -8,8 +8,8 @@ use clap::Args;
 use structmin::report::{Convergence, Trace};
 use structmin::task::{Corpus, Predictor, SolverKind, TrainOptions};
 
-use crate::general::{General, one_of};
-use crate::problem::{ProblemArgs, set};
+use crate::general::{General, one_of, set};
+use crate::problem::ProblemArgs;
 use crate::source::DataArgs;
 use crate::summary::Summary;
 use crate::{Failure, interrupt, note, paths, progress, write_json};
@@ -102,7 +102,7 @@ pub fn run(general: &General, args: &TrainArgs, out: &mut impl Write) -> Result<
         &args.problem,
         args.init.as_ref().map(Predictor::load).transpose()?,
     )?;
-    let corpus = dev.into_iter().try_fold(corpus, Corpus::with_dev)?;
+    let corpus = set(corpus, dev, Corpus::with_dev)?;
     let options = options.with_interrupt(&interrupt::on_signal()?);
     let predictor = fit(general, "training".into(), corpus, &options, &trace)?;
     predictor.save(&args.output)?;

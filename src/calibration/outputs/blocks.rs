@@ -51,12 +51,8 @@ impl InferenceOracle for TiedBlocks {
     }
 
     fn check_output(&self, &(block, member): &(usize, u128)) -> Result<()> {
-        check::parameter(
-            "a block's member",
-            member as f64,
-            member < self.size,
-            "below the block's size",
-        )?;
+        let is_valid = member < self.size;
+        check::parameter("a block's member", member as f64, is_valid, "below the block's size")?;
         check::index("block", block, self.blocks)
     }
 }

@@ -18,12 +18,8 @@ pub struct TopItems {
 impl TopItems {
     /// Chooses at least one of `items`, but not all.
     pub fn new(chosen: usize, items: usize) -> Result<Self> {
-        check::parameter(
-            "p",
-            chosen as f64,
-            (1..items).contains(&chosen),
-            "at least 1 and below the number of items",
-        )?;
+        let is_valid = (1..items).contains(&chosen);
+        check::parameter("p", chosen as f64, is_valid, "at least 1 and below the number of items")?;
         Ok(Self { chosen, items })
     }
 

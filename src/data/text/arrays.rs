@@ -35,10 +35,8 @@ impl TokenArrays {
     /// Opens a file.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let name = path.as_ref().display();
-        Self::from_reader(
-            name.to_string(),
-            File::open(&path).map_err(|error| Error::io(&name, error))?,
-        )
+        let file = File::open(&path).map_err(|error| Error::io(&name, error))?;
+        Self::from_reader(name.to_string(), file)
     }
 
     /// Reads from any source. Errors call it `name`.

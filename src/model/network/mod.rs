@@ -94,13 +94,8 @@ impl Shape {
 }
 
 fn check_size(size: f64) -> Result<()> {
-    check::parameter(
-        "the size of a layer",
-        size,
-        (1.0..=MAX_SIZE).contains(&size),
-        "between 1 and 2^30",
-    )
-    .map(drop)
+    let is_valid = (1.0..=MAX_SIZE).contains(&size);
+    check::parameter("the size of a layer", size, is_valid, "between 1 and 2^30").map(drop)
 }
 
 impl Network {

@@ -29,10 +29,8 @@ impl Pool {
         for block_row in 0..self.output.height {
             for block_column in 0..self.output.width {
                 let (rows, columns) = (span(block_row, height), span(block_column, width));
-                let (to, share) = (
-                    (block_row * self.output.width + block_column) * channels,
-                    ((rows.len() * columns.len()) as f64).recip(),
-                );
+                let to = (block_row * self.output.width + block_column) * channels;
+                let share = ((rows.len() * columns.len()) as f64).recip();
                 rows.for_each(|row| {
                     columns
                         .clone()
@@ -45,10 +43,8 @@ impl Pool {
     /// For each output, the place of its largest input within the item. A NaN wins, so that it is seen.
     pub fn winners(&self, inputs: &[f64]) -> Vec<u32> {
         let channels = self.input.channels;
-        let (mut winners, mut best) = (
-            vec![0; inputs.len() / self.input.len() * self.output.len()],
-            vec![0.0; self.output.len()],
-        );
+        let mut winners = vec![0; inputs.len() / self.input.len() * self.output.len()];
+        let mut best = vec![0.0; self.output.len()];
         for (item, winners) in
             inputs.chunks_exact(self.input.len()).zip(winners.chunks_exact_mut(self.output.len()))
         {

@@ -130,13 +130,13 @@ impl CheckpointFile {
         Self { limits: Some(configure(TrainState::new()).only_limits()), ..self }
     }
 
-    /// Saves and restores this count with the run.
-    pub(crate) fn counting(self, calls: Arc<CallCounter>) -> Self {
-        Self { calls: Some(calls), ..self }
-    }
-
-    pub(crate) fn attaching(self, attachment: Arc<dyn Attachment>) -> Self {
-        Self { attachment: Some(attachment), ..self }
+    /// Saves and restores this count of calls with the run, and any attachment.
+    pub(crate) fn saving_too(
+        self,
+        calls: Arc<CallCounter>,
+        attachment: Option<Arc<dyn Attachment>>,
+    ) -> Self {
+        Self { calls: Some(calls), attachment, ..self }
     }
 
     fn decode<S: DeserializeOwned>(&self, bytes: &[u8]) -> Result<(S, TrainState), String> {

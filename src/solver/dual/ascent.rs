@@ -61,10 +61,8 @@ impl Ascent {
                 "a dual solver needs a convex problem, and so an affine model".into(),
             ));
         }
-        let (mixtures, order) = (
-            vec![Mixture::new(); problem.num_examples()],
-            Order::new(problem.num_examples(), seed),
-        );
+        let mixtures = vec![Mixture::new(); problem.num_examples()];
+        let order = Order::new(problem.num_examples(), seed);
         Ok(Self { mixtures, order, rows, ..Self::default() })
     }
 

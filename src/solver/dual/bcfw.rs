@@ -163,12 +163,8 @@ impl<P: DualBlocks<MaxOnly>> Solver<P, TrainState> for Bcfw {
             let (mut average, share) = (std::mem::take(&mut self.spare), self.total_weight.recip());
             sweep::copy(&mut average, sweep::slice(&self.iterate));
             average.scaled_add(share, &self.settled_sum);
-            Self::certify(
-                &mut self.certificate,
-                problem,
-                (share * self.offset_sum, &average),
-                &mut state,
-            )?;
+            let point = (share * self.offset_sum, &average);
+            Self::certify(&mut self.certificate, problem, point, &mut state)?;
             self.evaluate(problem, average, &mut state)?;
             self.pacing.observe(&state);
         }

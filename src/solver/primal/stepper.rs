@@ -50,11 +50,8 @@ impl Stepper {
         drift: Option<&[f64]>,
         budget: &mut Budget,
     ) -> Result<f64> {
-        self.iterate.add_scores(
-            design,
-            drift,
-            scratch::zeroed(&mut self.scores, design.num_parts()),
-        );
+        let scores = scratch::zeroed(&mut self.scores, design.num_parts());
+        self.iterate.add_scores(design, drift, scores);
         budget.spend((losses.len as f64).recip());
         let loss = losses.loss(index, &self.scores, &mut self.gradient)?.value;
         self.runaway.observe(loss);
@@ -110,19 +107,10 @@ impl Stepper {
         for &index in sample {
             let design = losses.design(index)?;
             let before = self.visit(losses, index, &design, None, budget)?;
-            self.iterate.add_step_scores(
-                &design,
-                &self.gradient,
-                losses.bounds,
-                scratch::zeroed(&mut moved_scores, design.num_parts()),
-            );
+            let changes = scratch::zeroed(&mut moved_scores, design.num_parts());
+            self.iterate.add_step_scores(&design, &self.gradient, losses.bounds, changes);
             trial.loss += before.abs();
-            trial.promise -= self
-                .gradient
-                .iter()
-                .zip(&moved_scores)
-                .map(|(slope, change)| slope * change)
-                .sum::<f64>();
+            trial.promise -= self.gradient.iter().zip(changes).map(|(g, x)| g * *x).sum::<f64>();
             if measures_gain {
                 moved_scores
                     .iter_mut()
@@ -142,11 +130,7 @@ impl Stepper {
 
     /// ⟨gradient, scores − `other`⟩
     pub fn gain_over(&self, other: &[f64]) -> f64 {
-        self.gradient
-            .iter()
-            .zip(&self.scores)
-            .zip(other)
-            .map(|((g, score), other)| g * (score - other))
-            .sum()
+        let terms = self.gradient.iter().zip(&self.scores).zip(other);
+        terms.map(|((g, score), other)| g * (score - other)).sum()
     }
 }

@@ -143,14 +143,11 @@ impl TrainState {
         *self = self.only_limits();
         match (param, num_weights) {
             (Some(weights), _) => {
-                check::length(
-                    "starting weights",
-                    num_weights.unwrap_or(weights.len()),
-                    weights.len(),
-                )?;
+                let expected = num_weights.unwrap_or(weights.len());
+                check::length("starting weights", expected, weights.len())?;
                 weights
                     .iter()
-                    .try_for_each(|&weight| check::finite("a starting weight", weight).map(drop))?;
+                    .try_for_each(|&w| check::finite("a starting weight", w).map(drop))?;
                 Ok(weights)
             }
             (None, Some(len)) => Ok(sweep::zeros(len)),

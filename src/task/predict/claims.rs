@@ -42,24 +42,18 @@ impl Decided {
         if sentence.labels().len() == 0 {
             return Err(Error::Unsupported("it has no labels to compare with".into()));
         }
-        let (len, scores, truth) = (
-            sentence.len(),
-            predictor.allowed_scores(sentence, keeps_scheme)?,
-            sentence.label_list(),
-        );
+        let len = sentence.len();
+        let scores = predictor.allowed_scores(sentence, keeps_scheme)?;
+        let truth = sentence.label_list();
         let (labels, width) =
             (predictor.best(len, &scores, 1)?.swap_remove(0).output, predictor.labels.len());
         let name = |label| predictor.labels.name(label);
         let claims = if predictor.kind == TaskKind::Multilabel {
-            (0..width)
-                .map(|label| {
-                    (
-                        label,
-                        labels.contains(&label),
-                        labels.contains(&label) == truth.contains(&name(label)),
-                    )
-                })
-                .collect()
+            let claim = |label| {
+                let is_on = labels.contains(&label);
+                (label, is_on, is_on == truth.contains(&name(label)))
+            };
+            (0..width).map(claim).collect()
         } else if truth.len() == len && !truth.contains(&"") {
             (0..len)
                 .map(|item| (item * width + labels[item], true, name(labels[item]) == truth[item]))
@@ -75,12 +69,9 @@ impl Decided {
     /// Each claim's confidence, and whether it is right.
     pub fn claims(&self, predictor: &Predictor, temperature: f64) -> Result<Vec<(f64, bool)>> {
         let marginals = predictor.structure().marginals(self.len, &self.scores, temperature)?;
-        Ok(self
-            .claims
-            .iter()
-            .map(|&(part, is_on, is_right)| {
-                (if is_on { marginals[part] } else { 1.0 - marginals[part] }, is_right)
-            })
-            .collect())
+        let claim = |&(part, is_on, is_right): &(usize, bool, bool)| {
+            (if is_on { marginals[part] } else { 1.0 - marginals[part] }, is_right)
+        };
+        Ok(self.claims.iter().map(claim).collect())
     }
 }

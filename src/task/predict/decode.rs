@@ -30,12 +30,8 @@ impl Decoding {
 
     /// Also lists the best `count` outputs, from 1 to 100,000, or all if there are fewer.
     pub fn with_n_best(self, count: usize) -> Result<Self> {
-        check::parameter(
-            "n-best",
-            count as f64,
-            (1..=MAX_N_BEST).contains(&count),
-            "between 1 and 100,000",
-        )?;
+        let is_valid = (1..=MAX_N_BEST).contains(&count);
+        check::parameter("n-best", count as f64, is_valid, "between 1 and 100,000")?;
         Ok(Self { n_best: Some(count), ..self })
     }
 

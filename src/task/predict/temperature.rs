@@ -19,12 +19,8 @@ struct ConfidenceLoss<'a>(&'a Predictor, &'a [Decided]);
 
 impl ConfidenceLoss<'_> {
     fn claims(&self, exponent: f64) -> Result<Vec<(f64, bool)>> {
-        Ok(self
-            .1
-            .par_iter()
-            .map(|decided| decided.claims(self.0, exponent.exp2()))
-            .collect::<Result<Vec<_>>>()?
-            .concat())
+        let claims = self.1.par_iter().map(|decided| decided.claims(self.0, exponent.exp2()));
+        Ok(claims.collect::<Result<Vec<_>>>()?.concat())
     }
 
     fn calibration_error(&self, exponent: f64) -> Result<f64> {
@@ -60,12 +56,8 @@ impl Predictor {
 
     /// Fits the temperature on labelled data that training has not seen. No prediction changes.
     pub fn fit_temperature(&mut self, input: Input) -> Result<TemperatureFit> {
-        self.fit_temperature_on(&DevSet::read(Reader::matching(
-            input,
-            &self.layout,
-            &self.extraction,
-            true,
-        )?)?)
+        let reader = Reader::matching(input, &self.layout, &self.extraction, true)?;
+        self.fit_temperature_on(&DevSet::read(reader)?)
     }
 
     pub(crate) fn fit_temperature_on(&mut self, dev: &DevSet) -> Result<TemperatureFit> {

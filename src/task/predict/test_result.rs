@@ -137,10 +137,8 @@ impl Predictor {
         };
         self.for_each(file, sentences, 1, decide, |sentence, decided| {
             let Some((labels, claims)) = decided else { return Ok(()) };
-            let (truth, guess) = (
-                sentence.label_list(),
-                Vec::from_iter(labels.iter().map(|&label| self.labels.name(label))),
-            );
+            let truth = sentence.label_list();
+            let guess = Vec::from_iter(labels.iter().map(|&label| self.labels.name(label)));
             for &label in truth.iter().filter(|label| self.labels.find(label).is_none()) {
                 *unseen_labels.entry(label.to_owned()).or_default() += 1;
             }

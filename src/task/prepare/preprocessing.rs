@@ -66,10 +66,8 @@ fn add_pair_rows(corpus: &mut Corpus, structure: Structure) -> Result<()> {
 
 impl Prepared {
     pub fn new(mut corpus: Corpus, has_raw_features: bool) -> Result<Self> {
-        let (structure, fingerprint) = (
-            Structure::new(corpus.kind, corpus.labels.len(), &corpus.extraction),
-            corpus.fingerprint(),
-        );
+        let structure = Structure::new(corpus.kind, corpus.labels.len(), &corpus.extraction);
+        let fingerprint = corpus.fingerprint();
         if structure.has_pairs {
             add_pair_rows(&mut corpus, structure)?;
         }

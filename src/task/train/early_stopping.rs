@@ -3,9 +3,11 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use argmin::core::observers::Observe;
-use argmin::core::{KV, State};
+use argmin::core::{Error as ArgminError, KV, State};
 
 use crate::solver::{Attachment, Interrupt, Saved, TrainState, v1};
+use crate::task::TrainOptions;
+use crate::weights::sweep;
 use crate::{Error, Result, check};
 
 /// The weights that did best so far.
@@ -30,8 +32,9 @@ pub(super) struct EarlyStopping {
 }
 
 impl EarlyStopping {
-    pub fn new(num_weights: usize, patience: usize, outer: &Interrupt) -> Arc<Self> {
-        Arc::new(Self { best: Mutex::default(), num_weights, patience, interrupt: outer.child() })
+    pub fn new(num_weights: usize, options: &TrainOptions) -> Arc<Self> {
+        let (patience, interrupt) = (options.patience(), options.interrupt.child());
+        Arc::new(Self { best: Mutex::default(), num_weights, patience, interrupt })
     }
 
     pub fn best(&self) -> MutexGuard<'_, BestOnDev> {
@@ -75,23 +78,18 @@ pub(super) type DevScorer = Box<dyn Fn(&[f64]) -> Result<f64>>;
 pub(super) struct DevObserver(pub Arc<EarlyStopping>, pub DevScorer);
 
 impl Observe<TrainState> for DevObserver {
-    fn observe_init(
-        &mut self,
-        _: &str,
-        state: &TrainState,
-        kv: &KV,
-    ) -> Result<(), argmin::core::Error> {
+    fn observe_init(&mut self, _: &str, state: &TrainState, kv: &KV) -> Result<(), ArgminError> {
         self.observe_iter(state, kv)
     }
 
-    fn observe_iter(&mut self, state: &TrainState, _: &KV) -> Result<(), argmin::core::Error> {
+    fn observe_iter(&mut self, state: &TrainState, _: &KV) -> Result<(), ArgminError> {
         let (mut best, objective) = (self.0.best(), state.get_cost());
         let Some(weights) =
             state.get_param().filter(|_| best.last_seen.replace(objective) != Some(objective))
         else {
             return Ok(());
         };
-        let score = Some(self.1(crate::weights::sweep::slice(weights))?);
+        let score = Some(self.1(sweep::slice(weights))?);
         best.idle = if score > best.score { 0 } else { best.idle + 1 };
         if score >= best.score {
             (best.weights, best.objective, best.score) = (weights.to_vec(), objective, score);

@@ -3,13 +3,13 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use super::early_stopping::DevScorer;
+use super::early_stopping::{DevObserver, EarlyStopping};
 use super::objective::TaskOracle;
 use super::solvers::{RunInputs, train};
 use super::{identity, lambda_search};
 use crate::loss::Hinge;
 use crate::oracle::{Candidates, IndependentLabels};
-use crate::problem::{Example, Risk};
+use crate::problem::{Example, FiniteSum, Risk};
 use crate::report::Progress;
 use crate::task::corpus::examples::EncodedExample;
 use crate::task::predict::dev::DevScore;
@@ -51,14 +51,8 @@ impl Predictor {
         match structure.kind {
             TaskKind::Sequence => fit.run(examples, base_scores, |truth| {
                 let chain = structure.chain(truth.len())?;
-                Ok((
-                    if let Some(costs) = &costs {
-                        chain.with_label_costs(costs.clone())?
-                    } else {
-                        chain
-                    },
-                    truth,
-                ))
+                let Some(costs) = &costs else { return Ok((chain, truth)) };
+                Ok((chain.with_label_costs(costs.clone())?, truth))
             }),
             TaskKind::Multiclass => {
                 let plain = Candidates::new(structure.width)?;
@@ -106,8 +100,8 @@ impl Fit {
         let examples = examples.into_iter().map(to_example).collect::<Result<_>>()?;
         let risk = Risk::new(self.preprocessing.model()?, examples, Hinge, lambda)?;
         let fit_at = |lambda| {
-            let (weights, training) =
-                train(&risk.clone().with_lambda(lambda)?, &self.options, self.inputs())?;
+            let risk = risk.clone().with_lambda(lambda)?;
+            let (weights, training) = train(&risk, &self.options, self.inputs(risk.num_weights()))?;
             Ok(self.preprocessing.predictor(weights, training))
         };
         let Some(dev) = &corpus.dev else { return fit_at(lambda) };
@@ -125,20 +119,20 @@ impl Fit {
         Ok(predictor)
     }
 
-    fn inputs(&self) -> RunInputs {
-        let (preprocessing, on_progress) =
-            (Rc::clone(&self.preprocessing), Rc::clone(&self.on_progress));
-        let scorer = self.preprocessing.corpus.dev.clone().map(|dev| -> DevScorer {
-            Box::new(move |weights| {
-                Ok(dev.score(&preprocessing.predictor(weights.to_vec(), Training::blank()))?.signed)
-            })
+    fn inputs(&self, num_weights: usize) -> RunInputs {
+        let (data, on_progress) = (Rc::clone(&self.preprocessing), Rc::clone(&self.on_progress));
+        let early_stopping = self.preprocessing.corpus.dev.clone().map(|dev| {
+            let score = move |weights: &[f64]| {
+                Ok(dev.score(&data.predictor(weights.to_vec(), Training::blank()))?.signed)
+            };
+            DevObserver(EarlyStopping::new(num_weights, &self.options), Box::new(score))
         });
         let identify = |_| identity::of(&self.options, &self.preprocessing).to_string();
         let tag = self.options.checkpoint.as_ref().map(identify).unwrap_or_default();
         RunInputs {
             tag,
             start: self.start.clone(),
-            scorer,
+            early_stopping,
             on_progress: Box::new(move |progress| on_progress.borrow_mut()(progress)),
         }
     }

@@ -91,12 +91,8 @@ impl TrainOptions {
 
     /// Sets the cap on the outputs of one top-K call, in ℓ₂² smoothing and the dual solver.
     pub fn with_top_k(self, top_k: usize) -> Result<Self> {
-        check::parameter(
-            "top-k",
-            top_k as f64,
-            (1..=MAX_TOP_K).contains(&top_k),
-            "at least 1 and at most 100,000",
-        )?;
+        let is_valid = (1..=MAX_TOP_K).contains(&top_k);
+        check::parameter("top-k", top_k as f64, is_valid, "at least 1 and at most 100,000")?;
         Ok(Self { top_k: Some(top_k), ..self })
     }
 
@@ -111,15 +107,8 @@ impl TrainOptions {
     /// Sets the budget of oracle passes, which is at least 1.
     pub fn with_passes(self, passes: f64) -> Result<Self> {
         let is_valid = passes >= 1.0 && passes.is_finite();
-        Ok(Self {
-            passes: Some(check::parameter(
-                "the budget of passes",
-                passes,
-                is_valid,
-                "finite and at least 1",
-            )?),
-            ..self
-        })
+        check::parameter("the budget of passes", passes, is_valid, "finite and at least 1")?;
+        Ok(Self { passes: Some(passes), ..self })
     }
 
     /// Stops once objective − lower bound ≤ `tolerance` · objective.

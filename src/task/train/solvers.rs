@@ -10,7 +10,7 @@ use ndarray::Array1;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::early_stopping::{DevObserver, DevScorer, EarlyStopping};
+use super::early_stopping::DevObserver;
 use super::objective::{AnyHinge, AnyRisk, HingeRisk, Objective, Smoother, TaskOracle};
 use crate::loss::{L2Smoothing, LogLoss, Quadratic, SmoothedHinge};
 use crate::problem::{CallCounter, FiniteSum, OracleCalls, PassMemory};
@@ -29,6 +29,7 @@ const DEFAULT_MU: f64 = 1.0;
 /// A thousand outputs of a longer sequence would fill the memory.
 const LONG_SEQUENCE: usize = 1 << 15;
 
+/// As CRFsuite's. Each further pair takes two more copies of the weights.
 const LBFGS_HISTORY: usize = 6;
 
 /// On a smoothed hinge, L-BFGS starts afresh after this many iterations, when the hinge is evaluated.
@@ -43,7 +44,7 @@ pub(super) struct RunInputs {
     /// What a checkpoint cannot see in the features.
     pub tag: String,
     pub start: Option<Vec<f64>>,
-    pub scorer: Option<DevScorer>,
+    pub early_stopping: Option<DevObserver>,
     pub on_progress: Box<dyn FnMut(&Progress)>,
 }
 
@@ -56,7 +57,6 @@ struct Run<'a> {
     /// Passes that are kept back from the solver.
     reserve: f64,
     inputs: RunInputs,
-    early_stopping: Option<Arc<EarlyStopping>>,
 }
 
 pub(super) fn train<O: TaskOracle>(
@@ -66,21 +66,10 @@ pub(super) fn train<O: TaskOracle>(
 ) -> Result<(Vec<f64>, Training)> {
     risk.call_counter().update(|calls| *calls = OracleCalls::default());
     let solver = options.solver();
-    check::memory(
-        risk.num_weights(),
-        if solver == SolverKind::Lbfgs { LBFGS_VECTORS } else { VECTORS },
-    )?;
-    let early_stopping = inputs
-        .scorer
-        .is_some()
-        .then(|| EarlyStopping::new(risk.num_weights(), options.patience(), &options.interrupt));
-    let mut run = Run {
-        calls: risk.call_counter(),
-        options,
-        reserve: 0.0,
-        inputs,
-        early_stopping: early_stopping.clone(),
-    };
+    let vectors = if solver == SolverKind::Lbfgs { LBFGS_VECTORS } else { VECTORS };
+    check::memory(risk.num_weights(), vectors)?;
+    let early_stopping = inputs.early_stopping.as_ref().map(|observer| Arc::clone(&observer.0));
+    let mut run = Run { calls: risk.call_counter(), options, reserve: 0.0, inputs };
     let l2 = options
         .top_k
         .map_or(Ok(L2Smoothing::default()), |k| L2Smoothing::default().with_top_k(k))?;
@@ -96,16 +85,10 @@ pub(super) fn train<O: TaskOracle>(
         (LossKind::Log, _) => run.on_smooth(Box::new(risk.with_loss(LogLoss)))?,
         (LossKind::Quadratic, _) => run.on_smooth(Box::new(risk.with_loss(Quadratic)))?,
         (LossKind::L2, _) => {
-            let is_exact = options.top_k.is_none()
-                && risk
-                    .examples()
-                    .iter()
-                    .all(|example| example.input().num_rows() <= LONG_SEQUENCE);
-            let smoothed = risk.with_loss(if is_exact {
-                SmoothedHinge::l2(mu)
-            } else {
-                SmoothedHinge::new(l2, mu)
-            }?);
+            let longest = risk.examples().iter().map(|example| example.input().num_rows()).max();
+            let is_exact = options.top_k.is_none() && longest <= Some(LONG_SEQUENCE);
+            let loss = if is_exact { SmoothedHinge::l2(mu)? } else { SmoothedHinge::new(l2, mu)? };
+            let smoothed = risk.with_loss(loss);
             // L-BFGS sees only the value of a capped search, which may be too low to report.
             let has_room = options.passes(risk.num_examples()).is_none_or(|passes| passes >= 2.0);
             let needs_check = solver == SolverKind::Lbfgs && has_room;
@@ -115,16 +98,12 @@ pub(super) fn train<O: TaskOracle>(
         }
     };
     let (lower_bound, mut stop) = (state.lower_bound(), state.stop().unwrap_or(Stop::Interrupted));
-    let (mut objective, mut weights) = (
-        state.get_best_cost(),
-        state.into_best_param().unwrap_or_default().into_raw_vec_and_offset().0,
-    );
+    let mut objective = state.get_best_cost();
+    let mut weights = state.into_best_param().unwrap_or_default().into_raw_vec_and_offset().0;
     if let Some(early_stopping) = early_stopping {
-        stop = if stop == Stop::Interrupted && early_stopping.has_given_up() {
-            Stop::Dev
-        } else {
-            stop
-        };
+        if stop == Stop::Interrupted && early_stopping.has_given_up() {
+            stop = Stop::Dev;
+        }
         let best = std::mem::take(&mut *early_stopping.best());
         (objective, weights) = (best.objective, best.weights);
     }
@@ -207,16 +186,10 @@ impl Run<'_> {
         problem: P,
         solver: impl Solver<P, TrainState> + Serialize + DeserializeOwned,
     ) -> Result<TrainState> {
-        let Self {
-            calls,
-            options,
-            reserve,
-            inputs: RunInputs { tag, start, scorer, on_progress },
-            early_stopping,
-        } = self;
-        let interrupt = early_stopping
-            .as_ref()
-            .map_or(&options.interrupt, |early_stopping| &early_stopping.interrupt);
+        let Self { calls, options, reserve, inputs } = self;
+        let RunInputs { tag, start, early_stopping, on_progress } = inputs;
+        let stopper = early_stopping.as_ref().map(|observer| Arc::clone(&observer.0));
+        let interrupt = stopper.as_ref().map_or(&options.interrupt, |stopper| &stopper.interrupt);
         let examples = problem.num_examples();
         let file = options.checkpoint.as_ref().map(|path| CheckpointFile::new(path, &problem));
         let limit = |state| options.limit(state, examples, reserve).interrupted_by(interrupt);
@@ -225,15 +198,11 @@ impl Run<'_> {
             .configure(|state| limit(state).param(start))
             .add_observer(OnProgress::new(on_progress), ObserverMode::Always)
             .ctrlc(false);
-        if let Some((early_stopping, scorer)) = early_stopping.clone().zip(scorer) {
-            executor =
-                executor.add_observer(DevObserver(early_stopping, scorer), ObserverMode::Always);
+        if let Some(observer) = early_stopping {
+            executor = executor.add_observer(observer, ObserverMode::Always);
         }
         if let Some(file) = file {
-            let mut file = file?.with_tag(tag).counting(calls);
-            if let Some(early_stopping) = &early_stopping {
-                file = file.attaching(early_stopping.clone());
-            }
+            let file = file?.with_tag(tag).saving_too(calls, stopper.clone().map(|own| own as _));
             executor =
                 executor.checkpointing(if options.resumes { file.resuming(limit) } else { file });
         }

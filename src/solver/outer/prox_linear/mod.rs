@@ -142,12 +142,9 @@ impl<I> ProxLinear<I> {
 
     /// Lets an inner solver that smooths start step k at μ/k^`power`. The default is 1, and 0 keeps μ.
     pub fn with_mu_decay(mut self, power: f64) -> Result<Self> {
-        self.settings.mu_decay = check::parameter(
-            "the decay of mu",
-            power,
-            (0.0..=2.0).contains(&power),
-            "between 0 and 2",
-        )?;
+        let is_valid = (0.0..=2.0).contains(&power);
+        self.settings.mu_decay =
+            check::parameter("the decay of mu", power, is_valid, "between 0 and 2")?;
         Ok(self)
     }
 

@@ -59,10 +59,8 @@ impl<I> ProxLinear<I> {
         self.inner.carry_over(&NextSubproblem {
             mu_factor: (steps / (steps + 1.0)).powf(self.settings.mu_decay),
         });
-        let (cost, gap) = (
-            solved.get_best_cost(),
-            solved.lower_bound().map(|bound| solved.get_best_cost() - bound),
-        );
+        let cost = solved.get_best_cost();
+        let gap = solved.lower_bound().map(|bound| solved.get_best_cost() - bound);
         Ok(Candidate {
             step: aview1(solved.best_weights()).to_owned() - start,
             promise: first_cost - cost,

@@ -3,7 +3,7 @@
 pub(crate) mod run;
 
 use argmin::core::{CostFunction, Gradient, Problem, Solver, TerminationStatus};
-use ndarray::{Array1, aview1};
+use ndarray::{Array1, aview_mut1, aview1};
 use ndarray_linalg::Norm;
 
 use crate::problem::Proximal;
@@ -132,10 +132,7 @@ where
             run.iterate(&subproblem, budget)?;
             if run.last.cost < best_cost {
                 best_cost = run.last.cost;
-                weights
-                    .iter_mut()
-                    .zip(&run.last.weights)
-                    .for_each(|(weight, &found)| *weight = found);
+                aview_mut1(weights).assign(&run.last.weights);
             }
         }
         Ok(None)

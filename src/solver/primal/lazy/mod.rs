@@ -74,14 +74,8 @@ impl LazyIterate {
         sweep::sized(&mut self.settled_sum, start.len());
         let groups = self.rows.factors.len();
         self.scale = vec![1.0; groups];
-        for numbers in [
-            &mut self.drift_scale,
-            &mut self.scale_sum,
-            &mut self.drift_scale_sum,
-            &mut self.factors,
-        ] {
-            *numbers = vec![0.0; groups];
-        }
+        let zeros = [(); 4].map(|()| vec![0.0; groups]);
+        [self.drift_scale, self.scale_sum, self.drift_scale_sum, self.factors] = zeros;
         self.total_weight = 0.0;
     }
 
@@ -104,19 +98,13 @@ impl LazyIterate {
         for ((factor, step), scale) in self.factors.iter_mut().zip(&self.steps).zip(&self.scale) {
             *factor = -step / scale;
         }
-        design.pull_back(
-            part_gradient,
-            self.rows.scales(&self.factors),
-            sweep::slice_mut(&mut self.moving),
-        );
+        let moving = sweep::slice_mut(&mut self.moving);
+        design.pull_back(part_gradient, self.rows.scales(&self.factors), moving);
         if self.total_weight > 0.0 {
             // Earlier iterates must not change with v.
             self.factors.iter_mut().zip(&self.scale_sum).for_each(|(factor, sum)| *factor *= -sum);
-            design.pull_back(
-                part_gradient,
-                self.rows.scales(&self.factors),
-                sweep::slice_mut(&mut self.settled_sum),
-            );
+            let settled = sweep::slice_mut(&mut self.settled_sum);
+            design.pull_back(part_gradient, self.rows.scales(&self.factors), settled);
         }
     }
 
