@@ -86,12 +86,18 @@ fn bad_bytes_are_told_from_a_replacement_character() {
     let text = "\u{feff}a O\n\u{fffd} O\n";
     let utf16: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
     let named = |bytes: &[u8], encoding| input(bytes).with_encoding(encoding).unwrap();
-    for sound in [input(text), input(&utf16), named(&utf16[2..], "utf-16le")] {
+    for sound in [
+        input(text),
+        input(&utf16),
+        named(&utf16[2..], "utf-16le"),
+        named(text.as_bytes(), "latin1"),
+    ] {
         assert_eq!(tokens(sound), ["a/O,\u{fffd}/O"]);
     }
     for (encoding, bytes) in [
         ("UTF-8", &b"\xef\xbb\xbfa O\n\xff O\n"[..]),
         ("UTF-8", b"a O\nb \xc3"),
+        ("gb18030", b"a O\n\xff O\n"),
         ("Shift_JIS", b"\x82\xa0 O\n\x82 O\n"),
     ] {
         let message = read(named(bytes, encoding), None).unwrap_err().to_string();
@@ -99,6 +105,8 @@ fn bad_bytes_are_told_from_a_replacement_character() {
     }
     // A byte-order mark outranks the name.
     assert_eq!(tokens(named("\u{feff}é O".as_bytes(), "latin1")), ["é/O"]);
+    let marked = read(named(b"\xef\xbb\xbfa\xff O", "utf-16le"), None).unwrap_err();
+    assert!(marked.to_string().contains("not valid UTF-8"), "{marked}");
 }
 
 #[test]

@@ -16,8 +16,9 @@ use crate::{Error, Result};
 const MAX_LINE_BYTES: usize = 16 << 20;
 
 const BUFFER_BYTES: usize = 1 << 16;
+/// Enough to hold gzip's mark, or a byte-order mark.
+const HEAD_BYTES: u64 = 3;
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
-const REPLACEMENT: &str = "\u{fffd}";
 const FOUND_NUL: &str =
     "found a NUL byte: this is not text, or it is UTF-16 (pass --encoding utf-16le)";
 
@@ -25,13 +26,13 @@ const FOUND_NUL: &str =
 ///
 /// Gzip is recognised by its content. The text is UTF-8, unless a byte-order mark or
 /// [`with_encoding`](Self::with_encoding) says otherwise; bytes that do not fit are an error.
-/// Only in UTF-16 and GB18030, which can hold U+FFFD, they are read as that. A line ends at LF, CRLF or CR.
+/// Only half a character of UTF-16 is read as U+FFFD. A line ends at LF, CRLF or CR.
 pub struct Input {
     name: String,
     /// Until the first line is read. Then `text` decodes them.
-    bytes: Option<Box<dyn Read + Send>>,
+    bytes: Option<Box<dyn BufRead + Send>>,
     text: Box<dyn BufRead + Send>,
-    /// Unless it is UTF-8.
+    /// Unless it is UTF-8, or a byte-order mark tells it.
     encoding: Option<&'static Encoding>,
     follows_cr: bool,
     lines_decoded: usize,
@@ -53,13 +54,17 @@ impl Input {
         mut reader: impl Read + Send + 'static,
     ) -> Result<Self> {
         let (name, mut head) = (name.into(), Vec::new());
-        reader.by_ref().take(2).read_to_end(&mut head).map_err(|error| Error::io(&name, error))?;
-        let is_gzip = head == GZIP_MAGIC;
-        let bytes = io::Cursor::new(head).chain(reader);
+        reader
+            .by_ref()
+            .take(HEAD_BYTES)
+            .read_to_end(&mut head)
+            .map_err(|error| Error::io(&name, error))?;
+        let is_gzip = head.starts_with(&GZIP_MAGIC);
+        let bytes = io::Cursor::new(head).chain(BufReader::new(reader));
         Ok(Self {
             name,
             bytes: Some(if is_gzip {
-                Box::new(Unpacker::new(BufReader::new(bytes)))
+                Box::new(BufReader::new(Unpacker::new(bytes)))
             } else {
                 Box::new(bytes)
             }),
@@ -73,12 +78,16 @@ impl Input {
     }
 
     /// Reads the text in the encoding of this name, such as `latin1`, `utf-16le` or `shift_jis`.
-    pub fn with_encoding(self, name: &str) -> Result<Self> {
+    /// Fails once a line has been read.
+    pub fn with_encoding(mut self, name: &str) -> Result<Self> {
         let find = |name: &str| Encoding::for_label_no_replacement(name.as_bytes());
         let encoding = find(name).or_else(|| find(&name.replace(['-', '_'], "")));
         let encoding =
             encoding.ok_or_else(|| Error::Unsupported(format!("unknown encoding `{name}`")))?;
-        Ok(Self { encoding: (encoding != UTF_8).then_some(encoding), ..self })
+        let bytes = self.bytes.as_mut().ok_or(Error::file(&self.name, "its reading has begun"))?;
+        let head = bytes.fill_buf().map_err(|error| Error::io(&self.name, error))?;
+        let is_needed = encoding != UTF_8 && Encoding::for_bom(head).is_none();
+        Ok(Self { encoding: is_needed.then_some(encoding), ..self })
     }
 
     /// Gives each token, or each row of a table, the next row of `arrays` as further features.
@@ -136,9 +145,8 @@ impl Input {
         if let Some(bytes) = self.bytes.take() {
             let text = DecodeReaderBytesBuilder::new()
                 .encoding(self.encoding)
-                .bom_override(true)
                 .strip_bom(true)
-                .utf8_passthru(self.encoding.is_none())
+                .utf8_passthru(true)
                 .build(bytes);
             self.text = Box::new(BufReader::with_capacity(BUFFER_BYTES, text));
         }
@@ -147,19 +155,15 @@ impl Input {
         if !self.split_line(&mut bytes)? {
             return Ok(false);
         }
-        // U+FFFD stands for bad bytes, unless the encoding has bytes for it.
-        let has_bad_bytes = |text: &str| {
-            self.encoding.is_some_and(|encoding| {
-                text.contains(REPLACEMENT) && encoding.encode(REPLACEMENT).2
-            })
-        };
-        *line =
-            String::from_utf8(bytes).ok().filter(|text| !has_bad_bytes(text)).ok_or_else(|| {
-                let encoding = self.encoding.unwrap_or(UTF_8).name();
-                self.error_ahead(format!(
-                    "not valid {encoding}: name the file's encoding with --encoding, such as latin1"
-                ))
-            })?;
+        // In an encoding from before Unicode, U+FFFD can only stand for bad bytes.
+        let is_legacy = self.encoding.is_some_and(|encoding| encoding.output_encoding() != UTF_8);
+        let is_sound = |text: &String| !(is_legacy && text.contains(char::REPLACEMENT_CHARACTER));
+        *line = String::from_utf8(bytes).ok().filter(is_sound).ok_or_else(|| {
+            let encoding = self.encoding.unwrap_or(UTF_8).name();
+            self.error_ahead(format!(
+                "not valid {encoding}: name the file's encoding with --encoding, such as latin1"
+            ))
+        })?;
         // Files that were joined end to end keep their byte-order marks.
         if line.strip_prefix('\u{feff}').is_some_and(|rest| !rest.starts_with([' ', '\t'])) {
             line.remove(0);
