@@ -64,9 +64,18 @@ impl Places {
 pub(crate) struct TableLayout {
     pub label: String,
     pub features: Vec<Column>,
-    /// Whether the label's cell lists a set, with commas. Only a corpus from memory sets it.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub has_label_sets: bool,
+    /// Only a corpus from memory sets it. Otherwise a cell is one label, and `5.0` is `5`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub label_cells: Option<LabelCells>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum LabelCells {
+    /// One label, as it is written.
+    Verbatim,
+    /// Any number of those, with commas between them.
+    Sets,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -37,6 +37,6 @@ pub(crate) use features::extraction::Extraction;
 pub(crate) use features::names::Names;
 pub(crate) use features::vocabulary::{UNKNOWN, Vocabulary};
 pub(crate) use items::Items;
-pub(crate) use layout::{Column, Layout, Places, TableLayout};
+pub(crate) use layout::{Column, LabelCells, Layout, Places, TableLayout};
 pub(crate) use metrics::chunks::{Chunk, SchemeVotes, chunks, continues};
-pub(crate) use text::numbers::label_order;
+pub(crate) use text::numbers::{label_order, without_zero_decimals};

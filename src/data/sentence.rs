@@ -141,6 +141,10 @@ impl Sentence {
         Ok(self)
     }
 
+    pub(crate) fn without_pins(self) -> Self {
+        Self { pins: Vec::new(), ..self }
+    }
+
     /// Pins the labels of the file, apart from `_`, `?` and missing ones.
     pub(crate) fn with_labels_pinned(mut self) -> Self {
         let given =

@@ -201,6 +201,7 @@ fn a_refused_sentence_is_named_and_changes_nothing() -> Result<()> {
         (Sequence, Sentence::from_words(&many).with_labels(&many)?, "more than 4096"),
         (Multiclass, row(f64::NAN).with_labels(&["C"])?, "NaN"),
         (Multiclass, row(1.0).with_label_set(&["C", "D"])?, "not a set of 2"),
+        (Multiclass, Sentence::from_attributes([[("n", 1e308); 2]]).with_labels(&["C"])?, "size"),
         (Multiclass, sound(Sequence)?, "from_bag_of_words"),
         (Multilabel, row(1.0), "no labels"),
         (
@@ -222,5 +223,71 @@ fn a_refused_sentence_is_named_and_changes_nothing() -> Result<()> {
     let tagger = fit(build(CorpusBuilder::new(Sequence), &[sound(Sequence)?]));
     let unlabelled = tagger.test_sentences(&[sound(Sequence)?, words()], &Decoding::new());
     assert_eq!(unlabelled.unwrap_err().example(), Some(1));
+    Ok(())
+}
+
+fn row(attributes: &[(&str, f64)], label: &str) -> Sentence {
+    Sentence::from_attributes([attributes.iter().copied()]).with_labels(&[label]).unwrap()
+}
+
+#[test]
+fn odd_names_and_labels_read_from_a_file_as_they_were_given() {
+    for (rows, file) in [
+        ([row(&[("1", 1.0)], "+1"), row(&[("7", 1.0)], "-1")], "1,7,label\n1,0,+1\n0,1,-1\n"),
+        ([row(&[("x", 1.0)], "1.0"), row(&[("x", 3.0)], "2.0")], "x,label\n1,1.0\n3,2.0\n"),
+        (
+            [row(&[("age>=18", 1.0)], "a"), row(&[("=", 1.0)], "b")],
+            "age>=18,=,label\n1,0,a\n0,1,b\n",
+        ),
+        (
+            [row(&[("t=u", 1.0), ("t=v", 1.0)], "a"), row(&[("t=u", 1.0)], "b")],
+            "t=u,t=v,label\n1,1,a\n1,0,b\n",
+        ),
+    ] {
+        let result =
+            fit(build(CorpusBuilder::new(Multiclass), &rows)).test(input(file)).expect(file);
+        assert_eq!((result.examples, result.accuracy), (2, 1.0), "{file}");
+    }
+}
+
+#[test]
+fn a_continued_model_still_reads_its_files() -> Result<()> {
+    let model = fit(read("x,y,species\n1,0,a\n0,1,b\n"));
+    let more = build(
+        CorpusBuilder::for_model(&model),
+        &[row(&[("z", 1.0)], "c"), row(&[("x", 1.0)], "a")],
+    );
+    let model = fit(more.continuing(model)?);
+    let guess = model.classify([("y", 9.0)])?.labels[0];
+    assert_ne!(guess, model.classify([("y", 0.0)])?.labels[0]);
+    assert_eq!(
+        model.test(input(format!("x,y,z,species\n0,9,0,{guess}\n0,0,1,c\n")))?.accuracy,
+        1.0
+    );
+
+    let (_, sentences) = tagged(1);
+    let template = Template::read(input("U0:%x[0,0]\nB\n"))?;
+    let tagger =
+        fit(build(CorpusBuilder::new(Sequence).with_template(template.clone())?, &sentences));
+    let plain = build(CorpusBuilder::new(Sequence), &sentences).continuing(tagger.clone());
+    assert!(plain.unwrap_err().to_string().contains("for_model"));
+    let continued = fit(build(CorpusBuilder::for_model(&tagger), &tagged(2).1).continuing(tagger)?);
+    assert_eq!(continued.template().map(Template::text), Some(template.text()));
+    Ok(())
+}
+
+#[test]
+fn held_out_sentences_are_checked_and_never_pinned() -> Result<()> {
+    let corpus =
+        build(CorpusBuilder::new(Multiclass), &[row(&[("x", 1.0)], "a"), row(&[("y", 1.0)], "b")]);
+    let wrong = [row(&[("x", 1.0)], "b").pin(0, "b")?];
+    assert_eq!(fit(corpus.clone()).test_sentences(&wrong, &Decoding::new())?.accuracy, 0.0);
+    let words = Sentence::from_words(&["x"]).with_labels(&["a"])?;
+    let mixed = corpus.clone().with_dev_sentences([wrong[0].clone(), words]);
+    assert_eq!(mixed.unwrap_err().example(), Some(1));
+    let [pinned, free] = [wrong[0].clone(), row(&[("x", 1.0)], "b")]
+        .map(|dev| corpus.clone().with_dev_sentences([dev]));
+    let [pinned, free] = [pinned?, free?].map(|corpus| fit(corpus).training().dev.clone());
+    assert_eq!(pinned, free);
     Ok(())
 }

@@ -38,6 +38,12 @@ impl Extraction {
         self.template.as_ref().is_some_and(|template| !template.has_plain_transitions())
     }
 
+    /// Whether it has a template and vectors wherever `other` does.
+    pub fn covers(&self, other: &Self) -> bool {
+        (self.template.is_some() || other.template.is_none())
+            && (self.vectors.is_some() || other.vectors.is_none())
+    }
+
     /// A template must have been checked against the sentence's columns.
     pub fn of<'a>(&'a self, items: &'a Items) -> Attributes<'a> {
         let is_built_in = items.has_columns && self.template.is_none() && items.len() > 0;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::data::features::extraction::Extraction;
-use crate::data::{Format, Template, WordVectors};
+use crate::data::{Format, LabelCells, Template, WordVectors};
 
 /// Options for [`Reader::with_options`](crate::data::Reader::with_options).
 ///
@@ -13,7 +13,7 @@ pub struct ReadOptions {
     pub(crate) format: Option<Format>,
     pub(crate) word_column: Option<String>,
     pub(crate) label_column: Option<String>,
-    pub(crate) has_label_sets: bool,
+    pub(crate) label_cells: Option<LabelCells>,
     pub(crate) extraction: Extraction,
 }
 

@@ -85,9 +85,7 @@ impl Parser {
             Format::Crfsuite => Self::Crfsuite,
             Format::Libsvm => Self::Libsvm,
             Format::SvmHmm => Self::SvmHmm(SequenceParser::default()),
-            Format::Csv => {
-                Self::Csv(TableParser::for_training(input, label, options.has_label_sets)?)
-            }
+            Format::Csv => Self::Csv(TableParser::for_training(input, label, options.label_cells)?),
         })
     }
 

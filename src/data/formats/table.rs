@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::detect::SAMPLE_LINES;
-use crate::data::layout::{Column, TableLayout};
+use crate::data::layout::{Column, LabelCells, TableLayout};
 use crate::data::lines::Role;
 use crate::data::text::cells::{Splitter, common_width, filled};
 use crate::data::text::numbers::{DecimalMark, is_missing, looks_numeric, without_zero_decimals};
@@ -32,7 +32,7 @@ struct Sample {
 }
 
 impl Sample {
-    fn of(input: &mut Input) -> Result<Self> {
+    fn of(input: &mut Input, known: Option<&TableLayout>) -> Result<Self> {
         let lines: Vec<&str> = input.peek(SAMPLE_LINES)?.collect();
         let splitter = Splitter::guess(&lines).unwrap_or_else(|| Splitter::new(b'\t'));
         let mut rows = splitter.rows(&lines);
@@ -49,7 +49,7 @@ impl Sample {
             .count();
         let header = rows.drain(..=titles.min(rows.len() - 1)).next_back().unwrap_or_default();
         let sample = Self { splitter, header, rows };
-        sample.check_header().map_err(|cause| Error::file(input.name(), cause))?;
+        sample.check_header(known).map_err(|cause| Error::file(input.name(), cause))?;
         Ok(sample)
     }
 
@@ -66,7 +66,7 @@ impl Sample {
         2 * cells.clone().filter(|cell| looks_numeric(cell)).count() >= cells.count()
     }
 
-    fn check_header(&self) -> Result<(), String> {
+    fn check_header(&self, known: Option<&TableLayout>) -> Result<(), String> {
         // Names such as 0, 1, 2 or years count upwards. Measurements do not.
         let numbers = self.header.iter().filter(|name| looks_numeric(name));
         let counts: Option<Vec<u32>> = numbers.map(|name| name.parse().ok()).collect();
@@ -77,7 +77,10 @@ impl Sample {
         let mut over_numbers = (0..self.header.len())
             .filter(|&place| !self.header[place].is_empty() && self.is_numeric(place))
             .peekable();
-        if !is_counted
+        let is_known = known.is_some_and(|layout| {
+            layout.features.iter().all(|column| self.header.contains(&column.name))
+        });
+        if !(is_counted || is_known)
             && over_numbers.peek().is_some()
             && over_numbers.all(|place| looks_numeric(&self.header[place]))
         {
@@ -125,9 +128,9 @@ impl TableParser {
     pub fn for_training(
         input: &mut Input,
         label: Option<&str>,
-        has_label_sets: bool,
+        label_cells: Option<LabelCells>,
     ) -> Result<Self> {
-        let sample = Sample::of(input)?;
+        let sample = Sample::of(input, None)?;
         let named = || sample.header.iter().enumerate().filter(|(_, name)| !name.is_empty());
         let numbered = |label: &str| {
             sample.header.get(label.parse::<usize>().ok()?.checked_sub(1)?).map(String::as_str)
@@ -144,13 +147,13 @@ impl TableParser {
         let parser = if features.is_empty() {
             Err("found one column, but features and a label are needed, separated by commas, semicolons or TABs".into())
         } else {
-            sample.into_parser(TableLayout { label, features, has_label_sets }, true)
+            sample.into_parser(TableLayout { label, features, label_cells }, true)
         };
         parser.map_err(|cause| Error::file(input.name(), cause))
     }
 
     pub fn for_model(input: &mut Input, layout: &TableLayout, needs_labels: bool) -> Result<Self> {
-        let parser = Sample::of(input)?.into_parser(layout.clone(), needs_labels);
+        let parser = Sample::of(input, Some(layout))?.into_parser(layout.clone(), needs_labels);
         parser.map_err(|cause| Error::file(input.name(), cause))
     }
 
@@ -196,13 +199,17 @@ impl TableParser {
                 sentence.items.push_attribute(&format!("{name}={cell}"), 1.0);
             }
         }
-        match self.label_place.map(|place| &*row[place]) {
-            Some(cell) if self.layout.has_label_sets => sentence.push_label_set(
-                cell.split(',').map(str::trim).filter(|label| !label.is_empty()).collect(),
-            ),
-            Some("") => return Err(format!("column `{}`: the label is empty", self.layout.label)),
-            Some(label) => sentence.labels.push(without_zero_decimals(label)),
-            None => {}
+        match (self.label_place.map(|place| &*row[place]), self.layout.label_cells) {
+            (Some(cell), Some(LabelCells::Sets)) => {
+                let members = cell.split(',').map(str::trim).filter(|label| !label.is_empty());
+                sentence.push_label_set(members.collect());
+            }
+            (Some(""), _) => {
+                return Err(format!("column `{}`: the label is empty", self.layout.label));
+            }
+            (Some(label), Some(LabelCells::Verbatim)) => sentence.labels.push(label),
+            (Some(label), None) => sentence.labels.push(without_zero_decimals(label)),
+            (None, _) => {}
         }
         sentence.items.end_item();
         Ok(Role::Item)

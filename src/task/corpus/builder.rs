@@ -7,8 +7,8 @@ use super::counted::CountedNames;
 use super::examples::{Corpus, EncodedExample};
 use super::layout;
 use crate::data::{Extraction, Format, Layout, SchemeVotes, Sentence, Template, WordVectors};
-use crate::task::TaskKind;
 use crate::task::structure::MAX_LABELS;
+use crate::task::{Predictor, TaskKind};
 use crate::{Error, Result, SparseRows};
 
 /// Makes a [`Corpus`] of labelled [`Sentence`]s in memory. It keeps only their features' numbers.
@@ -33,9 +33,8 @@ use crate::{Error, Result, SparseRows};
 /// # Ok::<(), structmin::Error>(())
 /// ```
 ///
-/// The model reads files too: CoNLL for words, and CRFsuite's format for other sequences. A table
-/// is LIBSVM if its attributes are all indices. Otherwise it is CSV with the truth in `label`, where
-/// an attribute `name=text` of value 1 is a text in the column `name`.
+/// The model reads files too: CoNLL for words, CRFsuite's format for other sequences, and LIBSVM or
+/// CSV for rows. `docs/tagging.md` has the rules.
 #[derive(Clone, Debug)]
 pub struct CorpusBuilder {
     kind: TaskKind,
@@ -55,6 +54,12 @@ impl CorpusBuilder {
     /// An empty corpus for this task.
     pub fn new(kind: TaskKind) -> Self {
         Self::extracting(kind, Arc::default())
+    }
+
+    /// An empty corpus with the task, the template and the vectors of `model`, to
+    /// [continue](Corpus::continuing) from it.
+    pub fn for_model(model: &Predictor) -> Self {
+        Self::extracting(model.kind, Arc::clone(&model.extraction))
     }
 
     pub(super) fn extracting(kind: TaskKind, extraction: Arc<Extraction>) -> Self {
@@ -144,9 +149,6 @@ impl CorpusBuilder {
 
     fn check_labels(&self, sentence: &Sentence, names: &[&str]) -> Result<(), (usize, String)> {
         let (items, found) = (sentence.len(), names.len());
-        if sentence.labels().len() == 0 {
-            return Err((0, "it has no labels".into()));
-        }
         if self.kind != TaskKind::Multilabel && found != items {
             return Err((
                 0,
@@ -198,14 +200,12 @@ impl CorpusBuilder {
             return Err(Error::Unsupported("every set of labels is empty".into()));
         }
         if self.kind != TaskKind::Sequence {
-            layout = layout::of_table(
-                self.kind,
-                &self.attributes.names,
-                &self.examples,
-                layout.array_width,
-            );
+            let columns =
+                layout::columns(&self.attributes.names, &self.examples, layout.array_width);
+            let labels = Vec::from_iter(self.labels.names.names());
+            layout = layout::of_table(self.kind, columns, &labels, layout.array_width, None);
         }
-        Ok(self.finish(layout))
+        Ok(Corpus { is_from_memory: true, ..self.finish(layout) })
     }
 
     pub(super) fn finish(self, layout: Layout) -> Corpus {
@@ -231,6 +231,7 @@ impl CorpusBuilder {
         Corpus {
             kind,
             layout,
+            is_from_memory: false,
             extraction,
             scheme: votes.scheme().filter(|_| kind == TaskKind::Sequence),
             labels: labels.names,

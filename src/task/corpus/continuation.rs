@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::layout;
 use crate::data::{Format, ReadOptions};
 use crate::task::structure::MAX_LABELS;
 use crate::task::{Corpus, Predictor, TaskKind};
@@ -19,6 +20,9 @@ impl Corpus {
             self.kind = TaskKind::Multilabel;
         }
         self.conflict_with(&model).map_or(Ok(()), |cause| Err(Error::Unsupported(cause)))?;
+        if self.is_from_memory {
+            self.layout = layout::continued(&self, &model)?;
+        }
         if model.labels().any(|label| self.labels.intern(label) >= MAX_LABELS) {
             return Err(Error::Unsupported(format!(
                 "the model and the data have more than {MAX_LABELS} labels together"
@@ -43,6 +47,10 @@ impl Corpus {
                 "the model's transitions and this template's must both be plain `B`, or both not"
                     .into(),
             )
+        } else if self.is_from_memory && !self.extraction.covers(&model.extraction) {
+            Some(
+                "the model has a template or vectors: start from `CorpusBuilder::for_model`".into(),
+            )
         } else if self.costs.is_some() {
             Some("the costs must be given after the model, which may add labels".into())
         } else {
@@ -63,7 +71,7 @@ impl Predictor {
             format: Some(self.format()),
             word_column: places.map(|places| (places.word + 1).to_string()),
             label_column: label.or(self.layout.table.as_ref().map(|table| table.label.clone())),
-            has_label_sets: self.layout.table.as_ref().is_some_and(|table| table.has_label_sets),
+            label_cells: self.layout.table.as_ref().and_then(|table| table.label_cells),
             extraction: (*self.extraction).clone(),
         }
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ndarray::ArcArray2;
 
 use super::counted::CountedNames;
-use crate::data::{Extraction, Input, Layout, Reader, Scheme, Sentence, Vocabulary};
+use crate::data::{Extraction, Layout, Scheme, Vocabulary};
 use crate::task::predict::dev::DevSet;
 use crate::task::{Predictor, TaskKind};
 use crate::{Result, SparseRows, check};
@@ -16,6 +16,8 @@ use crate::{Result, SparseRows, check};
 pub struct Corpus {
     pub(crate) kind: TaskKind,
     pub(crate) layout: Layout,
+    /// Whether the layout follows from sentences in memory, and not from a file.
+    pub(crate) is_from_memory: bool,
     pub(crate) extraction: Arc<Extraction>,
     pub(crate) scheme: Option<Scheme>,
     pub(crate) labels: Vocabulary,
@@ -40,21 +42,6 @@ pub(crate) struct EncodedExample {
 }
 
 impl Corpus {
-    /// Adds held-out data in the same form. Training then keeps the weights that do best on it, stops
-    /// [once they no longer improve](crate::task::TrainOptions::with_patience), and fits the temperature of
-    /// the confidences. The score is the mean cost, the Hamming loss or chunk F1 where one applies,
-    /// and otherwise accuracy. Its oracle calls are not charged to the budget.
-    pub fn with_dev(self, input: Input) -> Result<Self> {
-        let dev = DevSet::read(Reader::matching(input, &self.layout, &self.extraction, true)?)?;
-        Ok(Self { dev: Some(Arc::new(dev)), ..self })
-    }
-
-    /// As [`with_dev`](Self::with_dev), for [labelled](Sentence::with_labels) sentences in memory.
-    pub fn with_dev_sentences(self, sentences: impl IntoIterator<Item = Sentence>) -> Result<Self> {
-        let dev = DevSet::new(None, sentences.into_iter().collect())?;
-        Ok(Self { dev: Some(Arc::new(dev)), ..self })
-    }
-
     /// Drops the attributes that occur fewer than `count` times, which is at least 1.
     pub fn with_min_count(mut self, count: usize) -> Result<Self> {
         check::at_least_one("the least count of an attribute", count)?;

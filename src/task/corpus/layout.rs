@@ -2,10 +2,13 @@
 
 use std::collections::HashSet;
 
-use super::examples::EncodedExample;
-use crate::data::{Column, Extraction, Format, Layout, Places, Sentence, TableLayout, Vocabulary};
-use crate::task::TaskKind;
+use super::examples::{Corpus, EncodedExample};
+use crate::data::{
+    Column, Extraction, Format, LabelCells, Layout, Places, Sentence, TableLayout, Vocabulary,
+    without_zero_decimals,
+};
 use crate::task::structure::PAIR_SEPARATOR;
+use crate::task::{Predictor, TaskKind};
 use crate::{Error, Result, check};
 
 /// The layout of one sentence that has items. Fails on what a reader would have refused.
@@ -21,7 +24,13 @@ pub(super) fn of(sentence: &Sentence, kind: TaskKind, extraction: &Extraction) -
         layout.places = Some(Places { total: columns + 1, word: 0, label: columns });
         extraction.template.iter().try_for_each(|template| template.check_columns(columns))?;
     }
-    if kind != TaskKind::Sequence && items.has_columns {
+    if kind != TaskKind::Sequence {
+        // Repeated names will be added up.
+        check::finite("the size of the row", items.values.iter().map(|value| value.abs()).sum())?;
+    }
+    if sentence.labels().len() == 0 {
+        refuse("it has no labels")
+    } else if kind != TaskKind::Sequence && items.has_columns {
         refuse("a row of a table has attributes, not words: use `Sentence::from_bag_of_words`")
     } else if kind != TaskKind::Sequence && items.len() > 1 {
         check::length("items in a row", 1, items.len()).map(|()| layout)
@@ -38,7 +47,7 @@ pub(super) fn of(sentence: &Sentence, kind: TaskKind, extraction: &Extraction) -
 }
 
 pub(super) fn check_same(first: &Layout, other: &Layout) -> Result<()> {
-    if first.format != other.format {
+    if first.format.has_columns() != other.format.has_columns() {
         return Err(Error::Unsupported(
             "either all sentences have words, or all have named attributes".into(),
         ));
@@ -47,37 +56,96 @@ pub(super) fn check_same(first: &Layout, other: &Layout) -> Result<()> {
     check::length("numbers in each row of the array", first.array_width, other.array_width)
 }
 
-/// LIBSVM if every attribute is an index, and otherwise CSV.
-pub(super) fn of_table(
-    kind: TaskKind,
+/// A column of texts for the attributes `name=text` that are 1 and never meet in a row, and a
+/// column of numbers for each other attribute.
+pub(super) fn columns(
     attributes: &Vocabulary,
     rows: &[EncodedExample],
     array_width: usize,
-) -> Layout {
-    let mut is_indicator = vec![true; attributes.len()];
-    for (attribute, value) in rows.iter().flat_map(|row| row.features.entries(0)) {
-        is_indicator[attribute] &= value == 1.0;
-    }
-    let is_named = |(name, _): &(&str, bool)| array_width == 0 || !name.starts_with("array[");
-    let named = Vec::from_iter(attributes.names().zip(is_indicator).filter(is_named));
-    let is_index = |name: &str| name.parse::<u64>().is_ok_and(|index| index.to_string() == name);
-    if named.iter().all(|(name, _)| is_index(name)) {
-        return Layout { array_width, ..Layout::of(Format::Libsvm) };
-    }
-    let (mut features, mut seen) = (Vec::new(), HashSet::new());
-    for (name, is_indicator) in named {
-        let (name, is_numeric) = match name.split_once('=') {
-            Some((column, _)) if is_indicator => (column, false),
-            _ => (name, true),
-        };
-        if seen.insert((name, is_numeric)) {
-            features.push(Column { name: name.into(), is_numeric });
+) -> Vec<Column> {
+    let column_of = |name| {
+        let (column, text) = str::split_once(name, '=')?;
+        (column.ends_with(char::is_alphanumeric) && text == text.trim()).then_some(column)
+    };
+    let of_attribute: Vec<Option<&str>> = attributes.names().map(column_of).collect();
+    let mut are_not_texts = HashSet::new();
+    for row in rows {
+        let mut in_row = HashSet::new();
+        for (attribute, value) in row.features.entries(0) {
+            are_not_texts
+                .extend(of_attribute[attribute].filter(|&own| value != 1.0 || !in_row.insert(own)));
         }
     }
-    let mut label = String::from("label");
+    let named = attributes
+        .names()
+        .zip(of_attribute)
+        .filter(|(name, _)| array_width == 0 || !name.starts_with("array["));
+    let column = |(name, column): (&str, Option<&str>)| match column {
+        Some(column) if !are_not_texts.contains(column) => {
+            Column { name: column.into(), is_numeric: false }
+        }
+        _ => Column { name: name.into(), is_numeric: true },
+    };
+    named.map(column).collect()
+}
+
+/// LIBSVM if that would read all names and labels as they are, and otherwise CSV. An earlier
+/// `header` keeps it CSV, and keeps the name of the label.
+pub(super) fn of_table(
+    kind: TaskKind,
+    mut features: Vec<Column>,
+    labels: &[&str],
+    array_width: usize,
+    header: Option<&TableLayout>,
+) -> Layout {
+    let is_whole = |text: &str| text.parse::<i64>().is_ok_and(|whole| whole.to_string() == text);
+    let is_word = |text: &str| text.parse::<f64>().is_err() && !text.contains([' ', ',', ':', '#']);
+    let is_index = |column: &Column| {
+        column.is_numeric && is_whole(&column.name) && !column.name.starts_with('-')
+    };
+    if header.is_none()
+        && features.iter().all(is_index)
+        && labels.iter().all(|label| is_whole(label) || is_word(label))
+    {
+        return Layout { array_width, ..Layout::of(Format::Libsvm) };
+    }
+    let mut seen = HashSet::new();
+    features.retain(|column| seen.insert((column.name.clone(), column.is_numeric)));
+    let mut label = header.map_or("label", |table| &table.label).to_owned();
     while features.iter().any(|column| column.name == label) {
         label.push('_');
     }
-    let table = TableLayout { label, features, has_label_sets: kind == TaskKind::Multilabel };
-    Layout { table: Some(table), array_width, ..Layout::of(Format::Csv) }
+    let label_cells = match kind {
+        TaskKind::Multilabel => Some(LabelCells::Sets),
+        _ => labels
+            .iter()
+            .any(|&label| without_zero_decimals(label) != label)
+            .then_some(LabelCells::Verbatim),
+    };
+    Layout {
+        table: Some(TableLayout { label, features, label_cells }),
+        array_width,
+        ..Layout::of(Format::Csv)
+    }
+}
+
+/// The layout in which `model` still reads its files once it has learned `corpus`, with any new columns.
+pub(super) fn continued(corpus: &Corpus, model: &Predictor) -> Result<Layout> {
+    check_same(&model.layout, &corpus.layout)?;
+    if corpus.kind == TaskKind::Sequence {
+        return Ok(model.layout.clone());
+    }
+    let array_width = model.layout.array_width;
+    let columns_of = |layout: &Layout, attributes| {
+        layout
+            .table
+            .as_ref()
+            .map_or_else(|| columns(attributes, &[], array_width), |table| table.features.clone())
+    };
+    let all = [
+        columns_of(&model.layout, &model.attributes),
+        columns_of(&corpus.layout, &corpus.attributes.names),
+    ];
+    let labels = Vec::from_iter(model.labels().chain(corpus.labels.names()));
+    Ok(of_table(corpus.kind, all.concat(), &labels, array_width, model.layout.table.as_ref()))
 }

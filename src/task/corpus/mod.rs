@@ -4,6 +4,7 @@ pub(super) mod builder;
 pub(super) mod continuation;
 pub(super) mod costs;
 pub(super) mod counted;
+pub(super) mod dev;
 pub(super) mod examples;
 pub(super) mod layout;
 pub(super) mod read;

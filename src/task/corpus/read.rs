@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::data::Reader;
+use crate::data::{LabelCells, Reader};
 use crate::task::{Corpus, CorpusBuilder, TaskKind};
 use crate::{Error, Result};
 
@@ -27,7 +27,11 @@ impl Corpus {
         if corpus.examples.is_empty() {
             return Err(Error::file(reader.name(), "there are no examples to train on"));
         }
-        let has_sets = corpus.layout.table.as_ref().is_some_and(|table| table.has_label_sets);
+        let has_sets = corpus
+            .layout
+            .table
+            .as_ref()
+            .is_some_and(|table| table.label_cells == Some(LabelCells::Sets));
         if format.is_table()
             && !has_sets
             && corpus.examples.iter().all(|example| example.labels.len() <= 1)

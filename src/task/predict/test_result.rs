@@ -112,7 +112,7 @@ impl Predictor {
         sentences: &[Sentence],
         decoding: &Decoding,
     ) -> Result<TestResult> {
-        self.test_all(None, sentences.iter().cloned().map(Ok), decoding)
+        self.test_all(None, sentences.iter().map(|one| Ok(one.clone().without_pins())), decoding)
     }
 
     pub(super) fn test_all(
