@@ -182,7 +182,8 @@ impl CorpusBuilder {
     fn extract(&mut self, sentence: &Sentence) -> Result<(SparseRows, SparseRows)> {
         let (mut source, mut pairs) = (self.extraction.of(&sentence.items), SparseRows::new());
         let mut features = source.rows(None, |names, ids| self.attributes.add_all(names, ids))?;
-        if self.kind != TaskKind::Sequence {
+        // LIBSVM's indices always increase.
+        if self.kind != TaskKind::Sequence && sentence.format() != Format::Libsvm {
             features = add_up_repeats(features)?;
         }
         let mut row = Vec::new();
