@@ -46,6 +46,29 @@ fn smooth_solvers_reach_the_optimum_of_lbfgs() {
     assert_smooth_solvers_agree(risk.with_loss(SmoothedHinge::entropy(0.5).unwrap()));
 }
 
+#[test]
+fn argmin_solvers_without_a_hessian_run_under_the_adapter() {
+    use argmin::solver::conjugategradient::{NonlinearConjugateGradient, beta::PolakRibierePlus};
+    use argmin::solver::{gradientdescent::SteepestDescent, landweber::Landweber};
+
+    let risk = chain_risk(1, 40, LAMBDA).with_loss(LogLoss);
+    let search = argmin::solver::linesearch::MoreThuenteLineSearch::new;
+    let limits =
+        |state: TrainState| state.param(Array1::zeros(WEIGHTS)).tolerance(1e-6).max_passes(5e3);
+    let steepest = ArgminSolver::new(SteepestDescent::new(search())).with_lambda(LAMBDA);
+    let conjugate = NonlinearConjugateGradient::new(search(), PolakRibierePlus::new());
+    let conjugate = ArgminSolver::new(conjugate).with_lambda(LAMBDA);
+    let landweber = ArgminSolver::new(Landweber::new(1.0)).with_lambda(LAMBDA);
+    let optimum = run(risk.clone(), Svrg::new(), limits).unwrap().get_best_cost();
+    for state in [
+        run(risk.clone(), steepest.unwrap(), limits),
+        run(risk.clone(), conjugate.unwrap(), limits),
+        run(risk, landweber.unwrap(), limits),
+    ] {
+        assert_relative_eq!(state.unwrap().get_best_cost(), optimum, max_relative = 2e-6);
+    }
+}
+
 struct KeepsBooks<'a, L>(&'a ChainRisk<L>);
 
 impl<L: Loss<Chain> + Clone + Sync> Check<ChainRisk<L>> for KeepsBooks<'_, L> {
