@@ -2,6 +2,9 @@
 
 mod apply;
 mod calibrate;
+#[path = "../cases/mod.rs"]
+#[expect(dead_code, reason = "other tests draw numbers")]
+mod cases;
 mod compare;
 mod daily;
 mod released;
