@@ -32,7 +32,7 @@ pub use control::smoothing_schedule::Schedule;
 pub use control::step::StepRule;
 pub use dual::{Bcfw, WorkingSet};
 pub use outer::casimir::Casimir;
-pub use outer::catalyst::{Catalyst, InnerStop, WarmStart};
+pub use outer::catalyst::Catalyst;
 pub use outer::prox_linear::{InnerAccuracy, ProxLinear};
 pub use primal::adapter::ArgminSolver;
 /// The earlier name of [`ArgminSolver`].
@@ -42,6 +42,7 @@ pub use primal::projected_sgd::{ProjectedSgd, StreamState};
 pub use primal::sgd::{Averaging, Sgd};
 pub use primal::svrg::Svrg;
 pub use proximal::inner::{Advice, InnerSolver};
+pub use proximal::settings::{InnerStop, WarmStart};
 pub use proximal::subsolver::{NextSubproblem, Subsolver};
 pub use run::budget::Budget;
 pub use run::certificate::Minorant;

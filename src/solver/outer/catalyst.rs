@@ -2,44 +2,11 @@
 
 use argmin::core::{Problem, Solver, TerminationStatus};
 
-use serde::{Deserialize, Serialize};
-
 use super::options::outer_options;
 use crate::Result;
 use crate::solver::proximal::outer_loop::{OuterLoop, Stage};
 use crate::solver::run::state::{Iteration, unwrap_problem};
-use crate::solver::{InnerSolver, NextSubproblem, Subsolver, TrainState};
-
-/// Where the inner solver starts on each subproblem. A dual solver keeps its dual variables instead.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub enum WarmStart {
-    /// At the proximal centre z. This is the most stable.
-    #[default]
-    ProxCenter,
-    /// At the previous iterate.
-    PreviousIterate,
-    /// At the previous iterate, plus κ/(κ + λ) times the centre's last move.
-    Extrapolated,
-}
-
-/// When the inner solver leaves a subproblem.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub enum InnerStop {
-    /// After this many calls of [`InnerSolver::solve`], such as epochs of SVRG. The default is 1.
-    Rounds(usize),
-    /// Once its proved gap is at most δ·(κ/2)‖w − z‖², as the theory asks, or after 100 rounds.
-    /// δ is √q/(2 − √q) with q = λ/(λ + κ), or 1/(k + 1)² at step k if λ = 0. A solver without a
-    /// [minorant](InnerSolver::minorant) gets one round.
-    Accuracy,
-}
-
-impl Default for InnerStop {
-    fn default() -> Self {
-        Self::Rounds(1)
-    }
-}
+use crate::solver::{InnerSolver, InnerStop, NextSubproblem, Subsolver, TrainState, WarmStart};
 
 /// Catalyst: accelerates any [`InnerSolver`] on an ill-conditioned problem.
 ///

@@ -2,5 +2,6 @@
 
 pub(super) mod inner;
 pub(super) mod outer_loop;
+pub(super) mod settings;
 pub(super) mod standalone;
 pub(super) mod subsolver;

@@ -2,6 +2,7 @@
 
 use ndarray::Array1;
 
+use super::settings::Settings;
 use crate::problem::{Bounds, Proximal};
 use crate::solver::control::momentum::{Momentum, root_q};
 use crate::solver::control::monitor::{Trend, turns_back};
@@ -16,23 +17,6 @@ const MAX_ROUNDS: usize = 100;
 
 /// Near the optimum the allowed gap falls below this share of the value, which rounding hides.
 const VALUE_ROUNDING: f64 = 1e-14;
-
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Settings {
-    pub fixed_kappa: Option<f64>,
-    pub warm_start: WarmStart,
-    pub inner_stop: InnerStop,
-    /// As published: the whole of κ is in the subproblem, and the momentum is never dropped.
-    pub is_plain: bool,
-    /// At λ = 0, step k takes k times the first κ.
-    pub kappa_grows: bool,
-}
-
-impl Settings {
-    pub fn unaccelerated() -> Self {
-        Self { fixed_kappa: Some(0.0), ..Self::default() }
-    }
-}
 
 /// The inner solver with the problem that it solves in one step.
 pub(crate) struct Stage<'a, P> {

@@ -7,7 +7,7 @@ macro_rules! standalone {
         const _: () = {
             use argmin::core::{Problem, Solver, TerminationStatus};
             use $crate::problem::{Bounds, Proximal};
-            use $crate::solver::proximal::outer_loop::{Settings, Stage};
+            use $crate::solver::proximal::{outer_loop::Stage, settings::Settings};
             use $crate::solver::run::state::{Iteration, unwrap_problem};
             use $crate::solver::{Advice, Budget, Evaluation, InnerSolver, Minorant, TrainState};
             use $crate::Result;

@@ -9,7 +9,8 @@ use crate::solver::control::momentum::Momentum;
 use crate::solver::control::monitor::Trend;
 use crate::solver::control::smoothing_schedule::SmoothingSchedule;
 use crate::solver::outer::prox_linear::Settings as ProxLinearSettings;
-use crate::solver::proximal::outer_loop::{OuterLoop, Settings};
+use crate::solver::proximal::outer_loop::OuterLoop;
+use crate::solver::proximal::settings::Settings;
 use crate::solver::{Casimir, Catalyst, InnerStop, ProxLinear};
 
 by_field!(OuterSettings => Settings {} same { fixed_kappa, warm_start, inner_stop, is_plain, kappa_grows }
