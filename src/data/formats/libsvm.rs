@@ -54,10 +54,9 @@ impl SequenceParser {
                 _ => fields.push(field),
             }
         }
-        let role = parse_fields(fields.into_iter(), sentence);
-        // Each token has a label of its own.
-        sentence.label_set = None;
-        role
+        let label = parse_fields(fields.into_iter(), sentence)?.pop();
+        sentence.labels.push(&label.unwrap_or_default());
+        Ok(Role::Item)
     }
 }
 
@@ -66,14 +65,16 @@ pub(super) fn parse(line: &str, sentence: &mut Sentence) -> Result<Role, String>
     if content(line).trim_ascii().is_empty() {
         return Ok(Role::Blank);
     }
-    parse_fields(content(line).split_ascii_whitespace(), sentence)
+    let labels = parse_fields(content(line).split_ascii_whitespace(), sentence)?;
+    sentence.push_label_set(labels.iter().map(String::as_str).collect());
+    Ok(Role::Item)
 }
 
-/// A row without a label has the empty one.
+/// Adds the attributes as an item, and returns the labels before them.
 fn parse_fields<'a>(
     fields: impl Iterator<Item = &'a str>,
     sentence: &mut Sentence,
-) -> Result<Role, String> {
+) -> Result<Vec<String>, String> {
     let mut fields = fields.peekable();
     let labels = fields.next_if(|field| !field.contains(':'));
     let labels: Vec<String> = labels
@@ -81,7 +82,6 @@ fn parse_fields<'a>(
         .flat_map(|list| list.split(','))
         .map(spelling)
         .collect::<Result<_, _>>()?;
-    sentence.push_label_set(labels.iter().map(String::as_str).collect());
 
     let mut previous = None;
     for field in fields {
@@ -103,7 +103,7 @@ fn parse_fields<'a>(
         sentence.items.values.push(value);
     }
     sentence.items.end_item();
-    Ok(Role::Item)
+    Ok(labels)
 }
 
 /// One spelling for each number, so that `+1` and `1.0` are the same class.

@@ -77,12 +77,13 @@ impl Sample {
         let mut over_numbers = (0..self.header.len())
             .filter(|&place| !self.header[place].is_empty() && self.is_numeric(place))
             .peekable();
-        let is_known = known.is_some_and(|layout| {
+        let is_named = |layout: &TableLayout| {
             layout.features.iter().all(|column| self.header.contains(&column.name))
-        });
-        if !(is_counted || is_known)
+        };
+        if !is_counted
             && over_numbers.peek().is_some()
             && over_numbers.all(|place| looks_numeric(&self.header[place]))
+            && !known.is_some_and(is_named)
         {
             return Err("the first row holds numbers: add a header that names the columns".into());
         }
