@@ -110,6 +110,10 @@ impl Layout {
         })
     }
 
+    pub fn label_cells(&self) -> Option<LabelCells> {
+        self.table.as_ref()?.label_cells
+    }
+
     /// Whether a reader could have made it.
     pub fn is_possible(&self) -> bool {
         let has_ten = self.places.is_some_and(|places| places.total == CONLLU_COLUMNS.len());

@@ -7,6 +7,7 @@ use crate::solver::control::first_step::{self, TRIAL_EXAMPLES, Trial};
 use crate::solver::control::monitor::Runaway;
 use crate::solver::control::row_steps::RowSteps;
 use crate::solver::run::order::Order;
+use crate::weights::kernels::add_scaled;
 use crate::{Design, Error, Result, check, scratch};
 
 #[derive(Clone, Debug, Default)]
@@ -112,10 +113,7 @@ impl Stepper {
             trial.loss += before.abs();
             trial.promise -= self.gradient.iter().zip(changes).map(|(g, x)| g * *x).sum::<f64>();
             if measures_gain {
-                moved_scores
-                    .iter_mut()
-                    .zip(&self.scores)
-                    .for_each(|(moved, score)| *moved += score);
+                add_scaled(&mut moved_scores, 1.0, &self.scores);
                 budget.spend(call);
                 trial.gain += match losses.loss(index, &moved_scores, &mut self.gradient) {
                     Err(error) if matches!(error.root(), Error::NotFinite { .. }) => {

@@ -71,7 +71,7 @@ impl Predictor {
             format: Some(self.format()),
             word_column: places.map(|places| (places.word + 1).to_string()),
             label_column: label.or(self.layout.table.as_ref().map(|table| table.label.clone())),
-            label_cells: self.layout.table.as_ref().and_then(|table| table.label_cells),
+            label_cells: self.layout.label_cells(),
             extraction: (*self.extraction).clone(),
         }
     }

@@ -27,11 +27,7 @@ impl Corpus {
         if corpus.examples.is_empty() {
             return Err(Error::file(reader.name(), "there are no examples to train on"));
         }
-        let has_sets = corpus
-            .layout
-            .table
-            .as_ref()
-            .is_some_and(|table| table.label_cells == Some(LabelCells::Sets));
+        let has_sets = corpus.layout.label_cells() == Some(LabelCells::Sets);
         if format.is_table()
             && !has_sets
             && corpus.examples.iter().all(|example| example.labels.len() <= 1)
