@@ -43,7 +43,7 @@ impl Envelope {
         })
     }
 
-    /// The body of a whole, undamaged file of this version.
+    /// The body of a whole, undamaged file of this version or an earlier one.
     pub fn open<'a>(&self, bytes: &'a [u8]) -> Result<&'a [u8], String> {
         let Self { magic, version: known, noun } = *self;
         let damaged = || format!("the {noun} is damaged or cut short: its checksum does not match");
@@ -57,7 +57,7 @@ impl Envelope {
             return Err(damaged());
         }
         match u32::from_le_bytes(*version) {
-            version if version == known => Ok(body),
+            version if (1..=known).contains(&version) => Ok(body),
             other => Err(format!(
                 "the {noun} has format version {other}, but this release of structmin reads version {known}"
             )),

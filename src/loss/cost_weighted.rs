@@ -23,6 +23,11 @@ pub trait Link {
         false
     }
 
+    /// Whether u·a + b is never negative, for each cost u.
+    fn is_non_negative(&self) -> bool {
+        false
+    }
+
     /// What messages call it.
     fn name(&self) -> &str {
         "custom"
@@ -64,6 +69,10 @@ impl Link for LogisticLink {
         true
     }
 
+    fn is_non_negative(&self) -> bool {
+        true
+    }
+
     fn name(&self) -> &str {
         "logistic"
     }
@@ -88,6 +97,10 @@ impl Link for LogisticLink {
 
 impl Link for ExponentialLink {
     fn is_convex(&self) -> bool {
+        true
+    }
+
+    fn is_non_negative(&self) -> bool {
         true
     }
 
@@ -165,11 +178,19 @@ impl<O: InferenceOracle<Output = usize>, A: Link> Loss<O> for CostWeighted<A> {
     fn is_convex(&self) -> bool {
         self.link.is_convex()
     }
+
+    fn is_non_negative(&self) -> bool {
+        self.link.is_non_negative()
+    }
 }
 
 impl<A: Link + ?Sized> Link for std::sync::Arc<A> {
     fn is_convex(&self) -> bool {
         (**self).is_convex()
+    }
+
+    fn is_non_negative(&self) -> bool {
+        (**self).is_non_negative()
     }
 
     fn name(&self) -> &str {

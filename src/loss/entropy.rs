@@ -27,6 +27,10 @@ impl<O: ExpOracle> Smoothing<O> for EntropySmoothing {
             .with_mean_violation(partition.expected_task_loss + gains.sum::<f64>()))
     }
 
+    fn is_non_negative(&self) -> bool {
+        true
+    }
+
     fn oracle_kind(&self) -> OracleKind {
         OracleKind::Exp
     }
@@ -50,6 +54,10 @@ impl<O: ExpOracle> Loss<O> for LogLoss {
             partition.log_partition,
             subtract_truth(oracle, truth, scores, gradient)?,
         )))
+    }
+
+    fn is_non_negative(&self) -> bool {
+        true
     }
 
     fn is_convex(&self) -> bool {

@@ -27,6 +27,10 @@ impl<O: InferenceOracle> Loss<O> for Hinge {
         Ok(LossValue::new(value).with_hinge(value).with_mean_violation(value))
     }
 
+    fn is_non_negative(&self) -> bool {
+        true
+    }
+
     fn is_convex(&self) -> bool {
         true
     }
@@ -79,6 +83,10 @@ impl<O: InferenceOracle, S: Smoothing<O>> Loss<O> for SmoothedHinge<S> {
 
     fn oracle_kind(&self) -> OracleKind {
         self.smoothing.oracle_kind()
+    }
+
+    fn is_non_negative(&self) -> bool {
+        self.smoothing.is_non_negative()
     }
 
     fn is_convex(&self) -> bool {

@@ -78,6 +78,10 @@ impl<O: TopKOracle> Smoothing<O> for L2Smoothing {
         })
     }
 
+    fn is_non_negative(&self) -> bool {
+        true
+    }
+
     fn oracle_kind(&self) -> OracleKind {
         OracleKind::TopK
     }

@@ -53,6 +53,11 @@ pub trait Loss<O: InferenceOracle> {
         false
     }
 
+    /// Whether the loss is never negative. Then no lower bound is.
+    fn is_non_negative(&self) -> bool {
+        false
+    }
+
     /// The search that `evaluate` makes, for the count of oracle calls.
     fn oracle_kind(&self) -> OracleKind {
         OracleKind::Other
@@ -73,6 +78,11 @@ pub trait Smoothing<O: InferenceOracle> {
         scores: &[f64],
         gradient: &mut [f64],
     ) -> Result<LossValue>;
+
+    /// Whether no member is ever negative, as those that lie above the hinge.
+    fn is_non_negative(&self) -> bool {
+        false
+    }
 
     /// The search that `evaluate` makes, for the count of oracle calls.
     fn oracle_kind(&self) -> OracleKind {

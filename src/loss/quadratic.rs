@@ -28,6 +28,10 @@ impl<O: MomentOracle> Loss<O> for Quadratic {
         oracle.mean_square(scores, truth, gradient).map(LossValue::new)
     }
 
+    fn is_non_negative(&self) -> bool {
+        true
+    }
+
     fn is_convex(&self) -> bool {
         true
     }

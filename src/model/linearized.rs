@@ -85,9 +85,10 @@ pub trait Differentiable: ScoreModel {
         self.pull_back(weights, input, part_gradient, gradient)
     }
 
-    /// Where a run starts if it is given no weights. The default is zero, where a network would stay.
+    /// Where [`ProxLinear`](crate::solver::ProxLinear) starts if it is given no weights. The other
+    /// solvers cannot see this trait, so implement [`ScoreModel::starting_weights`], which is the default.
     fn initial_weights(&self) -> Vec<f64> {
-        vec![0.0; self.num_weights()]
+        self.starting_weights().unwrap_or_else(|| vec![0.0; self.num_weights()])
     }
 }
 

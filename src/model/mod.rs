@@ -9,6 +9,7 @@ mod kernel;
 mod linear;
 mod linearized;
 mod network;
+mod start;
 mod stream;
 
 pub use derivatives::check_derivatives;
@@ -16,6 +17,7 @@ pub use kernel::{Kernel, KernelModel, LinearKernel, RbfKernel};
 pub use linear::{DenseLinear, Identity, SparseLinear};
 pub use linearized::{Differentiable, Linearized, Prepared};
 pub use network::{Activation, Network, NetworkActivations};
+pub(crate) use start::check_zero_is_no_trap;
 pub use stream::{FeatureModel, StreamModel};
 
 use crate::{Design, Error, Result};
@@ -68,6 +70,11 @@ pub trait ScoreModel {
     /// Whether θ is affine in w. Only then is the risk convex and a lower bound reported.
     fn is_affine(&self) -> bool {
         false
+    }
+
+    /// Where every solver starts if it is given no weights, unless that is zero.
+    fn starting_weights(&self) -> Option<Vec<f64>> {
+        None
     }
 
     /// The same map as a [`Design`], for all inputs or for none. With it, a solver's step touches

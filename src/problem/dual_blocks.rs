@@ -62,6 +62,13 @@ impl Entry {
 }
 
 impl Plane {
+    /// Writes the slope along every part to `buffer`.
+    pub fn dense_slope<'a>(&self, design: &Design, buffer: &'a mut Vec<f64>) -> &'a [f64] {
+        let slope = crate::scratch::zeroed(buffer, design.num_parts());
+        self.slope.iter().for_each(|entry| slope[entry.part(design.shape().width)] = entry.value);
+        slope
+    }
+
     #[inline]
     pub fn height(&self, scores: &[f64], width: usize) -> f64 {
         self.offset + self.slope.iter().map(|e| e.value * scores[e.part(width)]).sum::<f64>()

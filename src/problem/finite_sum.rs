@@ -1,11 +1,10 @@
 //! The traits through which solvers see a problem.
 
 use super::full_pass::PassMemory;
-use super::{Bounds, full_pass};
+use super::{Bounds, ExampleLosses, full_pass};
 use crate::loss::LossValue;
 use crate::weights::bounds::NO_BOUNDS;
-use crate::weights::shape::Shape;
-use crate::{Design, Error, Result, check, scratch};
+use crate::{Design, Result};
 
 /// An objective F(w) = (1/n) Σ fᵢ(w) + (λ/2)‖w‖².
 ///
@@ -49,6 +48,17 @@ pub trait FiniteSum: Sync {
     /// Whether every fᵢ is convex. Only then is a lower bound reported.
     fn is_convex(&self) -> bool {
         false
+    }
+
+    /// Whether no fᵢ is ever negative. Then neither is the lower bound, and
+    /// [`StochasticProxLinear`](crate::solver::StochasticProxLinear) can tell when a step is too long.
+    fn is_non_negative(&self) -> bool {
+        false
+    }
+
+    /// Where a run starts if it is given no weights, unless that is zero. It may fail if zero will not do.
+    fn starting_weights(&self) -> Result<Option<Vec<f64>>> {
+        Ok(None)
     }
 
     /// Limits on the weights. There are none by default.
@@ -96,82 +106,4 @@ pub trait Smoothable<S>: FiniteSum {
 
     /// The problem smoothed at `mu`. It is called once an iteration, so it should share the data.
     fn smoothed(&self, smoothing: &S, mu: f64) -> Result<Self::Smoothed>;
-}
-
-/// The losses fᵢ of any finite sum, each as a design and a function of its scores, with sizes checked.
-/// A sum without designs gets the identity, so that each solver is written once.
-pub(crate) struct ExampleLosses<'a> {
-    source: Source<'a>,
-    pub len: usize,
-    pub shape: Shape,
-    pub bounds: &'a Bounds,
-}
-
-type ExampleFn<'a> = dyn Fn(usize, &[f64], &mut [f64]) -> Result<f64> + Sync + 'a;
-
-enum Source<'a> {
-    Sparse(&'a dyn SparseSteps),
-    Plain(Box<ExampleFn<'a>>),
-}
-
-impl<'a> ExampleLosses<'a> {
-    pub fn of<P: FiniteSum + ?Sized>(problem: &'a P) -> Result<Self> {
-        let len = problem.num_examples();
-        if len == 0 {
-            return Err(Error::NoExamples);
-        }
-        check::non_negative("lambda", problem.lambda())?;
-        let (source, shape) = match problem.sparse_steps() {
-            Some(steps) => (
-                Source::Sparse(steps),
-                steps.design(0).map_err(|error| error.in_example(0))?.shape(),
-            ),
-            None => (
-                Source::Plain(Box::new(|index, weights, gradient| {
-                    problem.example(index, weights, gradient)
-                })),
-                Design::identity(problem.num_weights()).shape(),
-            ),
-        };
-        check::length("weights in the design", problem.num_weights(), shape.num_weights())?;
-        problem.bounds().check_fit(shape.num_weights())?;
-        Ok(Self { source, len, shape, bounds: problem.bounds() })
-    }
-
-    pub fn design(&self, index: usize) -> Result<Design<'a>> {
-        let Source::Sparse(steps) = self.source else {
-            return Ok(Design::identity(self.shape.shared));
-        };
-        match steps.design(index) {
-            Ok(design) if design.shape() == self.shape => Ok(design),
-            Ok(_) => Err(Error::Unsupported(
-                "its design lays out the weights unlike that of example 0".into(),
-            )),
-            Err(error) => Err(error),
-        }
-        .map_err(|error| error.in_example(index))
-    }
-
-    /// One oracle call. `gradient` is resized and overwritten.
-    pub fn loss(&self, index: usize, scores: &[f64], gradient: &mut Vec<f64>) -> Result<LossValue> {
-        self.call(index, scores, gradient, true)
-    }
-
-    /// As [`loss`](Self::loss), but the gradient may be left out unless it is `wanted`.
-    pub fn call(
-        &self,
-        index: usize,
-        scores: &[f64],
-        gradient: &mut Vec<f64>,
-        wanted: bool,
-    ) -> Result<LossValue> {
-        let gradient = scratch::zeroed(gradient, scores.len());
-        match &self.source {
-            Source::Sparse(steps) if !wanted => steps.value(index, scores, gradient),
-            Source::Sparse(steps) => steps.loss(index, scores, gradient),
-            Source::Plain(example) => example(index, scores, gradient).map(LossValue::new),
-        }
-        .and_then(|loss| check::finite("the loss", loss.value).map(|_| loss))
-        .map_err(|error| error.in_example(index))
-    }
 }

@@ -72,9 +72,19 @@ impl PartGradient {
         self.blocks.iter().copied().zip(self.values.chunks(width))
     }
 
+    /// Writes the whole gradient, negated.
+    pub fn write(
+        &self,
+        losses: &ExampleLosses,
+        design: &Design,
+        gradient: &mut Vec<f64>,
+    ) -> Result<()> {
+        self.subtract_from(losses, scratch::zeroed(gradient, design.num_parts()))
+    }
+
     /// Subtracts the whole gradient, not divided by n.
     pub fn subtract_from(&self, losses: &ExampleLosses, gradient: &mut [f64]) -> Result<()> {
-        let (width, len) = (losses.shape.width, losses.len as f64);
+        let (width, len) = (losses.own_width, losses.len as f64);
         let blocks = gradient.len().div_ceil(width);
         for (block, values) in self.blocks(width) {
             check::index("kept block", block, blocks)?;

@@ -16,7 +16,7 @@ pub trait Linearizable: FiniteSum {
 
     /// Where a run starts if it is given no weights.
     fn initial_weights(&self) -> Vec<f64> {
-        vec![0.0; self.num_weights()]
+        self.starting_weights().ok().flatten().unwrap_or_else(|| vec![0.0; self.num_weights()])
     }
 }
 

@@ -7,9 +7,11 @@
 //!
 //! A [`Stream`] is the other kind of problem: a population risk, with a fresh sample at each step.
 
+mod basis;
 mod calls;
 mod dual_blocks;
 mod example;
+mod example_losses;
 mod finite_sum;
 mod full_pass;
 mod linearizable;
@@ -30,7 +32,8 @@ pub use risk::Risk;
 pub use stream::{SampleStream, Stream};
 
 pub(crate) use crate::loss::LossValue;
+pub(crate) use basis::Basis;
 pub(crate) use calls::CallCounter;
 pub(crate) use dual_blocks::{Entry, Plane};
-pub(crate) use finite_sum::ExampleLosses;
+pub(crate) use example_losses::{ExampleLosses, Usage};
 pub(crate) use full_pass::PartGradient;

@@ -2,14 +2,15 @@
 //!
 //! | Solver | For | Needs |
 //! |---|---|---|
-//! | [`Catalyst`] around [`WorkingSet`] | the hinge loss: the fastest on text, with a tight bound | [`DualBlocks`](crate::problem::DualBlocks) |
+//! | [`Catalyst`] around [`WorkingSet`] | the hinge loss: usually the fastest, with a tight bound | [`DualBlocks`](crate::problem::DualBlocks) |
 //! | [`Casimir`] | the hinge loss, by smoothing | [`Smoothable`](crate::problem::Smoothable) |
 //! | [`Bcfw`] | the hinge loss, as a baseline | `DualBlocks` |
 //! | [`Catalyst`] around [`Svrg`] | smooth losses: usually the fastest | [`FiniteSum`](crate::problem::FiniteSum) |
 //! | [`Svrg`] | smooth, well-conditioned losses | `FiniteSum` |
 //! | [`Sgd`] | any loss, to low accuracy | `FiniteSum` |
-//! | [`ProxLinear`] around any of those | scores that are not linear in the weights | [`Linearizable`](crate::problem::Linearizable) |
-//! | [`ArgminSolver`] | argmin's L-BFGS and its like, under a budget or inside Catalyst | `CostFunction + Gradient` |
+//! | [`StochasticProxLinear`] | scores that are not linear in the weights | `FiniteSum` |
+//! | [`ProxLinear`] around a convex solver | the same, with an objective that never rises | [`Linearizable`](crate::problem::Linearizable) |
+//! | [`ArgminSolver`] | argmin's L-BFGS, BFGS and their like, under a budget or inside Catalyst | `CostFunction + Gradient` |
 //!
 //! They all run on a [`TrainState`], which holds the budget and the tolerance, and can be saved by
 //! a [`CheckpointFile`]. All but `ArgminSolver` keep [bounds](crate::problem::Bounds) on the weights.
@@ -40,6 +41,7 @@ pub use primal::adapter::ArgminSolver;
 pub use primal::adapter::ArgminSolver as Stock;
 pub use primal::projected_sgd::{ProjectedSgd, StreamState};
 pub use primal::sgd::{Averaging, Sgd};
+pub use primal::stochastic_prox_linear::StochasticProxLinear;
 pub use primal::svrg::Svrg;
 pub use proximal::inner::{Advice, InnerSolver};
 pub use proximal::settings::{InnerStop, WarmStart};
@@ -47,8 +49,10 @@ pub use proximal::subsolver::{NextSubproblem, Subsolver};
 pub use run::budget::Budget;
 pub use run::certificate::Minorant;
 pub use run::evaluation::Evaluation;
+pub use run::start::NoBound;
 pub use run::state::TrainState;
 pub use run::stop::{Interrupt, Stop};
 
 pub(crate) use checkpoint::file::Attachment;
 pub(crate) use checkpoint::{Saved, v1};
+pub(crate) use run::order::Order;

@@ -73,6 +73,15 @@ impl Bounds {
         }
     }
 
+    /// Whether `weights` are the nearest to zero that the limits allow.
+    pub(crate) fn is_origin(&self, weights: &[f64]) -> bool {
+        let is_clipped_zero = |(index, &weight): (usize, &f64)| {
+            let place = self.limits.binary_search_by_key(&index, |limit| limit.index);
+            place.is_ok_and(|place| self.limits[place].clip(0.0) == weight)
+        };
+        weights.iter().enumerate().filter(|&(_, &weight)| weight != 0.0).all(is_clipped_zero)
+    }
+
     /// The same limits on w − `origin`.
     pub(crate) fn measured_from(&self, origin: &[f64]) -> Self {
         let shift = |&Limit { index, lower, upper }: &Limit| Limit {

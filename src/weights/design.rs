@@ -56,6 +56,11 @@ impl<'a> Design<'a> {
         Self { items, shape, multiplicities: &[] }
     }
 
+    /// Only a design without items may change it.
+    pub(crate) fn with_width(self, width: usize) -> Self {
+        Self { shape: Shape { width, ..self.shape }, ..self }
+    }
+
     pub(crate) fn with_multiplicities(self, multiplicities: &'a [u32]) -> Self {
         Self { multiplicities, ..self }
     }

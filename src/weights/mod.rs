@@ -6,6 +6,7 @@ pub(crate) mod kernels;
 pub(crate) mod patch;
 pub(crate) mod penalty;
 pub(crate) mod pull_back;
+pub(crate) mod rotation;
 pub(crate) mod shape;
 pub(crate) mod sparse_rows;
 pub(crate) mod sweep;

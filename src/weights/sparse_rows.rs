@@ -128,7 +128,7 @@ impl SparseRows {
         Ok(mapped)
     }
 
-    fn shrink(&mut self) {
+    pub(crate) fn shrink(&mut self) {
         self.indices.shrink_to_fit();
         self.values.shrink_to_fit();
         self.value_ends.shrink_to_fit();

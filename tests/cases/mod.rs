@@ -41,13 +41,3 @@ pub fn sequences(len: usize, labels: usize) -> Vec<Vec<usize>> {
 pub fn on_threads<R: Send>(threads: usize, work: impl FnOnce() -> R + Send) -> R {
     rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(work)
 }
-
-/// The fixtures were made on x86-64 with fused multiply-add, where the bits come out equal. Other
-/// arithmetic breaks the dual solvers' ties otherwise, so there a run can only come near.
-#[allow(dead_code, reason = "only the fixtures need it")]
-pub fn rounds_as_released() -> bool {
-    #[cfg(target_arch = "x86_64")]
-    return is_x86_feature_detected!("fma");
-    #[cfg(not(target_arch = "x86_64"))]
-    false
-}

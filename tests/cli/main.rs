@@ -2,9 +2,6 @@
 
 mod apply;
 mod calibrate;
-#[path = "../cases/mod.rs"]
-#[expect(dead_code, reason = "other tests draw numbers")]
-mod cases;
 mod compare;
 mod daily;
 mod released;

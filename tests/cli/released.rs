@@ -6,14 +6,12 @@
 use std::fs;
 use std::path::Path;
 
-use approx::assert_relative_eq;
 use structmin::task::Predictor;
 
-use crate::cases::rounds_as_released;
 use crate::shell::{Shell, number};
 
-/// Allows for another system's exponential and logarithm.
-const ROUNDING: f64 = 1e-9;
+/// A run goes on under today's rules, and may end this much above the first release.
+const SLACK: f64 = 1.05;
 
 const RUNS: [(&str, &str); 13] = [
     ("dual", "version-1.data --lambda 0.01 --dev version-1.data"),
@@ -37,21 +35,16 @@ const RUNS: [(&str, &str); 13] = [
     ("defaults", "version-1-words.conll"),
 ];
 
-fn assert_same(name: &str, found: &Predictor, released: &Predictor) {
+fn assert_as_good(name: &str, found: &Predictor, released: &Predictor) {
     let (ours, theirs) = (found.training(), released.training());
-    if !rounds_as_released() {
-        return assert_relative_eq!(ours.objective, theirs.objective, max_relative = 0.1);
-    }
-    assert_eq!((ours.oracle_calls, ours.stop), (theirs.oracle_calls, theirs.stop), "{name}");
-    assert_relative_eq!(ours.objective, theirs.objective, epsilon = ROUNDING);
-    assert_relative_eq!(ours.lower_bound.unwrap(), theirs.lower_bound.unwrap(), epsilon = ROUNDING);
-    let [ours, theirs] = [found, released]
-        .map(|model| Vec::from_iter(model.weights().filter(|w| w.value.abs() > ROUNDING)));
-    assert_eq!(ours.len(), theirs.len(), "{name}");
-    for (a, b) in ours.iter().zip(theirs) {
-        assert_eq!((a.attribute, a.previous, a.label), (b.attribute, b.previous, b.label));
-        assert_relative_eq!(a.value, b.value, epsilon = ROUNDING);
-    }
+    assert_eq!(
+        (ours.loss, ours.lambda, ours.weights),
+        (theirs.loss, theirs.lambda, theirs.weights),
+        "{name}"
+    );
+    let range = theirs.lower_bound.unwrap() - 1e-9..SLACK * theirs.objective;
+    assert!(range.contains(&ours.objective), "{name}: {} outside {range:?}", ours.objective);
+    assert!(ours.lower_bound.unwrap() <= theirs.objective + 1e-9, "{name}");
 }
 
 #[test]
@@ -71,6 +64,6 @@ fn checkpoints_of_version_1_resume_to_the_released_models() {
         resume(if name == "defaults" { "" } else { " --passes 40" });
         let [found, released] = ["m".into(), format!("version-1-{name}.model")]
             .map(|file: String| Predictor::load(shell.path(&file)).unwrap());
-        assert_same(name, &found, &released);
+        assert_as_good(name, &found, &released);
     }
 }

@@ -134,6 +134,26 @@ fn every_solver_resumes_bit_for_bit() {
 }
 
 #[test]
+fn runs_on_rotated_features_resume_bit_for_bit() {
+    fn assert_resumes<P: FiniteSum + Clone>(problem: &P, solver: impl AnySolver<P>) {
+        let folder = tempfile::tempdir().unwrap();
+        let go = |file: &str, passes: f64| {
+            let state = resume(problem, solver.clone(), &folder.path().join(file), |state| {
+                state.max_passes(passes)
+            })
+            .unwrap();
+            (state.lower_bound(), state.get_func_counts().clone(), state.into_best_param())
+        };
+        let last = [5.0, 6.0, 9.0, 12.0, 16.0].map(|passes| go("broken", passes));
+        assert_eq!(last[4], go("whole", 16.0));
+        assert_ne!(last[4].2, last[3].2);
+    }
+    let hinge = crate::awkward::dense_risk(40, |_, _, x| x + 100.0).with_lambda(1e-4).unwrap();
+    assert_resumes(&hinge, Catalyst::new(WorkingSet::new()));
+    assert_resumes(&hinge.with_loss(LogLoss), Catalyst::new(structmin::solver::Svrg::new()));
+}
+
+#[test]
 fn prox_linear_resumes_bit_for_bit() {
     let wire = Arc::new(Tripwire::default());
     let guard = Arc::clone(&wire);

@@ -7,10 +7,10 @@ use argmin::core::Executor;
 use argmin::core::checkpointing::CheckpointingFrequency;
 use rmpv::Value;
 use structmin::problem::FiniteSum;
-use structmin::solver::{CheckpointFile, TrainState};
+use structmin::solver::{Catalyst, CheckpointFile, Svrg, TrainState, WorkingSet};
 
 use crate::family::AnySolver;
-use crate::released::{Visit, saved_runs, split_fixture};
+use crate::released::{Visit, saved_runs, split, split_fixture};
 
 /// The places of one value of each kind, by the names of the fields above it.
 fn find_places(value: &Value, name: &str, place: &[usize], all: &mut BTreeMap<String, Vec<usize>>) {
@@ -72,8 +72,35 @@ struct Damages {
 
 impl Visit for Damages {
     fn visit<P: FiniteSum + Clone>(&mut self, name: &str, problem: &P, solver: impl AnySolver<P>) {
+        self.damage(name, problem, solver, split_fixture(name));
+    }
+}
+
+impl Damages {
+    /// The same for a checkpoint of today's format.
+    fn visit_new<P: FiniteSum + Clone>(
+        &mut self,
+        name: &str,
+        problem: &P,
+        solver: impl AnySolver<P>,
+    ) {
         let folder = tempfile::tempdir().unwrap();
-        let (path, (head, run)) = (folder.path().join(name), split_fixture(name));
+        let path = folder.path().join(name);
+        let executor = Executor::new(problem.clone(), solver.clone())
+            .configure(|state| state.max_passes(12.0));
+        executor.checkpointing(CheckpointFile::new(&path, problem).unwrap()).run().unwrap();
+        self.damage(name, problem, solver, split(&path));
+    }
+
+    fn damage<P: FiniteSum + Clone>(
+        &mut self,
+        name: &str,
+        problem: &P,
+        solver: impl AnySolver<P>,
+        (head, run): (Vec<u8>, Vec<u8>),
+    ) {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join(name);
         let passes = rmp_serde::from_slice::<(serde::de::IgnoredAny, TrainState)>(&run);
         let passes = passes.unwrap().1.passes();
         let resume = |run: &Value| -> structmin::Result<()> {
@@ -107,7 +134,16 @@ impl Visit for Damages {
 #[test]
 fn no_wrong_field_of_a_checkpoint_panics() {
     let mut damages = Damages::default();
-    crate::common::on_threads(1, || saved_runs(&mut damages)).unwrap();
+    crate::common::on_threads(1, || {
+        saved_runs(&mut damages).unwrap();
+        let rotated = crate::awkward::dense_risk(10, |_, _, x| x + 10.0).with_lambda(1e-3).unwrap();
+        damages.visit_new("rotated dual", &rotated, Catalyst::new(WorkingSet::new()));
+        damages.visit_new(
+            "rotated secants",
+            &rotated.with_loss(structmin::loss::LogLoss),
+            Catalyst::new(Svrg::new()),
+        );
+    });
     assert!(damages.panics.is_empty(), "{:#?}", damages.panics);
     // The damage got past the frame, and into the solvers.
     assert!(damages.resumed.min(damages.refused) > 1000);

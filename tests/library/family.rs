@@ -20,7 +20,7 @@ pub fn lbfgs() -> Lbfgs {
 }
 
 fn stock(problem: &impl FiniteSum) -> Stock<Lbfgs> {
-    Stock::new(lbfgs()).with_lambda(problem.lambda()).unwrap()
+    Stock::new(lbfgs()).non_negative().with_lambda(problem.lambda()).unwrap()
 }
 
 pub trait AnySolver<P>:
@@ -42,6 +42,7 @@ fn sgd_forms<P: FiniteSum>(check: &mut impl Check<P>) {
     check.check("sgd constant", Sgd::new().with_step_rule(StepRule::Constant));
     check.check("sgd uniform", Sgd::new().with_averaging(Averaging::Uniform));
     check.check("sgd pegasos", Sgd::new().with_step_rule(StepRule::Pegasos));
+    check.check("sgd truncated", StochasticProxLinear::new());
 }
 
 pub fn smooth_solvers<O, L>(

@@ -1,9 +1,11 @@
 //! The public API against independent references.
 
+mod awkward;
 mod bounds;
 #[path = "../cases/mod.rs"]
 mod cases;
 mod checkpoints;
+mod citizenship;
 mod common;
 mod damaged;
 mod extending;
@@ -18,3 +20,4 @@ mod prox_linear;
 mod released;
 mod risk;
 mod solvers;
+mod stochastic;

@@ -45,7 +45,7 @@ fn examples() -> Vec<Example<Array2<f64>, Chain>> {
     (0..30).map(example).collect()
 }
 
-fn deep_risk<L: Loss<Chain>>(activation: Activation, loss: L) -> Risk<Network, Chain, L> {
+pub fn deep_risk<L: Loss<Chain>>(activation: Activation, loss: L) -> Risk<Network, Chain, L> {
     Risk::new(network(activation), examples(), loss, 1e-3).unwrap()
 }
 

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use approx::assert_relative_eq;
 use argmin::core::{Executor, State};
 use ndarray::{Array1, Array2, array};
+use rmpv::Value;
 use structmin::loss::{EntropySmoothing, Hinge, LogLoss};
 use structmin::model::{Activation, Network, SparseLinear};
 use structmin::oracle::{Candidates, Chain};
@@ -15,12 +16,11 @@ use structmin::problem::{Bounds, Example, FiniteSum, Risk};
 use structmin::solver::*;
 use structmin::{Result, SparseRows};
 
-use crate::cases::rounds_as_released;
 use crate::common::{ChainRisk, around_casimir};
 use crate::family::{AnySolver, lbfgs};
 
-/// Allows for another system's exponential and logarithm.
-const ROUNDING: f64 = 1e-9;
+/// A run goes on under today's rules, and may end this much above the first release.
+const SLACK: f64 = 1.02;
 
 const BUDGET: f64 = 70.0;
 const LAMBDA: f64 = 0.01;
@@ -30,12 +30,16 @@ fn fixture(name: &str) -> PathBuf {
 }
 
 /// A checkpoint's bytes up to the end of its header, and those of the solver and its state.
-pub fn split_fixture(name: &str) -> (Vec<u8>, Vec<u8>) {
-    let bytes = std::fs::read(fixture(&format!("{name}.checkpoint"))).unwrap();
+pub fn split(path: &Path) -> (Vec<u8>, Vec<u8>) {
+    let bytes = std::fs::read(path).unwrap();
     let content = &bytes[..bytes.len() - size_of::<u32>()];
     let mut run = &content[b"structmin-run\0\r\n".len() + size_of::<u32>()..];
     rmpv::decode::read_value(&mut run).unwrap();
     (content[..content.len() - run.len()].to_vec(), run.to_vec())
+}
+
+pub fn split_fixture(name: &str) -> (Vec<u8>, Vec<u8>) {
+    split(&fixture(&format!("{name}.checkpoint")))
 }
 
 /// Numbers in [−1, 1] that no release of a random generator can change.
@@ -115,20 +119,26 @@ impl Visit for ReachesTheReleasedResult {
         std::fs::write(&path, std::fs::read(fixture(&format!("{name}.checkpoint"))).unwrap())
             .unwrap();
         let state = resume(problem, solver, &path, |state| state.max_passes(BUDGET)).expect(name);
-        let (objective, bound, passes, weights): (f64, Option<f64>, f64, Vec<f64>) =
+        let (objective, bound, _passes, weights): (f64, Option<f64>, f64, Vec<f64>) =
             serde_json::from_value(self.0[name].take()).expect(name);
-        if !rounds_as_released() {
-            return assert_relative_eq!(state.get_best_cost(), objective, max_relative = 0.1);
-        }
-        assert_relative_eq!(state.get_best_cost(), objective, epsilon = ROUNDING);
-        let [found, bound] = [state.lower_bound(), bound].map(|bound| bound.unwrap_or(f64::MIN));
-        assert_relative_eq!(found, bound, epsilon = ROUNDING);
-        assert_relative_eq!(state.passes(), passes, epsilon = ROUNDING);
+        let (found, problem_cost) = (state.get_best_cost(), |weights: &[f64]| {
+            let loss = problem.full_pass(weights, None, &mut Default::default()).unwrap().value;
+            loss + problem.lambda() / 2.0 * weights.iter().map(|w| w * w).sum::<f64>()
+        });
+        // A network may find another valley.
+        let slack = if problem.is_convex() { SLACK } else { 1.25 };
+        assert_relative_eq!(problem_cost(&weights), objective, max_relative = 1e-9);
         assert_relative_eq!(
-            state.into_best_param().unwrap(),
-            Array1::from(weights),
-            epsilon = ROUNDING
+            problem_cost(&state.get_best_param().unwrap().to_vec()),
+            found,
+            max_relative = 1e-9
         );
+        assert!(
+            (bound.unwrap_or(0.0) - 1e-9..slack * objective).contains(&found),
+            "{name}: {found} for {objective}"
+        );
+        assert_eq!(state.lower_bound().is_some(), bound.is_some(), "{name}");
+        assert!(state.lower_bound() <= Some(objective + 1e-9), "{name}");
     }
 }
 
@@ -138,6 +148,21 @@ fn checkpoints_of_version_1_resume_to_the_released_results() {
     saved_runs(&mut ReachesTheReleasedResult(results.unwrap())).unwrap();
 }
 
+/// Whether `new` is `old` with perhaps more fields at the end of a struct.
+fn holds(new: &Value, old: &Value) -> bool {
+    match (new, old) {
+        (Value::Map(new), Value::Map(old)) => {
+            new.len() >= old.len()
+                && new.iter().zip(old).all(|(new, old)| new.0 == old.0 && holds(&new.1, &old.1))
+        }
+        (Value::Array(new), Value::Array(old)) => {
+            new.len() == old.len() && new.iter().zip(old).all(|(new, old)| holds(new, old))
+        }
+        // As text, so that NaN equals itself.
+        _ => new.to_string() == old.to_string(),
+    }
+}
+
 struct IsSavedAsItWasRead;
 
 impl Visit for IsSavedAsItWasRead {
@@ -145,11 +170,13 @@ impl Visit for IsSavedAsItWasRead {
         let (mut run, (_, released)) = ((solver, TrainState::new()), split_fixture(name));
         assert_ne!(rmp_serde::to_vec_named(&run).unwrap(), released, "{name}");
         run = rmp_serde::from_slice(&released).expect(name);
-        assert!(rmp_serde::to_vec_named(&run).unwrap() == released, "{name}");
+        let [again, released] = [rmp_serde::to_vec_named(&run).unwrap(), released]
+            .map(|bytes| rmpv::decode::read_value(&mut &*bytes).unwrap());
+        assert!(holds(&again, &released), "{name}");
     }
 }
 
 #[test]
-fn version_1_is_still_written_byte_for_byte() {
+fn every_field_of_version_1_is_saved_as_it_was_read() {
     saved_runs(&mut IsSavedAsItWasRead).unwrap();
 }

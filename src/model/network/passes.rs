@@ -120,6 +120,10 @@ impl ScoreModel for Network {
         loss(&scores, &mut part_gradient)?;
         self.pull_back_with(weights, input, &activations, &part_gradient, gradient)
     }
+
+    fn starting_weights(&self) -> Option<Vec<f64>> {
+        Some(self.random_weights())
+    }
 }
 
 impl Differentiable for Network {
@@ -230,9 +234,5 @@ impl Differentiable for Network {
             }
         }
         Ok(())
-    }
-
-    fn initial_weights(&self) -> Vec<f64> {
-        self.random_weights()
     }
 }

@@ -12,7 +12,7 @@ use super::{
     Bounds, CallCounter, Example, FiniteSum, OracleCalls, PassMemory, Smoothable, SparseSteps,
 };
 use crate::loss::{Hinge, Loss, LossValue, SmoothedHinge, Smoothing};
-use crate::model::{ScoreModel, check_no_nan};
+use crate::model::{ScoreModel, check_no_nan, check_zero_is_no_trap};
 use crate::oracle::InferenceOracle;
 use crate::weights::{penalty, sweep};
 use crate::{Design, Error, Result, check};
@@ -225,6 +225,19 @@ where
 
     fn is_convex(&self) -> bool {
         self.data.model.is_affine() && self.loss.is_convex()
+    }
+
+    fn is_non_negative(&self) -> bool {
+        self.loss.is_non_negative()
+    }
+
+    fn starting_weights(&self) -> Result<Option<Vec<f64>>> {
+        let Data { model, examples, .. } = &*self.data;
+        let weights = model.starting_weights();
+        if weights.is_none() && !model.is_affine() {
+            check_zero_is_no_trap(model, examples.iter().map(Example::input), &self.bounds)?;
+        }
+        Ok(weights)
     }
 
     fn bounds(&self) -> &Bounds {

@@ -18,7 +18,7 @@ use crate::solver::TrainState;
 use crate::{Error, Result};
 
 const ENVELOPE: Envelope =
-    Envelope { magic: b"structmin-run\0\r\n", version: 1, noun: "checkpoint" };
+    Envelope { magic: b"structmin-run\0\r\n", version: 2, noun: "checkpoint" };
 
 /// Between two automatic saves the run works for this many times as long as the first took.
 const WORK_PER_SAVE: u32 = 10;
@@ -60,7 +60,8 @@ pub struct CheckpointFile {
     /// A state that holds the limits of the resumed run.
     limits: Option<TrainState>,
     frequency: Option<CheckpointingFrequency>,
-    next_save: Mutex<Instant>,
+    /// `None` until the first iteration.
+    next_save: Mutex<Option<Instant>>,
     calls: Option<Arc<CallCounter>>,
     attachment: Option<Arc<dyn Attachment>>,
 }
@@ -97,7 +98,7 @@ impl CheckpointFile {
                 "this is not a structmin checkpoint, so it is left as it is",
             ));
         }
-        let (problem, tag, next_save) = (String::new(), String::new(), Mutex::new(Instant::now()));
+        let (problem, tag, next_save) = (String::new(), String::new(), Mutex::default());
         Ok(Self {
             path,
             problem,
@@ -116,8 +117,9 @@ impl CheckpointFile {
         Self { tag: tag.into(), ..self }
     }
 
-    /// Saves at this frequency. By default saving takes about a tenth of the time. The last
-    /// iteration is saved either way.
+    /// Saves at this frequency. By default saving takes about a tenth of the time. The first and
+    /// last iterations are saved either way. So is every one under `Executor::timeout` or `timer`,
+    /// since any may be the last.
     #[must_use]
     pub fn with_frequency(self, frequency: CheckpointingFrequency) -> Self {
         Self { frequency: Some(frequency), ..self }
@@ -188,14 +190,18 @@ impl<S: Serialize + DeserializeOwned> Checkpoint<S, TrainState> for CheckpointFi
         let mut next_save = self.next_save.lock().unwrap_or_else(PoisonError::into_inner);
         let started = Instant::now();
         let is_due = match self.frequency {
-            None => started >= *next_save,
+            None => next_save.is_some_and(|time| started >= time),
             Some(CheckpointingFrequency::Always) => true,
             Some(CheckpointingFrequency::Every(interval)) => iter.is_multiple_of(interval),
             Some(CheckpointingFrequency::Never) => return Ok(()),
         };
-        if !state.is_shortened() && (is_due || state.is_ending()) {
+        // A timeout may end the run after any iteration, and shows only in that the executor's clock
+        // runs. That is first read after this.
+        let may_time_out = next_save.is_none() || state.get_time() > Some(Duration::ZERO);
+        if !state.is_shortened() && (is_due || may_time_out || state.is_ending()) {
             self.save(solver, state)?;
-            *next_save = Instant::now() + (started.elapsed() * WORK_PER_SAVE).max(MIN_INTERVAL);
+            *next_save =
+                Some(Instant::now() + (started.elapsed() * WORK_PER_SAVE).max(MIN_INTERVAL));
         }
         Ok(())
     }

@@ -30,19 +30,20 @@ const SHRINKAGE: [f64; 2] = [1e-3, 0.25];
 /// Sums over the examples of a trial.
 #[derive(Default)]
 pub(crate) struct Trial {
-    pub loss: f64,
     /// What the step would gain if the loss were linear.
     pub promise: f64,
     pub gain: f64,
 }
 
-/// `try_step` gets a step and whether to measure its gain. It returns `None` if the budget is spent.
-pub(crate) fn find(mut try_step: impl FnMut(f64, bool) -> Result<Option<Trial>>) -> Result<f64> {
-    let polyak = try_step(1.0, false)?.map(|trial| trial.loss / trial.promise);
-    let guess = polyak.filter(|step| step.is_normal()).unwrap_or(1.0).abs();
+/// `try_step` returns `None` if the budget is spent.
+pub(crate) fn find(
+    polyak: f64,
+    mut try_step: impl FnMut(f64) -> Result<Option<Trial>>,
+) -> Result<f64> {
+    let guess = if polyak.is_normal() { polyak } else { 1.0 };
     let (mut step, mut first_share) = (guess, None);
     for _ in 0..MAX_TRIALS {
-        let Some(trial) = try_step(step, true)? else { break };
+        let Some(trial) = try_step(step)? else { break };
         let share = trial.gain / trial.promise;
         if ACCEPTED_SHARE.contains(&share) || trial.promise == 0.0 || share.is_nan() {
             break;

@@ -2,10 +2,6 @@
 
 use super::row_steps::RowSteps;
 
-/// One epoch of SVRG stops short of the minimiser, which holds it near its start as a proximal term
-/// would. So only this share of the κ that it advised is added to the subproblem.
-const EXPLICIT_SHARE: f64 = 0.05;
-
 /// A few rows with tiny steps must not raise κ for all the others by more than the inverse of this.
 const MIN_LAG: f64 = 0.01;
 
@@ -13,7 +9,7 @@ const MIN_LAG: f64 = 0.01;
 const FIRST_DUAL_STEP: f64 = 10.0;
 
 /// Its κ stays within these multiples of the first, so that one odd ratio cannot run away with it.
-const DUAL_RANGE: [f64; 2] = [1e-8, 4.0];
+const DUAL_RANGE: [f64; 2] = [1e-12, 20.0];
 
 /// A new κ makes all products of planes stale. So it moves only when the ratio of the norms has left
 /// this range, and then by a large factor.
@@ -32,11 +28,6 @@ pub(crate) fn for_svrg(step: f64, rows: &RowSteps, steps: usize, lambda: f64) ->
     (2.0 / (lagging_step * steps as f64) - lambda).max(0.0)
 }
 
-/// The share of that κ which SVRG puts into its subproblem.
-pub(crate) fn explicit_share(rows: &RowSteps) -> f64 {
-    EXPLICIT_SHARE * lag(rows)
-}
-
 /// The κ at which the dual variables and the weights are equally far from zero.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct DualKappa {
@@ -45,9 +36,9 @@ pub(crate) struct DualKappa {
 }
 
 impl DualKappa {
-    /// From the sums of the losses and of their squared slopes on a few examples.
-    pub fn new(loss: f64, squares: f64, fallback: f64) -> Self {
-        let kappa = squares / loss / FIRST_DUAL_STEP;
+    /// From the mean loss of a few examples, and the mean square of their slopes over n.
+    pub fn new(loss: f64, square: f64, fallback: f64) -> Self {
+        let kappa = square / loss / FIRST_DUAL_STEP;
         let first = if kappa.is_normal() { kappa } else { fallback };
         Self { first, current: first }
     }
@@ -55,7 +46,8 @@ impl DualKappa {
     /// `dual_norm` is Σ‖ḡᵢ‖²/(λ + κ), and `primal_norm` is κ‖w‖².
     pub fn balance(&mut self, dual_norm: f64, primal_norm: f64) {
         let ratio = dual_norm / primal_norm;
-        if ratio.is_normal() && !BALANCED.contains(&ratio) {
+        // Where all margins are met the ratio is 0, and only a smaller κ lets the weights shrink.
+        if ratio.is_finite() && !BALANCED.contains(&ratio) {
             let [lowest, highest] = DUAL_RANGE.map(|multiple| multiple * self.first);
             let change = if ratio > 1.0 { DUAL_CHANGE } else { DUAL_CHANGE.recip() };
             self.current = (self.current * change).clamp(lowest, highest);

@@ -3,8 +3,11 @@
 pub(super) mod first_step;
 pub(super) mod gamma;
 pub(super) mod kappa;
+pub(super) mod metric;
 pub(super) mod momentum;
 pub(super) mod monitor;
+pub(super) mod row_sizes;
 pub(super) mod row_steps;
+pub(super) mod secants;
 pub(super) mod smoothing_schedule;
 pub(super) mod step;

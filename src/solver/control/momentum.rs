@@ -1,5 +1,7 @@
 //! Catalyst's extrapolation weights.
 
+use crate::weights::sweep;
+
 /// √q for q = λ/(λ + κ), the rate of Catalyst's outer loop. It is 0 at λ = 0.
 pub(crate) fn root_q(lambda: f64, kappa: f64) -> f64 {
     if lambda > 0.0 { (lambda / (lambda + kappa)).sqrt() } else { 0.0 }
@@ -34,4 +36,20 @@ impl Momentum {
         let root = root_q(lambda, next_kappa);
         beta.min((1.0 - root) / (1.0 + root))
     }
+}
+
+/// z = w + β(w − previous). `previous` comes with a factor that is still to be applied.
+pub(crate) fn extrapolate(
+    center: &mut [f64],
+    weights: &[f64],
+    (previous, unscale): (&[f64], f64),
+    beta: f64,
+) {
+    sweep::in_chunks(center, sweep::CHUNK, |start, center| {
+        let entries = center.iter_mut().zip(&weights[start..]).zip(&previous[start..]);
+        for ((center, weight), previous) in entries {
+            *center = weight + beta * (weight - unscale * previous);
+        }
+        []
+    });
 }

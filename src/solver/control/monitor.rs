@@ -40,10 +40,16 @@ pub(crate) fn has_diverged(value: f64, lowest: f64) -> bool {
 
 /// Whether the proximal step undid part of the extrapolation before it. This also catches momentum
 /// that only amplifies the inner solver's noise, which would otherwise never die down.
-pub(crate) fn turns_back(center: &[f64], weights: &[f64], previous: &[f64]) -> bool {
+pub(crate) fn turns_back(
+    center: &[f64],
+    weights: &[f64],
+    (previous, unscale): (&[f64], f64),
+) -> bool {
     let [product] = sweep::in_ranges(center.len(), |range| {
         let terms = center[range.clone()].iter().zip(&weights[range.clone()]).zip(&previous[range]);
-        [terms.map(|((center, weight), previous)| (weight - center) * (center - previous)).sum()]
+        [terms
+            .map(|((center, weight), previous)| (weight - center) * (center - unscale * previous))
+            .sum()]
     });
     product < 0.0
 }

@@ -1,10 +1,11 @@
 //! Relative step sizes for the rows of the weights.
 //!
-//! A frequent or large feature makes the objective steep along its row, and one step size for all
+//! Frequent or large gradients make the objective steep along a row, and one step size for all
 //! would have to suit the steepest. Rows are grouped by their factor, so that the lazy form of a
 //! step needs only a few numbers for each group.
 
-use crate::problem::ExampleLosses;
+use super::row_sizes::RowSizes;
+use crate::problem::{ExampleLosses, Usage};
 use crate::weights::kernels::RowScales;
 use crate::weights::shape::Shape;
 use crate::weights::sweep;
@@ -26,7 +27,7 @@ const FINEST_SPACING: f64 = 0.5;
 /// Keeps products of a few factors finite.
 const MAX_LOG_FACTOR: f64 = 200.0;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct RowSteps {
     pub group_of_row: Vec<u8>,
     pub factors: Vec<f64>,
@@ -43,43 +44,41 @@ impl RowSteps {
         Self::grouped(losses, &vec![(1.0, 0.0); losses.shape.num_rows()])
     }
 
-    /// A row's factor falls with the mean square of its feature, and slowly with its frequency.
-    pub fn from_features(losses: &ExampleLosses) -> Result<Self> {
-        if losses.shape.features == 0 {
-            return Ok(Self::uniform(losses));
+    /// A row's factor falls with the mean square of its gradients, and slowly with its frequency.
+    /// Where `sizes` has seen none, its feature's mean square stands in.
+    pub fn measured(losses: &ExampleLosses, usage: &Usage, sizes: &RowSizes) -> Result<Self> {
+        let (first, Shape { features, .. }) = (losses.design(0)?, losses.shape);
+        let mut log_squares = vec![0.0; losses.shape.num_rows()];
+        for (row, (&count, &squares)) in usage.counts.iter().zip(&usage.squares).enumerate() {
+            log_squares[row] = if squares > 0.0 {
+                (squares / count).log2()
+            } else {
+                first.multiplicity(row).log2()
+            };
         }
-        let mut usage = vec![(0.0, 0.0); losses.shape.num_rows()];
-        let mut items = 0.0;
-        for index in 0..losses.len {
-            let design = losses.design(index)?;
-            items += design.num_items() as f64;
-            for item in 0..design.num_items() {
-                design.for_rows_of(item as u32, |row, value| {
-                    usage[row].0 += f64::from(value != 0.0);
-                    usage[row].1 += value * value;
-                });
-            }
-        }
-        // A shared weight acts like a feature that every item has.
-        usage[losses.shape.features..].fill((items, items));
-        let first = losses.design(0)?;
-        let describe = |(row, (count, squares)): (usize, (f64, f64))| {
-            let all_uses = count * first.multiplicity(row);
-            let mean_square = if squares > 0.0 { squares / all_uses } else { 1.0 };
-            let log_factor =
-                -FREQUENCY_EXPONENT * (1.0 + count / FREQUENT).log2() - f64::log2(mean_square);
-            let uses = if row < losses.shape.features { all_uses } else { 0.0 };
+        let uses: f64 = usage.counts.iter().sum();
+        sizes.correct(&mut log_squares, usage.sparsity(losses.len));
+        let describe = |(row, log_square): (usize, f64)| {
+            // A shared weight acts like a feature that every item has.
+            let (count, uses) = match usage.counts.get(row) {
+                Some(&count) => (count, count * first.multiplicity(row)),
+                None if features > 0 => (usage.items, 0.0),
+                None => {
+                    (sizes.share(row) * losses.len as f64, sizes.share(row) * losses.len as f64)
+                }
+            };
+            let log_factor = first.multiplicity(row).log2()
+                - log_square
+                - FREQUENCY_EXPONENT * (1.0 + count / FREQUENT).log2();
             (uses, log_factor.clamp(-MAX_LOG_FACTOR, MAX_LOG_FACTOR))
         };
-        let rows_per_item =
-            usage[..losses.shape.features].iter().map(|u| u.0).sum::<f64>() / f64::max(items, 1.0);
-        Ok(Self {
-            rows_per_item,
-            ..Self::grouped(
-                losses,
-                &usage.into_iter().enumerate().map(describe).collect::<Vec<_>>(),
-            )
-        })
+        let rows = Vec::from_iter(log_squares.into_iter().enumerate().map(describe));
+        let rows_per_item = uses / usage.items.max(1.0);
+        Ok(Self { rows_per_item, ..Self::grouped(losses, &rows) })
+    }
+
+    pub fn factor(&self, row: usize) -> f64 {
+        self.factors[usize::from(self.group_of_row[row])]
     }
 
     /// `rows` holds each row's uses and the binary logarithm of its factor.

@@ -13,6 +13,9 @@ const BACK_OFF: f64 = 0.25;
 /// The first step is sized for one example's gain, and an epoch of them needs a margin.
 const AFTER_WARM_UP: f64 = 0.5;
 
+/// A truncated step cannot overshoot its example, so it may be this many times as long.
+const TRUNCATED_GAIN: f64 = 3.0;
+
 /// The step is steered towards this [noise ratio](Probes::noise_ratio). At 1, steps stop contracting.
 const NOISE_TARGET: f64 = 0.6;
 
@@ -87,6 +90,10 @@ impl Probes {
 pub(crate) enum Observation {
     /// The pass of SGD before SVRG's first epoch has ended.
     WarmedUp,
+    /// Each step will be cut short where its example's loss would reach zero.
+    Truncated,
+    /// New factors for the rows have lengthened a step by this ratio.
+    Rescaled(f64),
     /// One example's loss was on its way to overflow.
     RanAway,
     /// The objective diverged or went in circles.
@@ -157,6 +164,8 @@ impl StepControl {
     pub fn observe(&mut self, observation: Observation) {
         self.step *= match observation {
             Observation::WarmedUp => AFTER_WARM_UP,
+            Observation::Rescaled(ratio) => ratio.recip(),
+            Observation::Truncated => TRUNCATED_GAIN,
             Observation::RanAway => BACK_OFF,
             Observation::Trouble => {
                 self.noise_target = (TARGET_BACK_OFF * self.noise_target).max(MIN_NOISE_TARGET);

@@ -4,8 +4,11 @@
 //! one mixture moves only the rows that its example uses. Clipping can only lower the dual's
 //! curvature, so a step that ignores it still goes uphill.
 
+use rayon::prelude::*;
+
 use super::gram::Gram;
 use super::mixture::Mixture;
+use super::ray::Ray;
 use crate::problem::{Bounds, DualBlocks, ExampleLosses, FiniteSum, Planes};
 use crate::solver::control::row_steps::RowSteps;
 use crate::solver::run::order::Order;
@@ -15,6 +18,10 @@ use crate::{Design, Error, Result, check, scratch};
 /// A visit ends once it has closed all but this share of its example's gap. The other examples'
 /// steps would undo a closer fit.
 const REMAINING_GAP: f64 = 0.2;
+
+/// A plane without mass is dropped after this many oracle calls. Sooner, the oracle would often
+/// have to find it again.
+const PATIENCE: u32 = 2;
 
 /// A plane must lead the cached ones by this share, or one of those could pass again by rounding.
 const NEW_PLANE_MARGIN: f64 = 1e-12;
@@ -83,6 +90,14 @@ impl Ascent {
         Ok(())
     }
 
+    /// Takes other factors. The convexities must be set again.
+    pub fn set_rows(&mut self, rows: RowSteps) {
+        if rows != self.rows {
+            self.rows = rows;
+            self.steps.clear();
+        }
+    }
+
     /// Sets λ + κ for each group of rows.
     pub fn set_convexities(&mut self, convexities: impl Iterator<Item = f64>) {
         let steps: Vec<f64> =
@@ -140,15 +155,27 @@ impl Ascent {
         weights: &[f64],
         limit: usize,
     ) -> Result<Visit> {
-        let (mixture, width) = (&mut self.mixtures[index], design.shape().width);
-        let Buffers { scores, heights, planes, .. } = &mut self.buffers;
-        design.add_scores(weights, None, scratch::zeroed(scores, design.num_parts()));
-        mixture.write_heights(scores, width, heights);
-        let floor = highest(heights);
-        planes.ask(design, limit, floor + NEW_PLANE_MARGIN * floor.abs());
-        problem.planes(index, scores, planes).map_err(|error| error.in_example(index))?;
-        mixture.add(planes.drain());
-        self.measure(index, width).map(|visit| Visit { oracle_lead: visit.loss - floor, ..visit })
+        self.buffers.visit_oracle(
+            problem,
+            design,
+            (index, &mut self.mixtures[index]),
+            weights,
+            limit,
+        )
+    }
+
+    /// The same for every example at the same weights, on all threads.
+    pub fn visit_all<S>(
+        &mut self,
+        problem: &impl DualBlocks<S>,
+        losses: &ExampleLosses,
+        weights: &[f64],
+        limit: usize,
+    ) -> Result<Vec<Visit>> {
+        let visit = |buffers: &mut Buffers, (index, mixture): (usize, &mut Mixture)| {
+            buffers.visit_oracle(problem, &losses.design(index)?, (index, mixture), weights, limit)
+        };
+        in_parallel(&mut self.mixtures, &visit)
     }
 
     /// Looks at the example's cached planes only.
@@ -156,15 +183,17 @@ impl Ascent {
         let scores = &mut self.buffers.scores;
         scores.resize(scores.len().max(design.num_parts()), 0.0);
         design.write_patch_scores(weights, self.mixtures[index].support(), scores);
-        self.measure(index, design.shape().width)
+        self.buffers.measure((index, &self.mixtures[index]), design.shape().width)
     }
 
-    fn measure(&mut self, index: usize, width: usize) -> Result<Visit> {
-        let (mixture, Buffers { scores, heights, .. }) = (&self.mixtures[index], &mut self.buffers);
-        mixture.write_heights(scores, width, heights);
-        let loss = highest(heights);
-        let gap = check::finite("the loss", loss - mixture.mean(heights));
-        Ok(Visit { loss, oracle_lead: 0.0, gap: gap.map_err(|error| error.in_example(index))? })
+    pub fn ray(&mut self, losses: &ExampleLosses, weights: &[f64]) -> Result<Ray> {
+        let mut ray = Ray::default();
+        for index in 0..losses.len {
+            self.visit_cache(&losses.design(index)?, index, weights)?;
+            let offsets = self.mixtures[index].members.iter().map(|member| member.plane.offset);
+            ray.push(offsets.zip(self.buffers.heights.iter().copied()));
+        }
+        Ok(ray)
     }
 
     pub fn fill_products(&mut self, design: &Design, index: usize) {
@@ -209,6 +238,45 @@ impl Ascent {
         let (descent, support) = (&self.buffers.descent, self.mixtures[index].support());
         design.pull_back_patches(descent, support, self.rows.scales(&self.steps), target);
     }
+}
+
+impl Buffers {
+    fn visit_oracle<S>(
+        &mut self,
+        problem: &impl DualBlocks<S>,
+        design: &Design,
+        (index, mixture): (usize, &mut Mixture),
+        weights: &[f64],
+        limit: usize,
+    ) -> Result<Visit> {
+        let (Self { scores, heights, planes, .. }, width) = (&mut *self, design.shape().width);
+        mixture.drop_idle(PATIENCE);
+        design.add_scores(weights, None, scratch::zeroed(scores, design.num_parts()));
+        mixture.write_heights(scores, width, heights);
+        let floor = highest(heights);
+        planes.ask(design, limit, floor + NEW_PLANE_MARGIN * floor.abs());
+        problem.planes(index, scores, planes).map_err(|error| error.in_example(index))?;
+        mixture.add(planes.drain());
+        self.measure((index, mixture), width)
+            .map(|visit| Visit { oracle_lead: visit.loss - floor, ..visit })
+    }
+
+    fn measure(&mut self, (index, mixture): (usize, &Mixture), width: usize) -> Result<Visit> {
+        mixture.write_heights(&self.scores, width, &mut self.heights);
+        let loss = highest(&self.heights);
+        let gap = check::finite("the loss", loss - mixture.mean(&self.heights));
+        Ok(Visit { loss, oracle_lead: 0.0, gap: gap.map_err(|error| error.in_example(index))? })
+    }
+}
+
+type Visitor<'a> = dyn Fn(&mut Buffers, (usize, &mut Mixture)) -> Result<Visit> + Sync + 'a;
+
+/// Not generic, so that rayon is compiled once.
+fn in_parallel(mixtures: &mut [Mixture], visit: &Visitor) -> Result<Vec<Visit>> {
+    // Collected whole, so that the first faulty example is named on any number of threads.
+    let visits: Vec<_> =
+        mixtures.par_iter_mut().enumerate().map_init(Buffers::default, visit).collect();
+    visits.into_iter().collect()
 }
 
 fn highest(heights: &[f64]) -> f64 {

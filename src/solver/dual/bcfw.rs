@@ -24,7 +24,8 @@ const AVERAGING_POWER: i32 = 4;
 /// parts are stored. The weights reported are the average of all iterates with the t-th weighted
 /// by t⁴, evaluated at growing intervals and at the end.
 ///
-/// The dual variables start at the truth. Starting weights are only the first candidate for the best.
+/// The dual variables start at the truth. Starting weights other than zero are only the first
+/// candidate for the best. A run from zero makes its first pass before it evaluates anything.
 ///
 /// # Requirements on the optimization problem
 ///
@@ -63,13 +64,18 @@ impl Bcfw {
         Self { seed, ..self }
     }
 
-    /// Returns a guess of the objective.
-    fn pass(&mut self, problem: &impl DualBlocks<MaxOnly>, budget: &mut Budget) -> Result<f64> {
+    /// Visits this many examples, and returns a guess of the objective.
+    fn pass(
+        &mut self,
+        problem: &impl DualBlocks<MaxOnly>,
+        visits: usize,
+        budget: &mut Budget,
+    ) -> Result<f64> {
         let (losses, ascent) = (ExampleLosses::of(problem)?, &mut self.ascent);
         let (weights, share) = (sweep::slice_mut(&mut self.iterate), (losses.len as f64).recip());
         let (mut offset, mut loss) = (ascent.mean_offset(), 0.0);
         ascent.clip(losses.bounds, weights);
-        let order = ascent.order.shuffled();
+        let order = &ascent.order.shuffled()[..visits];
         for (position, &index) in order.iter().enumerate() {
             ascent.look_ahead(&losses, &order[position..]);
             let (design, old_offset) =
@@ -113,10 +119,68 @@ impl Bcfw {
         state: &mut TrainState,
     ) -> Result<()> {
         problem.bounds().clip(sweep::slice_mut(&mut weights));
-        state.count_passes(1.0);
+        state.count_evaluation(false);
         let objective = Evaluation::of(problem, sweep::slice(&weights))?.objective;
         self.spare = state.advance(weights, objective)?;
         Ok(())
+    }
+
+    fn evaluate_average(
+        &mut self,
+        problem: &impl DualBlocks<MaxOnly>,
+        state: &mut TrainState,
+    ) -> Result<()> {
+        let (mut average, share) = (std::mem::take(&mut self.spare), self.total_weight.recip());
+        sweep::copy(&mut average, sweep::slice(&self.iterate));
+        average.scaled_add(share, &self.settled_sum);
+        Self::certify(&mut self.certificate, problem, (share * self.offset_sum, &average), state)?;
+        self.evaluate(problem, average, state)?;
+        self.pacing.observe(state);
+        Ok(())
+    }
+
+    fn begin(&mut self, problem: &impl DualBlocks<MaxOnly>, state: &mut TrainState) -> Result<()> {
+        let lambda = check::positive("lambda, for BCFW,", problem.lambda())?;
+        let mut ascent =
+            Ascent::new(problem, RowSteps::uniform(&ExampleLosses::of(problem)?), self.seed)?;
+        let start = state.begin_on(problem)?;
+        ascent.set_convexities(std::iter::repeat_n(lambda, ascent.rows.factors.len()));
+        let [iterate, settled_sum] = [(); 2].map(|()| sweep::zeros(start.len()));
+        *self = Self { seed: self.seed, ascent, iterate, settled_sum, ..Self::default() };
+        Self::certify(&mut self.certificate, problem, (0.0, &self.iterate), state)?;
+        if state.learns_first(problem.bounds(), &start) {
+            state.spend(1.0, |budget| {
+                self.pass(problem, budget.visits(problem.num_examples()), budget)
+            })?;
+        }
+        match self.steps_taken {
+            0 => self.evaluate(problem, start, state),
+            _ => self.evaluate_average(problem, state),
+        }
+    }
+
+    /// Returns whether the newest weights still lack their evaluation.
+    fn iterate(
+        &mut self,
+        problem: &impl DualBlocks<MaxOnly>,
+        state: &mut TrainState,
+    ) -> Result<bool> {
+        state.check_fit(problem.num_weights())?;
+        self.ascent.check_fit(&ExampleLosses::of(problem)?)?;
+        for len in [self.iterate.len(), self.settled_sum.len()] {
+            check::length("weights in the run", problem.num_weights(), len)?;
+        }
+        let is_due = state.begin_closing() || {
+            let guess =
+                state.spend(0.0, |budget| self.pass(problem, problem.num_examples(), budget))?;
+            let latest = (self.ascent.mean_offset(), &self.iterate);
+            Self::certify(&mut self.certificate, problem, latest, state)?;
+            self.pacing.is_due(Some(guess), state)
+        };
+        if is_due {
+            self.evaluate_average(problem, state)?;
+        }
+        Ok(!is_due)
     }
 }
 
@@ -126,50 +190,15 @@ impl<P: DualBlocks<MaxOnly>> Solver<P, TrainState> for Bcfw {
     }
 
     fn init(&mut self, problem: &mut Problem<P>, mut state: TrainState) -> Iteration {
-        let problem = unwrap_problem(problem)?;
-        let lambda = check::positive("lambda, for BCFW,", problem.lambda())?;
-        let start = state.begin(Some(problem.num_weights()))?;
-        let mut ascent =
-            Ascent::new(problem, RowSteps::uniform(&ExampleLosses::of(problem)?), self.seed)?;
-        ascent.set_convexities(std::iter::repeat_n(lambda, ascent.rows.factors.len()));
-        let zeros = || sweep::zeros(start.len());
-        *self = Self {
-            seed: self.seed,
-            ascent,
-            iterate: zeros(),
-            settled_sum: zeros(),
-            ..Self::default()
-        };
-        self.evaluate(problem, start, &mut state)?;
-        Self::certify(&mut self.certificate, problem, (0.0, &self.iterate), &mut state)?;
+        self.begin(unwrap_problem(problem)?, &mut state)?;
         state.plan(PASS_AND_EVALUATION, false);
-        Ok(state.report(&[]))
+        Ok(state.report(problem, &[]))
     }
 
     fn next_iter(&mut self, problem: &mut Problem<P>, mut state: TrainState) -> Iteration {
-        let problem = unwrap_problem(problem)?;
-        state.check_fit(problem.num_weights())?;
-        self.ascent.check_fit(&ExampleLosses::of(problem)?)?;
-        for len in [self.iterate.len(), self.settled_sum.len()] {
-            check::length("weights in the run", problem.num_weights(), len)?;
-        }
-        let is_due = state.begin_closing() || {
-            let guess = state.spend(0.0, |budget| self.pass(problem, budget))?;
-            let latest = (self.ascent.mean_offset(), &self.iterate);
-            Self::certify(&mut self.certificate, problem, latest, &mut state)?;
-            self.pacing.is_due(Some(guess), &mut state)
-        };
-        if is_due {
-            let (mut average, share) = (std::mem::take(&mut self.spare), self.total_weight.recip());
-            sweep::copy(&mut average, sweep::slice(&self.iterate));
-            average.scaled_add(share, &self.settled_sum);
-            let point = (share * self.offset_sum, &average);
-            Self::certify(&mut self.certificate, problem, point, &mut state)?;
-            self.evaluate(problem, average, &mut state)?;
-            self.pacing.observe(&state);
-        }
-        state.plan(PASS_AND_EVALUATION, !is_due);
-        Ok(state.report(&[]))
+        let is_pending = self.iterate(unwrap_problem(problem)?, &mut state)?;
+        state.plan(PASS_AND_EVALUATION, is_pending);
+        Ok(state.report(problem, &[]))
     }
 
     fn terminate(&mut self, state: &TrainState) -> TerminationStatus {

@@ -153,10 +153,8 @@ impl Mixture {
         rows.map(row_sum).sum()
     }
 
-    /// The offset of the newest member, and the squared length of its slope.
-    pub fn newest(&self) -> (f64, f64) {
-        let last = self.len() - 1;
-        (self.members[last].plane.offset, self.product(last, last))
+    pub fn newest(&self) -> &Plane {
+        &self.members[self.len() - 1].plane
     }
 
     /// Raises the dual by pairwise steps, each of which moves mass to the highest plane by exact

@@ -11,17 +11,18 @@ use crate::{Result, check};
 const DEFAULT_TOP_K: usize = 5;
 
 /// Block-coordinate ascent on the dual of the hinge objective, over a few outputs for each example.
-/// Inside [`Catalyst`](crate::solver::Catalyst) it is the fastest solver for the hinge on text.
+/// Inside [`Catalyst`](crate::solver::Catalyst) it is the default for the hinge.
 ///
 /// An oracle call adds those of the best K outputs that beat all the known ones, so most late
 /// calls find one or none. Pairwise steps then move the example's mass between its outputs, by exact
 /// line search. Further passes over the known outputs need no oracle. They go on until the gap that
-/// they can close is smaller than what the last oracle pass revealed, so an iteration costs one
-/// pass or none. The dual variables prove a tight lower bound all along. The objective takes a
-/// pass of its own, at growing intervals and when the gap looks closed.
+/// they can close is small beside what the last oracle pass revealed. The next pass of the oracle
+/// holds the weights still, so it runs on all threads and gives the objective too. An iteration thus
+/// costs one pass or none. The dual variables prove a tight lower bound all along.
 ///
 /// It advises the κ at which the dual variables and the weights are equally far from zero, so that
-/// both have about as many steps to go. Rows of large or frequent features get a larger κ.
+/// both have about as many steps to go. Correlated features are rotated apart, and rows with large
+/// or frequent slopes get a larger κ.
 ///
 /// ```
 /// # use structmin::{loss::Hinge, model::Identity, oracle::Chain, problem::{Example, Risk}};

@@ -7,13 +7,13 @@ use crate::problem::{ExampleLosses, Smoothable};
 use crate::solver::Budget;
 use crate::solver::control::first_step::TRIAL_EXAMPLES;
 use crate::solver::control::smoothing_schedule::SmoothingSchedule;
-use crate::solver::proximal::outer_loop::{OuterLoop, Stage};
+use crate::solver::proximal::{outer_loop::OuterLoop, stage::Stage};
 use crate::solver::run::budget::FIRST_ITERATION;
-use crate::solver::run::evaluation::{Tangent, has_lower_bound};
+use crate::solver::run::evaluation::Tangent;
 use crate::solver::run::state::{Iteration, unwrap_problem};
 use crate::solver::{
-    Evaluation, InnerSolver, InnerStop, Minorant, NextSubproblem, Schedule, Subsolver, Svrg,
-    TrainState, WarmStart,
+    Evaluation, InnerSolver, InnerStop, Minorant, NextSubproblem, NoBound, Schedule, Subsolver,
+    Svrg, TrainState, WarmStart,
 };
 use crate::weights::sweep;
 use crate::{Result, check, scratch};
@@ -138,12 +138,14 @@ impl<S, I> Casimir<S, I> {
     {
         let (mut tangent, mut objective) = (Tangent::default(), None);
         if self.lacks_bound && state.affords(BOTH_EVALUATIONS) {
-            state.count_passes(1.0);
+            state.count_evaluation(true);
             let smoothed = problem.smoothed(&self.smoothing, self.schedule.mu)?;
             objective = tangent.evaluate(&smoothed, self.outer.latest())?.hinge_objective;
         }
         let mut plane = tangent.minorant().and_then(Minorant::for_hinge);
-        state.count_passes(f64::from(objective.is_none()));
+        if objective.is_none() {
+            state.count_evaluation(self.lacks_bound && plane.is_none());
+        }
         let objective = match objective {
             Some(objective) => objective,
             None if self.lacks_bound && plane.is_none() => {
@@ -159,12 +161,16 @@ impl<S, I> Casimir<S, I> {
         self.outer.certificate.add(plane, problem.lambda(), problem.bounds(), state)
     }
 
-    fn report<P>(&self, mut state: TrainState) -> (TrainState, Option<KV>)
+    fn report<P: Smoothable<S>>(
+        &self,
+        problem: &mut Problem<P>,
+        mut state: TrainState,
+    ) -> (TrainState, Option<KV>)
     where
-        I: InnerSolver<P>,
+        I: InnerSolver<P::Smoothed>,
     {
         self.outer.plan(self.inner.advice(), &mut state);
-        state.report(&[("mu", self.schedule.mu), ("kappa", self.outer.kappa)])
+        state.report(problem, &[("mu", self.schedule.mu), ("kappa", self.outer.kappa)])
     }
 }
 
@@ -173,21 +179,19 @@ impl<P: Smoothable<S>, S, I: InnerSolver<P::Smoothed>> Solver<P, TrainState> for
         "Casimir"
     }
 
-    fn init(&mut self, problem: &mut Problem<P>, mut state: TrainState) -> Iteration {
-        let problem = unwrap_problem(problem)?;
-        let mut start = state.begin(Some(problem.num_weights()))?;
-        state.check_tolerance(has_lower_bound(problem))?;
+    fn init(&mut self, wrapped: &mut Problem<P>, mut state: TrainState) -> Iteration {
+        let problem = unwrap_problem(wrapped)?;
+        let start = state.begin_on(problem)?;
         if !state.affords(BOTH_EVALUATIONS) {
-            problem.bounds().clip(sweep::slice_mut(&mut start));
             let mut tangent = Tangent::default();
             let objective = tangent.evaluate(problem, sweep::slice(&start))?.objective;
-            state.count_passes(1.0);
+            state.count_evaluation(true);
             state.advance(start, objective)?;
             self.outer = OuterLoop::new(self.outer.settings.clone());
             let plane = tangent.minorant();
             self.outer.certificate.add(plane, problem.lambda(), problem.bounds(), &mut state)?;
             state.plan(f64::INFINITY, false);
-            return Ok(state.report(&[]));
+            return Ok(state.report(wrapped, &[]));
         }
         let mu = match self.first_mu {
             Some(mu) => mu,
@@ -201,16 +205,16 @@ impl<P: Smoothable<S>, S, I: InnerSolver<P::Smoothed>> Solver<P, TrainState> for
         let stage = &mut Stage::new(&mut self.inner, &smoothed);
         let evaluation = self.outer.begin(stage, start, &mut state)?;
         let has_plane = self.inner.minorant().and_then(Minorant::for_hinge).is_some();
-        self.lacks_bound = has_lower_bound(problem) && !has_plane;
+        self.lacks_bound = NoBound::of(problem).is_none() && !has_plane;
         if self.absorb(problem, Some(evaluation), &mut state)? {
             self.evaluate(problem, &mut state)?;
         }
-        state.check_tolerance(state.lower_bound().is_some())?;
-        Ok(self.report(state))
+        state.rule_out_bound(state.why_no_bound())?;
+        Ok(self.report(wrapped, state))
     }
 
-    fn next_iter(&mut self, problem: &mut Problem<P>, mut state: TrainState) -> Iteration {
-        let problem = unwrap_problem(problem)?;
+    fn next_iter(&mut self, wrapped: &mut Problem<P>, mut state: TrainState) -> Iteration {
+        let problem = unwrap_problem(wrapped)?;
         let is_due = self.outer.begin_iteration(&mut state)? || {
             let mu = self.schedule.mu;
             let current = problem.smoothed(&self.smoothing, mu)?;
@@ -225,7 +229,7 @@ impl<P: Smoothable<S>, S, I: InnerSolver<P::Smoothed>> Solver<P, TrainState> for
         if is_due {
             self.evaluate(problem, &mut state)?;
         }
-        Ok(self.report(state))
+        Ok(self.report(wrapped, state))
     }
 
     fn terminate(&mut self, state: &TrainState) -> TerminationStatus {

@@ -4,7 +4,7 @@ use argmin::core::{Problem, Solver, TerminationStatus};
 
 use super::options::outer_options;
 use crate::Result;
-use crate::solver::proximal::outer_loop::{OuterLoop, Stage};
+use crate::solver::proximal::{outer_loop::OuterLoop, stage::Stage};
 use crate::solver::run::state::{Iteration, unwrap_problem};
 use crate::solver::{InnerSolver, InnerStop, NextSubproblem, Subsolver, TrainState, WarmStart};
 
@@ -13,6 +13,9 @@ use crate::solver::{InnerSolver, InnerStop, NextSubproblem, Subsolver, TrainStat
 /// Step k lets the inner solver, started at z, approximately minimise F(w) + (κ/2)‖w − z‖², and
 /// then extrapolates to z = wₖ + β(wₖ − wₖ₋₁). β follows from λ and κ by the paper's
 /// recurrence. It drops to zero for a step whenever the momentum has overshot.
+///
+/// Around a solver that [has tangents](crate::solver::Advice::has_tangents), and with no setting or
+/// bound given, z instead minimises a quadratic model over the last three steps, up to 2²⁰ weights.
 ///
 /// By default κ follows the inner solver's [advice](crate::solver::Advice::kappa), so a well-conditioned
 /// problem is hardly extrapolated at all, and this crate's solvers adapt the proximal term to the
@@ -49,13 +52,13 @@ impl<P, I: InnerSolver<P>> Solver<P, TrainState> for Catalyst<I> {
     fn init(&mut self, problem: &mut Problem<P>, mut state: TrainState) -> Iteration {
         let stage = &mut Stage::new(&mut self.inner, unwrap_problem(problem)?);
         self.outer.begin_fixed(stage, &mut state)?;
-        Ok(state.report(&[("kappa", self.outer.kappa)]))
+        Ok(state.report(problem, &[("kappa", self.outer.kappa)]))
     }
 
     fn next_iter(&mut self, problem: &mut Problem<P>, mut state: TrainState) -> Iteration {
         let stage = &mut Stage::new(&mut self.inner, unwrap_problem(problem)?);
         self.outer.iterate_fixed(stage, &mut state)?;
-        Ok(state.report(&[("kappa", self.outer.kappa)]))
+        Ok(state.report(problem, &[("kappa", self.outer.kappa)]))
     }
 
     fn terminate(&mut self, state: &TrainState) -> TerminationStatus {

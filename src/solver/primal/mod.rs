@@ -5,4 +5,5 @@ pub(super) mod lazy;
 pub(super) mod projected_sgd;
 pub(super) mod sgd;
 pub(super) mod stepper;
+pub(super) mod stochastic_prox_linear;
 pub(super) mod svrg;

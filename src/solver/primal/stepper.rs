@@ -4,30 +4,46 @@ use super::lazy::LazyIterate;
 use crate::problem::ExampleLosses;
 use crate::solver::Budget;
 use crate::solver::control::first_step::{self, TRIAL_EXAMPLES, Trial};
+use crate::solver::control::metric::Metric;
 use crate::solver::control::monitor::Runaway;
+use crate::solver::control::row_sizes::RowSizes;
 use crate::solver::control::row_steps::RowSteps;
 use crate::solver::run::order::Order;
+use crate::weights::bounds::NO_BOUNDS;
 use crate::weights::kernels::add_scaled;
+use crate::weights::sweep;
 use crate::{Design, Error, Result, check, scratch};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Stepper {
     pub iterate: LazyIterate,
+    pub metric: Metric,
     pub order: Order,
     pub runaway: Runaway,
     pub scores: Vec<f64>,
+    pub moved_scores: Vec<f64>,
     pub gradient: Vec<f64>,
 }
 
 impl Stepper {
-    pub fn new(losses: &ExampleLosses, seed: u64, per_row: bool) -> Result<Self> {
-        let rows =
-            if per_row { RowSteps::from_features(losses)? } else { RowSteps::uniform(losses) };
-        Ok(Self {
-            iterate: LazyIterate::new(rows, losses.shape.width),
+    pub fn new(losses: &ExampleLosses, seed: u64, metric: Metric) -> Self {
+        Self {
+            iterate: LazyIterate::new(RowSteps::uniform(losses), losses.shape.width),
             order: Order::new(losses.len, seed),
+            metric,
             ..Self::default()
-        })
+        }
+    }
+
+    /// Sets the rows' factors from `sizes`. Returns by how much that lengthens a step.
+    pub fn adapt(&mut self, losses: &ExampleLosses, sizes: &RowSizes) -> Result<f64> {
+        let rows = self.metric.row_steps(losses, sizes)?;
+        let [old, new] =
+            [&self.iterate.rows, &rows].map(|rows| sizes.mean_square(|row| rows.factor(row)));
+        if rows != self.iterate.rows {
+            self.iterate.regroup(rows);
+        }
+        Ok(Some(new / old).filter(|ratio| ratio.is_normal()).unwrap_or(1.0))
     }
 
     /// Fails if it was made for another problem.
@@ -59,48 +75,103 @@ impl Stepper {
         Ok(loss)
     }
 
-    /// One step of SGD. Returns the example's loss before it.
+    /// One step of SGD.
     pub fn sgd_step(
         &mut self,
         losses: &ExampleLosses,
         index: usize,
         lambda: f64,
         budget: &mut Budget,
-    ) -> Result<f64> {
+    ) -> Result<()> {
         let design = losses.design(index)?;
-        let loss = self.visit(losses, index, &design, None, budget)?;
+        self.visit(losses, index, &design, None, budget)?;
         self.iterate.descend(&design, &self.gradient);
         self.iterate.shrink(lambda, None, losses.bounds);
-        Ok(loss)
+        Ok(())
     }
 
-    /// Searches for a first step at `start`, on a few examples.
+    /// One step of stochastic prox-linear: the exact proximal step on max(0, loss + ⟨gradient, ·⟩).
+    /// It is a step of SGD, cut short where that model reaches zero.
+    pub fn truncated_step(
+        &mut self,
+        losses: &ExampleLosses,
+        index: usize,
+        lambda: f64,
+        budget: &mut Budget,
+    ) -> Result<()> {
+        let design = losses.design(index)?;
+        let loss = self.visit(losses, index, &design, None, budget)?;
+        self.iterate.shrink(lambda, None, &NO_BOUNDS);
+        if design.nonzero_blocks(&self.gradient).next().is_some() {
+            self.iterate.steps.iter_mut().for_each(|step| *step /= 1.0 + *step * lambda);
+            let before = loss - self.gain_so_far(&design);
+            self.iterate.descend(&design, &self.gradient);
+            let after = loss - self.gain_so_far(&design);
+            if after < 0.0 {
+                let excess = if before > 0.0 { after / (before - after) } else { -1.0 };
+                self.iterate.steps.iter_mut().for_each(|step| *step *= excess);
+                self.iterate.descend(&design, &self.gradient);
+            }
+        }
+        losses.bounds.clip(sweep::slice_mut(&mut self.iterate.moving));
+        Ok(())
+    }
+
+    /// By how much the linear model of the last visit has fallen since.
+    fn gain_so_far(&mut self, design: &Design) -> f64 {
+        self.iterate.add_scores(
+            design,
+            None,
+            scratch::zeroed(&mut self.moved_scores, design.num_parts()),
+        );
+        self.gain_over(&self.moved_scores)
+    }
+
+    /// Looks at a few examples at `start`, and sets the rows' factors if they adapt. Then searches
+    /// for a first step, unless one is `known`.
     pub fn first_step(
         &mut self,
         losses: &ExampleLosses,
         start: &[f64],
+        known: Option<f64>,
         budget: &mut Budget,
     ) -> Result<f64> {
-        let mut sample = self.order.shuffled();
-        sample.truncate(TRIAL_EXAMPLES);
         self.restart(start);
-        first_step::find(|step, measures_gain| {
-            self.try_step(losses, &sample, step, measures_gain, budget)
-        })
+        let adapts = self.metric.rounds.is_some();
+        if let Some(step) = known.filter(|_| !adapts) {
+            return Ok(step);
+        }
+        let (mut sample, mut sizes, mut loss) = (Vec::new(), RowSizes::new(losses.shape), 0.0);
+        for index in self.order.shuffled().into_iter().take(TRIAL_EXAMPLES) {
+            if !budget.affords((losses.len as f64).recip()) {
+                break;
+            }
+            let design = losses.design(index)?;
+            loss += self.visit(losses, index, &design, None, budget)?.abs();
+            sizes.observe(&design, &self.gradient);
+            sample.push(index);
+        }
+        if adapts {
+            self.adapt(losses, &sizes)?;
+        }
+        let polyak =
+            loss / sample.len() as f64 / sizes.mean_square(|row| self.iterate.rows.factor(row));
+        known.map_or_else(
+            || first_step::find(polyak, |step| self.try_step(losses, &sample, step, budget)),
+            Ok,
+        )
     }
 
-    /// Takes and undoes a step on each of a few examples, if the budget allows. Measuring the gain
-    /// takes a second oracle call.
+    /// Takes and undoes a step on each of a few examples, if the budget allows. Each takes two oracle calls.
     fn try_step(
         &mut self,
         losses: &ExampleLosses,
         sample: &[usize],
         step: f64,
-        measures_gain: bool,
         budget: &mut Budget,
     ) -> Result<Option<Trial>> {
         let (examples, call) = (sample.len(), (losses.len as f64).recip());
-        if !budget.affords(examples as f64 * call * if measures_gain { 2.0 } else { 1.0 }) {
+        if !budget.affords(2.0 * examples as f64 * call) {
             return Ok(None);
         }
         let (mut trial, mut moved_scores) = (Trial::default(), Vec::new());
@@ -110,18 +181,13 @@ impl Stepper {
             let before = self.visit(losses, index, &design, None, budget)?;
             let changes = scratch::zeroed(&mut moved_scores, design.num_parts());
             self.iterate.add_step_scores(&design, &self.gradient, losses.bounds, changes);
-            trial.loss += before.abs();
             trial.promise -= self.gradient.iter().zip(changes).map(|(g, x)| g * *x).sum::<f64>();
-            if measures_gain {
-                add_scaled(&mut moved_scores, 1.0, &self.scores);
-                budget.spend(call);
-                trial.gain += match losses.loss(index, &moved_scores, &mut self.gradient) {
-                    Err(error) if matches!(error.root(), Error::NotFinite { .. }) => {
-                        f64::NEG_INFINITY
-                    }
-                    after => before - after?.value,
-                };
-            }
+            add_scaled(&mut moved_scores, 1.0, &self.scores);
+            budget.spend(call);
+            trial.gain += match losses.loss(index, &moved_scores, &mut self.gradient) {
+                Err(error) if matches!(error.root(), Error::NotFinite { .. }) => f64::NEG_INFINITY,
+                after => before - after?.value,
+            };
         }
         Ok(Some(trial))
     }

@@ -1,20 +1,26 @@
 //! What Catalyst asks of the solver inside it.
 
 use crate::Result;
-use crate::problem::{Bounds, Proximal};
+use crate::problem::{Bounds, FiniteSum, Proximal};
 use crate::solver::{Budget, Evaluation, Minorant};
 use crate::weights::bounds::NO_BOUNDS;
 
 /// A solver of Catalyst's subproblems F(w) + (κ/2)‖w − z‖², for problems F of type `P`.
 ///
 /// One value serves a whole run, so it can keep step sizes, dual variables and its generator.
-/// Catalyst calls [`warm_up`](Self::warm_up) and [`evaluate`](Self::evaluate) once. Then it calls
+/// Catalyst calls [`warm_up`](Self::warm_up) and [`evaluate`](Self::evaluate) once, with a `solve` between
+/// them if it is [asked to](Advice::solves_first). Then it calls
 /// [`solve`](Self::solve) again and again, and `evaluate` as often as the solver's
 /// [advice](Self::advice) asks. Under Casimir F changes between calls, but never between an
 /// `evaluate` and the `solve` that directly follows it.
 pub trait InnerSolver<P> {
     /// The length of w, if the problem tells. Otherwise a run needs starting weights.
     fn num_weights(&self, _problem: &P) -> Option<usize> {
+        None
+    }
+
+    /// The problem as a finite sum, if it is one. It tells where to start, and what can be proved.
+    fn finite_sum<'a>(&self, _problem: &'a P) -> Option<&'a dyn FiniteSum> {
         None
     }
 
@@ -42,6 +48,12 @@ pub trait InnerSolver<P> {
         weights: &mut [f64],
         budget: &mut Budget,
     ) -> Result<Option<f64>>;
+
+    /// A positive factor by which the result of `solve` is likely to get better. Catalyst evaluates
+    /// and reports the product, but goes on from `weights`.
+    fn best_scale(&mut self, _problem: &P, _weights: &[f64]) -> Result<f64> {
+        Ok(1.0)
+    }
 
     /// The newest plane that is known to lie below the mean loss. Lower bounds, and the accuracy
     /// of a subproblem, are proved from it.
@@ -71,10 +83,29 @@ pub struct Advice {
     pub needs_evaluation: bool,
     /// The smallest κ at which one `solve` gets close to the minimiser, if that is known.
     pub kappa: Option<f64>,
+    /// Whether a run from zero should `solve` once before it evaluates anything. That `solve` must
+    /// keep to any budget, however small. The default is false.
+    pub solves_first: bool,
+    /// Whether the solver's `evaluate` also gathers what it needs to go on, and should come next.
+    /// The default is false.
+    pub awaits_evaluation: bool,
+    /// Whether F is smooth, and the minorant after each `evaluate` is its tangent. Catalyst can then
+    /// extrapolate by the curvature that it meets. The default is false.
+    pub has_tangents: bool,
+    /// Whether F is never negative, for a problem that is no finite sum. The default is false.
+    pub is_non_negative: bool,
 }
 
 impl Default for Advice {
     fn default() -> Self {
-        Self { min_passes: 1.0, needs_evaluation: true, kappa: None }
+        Self {
+            min_passes: 1.0,
+            needs_evaluation: true,
+            kappa: None,
+            solves_first: false,
+            awaits_evaluation: false,
+            has_tangents: false,
+            is_non_negative: false,
+        }
     }
 }

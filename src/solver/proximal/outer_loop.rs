@@ -3,9 +3,11 @@
 use ndarray::Array1;
 
 use super::settings::Settings;
-use crate::problem::{Bounds, Proximal};
-use crate::solver::control::momentum::{Momentum, root_q};
+use super::stage::Stage;
+use crate::problem::Proximal;
+use crate::solver::control::momentum::{self, Momentum, root_q};
 use crate::solver::control::monitor::{Trend, turns_back};
+use crate::solver::control::secants::Secants;
 use crate::solver::run::certificate::Certificate;
 use crate::solver::run::pacing::Pacing;
 use crate::solver::{Advice, Evaluation, InnerSolver, InnerStop, TrainState, WarmStart};
@@ -17,40 +19,6 @@ const MAX_ROUNDS: usize = 100;
 
 /// Near the optimum the allowed gap falls below this share of the value, which rounding hides.
 const VALUE_ROUNDING: f64 = 1e-14;
-
-/// The inner solver with the problem that it solves in one step.
-pub(crate) struct Stage<'a, P> {
-    pub inner: &'a mut dyn InnerSolver<P>,
-    pub problem: &'a P,
-    /// A changed problem that follows, and about how much the change alone moves the value.
-    pub next: Option<(&'a P, f64)>,
-}
-
-impl<'a, P> Stage<'a, P> {
-    pub fn new(inner: &'a mut dyn InnerSolver<P>, problem: &'a P) -> Self {
-        Self { inner, problem, next: None }
-    }
-
-    fn lambda(&self) -> f64 {
-        self.inner.lambda(self.problem)
-    }
-
-    fn bounds(&self) -> &'a Bounds {
-        self.inner.bounds(self.problem)
-    }
-
-    fn evaluate(&mut self, weights: &[f64], state: &mut TrainState) -> Result<Evaluation> {
-        state.count_passes(1.0);
-        self.inner.evaluate(self.problem, weights)
-    }
-
-    /// Moves on to the problem that follows, and returns the shift of the value.
-    fn advance(&mut self) -> f64 {
-        let shift;
-        (self.problem, shift) = self.next.take().unwrap_or((self.problem, 0.0));
-        shift
-    }
-}
 
 /// What is known of the newest iterate.
 #[derive(Clone, Copy)]
@@ -65,6 +33,10 @@ pub(crate) struct OuterLoop {
     pub steps: u64,
     pub kappa: f64,
     pub momentum: Momentum,
+    /// Where they are kept, they take the place of the momentum.
+    pub secants: Option<Secants>,
+    /// The state's weights over the iterate that they came from, if they were scaled.
+    pub scale: Option<f64>,
     /// z
     pub center: Array1<f64>,
     /// Kept only for the extrapolated warm start.
@@ -124,6 +96,11 @@ impl OuterLoop {
         })?;
         self.restart_at(sweep::slice(&weights));
         self.kappa = self.next_kappa(stage.inner.advice(), stage.lambda());
+        if stage.inner.advice().solves_first && state.learns_first(stage.bounds(), &weights) {
+            self.solve(stage, sweep::slice_mut(&mut weights), state)?;
+            self.restart_at(sweep::slice(&weights));
+            self.kappa = self.next_kappa(stage.inner.advice(), stage.lambda());
+        }
         let evaluation = stage.evaluate(sweep::slice(&weights), state)?;
         (self.trend, self.latest) = (Trend::new(evaluation.value), Some(weights));
         Ok(evaluation)
@@ -139,6 +116,9 @@ impl OuterLoop {
         }
         if self.settings.warm_start == WarmStart::Extrapolated {
             check::length("weights of the last centre", len, self.previous_center.len())?;
+        }
+        for vector in self.secants.iter().flat_map(Secants::vectors) {
+            check::length("entries of a secant", len, vector.len())?;
         }
         Ok(is_closing)
     }
@@ -167,31 +147,57 @@ impl OuterLoop {
                 sweep::copy(&mut weights, state.best_weights());
                 *evaluation = stage.evaluate(sweep::slice(&weights), state)?;
                 has_overshot = true;
+                self.restart_secants(stage, &weights);
             }
             if self.trend.observe(evaluation.value, shift) {
                 has_overshot |= stage.inner.back_off();
             }
         }
-        let previous = self.latest.as_ref().map_or(state.weights(), sweep::slice);
-        if outcome.evaluation.is_none() && self.kappa > 0.0 && !self.settings.is_plain {
-            has_overshot = turns_back(sweep::slice(&self.center), sweep::slice(&weights), previous);
-        }
+        let is_evaluated = outcome.evaluation.is_some();
+        self.extrapolate(stage, &weights, is_evaluated.then_some(has_overshot), state);
+        self.spare = self.latest.replace(weights).unwrap_or_default();
+        Ok(outcome)
+    }
 
+    /// Sets the next centre and κ. `has_overshot` is known if `weights` were evaluated.
+    fn extrapolate<P>(
+        &mut self,
+        stage: &Stage<P>,
+        weights: &Array1<f64>,
+        has_overshot: Option<bool>,
+        state: &TrainState,
+    ) {
+        let (lambda, kappa) = (stage.lambda(), self.kappa);
         self.steps += 1;
-        let next_kappa = self.next_kappa(stage.inner.advice(), lambda);
+        self.kappa = self.next_kappa(stage.inner.advice(), lambda);
+        let previous = self.latest.as_ref().map_or(state.weights(), sweep::slice);
+        if let (Some(secants), Some(tangent)) = (&mut self.secants, stage.tangent(weights)) {
+            secants.observe(weights, previous, tangent.slope, lambda);
+            return secants.write_center(sweep::slice(weights), &mut self.center);
+        }
+        let (weights, previous) =
+            (sweep::slice(weights), (previous, self.scale.take().map_or(1.0, f64::recip)));
+        let has_overshot = has_overshot.unwrap_or_else(|| {
+            kappa > 0.0
+                && !self.settings.is_plain
+                && turns_back(sweep::slice(&self.center), weights, previous)
+        });
         let beta = if has_overshot {
             self.momentum = Momentum::default();
             0.0
         } else {
-            self.momentum.next_beta(lambda, self.kappa, next_kappa)
+            self.momentum.next_beta(lambda, kappa, self.kappa)
         };
         if self.settings.warm_start == WarmStart::Extrapolated {
             std::mem::swap(&mut self.center, &mut self.previous_center);
         }
-        extrapolate(sweep::slice_mut(&mut self.center), sweep::slice(&weights), previous, beta);
-        self.kappa = next_kappa;
-        self.spare = self.latest.replace(weights).unwrap_or_default();
-        Ok(outcome)
+        momentum::extrapolate(sweep::slice_mut(&mut self.center), weights, previous, beta);
+    }
+
+    /// Forgets all steps before `weights`, which were just evaluated.
+    pub(super) fn restart_secants<P>(&mut self, stage: &Stage<P>, weights: &Array1<f64>) {
+        let tangent = self.secants.take().and(stage.tangent(weights));
+        self.secants = tangent.map(|tangent| Secants::new(weights, tangent.slope, stage.lambda()));
     }
 
     fn write_start(&self, lambda: f64, state: &TrainState, start: &mut Array1<f64>) {
@@ -275,6 +281,7 @@ impl OuterLoop {
     pub fn recover<P>(&mut self, inner: &mut dyn InnerSolver<P>, state: &mut TrainState) {
         if state.has_diverged() && !self.evaluates(inner.advice()) && inner.back_off() {
             state.return_to_best();
+            self.scale = None;
             self.restart_at(state.weights());
         }
     }
@@ -287,50 +294,4 @@ impl OuterLoop {
         }
         self.momentum = Momentum::default();
     }
-
-    fn certify<P>(&mut self, stage: &Stage<P>, state: &mut TrainState) -> Result<()> {
-        self.certificate.add(stage.inner.minorant(), stage.lambda(), stage.bounds(), state)
-    }
-
-    /// Starts a run on a problem that stays the same.
-    pub fn begin_fixed<P>(&mut self, stage: &mut Stage<P>, state: &mut TrainState) -> Result<()> {
-        let start = state.begin(stage.inner.num_weights(stage.problem))?;
-        state.check_tolerance(stage.lambda() > 0.0)?;
-        let evaluation = self.begin(stage, start, state)?;
-        self.record(evaluation.objective, state)?;
-        self.certify(stage, state)?;
-        self.plan(stage.inner.advice(), state);
-        state.check_tolerance(state.lower_bound().is_some())
-    }
-
-    /// One iteration on a problem that stays the same.
-    pub fn iterate_fixed<P>(&mut self, stage: &mut Stage<P>, state: &mut TrainState) -> Result<()> {
-        let mut is_due = self.begin_iteration(state)?;
-        if !is_due {
-            let outcome = self.step(stage, state)?;
-            if let Some(evaluation) = outcome.evaluation {
-                self.record(evaluation.objective, state)?;
-            }
-            self.certify(stage, state)?;
-            is_due = outcome.evaluation.is_none() && self.pacing.is_due(outcome.guess, state);
-        }
-        if is_due {
-            let evaluation = stage.evaluate(self.latest(), state)?;
-            self.record(evaluation.objective, state)?;
-            self.pacing.observe(state);
-            self.recover(stage.inner, state);
-        }
-        self.plan(stage.inner.advice(), state);
-        Ok(())
-    }
-}
-
-fn extrapolate(center: &mut [f64], weights: &[f64], previous: &[f64], beta: f64) {
-    sweep::in_chunks(center, sweep::CHUNK, |start, center| {
-        let entries = center.iter_mut().zip(&weights[start..]).zip(&previous[start..]);
-        for ((center, weight), previous) in entries {
-            *center = weight + beta * (weight - previous);
-        }
-        []
-    });
 }

@@ -45,6 +45,12 @@ pub(crate) struct Settings {
 }
 
 impl Settings {
+    /// Whether the user has left the loop's shape to the solver.
+    pub fn are_automatic(&self) -> bool {
+        let Self { fixed_kappa, warm_start, inner_stop, is_plain, .. } = *self;
+        (fixed_kappa, warm_start, inner_stop, is_plain) == Default::default()
+    }
+
     pub fn unaccelerated() -> Self {
         Self { fixed_kappa: Some(0.0), ..Self::default() }
     }

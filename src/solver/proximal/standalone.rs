@@ -6,8 +6,8 @@ macro_rules! standalone {
     ($solver:ident $(<$search:ident>)?, $name:literal, $problem:path, $report:expr) => {
         const _: () = {
             use argmin::core::{Problem, Solver, TerminationStatus};
-            use $crate::problem::{Bounds, Proximal};
-            use $crate::solver::proximal::{outer_loop::Stage, settings::Settings};
+            use $crate::problem::{Bounds, FiniteSum, Proximal};
+            use $crate::solver::proximal::{settings::Settings, stage::Stage};
             use $crate::solver::run::state::{Iteration, unwrap_problem};
             use $crate::solver::{Advice, Budget, Evaluation, InnerSolver, Minorant, TrainState};
             use $crate::Result;
@@ -21,13 +21,13 @@ macro_rules! standalone {
                     self.outer.settings = Settings::unaccelerated();
                     let stage = &mut Stage::new(&mut self.method, unwrap_problem(problem)?);
                     self.outer.begin_fixed(stage, &mut state)?;
-                    Ok(state.report(&$report(self)))
+                    Ok(state.report(problem, &$report(self)))
                 }
 
                 fn next_iter(&mut self, problem: &mut Problem<P>, mut state: TrainState) -> Iteration {
                     let stage = &mut Stage::new(&mut self.method, unwrap_problem(problem)?);
                     self.outer.iterate_fixed(stage, &mut state)?;
-                    Ok(state.report(&$report(self)))
+                    Ok(state.report(problem, &$report(self)))
                 }
 
                 fn terminate(&mut self, state: &TrainState) -> TerminationStatus {
@@ -38,6 +38,10 @@ macro_rules! standalone {
             impl<$($search,)? P: $problem> InnerSolver<P> for $solver $(<$search>)? {
                 fn num_weights(&self, problem: &P) -> Option<usize> {
                     self.method.num_weights(problem)
+                }
+
+                fn finite_sum<'a>(&self, problem: &'a P) -> Option<&'a dyn FiniteSum> {
+                    Some(problem)
                 }
 
                 fn lambda(&self, problem: &P) -> f64 {
@@ -63,6 +67,10 @@ macro_rules! standalone {
                     budget: &mut Budget,
                 ) -> Result<Option<f64>> {
                     self.method.solve(subproblem, weights, budget)
+                }
+
+                fn best_scale(&mut self, problem: &P, weights: &[f64]) -> Result<f64> {
+                    self.method.best_scale(problem, weights)
                 }
 
                 fn minorant(&self) -> Option<Minorant<'_>> {

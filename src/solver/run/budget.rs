@@ -8,6 +8,9 @@ pub(crate) const PASS_AND_EVALUATION: f64 = 2.0;
 /// That, after the evaluation of the start. A search for a first setting must leave this much.
 pub(crate) const FIRST_ITERATION: f64 = 1.0 + PASS_AND_EVALUATION;
 
+/// What a search for first settings may take of a budget of about one pass.
+const SEARCH_SHARE: f64 = 0.3;
+
 /// The oracle passes that a solver may spend.
 #[derive(Clone, Debug)]
 pub struct Budget {
@@ -15,6 +18,7 @@ pub struct Budget {
     spent: f64,
     /// The rounding error of `spent`, which sums one share of a pass for each oracle call.
     carry: f64,
+    pub(super) evaluations: u64,
     pub(crate) interrupt: Option<Interrupt>,
     pub(crate) has_refused: bool,
 }
@@ -29,7 +33,14 @@ pub(super) fn fits(passes: f64, allowed: f64) -> bool {
 impl Budget {
     /// A budget of `passes`, which may be infinite.
     pub fn new(passes: f64) -> Self {
-        Self { allowed: passes, spent: 0.0, carry: 0.0, interrupt: None, has_refused: false }
+        Self {
+            allowed: passes,
+            spent: 0.0,
+            carry: 0.0,
+            evaluations: 0,
+            interrupt: None,
+            has_refused: false,
+        }
     }
 
     /// Whether `passes` more may be made. After a refusal the run differs from one with a larger
@@ -41,13 +52,29 @@ impl Budget {
         affords
     }
 
-    /// Lets `work` spend all but `passes` of what is left.
-    pub(crate) fn reserving<R>(&mut self, passes: f64, work: impl FnOnce(&mut Self) -> R) -> R {
+    /// Lets a search for first settings spend what a pass of learning leaves, but at least a share
+    /// of a small budget.
+    pub(crate) fn before_a_pass<R>(&mut self, search: impl FnOnce(&mut Self) -> R) -> R {
         let allowed = self.allowed;
-        self.allowed -= passes;
-        let result = work(self);
+        self.allowed -= ((1.0 - SEARCH_SHARE) * (allowed - self.spent)).clamp(0.0, 1.0);
+        let result = search(self);
         self.allowed = allowed;
         result
+    }
+
+    /// How many of these examples can be visited. Fewer than all count as a refusal.
+    pub(crate) fn visits(&mut self, examples: usize) -> usize {
+        if self.affords(1.0) {
+            return examples;
+        }
+        let left = (self.allowed - self.spent + ROUNDING / 2.0).min(1.0);
+        (left * examples as f64) as usize
+    }
+
+    /// Records an evaluation of the objective and its gradient.
+    pub(crate) fn spend_evaluation(&mut self) {
+        self.evaluations += 1;
+        self.spend(1.0);
     }
 
     /// Records that `passes` were made.

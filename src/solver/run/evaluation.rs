@@ -78,7 +78,3 @@ impl Tangent {
         Some(Minorant { offset, slope: sweep::slice(&self.gradient), hinge_offset })
     }
 }
-
-pub(crate) fn has_lower_bound(problem: &impl FiniteSum) -> bool {
-    problem.is_convex() && problem.lambda() > 0.0
-}

@@ -8,5 +8,6 @@ pub(super) mod order;
 pub(super) mod pacing;
 pub(super) mod plan;
 pub(super) mod results;
+pub(super) mod start;
 pub(super) mod state;
 pub(super) mod stop;

@@ -45,8 +45,9 @@ impl Pacing {
         is_last
     }
 
-    /// Learns from the evaluation that was due.
+    /// Learns from an evaluation.
     pub fn observe(&mut self, state: &TrainState) {
+        self.next_evaluation = self.next_evaluation.max(state.passes() + MIN_INTERVAL);
         if let (Some(guessed), Some(bound)) = (self.guessed_gap, state.lower_bound()) {
             let ratio = (state.get_cost() - bound.max(0.0)) / guessed;
             self.correction = ratio.is_normal().then_some(ratio);

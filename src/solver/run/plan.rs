@@ -1,11 +1,18 @@
 //! How a run spends its passes, and whether it may go on.
 
 use argmin::core::{State, TerminationStatus};
+use ndarray::Array1;
 
 use super::budget::{Budget, fits};
 use super::state::TrainState;
 use super::stop::{Interrupt, Stop};
 use crate::Result;
+use crate::problem::Bounds;
+use crate::weights::sweep;
+
+/// argmin's own names for its function counts.
+pub(super) const COST_COUNT: &str = "cost_count";
+pub(super) const GRADIENT_COUNT: &str = "gradient_count";
 
 impl TrainState {
     /// Lets `work` spend all that is left but `reserve` passes.
@@ -17,7 +24,8 @@ impl TrainState {
         let mut budget = Budget::new(self.limits.passes() - self.results.passes - reserve);
         budget.interrupt = self.limits.interrupt.clone();
         let result = work(&mut budget);
-        self.results.passes += budget.spent();
+        self.count(COST_COUNT, budget.evaluations);
+        self.count_gradients(budget.spent());
         self.plan.is_shortened |= budget.has_refused;
         result
     }
@@ -34,14 +42,37 @@ impl TrainState {
         inner.limits.interrupt = self.limits.interrupt.clone();
         let inner = work(inner)?;
         self.results.passes += inner.results.passes;
+        inner.executor.counts.iter().for_each(|(name, &count)| self.count(name, count));
         let has_felt_limit = inner.plan.is_shortened || inner.stop() == Some(Stop::Passes);
         self.plan.is_shortened |=
             (is_cut && has_felt_limit) || self.obstacle(0.0) == Some(Stop::Interrupted);
         Ok(inner)
     }
 
-    pub(crate) fn count_passes(&mut self, passes: f64) {
+    /// Counts a pass that evaluates the objective.
+    pub(crate) fn count_evaluation(&mut self, has_gradient: bool) {
+        self.count(COST_COUNT, 1);
+        self.count_gradients(f64::from(has_gradient));
+        self.results.passes += f64::from(!has_gradient);
+    }
+
+    fn count_gradients(&mut self, passes: f64) {
+        let before = self.results.passes.round();
         self.results.passes += passes;
+        self.count(GRADIENT_COUNT, (self.results.passes.round() - before) as u64);
+    }
+
+    fn count(&mut self, name: &str, more: u64) {
+        let count = self.executor.counts.entry(name.into()).or_default();
+        *count = count.saturating_add(more);
+    }
+
+    /// Whether a run from `start` should learn before it evaluates. Zero is of no use as a model,
+    /// though early weights often have a higher objective.
+    pub(crate) fn learns_first(&mut self, bounds: &Bounds, start: &Array1<f64>) -> bool {
+        self.get_max_iters() > 0
+            && bounds.is_origin(sweep::slice(start))
+            && self.affords(1.0 + f64::from(f32::EPSILON))
     }
 
     /// As [`Budget::affords`].

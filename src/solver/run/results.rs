@@ -14,6 +14,9 @@ const CLOSED_GAP: f64 = 1e-12;
 /// A sum of many terms is rounded by less than this share.
 const SUM_ROUNDING: f64 = 1e-10;
 
+/// The most that cancellation may add to a bound, as a share of the objective.
+const CANCELLATION: f64 = 1e-6;
+
 impl TrainState {
     /// The current weights.
     pub(crate) fn weights(&self) -> &[f64] {
@@ -58,7 +61,12 @@ impl TrainState {
     /// Returns false, and ignores the bound, if it lies above an attained value.
     pub(crate) fn raise_bound(&mut self, bound: Option<f64>) -> bool {
         let Some(bound) = bound.filter(|bound| bound.is_finite()) else { return true };
-        if disproves(self.results.best_cost, bound) {
+        // A tiny optimum is the difference of far larger terms. Their rounding then shows as an
+        // excess, and the bound is trusted only that far below.
+        let (cost, excess) = (self.results.best_cost, bound - self.results.best_cost);
+        let is_rounding = disproves(cost, bound) && excess <= CANCELLATION * cost.abs();
+        let bound = if is_rounding { cost - excess } else { bound };
+        if disproves(cost, bound) {
             return false;
         }
         let known = self.results.lower_bound.unwrap_or(f64::NEG_INFINITY);
@@ -71,7 +79,7 @@ impl TrainState {
 
     pub(super) fn closes_gap(&self, cost: f64) -> bool {
         let tolerance = self.limits.tolerance.unwrap_or(0.0).max(CLOSED_GAP);
-        self.results.lower_bound.is_some_and(|bound| cost - bound <= tolerance * cost.abs())
+        self.lower_bound().is_some_and(|bound| cost - bound <= tolerance * cost.abs())
     }
 
     /// Whether weights of this cost would end the run.

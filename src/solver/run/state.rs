@@ -7,9 +7,9 @@ use argmin::core::{KV, Problem, State, TerminationReason, TerminationStatus};
 use ndarray::Array1;
 
 use super::limits::Limits;
+use super::plan::{COST_COUNT, GRADIENT_COUNT};
 use crate::solver::control::monitor::Stall;
-use crate::solver::{Interrupt, Stop};
-use crate::weights::sweep;
+use crate::solver::{Interrupt, NoBound, Stop};
 use crate::{Error, Result, check};
 
 /// What argmin's `init` and `next_iter` return.
@@ -18,12 +18,14 @@ pub(crate) type Iteration = Result<(TrainState, Option<KV>), argmin::core::Error
 /// The state of a run: weights, objective, lower bound, and when to stop.
 ///
 /// It is configured like argmin's `IterState`, but never copies the weights, and its weights are
-/// always ones whose cost was evaluated. Without [`param`](Self::param) a run starts from zero;
-/// [`ProxLinear`](crate::solver::ProxLinear) asks the model instead, and [`ArgminSolver`](crate::solver::ArgminSolver) fails.
+/// always ones whose cost was evaluated. Without [`param`](Self::param) a run starts from the
+/// problem's [own weights](crate::problem::FiniteSum::starting_weights), or else from zero;
+/// [`ArgminSolver`](crate::solver::ArgminSolver) fails.
 /// Without any limit it ends after 100 passes.
 ///
 /// A *pass* is one oracle call for each example. Every call counts: steps, full gradients,
-/// evaluations and the search for a step size.
+/// evaluations and the search for a step size. Among argmin's function counts, `cost_count` is the
+/// evaluations of the whole objective, and `gradient_count` the passes that gave gradients or planes.
 #[derive(Clone, Debug)]
 pub struct TrainState {
     pub(crate) limits: Limits,
@@ -42,7 +44,10 @@ pub(crate) struct Results {
     pub cost: f64,
     pub best_cost: f64,
     pub last_best_iter: u64,
+    /// As the planes prove it, so that its progress shows even below zero.
     pub lower_bound: Option<f64>,
+    pub is_non_negative: bool,
+    pub no_bound: Option<NoBound>,
     pub passes: f64,
 }
 
@@ -84,7 +89,7 @@ impl TrainState {
         self
     }
 
-    /// Never makes more than this many passes. It is at least 1, the cost of evaluating the start.
+    /// Never makes more than this many passes. It is at least 1, the cost of evaluating the result.
     #[must_use]
     pub fn max_passes(mut self, passes: f64) -> Self {
         self.limits.max_passes = Some(passes);
@@ -118,9 +123,16 @@ impl TrainState {
         self.results.passes
     }
 
-    /// The best proved lower bound on the optimum.
+    /// The best proved lower bound on the optimum. It is at least 0 if the loss
+    /// [cannot be negative](crate::problem::FiniteSum::is_non_negative).
     pub fn lower_bound(&self) -> Option<f64> {
-        self.results.lower_bound
+        let Results { lower_bound, is_non_negative, best_cost, .. } = self.results;
+        lower_bound.map(|bound| if is_non_negative { bound.max(best_cost.min(0.0)) } else { bound })
+    }
+
+    /// Why there is no [lower bound](Self::lower_bound), if there is none.
+    pub fn why_no_bound(&self) -> Option<NoBound> {
+        self.lower_bound().is_none().then(|| self.results.no_bound.unwrap_or(NoBound::NoPlane))
     }
 
     /// Why the run ended, if it has.
@@ -136,42 +148,10 @@ impl TrainState {
         self.results.best_param.or(self.results.param)
     }
 
-    /// Checks the settings and hands over the starting weights.
-    pub(crate) fn begin(&mut self, num_weights: Option<usize>) -> Result<Array1<f64>> {
-        self.limits.check()?;
-        let param = self.results.param.take();
-        *self = self.only_limits();
-        match (param, num_weights) {
-            (Some(weights), _) => {
-                let expected = num_weights.unwrap_or(weights.len());
-                check::length("starting weights", expected, weights.len())?;
-                weights
-                    .iter()
-                    .try_for_each(|&w| check::finite("a starting weight", w).map(drop))?;
-                Ok(weights)
-            }
-            (None, Some(len)) => Ok(sweep::zeros(len)),
-            (None, None) => {
-                Err(Error::Unsupported("this solver needs starting weights: set `param`".into()))
-            }
-        }
-    }
-
     /// Fails unless it has weights of this length, as a state from another run may not.
     pub(crate) fn check_fit(&self, num_weights: usize) -> Result<()> {
         check::length("weights in the state", num_weights, self.weights().len())?;
         check::length("best weights in the state", num_weights, self.best_weights().len())
-    }
-
-    /// Refuses a tolerance that could never be met.
-    pub(crate) fn check_tolerance(&self, has_bound: bool) -> Result<()> {
-        if self.has_tolerance() && !has_bound {
-            return Err(Error::Unsupported(
-                "a tolerance needs a lower bound, and that needs a convex problem with lambda > 0"
-                    .into(),
-            ));
-        }
-        Ok(())
     }
 
     pub(crate) fn has_tolerance(&self) -> bool {
@@ -184,16 +164,25 @@ impl TrainState {
 
     /// This saved state, to be continued under the limits of `other`.
     pub(crate) fn resume_under(self, other: &Self) -> Result<Self> {
-        let state = Self { limits: other.limits.clone(), ..self };
+        let mut state = Self { limits: other.limits.clone(), ..self };
+        // The executor's clock starts again, if it runs at all.
+        state.executor.time = other.executor.time;
         state.limits.check()?;
-        state.check_tolerance(state.results.lower_bound.is_some())?;
+        state.rule_out_bound(state.why_no_bound().filter(|_| state.has_tolerance()))?;
         Ok(state)
     }
 
     /// Ends an iteration, with what observers are told.
-    pub(crate) fn report(self, settings: &[(&'static str, f64)]) -> (Self, Option<KV>) {
+    pub(crate) fn report<P>(
+        self,
+        problem: &mut Problem<P>,
+        settings: &[(&'static str, f64)],
+    ) -> (Self, Option<KV>) {
+        for name in [COST_COUNT, GRADIENT_COUNT] {
+            problem.counts.insert(name, self.executor.counts.get(name).copied().unwrap_or(0));
+        }
         let mut kv = KV::new();
-        let bound = self.results.lower_bound.map(|bound| ("lower_bound", bound));
+        let bound = self.lower_bound().map(|bound| ("lower_bound", bound));
         for &(key, value) in
             [("passes", self.results.passes), ("objective", self.results.best_cost)]
                 .iter()

@@ -84,6 +84,14 @@ impl<R: FiniteSum + ?Sized> FiniteSum for Objective<R> {
         self.0.is_convex()
     }
 
+    fn is_non_negative(&self) -> bool {
+        self.0.is_non_negative()
+    }
+
+    fn starting_weights(&self) -> Result<Option<Vec<f64>>> {
+        self.0.starting_weights()
+    }
+
     fn bounds(&self) -> &Bounds {
         self.0.bounds()
     }

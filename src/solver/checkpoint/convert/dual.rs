@@ -38,6 +38,9 @@ impl<S> Saved<WorkingSet<S>> for v1::WorkingSet {
             credit: method.cache_budget,
             novelty: method.oracle_lead,
             outer: Saved::save(outer),
+            metric: Saved::save(&method.metric),
+            has_new_planes: method.has_new_planes,
+            stepping_passes: method.stepping_passes,
         }
     }
 
@@ -48,6 +51,9 @@ impl<S> Saved<WorkingSet<S>> for v1::WorkingSet {
             top_k: self.top_k,
             search: PhantomData,
             ascent: self.ascent.restore()?,
+            metric: self.metric.restore()?,
+            has_new_planes: self.has_new_planes,
+            stepping_passes: self.stepping_passes,
             slope: self.slope.restore()?,
             offset: self.offset,
             kappa: DualKappa { first: self.first_kappa, current: self.kappa },

@@ -65,10 +65,11 @@ mod primal;
 mod run;
 
 fn require(is_sound: bool, record: &str) -> Result<()> {
-    match is_sound {
-        true => Ok(()),
-        false => Err(Error::Unsupported(format!("its `{record}` holds impossible values"))),
-    }
+    if is_sound { Ok(()) } else { Err(impossible(record)) }
+}
+
+fn impossible(record: &str) -> Error {
+    Error::Unsupported(format!("its `{record}` holds impossible values"))
 }
 
 /// Whether `value` could be a count or a size.

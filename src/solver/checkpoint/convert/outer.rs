@@ -7,6 +7,7 @@ use crate::loss::L2Smoothing;
 use crate::solver::checkpoint::v1;
 use crate::solver::control::momentum::Momentum;
 use crate::solver::control::monitor::Trend;
+use crate::solver::control::secants::{Secant, Secants};
 use crate::solver::control::smoothing_schedule::SmoothingSchedule;
 use crate::solver::outer::prox_linear::Settings as ProxLinearSettings;
 use crate::solver::proximal::outer_loop::OuterLoop;
@@ -16,6 +17,8 @@ use crate::solver::{Casimir, Catalyst, InnerStop, ProxLinear};
 by_field!(OuterSettings => Settings {} same { fixed_kappa, warm_start, inner_stop, is_plain, kappa_grows }
     check |settings: &Settings| settings.inner_stop != InnerStop::Rounds(0));
 by_field!(Momentum => Momentum {} same { alpha });
+by_field!(Secants => Secants { history, gradient });
+by_field!(Secant => Secant { step, change });
 by_field!(Values => Trend { steps } same { last, lowest, falls, rises, idle });
 by_field!(L2Smoothing => L2Smoothing {} same { top_k } check |l2: &L2Smoothing| l2.top_k > 0);
 by_field!(SmoothingSchedule => SmoothingSchedule { steps }
@@ -39,6 +42,8 @@ impl Saved<OuterLoop> for v1::OuterLoop {
             certificate: Saved::save(&outer.certificate),
             pacing: Saved::save(&outer.pacing),
             reserve: outer.reserve,
+            secants: Saved::save(&outer.secants),
+            scale: outer.scale,
         }
     }
 
@@ -53,6 +58,8 @@ impl Saved<OuterLoop> for v1::OuterLoop {
             previous_center: self.previous_center.restore()?,
             latest: self.latest.restore()?,
             spare: Default::default(),
+            secants: self.secants.restore()?,
+            scale: self.scale,
             trend: self.values.restore()?,
             certificate: self.certificate.restore()?,
             pacing: self.pacing.restore()?,

@@ -11,6 +11,7 @@ use crate::solver::primal::adapter::run::{GradientState, Point, Run};
 use crate::solver::primal::lazy::LazyIterate;
 use crate::solver::primal::stepper::Stepper;
 use crate::solver::primal::svrg::epochs::{Epochs, Settings};
+use crate::solver::primal::svrg::sampling::Sampling;
 use crate::solver::run::evaluation::Tangent;
 use crate::solver::{ArgminSolver, Sgd, Svrg};
 
@@ -33,6 +34,7 @@ impl Saved<Sgd> for v1::Sgd {
             seed: sgd.seed,
             fixed_step: sgd.control.fixed(),
             rule: sgd.rule,
+            is_truncated: sgd.is_truncated,
             averaging: sgd.averaging,
             step: sgd.control.step(),
             steps_taken: sgd.steps_taken,
@@ -48,6 +50,7 @@ impl Saved<Sgd> for v1::Sgd {
         Ok(Sgd {
             seed: self.seed,
             rule: self.rule,
+            is_truncated: self.is_truncated,
             averaging: self.averaging,
             control,
             steps_taken: self.steps_taken.restore()?,
@@ -77,16 +80,19 @@ impl Saved<Svrg> for v1::Svrg {
             is_anchor_fresh: method.is_anchor_fresh,
             tangent: Saved::save(&method.tangent),
             outer: Saved::save(outer),
+            step_squares: method.sampling.squares.clone(),
         }
     }
 
     fn restore(self) -> crate::Result<Svrg> {
         let Self { seed, has_row_steps, carried_step, is_plain, gradient_memory, .. } = self;
+        super::require(self.step_squares.iter().copied().all(is_amount), "Svrg")?;
         let method = Epochs {
             settings: Settings { seed, has_row_steps, carried_step, is_plain, gradient_memory },
             control: StepControl::restored(self.fixed_step, self.step, self.noise_target),
             lambda: self.lambda,
             stepper: self.stepper.restore()?,
+            sampling: Sampling { squares: self.step_squares, ..Sampling::default() },
             anchor: self.anchor.restore()?,
             is_anchor_fresh: self.is_anchor_fresh,
             tangent: self.tangent.restore()?,
@@ -99,17 +105,23 @@ impl Saved<Stepper> for v1::Stepper {
     fn save(stepper: &Stepper) -> Self {
         let Runaway { first_loss, has_happened: has_run_away } = stepper.runaway;
         let (iterate, order) = (Saved::save(&stepper.iterate), Saved::save(&stepper.order));
-        Self { iterate, order, first_loss, has_run_away }
+        Self { iterate, order, first_loss, has_run_away, metric: Saved::save(&stepper.metric) }
     }
 
     fn restore(self) -> crate::Result<Stepper> {
         let runaway = Runaway { first_loss: self.first_loss, has_happened: self.has_run_away };
         let (iterate, order) = (self.iterate.restore()?, self.order.restore()?);
-        Ok(Stepper { iterate, order, runaway, scores: Vec::new(), gradient: Vec::new() })
+        Ok(Stepper {
+            iterate,
+            metric: self.metric.restore()?,
+            order,
+            runaway,
+            ..Stepper::default()
+        })
     }
 }
 
-impl<S: Serialize> Serialize for ArgminSolver<S> {
+impl<S: Serialize, H: Serialize> Serialize for ArgminSolver<S, H> {
     fn serialize<O: Serializer>(&self, out: O) -> Result<O::Ok, O::Error> {
         let run = self.run.as_ref().map(|Run { solver, state, is_started, last }| v1::Run {
             solver,
@@ -120,6 +132,7 @@ impl<S: Serialize> Serialize for ArgminSolver<S> {
         let saved = v1::Stock {
             solver: &self.solver,
             lambda: self.lambda,
+            is_non_negative: self.is_non_negative,
             iterations: self.iterations,
             run,
             evaluated: Saved::save(&self.evaluated),
@@ -129,20 +142,35 @@ impl<S: Serialize> Serialize for ArgminSolver<S> {
     }
 }
 
-impl<'de, S: Deserialize<'de>> Deserialize<'de> for ArgminSolver<S> {
+impl<'de, S: Deserialize<'de>, H: Deserialize<'de>> Deserialize<'de> for ArgminSolver<S, H> {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        let v1::Stock::<S, GradientState> { solver, lambda, iterations, run, evaluated, tangent } =
-            Deserialize::deserialize(input)?;
+        let v1::Stock::<S, GradientState<H>> {
+            solver,
+            lambda,
+            is_non_negative,
+            iterations,
+            run,
+            evaluated,
+            tangent,
+        } = Deserialize::deserialize(input)?;
         let restore = || {
             super::require(is_amount(lambda), "Stock")?;
             let (run, evaluated) = (run.map(restore_run).transpose()?, evaluated.restore()?);
-            crate::Result::<_>::Ok(Self { solver, lambda, iterations, run, evaluated, tangent })
+            crate::Result::<_>::Ok(Self {
+                solver,
+                lambda,
+                is_non_negative,
+                iterations,
+                run,
+                evaluated,
+                tangent,
+            })
         };
         restore().map_err(de::Error::custom)
     }
 }
 
-fn restore_run<S>(run: v1::Run<S, GradientState>) -> crate::Result<Run<S>> {
+fn restore_run<S, H>(run: v1::Run<S, GradientState<H>>) -> crate::Result<Run<S, H>> {
     let v1::Run { solver, mut state, is_started, last } = run;
     let last: Point = last.restore()?;
     if let Some(state) = state.as_mut().filter(|_| is_started) {

@@ -1,11 +1,14 @@
 //! The state, and the parts that several solvers share.
 
+use ndarray::Array2;
 use serde_bytes::ByteBuf;
 
-use super::{Saved, is_amount, require};
-use crate::problem::OracleCalls;
+use super::{Saved, impossible, is_amount, require};
+use crate::file::packed::Packed;
+use crate::problem::{Basis, OracleCalls};
 use crate::solver::TrainState;
 use crate::solver::checkpoint::v1;
+use crate::solver::control::metric::Metric;
 use crate::solver::control::monitor::Stall;
 use crate::solver::control::row_steps::RowSteps;
 use crate::solver::run::certificate::Certificate;
@@ -13,6 +16,7 @@ use crate::solver::run::limits::Limits;
 use crate::solver::run::order::Order;
 use crate::solver::run::pacing::Pacing;
 use crate::solver::run::state::{ExecutorRecord, Plan, Results};
+use crate::weights::rotation::Rotation;
 
 by_field!(OracleCalls => OracleCalls { max, top_k, exp, other, capped } check |calls: &OracleCalls| {
     [calls.max, calls.top_k, calls.exp, calls.other].iter().all(|&count| count < u64::MAX / 8)
@@ -28,6 +32,45 @@ check |rows: &RowSteps| {
     let is_group = |&group: &u8| usize::from(group) < rows.factors.len();
     rows.group_of_row.iter().all(is_group) && rows.is_bounded.len() == rows.factors.len()
 });
+
+impl Saved<Metric> for Option<v1::Metric> {
+    fn save(Metric { basis, rounds, .. }: &Metric) -> Self {
+        Some(v1::Metric {
+            rotation: Saved::save(&basis.rotation),
+            width: basis.width,
+            rounds: *rounds,
+        })
+    }
+
+    /// A run from before there were metrics keeps its rows' factors.
+    fn restore(self) -> crate::Result<Metric> {
+        let Some(v1::Metric { rotation, width, rounds }) = self else {
+            return Ok(Metric::default());
+        };
+        let basis = Basis { rotation: rotation.restore()?, width, features: None };
+        Ok(Metric { basis, rounds: rounds.restore()?, usage: None })
+    }
+}
+
+impl Saved<Rotation> for v1::Rotation {
+    fn save(Rotation { rows, left, right }: &Rotation) -> Self {
+        let [left, right] =
+            [left, right].map(|matrix| Packed::new(&Vec::from_iter(matrix.iter().copied())));
+        Self { rows: rows.clone(), left, right }
+    }
+
+    fn restore(self) -> crate::Result<Rotation> {
+        let (left, right): (Vec<f64>, Vec<f64>) = (self.left.restore()?, self.right.restore()?);
+        let shape = (self.rows.len(), left.len() / self.rows.len().max(1));
+        let [left, right] =
+            [left, right].map(|entries| Array2::from_shape_vec(shape, entries).ok());
+        let rotation =
+            left.zip(right).map(|(left, right)| Rotation { rows: self.rows, left, right });
+        rotation
+            .filter(|rotation| rotation.rows.is_sorted_by(|a, b| a < b))
+            .ok_or_else(|| impossible("Rotation"))
+    }
+}
 
 impl Saved<Vec<u8>> for ByteBuf {
     fn save(live: &Vec<u8>) -> Self {
@@ -47,6 +90,8 @@ impl Saved<TrainState> for v1::TrainState {
             cost: results.cost,
             best_cost: results.best_cost,
             lower_bound: results.lower_bound,
+            is_non_negative: results.is_non_negative,
+            no_bound: results.no_bound,
             passes: results.passes,
             limits: Saved::save(limits),
             next_passes: plan.next_passes,
@@ -76,6 +121,8 @@ impl Saved<TrainState> for v1::TrainState {
                 best_cost,
                 last_best_iter,
                 lower_bound,
+                is_non_negative: self.is_non_negative,
+                no_bound: self.no_bound,
                 passes,
             },
             plan: Plan { next_passes, is_pending, is_shortened },

@@ -1,8 +1,8 @@
-//! Format version 1. It is frozen: no field may be renamed, retyped, moved or removed.
+//! The saved form. It is frozen: no field may be renamed, retyped, moved or removed.
 //!
-//! The names are those in the files, so some differ from the live ones. A new field needs
-//! `#[serde(default)]`. The public enums and argmin's types appear as they are, since their
-//! names are fixed by the public API.
+//! Format version 2 is version 1 with the fields after `later`, which an older reader must not skip.
+//! The names are those in the files, so some differ from the live ones. The public enums and
+//! argmin's types appear as they are, since their names are fixed by the public API.
 
 mod identity;
 
@@ -18,14 +18,19 @@ use serde_bytes::ByteBuf;
 pub(crate) use identity::{ClassWeights, Options, Problem};
 
 use crate::file::packed::Packed;
-use crate::solver::{Averaging, InnerAccuracy, InnerStop, Schedule, StepRule, WarmStart};
+use crate::solver::{Averaging, InnerAccuracy, InnerStop, NoBound, Schedule, StepRule, WarmStart};
 
-/// Declares structs that are saved with all of their fields, by name and in this order.
+/// Declares structs that are saved with all of their fields, by name and in this order. Those after
+/// `later` are missing from older files.
 macro_rules! records {
-    ($($(#[$doc:meta])* $name:ident $(<$($generic:ident),+>)? { $($field:ident: $type:ty,)+ })+) => {$(
+    ($($(#[$doc:meta])* $name:ident $(<$($generic:ident),+>)? { $($field:ident: $type:ty,)+ }
+        $(+ later { $($later:ident: $later_type:ty,)+ })?)+) => {$(
         $(#[$doc])*
         #[derive(Serialize, Deserialize)]
-        pub(crate) struct $name $(<$($generic),+>)? { $(pub $field: $type,)+ }
+        pub(crate) struct $name $(<$($generic),+>)? {
+            $(pub $field: $type,)+
+            $($(#[serde(default)] pub $later: $later_type,)+)?
+        }
     )+};
 }
 
@@ -53,7 +58,7 @@ records! {
         lower_bound: Option<f64>, passes: f64, limits: Limits, next_passes: f64, is_pending: bool,
         is_shortened: bool, iter: u64, last_best_iter: u64, stall: Stall,
         counts: BTreeMap<String, u64>, time: Option<Duration>, status: TerminationStatus,
-    }
+    } + later { is_non_negative: bool, no_bound: Option<NoBound>, }
     Limits {
         max_passes: Option<f64>, max_iters: Option<u64>, tolerance: Option<f64>,
         target_cost: Option<f64>,
@@ -66,17 +71,21 @@ records! {
         group_of_row: ByteBuf, factors: Vec<f64>, is_bounded: Vec<bool>, typical_factor: f64,
         rows_per_item: f64,
     }
+    Metric { rotation: Option<Rotation>, width: Option<usize>, rounds: Option<u64>, }
+    /// The matrices have a row for each of `rows`.
+    Rotation { rows: Vec<usize>, left: Packed, right: Packed, }
 
     Sgd {
         seed: u64, fixed_step: Option<f64>, rule: StepRule, averaging: Averaging, step: f64,
         steps_taken: u64, stepper: Stepper, pacing: Pacing, certificate: Certificate,
-    }
+    } + later { is_truncated: bool, }
     Svrg {
         seed: u64, fixed_step: Option<f64>, has_row_steps: bool, carried_step: Option<f64>,
         is_plain: bool, gradient_memory: usize, lambda: f64, step: f64, noise_target: f64,
         stepper: Stepper, anchor: Packed, is_anchor_fresh: bool, tangent: Tangent, outer: OuterLoop,
-    }
+    } + later { step_squares: Vec<f64>, }
     Stepper { iterate: LazyIterate, order: Order, first_loss: f64, has_run_away: bool, }
+        + later { metric: Option<Metric>, }
     LazyIterate {
         rows: RowSteps, width: usize, bounded_rows: Vec<usize>, moving: Packed, settled_sum: Packed,
         scale: Vec<f64>, drift_scale: Vec<f64>, scale_sum: Vec<f64>, drift_scale_sum: Vec<f64>,
@@ -91,7 +100,7 @@ records! {
     Stock<S, T> {
         solver: S, lambda: f64, iterations: usize, run: Option<Run<S, T>>, evaluated: Option<Point>,
         tangent: Option<(f64, Vec<f64>)>,
-    }
+    } + later { is_non_negative: bool, }
     Run<S, T> { solver: S, state: Option<T>, is_started: bool, last: Point, }
     Point { weights: Packed, cost: f64, gradient: Packed, }
 
@@ -102,7 +111,7 @@ records! {
     WorkingSet {
         seed: u64, top_k: usize, search: PhantomData<()>, ascent: Ascent, slope: Packed,
         offset: f64, kappa: f64, first_kappa: f64, credit: f64, novelty: f64, outer: OuterLoop,
-    }
+    } + later { metric: Option<Metric>, has_new_planes: bool, stepping_passes: u64, }
     Ascent {
         mixtures: Vec<Mixture>, order: Order, rows: RowSteps, steps: Vec<f64>, excess: Vec<f64>,
     }
@@ -116,7 +125,9 @@ records! {
         settings: OuterSettings, steps: u64, kappa: f64, momentum: Momentum, center: Packed,
         previous_center: Packed, latest: Option<Packed>, values: Values, certificate: Certificate,
         pacing: Pacing, reserve: f64,
-    }
+    } + later { secants: Option<Secants>, scale: Option<f64>, }
+    Secants { history: Vec<Secant>, gradient: Packed, }
+    Secant { step: Packed, change: Packed, }
     OuterSettings {
         fixed_kappa: Option<f64>, warm_start: WarmStart, inner_stop: InnerStop, is_plain: bool,
         kappa_grows: bool,

@@ -12,7 +12,7 @@ use crate::problem::Linearizable;
 use crate::solver::run::budget::PASS_AND_EVALUATION;
 use crate::solver::run::evaluation::Tangent;
 use crate::solver::run::state::{Iteration, unwrap_problem};
-use crate::solver::{Sgd, Stop, TrainState};
+use crate::solver::{NoBound, StochasticProxLinear, Stop, TrainState};
 use crate::weights::sweep;
 use crate::{Error, Result, check};
 use step::LENGTHS;
@@ -148,7 +148,7 @@ impl<I> ProxLinear<I> {
         Ok(self)
     }
 
-    /// Begins with up to this many passes of [`Sgd`], which count towards the budget.
+    /// Begins with up to this many passes of [`StochasticProxLinear`], which count towards the budget.
     pub fn with_warm_up(mut self, passes: f64) -> Result<Self> {
         self.settings.warm_up = check::non_negative("the passes of the warm-up", passes)?;
         Ok(self)
@@ -186,12 +186,13 @@ impl<I> ProxLinear<I> {
                     .into(),
             ));
         }
+        state.rule_out_bound(Some(NoBound::of(problem).unwrap_or(NoBound::NoPlane)))?;
         (self.steps, self.effort, self.tolerance, self.has_converged) =
             (0, 1.0, self.settings.tolerance, false);
         if self.settings.warm_up >= 1.0 && state.affords(PASS_AND_EVALUATION) {
             let given = start.clone();
             let warmed = state.delegate(self.settings.warm_up, 1.0, |inner| {
-                subsolver::run(&mut Sgd::new(), wrapped, inner.param(start))
+                subsolver::run(&mut StochasticProxLinear::new(), wrapped, inner.param(start))
             });
             start = warmed
                 .map_err(|error| error.keeping(sweep::slice(&given)))?
@@ -199,7 +200,7 @@ impl<I> ProxLinear<I> {
                 .unwrap_or(given);
         }
         let (problem, mut tangent) = (unwrap_problem(wrapped)?, Tangent::default());
-        state.count_passes(1.0);
+        state.count_evaluation(true);
         let objective = tangent.evaluate(problem, sweep::slice(&start))?.objective;
         tangent.gradient.scaled_add(problem.lambda(), &start);
         let polyak = Some(objective.abs() / tangent.gradient.dot(&tangent.gradient))
@@ -219,7 +220,7 @@ impl<P: Linearizable, I: Solver<P::Linearized, TrainState> + Subsolver> Solver<P
     fn init(&mut self, problem: &mut Problem<P>, mut state: TrainState) -> Iteration {
         self.begin(problem, &mut state)?;
         state.plan(self.inner_passes() + LENGTHS.len() as f64, false);
-        Ok(state.report(&[("gamma", self.gamma)]))
+        Ok(state.report(problem, &[("gamma", self.gamma)]))
     }
 
     fn next_iter(&mut self, problem: &mut Problem<P>, mut state: TrainState) -> Iteration {
@@ -228,7 +229,7 @@ impl<P: Linearizable, I: Solver<P::Linearized, TrainState> + Subsolver> Solver<P
             .step(unwrap_problem(problem)?, &mut state)
             .map_err(|error| error.keeping(state.best_weights()))?;
         state.plan(self.inner_passes() + LENGTHS.len() as f64, false);
-        Ok(state.report(&report))
+        Ok(state.report(problem, &report))
     }
 
     /// The last subproblem may get fewer passes than the others.

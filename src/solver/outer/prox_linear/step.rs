@@ -81,7 +81,7 @@ impl<I> ProxLinear<I> {
             }
             let mut weights = step * length + aview1(state.weights());
             problem.bounds().clip(sweep::slice_mut(&mut weights));
-            state.count_passes(1.0);
+            state.count_evaluation(false);
             let objective = Evaluation::of(problem, sweep::slice(&weights))?.objective;
             let gain = *whole_gain.get_or_insert(state.get_cost() - objective);
             if objective <= state.get_cost() {

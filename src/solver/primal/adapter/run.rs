@@ -2,13 +2,35 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use argmin::core::{CostFunction, Gradient, IterState, Problem, Solver, State};
-use ndarray::Array1;
+use argmin::core::{CostFunction, Gradient, Hessian, IterState, Problem, Solver, State};
+use ndarray::{Array1, Array2};
 
 use crate::solver::Budget;
 use crate::{Error, Result, check};
 
-pub(crate) type GradientState = IterState<Array1<f64>, Array1<f64>, (), (), (), f64>;
+pub(crate) type GradientState<H = ()> = IterState<Array1<f64>, Array1<f64>, (), H, (), f64>;
+
+/// A solver and its temporaries hold about this many matrices.
+const MATRICES: usize = 8;
+
+/// What a solver's state holds of the Hessian: nothing, or a matrix. It appears only in trait bounds.
+pub trait Curvature: Clone {
+    /// The state in which a solver starts on this many weights.
+    fn first_state(weights: usize) -> Result<GradientState<Self>>;
+}
+
+impl Curvature for () {
+    fn first_state(_: usize) -> Result<GradientState> {
+        Ok(GradientState::new())
+    }
+}
+
+impl Curvature for Array2<f64> {
+    fn first_state(weights: usize) -> Result<GradientState<Self>> {
+        check::memory(weights, weights.saturating_mul(MATRICES))?;
+        Ok(GradientState::new().hessian(Self::eye(weights)).inv_hessian(Self::eye(weights)))
+    }
+}
 
 /// `CostFunction + Gradient` on weights, as one object.
 pub(super) trait SmoothProblem: Sync {
@@ -61,7 +83,7 @@ impl<'a> BudgetedProblem<'a> {
             {
                 return Err(argmin::core::Error::msg("no further point can be evaluated"));
             }
-            evaluations.budget.spend(1.0);
+            evaluations.budget.spend_evaluation();
             match self.problem.at(weights.clone()) {
                 Ok(point) => *evaluations.last = point,
                 Err(error) => {
@@ -92,24 +114,40 @@ impl Gradient for BudgetedProblem<'_> {
     }
 }
 
+/// argmin's SR1 with a trust region names this trait, but takes its first Hessian from the state.
+impl Hessian for BudgetedProblem<'_> {
+    type Param = Array1<f64>;
+    type Hessian = Array2<f64>;
+
+    fn hessian(&self, _: &Array1<f64>) -> Result<Array2<f64>, argmin::core::Error> {
+        Err(Error::Unsupported("the problem has no Hessian: use a first-order solver".into())
+            .into())
+    }
+}
+
 /// One run of argmin's solver.
 #[derive(Clone, Debug)]
-pub(crate) struct Run<S> {
+pub(crate) struct Run<S, H> {
     pub solver: S,
     /// `None` once the solver has ended.
-    pub state: Option<GradientState>,
+    pub state: Option<GradientState<H>>,
     pub is_started: bool,
     pub last: Point,
 }
 
-impl<S: for<'a> Solver<BudgetedProblem<'a>, GradientState>> Run<S> {
-    pub(super) fn new(solver: S, start: Point) -> Self {
-        Self {
-            solver,
-            state: Some(GradientState::new().param(start.weights.clone())),
-            is_started: false,
-            last: start,
+impl<H: Curvature, S: for<'a> Solver<BudgetedProblem<'a>, GradientState<H>>> Run<S, H> {
+    pub(super) fn new(solver: S, start: Point) -> Result<Self> {
+        let state = H::first_state(start.weights.len())?.param(start.weights.clone());
+        Ok(Self { solver, state: Some(state), is_started: false, last: start })
+    }
+
+    /// Starts again at `start` on a problem of like curvature, and keeps what it has learned of that.
+    pub(super) fn moved_to(self, start: Point) -> Result<Self> {
+        let mut run = Self::new(self.solver, start)?;
+        if let (Some(new), Some(old)) = (&mut run.state, self.state) {
+            (new.iter, new.hessian, new.inv_hessian) = (old.iter, old.hessian, old.inv_hessian);
         }
+        Ok(run)
     }
 
     /// Makes one iteration, and leaves its result, or the last point it tried, in `last`.

@@ -49,6 +49,16 @@ impl LazyIterate {
         Self { rows, width, bounded_rows, ..Self::default() }
     }
 
+    /// Takes other factors. The iterate and the average stay, unless there was a drift.
+    pub fn regroup(&mut self, rows: RowSteps) {
+        if self.total_weight > 0.0 || self.scale.iter().any(|&scale| scale != 1.0) {
+            self.fold();
+        }
+        let Self { moving, settled_sum, total_weight, width, .. } = std::mem::take(self);
+        *self = Self { moving, settled_sum, total_weight, ..Self::new(rows, width) };
+        self.reset_scales();
+    }
+
     /// Whether its own sizes agree, as those from a damaged file may not.
     pub fn is_consistent(&self) -> bool {
         let groups =
@@ -72,11 +82,15 @@ impl LazyIterate {
             sweep::zero(sweep::slice_mut(&mut self.settled_sum));
         }
         sweep::sized(&mut self.settled_sum, start.len());
+        self.total_weight = 0.0;
+        self.reset_scales();
+    }
+
+    fn reset_scales(&mut self) {
         let groups = self.rows.factors.len();
         self.scale = vec![1.0; groups];
         let zeros = [(); 4].map(|()| vec![0.0; groups]);
         [self.drift_scale, self.scale_sum, self.drift_scale_sum, self.factors] = zeros;
-        self.total_weight = 0.0;
     }
 
     /// Sets each group's step from its relative factor.

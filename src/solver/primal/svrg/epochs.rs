@@ -2,9 +2,12 @@
 
 use ndarray::Array1;
 
+use super::sampling::Sampling;
 use crate::problem::{Bounds, ExampleLosses, FiniteSum, Proximal};
 use crate::solver::control::kappa;
-use crate::solver::control::step::{Observation, Probes, StepControl};
+use crate::solver::control::metric::Metric;
+use crate::solver::control::row_sizes::MEASURED_EXAMPLES;
+use crate::solver::control::step::{Observation, Probes, StepControl, StepRule};
 use crate::solver::primal::stepper::Stepper;
 use crate::solver::run::evaluation::Tangent;
 use crate::solver::{Advice, Budget, Evaluation, InnerSolver, Minorant};
@@ -41,6 +44,7 @@ pub(crate) struct Epochs {
     pub control: StepControl,
     pub lambda: f64,
     pub stepper: Stepper,
+    pub sampling: Sampling,
     pub anchor: Array1<f64>,
     /// Whether no epoch has used the anchor yet.
     pub is_anchor_fresh: bool,
@@ -57,18 +61,38 @@ impl Epochs {
         budget: &mut Budget,
     ) -> Result<()> {
         self.stepper.restart(weights);
-        self.stepper.iterate.set_steps(self.control.row_steps(self.lambda, losses.len));
-        for (position, index) in self.stepper.order.shuffled().into_iter().enumerate() {
+        let row_step = self.control.row_steps(self.lambda, losses.len);
+        let visits = budget.visits(losses.len);
+        for (position, index) in self.stepper.order.shuffled().into_iter().take(visits).enumerate()
+        {
+            let decayed = StepRule::Decaying.at(position as f64, losses.len, self.lambda);
+            self.stepper.iterate.set_steps(|factor| decayed(row_step(factor)));
             self.stepper.sgd_step(losses, index, self.lambda, budget)?;
             if self.stepper.runaway.has_happened {
                 self.control.observe(Observation::RanAway);
                 return Ok(());
             }
-            if position >= losses.len / 2 {
-                self.stepper.iterate.include(1.0);
-            }
+            self.stepper.iterate.include(position as f64 + 1.0);
         }
-        self.stepper.iterate.write_average(None, losses.bounds, weights);
+        if visits > 0 {
+            self.stepper.iterate.write_average(None, losses.bounds, weights);
+        }
+        Ok(())
+    }
+
+    /// Lets the rows' factors follow the gradients at the anchor.
+    fn adapt(&mut self, losses: &ExampleLosses) -> Result<()> {
+        let (sizes, kept) =
+            (self.stepper.metric.begin_round(losses), self.tangent.memory.gradients());
+        let (Some(mut sizes), Some(kept)) = (sizes, kept) else { return Ok(()) };
+        check::length("kept gradients", losses.len, kept.len().min(losses.len))?;
+        for index in self.stepper.order.shuffled().into_iter().take(MEASURED_EXAMPLES) {
+            let design = losses.design(index)?;
+            kept[index].write(losses, &design, &mut self.stepper.gradient)?;
+            sizes.observe(&design, &self.stepper.gradient);
+        }
+        self.control.observe(Observation::Rescaled(self.stepper.adapt(losses, &sizes)?));
+        self.sampling.sizes.clear();
         Ok(())
     }
 
@@ -94,13 +118,18 @@ impl Epochs {
         budget: &mut Budget,
     ) -> Result<Probes> {
         let (steps, passes) = (self.epoch_steps(), self.passes_in_epoch());
-        let Self { settings, control, stepper, anchor, tangent, .. } = self;
+        let Self { settings, control, stepper, sampling, anchor, tangent, .. } = self;
         let (drift, kept) = (Some(sweep::slice(&tangent.gradient)), tangent.memory.gradients());
         let (mut probes, probe_interval) = (Probes::default(), control.probe_interval(losses.len));
         let (mut other_scores, mut anchor_gradient) = (Vec::new(), Vec::new());
         stepper.iterate.set_steps(control.row_steps(convexity, steps));
-        let order: Vec<usize> = (0..passes).flat_map(|_| stepper.order.shuffled()).collect();
-        for (position, index) in order.into_iter().enumerate() {
+        let is_weighted = stepper.metric.rounds.is_some();
+        let order: Vec<(usize, f64)> = if is_weighted {
+            sampling.draw(losses, &stepper.iterate.rows, steps, &mut stepper.order)?
+        } else {
+            (0..passes).flat_map(|_| stepper.order.shuffled()).map(|index| (index, 1.0)).collect()
+        };
+        for (position, (index, weight)) in order.into_iter().enumerate() {
             let design = losses.design(index)?;
             stepper.visit(losses, index, &design, drift, budget)?;
             if stepper.runaway.has_happened {
@@ -120,6 +149,10 @@ impl Epochs {
                 losses.loss(index, &other_scores, &mut anchor_gradient)?;
                 add_scaled(&mut stepper.gradient, -1.0, &anchor_gradient);
             }
+            if is_weighted {
+                sampling.observe(index, &design, &stepper.iterate.rows, &stepper.gradient);
+                stepper.gradient.iter_mut().for_each(|entry| *entry *= weight);
+            }
             stepper.iterate.descend(&design, &stepper.gradient);
             let probe = is_probe.then(|| {
                 let contraction = stepper.gain_over(&other_scores);
@@ -137,23 +170,18 @@ impl Epochs {
                 stepper.iterate.set_steps(control.row_steps(convexity, steps));
             }
         }
+        sampling.end_epoch();
         Ok(probes)
     }
-}
-
-/// Whether `weights` are the nearest to zero that `bounds` allow.
-fn is_origin(weights: &[f64], bounds: &Bounds) -> bool {
-    let limits = bounds.limits();
-    let is_clipped_zero = |(index, &weight): (usize, &f64)| {
-        let place = limits.binary_search_by_key(&index, |limit| limit.index);
-        place.is_ok_and(|place| limits[place].clip(0.0) == weight)
-    };
-    weights.iter().enumerate().filter(|&(_, &weight)| weight != 0.0).all(is_clipped_zero)
 }
 
 impl<P: FiniteSum> InnerSolver<P> for Epochs {
     fn num_weights(&self, problem: &P) -> Option<usize> {
         Some(problem.num_weights())
+    }
+
+    fn finite_sum<'a>(&self, problem: &'a P) -> Option<&'a dyn FiniteSum> {
+        Some(problem)
     }
 
     fn lambda(&self, problem: &P) -> f64 {
@@ -167,22 +195,28 @@ impl<P: FiniteSum> InnerSolver<P> for Epochs {
     fn warm_up(&mut self, problem: &P, weights: &mut [f64], budget: &mut Budget) -> Result<()> {
         let losses = ExampleLosses::of(problem)?;
         check::length("weights", problem.num_weights(), weights.len())?;
-        self.stepper = Stepper::new(&losses, self.settings.seed, self.settings.has_row_steps)?;
+        let mut metric = if self.settings.has_row_steps {
+            Metric::rotating(&losses)?
+        } else {
+            Metric::default()
+        };
+        let losses = metric.basis.losses(problem)?;
+        self.stepper = Stepper::new(&losses, self.settings.seed, metric);
+        self.sampling = Sampling::default();
         self.tangent = Tangent::keeping_gradients(self.settings.gradient_memory);
         self.lambda = problem.lambda();
-        if let Some(step) = self.control.fixed().or(self.settings.carried_step) {
-            self.control.start_at(step);
-            return Ok(());
-        }
+        let known_step = self.control.fixed().or(self.settings.carried_step);
         let is_cold =
-            !self.settings.is_plain && is_origin(weights, losses.bounds) && budget.affords(1.0);
-        // The pass is set aside first, so that a small budget goes to learning and not to the search.
-        let search = |budget: &mut _| self.stepper.first_step(&losses, weights, budget);
-        self.control.start_at(budget.reserving(f64::from(is_cold), search)?);
+            known_step.is_none() && !self.settings.is_plain && losses.bounds.is_origin(weights);
+        self.stepper.metric.basis.turn(weights, &losses);
+        let mut search =
+            |budget: &mut _| self.stepper.first_step(&losses, weights, known_step, budget);
+        self.control.start_at(if is_cold { budget.before_a_pass(search) } else { search(budget) }?);
         if is_cold {
             self.sgd_pass(&losses, weights, budget)?;
             self.control.observe(Observation::WarmedUp);
         }
+        self.stepper.metric.basis.turn_back(weights, &losses);
         Ok(())
     }
 
@@ -199,7 +233,7 @@ impl<P: FiniteSum> InnerSolver<P> for Epochs {
         budget: &mut Budget,
     ) -> Result<Option<f64>> {
         let (problem, center) = (subproblem.problem(), subproblem.center());
-        let losses = ExampleLosses::of(problem)?;
+        let losses = self.stepper.metric.basis.losses(problem)?;
         self.stepper.check_fit(&losses)?;
         for len in [weights.len(), center.len(), self.anchor.len(), self.tangent.gradient.len()] {
             check::length("weights", losses.shape.num_weights(), len)?;
@@ -207,15 +241,21 @@ impl<P: FiniteSum> InnerSolver<P> for Epochs {
         if self.settings.is_plain
             && !(self.is_anchor_fresh && sweep::slice(&self.anchor) == weights)
         {
-            budget.spend(1.0);
+            budget.spend_evaluation();
             self.evaluate(problem, weights)?;
         }
         self.is_anchor_fresh = false;
-        let rows = &self.stepper.iterate.rows;
-        let share = if subproblem.is_flexible() { kappa::explicit_share(rows) } else { 1.0 };
-        let (kappa, smallest_factor) = (subproblem.kappa() * share, rows.smallest_factor());
+        self.adapt(&losses)?;
+        // An epoch stops short of the minimiser, which holds it near its start as the advised κ would.
+        let kappa = if subproblem.is_flexible() { 0.0 } else { subproblem.kappa() };
+        let smallest_factor = self.stepper.iterate.rows.smallest_factor();
         let convexity = problem.lambda() + kappa;
         self.shift_drift(-kappa, center);
+        let (anchor, drift) =
+            (sweep::slice_mut(&mut self.anchor), sweep::slice_mut(&mut self.tangent.gradient));
+        for vector in [anchor, drift, weights] {
+            self.stepper.metric.basis.turn(vector, &losses);
+        }
         self.stepper.restart(weights);
         let probes = self.epoch(&losses, convexity, budget)?;
         if self.stepper.runaway.has_happened {
@@ -224,6 +264,7 @@ impl<P: FiniteSum> InnerSolver<P> for Epochs {
             let drift = Some(sweep::slice(&self.tangent.gradient));
             self.stepper.iterate.write_average(drift, losses.bounds, weights);
         }
+        self.stepper.metric.basis.turn_back(weights, &losses);
         // Otherwise an evaluation replaces the tangent before anyone reads it.
         if self.settings.is_plain {
             self.shift_drift(kappa, center);
@@ -245,6 +286,8 @@ impl<P: FiniteSum> InnerSolver<P> for Epochs {
                 + f64::from(self.settings.is_plain),
             needs_evaluation: !self.settings.is_plain,
             kappa: Some(kappa::for_svrg(step, rows, self.epoch_steps(), self.lambda)),
+            has_tangents: !self.settings.is_plain,
+            ..Advice::default()
         }
     }
 

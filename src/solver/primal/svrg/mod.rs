@@ -1,8 +1,8 @@
 //! Stochastic variance-reduced gradient descent.
 
 pub(crate) mod epochs;
+pub(crate) mod sampling;
 
-use crate::problem::FiniteSum;
 use crate::solver::control::step::StepControl;
 use crate::solver::proximal::outer_loop::OuterLoop;
 use crate::solver::proximal::standalone::standalone;
@@ -16,13 +16,15 @@ use epochs::Epochs;
 /// pass at the average of the epoch's second half, which becomes the next anchor w̃ and gives the
 /// objective. So it costs two passes, and converges linearly on a smooth, strongly convex problem.
 ///
-/// By default a run from zero begins with one pass of SGD, each row of a linear model gets a step
-/// of its own, and η follows the curvature that the steps meet. If the objective blows up, the run
+/// By default a run from zero begins with one pass of SGD, and η follows the curvature that the
+/// steps meet. Correlated features are rotated apart, each row of weights gets a step of its own,
+/// and steep examples are visited more often than flat ones.
+/// If the objective blows up, the run
 /// goes back to its best weights with a quarter of the step.
 ///
 /// # Requirements on the optimization problem
 ///
-/// It implements [`FiniteSum`] and is smooth. It may have bounds.
+/// It implements [`FiniteSum`](crate::problem::FiniteSum) and is smooth. It may have bounds.
 ///
 /// # Reference
 ///
@@ -50,8 +52,8 @@ impl Svrg {
         svrg
     }
 
-    /// Takes one step size for all weights. By default each row of a linear model gets its own, by
-    /// the size and frequency of its feature.
+    /// Takes one step size for all weights, and visits each example once an epoch. No copy of the
+    /// features is made.
     #[must_use]
     pub fn without_row_steps(mut self) -> Self {
         self.method.settings.has_row_steps = false;

@@ -1,0 +1,54 @@
+//! The objective along the ray t·w, as far as the cached planes know it.
+//!
+//! Where the data is nearly separable, the optimum is tiny beside the loss of one missed margin.
+//! The dual's weights then miss many margins by a hair, long after its bound is tight, and slightly
+//! longer weights are far better.
+
+/// The planes were found near t = 1, and say little far from it. Shorter weights gain nothing.
+const RANGE: [f64; 2] = [1.0, 2.0];
+
+/// These find t to 10⁻¹². Just short of a margin the loss is steep, so the search ends beyond it.
+const BISECTIONS: usize = 40;
+
+#[derive(Default)]
+pub(crate) struct Ray {
+    /// Each plane's height at t = 0, and its rise with t.
+    lines: Vec<(f64, f64)>,
+    /// Where each example's lines end.
+    ends: Vec<usize>,
+}
+
+impl Ray {
+    /// Adds an example, by the heights of its planes at t = 0 and t = 1.
+    pub fn push(&mut self, heights: impl Iterator<Item = (f64, f64)>) {
+        self.lines.extend(heights.map(|(offset, height)| (offset, height - offset)));
+        self.ends.push(self.lines.len());
+    }
+
+    /// The t that minimises the mean of each example's highest line, plus t²·`penalty`.
+    pub fn lowest(&self, penalty: f64) -> f64 {
+        let derivative = |t: f64| {
+            let (mut start, mut sum) = (0, 0.0);
+            for &end in &self.ends {
+                // The truth's plane is zero, whether it is cached or not.
+                let (mut height, mut slope) = (0.0, 0.0);
+                for &(offset, rise) in &self.lines[std::mem::replace(&mut start, end)..end] {
+                    if offset + t * rise > height {
+                        (height, slope) = (offset + t * rise, rise);
+                    }
+                }
+                sum += slope;
+            }
+            sum / self.ends.len() as f64 + 2.0 * t * penalty
+        };
+        let [mut low, mut high] = RANGE;
+        if derivative(low) >= 0.0 {
+            return low;
+        }
+        for _ in 0..BISECTIONS {
+            let middle = (low + high) / 2.0;
+            *(if derivative(middle) < 0.0 { &mut low } else { &mut high }) = middle;
+        }
+        high
+    }
+}

@@ -1,0 +1,98 @@
+//! Which examples an epoch visits.
+//!
+//! A step must suit the steepest example that it may meet. Near an optimum most examples are flat,
+//! and a rare one may be huge. So each is visited in proportion to the size of its steps, and those
+//! are divided by its visits, which leaves their mean as it was.
+
+use ndarray::aview1;
+use rand::Rng;
+use rand::seq::SliceRandom;
+
+use crate::problem::ExampleLosses;
+use crate::solver::control::row_steps::RowSteps;
+use crate::solver::run::order::Order;
+use crate::{Design, Result, check};
+
+/// The shares of the visits that go by an example's recent steps, and by the size of its features,
+/// for one that is flat now but may turn steep. The rest is spread evenly, so that none is forgotten.
+const BY_STEPS: f64 = 0.7;
+const BY_FEATURES: f64 = 0.15;
+
+/// What the running mean of an example's steps keeps of itself in an epoch.
+const MEMORY: f64 = 0.5;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Sampling {
+    /// A running mean of each example's squared steps, relative to the others'.
+    pub squares: Vec<f64>,
+    /// This epoch's sum of them, and its visits.
+    pub recent: Vec<(f64, f64)>,
+    /// Σ factor·x² over each example's features. It is empty after the factors have changed.
+    pub sizes: Vec<f64>,
+}
+
+/// With a mean of 1.
+fn relative(values: impl Iterator<Item = f64>) -> Vec<f64> {
+    let values = Vec::from_iter(values);
+    let mean = values.iter().sum::<f64>() / values.len() as f64;
+    values.into_iter().map(|value| if mean.is_normal() { value / mean } else { 1.0 }).collect()
+}
+
+impl Sampling {
+    /// About this many `steps` in random order, each an example and the factor on its gradient.
+    /// An example's visits differ from their expectation by less than one.
+    pub fn draw(
+        &mut self,
+        losses: &ExampleLosses,
+        rows: &RowSteps,
+        steps: usize,
+        order: &mut Order,
+    ) -> Result<Vec<(usize, f64)>> {
+        for index in self.sizes.len()..losses.len {
+            let (design, mut size) = (losses.design(index)?, 0.0);
+            for item in 0..design.num_items() {
+                design.item(item).for_each(|row, value| size += rows.factor(row) * value * value);
+            }
+            self.sizes.push(size);
+        }
+        let by_features = relative(self.sizes.iter().copied());
+        if self.squares.is_empty() {
+            self.squares = by_features.clone();
+        }
+        check::length("examples in the run", losses.len, self.squares.len())?;
+        self.recent = vec![(0.0, 0.0); losses.len];
+        let by_steps = relative(self.squares.iter().map(|square| square.sqrt()));
+        let (mut visits, mut expected) =
+            (Vec::with_capacity(steps), order.generator.random::<f64>());
+        for index in order.shuffled() {
+            let rate =
+                1.0 + BY_STEPS * (by_steps[index] - 1.0) + BY_FEATURES * (by_features[index] - 1.0);
+            expected += rate * steps as f64 / losses.len as f64;
+            visits.resize((expected as usize).clamp(visits.len(), steps), (index, rate.recip()));
+        }
+        visits.shuffle(&mut order.generator);
+        Ok(visits)
+    }
+
+    /// Takes in the gradient of a step. Its items count as alike and unrelated, which saves a product.
+    pub fn observe(&mut self, index: usize, design: &Design, rows: &RowSteps, gradient: &[f64]) {
+        let (shape, items) = (design.shape(), design.num_items());
+        let (of_items, shared) = gradient.split_at(items * shape.width);
+        let square = |values: &[f64]| aview1(values).dot(&aview1(values));
+        let shared = (shape.features..).zip(shared.chunks(shape.width));
+        let (sum, visits) = &mut self.recent[index];
+        *sum += self.sizes[index] / items.max(1) as f64 * square(of_items);
+        *sum += shared.map(|(row, values)| rows.factor(row) * square(values)).sum::<f64>();
+        *visits += 1.0;
+    }
+
+    pub fn end_epoch(&mut self) {
+        let recent = relative(self.recent.iter().map(|(sum, visits)| sum / visits.max(1.0)));
+        for ((square, recent), (_, visits)) in self.squares.iter_mut().zip(recent).zip(&self.recent)
+        {
+            if *visits > 0.0 {
+                *square = MEMORY * *square + (1.0 - MEMORY) * recent;
+            }
+        }
+    }
+}

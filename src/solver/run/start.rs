@@ -1,0 +1,83 @@
+//! Where a run starts, and what it can hope to prove.
+
+use ndarray::Array1;
+
+use super::state::TrainState;
+use crate::problem::FiniteSum;
+use crate::weights::sweep;
+use crate::{Error, Result, check};
+
+/// Why a run has no lower bound.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum NoBound {
+    /// The problem is not convex, or does not [say that it is](FiniteSum::is_convex).
+    NotConvex,
+    /// λ is 0, or the solver was not [told it](crate::solver::ArgminSolver::with_lambda).
+    ZeroLambda,
+    /// The solver has given no finite plane below the loss.
+    NoPlane,
+}
+
+impl NoBound {
+    pub(crate) fn of(problem: &dyn FiniteSum) -> Option<Self> {
+        let zero_lambda = (problem.lambda() == 0.0).then_some(Self::ZeroLambda);
+        if problem.is_convex() { zero_lambda } else { Some(Self::NotConvex) }
+    }
+}
+
+impl std::fmt::Display for NoBound {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::NotConvex => "the problem is not known to be convex",
+            Self::ZeroLambda => "lambda is 0",
+            Self::NoPlane => "the solver has given no plane below the loss",
+        })
+    }
+}
+
+impl TrainState {
+    /// Checks the settings and hands over the starting weights.
+    pub(crate) fn begin(&mut self, num_weights: Option<usize>) -> Result<Array1<f64>> {
+        self.limits.check()?;
+        let param = self.results.param.take();
+        *self = self.only_limits();
+        match (param, num_weights) {
+            (Some(weights), _) => {
+                let expected = num_weights.unwrap_or(weights.len());
+                check::length("starting weights", expected, weights.len())?;
+                weights
+                    .iter()
+                    .try_for_each(|&w| check::finite("a starting weight", w).map(drop))?;
+                Ok(weights)
+            }
+            (None, Some(len)) => Ok(sweep::zeros(len)),
+            (None, None) => {
+                Err(Error::Unsupported("this solver needs starting weights: set `param`".into()))
+            }
+        }
+    }
+
+    /// As [`begin`](Self::begin), with all that a finite sum can tell. The weights are within its bounds.
+    pub(crate) fn begin_on(&mut self, problem: &dyn FiniteSum) -> Result<Array1<f64>> {
+        if self.results.param.is_none() {
+            self.results.param = problem.starting_weights()?.map(Array1::from);
+        }
+        let mut start = self.begin(Some(problem.num_weights()))?;
+        problem.bounds().clip(sweep::slice_mut(&mut start));
+        self.results.is_non_negative = problem.is_non_negative();
+        self.rule_out_bound(NoBound::of(problem)).map(|()| start)
+    }
+
+    /// Notes the first `cause` that leaves the run without a bound, and refuses a tolerance then.
+    pub(crate) fn rule_out_bound(&mut self, cause: Option<NoBound>) -> Result<()> {
+        self.results.no_bound = self.results.no_bound.or(cause);
+        match self.results.no_bound.filter(|_| self.has_tolerance()) {
+            Some(cause) => Err(Error::Unsupported(format!(
+                "a tolerance needs a lower bound, and that needs a convex problem with lambda > 0: {cause}"
+            ))),
+            None => Ok(()),
+        }
+    }
+}
