@@ -80,3 +80,20 @@ fn one_label_gives_a_warning_and_a_constant_model() {
     assert!(shell.run("train one -o m --quiet", 0).1.contains("only one label"));
     assert_eq!(shell.run("predict m words", 0).0, "c\tX\n");
 }
+
+#[test]
+fn any_budget_gives_a_useful_model() {
+    let shell = Shell::new();
+    let solvers = ["auto", "bcfw", "sgd", "pegasos", "casimir", "casimir-plain", "svrg", "lbfgs"];
+    let runs = solvers.map(|solver| format!("--solver {solver}"));
+    for options in
+        runs.iter().map(String::as_str).chain(["--loss log", "--loss log --solver lbfgs"])
+    {
+        for passes in [1.0, 2.0, 3.0, 4.0] {
+            let line = format!("train train -o m {options} --passes {passes}");
+            assert!(number(&shell.json(&line), "oracle_passes") <= passes, "{line}");
+            let accuracy = number(&shell.json("eval m test"), "accuracy");
+            assert!(accuracy > 0.8, "{line}: {accuracy}");
+        }
+    }
+}

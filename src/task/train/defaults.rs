@@ -18,6 +18,10 @@ const PASSES_RANGE: [f64; 2] = [16.0, 100.0];
 /// L-BFGS makes at most one step a pass, so it needs more.
 const LBFGS_PASSES: f64 = 200.0;
 
+/// What most solvers need to learn anything, and what SVRG needs without a first pass of SGD.
+const PASS_AND_EVALUATION: f64 = 2.0;
+const SLOW_START: f64 = 10.0;
+
 /// Enough evaluations to outlast the noise of a dev score.
 const DEFAULT_PATIENCE: usize = 5;
 
@@ -32,6 +36,20 @@ impl TrainOptions {
             SolverKind::Auto => SolverKind::Casimir,
             chosen => chosen,
         }
+    }
+
+    /// Whether the budget lets the solver get from zero to a useful model, and evaluate it.
+    pub(super) fn has_room_to_learn(&self) -> bool {
+        let least = match (self.solver(), self.loss) {
+            (SolverKind::CasimirPlain, _) => SLOW_START,
+            (SolverKind::Dual | SolverKind::Bcfw | SolverKind::Sgd | SolverKind::Pegasos, _) => {
+                PASS_AND_EVALUATION
+            }
+            // A smoothing's first μ takes a trial, and the hinge may take a pass of its own.
+            (_, LossKind::Hinge) => 2.0 * PASS_AND_EVALUATION,
+            _ => PASS_AND_EVALUATION,
+        };
+        self.passes.is_none_or(|passes| passes >= least)
     }
 
     pub(super) fn patience(&self) -> usize {

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::early_stopping::{DevObserver, EarlyStopping};
 use super::objective::TaskOracle;
 use super::solvers::{RunInputs, train};
-use super::{identity, lambda_search};
+use super::{identity, lambda_search, least_squares};
 use crate::loss::Hinge;
 use crate::oracle::{Candidates, IndependentLabels};
 use crate::problem::{Example, FiniteSum, Risk};
@@ -14,7 +14,7 @@ use crate::report::Progress;
 use crate::task::corpus::examples::EncodedExample;
 use crate::task::predict::dev::DevScore;
 use crate::task::prepare::preprocessing::{Prepared, Preprocessing};
-use crate::task::{Corpus, DevResult, Predictor, TaskKind, TrainOptions, Training};
+use crate::task::{Corpus, DevResult, Predictor, SolverKind, TaskKind, TrainOptions, Training};
 use crate::{Result, SparseRows};
 
 type OnProgress = Rc<RefCell<dyn FnMut(&Progress)>>;
@@ -99,9 +99,16 @@ impl Fit {
             };
         let examples = examples.into_iter().map(to_example).collect::<Result<_>>()?;
         let risk = Risk::new(self.preprocessing.model()?, examples, Hinge, lambda)?;
+        let is_cold = self.start.is_none() && corpus.base.is_none();
+        // From zero, L-BFGS spends dozens of passes on the most frequent label.
+        let is_lbfgs = self.options.solver() == SolverKind::Lbfgs;
+        let rough = (is_cold && (is_lbfgs || !self.options.has_room_to_learn()))
+            .then(|| least_squares::fit(&risk, structure.kind, &self.options))
+            .transpose()?;
         let fit_at = |lambda| {
             let risk = risk.clone().with_lambda(lambda)?;
-            let (weights, training) = train(&risk, &self.options, self.inputs(risk.num_weights()))?;
+            let (weights, training) =
+                train(&risk, &self.options, self.inputs(risk.num_weights(), rough.as_ref()))?;
             Ok(self.preprocessing.predictor(weights, training))
         };
         let Some(dev) = &corpus.dev else { return fit_at(lambda) };
@@ -119,7 +126,7 @@ impl Fit {
         Ok(predictor)
     }
 
-    fn inputs(&self, num_weights: usize) -> RunInputs {
+    fn inputs(&self, num_weights: usize, rough: Option<&Vec<f64>>) -> RunInputs {
         let (data, on_progress) = (Rc::clone(&self.preprocessing), Rc::clone(&self.on_progress));
         let early_stopping = self.preprocessing.corpus.dev.clone().map(|dev| {
             let score = move |weights: &[f64]| {
@@ -131,7 +138,8 @@ impl Fit {
         let tag = self.options.checkpoint.as_ref().map(identify).unwrap_or_default();
         RunInputs {
             tag,
-            start: self.start.clone(),
+            start: self.start.as_ref().or(rough).cloned(),
+            is_saved: rough.is_none() || self.options.solver() == SolverKind::Lbfgs,
             early_stopping,
             on_progress: Box::new(move |progress| on_progress.borrow_mut()(progress)),
         }

@@ -6,6 +6,7 @@ pub(super) mod early_stopping;
 pub(super) mod fit;
 pub(super) mod identity;
 pub(super) mod lambda_search;
+mod least_squares;
 pub(super) mod objective;
 pub(super) mod options;
 pub(super) mod solvers;

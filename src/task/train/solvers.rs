@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use argmin::core::checkpointing::CheckpointingFrequency;
 use argmin::core::observers::ObserverMode;
 use argmin::core::{Executor, Solver, State};
 use argmin::solver::linesearch::MoreThuenteLineSearch;
@@ -44,6 +45,8 @@ pub(super) struct RunInputs {
     /// What a checkpoint cannot see in the features.
     pub tag: String,
     pub start: Option<Vec<f64>>,
+    /// False if the budget has shaped the start, so that no longer run could go on from this one.
+    pub is_saved: bool,
     pub early_stopping: Option<DevObserver>,
     pub on_progress: Box<dyn FnMut(&Progress)>,
 }
@@ -119,7 +122,7 @@ pub(super) fn train<O: TaskOracle>(
         solver,
         lambda: risk.lambda(),
         objective,
-        // No loss is negative.
+        // A run from an older checkpoint does not know that no loss is negative.
         lower_bound: lower_bound.map(|bound| bound.max(0.0)),
         oracle_calls: risk.oracle_calls(),
         oracle_passes: risk.oracle_calls().total() as f64 / risk.num_examples() as f64,
@@ -187,7 +190,7 @@ impl Run<'_> {
         solver: impl Solver<P, TrainState> + Serialize + DeserializeOwned,
     ) -> Result<TrainState> {
         let Self { calls, options, reserve, inputs } = self;
-        let RunInputs { tag, start, early_stopping, on_progress } = inputs;
+        let RunInputs { tag, start, is_saved, early_stopping, on_progress } = inputs;
         let stopper = early_stopping.as_ref().map(|observer| Arc::clone(&observer.0));
         let interrupt = stopper.as_ref().map_or(&options.interrupt, |stopper| &stopper.interrupt);
         let examples = problem.num_examples();
@@ -203,6 +206,8 @@ impl Run<'_> {
         }
         if let Some(file) = file {
             let file = file?.with_tag(tag).saving_too(calls, stopper.clone().map(|own| own as _));
+            let file =
+                if is_saved { file } else { file.with_frequency(CheckpointingFrequency::Never) };
             executor =
                 executor.checkpointing(if options.resumes { file.resuming(limit) } else { file });
         }
@@ -211,5 +216,7 @@ impl Run<'_> {
 }
 
 fn lbfgs(lambda: f64) -> Result<ArgminSolver<Lbfgs>> {
-    ArgminSolver::new(LBFGS::new(MoreThuenteLineSearch::new(), LBFGS_HISTORY)).with_lambda(lambda)
+    ArgminSolver::new(LBFGS::new(MoreThuenteLineSearch::new(), LBFGS_HISTORY))
+        .non_negative()
+        .with_lambda(lambda)
 }

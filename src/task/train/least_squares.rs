@@ -1,0 +1,55 @@
+//! A model without an oracle call, where the budget or the solver would not get far from zero.
+
+use super::objective::{HingeRisk, TaskOracle};
+use crate::problem::{ExampleLosses, FiniteSum};
+use crate::solver::Order;
+use crate::task::{LossKind, TaskKind, TrainOptions};
+use crate::{Parts, Result, scratch};
+
+/// The share of an item's error that its first step removes. It falls to nothing over the sweep.
+const FIRST_STEP: f64 = 0.8;
+
+/// Smaller errors are left, which keeps most weights at zero.
+const SLACK: f64 = 0.2;
+
+/// One sweep of normalised least mean squares, in which each item's scores regress on its own labels.
+pub(super) fn fit<O: TaskOracle>(
+    risk: &HingeRisk<O>,
+    kind: TaskKind,
+    options: &TrainOptions,
+) -> Result<Vec<f64>> {
+    let (losses, mut weights) = (ExampleLosses::of(risk)?, vec![0.0; risk.num_weights()]);
+    let (width, mut truth, mut targets) = (losses.shape.width, Parts::new(), Vec::new());
+    let absent = if kind == TaskKind::Multilabel { -1.0 } else { 0.0 };
+    for (position, index) in Order::new(losses.len, options.seed).shuffled().into_iter().enumerate()
+    {
+        let (design, example) = (losses.design(index)?, &risk.examples()[index]);
+        truth.clear();
+        example.oracle().parts(example.truth(), &mut truth);
+        truth.add_to(scratch::zeroed(&mut targets, design.num_parts()), 1.0 - absent)?;
+        let step =
+            FIRST_STEP * example.weight().min(1.0) * (1.0 - position as f64 / losses.len as f64);
+        for (item, targets) in targets.chunks(width).take(design.num_items()).enumerate() {
+            let features = design.item(item);
+            let square: f64 = features.iter().map(|(_, value)| value * value).sum();
+            for (label, target) in targets.iter().enumerate().filter(|_| square.is_normal()) {
+                let terms =
+                    features.iter().map(|(row, value)| value * weights[row * width + label]);
+                let error = target + absent - terms.sum::<f64>();
+                if error.abs() > SLACK {
+                    features.for_each(|row, value| {
+                        weights[row * width + label] += step * error * value / square
+                    });
+                }
+            }
+        }
+    }
+    // The fit leaves the truth a lead of about a half. Each loss wants its own.
+    let scale = match options.loss {
+        LossKind::Quadratic => 1.0,
+        LossKind::Hinge | LossKind::L2 => 2.0,
+        LossKind::Log | LossKind::Entropy => 6.0,
+    };
+    weights.iter_mut().filter(|weight| **weight != 0.0).for_each(|weight| *weight *= scale);
+    Ok(weights)
+}
