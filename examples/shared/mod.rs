@@ -2,18 +2,22 @@
 
 #![allow(dead_code, reason = "each program uses only a part")]
 
+pub mod arc_features;
 pub mod box_features;
 pub mod command;
 #[cfg(feature = "plot")]
 pub mod contest;
 pub mod cues;
 pub mod generated;
+pub mod landmarks;
 pub mod letters;
 pub mod libsvm;
 pub mod lines;
+pub mod masks;
 pub mod output;
 pub mod picture;
 pub mod tagged;
 pub mod timing;
 pub mod training;
+pub mod treebank;
 pub mod voc;

@@ -1,8 +1,11 @@
 //! Hashed features of one arc, after McDonald, Crammer and Pereira (2005).
 
+use rayon::prelude::*;
+use structmin::oracle::DependencyTree;
+use structmin::problem::Example;
 use structmin::{Result, SparseRows};
 
-use crate::treebank::{Sentence, Token};
+use super::treebank::{Sentence, Token};
 
 /// Features of tags alone are hashed into eight weights for each training word, up to this many.
 const MAX_TAG_FEATURES: usize = 1 << 19;
@@ -121,7 +124,18 @@ impl ArcFeatures {
     }
 
     /// A row for each word and head, in the order of the oracle's parts.
-    pub fn rows(&self, sentence: &Sentence) -> Result<SparseRows> {
+    pub fn examples(
+        &self,
+        sentences: &[Sentence],
+    ) -> Result<Vec<Example<SparseRows, DependencyTree>>> {
+        let example = |sentence: &Sentence| {
+            let tree = DependencyTree::new(sentence.heads.len())?;
+            Ok(Example::new(self.rows(sentence)?, tree, sentence.heads.clone()))
+        };
+        sentences.par_iter().map(example).collect()
+    }
+
+    fn rows(&self, sentence: &Sentence) -> Result<SparseRows> {
         let (padded, len) = (Padded::new(sentence), sentence.heads.len());
         let (mut rows, mut row) = (SparseRows::new(), Vec::new());
         for (word, head) in (1..=len).flat_map(|word| (0..=len).map(move |head| (word, head))) {

@@ -5,24 +5,19 @@
 //! it generates sentences. The result is the unlabelled attachment score, punctuation included. The
 //! baseline hangs every word from the next.
 
-mod features;
-#[path = "../shared/mod.rs"]
 mod shared;
-mod treebank;
 
 use std::path::Path;
 
-use rayon::prelude::*;
 use structmin::Result;
 use structmin::loss::{EntropySmoothing, L2Smoothing};
 use structmin::model::SparseLinear;
 use structmin::oracle::DependencyTree;
-use structmin::problem::{Bounds, Example};
+use structmin::problem::Bounds;
 
-use features::ArcFeatures;
-use shared::command;
+use shared::arc_features::ArcFeatures;
 use shared::training::Task;
-use treebank::Sentence;
+use shared::{command, treebank};
 
 /// λ·n. Cross-validation would take minutes.
 const PENALTY: f64 = 100.0;
@@ -39,20 +34,14 @@ fn run(folder: Option<&Path>) -> Result<(f64, f64)> {
     };
     let features = ArcFeatures::new(&train);
     println!("{} training sentences, {} features", train.len(), features.len());
-    let examples = |sentences: &[Sentence]| -> Result<Vec<_>> {
-        let example = |sentence: &Sentence| {
-            let tree = DependencyTree::new(sentence.heads.len())?;
-            Ok(Example::new(features.rows(sentence)?, tree, sentence.heads.clone()))
-        };
-        sentences.par_iter().map(example).collect()
-    };
     let task: Task<_, DependencyTree> = Task {
         model: SparseLinear::new(features.len(), 1)?,
         bounds: Bounds::new(),
         metric: |truth, guess| attachment(truth, guess),
     };
-    let test_examples = examples(&test)?;
-    let table = task.certify(examples(&train)?, &test_examples, &[PENALTY / train.len() as f64])?;
+    let test_examples = features.examples(&test)?;
+    let table =
+        task.certify(features.examples(&train)?, &test_examples, &[PENALTY / train.len() as f64])?;
     table.casimir("entropy", EntropySmoothing, PASSES)?;
     let (score, _) = table.casimir("l2", L2Smoothing::default().with_top_k(5)?, PASSES)?;
 
