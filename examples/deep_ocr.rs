@@ -117,22 +117,18 @@ fn a_network_reads_generated_words() {
 
 #[test]
 #[ignore = "needs the data sets: set STRUCTMIN_DATA"]
-fn prox_linear_reads_real_letters() {
+fn twenty_stochastic_passes_read_real_letters() {
     let [train, test] =
         letters::read(&command::data_set("ocr-letters")).unwrap().map(|words| standardised(&words));
-    let executor = Executor::new(
-        risk(network().unwrap(), train).unwrap(),
-        structmin::solver::ProxLinear::new(structmin::solver::Casimir::new(
-            structmin::loss::L2Smoothing::default(),
-        )),
-    );
+    let solver = structmin::solver::StochasticProxLinear::new();
+    let executor = Executor::new(risk(network().unwrap(), train).unwrap(), solver);
     let weights = executor
-        .configure(|state| state.max_passes(PASSES))
+        .configure(|state| state.max_passes(20.0))
         .run()
         .unwrap()
         .state
         .into_best_param()
         .unwrap();
     let accuracy = accuracy(&network().unwrap(), &weights.to_vec(), &test).unwrap();
-    assert!(accuracy >= 0.85, "{accuracy}");
+    assert!(accuracy >= 0.9, "{accuracy}");
 }

@@ -1,4 +1,4 @@
-//! Trains one network by prox-linear and by tuned SGD, from the same weights and on the same budget.
+//! Trains one network by the forms of prox-linear and by tuned SGD, from the same weights and on the same budget.
 
 use std::path::Path;
 use std::sync::{Arc, Mutex};
@@ -14,12 +14,15 @@ use structmin::model::{Differentiable, Network};
 use structmin::oracle::TopKOracle;
 use structmin::problem::Risk;
 use structmin::report::{Panel, Plot};
-use structmin::solver::{Casimir, ProxLinear, Sgd, StepRule, TrainState};
+use structmin::solver::{Casimir, ProxLinear, Sgd, StepRule, StochasticProxLinear, TrainState};
 use structmin::{Error, Result};
 
 /// SGD tries these multiples of its automatic step, both constant and decaying, on a share of the budget.
 const STEP_FACTORS: [f64; 7] = [0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0];
 const TUNING_SHARE: f64 = 0.15;
+
+/// The share of the budget that prox-linear spends on stochastic steps.
+const WARM_UP_SHARE: f64 = 1.0 / 3.0;
 
 /// The most weights of one run that are scored on the test split.
 const SCORED: usize = 12;
@@ -115,20 +118,18 @@ impl<O: TopKOracle<Output: Clone + Send + Sync> + Clone + Send + Sync> Contest<'
         Ok(sgd)
     }
 
-    /// Prints a table, draws `plot`, and returns the weights of prox-linear and of SGD.
+    /// Prints a table, draws `plot`, and returns the weights of prox-linear and of SGD. Prox-linear
+    /// begins with stochastic steps and ends with full ones.
     pub fn run(&self, plot: &Path) -> Result<[Vec<f64>; 2]> {
         let start = self.risk.model().initial_weights();
+        let (risk, passes) = (|| self.risk.clone(), self.passes);
+        let full = ProxLinear::new(Casimir::new(L2Smoothing::default()));
+        let both = full.clone().with_warm_up(WARM_UP_SHARE * passes)?;
         let runs = [
-            (
-                "prox-linear",
-                record(
-                    self.risk.clone(),
-                    ProxLinear::new(Casimir::new(L2Smoothing::default())),
-                    &start,
-                    self.passes,
-                )?,
-            ),
-            ("SGD", record(self.risk.clone(), self.tuned_sgd(&start)?, &start, self.passes)?),
+            ("prox-linear", record(risk(), both, &start, passes)?),
+            ("SGD", record(risk(), self.tuned_sgd(&start)?, &start, passes)?),
+            ("stochastic only", record(risk(), StochasticProxLinear::new(), &start, passes)?),
+            ("full steps only", record(risk(), full, &start, passes)?),
         ];
         let mut panels = [("objective", true), (self.metric, false)].map(|(y, is_log)| {
             ["oracle passes", "seconds"].map(|x| {
@@ -140,7 +141,7 @@ impl<O: TopKOracle<Output: Clone + Send + Sync> + Clone + Send + Sync> Contest<'
             })
         });
         println!(
-            "{:12} {:>10} {:>7} {:>8}  test {}",
+            "{:16} {:>10} {:>7} {:>8}  test {}",
             "solver", "objective", "passes", "seconds", self.metric
         );
         for (name, run) in &runs {
@@ -150,7 +151,7 @@ impl<O: TopKOracle<Output: Clone + Send + Sync> + Clone + Send + Sync> Contest<'
                 .map(|snapshot| (self.test)(&snapshot.weights))
                 .collect::<Result<Vec<f64>>>()?;
             let Snapshot { objective, passes, seconds, .. } = shown[0];
-            println!("{name:12} {objective:10.5} {passes:7.1} {seconds:8.1}  {:.4}", scores[0]);
+            println!("{name:16} {objective:10.5} {passes:7.1} {seconds:8.1}  {:.4}", scores[0]);
             let [objectives, metrics] = &mut panels;
             let clocks: [fn(&Snapshot) -> f64; 2] = [|at| at.passes, |at| at.seconds];
             for ((objective, metric), clock) in objectives.iter_mut().zip(metrics).zip(clocks) {
@@ -164,6 +165,8 @@ impl<O: TopKOracle<Output: Clone + Send + Sync> + Clone + Send + Sync> Contest<'
         }
         Plot::new(panels.into_iter().flatten()).save(plot)?;
         println!("The plot is in {}.", plot.display());
-        Ok(runs.map(|(_, mut run)| run.pop().map(|last| last.weights).unwrap_or_default()))
+        let [ours, sgd, ..] =
+            runs.map(|(_, mut run)| run.pop().map(|last| last.weights).unwrap_or_default());
+        Ok([ours, sgd])
     }
 }
