@@ -1,7 +1,8 @@
 //! The comparison of Pillutla et al. (2018) on the hinge, for named entities and for localisation.
 //!
-//! `cargo bench --bench solvers -- DIR [OUT]` prints its tables, and draws its plots into `OUT`, by
-//! default `target/solvers`. `DIR` holds the data sets of `docs/data.md`.
+//! `cargo bench --bench solvers -- DIR [OUT] [--features FILE]` prints its tables, and draws its plots
+//! into `OUT`, by default `target/solvers`. `DIR` holds the data sets of `docs/data.md`. Given the
+//! `FILE` that `examples/image_features.py` saved for `DIR/voc07/cat`, it runs on those cats instead.
 
 #[path = "../examples/shared/mod.rs"]
 mod shared;
@@ -11,22 +12,23 @@ use std::path::Path;
 use argmin::core::observers::ObserverMode;
 use argmin::core::{Executor, Solver};
 use structmin::loss::{Hinge, L2Smoothing};
-use structmin::model::SparseLinear;
+use structmin::model::{ScoreModel, SparseLinear};
 use structmin::oracle::TopKOracle;
 use structmin::problem::{FiniteSum, Risk};
 use structmin::report::{Panel, Plot, Progress, Trace};
 use structmin::solver::{Bcfw, Casimir, Catalyst, Sgd, StepRule, TrainState, WorkingSet};
 use structmin::{Error, Result};
 
-use shared::{box_features, tagged, voc};
+use shared::feature_maps::FeatureMaps;
+use shared::{box_features, command, tagged, voc};
 
-const PASSES: f64 = 100.0;
+const PASSES: f64 = 60.0;
 const LAMBDAS_TIMES_N: [f64; 3] = [10.0, 1.0, 0.1];
 
 /// What the baselines choose from. μ is in units of the task loss.
 const MUS: [f64; 5] = [10.0, 2.0, 0.4, 0.08, 0.016];
 const STEPS: [f64; 4] = [1.0, 0.3, 0.1, 0.03];
-const TOP_KS: [usize; 4] = [1, 2, 5, 32];
+const TOP_KS: [usize; 5] = [1, 2, 5, 10, 32];
 
 /// The run that bounds the optimum.
 const REFERENCE_GAP: f64 = 1e-4;
@@ -56,13 +58,17 @@ fn best(runs: impl IntoIterator<Item = Result<Run>>) -> Result<Run> {
 }
 
 /// One problem, and a proved bound on its optimum.
-struct Study<O: TopKOracle> {
-    risk: Risk<SparseLinear, O, Hinge>,
+struct Study<M: ScoreModel, O: TopKOracle> {
+    risk: Risk<M, O, Hinge>,
     bound: f64,
 }
 
-impl<O: TopKOracle<Output: Send + Sync> + Send + Sync> Study<O> {
-    fn new(risk: Risk<SparseLinear, O, Hinge>) -> Result<Self> {
+impl<M, O> Study<M, O>
+where
+    M: ScoreModel<Input: Send + Sync> + Send + Sync,
+    O: TopKOracle<Output: Send + Sync> + Send + Sync,
+{
+    fn new(risk: Risk<M, O, Hinge>) -> Result<Self> {
         let executor = Executor::new(risk.clone(), Catalyst::new(WorkingSet::new()));
         let limits =
             |state: TrainState| state.tolerance(REFERENCE_GAP).max_passes(REFERENCE_PASSES);
@@ -75,7 +81,7 @@ impl<O: TopKOracle<Output: Send + Sync> + Send + Sync> Study<O> {
     fn run(
         &self,
         setting: impl Into<String>,
-        solver: impl Solver<Risk<SparseLinear, O, Hinge>, TrainState>,
+        solver: impl Solver<Risk<M, O, Hinge>, TrainState>,
     ) -> Result<Run> {
         let (trace, calls) = (Trace::new(), self.risk.oracle_calls().total());
         let executor = Executor::new(self.risk.clone(), solver)
@@ -119,7 +125,12 @@ impl<O: TopKOracle<Output: Send + Sync> + Send + Sync> Study<O> {
     fn cell(&self, run: &Run) -> String {
         let (last, setting) = (run.last(), &run.setting);
         let setting = if setting.is_empty() { String::new() } else { format!(", {setting}") };
-        format!("{:.2}% ({:.1} s{setting})", 100.0 * self.excess(&last), last.seconds)
+        let passes = last.passes.unwrap_or(0.0);
+        format!(
+            "{:.2}% ({passes:.0} passes, {:.1} s{setting})",
+            100.0 * self.excess(&last),
+            last.seconds
+        )
     }
 
     fn panel<'a>(&self, title: &str, runs: impl IntoIterator<Item = (&'a str, &'a Run)>) -> Panel {
@@ -152,8 +163,9 @@ impl<O: TopKOracle<Output: Send + Sync> + Send + Sync> Study<O> {
     }
 }
 
-fn compare<O>(name: &str, risk: &Risk<SparseLinear, O, Hinge>, out: &Path) -> Result<()>
+fn compare<M, O>(name: &str, risk: &Risk<M, O, Hinge>, out: &Path) -> Result<()>
 where
+    M: ScoreModel<Input: Send + Sync> + Send + Sync,
     O: TopKOracle<Output: Send + Sync> + Send + Sync,
 {
     let (mut panels, mut rows) = (Vec::new(), vec![String::new(); 8]);
@@ -181,14 +193,16 @@ where
 }
 
 fn main() -> Result<()> {
-    let mut arguments = std::env::args_os().skip(1).filter(|word| word != "--bench");
-    let Some(data) = arguments.next() else {
+    let Some(data) = command::argument(0) else {
         println!("This benchmark needs data: cargo bench --bench solvers -- DIR");
         return Ok(());
     };
-    let out = arguments.next().unwrap_or("target/solvers".into());
-    let (data, out) = (Path::new(&data), Path::new(&out));
-    std::fs::create_dir_all(out).map_err(Error::user)?;
+    let out = &shared::output::folder("solvers")?;
+    let cats = data.join("voc07/cat");
+    if let Some(maps) = FeatureMaps::of_command_line(Some(&cats))? {
+        let [boxes, _] = maps.examples([&voc::read(&cats, "train")?, &[]])?;
+        return compare("voc", &Risk::new(maps.linear_model()?, boxes, Hinge, 0.0)?, out);
+    }
 
     let pictures = voc::read(&data.join("raccoon-voc"), "train")?;
     let boxes = pictures.iter().map(box_features::example).collect::<Result<_>>()?;

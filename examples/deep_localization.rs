@@ -1,11 +1,11 @@
 //! Finds the object's box with a convolutional network under the box oracle, trained by prox-linear,
-//! and by tuned SGD beside it. The network scores each cell from raw colours; `localization` is the
-//! linear model on designed features.
+//! and by tuned SGD beside it. The network scores each cell from raw colours, or from the maps that
+//! `image_features.py` saved to `FILE`; `localization` is the linear model.
 //!
-//! `cargo run --release --example deep_localization -- DIR [OUT]` trains on a folder in the layout of
-//! PASCAL VOC. Without `DIR` it generates ovals. The plot and the test pictures go to `OUT`, by default
-//! `target/deep_localization`. The baseline is the mean box. The network and λ were chosen by
-//! cross-validation on the training split.
+//! `cargo run --release --example deep_localization -- DIR [OUT] [--features FILE]` trains on a folder
+//! in the layout of PASCAL VOC. Without `DIR` it generates ovals. The plot and the test pictures go to
+//! `OUT`, by default `target/deep_localization`. The baseline is the mean box. The networks and λ were
+//! chosen on held-out parts of the training split.
 
 mod shared;
 
@@ -19,6 +19,7 @@ use structmin::problem::{Example, Risk};
 use structmin::{Error, Result};
 
 use shared::contest::Contest;
+use shared::feature_maps::FeatureMaps;
 use shared::voc::Sample;
 use shared::{command, output, picture, voc};
 
@@ -35,6 +36,13 @@ fn network() -> Result<Network> {
         Network::new(SIDE, SIDE, 3)?.convolution(3, 8)?.max_pool(2)?.activation(Activation::Silu);
     let cells = edges.convolution(3, 8)?.activation(Activation::Silu).convolution(3, 1)?;
     cells.with_output_scale(0.01)?.with_shared_parts(4 * GRID)
+}
+
+/// The same on pretrained features.
+fn network_on(maps: &FeatureMaps) -> Result<Network> {
+    let mixed = Network::new(maps.grid(), maps.grid(), maps.channels())?.convolution(1, 16)?;
+    let cells = mixed.activation(Activation::Silu).convolution(3, 1)?;
+    cells.with_output_scale(0.01)?.with_shared_parts(4 * maps.grid())
 }
 
 /// The picture, shrunk to a square, less its mean colour.
@@ -64,12 +72,15 @@ fn run(folder: Option<&Path>) -> Result<(f64, f64)> {
         Some(folder) => (voc::read(folder, "train")?, voc::read(folder, "test")?, 150.0, 1.0),
         None => (voc::generate(10, 1)?, voc::generate(10, 2)?, 60.0, 0.1),
     };
-    let [train_examples, examples] =
-        [&train, &test].map(|samples| samples.iter().map(example).collect::<Result<Vec<_>>>());
-    let (network, examples, output) = (network()?, examples?, output::folder("deep_localization")?);
+    let examples = |samples: &[Sample]| samples.iter().map(example).collect::<Result<Vec<_>>>();
+    let (network, grid, [train_examples, examples]) = match FeatureMaps::of_command_line(folder)? {
+        Some(maps) => (network_on(&maps)?, maps.grid(), maps.whole_examples([&train, &test])?),
+        None => (network()?, GRID, [examples(&train)?, examples(&test)?]),
+    };
+    let output = output::folder("deep_localization")?;
     let risk =
-        Risk::new(network.clone(), train_examples?, Hinge, lambda_times_n / train.len() as f64)?;
-    let guess = |weights: &[f64]| voc::guess(&network, weights, GRID, &test, &examples);
+        Risk::new(network.clone(), train_examples, Hinge, lambda_times_n / train.len() as f64)?;
+    let guess = |weights: &[f64]| voc::guess(&network, weights, grid, &test, &examples);
     let iou = |weights: &[f64]| Ok(voc::score(&test, &guess(weights)?).iou);
     let [prox_linear, sgd] =
         Contest { risk, passes, metric: "IoU", test: &iou }.run(&output.join("curves.svg"))?;

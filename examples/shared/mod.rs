@@ -8,6 +8,7 @@ pub mod command;
 #[cfg(feature = "plot")]
 pub mod contest;
 pub mod cues;
+pub mod feature_maps;
 pub mod generated;
 pub mod landmarks;
 pub mod letters;

@@ -7,8 +7,7 @@ use structmin::{Error, Result};
 
 /// The folder that the second argument names, or else one under `target`.
 pub fn folder(example: &str) -> Result<PathBuf> {
-    let named = std::env::args_os().nth(2).filter(|_| !cfg!(test));
-    let folder = named.map_or_else(|| Path::new("target").join(example), PathBuf::from);
+    let folder = super::command::argument(1).unwrap_or_else(|| Path::new("target").join(example));
     fs::create_dir_all(&folder)
         .map_err(|cause| Error::user(format!("{}: {cause}", folder.display())))?;
     Ok(folder)

@@ -1,6 +1,6 @@
 //! Pictures with boxes in the layout of PASCAL VOC, and its measures.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rand::SeedableRng;
 use roxmltree::{Document, Node};
@@ -17,6 +17,8 @@ const FOUND: f64 = 0.5;
 
 pub struct Sample {
     pub name: String,
+    /// Its place in the list of its split.
+    pub number: usize,
     pub picture: Picture,
     /// In pixels, the largest first, and never empty.
     pub objects: Vec<Rect>,
@@ -24,10 +26,18 @@ pub struct Sample {
     pub difficult: Vec<Rect>,
 }
 
+fn list(folder: &Path, split: &str) -> PathBuf {
+    folder.join(format!("ImageSets/Main/{split}.txt"))
+}
+
+pub fn names(folder: &Path, split: &str) -> Result<Vec<String>> {
+    lines::read(&list(folder, split), |fields| Ok(fields[0].to_owned()))
+}
+
 /// The pictures of a split that have an object which is not difficult.
 pub fn read(folder: &Path, split: &str) -> Result<Vec<Sample>> {
-    let (list, mut samples) = (folder.join(format!("ImageSets/Main/{split}.txt")), Vec::new());
-    for name in lines::read(&list, |fields| Ok(fields[0].to_owned()))? {
+    let (list, mut samples) = (list(folder, split), Vec::new());
+    for (number, name) in names(folder, split)?.into_iter().enumerate() {
         let picture = picture::read(&folder.join(format!("JPEGImages/{name}.jpg")))?;
         let path = folder.join(format!("Annotations/{name}.xml"));
         let text =
@@ -35,7 +45,7 @@ pub fn read(folder: &Path, split: &str) -> Result<Vec<Sample>> {
         let [objects, difficult] =
             parse(&text, picture.dim()).map_err(|cause| picture::in_file(&path, cause))?;
         if !objects.is_empty() {
-            samples.push(Sample { name, picture, objects, difficult });
+            samples.push(Sample { name, number, picture, objects, difficult });
         }
     }
     if samples.len() < 4 {
@@ -88,6 +98,7 @@ pub fn generate(count: usize, seed: u64) -> Result<Vec<Sample>> {
         });
         Ok(Sample {
             name: format!("oval{index}"),
+            number: index,
             picture,
             objects: vec![Rect::new(rows, columns)?],
             difficult: Vec::new(),
