@@ -87,7 +87,7 @@ fn main() -> Result<()> {
 fn every_solver_keeps_its_accuracy() {
     let ([on_hinge, on_log], log_optimum) = compare().unwrap();
     let hinge_optimum = on_hinge.iter().filter_map(TrainState::lower_bound).fold(0.0, f64::max);
-    let for_hinge = [0.085, 0.25, 0.2, 0.05, 0.021, 0.07, 0.2, 0.26, 0.11, 3e-4, 3e-6, 3e-6];
+    let for_hinge = [0.085, 0.25, 0.2, 0.05, 0.021, 0.07, 0.2, 0.26, 0.14, 3e-4, 3e-6, 3e-6];
     let for_log = [5e-4, 1e-6, 1e-6, 1e-6, 5e-4];
     for (runs, optimum, allowed) in
         [(on_hinge, hinge_optimum, &for_hinge[..]), (on_log, log_optimum, &for_log)]

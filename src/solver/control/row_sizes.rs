@@ -14,6 +14,15 @@ pub(crate) const MEASURED_EXAMPLES: usize = 256;
 /// One that looks larger is believed at once, since too long a step costs more than too short a one.
 const DOUBT: f64 = 2.0;
 
+/// A difference below this many powers of two, over the root of the gradients that count, is taken
+/// for chance. Otherwise one huge example would give each row a factor at random.
+const CHANCE: f64 = 3.0;
+
+/// A shared part's gradient is a count, and errs the same way all along a sequence. So its square
+/// grows as the length squared, but the curvature only as the length. This applies to what it has
+/// beyond the features' own growth, since only the rows' ratios matter.
+const SHARED_EXPONENT: f64 = 0.5;
+
 /// Where most features are rare, slowing the frequent ones pushes the weights into directions that
 /// no example constrains. There a correction sets in only at this many powers of two, and is whole at twice as many.
 const SPARSE_TOLERANCE: f64 = 7.0;
@@ -27,9 +36,21 @@ pub(crate) fn is_due(rounds: u64) -> bool {
 struct Sums {
     gradients: f64,
     squares: f64,
-    /// For a feature, the squares of the largest gradient of an item that has it. For a shared row,
-    /// the fourth powers.
-    reference: f64,
+    fourth_powers: f64,
+    /// For a feature, the squares of the largest gradient of an item that has it.
+    item_squares: f64,
+}
+
+impl Sums {
+    /// The part of a `change` in logarithm that these gradients bear out. It sets in at `tolerance`.
+    fn believed(&self, change: f64, tolerance: f64) -> f64 {
+        if !change.is_normal() {
+            return 0.0;
+        }
+        let tolerance = tolerance.max(CHANCE * self.fourth_powers.sqrt() / self.squares);
+        let trust = if change > 0.0 { 1.0 } else { self.gradients / (self.gradients + DOUBT) };
+        trust * change * (change.abs() / tolerance - 1.0).clamp(0.0, 1.0)
+    }
 }
 
 pub(crate) struct RowSizes {
@@ -68,7 +89,7 @@ impl RowSizes {
         for (block, values) in design.nonzero_blocks(part_gradient) {
             let size = square(values);
             if let Some(row) = design.shared_row(block as u32) {
-                self.add(row, size, size * size);
+                self.add(row, size, 0.0);
                 continue;
             }
             self.item_powers = [self.item_powers[0] + size, self.item_powers[1] + size * size];
@@ -90,12 +111,13 @@ impl RowSizes {
         self.gradient.clear();
     }
 
-    fn add(&mut self, row: usize, square: f64, reference: f64) {
+    fn add(&mut self, row: usize, square: f64, item_square: f64) {
         if square > 0.0 {
             let sums = self.sums.entry(row).or_default();
             sums.gradients += 1.0;
             sums.squares += square;
-            sums.reference += reference;
+            sums.fourth_powers += square * square;
+            sums.item_squares += item_square;
         }
     }
 
@@ -121,7 +143,7 @@ impl RowSizes {
     /// time keeps its own. Gradients count by their size, since a smooth loss gives tiny ones to most rows.
     pub fn correct(&self, log_squares: &mut [f64], sparsity: f64) {
         let (rows, [squares, fourth_powers]) = (self.rows(), self.item_powers);
-        let typical = |sums: &Sums| (sums.reference / sums.squares).log2();
+        let typical = |sums: &Sums| (sums.fourth_powers / sums.squares).log2();
         let unit = if self.shape.features > 0 {
             (fourth_powers / squares).log2()
         } else {
@@ -129,22 +151,23 @@ impl RowSizes {
             all.sort_unstable_by(f64::total_cmp);
             all.get(all.len() / 2).copied().unwrap_or(0.0)
         };
-        let tolerance = SPARSE_TOLERANCE * sparsity;
+        let (features, mut most_of_a_feature) = (self.shape.features, 0.0);
         for (row, sums) in rows {
-            let found = match self.shape.features {
+            let found = match features {
                 0 => typical(&sums) - unit,
-                features if row < features => -typical(&sums),
+                _ if row < features => (sums.squares / sums.item_squares).log2(),
                 // An unlikely transition has a small gradient, but only until it gets a long step.
                 _ => (typical(&sums) - unit).max(0.0),
             };
-            let change = found - log_squares[row];
-            if change.is_normal() {
-                let trust =
-                    if change > 0.0 { 1.0 } else { sums.gradients / (sums.gradients + DOUBT) };
-                let excess = (change.abs() - tolerance).max(0.0);
-                log_squares[row] +=
-                    trust * change * if excess < tolerance { excess / tolerance } else { 1.0 };
+            let change = sums.believed(found - log_squares[row], SPARSE_TOLERANCE * sparsity);
+            if row < features {
+                most_of_a_feature = change.max(most_of_a_feature);
             }
+            let is_count = features > 0 && row >= features;
+            log_squares[row] += match is_count {
+                true => change.min(most_of_a_feature).max(SHARED_EXPONENT * change),
+                false => change,
+            };
         }
     }
 }

@@ -16,8 +16,9 @@ const AFTER_WARM_UP: f64 = 0.5;
 /// A truncated step cannot overshoot its example, so it may be this many times as long.
 const TRUNCATED_GAIN: f64 = 3.0;
 
-/// The step is steered towards this [noise ratio](Probes::noise_ratio). At 1, steps stop contracting.
-const NOISE_TARGET: f64 = 0.6;
+/// The step is steered towards this [noise ratio](Probes::noise_ratio). At 1, steps stop
+/// contracting. The margin is wide since the ratio is a mean, which hides a few steep directions.
+const NOISE_TARGET: f64 = 0.4;
 
 /// Trouble that the probes missed lowers their target by this factor, or they would undo the
 /// back-off. The floor keeps a run from freezing.
