@@ -5,7 +5,7 @@ use super::row_steps::RowSteps;
 /// A few rows with tiny steps must not raise κ for all the others by more than the inverse of this.
 const MIN_LAG: f64 = 0.01;
 
-/// The dual solver's first κ makes a dual step this many times Polyak's.
+/// The dual solver's first κ makes a dual step this many times Polyak's, if its first pass is not averaged.
 const FIRST_DUAL_STEP: f64 = 10.0;
 
 /// Its κ stays within these multiples of the first, so that one odd ratio cannot run away with it.
@@ -15,6 +15,9 @@ const DUAL_RANGE: [f64; 2] = [1e-12, 20.0];
 /// this range, and then by a large factor.
 const BALANCED: std::ops::Range<f64> = 0.4..2.5;
 const DUAL_CHANGE: f64 = 2.0;
+
+/// The fall of κ where it only delays the minimiser of the known planes.
+const RELEASE: f64 = 0.25;
 
 /// Rows with small steps lag behind and need more momentum. So κ is advised for a step this
 /// much below the typical one: halfway, in logarithm, to the smallest.
@@ -41,6 +44,15 @@ impl DualKappa {
         let kappa = square / loss / FIRST_DUAL_STEP;
         let first = if kappa.is_normal() { kappa } else { fallback };
         Self { first, current: first }
+    }
+
+    /// Starts from Polyak's own step, since an average of longer ones is noisy.
+    pub fn shorten_first_steps(&mut self) {
+        self.current = self.first * FIRST_DUAL_STEP;
+    }
+
+    pub fn release(&mut self) {
+        self.current = (RELEASE * self.current).max(DUAL_RANGE[0] * self.first);
     }
 
     /// `dual_norm` is Σ‖ḡᵢ‖²/(λ + κ), and `primal_norm` is κ‖w‖².

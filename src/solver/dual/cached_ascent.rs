@@ -1,10 +1,10 @@
-//! The passes of the working-set solver: with the oracle, and over the planes that it has cached.
+//! The working-set solver as an inner solver: its subproblems, their metric and their κ.
 
 use std::marker::PhantomData;
 
 use ndarray::Array1;
 
-use super::ascent::{Ascent, Visit};
+use super::ascent::Ascent;
 use super::mixture::Mixture;
 use crate::problem::{Bounds, DualBlocks, ExampleLosses, FiniteSum, Proximal};
 use crate::solver::control::first_step::TRIAL_EXAMPLES;
@@ -17,25 +17,13 @@ use crate::weights::bounds::Limit;
 use crate::weights::{penalty, sweep};
 use crate::{Error, Result, check};
 
-/// The cached planes are left once their gap is this share of what the oracle last revealed. It
-/// is 1 while the passes step, since those close part of the gap themselves.
-const LEAD_SHARE: f64 = 0.5;
-
 /// On sparse features this many oracle passes take a step after each call. While the weights still
 /// move far, that finds better planes than a pass at fixed weights does, and saves time.
 const STEPPING_PASSES: f64 = 10.0;
 
-/// Between two oracle passes, the cached planes get at most this many times as much work.
-const CACHE_WORK: f64 = 2.0;
-
-/// The fewest and most passes over the cached planes in one `solve`, while they are worth it.
-const CACHE_PASSES: [usize; 2] = [2, 50];
-
-/// The dense sweeps of one outer step cost about as much as fetching each row this often.
-const SWEEP_WORK: f64 = 2.0;
-
-/// The work that even an example without planes takes to pass over, in blocks of parts.
-const SKIP_WORK: f64 = 1.0 / 32.0;
+/// Once the oracle's lead is this share of the objective, the known planes explain next to nothing.
+/// A pass at fixed weights would find much the same plane for every example, so the next one steps.
+const BLIND_SHARE: f64 = 0.8;
 
 #[derive(Clone, Debug)]
 pub(crate) struct CachedAscent<S> {
@@ -114,6 +102,9 @@ impl<S> CachedAscent<S> {
         ascent.set_rows(rows);
         self.stepping_passes = (sparsity * STEPPING_PASSES) as u64;
         self.kappa = DualKappa::new(loss / calls, share * square, problem.lambda().max(share));
+        if self.averages_next_pass(losses) {
+            self.kappa.shorten_first_steps();
+        }
         Ok(())
     }
 
@@ -129,75 +120,6 @@ impl<S> CachedAscent<S> {
         self.ascent.set_rows(self.metric.row_steps(losses, &sizes)?);
         Ok(())
     }
-
-    /// Visits the examples with an oracle call and a step each. Returns the mean loss that it met.
-    fn oracle_pass(
-        &mut self,
-        problem: &impl DualBlocks<S>,
-        losses: &ExampleLosses,
-        weights: &mut [f64],
-        budget: &mut Budget,
-    ) -> Result<f64> {
-        let (mut order, mut visits) = (self.ascent.order.shuffled(), Vec::new());
-        self.stepping_passes = self.stepping_passes.saturating_sub(1);
-        order.truncate(budget.visits(losses.len));
-        for (position, &index) in order.iter().enumerate() {
-            self.ascent.look_ahead(losses, &order[position..]);
-            let design = losses.design(index)?;
-            budget.spend((losses.len as f64).recip());
-            let visit = self.ascent.visit_oracle(problem, &design, index, weights, self.top_k)?;
-            self.ascent.step(losses, &design, index, visit, weights);
-            visits.push(visit);
-        }
-        self.take_in(losses, &visits)
-    }
-
-    /// Opens the cached planes' account after a pass of the oracle. Returns the mean loss.
-    fn take_in(&mut self, losses: &ExampleLosses, visits: &[Visit]) -> Result<f64> {
-        let mean = |of: fn(&Visit) -> f64| visits.iter().map(of).sum::<f64>() / losses.len as f64;
-        (self.cache_budget, self.oracle_lead) =
-            (cache_work(losses)?, mean(|visit| visit.oracle_lead));
-        self.has_new_planes = true;
-        // The truth's plane may have been dropped, and one that ties with it rounded below zero.
-        Ok(mean(|visit| visit.loss.max(0.0)))
-    }
-
-    /// Passes over the cached planes, for at least as long as the outer step's dense sweeps take.
-    fn cache_passes(&mut self, losses: &ExampleLosses, weights: &mut [f64]) -> Result<()> {
-        let sweep_work =
-            SWEEP_WORK * losses.shape.num_rows() as f64 / self.ascent.rows.rows_per_item.max(1.0);
-        let (lead_share, mut work) = (if self.stepping_passes > 0 { 1.0 } else { LEAD_SHARE }, 0.0);
-        for pass in 1..=CACHE_PASSES[1] {
-            let mut gap = 0.0;
-            let mut order = self.ascent.order.shuffled();
-            order.retain(|&index| self.ascent.mixtures[index].len() > 1);
-            for (position, &index) in order.iter().enumerate() {
-                self.ascent.look_ahead(losses, &order[position..]);
-                let design = losses.design(index)?;
-                let visit = self.ascent.visit_cache(&design, index, weights)?;
-                self.ascent.step(losses, &design, index, visit, weights);
-                gap += visit.gap;
-                work += self.ascent.mixtures[index].support().len() as f64;
-            }
-            work += SKIP_WORK * losses.len as f64;
-            if gap <= lead_share * self.oracle_lead * losses.len as f64 {
-                self.cache_budget = 0.0;
-                return Ok(());
-            }
-            if pass >= CACHE_PASSES[0] && work >= sweep_work {
-                break;
-            }
-        }
-        // Steps without the oracle cost no pass, so nothing else would end them after a damaged checkpoint.
-        self.cache_budget = self.cache_budget.min(cache_work(losses)?) - (work + sweep_work);
-        Ok(())
-    }
-}
-
-/// What the cached planes get between two oracle passes, in blocks of parts.
-fn cache_work(losses: &ExampleLosses) -> Result<f64> {
-    let blocks = |index| Ok(losses.design(index)?.num_parts().div_ceil(losses.shape.width));
-    Ok(CACHE_WORK * (0..losses.len).map(blocks).sum::<Result<usize>>()? as f64)
 }
 
 impl<S, P: DualBlocks<S>> InnerSolver<P> for CachedAscent<S> {
@@ -235,9 +157,9 @@ impl<S, P: DualBlocks<S>> InnerSolver<P> for CachedAscent<S> {
         let losses = self.checked_losses(problem, weights)?;
         let turned = self.metric.basis.turned(weights, &losses);
         let visits = self.ascent.visit_all(problem, &losses, &turned, self.top_k)?;
-        Ok(Evaluation::new(
-            self.take_in(&losses, &visits)? + penalty::of(problem.lambda(), weights),
-        ))
+        let objective = self.take_in(&losses, &visits)? + penalty::of(problem.lambda(), weights);
+        self.stepping_passes = u64::from(self.oracle_lead > BLIND_SHARE * objective);
+        Ok(Evaluation::new(objective))
     }
 
     fn solve(
@@ -272,10 +194,21 @@ impl<S, P: DualBlocks<S>> InnerSolver<P> for CachedAscent<S> {
         self.ascent.set_convexities(kappas.iter().map(|kappa| lambda + kappa));
         self.ascent.clip(losses.bounds, weights);
 
-        let loss = (self.cache_budget <= 0.0)
-            .then(|| self.oracle_pass(problem, &losses, weights, budget))
+        let needs_oracle = self.cache_budget <= 0.0;
+        let averages = needs_oracle && subproblem.is_flexible() && self.averages_next_pass(&losses);
+        let mut average = averages.then(|| Array1::from(weights.to_vec()));
+        let loss = needs_oracle
+            .then(|| self.oracle_pass(problem, &losses, weights, average.as_mut(), budget))
             .transpose()?;
-        self.cache_passes(&losses, weights)?;
+        if averages {
+            self.cache_budget = 0.0;
+        } else {
+            self.cache_passes(
+                &losses,
+                [lambda, kappas.iter().copied().fold(0.0, f64::max)],
+                weights,
+            )?;
+        }
 
         self.ascent.unclip(losses.bounds, weights);
         let slope = sweep::slice_mut(&mut self.slope);
@@ -293,6 +226,7 @@ impl<S, P: DualBlocks<S>> InnerSolver<P> for CachedAscent<S> {
         }
         self.offset = self.ascent.mean_offset();
         self.kappa.balance(self.ascent.dual_norm(), primal_norm);
+        average.iter().for_each(|average| weights.copy_from_slice(sweep::slice(average)));
         self.metric.basis.turn_back(weights, &losses);
         self.metric.basis.turn_back(sweep::slice_mut(&mut self.slope), &losses);
         if std::mem::take(&mut self.has_new_planes) && subproblem.is_flexible() {

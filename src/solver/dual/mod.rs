@@ -5,6 +5,7 @@ mod bcfw;
 pub(super) mod cached_ascent;
 mod gram;
 pub(super) mod mixture;
+mod passes;
 mod ray;
 mod working_set;
 
