@@ -40,13 +40,16 @@ fn main() -> Result<()> {
         return Err(Error::user(format!("`{word}` is none of {}", known.join(", "))));
     }
     for half in HALVES.into_iter().filter(|half| choice.has(half, &HALVES)) {
+        let mut problems = Vec::from(PROBLEMS);
+        problems.retain(|problem| problem.1 == half && choice.has(problem.0, &names));
+        if problems.is_empty() {
+            continue;
+        }
         println!("\nThe {half} half. A cell is passes to 1% / to 0.1% (seconds to both).\n");
         let mut race = Race::new(&choice);
-        for (name, _, enter) in PROBLEMS.into_iter().filter(|problem| problem.1 == half) {
-            if choice.has(name, &names) {
-                race.problem = name;
-                enter(Path::new(&data), &mut race)?;
-            }
+        for (name, _, enter) in problems {
+            race.problem = name;
+            enter(Path::new(&data), &mut race)?;
         }
         race.summarise();
     }

@@ -1,6 +1,7 @@
 //! Runs the solvers on one problem, and prints a row for each loss and λ.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use argmin::core::observers::ObserverMode;
 use argmin::core::{Executor, Solver, State};
@@ -32,7 +33,7 @@ const MIN_PASSES: f64 = 30.0;
 
 /// The run that bounds the optimum.
 const REFERENCE_GAP: f64 = 1e-4;
-const REFERENCE_PASSES: f64 = 600.0;
+const REFERENCE_TIME: Duration = Duration::from_secs(300);
 
 const LBFGS_HISTORY: usize = 10;
 const TOP_K: usize = 10;
@@ -210,8 +211,8 @@ fn reference<P>(name: &str, problem: P, solver: impl Solver<P, TrainState>) -> R
     if let Ok(kept) = serde_json::from_str(&kept) {
         return Ok(kept);
     }
-    let limits = |state: TrainState| state.tolerance(REFERENCE_GAP).max_passes(REFERENCE_PASSES);
-    let state = Executor::new(problem, solver).configure(limits).run()?.state;
+    let executor = Executor::new(problem, solver).timeout(REFERENCE_TIME);
+    let state = executor.configure(|state| state.tolerance(REFERENCE_GAP)).run()?.state;
     let bound = state.lower_bound().unwrap_or(0.0);
     let found = [bound, 1.0 - bound / state.get_best_cost()];
     if found[1] <= EXCESSES[1] / 2.0 {
