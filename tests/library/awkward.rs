@@ -2,11 +2,13 @@
 
 use approx::assert_relative_eq;
 use argmin::core::{CostFunction, Gradient, State};
+use argmin::solver::linesearch::MoreThuenteLineSearch;
+use argmin::solver::quasinewton::LBFGS;
 use ndarray::{Array1, Array2};
 use rand::Rng;
 use structmin::loss::{Hinge, L2Smoothing, LogLoss};
 use structmin::model::{DenseLinear, SparseLinear};
-use structmin::oracle::{Boxes, Candidates, Chain, Rect};
+use structmin::oracle::{Boxes, Candidates, Chain, Matching, Rect};
 use structmin::problem::{Example, FiniteSum, Risk};
 use structmin::solver::*;
 use structmin::{Result, SparseRows};
@@ -134,6 +136,67 @@ fn separable_data_is_solved_at_a_tiny_lambda() {
         state.lower_bound()
     );
     assert_relative_eq!(state.get_best_cost(), 0.25e-7, max_relative = 1e-3);
+}
+
+#[test]
+fn catalyst_keeps_up_with_its_inner_solver_on_separable_data_with_faint_features() {
+    const SIDE: usize = 12;
+    let random = &mut generator(5);
+    let example = |_| {
+        let mut distances = SparseRows::new();
+        for (left, right) in ndarray::indices((SIDE, SIDE)) {
+            let level = if left == right { 0.0..0.8 } else { 1.0..3.0 };
+            let level: f64 = random.random_range(level);
+            let value =
+                |k: usize| (k, level + random.random_range(-0.3..0.3) * 0.85f64.powi(k as i32));
+            distances.push_row((0..40).map(value)).unwrap();
+        }
+        Example::new(distances, Matching::new(SIDE, SIDE).unwrap(), (0..SIDE).map(Some).collect())
+    };
+    let examples = (0..80).map(example).collect();
+    let risk = Risk::new(SparseLinear::new(40, 1).unwrap(), examples, Hinge, 1e-3).unwrap();
+    let limits = |state: TrainState| state.tolerance(1e-2).max_passes(100.0);
+    let [outer, alone] = [run(risk.clone(), dual(), limits), run(risk, WorkingSet::new(), limits)]
+        .map(Result::unwrap);
+    assert_eq!(outer.stop(), Some(Stop::Converged));
+    assert!(outer.passes() <= 1.5 * alone.passes(), "{} {}", outer.passes(), alone.passes());
+}
+
+#[test]
+fn one_pass_of_the_dual_solver_comes_near_the_optimum_on_dense_features() {
+    let risk = dense_risk(300, |_, _, x| x + 10.0);
+    let optimum = run(risk.clone(), dual(), |state| state.tolerance(1e-3)).unwrap();
+    let early = run(risk, dual(), |state| state.max_passes(2.1)).unwrap();
+    let above = early.get_best_cost() / optimum.lower_bound().unwrap();
+    assert!((1.0..1.06).contains(&above), "{above}");
+}
+
+#[test]
+fn a_few_long_sequences_take_no_more_passes_than_lbfgs() {
+    const LEN: usize = 200;
+    let random = &mut generator(6);
+    let example = |_| {
+        let (mut rows, mut truth, mut label) = (SparseRows::new(), Vec::new(), 0);
+        let mut noise = Array1::zeros(FEATURES);
+        for _ in 0..LEN {
+            if random.random_bool(0.05) {
+                label = random.random_range(0..LABELS);
+            }
+            noise.mapv_inplace(|old: f64| 0.9 * old + random.random_range(-0.7..0.7));
+            rows.push_row((0..FEATURES).map(|k| (k, noise[k] + f64::from(k % LABELS == label))))
+                .unwrap();
+            truth.push(label);
+        }
+        Example::new(rows, Chain::new(LEN, LABELS).unwrap(), truth)
+    };
+    let risk = Risk::new(chain_model(), (0..40).map(example).collect(), LogLoss, 2.0).unwrap();
+    let limits = |state: TrainState| state.param(Array1::zeros(WEIGHTS)).tolerance(1e-3);
+    let lbfgs = ArgminSolver::new(LBFGS::new(MoreThuenteLineSearch::new(), 10)).with_lambda(2.0);
+    let [ours, peer] =
+        [run(risk.clone(), Catalyst::new(Svrg::new()), limits), run(risk, lbfgs.unwrap(), limits)]
+            .map(Result::unwrap);
+    assert_relative_eq!(ours.get_best_cost(), peer.get_best_cost(), max_relative = 1e-3);
+    assert!(ours.passes() <= peer.passes(), "{} {}", ours.passes(), peer.passes());
 }
 
 /// Least squares with no features that a solver could see. Its minimiser is `SCALES`' inverses.
