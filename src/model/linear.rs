@@ -1,9 +1,13 @@
 //! Linear models.
 
+use std::sync::Arc;
+
 use ndarray::Array2;
 
 use super::{Differentiable, ScoreModel};
+use crate::weights::pattern::Pattern;
 use crate::weights::shape::Shape;
+use crate::weights::storage::Storage;
 use crate::{Design, Error, Result, SparseRows, check};
 
 /// Scores each item of an example as its sparse features times a weight matrix.
@@ -31,12 +35,17 @@ use crate::{Design, Error, Result, SparseRows, check};
 pub struct SparseLinear {
     shape: Shape,
     multiplicities: Vec<u32>,
+    pattern: Option<Arc<Pattern>>,
 }
 
 impl SparseLinear {
     /// A model that gives each item `width` scores from `features` features.
     pub fn new(features: usize, width: usize) -> Result<Self> {
-        Ok(Self { shape: Shape::new(features, width, 0)?, multiplicities: Vec::new() })
+        Ok(Self {
+            shape: Shape::new(features, width, 0)?,
+            multiplicities: Vec::new(),
+            pattern: None,
+        })
     }
 
     /// Appends `count` parts whose scores are weights of their own, such as transitions.
@@ -49,10 +58,24 @@ impl SparseLinear {
         Self { multiplicities, ..self }
     }
 
+    /// Keeps only the weights of `pattern`, which has its shape. All others are zero.
+    pub(crate) fn with_pattern(self, pattern: Pattern) -> Self {
+        Self { pattern: Some(Arc::new(pattern)), ..self }
+    }
+
+    pub(crate) fn pattern(&self) -> Option<&Arc<Pattern>> {
+        self.pattern.as_ref()
+    }
+
+    pub(crate) fn storage(&self) -> Storage<'_> {
+        Storage { shape: self.shape, pattern: self.pattern.as_deref() }
+    }
+
     fn checked_design<'a>(&'a self, input: &'a SparseRows) -> Result<Design<'a>> {
         let Shape { features, width, shared } = self.shape;
         Ok(Design::sparse(input, features, width, shared)?
-            .with_multiplicities(&self.multiplicities))
+            .with_multiplicities(&self.multiplicities)
+            .with_pattern(self.pattern.as_deref()))
     }
 }
 
@@ -74,6 +97,10 @@ impl DenseLinear {
     /// Appends `count` parts whose scores are weights of their own, such as transitions.
     pub fn with_shared_parts(self, count: usize) -> Result<Self> {
         Ok(Self { shape: Shape::new(self.shape.features, self.shape.width, count)?, ..self })
+    }
+
+    fn storage(&self) -> Storage<'_> {
+        Storage { shape: self.shape, pattern: None }
     }
 
     fn checked_design<'a>(&'a self, input: &'a Array2<f64>) -> Result<Design<'a>> {
@@ -99,13 +126,17 @@ impl Identity {
         Self { shape: Design::identity(dimension).shape() }
     }
 
+    fn storage(&self) -> Storage<'_> {
+        Storage { shape: self.shape, pattern: None }
+    }
+
     fn checked_design(&self, _input: &()) -> Result<Design<'_>> {
         Ok(Design::identity(self.shape.shared))
     }
 }
 
 fn check_lengths(design: &Design, weights: usize, parts: usize) -> Result<()> {
-    check::length("weights", design.shape().num_weights(), weights)?;
+    check::length("weights", design.storage().num_weights(), weights)?;
     check::length("part scores", design.num_parts(), parts)
 }
 
@@ -115,7 +146,7 @@ macro_rules! score_by_design {
             type Input = $input;
 
             fn num_weights(&self) -> usize {
-                self.shape.num_weights()
+                self.storage().num_weights()
             }
 
             fn num_parts(&self, input: &$input) -> Result<usize> {

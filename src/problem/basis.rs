@@ -112,7 +112,9 @@ impl Basis {
 /// The features that are worth rotating, and the number of items.
 fn dense_rows(losses: &ExampleLosses, usage: &Usage) -> Result<(Vec<usize>, usize)> {
     let items = usage.items;
-    let mut rows = Vec::from_iter((0..losses.shape.features).filter(|&row| {
+    // ‖w‖₁ does not stay the same under a rotation.
+    let candidates = if losses.l1 > 0.0 { 0 } else { losses.storage().whole_rows() };
+    let mut rows = Vec::from_iter((0..candidates).filter(|&row| {
         usage.counts[row] >= (DENSE_SHARE * items).max(1.0) && usage.squares[row].is_normal()
     }));
     for limit in losses.bounds.limits() {
@@ -154,7 +156,7 @@ fn rotated(losses: &ExampleLosses, rotation: &Rotation) -> Result<Vec<SparseRows
     rotation
         .rows
         .iter()
-        .try_for_each(|&row| check::index("rotated row", row, losses.shape.features))?;
+        .try_for_each(|&row| check::index("rotated row", row, losses.storage().whole_rows()))?;
     let places = places(&rotation.rows, losses);
     let designs = (0..losses.len).map(|index| losses.design(index)).collect::<Result<Vec<_>>>()?;
     let items: usize = designs.iter().map(Design::num_items).sum();

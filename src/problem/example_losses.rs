@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use super::{Bounds, FiniteSum, SparseSteps};
 use crate::loss::LossValue;
+use crate::weights::pattern::Pattern;
 use crate::weights::shape::Shape;
+use crate::weights::storage::Storage;
 use crate::{Design, Error, Result, SparseRows, check, scratch};
 
 /// The losses fᵢ of any finite sum, each as a design and a function of its scores, with sizes checked.
@@ -13,7 +15,9 @@ pub(crate) struct ExampleLosses<'a> {
     source: Source<'a>,
     pub len: usize,
     pub shape: Shape,
+    pub pattern: Option<&'a Pattern>,
     pub bounds: &'a Bounds,
+    pub l1: f64,
     /// That of the problem's own designs, and so of the gradients that a full pass keeps.
     pub own_width: usize,
     /// What stands in for the problem's own features.
@@ -51,25 +55,28 @@ impl<'a> ExampleLosses<'a> {
             return Err(Error::NoExamples);
         }
         check::non_negative("lambda", problem.lambda())?;
-        let (source, shape) = match problem.sparse_steps() {
+        let (source, storage) = match problem.sparse_steps() {
             Some(steps) => (
                 Source::Sparse(steps),
-                steps.design(0).map_err(|error| error.in_example(0))?.shape(),
+                steps.design(0).map_err(|error| error.in_example(0))?.storage(),
             ),
             None => (
                 Source::Plain(Box::new(|index, weights, gradient| {
                     problem.example(index, weights, gradient)
                 })),
-                Design::identity(problem.num_weights()).shape(),
+                Design::identity(problem.num_weights()).storage(),
             ),
         };
-        check::length("weights in the design", problem.num_weights(), shape.num_weights())?;
-        problem.bounds().check_fit(shape.num_weights())?;
+        check::length("weights in the design", problem.num_weights(), storage.num_weights())?;
+        problem.bounds().check_fit(storage.num_weights())?;
+        let Storage { shape, pattern } = storage;
         Ok(Self {
             source,
             len,
             shape,
+            pattern,
             bounds: problem.bounds(),
+            l1: check::non_negative("l1", problem.l1())?,
             own_width: shape.width,
             features: None,
         })
@@ -92,6 +99,10 @@ impl<'a> ExampleLosses<'a> {
         Ok(Self { features, ..self })
     }
 
+    pub fn storage(&self) -> Storage<'a> {
+        Storage { shape: self.shape, pattern: self.pattern }
+    }
+
     pub fn usage(&self) -> Result<Usage> {
         let zeros = || vec![0.0; self.shape.features];
         let mut usage = Usage { items: 0.0, counts: zeros(), squares: zeros() };
@@ -111,14 +122,15 @@ impl<'a> ExampleLosses<'a> {
     pub fn design(&self, index: usize) -> Result<Design<'_>> {
         let Shape { features, width, shared } = self.shape;
         if let Some(rotated) = &self.features {
-            return Design::sparse(&rotated[index], features, width, shared);
+            let design = Design::sparse(&rotated[index], features, width, shared)?;
+            return Ok(design.with_pattern(self.pattern));
         }
         let Source::Sparse(steps) = self.source else {
             return Ok(Design::identity(shared).with_width(width));
         };
         match steps.design(index) {
             Ok(design) if design.shape() == (Shape { width: self.own_width, ..self.shape }) => {
-                Ok(design.with_width(width))
+                Ok(design.with_width(width).with_pattern(self.pattern))
             }
             Ok(_) => Err(Error::Unsupported(
                 "its design lays out the weights unlike that of example 0".into(),

@@ -4,9 +4,10 @@ use super::full_pass::PassMemory;
 use super::{Bounds, ExampleLosses, full_pass};
 use crate::loss::LossValue;
 use crate::weights::bounds::NO_BOUNDS;
+use crate::weights::penalty::Penalty;
 use crate::{Design, Result};
 
-/// An objective F(w) = (1/n) Σ fᵢ(w) + (λ/2)‖w‖².
+/// An objective F(w) = (1/n) Σ fᵢ(w) + (λ/2)‖w‖² + λ₁‖w‖₁.
 ///
 /// Four methods are enough for [`Sgd`](crate::solver::Sgd), [`Svrg`](crate::solver::Svrg) and
 /// [`Catalyst`](crate::solver::Catalyst):
@@ -41,6 +42,11 @@ pub trait FiniteSum: Sync {
 
     /// λ, which is not negative.
     fn lambda(&self) -> f64;
+
+    /// λ₁, which is not negative. The default is 0.
+    fn l1(&self) -> f64 {
+        0.0
+    }
 
     /// Returns fᵢ(w) and adds ∇fᵢ(w) to `gradient`. Neither includes the regulariser.
     fn example(&self, index: usize, weights: &[f64], gradient: &mut [f64]) -> Result<f64>;
@@ -82,6 +88,12 @@ pub trait FiniteSum: Sync {
         memory: &mut PassMemory,
     ) -> Result<LossValue> {
         full_pass::run(&ExampleLosses::of(self)?, weights, gradient, memory)
+    }
+}
+
+impl<'a> Penalty<'a> {
+    pub fn of(problem: &'a (impl FiniteSum + ?Sized)) -> Self {
+        Self { lambda: problem.lambda(), l1: problem.l1(), bounds: problem.bounds() }
     }
 }
 

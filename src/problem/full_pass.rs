@@ -97,13 +97,13 @@ impl PartGradient {
     }
 }
 
-pub(super) fn run(
+pub(crate) fn run(
     losses: &ExampleLosses,
     weights: &[f64],
     mut gradient: Option<&mut [f64]>,
     memory: &mut PassMemory,
 ) -> Result<LossValue> {
-    check::length("weights", losses.shape.num_weights(), weights.len())?;
+    check::length("weights", losses.storage().num_weights(), weights.len())?;
     memory.is_complete = false;
     if let Some(gradient) = &mut gradient {
         check::length("gradient entries", weights.len(), gradient.len())?;

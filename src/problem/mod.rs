@@ -1,4 +1,4 @@
-//! Objectives of the form F(w) = (1/n) Σ fᵢ(w) + (λ/2)‖w‖².
+//! Objectives of the form F(w) = (1/n) Σ fᵢ(w) + (λ/2)‖w‖² + λ₁‖w‖₁.
 //!
 //! [`Risk`] builds one from a model, oracles and a loss. It is an argmin `CostFunction` and
 //! `Gradient`, and a [`FiniteSum`], which is all that the stochastic solvers ask for. Further
@@ -36,4 +36,4 @@ pub(crate) use basis::Basis;
 pub(crate) use calls::CallCounter;
 pub(crate) use dual_blocks::{Entry, Plane};
 pub(crate) use example_losses::{ExampleLosses, Usage};
-pub(crate) use full_pass::PartGradient;
+pub(crate) use full_pass::{PartGradient, run as full_pass};

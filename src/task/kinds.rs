@@ -72,3 +72,13 @@ impl SolverKind {
         !matches!(self, Self::Dual | Self::Sgd | Self::Pegasos | Self::Bcfw)
     }
 }
+
+named_enum! {
+    /// Which (attribute, label) pairs have a weight.
+    Pairs {
+        /// Every pair.
+        All = "all",
+        /// Those that occur in the training data, as by default in CRFsuite. All transitions and biases do.
+        Seen = "seen",
+    }
+}

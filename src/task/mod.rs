@@ -23,7 +23,7 @@ mod training;
 
 pub use corpus::builder::CorpusBuilder;
 pub use corpus::examples::Corpus;
-pub use kinds::{LossKind, SmoothingKind, SolverKind, TaskKind};
+pub use kinds::{LossKind, Pairs, SmoothingKind, SolverKind, TaskKind};
 pub use predict::decode::{Alternative, Decoding, Entity, Prediction};
 pub use predict::inspect::Weight;
 pub use predict::predictor::Predictor;

@@ -4,6 +4,7 @@ use super::TaskKind;
 use crate::data::Extraction;
 use crate::model::SparseLinear;
 use crate::oracle::{Candidates, Chain, ExpOracle, IndependentLabels, Scored, TopKOracle};
+use crate::weights::shape::Shape;
 use crate::{Error, Result};
 
 /// More labels than this nearly always means that the wrong column was read as the label.
@@ -38,14 +39,18 @@ impl Structure {
         }
     }
 
-    pub fn model(self, attributes: usize) -> Result<SparseLinear> {
+    pub fn shape(self, attributes: usize) -> Result<Shape> {
         match self.kind {
-            TaskKind::Sequence => SparseLinear::new(attributes, self.width)?
-                .with_shared_parts(self.last_rows() * self.width),
+            TaskKind::Sequence => Shape::new(attributes, self.width, self.last_rows() * self.width),
             TaskKind::Multiclass | TaskKind::Multilabel => {
-                SparseLinear::new(attributes + 1, self.width)
+                Shape::new(attributes + 1, self.width, 0)
             }
         }
+    }
+
+    pub fn model(self, attributes: usize) -> Result<SparseLinear> {
+        let Shape { features, width, shared } = self.shape(attributes)?;
+        SparseLinear::new(features, width)?.with_shared_parts(shared)
     }
 
     pub fn chain(self, len: usize) -> Result<Chain> {

@@ -22,9 +22,12 @@ pub struct Training {
     pub solver: SolverKind,
     /// λ.
     pub lambda: f64,
+    /// λ₁.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub l1: f64,
     /// The objective at the model's weights.
     pub objective: f64,
-    /// A proved lower bound on the optimum, if λ > 0.
+    /// A proved lower bound on the optimum, if λ or λ₁ is positive.
     pub lower_bound: Option<f64>,
     /// All oracle calls, divided by n.
     pub oracle_passes: f64,
@@ -35,6 +38,10 @@ pub struct Training {
     /// How the model did on the dev set, if there was one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub dev: Option<DevResult>,
+}
+
+fn is_zero(value: &f64) -> bool {
+    *value == 0.0
 }
 
 /// How a model did on the held-out data of its training.
@@ -73,6 +80,7 @@ impl Training {
             mu: None,
             solver: SolverKind::Auto,
             lambda: 0.0,
+            l1: 0.0,
             objective: 0.0,
             lower_bound: None,
             oracle_passes: 0.0,

@@ -1,7 +1,10 @@
 //! The linear map from the weights to one example's part scores.
 
 use super::kernels::{Features, Kernels, RowScales, Rows, add_scaled};
+use super::pattern::Pattern;
+use super::penalty::soft;
 use super::shape::Shape;
+use super::storage::Storage;
 use crate::{Result, SparseRows, check};
 
 /// Rows of this many weights make up a design that has no features.
@@ -19,6 +22,8 @@ pub struct Design<'a> {
     shape: Shape,
     /// Empty, or how many equal features each row stands for. Its values are √ of that times theirs.
     multiplicities: &'a [u32],
+    /// Which weights are stored, unless all are.
+    pattern: Option<&'a Pattern>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -53,7 +58,7 @@ impl<'a> Design<'a> {
     }
 
     fn new(items: Items<'a>, shape: Shape) -> Self {
-        Self { items, shape, multiplicities: &[] }
+        Self { items, shape, multiplicities: &[], pattern: None }
     }
 
     /// Only a design without items may change it.
@@ -63,6 +68,16 @@ impl<'a> Design<'a> {
 
     pub(crate) fn with_multiplicities(self, multiplicities: &'a [u32]) -> Self {
         Self { multiplicities, ..self }
+    }
+
+    /// Stores only the weights of `pattern`, if there is one. It has this design's shape.
+    pub(crate) fn with_pattern(self, pattern: Option<&'a Pattern>) -> Self {
+        Self { pattern: pattern.or(self.pattern), ..self }
+    }
+
+    #[inline]
+    pub(crate) fn storage(&self) -> Storage<'a> {
+        Storage { shape: self.shape, pattern: self.pattern }
     }
 
     /// How many equal features a row of weights stands for.
@@ -134,15 +149,43 @@ impl<'a> Design<'a> {
     ) {
         let Shape { features, width, .. } = self.shape;
         let kernels = Kernels::detect();
-        let (matrix, shared_weights) = weights.split_at(features * width);
+        let (matrix, shared_weights) = weights.split_at(self.storage().whole_rows() * width);
         let num_items = self.num_items();
         let (item_scores, shared_scores) = scores.split_at_mut(num_items * width);
         for (item, out) in item_scores.chunks_exact_mut(width).enumerate() {
-            kernels.gather(matrix, self.rows(item, item + 1, scales), out);
+            match self.pattern {
+                None => kernels.gather(matrix, self.rows(item, item + 1, scales), out),
+                Some(pattern) => self.gather_listed(pattern, weights, (item, 0), scales, out),
+            }
         }
         let shared_rows = shared_scores.chunks_mut(width).zip(shared_weights.chunks(width));
         for (row, (out, weights)) in (features..).zip(shared_rows) {
             add_scaled(out, scales.map_or(1.0, |scales| scales.of(row)), weights);
+        }
+    }
+
+    /// Adds the scores of the weights soft(a·`first` + b·`second`, threshold), where `of_row` gives
+    /// a, b and the threshold.
+    pub(crate) fn add_thresholded_scores(
+        &self,
+        [first, second]: [&[f64]; 2],
+        of_row: impl Fn(usize) -> [f64; 3],
+        scores: &mut [f64],
+    ) {
+        let (storage, kernels) = (self.storage(), Kernels::detect());
+        let listed = storage.whole_rows()..self.shape.features;
+        for (block, out) in (0..).zip(scores.chunks_mut(self.shape.width)) {
+            self.for_rows_of(block, |row, value| {
+                let [a, b, threshold] = of_row(row);
+                if listed.contains(&row) {
+                    return storage.for_row(row, 0..out.len(), |column, index| {
+                        out[column] +=
+                            value * soft(a * first[index] + b * second[index], threshold);
+                    });
+                }
+                let rows = [first, second].map(|weights| &weights[storage.whole_row(row)]);
+                kernels.add_thresholded(out, value, rows, [a, b, threshold]);
+            });
         }
     }
 

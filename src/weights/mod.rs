@@ -3,10 +3,14 @@
 pub(crate) mod bounds;
 pub(crate) mod design;
 pub(crate) mod kernels;
+mod listed;
+pub(crate) mod matrix;
 pub(crate) mod patch;
+pub(crate) mod pattern;
 pub(crate) mod penalty;
 pub(crate) mod pull_back;
 pub(crate) mod rotation;
 pub(crate) mod shape;
 pub(crate) mod sparse_rows;
+pub(crate) mod storage;
 pub(crate) mod sweep;

@@ -36,19 +36,30 @@ impl Design<'_> {
         patches: &[Patch],
         scores: &mut [f64],
     ) {
-        let (width, kernels) = (self.shape().width, Kernels::detect());
+        let (storage, kernels) = (self.storage(), Kernels::detect());
         for (position, patch) in patches.iter().enumerate() {
-            let (out, weights) =
-                (&mut scores[self.parts_of(patch)], &weights[patch.start as usize..]);
-            match self.shared_row(patch.block) {
-                Some(row) => out.copy_from_slice(&weights[row * width..][..out.len()]),
-                None => {
-                    let next =
-                        patches.get(position + 1).map_or(usize::MAX, |next| next.block as usize);
-                    out.fill(0.0);
-                    kernels.gather(weights, self.rows(patch.block as usize, next, None), out);
-                }
+            let (out, block, start) =
+                (&mut scores[self.parts_of(patch)], patch.block as usize, patch.start as usize);
+            if let Some(row) = self.shared_row(patch.block) {
+                out.copy_from_slice(&weights[storage.whole_row(row)][start..][..out.len()]);
+                continue;
             }
+            out.fill(0.0);
+            let next = patches.get(position + 1).map_or(usize::MAX, |next| next.block as usize);
+            match storage.pattern {
+                None => kernels.gather(&weights[start..], self.rows(block, next, None), out),
+                Some(pattern) => self.gather_listed(pattern, weights, (block, start), None, out),
+            }
+        }
+    }
+
+    /// Calls `visit` with the row and the place of each weight that these patches read, perhaps twice.
+    pub(crate) fn for_weights_of(&self, patches: &[Patch], mut visit: impl FnMut(usize, usize)) {
+        for &Patch { block, start, end } in patches {
+            self.for_rows_of(block, |row, _| {
+                let columns = start as usize..end as usize;
+                self.storage().for_row(row, columns, |_, index| visit(row, index));
+            });
         }
     }
 

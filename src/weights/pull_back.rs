@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use super::design::Design;
 use super::kernels::{Kernels, LINE, RowScales, Rows, Selection, add_scaled};
-use super::shape::Shape;
 
 impl Design<'_> {
     /// Adds the transposed product with `part_gradient`, each row times its scale, to `weights`.
@@ -23,11 +22,11 @@ impl Design<'_> {
 
     /// Zeroes every weight that this example reads.
     pub(crate) fn clear_used_rows(&self, weights: &mut [f64]) {
-        let Shape { features, width, .. } = self.shape();
+        let storage = self.storage();
         for &row in (0..self.num_items()).flat_map(|item| self.item(item).indices) {
-            weights[row as usize * width..][..width].fill(0.0);
+            storage.for_row(row as usize, 0..usize::MAX, |_, index| weights[index] = 0.0);
         }
-        weights[features * width..].fill(0.0);
+        weights[storage.whole_rows() * storage.shape.width..storage.listed_start()].fill(0.0);
     }
 
     /// Cuts a vector of parts into blocks of one width, and skips those that are all zero.
@@ -48,17 +47,23 @@ impl Design<'_> {
         scales: Option<RowScales>,
         weights: &mut [f64],
     ) {
-        let weights = &mut weights[start..];
-        match self.shared_row(block as u32) {
-            None => Kernels::detect().scatter(weights, self.rows(block, next, scales), values),
-            Some(row) => {
+        match (self.shared_row(block as u32), self.storage().pattern) {
+            (None, None) => {
+                let rows = self.rows(block, next, scales);
+                Kernels::detect().scatter(&mut weights[start..], rows, values);
+            }
+            (None, Some(pattern)) => {
+                self.scatter_listed(pattern, values, (block, start), scales, weights)
+            }
+            (Some(row), _) => {
                 let scale = scales.map_or(1.0, |scales| scales.of(row));
-                add_scaled(&mut weights[row * self.shape().width..], scale, values);
+                add_scaled(&mut weights[self.storage().whole_row(row)][start..], scale, values);
             }
         }
     }
 
     /// Pulls blocks back onto `shard`, which holds the weights of `rows`. Other rows are skipped.
+    /// Under a pattern the shard must hold all.
     pub(crate) fn pull_back_onto<'p>(
         &self,
         blocks: impl Iterator<Item = (usize, &'p [f64])>,
@@ -66,6 +71,11 @@ impl Design<'_> {
         shard: &mut [f64],
         [current, next]: &mut [Selection; 2],
     ) {
+        if self.storage().pattern.is_some() {
+            return blocks.for_each(|(block, values)| {
+                self.pull_back_block(block, usize::MAX, nonzero_lines(values), None, shard)
+            });
+        }
         let (stride, kernels) = (self.shape().width, Kernels::detect());
         let select = |selection: &mut Selection, block: Option<usize>| {
             let item = block.filter(|&block| block < self.num_items());

@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use structmin::task::{ClassWeights, LossKind, SmoothingKind, SolverKind, TrainOptions};
+use structmin::task::{ClassWeights, LossKind, Pairs, SmoothingKind, SolverKind, TrainOptions};
 use structmin::{Error, Result};
 
 use crate::general::{one_of, set};
@@ -41,6 +41,12 @@ pub struct ProblemArgs {
     /// L in: mean loss + (L/2) |w|^2 [default: by the loss and the number of examples]
     #[arg(long, value_name = "L")]
     lambda: Option<f64>,
+    /// Add L1 |w|_1 to the objective, which sets many weights to zero; --lambda may then be 0
+    #[arg(long, value_name = "L1")]
+    l1: Option<f64>,
+    /// The (attribute, label) pairs that have a weight; seen is those in the training data
+    #[arg(long, default_value = "all", value_parser = one_of::<Pairs>(Pairs::NAMES))]
+    pairs: Pairs,
     /// Budget of oracle calls, in passes over the data; evaluations count too
     #[arg(long, value_name = "N")]
     pub passes: Option<f64>,
@@ -86,6 +92,7 @@ impl ProblemArgs {
         options = set(options, self.mu, TrainOptions::with_mu)?;
         options = set(options, self.top_k, TrainOptions::with_top_k)?;
         options = set(options, self.lambda, TrainOptions::with_lambda)?;
+        options = set(options.with_pairs(self.pairs), self.l1, TrainOptions::with_l1)?;
         options = set(options, self.passes, TrainOptions::with_passes)?;
         set(options, self.tol, TrainOptions::with_tolerance)
     }

@@ -46,9 +46,10 @@ pub fn write_training(
         loss, solver, lambda, objective, oracle_passes, oracle_calls: calls, stop, ..
     } = training;
     let mu = training.mu.map(|mu| format!(" and mu = {mu}")).unwrap_or_default();
+    let l1 = if training.l1 > 0.0 { format!(", l1 = {:.3e}", training.l1) } else { String::new() };
     writeln!(
         out,
-        "Trained the {loss} loss at lambda = {lambda:.3e}{mu} with the {solver} solver, which {stop}."
+        "Trained the {loss} loss at lambda = {lambda:.3e}{l1}{mu} with the {solver} solver, which {stop}."
     )?;
     write!(out, "Objective {objective:.6}")?;
     match training.lower_bound {

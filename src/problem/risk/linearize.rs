@@ -5,11 +5,11 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::Risk;
-use crate::Result;
 use crate::loss::Loss;
 use crate::model::{Differentiable, Linearized};
 use crate::oracle::InferenceOracle;
 use crate::problem::{Example, Linearizable, ProxStep};
+use crate::{Result, check};
 
 /// The linearised risk counts its oracle calls with this one's.
 impl<M, O, L> Linearizable for Risk<M, O, L>
@@ -21,6 +21,7 @@ where
     type Linearized = Risk<Linearized<M>, O, L>;
 
     fn linearize(&self, step: &ProxStep) -> Result<Self::Linearized> {
+        check::parameter("l1", self.l1, self.l1 == 0.0, "0 in a problem that is linearised")?;
         let model = Linearized::new(self.model().clone(), step.point())?.anchored_at(&step.start());
         let prepare = |(index, example): (usize, &Example<M::Input, O>)| {
             let input =

@@ -14,10 +14,12 @@ use super::{
 use crate::loss::{Hinge, Loss, LossValue, SmoothedHinge, Smoothing};
 use crate::model::{ScoreModel, check_no_nan, check_zero_is_no_trap};
 use crate::oracle::InferenceOracle;
-use crate::weights::{penalty, sweep};
+use crate::weights::penalty::Penalty;
+use crate::weights::sweep;
 use crate::{Design, Error, Result, check};
 
-/// F(w) = (1/n) Σ weightᵢ · loss(θ(w, inputᵢ), truthᵢ) + (λ/2)‖w‖², for any model, oracle and loss.
+/// F(w) = (1/n) Σ weightᵢ · loss(θ(w, inputᵢ), truthᵢ) + (λ/2)‖w‖² + λ₁‖w‖₁, for any model, oracle
+/// and loss.
 ///
 /// As a `CostFunction` and `Gradient` it computes both in one pass and remembers the last point,
 /// so a line search pays for the oracles once. Clones share the examples and the count of oracle
@@ -26,6 +28,7 @@ pub struct Risk<M: ScoreModel, O: InferenceOracle, L> {
     data: Arc<Data<M, O>>,
     loss: L,
     lambda: f64,
+    l1: f64,
     bounds: Arc<Bounds>,
     /// Never shared with a clone, whose loss or λ may differ.
     last_point: Mutex<LastPoint>,
@@ -82,7 +85,14 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
         }
         let has_designs = examples.iter().all(|example| model.design(example.input()).is_some());
         let data = Arc::new(Data { model, examples, has_designs, calls });
-        Ok(Self { data, loss, lambda: 0.0, bounds: Arc::default(), last_point: Mutex::default() })
+        Ok(Self {
+            data,
+            loss,
+            lambda: 0.0,
+            l1: 0.0,
+            bounds: Arc::default(),
+            last_point: Mutex::default(),
+        })
     }
 
     /// The same examples under another loss.
@@ -91,6 +101,7 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
             data: Arc::clone(&self.data),
             loss,
             lambda: self.lambda,
+            l1: self.l1,
             bounds: Arc::clone(&self.bounds),
             last_point: Mutex::default(),
         }
@@ -103,6 +114,15 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
             last_point: Mutex::default(),
             ..self
         })
+    }
+
+    /// The same problem with the term `l1`·‖w‖₁: the lasso at λ = 0, and otherwise the elastic net.
+    ///
+    /// This crate's solvers then give exact zeros, and a lower bound even at λ = 0. As a `Gradient`
+    /// it gives the shortest subgradient. For argmin's own solvers, leave this out and see
+    /// [`ArgminSolver::with_l1`](crate::solver::ArgminSolver::with_l1).
+    pub fn with_l1(self, l1: f64) -> Result<Self> {
+        Ok(Self { l1: check::non_negative("l1", l1)?, last_point: Mutex::default(), ..self })
     }
 
     /// The same problem with its weights kept within `bounds`. As a `CostFunction` or `Gradient`
@@ -219,6 +239,10 @@ where
         self.lambda
     }
 
+    fn l1(&self) -> f64 {
+        self.l1
+    }
+
     fn example(&self, index: usize, weights: &[f64], gradient: &mut [f64]) -> Result<f64> {
         Ok(self.loss_in_weights(self.example_at(index)?, weights, gradient)?.value)
     }
@@ -308,12 +332,11 @@ where
                 point.gradient.resize(weights.len(), 0.0);
                 let loss =
                     self.full_pass(&point.weights, Some(&mut point.gradient), &mut point.memory)?;
-                let lambda = self.lambda;
+                let penalty = Penalty::of(self);
                 sweep::update(&mut point.gradient, &point.weights, |gradient, weight| {
-                    gradient + lambda * weight
+                    penalty.subgradient(weight, gradient)
                 });
-                let penalty = penalty::of_squared_norm(lambda, weights.dot(weights));
-                check::finite("the objective", loss.value + penalty)?
+                check::finite("the objective", loss.value + penalty.at(&point.weights))?
             }
         };
         let result = read(cost, &point.gradient);

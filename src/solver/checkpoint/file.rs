@@ -1,7 +1,7 @@
 //! When a run is saved, and which run a file belongs to.
 
 use std::io::{self, ErrorKind, Read};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -57,6 +57,7 @@ pub struct CheckpointFile {
     path: PathBuf,
     problem: String,
     tag: String,
+    notes: String,
     /// A state that holds the limits of the resumed run.
     limits: Option<TrainState>,
     frequency: Option<CheckpointingFrequency>,
@@ -73,7 +74,7 @@ pub(crate) trait Attachment: Send + Sync + std::fmt::Debug {
 }
 
 impl CheckpointFile {
-    /// Saves runs on `problem` to `path`. A checkpoint for other sizes, λ, bounds or features of
+    /// Saves runs on `problem` to `path`. A checkpoint for other sizes, λ, λ₁, bounds or features of
     /// a linear model is refused. Other inputs, the truths, the examples' weights and the loss
     /// cannot be seen from here: put them in a [tag](Self::with_tag).
     ///
@@ -103,6 +104,7 @@ impl CheckpointFile {
             path,
             problem,
             tag,
+            notes: String::new(),
             limits: None,
             frequency: None,
             next_save,
@@ -132,13 +134,21 @@ impl CheckpointFile {
         Self { limits: Some(configure(TrainState::new()).only_limits()), ..self }
     }
 
-    /// Saves and restores this count of calls with the run, and any attachment.
+    /// Saves and restores this count of calls with the run, and any attachment. The notes are only saved.
     pub(crate) fn saving_too(
         self,
+        notes: String,
         calls: Arc<CallCounter>,
         attachment: Option<Arc<dyn Attachment>>,
     ) -> Self {
-        Self { calls: Some(calls), attachment, ..self }
+        Self { notes, calls: Some(calls), attachment, ..self }
+    }
+
+    /// The header of the file at `path`, if it can be read. Loading reports why it cannot.
+    pub(crate) fn header(path: &Path) -> Option<v1::Header> {
+        let mut file = io::BufReader::new(path.is_file().then(|| std::fs::File::open(path))?.ok()?);
+        file.seek_relative(ENVELOPE.head().len() as i64).ok()?;
+        rmp_serde::from_read(file).ok()
     }
 
     fn decode<S: DeserializeOwned>(&self, bytes: &[u8]) -> Result<(S, TrainState), String> {
@@ -174,6 +184,7 @@ impl<S: Serialize + DeserializeOwned> Checkpoint<S, TrainState> for CheckpointFi
             tag: self.tag.clone(),
             calls: Saved::save(&calls),
             attachment: attachment.into(),
+            notes: self.notes.clone(),
         };
         Ok(ENVELOPE.save(&self.path, |mut out| {
             rmp_serde::encode::write_named(&mut out, &header).map_err(io::Error::other)?;
@@ -243,6 +254,6 @@ fn identify(problem: &impl FiniteSum) -> Result<v1::Problem> {
             .iter()
             .for_each(|x| hash.update(&x.to_le_bytes()));
     }
-    let (weights, lambda) = (problem.num_weights(), problem.lambda());
-    Ok(v1::Problem { examples: losses.len, weights, lambda, features: hash.finalize() })
+    let (weights, lambda, l1) = (problem.num_weights(), problem.lambda(), problem.l1());
+    Ok(v1::Problem { examples: losses.len, weights, lambda, l1, features: hash.finalize() })
 }

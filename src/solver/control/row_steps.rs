@@ -8,6 +8,7 @@ use super::row_sizes::RowSizes;
 use crate::problem::{ExampleLosses, Usage};
 use crate::weights::kernels::RowScales;
 use crate::weights::shape::Shape;
+use crate::weights::storage::Storage;
 use crate::weights::sweep;
 use crate::{Result, check};
 
@@ -120,24 +121,53 @@ impl RowSteps {
     }
 
     /// Calls `rule` with each entry of `target`, the same entries of `inputs`, and its row's group.
-    /// Returns the sums of the results, added in a fixed order.
-    pub fn sweep<const N: usize>(
+    /// Returns the sums of the results, added in a fixed order. The inputs are zero at any listed
+    /// weights that they lack.
+    pub fn sweep<const N: usize, const M: usize>(
         &self,
-        width: usize,
+        storage: Storage,
         target: &mut [f64],
-        [first, second]: [&[f64]; 2],
-        rule: impl Fn(&mut f64, [f64; 2], usize) -> [f64; N] + Sync,
+        inputs: [&[f64]; M],
+        rule: impl Fn(&mut f64, [f64; M], usize) -> [f64; N] + Sync,
     ) -> [f64; N] {
-        sweep::in_chunks(target, sweep::CHUNK.next_multiple_of(width), |start, target| {
-            let rows = (start / width..).zip(target.chunks_mut(width));
-            let row_sums = rows.map(|(row, target)| {
-                let group = usize::from(self.group_of_row[row]);
-                let entries =
-                    target.iter_mut().zip(first[row * width..].iter().zip(&second[row * width..]));
-                entries.map(|(out, (&a, &b))| rule(out, [a, b], group)).fold([0.0; N], sweep::add)
+        let (width, offset) = (storage.shape.width, storage.listed_start());
+        let (whole, listed) = target.split_at_mut(offset.min(target.len()));
+        let sums =
+            sweep::in_chunks(whole, sweep::CHUNK.next_multiple_of(width), |start, target| {
+                let rows = (start / width..).zip(target.chunks_mut(width));
+                let row_sums = rows.map(|(row, target)| {
+                    let group = usize::from(self.group_of_row[storage.row_at(row)]);
+                    let inputs = inputs.map(|input| &input[row * width..][..target.len()]);
+                    let entries = target.iter_mut().enumerate();
+                    let terms =
+                        entries.map(|(k, out)| rule(out, inputs.map(|input| input[k]), group));
+                    terms.fold([0.0; N], sweep::add)
+                });
+                row_sums.fold([0.0; N], sweep::add)
             });
-            row_sums.fold([0.0; N], sweep::add)
-        })
+        let Some(pattern) = storage.pattern else { return sums };
+        let listed_sums = sweep::in_chunks(listed, sweep::CHUNK, |start, target| {
+            let entries = (offset + start..).zip(target).zip(&pattern.listed_rows()[start..]);
+            let terms = entries.map(|((index, out), &row)| {
+                let inputs = inputs.map(|input| input.get(index).copied().unwrap_or(0.0));
+                rule(out, inputs, self.group_of_row[row as usize].into())
+            });
+            terms.fold([0.0; N], sweep::add)
+        });
+        sweep::add(sums, listed_sums)
+    }
+
+    /// Replaces each entry of `target` by what `rule` makes of it and its row's group.
+    pub fn update(
+        &self,
+        storage: Storage,
+        target: &mut [f64],
+        rule: impl Fn(f64, usize) -> f64 + Sync,
+    ) {
+        self.sweep(storage, target, [], |entry, [], group| {
+            *entry = rule(*entry, group);
+            []
+        });
     }
 
     pub fn scales<'a>(&'a self, of_group: &'a [f64]) -> Option<RowScales<'a>> {

@@ -1,18 +1,24 @@
 //! Block-coordinate ascent on the dual, as both dual solvers do it.
 //!
-//! With ḡ the mean slope of the mixtures, the weights are w = clip((κz − ḡ)/(λ + κ)). A change of
-//! one mixture moves only the rows that its example uses. Clipping can only lower the dual's
-//! curvature, so a step that ignores it still goes uphill.
+//! With ḡ the mean slope of the mixtures, the *free* weights are (κz − ḡ)/(λ + κ). The weights are
+//! those, thresholded at λ₁/(λ + κ) and clipped. A change of one mixture moves only the rows that
+//! its example uses. Thresholding and clipping can only lower the dual's curvature, so a step that
+//! ignores them still goes uphill.
+
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
 use super::gram::Gram;
 use super::mixture::Mixture;
 use super::ray::Ray;
-use crate::problem::{Bounds, DualBlocks, ExampleLosses, FiniteSum, Planes};
+use crate::problem::{DualBlocks, ExampleLosses, FiniteSum, Planes};
 use crate::solver::control::row_steps::RowSteps;
 use crate::solver::run::order::Order;
 use crate::weights::kernels::{RowScales, prefetch};
+use crate::weights::pattern::Pattern;
+use crate::weights::penalty::soft;
+use crate::weights::storage::Storage;
 use crate::{Design, Error, Result, check, scratch};
 
 /// A visit ends once it has closed all but this share of its example's gap. The other examples'
@@ -35,6 +41,10 @@ pub(crate) struct Ascent {
     pub steps: Vec<f64>,
     /// What clipping took off each limited weight.
     pub excess: Vec<f64>,
+    /// Under λ₁, the free weights while the weights are [projected](Self::project).
+    pub free: Vec<f64>,
+    /// If set, only the weights that a plane with mass has moved are stored. The others are zero anyway.
+    pub pattern: Option<Arc<Pattern>>,
     /// Whether [`check_fit`](Self::check_fit) has seen the planes.
     pub fits_problem: bool,
     pub buffers: Buffers,
@@ -79,6 +89,9 @@ impl Ascent {
             check::length("examples in the run", losses.len, len)?;
         }
         self.rows.check_fit(losses.shape)?;
+        if self.pattern.as_ref().is_some_and(|pattern| pattern.shape() != losses.shape) {
+            return Err(Error::Unsupported("the run stores the weights of another problem".into()));
+        }
         if !self.fits_problem {
             for (index, mixture) in self.mixtures.iter().enumerate() {
                 mixture
@@ -88,6 +101,10 @@ impl Ascent {
             self.fits_problem = true;
         }
         Ok(())
+    }
+
+    pub fn storage<'a>(&'a self, losses: &ExampleLosses<'a>) -> Storage<'a> {
+        Storage { shape: losses.shape, pattern: self.pattern.as_deref().or(losses.pattern) }
     }
 
     /// Takes other factors. The convexities must be set again.
@@ -117,20 +134,48 @@ impl Ascent {
         self.mixtures.iter().map(Mixture::mean_square).sum::<f64>() / self.mixtures.len() as f64
     }
 
-    /// Clips weights that were set from the dual variables, or that have moved since the last clip.
-    pub fn clip(&mut self, bounds: &Bounds, weights: &mut [f64]) {
-        self.excess.resize(bounds.limits().len(), 0.0);
-        for (limit, excess) in bounds.limits().iter().zip(&mut self.excess) {
-            let free = weights[limit.index] + *excess;
-            weights[limit.index] = limit.clip(free);
-            *excess = free - weights[limit.index];
+    /// λ₁/(λ + κ)
+    #[inline]
+    fn threshold(&self, losses: &ExampleLosses, group: usize) -> f64 {
+        losses.l1 * losses.len as f64 * self.steps[group]
+    }
+
+    /// Turns free weights into weights.
+    pub fn write_projection(&self, losses: &ExampleLosses, weights: &mut [f64]) {
+        if losses.l1 > 0.0 {
+            let threshold = |weight, group| soft(weight, self.threshold(losses, group));
+            self.rows.update(self.storage(losses), weights, threshold);
+        }
+        losses.bounds.clip(weights);
+    }
+
+    /// The same before a run of steps, so that [`release`](Self::release) can undo it.
+    pub fn project(&mut self, losses: &ExampleLosses, weights: &mut [f64]) {
+        if losses.l1 == 0.0 {
+            return self.clip(losses, weights);
+        }
+        self.free.clear();
+        self.free.extend_from_slice(weights);
+        self.write_projection(losses, weights);
+    }
+
+    /// Turns the weights back into free ones.
+    pub fn release(&mut self, losses: &ExampleLosses, weights: &mut Vec<f64>) {
+        if losses.l1 > 0.0 {
+            return std::mem::swap(weights, &mut self.free);
+        }
+        for (limit, excess) in losses.bounds.limits().iter().zip(self.excess.drain(..)) {
+            weights[limit.index] += excess;
         }
     }
 
-    /// Undoes the clipping.
-    pub fn unclip(&mut self, bounds: &Bounds, weights: &mut [f64]) {
-        for (limit, excess) in bounds.limits().iter().zip(self.excess.drain(..)) {
-            weights[limit.index] += excess;
+    /// Clips weights that are free, or that have moved since the last clip.
+    fn clip(&mut self, losses: &ExampleLosses, weights: &mut [f64]) {
+        self.excess.resize(losses.bounds.limits().len(), 0.0);
+        for (limit, excess) in losses.bounds.limits().iter().zip(&mut self.excess) {
+            let free = weights[limit.index] + *excess;
+            weights[limit.index] = limit.clip(free);
+            *excess = free - weights[limit.index];
         }
     }
 
@@ -157,7 +202,7 @@ impl Ascent {
     ) -> Result<Visit> {
         self.buffers.visit_oracle(
             problem,
-            design,
+            &design.with_pattern(self.pattern.as_deref()),
             (index, &mut self.mixtures[index]),
             weights,
             limit,
@@ -173,14 +218,16 @@ impl Ascent {
         limit: usize,
     ) -> Result<Vec<Visit>> {
         let visit = |buffers: &mut Buffers, (index, mixture): (usize, &mut Mixture)| {
-            buffers.visit_oracle(problem, &losses.design(index)?, (index, mixture), weights, limit)
+            let design = losses.design(index)?.with_pattern(self.pattern.as_deref());
+            buffers.visit_oracle(problem, &design, (index, mixture), weights, limit)
         };
         in_parallel(&mut self.mixtures, &visit)
     }
 
     /// Looks at the example's cached planes only.
     pub fn visit_cache(&mut self, design: &Design, index: usize, weights: &[f64]) -> Result<Visit> {
-        let scores = &mut self.buffers.scores;
+        let (design, scores) =
+            (design.with_pattern(self.pattern.as_deref()), &mut self.buffers.scores);
         scores.resize(scores.len().max(design.num_parts()), 0.0);
         design.write_patch_scores(weights, self.mixtures[index].support(), scores);
         self.buffers.measure((index, &self.mixtures[index]), design.shape().width)
@@ -208,7 +255,7 @@ impl Ascent {
         design: &Design,
         index: usize,
         visit: Visit,
-        weights: &mut [f64],
+        weights: &mut Vec<f64>,
     ) -> bool {
         self.fill_products(design, index);
         if visit.gap <= 0.0 || self.mixtures[index].len() < 2 {
@@ -219,9 +266,36 @@ impl Ascent {
         mixture.optimize(heights, REMAINING_GAP * visit.gap, gains);
         descent.resize(descent.len().max(design.num_parts()), 0.0);
         mixture.write_descent(gains, design, descent);
-        self.add_step(design, index, weights);
-        self.clip(losses.bounds, weights);
+        if let Some(pattern) = &mut self.pattern {
+            mixture.store_weights(design, Arc::make_mut(pattern));
+            weights.resize(pattern.num_weights(), 0.0);
+        }
+        if losses.l1 > 0.0 {
+            self.add_thresholded_step(losses, design, index, weights);
+        } else {
+            self.add_step(design, index, weights);
+            self.clip(losses, weights);
+        }
         true
+    }
+
+    fn add_thresholded_step(
+        &mut self,
+        losses: &ExampleLosses,
+        design: &Design,
+        index: usize,
+        weights: &mut [f64],
+    ) {
+        let mut free = std::mem::take(&mut self.free);
+        free.resize(weights.len(), 0.0);
+        self.add_step(design, index, &mut free);
+        let design = design.with_pattern(self.pattern.as_deref());
+        design.for_weights_of(self.mixtures[index].support(), |row, place| {
+            weights[place] =
+                soft(free[place], self.threshold(losses, self.rows.group_of_row[row].into()));
+        });
+        losses.bounds.clip(weights);
+        self.free = free;
     }
 
     /// Multiplies the step that was just made, for another [`add_step`](Self::add_step).
@@ -233,9 +307,10 @@ impl Ascent {
         }
     }
 
-    /// Adds the unclipped change of the weights in the step that was just made to `target`.
+    /// Adds the change of the free weights in the step that was just made to `target`.
     pub fn add_step(&self, design: &Design, index: usize, target: &mut [f64]) {
         let (descent, support) = (&self.buffers.descent, self.mixtures[index].support());
+        let design = design.with_pattern(self.pattern.as_deref());
         design.pull_back_patches(descent, support, self.rows.scales(&self.steps), target);
     }
 }

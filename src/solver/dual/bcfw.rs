@@ -1,7 +1,7 @@
 //! Block-coordinate Frank-Wolfe.
 
 use argmin::core::{Problem, Solver, TerminationStatus};
-use ndarray::Array1;
+use ndarray::{Array1, aview1};
 
 use super::ascent::Ascent;
 use crate::problem::{DualBlocks, ExampleLosses, MaxOnly};
@@ -11,7 +11,8 @@ use crate::solver::run::certificate::Certificate;
 use crate::solver::run::pacing::Pacing;
 use crate::solver::run::state::{Iteration, unwrap_problem};
 use crate::solver::{Budget, Evaluation, Minorant, NextSubproblem, Subsolver, TrainState};
-use crate::weights::{penalty, sweep};
+use crate::weights::penalty::Penalty;
+use crate::weights::{kernels, sweep};
 use crate::{Result, check};
 
 /// The paper weighs the t-th iterate by t. Forgetting faster converges a little sooner.
@@ -40,8 +41,8 @@ const AVERAGING_POWER: i32 = 4;
 pub struct Bcfw {
     pub(crate) seed: u64,
     pub(crate) ascent: Ascent,
-    /// −ḡ/λ. It is clipped only during a pass.
-    pub(crate) iterate: Array1<f64>,
+    /// −ḡ/λ. It is projected only during a pass.
+    pub(crate) iterate: Vec<f64>,
     /// The weighted sum of the iterates is this + `total_weight` · `iterate`.
     pub(crate) settled_sum: Array1<f64>,
     pub(crate) total_weight: f64,
@@ -72,9 +73,9 @@ impl Bcfw {
         budget: &mut Budget,
     ) -> Result<f64> {
         let (losses, ascent) = (ExampleLosses::of(problem)?, &mut self.ascent);
-        let (weights, share) = (sweep::slice_mut(&mut self.iterate), (losses.len as f64).recip());
+        let (weights, share) = (&mut self.iterate, (losses.len as f64).recip());
         let (mut offset, mut loss) = (ascent.mean_offset(), 0.0);
-        ascent.clip(losses.bounds, weights);
+        ascent.project(&losses, weights);
         let order = &ascent.order.shuffled()[..visits];
         for (position, &index) in order.iter().enumerate() {
             ascent.look_ahead(&losses, &order[position..]);
@@ -95,30 +96,29 @@ impl Bcfw {
             self.total_weight += weight;
             self.offset_sum += weight * offset;
         }
-        let guess = loss + penalty::of(problem.lambda(), weights);
-        ascent.unclip(losses.bounds, weights);
+        let guess = loss + Penalty::of(problem).at(weights);
+        ascent.release(&losses, weights);
         Ok(guess)
     }
 
-    /// Raises the bound by the dual point that has these unclipped weights.
+    /// Raises the bound by the dual point that has these free weights.
     fn certify(
         certificate: &mut Certificate,
         problem: &impl DualBlocks<MaxOnly>,
-        (offset, weights): (f64, &Array1<f64>),
+        (offset, weights): (f64, &[f64]),
         state: &mut TrainState,
     ) -> Result<()> {
-        let slope = weights * -problem.lambda();
+        let slope = &aview1(weights) * -problem.lambda();
         let plane = Minorant::new(offset, sweep::slice(&slope));
-        certificate.add(Some(plane), problem.lambda(), problem.bounds(), state)
+        certificate.add(Some(plane), Penalty::of(problem), state)
     }
 
     fn evaluate(
         &mut self,
         problem: &impl DualBlocks<MaxOnly>,
-        mut weights: Array1<f64>,
+        weights: Array1<f64>,
         state: &mut TrainState,
     ) -> Result<()> {
-        problem.bounds().clip(sweep::slice_mut(&mut weights));
         state.count_evaluation(false);
         let objective = Evaluation::of(problem, sweep::slice(&weights))?.objective;
         self.spare = state.advance(weights, objective)?;
@@ -131,9 +131,15 @@ impl Bcfw {
         state: &mut TrainState,
     ) -> Result<()> {
         let (mut average, share) = (std::mem::take(&mut self.spare), self.total_weight.recip());
-        sweep::copy(&mut average, sweep::slice(&self.iterate));
+        sweep::copy(&mut average, &self.iterate);
         average.scaled_add(share, &self.settled_sum);
-        Self::certify(&mut self.certificate, problem, (share * self.offset_sum, &average), state)?;
+        Self::certify(
+            &mut self.certificate,
+            problem,
+            (share * self.offset_sum, sweep::slice(&average)),
+            state,
+        )?;
+        self.ascent.write_projection(&ExampleLosses::of(problem)?, sweep::slice_mut(&mut average));
         self.evaluate(problem, average, state)?;
         self.pacing.observe(state);
         Ok(())
@@ -145,7 +151,7 @@ impl Bcfw {
             Ascent::new(problem, RowSteps::uniform(&ExampleLosses::of(problem)?), self.seed)?;
         let start = state.begin_on(problem)?;
         ascent.set_convexities(std::iter::repeat_n(lambda, ascent.rows.factors.len()));
-        let [iterate, settled_sum] = [(); 2].map(|()| sweep::zeros(start.len()));
+        let (iterate, settled_sum) = (kernels::zeros(start.len()), sweep::zeros(start.len()));
         *self = Self { seed: self.seed, ascent, iterate, settled_sum, ..Self::default() };
         Self::certify(&mut self.certificate, problem, (0.0, &self.iterate), state)?;
         if state.learns_first(problem.bounds(), &start) {
@@ -173,7 +179,7 @@ impl Bcfw {
         let is_due = state.begin_closing() || {
             let guess =
                 state.spend(0.0, |budget| self.pass(problem, problem.num_examples(), budget))?;
-            let latest = (self.ascent.mean_offset(), &self.iterate);
+            let latest = (self.ascent.mean_offset(), &self.iterate[..]);
             Self::certify(&mut self.certificate, problem, latest, state)?;
             self.pacing.is_due(Some(guess), state)
         };

@@ -2,19 +2,21 @@
 
 use std::marker::PhantomData;
 
-use ndarray::Array1;
-
 use super::ascent::Ascent;
 use super::mixture::Mixture;
-use crate::problem::{Bounds, DualBlocks, ExampleLosses, FiniteSum, Proximal};
+use crate::problem::{
+    Bounds, DualBlocks, ExampleLosses, FiniteSum, PassMemory, Proximal, full_pass,
+};
 use crate::solver::control::first_step::TRIAL_EXAMPLES;
 use crate::solver::control::kappa::DualKappa;
 use crate::solver::control::metric::Metric;
 use crate::solver::control::row_sizes::{MEASURED_EXAMPLES, RowSizes};
 use crate::solver::control::row_steps::RowSteps;
+use crate::solver::proximal::inner::Growth;
 use crate::solver::{Advice, Budget, Evaluation, InnerSolver, Minorant};
 use crate::weights::bounds::Limit;
-use crate::weights::{penalty, sweep};
+use crate::weights::penalty::{self, Penalty};
+use crate::weights::{kernels, sweep};
 use crate::{Error, Result, check};
 
 /// On sparse features this many oracle passes take a step after each call. While the weights still
@@ -36,14 +38,18 @@ pub(crate) struct CachedAscent<S> {
     pub has_new_planes: bool,
     /// How many more oracle passes are to step as they go.
     pub stepping_passes: u64,
-    /// ḡ and the mean offset: the mixtures' mean plane.
-    pub slope: Array1<f64>,
+    /// ḡ and the mean offset: the mixtures' mean plane. During a `solve`, the slope holds the weights.
+    pub slope: Vec<f64>,
     pub offset: f64,
     pub kappa: DualKappa,
     /// The work that the cached planes may still get before the next oracle pass, in blocks of parts.
     pub cache_budget: f64,
     /// The mean lead of the last oracle pass's planes over the cached ones.
     pub oracle_lead: f64,
+    /// The weights that the last `solve` added to a growing pattern.
+    pub added: Vec<f64>,
+    /// Whether the next run goes on from these dual variables.
+    pub is_warm: bool,
 }
 
 impl<S> CachedAscent<S> {
@@ -56,11 +62,13 @@ impl<S> CachedAscent<S> {
             metric: Metric::default(),
             has_new_planes: false,
             stepping_passes: 0,
-            slope: Array1::default(0),
+            slope: Vec::new(),
             offset: 0.0,
             kappa: DualKappa::default(),
             cache_budget: 0.0,
             oracle_lead: 0.0,
+            added: Vec::new(),
+            is_warm: false,
         }
     }
 
@@ -71,7 +79,17 @@ impl<S> CachedAscent<S> {
     ) -> Result<ExampleLosses<'a>> {
         let losses = self.metric.basis.losses(problem)?;
         self.ascent.check_fit(&losses)?;
-        check::length("weights", losses.shape.num_weights(), weights.len()).map(|()| losses)
+        check::length("weights", self.ascent.storage(&losses).num_weights(), weights.len())?;
+        Ok(losses)
+    }
+
+    /// A pass that keeps no plane.
+    fn evaluate_plainly(&self, problem: &impl FiniteSum, weights: &[f64]) -> Result<Evaluation> {
+        let Some(pattern) = &self.ascent.pattern else { return Evaluation::of(problem, weights) };
+        let mut losses = ExampleLosses::of(problem)?;
+        losses.pattern = Some(pattern);
+        let loss = full_pass(&losses, weights, None, &mut PassMemory::default())?;
+        Ok(Evaluation::with_penalty(loss, Penalty::of(problem).at(weights)))
     }
 
     /// Sets the first κ and the rows' factors from a few examples, whose planes are then dropped.
@@ -124,7 +142,7 @@ impl<S> CachedAscent<S> {
 
 impl<S, P: DualBlocks<S>> InnerSolver<P> for CachedAscent<S> {
     fn num_weights(&self, problem: &P) -> Option<usize> {
-        Some(problem.num_weights())
+        Some(self.ascent.pattern.as_ref().map_or(problem.num_weights(), |own| own.num_weights()))
     }
 
     fn finite_sum<'a>(&self, problem: &'a P) -> Option<&'a dyn FiniteSum> {
@@ -140,24 +158,32 @@ impl<S, P: DualBlocks<S>> InnerSolver<P> for CachedAscent<S> {
     }
 
     fn warm_up(&mut self, problem: &P, weights: &mut [f64], budget: &mut Budget) -> Result<()> {
-        let losses = ExampleLosses::of(problem)?;
-        check::length("weights", problem.num_weights(), weights.len())?;
+        if std::mem::take(&mut self.is_warm) {
+            let losses = self.checked_losses(problem, weights)?;
+            return self.adapt(&losses);
+        }
+        let pattern = self.ascent.pattern.take();
+        let mut losses = ExampleLosses::of(problem)?;
+        losses.pattern = pattern.as_deref().or(losses.pattern);
+        check::length("weights", losses.storage().num_weights(), weights.len())?;
         self.metric = Metric::rotating(&losses)?;
+        drop(losses);
         let losses = self.metric.basis.losses(problem)?;
-        self.ascent = Ascent::new(problem, RowSteps::uniform(&losses), self.seed)?;
+        let ascent = Ascent::new(problem, RowSteps::uniform(&losses), self.seed)?;
+        self.ascent = Ascent { pattern, ..ascent };
         let start = self.metric.basis.turned(weights, &losses);
-        (self.slope, self.offset, self.cache_budget) = (sweep::zeros(weights.len()), 0.0, 0.0);
+        (self.slope, self.offset, self.cache_budget) = (kernels::zeros(weights.len()), 0.0, 0.0);
         budget.before_a_pass(|budget| self.probe(problem, &losses, &start, budget))
     }
 
     fn evaluate(&mut self, problem: &P, weights: &[f64]) -> Result<Evaluation> {
         if self.stepping_passes > 0 || self.ascent.mixtures.is_empty() {
-            return Evaluation::of(problem, weights);
+            return self.evaluate_plainly(problem, weights);
         }
         let losses = self.checked_losses(problem, weights)?;
         let turned = self.metric.basis.turned(weights, &losses);
         let visits = self.ascent.visit_all(problem, &losses, &turned, self.top_k)?;
-        let objective = self.take_in(&losses, &visits)? + penalty::of(problem.lambda(), weights);
+        let objective = self.take_in(&losses, &visits)? + Penalty::of(problem).at(weights);
         self.stepping_passes = u64::from(self.oracle_lead > BLIND_SHARE * objective);
         Ok(Evaluation::new(objective))
     }
@@ -172,73 +198,73 @@ impl<S, P: DualBlocks<S>> InnerSolver<P> for CachedAscent<S> {
             (subproblem.problem(), subproblem.kappa(), subproblem.center());
         let (losses, lambda) = (self.checked_losses(problem, weights)?, problem.lambda());
         for len in [center.len(), self.slope.len()] {
-            check::length("weights", losses.shape.num_weights(), len)?;
+            check::length("weights", weights.len(), len)?;
         }
         if lambda + kappa == 0.0 {
             return Err(Error::Unsupported(
                 "at lambda = 0 the dual solver needs Catalyst around it, with kappa > 0".into(),
             ));
         }
-        self.metric.basis.turn(sweep::slice_mut(&mut self.slope), &losses);
+        // A growing pattern lengthens the weights, which only a vector of the solver's own allows.
+        let mut own = std::mem::take(&mut self.slope);
+        self.metric.basis.turn(&mut own, &losses);
         let (rows, center) = (&self.ascent.rows, &*self.metric.basis.turned(center, &losses));
         let relative = |factor: &f64| {
             if subproblem.is_flexible() { rows.typical_factor / factor } else { 1.0 }
         };
         let kappas: Vec<f64> = rows.factors.iter().map(|factor| kappa * relative(factor)).collect();
         let softness: Vec<f64> = kappas.iter().map(|kappa| (lambda + kappa).recip()).collect();
-        let width = losses.shape.width;
-        rows.sweep(width, weights, [sweep::slice(&self.slope), center], |w, [g, z], group| {
-            *w = (kappas[group] * z - g) * softness[group];
+        rows.sweep(self.ascent.storage(&losses), &mut own, [center], |entry, [z], group| {
+            *entry = (kappas[group] * z - *entry) * softness[group];
             []
         });
         self.ascent.set_convexities(kappas.iter().map(|kappa| lambda + kappa));
-        self.ascent.clip(losses.bounds, weights);
+        self.ascent.project(&losses, &mut own);
 
         let needs_oracle = self.cache_budget <= 0.0;
         let averages = needs_oracle && subproblem.is_flexible() && self.averages_next_pass(&losses);
-        let mut average = averages.then(|| Array1::from(weights.to_vec()));
+        let mut average = averages.then(|| own.clone());
         let loss = needs_oracle
-            .then(|| self.oracle_pass(problem, &losses, weights, average.as_mut(), budget))
+            .then(|| self.oracle_pass(problem, &losses, &mut own, average.as_mut(), budget))
             .transpose()?;
         if averages {
             self.cache_budget = 0.0;
         } else {
-            self.cache_passes(
-                &losses,
-                [lambda, kappas.iter().copied().fold(0.0, f64::max)],
-                weights,
-            )?;
+            let top_kappa = kappas.iter().copied().fold(0.0, f64::max);
+            self.cache_passes(&losses, (Penalty::of(problem), top_kappa), &mut own)?;
         }
 
-        self.ascent.unclip(losses.bounds, weights);
-        let slope = sweep::slice_mut(&mut self.slope);
-        let [mut norm, mut primal_norm] =
-            self.ascent.rows.sweep(width, slope, [weights, center], |g, [w, z], group| {
-                *g = kappas[group] * z - (lambda + kappas[group]) * w;
-                [w * w, kappas[group] * w * w]
-            });
-        for limit in losses.bounds.limits() {
-            let (free, clipped) = (weights[limit.index], limit.clip(weights[limit.index]));
-            let group = usize::from(self.ascent.rows.group_of_row[limit.index / width]);
-            weights[limit.index] = clipped;
-            norm -= free * free - clipped * clipped;
-            primal_norm -= kappas[group] * (free * free - clipped * clipped);
-        }
-        self.offset = self.ascent.mean_offset();
-        self.kappa.balance(self.ascent.dual_norm(), primal_norm);
-        average.iter().for_each(|average| weights.copy_from_slice(sweep::slice(average)));
+        let (old, added) = average.as_ref().unwrap_or(&own).split_at(weights.len());
+        sweep::update(weights, old, |_, weight| weight);
+        self.added = added.to_vec();
+        let measure =
+            |w: &mut f64, []: [f64; 0], group: usize| [*w * *w, w.abs(), kappas[group] * *w * *w];
+        let [squared_norm, l1_norm, primal_norm] =
+            self.ascent.rows.sweep(self.ascent.storage(&losses), &mut own, [], measure);
+        self.ascent.release(&losses, &mut own);
+        self.ascent.rows.sweep(
+            self.ascent.storage(&losses),
+            &mut own,
+            [center],
+            |entry, [z], group| {
+                *entry = kappas[group] * z - (lambda + kappas[group]) * *entry;
+                []
+            },
+        );
         self.metric.basis.turn_back(weights, &losses);
-        self.metric.basis.turn_back(sweep::slice_mut(&mut self.slope), &losses);
+        self.metric.basis.turn_back(&mut own, &losses);
+        (self.slope, self.offset) = (own, self.ascent.mean_offset());
+        self.kappa.balance(self.ascent.dual_norm(), primal_norm);
         if std::mem::take(&mut self.has_new_planes) && subproblem.is_flexible() {
             self.adapt(&losses)?;
         }
-        Ok(loss.map(|loss| loss + penalty::of_squared_norm(lambda, norm)))
+        Ok(loss.map(|loss| loss + Penalty::of(problem).of_norms([squared_norm, l1_norm])))
     }
 
     fn best_scale(&mut self, problem: &P, weights: &[f64]) -> Result<f64> {
         let losses = self.checked_losses(problem, weights)?;
         let turned = self.metric.basis.turned(weights, &losses);
-        let penalty = penalty::of(problem.lambda(), weights);
+        let penalty = Penalty::of(problem).terms(penalty::norms(weights));
         let scale = self.ascent.ray(&losses, &turned)?.lowest(penalty);
         let is_within = |limit: &Limit| {
             limit.clip(scale * weights[limit.index]) == scale * weights[limit.index]
@@ -247,7 +273,11 @@ impl<S, P: DualBlocks<S>> InnerSolver<P> for CachedAscent<S> {
     }
 
     fn minorant(&self) -> Option<Minorant<'_>> {
-        Some(Minorant::new(self.offset, sweep::slice(&self.slope)))
+        Some(Minorant::new(self.offset, &self.slope))
+    }
+
+    fn growth(&self) -> Option<Growth<'_>> {
+        self.ascent.pattern.as_ref().map(|pattern| Growth { pattern, added: &self.added })
     }
 
     fn advice(&self) -> Advice {
@@ -257,6 +287,7 @@ impl<S, P: DualBlocks<S>> InnerSolver<P> for CachedAscent<S> {
             needs_evaluation: false,
             kappa: Some(self.kappa.current),
             solves_first: true,
+            is_warm: self.is_warm,
             awaits_evaluation: needs_oracle && self.stepping_passes == 0,
             ..Advice::default()
         }

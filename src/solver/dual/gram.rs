@@ -25,7 +25,7 @@ impl Gram {
         plane: &Plane,
         others: &[&Plane],
     ) -> Vec<f64> {
-        let Self { rows, reads, round } = self;
+        let (Self { rows, reads, round }, pattern) = (self, design.storage().pattern);
         rows.resize(design.shape().num_rows(), 0.0);
         reads.resize(design.num_parts().div_ceil(design.shape().width), (0, 0.0));
         let mut unread: Vec<_> = others.iter().map(|other| &other.slope[..]).collect();
@@ -35,7 +35,9 @@ impl Gram {
             *round += 1;
             for entry in run {
                 design.for_rows_of(entry.block, |row, x| {
-                    rows[row] += entry.value * x * scales.of(row)
+                    if pattern.is_none_or(|pattern| pattern.has(row, column)) {
+                        rows[row] += entry.value * x * scales.of(row);
+                    }
                 });
             }
             for (unread, product) in unread.iter_mut().zip(&mut products) {

@@ -4,6 +4,7 @@ use super::gram::Gram;
 use crate::problem::{Entry, Plane};
 use crate::weights::kernels::{RowScales, prefetch};
 use crate::weights::patch::Patch;
+use crate::weights::pattern::Pattern;
 use crate::{Design, Result, check};
 
 #[derive(Clone, Debug)]
@@ -21,6 +22,8 @@ pub(crate) struct Member {
     pub idle: u32,
     /// Its products with the members up to itself, or nothing until they are needed.
     pub products: Vec<f64>,
+    /// Whether a growing pattern is known to hold the weights that its plane moves.
+    pub is_stored: bool,
 }
 
 impl Mixture {
@@ -190,6 +193,16 @@ impl Mixture {
         }
     }
 
+    /// Adds the weights that the members with mass move to `pattern`.
+    pub fn store_weights(&mut self, design: &Design, pattern: &mut Pattern) {
+        for member in self.members.iter_mut().filter(|m| m.mass > 0.0 && !m.is_stored) {
+            for entry in &member.plane.slope {
+                design.for_rows_of(entry.block, |row, _| pattern.add(row, entry.column));
+            }
+            member.is_stored = true;
+        }
+    }
+
     /// Writes −Σ gain·slope on the support. That is the direction in which the scores' weights move.
     pub fn write_descent(&self, gains: &[f64], design: &Design, descent: &mut [f64]) {
         self.support.iter().for_each(|patch| descent[design.parts_of(patch)].fill(0.0));
@@ -222,6 +235,7 @@ impl Mixture {
             is_same
         });
         let plane = Plane { offset: self.mean_offset(), slope };
-        self.members = vec![Member { plane, mass: 1.0, idle: 0, products: vec![square] }];
+        self.members =
+            vec![Member { plane, mass: 1.0, products: vec![square], ..Member::default() }];
     }
 }

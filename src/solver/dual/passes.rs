@@ -1,13 +1,12 @@
 //! The passes of the working-set solver: with the oracle, and over the planes that it has cached.
 
-use ndarray::Array1;
-
 use super::ascent::Visit;
 use super::cached_ascent::CachedAscent;
 use crate::Result;
 use crate::problem::{DualBlocks, ExampleLosses};
 use crate::solver::Budget;
-use crate::weights::{penalty, sweep};
+use crate::weights::penalty::Penalty;
+use crate::weights::sweep;
 
 /// The cached planes are left once their gap is this share of what the oracle last revealed. It
 /// is 1 while the passes step, since those close part of the gap themselves.
@@ -43,8 +42,8 @@ impl<S> CachedAscent<S> {
         &mut self,
         problem: &impl DualBlocks<S>,
         losses: &ExampleLosses,
-        weights: &mut [f64],
-        mut average: Option<&mut Array1<f64>>,
+        weights: &mut Vec<f64>,
+        mut average: Option<&mut Vec<f64>>,
         budget: &mut Budget,
     ) -> Result<f64> {
         let (mut order, mut visits) = (self.ascent.order.shuffled(), Vec::new());
@@ -63,9 +62,8 @@ impl<S> CachedAscent<S> {
             {
                 total_time += visits.len() as f64;
                 let share = visits.len() as f64 / total_time;
-                sweep::update(sweep::slice_mut(average), weights, |mean, w| {
-                    mean + share * (w - mean)
-                });
+                average.resize(weights.len(), 0.0);
+                sweep::update(average, weights, |mean, w| mean + share * (w - mean));
             }
         }
         self.take_in(losses, &visits)
@@ -86,11 +84,11 @@ impl<S> CachedAscent<S> {
     pub(super) fn cache_passes(
         &mut self,
         losses: &ExampleLosses,
-        [lambda, top_kappa]: [f64; 2],
-        weights: &mut [f64],
+        (penalty, top_kappa): (Penalty, f64),
+        weights: &mut Vec<f64>,
     ) -> Result<()> {
-        let sweep_work =
-            SWEEP_WORK * losses.shape.num_rows() as f64 / self.ascent.rows.rows_per_item.max(1.0);
+        let rows = self.ascent.storage(losses).num_weights().div_ceil(losses.shape.width);
+        let sweep_work = SWEEP_WORK * rows as f64 / self.ascent.rows.rows_per_item.max(1.0);
         let (lead_share, mut work) = (if self.stepping_passes > 0 { 1.0 } else { LEAD_SHARE }, 0.0);
         for pass in 1..=CACHE_PASSES[1] {
             let (mut gap, mut loss) = (0.0, 0.0);
@@ -110,11 +108,11 @@ impl<S> CachedAscent<S> {
                 // Weights that only just fit the known planes must be the shortest that do, or they
                 // fit no others. A rotation's κ would keep them in the features' faint directions.
                 let is_rotated = self.metric.basis.rotation.is_some();
-                if !(is_rotated && top_kappa > lambda && loss < self.oracle_lead) {
+                if !(is_rotated && top_kappa > penalty.lambda && loss < self.oracle_lead) {
                     self.cache_budget = 0.0;
                     return Ok(());
                 }
-                if gap <= LEAD_SHARE * (loss + penalty::of(lambda, weights)) {
+                if gap <= LEAD_SHARE * (loss + penalty.at(weights)) {
                     self.kappa.release();
                     break;
                 }

@@ -25,8 +25,9 @@ impl Ray {
         self.ends.push(self.lines.len());
     }
 
-    /// The t that minimises the mean of each example's highest line, plus t²·`penalty`.
-    pub fn lowest(&self, penalty: f64) -> f64 {
+    /// The t that minimises the mean of each example's highest line, plus the penalty, whose terms
+    /// grow as t² and as t.
+    pub fn lowest(&self, [square, linear]: [f64; 2]) -> f64 {
         let derivative = |t: f64| {
             let (mut start, mut sum) = (0, 0.0);
             for &end in &self.ends {
@@ -39,7 +40,7 @@ impl Ray {
                 }
                 sum += slope;
             }
-            sum / self.ends.len() as f64 + 2.0 * t * penalty
+            sum / self.ends.len() as f64 + 2.0 * t * square + linear
         };
         let [mut low, mut high] = RANGE;
         if derivative(low) >= 0.0 {

@@ -1,10 +1,14 @@
 //! The working-set dual solver.
 
+use std::sync::Arc;
+
 use super::cached_ascent::CachedAscent;
+use super::mixture::Mixture;
 use crate::problem::{DualBlocks, MaxOnly, TopK};
 use crate::solver::proximal::outer_loop::OuterLoop;
 use crate::solver::proximal::standalone::standalone;
 use crate::solver::{NextSubproblem, Subsolver};
+use crate::weights::pattern::Pattern;
 use crate::{Result, check};
 
 /// More planes a call save a few calls, but make each pass over the known ones dearer.
@@ -90,6 +94,38 @@ impl<S> WorkingSet<S> {
     #[must_use]
     pub fn with_seed(mut self, seed: u64) -> Self {
         self.method.seed = seed;
+        self
+    }
+
+    /// Stores only the weights of `pattern`, and adds those that it moves. The weights of the run
+    /// are then laid out by [`TrainState`](crate::solver::TrainState)'s pattern. There may be no bounds.
+    pub(crate) fn growing(mut self, pattern: Pattern) -> Self {
+        self.method.ascent.pattern = Some(Arc::new(pattern));
+        self
+    }
+
+    pub(crate) fn pattern(&self) -> Option<&Arc<Pattern>> {
+        self.method.ascent.pattern.as_ref()
+    }
+
+    /// Lets the next run go on from the dual variables, on a problem of `len` examples in which the
+    /// present ones have these `places`.
+    pub(crate) fn warm(mut self, places: &[usize], len: usize) -> Self {
+        let CachedAscent { ascent, slope, kappa, metric, .. } = &mut self.method;
+        let (share, old) = (places.len() as f64 / len as f64, std::mem::take(&mut ascent.mixtures));
+        ascent.mixtures.resize(len, Mixture::new());
+        places.iter().zip(old).for_each(|(&place, mixture)| ascent.mixtures[place] = mixture);
+        ascent.order.len = len;
+        slope.iter_mut().for_each(|entry| *entry *= share);
+        (kappa.first, kappa.current) = (share * kappa.first, share * kappa.current);
+        if places.len() < len {
+            // The rows' factors must take in the new examples' features.
+            (metric.basis.features, metric.usage, metric.rounds) = (None, None, Some(1));
+            self.method.stepping_passes = self.method.stepping_passes.max(1);
+            self.method.cache_budget = 0.0;
+        }
+        self.method.offset *= share;
+        self.method.is_warm = true;
         self
     }
 }

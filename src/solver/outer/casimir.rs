@@ -15,6 +15,7 @@ use crate::solver::{
     Evaluation, InnerSolver, InnerStop, Minorant, NextSubproblem, NoBound, Schedule, Subsolver,
     Svrg, TrainState, WarmStart,
 };
+use crate::weights::penalty::Penalty;
 use crate::weights::sweep;
 use crate::{Result, check, scratch};
 
@@ -121,7 +122,7 @@ impl<S, I> Casimir<S, I> {
         I: InnerSolver<P::Smoothed>,
     {
         let plane = self.inner.minorant().and_then(Minorant::for_hinge);
-        self.outer.certificate.add(plane, problem.lambda(), problem.bounds(), state)?;
+        self.outer.certificate.add(plane, Penalty::of(problem), state)?;
         let term = evaluation.and_then(|evaluation| evaluation.smoothing_term);
         self.schedule.observe(evaluation.map(|known| known.value), term, state.lower_bound());
         let objective = evaluation.and_then(|evaluation| evaluation.hinge_objective);
@@ -158,7 +159,7 @@ impl<S, I> Casimir<S, I> {
         };
         self.outer.record(objective, state)?;
         self.outer.recover(&mut self.inner, state);
-        self.outer.certificate.add(plane, problem.lambda(), problem.bounds(), state)
+        self.outer.certificate.add(plane, Penalty::of(problem), state)
     }
 
     fn report<P: Smoothable<S>>(
@@ -189,7 +190,7 @@ impl<P: Smoothable<S>, S, I: InnerSolver<P::Smoothed>> Solver<P, TrainState> for
             state.advance(start, objective)?;
             self.outer = OuterLoop::new(self.outer.settings.clone());
             let plane = tangent.minorant();
-            self.outer.certificate.add(plane, problem.lambda(), problem.bounds(), &mut state)?;
+            self.outer.certificate.add(plane, Penalty::of(problem), &mut state)?;
             state.plan(f64::INFINITY, false);
             return Ok(state.report(wrapped, &[]));
         }
@@ -249,7 +250,8 @@ impl<S, I: Subsolver> Subsolver for Casimir<S, I> {
 /// About the task loss of one wrong item: the hinge at zero scores, over the items that it blames.
 fn loss_unit(losses: &ExampleLosses, budget: &mut Budget) -> Result<f64> {
     let (mut loss, mut items, mut scores, mut gradient) = (0.0, 0, Vec::new(), Vec::new());
-    let (share, mut weights) = ((losses.len as f64).recip(), vec![0.0; losses.shape.num_weights()]);
+    let (share, mut weights) =
+        ((losses.len as f64).recip(), vec![0.0; losses.storage().num_weights()]);
     losses.bounds.clip(&mut weights);
     for index in (0..losses.len).step_by(losses.len.div_ceil(TRIAL_EXAMPLES)) {
         if !budget.affords(share) {

@@ -14,8 +14,8 @@ use crate::solver::{InnerSolver, InnerStop, NextSubproblem, Subsolver, TrainStat
 /// then extrapolates to z = wₖ + β(wₖ − wₖ₋₁). β follows from λ and κ by the paper's
 /// recurrence. It drops to zero for a step whenever the momentum has overshot.
 ///
-/// Around a solver that [has tangents](crate::solver::Advice::has_tangents), and with no setting or
-/// bound given, z instead minimises a quadratic model over the last three steps, up to 2²⁰ weights.
+/// Around a solver that [has tangents](crate::solver::Advice::has_tangents), and with no setting,
+/// bound or λ₁, z instead minimises a quadratic model over the last three steps, up to 2²⁰ weights.
 ///
 /// By default κ follows the inner solver's [advice](crate::solver::Advice::kappa), so a well-conditioned
 /// problem is hardly extrapolated at all, and this crate's solvers adapt the proximal term to the

@@ -4,6 +4,7 @@ use argmin::core::{KV, Problem, Solver, TerminationStatus};
 use ndarray::Array1;
 use serde::{Deserialize, Serialize};
 
+use super::lazy::Domain;
 use super::stepper::Stepper;
 use crate::problem::{ExampleLosses, FiniteSum};
 use crate::solver::control::metric::Metric;
@@ -15,6 +16,7 @@ use crate::solver::run::evaluation::Tangent;
 use crate::solver::run::pacing::Pacing;
 use crate::solver::run::state::{Iteration, unwrap_problem};
 use crate::solver::{Budget, Evaluation, NextSubproblem, NoBound, Subsolver, TrainState};
+use crate::weights::penalty::Penalty;
 use crate::weights::sweep;
 use crate::{Result, check};
 
@@ -176,13 +178,13 @@ impl Sgd {
             Evaluation::of(problem, sweep::slice(&weights))?
         };
         self.spare = state.advance(weights, evaluation.objective)?;
-        self.certificate.add(self.tangent.minorant(), problem.lambda(), problem.bounds(), state)
+        self.certificate.add(self.tangent.minorant(), Penalty::of(problem), state)
     }
 
-    fn average(&mut self, problem: &impl FiniteSum) -> Array1<f64> {
+    fn average(&mut self, losses: &ExampleLosses) -> Array1<f64> {
         let mut average = std::mem::take(&mut self.spare);
-        let entries = sweep::sized(&mut average, problem.num_weights());
-        self.stepper.iterate.write_average(None, problem.bounds(), entries);
+        let entries = sweep::sized(&mut average, losses.storage().num_weights());
+        self.stepper.iterate.write_average(None, Domain::of(losses), entries);
         average
     }
 
@@ -220,7 +222,7 @@ impl Sgd {
                 Ok(visits > 0 && self.pass(problem, visits, budget)?)
             })?;
             if has_learned {
-                start = self.average(problem);
+                start = self.average(&losses);
             } else {
                 self.restart(sweep::slice(&start), Observation::RanAway);
             }
@@ -245,7 +247,7 @@ impl Sgd {
                 return Ok(true);
             }
         }
-        let average = self.average(problem);
+        let average = self.average(&losses);
         self.evaluate(problem, average, state)?;
         if state.has_diverged() && self.rule != StepRule::Pegasos {
             self.back_off(Observation::Trouble, state);

@@ -1,6 +1,6 @@
 //! What SGD and SVRG share: the iterate, the order of the examples, and one oracle call.
 
-use super::lazy::LazyIterate;
+use super::lazy::{Domain, LazyIterate};
 use crate::problem::ExampleLosses;
 use crate::solver::Budget;
 use crate::solver::control::first_step::{self, TRIAL_EXAMPLES, Trial};
@@ -41,7 +41,7 @@ impl Stepper {
         let [old, new] =
             [&self.iterate.rows, &rows].map(|rows| sizes.mean_square(|row| rows.factor(row)));
         if rows != self.iterate.rows {
-            self.iterate.regroup(rows);
+            self.iterate.regroup(rows, Domain::of(losses));
         }
         Ok(Some(new / old).filter(|ratio| ratio.is_normal()).unwrap_or(1.0))
     }
@@ -68,7 +68,7 @@ impl Stepper {
         budget: &mut Budget,
     ) -> Result<f64> {
         let scores = scratch::zeroed(&mut self.scores, design.num_parts());
-        self.iterate.add_scores(design, drift, scores);
+        self.iterate.add_scores(design, drift, losses.l1, scores);
         budget.spend((losses.len as f64).recip());
         let loss = losses.loss(index, &self.scores, &mut self.gradient)?.value;
         self.runaway.observe(loss);
@@ -86,7 +86,7 @@ impl Stepper {
         let design = losses.design(index)?;
         self.visit(losses, index, &design, None, budget)?;
         self.iterate.descend(&design, &self.gradient);
-        self.iterate.shrink(lambda, None, losses.bounds);
+        self.iterate.shrink(lambda, None, Domain::of(losses));
         Ok(())
     }
 
@@ -101,12 +101,12 @@ impl Stepper {
     ) -> Result<()> {
         let design = losses.design(index)?;
         let loss = self.visit(losses, index, &design, None, budget)?;
-        self.iterate.shrink(lambda, None, &NO_BOUNDS);
+        self.iterate.shrink(lambda, None, Domain { bounds: &NO_BOUNDS, ..Domain::of(losses) });
         if design.nonzero_blocks(&self.gradient).next().is_some() {
             self.iterate.steps.iter_mut().for_each(|step| *step /= 1.0 + *step * lambda);
-            let before = loss - self.gain_so_far(&design);
+            let before = loss - self.gain_so_far(&design, losses.l1);
             self.iterate.descend(&design, &self.gradient);
-            let after = loss - self.gain_so_far(&design);
+            let after = loss - self.gain_so_far(&design, losses.l1);
             if after < 0.0 {
                 let excess = if before > 0.0 { after / (before - after) } else { -1.0 };
                 self.iterate.steps.iter_mut().for_each(|step| *step *= excess);
@@ -118,10 +118,11 @@ impl Stepper {
     }
 
     /// By how much the linear model of the last visit has fallen since.
-    fn gain_so_far(&mut self, design: &Design) -> f64 {
+    fn gain_so_far(&mut self, design: &Design, l1: f64) -> f64 {
         self.iterate.add_scores(
             design,
             None,
+            l1,
             scratch::zeroed(&mut self.moved_scores, design.num_parts()),
         );
         self.gain_over(&self.moved_scores)

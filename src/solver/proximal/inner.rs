@@ -1,9 +1,12 @@
 //! What Catalyst asks of the solver inside it.
 
+use std::sync::Arc;
+
 use crate::Result;
 use crate::problem::{Bounds, FiniteSum, Proximal};
 use crate::solver::{Budget, Evaluation, Minorant};
 use crate::weights::bounds::NO_BOUNDS;
+use crate::weights::pattern::Pattern;
 
 /// A solver of Catalyst's subproblems F(w) + (κ/2)‖w − z‖², for problems F of type `P`.
 ///
@@ -26,6 +29,11 @@ pub trait InnerSolver<P> {
 
     /// The strong convexity λ of F, or 0 if it is not known.
     fn lambda(&self, problem: &P) -> f64;
+
+    /// The λ₁ of F that the solver's planes leave out.
+    fn l1(&self, problem: &P) -> f64 {
+        self.finite_sum(problem).map_or(0.0, FiniteSum::l1)
+    }
 
     /// The limits on the weights that `solve` keeps. It is started within them.
     fn bounds<'a>(&self, _problem: &'a P) -> &'a Bounds {
@@ -70,6 +78,19 @@ pub trait InnerSolver<P> {
     fn back_off(&mut self) -> bool {
         false
     }
+
+    /// The weights that the solver stores, if it adds them as it needs them.
+    #[doc(hidden)]
+    fn growth(&self) -> Option<Growth<'_>> {
+        None
+    }
+}
+
+/// A pattern of weights that grows, and the values of those that the last `solve` added.
+#[derive(Debug)]
+pub struct Growth<'a> {
+    pub(crate) pattern: &'a Arc<Pattern>,
+    pub(crate) added: &'a [f64],
 }
 
 /// What an [`InnerSolver`] tells Catalyst about itself. Start from the default.
@@ -94,6 +115,8 @@ pub struct Advice {
     pub has_tangents: bool,
     /// Whether F is never negative, for a problem that is no finite sum. The default is false.
     pub is_non_negative: bool,
+    /// Whether the solver goes on from an earlier run, which has evaluated the starting weights.
+    pub(crate) is_warm: bool,
 }
 
 impl Default for Advice {
@@ -106,6 +129,7 @@ impl Default for Advice {
             awaits_evaluation: false,
             has_tangents: false,
             is_non_negative: false,
+            is_warm: false,
         }
     }
 }

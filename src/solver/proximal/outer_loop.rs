@@ -89,6 +89,7 @@ impl OuterLoop {
         state: &mut TrainState,
     ) -> Result<Evaluation> {
         *self = Self { reserve: self.reserve, ..Self::new(self.settings.clone()) };
+        let is_warm = stage.inner.advice().is_warm;
         stage.bounds().check_fit(weights.len())?;
         stage.bounds().clip(sweep::slice_mut(&mut weights));
         state.spend(self.reserve + 1.0, |budget| {
@@ -96,8 +97,10 @@ impl OuterLoop {
         })?;
         self.restart_at(sweep::slice(&weights));
         self.kappa = self.next_kappa(stage.inner.advice(), stage.lambda());
-        if stage.inner.advice().solves_first && state.learns_first(stage.bounds(), &weights) {
-            self.solve(stage, sweep::slice_mut(&mut weights), state)?;
+        if stage.inner.advice().solves_first
+            && (is_warm || state.learns_first(stage.bounds(), &weights))
+        {
+            self.solve(stage, &mut weights, state)?;
             self.restart_at(sweep::slice(&weights));
             self.kappa = self.next_kappa(stage.inner.advice(), stage.lambda());
         }
@@ -129,7 +132,7 @@ impl OuterLoop {
         self.write_start(lambda, state, &mut weights);
         stage.bounds().clip(sweep::slice_mut(&mut weights));
         let needs_evaluation = self.evaluates(stage.inner.advice());
-        let mut outcome = self.solve(stage, sweep::slice_mut(&mut weights), state)?;
+        let mut outcome = self.solve(stage, &mut weights, state)?;
 
         let shift = stage.advance();
         if needs_evaluation && outcome.evaluation.is_none() {
@@ -212,22 +215,27 @@ impl OuterLoop {
 
     /// Runs the inner solver on one subproblem until the rule for stopping it is met.
     fn solve<P>(
-        &self,
+        &mut self,
         stage: &mut Stage<P>,
-        weights: &mut [f64],
+        weights: &mut Array1<f64>,
         state: &mut TrainState,
     ) -> Result<Outcome> {
         let Settings { fixed_kappa, is_plain, inner_stop, .. } = self.settings;
         let by_accuracy = inner_stop == InnerStop::Accuracy;
-        let subproblem = Proximal::new(stage.problem, self.kappa, sweep::slice(&self.center))?
-            .flexible(fixed_kappa.is_none() && !is_plain && !by_accuracy);
         let rounds = if let InnerStop::Rounds(rounds) = inner_stop { rounds } else { MAX_ROUNDS };
         let advice = stage.inner.advice();
         let (evaluates, after_solve) = (self.evaluates(advice), self.passes_after_solve(advice));
         let mut outcome = Outcome { evaluation: None, guess: None };
         for round in 1..=rounds {
-            outcome.guess = state
-                .spend(after_solve, |budget| stage.inner.solve(subproblem, weights, budget))?;
+            let subproblem = Proximal::new(stage.problem, self.kappa, sweep::slice(&self.center))?
+                .flexible(fixed_kappa.is_none() && !is_plain && !by_accuracy);
+            outcome.guess = state.spend(after_solve, |budget| {
+                stage.inner.solve(subproblem, sweep::slice_mut(weights), budget)
+            })?;
+            if let Some(growth) = stage.inner.growth() {
+                self.grow(weights, growth.added, state);
+            }
+            let weights = sweep::slice(weights);
             outcome.evaluation = None;
             let another = f64::from(evaluates) + stage.inner.advice().min_passes + after_solve;
             if round == rounds || !state.affords(another) {
@@ -245,6 +253,16 @@ impl OuterLoop {
         Ok(outcome)
     }
 
+    /// Appends the weights that the inner solver has `added`. Everywhere else they were zero.
+    fn grow(&mut self, weights: &mut Array1<f64>, added: &[f64], state: &mut TrainState) {
+        let (start, len) = (weights.len(), weights.len() + added.len());
+        sweep::pad(weights, len);
+        sweep::slice_mut(weights)[start..].copy_from_slice(added);
+        let own = [&mut self.center, &mut self.previous_center, &mut self.certificate.slope];
+        let points = [&mut self.latest, &mut state.results.param, &mut state.results.best_param];
+        own.into_iter().chain(points.into_iter().flatten()).for_each(|old| sweep::pad(old, len));
+    }
+
     /// Catalyst's test: the subproblem's gap is at most δ·(κ/2)‖w − z‖².
     fn is_accurate<P>(
         &self,
@@ -259,7 +277,7 @@ impl OuterLoop {
         let delta =
             if lambda > 0.0 { root / (2.0 - root) } else { (self.steps as f64 + 2.0).powi(-2) };
         let pull = kappa / 2.0 * sweep::sums(weights, center, |w, z| [(w - z) * (w - z)])[0];
-        let gap = evaluation.value + pull - plane.lowest(lambda, kappa, center, stage.bounds());
+        let gap = evaluation.value + pull - plane.lowest(stage.penalty(), kappa, center);
         Ok(gap <= delta * pull + VALUE_ROUNDING * evaluation.value.abs())
     }
 

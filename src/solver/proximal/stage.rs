@@ -5,6 +5,7 @@ use ndarray::Array1;
 use crate::Result;
 use crate::problem::Bounds;
 use crate::solver::{Evaluation, InnerSolver, Minorant, TrainState};
+use crate::weights::penalty::Penalty;
 
 /// The inner solver with the problem that it solves in one step.
 pub(crate) struct Stage<'a, P> {
@@ -25,6 +26,10 @@ impl<'a, P> Stage<'a, P> {
 
     pub fn bounds(&self) -> &'a Bounds {
         self.inner.bounds(self.problem)
+    }
+
+    pub fn penalty(&self) -> Penalty<'a> {
+        Penalty { lambda: self.lambda(), l1: self.inner.l1(self.problem), bounds: self.bounds() }
     }
 
     pub fn evaluate(&mut self, weights: &[f64], state: &mut TrainState) -> Result<Evaluation> {

@@ -7,7 +7,7 @@ macro_rules! standalone {
         const _: () = {
             use argmin::core::{Problem, Solver, TerminationStatus};
             use $crate::problem::{Bounds, FiniteSum, Proximal};
-            use $crate::solver::proximal::{settings::Settings, stage::Stage};
+            use $crate::solver::proximal::{inner::Growth, settings::Settings, stage::Stage};
             use $crate::solver::run::state::{Iteration, unwrap_problem};
             use $crate::solver::{Advice, Budget, Evaluation, InnerSolver, Minorant, TrainState};
             use $crate::Result;
@@ -79,6 +79,10 @@ macro_rules! standalone {
 
                 fn advice(&self) -> Advice {
                     InnerSolver::<P>::advice(&self.method)
+                }
+
+                fn growth(&self) -> Option<Growth<'_>> {
+                    InnerSolver::<P>::growth(&self.method)
                 }
 
                 fn back_off(&mut self) -> bool {

@@ -2,11 +2,12 @@
 
 use ndarray::Array1;
 
-use super::certificate::rounding;
+use super::minorant::rounding;
 use crate::Result;
 use crate::problem::{FiniteSum, LossValue, PassMemory};
 use crate::solver::Minorant;
-use crate::weights::{penalty, sweep};
+use crate::weights::penalty::Penalty;
+use crate::weights::sweep;
 
 /// The value of F at a point.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -30,10 +31,10 @@ impl Evaluation {
     /// Makes a full pass without a gradient.
     pub(crate) fn of(problem: &impl FiniteSum, weights: &[f64]) -> Result<Self> {
         let loss = problem.full_pass(weights, None, &mut PassMemory::default())?;
-        Ok(Self::with_penalty(loss, penalty::of(problem.lambda(), weights)))
+        Ok(Self::with_penalty(loss, Penalty::of(problem).at(weights)))
     }
 
-    fn with_penalty(loss: LossValue, penalty: f64) -> Self {
+    pub(crate) fn with_penalty(loss: LossValue, penalty: f64) -> Self {
         Self {
             value: loss.value + penalty,
             objective: loss.upper_bound + penalty,
@@ -62,9 +63,9 @@ impl Tangent {
     pub fn evaluate(&mut self, problem: &impl FiniteSum, weights: &[f64]) -> Result<Evaluation> {
         let gradient = sweep::sized(&mut self.gradient, weights.len());
         let loss = problem.full_pass(weights, Some(gradient), &mut self.memory)?;
-        let [norm, rise, size] =
-            sweep::sums(weights, gradient, |w, slope| [w * w, w * slope, (w * slope).abs()]);
-        let penalty = penalty::of_squared_norm(problem.lambda(), norm);
+        let terms = |w: f64, slope: f64| [w * w, w.abs(), w * slope, (w * slope).abs()];
+        let [squared_norm, l1_norm, rise, size] = sweep::sums(weights, gradient, terms);
+        let penalty = Penalty::of(problem).of_norms([squared_norm, l1_norm]);
         let evaluation = Evaluation::with_penalty(loss, penalty);
         self.offset =
             problem.is_convex().then_some(loss.value - rise - rounding(loss.value.abs() + size));

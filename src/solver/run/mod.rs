@@ -4,6 +4,7 @@ pub(super) mod budget;
 pub(super) mod certificate;
 pub(super) mod evaluation;
 pub(super) mod limits;
+pub(super) mod minorant;
 pub(super) mod order;
 pub(super) mod pacing;
 pub(super) mod plan;

@@ -4,6 +4,7 @@ use ndarray::Array1;
 
 use super::state::TrainState;
 use crate::problem::FiniteSum;
+use crate::weights::penalty::Penalty;
 use crate::weights::sweep;
 use crate::{Error, Result, check};
 
@@ -14,7 +15,8 @@ use crate::{Error, Result, check};
 pub enum NoBound {
     /// The problem is not convex, or does not [say that it is](FiniteSum::is_convex).
     NotConvex,
-    /// λ is 0, or the solver was not [told it](crate::solver::ArgminSolver::with_lambda).
+    /// λ is 0, or the solver was not [told it](crate::solver::ArgminSolver::with_lambda). A positive
+    /// λ₁ does as well, if the loss is never negative.
     ZeroLambda,
     /// The solver has given no finite plane below the loss.
     NoPlane,
@@ -22,8 +24,13 @@ pub enum NoBound {
 
 impl NoBound {
     pub(crate) fn of(problem: &dyn FiniteSum) -> Option<Self> {
-        let zero_lambda = (problem.lambda() == 0.0).then_some(Self::ZeroLambda);
-        if problem.is_convex() { zero_lambda } else { Some(Self::NotConvex) }
+        let too_weak = Self::of_penalty(Penalty::of(problem), problem.is_non_negative());
+        if problem.is_convex() { too_weak } else { Some(Self::NotConvex) }
+    }
+
+    pub(crate) fn of_penalty(penalty: Penalty, is_non_negative: bool) -> Option<Self> {
+        let is_enough = penalty.lambda > 0.0 || (penalty.l1 > 0.0 && is_non_negative);
+        (!is_enough).then_some(Self::ZeroLambda)
     }
 }
 
@@ -61,10 +68,19 @@ impl TrainState {
 
     /// As [`begin`](Self::begin), with all that a finite sum can tell. The weights are within its bounds.
     pub(crate) fn begin_on(&mut self, problem: &dyn FiniteSum) -> Result<Array1<f64>> {
+        self.begin_storing(problem, problem.num_weights())
+    }
+
+    /// The same, for a solver that stores only `len` of the weights.
+    pub(crate) fn begin_storing(
+        &mut self,
+        problem: &dyn FiniteSum,
+        len: usize,
+    ) -> Result<Array1<f64>> {
         if self.results.param.is_none() {
             self.results.param = problem.starting_weights()?.map(Array1::from);
         }
-        let mut start = self.begin(Some(problem.num_weights()))?;
+        let mut start = self.begin(Some(len))?;
         problem.bounds().clip(sweep::slice_mut(&mut start));
         self.results.is_non_negative = problem.is_non_negative();
         self.rule_out_bound(NoBound::of(problem)).map(|()| start)

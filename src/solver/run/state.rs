@@ -1,6 +1,7 @@
 //! The argmin state that this crate's solvers share.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use argmin::core::{KV, Problem, State, TerminationReason, TerminationStatus};
@@ -10,6 +11,7 @@ use super::limits::Limits;
 use super::plan::{COST_COUNT, GRADIENT_COUNT};
 use crate::solver::control::monitor::Stall;
 use crate::solver::{Interrupt, NoBound, Stop};
+use crate::weights::pattern::Pattern;
 use crate::{Error, Result, check};
 
 /// What argmin's `init` and `next_iter` return.
@@ -49,6 +51,8 @@ pub(crate) struct Results {
     pub is_non_negative: bool,
     pub no_bound: Option<NoBound>,
     pub passes: f64,
+    /// What the weights stand for, if the solver stores only some. It is there between iterations.
+    pub pattern: Option<Arc<Pattern>>,
 }
 
 /// The solver's notes for its next iteration.
@@ -97,7 +101,7 @@ impl TrainState {
     }
 
     /// Stops once objective − lower bound ≤ `tolerance` · objective. The run fails at its start
-    /// if there is no bound, which takes a convex problem with λ > 0.
+    /// if there is no bound, which takes a convex problem with λ > 0 or λ₁ > 0.
     #[must_use]
     pub fn tolerance(mut self, tolerance: f64) -> Self {
         self.limits.tolerance = Some(tolerance);

@@ -24,7 +24,7 @@ impl Predictor {
     /// All weights that are not zero, the most frequent attributes first.
     pub fn weights(&self) -> impl Iterator<Item = Weight<'_>> {
         let has_pairs = self.structure().has_pairs;
-        self.weights.chunks_exact(self.labels.len()).enumerate().flat_map(move |(index, row)| {
+        (0..self.weights.num_rows()).flat_map(move |index| {
             let (attribute, previous) = match index.checked_sub(self.attributes.len()) {
                 Some(previous) => {
                     (None, (self.kind == TaskKind::Sequence).then(|| self.labels.name(previous)))
@@ -37,8 +37,13 @@ impl Predictor {
                     })
                 }
             };
-            let used = self.labels().zip(row).filter(|(_, value)| **value != 0.0);
-            used.map(move |(label, &value)| Weight { attribute, previous, label, value })
+            let named = move |(label, value)| Weight {
+                attribute,
+                previous,
+                label: self.labels.name(label),
+                value,
+            };
+            self.weights.row(index).map(named)
         })
     }
 

@@ -12,9 +12,9 @@ use crate::data::{
 use crate::file::envelope::Envelope;
 use crate::task::structure::{MAX_LABELS, Structure};
 use crate::task::{Predictor, TaskKind, Training};
-use crate::weights::kernels;
+use crate::weights::matrix::WeightMatrix;
 use crate::weights::shape::Shape;
-use crate::{Error, Result, check};
+use crate::{Error, Result};
 
 const ENVELOPE: Envelope = Envelope { magic: b"structmin\0\r\n", version: 1, noun: "model" };
 
@@ -69,10 +69,10 @@ pub(super) fn encode(predictor: &Predictor) -> Result<Vec<u8>> {
     if let Some(vectors) = predictor.vectors() {
         (body.words, body.vectors) = (vectors.words.names().collect(), vectors.values.clone());
     }
-    for row in predictor.weights.chunks_exact(predictor.labels.len()) {
+    for row in 0..predictor.weights.num_rows() {
         let start = body.weights.len();
-        for (label, &weight) in (0..).zip(row).filter(|&(_, &weight)| weight != 0.0) {
-            body.labels.push(label);
+        for (label, weight) in predictor.weights.row(row) {
+            body.labels.push(label as u32);
             body.weights.push(crate::check::finite("a weight", weight)?);
         }
         body.row_lengths.push((body.weights.len() - start) as u32);
@@ -93,6 +93,7 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Predictor, String> {
     let extraction = read_extraction(&header, &mut body)?;
     let labels: Vocabulary = header.labels.iter().map(String::as_str).collect();
     let attributes: Vocabulary = body.attributes.iter().copied().collect();
+    let structure = Structure::new(kind, labels.len(), &extraction);
     let stored: u64 = body.row_lengths.iter().map(|&length| u64::from(length)).sum();
     let is_consistent = rest.is_empty()
         && (1..=MAX_LABELS).contains(&labels.len())
@@ -101,8 +102,7 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Predictor, String> {
         && (header.scheme.is_none() || kind == TaskKind::Sequence)
         && header.temperature.is_none_or(|temperature| temperature > 0.0)
         && (labels.len(), attributes.len()) == (header.labels.len(), body.attributes.len())
-        && body.row_lengths.len()
-            == attributes.len() + Structure::new(kind, labels.len(), &extraction).last_rows()
+        && body.row_lengths.len() == attributes.len() + structure.last_rows()
         && !body.row_lengths[..attributes.len()].contains(&0)
         && [body.labels.len(), body.weights.len()].iter().all(|&len| len as u64 == stored);
     if !is_consistent {
@@ -110,7 +110,8 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Predictor, String> {
     }
     let square =
         |costs| ArcArray2::from_shape_vec((labels.len(), labels.len()), costs).map_err(malformed);
-    let (costs, weights) = (header.costs.map(square).transpose()?, expand(&body, labels.len())?);
+    let shape = structure.shape(attributes.len()).map_err(malformed)?;
+    let (costs, weights) = (header.costs.map(square).transpose()?, read_weights(&body, shape)?);
     let Header { layout, scheme, temperature, fingerprint, training, .. } = header;
     let extraction = Arc::new(extraction);
     let mut predictor = Predictor {
@@ -151,19 +152,22 @@ fn read_extraction(header: &Header, body: &mut Body) -> Result<Extraction, Strin
     Ok(Extraction { template, vectors })
 }
 
-fn expand(body: &Body, width: usize) -> Result<Vec<f64>, String> {
-    let len = Shape::new(body.row_lengths.len(), width, 0).map_err(malformed)?.num_weights();
-    check::memory(len, 1).map_err(|_| format!("the model's {len} weights do not fit in memory"))?;
-    // Zeroed memory costs nothing until it is written, so very wide rows stay on small pages.
-    let mut dense = if width <= 512 { kernels::zeros(len) } else { vec![0.0; len] };
-    let mut entries = body.labels.iter().zip(&body.weights);
-    for (row, &length) in dense.chunks_exact_mut(width).zip(&body.row_lengths) {
-        for (&label, &weight) in entries.by_ref().take(length as usize) {
-            match row.get_mut(label as usize) {
-                Some(slot) if weight.is_finite() => *slot = weight,
-                _ => return Err(malformed("a weight is not finite or has no label")),
-            }
-        }
+fn read_weights(body: &Body, shape: Shape) -> Result<WeightMatrix, String> {
+    let mut starts = vec![0];
+    for &length in &body.row_lengths {
+        starts.push(starts[starts.len() - 1] + length as usize);
     }
-    Ok(dense)
+    let is_sound = |span: &[usize]| {
+        let labels = &body.labels[span[0]..span[1]];
+        labels.is_sorted_by(|a, b| a < b)
+            && labels.last().is_none_or(|&last| (last as usize) < shape.width)
+    };
+    if !(starts.windows(2).all(is_sound) && body.weights.iter().all(|weight| weight.is_finite())) {
+        return Err(malformed("a weight is not finite or has no label"));
+    }
+    let write_row = |row: usize, out: &mut Vec<_>| {
+        let entry = |index: usize| (body.labels[index] as usize, body.weights[index]);
+        out.extend((starts[row]..starts[row + 1]).map(entry));
+    };
+    WeightMatrix::new(shape, write_row).map_err(|error| error.to_string())
 }

@@ -9,9 +9,9 @@ use super::model_file;
 use super::rules::Forbidden;
 use crate::data::{Extraction, Format, Layout, Sentence, Vocabulary};
 use crate::file::atomic_file;
-use crate::model::ScoreModel;
 use crate::task::structure::{PAIR_SEPARATOR, Structure};
 use crate::task::{TaskKind, Training};
+use crate::weights::matrix::WeightMatrix;
 use crate::{Error, Result, check};
 
 /// A linear tagger or classifier, with one weight for each (attribute, label). A tagger also has
@@ -26,7 +26,7 @@ pub struct Predictor {
     pub(crate) labels: Vocabulary,
     pub(crate) attributes: Vocabulary,
     /// As [`Structure`] lays them out.
-    pub(crate) weights: Vec<f64>,
+    pub(crate) weights: WeightMatrix,
     /// Indexed by the predicted and the true label.
     pub(crate) costs: Option<ArcArray2<f64>>,
     pub(crate) rules: Option<Forbidden>,
@@ -54,7 +54,7 @@ impl Predictor {
 
     /// The number of weights that are not zero, which are the ones that are saved.
     pub fn num_nonzero_weights(&self) -> usize {
-        self.weights.iter().filter(|&&weight| weight != 0.0).count()
+        self.weights.num_nonzeros()
     }
 
     /// The format of its training data, and so of its input.
@@ -109,10 +109,7 @@ impl Predictor {
                 rows.push_row(known)?;
             }
         }
-        let model = structure.model(attributes.len())?;
-        let mut scores = vec![0.0; model.num_parts(&rows)?];
-        model.scores(&self.weights, &rows, &mut scores)?;
-        Ok(scores)
+        self.weights.scores(&rows)
     }
 
     /// Saves the model. The file at `path` is replaced all at once, or not at all.

@@ -1,6 +1,7 @@
 //! Makes a model smaller by dropping its weakest weights.
 
 use crate::task::Predictor;
+use crate::weights::matrix::WeightMatrix;
 
 impl Predictor {
     /// Keeps only the `count` weights of attributes that are largest in size, and all transitions
@@ -11,31 +12,36 @@ impl Predictor {
     /// only between attributes of one scale, as in text.
     #[must_use]
     pub fn pruned(self, count: usize) -> Self {
-        let width = self.labels.len();
-        let (rows, last_rows) = self.weights.split_at(self.attributes.len() * width);
-        let mut sizes: Vec<f64> = rows.iter().map(|w| w.abs()).filter(|&size| size > 0.0).collect();
+        let attributes = self.attributes.len();
+        let sizes_of = |row| self.weights.row(row).map(|(_, weight)| weight.abs());
+        let mut sizes = Vec::from_iter((0..attributes).flat_map(sizes_of));
         if sizes.len() <= count {
             return self;
         }
         let (larger, &mut cut, _) = sizes.select_nth_unstable_by(count, |a, b| b.total_cmp(a));
         // Among equal weights, those of frequent attributes come first and stay.
         let mut ties_left = larger.iter().filter(|&&size| size == cut).count();
-        let mut keep = |&weight: &f64| {
+        let mut is_kept = |&(_, weight): &(usize, f64)| {
             let is_kept_tie = weight.abs() == cut && ties_left > 0;
             ties_left -= usize::from(is_kept_tie);
-            if weight.abs() > cut || is_kept_tie { weight } else { 0.0 }
+            weight.abs() > cut || is_kept_tie
         };
-        let (mut names, mut weights) = (Vec::new(), Vec::new());
-        for (name, row) in self.attributes.names().zip(rows.chunks_exact(width)) {
-            let start = weights.len();
-            weights.extend(row.iter().map(&mut keep));
-            if weights[start..].iter().any(|&weight| weight != 0.0) {
+        let (mut names, mut rows) = (Vec::new(), Vec::new());
+        for (row, name) in self.attributes.names().enumerate() {
+            let kept = Vec::from_iter(self.weights.row(row).filter(&mut is_kept));
+            if !kept.is_empty() {
                 names.push(name);
-            } else {
-                weights.truncate(start);
+                rows.push(kept);
             }
         }
-        weights.extend_from_slice(last_rows);
-        Self { attributes: names.into_iter().collect(), weights, ..self }
+        rows.extend(
+            (attributes..self.weights.num_rows()).map(|row| self.weights.row(row).collect()),
+        );
+        let shape = self.structure().shape(names.len());
+        match shape.and_then(|shape| WeightMatrix::new(shape, |row, out| out.extend(&rows[row]))) {
+            Ok(weights) => Self { attributes: names.into_iter().collect(), weights, ..self },
+            // Only a lack of memory can get here.
+            Err(_) => self,
+        }
     }
 }

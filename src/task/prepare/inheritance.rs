@@ -25,7 +25,7 @@ impl Inheritance {
             other_attributes: Vocabulary::default(),
             other_weights: Vec::new(),
         };
-        for (index, row) in base.weights.chunks_exact(columns.len()).enumerate() {
+        for index in 0..base.weights.num_rows() {
             let (target, place) = match index.checked_sub(base.attributes.len()) {
                 Some(previous) if structure.kind == TaskKind::Sequence => {
                     (&mut inheritance.weights, attributes.len() + columns[previous])
@@ -42,9 +42,9 @@ impl Inheritance {
                     }
                 },
             };
-            row.iter()
-                .zip(&columns)
-                .for_each(|(&weight, column)| target[place * width + column] = weight);
+            for (label, weight) in base.weights.row(index) {
+                target[place * width + columns[label]] = weight;
+            }
         }
         Ok(inheritance)
     }

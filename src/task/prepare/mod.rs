@@ -5,3 +5,4 @@ pub(super) mod inheritance;
 pub(super) mod preprocessing;
 pub(super) mod scaling;
 pub(super) mod twins;
+pub(super) mod weights;

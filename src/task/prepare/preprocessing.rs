@@ -1,6 +1,4 @@
-//! Turns a corpus into the inputs of a risk, and that risk's weights into a predictor.
-
-use std::sync::Arc;
+//! Turns a corpus into the inputs of a risk.
 
 use ndarray::{ArcArray2, Array2};
 
@@ -10,17 +8,17 @@ use super::twins::Twins;
 use crate::model::{ScoreModel, SparseLinear};
 use crate::task::corpus::examples::EncodedExample;
 use crate::task::structure::{PAIR_SEPARATOR, Structure};
-use crate::task::{ClassWeights, Corpus, Predictor, TaskKind, Training};
+use crate::task::{ClassWeights, Corpus, TaskKind};
 use crate::{Error, Result, SparseRows, check};
 
 /// A corpus without its examples, and how their features were rewritten.
 pub(crate) struct Preprocessing {
     pub corpus: Corpus,
     pub structure: Structure,
-    scaling: Option<Scaling>,
-    twins: Twins,
+    pub(super) scaling: Option<Scaling>,
+    pub(super) twins: Twins,
     /// The weights of the model that is continued, where the trained ones add to them.
-    inheritance: Option<Inheritance>,
+    pub(super) inheritance: Option<Inheritance>,
     pub fingerprint: u32,
     /// For a table, the mean squared length of its rows.
     pub row_size: Option<f64>,
@@ -65,7 +63,7 @@ fn add_pair_rows(corpus: &mut Corpus, structure: Structure) -> Result<()> {
 }
 
 impl Prepared {
-    pub fn new(mut corpus: Corpus, has_raw_features: bool) -> Result<Self> {
+    pub fn new(mut corpus: Corpus, has_raw_features: bool, merges_twins: bool) -> Result<Self> {
         let structure = Structure::new(corpus.kind, corpus.labels.len(), &corpus.extraction);
         let fingerprint = corpus.fingerprint();
         if structure.has_pairs {
@@ -107,7 +105,7 @@ impl Prepared {
             scaling.redo(start, structure.width);
         }
         let twins = match corpus.kind {
-            TaskKind::Sequence => Twins::merge(&mut examples, attributes)?,
+            TaskKind::Sequence if merges_twins => Twins::merge(&mut examples, attributes)?,
             _ => Twins::none(attributes),
         };
         let start = start.map(|start| twins.fold(&start, structure.width));
@@ -137,6 +135,17 @@ impl Preprocessing {
             .with_multiplicities(self.twins.sizes.clone()))
     }
 
+    /// The rows, apart from shared ones, that hold a table's biases or plain transitions.
+    pub fn constant_rows(&self) -> Vec<usize> {
+        let Corpus { kind, attributes, labels, .. } = &self.corpus;
+        if *kind != TaskKind::Sequence {
+            return vec![attributes.names.len()];
+        }
+        let plain = |previous| attributes.names.find(&format!("B{PAIR_SEPARATOR}{previous}"));
+        let found = labels.names().filter(|_| self.structure.has_pairs).filter_map(plain);
+        found.map(|attribute| self.twins.share(attribute).0).collect()
+    }
+
     /// Applies the class weights to the examples or to the costs, and returns the costs to train with.
     pub fn weigh_classes(
         &self,
@@ -164,51 +173,5 @@ impl Preprocessing {
                 Ok(Some(Array2::from_shape_fn((labels.len(), labels.len()), cost).into()))
             }
         }
-    }
-
-    /// Keeps only the attributes that have a weight.
-    pub fn predictor(&self, mut trained: Vec<f64>, mut training: Training) -> Predictor {
-        let (corpus, width) = (&self.corpus, self.structure.width);
-        if let Some(scaling) = &self.scaling {
-            scaling.undo(&mut trained, width);
-        }
-        let own = corpus.attributes.names.len();
-        training.weights = (own + self.structure.last_rows()) * width;
-        let inherited = self.inheritance.as_ref().map_or(&[][..], |old| &old.weights);
-        let last_rows =
-            (self.twins.num_rows()..).map(|row| (row, 1.0)).take(self.structure.last_rows());
-        let (mut weights, mut names, mut kept_last) = (Vec::new(), Vec::new(), Vec::new());
-        for (place, (row, share)) in self.twins.shares().chain(last_rows).enumerate() {
-            let target = if place < own { &mut weights } else { &mut kept_last };
-            let start = target.len();
-            target.extend(trained[row * width..][..width].iter().map(|weight| share * weight));
-            let old = inherited.get(place * width..).unwrap_or_default();
-            target[start..].iter_mut().zip(old).for_each(|(change, weight)| *change += weight);
-            if place < own && target[start..].iter().all(|&weight| weight == 0.0) {
-                target.truncate(start);
-            } else if place < own {
-                names.push(corpus.attributes.names.name(place));
-            }
-        }
-        if let Some(Inheritance { other_attributes, other_weights, .. }) = &self.inheritance {
-            names.extend(other_attributes.names());
-            weights.extend_from_slice(other_weights);
-        }
-        weights.append(&mut kept_last);
-        let mut predictor = Predictor {
-            kind: corpus.kind,
-            layout: corpus.layout.clone(),
-            extraction: Arc::clone(&corpus.extraction),
-            labels: corpus.labels.clone(),
-            attributes: names.into_iter().collect(),
-            weights,
-            costs: corpus.costs.clone(),
-            rules: None,
-            temperature: None,
-            fingerprint: self.inheritance.is_none().then_some(self.fingerprint),
-            training,
-        };
-        predictor.keep_to(corpus.scheme);
-        predictor
     }
 }

@@ -79,7 +79,7 @@ impl Scaling {
         Ok(mean_square)
     }
 
-    /// The inverse of [`undo`](Self::undo). Without a constant, the biases are dropped.
+    /// Turns weights for the values as they are into ones to train. Without a constant, the biases are dropped.
     pub fn redo(&self, weights: &mut [f64], width: usize) {
         let (rows, biases) = weights.split_at_mut(self.shifts.len() * width);
         for ((row, shift), spread) in
@@ -95,18 +95,23 @@ impl Scaling {
             .for_each(|bias| *bias = if self.constant > 0.0 { *bias / self.constant } else { 0.0 });
     }
 
-    /// Turns trained weights, a row for each attribute and one for the constant, into those that
-    /// give the same scores on the values as they are and a constant of 1.
-    pub fn undo(&self, weights: &mut [f64], width: usize) {
-        let (rows, biases) = weights.split_at_mut(self.shifts.len() * width);
-        biases.iter_mut().for_each(|bias| *bias *= self.constant);
-        for ((row, shift), spread) in
-            rows.chunks_exact_mut(width).zip(&self.shifts).zip(&self.spreads)
-        {
-            for (weight, bias) in row.iter_mut().zip(biases.iter_mut()) {
-                *weight /= spread;
-                *bias -= *weight * shift;
-            }
+    /// What an attribute's trained weights are divided by, to score its values as they are.
+    pub fn spread(&self, attribute: usize) -> f64 {
+        self.spreads.get(attribute).copied().unwrap_or(1.0)
+    }
+
+    /// The row of the biases, and those that go with the values as they are and a constant of 1.
+    /// `for_row` visits the trained weights of a row.
+    pub fn biases(
+        &self,
+        width: usize,
+        for_row: impl Fn(usize, &mut dyn FnMut(usize, f64)),
+    ) -> Option<(usize, Vec<f64>)> {
+        let (row, mut biases) = (self.shifts.len(), vec![0.0; width]);
+        for_row(row, &mut |label, weight| biases[label] = weight * self.constant);
+        for (attribute, absent) in self.centred() {
+            for_row(attribute, &mut |label, weight| biases[label] += weight * absent);
         }
+        Some((row, biases))
     }
 }

@@ -105,18 +105,21 @@ impl Twins {
         self.sizes.len()
     }
 
-    /// Each attribute's row, and the factor that turns that row's weights into its own.
-    pub fn shares(&self) -> impl ExactSizeIterator<Item = (usize, f64)> {
-        self.row_of
-            .iter()
-            .map(|&row| (row as usize, f64::from(self.sizes[row as usize]).sqrt().recip()))
+    /// An attribute's row, and the factor that turns that row's weights into its own. Further rows
+    /// follow those of the attributes.
+    pub fn share(&self, attribute: usize) -> (usize, f64) {
+        match self.row_of.get(attribute) {
+            Some(&row) => (row as usize, f64::from(self.sizes[row as usize]).sqrt().recip()),
+            None => (self.num_rows() + attribute - self.row_of.len(), 1.0),
+        }
     }
 
     /// Weights for the rows that score like these for the attributes. Further rows stay as they are.
     pub fn fold(&self, weights: &[f64], width: usize) -> Vec<f64> {
         let (own, last_rows) = weights.split_at(self.row_of.len() * width);
         let mut folded = vec![0.0; self.num_rows() * width];
-        for ((row, share), weights) in self.shares().zip(own.chunks_exact(width)) {
+        for (attribute, weights) in own.chunks_exact(width).enumerate() {
+            let (row, share) = self.share(attribute);
             let sums = folded[row * width..].iter_mut().zip(weights);
             sums.for_each(|(sum, weight)| *sum += share * weight);
         }

@@ -19,6 +19,10 @@ impl TrainOptions {
         }
     }
 
+    pub(super) fn has_bound(&self) -> bool {
+        self.lambda != Some(0.0) || self.l1 > 0.0
+    }
+
     fn uses_top_k(&self) -> bool {
         self.smoothing_in_use() == Some(SmoothingKind::L2) || self.solver() == SolverKind::Dual
     }
@@ -28,8 +32,8 @@ impl TrainOptions {
     pub fn check(&self) -> Result<()> {
         use SolverKind::{Bcfw, CasimirPlain, Dual, Pegasos};
         let (loss, solver) = (self.loss, self.solver());
-        let conflict = if self.tolerance.is_some() && self.lambda == Some(0.0) {
-            "a tolerance needs a lower bound, and there is none at lambda = 0".into()
+        let conflict = if self.tolerance.is_some() && !self.has_bound() {
+            "a tolerance needs a lower bound, and there is none at lambda = 0 without l1".into()
         } else if self.tunes_lambda && (self.checkpoint.is_some() || self.lambda == Some(0.0)) {
             "the choice of lambda needs a start above 0, and cannot be checkpointed: choose it first, then train with it".into()
         } else if matches!(solver, Dual | Bcfw | CasimirPlain) && loss != LossKind::Hinge {

@@ -97,7 +97,7 @@ impl TrainOptions {
 
     fn tolerance(&self) -> Option<f64> {
         let default = match (self.loss, self.solver()) {
-            _ if self.passes.is_some() || self.lambda == Some(0.0) => None,
+            _ if self.passes.is_some() || !self.has_bound() => None,
             (_, SolverKind::Dual) if self.row_size.is_none() => Some(TAGGER_TOLERANCE),
             (_, SolverKind::Dual) => Some(TOLERANCE),
             (LossKind::Hinge, _) | (_, SolverKind::Sgd | SolverKind::Pegasos) => None,

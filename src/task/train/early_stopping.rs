@@ -7,6 +7,7 @@ use argmin::core::{Error as ArgminError, KV, State};
 
 use crate::solver::{Attachment, Interrupt, Saved, TrainState, v1};
 use crate::task::TrainOptions;
+use crate::task::prepare::weights::Trained;
 use crate::weights::sweep;
 use crate::{Error, Result, check};
 
@@ -26,15 +27,16 @@ pub(super) struct BestOnDev {
 pub(super) struct EarlyStopping {
     best: Mutex<BestOnDev>,
     num_weights: usize,
+    may_grow: bool,
     patience: usize,
     /// Raised when the patience runs out.
     pub interrupt: Interrupt,
 }
 
 impl EarlyStopping {
-    pub fn new(num_weights: usize, options: &TrainOptions) -> Arc<Self> {
+    pub fn new(num_weights: usize, may_grow: bool, options: &TrainOptions) -> Arc<Self> {
         let (patience, interrupt) = (options.patience(), options.interrupt.child());
-        Arc::new(Self { best: Mutex::default(), num_weights, patience, interrupt })
+        Arc::new(Self { best: Mutex::default(), num_weights, may_grow, patience, interrupt })
     }
 
     pub fn best(&self) -> MutexGuard<'_, BestOnDev> {
@@ -64,7 +66,10 @@ impl Attachment for EarlyStopping {
         let v1::BestOnDev { weights, objective, score, idle, last_seen } =
             rmp_serde::from_slice(bytes).map_err(Error::internal)?;
         let (weights, idle): (Vec<f64>, _) = (weights.restore()?, idle.restore()?);
-        check::length("weights that did best on the dev set", self.num_weights, weights.len())?;
+        // A pattern stores fewer.
+        let expected =
+            if self.may_grow { weights.len().min(self.num_weights) } else { self.num_weights };
+        check::length("weights that did best on the dev set", expected, weights.len())?;
         *self.best() = BestOnDev { weights, objective, score, idle, last_seen };
         self.stop_if_given_up();
         Ok(())
@@ -72,7 +77,7 @@ impl Attachment for EarlyStopping {
 }
 
 /// Scores a solver's weights. More is better.
-pub(super) type DevScorer = Box<dyn Fn(&[f64]) -> Result<f64>>;
+pub(super) type DevScorer = Box<dyn Fn(Trained) -> Result<f64>>;
 
 /// Scores the weights after each evaluation.
 pub(super) struct DevObserver(pub Arc<EarlyStopping>, pub DevScorer);
@@ -89,7 +94,10 @@ impl Observe<TrainState> for DevObserver {
         else {
             return Ok(());
         };
-        let score = Some(self.1(sweep::slice(weights))?);
+        let score = Some(self.1(Trained {
+            values: sweep::slice(weights),
+            pattern: state.results.pattern.as_deref(),
+        })?);
         best.idle = if score > best.score { 0 } else { best.idle + 1 };
         if score >= best.score {
             (best.weights, best.objective, best.score) = (weights.to_vec(), objective, score);

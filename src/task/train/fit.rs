@@ -4,17 +4,21 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use super::early_stopping::{DevObserver, EarlyStopping};
-use super::objective::TaskOracle;
-use super::solvers::{RunInputs, train};
-use super::{identity, lambda_search, least_squares};
+use super::objective::{HingeRisk, TaskOracle};
+use super::solvers::{RunInputs, Solution, train};
+use super::{identity, lambda_search, least_squares, patterns};
 use crate::loss::Hinge;
 use crate::oracle::{Candidates, IndependentLabels};
 use crate::problem::{Example, FiniteSum, Risk};
 use crate::report::Progress;
+use crate::solver::WorkingSet;
 use crate::task::corpus::examples::EncodedExample;
 use crate::task::predict::dev::DevScore;
 use crate::task::prepare::preprocessing::{Prepared, Preprocessing};
-use crate::task::{Corpus, DevResult, Predictor, SolverKind, TaskKind, TrainOptions, Training};
+use crate::task::prepare::weights::Trained;
+use crate::task::{
+    Corpus, DevResult, Pairs, Predictor, SolverKind, TaskKind, TrainOptions, Training,
+};
 use crate::{Result, SparseRows};
 
 type OnProgress = Rc<RefCell<dyn FnMut(&Progress)>>;
@@ -42,7 +46,7 @@ impl Predictor {
     ) -> Result<Self> {
         options.check_with(&corpus)?;
         let Prepared { preprocessing, mut examples, base_scores, start } =
-            Prepared::new(corpus, options.has_raw_features)?;
+            Prepared::new(corpus, options.has_raw_features, options.l1 == 0.0)?;
         let structure = preprocessing.structure;
         let costs = preprocessing.weigh_classes(&mut examples, options.class_weights.as_ref())?;
         let options =
@@ -77,7 +81,7 @@ struct Fit {
 impl Fit {
     /// `space` gives an example's oracle and its truth, from its labels.
     fn run<O: TaskOracle>(
-        self,
+        mut self,
         examples: Vec<EncodedExample>,
         base_scores: Vec<Vec<f64>>,
         space: impl Fn(Vec<usize>) -> Result<(O, O::Output)>,
@@ -97,8 +101,15 @@ impl Fit {
                     None => Ok(example),
                 }
             };
-        let examples = examples.into_iter().map(to_example).collect::<Result<_>>()?;
-        let risk = Risk::new(self.preprocessing.model()?, examples, Hinge, lambda)?;
+        let examples: Vec<_> = examples.into_iter().map(to_example).collect::<Result<_>>()?;
+        let mut model = self.preprocessing.model()?;
+        if self.options.pairs == Pairs::Seen {
+            let seen =
+                patterns::seen(&model, &examples, self.preprocessing.constant_rows().into_iter());
+            model = model.with_pattern(seen);
+            self.start = self.start.map(|start| model.storage().restrict(&start));
+        }
+        let risk = Risk::new(model, examples, Hinge, lambda)?;
         let is_cold = self.start.is_none() && corpus.base.is_none();
         // From zero, L-BFGS spends dozens of passes on the most frequent label.
         let is_lbfgs = self.options.solver() == SolverKind::Lbfgs;
@@ -107,9 +118,11 @@ impl Fit {
             .transpose()?;
         let fit_at = |lambda| {
             let risk = risk.clone().with_lambda(lambda)?;
-            let (weights, training) =
-                train(&risk, &self.options, self.inputs(risk.num_weights(), rough.as_ref()))?;
-            Ok(self.preprocessing.predictor(weights, training))
+            let solution = Solution {
+                dual: None,
+                ..train(&risk, &self.options, self.inputs(&risk, rough.as_ref())?)?
+            };
+            self.preprocessing.predictor(solution.trained(), solution.training.clone())
         };
         let Some(dev) = &corpus.dev else { return fit_at(lambda) };
 
@@ -126,22 +139,37 @@ impl Fit {
         Ok(predictor)
     }
 
-    fn inputs(&self, num_weights: usize, rough: Option<&Vec<f64>>) -> RunInputs {
+    fn inputs<O: TaskOracle>(
+        &self,
+        risk: &HingeRisk<O>,
+        rough: Option<&Vec<f64>>,
+    ) -> Result<RunInputs> {
+        let (start, seen) =
+            (self.start.as_ref().or(rough).cloned(), risk.model().pattern().cloned());
+        let may_grow = start.is_none() && self.options.solver() == SolverKind::Dual;
+        let growing = if may_grow { patterns::growing(risk)? } else { None };
         let (data, on_progress) = (Rc::clone(&self.preprocessing), Rc::clone(&self.on_progress));
         let early_stopping = self.preprocessing.corpus.dev.clone().map(|dev| {
-            let score = move |weights: &[f64]| {
-                Ok(dev.score(&data.predictor(weights.to_vec(), Training::blank()))?.signed)
+            let score = move |trained: Trained| {
+                let trained = Trained { pattern: trained.pattern.or(seen.as_deref()), ..trained };
+                Ok(dev.score(&data.predictor(trained, Training::blank())?)?.signed)
             };
-            DevObserver(EarlyStopping::new(num_weights, &self.options), Box::new(score))
+            DevObserver(
+                EarlyStopping::new(risk.num_weights(), growing.is_some(), &self.options),
+                Box::new(score),
+            )
         });
         let identify = |_| identity::of(&self.options, &self.preprocessing).to_string();
         let tag = self.options.checkpoint.as_ref().map(identify).unwrap_or_default();
-        RunInputs {
+        Ok(RunInputs {
             tag,
-            start: self.start.as_ref().or(rough).cloned(),
+            notes: String::new(),
+            part: None,
+            start,
+            dual: growing.map(|pattern| WorkingSet::new().growing(pattern)),
             is_saved: rough.is_none() || self.options.solver() == SolverKind::Lbfgs,
             early_stopping,
             on_progress: Box::new(move |progress| on_progress.borrow_mut()(progress)),
-        }
+        })
     }
 }

@@ -6,9 +6,13 @@ use crate::task::prepare::preprocessing::Preprocessing;
 
 pub(super) fn of<'a>(options: &'a TrainOptions, data: &Preprocessing) -> v1::Options<'a> {
     let (corpus, mut hash) = (&data.corpus, crc32fast::Hasher::new_with_initial(data.fingerprint));
-    let inherited = corpus.base.iter().flat_map(|base| &base.weights);
-    for number in corpus.costs.iter().flatten().chain(inherited) {
-        hash.update(&number.to_le_bytes());
+    corpus.costs.iter().flatten().for_each(|cost| hash.update(&cost.to_le_bytes()));
+    if let Some(base) = &corpus.base {
+        for row in 0..base.weights.num_rows() {
+            let mut whole = vec![[0; 8]; base.labels.len()];
+            base.weights.row(row).for_each(|(label, weight)| whole[label] = weight.to_le_bytes());
+            hash.update(whole.as_flattened());
+        }
     }
     v1::Options {
         loss: options.loss.to_string(),

@@ -19,6 +19,7 @@ pub(super) fn fit<O: TaskOracle>(
     options: &TrainOptions,
 ) -> Result<Vec<f64>> {
     let (losses, mut weights) = (ExampleLosses::of(risk)?, vec![0.0; risk.num_weights()]);
+    let (storage, mut errors) = (losses.storage(), Vec::new());
     let (width, mut truth, mut targets) = (losses.shape.width, Parts::new(), Vec::new());
     let absent = if kind == TaskKind::Multilabel { -1.0 } else { 0.0 };
     for (position, index) in Order::new(losses.len, options.seed).shuffled().into_iter().enumerate()
@@ -32,16 +33,19 @@ pub(super) fn fit<O: TaskOracle>(
         for (item, targets) in targets.chunks(width).take(design.num_items()).enumerate() {
             let features = design.item(item);
             let square: f64 = features.iter().map(|(_, value)| value * value).sum();
-            for (label, target) in targets.iter().enumerate().filter(|_| square.is_normal()) {
-                let terms =
-                    features.iter().map(|(row, value)| value * weights[row * width + label]);
-                let error = target + absent - terms.sum::<f64>();
-                if error.abs() > SLACK {
-                    features.for_each(|row, value| {
-                        weights[row * width + label] += step * error * value / square
-                    });
-                }
-            }
+            errors.clear();
+            errors.extend(targets.iter().map(|target| target + absent));
+            features.for_each(|row, value| {
+                storage
+                    .for_row(row, 0..width, |label, index| errors[label] -= value * weights[index]);
+            });
+            features.for_each(|row, value| {
+                storage.for_row(row, 0..width, |label, index| {
+                    if square.is_normal() && errors[label].abs() > SLACK {
+                        weights[index] += step * errors[label] * value / square;
+                    }
+                });
+            });
         }
     }
     // The fit leaves the truth a lead of about a half. Each loss wants its own.

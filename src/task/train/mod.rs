@@ -9,4 +9,5 @@ pub(super) mod lambda_search;
 mod least_squares;
 pub(super) mod objective;
 pub(super) mod options;
+mod patterns;
 pub(super) mod solvers;

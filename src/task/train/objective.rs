@@ -1,16 +1,18 @@
 //! A risk with its oracle and loss hidden, so that each solver is compiled once and not for every pair.
 
+use std::sync::Arc;
+
 use argmin::core::{CostFunction, Error as ArgminError, Gradient};
 use ndarray::Array1;
 use serde::{Deserialize, Serialize};
 
-use crate::Result;
 use crate::loss::{EntropySmoothing, Hinge, L2Smoothing, Loss, LossValue};
 use crate::model::SparseLinear;
 use crate::oracle::{ExpOracle, MomentOracle, TopKOracle};
 use crate::problem::{
-    Bounds, DualBlocks, FiniteSum, MaxOnly, PassMemory, Planes, Risk, Smoothable, SparseSteps, TopK,
+    Bounds, DualBlocks, FiniteSum, MaxOnly, Planes, Risk, Smoothable, SparseSteps, TopK,
 };
+use crate::{Design, Error, Result};
 
 /// An oracle that serves every loss.
 pub(super) trait TaskOracle:
@@ -61,52 +63,73 @@ impl<O: TaskOracle> AnyHinge for HingeRisk<O> {
     }
 }
 
-pub(super) struct Objective<R: ?Sized>(pub Box<R>);
+/// The risk itself has no λ₁, so that as a `CostFunction` it is the smooth part, which OWL-QN wants.
+pub(super) struct Objective<R: ?Sized> {
+    pub risk: Box<R>,
+    pub l1: f64,
+    /// The examples that count, unless all do. A `CostFunction` has all.
+    pub part: Option<Arc<[usize]>>,
+}
+
+impl<R: FiniteSum + ?Sized> Objective<R> {
+    fn place(&self, index: usize) -> usize {
+        self.part.as_ref().map_or(index, |part| part[index])
+    }
+
+    fn steps(&self) -> Result<&dyn SparseSteps> {
+        self.risk.sparse_steps().ok_or_else(|| Error::internal("a risk has designs"))
+    }
+}
+
+impl<R: FiniteSum + ?Sized> SparseSteps for Objective<R> {
+    fn design(&self, index: usize) -> Result<Design<'_>> {
+        self.steps()?.design(self.place(index))
+    }
+
+    fn loss(&self, index: usize, scores: &[f64], gradient: &mut [f64]) -> Result<LossValue> {
+        self.steps()?.loss(self.place(index), scores, gradient)
+    }
+}
 
 impl<R: FiniteSum + ?Sized> FiniteSum for Objective<R> {
     fn num_examples(&self) -> usize {
-        self.0.num_examples()
+        self.part.as_ref().map_or(self.risk.num_examples(), |part| part.len())
     }
 
     fn num_weights(&self) -> usize {
-        self.0.num_weights()
+        self.risk.num_weights()
     }
 
     fn lambda(&self) -> f64 {
-        self.0.lambda()
+        self.risk.lambda()
+    }
+
+    fn l1(&self) -> f64 {
+        self.l1
     }
 
     fn example(&self, index: usize, weights: &[f64], gradient: &mut [f64]) -> Result<f64> {
-        self.0.example(index, weights, gradient)
+        self.risk.example(self.place(index), weights, gradient)
     }
 
     fn is_convex(&self) -> bool {
-        self.0.is_convex()
+        self.risk.is_convex()
     }
 
     fn is_non_negative(&self) -> bool {
-        self.0.is_non_negative()
+        self.risk.is_non_negative()
     }
 
     fn starting_weights(&self) -> Result<Option<Vec<f64>>> {
-        self.0.starting_weights()
+        self.risk.starting_weights()
     }
 
     fn bounds(&self) -> &Bounds {
-        self.0.bounds()
-    }
-
-    fn full_pass(
-        &self,
-        weights: &[f64],
-        gradient: Option<&mut [f64]>,
-        memory: &mut PassMemory,
-    ) -> Result<LossValue> {
-        self.0.full_pass(weights, gradient, memory)
+        self.risk.bounds()
     }
 
     fn sparse_steps(&self) -> Option<&dyn SparseSteps> {
-        self.0.sparse_steps()
+        Some(self)
     }
 }
 
@@ -115,7 +138,7 @@ impl CostFunction for Objective<dyn AnyRisk> {
     type Output = f64;
 
     fn cost(&self, weights: &Array1<f64>) -> Result<f64, ArgminError> {
-        self.0.cost(weights)
+        self.risk.cost(weights)
     }
 }
 
@@ -124,13 +147,13 @@ impl Gradient for Objective<dyn AnyRisk> {
     type Gradient = Array1<f64>;
 
     fn gradient(&self, weights: &Array1<f64>) -> Result<Array1<f64>, ArgminError> {
-        self.0.gradient(weights)
+        self.risk.gradient(weights)
     }
 }
 
 impl<S, R: DualBlocks<S> + ?Sized> DualBlocks<S> for Objective<R> {
     fn planes(&self, index: usize, scores: &[f64], planes: &mut Planes) -> Result<()> {
-        self.0.planes(index, scores, planes)
+        self.risk.planes(self.place(index), scores, planes)
     }
 }
 
@@ -138,6 +161,7 @@ impl Smoothable<Smoother> for Objective<dyn AnyHinge> {
     type Smoothed = Objective<dyn AnyRisk>;
 
     fn smoothed(&self, smoother: &Smoother, mu: f64) -> Result<Self::Smoothed> {
-        self.0.smoothed_by(smoother, mu).map(Objective)
+        let risk = self.risk.smoothed_by(smoother, mu)?;
+        Ok(Objective { risk, l1: self.l1, part: self.part.clone() })
     }
 }

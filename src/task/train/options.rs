@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::solver::Interrupt;
-use crate::task::{ClassWeights, LossKind, SmoothingKind, SolverKind};
+use crate::task::{ClassWeights, LossKind, Pairs, SmoothingKind, SolverKind};
 use crate::{Result, check};
 
 /// More outputs than this from one call would fill the memory.
@@ -22,6 +22,8 @@ pub struct TrainOptions {
     pub(super) mu: Option<f64>,
     pub(super) top_k: Option<usize>,
     pub(super) lambda: Option<f64>,
+    pub(super) l1: f64,
+    pub(super) pairs: Pairs,
     pub(super) passes: Option<f64>,
     pub(super) tolerance: Option<f64>,
     pub(super) seed: u64,
@@ -45,6 +47,8 @@ impl Default for TrainOptions {
             mu: None,
             top_k: None,
             lambda: None,
+            l1: 0.0,
+            pairs: Pairs::All,
             passes: None,
             tolerance: None,
             seed: 0,
@@ -102,6 +106,17 @@ impl TrainOptions {
     /// The quadratic surrogate has 3/n, or 0.3 on a table, over the number of labels (2 for sets).
     pub fn with_lambda(self, lambda: f64) -> Result<Self> {
         Ok(Self { lambda: Some(check::non_negative("lambda", lambda)?), ..self })
+    }
+
+    /// Adds `l1`·‖w‖₁ to the objective, which sets many weights to exactly zero. λ may then be 0.
+    pub fn with_l1(self, l1: f64) -> Result<Self> {
+        Ok(Self { l1: check::non_negative("l1", l1)?, ..self })
+    }
+
+    /// Sets which (attribute, label) pairs have a weight. The default is all.
+    #[must_use]
+    pub fn with_pairs(self, pairs: Pairs) -> Self {
+        Self { pairs, ..self }
     }
 
     /// Sets the budget of oracle passes, which is at least 1.

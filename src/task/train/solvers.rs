@@ -14,14 +14,16 @@ use serde::de::DeserializeOwned;
 use super::early_stopping::DevObserver;
 use super::objective::{AnyHinge, AnyRisk, HingeRisk, Objective, Smoother, TaskOracle};
 use crate::loss::{L2Smoothing, LogLoss, Quadratic, SmoothedHinge};
-use crate::problem::{CallCounter, FiniteSum, OracleCalls, PassMemory};
+use crate::problem::{CallCounter, FiniteSum, PassMemory};
 use crate::report::{OnProgress, Progress};
 use crate::solver::{
     ArgminSolver, Bcfw, Casimir, Catalyst, CheckpointFile, Schedule, Sgd, StepRule, Stop, Svrg,
     TrainState, WorkingSet,
 };
+use crate::task::prepare::weights::Trained;
 use crate::task::{LossKind, SmoothingKind, SolverKind, TrainOptions, Training};
-use crate::weights::sweep;
+use crate::weights::pattern::Pattern;
+use crate::weights::{kernels, sweep};
 use crate::{Result, check};
 
 /// μ of a smoothed loss, in units of one wrong label.
@@ -44,11 +46,31 @@ const LBFGS_VECTORS: usize = 36;
 pub(super) struct RunInputs {
     /// What a checkpoint cannot see in the features.
     pub tag: String,
+    /// What else it keeps.
+    pub notes: String,
+    /// The examples to train on, unless all.
+    pub part: Option<Arc<[usize]>>,
     pub start: Option<Vec<f64>>,
+    /// The dual solver, if it has a pattern or is warm.
+    pub dual: Option<WorkingSet>,
     /// False if the budget has shaped the start, so that no longer run could go on from this one.
     pub is_saved: bool,
     pub early_stopping: Option<DevObserver>,
     pub on_progress: Box<dyn FnMut(&Progress)>,
+}
+
+/// What a run leaves.
+pub(super) struct Solution {
+    pub weights: Vec<f64>,
+    pub pattern: Option<Arc<Pattern>>,
+    pub dual: Option<WorkingSet>,
+    pub training: Training,
+}
+
+impl Solution {
+    pub fn trained(&self) -> Trained<'_> {
+        Trained { values: &self.weights, pattern: self.pattern.as_deref() }
+    }
 }
 
 type Lbfgs =
@@ -66,11 +88,11 @@ pub(super) fn train<O: TaskOracle>(
     risk: &HingeRisk<O>,
     options: &TrainOptions,
     inputs: RunInputs,
-) -> Result<(Vec<f64>, Training)> {
-    risk.call_counter().update(|calls| *calls = OracleCalls::default());
+) -> Result<Solution> {
     let solver = options.solver();
     let vectors = if solver == SolverKind::Lbfgs { LBFGS_VECTORS } else { VECTORS };
-    check::memory(risk.num_weights(), vectors)?;
+    let grown = inputs.dual.as_ref().and_then(WorkingSet::pattern);
+    check::memory(grown.map_or(risk.num_weights(), |pattern| pattern.num_weights()), vectors)?;
     let early_stopping = inputs.early_stopping.as_ref().map(|observer| Arc::clone(&observer.0));
     let mut run = Run { calls: risk.call_counter(), options, reserve: 0.0, inputs };
     let l2 = options
@@ -78,8 +100,9 @@ pub(super) fn train<O: TaskOracle>(
         .map_or(Ok(L2Smoothing::default()), |k| L2Smoothing::default().with_top_k(k))?;
     let mu = options.mu.unwrap_or(DEFAULT_MU);
 
-    let mut capped_risk = None;
+    let (mut capped_risk, mut dual) = (None, None);
     let state = match (options.loss, options.smoothing) {
+        _ if solver == SolverKind::Dual => run.on_dual(Box::new(risk.clone()), &mut dual)?,
         (LossKind::Hinge, Some(SmoothingKind::Entropy)) => {
             run.on_hinge(Box::new(risk.clone()), Smoother::Entropy)?
         }
@@ -108,7 +131,10 @@ pub(super) fn train<O: TaskOracle>(
             stop = Stop::Dev;
         }
         let best = std::mem::take(&mut *early_stopping.best());
+        // A pattern may have grown since.
+        let len = weights.len();
         (objective, weights) = (best.objective, best.weights);
+        weights.resize(len, 0.0);
     }
     if let Some(smoothed) = capped_risk {
         let loss = smoothed.full_pass(&weights, None, &mut PassMemory::default())?;
@@ -121,31 +147,54 @@ pub(super) fn train<O: TaskOracle>(
         mu: matches!(options.loss, LossKind::L2 | LossKind::Entropy).then_some(mu),
         solver,
         lambda: risk.lambda(),
+        l1: options.l1,
         objective,
         // A run from an older checkpoint does not know that no loss is negative.
         lower_bound: lower_bound.map(|bound| bound.max(0.0)),
         oracle_calls: risk.oracle_calls(),
         oracle_passes: risk.oracle_calls().total() as f64 / risk.num_examples() as f64,
         stop,
-        dev: None,
+        ..Training::blank()
     };
-    Ok((weights, training))
+    let pattern = dual.as_ref().and_then(WorkingSet::pattern).or(risk.model().pattern()).cloned();
+    Ok(Solution { weights, pattern, dual, training })
 }
 
 impl Run<'_> {
+    fn objective<R: ?Sized>(&self, risk: Box<R>) -> Objective<R> {
+        Objective { risk, l1: self.options.l1, part: self.inputs.part.clone() }
+    }
+
+    /// Leaves the solver in `used`.
+    fn on_dual(
+        mut self,
+        risk: Box<dyn AnyHinge>,
+        used: &mut Option<WorkingSet>,
+    ) -> Result<TrainState> {
+        let dual = self.inputs.dual.take().unwrap_or_default().with_seed(self.options.seed);
+        let dual =
+            if let Some(top_k) = self.options.top_k { dual.with_top_k(top_k)? } else { dual };
+        let len = dual.pattern().map_or(risk.num_weights(), |pattern| pattern.num_weights());
+        self.inputs.start.get_or_insert_with(|| kernels::zeros(len));
+        let problem = self.objective(risk);
+        let (solver, state) = self.execute_keeping(problem, Catalyst::new(dual))?;
+        *used = Some(solver.inner);
+        Ok(state)
+    }
+
     fn on_smooth(self, risk: Box<dyn AnyRisk>) -> Result<TrainState> {
-        let problem = Objective(risk);
-        let (svrg, lambda) = (Svrg::new().with_seed(self.options.seed), problem.lambda());
+        let (problem, svrg) = (self.objective(risk), Svrg::new().with_seed(self.options.seed));
+        let lbfgs = lbfgs(&problem)?;
         match self.options.solver() {
             SolverKind::Sgd | SolverKind::Pegasos => self.sgd(problem),
             SolverKind::Svrg => self.execute(problem, svrg),
-            SolverKind::Lbfgs => self.execute(problem, lbfgs(lambda)?),
+            SolverKind::Lbfgs => self.execute(problem, lbfgs),
             _ => self.execute(problem, Catalyst::new(svrg)),
         }
     }
 
     fn on_hinge(self, risk: Box<dyn AnyHinge>, smoothing: Smoother) -> Result<TrainState> {
-        let (problem, &TrainOptions { seed, mu, top_k, .. }) = (Objective(risk), self.options);
+        let (problem, &TrainOptions { seed, mu, .. }) = (self.objective(risk), self.options);
         let casimir = match self.options.solver() {
             SolverKind::CasimirPlain => {
                 Casimir::plain(smoothing).with_inner(Svrg::plain().with_seed(seed))
@@ -158,22 +207,15 @@ impl Run<'_> {
         match self.options.solver() {
             SolverKind::Sgd | SolverKind::Pegasos => self.sgd(problem),
             SolverKind::Bcfw => self.execute(problem, Bcfw::new().with_seed(seed)),
-            SolverKind::Dual => {
-                let dual = WorkingSet::new().with_seed(seed);
-                let dual = if let Some(top_k) = top_k { dual.with_top_k(top_k)? } else { dual };
-                self.execute(problem, Catalyst::new(dual))
-            }
             SolverKind::Svrg => self.execute(problem, unaccelerated(casimir)?),
             SolverKind::Lbfgs => {
-                let inner = lbfgs(problem.lambda())?.with_iterations(LBFGS_ROUND)?;
+                let inner = lbfgs(&problem)?.with_iterations(LBFGS_ROUND)?;
                 self.execute(problem, unaccelerated(casimir)?.with_inner(inner))
             }
             SolverKind::CasimirConst => {
                 self.execute(problem, casimir.with_schedule(Schedule::Constant))
             }
-            SolverKind::Auto | SolverKind::Casimir | SolverKind::CasimirPlain => {
-                self.execute(problem, casimir)
-            }
+            _ => self.execute(problem, casimir),
         }
     }
 
@@ -189,8 +231,16 @@ impl Run<'_> {
         problem: P,
         solver: impl Solver<P, TrainState> + Serialize + DeserializeOwned,
     ) -> Result<TrainState> {
+        self.execute_keeping(problem, solver).map(|(_, state)| state)
+    }
+
+    fn execute_keeping<P: FiniteSum, S: Solver<P, TrainState> + Serialize + DeserializeOwned>(
+        self,
+        problem: P,
+        solver: S,
+    ) -> Result<(S, TrainState)> {
         let Self { calls, options, reserve, inputs } = self;
-        let RunInputs { tag, start, is_saved, early_stopping, on_progress } = inputs;
+        let RunInputs { tag, notes, start, is_saved, early_stopping, on_progress, .. } = inputs;
         let stopper = early_stopping.as_ref().map(|observer| Arc::clone(&observer.0));
         let interrupt = stopper.as_ref().map_or(&options.interrupt, |stopper| &stopper.interrupt);
         let examples = problem.num_examples();
@@ -205,18 +255,21 @@ impl Run<'_> {
             executor = executor.add_observer(observer, ObserverMode::Always);
         }
         if let Some(file) = file {
-            let file = file?.with_tag(tag).saving_too(calls, stopper.clone().map(|own| own as _));
+            let file =
+                file?.with_tag(tag).saving_too(notes, calls, stopper.clone().map(|own| own as _));
             let file =
                 if is_saved { file } else { file.with_frequency(CheckpointingFrequency::Never) };
             executor =
                 executor.checkpointing(if options.resumes { file.resuming(limit) } else { file });
         }
-        Ok(executor.run()?.state)
+        let result = executor.run()?;
+        Ok((result.solver, result.state))
     }
 }
 
-fn lbfgs(lambda: f64) -> Result<ArgminSolver<Lbfgs>> {
-    ArgminSolver::new(LBFGS::new(MoreThuenteLineSearch::new(), LBFGS_HISTORY))
-        .non_negative()
-        .with_lambda(lambda)
+/// Under λ₁ it is OWL-QN.
+fn lbfgs(problem: &impl FiniteSum) -> Result<ArgminSolver<Lbfgs>> {
+    let (lbfgs, l1) = (LBFGS::new(MoreThuenteLineSearch::new(), LBFGS_HISTORY), problem.l1());
+    let lbfgs = if l1 > 0.0 { lbfgs.with_l1_regularization(l1)? } else { lbfgs };
+    ArgminSolver::new(lbfgs).non_negative().with_lambda(problem.lambda())?.with_l1(l1)
 }

@@ -6,6 +6,7 @@ use fearless_simd::{dispatch, prelude::*};
 
 use super::Kernels;
 use super::columns::{Block, ColumnWork, add_scaled, for_columns};
+use crate::weights::penalty::soft;
 
 /// The features of one item. The last ones have `values`, and those before them are 1.
 #[derive(Clone, Copy, Debug, Default)]
@@ -109,6 +110,22 @@ impl Kernels {
     /// `matrix[row] += value · scale · delta`, on the first `delta.len()` columns.
     pub fn scatter(self, matrix: &mut [f64], rows: Rows, delta: &[f64]) {
         dispatch!(self.0, simd => for_columns(simd, delta.len(), Scatter { matrix, rows, delta }));
+    }
+
+    /// `out += factor · soft(a · first + b · second, threshold)`
+    #[inline]
+    pub fn add_thresholded(
+        self,
+        out: &mut [f64],
+        factor: f64,
+        [first, second]: [&[f64]; 2],
+        [a, b, threshold]: [f64; 3],
+    ) {
+        dispatch!(self.0, _ => {
+            for (out, (first, second)) in out.iter_mut().zip(first.iter().zip(second)) {
+                *out += factor * soft(a * first + b * second, threshold);
+            }
+        });
     }
 }
 

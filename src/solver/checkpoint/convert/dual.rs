@@ -1,6 +1,7 @@
 //! BCFW and the working-set solver.
 
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 use super::{Saved, is_amount, require};
 use crate::problem::{Entry, Plane};
@@ -11,6 +12,8 @@ use crate::solver::dual::cached_ascent::CachedAscent;
 use crate::solver::dual::mixture::{Member, Mixture};
 use crate::solver::{Bcfw, WorkingSet};
 use crate::weights::patch::Patch;
+use crate::weights::pattern::{MAX_WIDTH, Pattern};
+use crate::weights::shape::Shape;
 
 /// Many pairwise steps move the sum of a mixture's masses from 1 by far less than this.
 const MASS_ROUNDING: f64 = 1e-6;
@@ -18,8 +21,7 @@ const MASS_ROUNDING: f64 = 1e-6;
 by_field!(Bcfw => Bcfw { ascent, iterate, settled_sum, steps_taken, certificate, pacing }
     same { seed, total_weight, offset_sum } fresh { spare }
     check |bcfw: &Bcfw| bcfw.ascent.steps.len() == bcfw.ascent.rows.factors.len());
-by_field!(Ascent => Ascent { mixtures, order, rows } same { steps, excess } fresh { fits_problem, buffers });
-by_field!(Member => Member { plane, idle } same { mass, products });
+by_field!(Member => Member { plane, idle } same { mass, products } fresh { is_stored });
 
 serde_through!(Bcfw => Bcfw);
 serde_through!(WorkingSet => WorkingSet<S>);
@@ -59,9 +61,56 @@ impl<S> Saved<WorkingSet<S>> for v1::WorkingSet {
             kappa: DualKappa { first: self.first_kappa, current: self.kappa },
             cache_budget: self.credit,
             oracle_lead: self.novelty,
+            added: Vec::new(),
+            is_warm: false,
         };
         Ok(WorkingSet { method, outer: self.outer.restore()? })
     }
+}
+
+impl Saved<Ascent> for v1::Ascent {
+    fn save(ascent: &Ascent) -> Self {
+        let pattern = ascent.pattern.as_ref().map(|pattern| {
+            let Shape { features, width, shared } = pattern.shape();
+            let (rows, columns) = (pattern.listed_rows().to_vec(), pattern.listed_columns());
+            v1::Pattern { features, width, shared, whole_rows: pattern.whole_rows(), rows, columns }
+        });
+        Self {
+            mixtures: Saved::save(&ascent.mixtures),
+            order: Saved::save(&ascent.order),
+            rows: Saved::save(&ascent.rows),
+            steps: ascent.steps.clone(),
+            excess: ascent.excess.clone(),
+            pattern,
+        }
+    }
+
+    fn restore(self) -> crate::Result<Ascent> {
+        let num_rows = self.rows.group_of_row.len();
+        let pattern = self.pattern.map(|pattern| restore_pattern(pattern, num_rows)).transpose()?;
+        Ok(Ascent {
+            mixtures: self.mixtures.restore()?,
+            order: self.order.restore()?,
+            rows: self.rows.restore()?,
+            steps: self.steps,
+            excess: self.excess,
+            pattern: pattern.map(Arc::new),
+            ..Ascent::default()
+        })
+    }
+}
+
+fn restore_pattern(saved: v1::Pattern, num_rows: usize) -> crate::Result<Pattern> {
+    let v1::Pattern { features, width, shared, whole_rows, rows, columns } = saved;
+    let shape = Shape::new(features, width, shared)?;
+    let is_sound = shape.num_rows() == num_rows
+        && whole_rows <= features
+        && width <= MAX_WIDTH
+        && columns.iter().all(|&column| (column as usize) < width);
+    require(is_sound, "Pattern")?;
+    let mut pattern = Pattern::new(shape, whole_rows);
+    rows.iter().zip(columns).for_each(|(&row, column)| pattern.add(row as usize, column));
+    require(pattern.listed_rows() == rows, "Pattern").map(|()| pattern)
 }
 
 impl Saved<Mixture> for v1::Mixture {

@@ -132,6 +132,7 @@ impl<S: Serialize, H: Serialize> Serialize for ArgminSolver<S, H> {
         let saved = v1::Stock {
             solver: &self.solver,
             lambda: self.lambda,
+            l1: self.l1,
             is_non_negative: self.is_non_negative,
             iterations: self.iterations,
             run,
@@ -147,6 +148,7 @@ impl<'de, S: Deserialize<'de>, H: Deserialize<'de>> Deserialize<'de> for ArgminS
         let v1::Stock::<S, GradientState<H>> {
             solver,
             lambda,
+            l1,
             is_non_negative,
             iterations,
             run,
@@ -154,11 +156,12 @@ impl<'de, S: Deserialize<'de>, H: Deserialize<'de>> Deserialize<'de> for ArgminS
             tangent,
         } = Deserialize::deserialize(input)?;
         let restore = || {
-            super::require(is_amount(lambda), "Stock")?;
+            super::require(is_amount(lambda) && is_amount(l1), "Stock")?;
             let (run, evaluated) = (run.map(restore_run).transpose()?, evaluated.restore()?);
             crate::Result::<_>::Ok(Self {
                 solver,
                 lambda,
+                l1,
                 is_non_negative,
                 iterations,
                 run,

@@ -123,6 +123,7 @@ impl Saved<TrainState> for v1::TrainState {
                 lower_bound,
                 is_non_negative: self.is_non_negative,
                 no_bound: self.no_bound,
+                pattern: None,
                 passes,
             },
             plan: Plan { next_passes, is_pending, is_shortened },

@@ -7,14 +7,18 @@ pub(crate) struct Problem {
     pub examples: usize,
     pub weights: usize,
     pub lambda: f64,
+    pub l1: f64,
     /// A checksum of the designs and the bounds.
     pub features: u32,
 }
 
 impl Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { examples, weights, lambda, features } = self;
+        let Self { examples, weights, lambda, l1, features } = self;
         write!(f, "{examples} examples, {weights} weights, ")?;
+        if *l1 > 0.0 {
+            write!(f, "l1 {l1:e}, ")?;
+        }
         write!(f, "lambda {lambda:e} and features {features:08x}")
     }
 }

@@ -45,6 +45,9 @@ pub(crate) struct Header {
     /// A [`BestOnDev`] in MessagePack, or nothing.
     #[serde(default)]
     pub attachment: ByteBuf,
+    /// How the loss and λ were chosen, in JSON, or nothing.
+    #[serde(default)]
+    pub notes: String,
 }
 
 records! {
@@ -100,7 +103,7 @@ records! {
     Stock<S, T> {
         solver: S, lambda: f64, iterations: usize, run: Option<Run<S, T>>, evaluated: Option<Point>,
         tangent: Option<(f64, Vec<f64>)>,
-    } + later { is_non_negative: bool, }
+    } + later { is_non_negative: bool, l1: f64, }
     Run<S, T> { solver: S, state: Option<T>, is_started: bool, last: Point, }
     Point { weights: Packed, cost: f64, gradient: Packed, }
 
@@ -114,6 +117,11 @@ records! {
     } + later { metric: Option<Metric>, has_new_planes: bool, stepping_passes: u64, }
     Ascent {
         mixtures: Vec<Mixture>, order: Order, rows: RowSteps, steps: Vec<f64>, excess: Vec<f64>,
+    } + later { pattern: Option<Pattern>, }
+    /// `rows` and `columns` are those of the listed weights, in their order.
+    Pattern {
+        features: usize, width: usize, shared: usize, whole_rows: usize, rows: Vec<u32>,
+        columns: Vec<u32>,
     }
     Mixture { members: Vec<Member>, support: Vec<Patch>, }
     Member { plane: Plane, mass: f64, idle: u32, products: Vec<f64>, }

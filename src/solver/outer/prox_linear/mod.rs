@@ -186,6 +186,11 @@ impl<I> ProxLinear<I> {
                     .into(),
             ));
         }
+        if problem.l1() != 0.0 {
+            return Err(Error::Unsupported(
+                "the subproblems of prox-linear have no l1 term: use `StochasticProxLinear`".into(),
+            ));
+        }
         state.rule_out_bound(Some(NoBound::of(problem).unwrap_or(NoBound::NoPlane)))?;
         (self.steps, self.effort, self.tolerance, self.has_converged) =
             (0, 1.0, self.settings.tolerance, false);

@@ -7,12 +7,13 @@ use ndarray::{Array1, Array2, aview_mut1, aview1};
 use ndarray_linalg::Norm;
 
 use crate::problem::Proximal;
-use crate::solver::run::certificate::{rounding, tangent_bound};
+use crate::solver::run::minorant::{rounding, tangent_bound};
 use crate::solver::run::state::{Iteration, unwrap_problem};
 use crate::solver::{
     Advice, Budget, Evaluation, InnerSolver, Minorant, NoBound, Stop, Subsolver, TrainState,
 };
-use crate::weights::penalty;
+use crate::weights::bounds::NO_BOUNDS;
+use crate::weights::penalty::Penalty;
 use crate::{Result, check};
 use run::{BudgetedProblem, Curvature, GradientState, Point, Run, SmoothProblem};
 
@@ -40,6 +41,7 @@ const START_AND_TRIAL: f64 = 2.0;
 pub struct ArgminSolver<S, H = ()> {
     pub(crate) solver: S,
     pub(crate) lambda: f64,
+    pub(crate) l1: f64,
     pub(crate) is_non_negative: bool,
     pub(crate) iterations: usize,
     pub(crate) run: Option<Run<S, H>>,
@@ -55,6 +57,7 @@ impl<S> ArgminSolver<S> {
         Self {
             solver,
             lambda: 0.0,
+            l1: 0.0,
             is_non_negative: false,
             iterations: DEFAULT_ITERATIONS,
             run: None,
@@ -65,10 +68,11 @@ impl<S> ArgminSolver<S> {
 
     /// Adapts a solver that keeps a matrix of weights × weights: BFGS, DFP or SR1. It starts from the identity.
     pub fn with_hessian(self) -> ArgminSolver<S, Array2<f64>> {
-        let Self { solver, lambda, is_non_negative, iterations, .. } = self;
+        let Self { solver, lambda, l1, is_non_negative, iterations, .. } = self;
         ArgminSolver {
             solver,
             lambda,
+            l1,
             is_non_negative,
             iterations,
             run: None,
@@ -91,6 +95,12 @@ impl<S, H> ArgminSolver<S, H> {
         Ok(Self { lambda: check::non_negative("lambda", lambda)?, ..self })
     }
 
+    /// Declares that the solver itself adds `l1`·‖w‖₁ to the problem, as L-BFGS does
+    /// `with_l1_regularization`. The objective and the lower bound then include it.
+    pub fn with_l1(self, l1: f64) -> Result<Self> {
+        Ok(Self { l1: check::non_negative("l1", l1)?, ..self })
+    }
+
     /// Sets the iterations spent on each subproblem. The default is 10.
     pub fn with_iterations(self, iterations: usize) -> Result<Self> {
         Ok(Self {
@@ -99,8 +109,31 @@ impl<S, H> ArgminSolver<S, H> {
         })
     }
 
+    fn penalty(&self) -> Penalty<'static> {
+        Penalty { lambda: self.lambda, l1: self.l1, bounds: &NO_BOUNDS }
+    }
+
+    /// The problem's cost, and what the solver adds to it.
+    fn objective(&self, point: &Point) -> f64 {
+        point.cost
+            + Penalty { lambda: 0.0, ..self.penalty() }.of_norms([0.0, point.weights.norm_l1()])
+    }
+
+    /// The offset and the slope of the tangent to the loss.
+    fn tangent_at(&self, Point { weights, cost, gradient }: &Point) -> (f64, Vec<f64>) {
+        let slope = gradient - self.lambda * weights;
+        let penalty = self.penalty().of_norms([weights.dot(weights), 0.0]);
+        let size = cost.abs() + 3.0 * penalty + slope.abs().dot(&weights.abs());
+        (cost - penalty - slope.dot(weights) - rounding(size), slope.to_vec())
+    }
+
     fn bound(&self, point: &Point) -> Option<f64> {
-        tangent_bound(point.cost, point.gradient.norm_l2(), self.lambda)
+        if self.l1 == 0.0 {
+            return tangent_bound(point.cost, point.gradient.norm_l2(), self.lambda);
+        }
+        let (offset, slope) = self.tangent_at(point);
+        let can_bound = NoBound::of_penalty(self.penalty(), self.is_non_negative).is_none();
+        can_bound.then(|| Minorant::new(offset, &slope).bound(self.penalty()))
     }
 }
 
@@ -115,6 +148,10 @@ where
         self.lambda
     }
 
+    fn l1(&self, _problem: &P) -> f64 {
+        self.l1
+    }
+
     fn warm_up(&mut self, _: &P, _: &mut [f64], _: &mut Budget) -> Result<()> {
         self.run = None;
         Ok(())
@@ -122,13 +159,9 @@ where
 
     fn evaluate(&mut self, problem: &P, weights: &[f64]) -> Result<Evaluation> {
         let point = problem.at(aview1(weights).to_owned())?;
-        let Point { weights, cost, gradient } = self.evaluated.insert(point);
-        let slope = &*gradient - self.lambda * &*weights;
-        let penalty = penalty::of_squared_norm(self.lambda, weights.dot(weights));
-        let size = cost.abs() + 3.0 * penalty + slope.abs().dot(&weights.abs());
-        let offset = *cost - penalty - slope.dot(weights) - rounding(size);
-        self.tangent = Some((offset, slope.to_vec()));
-        Ok(Evaluation::new(*cost))
+        let objective = self.objective(&point);
+        (self.tangent, self.evaluated) = (Some(self.tangent_at(&point)), Some(point));
+        Ok(Evaluation::new(objective))
     }
 
     fn solve(
@@ -153,17 +186,21 @@ where
             }
         };
         let mut run = match self.run.take() {
-            Some(run) if run.last.weights.len() == weights.len() => run.moved_to(start),
+            // OWL-QN would carry a gradient of the last subproblem along.
+            Some(run) if run.last.weights.len() == weights.len() && self.l1 == 0.0 => {
+                run.moved_to(start)
+            }
             _ => Run::new(self.solver.clone(), start),
         }?;
-        let mut best_cost = run.last.cost;
+        let mut best_cost = self.objective(&run.last);
         for _ in 0..self.iterations {
             if run.state.is_none() {
                 break;
             }
             run.iterate(&subproblem, budget)?;
-            if run.last.cost < best_cost {
-                best_cost = run.last.cost;
+            let cost = self.objective(&run.last);
+            if cost < best_cost {
+                best_cost = cost;
                 aview_mut1(weights).assign(&run.last.weights);
             }
         }
@@ -201,10 +238,10 @@ where
     fn init(&mut self, problem: &mut Problem<P>, mut state: TrainState) -> Iteration {
         let start = state.begin(None)?;
         state.results.is_non_negative = self.is_non_negative;
-        state.rule_out_bound((self.lambda == 0.0).then_some(NoBound::ZeroLambda))?;
+        state.rule_out_bound(NoBound::of_penalty(self.penalty(), self.is_non_negative))?;
         let start = unwrap_problem(problem)?.at(start)?;
         state.count_evaluation(true);
-        state.advance(start.weights.clone(), start.cost)?;
+        state.advance(start.weights.clone(), self.objective(&start))?;
         state.raise_bound(self.bound(&start));
         self.run = Some(Run::new(self.solver.clone(), start)?);
         state.plan(1.0, false);
@@ -218,7 +255,7 @@ where
                 budget.interrupt = None;
                 run.iterate(unwrap_problem(problem)?, budget)
             })?;
-            state.advance(run.last.weights.iter().copied().collect(), run.last.cost)?;
+            state.advance(run.last.weights.iter().copied().collect(), self.objective(&run.last))?;
             state.raise_bound(self.bound(&run.last));
             self.run = run.state.is_some().then_some(run);
         }

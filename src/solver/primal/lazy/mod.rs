@@ -5,6 +5,9 @@
 //! numbers s and a. The weighted sum of iterates is u + b·v + c·drift in the same way. Each group
 //! of rows has its own step h, and so its own numbers.
 //!
+//! Under λ₁ the weights are soft(w, |a|·λ₁), which is dual averaging (Xiao, 2010): all the steps so
+//! far are thresholded at once, when a row is read. The average is thresholded likewise.
+//!
 //! Clipping breaks that form. So rows with bounds are in groups of their own, which keep s = 1 and
 //! a = b = c = 0, and are stepped in memory.
 
@@ -12,15 +15,30 @@
 mod tests;
 
 use ndarray::Array1;
-use rayon::prelude::*;
 
 use crate::Design;
-use crate::problem::Bounds;
+use crate::problem::{Bounds, ExampleLosses};
 use crate::solver::control::row_steps::RowSteps;
+use crate::weights::penalty::soft;
+use crate::weights::storage::Storage;
 use crate::weights::sweep;
 
 /// Below this, u and b·v cancel so much that the average would lose its digits.
 const MIN_SCALE: f64 = 1e-4;
+
+/// What a step needs of the problem, beside its gradients.
+#[derive(Clone, Copy)]
+pub(crate) struct Domain<'a> {
+    pub storage: Storage<'a>,
+    pub bounds: &'a Bounds,
+    pub l1: f64,
+}
+
+impl<'a> Domain<'a> {
+    pub fn of(losses: &ExampleLosses<'a>) -> Self {
+        Self { storage: losses.storage(), bounds: losses.bounds, l1: losses.l1 }
+    }
+}
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct LazyIterate {
@@ -50,9 +68,14 @@ impl LazyIterate {
     }
 
     /// Takes other factors. The iterate and the average stay, unless there was a drift.
-    pub fn regroup(&mut self, rows: RowSteps) {
+    pub fn regroup(&mut self, rows: RowSteps, domain: Domain) {
         if self.total_weight > 0.0 || self.scale.iter().any(|&scale| scale != 1.0) {
-            self.fold();
+            self.fold(domain.storage);
+        }
+        let sums =
+            [(&mut self.moving, &self.drift_scale), (&mut self.settled_sum, &self.drift_scale_sum)];
+        for (vector, steps) in sums.into_iter().filter(|_| domain.l1 > 0.0) {
+            threshold(&self.rows, domain, steps, 1.0, sweep::slice_mut(vector));
         }
         let Self { moving, settled_sum, total_weight, width, .. } = std::mem::take(self);
         *self = Self { moving, settled_sum, total_weight, ..Self::new(rows, width) };
@@ -100,7 +123,20 @@ impl LazyIterate {
     }
 
     /// Adds the example's scores at the current iterate to `scores`.
-    pub fn add_scores(&self, design: &Design, drift: Option<&[f64]>, scores: &mut [f64]) {
+    pub fn add_scores(&self, design: &Design, drift: Option<&[f64]>, l1: f64, scores: &mut [f64]) {
+        if l1 > 0.0 {
+            let moving = sweep::slice(&self.moving);
+            let of_row = |row: usize| {
+                let group = usize::from(self.rows.group_of_row[row]);
+                let steps = self.drift_scale[group];
+                [self.scale[group], drift.map_or(0.0, |_| steps), -steps * l1]
+            };
+            return design.add_thresholded_scores(
+                [moving, drift.unwrap_or(moving)],
+                of_row,
+                scores,
+            );
+        }
         design.add_scores(sweep::slice(&self.moving), self.rows.scales(&self.scale), scores);
         if let Some(drift) = drift {
             design.add_scores(drift, self.rows.scales(&self.drift_scale), scores);
@@ -145,7 +181,7 @@ impl LazyIterate {
     }
 
     /// The dense half of a step, with ρ = `convexity`.
-    pub fn shrink(&mut self, convexity: f64, drift: Option<&[f64]>, bounds: &Bounds) {
+    pub fn shrink(&mut self, convexity: f64, drift: Option<&[f64]>, domain: Domain) {
         for (group, step) in self.steps.iter().enumerate() {
             if !self.rows.is_bounded[group] {
                 let shrink = (1.0 + step * convexity).recip();
@@ -159,13 +195,13 @@ impl LazyIterate {
             for (index, weight) in
                 (row * self.width..).zip(&mut moving[row * self.width..]).take(self.width)
             {
-                *weight = (*weight - step * drift.map_or(0.0, |drift| drift[index]))
-                    / (1.0 + step * convexity);
+                let moved = *weight - step * drift.map_or(0.0, |drift| drift[index]);
+                *weight = soft(moved, step * domain.l1) / (1.0 + step * convexity);
             }
         }
-        bounds.clip(moving);
+        domain.bounds.clip(moving);
         if self.scale.iter().any(|&scale| scale < MIN_SCALE) {
-            self.fold();
+            self.fold(domain.storage);
         }
     }
 
@@ -184,37 +220,47 @@ impl LazyIterate {
     }
 
     /// Writes the average of the included iterates, of which there is at least one.
-    pub fn write_average(&self, drift: Option<&[f64]>, bounds: &Bounds, average: &mut [f64]) {
+    pub fn write_average(&self, drift: Option<&[f64]>, domain: Domain, average: &mut [f64]) {
         let (moving, settled) = (sweep::slice(&self.moving), sweep::slice(&self.settled_sum));
         let share = self.total_weight.recip();
-        self.rows.sweep(self.width, average, [moving, settled], |out, [moving, settled], group| {
-            *out = share * (settled + self.scale_sum[group] * moving);
-            []
-        });
+        self.rows.sweep(
+            domain.storage,
+            average,
+            [moving, settled],
+            |out, [moving, settled], group| {
+                *out = share * (settled + self.scale_sum[group] * moving);
+                []
+            },
+        );
         if let Some(drift) = drift {
-            self.rows.sweep(self.width, average, [drift, drift], |out, [drift, _], group| {
+            self.rows.sweep(domain.storage, average, [drift], |out, [drift], group| {
                 *out += share * self.drift_scale_sum[group] * drift;
                 []
             });
         }
+        if domain.l1 > 0.0 {
+            threshold(&self.rows, domain, &self.drift_scale_sum, share, average);
+        }
         // Only rounding can have left them.
-        bounds.clip(average);
+        domain.bounds.clip(average);
     }
 
     /// Moves s into v and b·v into u.
-    fn fold(&mut self) {
-        let moving = sweep::slice_mut(&mut self.moving).par_chunks_mut(self.width);
-        let settled = sweep::slice_mut(&mut self.settled_sum).par_chunks_mut(self.width);
-        let rows = moving.zip(settled).zip(&self.rows.group_of_row);
-        rows.with_min_len(sweep::CHUNK.div_ceil(self.width)).for_each(
-            |((moving, settled), &group)| {
-                for (moving, settled) in moving.iter_mut().zip(settled) {
-                    *settled += self.scale_sum[usize::from(group)] * *moving;
-                    *moving *= self.scale[usize::from(group)];
-                }
-            },
-        );
+    fn fold(&mut self, storage: Storage) {
+        let (moving, settled) =
+            (sweep::slice(&self.moving), sweep::slice_mut(&mut self.settled_sum));
+        self.rows.sweep(storage, settled, [moving], |settled, [moving], group| {
+            *settled += self.scale_sum[group] * moving;
+            []
+        });
+        self.rows
+            .update(storage, sweep::slice_mut(&mut self.moving), |v, group| v * self.scale[group]);
         self.scale.fill(1.0);
         self.scale_sum.fill(0.0);
     }
+}
+
+/// Thresholds each group at λ₁ times `share` of its `steps`, which are negative.
+fn threshold(rows: &RowSteps, domain: Domain, steps: &[f64], share: f64, weights: &mut [f64]) {
+    rows.update(domain.storage, weights, |w, group| soft(w, -share * steps[group] * domain.l1));
 }

@@ -5,9 +5,11 @@ use ndarray::{Array1, aview1};
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::LazyIterate;
+use super::{Domain, LazyIterate};
 use crate::problem::Bounds;
 use crate::solver::control::row_steps::RowSteps;
+use crate::weights::shape::Shape;
+use crate::weights::storage::Storage;
 use crate::{Design, SparseRows};
 
 const FEATURES: usize = 9;
@@ -28,6 +30,8 @@ fn check_lazy_steps(convexity: f64, has_drift: bool, has_bounds: bool) {
     let rows = RowSteps { group_of_row, factors, is_bounded, ..RowSteps::default() };
     let limited = if has_bounds { &[0, 2, 10, 28][..] } else { &[] };
     let bounds = Bounds::new().with_limit(limited.iter().copied(), 0.0, 0.1).unwrap();
+    let storage = Storage { shape: Shape::new(FEATURES, WIDTH, SHARED).unwrap(), pattern: None };
+    let domain = Domain { storage, bounds: &bounds, l1: 0.0 };
     let mut lazy = LazyIterate::new(rows, WIDTH);
     let drift = if has_drift { numbers(random, WEIGHTS) } else { vec![0.0; WEIGHTS] };
     let lazy_drift = has_drift.then_some(&drift[..]);
@@ -46,7 +50,7 @@ fn check_lazy_steps(convexity: f64, has_drift: bool, has_bounds: bool) {
             }
             let design = Design::sparse(&input, FEATURES, WIDTH, SHARED).unwrap();
             let (mut found, mut expected) = ([0.0; 2 * WIDTH + SHARED], [0.0; 2 * WIDTH + SHARED]);
-            lazy.add_scores(&design, lazy_drift, &mut found);
+            lazy.add_scores(&design, lazy_drift, 0.0, &mut found);
             design.add_scores(&dense, None, &mut expected);
             assert_relative_eq!(aview1(&found), aview1(&expected), epsilon = 1e-9);
 
@@ -54,7 +58,7 @@ fn check_lazy_steps(convexity: f64, has_drift: bool, has_bounds: bool) {
                 (0.3 / f64::from(time).sqrt(), numbers(random, found.len()));
             lazy.set_steps(|factor| step * factor);
             lazy.descend(&design, &part_gradient);
-            lazy.shrink(convexity, lazy_drift, &bounds);
+            lazy.shrink(convexity, lazy_drift, domain);
             let mut gradient = drift.clone();
             design.pull_back(&part_gradient, None, &mut gradient);
             for (index, weight) in dense.iter_mut().enumerate() {
@@ -69,7 +73,7 @@ fn check_lazy_steps(convexity: f64, has_drift: bool, has_bounds: bool) {
             }
         }
         let mut average = [0.0; WEIGHTS];
-        lazy.write_average(lazy_drift, &bounds, &mut average);
+        lazy.write_average(lazy_drift, domain, &mut average);
         assert_relative_eq!(aview1(&average), (sum / total).view(), epsilon = 1e-9);
     }
 }

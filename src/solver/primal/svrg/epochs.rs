@@ -8,6 +8,7 @@ use crate::solver::control::kappa;
 use crate::solver::control::metric::Metric;
 use crate::solver::control::row_sizes::MEASURED_EXAMPLES;
 use crate::solver::control::step::{Observation, Probes, StepControl, StepRule};
+use crate::solver::primal::lazy::Domain;
 use crate::solver::primal::stepper::Stepper;
 use crate::solver::run::evaluation::Tangent;
 use crate::solver::{Advice, Budget, Evaluation, InnerSolver, Minorant};
@@ -75,7 +76,7 @@ impl Epochs {
             self.stepper.iterate.include(position as f64 + 1.0);
         }
         if visits > 0 {
-            self.stepper.iterate.write_average(None, losses.bounds, weights);
+            self.stepper.iterate.write_average(None, Domain::of(losses), weights);
         }
         Ok(())
     }
@@ -157,10 +158,10 @@ impl Epochs {
             let probe = is_probe.then(|| {
                 let contraction = stepper.gain_over(&other_scores);
                 let moved_scores = scratch::zeroed(&mut other_scores, design.num_parts());
-                stepper.iterate.add_scores(&design, drift, moved_scores);
+                stepper.iterate.add_scores(&design, drift, losses.l1, moved_scores);
                 (stepper.gain_over(&other_scores), contraction)
             });
-            stepper.iterate.shrink(convexity, drift, losses.bounds);
+            stepper.iterate.shrink(convexity, drift, Domain::of(losses));
             if settings.is_plain || position >= steps / 2 {
                 stepper.iterate.include(1.0);
             }
@@ -236,7 +237,7 @@ impl<P: FiniteSum> InnerSolver<P> for Epochs {
         let losses = self.stepper.metric.basis.losses(problem)?;
         self.stepper.check_fit(&losses)?;
         for len in [weights.len(), center.len(), self.anchor.len(), self.tangent.gradient.len()] {
-            check::length("weights", losses.shape.num_weights(), len)?;
+            check::length("weights", losses.storage().num_weights(), len)?;
         }
         if self.settings.is_plain
             && !(self.is_anchor_fresh && sweep::slice(&self.anchor) == weights)
@@ -262,7 +263,7 @@ impl<P: FiniteSum> InnerSolver<P> for Epochs {
             self.control.observe(Observation::RanAway);
         } else {
             let drift = Some(sweep::slice(&self.tangent.gradient));
-            self.stepper.iterate.write_average(drift, losses.bounds, weights);
+            self.stepper.iterate.write_average(drift, Domain::of(&losses), weights);
         }
         self.stepper.metric.basis.turn_back(weights, &losses);
         // Otherwise an evaluation replaces the tangent before anyone reads it.

@@ -1,0 +1,88 @@
+//! Turns the weights of a risk into a predictor.
+
+use std::sync::Arc;
+
+use super::preprocessing::Preprocessing;
+use crate::Result;
+use crate::task::{Predictor, Training};
+use crate::weights::matrix::WeightMatrix;
+use crate::weights::pattern::Pattern;
+use crate::weights::storage::Storage;
+
+/// Weights as a solver has stored them.
+#[derive(Clone, Copy)]
+pub(crate) struct Trained<'a> {
+    pub values: &'a [f64],
+    pub pattern: Option<&'a Pattern>,
+}
+
+impl Preprocessing {
+    /// Keeps only the attributes that have a weight.
+    pub fn predictor(&self, trained: Trained, mut training: Training) -> Result<Predictor> {
+        let (corpus, structure, width) = (&self.corpus, self.structure, self.structure.width);
+        let storage =
+            Storage { shape: structure.shape(self.twins.num_rows())?, pattern: trained.pattern };
+        let own = corpus.attributes.names.len();
+        // The rows of the attributes, and then the last rows.
+        let for_trained = |place: usize, visit: &mut dyn FnMut(usize, f64)| {
+            let (row, share) = self.twins.share(place);
+            storage.for_row(row, 0..width, |label, index| {
+                if trained.values[index] != 0.0 {
+                    visit(label, share * trained.values[index]);
+                }
+            });
+        };
+        let biases = self.scaling.as_ref().and_then(|scaling| scaling.biases(width, for_trained));
+        let write_row = |place: usize, out: &mut Vec<(usize, f64)>| {
+            let spread = self.scaling.as_ref().map_or(1.0, |scaling| scaling.spread(place));
+            match &biases {
+                Some((row, biases)) if *row == place => {
+                    out.extend(biases.iter().copied().enumerate())
+                }
+                _ => for_trained(place, &mut |label, weight| out.push((label, weight / spread))),
+            }
+            if let Some(inheritance) = &self.inheritance {
+                let mut sums = inheritance.weights[place * width..][..width].to_vec();
+                out.drain(..).for_each(|(label, change)| sums[label] += change);
+                out.extend(sums.into_iter().enumerate());
+            }
+            out.retain(|entry| entry.1 != 0.0);
+        };
+        let mut entries = Vec::new();
+        let kept = Vec::from_iter((0..own).filter(|&place| {
+            write_row(place, &mut entries);
+            entries.drain(..).len() > 0
+        }));
+        let mut names =
+            Vec::from_iter(kept.iter().map(|&place| corpus.attributes.names.name(place)));
+        names.extend(self.inheritance.iter().flat_map(|old| old.other_attributes.names()));
+        let weights = WeightMatrix::new(structure.shape(names.len())?, |row, out| {
+            match (kept.get(row), row.checked_sub(names.len()), &self.inheritance) {
+                (Some(&place), ..) => write_row(place, out),
+                (_, Some(last), _) => write_row(own + last, out),
+                (.., old) => {
+                    let rows = old
+                        .iter()
+                        .flat_map(|old| &old.other_weights[(row - kept.len()) * width..][..width]);
+                    out.extend(rows.copied().enumerate().filter(|entry| entry.1 != 0.0));
+                }
+            }
+        })?;
+        training.weights = (own + structure.last_rows()) * width;
+        let mut predictor = Predictor {
+            kind: corpus.kind,
+            layout: corpus.layout.clone(),
+            extraction: Arc::clone(&corpus.extraction),
+            labels: corpus.labels.clone(),
+            attributes: names.into_iter().collect(),
+            weights,
+            costs: corpus.costs.clone(),
+            rules: None,
+            temperature: None,
+            fingerprint: self.inheritance.is_none().then_some(self.fingerprint),
+            training,
+        };
+        predictor.keep_to(corpus.scheme);
+        Ok(predictor)
+    }
+}

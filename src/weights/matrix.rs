@@ -1,0 +1,93 @@
+//! Fixed weights that take memory only where they are not zero, or where a whole row is cheap.
+
+use super::kernels;
+use super::pattern::Pattern;
+use super::shape::Shape;
+use super::storage::Storage;
+use crate::{Design, Result, SparseRows, check};
+
+/// The first rows are kept whole, which is faster, while this share of their weights is not zero.
+const WHOLE_SHARE: f64 = 0.25;
+
+/// So are those that hold this many weights together, whatever their zeros.
+const SMALL: usize = 1 << 18;
+
+#[derive(Clone, Debug)]
+pub(crate) struct WeightMatrix {
+    shape: Shape,
+    pattern: Option<Pattern>,
+    values: Vec<f64>,
+}
+
+impl WeightMatrix {
+    /// `write_row` pushes a row's weights that are not zero, with their columns. It sees each row twice.
+    pub fn new(shape: Shape, write_row: impl Fn(usize, &mut Vec<(usize, f64)>)) -> Result<Self> {
+        let mut entries = Vec::new();
+        let lengths = Vec::from_iter((0..shape.features).map(|row| {
+            write_row(row, &mut entries);
+            entries.drain(..).len()
+        }));
+        let (mut whole_rows, mut nonzeros) = (0, 0);
+        for (rows, len) in (1..).zip(&lengths) {
+            nonzeros += len;
+            let size = rows * shape.width;
+            if size <= SMALL || nonzeros as f64 >= WHOLE_SHARE * size as f64 {
+                whole_rows = rows;
+            }
+        }
+        let listed = &lengths[whole_rows..];
+        let len = whole_rows * shape.width + shape.shared + listed.iter().sum::<usize>();
+        check::memory(len, 1)?;
+        let pattern = (!listed.is_empty()).then(|| Pattern::with_room(shape, whole_rows, listed));
+        let mut matrix = Self { shape, pattern, values: kernels::zeros(len) };
+        for row in 0..shape.num_rows() {
+            write_row(row, &mut entries);
+            for (column, value) in entries.drain(..) {
+                let index = match &mut matrix.pattern {
+                    Some(pattern) if (whole_rows..shape.features).contains(&row) => {
+                        pattern.add(row, column as u32);
+                        pattern.num_weights() - 1
+                    }
+                    _ => matrix.storage().whole_row(row).start + column,
+                };
+                matrix.values[index] = value;
+            }
+        }
+        Ok(matrix)
+    }
+
+    fn storage(&self) -> Storage<'_> {
+        Storage { shape: self.shape, pattern: self.pattern.as_ref() }
+    }
+
+    pub fn num_rows(&self) -> usize {
+        self.shape.num_rows()
+    }
+
+    pub fn num_nonzeros(&self) -> usize {
+        self.values.iter().filter(|&&weight| weight != 0.0).count()
+    }
+
+    /// The weights of `row` that are not zero, by column.
+    pub fn row(&self, row: usize) -> impl Iterator<Item = (usize, f64)> {
+        let storage = self.storage();
+        let (whole, slots) = match &self.pattern {
+            Some(pattern) if (pattern.whole_rows()..self.shape.features).contains(&row) => {
+                (0..0, pattern.slots(row))
+            }
+            _ => (storage.whole_row(row), &[][..]),
+        };
+        let listed = slots.iter().map(|slot| (slot.column as usize, slot.index as usize));
+        let entries = whole.enumerate().chain(listed);
+        entries.map(|(column, index)| (column, self.values[index])).filter(|entry| entry.1 != 0.0)
+    }
+
+    /// The part scores of an example with these features.
+    pub fn scores(&self, features: &SparseRows) -> Result<Vec<f64>> {
+        let Shape { features: rows, width, shared } = self.shape;
+        let design = Design::sparse(features, rows, width, shared)?;
+        let mut scores = vec![0.0; design.num_parts()];
+        design.with_pattern(self.pattern.as_ref()).add_scores(&self.values, None, &mut scores);
+        Ok(scores)
+    }
+}

@@ -1,0 +1,142 @@
+//! Rows of weights that hold only some of their columns.
+//!
+//! The first rows, which are the frequent ones, are whole. The shared weights follow them. Each
+//! weight of the other rows is *listed*: it lies after those, in the order in which it was added. So
+//! a vector of weights stays valid, with zeros appended, when the pattern grows.
+
+use super::kernels::prefetch;
+use super::shape::Shape;
+
+/// The most columns of a pattern.
+pub(crate) const MAX_WIDTH: usize = 1 << 15;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Pattern {
+    shape: Shape,
+    whole_rows: usize,
+    /// Where the slots of each further row lie.
+    spans: Vec<Span>,
+    slots: Vec<Slot>,
+    /// The row of each listed weight.
+    rows: Vec<u32>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Span {
+    start: u32,
+    len: u16,
+    capacity: u16,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Slot {
+    pub column: u32,
+    /// Its place in a vector of weights.
+    pub index: u32,
+}
+
+impl Pattern {
+    /// With no listed weight yet.
+    pub fn new(shape: Shape, whole_rows: usize) -> Self {
+        assert!(shape.width <= MAX_WIDTH && whole_rows <= shape.features);
+        let spans = vec![Span::default(); shape.features - whole_rows];
+        Self { shape, whole_rows, spans, slots: Vec::new(), rows: Vec::new() }
+    }
+
+    /// Makes exactly the room that rows of these `lengths` need, from the first that is not whole.
+    pub fn with_room(shape: Shape, whole_rows: usize, lengths: &[usize]) -> Self {
+        let (mut pattern, mut start) = (Self::new(shape, whole_rows), 0);
+        for (span, &len) in pattern.spans.iter_mut().zip(lengths) {
+            *span = Span { start: start as u32, len: 0, capacity: len as u16 };
+            start += len;
+        }
+        pattern.slots.resize(start, Slot::default());
+        pattern.rows.reserve_exact(start);
+        pattern
+    }
+
+    pub fn shape(&self) -> Shape {
+        self.shape
+    }
+
+    pub fn whole_rows(&self) -> usize {
+        self.whole_rows
+    }
+
+    /// The place of the first listed weight.
+    pub fn listed_start(&self) -> usize {
+        self.whole_rows * self.shape.width + self.shape.shared
+    }
+
+    pub fn num_weights(&self) -> usize {
+        self.listed_start() + self.rows.len()
+    }
+
+    /// The row of each listed weight.
+    pub fn listed_rows(&self) -> &[u32] {
+        &self.rows
+    }
+
+    /// The column of each listed weight.
+    pub fn listed_columns(&self) -> Vec<u32> {
+        let mut columns = vec![0; self.rows.len()];
+        for slot in (self.whole_rows..self.shape.features).flat_map(|row| self.slots(row)) {
+            columns[slot.index as usize - self.listed_start()] = slot.column;
+        }
+        columns
+    }
+
+    /// The weights of a feature's row that is not whole, by column.
+    #[inline]
+    pub fn slots(&self, row: usize) -> &[Slot] {
+        let Span { start, len, .. } = self.spans[row - self.whole_rows];
+        &self.slots[start as usize..][..usize::from(len)]
+    }
+
+    /// Starts fetching where the slots of `row` lie.
+    #[inline]
+    pub(super) fn prefetch_span(&self, row: usize) {
+        prefetch(self.spans.as_ptr().wrapping_add(row.saturating_sub(self.whole_rows)));
+    }
+
+    fn is_listed(&self, row: usize) -> bool {
+        (self.whole_rows..self.shape.features).contains(&row)
+    }
+
+    #[inline]
+    pub fn has(&self, row: usize, column: u32) -> bool {
+        !self.is_listed(row) || self.find(row, column).is_ok()
+    }
+
+    #[inline]
+    fn find(&self, row: usize, column: u32) -> Result<usize, usize> {
+        self.slots(row).binary_search_by_key(&column, |slot| slot.column)
+    }
+
+    /// Gives `row` a weight in `column`, unless it has one.
+    #[inline]
+    pub fn add(&mut self, row: usize, column: u32) {
+        if self.is_listed(row)
+            && let Err(place) = self.find(row, column)
+        {
+            self.insert(row, column, place);
+        }
+    }
+
+    fn insert(&mut self, row: usize, column: u32, place: usize) {
+        let index = self.num_weights() as u32;
+        let span = &mut self.spans[row - self.whole_rows];
+        let (mut start, len) = (span.start as usize, usize::from(span.len));
+        if span.len == span.capacity {
+            // The old slots stay behind unused, and doubling keeps those fewer than the new.
+            let (end, capacity) = (self.slots.len(), (2 * len).max(2).min(self.shape.width));
+            self.slots.extend_from_within(start..start + len);
+            self.slots.resize(end + capacity, Slot::default());
+            (start, span.start, span.capacity) = (end, end as u32, capacity as u16);
+        }
+        self.slots.copy_within(start + place..start + len, start + place + 1);
+        self.slots[start + place] = Slot { column, index };
+        span.len += 1;
+        self.rows.push(row as u32);
+    }
+}

@@ -1,0 +1,76 @@
+//! Where each weight of a matrix lies in a vector.
+
+use std::ops::Range;
+
+use super::pattern::Pattern;
+use super::shape::Shape;
+
+/// Without a pattern, all rows are whole and in order.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Storage<'a> {
+    pub shape: Shape,
+    pub pattern: Option<&'a Pattern>,
+}
+
+impl Storage<'_> {
+    pub fn num_weights(&self) -> usize {
+        self.pattern.map_or(self.shape.num_weights(), Pattern::num_weights)
+    }
+
+    /// How many of the first features have all columns.
+    #[inline]
+    pub fn whole_rows(&self) -> usize {
+        self.pattern.map_or(self.shape.features, Pattern::whole_rows)
+    }
+
+    /// The end of the whole rows and the shared weights.
+    #[inline]
+    pub fn listed_start(&self) -> usize {
+        self.whole_rows() * self.shape.width + self.shape.shared
+    }
+
+    /// The places of a whole row, or of a row of shared weights.
+    #[inline]
+    pub fn whole_row(&self, row: usize) -> Range<usize> {
+        let Shape { features, width, .. } = self.shape;
+        let start = width * if row < features { row } else { row - features + self.whole_rows() };
+        start..self.listed_start().min(start + width)
+    }
+
+    /// The row that is stored in this place among the whole and the shared ones.
+    #[inline]
+    pub fn row_at(&self, place: usize) -> usize {
+        place.checked_sub(self.whole_rows()).map_or(place, |shared| self.shape.features + shared)
+    }
+
+    /// Calls `visit` with the column and the place of each weight that `row` has in `columns`.
+    #[inline]
+    pub fn for_row(&self, row: usize, columns: Range<usize>, mut visit: impl FnMut(usize, usize)) {
+        match self.pattern {
+            Some(pattern) if (pattern.whole_rows()..self.shape.features).contains(&row) => {
+                for slot in pattern.slots(row) {
+                    if columns.contains(&(slot.column as usize)) {
+                        visit(slot.column as usize, slot.index as usize);
+                    }
+                }
+            }
+            _ => {
+                let Range { start, end } = self.whole_row(row);
+                for column in columns.start..columns.end.min(end - start) {
+                    visit(column, start + column);
+                }
+            }
+        }
+    }
+
+    /// Those of `dense`, which has whole rows, that are stored.
+    pub fn restrict(&self, dense: &[f64]) -> Vec<f64> {
+        let (width, mut stored) = (self.shape.width, vec![0.0; self.num_weights()]);
+        for row in 0..self.shape.num_rows() {
+            self.for_row(row, 0..width, |column, index| {
+                stored[index] = dense[row * width + column]
+            });
+        }
+        stored
+    }
+}
