@@ -35,25 +35,27 @@ impl Lattice<'_> {
         let kernels = Kernels::detect();
         check_scores(chain.num_parts(), scores)?;
         let Chain { len, labels, per_position, .. } = *chain;
-        let run = |scores: &[f64]| {
-            let (unary, transitions) = scores.split_at(len * labels);
-            search(Lattice { len, labels, per_position, unary, transitions, kernels })
-        };
+        let (unary, transitions) = scores.split_at(len * labels);
+        let lattice = Lattice { len, labels, per_position, unary, transitions, kernels };
         if truth.is_none()
             && chain.forbidden_labels.is_empty()
             && chain.forbidden_transitions.is_empty()
         {
-            return run(scores);
+            return search(lattice);
         }
         scratch::with(&ADJUSTED_SCORES, |adjusted| {
             adjusted.clear();
-            adjusted.extend_from_slice(scores);
+            // With many labels the transitions are most of the scores.
+            let keeps_transitions = chain.forbidden_transitions.is_empty();
+            adjusted.extend_from_slice(if keeps_transitions { unary } else { scores });
             if let Some(truth) = truth {
                 chain.check_labels(truth)?;
                 add_task_loss(chain, truth, adjusted);
             }
             forbid(chain, adjusted);
-            run(adjusted)
+            let (unary, rest) = adjusted.split_at(unary.len());
+            let transitions = if keeps_transitions { transitions } else { rest };
+            search(Lattice { unary, transitions, ..lattice })
         })
     }
 

@@ -3,6 +3,7 @@
 mod deviations;
 mod lattice;
 mod marginals;
+mod pruning;
 mod variance;
 mod viterbi;
 

@@ -6,6 +6,7 @@
 use std::cell::Cell;
 
 use super::lattice::Lattice;
+use super::pruning;
 use crate::oracle::Scored;
 use crate::{Error, Result, scratch};
 
@@ -24,13 +25,14 @@ pub(super) fn fill(lattice: Lattice, prefixes: &mut Vec<f64>) -> Result<Scored<V
     };
     prefixes.clear();
     prefixes.extend_from_slice(lattice.unary);
-    for t in 0..last {
-        let (previous, next) = prefixes[t * lattice.labels..].split_at_mut(lattice.labels);
-        lattice.kernels.add_max_plus(
-            previous,
-            &lattice.transitions[lattice.matrix(t)],
-            &mut next[..lattice.labels],
-        );
+    if pruning::pays(&lattice) {
+        pruning::forward(&lattice, prefixes);
+    } else {
+        for t in 0..last {
+            let (previous, next) = prefixes[t * lattice.labels..].split_at_mut(lattice.labels);
+            let matrix = &lattice.transitions[lattice.matrix(t)];
+            lattice.kernels.add_max_plus(previous, matrix, &mut next[..lattice.labels]);
+        }
     }
     let endings = &prefixes[lattice.row(last)];
     let score = lattice.kernels.max(endings);

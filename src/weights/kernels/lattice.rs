@@ -12,6 +12,11 @@ impl Kernels {
         dispatch!(self.0, simd => for_columns(simd, width, MaxPlus { vector, matrix, out }));
     }
 
+    /// `best[j] = max(best[j], entry + row[j])`. Returns the smallest of them.
+    pub fn raise(self, best: &mut [f64], entry: f64, row: &[f64]) -> f64 {
+        dispatch!(self.0, simd => raise(simd, best, entry, row))
+    }
+
     /// `out[j] = Σ over i of vector[i · stride] · matrix[i][j]`, over all rows of `matrix`.
     pub fn vector_times_matrix(
         self,
@@ -75,6 +80,22 @@ fn max<S: Simd>(simd: S, values: &[f64]) -> f64 {
         best = best.max(f64x8::from_slice(simd, chunk));
     }
     best.reduce_max()
+}
+
+#[inline(always)]
+fn raise<S: Simd>(simd: S, best: &mut [f64], entry: f64, row: &[f64]) -> f64 {
+    let ((chunks, rest), (row_chunks, row_rest)) =
+        (best.as_chunks_mut::<8>(), row.as_chunks::<8>());
+    let mut least = f64x8::splat(simd, f64::INFINITY);
+    for (best, row) in chunks.iter_mut().zip(row_chunks) {
+        let raised = f64x8::from_slice(simd, best).max(f64x8::from_slice(simd, row) + entry);
+        raised.store_slice(best);
+        least = least.min(raised);
+    }
+    rest.iter_mut().zip(row_rest).fold(least.reduce_min(), |least, (best, value)| {
+        *best = best.max(value + entry);
+        least.min(*best)
+    })
 }
 
 #[inline(always)]
