@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, BufReader, Cursor, Read};
 use std::path::Path;
 
+use npyz::half::f16;
 use npyz::{NpyFile, NpyReader, Order};
 
 use crate::{Error, Result};
@@ -17,11 +18,12 @@ const MAX_HEADER: usize = 1 << 10;
 type Source = Box<dyn Read + Send>;
 
 enum Numbers {
+    Half(NpyReader<f16, Source>),
     Single(NpyReader<f32, Source>),
     Double(NpyReader<f64, Source>),
 }
 
-/// A `.npy` matrix of 32-bit or 64-bit floats in C order, with a row for each token of a data file,
+/// A `.npy` matrix of 16-bit, 32-bit or 64-bit floats in C order, with a row for each token of a data file,
 /// such as contextual embeddings. It is read as the tokens are. See [`Input::with_arrays`](crate::data::Input::with_arrays).
 pub struct TokenArrays {
     name: String,
@@ -77,9 +79,13 @@ impl TokenArrays {
         let numbers = file
             .try_data()
             .map(Numbers::Single)
+            .or_else(|file| file.try_data().map(Numbers::Half))
             .or_else(|file| file.try_data().map(Numbers::Double).map_err(drop));
         let numbers = numbers.map_err(|()| {
-            Error::file(&name, format!("the numbers are {kind}: save them as float32 or float64"))
+            Error::file(
+                &name,
+                format!("the numbers are {kind}: save them as float16, float32 or float64"),
+            )
         })?;
         Ok(Self { name, numbers, rows, width, rows_read: 0 })
     }
@@ -90,6 +96,7 @@ impl TokenArrays {
         for column in 0..self.width {
             let number = match &mut self.numbers {
                 Numbers::Single(numbers) => numbers.next().map(|number| number.map(f64::from)),
+                Numbers::Half(numbers) => numbers.next().map(|number| number.map(f64::from)),
                 Numbers::Double(numbers) => numbers.next(),
             };
             let cause = match number {
