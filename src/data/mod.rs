@@ -19,6 +19,7 @@ mod sample;
 mod sentence;
 mod text;
 
+pub use features::gazetteer::Gazetteer;
 pub use features::template::Template;
 pub use features::vectors::WordVectors;
 pub use formats::matrix::NamedMatrix;
@@ -32,7 +33,7 @@ pub use sentence::Sentence;
 pub use text::arrays::TokenArrays;
 pub use text::input::Input;
 
-pub(crate) use features::built_in::FEATURE_SET;
+pub(crate) use features::built_in::FeatureSet;
 pub(crate) use features::extraction::Extraction;
 pub(crate) use features::names::Names;
 pub(crate) use features::vocabulary::{UNKNOWN, Vocabulary};

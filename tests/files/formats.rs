@@ -222,7 +222,9 @@ fn arrays_follow_the_tokens_exactly() {
         singles(&[1.0, 0.5, -1.0, 0.0]),
         Vec::from_iter([1.0, 0.5, -1.0, 0.0].into_iter().flat_map(f64::to_be_bytes)),
     );
-    for bytes in [npy("<f4", "False", "2, 2", &plain), npy(">f8", "False", "2, 2", &big_endian)] {
+    let halves = [0x3c00, 0x3800, 0xbc00, 0].map(u16::to_le_bytes).concat();
+    let kinds = [("<f4", &plain), (">f8", &big_endian), ("<f2", &halves)];
+    for bytes in kinds.map(|(kind, numbers)| npy(kind, "False", "2, 2", numbers)) {
         let data = |bytes: &Vec<u8>| -> Result<Input> { with(TEXT, bytes.clone()) };
         assert_eq!(
             features(data(&bytes).unwrap(), &templated("U")).unwrap(),

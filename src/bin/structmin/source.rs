@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use structmin::data::{Format, NamedMatrix, ReadOptions, Reader, Template, WordVectors};
+use structmin::data::{Format, Gazetteer, NamedMatrix, ReadOptions, Reader, Template, WordVectors};
 use structmin::task::{Corpus, Predictor, TaskKind};
 
 use crate::general::{General, one_of, set};
@@ -24,9 +24,18 @@ pub struct DataArgs {
     /// The label's column: a number from 1, or a name in CoNLL-U and CSV [default: the last, or upos]
     #[arg(long, value_name = "COLUMN")]
     label_column: Option<String>,
-    /// A CRF++ template file, whose features replace the built-in ones
+    /// A CRF++ template or Wapiti pattern file, whose features replace the built-in ones
     #[arg(long, value_name = "FILE")]
     template: Option<PathBuf>,
+    /// Keep the built-in features beside those of --template
+    #[arg(long, requires = "template")]
+    built_in: bool,
+    /// The set of built-in features; 1 has fewer [default: 2, or that of --init]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=2))]
+    feature_set: Option<u32>,
+    /// A list of words or phrases, one a line, perhaps with a TAB and a class; may be repeated
+    #[arg(long, value_name = "FILE")]
+    gazetteer: Vec<PathBuf>,
     /// Word vectors as word2vec or GloVe text, which the model then keeps
     #[arg(long, value_name = "FILE")]
     vectors: Option<PathBuf>,
@@ -47,6 +56,7 @@ impl DataArgs {
         [("the data", Some(&*self.data)), ("the costs", problem.costs_file())]
             .into_iter()
             .chain(others)
+            .chain(self.gazetteer.iter().map(|path| ("a gazetteer", Some(&**path))))
             .collect()
     }
 
@@ -69,7 +79,16 @@ impl DataArgs {
             options = options.with_label_column(column);
         }
         if let Some(path) = &self.template {
-            options = options.with_template(Template::read(general.open(path)?)?);
+            let template = Template::read(general.open(path)?)?;
+            options = options.with_template(if self.built_in {
+                template.beside_built_in()
+            } else {
+                template
+            });
+        }
+        options = set(options, self.feature_set, ReadOptions::with_feature_set)?;
+        for path in &self.gazetteer {
+            options = options.with_gazetteer(Gazetteer::read(general.open(path)?)?);
         }
         if let Some(path) = &self.vectors {
             let _bar = progress::start(general.quiet, "reading the vectors".into(), None);
@@ -93,9 +112,6 @@ impl DataArgs {
             general,
             self.reader(general, base.as_ref().map(Predictor::read_options).unwrap_or_default())?,
         )?;
-        if problem.raw_features && corpus.kind() == TaskKind::Sequence {
-            return Err(Failure::usage("--raw-features has no effect: only tables are scaled"));
-        }
         let corpus = set(corpus, problem.min_count.map(usize::from), Corpus::with_min_count)?;
         let corpus = set(corpus, base, Corpus::continuing)?;
         Ok(match matrix {

@@ -7,9 +7,27 @@ use std::sync::OnceLock;
 use super::names::{Key, Names, SHORT};
 use crate::data::Items;
 
-/// Names this set of features in a model file. Any change to them needs a new number, and the old
-/// set must stay for the models that use it.
-pub(crate) const FEATURE_SET: u32 = 1;
+/// A set of built-in features, by its number in a model file. Any change needs a new one, and the
+/// old sets must stay for the models that use them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum FeatureSet {
+    First = 1,
+    /// The first, and more.
+    #[default]
+    Second = 2,
+}
+
+impl FeatureSet {
+    pub fn numbered(number: u32) -> Option<Self> {
+        [Self::First, Self::Second].into_iter().find(|&set| set as u32 == number)
+    }
+
+    /// Whether only the second set has the feature of this name.
+    pub fn is_added_by_second(name: &str) -> bool {
+        let template = name.split_once('=').map(|(template, _)| template);
+        SECOND_TEMPLATES.iter().any(|(own, _)| Some(*own) == template)
+    }
+}
 
 /// The farthest that a template looks. Outside the sentence it sees nothing, which no token looks like.
 const REACH: usize = 2;
@@ -74,6 +92,16 @@ const WORD_TEMPLATES: &[Template] = &[
     ("suf3[1]", &[(Suffix(3), 1)]),
 ];
 
+/// What the second set adds for the word.
+const SECOND_TEMPLATES: &[Template] = &[
+    ("s[-2]", &[(Shape, -2)]),
+    ("s[2]", &[(Shape, 2)]),
+    ("s[-1..0]", &[(Shape, -1), (Shape, 0)]),
+    ("s[0..1]", &[(Shape, 0), (Shape, 1)]),
+    ("w[-1]", &[(Word, -1)]),
+    ("w[1]", &[(Word, 1)]),
+];
+
 /// Their names get the column's number in front, as in `c1[0]`.
 const COLUMN_TEMPLATES: &[Template] = &[
     ("[-2]", &[(Column, -2)]),
@@ -117,7 +145,7 @@ struct Recipe {
     views: Vec<usize>,
 }
 
-fn recipes(columns: usize) -> Vec<Recipe> {
+fn recipes(set: FeatureSet, columns: usize) -> Vec<Recipe> {
     let recipe = |column: usize, (name, views): &Template| {
         let tag = if column == 0 { String::new() } else { format!("c{column}") };
         let start = format!("{tag}{name}{}", if views.is_empty() { "" } else { "=" });
@@ -127,9 +155,10 @@ fn recipes(columns: usize) -> Vec<Recipe> {
         let padded = std::array::from_fn(|byte| *start.as_bytes().get(byte).unwrap_or(&0));
         Recipe { start, padded, views: views.iter().map(place).collect() }
     };
-    let templates = |column| if column == 0 { WORD_TEMPLATES } else { COLUMN_TEMPLATES };
-    let of_column = |column| templates(column).iter().map(move |template| recipe(column, template));
-    (0..columns).flat_map(of_column).collect()
+    let added = if set == FeatureSet::Second { SECOND_TEMPLATES } else { &[] };
+    let of_word = WORD_TEMPLATES.iter().chain(added).map(|template| recipe(0, template));
+    let of_column = |column| COLUMN_TEMPLATES.iter().map(move |template| recipe(column, template));
+    of_word.chain((1..columns).flat_map(of_column)).collect()
 }
 
 pub(super) struct Extractor {
@@ -143,8 +172,8 @@ pub(super) struct Extractor {
 
 impl Extractor {
     /// There is at least one token, with columns.
-    pub fn new(items: &Items) -> Self {
-        static KNOWN: [OnceLock<Vec<Recipe>>; 16] = [const { OnceLock::new() }; 16];
+    pub fn new(set: FeatureSet, items: &Items) -> Self {
+        static KNOWN: [OnceLock<Vec<Recipe>>; 32] = [const { OnceLock::new() }; 32];
         let (columns, fields) = (items.num_columns(), &items.fields);
         let spans_per_token = Column.slot(columns);
         let mut text = String::with_capacity(3 * fields.text().len() + BLOCK);
@@ -158,9 +187,9 @@ impl Extractor {
             }
         }
         text.extend([' '; BLOCK]);
-        let recipes = match KNOWN.get(columns) {
-            Some(known) => known.get_or_init(|| recipes(columns)).into(),
-            None => recipes(columns).into(),
+        let recipes = match KNOWN.get(2 * columns + usize::from(set == FeatureSet::Second)) {
+            Some(known) => known.get_or_init(|| recipes(set, columns)).into(),
+            None => recipes(set, columns).into(),
         };
         Self { text, spans, spans_per_token, recipes }
     }

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use super::built_in::Extractor;
-use crate::data::{Items, Names, Template, UNKNOWN, WordVectors};
+use crate::data::{FeatureSet, Gazetteer, Items, Names, Template, UNKNOWN, WordVectors};
 use crate::{Result, SparseRows, scratch};
 
 /// About this many names are looked up together, so that their cache misses overlap.
@@ -25,11 +25,13 @@ thread_local! {
     static BATCH: Cell<Batch> = Cell::default();
 }
 
-/// What a model extracts from columns, apart from the built-in features.
+/// What a model extracts from columns.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Extraction {
     pub template: Option<Arc<Template>>,
     pub vectors: Option<Arc<WordVectors>>,
+    pub gazetteer: Option<Arc<Gazetteer>>,
+    pub feature_set: FeatureSet,
 }
 
 impl Extraction {
@@ -38,19 +40,48 @@ impl Extraction {
         self.template.as_ref().is_some_and(|template| !template.has_plain_transitions())
     }
 
-    /// Whether it has a template and vectors wherever `other` does.
+    pub fn has_built_in(&self) -> bool {
+        self.template.as_ref().is_none_or(|template| template.is_beside_built_in())
+    }
+
+    /// Whether it has a source that only columns can feed.
+    pub fn needs_words(&self) -> bool {
+        !Self::default().covers(self)
+    }
+
+    pub fn add_gazetteer(&mut self, gazetteer: Gazetteer) {
+        let merged = match self.gazetteer.take() {
+            Some(old) => Arc::unwrap_or_clone(old).merged(&gazetteer),
+            None => gazetteer,
+        };
+        self.gazetteer = Some(Arc::new(merged));
+    }
+
+    /// With the sources of `other` where it has none.
+    pub fn or(&self, other: &Self) -> Self {
+        Self {
+            template: self.template.clone().or(other.template.clone()),
+            vectors: self.vectors.clone().or(other.vectors.clone()),
+            gazetteer: self.gazetteer.clone().or(other.gazetteer.clone()),
+            feature_set: self.feature_set.min(other.feature_set),
+        }
+    }
+
+    /// Whether it has a template, vectors and a gazetteer wherever `other` does.
     pub fn covers(&self, other: &Self) -> bool {
         (self.template.is_some() || other.template.is_none())
             && (self.vectors.is_some() || other.vectors.is_none())
+            && (self.gazetteer.is_some() || other.gazetteer.is_none())
     }
 
     /// A template must have been checked against the sentence's columns.
     pub fn of<'a>(&'a self, items: &'a Items) -> Attributes<'a> {
-        let is_built_in = items.has_columns && self.template.is_none() && items.len() > 0;
+        let is_built_in = items.has_columns && self.has_built_in() && items.len() > 0;
         Attributes {
             extraction: self,
             items,
-            built_in: is_built_in.then(|| Extractor::new(items)),
+            built_in: is_built_in.then(|| Extractor::new(self.feature_set, items)),
+            listed: self.gazetteer.as_ref().map(|lists| lists.features(items)).unwrap_or_default(),
             name: String::new(),
         }
     }
@@ -60,23 +91,26 @@ pub(crate) struct Attributes<'a> {
     extraction: &'a Extraction,
     items: &'a Items,
     built_in: Option<Extractor>,
+    /// The gazetteer's features of each item, or nothing.
+    listed: Vec<Vec<String>>,
     name: String,
 }
 
 impl Attributes<'_> {
     /// Adds the names and the values of an item's attributes.
     fn append(&mut self, item: usize, names: &mut Names, values: &mut Vec<f64>) {
-        let Self { extraction, items, built_in, name } = self;
-        match (built_in, &extraction.template) {
-            (Some(extractor), _) => extractor.extract(item, names),
-            (_, Some(template)) => {
-                template.expand(false, items, item, name, |name| names.push(name))
-            }
-            _ => {
-                items.field_range(item).for_each(|field| names.push(items.fields.get(field)));
-                values.extend_from_slice(&items.values[items.field_range(item)]);
-            }
+        let Self { extraction, items, built_in, listed, name } = self;
+        if let Some(extractor) = built_in {
+            extractor.extract(item, names);
         }
+        if let Some(template) = &extraction.template {
+            template.expand(false, items, item, name, |name| names.push(name));
+        }
+        if !items.has_columns {
+            items.field_range(item).for_each(|field| names.push(items.fields.get(field)));
+            values.extend_from_slice(&items.values[items.field_range(item)]);
+        }
+        listed.get(item).into_iter().flatten().for_each(|name| names.push(name));
         values.resize(names.len(), 1.0);
         let mut add_entry = |source: &str, index: usize, value: f64| {
             name.clear();

@@ -1,19 +1,25 @@
-//! Feature templates in the form of CRF++.
+//! Feature templates in the form of CRF++ and Wapiti.
 
-use std::fmt::Write;
-
+use super::command::Command;
 use crate::data::{Input, Items};
 use crate::{Error, Result};
 
-/// The farthest that a template may look.
-const REACH: isize = 8;
 const MAX_TEMPLATES: usize = 10_000;
 
-/// The features of a CRF++ template file, which replace the built-in ones.
+/// The features of a CRF++ template or a Wapiti pattern file, which replace the built-in ones
+/// unless it is [told otherwise](Self::beside_built_in).
 ///
-/// A line that starts with `U` is paired with the token's label, and one that starts with `B` with
-/// the previous label too. In it, `%x[r,c]` stands for column c of the token r rows away, where the
-/// word is column 0. Without any `B` line, labels do not see each other.
+/// A line that starts with `U` is paired with the token's label, one that starts with `B` with the
+/// previous label too, and one with `*` in both ways. Without any of the last two, labels do not see
+/// each other. In a line, these commands read column c of the token r rows away. The word is column 0.
+///
+/// | Command | Stands for |
+/// |---|---|
+/// | `%x[r,c]` | its text |
+/// | `%t[r,c,"expression"]` | whether the expression matches in it |
+/// | `%m[r,c,"expression"]` | the first match |
+///
+/// A capital command gives lower case. `docs/formats.md` has the expressions.
 ///
 /// ```
 /// use structmin::data::{Input, Template};
@@ -26,56 +32,48 @@ const MAX_TEMPLATES: usize = 10_000;
 pub struct Template {
     name: String,
     lines: Vec<Line>,
+    is_beside_built_in: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 struct Line {
     number: usize,
     text: String,
-    /// Literal text, and the row and column that follow it.
-    pieces: Vec<(String, isize, usize)>,
+    /// Literal text, and the command that follows it.
+    pieces: Vec<(String, Command)>,
     rest: String,
 }
 
 impl Line {
     fn parse(number: usize, text: &str) -> Result<Self, String> {
+        // Wapiti's lines may end in a comment, but to CRF++ a `#` there is part of the name.
+        let stops: &[char] = if text.starts_with(['U', 'B']) { &['%'] } else { &['%', '#'] };
         let (mut pieces, mut rest) = (Vec::new(), text);
-        while let Some((literal, after)) = rest.split_once('%') {
-            let parts = || {
-                let (place, after) = after.strip_prefix("x[")?.split_once(']')?;
-                let (row, column) = place.split_once(',')?;
-                Some((
-                    row.trim().parse::<isize>().ok()?,
-                    column.trim().parse::<usize>().ok()?,
-                    after,
-                ))
+        while let Some((literal, after)) = rest.find(stops).map(|stop| rest.split_at(stop)) {
+            let Some(after) = after.strip_prefix('%') else {
+                rest = literal.trim_end();
+                break;
             };
-            let (row, column, after) = parts().ok_or("a `%` must begin `%x[row,column]`")?;
-            if !(-REACH..=REACH).contains(&row) {
-                return Err(format!("row {row} is more than {REACH} away"));
-            }
-            pieces.push((literal.to_owned(), row, column));
-            rest = after;
+            let command;
+            (command, rest) = Command::parse(after)?;
+            pieces.push((literal.to_owned(), command));
         }
         Ok(Self { number, text: text.to_owned(), pieces, rest: rest.to_owned() })
     }
 
     fn is_pair(&self) -> bool {
-        self.text.starts_with('B')
+        self.text.starts_with(['B', 'b', '*'])
+    }
+
+    fn is_single(&self) -> bool {
+        self.text.starts_with(['U', 'u', '*'])
     }
 
     fn expand(&self, items: &Items, token: usize, name: &mut String) {
         name.clear();
-        for (literal, row, column) in &self.pieces {
+        for (literal, command) in &self.pieces {
             name.push_str(literal);
-            let (place, len) = (token as isize + row, items.len() as isize);
-            // Writing to a string cannot fail.
-            let _ = match place {
-                ..0 => write!(name, "_B{place}"),
-                _ if place >= len => write!(name, "_B+{}", place - len + 1),
-                _ => name
-                    .write_str(items.fields.get(items.field_range(place as usize).start + column)),
-            };
+            command.expand(items, token, name);
         }
         name.push_str(&self.rest);
     }
@@ -88,23 +86,32 @@ impl Template {
         let (mut lines, mut line) = (Vec::new(), String::new());
         while input.read_line(&mut line)? {
             let text = line.trim_ascii();
-            let parsed =
-                match text.chars().next() {
-                    None | Some('#') => continue,
-                    _ if lines.len() == MAX_TEMPLATES => {
-                        Err(format!("there are more than {MAX_TEMPLATES} templates"))
-                    }
-                    _ if text.contains('\t') => Err("a template may not hold a TAB".into()),
-                    Some('U' | 'B') => Line::parse(input.line_number(), text),
-                    _ => Err("a template starts with a capital `U` or `B`, and a comment with `#`"
-                        .into()),
-                };
+            let parsed = match text.chars().next() {
+                None | Some('#') => continue,
+                _ if lines.len() == MAX_TEMPLATES => {
+                    Err(format!("there are more than {MAX_TEMPLATES} templates"))
+                }
+                _ if text.contains('\t') => Err("a template may not hold a TAB".into()),
+                Some('U' | 'B' | 'u' | 'b' | '*') => Line::parse(input.line_number(), text),
+                _ => Err("a template starts with `U`, `B` or `*`, and a comment with `#`".into()),
+            };
             lines.push(parsed.map_err(|cause| input.error(cause))?);
         }
         if lines.is_empty() {
             return Err(Error::file(input.name(), "there is no template"));
         }
-        Ok(Self { name: input.name().to_owned(), lines })
+        Ok(Self { name: input.name().to_owned(), lines, is_beside_built_in: false })
+    }
+
+    /// Adds its features to the built-in ones. Labels then see each other, with or without a `B` line.
+    #[must_use]
+    pub fn beside_built_in(self) -> Self {
+        Self { is_beside_built_in: true, ..self }
+    }
+
+    /// Whether the built-in features are extracted too.
+    pub fn is_beside_built_in(&self) -> bool {
+        self.is_beside_built_in
     }
 
     /// The templates, one on each line.
@@ -115,8 +122,10 @@ impl Template {
     /// Fails if a template reads past the `columns` that come before the label.
     pub(crate) fn check_columns(&self, columns: usize) -> Result<()> {
         for line in &self.lines {
-            if let Some((.., column)) = line.pieces.iter().find(|piece| piece.2 >= columns) {
-                let what = if *column == columns { "is the label" } else { "does not exist" };
+            if let Some(column) =
+                line.pieces.iter().map(|piece| piece.1.column).find(|&c| c >= columns)
+            {
+                let what = if column == columns { "is the label" } else { "does not exist" };
                 let cause = format!(
                     "`{}` reads column {column}, which {what}: the inputs are columns 0 to {}",
                     line.text,
@@ -128,10 +137,11 @@ impl Template {
         Ok(())
     }
 
-    /// Whether the transitions are the same everywhere: there are `B` lines, and none reads the input.
+    /// Whether the transitions are the same everywhere: labels see each other, and no `B` line reads the input.
     pub(crate) fn has_plain_transitions(&self) -> bool {
         let mut pairs = self.lines.iter().filter(|line| line.is_pair()).peekable();
-        pairs.peek().is_some() && pairs.all(|line| line.pieces.is_empty())
+        (self.is_beside_built_in || pairs.peek().is_some())
+            && pairs.all(|line| line.pieces.is_empty())
     }
 
     /// Calls `visit` with the expansion of each `B` line, or of each `U` line.
@@ -143,9 +153,17 @@ impl Template {
         name: &mut String,
         mut visit: impl FnMut(&str),
     ) {
-        for line in self.lines.iter().filter(|line| line.is_pair() == are_pairs) {
+        for line in self
+            .lines
+            .iter()
+            .filter(|line| if are_pairs { line.is_pair() } else { line.is_single() })
+        {
             line.expand(items, token, name);
             visit(name);
+        }
+        let is_plain = |line: &Line| line.is_pair() && line.pieces.is_empty();
+        if are_pairs && self.is_beside_built_in && !self.lines.iter().any(is_plain) {
+            visit("B");
         }
     }
 }

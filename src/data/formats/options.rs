@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use crate::data::features::extraction::Extraction;
-use crate::data::{Format, LabelCells, Template, WordVectors};
+use crate::data::{FeatureSet, Format, Gazetteer, LabelCells, Template, WordVectors};
+use crate::{Error, Result};
 
 /// Options for [`Reader::with_options`](crate::data::Reader::with_options).
 ///
@@ -49,6 +50,21 @@ impl ReadOptions {
     pub fn with_template(mut self, template: Template) -> Self {
         self.extraction.template = Some(Arc::new(template));
         self
+    }
+
+    /// Adds the matches of these lists to the features of columns, beside those of earlier ones.
+    #[must_use]
+    pub fn with_gazetteer(mut self, gazetteer: Gazetteer) -> Self {
+        self.extraction.add_gazetteer(gazetteer);
+        self
+    }
+
+    /// Takes this set of built-in features: 1, or 2, which has more and is the default.
+    pub fn with_feature_set(mut self, number: u32) -> Result<Self> {
+        let unknown =
+            Error::Parameter { name: "the feature set", value: number.into(), expected: "1 or 2" };
+        self.extraction.feature_set = FeatureSet::numbered(number).ok_or(unknown)?;
+        Ok(self)
     }
 
     /// Adds each word's vector to the features of columns.

@@ -51,11 +51,12 @@ impl Parser {
             Format::Libsvm if detect::has_qid(input)? => Format::SvmHmm,
             format => format,
         };
-        let Extraction { template, vectors } = &options.extraction;
+        let Extraction { template, vectors, gazetteer, .. } = &options.extraction;
         let for_columns = [
             (word.is_some(), "a word column"),
             (template.is_some(), "a template"),
             (vectors.is_some(), "a file of word vectors"),
+            (gazetteer.is_some(), "a gazetteer"),
         ];
         let others = [(label.is_some() && format != Format::Csv, "a label column")];
         if let Some((_, what)) =

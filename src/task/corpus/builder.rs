@@ -6,7 +6,9 @@ use std::sync::Arc;
 use super::counted::CountedNames;
 use super::examples::{Corpus, EncodedExample};
 use super::layout;
-use crate::data::{Extraction, Format, Layout, SchemeVotes, Sentence, Template, WordVectors};
+use crate::data::{
+    Extraction, Format, Gazetteer, Layout, SchemeVotes, Sentence, Template, WordVectors,
+};
 use crate::task::structure::MAX_LABELS;
 use crate::task::{Predictor, TaskKind};
 use crate::{Error, Result, SparseRows};
@@ -56,7 +58,7 @@ impl CorpusBuilder {
         Self::extracting(kind, Arc::default())
     }
 
-    /// An empty corpus with the task, the template and the vectors of `model`, to
+    /// An empty corpus with the task and the features of `model`, to
     /// [continue](Corpus::continuing) from it.
     pub fn for_model(model: &Predictor) -> Self {
         Self::extracting(model.kind, Arc::clone(&model.extraction))
@@ -88,6 +90,12 @@ impl CorpusBuilder {
         Ok(self)
     }
 
+    /// Adds the matches of these lists to the features of columns. Fails once there are examples.
+    pub fn with_gazetteer(mut self, gazetteer: Gazetteer) -> Result<Self> {
+        self.extraction_to_change()?.add_gazetteer(gazetteer);
+        Ok(self)
+    }
+
     fn extraction_to_change(&mut self) -> Result<&mut Extraction> {
         match self.examples.is_empty() {
             true => Ok(Arc::make_mut(&mut self.extraction)),
@@ -96,7 +104,7 @@ impl CorpusBuilder {
     }
 
     /// Adds a labelled sentence, unless it is empty. If the first comes from a [`Reader`](crate::data::Reader)
-    /// with a template or vectors, those apply where the builder has none.
+    /// with a template, vectors or a gazetteer, those apply where the builder has none.
     ///
     /// # Errors
     ///
@@ -111,9 +119,7 @@ impl CorpusBuilder {
         }
         let before = Arc::clone(&self.extraction);
         if let Some(own) = sentence.extraction.as_ref().filter(|_| self.examples.is_empty()) {
-            let template = before.template.clone().or(own.template.clone());
-            let vectors = before.vectors.clone().or(own.vectors.clone());
-            self.extraction = Arc::new(Extraction { template, vectors });
+            self.extraction = Arc::new(before.or(own));
         }
         let added = layout::of(sentence, self.kind, &self.extraction).and_then(|own| {
             self.layout.as_ref().map_or(Ok(()), |first| layout::check_same(first, &own))?;

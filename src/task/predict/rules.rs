@@ -51,6 +51,19 @@ impl Predictor {
         });
     }
 
+    /// Sets the scores of all that the scheme forbids in a sequence of `len` items to −∞.
+    pub(crate) fn apply_scheme(&self, len: usize, scores: &mut [f64]) {
+        let Some(Forbidden { ends, transitions: illegal, .. }) = &self.rules else { return };
+        let width = self.labels.len();
+        let (labels, transitions) = scores.split_at_mut(len * width);
+        let forbid = |scores: &mut [f64], places: &[usize]| {
+            places.iter().for_each(|&place| scores[place] = f64::NEG_INFINITY)
+        };
+        forbid(labels, &ends[0]);
+        forbid(&mut labels[(len - 1) * width..], &ends[1]);
+        transitions.chunks_exact_mut(width * width).for_each(|matrix| forbid(matrix, illegal));
+    }
+
     /// The part scores of a sentence that has items, with −∞ for all that is forbidden.
     pub(super) fn allowed_scores(
         &self,
@@ -58,16 +71,8 @@ impl Predictor {
         keeps_scheme: bool,
     ) -> Result<Vec<f64>> {
         let (mut scores, width) = (self.scores(sentence)?, self.labels.len());
-        let (labels, transitions) = scores.split_at_mut(sentence.len() * width);
-        if let Some(Forbidden { ends, transitions: illegal, .. }) =
-            self.rules.as_ref().filter(|_| keeps_scheme)
-        {
-            let forbid = |scores: &mut [f64], places: &[usize]| {
-                places.iter().for_each(|&place| scores[place] = f64::NEG_INFINITY)
-            };
-            forbid(labels, &ends[0]);
-            forbid(&mut labels[(sentence.len() - 1) * width..], &ends[1]);
-            transitions.chunks_exact_mut(width * width).for_each(|matrix| forbid(matrix, illegal));
+        if keeps_scheme {
+            self.apply_scheme(sentence.len(), &mut scores);
         }
         for (position, label) in &sentence.pins {
             if self.kind == TaskKind::Multilabel {
@@ -80,7 +85,7 @@ impl Predictor {
                 ))
             };
             let pinned = self.labels.find(label).ok_or_else(unknown)?;
-            let others = labels[position * width..][..width]
+            let others = scores[position * width..][..width]
                 .iter_mut()
                 .enumerate()
                 .filter(|(other, _)| *other != pinned);
