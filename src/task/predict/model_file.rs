@@ -7,16 +7,17 @@ use ndarray::ArcArray2;
 use serde::{Deserialize, Serialize};
 
 use crate::data::{
-    Extraction, FEATURE_SET, Input, Layout, Scheme, Template, Vocabulary, WordVectors,
+    Extraction, FeatureSet, Gazetteer, Input, Layout, Scheme, Template, Vocabulary, WordVectors,
 };
 use crate::file::envelope::Envelope;
+use crate::task::limits::{Limit, Limits};
 use crate::task::structure::{MAX_LABELS, Structure};
 use crate::task::{Predictor, TaskKind, Training};
 use crate::weights::matrix::WeightMatrix;
 use crate::weights::shape::Shape;
 use crate::{Error, Result};
 
-const ENVELOPE: Envelope = Envelope { magic: b"structmin\0\r\n", version: 1, noun: "model" };
+const ENVELOPE: Envelope = Envelope { magic: b"structmin\0\r\n", version: 2, noun: "model" };
 
 /// In JSON, so that a later release can add fields.
 #[derive(Serialize, Deserialize)]
@@ -31,6 +32,21 @@ struct Header {
     temperature: Option<f64>,
     fingerprint: Option<u32>,
     training: Training,
+    #[serde(flatten)]
+    second: SecondVersion,
+}
+
+/// What a reader of version 1 would wrongly skip. A model without any of it is saved as version 1.
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+struct SecondVersion {
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    template_is_beside_built_in: bool,
+    /// Each entry and its class.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    gazetteer: Vec<(String, String)>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    limits: Vec<Limit>,
 }
 
 /// The weights in compressed sparse rows: a row for each attribute, then transitions or biases.
@@ -48,10 +64,19 @@ struct Body<'a> {
 }
 
 pub(super) fn encode(predictor: &Predictor) -> Result<Vec<u8>> {
+    let entries = predictor.gazetteer().into_iter().flat_map(Gazetteer::entries);
+    let second = SecondVersion {
+        template_is_beside_built_in: predictor.template().is_some_and(Template::is_beside_built_in),
+        gazetteer: entries.map(|(entry, class)| (entry.into(), class.into())).collect(),
+        limits: predictor.limits.named().to_vec(),
+    };
+    let feature_set = predictor.feature_set().unwrap_or(1);
+    let is_first = feature_set == 1 && second == SecondVersion::default();
+    let head = Envelope { version: if is_first { 1 } else { 2 }, ..ENVELOPE }.head();
     let header = serde_json::to_string(&Header {
         kind: predictor.kind.to_string(),
         layout: predictor.layout.clone(),
-        feature_set: FEATURE_SET,
+        feature_set,
         template: predictor.template().map(Template::text),
         labels: predictor.labels.names().map(str::to_owned).collect(),
         costs: predictor.costs.as_ref().map(|costs| costs.iter().copied().collect()),
@@ -59,6 +84,7 @@ pub(super) fn encode(predictor: &Predictor) -> Result<Vec<u8>> {
         temperature: predictor.temperature,
         fingerprint: predictor.fingerprint,
         training: predictor.training.clone(),
+        second,
     })
     .map_err(Error::internal)?;
     let mut body = Body {
@@ -77,20 +103,22 @@ pub(super) fn encode(predictor: &Predictor) -> Result<Vec<u8>> {
         }
         body.row_lengths.push((body.weights.len() - start) as u32);
     }
-    Ok(ENVELOPE.seal(postcard::to_extend(&body, ENVELOPE.head()).map_err(Error::internal)?))
+    Ok(ENVELOPE.seal(postcard::to_extend(&body, head).map_err(Error::internal)?))
 }
 
 pub(super) fn decode(bytes: &[u8]) -> Result<Predictor, String> {
     let (mut body, rest) =
         postcard::take_from_bytes::<Body>(ENVELOPE.open(bytes)?).map_err(malformed)?;
     let header: Header = serde_json::from_str(body.header).map_err(malformed)?;
-    let (Ok(kind), FEATURE_SET) = (header.kind.parse::<TaskKind>(), header.feature_set) else {
+    let (Ok(kind), Some(feature_set)) =
+        (header.kind.parse::<TaskKind>(), FeatureSet::numbered(header.feature_set))
+    else {
         return Err(format!(
             "this release cannot read a `{}` with feature set {}",
             header.kind, header.feature_set
         ));
     };
-    let extraction = read_extraction(&header, &mut body)?;
+    let extraction = Extraction { feature_set, ..read_extraction(&header, &mut body)? };
     let labels: Vocabulary = header.labels.iter().map(String::as_str).collect();
     let attributes: Vocabulary = body.attributes.iter().copied().collect();
     let structure = Structure::new(kind, labels.len(), &extraction);
@@ -112,7 +140,8 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Predictor, String> {
         |costs| ArcArray2::from_shape_vec((labels.len(), labels.len()), costs).map_err(malformed);
     let shape = structure.shape(attributes.len()).map_err(malformed)?;
     let (costs, weights) = (header.costs.map(square).transpose()?, read_weights(&body, shape)?);
-    let Header { layout, scheme, temperature, fingerprint, training, .. } = header;
+    let Header { layout, scheme, temperature, fingerprint, training, second, .. } = header;
+    let limits = Limits::new(second.limits, &attributes).map_err(malformed)?;
     let extraction = Arc::new(extraction);
     let mut predictor = Predictor {
         kind,
@@ -122,6 +151,7 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Predictor, String> {
         attributes,
         weights,
         costs,
+        limits,
         rules: None,
         temperature,
         fingerprint,
@@ -138,18 +168,25 @@ fn malformed(cause: impl std::fmt::Display) -> String {
 fn read_extraction(header: &Header, body: &mut Body) -> Result<Extraction, String> {
     let read = |text: &String| {
         let template = Template::read(Input::from_reader("template", Cursor::new(text.clone()))?)?;
+        let is_beside = header.second.template_is_beside_built_in;
+        let template = if is_beside { template.beside_built_in() } else { template };
         template.check_columns(header.layout.num_inputs()).map(|()| Arc::new(template))
     };
     let template = header.template.as_ref().map(read).transpose().map_err(malformed)?;
     let has_vectors = !(body.words.is_empty() && body.vectors.is_empty());
     let vectors =
         WordVectors::from_parts(&body.words, std::mem::take(&mut body.vectors)).map(Arc::new);
-    if vectors.is_some() != has_vectors
-        || (!header.layout.format.has_columns() && (has_vectors || template.is_some()))
-    {
-        return Err(malformed("its word vectors or its template do not fit it"));
+    let mut extraction = Extraction { template, vectors, ..Extraction::default() };
+    for (entry, class) in &header.second.gazetteer {
+        Arc::make_mut(extraction.gazetteer.get_or_insert_default())
+            .add(entry, class)
+            .map_err(malformed)?;
     }
-    Ok(Extraction { template, vectors })
+    let lacks_words = extraction.needs_words() && !header.layout.format.has_columns();
+    if extraction.vectors.is_some() != has_vectors || lacks_words {
+        return Err(malformed("its word vectors, its gazetteer or its template do not fit it"));
+    }
+    Ok(extraction)
 }
 
 fn read_weights(body: &Body, shape: Shape) -> Result<WeightMatrix, String> {

@@ -1,7 +1,10 @@
 //! Rewrites a corpus for the solvers, and their weights for a predictor.
 
+mod blocks;
 pub(super) mod class_weights;
+mod columns;
 pub(super) mod inheritance;
+mod outliers;
 pub(super) mod preprocessing;
 pub(super) mod scaling;
 pub(super) mod twins;

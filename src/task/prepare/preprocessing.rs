@@ -2,11 +2,14 @@
 
 use ndarray::{ArcArray2, Array2};
 
+use super::columns::Cells;
 use super::inheritance::Inheritance;
 use super::scaling::Scaling;
 use super::twins::Twins;
+use super::{blocks, outliers};
 use crate::model::{ScoreModel, SparseLinear};
 use crate::task::corpus::examples::EncodedExample;
+use crate::task::limits::Limits;
 use crate::task::structure::{PAIR_SEPARATOR, Structure};
 use crate::task::{ClassWeights, Corpus, TaskKind};
 use crate::{Error, Result, SparseRows, check};
@@ -20,8 +23,24 @@ pub(crate) struct Preprocessing {
     /// The weights of the model that is continued, where the trained ones add to them.
     pub(super) inheritance: Option<Inheritance>,
     pub fingerprint: u32,
-    /// For a table, the mean squared length of its rows.
-    pub row_size: Option<f64>,
+    /// The mean squared length of an item's features, as they are trained on.
+    pub item_size: f64,
+    pub limits: Limits,
+    /// How many values lay beyond limits that this corpus has set.
+    pub wild_values: usize,
+    /// Whether robust scales have changed anything.
+    pub has_robust_scales: bool,
+}
+
+/// How the features are scaled.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Scales {
+    /// Not at all.
+    Raw,
+    /// Only a table's, by their whole range.
+    Plain,
+    /// Wild values are clipped first, and a sequence's real values are scaled too.
+    Robust,
 }
 
 pub(crate) struct Prepared {
@@ -63,7 +82,7 @@ fn add_pair_rows(corpus: &mut Corpus, structure: Structure) -> Result<()> {
 }
 
 impl Prepared {
-    pub fn new(mut corpus: Corpus, has_raw_features: bool, merges_twins: bool) -> Result<Self> {
+    pub fn new(mut corpus: Corpus, scales: Scales, merges_twins: bool) -> Result<Self> {
         let structure = Structure::new(corpus.kind, corpus.labels.len(), &corpus.extraction);
         let fingerprint = corpus.fingerprint();
         if structure.has_pairs {
@@ -81,6 +100,21 @@ impl Prepared {
             corpus.base.as_ref().is_some_and(|base| base.fingerprint == Some(fingerprint));
         let mut start = inheritance.take_if(|_| is_known).map(|inheritance| inheritance.weights);
 
+        let (kind, names) = (corpus.kind, &corpus.attributes.names);
+        // Inherited weights are for values within the limits of their own model.
+        let (limits, wild_values) = match &corpus.base {
+            Some(base) => (base.limits.named().to_vec(), 0),
+            None if scales == Scales::Robust => {
+                outliers::find(Cells { examples: &examples, kind }, names)
+            }
+            None => (Vec::new(), 0),
+        };
+        let limits = Limits::new(limits, names)?;
+        for example in &mut examples {
+            let items = example.num_items(kind);
+            limits.clip(&mut example.features, items)?;
+        }
+
         let mut base_scores = Vec::new();
         if let Some(Inheritance { weights, .. }) = &inheritance {
             let model = structure.model(attributes)?;
@@ -95,12 +129,17 @@ impl Prepared {
                 base_scores.push(scores);
             }
         }
-        let scaling = match corpus.kind {
-            TaskKind::Sequence => None,
-            _ if has_raw_features => Some(Scaling::none(attributes)),
-            _ => Some(Scaling::fitted(&examples, attributes)),
+        let cells = Cells { examples: &examples, kind };
+        let scaling = match (kind, scales) {
+            (TaskKind::Sequence, Scales::Robust) => blocks::scaling(cells, names),
+            (TaskKind::Sequence, _) => None,
+            (_, Scales::Raw) => Some(Scaling::none(attributes)),
+            _ => Some(Scaling::of_table(cells, attributes)),
         };
-        let row_size = scaling.as_ref().map(|scaling| scaling.apply(&mut examples)).transpose()?;
+        scaling.iter().try_for_each(|scaling| scaling.apply(&mut examples, kind))?;
+        let item_size = Cells { examples: &examples, kind }.mean_square();
+        let has_robust_scales =
+            wild_values > 0 || (kind == TaskKind::Sequence && scaling.is_some());
         if let (Some(scaling), Some(start)) = (&scaling, &mut start) {
             scaling.redo(start, structure.width);
         }
@@ -117,7 +156,10 @@ impl Prepared {
                 twins,
                 inheritance,
                 fingerprint,
-                row_size,
+                item_size,
+                limits,
+                wild_values,
+                has_robust_scales,
             },
             examples,
             base_scores,

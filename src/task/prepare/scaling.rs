@@ -1,48 +1,40 @@
-//! Puts the columns of a table on one scale for training, and takes that out of the weights again.
+//! Puts the attributes on one scale for training, and takes that out of the weights again.
 
+use super::columns::Cells;
+use crate::task::TaskKind;
 use crate::task::corpus::examples::EncodedExample;
 use crate::{Result, SparseRows};
 
-/// Training sees (value − shift)/spread of each attribute, and then a constant.
+/// Training sees (value − shift)/spread of each attribute.
 pub(super) struct Scaling {
-    shifts: Vec<f64>,
-    spreads: Vec<f64>,
-    constant: f64,
+    pub shifts: Vec<f64>,
+    pub spreads: Vec<f64>,
+    /// The row whose weights take up the shifts. In a table it follows those of the attributes.
+    pub bias: Option<usize>,
+    /// What training sees in that row.
+    pub constant: f64,
 }
 
 impl Scaling {
-    /// The values as they are, and no constant.
+    /// A table's values as they are, and no constant.
     pub fn none(attributes: usize) -> Self {
-        Self { shifts: vec![0.0; attributes], spreads: vec![1.0; attributes], constant: 0.0 }
+        let (shifts, spreads) = (vec![0.0; attributes], vec![1.0; attributes]);
+        Self { shifts, spreads, bias: Some(attributes), constant: 0.0 }
     }
 
-    /// Centres the attributes that most rows have, which at most doubles the non-zeros, and divides
-    /// each attribute by its range.
-    pub fn fitted(examples: &[EncodedExample], attributes: usize) -> Self {
-        let len = examples.len() as f64;
-        let (mut counts, mut shifts) = (vec![0; attributes], vec![0.0; attributes]);
-        let mut ranges = vec![(f64::INFINITY, f64::NEG_INFINITY); attributes];
-        for (attribute, value) in examples.iter().flat_map(|example| example.features.entries(0)) {
-            counts[attribute] += 1;
-            shifts[attribute] += value / len;
-            ranges[attribute] = (ranges[attribute].0.min(value), ranges[attribute].1.max(value));
-        }
-        let mut spreads = Vec::new();
-        for ((&count, shift), (mut low, mut high)) in counts.iter().zip(&mut shifts).zip(ranges) {
-            if count < examples.len() {
-                (low, high) = (low.min(0.0), high.max(0.0));
-            }
-            *shift = if 2 * count > examples.len() { shift.clamp(low, high) } else { 0.0 };
-            let half_range = high / 2.0 - low / 2.0;
-            spreads.push(if half_range > 1e-150 { half_range } else { 1.0 });
-        }
-        let mut scaling = Self { shifts, spreads, constant: 0.0 };
+    /// Centres the attributes that most rows have, and divides each attribute by its range.
+    pub fn of_table(cells: Cells, attributes: usize) -> Self {
+        let (rows, columns) = (cells.num_items(), cells.columns(attributes));
+        let (shifts, spreads) =
+            columns.iter().map(|column| (column.shift(rows), column.spread(rows))).unzip();
+        let mut scaling = Self { shifts, spreads, ..Self::none(attributes) };
         // As long as a typical row, so that the bias is held back no more than the other weights.
         let (centred, mut squares) = (scaling.centred(), 0.0);
-        for example in examples {
-            squares += scaling.scaled(example, &centred).iter().map(|(_, x)| x * x).sum::<f64>();
+        for example in cells.examples {
+            let row = scaling.scaled(example.features.entries(0), &centred);
+            squares += row.iter().map(|(_, x)| x * x).sum::<f64>();
         }
-        scaling.constant = if squares > 0.0 { (squares / len).sqrt() } else { 1.0 };
+        scaling.constant = if squares > 0.0 { (squares / rows as f64).sqrt() } else { 1.0 };
         scaling
     }
 
@@ -52,47 +44,45 @@ impl Scaling {
         shifted.map(|(attribute, shift)| (attribute, -shift / self.spreads[attribute])).collect()
     }
 
-    fn scaled(&self, example: &EncodedExample, centred: &[(usize, f64)]) -> Vec<(usize, f64)> {
+    fn scaled(
+        &self,
+        entries: impl Iterator<Item = (usize, f64)>,
+        centred: &[(usize, f64)],
+    ) -> Vec<(usize, f64)> {
         let mut row = centred.to_vec();
-        for (attribute, value) in example.features.entries(0) {
-            let value =
-                (value / 2.0 - self.shifts[attribute] / 2.0) / self.spreads[attribute] * 2.0;
+        for (attribute, raw) in entries {
+            let spread = self.spreads[attribute];
+            let value = (raw / 2.0 - self.shifts[attribute] / 2.0) / spread * 2.0;
             match centred.binary_search_by_key(&attribute, |entry| entry.0) {
-                Ok(place) => row[place].1 = value,
+                Ok(place) if row[place] == centred[place] => row[place].1 = value,
+                // An attribute that is repeated in an item is shifted once.
+                Ok(place) => row[place].1 += raw / spread,
                 Err(_) => row.push((attribute, value)),
             }
         }
-        row.push((self.shifts.len(), self.constant));
+        row.extend(
+            self.bias.filter(|&bias| bias == self.shifts.len()).map(|bias| (bias, self.constant)),
+        );
         row.retain(|entry| entry.1 != 0.0);
         row
     }
 
-    /// Rewrites each example's row, and returns the mean of their squared lengths.
-    pub fn apply(&self, examples: &mut [EncodedExample]) -> Result<f64> {
-        let (centred, len, mut mean_square) = (self.centred(), examples.len() as f64, 0.0);
+    /// Rewrites the features of each example's items.
+    pub fn apply(&self, examples: &mut [EncodedExample], kind: TaskKind) -> Result<()> {
+        let centred = self.centred();
         for example in examples {
-            let row = self.scaled(example, &centred);
-            mean_square += row.iter().map(|(_, x)| x * x).sum::<f64>() / len;
-            example.features = SparseRows::new();
-            example.features.push_row(row)?;
-        }
-        Ok(mean_square)
-    }
-
-    /// Turns weights for the values as they are into ones to train. Without a constant, the biases are dropped.
-    pub fn redo(&self, weights: &mut [f64], width: usize) {
-        let (rows, biases) = weights.split_at_mut(self.shifts.len() * width);
-        for ((row, shift), spread) in
-            rows.chunks_exact_mut(width).zip(&self.shifts).zip(&self.spreads)
-        {
-            for (weight, bias) in row.iter_mut().zip(biases.iter_mut()) {
-                *bias += *weight * shift;
-                *weight *= spread;
+            let (items, old) = (
+                example.num_items(kind),
+                std::mem::replace(&mut example.features, SparseRows::new()),
+            );
+            for row in 0..old.num_rows() {
+                example.features.push_row(
+                    self.scaled(old.entries(row), if row < items { &centred } else { &[] }),
+                )?;
             }
+            example.features.shrink();
         }
-        biases
-            .iter_mut()
-            .for_each(|bias| *bias = if self.constant > 0.0 { *bias / self.constant } else { 0.0 });
+        Ok(())
     }
 
     /// What an attribute's trained weights are divided by, to score its values as they are.
@@ -100,18 +90,35 @@ impl Scaling {
         self.spreads.get(attribute).copied().unwrap_or(1.0)
     }
 
-    /// The row of the biases, and those that go with the values as they are and a constant of 1.
-    /// `for_row` visits the trained weights of a row.
+    /// Turns weights for the values as they are into ones to train. Without a constant, the biases are dropped.
+    pub fn redo(&self, weights: &mut [f64], width: usize) {
+        let mut shifted = vec![0.0; width];
+        for ((row, shift), spread) in
+            weights.chunks_exact_mut(width).zip(&self.shifts).zip(&self.spreads)
+        {
+            for (weight, sum) in row.iter_mut().zip(&mut shifted) {
+                *sum += *weight * shift;
+                *weight *= spread;
+            }
+        }
+        let Some(row) = self.bias else { return };
+        for (bias, sum) in weights[row * width..].iter_mut().zip(shifted) {
+            *bias = if self.constant > 0.0 { (*bias + sum) / self.constant } else { 0.0 };
+        }
+    }
+
+    /// The row of the biases, and its weights for the values as they are. `for_row` visits a row's trained weights.
     pub fn biases(
         &self,
         width: usize,
         for_row: impl Fn(usize, &mut dyn FnMut(usize, f64)),
     ) -> Option<(usize, Vec<f64>)> {
-        let (row, mut biases) = (self.shifts.len(), vec![0.0; width]);
+        let (row, mut biases) = (self.bias?, vec![0.0; width]);
         for_row(row, &mut |label, weight| biases[label] = weight * self.constant);
         for (attribute, absent) in self.centred() {
             for_row(attribute, &mut |label, weight| biases[label] += weight * absent);
         }
+        biases.iter_mut().for_each(|bias| *bias /= self.spread(row));
         Some((row, biases))
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::preprocessing::Preprocessing;
 use crate::Result;
+use crate::task::limits::Limits;
 use crate::task::{Predictor, Training};
 use crate::weights::matrix::WeightMatrix;
 use crate::weights::pattern::Pattern;
@@ -69,12 +70,14 @@ impl Preprocessing {
             }
         })?;
         training.weights = (own + structure.last_rows()) * width;
+        let attributes = names.into_iter().collect();
         let mut predictor = Predictor {
             kind: corpus.kind,
             layout: corpus.layout.clone(),
             extraction: Arc::clone(&corpus.extraction),
             labels: corpus.labels.clone(),
-            attributes: names.into_iter().collect(),
+            limits: Limits::new(self.limits.named().to_vec(), &attributes)?,
+            attributes,
             weights,
             costs: corpus.costs.clone(),
             rules: None,

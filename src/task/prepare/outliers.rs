@@ -1,0 +1,77 @@
+//! Finds the values that lie so far out that they would set their attribute's scale.
+//!
+//! Scaling by quantiles alone would not do. The loss grows with such a value, so one wrong label
+//! beside it would hold the attribute's weights at zero.
+
+use std::collections::BTreeMap;
+
+use super::columns::Cells;
+use crate::data::Vocabulary;
+use crate::task::limits::Limit;
+
+/// An attribute's core leaves out this share of its values at each end.
+const TRIM: f64 = 0.2;
+
+/// A value is wild this many widths of the core away from it. For normal values that is 20 deviations.
+const FENCE: f64 = 12.0;
+
+/// Wild values are clipped this share of the other values' range beyond those, so that they still stand out.
+const ROOM: f64 = 0.5;
+
+/// The fewest values that make a core, and the most that it is taken from.
+const MIN_VALUES: usize = 5;
+const MAX_VALUES: usize = 512;
+
+/// The limits of the attributes that have wild values, and the number of those.
+pub(super) fn find(cells: Cells, attributes: &Vocabulary) -> (Vec<Limit>, usize) {
+    if cells.has_only_units() {
+        return (Vec::new(), 0);
+    }
+    let (items, columns) = (cells.num_items(), cells.columns(attributes.len()));
+    let mut samples = vec![(0, Vec::new()); attributes.len()];
+    cells.for_each(|attribute, value| {
+        let (column, (nonzeros, sample)) = (&columns[attribute], &mut samples[attribute]);
+        if value != 0.0 && column.low < column.high {
+            sample.extend((*nonzeros % column.count.div_ceil(MAX_VALUES) == 0).then_some(value));
+            *nonzeros += 1;
+        }
+    });
+    // The fences, the range of the values within them, and the number of the others.
+    let mut suspects = BTreeMap::new();
+    for (attribute, (nonzeros, mut sample)) in samples.into_iter().enumerate() {
+        let zeros = items.saturating_sub(nonzeros);
+        let Some((low, high)) = fences(&mut sample, zeros as f64 >= TRIM * items as f64) else {
+            continue;
+        };
+        let range = columns[attribute].range(items);
+        if range.0 < low || range.1 > high {
+            let has_tame_zero = zeros > 0 && (low..=high).contains(&0.0);
+            let tame = if has_tame_zero { (0.0, 0.0) } else { (f64::INFINITY, f64::NEG_INFINITY) };
+            suspects.insert(attribute, (low..=high, tame, if has_tame_zero { 0 } else { zeros }));
+        }
+    }
+    cells.for_each(|attribute, value| {
+        match suspects.get_mut(&attribute).filter(|_| value != 0.0) {
+            Some((fences, tame, _)) if fences.contains(&value) => {
+                *tame = (value.min(tame.0), value.max(tame.1))
+            }
+            Some((.., wild)) => *wild += 1,
+            None => {}
+        }
+    });
+    let limit = |(&attribute, &(_, (low, high), _)): (&usize, &(_, (f64, f64), _))| {
+        let room = ROOM * high - ROOM * low;
+        let (low, high) = ((low - room).max(f64::MIN), (high + room).min(f64::MAX));
+        Limit { attribute: attributes.name(attribute).into(), low, high }
+    };
+    (suspects.iter().map(limit).collect(), suspects.values().map(|suspect| suspect.2).sum())
+}
+
+/// From a `sample` of the values that are not zero.
+fn fences(sample: &mut [f64], is_often_zero: bool) -> Option<(f64, f64)> {
+    sample.sort_unstable_by(f64::total_cmp);
+    let trimmed = (sample.len() >= MIN_VALUES).then_some((TRIM * sample.len() as f64) as usize)?;
+    let (low, high) = (sample[trimmed], sample[sample.len() - 1 - trimmed]);
+    let (low, high) = if is_often_zero { (low.min(0.0), high.max(0.0)) } else { (low, high) };
+    (low < high).then(|| (low - FENCE * (high - low), high + FENCE * (high - low)))
+}
