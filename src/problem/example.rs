@@ -42,7 +42,7 @@ impl<X, O: InferenceOracle> Example<X, O> {
     }
 
     /// The model's `scores` with the base scores added.
-    pub(super) fn total_scores<'a>(&self, scores: &'a [f64]) -> Cow<'a, [f64]> {
+    pub(crate) fn total_scores<'a>(&self, scores: &'a [f64]) -> Cow<'a, [f64]> {
         if self.base_scores.is_empty() {
             return scores.into();
         }

@@ -128,6 +128,25 @@ impl SparseRows {
         Ok(mapped)
     }
 
+    /// As [`mapped`](Self::mapped), with the entries in their order.
+    pub(crate) fn filtered(
+        &self,
+        change: impl Fn(usize, f64) -> Option<(usize, f64)>,
+    ) -> Result<Self> {
+        let mut filtered = Self::new();
+        for row in 0..self.num_rows() {
+            filtered
+                .push_row(self.entries(row).filter_map(|(index, value)| change(index, value)))?;
+        }
+        filtered.shrink();
+        Ok(filtered)
+    }
+
+    /// Whether every value is 1.
+    pub(crate) fn has_only_units(&self) -> bool {
+        self.values.is_empty()
+    }
+
     pub(crate) fn shrink(&mut self) {
         self.indices.shrink_to_fit();
         self.values.shrink_to_fit();

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::layout;
-use crate::data::{Format, ReadOptions};
+use crate::data::{FeatureSet, Format, ReadOptions};
 use crate::task::structure::MAX_LABELS;
 use crate::task::{Corpus, Predictor, TaskKind};
 use crate::{Error, Result};
@@ -20,6 +20,9 @@ impl Corpus {
             self.kind = TaskKind::Multilabel;
         }
         self.conflict_with(&model).map_or(Ok(()), |cause| Err(Error::Unsupported(cause)))?;
+        if model.extraction.feature_set == FeatureSet::First {
+            self = self.with_first_feature_set()?;
+        }
         if self.is_from_memory {
             self.layout = layout::continued(&self, &model)?;
         }
@@ -49,7 +52,7 @@ impl Corpus {
             )
         } else if self.is_from_memory && !self.extraction.covers(&model.extraction) {
             Some(
-                "the model has a template or vectors: start from `CorpusBuilder::for_model`".into(),
+                "the model has a template, a gazetteer or vectors: start from `CorpusBuilder::for_model`".into(),
             )
         } else if self.costs.is_some() {
             Some("the costs must be given after the model, which may add labels".into())

@@ -43,6 +43,18 @@ impl CountedNames {
         new_number
     }
 
+    /// Returns each old number's new one, if it is kept.
+    pub fn retain(&mut self, keep: impl Fn(&str) -> bool) -> Vec<Option<usize>> {
+        let old = std::mem::take(self);
+        let renumber = |(name, count): (&str, u32)| {
+            keep(name).then(|| {
+                self.counts.push(count);
+                self.names.intern(name)
+            })
+        };
+        old.names.names().zip(old.counts).map(renumber).collect()
+    }
+
     /// Returns how many are left.
     pub fn drop_below(&mut self, least: usize) -> usize {
         self.counts.retain(|&count| count as usize >= least);

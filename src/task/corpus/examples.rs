@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ndarray::ArcArray2;
 
 use super::counted::CountedNames;
-use crate::data::{Extraction, Layout, Scheme, Vocabulary};
+use crate::data::{Extraction, FeatureSet, Layout, Scheme, Vocabulary};
 use crate::task::predict::dev::DevSet;
 use crate::task::{Predictor, TaskKind};
 use crate::{Result, SparseRows, check};
@@ -41,6 +41,13 @@ pub(crate) struct EncodedExample {
     pub weight: f64,
 }
 
+impl EncodedExample {
+    /// Further rows of its features are for transitions.
+    pub fn num_items(&self, kind: TaskKind) -> usize {
+        if kind == TaskKind::Sequence { self.labels.len() } else { 1 }
+    }
+}
+
 impl Corpus {
     /// Drops the attributes that occur fewer than `count` times, which is at least 1.
     pub fn with_min_count(mut self, count: usize) -> Result<Self> {
@@ -53,6 +60,24 @@ impl Corpus {
             {
                 *rows = rows.mapped(|index, value| (index < kept).then_some((index, value)))?;
             }
+        }
+        Ok(self)
+    }
+
+    /// The set of built-in features that it has, if any.
+    pub(crate) fn feature_set(&self) -> Option<FeatureSet> {
+        let has_any = self.layout.format.has_columns() && self.extraction.has_built_in();
+        has_any.then_some(self.extraction.feature_set)
+    }
+
+    /// The corpus that reading with the first set of built-in features gives.
+    pub(crate) fn with_first_feature_set(mut self) -> Result<Self> {
+        if self.feature_set() == Some(FeatureSet::Second) {
+            let new_ids = self.attributes.retain(|name| !FeatureSet::is_added_by_second(name));
+            for example in &mut self.examples {
+                example.features = example.features.filtered(|old, x| Some((new_ids[old]?, x)))?;
+            }
+            Arc::make_mut(&mut self.extraction).feature_set = FeatureSet::First;
         }
         Ok(self)
     }

@@ -34,9 +34,8 @@ pub(super) fn of(sentence: &Sentence, kind: TaskKind, extraction: &Extraction) -
         refuse("a row of a table has attributes, not words: use `Sentence::from_bag_of_words`")
     } else if kind != TaskKind::Sequence && items.len() > 1 {
         check::length("items in a row", 1, items.len()).map(|()| layout)
-    } else if !items.has_columns && (extraction.template.is_some() || extraction.vectors.is_some())
-    {
-        refuse("a template or word vectors need words, but it has named attributes")
+    } else if !items.has_columns && extraction.needs_words() {
+        refuse("a template, a gazetteer or word vectors need words, but it has named attributes")
     } else if extraction.has_pairs() && items.fields.text().contains(PAIR_SEPARATOR) {
         refuse("under a `B` template that reads the input, no column may hold a TAB")
     } else if !layout.is_possible() {

@@ -166,7 +166,7 @@ impl Predictor {
     }
 
     /// At least one output. The members of a set are in order.
-    pub(super) fn best(
+    pub(crate) fn best(
         &self,
         len: usize,
         scores: &[f64],

@@ -1,8 +1,10 @@
 //! Held-out data, and the score of a predictor on it.
 
+use std::sync::Arc;
+
 use super::test_result::nothing_to_evaluate;
 use crate::Result;
-use crate::data::{Reader, Sentence};
+use crate::data::{FeatureSet, Reader, Sentence};
 use crate::task::{Decoding, Predictor};
 
 #[derive(Debug)]
@@ -47,11 +49,13 @@ impl DevSet {
         Ok(DevScore { metric, score, signed: sign * score })
     }
 
-    pub fn fingerprint(&self) -> u32 {
+    pub fn fingerprint(&self, feature_set: FeatureSet) -> u32 {
         let mut bytes = Vec::new();
         let mut hash = crc32fast::Hasher::new();
         for sentence in &self.sentences {
             bytes.clear();
+            let mut sentence = sentence.clone();
+            Arc::make_mut(sentence.extraction.get_or_insert_default()).feature_set = feature_set;
             // Writing to memory cannot fail.
             let _ = sentence.write_attributes(&mut bytes);
             hash.update(&bytes);

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::data::{Template, WordVectors};
+use crate::data::{Gazetteer, Template, WordVectors};
 use crate::task::structure::PAIR_SEPARATOR;
 use crate::task::{Predictor, TaskKind};
 
@@ -84,6 +84,17 @@ impl Predictor {
     /// The template that its features come from, if any.
     pub fn template(&self) -> Option<&Template> {
         self.extraction.template.as_deref()
+    }
+
+    /// The number of its set of built-in features, if it uses one.
+    pub fn feature_set(&self) -> Option<u32> {
+        let has_any = self.format().has_columns() && self.extraction.has_built_in();
+        has_any.then_some(self.extraction.feature_set as u32)
+    }
+
+    /// The lists that it holds, if any.
+    pub fn gazetteer(&self) -> Option<&Gazetteer> {
+        self.extraction.gazetteer.as_deref()
     }
 
     /// The word vectors that it holds, if any.

@@ -9,10 +9,11 @@ use super::model_file;
 use super::rules::Forbidden;
 use crate::data::{Extraction, Format, Layout, Sentence, Vocabulary};
 use crate::file::atomic_file;
+use crate::task::limits::Limits;
 use crate::task::structure::{PAIR_SEPARATOR, Structure};
 use crate::task::{TaskKind, Training};
 use crate::weights::matrix::WeightMatrix;
-use crate::{Error, Result, check};
+use crate::{Error, Result, SparseRows, check};
 
 /// A linear tagger or classifier, with one weight for each (attribute, label). A tagger also has
 /// one for each (label, label), and a classifier a bias for each label.
@@ -29,6 +30,7 @@ pub struct Predictor {
     pub(crate) weights: WeightMatrix,
     /// Indexed by the predicted and the true label.
     pub(crate) costs: Option<ArcArray2<f64>>,
+    pub(crate) limits: Limits,
     pub(crate) rules: Option<Forbidden>,
     pub(crate) temperature: Option<f64>,
     /// Of its training data, if that is all that it has learned from.
@@ -95,11 +97,22 @@ impl Predictor {
         structure.chain(sentence.len())?;
         let mut source = self.extraction.of(&sentence.items);
         let bias = self.format().is_table().then_some(attributes.len());
-        let mut rows = source.rows(bias, |names, ids| attributes.find_all(names, ids))?;
-        let (mut pairs, mut name) = (Vec::new(), String::new());
-        for item in (1..sentence.len()).filter(|_| structure.has_pairs) {
+        let rows = source.rows(bias, |names, ids| attributes.find_all(names, ids))?;
+        self.scores_of(rows, |item, visit| source.of_pair(item, visit))
+    }
+
+    /// The same from the features of the items. `of_pair` visits those of the transition into an item.
+    pub(crate) fn scores_of(
+        &self,
+        mut rows: SparseRows,
+        mut of_pair: impl FnMut(usize, &mut dyn FnMut(&str)),
+    ) -> Result<Vec<f64>> {
+        let (len, attributes, mut pairs, mut name) =
+            (rows.num_rows(), &self.attributes, Vec::new(), String::new());
+        self.limits.clip(&mut rows, len)?;
+        for item in (1..len).filter(|_| self.extraction.has_pairs()) {
             pairs.clear();
-            source.of_pair(item, |pair| pairs.push(format!("{pair}{PAIR_SEPARATOR}")));
+            of_pair(item, &mut |pair| pairs.push(format!("{pair}{PAIR_SEPARATOR}")));
             for previous in self.labels() {
                 let known = pairs.iter().filter_map(|pair| {
                     name.clone_from(pair);

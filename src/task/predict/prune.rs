@@ -1,6 +1,7 @@
 //! Makes a model smaller by dropping its weakest weights.
 
 use crate::task::Predictor;
+use crate::task::limits::Limits;
 use crate::weights::matrix::WeightMatrix;
 
 impl Predictor {
@@ -37,11 +38,14 @@ impl Predictor {
         rows.extend(
             (attributes..self.weights.num_rows()).map(|row| self.weights.row(row).collect()),
         );
-        let shape = self.structure().shape(names.len());
-        match shape.and_then(|shape| WeightMatrix::new(shape, |row, out| out.extend(&rows[row]))) {
-            Ok(weights) => Self { attributes: names.into_iter().collect(), weights, ..self },
+        let (shape, attributes) =
+            (self.structure().shape(names.len()), names.into_iter().collect());
+        let weights =
+            shape.and_then(|shape| WeightMatrix::new(shape, |row, out| out.extend(&rows[row])));
+        match (weights, Limits::new(self.limits.named().to_vec(), &attributes)) {
+            (Ok(weights), Ok(limits)) => Self { attributes, weights, limits, ..self },
             // Only a lack of memory can get here.
-            Err(_) => self,
+            _ => self,
         }
     }
 }
