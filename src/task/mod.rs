@@ -13,14 +13,17 @@
 //! # Ok::<(), structmin::Error>(())
 //! ```
 
+mod choice;
 mod corpus;
 mod kinds;
+mod limits;
 mod predict;
 mod prepare;
 mod structure;
 mod train;
 mod training;
 
+pub use choice::{Choice, Trial};
 pub use corpus::builder::CorpusBuilder;
 pub use corpus::examples::Corpus;
 pub use kinds::{LossKind, Pairs, SmoothingKind, SolverKind, TaskKind};
@@ -29,5 +32,6 @@ pub use predict::inspect::Weight;
 pub use predict::predictor::Predictor;
 pub use predict::test_result::TestResult;
 pub use prepare::class_weights::ClassWeights;
+pub use train::folds::Folds;
 pub use train::options::TrainOptions;
 pub use training::{DevResult, TemperatureFit, Training};

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{LossKind, SolverKind};
+use super::{Choice, LossKind, SolverKind};
 use crate::problem::OracleCalls;
 use crate::solver::Stop;
 
@@ -29,7 +29,7 @@ pub struct Training {
     pub objective: f64,
     /// A proved lower bound on the optimum, if λ or λ₁ is positive.
     pub lower_bound: Option<f64>,
-    /// All oracle calls, divided by n.
+    /// All oracle calls, with those of any trials, divided by n.
     pub oracle_passes: f64,
     /// The calls by kind.
     pub oracle_calls: OracleCalls,
@@ -38,6 +38,12 @@ pub struct Training {
     /// How the model did on the dev set, if there was one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub dev: Option<DevResult>,
+    /// How λ, and perhaps the loss, were chosen, unless λ was given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub choice: Option<Choice>,
+    /// What its user should know about the model, a sentence each.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }
 
 fn is_zero(value: &f64) -> bool {
@@ -87,6 +93,8 @@ impl Training {
             oracle_calls: OracleCalls::default(),
             stop: Stop::Interrupted,
             dev: None,
+            choice: None,
+            warnings: Vec::new(),
         }
     }
 }

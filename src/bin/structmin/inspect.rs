@@ -43,6 +43,8 @@ pub fn run(general: &General, args: &InspectArgs, out: &mut impl Write) -> Resul
         "scheme": model.scheme(),
         "temperature": model.temperature(),
         "template": model.template().map(|template| template.text()),
+        "feature_set": model.feature_set(),
+        "gazetteer_entries": model.gazetteer().map(|lists| lists.entries().count()),
         "vector_dimension": model.vectors().map(|vectors| vectors.dimension()),
         "training": model.training(),
         "transitions": model.transitions(),
@@ -72,6 +74,12 @@ fn write_overview(model: &Predictor, top: usize, out: &mut impl Write) -> io::Re
     })?;
     model.vectors().map_or(Ok(()), |vectors| {
         writeln!(out, "It holds word vectors of {} numbers.", vectors.dimension())
+    })?;
+    model
+        .feature_set()
+        .map_or(Ok(()), |set| writeln!(out, "It has set {set} of the built-in features."))?;
+    model.gazetteer().map_or(Ok(()), |lists| {
+        writeln!(out, "It holds a gazetteer of {} entries.", lists.entries().count())
     })?;
     model.template().map_or(Ok(()), |template| write!(out, "\nTemplate:\n{}", template.text()))?;
 

@@ -13,9 +13,10 @@ use crate::general::{one_of, set};
 #[derive(Args)]
 pub struct ProblemArgs {
     /// The objective; l2 and entropy are the hinge smoothed at a fixed --mu, log is the CRF, and
-    /// quadratic is consistent for any --costs
-    #[arg(long, default_value = "hinge", value_parser = one_of::<LossKind>(LossKind::NAMES))]
-    loss: LossKind,
+    /// quadratic is consistent for any --costs [default: chosen on held-out examples; hinge with
+    /// --lambda, --solver, --smoothing, --mu or --top-k]
+    #[arg(long, value_parser = one_of::<LossKind>(LossKind::NAMES))]
+    loss: Option<LossKind>,
     /// What a wrong label costs: a CSV matrix with a row for each prediction, or `ordinal` for the
     /// distance between numbers [default: 1]
     #[arg(long, value_name = "FILE|ordinal")]
@@ -26,9 +27,12 @@ pub struct ProblemArgs {
     /// Drop the attributes that occur fewer than N times
     #[arg(long, value_name = "N")]
     pub min_count: Option<NonZeroUsize>,
-    /// Train on a table's values as they are, without scaling or a bias
+    /// Train on the values as they are, without scaling, clipping or a table's bias
     #[arg(long)]
-    pub raw_features: bool,
+    raw_features: bool,
+    /// Clip wild values and scale the numbers of sequences even with --lambda, as is the default without it
+    #[arg(long, conflicts_with = "raw_features")]
+    robust_scales: bool,
     /// How the solver smooths --loss hinge [default: l2]
     #[arg(long, value_parser = one_of::<SmoothingKind>(SmoothingKind::NAMES))]
     smoothing: Option<SmoothingKind>,
@@ -38,7 +42,7 @@ pub struct ProblemArgs {
     /// The most outputs that one top-K call may return
     #[arg(long, value_name = "K")]
     top_k: Option<usize>,
-    /// L in: mean loss + (L/2) |w|^2 [default: by the loss and the number of examples]
+    /// L in: mean loss + (L/2) |w|^2 [default: by the size of the features, and then on held-out examples]
     #[arg(long, value_name = "L")]
     lambda: Option<f64>,
     /// Add L1 |w|_1 to the objective, which sets many weights to zero; --lambda may then be 0
@@ -62,7 +66,7 @@ impl ProblemArgs {
     /// The solvers that are worth comparing on this loss.
     pub fn main_solvers(&self) -> &'static [SolverKind] {
         use SolverKind::{Bcfw, Casimir, Dual, Lbfgs, Sgd, Svrg};
-        match self.loss {
+        match self.loss.unwrap_or(LossKind::Hinge) {
             LossKind::Hinge if self.lambda == Some(0.0) => &[Sgd, Casimir, Dual],
             LossKind::Hinge => &[Sgd, Bcfw, Casimir, Dual],
             _ => &[Sgd, Lbfgs, Svrg, Casimir],
@@ -74,8 +78,11 @@ impl ProblemArgs {
     }
 
     pub fn options(&self) -> Result<TrainOptions> {
-        let mut options = TrainOptions::new().with_loss(self.loss).with_seed(self.seed);
-        if self.costs.is_some() && self.loss == LossKind::Log {
+        let mut options = TrainOptions::new().with_seed(self.seed);
+        if let Some(loss) = self.loss {
+            options = options.with_loss(loss);
+        }
+        if self.costs.is_some() && self.loss == Some(LossKind::Log) {
             return Err(Error::Unsupported(
                 "costs have no effect on the log loss: use --loss entropy".into(),
             ));
@@ -85,6 +92,9 @@ impl ProblemArgs {
         }
         if self.raw_features {
             options = options.with_raw_features();
+        }
+        if self.robust_scales {
+            options = options.with_robust_scales();
         }
         if let Some(smoothing) = self.smoothing {
             options = options.with_smoothing(smoothing);

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use serde::Serialize;
 use structmin::solver::Stop;
-use structmin::task::{LossKind, Predictor, SolverKind, TaskKind, Training};
+use structmin::task::{Folds, LossKind, Predictor, SolverKind, TaskKind, Training};
 
 use crate::evaluate::write_temperature;
 
@@ -18,6 +18,8 @@ pub struct Summary {
     labels: usize,
     pub nonzero_weights: usize,
     pub seconds: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    folds: Option<Folds>,
 }
 
 impl Summary {
@@ -29,11 +31,19 @@ impl Summary {
             labels: predictor.labels().len(),
             nonzero_weights: predictor.num_nonzero_weights(),
             seconds: started.elapsed().as_secs_f64(),
+            folds: None,
         }
     }
 
+    pub fn with_folds(self, folds: Option<Folds>) -> Self {
+        Self { folds, ..self }
+    }
+
     pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
-        write_training(&self.training, Some(self.seconds), out)
+        write_training(&self.training, Some(self.seconds), out)?;
+        let Some(Folds { metric, mean, scores, .. }) = &self.folds else { return Ok(()) };
+        let each = Vec::from_iter(scores.iter().map(|score| format!("{score:.4}"))).join(", ");
+        writeln!(out, "Cross-validated {metric} {mean:.4}, the mean of {each}.")
     }
 }
 

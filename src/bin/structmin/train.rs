@@ -27,6 +27,12 @@ pub struct TrainArgs {
     solver: SolverKind,
     #[command(flatten)]
     pub problem: ProblemArgs,
+    /// Take lambda from the size of the features, without trials on held-out examples
+    #[arg(long)]
+    no_search: bool,
+    /// Also report the score of K-fold cross-validation
+    #[arg(long, value_name = "K", value_parser = clap::value_parser!(u32).range(2..))]
+    folds: Option<u32>,
     /// Continue from this model: keep its labels, features and what the new data does not contradict
     #[arg(long, value_name = "MODEL")]
     pub init: Option<PathBuf>,
@@ -62,6 +68,9 @@ impl TrainArgs {
         if let Some(path) = &self.checkpoint {
             options =
                 if self.resume { options.resuming(path) } else { options.with_checkpoint(path) };
+        }
+        if self.no_search {
+            options = options.without_search();
         }
         if self.tune_lambda {
             options = options.with_lambda_search();
@@ -104,11 +113,22 @@ pub fn run(general: &General, args: &TrainArgs, out: &mut impl Write) -> Result<
     )?;
     let corpus = set(corpus, dev, Corpus::with_dev)?;
     let options = options.with_interrupt(&interrupt::on_signal()?);
+    let folds = args.folds.map(|folds| {
+        let _bar = progress::start(general.quiet, "cross-validating".into(), None);
+        corpus.cross_validate(&options, folds as usize)
+    });
+    let folds = folds.transpose()?.filter(|folds| !folds.scores.is_empty());
     let predictor = fit(general, "training".into(), corpus, &options, &trace)?;
     predictor.save(&args.output)?;
 
-    let summary = Summary::new(&predictor, started);
-    if args.problem.passes.is_some_and(|budget| summary.training.oracle_passes > budget) {
+    let summary = Summary::new(&predictor, started).with_folds(folds);
+    if let Some(choice) = summary.training.choice.as_ref().filter(|_| !general.quiet) {
+        note(format_args!("{}", choice.reason));
+    }
+    summary.training.warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));
+    if args.resume
+        && args.problem.passes.is_some_and(|budget| summary.training.oracle_passes > budget)
+    {
         note(format_args!(
             "warning: the checkpoint had already used more passes than --passes allows"
         ));

@@ -75,8 +75,14 @@ impl TrainOptions {
     #[doc(hidden)]
     pub fn for_each_of(&self, solvers: &[SolverKind]) -> Result<Vec<Self>> {
         let passes = self.passes.or(self.tolerance.is_none().then_some(COMPARED_PASSES));
-        let given =
-            |&solver: &SolverKind| Self { solver, passes, checkpoint: None, ..self.clone() };
+        let given = |&solver: &SolverKind| Self {
+            solver,
+            passes,
+            has_loss: true,
+            searches: false,
+            checkpoint: None,
+            ..self.clone()
+        };
         let pruned = |options: Self| {
             let smooths = options.smoothing_in_use().is_some();
             let (smoothing, mu) = (self.smoothing.filter(|_| smooths), self.mu.filter(|_| smooths));

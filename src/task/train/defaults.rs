@@ -1,6 +1,7 @@
 //! What each option is if it is not set.
 
 use crate::solver::TrainState;
+use crate::task::prepare::preprocessing::Scales;
 use crate::task::{LossKind, SolverKind, TrainOptions};
 
 /// Where a run stops if it is given no limit. A tagger's accuracy under the hinge settles at a wide gap.
@@ -60,8 +61,9 @@ impl TrainOptions {
         })
     }
 
-    pub(super) fn for_table(&self, row_size: f64) -> Self {
-        Self { row_size: Some(if row_size > 0.0 { row_size } else { 1.0 }), ..self.clone() }
+    /// A given λ is meant for the features as they were when it was found.
+    pub(super) fn scales(&self) -> Scales {
+        self.scales.unwrap_or(if self.lambda.is_some() { Scales::Plain } else { Scales::Robust })
     }
 
     /// Sets the limits of a run on this many examples.
@@ -98,7 +100,7 @@ impl TrainOptions {
     fn tolerance(&self) -> Option<f64> {
         let default = match (self.loss, self.solver()) {
             _ if self.passes.is_some() || !self.has_bound() => None,
-            (_, SolverKind::Dual) if self.row_size.is_none() => Some(TAGGER_TOLERANCE),
+            (_, SolverKind::Dual) if !self.is_for_table => Some(TAGGER_TOLERANCE),
             (_, SolverKind::Dual) => Some(TOLERANCE),
             (LossKind::Hinge, _) | (_, SolverKind::Sgd | SolverKind::Pegasos) => None,
             _ => Some(TOLERANCE),
@@ -106,16 +108,23 @@ impl TrainOptions {
         self.tolerance.or(default)
     }
 
-    /// `choices` is the number of values that one label of an output can take.
-    pub(super) fn lambda(&self, examples: usize, choices: usize) -> f64 {
-        let (on_sequences, on_tables) = match self.loss {
-            LossKind::Hinge => (10.0, 0.3),
-            LossKind::L2 => (10.0, 0.1),
-            LossKind::Entropy => (3.0, 0.03),
-            LossKind::Log => (1.0, 0.01),
-            LossKind::Quadratic => (3.0 / choices as f64, 0.3 / choices as f64),
+    /// λ·n is in proportion to `item_size`, the mean squared length of an item's features. `choices`
+    /// is the number of values that one label of an output can take.
+    pub(super) fn lambda_by_rule(
+        &self,
+        loss: LossKind,
+        item_size: f64,
+        examples: usize,
+        choices: usize,
+    ) -> f64 {
+        let (on_sequences, on_tables) = match loss {
+            LossKind::Hinge => (0.25, 0.3),
+            LossKind::L2 => (0.25, 0.1),
+            LossKind::Entropy => (0.075, 0.03),
+            LossKind::Log => (0.025, 0.01),
+            LossKind::Quadratic => (0.075 / choices as f64, 0.3 / choices as f64),
         };
-        let times_n = self.row_size.map_or(on_sequences, |size| size * on_tables);
-        self.lambda.unwrap_or(times_n / examples as f64)
+        let size = if item_size > 0.0 { item_size } else { 1.0 };
+        size * if self.is_for_table { on_tables } else { on_sequences } / examples as f64
     }
 }

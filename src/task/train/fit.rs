@@ -4,22 +4,25 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use super::early_stopping::{DevObserver, EarlyStopping};
+use super::metric::Metric;
 use super::objective::{HingeRisk, TaskOracle};
+use super::resumption::Resumption;
+use super::selection::{Selection, select};
 use super::solvers::{RunInputs, Solution, train};
-use super::{identity, lambda_search, least_squares, patterns};
+use super::trials::Scorer;
+use super::{diagnosis, identity, lambda_search, least_squares, patterns};
 use crate::loss::Hinge;
 use crate::oracle::{Candidates, IndependentLabels};
 use crate::problem::{Example, FiniteSum, Risk};
 use crate::report::Progress;
-use crate::solver::WorkingSet;
 use crate::task::corpus::examples::EncodedExample;
 use crate::task::predict::dev::DevScore;
-use crate::task::prepare::preprocessing::{Prepared, Preprocessing};
+use crate::task::prepare::preprocessing::{Prepared, Preprocessing, Scales};
 use crate::task::prepare::weights::Trained;
 use crate::task::{
-    Corpus, DevResult, Pairs, Predictor, SolverKind, TaskKind, TrainOptions, Training,
+    Choice, Corpus, DevResult, Pairs, Predictor, SolverKind, TaskKind, TrainOptions, Training,
 };
-use crate::{Result, SparseRows};
+use crate::{Error, Result, SparseRows};
 
 type OnProgress = Rc<RefCell<dyn FnMut(&Progress)>>;
 
@@ -45,13 +48,31 @@ impl Predictor {
         on_progress: OnProgress,
     ) -> Result<Self> {
         options.check_with(&corpus)?;
+        let (resumed, mut corpus, mut scales) = (Resumption::of(options), corpus, options.scales());
+        if let Some(resumed) = &resumed {
+            if !resumed.has_second_feature_set {
+                corpus = corpus.with_first_feature_set()?;
+            }
+            if scales != Scales::Raw {
+                scales = if resumed.has_robust_scales { Scales::Robust } else { Scales::Plain };
+            }
+        }
+        // Twins share a row under ‖w‖², but ‖w‖₁ would weigh that row differently.
         let Prepared { preprocessing, mut examples, base_scores, start } =
-            Prepared::new(corpus, options.has_raw_features, options.l1 == 0.0)?;
+            Prepared::new(corpus, scales, options.l1 == 0.0)?;
         let structure = preprocessing.structure;
         let costs = preprocessing.weigh_classes(&mut examples, options.class_weights.as_ref())?;
-        let options =
-            preprocessing.row_size.map_or_else(|| options.clone(), |size| options.for_table(size));
-        let fit = Fit { preprocessing: Rc::new(preprocessing), options, start, on_progress };
+        let fit = Fit {
+            metric: Metric::new(&preprocessing.corpus, costs.clone()),
+            preprocessing: Rc::new(preprocessing),
+            options: TrainOptions {
+                is_for_table: structure.kind != TaskKind::Sequence,
+                ..options.clone()
+            },
+            resumed,
+            start,
+            on_progress,
+        };
         match structure.kind {
             TaskKind::Sequence => fit.run(examples, base_scores, |truth| {
                 let chain = structure.chain(truth.len())?;
@@ -73,7 +94,9 @@ impl Predictor {
 
 struct Fit {
     preprocessing: Rc<Preprocessing>,
+    metric: Metric,
     options: TrainOptions,
+    resumed: Option<Resumption>,
     start: Option<Vec<f64>>,
     on_progress: OnProgress,
 }
@@ -86,12 +109,8 @@ impl Fit {
         base_scores: Vec<Vec<f64>>,
         space: impl Fn(Vec<usize>) -> Result<(O, O::Output)>,
     ) -> Result<Predictor> {
-        let (Preprocessing { corpus, structure, .. }, mut base_scores) =
-            (&*self.preprocessing, base_scores.into_iter());
-        let lambda = self.options.lambda(
-            examples.len(),
-            if structure.kind == TaskKind::Multilabel { 2 } else { structure.width },
-        );
+        let truths = Vec::from_iter(examples.iter().map(|one| (one.labels.clone(), one.weight)));
+        let mut base_scores = base_scores.into_iter();
         let to_example =
             |EncodedExample { features, labels, weight, .. }| -> Result<Example<SparseRows, O>> {
                 let (oracle, truth) = space(labels)?;
@@ -101,32 +120,35 @@ impl Fit {
                     None => Ok(example),
                 }
             };
-        let examples: Vec<_> = examples.into_iter().map(to_example).collect::<Result<_>>()?;
-        let mut model = self.preprocessing.model()?;
-        if self.options.pairs == Pairs::Seen {
-            let seen =
-                patterns::seen(&model, &examples, self.preprocessing.constant_rows().into_iter());
-            model = model.with_pattern(seen);
-            self.start = self.start.map(|start| model.storage().restrict(&start));
-        }
-        let risk = Risk::new(model, examples, Hinge, lambda)?;
-        let is_cold = self.start.is_none() && corpus.base.is_none();
-        // From zero, L-BFGS spends dozens of passes on the most frequent label.
-        let is_lbfgs = self.options.solver() == SolverKind::Lbfgs;
-        let rough = (is_cold && (is_lbfgs || !self.options.has_room_to_learn()))
-            .then(|| least_squares::fit(&risk, structure.kind, &self.options))
-            .transpose()?;
-        let fit_at = |lambda| {
-            let risk = risk.clone().with_lambda(lambda)?;
-            let solution = Solution {
-                dual: None,
-                ..train(&risk, &self.options, self.inputs(&risk, rough.as_ref())?)?
+        let risk = self.risk(examples.into_iter().map(to_example).collect::<Result<_>>()?)?;
+        let scorer = Scorer { risk: &risk, metric: &self.metric, truths: &truths };
+        let mut warm = None;
+        let (loss, lambda, choice) =
+            match select(&scorer, &self.preprocessing, &self.options, self.resumed.take()) {
+                Selection::Fixed { loss, lambda, choice } => (loss, lambda, choice),
+                Selection::Searched(found) => {
+                    warm = Some((found.run, found.part));
+                    (found.loss, found.lambda, Some(found.choice))
+                }
             };
+        self.options.loss = loss;
+        let mut fit_at = |lambda| {
+            let mut inputs = self.inputs(&risk, choice.as_ref(), warm.is_some())?;
+            if let Some((run, part)) = warm.take() {
+                inputs.go_on_from(run, &part, risk.num_examples());
+            }
+            let mut solution = Solution {
+                dual: None,
+                ..train(&risk.clone().with_lambda(lambda)?, &self.options, inputs)?
+            };
+            solution.training.choice = choice.clone();
+            solution.training.warnings =
+                diagnosis::warnings(&scorer, &self.preprocessing, &solution)?;
             self.preprocessing.predictor(solution.trained(), solution.training.clone())
         };
-        let Some(dev) = &corpus.dev else { return fit_at(lambda) };
+        let Some(dev) = &self.preprocessing.corpus.dev else { return fit_at(lambda) };
 
-        let trial = |lambda| {
+        let mut trial = |lambda| {
             let predictor = fit_at(lambda)?;
             Ok((dev.score(&predictor)?, predictor))
         };
@@ -135,41 +157,78 @@ impl Fit {
             false => trial(lambda)?,
         };
         let confidence = predictor.fit_temperature_on(dev)?;
-        predictor.training.dev = Some(DevResult { metric: metric.into(), score, confidence });
+        let training = &mut predictor.training;
+        training.dev = Some(DevResult { metric: metric.into(), score, confidence });
+        training.oracle_calls = risk.oracle_calls();
+        training.oracle_passes = training.oracle_calls.total() as f64 / training.examples as f64;
+        if let Some(choice) = training.choice.as_mut().filter(|_| training.lambda != lambda) {
+            choice.reason += &format!("; the dev set then moved lambda to {:.3e}", training.lambda);
+        }
         Ok(predictor)
+    }
+
+    fn risk<O: TaskOracle>(
+        &mut self,
+        examples: Vec<Example<SparseRows, O>>,
+    ) -> Result<HingeRisk<O>> {
+        let mut model = self.preprocessing.model()?;
+        if self.options.pairs == Pairs::Seen {
+            let seen = patterns::seen(&model, &examples, &self.preprocessing.constant_rows());
+            model = model.with_pattern(seen);
+            self.start = self.start.take().map(|start| model.storage().restrict(&start));
+        }
+        Risk::new(model, examples, Hinge, 0.0)
+    }
+
+    /// The weights to start from, and whether the budget has shaped them.
+    fn start<O: TaskOracle>(&self, risk: &HingeRisk<O>) -> Result<(Option<Vec<f64>>, bool)> {
+        let (corpus, is_lbfgs) =
+            (&self.preprocessing.corpus, self.options.solver() == SolverKind::Lbfgs);
+        // From zero, L-BFGS spends dozens of passes on the most frequent label.
+        if corpus.base.is_none() && (is_lbfgs || !self.options.has_room_to_learn()) {
+            return Ok((Some(least_squares::fit(risk, corpus.kind, &self.options)?), !is_lbfgs));
+        }
+        Ok((self.start.clone(), false))
     }
 
     fn inputs<O: TaskOracle>(
         &self,
         risk: &HingeRisk<O>,
-        rough: Option<&Vec<f64>>,
+        choice: Option<&Choice>,
+        is_warm: bool,
     ) -> Result<RunInputs> {
-        let (start, seen) =
-            (self.start.as_ref().or(rough).cloned(), risk.model().pattern().cloned());
+        let (start, is_shaped) = self.start(risk)?;
         let may_grow = start.is_none() && self.options.solver() == SolverKind::Dual;
-        let growing = if may_grow { patterns::growing(risk)? } else { None };
-        let (data, on_progress) = (Rc::clone(&self.preprocessing), Rc::clone(&self.on_progress));
+        let dual = if may_grow && !is_warm { patterns::growing(risk)? } else { None };
+        let (data, seen) = (Rc::clone(&self.preprocessing), risk.model().pattern().cloned());
         let early_stopping = self.preprocessing.corpus.dev.clone().map(|dev| {
             let score = move |trained: Trained| {
                 let trained = Trained { pattern: trained.pattern.or(seen.as_deref()), ..trained };
                 Ok(dev.score(&data.predictor(trained, Training::blank())?)?.signed)
             };
             DevObserver(
-                EarlyStopping::new(risk.num_weights(), growing.is_some(), &self.options),
+                EarlyStopping::new(risk.num_weights(), may_grow, &self.options),
                 Box::new(score),
             )
         });
         let identify = |_| identity::of(&self.options, &self.preprocessing).to_string();
-        let tag = self.options.checkpoint.as_ref().map(identify).unwrap_or_default();
+        let (on_progress, earlier) =
+            (Rc::clone(&self.on_progress), choice.map_or(0.0, |c| c.oracle_passes));
+        let on_progress = move |progress: &Progress| {
+            on_progress.borrow_mut()(&Progress {
+                passes: progress.passes.map(|own| earlier + own),
+                ..*progress
+            })
+        };
         Ok(RunInputs {
-            tag,
-            notes: String::new(),
+            tag: self.options.checkpoint.as_ref().map(identify).unwrap_or_default(),
+            notes: serde_json::to_string(&choice).map_err(Error::internal)?,
             part: None,
             start,
-            dual: growing.map(|pattern| WorkingSet::new().growing(pattern)),
-            is_saved: rough.is_none() || self.options.solver() == SolverKind::Lbfgs,
+            dual,
+            is_saved: !is_shaped,
             early_stopping,
-            on_progress: Box::new(move |progress| on_progress.borrow_mut()(progress)),
+            on_progress: Some(Box::new(on_progress)),
         })
     }
 }

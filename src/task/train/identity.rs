@@ -1,5 +1,6 @@
 //! What must not change when a run resumes, and a checkpoint cannot see in the features.
 
+use crate::data::FeatureSet;
 use crate::solver::v1;
 use crate::task::TrainOptions;
 use crate::task::prepare::preprocessing::Preprocessing;
@@ -24,7 +25,9 @@ pub(super) fn of<'a>(options: &'a TrainOptions, data: &Preprocessing) -> v1::Opt
         class_weights: options.class_weights.as_ref().map(|weights| {
             weights.named().map_or(v1::ClassWeights::Balanced, v1::ClassWeights::Named)
         }),
-        dev_set: corpus.dev.as_ref().map(|dev| dev.fingerprint()),
+        has_robust_scales: data.has_robust_scales,
+        has_second_feature_set: corpus.feature_set() == Some(FeatureSet::Second),
+        dev_set: corpus.dev.as_ref().map(|dev| dev.fingerprint(corpus.extraction.feature_set)),
         labels: hash.finalize(),
     }
 }

@@ -18,7 +18,7 @@ type Trial = (DevScore, Predictor);
 pub(super) fn run(
     first: f64,
     interrupt: &Interrupt,
-    trial: impl Fn(f64) -> Result<Trial>,
+    mut trial: impl FnMut(f64) -> Result<Trial>,
 ) -> Result<Trial> {
     let mut best = trial(first)?;
     for factor in [FACTOR.recip(), FACTOR] {

@@ -2,12 +2,20 @@
 
 pub(super) mod conflicts;
 pub(super) mod defaults;
+mod diagnosis;
 pub(super) mod early_stopping;
 pub(super) mod fit;
+pub(super) mod folds;
 pub(super) mod identity;
 pub(super) mod lambda_search;
 mod least_squares;
+mod metric;
 pub(super) mod objective;
 pub(super) mod options;
 mod patterns;
+mod resumption;
+mod search;
+mod selection;
 pub(super) mod solvers;
+mod split;
+mod trials;

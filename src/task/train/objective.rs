@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::loss::{EntropySmoothing, Hinge, L2Smoothing, Loss, LossValue};
 use crate::model::SparseLinear;
-use crate::oracle::{ExpOracle, MomentOracle, TopKOracle};
+use crate::oracle::{Candidates, Chain, ExpOracle, IndependentLabels, MomentOracle, TopKOracle};
 use crate::problem::{
     Bounds, DualBlocks, FiniteSum, MaxOnly, Planes, Risk, Smoothable, SparseSteps, TopK,
 };
@@ -18,11 +18,26 @@ use crate::{Design, Error, Result};
 pub(super) trait TaskOracle:
     TopKOracle<Output: Send + Sync> + ExpOracle + MomentOracle + Send + Sync + 'static
 {
+    /// A label for each item, or the members of a set.
+    fn labels(output: Self::Output) -> Vec<usize>;
 }
 
-impl<O> TaskOracle for O where
-    O: TopKOracle<Output: Send + Sync> + ExpOracle + MomentOracle + Send + Sync + 'static
-{
+impl TaskOracle for Chain {
+    fn labels(output: Vec<usize>) -> Vec<usize> {
+        output
+    }
+}
+
+impl TaskOracle for Candidates {
+    fn labels(output: usize) -> Vec<usize> {
+        vec![output]
+    }
+}
+
+impl TaskOracle for IndependentLabels {
+    fn labels(output: Vec<bool>) -> Vec<usize> {
+        (0..output.len()).filter(|&label| output[label]).collect()
+    }
 }
 
 pub(super) type HingeRisk<O> = Risk<SparseLinear, O, Hinge>;

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use crate::solver::Interrupt;
+use crate::task::prepare::preprocessing::Scales;
 use crate::task::{ClassWeights, LossKind, Pairs, SmoothingKind, SolverKind};
 use crate::{Result, check};
 
@@ -17,6 +18,9 @@ const MAX_TOP_K: usize = 100_000;
 #[derive(Clone, Debug)]
 pub struct TrainOptions {
     pub(super) loss: LossKind,
+    /// Whether the loss was set, and is not just the first to try.
+    pub(super) has_loss: bool,
+    pub(super) searches: bool,
     pub(super) solver: SolverKind,
     pub(super) smoothing: Option<SmoothingKind>,
     pub(super) mu: Option<f64>,
@@ -29,9 +33,8 @@ pub struct TrainOptions {
     pub(super) seed: u64,
     pub(super) checkpoint: Option<PathBuf>,
     pub(super) resumes: bool,
-    pub(super) has_raw_features: bool,
-    /// For a table, the mean squared length of its rows.
-    pub(super) row_size: Option<f64>,
+    pub(super) scales: Option<Scales>,
+    pub(super) is_for_table: bool,
     pub(super) class_weights: Option<ClassWeights>,
     pub(super) patience: Option<usize>,
     pub(super) tunes_lambda: bool,
@@ -42,6 +45,8 @@ impl Default for TrainOptions {
     fn default() -> Self {
         Self {
             loss: LossKind::Hinge,
+            has_loss: false,
+            searches: true,
             solver: SolverKind::Auto,
             smoothing: None,
             mu: None,
@@ -54,8 +59,8 @@ impl Default for TrainOptions {
             seed: 0,
             checkpoint: None,
             resumes: false,
-            has_raw_features: false,
-            row_size: None,
+            scales: None,
+            is_for_table: false,
             class_weights: None,
             patience: None,
             tunes_lambda: false,
@@ -70,10 +75,11 @@ impl TrainOptions {
         Self::default()
     }
 
-    /// Sets the loss. The default is the hinge.
+    /// Sets the loss. By default it is chosen on held-out examples. It is the hinge if λ, a solver, a
+    /// smoothing, μ or K is set.
     #[must_use]
     pub fn with_loss(self, loss: LossKind) -> Self {
-        Self { loss, ..self }
+        Self { loss, has_loss: true, ..self }
     }
 
     /// Sets the solver.
@@ -100,10 +106,8 @@ impl TrainOptions {
         Ok(Self { top_k: Some(top_k), ..self })
     }
 
-    /// Sets λ in F = mean loss + (λ/2)‖w‖². The default is 10/n for the hinge and its ℓ₂²
-    /// smoothing, 3/n for its entropy smoothing and 1/n for the log loss. On a table it is 0.3,
-    /// 0.1, 0.03 and 0.01 for these four, times the mean squared length of a scaled row, over n.
-    /// The quadratic surrogate has 3/n, or 0.3 on a table, over the number of labels (2 for sets).
+    /// Sets λ in F = mean loss + (λ/2)‖w‖². By default it starts from the size of the features, and is
+    /// then [chosen](crate::task::Choice) on held-out examples. `docs/tagging.md` has the rules.
     pub fn with_lambda(self, lambda: f64) -> Result<Self> {
         Ok(Self { lambda: Some(check::non_negative("lambda", lambda)?), ..self })
     }
@@ -138,10 +142,23 @@ impl TrainOptions {
         Self { seed, ..self }
     }
 
-    /// Trains on a table's values as they are, and without a bias. Sequences always are.
+    /// Trains on the values as they are, and on a table without a bias.
     #[must_use]
     pub fn with_raw_features(self) -> Self {
-        Self { has_raw_features: true, ..self }
+        Self { scales: Some(Scales::Raw), ..self }
+    }
+
+    /// Clips wild values, and scales the real-valued features of sequences, although λ is set.
+    /// Without λ that is the default.
+    #[must_use]
+    pub fn with_robust_scales(self) -> Self {
+        Self { scales: Some(Scales::Robust), ..self }
+    }
+
+    /// Takes λ from the size of the features, and makes no trials.
+    #[must_use]
+    pub fn without_search(self) -> Self {
+        Self { searches: false, ..self }
     }
 
     /// Makes the mistakes on some labels count for more.

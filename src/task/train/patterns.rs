@@ -3,6 +3,7 @@
 use super::objective::TaskOracle;
 use crate::model::{ScoreModel, SparseLinear};
 use crate::problem::{Example, ExampleLosses, FiniteSum};
+use crate::solver::WorkingSet;
 use crate::weights::pattern::Pattern;
 use crate::{Parts, Result, SparseRows};
 
@@ -17,11 +18,11 @@ const MIN_SAVING: usize = 1 << 19;
 pub(super) fn seen<O: TaskOracle>(
     model: &SparseLinear,
     examples: &[Example<SparseRows, O>],
-    whole: impl Iterator<Item = usize>,
+    whole: &[usize],
 ) -> Pattern {
     let (shape, mut parts) = (model.storage().shape, Parts::new());
     let mut found = Pattern::new(shape, 0);
-    whole.for_each(|row| (0..shape.width as u32).for_each(|column| found.add(row, column)));
+    whole.iter().for_each(|&row| (0..shape.width as u32).for_each(|column| found.add(row, column)));
     for (example, design) in
         examples.iter().filter_map(|one| Some((one, model.design(one.input())?)))
     {
@@ -45,8 +46,8 @@ pub(super) fn seen<O: TaskOracle>(
     pattern
 }
 
-/// The pattern from which the dual solver starts, if storing only the weights in use is worth it.
-pub(super) fn growing(risk: &impl FiniteSum) -> Result<Option<Pattern>> {
+/// The dual solver with a pattern that grows, if storing only the weights in use is worth it.
+pub(super) fn growing(risk: &impl FiniteSum) -> Result<Option<WorkingSet>> {
     let losses = ExampleLosses::of(risk)?;
     let (shape, least) = (losses.shape, USES_PER_LABEL * losses.shape.width as f64);
     if losses.pattern.is_some() || shape.width < MIN_WIDTH || shape.num_weights() < MIN_SAVING {
@@ -55,5 +56,5 @@ pub(super) fn growing(risk: &impl FiniteSum) -> Result<Option<Pattern>> {
     // The most frequent features come first.
     let whole_rows = losses.usage()?.counts.iter().take_while(|&&count| count >= least).count();
     let is_worth_it = (shape.features - whole_rows) * shape.width >= MIN_SAVING;
-    Ok(is_worth_it.then(|| Pattern::new(shape, whole_rows)))
+    Ok(is_worth_it.then(|| WorkingSet::new().growing(Pattern::new(shape, whole_rows))))
 }

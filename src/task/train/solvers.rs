@@ -43,6 +43,7 @@ const VECTORS: usize = 10;
 const LBFGS_VECTORS: usize = 36;
 
 /// What a run needs beside its problem and its options.
+#[derive(Default)]
 pub(super) struct RunInputs {
     /// What a checkpoint cannot see in the features.
     pub tag: String,
@@ -56,7 +57,16 @@ pub(super) struct RunInputs {
     /// False if the budget has shaped the start, so that no longer run could go on from this one.
     pub is_saved: bool,
     pub early_stopping: Option<DevObserver>,
-    pub on_progress: Box<dyn FnMut(&Progress)>,
+    pub on_progress: Option<OnEachIteration>,
+}
+
+pub(super) type OnEachIteration = Box<dyn FnMut(&Progress)>;
+
+impl RunInputs {
+    /// Starts where `run` ended. Its examples have these `places` among the `len` of the next run.
+    pub fn go_on_from(&mut self, run: Solution, places: &[usize], len: usize) {
+        (self.start, self.dual) = (Some(run.weights), run.dual.map(|dual| dual.warm(places, len)));
+    }
 }
 
 /// What a run leaves.
@@ -249,8 +259,10 @@ impl Run<'_> {
         let start = start.map_or_else(|| sweep::zeros(problem.num_weights()), Array1::from);
         let mut executor = Executor::new(problem, solver)
             .configure(|state| limit(state).param(start))
-            .add_observer(OnProgress::new(on_progress), ObserverMode::Always)
             .ctrlc(false);
+        if let Some(on_progress) = on_progress {
+            executor = executor.add_observer(OnProgress::new(on_progress), ObserverMode::Always);
+        }
         if let Some(observer) = early_stopping {
             executor = executor.add_observer(observer, ObserverMode::Always);
         }

@@ -2,6 +2,30 @@
 
 use std::fmt::{self, Display};
 
+use super::Header;
+
+const ROBUST_SCALES: &str = ", robust scales";
+const SECOND_FEATURE_SET: &str = ", feature set 2";
+
+/// Reads values back from the texts of a [`Problem`] and its [`Options`].
+impl Header {
+    pub fn loss(&self) -> Option<&str> {
+        self.tag.strip_prefix("loss ")?.split(',').next()
+    }
+
+    pub fn lambda(&self) -> Option<f64> {
+        self.problem.split_once("lambda ")?.1.split(' ').next()?.parse().ok()
+    }
+
+    pub fn has_robust_scales(&self) -> bool {
+        self.tag.contains(ROBUST_SCALES)
+    }
+
+    pub fn has_second_feature_set(&self) -> bool {
+        self.tag.contains(SECOND_FEATURE_SET)
+    }
+}
+
 /// What can be seen of a finite sum.
 pub(crate) struct Problem {
     pub examples: usize,
@@ -34,6 +58,8 @@ pub(crate) struct Options<'a> {
     pub mu: Option<f64>,
     pub top_k: Option<usize>,
     pub class_weights: Option<ClassWeights<'a>>,
+    pub has_robust_scales: bool,
+    pub has_second_feature_set: bool,
     /// Checksums of the dev set, and of the corpus with its costs and the model that it continues.
     pub dev_set: Option<u32>,
     pub labels: u32,
@@ -54,6 +80,8 @@ impl Display for Options<'_> {
                 ClassWeights::Balanced => ", ClassWeights(None)".into(),
                 ClassWeights::Named(factors) => format!(", ClassWeights(Some({factors:?}))"),
             }),
+            self.has_robust_scales.then(|| ROBUST_SCALES.into()),
+            self.has_second_feature_set.then(|| SECOND_FEATURE_SET.into()),
             self.dev_set.map(|checksum| format!(", dev set {checksum:08x}")),
         ];
         let (Self { loss, solver, seed, labels, .. }, optional) =

@@ -1,0 +1,96 @@
+//! What a user should be told about a trained model.
+
+use super::metric::Tallies;
+use super::objective::TaskOracle;
+use super::solvers::Solution;
+use super::trials::Scorer;
+use crate::Result;
+use crate::task::prepare::preprocessing::Preprocessing;
+use crate::task::{LossKind, TaskKind};
+
+/// With this share of its own training items wrong, a model suggests that no label has a majority.
+const NO_MAJORITY: f64 = 0.5;
+
+/// The most attributes that a warning names.
+const NAMED: usize = 3;
+
+/// Predicting the training examples is not charged to the budget, as predicting a dev set is not.
+pub(super) fn warnings<O: TaskOracle>(
+    scorer: &Scorer<O>,
+    data: &Preprocessing,
+    solution: &Solution,
+) -> Result<Vec<String>> {
+    let (&Scorer { metric, truths, .. }, training) = (scorer, &solution.training);
+    let (mut warnings, width) = (Vec::from_iter(clipping(data)), data.structure.width);
+    let constant = metric.constant(truths);
+    let total = |of: &dyn Fn(usize) -> f64| -> f64 {
+        (0..truths.len()).map(|index| truths[index].1 * of(index)).sum()
+    };
+    let constant_loss =
+        total(&|index| metric.task_loss(&truths[index].0, &constant(&truths[index])));
+    if width < 2 && data.structure.kind != TaskKind::Multilabel {
+        return Ok(warnings);
+    }
+    let is_hinge = matches!(training.loss, LossKind::Hinge | LossKind::L2);
+    // The hinge bounds the task loss, so a low objective proves all that predictions could show.
+    let is_proved = training.loss == LossKind::Hinge
+        && !metric.has_costs()
+        && training.objective * (truths.len() as f64) < NO_MAJORITY * constant_loss;
+    let (mut is_useless, mut wrong_share) = (false, 0.0);
+    if !is_proved {
+        let guesses = scorer.predict(solution.trained(), &Vec::from_iter(0..truths.len()))?;
+        let [own, constant] =
+            [guesses.clone(), truths.iter().map(constant).collect()].map(|guesses| {
+                Tallies(
+                    truths
+                        .iter()
+                        .zip(&guesses)
+                        .map(|(truth, guess)| metric.tally(truth, guess))
+                        .collect(),
+                )
+            });
+        let wrong = |index: usize| {
+            truths[index].0.iter().zip(&guesses[index]).filter(|(a, b)| a != b).count() as f64
+        };
+        wrong_share = total(&wrong) / total(&|index| truths[index].0.len() as f64);
+        is_useless = own.signed() <= constant.signed();
+        warnings.extend(is_useless.then(|| {
+            let (name, own, constant) = (metric.name(), own.score(), constant.score());
+            format!("the model does no better than a constant prediction on its own training data: {name} {own:.4} against {constant:.4}")
+        }));
+    }
+    if !is_useless
+        && training.choice.as_ref().is_some_and(|choice| choice.beats_constant == Some(false))
+    {
+        warnings.push("on held-out examples the model does no better than a constant prediction, within the noise of the score".into());
+    }
+    // Between two labels the hinge is consistent. With costs, many wrong labels may be the best choice.
+    let may_collapse = is_hinge && width > 2 && data.structure.kind != TaskKind::Multilabel;
+    if may_collapse && (is_useless || (wrong_share >= NO_MAJORITY && !metric.has_costs())) {
+        let consistent = if metric.has_costs() { LossKind::Quadratic } else { LossKind::Log };
+        warnings.push(format!(
+            "{:.0}% of the training labels are predicted wrongly, and the hinge is not consistent where no label has a majority; the {consistent} loss is (--loss {consistent})",
+            100.0 * wrong_share
+        ));
+    }
+    Ok(warnings)
+}
+
+fn clipping(data: &Preprocessing) -> Option<String> {
+    let (limits, count) = (data.limits.named(), data.wild_values);
+    let names = Vec::from_iter(
+        limits.iter().take(NAMED).map(|limit| format!("`{}`", limit.attribute.escape_debug())),
+    );
+    let more = if limits.len() > NAMED {
+        format!(" and {} more attributes", limits.len() - NAMED)
+    } else {
+        String::new()
+    };
+    let values = if count == 1 { "value lies" } else { "values lie" };
+    (count > 0).then(|| {
+        format!(
+            "{count} {values} far from the others of {}{more}, so the model clips such values",
+            names.join(", ")
+        )
+    })
+}

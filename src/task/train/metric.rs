@@ -1,0 +1,138 @@
+//! Scores predictions of encoded examples, and tells a real lead from chance.
+
+use ndarray::ArcArray2;
+
+use crate::data::{Chunk, Vocabulary, chunks};
+use crate::task::{Corpus, TaskKind};
+
+/// The mean cost, the Hamming loss or chunk F1 where one applies, and otherwise accuracy.
+pub(super) struct Metric {
+    rule: Rule,
+    labels: Vocabulary,
+}
+
+enum Rule {
+    Cost(ArcArray2<f64>),
+    Hamming,
+    ChunkF1,
+    Accuracy,
+}
+
+/// Each metric is the sum of the examples' gains over the sum of their sizes. A loss has negative gains.
+#[derive(Clone, Copy)]
+pub(super) struct Tally {
+    gain: f64,
+    size: f64,
+}
+
+/// One for each example.
+#[derive(Clone, Default)]
+pub(super) struct Tallies(pub Vec<Tally>);
+
+/// An example's labels and its weight.
+pub(super) type Truth = (Vec<usize>, f64);
+
+impl Metric {
+    pub fn new(corpus: &Corpus, costs: Option<ArcArray2<f64>>) -> Self {
+        let rule = match costs {
+            Some(costs) => Rule::Cost(costs),
+            None if corpus.kind == TaskKind::Multilabel => Rule::Hamming,
+            None if corpus.scheme.is_some() => Rule::ChunkF1,
+            None => Rule::Accuracy,
+        };
+        Self { rule, labels: corpus.labels.clone() }
+    }
+
+    /// That of its field in a test's result.
+    pub fn name(&self) -> &'static str {
+        match self.rule {
+            Rule::Cost(_) => "mean_cost",
+            Rule::Hamming => "hamming_loss",
+            Rule::ChunkF1 => "f1",
+            Rule::Accuracy => "accuracy",
+        }
+    }
+
+    pub fn has_costs(&self) -> bool {
+        matches!(self.rule, Rule::Cost(_))
+    }
+
+    pub fn tally(&self, (truth, weight): &Truth, guess: &[usize]) -> Tally {
+        let (gain, size) = match self.rule {
+            Rule::ChunkF1 => {
+                let chunks_of = |labels: &[usize]| {
+                    chunks(&Vec::from_iter(labels.iter().map(|&label| self.labels.name(label))))
+                };
+                let (real, found) = (chunks_of(truth), chunks_of(guess));
+                let is_real = |chunk: &&Chunk| {
+                    let place = real.binary_search_by_key(&chunk.start, |own| own.start);
+                    place.is_ok_and(|place| real[place] == **chunk)
+                };
+                (2.0 * found.iter().filter(is_real).count() as f64, real.len() + found.len())
+            }
+            Rule::Accuracy => (truth.len() as f64 - self.task_loss(truth, guess), truth.len()),
+            Rule::Cost(_) => (-self.task_loss(truth, guess), truth.len()),
+            Rule::Hamming => (-self.task_loss(truth, guess), self.labels.len()),
+        };
+        Tally { gain: weight * gain, size: weight * size as f64 }
+    }
+
+    /// What the hinge loss bounds.
+    pub fn task_loss(&self, truth: &[usize], guess: &[usize]) -> f64 {
+        let pairs = guess.iter().zip(truth);
+        match &self.rule {
+            Rule::Cost(costs) => pairs.map(|(&guess, &truth)| costs[[guess, truth]]).sum(),
+            Rule::Hamming => {
+                let shared = guess.iter().filter(|label| truth.contains(label)).count();
+                (truth.len() + guess.len() - 2 * shared) as f64
+            }
+            Rule::ChunkF1 | Rule::Accuracy => {
+                pairs.filter(|(guess, truth)| guess != truth).count() as f64
+            }
+        }
+    }
+
+    /// For each of `truths`, the one label or set that has the least task loss on all of them.
+    pub fn constant(&self, truths: &[Truth]) -> impl Fn(&Truth) -> Vec<usize> + use<> {
+        let (mut counts, mut total) = (vec![0.0; self.labels.len()], 0.0);
+        for (labels, weight) in truths {
+            labels.iter().for_each(|&label| counts[label] += weight);
+            total += weight;
+        }
+        let loss = |guess: usize| match &self.rule {
+            Rule::Cost(costs) => {
+                costs.row(guess).iter().zip(&counts).map(|(cost, count)| cost * count).sum()
+            }
+            _ => -counts[guess],
+        };
+        let best = (0..counts.len()).min_by(|&a, &b| loss(a).total_cmp(&loss(b))).unwrap_or(0);
+        let usual = (0..counts.len()).filter(|&label| 2.0 * counts[label] > total);
+        let set = matches!(self.rule, Rule::Hamming).then(|| Vec::from_iter(usual));
+        move |(truth, _)| set.clone().unwrap_or_else(|| vec![best; truth.len()])
+    }
+}
+
+impl Tallies {
+    fn size(&self) -> f64 {
+        self.0.iter().map(|tally| tally.size).sum::<f64>().max(f64::MIN_POSITIVE)
+    }
+
+    /// More is better.
+    pub fn signed(&self) -> f64 {
+        self.0.iter().map(|tally| tally.gain).sum::<f64>() / self.size()
+    }
+
+    pub fn score(&self) -> f64 {
+        self.signed().abs()
+    }
+
+    /// Whether it is ahead of `other`, on the same examples, by more than this many standard errors.
+    pub fn leads(&self, other: &Self, errors: f64) -> bool {
+        let [own, others] = [self, other].map(|tallies| {
+            let (mean, size) = (tallies.signed(), tallies.size());
+            tallies.0.iter().map(move |tally| (tally.gain - mean * tally.size) / size)
+        });
+        let variance: f64 = own.zip(others).map(|(a, b)| (a - b).powi(2)).sum();
+        self.signed() - other.signed() > errors * variance.sqrt()
+    }
+}
