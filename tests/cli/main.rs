@@ -1,11 +1,15 @@
 //! The `structmin` binary, as a user runs it.
 
+mod added_features;
 mod apply;
 mod calibrate;
+mod choice;
 mod compare;
 mod daily;
 mod released;
 mod resume;
+mod scales;
 mod shell;
+mod sparse;
 mod tables;
 mod train;

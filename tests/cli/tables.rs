@@ -37,7 +37,6 @@ fn costs_are_checked_and_belong_to_the_checkpoint() {
     assert!(shell.run("train rows -o m --costs costs", 1).1.contains("costs:2: column 3"));
     shell.run("train rows -o costs --costs costs", 2);
     shell.run("train rows -o m --costs ordinal --loss log", 2);
-    shell.run("train train -o m --raw-features", 2);
     shell.run("train rows -o m --costs ordinal --checkpoint c --passes 9", 0);
     shell.run("train rows -o m --checkpoint c --resume --passes 19", 1);
 }

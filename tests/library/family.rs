@@ -20,7 +20,9 @@ pub fn lbfgs() -> Lbfgs {
 }
 
 fn stock(problem: &impl FiniteSum) -> Stock<Lbfgs> {
-    Stock::new(lbfgs()).non_negative().with_lambda(problem.lambda()).unwrap()
+    let l1 = problem.l1();
+    let lbfgs = if l1 > 0.0 { lbfgs().with_l1_regularization(l1).unwrap() } else { lbfgs() };
+    Stock::new(lbfgs).non_negative().with_lambda(problem.lambda()).unwrap().with_l1(l1).unwrap()
 }
 
 pub trait AnySolver<P>:

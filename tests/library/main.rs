@@ -8,6 +8,7 @@ mod checkpoints;
 mod citizenship;
 mod common;
 mod damaged;
+mod elastic_net;
 mod extending;
 mod family;
 mod losses;

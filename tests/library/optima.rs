@@ -19,11 +19,12 @@ use crate::run_all;
 /// The index, lower limit and upper limit of a weight.
 pub type Limit = (usize, f64, f64);
 
-/// min (1/n) Σ ξᵢ + (λ/2)‖w‖², with each ξᵢ above the violation of every output.
+/// min (1/n) Σ ξᵢ + (λ/2)‖w‖² + λ₁ Σ tₖ, with each ξᵢ above the violation of every output, and tₖ ≥ |wₖ|.
 pub fn hinge_optimum(risk: &ChainRisk, limits: &[Limit]) -> f64 {
     let (n, mut rows, mut sides) = (risk.num_examples(), Vec::new(), Vec::new());
+    let sizes = if risk.l1() > 0.0 { WEIGHTS } else { 0 };
     let unit = |index: usize, value: f64| {
-        (0..WEIGHTS + n).map(|k| if k == index { value } else { 0.0 }).collect::<Vec<_>>()
+        (0..WEIGHTS + n + sizes).map(|k| if k == index { value } else { 0.0 }).collect::<Vec<_>>()
     };
     for (index, example) in risk.examples().iter().enumerate() {
         let (oracle, truth) = (example.oracle(), example.truth());
@@ -47,9 +48,16 @@ pub fn hinge_optimum(risk: &ChainRisk, limits: &[Limit]) -> f64 {
             sides.push(side);
         }
     }
-    let square: Vec<_> =
-        (0..WEIGHTS + n).map(|k| unit(k, if k < WEIGHTS { risk.lambda() } else { 0.0 })).collect();
-    let linear = [vec![0.0; WEIGHTS], vec![1.0 / n as f64; n]].concat();
+    for (index, sign) in (0..sizes).flat_map(|index| [(index, 1.0), (index, -1.0)]) {
+        let mut row = unit(WEIGHTS + n + index, -1.0);
+        row[index] = sign;
+        rows.push(row);
+        sides.push(0.0);
+    }
+    let square: Vec<_> = (0..WEIGHTS + n + sizes)
+        .map(|k| unit(k, if k < WEIGHTS { risk.lambda() } else { 0.0 }))
+        .collect();
+    let linear = [vec![0.0; WEIGHTS], vec![1.0 / n as f64; n], vec![risk.l1(); sizes]].concat();
     let settings = DefaultSettings {
         verbose: false,
         tol_gap_abs: 1e-11,
@@ -74,7 +82,7 @@ pub fn bounds(limits: &[Limit]) -> Bounds {
 }
 
 /// Weighted examples. Every second problem has bounds, some of which exclude zero or pin a weight.
-fn problems() -> impl Strategy<Value = (ChainRisk, Vec<Limit>)> {
+pub fn problems() -> impl Strategy<Value = (ChainRisk, Vec<Limit>)> {
     (any::<u64>(), 1..10usize, -2.0..0.5f64, any::<bool>()).prop_map(
         |(seed, n, exponent, is_bounded)| {
             let mut random = generator(seed);
@@ -95,7 +103,7 @@ fn problems() -> impl Strategy<Value = (ChainRisk, Vec<Limit>)> {
 }
 
 /// Returns the highest bound and the lowest objective.
-fn assert_consistent(results: Vec<(String, structmin::Result<TrainState>)>) -> (f64, f64) {
+pub fn assert_consistent(results: Vec<(String, structmin::Result<TrainState>)>) -> (f64, f64) {
     let states: Vec<_> =
         results.into_iter().map(|(name, state)| (state.expect(&name), name)).collect();
     let lowest =
