@@ -1,6 +1,6 @@
 """Runs structmin in turns with its peers, and prints median ratios, memory and quality.
 
-It builds the crate, and installs the peers into target/peers. A round takes about 15 minutes,
+It builds the crate, and installs the peers into target/peers. A round takes about 25 minutes,
 nearly all of them the peers'.
 """
 
@@ -15,7 +15,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 PEERS = ["python-crfsuite", "scikit-learn", "PyMaxflow", "scipy"]
-PARTS = ["defaults", "crf", "hinge", "multiclass", "oracles"]
+PANEL = ["panel", "labels", "l1", "tables"]
+PARTS = ["defaults", "crf", "hinge", "multiclass", *PANEL, "oracles"]
 
 
 def enter_environment() -> None:
@@ -53,6 +54,7 @@ def main() -> None:
 
     import contests
     import oracle_peers
+    import panel
     from measure import HEADER, Bench
 
     programs = build()
@@ -61,7 +63,7 @@ def main() -> None:
         print(HEADER, flush=True)
         for part in args.only:
             if part != "oracles":
-                getattr(contests, part)(bench)
+                getattr(panel if part in PANEL else contests, part)(bench)
         print("", *bench.notes, sep="\n")
     if "oracles" in args.only:
         print()

@@ -14,6 +14,8 @@ QUICK_ROUNDS = 7
 
 LEAST_F1 = 0.936
 
+ALL_PAIRS = json.dumps({"feature.possible_states": 1, "feature.possible_transitions": 1})
+
 # BCFW is stopped after this many times our seconds, which is past the aim.
 PATIENCE = 25
 
@@ -80,7 +82,7 @@ def defaults(bench: Bench) -> None:
     ours, theirs = alternate(
         bench.rounds,
         lambda threads: bench.train(train, threads),
-        lambda _: bench.peer("train", features, peer_model),
+        lambda _: bench.peer("fit", features, peer_model, "{}"),
     )
     truths = [labels for _, labels in sequences(test_features)]
     lines = run(bench.programs["structmin"], "predict", bench.model, test, "--json").output
@@ -167,7 +169,7 @@ def crf(bench: Bench) -> None:
     ours, theirs = alternate(
         bench.rounds,
         lambda threads: bench.train(train, f"{options} --tol 1e-3 {threads}"),
-        lambda _: bench.peer("train", features, bench.folder / "all.model", target),
+        lambda _: bench.peer("fit", features, bench.folder / "all.model", ALL_PAIRS, target),
     )
     name = "CRFsuite, all pairs"
     peer, times = (name, seconds(theirs)), figures(ours, lambda done: done.seconds_to(target))
@@ -185,7 +187,7 @@ def crf(bench: Bench) -> None:
 
 def hinge(bench: Bench) -> None:
     train, _, examples = chunking(bench)
-    options = f"--lambda {1 / examples}"
+    options = f"--loss hinge --lambda {1 / examples}"
     target = certify(bench, train, options, "the hinge", 1e-2)
     baseline = f"{options} --solver bcfw --tol 0.01 --passes 1e6 --threads 2"
     ours, theirs = alternate(

@@ -27,8 +27,8 @@ def sequences(path: str | Path) -> Iterator[tuple[list[list[str]], list[str]]]:
                 rows = []
 
 
-def train(features: str, model: str, target: str | None = None) -> dict[str, Any]:
-    """With a target, CRFsuite has all pairs, and is stopped as soon as it gets there."""
+def fit(features: str, model: str, settings: str, target: str | None = None) -> dict[str, Any]:
+    """`settings` are CRFsuite's, in JSON. It is stopped as soon as its objective is at `target`."""
 
     class Trainer(pycrfsuite.Trainer):  # type: ignore[misc]
         def message(self, message: str) -> None:
@@ -43,13 +43,20 @@ def train(features: str, model: str, target: str | None = None) -> dict[str, Any
     for attributes, labels in sequences(features):
         trainer.append(attributes, labels)
         examples += 1
-    if target is not None:
-        trainer.set_params({"feature.possible_states": 1, "feature.possible_transitions": 1})
+    trainer.set_params(json.loads(settings))
     started = time.perf_counter()
     trainer.train(model)
     if target is not None:
         sys.exit(f"CRFsuite ended above the objective {target}")
-    return {"seconds": time.perf_counter() - started}
+    each = [iteration["time"] for iteration in trainer.logparser.iterations]
+    return {"seconds": time.perf_counter() - started, "iteration_seconds": each}
+
+
+def stream(features: str, model: str) -> dict[str, Any]:
+    """Tags one sequence at a time, which takes the least memory."""
+    tagger = pycrfsuite.Tagger()
+    tagger.open(model)
+    return {"labels": [tagger.tag(attributes) for attributes, _ in sequences(features)]}
 
 
 def tag(features: str, model: str) -> dict[str, Any]:
@@ -87,6 +94,40 @@ def classify(data: str, tolerance: str) -> dict[str, Any]:
     }
 
 
+def linear(train: str, test: str, task: str) -> dict[str, Any]:
+    """The share of test labels that two linear models get right, with C chosen on five folds."""
+    import numpy as np
+    from sklearn.datasets import load_svmlight_files
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.metrics import hamming_loss, make_scorer
+    from sklearn.model_selection import GridSearchCV
+    from sklearn.multiclass import OneVsRestClassifier
+    from sklearn.pipeline import Pipeline
+    from sklearn.preprocessing import MultiLabelBinarizer, StandardScaler
+    from sklearn.svm import LinearSVC
+
+    warnings.simplefilter("ignore")
+    has_sets = task == "multilabel"
+    if train.endswith(".csv"):
+        tables = (np.loadtxt(path, delimiter=";", skiprows=1) for path in (train, test))
+        (rows, labels), (new, truths) = ((table[:, :-1], table[:, -1]) for table in tables)
+    else:
+        rows, labels, new, truths = load_svmlight_files([train, test], multilabel=has_sets)
+        rows, new = rows.toarray(), new.toarray()
+    if has_sets:
+        sets = MultiLabelBinarizer().fit(labels)
+        labels, truths = sets.transform(labels), sets.transform(truths)
+    found = {}
+    for model in [LogisticRegression(max_iter=1000), LinearSVC()]:
+        last = OneVsRestClassifier(model) if has_sets else model
+        steps = Pipeline([("scale", StandardScaler()), ("model", last)])
+        grid = {"model__estimator__C" if has_sets else "model__C": np.logspace(-3, 2, 11)}
+        scoring = make_scorer(hamming_loss, greater_is_better=False)
+        search = GridSearchCV(steps, grid, scoring=scoring).fit(rows, labels)
+        found[type(model).__name__] = 1 - hamming_loss(truths, search.predict(new))
+    return found
+
+
 if __name__ == "__main__":
-    jobs: dict[str, Any] = {"train": train, "tag": tag, "classify": classify}
+    jobs: dict[str, Any] = {job.__name__: job for job in [fit, stream, tag, classify, linear]}
     print(json.dumps(jobs[sys.argv[1]](*sys.argv[2:])))
