@@ -25,6 +25,9 @@ const IDLE_STEPS: u32 = 3;
 /// A run has stalled once this many evaluations, and a fifth of all, brought no progress.
 const IDLE_EVALUATIONS: u64 = 50;
 
+/// After this many, momentum is taken to feed on the noise of inexact steps.
+const NOISY_EVALUATIONS: u64 = 8;
+
 /// A relative change that is no more than rounding.
 const NO_PROGRESS: f64 = 1e-14;
 
@@ -140,6 +143,10 @@ impl Stall {
         if self.gap.is_none_or(|earlier| gap < GAP_SHARE * earlier) {
             (self.gap, self.last_shrinking) = (Some(gap), self.evaluations);
         }
+    }
+
+    pub fn is_noisy(&self) -> bool {
+        self.evaluations - self.last_progress >= NOISY_EVALUATIONS
     }
 
     pub fn has_stalled(&self, is_open_ended: bool) -> bool {

@@ -183,7 +183,8 @@ impl OuterLoop {
         let has_overshot = has_overshot.unwrap_or_else(|| {
             kappa > 0.0
                 && !self.settings.is_plain
-                && turns_back(sweep::slice(&self.center), weights, previous)
+                && (state.stall.is_noisy()
+                    || turns_back(sweep::slice(&self.center), weights, previous))
         });
         let beta = if has_overshot {
             self.momentum = Momentum::default();

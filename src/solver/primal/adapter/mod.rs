@@ -96,7 +96,8 @@ impl<S, H> ArgminSolver<S, H> {
     }
 
     /// Declares that the solver itself adds `l1`·‖w‖₁ to the problem, as L-BFGS does
-    /// `with_l1_regularization`. The objective and the lower bound then include it.
+    /// `with_l1_regularization`. The objective and the lower bound then include it, so the problem's
+    /// cost must not. Casimir reports the hinge of the problem, which is then without it.
     pub fn with_l1(self, l1: f64) -> Result<Self> {
         Ok(Self { l1: check::non_negative("l1", l1)?, ..self })
     }
