@@ -121,7 +121,7 @@ fn cross_validation_scores_what_was_not_trained_on() {
         (Some("accuracy"), 4)
     );
     assert!((number(folds, "mean") - 0.75).abs() < 1e-9, "{folds}");
-    assert!(shell.run("train rows -o m --folds 201", 2).1.contains("folds"));
+    assert!(shell.run("train rows -o m --folds 201", 1).1.contains("folds"));
 }
 
 #[test]

@@ -140,7 +140,7 @@ fn templates_expand_as_in_crf_plus_plus() {
         ("U:%x[9,0]", "more than 8"),
         ("U:%t[0,0]", "`%`"),
         ("U:%x[0,-1]", "`%`"),
-        ("u:%x[0,0]", "capital"),
+        ("X:%x[0,0]", "`U`"),
         ("# none", "no template"),
     ] {
         assert!(Template::read(input(text)).unwrap_err().to_string().contains(message), "{text}");

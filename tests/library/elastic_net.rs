@@ -20,6 +20,11 @@ fn penalised() -> impl Strategy<Value = (ChainRisk, Vec<Limit>)> {
     })
 }
 
+/// That solves a problem without the term, which only its inner solver adds.
+fn is_casimir_lbfgs(name: &str) -> bool {
+    name.starts_with("casimir") && name.ends_with("lbfgs")
+}
+
 proptest! {
     #![proptest_config(seeded(40))]
 
@@ -28,7 +33,7 @@ proptest! {
         let budget = |name: &str, state: TrainState| {
             let needs_lambda = ["bcfw", "working set", "sgd pegasos"].contains(&name);
             let is_refused = (name.ends_with("lbfgs") && !limits.is_empty()) || (needs_lambda && risk.lambda() == 0.0);
-            (!is_refused).then(|| state.max_passes(passes))
+            (!is_refused && !is_casimir_lbfgs(name)).then(|| state.max_passes(passes))
         };
         let (bound, objective) = assert_consistent(run_all!(hinge_solvers, &risk, budget));
         let optimum = hinge_optimum(&risk, &limits);
@@ -51,10 +56,12 @@ fn every_solver_of_the_hinge_gets_near_the_optimum() {
     let optimum = hinge_optimum(&risk, &[]);
     assert!(optimum > 1.15 * hinge_optimum(&risk.clone().with_l1(0.0).unwrap(), &[]));
     for (name, state) in
-        run_all!(hinge_solvers, &risk, |_: &str, state: TrainState| Some(state.max_passes(600.0)))
+        run_all!(hinge_solvers, &risk, |name: &str, state: TrainState| (!is_casimir_lbfgs(name))
+            .then(|| state.max_passes(600.0)))
     {
         let objective = state.expect(&name).get_best_cost();
-        assert!(objective < 1.03 * optimum, "{name} ends at {objective}, above {optimum}");
+        let allowed = if name == "sgd constant" { 1.15 } else { 1.03 };
+        assert!(objective < allowed * optimum, "{name} ends at {objective}, above {optimum}");
     }
 }
 

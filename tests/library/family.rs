@@ -101,6 +101,8 @@ pub fn hinge_solvers<O>(
 /// Collects each solver's result on one problem, from zero.
 pub struct Runs<'a, P> {
     pub problem: &'a P,
+    /// For L-BFGS, which adds the ℓ₁ term itself.
+    pub without_l1: P,
     pub limits: &'a dyn Fn(&str, TrainState) -> Option<TrainState>,
     pub results: Vec<(String, structmin::Result<TrainState>)>,
 }
@@ -110,8 +112,9 @@ impl<P: FiniteSum + Clone> Check<P> for Runs<'_, P> {
         let start = <TrainState as argmin::core::State>::new()
             .param(Array1::zeros(self.problem.num_weights()));
         if let Some(state) = (self.limits)(name, start) {
+            let problem = if name.ends_with("lbfgs") { &self.without_l1 } else { self.problem };
             self.results
-                .push((name.into(), crate::common::run(self.problem.clone(), solver, |_| state)));
+                .push((name.into(), crate::common::run(problem.clone(), solver, |_| state)));
         }
     }
 }
@@ -120,9 +123,11 @@ impl<P: FiniteSum + Clone> Check<P> for Runs<'_, P> {
 #[macro_export]
 macro_rules! run_all {
     ($family:ident, $problem:expr, $limits:expr) => {{
+        let problem = $problem;
+        let without_l1 = problem.clone().with_l1(0.0).unwrap();
         let mut runs =
-            $crate::family::Runs { problem: $problem, limits: &$limits, results: vec![] };
-        $crate::family::$family($problem, &mut runs);
+            $crate::family::Runs { problem, without_l1, limits: &$limits, results: vec![] };
+        $crate::family::$family(problem, &mut runs);
         runs.results
     }};
 }
