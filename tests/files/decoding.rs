@@ -161,7 +161,8 @@ fn a_million_tokens_without_a_break_are_one_sequence() {
     let corpus =
         Corpus::read(Reader::with_options(input(&text), &templated("U:%x[0,0]\nB\n")).unwrap())
             .unwrap();
-    let model = Predictor::fit(corpus, &TrainOptions::new().with_passes(6.0).unwrap()).unwrap();
+    let options = TrainOptions::new().with_passes(6.0).unwrap().with_lambda(1e3).unwrap();
+    let model = Predictor::fit(corpus, &options).unwrap();
     let decoding = Decoding::new().with_confidence().with_n_best(2).unwrap();
     let mut entities = 0;
     let count = |_: &Sentence, found: structmin::task::Prediction| {
