@@ -1,12 +1,10 @@
 """Runs a program, takes its time and memory, and prints a row of the table."""
 
 import json
-import os
 import signal
 import subprocess
 import sys
 import threading
-import time
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
@@ -38,19 +36,18 @@ class Run:
 
 
 def run(*command: object, interrupt_after: float = threading.TIMEOUT_MAX) -> Run:
-    words, started = list(map(str, command)), time.perf_counter()
-    with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as process:
-        assert process.stdout is not None
-        alarm = threading.Timer(interrupt_after, os.kill, [process.pid, signal.SIGINT])
+    words = list(map(str, command))
+    launcher = [sys.executable, "-I", "-S", str(Path(__file__).with_name("launch.py"))]
+    with subprocess.Popen(launcher + words, stdout=subprocess.PIPE, text=True) as process:
+        alarm = threading.Timer(interrupt_after, process.send_signal, [signal.SIGINT])
         alarm.daemon = True
         alarm.start()
-        output = process.stdout.read()
+        output, _, figures = process.communicate()[0].rpartition("\n")
         alarm.cancel()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status != 0:
+    if process.returncode != 0:
         sys.exit(f"failed: {' '.join(words)}")
-    bytes_per_unit = 1 if sys.platform == "darwin" else 1024
-    return Run(output, time.perf_counter() - started, usage.ru_maxrss * bytes_per_unit / 2**20)
+    seconds, peak_mib = map(float, figures.split())
+    return Run(output, seconds, peak_mib)
 
 
 @dataclass
