@@ -17,6 +17,14 @@ pub(super) struct Program {
     cones: Vec<SupportedConeT<f64>>,
 }
 
+/// What the solver claims. Callers that prove something check it by the multipliers.
+pub(super) struct Solution {
+    /// `None` if the constraints seem impossible to meet.
+    pub minimiser: Option<Vec<f64>>,
+    /// One for each constraint, in their order. Without a minimiser they should combine to a contradiction.
+    pub multipliers: Vec<f64>,
+}
+
 impl Program {
     pub fn new(variables: usize) -> Self {
         let (linear, curvature) = (vec![0.0; variables], vec![0.0; variables]);
@@ -37,6 +45,11 @@ impl Program {
             self.entries.2.push(-factor);
         }
         self.constants.push(-bound);
+    }
+
+    /// The place of the next constraint's multiplier.
+    pub fn num_constraints(&self) -> usize {
+        self.constants.len()
     }
 
     pub fn equal(&mut self, terms: impl IntoIterator<Item = (usize, f64)>, value: f64) {
@@ -64,8 +77,8 @@ impl Program {
         self.cones.push(SupportedConeT::ExponentialConeT());
     }
 
-    /// The minimiser, or `None` if the constraints cannot be met.
-    pub fn solve(self) -> Result<Option<Vec<f64>>> {
+    /// If the program `is_feasible`, a claim to the contrary counts as a failure.
+    pub fn solve(self, is_feasible: bool) -> Result<Solution> {
         let (len, (rows, columns, factors)) = (self.linear.len(), self.entries);
         let constraints =
             CscMatrix::new_from_triplets(self.constants.len(), len, rows, columns, factors);
@@ -97,10 +110,15 @@ impl Program {
             status = solver.solution.status;
             match status {
                 SolverStatus::Solved | SolverStatus::AlmostSolved => {
-                    return Ok(Some(solver.solution.x));
+                    return Ok(Solution {
+                        minimiser: Some(solver.solution.x),
+                        multipliers: solver.solution.z,
+                    });
                 }
-                SolverStatus::PrimalInfeasible | SolverStatus::AlmostPrimalInfeasible => {
-                    return Ok(None);
+                SolverStatus::PrimalInfeasible | SolverStatus::AlmostPrimalInfeasible
+                    if !is_feasible =>
+                {
+                    return Ok(Solution { minimiser: None, multipliers: solver.solution.z });
                 }
                 _ => {}
             }
@@ -112,6 +130,6 @@ impl Program {
 
     /// The minimiser of a program that has one.
     pub fn solve_feasible(self) -> Result<Vec<f64>> {
-        self.solve()?.ok_or(Error::Infeasible)
+        self.solve(true)?.minimiser.ok_or(Error::Infeasible)
     }
 }

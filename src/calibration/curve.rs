@@ -7,7 +7,7 @@ use crate::named_enum::named_enum;
 named_enum! {
     /// How a figure relates to the true one.
     Exactness {
-        /// It is the true one, to about seven digits, or to 10⁻¹² where the largest loss is 1.
+        /// It is the true one: a bound from the other side agrees with it to six digits.
         Exact = "exact",
         /// A witness attains it, but a search may have missed a lower one.
         UpperBound = "upper_bound",
@@ -53,6 +53,15 @@ pub struct Point {
 impl Point {
     pub(super) fn exact(eps: f64, h: f64, witness: Option<Witness>) -> Self {
         Self { eps, h, kind: Exactness::Exact, lower_bound: h, witness }
+    }
+
+    /// As [`between`](Self::between), but an exact value stays the witness's own.
+    pub(super) fn verified(eps: f64, lower_bound: f64, witness: Witness) -> Self {
+        let h = witness.excess_surrogate_risk.max(lower_bound);
+        match Self::between(eps, lower_bound, witness) {
+            Self { kind: Exactness::Exact, witness, .. } => Self::exact(eps, h, witness),
+            bounded => bounded,
+        }
     }
 
     /// The witness's excess, which is exact if it meets a positive `lower_bound`.

@@ -6,9 +6,9 @@ use ndarray::{Array1, ArrayView1};
 
 use super::envelope::Floor;
 use super::method::{Method, Sweep, surrogate_risk};
-use super::search::{Objective, PairProblem, PairSearch, Tangent, pooled_level, screen};
+use super::search::{Objective, PairProblem, PairSearch, Solved, Tangent, pooled_level, screen};
 use super::setting::{Pair, Setting};
-use super::{Exactness, Level, ListedOutputs, Point, Witness};
+use super::{Exactness, Level, ListedOutputs, Point};
 use crate::Result;
 use crate::loss::{CostWeighted, Link};
 
@@ -85,13 +85,14 @@ impl PairProblem for Family {
         (Tangent { factor: Some(0.0), ..Tangent::default() }, slope.to_vec())
     }
 
-    fn solve(&self, pair: Pair, eps: f64) -> Result<Witness> {
+    fn solve(&self, pair: Pair, eps: f64) -> Result<Solved> {
         let surpluses = self.setting.surpluses(pair, eps);
         let distribution = screen(self, pair, eps, &surpluses, STEPS, f64::INFINITY)?.distribution;
         let [_, pooled] = self.pooled_risks(pair.prediction, &distribution);
         let scores = pooled.mapv(|risk| self.best_score(risk)).to_vec();
         let excess = self.excess(&scores, &distribution)?;
-        Ok(self.setting.witness(pair.prediction, scores, distribution, excess))
+        let witness = self.setting.witness(pair.prediction, scores, distribution, excess);
+        Ok(Solved { witness, bound: 0.0 })
     }
 }
 
@@ -104,7 +105,9 @@ impl Method for Family {
 
     fn sweep(&self) -> Result<Sweep<'_>> {
         let (floor, mut search) = (self.floor(), PairSearch::new(self));
-        Ok(Box::new(move |eps| Ok(Point::between(eps, floor(eps), search.least(eps, floor(eps))?))))
+        Ok(Box::new(move |eps| {
+            Ok(Point::between(eps, floor(eps), search.least(eps, floor(eps))?.witness))
+        }))
     }
 
     fn level(&self) -> Result<Level> {

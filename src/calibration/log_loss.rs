@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
-use super::conic::Program;
+use super::conic::{Program, Solution};
 use super::method::{Method, Sweep, surrogate_risk};
 use super::rounding::{ROUNDING, above_rounding};
-use super::search::{Objective, PairProblem, PairSearch, Tangent, pooled_level, repair, screen};
+use super::search::{
+    Objective, PairProblem, PairSearch, Solved, Tangent, cheapest, pooled_level, repair, screen,
+};
 use super::setting::{Pair, Setting};
 use super::{Exactness, Level, Point, Witness};
 use crate::Result;
@@ -52,18 +54,35 @@ impl Log {
     }
 
     /// The variables are q, p and each label's term of the divergence.
-    fn solve_conic(&self, pair: Pair, surpluses: &[f64]) -> Result<Vec<f64>> {
+    fn solve_conic(&self, pair: Pair, surpluses: &[f64]) -> Result<Solved> {
         let len = surpluses.len();
         let mut program = Program::new(3 * len);
         program.linear[2 * len..].fill(1.0);
         program.simplex(len);
         program.at_least((0..).zip(surpluses.iter().map(|surplus| surplus / self.0.max_loss)), 0.0);
-        for rival in (0..len).filter(|&rival| rival != pair.prediction) {
+        let (first, rivals) =
+            (program.num_constraints(), (0..len).filter(|&rival| rival != pair.prediction));
+        for rival in rivals.clone() {
             program.at_least([(len + pair.prediction, 1.0), (len + rival, -1.0)], 0.0);
         }
         program.equal((len..2 * len).map(|variable| (variable, 1.0)), 1.0);
         (0..len).for_each(|label| program.relative_entropy(2 * len + label, label, len + label));
-        Ok(repair(program.solve_feasible()?[..len].to_vec(), surpluses))
+        let Solution { minimiser, multipliers } = program.solve(true)?;
+        let distribution = repair(minimiser.unwrap_or_default()[..len].to_vec(), surpluses);
+
+        // With multipliers y on the rivals, exp(h) = 1 + y and 1 − Σ y at the prediction sum to at
+        // most 1 under any p that is largest there. So the slope h lies below the divergence.
+        let (mut slope, mut total) = (vec![0.0; len], 0.0);
+        for (rival, multiplier) in rivals.zip(&multipliers[first..]) {
+            (slope[rival], total) = (multiplier.max(0.0), total + multiplier.max(0.0));
+        }
+        let shrink = total.max(1.0).recip() * (1.0 - f64::EPSILON);
+        slope[pair.prediction] = -total;
+        slope
+            .iter_mut()
+            .for_each(|entry| *entry = (shrink * *entry).max(f64::EPSILON - 1.0).ln_1p());
+        let bound = cheapest(&slope, surpluses).map_or(0.0, |lowest| lowest.cost);
+        Ok(Solved { witness: self.witness(pair.prediction, distribution)?, bound })
     }
 }
 
@@ -83,19 +102,22 @@ impl PairProblem for Log {
         (Tangent::default(), slope)
     }
 
-    fn solve(&self, pair: Pair, eps: f64) -> Result<Witness> {
+    fn solve(&self, pair: Pair, eps: f64) -> Result<Solved> {
         let surpluses = self.0.surpluses(pair, eps);
         let descent = screen(self, pair, eps, &surpluses, STEPS, f64::INFINITY)?;
-        let is_solved = descent.has_converged();
-        let stepped = self.witness(pair.prediction, descent.distribution)?;
+        let (is_solved, bound) = (descent.has_converged(), descent.certificate.bound());
+        let witness = self.witness(pair.prediction, descent.distribution)?;
         if is_solved {
-            return Ok(stepped);
+            return Ok(Solved { witness, bound });
         }
-        let conic = self.witness(pair.prediction, self.solve_conic(pair, &surpluses)?)?;
-        Ok(if conic.excess_surrogate_risk < stepped.excess_surrogate_risk {
-            conic
-        } else {
-            stepped
+        // Where the conic solver fails, the steps still bracket the value.
+        let Ok(conic) = self.solve_conic(pair, &surpluses) else {
+            return Ok(Solved { witness, bound });
+        };
+        let is_better = conic.witness.excess_surrogate_risk < witness.excess_surrogate_risk;
+        Ok(Solved {
+            witness: if is_better { conic.witness } else { witness },
+            bound: bound.max(conic.bound),
         })
     }
 }
@@ -113,8 +135,8 @@ impl Method for Log {
             if level.value > 0.0 && eps <= level.value + ROUNDING * self.0.max_loss {
                 return Ok(Point::exact(eps, 0.0, level.witness.clone()));
             }
-            let witness = search.least(eps, 0.0)?;
-            Ok(Point::exact(eps, witness.excess_surrogate_risk, Some(witness)))
+            let Solved { witness, bound } = search.least(eps, 0.0)?;
+            Ok(Point::verified(eps, bound, witness))
         }))
     }
 

@@ -225,3 +225,22 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_value_is_exact_only_where_its_dual_agrees() {
+    let loss = array![
+        [0., 3., 5., 5., 1.],
+        [1., 0., 3., 5., 3.],
+        [5., 2., 0., 3., 1.],
+        [3., 20., 9., 0., 2.],
+        [9., 5., 1., 2., 0.]
+    ];
+    let calibration = free(loss, Surrogate::Log);
+    // Just above the level of 8, H is a parabola.
+    for rise in [1e-5, 1e-4, 1e-3, 1e-2] {
+        let (point, parabola) = (calibration.at(8.0 + rise).unwrap(), 0.006757 * rise * rise);
+        assert!(point.lower_bound <= 1.002 * parabola && 0.998 * parabola <= point.h, "{point:?}");
+        assert!(point.kind == Exactness::UpperBound || point.h <= 1.002 * parabola, "{point:?}");
+    }
+    assert_eq!(calibration.at(9.0).unwrap().kind, Exactness::Exact);
+}

@@ -1,9 +1,14 @@
 //! The progress bar. It draws only on a terminal.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use structmin::report::Progress;
+
+use crate::note;
+
+/// The time that is left is told after this long, and again after three times as long as last.
+const FIRST_FORECAST: Duration = Duration::from_secs(3);
 
 /// Shows that `activity` is going on until it is dropped. With a `total` and its unit, it shows how far.
 pub fn start(quiet: bool, activity: String, total: Option<(f64, &str)>) -> ProgressBar {
@@ -38,4 +43,31 @@ pub fn show(bar: &ProgressBar, progress: &Progress) {
     }
     bar.set_position(passes);
     bar.set_message(message);
+}
+
+/// Tells how long a series of like steps will still take, also where no bar is drawn.
+pub struct Forecast {
+    started: Instant,
+    next: Option<Duration>,
+    steps: usize,
+}
+
+impl Forecast {
+    pub fn new(quiet: bool, steps: usize) -> Self {
+        Self { started: Instant::now(), next: (!quiet).then_some(FIRST_FORECAST), steps }
+    }
+
+    pub fn show(&mut self, bar: &ProgressBar, done: usize) {
+        bar.set_position(done as u64);
+        let (elapsed, steps) = (self.started.elapsed(), self.steps);
+        if done < steps && self.next.is_some_and(|next| elapsed >= next) {
+            self.next = Some(3 * elapsed);
+            let left = elapsed.as_secs_f64() * (steps - done) as f64 / done.max(1) as f64;
+            bar.suspend(|| {
+                note(format_args!(
+                    "{done} of {steps} done. At this pace the rest takes {left:.0} s."
+                ))
+            });
+        }
+    }
 }

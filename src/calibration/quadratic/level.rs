@@ -1,10 +1,11 @@
 //! The most excess task risk of the best scores: a linear program for each pair that no bound rules out.
 
+use ndarray::Array1;
 use rayon::prelude::*;
 
 use super::Quadratic;
 use crate::Result;
-use crate::calibration::conic::Program;
+use crate::calibration::conic::{Program, Solution};
 use crate::calibration::rounding::{ROUNDING, above_rounding};
 use crate::calibration::search::{repair, screen};
 use crate::calibration::setting::Pair;
@@ -12,13 +13,16 @@ use crate::calibration::{Exactness, Level, Witness};
 
 const STEPS: usize = 100;
 
+/// A level is exact if no pair's bound exceeds it by this share of the largest loss.
+const TOLERANCE: f64 = 1e-6;
+
 /// The level rises fastest at first, so batches start small.
 const FIRST_BATCH: usize = 2;
 const LARGEST_BATCH: usize = 64;
 
 pub(super) fn find(problem: &Quadratic) -> Result<Level> {
     let (setting, mut level) = (&problem.setting, Level::new(Exactness::Exact, None));
-    let (mut pairs, mut batch_size) = (&setting.pairs[..], FIRST_BATCH);
+    let (mut pairs, mut batch_size, mut ceiling) = (&setting.pairs[..], FIRST_BATCH, 0f64);
     while !problem.contains_loss && !pairs.is_empty() {
         let batch;
         (batch, pairs) = pairs.split_at(batch_size.min(pairs.len()));
@@ -29,40 +33,54 @@ pub(super) fn find(problem: &Quadratic) -> Result<Level> {
             if pair.reach < above
                 || screen(problem, pair, above, &surpluses, STEPS, 0.0)?.certificate.bound() > 0.0
             {
-                return Ok(None);
+                return Ok((None, 0.0));
             }
             solve(problem, pair)
         };
-        for witness in
-            batch.par_iter().map(exceed).collect::<Result<Vec<_>>>()?.into_iter().flatten()
-        {
-            if above_rounding(witness.excess_task_risk, setting.max_loss) > level.value {
-                level = Level::new(Exactness::Exact, Some(witness));
+        for (witness, bound) in batch.par_iter().map(exceed).collect::<Result<Vec<_>>>()? {
+            ceiling = ceiling.max(bound);
+            if witness.as_ref().is_some_and(|own| {
+                above_rounding(own.excess_task_risk, setting.max_loss) > level.value
+            }) {
+                level = Level::new(Exactness::Exact, witness);
             }
         }
+    }
+    if ceiling > level.value + TOLERANCE * setting.max_loss {
+        level.kind = Exactness::LowerBound;
     }
     Ok(level)
 }
 
-/// `None` if no best scores make the pair's prediction.
-fn solve(problem: &Quadratic, pair: Pair) -> Result<Option<Witness>> {
+/// The worst case, unless no best scores seem to make the pair's prediction, and a proved bound on its excess.
+fn solve(problem: &Quadratic, pair: Pair) -> Result<(Option<Witness>, f64)> {
     let (setting, rows) = (&problem.setting, &problem.rows);
+    let regrets = Array1::from_iter(setting.regrets(pair)) / setting.max_loss;
     let mut program = Program::new(rows.ncols());
-    program.linear = setting.regrets(pair).map(|regret| -regret / setting.max_loss).collect();
+    program.linear = (-&regrets).to_vec();
     program.simplex(rows.ncols());
-    for rival in rows.rows() {
-        let lead = (&rival - &rows.row(pair.prediction)) / setting.max_loss;
-        if lead.iter().any(|&entry| entry < -1e-12) {
-            program.at_least((0..).zip(lead), 0.0);
-        }
-    }
-    Ok(program.solve()?.map(|solution| {
-        let distribution = repair(solution, &vec![0.0; rows.ncols()]);
-        setting.witness(
-            pair.prediction,
-            problem.best_scores(&distribution).to_vec(),
-            distribution,
-            0.0,
-        )
-    }))
+    let leads = rows
+        .rows()
+        .into_iter()
+        .map(|rival| (&rival - &rows.row(pair.prediction)) / setting.max_loss);
+    let (first, leads) =
+        (program.num_constraints(), leads.filter(|lead| lead.iter().any(|&entry| entry < -1e-12)));
+    let leads = Vec::from_iter(leads);
+    leads.iter().for_each(|lead| program.at_least((0..).zip(lead.iter().copied()), 0.0));
+    let Solution { minimiser, multipliers } = program.solve(false)?;
+
+    // Wherever the prediction is made, no mixture of its leads has a negative mean.
+    let mut mixture = Array1::zeros(rows.ncols());
+    leads
+        .iter()
+        .zip(&multipliers[first..])
+        .for_each(|(lead, own)| mixture.scaled_add(own.max(0.0), lead));
+    let highest = |values: &Array1<f64>| values.fold(f64::NEG_INFINITY, |top, &own| top.max(own));
+    let Some(solution) = minimiser else {
+        return Ok((None, if highest(&mixture) < 0.0 { 0.0 } else { pair.reach }));
+    };
+    let distribution = repair(solution, &vec![0.0; rows.ncols()]);
+    let scores = problem.best_scores(&distribution).to_vec();
+    let witness = setting.witness(pair.prediction, scores, distribution, 0.0);
+    Ok((Some(witness), setting.max_loss * highest(&(regrets + mixture))))
 }

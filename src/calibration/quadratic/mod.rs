@@ -10,13 +10,15 @@ use std::sync::{Arc, OnceLock};
 
 use ndarray::{Array1, Array2, ArrayView1};
 
-use super::conic::Program;
+use super::conic::{Program, Solution};
 use super::envelope::Floor;
 use super::method::{Method, Sweep, surrogate_risk};
 use super::rounding::ROUNDING;
-use super::search::{Objective, PairProblem, PairSearch, Tangent, pooled_level, repair};
+use super::search::{
+    Objective, PairProblem, PairSearch, Solved, Tangent, cheapest, pooled_level, repair,
+};
 use super::setting::{Pair, Setting};
-use super::{Level, ListedOutputs, Point, QuadraticBounds, Witness};
+use super::{Level, ListedOutputs, Point, QuadraticBounds};
 use crate::{Error, Result, loss};
 use projection::Projection;
 
@@ -68,7 +70,7 @@ impl Quadratic {
             program.at_least((0..).zip(labels.iter().map(|&label| surpluses[label] / unit)), 0.0);
         }
         let top = pair.prediction;
-        for rival in (0..self.rows.nrows()).filter(|&rival| self.are_distinct(top, rival)) {
+        for rival in self.rivals(top) {
             let lead = labels
                 .iter()
                 .map(|&label| (self.rows[[rival, label]] - self.rows[[top, label]]) / unit);
@@ -79,6 +81,28 @@ impl Quadratic {
             program.at_least((0..).zip(lead.chain(step * (eps / unit))), 0.0);
         }
         program
+    }
+
+    /// The last constraints of a program are on these, in this order.
+    fn rivals(&self, top: usize) -> impl DoubleEndedIterator<Item = usize> {
+        (0..self.rows.nrows()).filter(move |&rival| self.are_distinct(top, rival))
+    }
+
+    /// What the multipliers of a program prove, as `projection` explains.
+    fn dual_bound(&self, top: usize, multipliers: &[f64], surpluses: &[f64]) -> f64 {
+        let mut direction = Array1::zeros(self.rows.nrows());
+        for (rival, multiplier) in self.rivals(top).rev().zip(multipliers.iter().rev()) {
+            direction[rival] -= multiplier.max(0.0);
+            direction[top] += multiplier.max(0.0);
+        }
+        let (slope, step) = (self.columns.dot(&direction), self.projection.dot(&direction));
+        let lowest = cheapest(&slope.to_vec(), surpluses).map_or(0.0, |lowest| lowest.cost);
+        match lowest - projection::noise(self, direction[top]) {
+            lead if lead > 0.0 && step.dot(&step) > 0.0 => {
+                self.scale() * lead * lead / step.dot(&step)
+            }
+            _ => 0.0,
+        }
     }
 
     fn are_distinct(&self, a: usize, b: usize) -> bool {
@@ -104,7 +128,7 @@ impl PairProblem for Quadratic {
         )
     }
 
-    fn solve(&self, pair: Pair, eps: f64) -> Result<Witness> {
+    fn solve(&self, pair: Pair, eps: f64) -> Result<Solved> {
         let (space, surpluses) = (&self.setting.space, self.setting.surpluses(pair, eps));
         // At the pair's reach the feasible set has no interior, unless the other labels are dropped.
         let has_room = surpluses.iter().any(|&surplus| surplus > 0.0);
@@ -112,7 +136,12 @@ impl PairProblem for Quadratic {
             (0..surpluses.len()).filter(|&label| has_room || surpluses[label] == 0.0),
         );
         let unit = eps.max(1e-3 * self.setting.max_loss);
-        let solution = self.program(pair, unit, &labels, &surpluses).solve_feasible()?;
+        let Solution { minimiser, multipliers } =
+            self.program(pair, unit, &labels, &surpluses).solve(true)?;
+        let (solution, bound) = (
+            minimiser.unwrap_or_default(),
+            self.dual_bound(pair.prediction, &multipliers, &surpluses),
+        );
 
         let mut distribution = vec![0.0; surpluses.len()];
         labels.iter().zip(&solution).for_each(|(&label, &share)| distribution[label] = share);
@@ -127,12 +156,11 @@ impl PairProblem for Quadratic {
             &best + unit * space.orthonormal().dot(&ArrayView1::from(&solution[labels.len()..]))
         };
         let step = &scores - &best;
-        Ok(self.setting.witness(
-            pair.prediction,
-            scores.to_vec(),
-            distribution,
-            self.scale() * step.dot(&step),
-        ))
+        let excess = self.scale() * step.dot(&step);
+        Ok(Solved {
+            witness: self.setting.witness(pair.prediction, scores.to_vec(), distribution, excess),
+            bound,
+        })
     }
 }
 
@@ -156,8 +184,8 @@ impl Method for Quadratic {
                 return Ok(Point::exact(eps, 0.0, level.witness.clone()));
             }
             let floor = self.theorem7().map_or(0.0, |factor| factor * eps * eps);
-            let witness = search.least(eps, floor)?;
-            Ok(Point::exact(eps, witness.excess_surrogate_risk.max(floor), Some(witness)))
+            let Solved { witness, bound } = search.least(eps, floor)?;
+            Ok(Point::verified(eps, bound, witness))
         }))
     }
 

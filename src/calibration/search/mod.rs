@@ -9,7 +9,7 @@ mod pairs;
 mod polytope;
 
 pub(super) use frank_wolfe::{Certificate, Descent, Objective, Tangent};
-pub(super) use pairs::{PairProblem, PairSearch, screen};
+pub(super) use pairs::{PairProblem, PairSearch, Solved, screen};
 pub(super) use polytope::{Vertex, cheapest, repair};
 
 /// The place of the largest value, the first among ties.

@@ -30,7 +30,13 @@ pub trait PairProblem: Sync {
     /// A tangent that needs no distribution, and its slope.
     fn first_tangent(&self, pair: Pair, eps: f64) -> (Tangent, Vec<f64>);
 
-    fn solve(&self, pair: Pair, eps: f64) -> Result<Witness>;
+    fn solve(&self, pair: Pair, eps: f64) -> Result<Solved>;
+}
+
+/// A case, and a lower bound on the excess of all cases, proved by duality.
+pub struct Solved {
+    pub witness: Witness,
+    pub bound: f64,
 }
 
 /// Up to `steps` steps on one pair, which end once its bound exceeds `enough`.
@@ -67,6 +73,8 @@ struct Best {
     index: usize,
     witness: Witness,
     floor: f64,
+    /// The lowest bound of a pair that was solved.
+    bound: f64,
 }
 
 impl Best {
@@ -88,12 +96,13 @@ impl<'a, P: PairProblem> PairSearch<'a, P> {
     }
 
     /// The worst case at `eps`. The search ends if it meets `floor`, a known lower bound.
-    pub fn least(&mut self, eps: f64, floor: f64) -> Result<Witness> {
+    pub fn least(&mut self, eps: f64, floor: f64) -> Result<Solved> {
         let setting = self.problem.setting();
         let pairs = setting.pairs_reaching(eps);
         let index = if self.winner < pairs.len() { self.winner } else { 0 };
-        let witness = self.problem.solve(*pairs.get(index).ok_or(Error::Infeasible)?, eps)?;
-        let mut best = Best { index, witness, floor };
+        let Solved { witness, bound } =
+            self.problem.solve(*pairs.get(index).ok_or(Error::Infeasible)?, eps)?;
+        let mut best = Best { index, witness, floor, bound };
 
         // Rounding the surpluses may have moved either ε.
         let slack = 2.0 * ROUNDING * setting.max_loss;
@@ -120,7 +129,9 @@ impl<'a, P: PairProblem> PairSearch<'a, P> {
             self.solve_all(&batch, eps, &mut best)?;
         }
         self.winner = best.index;
-        Ok(best.witness)
+        // Every other pair was ruled out by a bound above the target, unless some were not pursued.
+        let bound = if pairs.len() <= P::PURSUED { best.bound.min(best.target()) } else { 0.0 };
+        Ok(Solved { witness: best.witness, bound: bound.max(floor) })
     }
 
     fn refine(&mut self, open: &mut [Open], eps: f64, steps: usize, target: f64) -> Result<()> {
@@ -144,8 +155,9 @@ impl<'a, P: PairProblem> PairSearch<'a, P> {
 
     fn solve_all(&self, open: &[Open], eps: f64, best: &mut Best) -> Result<()> {
         let solve = |open: &Open| self.problem.solve(self.problem.setting().pairs[open.index], eps);
-        let witnesses: Vec<Witness> = open.par_iter().map(solve).collect::<Result<_>>()?;
-        for (open, witness) in open.iter().zip(witnesses) {
+        let solved: Vec<Solved> = open.par_iter().map(solve).collect::<Result<_>>()?;
+        for (open, Solved { witness, bound }) in open.iter().zip(solved) {
+            best.bound = best.bound.min(bound.max(open.bound));
             if witness.excess_surrogate_risk < best.witness.excess_surrogate_risk {
                 (best.index, best.witness) = (open.index, witness);
             }

@@ -18,10 +18,13 @@ use structmin::report::{Panel, Plot};
 use structmin::{Error, Result};
 
 use crate::general::General;
-use crate::{Failure, paths, progress, write_json};
+use crate::{Failure, note, paths, progress, write_json};
 use args::SurrogateName;
 
 const INTERVALS: usize = 20;
+
+/// The time of a search grows about as the cube of the predictions, and from here on exceeds a minute.
+const SLOW_SIZE: f64 = 300.0;
 
 #[derive(Serialize)]
 struct Report {
@@ -94,7 +97,7 @@ fn open(general: &General, args: &CalibrateArgs) -> Result<(Calibration, Names),
         (None, Some(loss)) => (loss.matrix()?, Names::default()),
         (None, None) => return Err(Failure::usage("give --matrix or --loss")),
         (Some(path), _) => {
-            let mut matrix = NamedMatrix::read_losses(general.open(path)?)?;
+            let mut matrix = general.read_beside(path, NamedMatrix::read_losses)?;
             matrix.align_columns();
             let NamedMatrix { values, row_names, column_names, .. } = matrix;
             let shared = row_names.clone().or(column_names.clone()).filter(|_| values.is_square());
@@ -108,7 +111,8 @@ fn open(general: &General, args: &CalibrateArgs) -> Result<(Calibration, Names),
     let space = match &args.basis {
         None => kind.space(&loss)?,
         Some(path) => {
-            let NamedMatrix { values, row_names, .. } = NamedMatrix::read(general.open(path)?)?;
+            let NamedMatrix { values, row_names, .. } =
+                general.read_beside(path, NamedMatrix::read)?;
             if row_names
                 .as_ref()
                 .zip(names.prediction_names.as_ref())
@@ -153,7 +157,16 @@ fn analyse(
     eps.extend(extra.into_iter().filter(|&eps| eps >= calibration.min_eps()));
     let bar =
         progress::start(general.quiet, "calibrating".into(), Some((eps.len() as f64, "points")));
-    let curve = calibration.curve_with_progress(&eps, |done| bar.set_position(done as u64))?;
+    if calibration.num_predictions() >= SLOW_SIZE && !calibration.is_closed_form() && !general.quiet
+    {
+        bar.suspend(|| {
+            note(format_args!(
+                "At this size a curve takes minutes. --eps with a few values is quicker."
+            ))
+        });
+    }
+    let mut forecast = progress::Forecast::new(general.quiet, eps.len());
+    let curve = calibration.curve_with_progress(&eps, |done| forecast.show(&bar, done))?;
     let envelope = calibration.envelope(&curve);
 
     let guarantee = |assumptions| {
