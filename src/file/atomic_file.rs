@@ -1,12 +1,29 @@
 //! Replaces a file all at once, or not at all.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 
+use same_file::Handle;
 use tempfile::NamedTempFile;
 
 use crate::{Error, Result};
+
+/// Begins the name of a file that is still being written. Its writer holds a lock on it.
+const STAGED: &str = ".structmin-";
+const RANDOM_LETTERS: usize = 6;
+
+/// As many links as Linux follows.
+const MAX_LINKS: usize = 40;
+
+enum Destination {
+    /// A plain file, or the place for one.
+    Plain(PathBuf),
+    /// The file that our standard output or error goes to.
+    Own(Handle),
+    /// A device, a pipe or an inherited descriptor, which must stay.
+    Special,
+}
 
 pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     write_with(path, |file| file.write_all(bytes))
@@ -17,42 +34,104 @@ pub(super) fn write_with(
     path: &Path,
     fill: impl FnOnce(&mut File) -> io::Result<()>,
 ) -> Result<()> {
-    let write = || match stage(path)? {
-        Some((mut staged, target)) => {
+    let write = || match destination(path)? {
+        Destination::Plain(target) => {
+            let mut staged = stage(&target)?;
             fill(staged.as_file_mut())?;
             staged.as_file().sync_all()?;
-            staged.persist(&target)?;
-            // Makes the rename durable, where the system lets a folder be opened.
-            let _ = File::open(folder_of(&target)).and_then(|folder| folder.sync_all());
-            Ok(())
+            replace(&target, staged)
         }
-        None => fill(&mut File::create(path)?),
+        Destination::Own(mut stream) => fill(stream.as_file_mut()),
+        Destination::Special => fill(&mut File::options().append(true).open(path)?),
     };
     write().map_err(|error| Error::io(path.display(), error))
 }
 
 /// Fails if [`write`] could not create its file.
 pub(crate) fn check_writable(path: &Path) -> Result<()> {
-    stage(path).map(drop).map_err(|error| Error::io(path.display(), error))
+    let check = || match destination(path)? {
+        Destination::Plain(target) => stage(&target).map(drop),
+        _ => Ok(()),
+    };
+    check().map_err(|error| Error::io(path.display(), error))
 }
 
-/// A temporary file and the path it replaces; nothing for a device or pipe, which must stay.
-fn stage(path: &Path) -> io::Result<Option<(NamedTempFile, PathBuf)>> {
-    let existing = fs::metadata(path).ok();
-    let target = match &existing {
-        Some(metadata) if metadata.is_file() => fs::canonicalize(path)?,
-        Some(metadata) if !metadata.is_dir() => return Ok(None),
-        None if !path.to_string_lossy().ends_with(std::path::is_separator) => path.to_owned(),
-        _ => return Err(io::ErrorKind::IsADirectory.into()),
-    };
-    // Opened by hand, the file gets the usual permissions instead of private ones.
-    let staged = tempfile::Builder::new()
-        .prefix(".structmin-")
-        .make_in(folder_of(&target), |path| File::create_new(path))?;
-    if let Some(metadata) = existing {
-        staged.as_file().set_permissions(metadata.permissions())?;
+fn destination(path: &Path) -> io::Result<Destination> {
+    if path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator) {
+        return Err(io::ErrorKind::IsADirectory.into());
     }
-    Ok(Some((staged, target)))
+    if path.exists() && !path.is_file() {
+        return Ok(Destination::Special);
+    }
+    let streams = [Handle::stdout(), Handle::stderr()].into_iter().flatten();
+    let file = Handle::from_path(path).ok();
+    if let Some(own) = streams.into_iter().find(|stream| Some(stream) == file.as_ref()) {
+        return Ok(Destination::Own(own));
+    }
+    // A link stays a link, even one whose file is not there yet.
+    let mut target = path.to_owned();
+    for _ in 0..MAX_LINKS {
+        let Ok(next) = fs::read_link(&target) else { return Ok(Destination::Plain(target)) };
+        let folder = fs::canonicalize(folder_of(&target))?;
+        if folder.starts_with("/proc") {
+            return Ok(Destination::Special);
+        }
+        target = folder.join(next);
+    }
+    Err(io::Error::other("the links go in a circle"))
+}
+
+fn stage(target: &Path) -> io::Result<NamedTempFile> {
+    remove_abandoned(folder_of(target));
+    loop {
+        // Opened by hand, the file gets the usual permissions instead of private ones.
+        let staged = tempfile::Builder::new()
+            .prefix(STAGED)
+            .rand_bytes(RANDOM_LETTERS)
+            .make_in(folder_of(target), |path| File::create_new(path))?;
+        // Where there are no locks, no other run can take one and remove the file either.
+        let _ = staged.as_file().lock();
+        // Another run may have removed it before the lock.
+        if staged.path().exists() {
+            if let Ok(metadata) = fs::metadata(target) {
+                staged.as_file().set_permissions(metadata.permissions())?;
+            }
+            return Ok(staged);
+        }
+    }
+}
+
+/// Removes what runs that were killed while saving have left.
+fn remove_abandoned(folder: &Path) {
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let name = entry.file_name();
+        let letters = name.to_str().and_then(|name| name.strip_prefix(STAGED));
+        if letters.is_some_and(|letters| letters.len() == RANDOM_LETTERS)
+            && entry.file_type().is_ok_and(|kind| kind.is_file())
+            && let Ok(file) = File::open(entry.path())
+            && file.try_lock().is_ok()
+        {
+            let _ = fs::remove_file(entry.path());
+        }
+    }
+}
+
+fn replace(target: &Path, staged: NamedTempFile) -> io::Result<()> {
+    match staged.persist(target) {
+        Ok(_) => {
+            // Makes the rename durable, where the system lets a folder be opened.
+            let _ = File::open(folder_of(target)).and_then(|folder| folder.sync_all());
+            Ok(())
+        }
+        // A file that is mounted into a container can only be written in place.
+        Err(mut refused) if refused.error.kind() == io::ErrorKind::ResourceBusy => {
+            let mut file = File::create(target)?;
+            refused.file.rewind()?;
+            io::copy(&mut refused.file, &mut file)?;
+            file.sync_all()
+        }
+        Err(refused) => Err(refused.error),
+    }
 }
 
 fn folder_of(path: &Path) -> &Path {

@@ -1,7 +1,9 @@
-//! Checks the files that a command will write, before it starts its work.
+//! Checks the files that a command will write, and saves a model so that it is not lost.
 
 use std::path::{Path, PathBuf};
 
+use same_file::Handle;
+use structmin::Error;
 use structmin::task::Predictor;
 
 use crate::Failure;
@@ -11,13 +13,16 @@ pub fn check<'a>(
     inputs: &[(&str, Option<&Path>)],
     outputs: impl IntoIterator<Item = (&'a str, Option<&'a PathBuf>)>,
 ) -> Result<(), Failure> {
-    let mut taken: Vec<_> =
-        inputs.iter().filter_map(|&(name, path)| Some((name, resolve(path?)))).collect();
+    let given = || inputs.iter().filter_map(|&(name, path)| Some((name, path?)));
+    let mut taken: Vec<_> = given().map(|(name, path)| (name, resolve(path))).collect();
+    let piped = given().find(|(_, path)| *path == Path::new("-")).map(|(name, _)| name);
     for (option, path) in outputs.into_iter().filter_map(|(option, path)| Some((option, path?))) {
         let resolved = resolve(path);
         // A device such as /dev/null can take any number of outputs.
         let is_device = path.exists() && !path.is_file();
-        if let Some((other, _)) = taken.iter().find(|(_, other)| *other == resolved && !is_device) {
+        let same = taken.iter().find(|(_, other)| *other == resolved).map(|(name, _)| *name);
+        let same = same.or(piped.filter(|_| is_stream(path, Handle::stdin())));
+        if let Some(other) = same.filter(|_| !is_device) {
             return Err(Failure::usage(format_args!(
                 "{}: {option} would overwrite {other}",
                 path.display()
@@ -29,6 +34,17 @@ pub fn check<'a>(
     Ok(())
 }
 
+/// Whether what is saved to `path` goes to standard output, which then has no room for a report.
+pub fn is_standard_output(path: &Path) -> bool {
+    is_stream(path, Handle::stdout()) && resolve(path) != Path::new("/dev/null")
+        || ["/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"].map(Path::new).contains(&path)
+}
+
+/// Only a plain file is compared, since opening a pipe could block.
+fn is_stream(path: &Path, stream: std::io::Result<Handle>) -> bool {
+    path.is_file() && stream.is_ok_and(|own| Handle::from_path(path).is_ok_and(|file| file == own))
+}
+
 /// One spelling for a file, which need not exist yet.
 fn resolve(path: &Path) -> PathBuf {
     let in_folder = || {
@@ -36,4 +52,20 @@ fn resolve(path: &Path) -> PathBuf {
         Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?))
     };
     path.canonicalize().ok().or_else(in_folder).unwrap_or_else(|| path.to_owned())
+}
+
+/// Saves to `path`. If that fails, the error says where else the model was put.
+pub fn save(model: &Predictor, path: &Path) -> Result<(), Failure> {
+    let Err(failure) = model.save(path) else { return Ok(()) };
+    let rescue = || {
+        let file =
+            tempfile::Builder::new().prefix("structmin-").suffix(".model").tempfile().ok()?;
+        model.save(file.path()).ok()?;
+        file.into_temp_path().keep().ok()
+    };
+    Err(match rescue() {
+        Some(other) => Error::user(format!("{failure}. The model is in {}", other.display())),
+        None => failure,
+    }
+    .into())
 }

@@ -8,7 +8,8 @@ use serde::Serialize;
 use structmin::task::Predictor;
 
 use crate::general::General;
-use crate::{Failure, paths, write_json};
+use crate::text::harmless;
+use crate::{Failure, paths, report_stream, write_json};
 
 #[derive(Args)]
 pub struct PruneArgs {
@@ -35,11 +36,16 @@ pub fn run(general: &General, args: &PruneArgs, out: &mut impl Write) -> Result<
     let model = Predictor::load(&args.model)?;
     let (before, pruned) = (model.num_nonzero_weights(), model.pruned(args.keep));
     pruned.save(&args.output)?;
+    let out = &mut report_stream(&args.output, out);
     let (after, attributes) = (pruned.num_nonzero_weights(), pruned.num_attributes());
     if general.json {
         let pruning =
             Pruning { nonzero_weights_before: before, nonzero_weights: after, attributes };
         return Ok(write_json(out, &pruning)?);
     }
-    Ok(writeln!(out, "Saved {after} of {before} non-zero weights to {}.", args.output.display())?)
+    Ok(writeln!(
+        out,
+        "Saved {after} of {before} non-zero weights to {}.",
+        harmless(&args.output.to_string_lossy())
+    )?)
 }
