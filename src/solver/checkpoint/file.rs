@@ -2,7 +2,7 @@
 
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use argmin::core::State;
@@ -65,6 +65,8 @@ pub struct CheckpointFile {
     next_save: Mutex<Option<Instant>>,
     calls: Option<Arc<CallCounter>>,
     attachment: Option<Arc<dyn Attachment>>,
+    /// If set, a save that fails leaves its cause here instead of ending the run.
+    failure: Option<Arc<OnceLock<String>>>,
 }
 
 /// State from outside the solver that is saved and restored with it.
@@ -110,6 +112,7 @@ impl CheckpointFile {
             next_save,
             calls: None,
             attachment: None,
+            failure: None,
         })
     }
 
@@ -142,6 +145,10 @@ impl CheckpointFile {
         attachment: Option<Arc<dyn Attachment>>,
     ) -> Self {
         Self { notes, calls: Some(calls), attachment, ..self }
+    }
+
+    pub(crate) fn failing_into(self, failure: &Arc<OnceLock<String>>) -> Self {
+        Self { failure: Some(Arc::clone(failure)), ..self }
     }
 
     /// The header of the file at `path`, if it can be read. Loading reports why it cannot.
@@ -210,7 +217,10 @@ impl<S: Serialize + DeserializeOwned> Checkpoint<S, TrainState> for CheckpointFi
         // runs. That is first read after this.
         let may_time_out = next_save.is_none() || state.get_time() > Some(Duration::ZERO);
         if !state.is_shortened() && (is_due || may_time_out || state.is_ending()) {
-            self.save(solver, state)?;
+            match (self.save(solver, state), &self.failure) {
+                (Err(error), Some(failure)) => drop(failure.set(error.to_string())),
+                (result, _) => result?,
+            }
             *next_save =
                 Some(Instant::now() + (started.elapsed() * WORK_PER_SAVE).max(MIN_INTERVAL));
         }

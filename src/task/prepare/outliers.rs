@@ -73,5 +73,5 @@ fn fences(sample: &mut [f64], is_often_zero: bool) -> Option<(f64, f64)> {
     let trimmed = (sample.len() >= MIN_VALUES).then_some((TRIM * sample.len() as f64) as usize)?;
     let (low, high) = (sample[trimmed], sample[sample.len() - 1 - trimmed]);
     let (low, high) = if is_often_zero { (low.min(0.0), high.max(0.0)) } else { (low, high) };
-    (low < high).then(|| (low - FENCE * (high - low), high + FENCE * (high - low)))
+    (low < high).then_some((low - FENCE * (high - low), high + FENCE * (high - low)))
 }

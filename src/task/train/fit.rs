@@ -142,8 +142,8 @@ impl Fit {
                 ..train(&risk.clone().with_lambda(lambda)?, &self.options, inputs)?
             };
             solution.training.choice = choice.clone();
-            solution.training.warnings =
-                diagnosis::warnings(&scorer, &self.preprocessing, &solution)?;
+            let warnings = diagnosis::warnings(&scorer, &self.preprocessing, &solution)?;
+            solution.training.warnings.extend(warnings);
             self.preprocessing.predictor(solution.trained(), solution.training.clone())
         };
         let Some(dev) = &self.preprocessing.corpus.dev else { return fit_at(lambda) };

@@ -1,6 +1,6 @@
 //! Picks and runs the solver that the options name.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use argmin::core::checkpointing::CheckpointingFrequency;
 use argmin::core::observers::ObserverMode;
@@ -92,6 +92,8 @@ struct Run<'a> {
     /// Passes that are kept back from the solver.
     reserve: f64,
     inputs: RunInputs,
+    /// Why a checkpoint was not saved. That is no reason to lose the model too.
+    failure: &'a Arc<OnceLock<String>>,
 }
 
 pub(super) fn train<O: TaskOracle>(
@@ -104,7 +106,8 @@ pub(super) fn train<O: TaskOracle>(
     let grown = inputs.dual.as_ref().and_then(WorkingSet::pattern);
     check::memory(grown.map_or(risk.num_weights(), |pattern| pattern.num_weights()), vectors)?;
     let early_stopping = inputs.early_stopping.as_ref().map(|observer| Arc::clone(&observer.0));
-    let mut run = Run { calls: risk.call_counter(), options, reserve: 0.0, inputs };
+    let failure = &Arc::default();
+    let mut run = Run { calls: risk.call_counter(), options, reserve: 0.0, inputs, failure };
     let l2 = options
         .top_k
         .map_or(Ok(L2Smoothing::default()), |k| L2Smoothing::default().with_top_k(k))?;
@@ -164,6 +167,9 @@ pub(super) fn train<O: TaskOracle>(
         oracle_calls: risk.oracle_calls(),
         oracle_passes: risk.oracle_calls().total() as f64 / risk.num_examples() as f64,
         stop,
+        warnings: Vec::from_iter(
+            failure.get().map(|cause| format!("a checkpoint was not saved: {cause}")),
+        ),
         ..Training::blank()
     };
     let pattern = dual.as_ref().and_then(WorkingSet::pattern).or(risk.model().pattern()).cloned();
@@ -249,7 +255,7 @@ impl Run<'_> {
         problem: P,
         solver: S,
     ) -> Result<(S, TrainState)> {
-        let Self { calls, options, reserve, inputs } = self;
+        let Self { calls, options, reserve, inputs, failure } = self;
         let RunInputs { tag, notes, start, is_saved, early_stopping, on_progress, .. } = inputs;
         let stopper = early_stopping.as_ref().map(|observer| Arc::clone(&observer.0));
         let interrupt = stopper.as_ref().map_or(&options.interrupt, |stopper| &stopper.interrupt);
@@ -267,8 +273,11 @@ impl Run<'_> {
             executor = executor.add_observer(observer, ObserverMode::Always);
         }
         if let Some(file) = file {
-            let file =
-                file?.with_tag(tag).saving_too(notes, calls, stopper.clone().map(|own| own as _));
+            let file = file?.with_tag(tag).failing_into(failure).saving_too(
+                notes,
+                calls,
+                stopper.clone().map(|own| own as _),
+            );
             let file =
                 if is_saved { file } else { file.with_frequency(CheckpointingFrequency::Never) };
             executor =
