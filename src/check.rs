@@ -39,15 +39,8 @@ pub(crate) fn finite(what: &str, value: f64) -> Result<f64> {
     }
 }
 
-/// Asks for all the memory at once, without touching it, to fail now and not in mid-run.
+/// Fails now, and not in mid-run, if so many vectors of weights do not fit.
 pub(crate) fn memory(weights: usize, vectors: usize) -> Result<()> {
-    let mut probe = Vec::<f64>::new();
-    let reserved = probe.try_reserve_exact(weights.saturating_mul(vectors));
-    std::hint::black_box(&probe);
-    reserved.map_err(|_| {
-        let gibibytes = (weights * size_of::<f64>()) as f64 * vectors as f64 / f64::from(1 << 30);
-        Error::Unsupported(format!(
-            "holding {weights} weights takes about {gibibytes:.0} GiB, more memory than there is"
-        ))
-    })
+    let bytes = weights.saturating_mul(vectors).saturating_mul(size_of::<f64>());
+    crate::memory::ensure(bytes, || format!("holding {weights} weights"))
 }

@@ -25,6 +25,7 @@ pub mod data;
 mod error;
 mod file;
 pub mod loss;
+mod memory;
 pub mod model;
 mod named_enum;
 pub mod oracle;
