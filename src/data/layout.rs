@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::features::ngrams;
 use crate::named_enum::named_enum;
 
 /// Each column has sixteen built-in features.
@@ -11,8 +12,8 @@ pub(super) const CONLLU_COLUMNS: [&str; 10] =
     ["id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc"];
 
 named_enum! {
-    /// A file format. LIBSVM and CSV are tables, with one example in a row. The others hold
-    /// sequences, with one item on a line.
+    /// A file format. LIBSVM and fastText have one example in a row. CSV and JSON lines hold rows or
+    /// sequences, and the others sequences.
     Format {
         /// Columns: the word, any others, and the label last.
         Conll = "conll",
@@ -24,19 +25,14 @@ named_enum! {
         Libsvm = "libsvm",
         /// LIBSVM with a `qid:n` after the label, which numbers the sequence.
         SvmHmm = "svm-hmm",
-        /// A header, and cells separated by commas, semicolons or TABs.
+        /// Cells separated by commas, semicolons or TABs.
         Csv = "csv",
-    }
-}
-
-impl Format {
-    pub(crate) fn is_table(self) -> bool {
-        matches!(self, Self::Libsvm | Self::Csv)
-    }
-
-    /// Whether its tokens are words and other text, from which features are extracted.
-    pub(crate) fn has_columns(self) -> bool {
-        matches!(self, Self::Conll | Self::Conllu)
+        /// A JSON object on each line: tokens with tags, or a text with spans or classes.
+        Jsonl = "jsonl",
+        /// A sentence on each line, as `word/TAG` with spaces between.
+        Tagged = "tagged",
+        /// A text on each line, with its classes as `__label__name`.
+        Fasttext = "fasttext",
     }
 }
 
@@ -49,6 +45,11 @@ pub(crate) struct Places {
 }
 
 impl Places {
+    /// These many inputs, and then the label.
+    pub fn of_inputs(inputs: usize) -> Self {
+        Self { total: inputs + 1, word: 0, label: inputs }
+    }
+
     /// From the word up to the label, or to the end. It is 0 if the places cannot be.
     pub fn num_inputs(self) -> usize {
         match self.word.max(self.label) < self.total.min(MAX_COLUMNS + 1) {
@@ -67,6 +68,28 @@ pub(crate) struct TableLayout {
     /// Only a corpus from memory sets it. Otherwise a cell is one label, and `5.0` is `5`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub label_cells: Option<LabelCells>,
+    #[serde(flatten)]
+    pub extras: TableExtras,
+}
+
+/// What version 1 of the model file lacks.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct TableExtras {
+    /// The column that groups rows into sequences. If its name is empty, empty rows do.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub group: Option<String>,
+    /// Without a header, the delimiter and the number of columns. Their names count from 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub headless: Option<(u8, usize)>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub has_no_quotes: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub ignored: Vec<String>,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -83,6 +106,65 @@ pub(crate) struct Column {
     pub name: String,
     /// A number is the value of the attribute `name`. Other text is the attribute `name=text`.
     pub is_numeric: bool,
+    /// Whether its text gives n-grams instead.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub has_ngrams: bool,
+    /// What stands in for a missing number.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub typical: Option<f64>,
+}
+
+impl Column {
+    pub fn new(name: impl Into<String>, is_numeric: bool) -> Self {
+        Self { name: name.into(), is_numeric, has_ngrams: false, typical: None }
+    }
+
+    /// The attribute of a row that lacks its number.
+    pub fn missing(&self) -> String {
+        format!("{}=missing", self.name)
+    }
+}
+
+/// What the records of JSON lines hold.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Annotation {
+    Tags,
+    Spans,
+    Classes,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct JsonLayout {
+    pub annotation: Annotation,
+    /// The key of the tokens or the text.
+    pub input: String,
+    pub label: String,
+    /// Of the class numbers, from 0.
+    pub names: Vec<String>,
+}
+
+/// One key of a CoNLL-U column such as MISC.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct LabelKey {
+    pub key: String,
+    /// The label of a word without the key.
+    pub absent: String,
+}
+
+/// What version 1 of the model file lacks.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Extras {
+    #[serde(skip_serializing_if = "is_default")]
+    pub has_comments: bool,
+    /// The columns of a kin of CoNLL-U.
+    #[serde(skip_serializing_if = "is_default")]
+    pub columns: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub label_key: Option<LabelKey>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub json: Option<JsonLayout>,
 }
 
 /// The form of a model's training data, which its input must share.
@@ -96,11 +178,53 @@ pub(crate) struct Layout {
     pub table: Option<TableLayout>,
     /// The numbers for each token that come from an array.
     pub array_width: usize,
+    #[serde(flatten)]
+    pub extras: Extras,
 }
 
 impl Layout {
     pub fn of(format: Format) -> Self {
-        Self { format, places: None, tabs: true, table: None, array_width: 0 }
+        Self {
+            format,
+            places: None,
+            tabs: true,
+            table: None,
+            array_width: 0,
+            extras: Extras::default(),
+        }
+    }
+
+    /// That of a format whose only input is the word.
+    pub fn of_words(format: Format) -> Self {
+        Self { places: Some(Places::of_inputs(1)), ..Self::of(format) }
+    }
+
+    /// Whether its tokens are words and other text, from which features are extracted.
+    pub fn has_columns(&self) -> bool {
+        self.places.is_some()
+    }
+
+    /// Whether an example is one row, and no sequence.
+    pub fn has_rows(&self) -> bool {
+        !self.has_columns() && !matches!(self.format, Format::Crfsuite | Format::SvmHmm)
+    }
+
+    /// The name of the text, if a row's only input is one.
+    pub fn only_text(&self) -> Option<&str> {
+        match (self.format, self.table.as_ref().map(|table| &table.features[..])) {
+            (_, Some([column])) if column.has_ngrams => Some(&column.name),
+            (Format::Fasttext | Format::Jsonl, _) if self.has_rows() => Some(ngrams::TEXT),
+            _ => None,
+        }
+    }
+
+    pub fn fits_first_version(&self) -> bool {
+        let is_plain = |table: &TableLayout| {
+            is_default(&table.extras) && table.features.iter().all(|column| !column.has_ngrams)
+        };
+        !matches!(self.format, Format::Tagged | Format::Fasttext)
+            && is_default(&self.extras)
+            && self.table.as_ref().is_none_or(is_plain)
     }
 
     /// The columns that features are extracted from.
@@ -116,13 +240,27 @@ impl Layout {
 
     /// Whether a reader could have made it.
     pub fn is_possible(&self) -> bool {
-        let has_ten = self.places.is_some_and(|places| places.total == CONLLU_COLUMNS.len());
-        self.places.is_some() == self.format.has_columns()
+        let (Extras { columns, json, .. }, table) = (&self.extras, self.table.as_ref());
+        let total = match self.format {
+            Format::Conll => self.places.map(|places| places.total).or(Some(0)),
+            Format::Conllu if columns.is_empty() => Some(CONLLU_COLUMNS.len()),
+            Format::Conllu => Some(columns.len()),
+            Format::Tagged => Some(2),
+            Format::Jsonl => {
+                json.as_ref().filter(|json| json.annotation != Annotation::Classes).map(|_| 2)
+            }
+            _ => table
+                .filter(|table| table.extras.group.is_some())
+                .map(|table| table.features.len() + 1),
+        };
+        let is_narrow = |(_, width): (u8, usize)| width <= 1 << 24;
+        self.places.map(|places| places.total) == total
             && self
                 .places
                 .is_none_or(|places| places.num_inputs() > 0 && places.total <= MAX_COLUMNS)
-            && (has_ten || self.format != Format::Conllu)
-            && self.table.is_some() == (self.format == Format::Csv)
+            && table.is_some() == (self.format == Format::Csv)
+            && table.and_then(|table| table.extras.headless).is_none_or(is_narrow)
+            && json.is_some() == (self.format == Format::Jsonl)
     }
 
     pub fn check_arrays(&self, width: usize) -> Result<(), String> {

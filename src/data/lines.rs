@@ -1,11 +1,14 @@
 //! The lines that a sentence was read from, kept so that it can be written back.
 
+use super::layout::LabelKey;
 use super::text::strings::Strings;
 
 /// What a line is.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Role {
     Item,
+    /// All the items of a sequence.
+    Sequence,
     Blank,
     /// `-DOCSTART-`, which is no token but has columns.
     DocumentStart,
@@ -27,6 +30,7 @@ pub(super) struct Lines {
     pub delimiter: Option<char>,
     /// In CoNLL-U, where the label stands.
     pub label_column: Option<usize>,
+    pub label_key: Option<LabelKey>,
 }
 
 impl Lines {
@@ -45,7 +49,9 @@ impl Lines {
 
     /// The number of the line that holds `item`.
     pub fn number_of(&self, item: usize) -> usize {
-        let items = self.roles.iter().enumerate().filter(|(_, role)| **role == Role::Item);
-        self.first + items.map(|(offset, _)| offset).nth(item).unwrap_or(0)
+        let with_role =
+            |wanted| (0..self.len()).filter(move |&offset| self.roles[offset] == wanted);
+        self.first
+            + with_role(Role::Item).nth(item).or(with_role(Role::Sequence).next()).unwrap_or(0)
     }
 }

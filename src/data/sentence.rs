@@ -8,7 +8,8 @@ use ndarray::ArrayView2;
 use super::items::Items;
 use super::lines::{Lines, Role};
 use super::text::strings::Strings;
-use super::{Extraction, Format, label_order};
+use super::text::words::RawText;
+use super::{Extraction, Format, Layout, label_order};
 use crate::{Error, Result, check};
 
 /// One sequence of items, with its labels and any lines that it was read from. A row of a table is
@@ -16,7 +17,12 @@ use crate::{Error, Result, check};
 #[derive(Clone, Debug)]
 pub struct Sentence {
     pub(super) format: Format,
+    pub(crate) is_row: bool,
+    /// Whether its file says that some items have no label.
+    pub(super) is_partial: bool,
     pub(crate) items: Items,
+    /// What its words were split from.
+    pub(crate) raw: Option<Box<RawText>>,
     pub(super) labels: Strings,
     /// The members of a row's set of labels, which `labels` holds as one text.
     pub(super) label_set: Option<Strings>,
@@ -28,10 +34,13 @@ pub struct Sentence {
 }
 
 impl Sentence {
-    pub(super) fn new(format: Format) -> Self {
+    pub(super) fn new(layout: &Layout) -> Self {
         Self {
-            format,
-            items: Items::new(format.has_columns()),
+            format: layout.format,
+            is_row: layout.has_rows(),
+            is_partial: false,
+            items: Items::new(layout.has_columns()),
+            raw: None,
             labels: Strings::default(),
             label_set: None,
             weight: 1.0,
@@ -43,19 +52,38 @@ impl Sentence {
 
     /// An unlabelled sentence whose one column is these words.
     pub fn from_words(words: &[impl AsRef<str>]) -> Self {
-        let mut sentence = Self::new(Format::Conll);
+        let mut sentence = Self::new(&Layout::of_words(Format::Conll));
         for word in words {
-            sentence.items.fields.push(word.as_ref());
-            sentence.items.end_item();
+            sentence.push_word(word.as_ref());
             sentence.lines.push(word.as_ref(), Role::Item);
         }
         sentence
     }
 
+    /// An unlabelled sentence of the words and signs in `text`, split at Unicode's word boundaries. Its
+    /// [entities](crate::task::Predictor::spans) know their place in the text.
+    pub fn from_text(text: &str) -> Self {
+        let mut sentence = Self::new(&Layout::of_words(Format::Tagged));
+        sentence.push_text(text);
+        sentence.lines.push(text, Role::Sequence);
+        sentence
+    }
+
+    pub(super) fn push_word(&mut self, word: &str) {
+        self.items.fields.push(word);
+        self.items.end_item();
+    }
+
+    pub(super) fn push_text(&mut self, text: &str) {
+        let raw = RawText::new(text);
+        raw.bytes.iter().for_each(|token| self.push_word(&text[token.clone()]));
+        self.raw = Some(Box::new(raw));
+    }
+
     /// An unlabelled sentence with a row of columns for each token, the word first. Fails unless
     /// all rows have the same number, at least one.
     pub fn from_columns<S: AsRef<str>>(rows: &[impl AsRef<[S]>]) -> Result<Self> {
-        let mut sentence = Self::new(Format::Conll);
+        let mut sentence = Self::new(&Layout::of_words(Format::Conll));
         for row in rows.iter().map(AsRef::as_ref) {
             check::length("columns", rows[0].as_ref().len().max(1), row.len())?;
             row.iter().for_each(|field| sentence.items.fields.push(field.as_ref()));
@@ -72,7 +100,7 @@ impl Sentence {
     pub fn from_attributes(
         items: impl IntoIterator<Item = impl IntoIterator<Item = (impl AsRef<str>, f64)>>,
     ) -> Self {
-        let mut sentence = Self::new(Format::Crfsuite);
+        let mut sentence = Self::new(&Layout::of(Format::Crfsuite));
         for item in items {
             item.into_iter()
                 .for_each(|(name, value)| sentence.items.push_attribute(name.as_ref(), value));
@@ -91,7 +119,7 @@ impl Sentence {
     /// An unlabelled sequence with an item for each row of `arrays`, and no other features. One
     /// row is a row for a model of a table.
     pub fn from_arrays(arrays: ArrayView2<f64>) -> Self {
-        let mut sentence = Self::new(Format::Crfsuite);
+        let mut sentence = Self::new(&Layout::of(Format::Crfsuite));
         (0..arrays.nrows()).for_each(|_| sentence.items.end_item());
         sentence.items.arrays = arrays.iter().copied().collect();
         sentence
@@ -163,6 +191,12 @@ impl Sentence {
         self.len() == 0
     }
 
+    /// Whether it stands for an example, if only for an empty text. Other empty sentences merely hold
+    /// lines such as comments.
+    pub fn is_example(&self) -> bool {
+        !self.is_empty() || self.lines.roles.contains(&Role::Sequence)
+    }
+
     /// The true labels, or none if it has not been given any. A set of labels comes as one
     /// string, in order and joined by commas.
     pub fn labels(&self) -> impl ExactSizeIterator<Item = &str> {
@@ -192,6 +226,11 @@ impl Sentence {
     /// The format that it was read from.
     pub fn format(&self) -> Format {
         self.format
+    }
+
+    /// Whether spaces separate its columns.
+    pub(crate) fn is_spaced(&self) -> bool {
+        self.lines.delimiter == Some(' ')
     }
 
     pub(crate) fn weight(&self) -> f64 {

@@ -6,6 +6,7 @@ mod expression;
 pub(super) mod extraction;
 pub(super) mod gazetteer;
 pub(super) mod names;
+pub(super) mod ngrams;
 pub(super) mod template;
 pub(super) mod vectors;
 pub(super) mod vocabulary;

@@ -16,7 +16,7 @@ pub struct WordVectors {
 
 impl WordVectors {
     /// Reads GloVe's text form, a word and its numbers on each line, or word2vec's, which begins
-    /// with the two counts. A word may hold spaces, unless it is the first. Of two equal words, the first counts.
+    /// with the two counts. A word may hold spaces. Of two equal words, the first counts.
     pub fn read(mut input: Input) -> Result<Self> {
         let (mut vectors, mut line) =
             (Self { words: Vocabulary::default(), values: Vec::new() }, String::new());
@@ -31,6 +31,12 @@ impl WordVectors {
             other => other,
         };
         while input.read_line(&mut line).map_err(binary)? {
+            let next_len = match dimension {
+                None => input.peek(1).map_err(binary)?.next(),
+                Some(_) => None,
+            };
+            let next_len =
+                next_len.and_then(|next| next.split_ascii_whitespace().count().checked_sub(1));
             let fields: Vec<&str> = line.split_ascii_whitespace().collect();
             let counts =
                 || Some((fields[0].parse::<usize>().ok()?, fields[1].parse::<usize>().ok()?));
@@ -42,13 +48,20 @@ impl WordVectors {
                 continue;
             }
             let Some(last) = fields.len().checked_sub(1) else { continue };
-            let dimension = *dimension.get_or_insert(last);
+            let dimension = *dimension.get_or_insert_with(|| {
+                let has_decimals = |field: &&str| is_number(field) && field.contains('.');
+                let entries = fields[1..].iter().rev().take_while(|field| has_decimals(field));
+                Some(entries.count()).filter(|&count| Some(count) == next_len).unwrap_or(last)
+            });
             if !(1..=MAX_DIMENSION).contains(&dimension) {
                 return Err(input
                     .error(format!("a vector has 1 to {MAX_DIMENSION} numbers, not {dimension}")));
             }
             let (word, numbers) = fields.split_at(fields.len().saturating_sub(dimension));
-            if word.is_empty() || (word.len() > 1 && word[1..].iter().all(is_number)) {
+            // `Windows 7` is a word, where the entries of a vector have decimals.
+            let is_whole = |field: &&str| field.parse::<u32>().is_ok();
+            let is_name = word.iter().skip(1).all(is_whole) && !numbers.iter().any(is_whole);
+            if word.is_empty() || (word.len() > 1 && word[1..].iter().all(is_number) && !is_name) {
                 return Err(input.error(format!(
                     "found {last} numbers after the word, but the vectors have {dimension}"
                 )));

@@ -3,14 +3,32 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
-use crate::data::Sentence;
+use super::parser::{Parser, is_blank};
 use crate::data::lines::Role;
 use crate::data::text::numbers::number;
+use crate::data::{Format, Layout, Notes, Sentence};
 
 pub(super) const WEIGHT_PREFIX: &str = "@weight:";
 
-/// Adds a line that is not blank to `sentence`.
-pub(super) fn parse(line: &str, sentence: &mut Sentence) -> Result<Role, String> {
+#[derive(Debug)]
+pub(super) struct CrfsuiteParser;
+
+impl Parser for CrfsuiteParser {
+    fn layout(&self) -> Layout {
+        Layout::of(Format::Crfsuite)
+    }
+
+    fn parse(
+        &mut self,
+        line: &str,
+        sentence: &mut Sentence,
+        _: &mut Notes,
+    ) -> Result<Role, String> {
+        if is_blank(line) { Ok(Role::Blank) } else { parse(line, sentence) }
+    }
+}
+
+fn parse(line: &str, sentence: &mut Sentence) -> Result<Role, String> {
     let (label, attributes) = line.split_once('\t').unwrap_or((line, ""));
     if let Some(weight) = label.strip_prefix(WEIGHT_PREFIX) {
         sentence.weight = number(weight).filter(|&weight| weight >= 0.0 && attributes.trim_ascii().is_empty()).ok_or_else(|| {
@@ -31,7 +49,8 @@ pub(super) fn parse(line: &str, sentence: &mut Sentence) -> Result<Role, String>
     if attributes.is_empty() && label.trim_ascii().contains(' ') {
         return Err("found spaces but no TAB: in CRFsuite's format only TABs separate the label and the attributes".into());
     }
-    if sentence.labels.push_with(|name| unescape(label.trim_ascii(), name)).is_some() {
+    let value = sentence.labels.push_with(|name| push_label(label.trim_ascii(), name));
+    if value.is_some_and(|value| number(value).is_some()) {
         return Err(format!("the label `{label}` has a bare colon: write it as `\\:`"));
     }
     for attribute in attributes.split('\t').filter(|attribute| !attribute.is_empty()) {
@@ -45,6 +64,16 @@ pub(super) fn parse(line: &str, sentence: &mut Sentence) -> Result<Role, String>
     }
     sentence.items.end_item();
     Ok(Role::Item)
+}
+
+/// A label has no value, so a bare colon is part of it. Returns what follows the last one.
+pub(super) fn push_label<'a>(field: &'a str, label: &mut String) -> Option<&'a str> {
+    let (mut rest, mut last) = (field, None);
+    while let Some(after) = unescape(rest, label) {
+        label.push(':');
+        (rest, last) = (after, Some(after));
+    }
+    last
 }
 
 /// Appends the name in `field` to `name`, and returns what follows its first bare colon.

@@ -1,54 +1,56 @@
 //! Tells the format of a file from its first lines.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use super::{columns, crfsuite, libsvm};
-use crate::Result;
+use super::parser::{is_blank, is_most, mostly};
+use super::{columns, conllu, crfsuite, fasttext, jsonl, libsvm, table, tagged};
 use crate::data::text::cells::{Splitter, common_width};
 use crate::data::text::numbers::{looks_numeric, number};
-use crate::data::{Format, Input};
+use crate::data::{Format, TagCounts, is_in_chunk};
 
-pub(super) const SAMPLE_LINES: usize = 500;
-
-pub(super) fn format(input: &mut Input) -> Result<Format> {
-    let all_lines: Vec<&str> = input.peek(SAMPLE_LINES)?.collect();
-    let lines: Vec<&str> =
-        all_lines.iter().copied().filter(|line| columns::is_token(line)).collect();
+pub(super) fn format(all_lines: &[&str]) -> Format {
+    let filled = || all_lines.iter().copied().filter(|line| !is_blank(line));
+    if filled().next().is_some_and(jsonl::is_record) || mostly(filled(), jsonl::is_record) {
+        return Format::Jsonl;
+    }
+    if mostly(filled(), fasttext::has_label) {
+        return Format::Fasttext;
+    }
+    if conllu::fits(all_lines) {
+        return Format::Conllu;
+    }
     let has_breaks =
         all_lines.split(|line| !columns::is_token(line)).filter(|run| !run.is_empty()).count() > 1;
-    let rows: Vec<Vec<&str>> = lines
-        .iter()
-        .map(|line| line.split('\t').filter(|field| !field.is_empty()).collect())
-        .collect();
-    if is_conllu(&rows) {
-        return Ok(Format::Conllu);
-    }
+    let lines = Vec::from_iter(all_lines.iter().copied().filter(|line| columns::is_token(line)));
+    // Comments have any number of columns, which would look like a list of attributes.
+    let tokens = columns::without_comments(all_lines);
+    let rows = Vec::from_iter(
+        tokens
+            .iter()
+            .map(|line| Vec::from_iter(line.split('\t').filter(|field| !field.is_empty()))),
+    );
     let is_crfsuite = lines.iter().any(|line| line.starts_with(crfsuite::WEIGHT_PREFIX));
+    let (is_named, is_ragged) = attribute_signs(&rows);
     // Numbered attributes between TABs fit both formats, but only sequences have breaks.
-    Ok(match (is_libsvm(&lines), has_attributes(&rows)) {
+    match is_libsvm(&lines) {
         _ if is_crfsuite => Format::Crfsuite,
-        (true, has_attributes) if !(has_attributes && has_breaks) => Format::Libsvm,
-        (_, true) => Format::Crfsuite,
-        _ if is_csv(&all_lines, has_breaks) => Format::Csv,
+        true if !((is_named || is_ragged) && has_breaks) => Format::Libsvm,
+        _ if is_named => Format::Crfsuite,
+        _ if tagged::fits(&lines) => Format::Tagged,
+        _ if !has_breaks && is_unbroken_table(&lines) => Format::Csv,
+        _ if is_ragged => Format::Crfsuite,
+        _ if is_csv(all_lines, has_breaks)
+            && (tokens.len() == lines.len() || is_csv(&tokens, has_breaks)) =>
+        {
+            Format::Csv
+        }
         _ => Format::Conll,
-    })
+    }
 }
 
 /// Whether LIBSVM lines are grouped into sequences.
-pub(super) fn has_qid(input: &mut Input) -> Result<bool> {
-    Ok(input.peek(SAMPLE_LINES)?.any(|line| libsvm::qid(line).is_some()))
-}
-
-/// Whether the first line that holds anything is a comment or a word of CoNLL-U. It reads no
-/// further, since the rest may not have been written yet.
-pub(super) fn starts_like_conllu(input: &mut Input) -> Result<bool> {
-    for count in 1..=SAMPLE_LINES {
-        if let Some(line) = input.peek(count)?.find(|line| !line.trim_ascii().is_empty()) {
-            let columns = line.split('\t').count();
-            return Ok(columns > 2 || (columns == 1 && line.starts_with("# ")));
-        }
-    }
-    Ok(true)
+pub(super) fn has_qid<'a>(mut lines: impl Iterator<Item = &'a str>) -> bool {
+    lines.any(|line| libsvm::qid(line).is_some())
 }
 
 fn is_csv(lines: &[&str], has_breaks: bool) -> bool {
@@ -63,24 +65,43 @@ fn is_csv(lines: &[&str], has_breaks: bool) -> bool {
     let numeric: Vec<usize> =
         (0..width).filter(|&place| 2 * numbers(place) >= rows.len()).collect();
     if splitter.delimiter != b'\t' {
-        return !has_breaks || !numeric.is_empty();
+        // Words in columns hardly hold a delimiter, unless there are spaces between the columns.
+        let is_spaced = mostly(lines.iter().filter(|line| !is_blank(line)), |line| {
+            line.trim_ascii().contains([' ', '\t'])
+        });
+        return !has_breaks || !numeric.is_empty() || !is_spaced;
     }
     // TABs separate CoNLL's columns too, but those have no header over their numbers.
     let has_header = numeric.iter().all(|&place| !looks_numeric(&rows[0][place]));
     has_header && if has_breaks { is_most(numeric.len(), width) } else { !numeric.is_empty() }
 }
 
-fn is_most(count: usize, total: usize) -> bool {
-    2 * count > total
-}
-
-fn is_conllu(rows: &[Vec<&str>]) -> bool {
-    let words = || rows.iter().filter(|row| !row[0].starts_with('#'));
-    let is_word = |row: &&Vec<&str>| {
-        (10..=11).contains(&row.len())
-            && row[0].split(['-', '.']).all(|id| id.parse::<u32>().is_ok())
-    };
-    is_most(words().filter(is_word).count(), words().count())
+/// Whether TAB-separated lines without a break are rows, and not one long sequence.
+fn is_unbroken_table(lines: &[&str]) -> bool {
+    let mut rows = Splitter::quoting(b'\t', false).rows(lines);
+    let common =
+        common_width(&rows).filter(|&(width, count)| width > 1 && is_most(count, rows.len()));
+    let Some((width, _)) = common else { return false };
+    rows.retain(|row| row.len() == width);
+    let [first, rest @ ..] = &rows[..] else { return false };
+    let column = |place: usize| rest.iter().map(move |row| row[place].as_str());
+    let has_names = first.iter().all(|name| is_in_chunk(name).is_none())
+        && (0..width).all(|place| column(place).all(|cell| cell != first[place]));
+    if (0..width).any(|place| TagCounts::of(column(place)).are_clearly_tags()) {
+        return has_names && width > 2;
+    }
+    let mut classes = HashMap::new();
+    column(width - 1).for_each(|class| *classes.entry(class).or_insert(0) += 1);
+    let has_header = has_names && classes.values().all(|&count| count > 1);
+    let has_texts = (0..width).any(|place| table::are_texts(column(place)));
+    let measurements = (0..width - 1)
+        .filter(|&place| mostly(column(place), looks_numeric) && !table::counts_up(column(place)));
+    let has_stray_quotes = table::has_stray_quotes(lines, b'\t');
+    !rest.is_empty()
+        && (has_header
+            || has_texts
+            || is_most(measurements.count(), width - 1)
+            || has_stray_quotes && table::counts_up(column(0)))
 }
 
 fn is_libsvm(lines: &[&str]) -> bool {
@@ -89,16 +110,16 @@ fn is_libsvm(lines: &[&str]) -> bool {
             .split_once(':')
             .is_some_and(|(index, value)| index.parse::<u64>().is_ok() && number(value).is_some())
     };
-    let rows = || {
-        lines.iter().map(|line| libsvm::content(line)).filter(|row| !row.trim_ascii().is_empty())
-    };
-    let has_pairs = |row: &&str| row.split_ascii_whitespace().next_back().is_some_and(is_pair);
-    is_most(rows().filter(has_pairs).count(), rows().count())
+    let rows =
+        lines.iter().skip(usize::from(lines.first().is_some_and(|line| libsvm::is_header(line))));
+    let rows = rows.map(|line| libsvm::content(line)).filter(|row| !is_blank(row));
+    mostly(rows, |row| row.split_ascii_whitespace().next_back().is_some_and(is_pair))
 }
 
-fn has_attributes(rows: &[Vec<&str>]) -> bool {
-    if !is_most(rows.iter().filter(|row| row.len() > 1).count(), rows.len()) {
-        return false;
+/// Whether the fields after a label look like attributes: by their names, or else by their varying number.
+fn attribute_signs(rows: &[Vec<&str>]) -> (bool, bool) {
+    if !mostly(rows, |row| row.len() > 1) {
+        return (false, false);
     }
     // A few odd rows are mistakes in a file of columns. Many mean that there are no columns.
     let changes = rows.windows(2).filter(|pair| pair[0].len() != pair[1].len()).count();
@@ -108,15 +129,15 @@ fn has_attributes(rows: &[Vec<&str>]) -> bool {
     };
     let (first, last) = (distinct(|_| 0), distinct(|row| row.len() - 1));
 
-    let fields = || rows.iter().flat_map(|row| &row[1..]);
-    let is_attribute = |field: &&&str| {
+    let is_attribute = |field: &&str| {
         field.find('=').is_some_and(|position| position > 0)
+            || field.contains("\\:")
             || field.rsplit_once(':').is_some_and(|(_, value)| number(value).is_some())
     };
     // Labels repeat more than words do, so the end with fewer values is the label.
-    if is_most(fields().filter(is_attribute).count(), fields().count()) {
-        is_ragged || first <= 2 * last || first * 8 < rows.len()
+    if mostly(rows.iter().flat_map(|row| &row[1..]), is_attribute) {
+        (is_ragged || first <= 2 * last || first * 8 < rows.len(), false)
     } else {
-        is_ragged && first * 4 < rows.len()
+        (false, is_ragged && first * 4 < rows.len())
     }
 }

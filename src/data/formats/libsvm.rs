@@ -2,9 +2,10 @@
 
 use std::fmt::Write;
 
-use crate::data::Sentence;
+use super::parser::{Parser, is_blank};
 use crate::data::lines::Role;
 use crate::data::text::numbers::number;
+use crate::data::{Format, Layout, Notes, Sentence};
 
 /// A line without its comment.
 pub(super) fn content(line: &str) -> &str {
@@ -16,20 +17,46 @@ pub(super) fn qid(line: &str) -> Option<&str> {
     content(line).split_ascii_whitespace().take(2).find_map(|field| field.strip_prefix("qid:"))
 }
 
+/// Whether a line could count the rows, features and labels, as in sets for extreme classification.
+pub(super) fn is_header(line: &str) -> bool {
+    let fields = || line.split_ascii_whitespace();
+    fields().count() == 3 && fields().all(|count| count.parse::<u64>().is_ok())
+}
+
 /// Groups lines into sequences by their `qid`.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(super) struct SequenceParser {
     current: Option<u64>,
+    /// Whether a blank line ends a sequence, and each request may count anew.
+    is_live: bool,
 }
 
 impl SequenceParser {
-    pub fn starts_another(&self, line: &str) -> bool {
+    pub fn new(is_live: bool) -> Self {
+        Self { current: None, is_live }
+    }
+}
+
+impl Parser for SequenceParser {
+    fn layout(&self) -> Layout {
+        Layout::of(Format::SvmHmm)
+    }
+
+    fn starts_another(&mut self, line: &str) -> bool {
         qid(line).is_some_and(|qid| qid.parse().ok() != self.current)
     }
 
-    /// Adds a line to `sentence`.
-    pub fn parse(&mut self, line: &str, sentence: &mut Sentence) -> Result<Role, String> {
-        if content(line).trim_ascii().is_empty() {
+    fn parse(
+        &mut self,
+        line: &str,
+        sentence: &mut Sentence,
+        _: &mut Notes,
+    ) -> Result<Role, String> {
+        if self.is_live && is_blank(line) {
+            self.current = None;
+            return Ok(Role::Blank);
+        }
+        if is_blank(content(line)) {
             return Ok(Role::Verbatim);
         }
         let text =
@@ -60,14 +87,45 @@ impl SequenceParser {
     }
 }
 
-/// Adds a line that is not blank to `sentence`.
-pub(super) fn parse(line: &str, sentence: &mut Sentence) -> Result<Role, String> {
-    if content(line).trim_ascii().is_empty() {
-        return Ok(Role::Blank);
+#[derive(Debug, Default)]
+pub(super) struct RowParser {
+    /// The rows that a header has promised.
+    promised: Option<usize>,
+    rows: usize,
+}
+
+impl Parser for RowParser {
+    fn layout(&self) -> Layout {
+        Layout::of(Format::Libsvm)
     }
-    let labels = parse_fields(content(line).split_ascii_whitespace(), sentence)?;
-    sentence.push_label_set(labels.iter().map(String::as_str).collect());
-    Ok(Role::Item)
+
+    fn parse(
+        &mut self,
+        line: &str,
+        sentence: &mut Sentence,
+        notes: &mut Notes,
+    ) -> Result<Role, String> {
+        if is_blank(content(line)) {
+            return Ok(Role::Blank);
+        }
+        if self.rows == 0 && self.promised.is_none() && is_header(line) {
+            self.promised = line.split_ascii_whitespace().next().and_then(|rows| rows.parse().ok());
+            notes.remarks.push("the first line counts the rows, features and labels".into());
+            return Ok(Role::Verbatim);
+        }
+        self.rows += 1;
+        let labels = parse_fields(content(line).split_ascii_whitespace(), sentence)?;
+        sentence.push_label_set(labels.iter().map(String::as_str).collect());
+        Ok(Role::Item)
+    }
+
+    fn report(&self, notes: &mut Notes) {
+        let wrong = self.promised.filter(|&promised| promised != self.rows);
+        let warning = |promised| {
+            format!("the first line promises {promised} rows, but there are {}", self.rows)
+        };
+        notes.warnings.extend(wrong.map(warning));
+    }
 }
 
 /// Adds the attributes as an item, and returns the labels before them.

@@ -198,7 +198,7 @@ fn find_names(rows: &[Row]) -> (bool, bool) {
 
 /// Empty cells at the end of every row are dropped.
 fn read_rows(input: &mut Input) -> Result<Vec<Row>> {
-    let sample: Vec<&str> = input.peek(super::detect::SAMPLE_LINES)?.collect();
+    let sample: Vec<&str> = input.peek(super::parser::SAMPLE_LINES)?.collect();
     let mut splitter = Splitter::guess(&sample).unwrap_or_else(|| Splitter::new(b','));
     let (mut rows, mut line): (Vec<Row>, _) = (Vec::new(), String::new());
     while input.read_line(&mut line)? {

@@ -1,13 +1,18 @@
 //! Reads and writes each file format.
 
-pub(super) mod columns;
-pub(super) mod conllu;
-pub(super) mod crfsuite;
-pub(super) mod detect;
-pub(super) mod libsvm;
+mod choice;
+mod columns;
+mod conllu;
+mod crfsuite;
+mod detect;
+mod fasttext;
+mod jsonl;
+mod libsvm;
 pub(super) mod matrix;
 pub(super) mod options;
 pub(super) mod parser;
 pub(super) mod reader;
-pub(super) mod table;
-pub(super) mod writer;
+pub(super) mod scored;
+mod table;
+mod tagged;
+mod writer;

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use crate::data::features::extraction::Extraction;
-use crate::data::{FeatureSet, Format, Gazetteer, LabelCells, Template, WordVectors};
+use crate::data::{FeatureSet, Format, Gazetteer, LabelCells, Layout, Template, WordVectors};
 use crate::{Error, Result};
 
 /// Options for [`Reader::with_options`](crate::data::Reader::with_options).
 ///
-/// A column is named by its number, from 1, or in CoNLL-U and CSV also by its name.
+/// A column is named by its number, from 1, or in CoNLL-U and CSV also by its name. In JSON lines it is a key.
 #[derive(Clone, Debug, Default)]
 pub struct ReadOptions {
     pub(crate) format: Option<Format>,
@@ -16,6 +16,14 @@ pub struct ReadOptions {
     pub(crate) label_column: Option<String>,
     pub(crate) label_cells: Option<LabelCells>,
     pub(crate) extraction: Extraction,
+    pub(crate) has_header: Option<bool>,
+    pub(crate) has_no_quotes: bool,
+    pub(crate) group_column: Option<String>,
+    pub(crate) ignored_columns: Vec<String>,
+    pub(crate) text_columns: Vec<String>,
+    pub(crate) label_names: Vec<String>,
+    /// That of a model's data, whose decisions hold where no option says otherwise.
+    pub(crate) earlier: Option<Layout>,
 }
 
 impl ReadOptions {
@@ -39,10 +47,58 @@ impl ReadOptions {
     /// Takes the label from this column. The default is the last, and UPOS in CoNLL-U.
     ///
     /// In CoNLL columns, the inputs run from the word up to the label, or to the end if the label
-    /// comes first. In CoNLL-U the word is the only input. In CSV all other columns are.
+    /// comes first. In CoNLL-U the word is the only input. In CSV all other columns are. In CoNLL-U,
+    /// `misc.name` is the key `name` of that column.
     #[must_use]
     pub fn with_label_column(self, column: impl ToString) -> Self {
         Self { label_column: Some(column.to_string()), ..self }
+    }
+
+    /// Says whether a table's first row names its columns, instead of telling it from the rows.
+    #[must_use]
+    pub fn with_header(self, has_header: bool) -> Self {
+        Self { has_header: Some(has_header), ..self }
+    }
+
+    /// Reads a table's quotes as text, so that each line is a row.
+    #[must_use]
+    pub fn without_quotes(self) -> Self {
+        Self { has_no_quotes: true, ..self }
+    }
+
+    /// Makes a sequence of the rows of a table that follow each other with one value in this column.
+    /// An empty cell continues the sequence.
+    #[must_use]
+    pub fn with_group_column(self, column: impl ToString) -> Self {
+        Self { group_column: Some(column.to_string()), ..self }
+    }
+
+    /// Leaves out this column of a table, beside earlier ones.
+    #[must_use]
+    pub fn with_ignored_column(mut self, column: impl ToString) -> Self {
+        self.ignored_columns.push(column.to_string());
+        self
+    }
+
+    /// Takes word and character n-grams from this column of a table, however short its texts are.
+    #[must_use]
+    pub fn with_text_column(mut self, column: impl ToString) -> Self {
+        self.text_columns.push(column.to_string());
+        self
+    }
+
+    /// Names the class numbers of JSON lines, from 0.
+    #[must_use]
+    pub fn with_label_names(self, names: impl IntoIterator<Item = impl ToString>) -> Self {
+        Self { label_names: names.into_iter().map(|name| name.to_string()).collect(), ..self }
+    }
+
+    /// Whether it has an option that only tables have.
+    pub(crate) fn is_for_table(&self) -> bool {
+        self.has_header.is_some()
+            || self.has_no_quotes
+            || self.group_column.is_some()
+            || !(self.ignored_columns.is_empty() && self.text_columns.is_empty())
     }
 
     /// Extracts these features from columns, instead of the built-in ones.

@@ -2,10 +2,17 @@
 
 use std::sync::Arc;
 
-use super::parser::Parser;
+use super::parser::{Parser, Wanted, is_blank};
+use super::{choice, scored};
 use crate::data::lines::Role;
-use crate::data::{Extraction, Format, Input, Layout, ReadOptions, Sentence};
-use crate::{Error, Result};
+use crate::data::{Extraction, Format, Input, Layout, Notes, ReadOptions, Sentence};
+use crate::{Error, Result, memory};
+
+/// From this many lines of one sentence on, memory for as many again is asked for at each doubling.
+const LONG_SENTENCE: usize = 1 << 16;
+
+/// About what a token's features and scores take.
+const BYTES_PER_LINE: usize = 400;
 
 /// This many lines without an item make a sentence of their own, so that they need not all be held.
 const MAX_IDLE_LINES: usize = 1 << 12;
@@ -17,9 +24,13 @@ const MAX_IDLE_LINES: usize = 1 << 12;
 #[derive(Debug)]
 pub struct Reader {
     input: Input,
-    parser: Parser,
+    parser: Box<dyn Parser>,
+    /// How each sentence begins.
+    blank: Sentence,
     extraction: Arc<Extraction>,
     line: String,
+    /// Whether the last error came before the end of its sentence.
+    is_inside: bool,
     is_done: bool,
 }
 
@@ -29,44 +40,59 @@ impl Reader {
         Self::with_options(input, &ReadOptions { format, ..ReadOptions::new() })
     }
 
-    /// Reads labelled data. Fails on an option that the format has no use for.
+    /// Reads labelled data. Fails on an option that the format has no use for, and where the first
+    /// lines could be read in two ways.
     pub fn with_options(mut input: Input, options: &ReadOptions) -> Result<Self> {
-        let parser = Parser::for_training(&mut input, options)?;
+        let parser = choice::for_training(&mut input, options)?;
         Ok(Self::new(input, parser, Arc::new(options.extraction.clone())))
     }
 
-    /// Reads tagged output, with the guess as each token's word.
-    pub(crate) fn scored(mut input: Input, label: Option<&str>) -> Result<Self> {
-        let parser = Parser::for_scoring(&mut input, label)?;
+    /// Reads tagged output, with the guess as each item's word.
+    pub(crate) fn scored(mut input: Input, options: &ReadOptions) -> Result<Self> {
+        let parser = scored::parser(&mut input, options)?;
         Ok(Self::new(input, parser, Arc::default()))
     }
 
-    /// Reads data for a model that was trained on `layout`.
+    /// Reads data for a model.
     pub(crate) fn matching(
         mut input: Input,
-        layout: &Layout,
+        wanted: Wanted,
         extraction: &Arc<Extraction>,
-        needs_labels: bool,
     ) -> Result<Self> {
-        layout
-            .check_arrays(input.array_width())
-            .map_err(|cause| Error::file(input.name(), cause))?;
-        let parser = Parser::for_model(&mut input, layout, needs_labels)?;
+        let arrays = wanted.layout.check_arrays(input.array_width());
+        arrays.map_err(|cause| Error::file(input.name(), cause))?;
+        let parser = choice::for_model(&mut input, wanted)?;
         Ok(Self::new(input, parser, Arc::clone(extraction)))
     }
 
-    fn new(input: Input, parser: Parser, extraction: Arc<Extraction>) -> Self {
-        Self { input, parser, extraction, line: String::new(), is_done: false }
+    fn new(input: Input, parser: Box<dyn Parser>, extraction: Arc<Extraction>) -> Self {
+        let blank = Sentence {
+            extraction: Some(Arc::clone(&extraction)),
+            ..Sentence::new(&parser.layout())
+        };
+        Self {
+            input,
+            parser,
+            blank,
+            extraction,
+            line: String::new(),
+            is_inside: false,
+            is_done: false,
+        }
     }
 
     /// The format being read.
     pub fn format(&self) -> Format {
-        self.parser.format()
+        self.blank.format
     }
 
     /// The name of the input.
     pub fn name(&self) -> &str {
         self.input.name()
+    }
+
+    pub(crate) fn has_rows(&self) -> bool {
+        self.blank.is_row
     }
 
     pub(crate) fn extraction(&self) -> &Arc<Extraction> {
@@ -78,43 +104,78 @@ impl Reader {
         Layout { array_width: self.input.array_width(), ..self.parser.layout() }
     }
 
+    /// What there is to say of the lines so far.
+    pub(crate) fn notes(&self) -> Notes {
+        let mut notes = self.input.notes.clone();
+        self.parser.report(&mut notes);
+        notes.settled()
+    }
+
+    /// Goes on after a request that was refused. Returns false where the next could not be found.
+    pub(crate) fn recover(&mut self, error: &Error, was_first: bool) -> bool {
+        // The rows of an array would no longer match the tokens.
+        if !matches!(error, Error::Line { .. }) || self.input.arrays.is_some() && self.is_inside {
+            return false;
+        }
+        self.parser.forget(was_first);
+        let is_one_line =
+            self.has_rows() || matches!(self.format(), Format::Jsonl | Format::Tagged);
+        while self.is_inside && !is_one_line {
+            match self.input.read_line(&mut self.line) {
+                Ok(true) if self.parser.starts_another(&self.line) => {
+                    self.input.unread(std::mem::take(&mut self.line));
+                    break;
+                }
+                Ok(true) if !is_blank(&self.line) => {}
+                Err(Error::Line { .. }) => {}
+                Ok(_) => break,
+                Err(_) => return false,
+            }
+        }
+        (self.is_inside, self.is_done) = (false, false);
+        true
+    }
+
     fn read(&mut self) -> Result<Sentence> {
-        let mut sentence = Sentence {
-            extraction: Some(Arc::clone(&self.extraction)),
-            ..Sentence::new(self.format())
-        };
+        let mut sentence = self.blank.clone();
+        self.is_inside = true;
         while self.input.read_line(&mut self.line)? {
             if !sentence.is_empty() && self.parser.starts_another(&self.line) {
                 self.input.unread(std::mem::take(&mut self.line));
+                self.is_inside = false;
                 return Ok(sentence);
             }
-            let role = self
-                .parser
-                .parse(&self.line, &mut sentence)
-                .map_err(|cause| self.input.error(cause))?;
+            let len = sentence.len();
+            self.input.notes.line = self.input.line_number();
+            let role = self.parser.parse(&self.line, &mut sentence, &mut self.input.notes);
+            let role = role.map_err(|cause| self.input.error(cause))?;
             if sentence.lines.roles.is_empty() {
                 sentence.lines.first = self.input.line_number();
             }
             sentence.lines.push(&self.line, role);
-            if role == Role::Item {
-                self.input
-                    .arrays
-                    .as_mut()
-                    .map_or(Ok(()), |arrays| arrays.read_row(&mut sentence.items.arrays))?;
+            if let Some(arrays) = &mut self.input.arrays {
+                (len..sentence.len())
+                    .try_for_each(|_| arrays.read_row(&mut sentence.items.arrays))?;
             }
-            let is_idle = sentence.is_empty()
-                && sentence.weight == 1.0
-                && sentence.lines.len() >= MAX_IDLE_LINES;
+            let lines = sentence.lines.len();
+            if lines >= LONG_SENTENCE && lines.is_power_of_two() {
+                let what = || format!("a sentence of over {lines} lines");
+                memory::ensure(2 * lines * BYTES_PER_LINE, what)
+                    .map_err(|cause| self.input.error(cause))?;
+            }
+            let is_idle = sentence.is_empty() && sentence.weight == 1.0 && lines >= MAX_IDLE_LINES;
             let ends = match role {
-                Role::Item => sentence.format.is_table(),
+                Role::Item => sentence.is_row,
+                Role::Sequence => true,
                 Role::Blank | Role::DocumentStart => !sentence.is_empty(),
                 _ => false,
             };
             if ends || is_idle {
+                self.is_inside = false;
                 return Ok(sentence);
             }
         }
-        self.is_done = true;
+        (self.is_inside, self.is_done) = (false, true);
         self.parser.finish().map_err(|cause| self.input.error(cause))?;
         self.input.arrays.as_ref().map_or(Ok(()), |arrays| arrays.finish())?;
         Ok(sentence)

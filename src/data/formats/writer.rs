@@ -2,13 +2,24 @@
 
 use std::io::{self, Write};
 
-use super::crfsuite;
+use serde_json::{Value, json};
+
+use super::jsonl::PREDICTED;
+use super::{crfsuite, fasttext};
 use crate::data::lines::Role;
 use crate::data::text::cells;
-use crate::data::{Format, Sentence};
+use crate::data::{Format, Sentence, chunks};
+
+/// A name, and a cell for each item or for each member of a row's set.
+type Added<'a> = (&'a str, &'a [&'a str]);
 
 fn misfit(cause: &str) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidInput, cause)
+}
+
+/// Whether an added column holds labels, and no figures.
+fn has_labels(name: &str) -> bool {
+    name != "confidence" && !name.starts_with("score_")
 }
 
 /// Faster than `str::contains` on a few bytes.
@@ -20,19 +31,87 @@ impl Sentence {
     /// Writes the lines as they were read, each item's with its entry of `labels` added. A row of a
     /// table gets all of them, joined by commas.
     pub fn write_tagged(&self, labels: &[&str], out: &mut impl Write) -> io::Result<()> {
-        match self.format.is_table() {
-            true => self.write_columns(&[("predicted", &[&labels.join(",")])], out),
-            false => self.write_columns(&[("predicted", labels)], out),
-        }
+        self.write_columns(&[(PREDICTED, labels)], out)
     }
 
     /// Writes the lines as they were read, each item's with its cell of each of these columns added.
-    /// Their names go into the header of a CSV file.
+    /// A row gets all the cells of a column, joined. Their names go into the header of a CSV file, and
+    /// are keys in JSON lines. A line that holds a whole sentence otherwise becomes a line for each token.
     pub fn write_columns(
         &self,
         columns: &[(&str, &[&str])],
         out: &mut impl Write,
     ) -> io::Result<()> {
+        if !self.is_row && columns.iter().any(|(_, cells)| cells.len() < self.len()) {
+            return Err(misfit("fewer labels than items"));
+        }
+        match self.format {
+            Format::Jsonl => self.write_records(columns, out),
+            Format::Tagged => self.write_tokens(columns, out),
+            _ if self.is_row => {
+                let joined = Vec::from_iter(columns.iter().map(|column| self.joined(column)));
+                let cells = Vec::from_iter(joined.iter().map(|cell| [cell.as_str()]));
+                let columns =
+                    columns.iter().zip(&cells).map(|((name, _), cell)| (*name, &cell[..]));
+                self.write_lines(&Vec::from_iter(columns), out)
+            }
+            _ => self.write_lines(columns, out),
+        }
+    }
+
+    fn joined(&self, (name, cells): &Added) -> String {
+        match self.format {
+            Format::Fasttext if has_labels(name) => {
+                Vec::from_iter(cells.iter().map(|cell| [fasttext::PREFIX, cell].concat())).join(" ")
+            }
+            _ => cells.join(","),
+        }
+    }
+
+    fn write_tokens(&self, columns: &[Added], out: &mut impl Write) -> io::Result<()> {
+        let mut labels = self.labels();
+        for (item, word) in self.words().enumerate() {
+            let added = columns.iter().map(|(_, cells)| cells[item]);
+            writeln!(
+                out,
+                "{}",
+                Vec::from_iter([word].into_iter().chain(labels.next()).chain(added)).join("\t")
+            )?;
+        }
+        if self.is_example() { writeln!(out) } else { Ok(()) }
+    }
+
+    /// A text gets spans, and tokens get tags.
+    fn write_records(&self, columns: &[Added], out: &mut impl Write) -> io::Result<()> {
+        for (line, role) in self.lines.iter() {
+            let Some(open) = line
+                .trim_ascii_end()
+                .strip_suffix('}')
+                .filter(|_| matches!(role, Role::Item | Role::Sequence))
+            else {
+                writeln!(out, "{line}")?;
+                continue;
+            };
+            out.write_all(open.as_bytes())?;
+            for &(name, cells) in columns {
+                let value: Value = match &self.raw {
+                    _ if !has_labels(name) => {
+                        cells.iter().map(|cell| cell.parse::<f64>().ok()).collect()
+                    }
+                    Some(raw) => (chunks(&cells[..self.len()]).iter())
+                        .map(|chunk| (raw.of_tokens(chunk.start, chunk.end).0, chunk.kind))
+                        .map(|(characters, kind)| json!([characters.start, characters.end, kind]))
+                        .collect(),
+                    None => json!(cells),
+                };
+                write!(out, ", {}: {value}", json!(name))?;
+            }
+            writeln!(out, "}}")?;
+        }
+        Ok(())
+    }
+
+    fn write_lines(&self, columns: &[Added], out: &mut impl Write) -> io::Result<()> {
         if self.lines.len() < self.len() {
             return Err(misfit("a sentence that was made of attributes has no lines to write"));
         }
@@ -41,9 +120,7 @@ impl Sentence {
             added.clear();
             for &(name, cells) in columns {
                 added.push(match role {
-                    Role::Item => {
-                        cells.get(item).ok_or_else(|| misfit("fewer labels than items"))?
-                    }
+                    Role::Item => cells[item],
                     Role::Header => name,
                     // Scoring scripts want the same number of columns on every line.
                     Role::DocumentStart => "O",
@@ -86,9 +163,12 @@ impl Sentence {
         }
         let mut labels = labels.iter();
         for (line, role) in self.lines.iter() {
-            let mut fields: Vec<&str> = line.trim_ascii_end().split('\t').collect();
+            let mut fields = Vec::from_iter(line.trim_ascii_end().split('\t').map(String::from));
             if let (Role::Item, Some(column)) = (role, self.lines.label_column) {
-                fields[column] = labels.next().ok_or_else(|| misfit("fewer labels than items"))?;
+                let label = labels.next().ok_or_else(|| misfit("fewer labels than items"))?;
+                let key = self.lines.label_key.as_ref();
+                fields[column] =
+                    key.map_or(label.to_string(), |key| key.set(&fields[column], label));
             }
             writeln!(out, "{}", fields.join("\t"))?;
         }

@@ -17,6 +17,8 @@ named_enum! {
         Ioe2 = "ioe2",
         /// `I` throughout, but `B` where a chunk touches another of its type. IO tags are a case of it.
         Iob1 = "iob1",
+        /// `I` throughout, but `E` where a chunk is followed by another of its type.
+        Ioe1 = "ioe1",
     }
 }
 
@@ -38,18 +40,33 @@ pub(crate) struct Chunk<'a> {
     pub kind: &'a str,
 }
 
-/// Splits a tag at its first hyphen, unless it is no chunk tag.
-fn parse(tag: &str) -> Option<(Place, &str)> {
-    let (prefix, kind) = tag.split_once('-').unwrap_or((tag, ""));
-    let place = match prefix {
-        "O" => Outside,
+fn place_of(letter: &str) -> Option<Place> {
+    Some(match letter {
         "B" => Begin,
         "I" | "M" => Inside,
         "E" | "L" => End,
-        "S" | "U" | "[" | "]" => Single,
+        "S" | "U" => Single,
         _ => return None,
+    })
+}
+
+/// A tag's place and type, unless it is no chunk tag. `B-LOC`, `B_LOC`, `LOC-B` and `LOC_B` are alike.
+fn parse(tag: &str) -> Option<(Place, &str)> {
+    let (prefix, kind) = tag.split_once('-').unwrap_or((tag, ""));
+    let usual = match prefix {
+        "O" => Some(Outside),
+        "[" | "]" => Some(Single),
+        letter => place_of(letter),
     };
-    Some((place, kind))
+    let typed = |letter, kind| Some((place_of(letter)?, kind)).filter(|_| !str::is_empty(kind));
+    (usual.map(|place| (place, kind)))
+        .or_else(|| tag.split_once('_').and_then(|(letter, kind)| typed(letter, kind)))
+        .or_else(|| tag.rsplit_once(['-', '_']).and_then(|(kind, letter)| typed(letter, kind)))
+}
+
+/// The type of a chunk tag that has one.
+pub(crate) fn chunk_type(tag: &str) -> Option<&str> {
+    parse(tag).filter(|&(place, kind)| place != Outside && !kind.is_empty()).map(|(_, kind)| kind)
 }
 
 /// A tag of no known form counts as `O`, and so do both ends of the sequence.
@@ -58,7 +75,7 @@ fn parse_or_outside(tag: Option<&str>) -> (Place, &str) {
 }
 
 /// Whether `tag` is a chunk tag other than `O`, or `None` if it is no chunk tag.
-pub(super) fn is_in_chunk(tag: &str) -> Option<bool> {
+pub(crate) fn is_in_chunk(tag: &str) -> Option<bool> {
     parse(tag).map(|(place, _)| place != Outside)
 }
 
@@ -83,36 +100,40 @@ pub(crate) fn chunks<'a>(tags: &[&'a str]) -> Vec<Chunk<'a>> {
 }
 
 impl Scheme {
-    pub(super) const ALL: [Self; 4] = [Self::Iob2, Self::Bioes, Self::Ioe2, Self::Iob1];
+    pub(super) const ALL: [Self; 5] = [Self::Iob2, Self::Bioes, Self::Ioe2, Self::Iob1, Self::Ioe1];
 
     /// Whether a chunk may begin with `first` after `previous`.
     fn may_open(self, previous: (Place, &str), (first, kind): (Place, &str)) -> bool {
         match self {
             Self::Iob2 => first == Begin,
             Self::Bioes => matches!(first, Begin | Single),
-            Self::Ioe2 => matches!(first, Inside | End),
+            Self::Ioe2 | Self::Ioe1 => matches!(first, Inside | End),
             Self::Iob1 => {
                 first == Inside || (first == Begin && previous.0 != Outside && previous.1 == kind)
             }
         }
     }
 
-    fn may_close(self, last: Place) -> bool {
-        matches!(last, End | Single) == matches!(self, Self::Bioes | Self::Ioe2)
+    /// Whether a chunk may end with `last` before `next`.
+    fn may_close(self, (last, kind): (Place, &str), next: (Place, &str)) -> bool {
+        match self {
+            Self::Ioe1 => last == Inside || (last == End && next.0 != Outside && next.1 == kind),
+            _ => matches!(last, End | Single) == matches!(self, Self::Bioes | Self::Ioe2),
+        }
     }
 
     /// Whether `next` may follow `previous`. `None` is either end of the sequence.
     pub(crate) fn allows(self, previous: Option<&str>, next: Option<&str>) -> bool {
         let (before, after) = (parse_or_outside(previous), parse_or_outside(next));
         previous.zip(next).is_some_and(|(previous, next)| continues(previous, next))
-            || (before.0 == Outside || self.may_close(before.0))
+            || (before.0 == Outside || self.may_close(before, after))
                 && (after.0 == Outside || self.may_open(before, after))
     }
 
     pub(super) fn is_well_formed(self, tags: &[&str], chunk: Chunk) -> bool {
         let at = |position: usize| parse_or_outside(tags.get(position).copied());
         self.may_open(at(chunk.start.wrapping_sub(1)), at(chunk.start))
-            && self.may_close(at(chunk.end - 1).0)
+            && self.may_close(at(chunk.end - 1), at(chunk.end))
     }
 }
 

@@ -2,3 +2,4 @@
 
 pub(super) mod chunks;
 pub(super) mod scores;
+pub(super) mod tags;

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::chunks::{SchemeVotes, chunks};
-use crate::data::{Input, Reader, Scheme, label_order};
+use crate::data::{FullyLabelled, Input, ReadOptions, Reader, Scheme, label_order};
 use crate::{Error, Result, check};
 
 /// Running totals of how well predictions match the truth.
@@ -129,9 +129,12 @@ impl Metrics {
 
     /// Counts a file of tagged text, whose last two columns are the truth and a guess. In CoNLL-U the
     /// guess is an eleventh column, and the truth is `label_column`, or else UPOS.
+    /// [`TestResult::read`](crate::task::TestResult::read) scores classes and sets too.
     pub fn read(input: Input, label_column: Option<&str>) -> Result<Self> {
         let (name, mut metrics) = (input.name().to_owned(), Self::new());
-        for sentence in Reader::scored(input, label_column)? {
+        let options =
+            ReadOptions { label_column: label_column.map(Into::into), ..ReadOptions::new() };
+        for sentence in FullyLabelled::new(Reader::scored(input, &options)?, |_| false) {
             let sentence = sentence?;
             metrics.add(&Vec::from_iter(sentence.labels()), &Vec::from_iter(sentence.words()))?;
         }

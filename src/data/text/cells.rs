@@ -6,12 +6,14 @@ use std::collections::BTreeMap;
 use csv_core::{ReadRecordResult, ReaderBuilder};
 
 /// In order of preference. A comma comes last, since it may stand inside numbers.
-const DELIMITERS: [u8; 4] = *b"\t;|,";
+pub(crate) const DELIMITERS: [u8; 4] = *b"\t;|,";
 
 /// Splits lines into trimmed cells. A quoted cell may span lines.
 #[derive(Debug)]
 pub(crate) struct Splitter {
     pub delimiter: u8,
+    /// Whether a quote at the start of a cell opens it. Otherwise it is text.
+    pub has_quotes: bool,
     parser: Box<csv_core::Reader>,
     /// The cells of the row so far, end to end, and where each ends.
     text: Vec<u8>,
@@ -20,24 +22,39 @@ pub(crate) struct Splitter {
 
 impl Splitter {
     pub fn new(delimiter: u8) -> Self {
-        let parser = Box::new(ReaderBuilder::new().delimiter(delimiter).build());
-        Self { delimiter, parser, text: Vec::new(), ends: Vec::new() }
+        Self::quoting(delimiter, true)
+    }
+
+    pub fn quoting(delimiter: u8, has_quotes: bool) -> Self {
+        let parser =
+            Box::new(ReaderBuilder::new().delimiter(delimiter).quoting(has_quotes).build());
+        Self { delimiter, has_quotes, parser, text: Vec::new(), ends: Vec::new() }
+    }
+
+    /// Forgets a row that is not finished.
+    pub fn reset(&mut self) {
+        self.parser.reset();
+        self.text.clear();
+        self.ends.clear();
     }
 
     /// The delimiter that cuts the most `lines` into equally many cells, two or more.
     pub fn guess(lines: &[&str]) -> Option<Self> {
-        let agreeing = |&delimiter: &u8| {
-            common_width(&Self::new(delimiter).rows(lines))
-                .filter(|(width, _)| *width > 1)
-                .map(|(_, rows)| rows)
+        let agreeing = |delimiter: u8| {
+            // A stray quote must not hide the TABs of the lines after it.
+            let quotings = [true, false].into_iter().take(1 + usize::from(delimiter == b'\t'));
+            let has_any = lines.iter().any(|line| line.as_bytes().contains(&delimiter));
+            let widths = (quotings.filter(|_| has_any))
+                .filter_map(|quotes| common_width(&Self::quoting(delimiter, quotes).rows(lines)));
+            widths.filter(|(width, _)| *width > 1).map(|(_, rows)| rows).max()
         };
-        let best = DELIMITERS.iter().filter_map(agreeing).max()?;
-        DELIMITERS.iter().find(|delimiter| agreeing(delimiter) == Some(best)).map(|&d| Self::new(d))
+        let found = DELIMITERS.iter().rev().filter_map(|&own| Some((own, agreeing(own)?)));
+        found.max_by_key(|&(_, rows)| rows).map(|(delimiter, _)| Self::new(delimiter))
     }
 
     /// The rows of `lines` that hold something.
     pub fn rows(&self, lines: &[&str]) -> Vec<Vec<String>> {
-        let mut splitter = Self::new(self.delimiter);
+        let mut splitter = Self::quoting(self.delimiter, self.has_quotes);
         lines.iter().filter_map(|line| splitter.feed(line)).filter(|row| filled(row) > 0).collect()
     }
 
@@ -85,10 +102,22 @@ pub(crate) fn common_width(rows: &[Vec<String>]) -> Option<(usize, usize)> {
     counts.into_iter().max_by_key(|&(_, rows)| rows)
 }
 
+/// A spreadsheet would run such a cell as a formula. An apostrophe before it keeps it text.
+fn is_formula(cell: &str) -> bool {
+    let rest = cell.trim_start_matches('\'');
+    rest.len() > 1 && rest.starts_with(['=', '+', '-', '@']) && rest.parse::<f64>().is_err()
+}
+
+/// The text of a cell that [`quote`] wrote.
+pub(crate) fn unguarded(cell: &str) -> &str {
+    cell.strip_prefix('\'').filter(|rest| is_formula(rest)).unwrap_or(cell)
+}
+
 pub(crate) fn quote(cell: &str, delimiter: char) -> Cow<'_, str> {
-    if cell.contains([delimiter, '"', '\n']) {
+    let cell: Cow<str> = if is_formula(cell) { format!("'{cell}").into() } else { cell.into() };
+    if cell.contains([delimiter, '"', '\n', '\r']) {
         format!("\"{}\"", cell.replace('"', "\"\"")).into()
     } else {
-        cell.into()
+        cell
     }
 }

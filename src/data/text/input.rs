@@ -7,9 +7,10 @@ use std::path::Path;
 
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use serde_json::value::RawValue;
 
 use super::gzip::Unpacker;
-use crate::data::TokenArrays;
+use crate::data::{Notes, TokenArrays};
 use crate::{Error, Result};
 
 /// A longer line is no tagged text, and is refused before it fills the memory.
@@ -37,6 +38,15 @@ pub struct Input {
     follows_cr: bool,
     lines_decoded: usize,
     peeked: VecDeque<String>,
+    /// Whether another program waits for each answer, so that nothing may be read ahead.
+    pub(crate) is_live: bool,
+    /// Whether the first line is shorter than a byte-order mark, which the decoder would wait for.
+    is_short: bool,
+    /// What a live input has met after the peeked lines.
+    failure: Option<Error>,
+    /// Whether a line was refused before its end.
+    is_in_bad_line: bool,
+    pub(crate) notes: Notes,
     pub(crate) arrays: Option<TokenArrays>,
 }
 
@@ -51,16 +61,13 @@ impl Input {
     /// Reads from any source. Errors call it `name`.
     pub fn from_reader(
         name: impl Into<String>,
-        mut reader: impl Read + Send + 'static,
+        reader: impl Read + Send + 'static,
     ) -> Result<Self> {
-        let (name, mut head) = (name.into(), Vec::new());
-        reader
-            .by_ref()
-            .take(HEAD_BYTES)
-            .read_to_end(&mut head)
-            .map_err(|error| Error::io(&name, error))?;
-        let is_gzip = head.starts_with(&GZIP_MAGIC);
-        let bytes = io::Cursor::new(head).chain(BufReader::new(reader));
+        let (name, mut head, mut reader) = (name.into(), Vec::new(), BufReader::new(reader));
+        let read = reader.by_ref().take(HEAD_BYTES).read_until(b'\n', &mut head);
+        let is_short = read.map_err(|error| Error::io(&name, error))? < HEAD_BYTES as usize;
+        let (is_gzip, is_short) = (head.starts_with(&GZIP_MAGIC), is_short && head.is_ascii());
+        let bytes = io::Cursor::new(head).chain(reader);
         Ok(Self {
             name,
             bytes: Some(if is_gzip {
@@ -73,6 +80,11 @@ impl Input {
             follows_cr: false,
             lines_decoded: 0,
             peeked: VecDeque::new(),
+            is_live: false,
+            is_short,
+            failure: None,
+            is_in_bad_line: false,
+            notes: Notes::default(),
             arrays: None,
         })
     }
@@ -117,7 +129,7 @@ impl Input {
                 *line = peeked;
                 Ok(true)
             }
-            None => self.decode_line(line),
+            None => self.failure.take().map_or_else(|| self.decode_line(line), Err),
         }
     }
 
@@ -127,28 +139,93 @@ impl Input {
     }
 
     pub(crate) fn line_number(&self) -> usize {
-        self.lines_decoded - self.peeked.len()
+        self.lines_decoded - self.peeked.len() - usize::from(self.failure.is_some())
     }
 
-    /// About `count` of the coming lines, which stay unread.
-    pub(crate) fn peek(&mut self, count: usize) -> Result<impl Iterator<Item = &str>> {
-        let (mut line, mut bytes) =
-            (String::new(), self.peeked.iter().map(String::len).sum::<usize>());
-        while self.peeked.len() < count && bytes < MAX_LINE_BYTES && self.decode_line(&mut line)? {
-            bytes += line.len();
-            self.peeked.push_back(std::mem::take(&mut line));
+    /// Up to `count` of the coming lines, which stay unread.
+    pub(crate) fn peek(&mut self, count: usize) -> Result<impl Iterator<Item = &str> + Clone> {
+        let mut bytes: usize = self.peeked.iter().take(count).map(String::len).sum();
+        while self.peeked.len() < count && bytes < MAX_LINE_BYTES && self.failure.is_none() {
+            let mut line = String::new();
+            match self.decode_line(&mut line) {
+                Ok(true) => {
+                    bytes += line.len();
+                    self.peeked.push_back(line);
+                }
+                Ok(false) => break,
+                Err(error @ Error::Line { .. }) if self.is_live => self.failure = Some(error),
+                Err(error) => return Err(error),
+            }
         }
-        Ok(self.peeked.iter().map(String::as_str))
+        Ok(self.peeked.iter().take(count).map(String::as_str))
+    }
+
+    /// The first coming line that is `wanted`, among `count`. It reads no further than that line.
+    pub(crate) fn peek_for(
+        &mut self,
+        count: usize,
+        wanted: impl Fn(&str) -> bool,
+    ) -> Result<Option<&str>> {
+        for len in 1..=count {
+            let is_wanted = self.peek(len)?.nth(len - 1).map(&wanted);
+            match is_wanted {
+                Some(true) => return Ok(Some(&self.peeked[len - 1])),
+                Some(false) => {}
+                None => break,
+            }
+        }
+        Ok(None)
+    }
+
+    /// If the whole text is a JSON list of objects, makes a line of each.
+    pub(crate) fn split_json_list(&mut self) -> Result<()> {
+        if self.is_live || self.lines_decoded > 0 {
+            return Ok(());
+        }
+        self.start_decoding();
+        let (mut head, name) = (Vec::new(), &self.name);
+        let read = self.text.by_ref().take(BUFFER_BYTES as u64).read_to_end(&mut head);
+        read.map_err(|error| Error::io(name, error))?;
+        let mut signs = head.iter().filter(|byte| !byte.is_ascii_whitespace());
+        let is_list = signs.by_ref().take(3).eq(b"[{\"");
+        let rest: Box<dyn BufRead + Send> =
+            match std::mem::replace(&mut self.text, Box::new(io::empty())) {
+                // A terminal would wait for more.
+                _ if head.len() < BUFFER_BYTES => Box::new(io::empty()),
+                rest => rest,
+            };
+        self.text = Box::new(io::Cursor::new(head).chain(rest));
+        if is_list {
+            let records: Vec<Box<RawValue>> = serde_json::from_reader(&mut self.text)
+                .map_err(|cause| Error::file(name, cause))?;
+            let joined =
+                |record: &RawValue| record.get().split(['\n', '\r']).map(str::trim_ascii).collect();
+            self.peeked = records.iter().map(|record| joined(record)).collect();
+            self.lines_decoded = records.len();
+            self.name += " (by records)";
+        }
+        Ok(())
+    }
+
+    fn start_decoding(&mut self) {
+        match self.bytes.take() {
+            Some(bytes) if self.is_short && self.encoding.is_none() => self.text = bytes,
+            Some(bytes) => {
+                let text = DecodeReaderBytesBuilder::new()
+                    .encoding(self.encoding)
+                    .strip_bom(true)
+                    .utf8_passthru(true)
+                    .build(bytes);
+                self.text = Box::new(BufReader::with_capacity(BUFFER_BYTES, text));
+            }
+            None => {}
+        }
     }
 
     fn decode_line(&mut self, line: &mut String) -> Result<bool> {
-        if let Some(bytes) = self.bytes.take() {
-            let text = DecodeReaderBytesBuilder::new()
-                .encoding(self.encoding)
-                .strip_bom(true)
-                .utf8_passthru(true)
-                .build(bytes);
-            self.text = Box::new(BufReader::with_capacity(BUFFER_BYTES, text));
+        self.start_decoding();
+        if std::mem::take(&mut self.is_in_bad_line) {
+            self.text.skip_until(b'\n').map_err(|error| Error::io(&self.name, error))?;
         }
         let mut bytes = std::mem::take(line).into_bytes();
         bytes.clear();
@@ -192,10 +269,14 @@ impl Input {
             self.text.consume(end + usize::from(ending.is_some()));
             if line.len() > MAX_LINE_BYTES {
                 let cause = format!("the line is longer than {} MiB", MAX_LINE_BYTES >> 20);
+                self.is_in_bad_line = ending.is_none_or(|ending| ending == 0);
                 return Err(self.error_ahead(cause));
             }
             match ending {
-                Some(0) => return Err(self.error_ahead(FOUND_NUL)),
+                Some(0) => {
+                    self.is_in_bad_line = true;
+                    return Err(self.error_ahead(FOUND_NUL));
+                }
                 Some(ending) => {
                     self.follows_cr = ending == b'\r';
                     return Ok(true);
@@ -205,8 +286,10 @@ impl Input {
         }
     }
 
-    fn error_ahead(&self, cause: impl ToString) -> Error {
-        Error::line(&self.name, self.lines_decoded + 1, cause)
+    /// An error about the line that is being decoded, which then counts as read.
+    fn error_ahead(&mut self, cause: impl ToString) -> Error {
+        self.lines_decoded += 1;
+        Error::line(&self.name, self.lines_decoded, cause)
     }
 }
 

@@ -6,3 +6,4 @@ pub(super) mod gzip;
 pub(super) mod input;
 pub(super) mod numbers;
 pub(super) mod strings;
+pub(super) mod words;

@@ -67,6 +67,9 @@ impl DecimalMark {
             Self::Comma => number(&cell.replace(',', ".")),
         };
         value.ok_or_else(|| match self {
+            _ if cell.eq_ignore_ascii_case("nan") => {
+                format!("`{cell}` is not a finite number: a missing one is an empty cell or `NA`")
+            }
             _ if cell.is_empty() => "the cell is empty, but needs a number".into(),
             Self::Point if cell.contains(',') && looks_numeric(cell) => format!(
                 "the comma in `{cell}` could mark decimals or thousands: write it with a point, and no separators"

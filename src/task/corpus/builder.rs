@@ -7,7 +7,7 @@ use super::counted::CountedNames;
 use super::examples::{Corpus, EncodedExample};
 use super::layout;
 use crate::data::{
-    Extraction, Format, Gazetteer, Layout, SchemeVotes, Sentence, Template, WordVectors,
+    Extraction, Format, Gazetteer, Layout, Notes, SchemeVotes, Sentence, Template, WordVectors,
 };
 use crate::task::structure::MAX_LABELS;
 use crate::task::{Predictor, TaskKind};
@@ -50,6 +50,8 @@ pub struct CorpusBuilder {
     pair_attributes: CountedNames,
     examples: Vec<EncodedExample>,
     votes: SchemeVotes,
+    /// In all examples together.
+    features: usize,
 }
 
 impl CorpusBuilder {
@@ -75,6 +77,7 @@ impl CorpusBuilder {
             pair_attributes: CountedNames::default(),
             examples: Vec::new(),
             votes: SchemeVotes::default(),
+            features: 0,
         }
     }
 
@@ -143,6 +146,8 @@ impl CorpusBuilder {
             .map_err(|(place, cause)| (place.min(sentence.len() - 1), Error::Unsupported(cause)))?;
         let (features, pair_features) = self.extract(sentence).map_err(|cause| (0, cause))?;
         self.votes.add(&names);
+        self.features +=
+            (0..features.num_rows()).map(|row| features.row(row).indices.len()).sum::<usize>();
         let labels = names.iter().map(|label| self.labels.add(label)).collect();
         self.examples.push(EncodedExample {
             features,
@@ -151,6 +156,10 @@ impl CorpusBuilder {
             weight: sentence.weight(),
         });
         Ok(())
+    }
+
+    pub(super) fn num_features(&self) -> usize {
+        self.features
     }
 
     fn check_labels(&self, sentence: &Sentence, names: &[&str]) -> Result<(), (usize, String)> {
@@ -212,7 +221,9 @@ impl CorpusBuilder {
             let labels = Vec::from_iter(self.labels.names.names());
             layout = layout::of_table(self.kind, columns, &labels, layout.array_width, None);
         }
-        Ok(Corpus { is_from_memory: true, ..self.finish(layout) })
+        let mut corpus = Corpus { is_from_memory: true, ..self.finish(layout) };
+        corpus.note_medians();
+        Ok(corpus)
     }
 
     pub(super) fn finish(self, layout: Layout) -> Corpus {
@@ -248,6 +259,7 @@ impl CorpusBuilder {
             costs: None,
             base: None,
             dev: None,
+            notes: Notes::default(),
         }
     }
 }

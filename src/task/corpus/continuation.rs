@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::layout;
-use crate::data::{FeatureSet, Format, ReadOptions};
+use crate::data::{FeatureSet, Format, Places, ReadOptions};
 use crate::task::structure::MAX_LABELS;
 use crate::task::{Corpus, Predictor, TaskKind};
 use crate::{Error, Result};
@@ -40,7 +40,7 @@ impl Corpus {
 
     fn conflict_with(&self, model: &Predictor) -> Option<String> {
         let (format, own_format) = (model.format(), self.layout.format);
-        if model.kind != self.kind || format.has_columns() != own_format.has_columns() {
+        if model.kind != self.kind || model.layout.has_columns() != self.layout.has_columns() {
             Some(format!(
                 "the model is for {} data in the {format} format, but this is {} data in the {own_format} format",
                 model.kind, self.kind
@@ -65,17 +65,33 @@ impl Corpus {
 impl Predictor {
     /// The options that its training data was read with, to read more of it.
     pub fn read_options(&self) -> ReadOptions {
-        let places = self.layout.places;
-        // A label that came last stays last, also behind new columns.
-        let label = places
-            .filter(|places| self.format() == Format::Conllu || places.label + 1 != places.total);
-        let label = label.map(|places| (places.label + 1).to_string());
+        let (layout, number) = (&self.layout, |place: usize| (place + 1).to_string());
+        let (word_column, label_column) = match (&layout.table, &layout.extras.json, layout.places)
+        {
+            (Some(table), ..) => (None, Some(table.label.clone())),
+            (_, Some(json), _) => (Some(json.input.clone()), Some(json.label.clone())),
+            (.., Some(Places { word, label, total })) if layout.format != Format::Tagged => {
+                let key = layout.extras.label_key.as_ref().map(|own| format!(".{}", own.key));
+                // A label that came last stays last, also behind new columns.
+                let is_named = layout.format == Format::Conllu || label + 1 != total;
+                (Some(number(word)), is_named.then(|| number(label) + &key.unwrap_or_default()))
+            }
+            _ => (None, None),
+        };
         ReadOptions {
             format: Some(self.format()),
-            word_column: places.map(|places| (places.word + 1).to_string()),
-            label_column: label.or(self.layout.table.as_ref().map(|table| table.label.clone())),
-            label_cells: self.layout.label_cells(),
+            word_column,
+            label_column,
+            label_cells: layout.label_cells(),
+            label_names: layout
+                .extras
+                .json
+                .as_ref()
+                .map(|json| json.names.clone())
+                .unwrap_or_default(),
             extraction: (*self.extraction).clone(),
+            earlier: Some(layout.clone()),
+            ..ReadOptions::new()
         }
     }
 }

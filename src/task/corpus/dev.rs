@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::layout;
 use crate::Result;
-use crate::data::{Input, Reader, Sentence};
+use crate::data::{Input, Reader, Sentence, Wanted};
 use crate::task::Corpus;
 use crate::task::predict::dev::DevSet;
 
@@ -14,7 +14,13 @@ impl Corpus {
     /// the confidences. The score is the mean cost, the Hamming loss or chunk F1 where one applies,
     /// and otherwise accuracy. Its oracle calls are not charged to the budget.
     pub fn with_dev(self, input: Input) -> Result<Self> {
-        let dev = DevSet::read(Reader::matching(input, &self.layout, &self.extraction, true)?)?;
+        let wanted = Wanted {
+            layout: &self.layout,
+            labels: &self.labels,
+            needs_labels: true,
+            is_raw: false,
+        };
+        let dev = DevSet::read(Reader::matching(input, wanted, &self.extraction)?, &self.labels)?;
         Ok(Self { dev: Some(Arc::new(dev)), ..self })
     }
 

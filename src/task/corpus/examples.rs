@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ndarray::ArcArray2;
 
 use super::counted::CountedNames;
-use crate::data::{Extraction, FeatureSet, Layout, Scheme, Vocabulary};
+use crate::data::{Extraction, FeatureSet, Format, Layout, Notes, Scheme, Vocabulary};
 use crate::task::predict::dev::DevSet;
 use crate::task::{Predictor, TaskKind};
 use crate::{Result, SparseRows, check};
@@ -29,6 +29,7 @@ pub struct Corpus {
     pub(crate) costs: Option<ArcArray2<f64>>,
     pub(crate) base: Option<Arc<Predictor>>,
     pub(crate) dev: Option<Arc<DevSet>>,
+    pub(crate) notes: Notes,
 }
 
 #[derive(Clone, Debug)]
@@ -66,7 +67,7 @@ impl Corpus {
 
     /// The set of built-in features that it has, if any.
     pub(crate) fn feature_set(&self) -> Option<FeatureSet> {
-        let has_any = self.layout.format.has_columns() && self.extraction.has_built_in();
+        let has_any = self.layout.has_columns() && self.extraction.has_built_in();
         has_any.then_some(self.extraction.feature_set)
     }
 
@@ -117,6 +118,26 @@ impl Corpus {
     /// The number of sequences or rows.
     pub fn num_examples(&self) -> usize {
         self.examples.len()
+    }
+
+    /// The number of tokens or rows.
+    pub fn num_items(&self) -> usize {
+        self.examples.iter().map(|example| example.num_items(self.kind)).sum()
+    }
+
+    /// The format of its file, or of the files that its model will read.
+    pub fn format(&self) -> Format {
+        self.layout.format
+    }
+
+    /// What was understood of its file's layout, a line for each decision.
+    pub fn remarks(&self) -> &[String] {
+        &self.notes.remarks
+    }
+
+    /// What was left out of its file or changed, and what looks like a mistake in it.
+    pub fn warnings(&self) -> &[String] {
+        &self.notes.warnings
     }
 
     /// The number of distinct labels.

@@ -21,7 +21,7 @@ pub(super) fn of(sentence: &Sentence, kind: TaskKind, extraction: &Extraction) -
     if items.has_columns {
         let columns = items.num_columns();
         layout.format = Format::Conll;
-        layout.places = Some(Places { total: columns + 1, word: 0, label: columns });
+        layout.places = Some(Places::of_inputs(columns));
         extraction.template.iter().try_for_each(|template| template.check_columns(columns))?;
     }
     if kind != TaskKind::Sequence {
@@ -46,7 +46,7 @@ pub(super) fn of(sentence: &Sentence, kind: TaskKind, extraction: &Extraction) -
 }
 
 pub(super) fn check_same(first: &Layout, other: &Layout) -> Result<()> {
-    if first.format.has_columns() != other.format.has_columns() {
+    if first.has_columns() != other.has_columns() {
         return Err(Error::Unsupported(
             "either all sentences have words, or all have named attributes".into(),
         ));
@@ -80,10 +80,8 @@ pub(super) fn columns(
         .zip(of_attribute)
         .filter(|(name, _)| array_width == 0 || !name.starts_with("array["));
     let column = |(name, column): (&str, Option<&str>)| match column {
-        Some(column) if !are_not_texts.contains(column) => {
-            Column { name: column.into(), is_numeric: false }
-        }
-        _ => Column { name: name.into(), is_numeric: true },
+        Some(column) if !are_not_texts.contains(column) => Column::new(column, false),
+        _ => Column::new(name, true),
     };
     named.map(column).collect()
 }
@@ -122,7 +120,7 @@ pub(super) fn of_table(
             .then_some(LabelCells::Verbatim),
     };
     Layout {
-        table: Some(TableLayout { label, features, label_cells }),
+        table: Some(TableLayout { label, features, label_cells, extras: Default::default() }),
         array_width,
         ..Layout::of(Format::Csv)
     }
@@ -131,7 +129,7 @@ pub(super) fn of_table(
 /// The layout in which `model` still reads its files once it has learned `corpus`, with any new columns.
 pub(super) fn continued(corpus: &Corpus, model: &Predictor) -> Result<Layout> {
     check_same(&model.layout, &corpus.layout)?;
-    if corpus.kind == TaskKind::Sequence {
+    if corpus.kind == TaskKind::Sequence || !model.layout.fits_first_version() {
         return Ok(model.layout.clone());
     }
     let array_width = model.layout.array_width;

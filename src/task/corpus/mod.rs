@@ -5,6 +5,8 @@ pub(super) mod continuation;
 pub(super) mod costs;
 pub(super) mod counted;
 pub(super) mod dev;
+mod doubts;
 pub(super) mod examples;
+mod gaps;
 pub(super) mod layout;
 pub(super) mod read;

@@ -2,41 +2,58 @@
 
 use std::sync::Arc;
 
-use crate::data::{LabelCells, Reader};
+use super::doubts::Census;
+use crate::data::{FullyLabelled, LabelCells, Reader};
 use crate::task::{Corpus, CorpusBuilder, TaskKind};
-use crate::{Error, Result};
+use crate::{Error, Result, memory};
+
+/// What an item's features and their names take while they are read, for each feature.
+const BYTES_PER_FEATURE: usize = 16;
 
 impl Corpus {
     /// Reads all of `reader`. Fails on a malformed line, on more than 4,096 labels, and if there
-    /// is no example. A LIBSVM file is multilabel if any row lists several labels.
+    /// is no example. Rows have sets of labels if any lists several. A sentence of chunk tags in
+    /// which `?` or `_` marks an unlabelled token is left out, with a [warning](Self::warnings).
     pub fn read(mut reader: Reader) -> Result<Self> {
-        let format = reader.format();
+        let (name, has_rows) = (reader.name().to_owned(), reader.has_rows());
         // Whether a table has classes or sets shows only at its end.
-        let kind = if format.is_table() { TaskKind::Multilabel } else { TaskKind::Sequence };
+        let kind = if has_rows { TaskKind::Multilabel } else { TaskKind::Sequence };
         let mut builder = CorpusBuilder::extracting(kind, Arc::clone(reader.extraction()));
-        let mut unlabelled_line = None;
-        while let Some(sentence) = reader.next().transpose()? {
-            builder.add(&sentence).map_err(|(item, cause)| {
-                Error::line(reader.name(), sentence.line_of(item), cause)
-            })?;
+        let (mut unlabelled_line, mut census, mut granted) = (None, Census::default(), 0);
+        let mut sentences = FullyLabelled::new(&mut reader, |_| false);
+        while let Some(sentence) = sentences.next().transpose()? {
+            let blame = |item, cause| Error::line(&name, sentence.line_of(item), cause);
+            builder.add(&sentence).map_err(|(item, cause)| blame(item, cause))?;
+            census.add(&sentence);
             if !sentence.is_empty() && sentence.labels().all(str::is_empty) {
                 unlabelled_line.get_or_insert(sentence.line_of(0));
             }
+            let held = builder.num_features() * BYTES_PER_FEATURE;
+            if held > granted {
+                granted = held + held / 2;
+                memory::ensure(held / 2, || "reading further".into())
+                    .map_err(|cause| blame(0, cause))?;
+            }
         }
+        census.left_out = sentences.left_out;
         let mut corpus = builder.finish(reader.layout());
         if corpus.examples.is_empty() {
-            return Err(Error::file(reader.name(), "there are no examples to train on"));
+            let why =
+                if census.left_out > 0 { ": every sentence has unlabelled tokens" } else { "" };
+            return Err(Error::file(name, format!("there are no examples to train on{why}")));
         }
         let has_sets = corpus.layout.label_cells() == Some(LabelCells::Sets);
-        if format.is_table()
-            && !has_sets
-            && corpus.examples.iter().all(|example| example.labels.len() <= 1)
+        if has_rows && !has_sets && corpus.examples.iter().all(|example| example.labels.len() <= 1)
         {
             if let Some(line) = unlabelled_line {
-                return Err(Error::line(reader.name(), line, "the row has no label"));
+                return Err(Error::line(name, line, "the row has no label"));
             }
             corpus.kind = TaskKind::Multiclass;
         }
+        corpus.note_medians();
+        corpus.fill_gaps()?;
+        corpus.notes = reader.notes();
+        census.report(&mut corpus);
         Ok(corpus)
     }
 }

@@ -1,0 +1,300 @@
+//! Finds the truth and the guess in what `predict` has written, in any format.
+
+use std::collections::BTreeSet;
+
+use super::columns::{ColumnParser, Evidence};
+use super::conllu::{self, ConlluParser};
+use super::jsonl::{JsonParser, PREDICTED};
+use super::parser::{Parser, SAMPLE_LINES, is_blank, mostly, place};
+use super::table::{Sample, TableParser};
+use super::{choice, crfsuite, detect, fasttext};
+use crate::data::layout::{Column, LabelKey, TableExtras, TableLayout};
+use crate::data::lines::Role;
+use crate::data::{
+    Format, Input, Layout, Notes, ReadOptions, Sentence, TagCounts, without_zero_decimals,
+};
+use crate::{Error, Result};
+
+/// Stands between the members of a guessed set.
+pub(crate) const GUESS_SEPARATOR: &str = "\u{1f}";
+
+/// Another column than the usual one is the truth if it agrees with the guess this many times as often.
+const FAR_MORE: usize = 10;
+
+type Row<'a> = Vec<&'a str>;
+
+pub(super) fn parser(input: &mut Input, options: &ReadOptions) -> Result<Box<dyn Parser>> {
+    input.split_json_list()?;
+    let (name, label) = (input.name().to_owned(), options.label_column.as_deref());
+    let lines = Vec::from_iter(input.peek(SAMPLE_LINES)?);
+    let tabbed = lines.iter().filter(|line| line.contains('\t') && !line.starts_with('#'));
+    let tabbed = Vec::from_iter(tabbed.map(|line| Vec::from_iter(line.split('\t'))));
+    let added = added_cells(&tabbed);
+    let heads =
+        Vec::from_iter(lines.iter().map(|line| cut(line, added).map_or(*line, |(head, _)| head)));
+    let has_header = lines
+        .iter()
+        .filter(|line| !is_blank(line))
+        .take(FAR_MORE)
+        .any(|line| line.split([',', ';', '|', '\t']).skip(1).any(|name| name == PREDICTED));
+    let format = match (options.format, detect::format(&lines), detect::format(&heads)) {
+        (Some(format), ..) => format,
+        (_, Format::Jsonl, _) => Format::Jsonl,
+        _ if options.is_for_table()
+            || has_header
+                && mostly(&lines, |line| {
+                    !line.contains(' ') || line.contains([',', ';', '|', '\t'])
+                })
+                && is_table_with_guess(&lines) =>
+        {
+            Format::Csv
+        }
+        (.., format @ (Format::Fasttext | Format::Libsvm)) => format,
+        (.., Format::Conllu) if !is_last_two(&tabbed, added) => Format::Conllu,
+        (.., Format::Crfsuite) if !is_last_two(&tabbed, added) => Format::Crfsuite,
+        (_, Format::Csv, _) => Format::Csv,
+        (_, Format::Conllu, _) => Format::Conllu,
+        _ => Format::Conll,
+    };
+    let format = if format == Format::Libsvm && detect::has_qid(heads.into_iter()) {
+        Format::SvmHmm
+    } else {
+        format
+    };
+    Ok(match format {
+        Format::Jsonl => Box::new(JsonParser::for_scoring(input, options)?),
+        Format::Conllu => Box::new(of_conllu(&lines, label)?),
+        Format::Conll | Format::Tagged => {
+            let evidence = Evidence::of(&lines);
+            let rows = Vec::from_iter(evidence.rows().cloned());
+            let guess = evidence.total.saturating_sub(added_cells(&rows));
+            let truth = label.map_or(Ok(truth_column(&rows, guess)), |label| place(label, &[]))?;
+            if label.is_some() && truth >= guess {
+                return Err(Error::file(
+                    name,
+                    format!("the truth must stand before the guess, in column {}", guess + 1),
+                ));
+            }
+            Box::new(ColumnParser::for_scoring(&evidence, truth, guess))
+        }
+        Format::Csv => {
+            let is_tabbed = !tabbed.is_empty();
+            let has_header = options.has_header.or((has_header || is_tabbed).then_some(has_header));
+            let sample = Sample::of(input, has_header, !options.has_no_quotes)?;
+            Box::new(of_table(sample, options).map_err(|cause| Error::file(name, cause))?)
+        }
+        _ if label.is_some() => {
+            return Err(Error::file(
+                name,
+                format!("a label column does not apply to the {format} format"),
+            ));
+        }
+        _ => Box::new(Appended {
+            inner: choice::of_fixed_format(format, true, input),
+            format,
+            added,
+        }),
+    })
+}
+
+/// A word `predicted` in a file of columns has a guess after it.
+fn is_table_with_guess(lines: &[&str]) -> bool {
+    let is_name =
+        |name: &str| ["confidence", "best_", "score_"].iter().any(|start| name.starts_with(start));
+    lines.iter().any(|line| {
+        let names = line.split([',', ';', '|', '\t']).skip(1).skip_while(|name| *name != PREDICTED);
+        names.clone().next().is_some() && names.skip(1).all(is_name)
+    })
+}
+
+/// A line without its last `added` TAB-separated cells, and the first of those.
+fn cut(line: &str, added: usize) -> Option<(&str, &str)> {
+    let mut cells = line.rsplitn(added + 1, '\t').skip(added - 1);
+    let guess = cells.next()?;
+    Some((cells.next()?, guess))
+}
+
+/// Whether the cell before the guess is the truth, in rows whose first cell might be.
+fn is_last_two(rows: &[Row], added: usize) -> bool {
+    let agreeing = |place: &dyn Fn(&Row) -> usize| {
+        rows.iter()
+            .filter(|row| row.len() > added && row[place(row)] == row[row.len() - added])
+            .count()
+    };
+    let is_even = rows.windows(2).all(|pair| pair[0].len() == pair[1].len());
+    let is_conllu = mostly(rows, |row| row.len() == 10 + added && conllu::has_id(row));
+    is_even
+        && !is_conllu
+        && agreeing(&|row| row.len() - added - 1) > agreeing(&|_| 0)
+        && !mostly(rows, |row| conllu::has_id(row))
+}
+
+/// How many cells `predict` has added: the guess, perhaps a confidence, and pairs of an output and its score.
+fn added_cells(rows: &[Row]) -> usize {
+    let column = |back: usize| {
+        rows.iter().filter_map(move |row| Some(row[row.len().checked_sub(back + 1)?]))
+    };
+    let is_figure = |cell: &str| {
+        let has_six =
+            |figure: &str| figure.split_once('.').is_some_and(|(_, decimals)| decimals.len() == 6);
+        cell.split([',', ' ']).all(|figure| has_six(figure) && figure.parse::<f64>().is_ok())
+    };
+    // Comments and multiword tokens may be among the rows.
+    let has_figures =
+        |&back: &usize| mostly(column(back), |cell| is_figure(cell) || ["", "_"].contains(&cell));
+    let figures =
+        (0..).step_by(2).take_while(has_figures).filter(|&back| column(back).any(is_figure));
+    let Some(back) = figures.last() else { return 1 };
+    // The leftmost figure is a confidence after the guess, or a score after its copy.
+    let is_copy =
+        |row: &Row| row.len() > back + 3 && row[row.len() - back - 2] == row[row.len() - back - 3];
+    let has_truth = |row: &Row| {
+        let (others, guess) = (&row[..row.len() - back - 3], row[row.len() - back - 2]);
+        others.iter().any(|cell| cell.split(' ').any(|word| word == guess))
+    };
+    let with_figure =
+        || rows.iter().filter(|row| row.len() > back && is_figure(row[row.len() - back - 1]));
+    let is_no_probability =
+        |cell: &str| cell.parse().is_ok_and(|figure: f64| !(0.0..=1.0).contains(&figure));
+    let is_score = with_figure().all(is_copy)
+        && (column(back).any(is_no_probability) || mostly(with_figure(), has_truth));
+    back + 2 + usize::from(is_score)
+}
+
+/// The place of the candidate that is the truth: the `usual` one, unless another agrees far more with the guesses.
+fn agreeing(candidates: &[Vec<&str>], guesses: &[&str], usual: usize) -> usize {
+    // Most tokens are outside any chunk in every column of tags.
+    let agreement = |place: usize| {
+        let same = || {
+            candidates[place]
+                .iter()
+                .zip(guesses)
+                .filter(|(own, guess)| without_zero_decimals(own) == **guess)
+        };
+        (same().filter(|(own, _)| **own != "O").count(), same().count())
+    };
+    let Some(best) = (0..candidates.len()).max_by_key(|&place| agreement(place)) else {
+        return usual;
+    };
+    let ((inside, all), (own_inside, own_all)) = (agreement(best), agreement(usual));
+    let is_far_better = inside > FAR_MORE * own_inside || all > FAR_MORE * own_all;
+    // A column of words agrees by chance where a sign is its own tag.
+    let is_plausible = own_all == 0
+        || TagCounts::of(candidates[best].iter().copied()).are_mostly_tags()
+        || 2 * all > guesses.len();
+    if is_far_better && is_plausible { best } else { usual }
+}
+
+fn truth_column(rows: &[Row], guess: usize) -> usize {
+    let column =
+        |place: usize| Vec::from_iter(rows.iter().map(|row| row.get(place).copied().unwrap_or("")));
+    agreeing(&Vec::from_iter((0..guess).map(column)), &column(guess), guess.saturating_sub(1))
+}
+
+fn of_conllu(lines: &[&str], label: Option<&str>) -> Result<ConlluParser> {
+    let (names, mut rows) = (conllu::names(lines), conllu::rows(lines));
+    rows.retain(|row| row.len() > names.len());
+    let added = added_cells(&rows);
+    let column = |place: usize| rows.iter().map(move |row| row[place]);
+    let keyed = |place, key| (place, Some(LabelKey::of(key, column(place))));
+    if let Some(label) = label {
+        let (place, key) = match (place(label, &names), label.split_once('.')) {
+            (Err(_), Some((column, key))) => keyed(place(column, &names)?, key),
+            (found, _) => (found?, None),
+        };
+        return Ok(ConlluParser::for_scoring(names, place, key, added));
+    }
+    let mut choices = Vec::from_iter((0..names.len()).map(|place| (place, None)));
+    for place in 0..names.len() {
+        let keys = BTreeSet::from_iter(column(place).flat_map(conllu::pairs).map(|(key, _)| key));
+        choices.extend(keys.into_iter().take(SAMPLE_LINES).map(|key| keyed(place, key)));
+    }
+    let values = |(place, key): &'_ (usize, Option<LabelKey>)| -> Vec<String> {
+        column(*place)
+            .map(|field| key.as_ref().map_or(field, |key| key.get(field)).to_owned())
+            .collect()
+    };
+    let values = Vec::from_iter(choices.iter().map(values));
+    let candidates =
+        Vec::from_iter(values.iter().map(|own| own.iter().map(String::as_str).collect()));
+    let guesses = Vec::from_iter(rows.iter().map(|row| row[row.len().saturating_sub(added)]));
+    let (place, key) =
+        choices.swap_remove(agreeing(&candidates, &guesses, conllu::default_label(&names)));
+    Ok(ConlluParser::for_scoring(names, place, key, added))
+}
+
+fn of_table(sample: Sample, options: &ReadOptions) -> Result<TableParser, String> {
+    let rows = Vec::from_iter(
+        sample.rows.iter().map(|row| Vec::from_iter(row.iter().map(String::as_str))),
+    );
+    let guess =
+        sample.place(PREDICTED).unwrap_or(sample.header.len().saturating_sub(added_cells(&rows)));
+    let others = Vec::from_iter((0..guess).filter(|&place| !sample.header[place].is_empty()));
+    let column = |&place: &usize| Vec::from_iter(sample.cells(place));
+    let guesses = Vec::from_iter(sample.cells(guess).map(crate::data::text::cells::unguarded));
+    let truth = match (&options.label_column, others.len()) {
+        (Some(label), _) => sample.find(label)?,
+        (None, 0) => return Err("found 1 column, but the truth and a guess are needed".into()),
+        (None, len) => {
+            others[agreeing(&Vec::from_iter(others.iter().map(column)), &guesses, len - 1)]
+        }
+    };
+    let among = Vec::from_iter(others.into_iter().filter(|&place| place != truth));
+    let group = options.group_column.as_ref().map(|group| sample.find(group)).transpose()?;
+    let has_tags = TagCounts::of(sample.column(truth)).are_clearly_tags();
+    let group = group.or(sample.group(&among, truth)).map(|place| sample.header[place].clone());
+    let layout = TableLayout {
+        label: sample.header[truth].clone(),
+        features: vec![Column::new(sample.header.get(guess).ok_or("there is no guess")?, false)],
+        label_cells: None,
+        extras: TableExtras {
+            group: group.or((has_tags && sample.has_breaks).then(String::new)),
+            ..TableExtras::default()
+        },
+    };
+    TableParser::for_scoring(sample, layout)
+}
+
+/// Reads lines whose truth comes first, and whose guess follows after a TAB.
+#[derive(Debug)]
+struct Appended {
+    inner: Box<dyn Parser>,
+    format: Format,
+    added: usize,
+}
+
+impl Parser for Appended {
+    fn layout(&self) -> Layout {
+        self.inner.layout()
+    }
+
+    fn starts_another(&mut self, line: &str) -> bool {
+        self.inner.starts_another(line)
+    }
+
+    fn parse(
+        &mut self,
+        line: &str,
+        sentence: &mut Sentence,
+        notes: &mut Notes,
+    ) -> Result<Role, String> {
+        let (parts, guesses) = (cut(line, self.added), std::mem::take(&mut sentence.items));
+        let role = self.inner.parse(parts.map_or(line, |(head, _)| head), sentence, notes)?;
+        sentence.items = guesses;
+        if role == Role::Item {
+            let (_, cell) = parts.ok_or("there is no guess after a TAB")?;
+            let mut guess = String::new();
+            match self.format {
+                Format::Crfsuite => drop(crfsuite::push_label(cell, &mut guess)),
+                Format::Fasttext => {
+                    guess = cell
+                        .replace(&format!(" {}", fasttext::PREFIX), GUESS_SEPARATOR)
+                        .replacen(fasttext::PREFIX, "", 1)
+                }
+                _ => guess = cell.replace(',', GUESS_SEPARATOR),
+            }
+            sentence.push_word(&guess);
+        }
+        Ok(role)
+    }
+}

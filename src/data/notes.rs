@@ -1,0 +1,44 @@
+//! What a reader has understood of a file, and what it doubts.
+
+use std::collections::BTreeMap;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Notes {
+    /// Each says in a line what was decided.
+    pub remarks: Vec<String>,
+    pub warnings: Vec<String>,
+    /// The line that is being read.
+    pub line: usize,
+    /// By whether it deserves a warning and by its description: how often something came, and where first.
+    counts: BTreeMap<(bool, String), (usize, usize)>,
+}
+
+impl Notes {
+    /// Counts something that is in order.
+    pub fn count(&mut self, what: impl Into<String>) {
+        self.counts.entry((false, what.into())).or_insert((0, self.line)).0 += 1;
+    }
+
+    /// Counts something that may lose or change data.
+    pub fn count_doubt(&mut self, what: impl Into<String>) {
+        self.counts.entry((true, what.into())).or_insert((0, self.line)).0 += 1;
+    }
+
+    /// With a line for each thing that was counted.
+    pub fn settled(mut self) -> Self {
+        for ((is_doubt, what), (count, line)) in std::mem::take(&mut self.counts) {
+            let list = if is_doubt { &mut self.warnings } else { &mut self.remarks };
+            list.push(format!("{what}: {count}, the first on line {line}"));
+        }
+        self
+    }
+}
+
+/// The first few of `names`, in quotes.
+pub(crate) fn listed(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    const SHOWN: usize = 12;
+    let mut names = names.into_iter();
+    let shown =
+        Vec::from_iter(names.by_ref().take(SHOWN).map(|name| format!("`{}`", name.as_ref())));
+    shown.join(", ") + if names.next().is_some() { " and more" } else { "" }
+}

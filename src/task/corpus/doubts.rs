@@ -1,0 +1,89 @@
+//! Signs that a file does not hold what its user thinks.
+
+use std::collections::BTreeMap;
+
+use crate::data::{Format, Sentence, TagCounts, is_in_chunk, is_missing, listed};
+use crate::task::{Corpus, TaskKind};
+
+/// With fewer sentences or tokens, their lengths say nothing.
+const MANY_SENTENCES: usize = 3;
+const MANY_TOKENS: usize = 100;
+
+/// Below this share of tokens with a vector, the vectors are for another language, case or encoding.
+const FEW_VECTORS: f64 = 0.5;
+
+/// What is counted while a file is read.
+#[derive(Default)]
+pub(super) struct Census {
+    tokens: usize,
+    with_vector: usize,
+    pub left_out: usize,
+}
+
+impl Census {
+    pub fn add(&mut self, sentence: &Sentence) {
+        self.tokens += sentence.len();
+        if let Some(vectors) = sentence.extraction.as_ref().and_then(|own| own.vectors.as_ref()) {
+            self.with_vector += sentence.words().filter(|word| vectors.get(word).is_some()).count();
+        }
+    }
+
+    pub fn report(&self, corpus: &mut Corpus) {
+        let (examples, is_sequence) = (corpus.examples.len(), corpus.kind == TaskKind::Sequence);
+        let (is_conll, share) =
+            (corpus.layout.format == Format::Conll, self.with_vector as f64 / self.tokens as f64);
+        let found = [
+            (self.left_out > 0).then(|| format!("sentences that have unlabelled tokens and were left out: {}", self.left_out)),
+            (is_conll && examples >= MANY_SENTENCES && self.tokens == examples).then(|| {
+                "all sentences have one token: is there an empty line after each line, or a doubled line end?".into()
+            }),
+            (is_conll && examples == 1 && self.tokens >= MANY_TOKENS).then(|| {
+                "no empty line ends a sentence, so all is one sequence. For a table, pass --format csv".into()
+            }),
+            (corpus.extraction.vectors.is_some() && share < FEW_VECTORS).then(|| {
+                format!("only {:.1}% of the tokens have a word vector", 100.0 * share)
+            }),
+        ];
+        let warnings = found.into_iter().flatten().chain(of_labels(corpus, is_sequence));
+        corpus.notes.warnings.extend(Vec::from_iter(warnings));
+        corpus.notes.remarks.extend(corpus.scheme.map(|scheme| {
+            format!("the tags are in the {scheme} scheme, which predictions will keep to")
+        }));
+    }
+}
+
+fn of_labels(corpus: &Corpus, is_sequence: bool) -> Vec<String> {
+    let (labels, examples) = (|| corpus.labels.names(), corpus.examples.len());
+    let (count, mut warnings) = (labels().len(), Vec::new());
+    if count == 1 {
+        warnings.push("there is only one label, so the model will always predict it".into());
+    }
+    if corpus.kind == TaskKind::Multiclass && count > 20.max(examples / 2) {
+        warnings.push(format!("there are {count} labels on {examples} rows: is that the right column, and are they classes?"));
+    }
+    let has_tags = corpus.scheme.is_some() && TagCounts::of(labels()).typed > 0;
+    let mut spellings = BTreeMap::<_, Vec<_>>::new();
+    // In other sequences, such as of sounds, case may be meant.
+    for label in labels().filter(|_| has_tags || !is_sequence) {
+        spellings.entry(label.to_lowercase()).or_default().push(label);
+    }
+    let alike = Vec::from_iter(spellings.into_values().filter(|all| all.len() > 1).flatten());
+    let odd = Vec::from_iter(labels().filter(|label| match is_sequence {
+        true => has_tags && is_in_chunk(label).is_none(),
+        false => is_missing(label) && *label != "-",
+    }));
+    if !alike.is_empty() {
+        warnings.push(format!(
+            "these labels differ only in case, and are learned apart: {}",
+            listed(alike)
+        ));
+    }
+    if !odd.is_empty() {
+        let doubt = if is_sequence { "are no chunk tags" } else { "may stand for a missing value" };
+        warnings.push(format!(
+            "these labels {doubt}, but are learned like the others: {}",
+            listed(odd)
+        ));
+    }
+    warnings
+}
