@@ -30,6 +30,7 @@ pub use kinds::{LossKind, Pairs, SmoothingKind, SolverKind, TaskKind};
 pub use predict::decode::{Alternative, Decoding, Entity, Prediction};
 pub use predict::inspect::Weight;
 pub use predict::predictor::Predictor;
+pub use predict::spans::Span;
 pub use predict::test_result::TestResult;
 pub use prepare::class_weights::ClassWeights;
 pub use train::folds::Folds;

@@ -96,13 +96,18 @@ impl Structure {
 
     /// Begins with the probability of each label at each item, at the temperature `mu`.
     pub fn marginals(self, len: usize, scores: &[f64], mu: f64) -> Result<Vec<f64>> {
+        Ok(self.distribution(len, scores, mu)?.0)
+    }
+
+    /// The same, with μ·ln Σ exp(score/μ) over all outputs.
+    pub fn distribution(self, len: usize, scores: &[f64], mu: f64) -> Result<(Vec<f64>, f64)> {
         let mut marginals = vec![0.0; scores.len()];
         let (width, out) = (self.width, &mut marginals);
-        match self.kind {
+        let partition = match self.kind {
             TaskKind::Sequence => self.chain(len)?.marginals(scores, None, mu, out),
             TaskKind::Multiclass => Candidates::new(width)?.marginals(scores, None, mu, out),
             TaskKind::Multilabel => IndependentLabels::new(width).marginals(scores, None, mu, out),
         }?;
-        Ok(marginals)
+        Ok((marginals, partition.log_partition))
     }
 }

@@ -1,16 +1,21 @@
 //! Predicts for one sentence: the best labels, the next best, and how sure they are.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
 use crate::data::{Chunk, Sentence, chunks, continues, label_order};
 use crate::oracle::Scored;
 use crate::task::{Predictor, TaskKind};
-use crate::{Error, Result, check};
+use crate::{Error, Result, check, memory};
 
 const MAX_N_BEST: usize = 100_000;
 
 /// The most labels in all the n best of one sequence.
 const MAX_LISTED: usize = 1 << 27;
+
+/// What one label of the n best, or one marginal, takes while it is found, named and written.
+const BYTES_PER_LISTED: usize = 48;
 
 /// What a prediction should hold, and what binds it.
 #[derive(Clone, Debug, Default)]
@@ -20,6 +25,8 @@ pub struct Decoding {
     is_unconstrained: bool,
     pub(super) pins_labels: bool,
     pub(super) is_unbatched: bool,
+    has_marginals: bool,
+    pub(super) is_raw: bool,
 }
 
 impl Decoding {
@@ -39,6 +46,19 @@ impl Decoding {
     #[must_use]
     pub fn with_confidence(self) -> Self {
         Self { has_confidence: true, ..self }
+    }
+
+    /// Also gives the probability of every label at each item, and that of the whole output.
+    #[must_use]
+    pub fn with_marginals(self) -> Self {
+        Self { has_marginals: true, ..self }
+    }
+
+    /// In a file, takes each line as [raw text](Sentence::from_text). The model's only input must be
+    /// the word, or for a classifier a text.
+    #[must_use]
+    pub fn with_raw_text(self) -> Self {
+        Self { is_raw: true, ..self }
     }
 
     /// Allows sequences that the scheme does not. Pinned labels still bind.
@@ -65,7 +85,7 @@ impl Decoding {
 
     /// About how many lines of input take as much memory as one item's result.
     pub(super) fn lines_per_item(&self) -> usize {
-        self.n_best.unwrap_or(1).div_ceil(16)
+        self.n_best.unwrap_or(1).div_ceil(16) + 8 * usize::from(self.has_marginals)
     }
 }
 
@@ -83,9 +103,15 @@ pub struct Prediction<'a> {
     /// If asked for, the probability of each of `labels`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub confidence: Option<Vec<f64>>,
-    /// With the confidence, the chunks of a model that has a scheme.
+    /// With the confidence, the chunks of a model that has a scheme. See also [`Predictor::spans`].
     #[serde(skip_serializing_if = "Option::is_none")]
     pub entities: Option<Vec<Entity<'a>>>,
+    /// If asked for, the probability of each label at each item. For a set, that it is a member.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub marginals: Option<Vec<BTreeMap<&'a str, f64>>>,
+    /// With the marginals, the probability of the whole output.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub probability: Option<f64>,
 }
 
 /// One of the n best outputs.
@@ -106,7 +132,7 @@ pub struct Entity<'a> {
     pub start: usize,
     /// The item after its last.
     pub end: usize,
-    /// What its tags have after the hyphen.
+    /// What its tags have beside their letter.
     #[serde(rename = "type")]
     pub kind: &'a str,
     /// The probability that these items have these tags, and that the chunk reaches no further.
@@ -129,6 +155,10 @@ impl Predictor {
                 remedy: "ask for fewer, or cut the sequence",
             });
         }
+        let width = self.labels.len();
+        let listed = len * (count + if decoding.has_marginals { width } else { 0 });
+        let bytes = listed * BYTES_PER_LISTED + 3 * len * width * size_of::<f64>();
+        memory::ensure(bytes, || format!("finding the {count} best for {len} tokens"))?;
         let scores = if len > 0 {
             self.allowed_scores(sentence, decoding.keeps_scheme())?
         } else {
@@ -145,24 +175,29 @@ impl Predictor {
         };
         let (best, Alternative { labels, score }) = (&found[0].output, named(&found[0]));
         let n_best = decoding.n_best.map(|_| found.iter().map(named).collect());
-        if !decoding.has_confidence {
-            return Ok(Prediction { labels, score, n_best, ..Prediction::default() });
+        let mut prediction = Prediction { labels, score, n_best, ..Prediction::default() };
+        if !(decoding.has_confidence || decoding.has_marginals) {
+            return Ok(prediction);
         }
-        let (temperature, width) = (self.temperature.unwrap_or(1.0), self.labels.len());
-        let marginals = if len > 0 {
-            self.structure().marginals(len, &scores, temperature)?
-        } else {
-            Vec::new()
+        let temperature = self.temperature.unwrap_or(1.0);
+        let (marginals, soft_max) = match len {
+            0 => (Vec::new(), 0.0),
+            _ => self.structure().distribution(len, &scores, temperature)?,
         };
-        let stride = if self.kind == TaskKind::Sequence { width } else { 0 };
-        let confidence = best
-            .iter()
-            .enumerate()
-            .map(|(item, label)| marginals[item * stride + label].min(1.0))
-            .collect();
-        let entities =
-            self.scheme().map(|_| self.entities(&scores, &marginals, best, &labels)).transpose()?;
-        Ok(Prediction { labels, score, n_best, confidence: Some(confidence), entities })
+        if decoding.has_marginals {
+            let named = |row: &[f64]| self.labels().zip(row.iter().map(|p| p.min(1.0))).collect();
+            prediction.marginals = Some(marginals.chunks(width).take(len).map(named).collect());
+            prediction.probability = Some(((score - soft_max) / temperature).exp().min(1.0));
+        }
+        if decoding.has_confidence {
+            let stride = if self.kind == TaskKind::Sequence { width } else { 0 };
+            let of_item =
+                |(item, label): (usize, &usize)| marginals[item * stride + label].min(1.0);
+            prediction.confidence = Some(best.iter().enumerate().map(of_item).collect());
+            let entities = |_| self.entities(&scores, &marginals, best, &prediction.labels);
+            prediction.entities = self.scheme().map(entities).transpose()?;
+        }
+        Ok(prediction)
     }
 
     /// At least one output. The members of a set are in order.

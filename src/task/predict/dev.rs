@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::test_result::nothing_to_evaluate;
 use crate::Result;
-use crate::data::{FeatureSet, Reader, Sentence};
+use crate::data::{FeatureSet, FullyLabelled, Reader, Sentence, Vocabulary};
 use crate::task::{Decoding, Predictor};
 
 #[derive(Debug)]
@@ -23,8 +23,10 @@ pub(crate) struct DevScore {
 }
 
 impl DevSet {
-    pub fn read(reader: Reader) -> Result<Self> {
-        Self::new(Some(reader.name().to_owned()), reader.collect::<Result<_>>()?)
+    pub fn read(reader: Reader, labels: &Vocabulary) -> Result<Self> {
+        let name = reader.name().to_owned();
+        let sentences = FullyLabelled::new(reader, |mark| labels.find(mark).is_some());
+        Self::new(Some(name), sentences.collect::<Result<_>>()?)
     }
 
     pub fn new(file: Option<String>, sentences: Vec<Sentence>) -> Result<Self> {

@@ -88,7 +88,7 @@ impl Predictor {
 
     /// The number of its set of built-in features, if it uses one.
     pub fn feature_set(&self) -> Option<u32> {
-        let has_any = self.format().has_columns() && self.extraction.has_built_in();
+        let has_any = self.layout.has_columns() && self.extraction.has_built_in();
         has_any.then_some(self.extraction.feature_set as u32)
     }
 

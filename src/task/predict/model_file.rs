@@ -71,7 +71,10 @@ pub(super) fn encode(predictor: &Predictor) -> Result<Vec<u8>> {
         limits: predictor.limits.named().to_vec(),
     };
     let feature_set = predictor.feature_set().unwrap_or(1);
-    let is_first = feature_set == 1 && second == SecondVersion::default();
+    let is_first = feature_set == 1
+        && second == SecondVersion::default()
+        && predictor.layout.fits_first_version()
+        && predictor.scheme() != Some(Scheme::Ioe1);
     let head = Envelope { version: if is_first { 1 } else { 2 }, ..ENVELOPE }.head();
     let header = serde_json::to_string(&Header {
         kind: predictor.kind.to_string(),
@@ -126,7 +129,7 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Predictor, String> {
     let is_consistent = rest.is_empty()
         && (1..=MAX_LABELS).contains(&labels.len())
         && header.layout.is_possible()
-        && header.layout.format.is_table() == (kind != TaskKind::Sequence)
+        && header.layout.has_rows() == (kind != TaskKind::Sequence)
         && (header.scheme.is_none() || kind == TaskKind::Sequence)
         && header.temperature.is_none_or(|temperature| temperature > 0.0)
         && (labels.len(), attributes.len()) == (header.labels.len(), body.attributes.len())
@@ -182,7 +185,7 @@ fn read_extraction(header: &Header, body: &mut Body) -> Result<Extraction, Strin
             .add(entry, class)
             .map_err(malformed)?;
     }
-    let lacks_words = extraction.needs_words() && !header.layout.format.has_columns();
+    let lacks_words = extraction.needs_words() && !header.layout.has_columns();
     if extraction.vectors.is_some() != has_vectors || lacks_words {
         return Err(malformed("its word vectors, its gazetteer or its template do not fit it"));
     }

@@ -7,7 +7,7 @@ use ndarray::ArcArray2;
 
 use super::model_file;
 use super::rules::Forbidden;
-use crate::data::{Extraction, Format, Layout, Sentence, Vocabulary};
+use crate::data::{Extraction, Format, Input, Layout, Reader, Sentence, Vocabulary, Wanted};
 use crate::file::atomic_file;
 use crate::task::limits::Limits;
 use crate::task::structure::{PAIR_SEPARATOR, Structure};
@@ -68,23 +68,27 @@ impl Predictor {
         Structure::new(self.kind, self.labels.len(), &self.extraction)
     }
 
+    pub(super) fn reader(&self, input: Input, needs_labels: bool, is_raw: bool) -> Result<Reader> {
+        let wanted = Wanted { layout: &self.layout, labels: &self.labels, needs_labels, is_raw };
+        Reader::matching(input, wanted, &self.extraction)
+    }
+
     fn check_fit(&self, sentence: &Sentence) -> Result<()> {
-        let format = self.format();
-        if sentence.format().has_columns() != format.has_columns() {
-            let wanted =
-                if format.has_columns() { "words and columns" } else { "named attributes" };
+        let (format, has_columns) = (self.format(), self.layout.has_columns());
+        if sentence.items.has_columns != has_columns {
+            let wanted = if has_columns { "words and columns" } else { "named attributes" };
             return Err(Error::Unsupported(format!(
                 "the model is for the {format} format, and reads {wanted}"
             )));
         }
-        if format.has_columns() {
+        if has_columns {
             check::length(
                 "columns before the label",
                 self.layout.num_inputs(),
                 sentence.items.num_columns(),
             )?;
         }
-        if format.is_table() {
+        if self.layout.has_rows() {
             check::length("items in a row", 1, sentence.len())?;
         }
         self.layout.check_arrays(sentence.items.array_width()).map_err(Error::Unsupported)
@@ -96,7 +100,7 @@ impl Predictor {
         let (structure, attributes) = (self.structure(), &self.attributes);
         structure.chain(sentence.len())?;
         let mut source = self.extraction.of(&sentence.items);
-        let bias = self.format().is_table().then_some(attributes.len());
+        let bias = self.layout.has_rows().then_some(attributes.len());
         let rows = source.rows(bias, |names, ids| attributes.find_all(names, ids))?;
         self.scores_of(rows, |item, visit| source.of_pair(item, visit))
     }

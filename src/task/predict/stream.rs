@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use crate::data::{Input, Reader, Sentence};
+use crate::data::{Input, Sentence};
 use crate::task::{Decoding, Prediction, Predictor};
 use crate::{Error, Result};
 
@@ -21,29 +21,70 @@ impl Predictor {
         decoding: &Decoding,
         mut visit: impl FnMut(&Sentence, Prediction<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
-        let reader = Reader::matching(input, &self.layout, &self.extraction, decoding.pins_labels)?;
-        let pin = |sentence: Sentence| {
-            if decoding.pins_labels { sentence.with_labels_pinned() } else { sentence }
-        };
-        let name = reader.name().to_owned();
         if decoding.is_unbatched {
-            for sentence in reader {
-                let sentence = pin(sentence?);
-                let prediction = self.predict_with(&sentence, decoding);
-                visit(
-                    &sentence,
-                    prediction.map_err(|cause| Error::line(&name, sentence.line_of(0), cause))?,
-                )?;
-            }
-            return Ok(());
+            return self.serve(input, decoding, |answer| {
+                let (sentence, prediction) = answer?;
+                visit(sentence, prediction)
+            });
         }
+        let reader = self.reader(input, decoding.pins_labels, decoding.is_raw)?;
+        let (name, mut is_first) = (reader.name().to_owned(), true);
+        let prepare = |sentence: Result<Sentence>| {
+            let sentence = self.prepare(sentence?, decoding, is_first, &name)?;
+            is_first &= sentence.is_empty();
+            Ok(sentence)
+        };
         self.for_each(
             Some(&name),
-            reader.map(|sentence| sentence.map(pin)),
+            reader.map(prepare),
             decoding.lines_per_item(),
             |sentence| self.predict_with(sentence, decoding),
             visit,
         )
+    }
+
+    /// Answers each sentence or row of `input` as soon as it has ended, and reads nothing ahead. For a
+    /// bad one `visit` gets the error, and the next is answered in its turn. It fails itself only if
+    /// `visit` does, or if the next request cannot be found, as after a wrong header.
+    pub fn serve<E: From<Error>>(
+        &self,
+        mut input: Input,
+        decoding: &Decoding,
+        mut visit: impl FnMut(Result<(&Sentence, Prediction<'_>)>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        input.is_live = true;
+        let mut reader = self.reader(input, decoding.pins_labels, decoding.is_raw)?;
+        let (name, mut is_first) = (reader.name().to_owned(), true);
+        while let Some(request) = reader.next() {
+            let answer = request.and_then(|sentence| {
+                let sentence = self.prepare(sentence, decoding, is_first, &name)?;
+                let prediction = self.predict_with(&sentence, decoding);
+                Ok((prediction.map_err(|cause| sentence.blame(Some(&name), 0, cause))?, sentence))
+            });
+            match answer {
+                Ok((prediction, sentence)) => {
+                    is_first &= sentence.is_empty();
+                    visit(Ok((&sentence, prediction)))?;
+                }
+                Err(error) if reader.recover(&error, is_first) => visit(Err(error))?,
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Ok(())
+    }
+
+    fn prepare(
+        &self,
+        sentence: Sentence,
+        decoding: &Decoding,
+        is_first: bool,
+        file: &str,
+    ) -> Result<Sentence> {
+        match self.mistaken_form(&sentence, is_first) {
+            Some(cause) => Err(Error::line(file, sentence.line_of(0), cause)),
+            None if decoding.pins_labels => Ok(sentence.with_labels_pinned()),
+            None => Ok(sentence),
+        }
     }
 
     /// Runs `work` on each sentence in parallel, and `visit` on the results in order. A result is as

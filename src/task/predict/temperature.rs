@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::claims::{Decided, Reliability};
 use super::dev::DevSet;
 use crate::Result;
-use crate::data::{Input, Reader, Sentence};
+use crate::data::{Input, Sentence};
 use crate::task::{Predictor, TemperatureFit};
 
 /// The temperature lies within this many powers of 2 of 1.
@@ -56,8 +56,7 @@ impl Predictor {
 
     /// Fits the temperature on labelled data that training has not seen. No prediction changes.
     pub fn fit_temperature(&mut self, input: Input) -> Result<TemperatureFit> {
-        let reader = Reader::matching(input, &self.layout, &self.extraction, true)?;
-        self.fit_temperature_on(&DevSet::read(reader)?)
+        self.fit_temperature_on(&DevSet::read(self.reader(input, true, false)?, &self.labels)?)
     }
 
     pub(crate) fn fit_temperature_on(&mut self, dev: &DevSet) -> Result<TemperatureFit> {

@@ -3,7 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::claims::{Decided, Reliability};
-use crate::data::{Confusion, Input, LabelScores, Metrics, Reader, Scheme, Scores, Sentence};
+use super::tally::Tally;
+use crate::data::{
+    Confusion, FullyLabelled, GUESS_SEPARATOR, Input, LabelScores, Metrics, ReadOptions, Reader,
+    Scheme, Scores, Sentence,
+};
 use crate::task::{Decoding, Predictor, TaskKind};
 use crate::{Error, Result};
 
@@ -45,6 +49,9 @@ pub struct TestResult {
     pub calibration_error: Option<f64>,
     /// Labels that training never saw, with their counts. They count as missed.
     pub unseen_labels: BTreeMap<String, usize>,
+    /// Sentences that were left out, since they have unlabelled tokens.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub left_out: usize,
     /// The scores of each label, item by item.
     pub per_label: Vec<LabelScores>,
     /// The scores of each type of chunk, counted as `found` is.
@@ -55,7 +62,47 @@ pub struct TestResult {
     strict_types: Vec<LabelScores>,
 }
 
+fn is_zero(count: &usize) -> bool {
+    *count == 0
+}
+
 impl TestResult {
+    /// Scores a file that holds the truth and a guess, as `structmin predict` writes it in any format.
+    /// Of the `options`, those count that say where the truth is and how a table is laid out.
+    ///
+    /// Without the model there is no mean cost, and the Hamming loss is over the labels in the file.
+    pub fn read(input: Input, options: &ReadOptions) -> Result<Self> {
+        let reader = Reader::scored(input, options)?;
+        let (name, has_rows) = (reader.name().to_owned(), reader.has_rows());
+        // Whether rows have classes or sets shows only at the end.
+        let (mut classes, mut sets, mut has_sets) = (Tally::new(), Tally::new(), false);
+        let mut sentences = FullyLabelled::new(reader, |_| false);
+        while let Some(sentence) = sentences.next().transpose()? {
+            let (truth, mut guess) = (sentence.label_list(), Vec::from_iter(sentence.words()));
+            if let (true, Some(members)) = (has_rows, guess.first()) {
+                guess = members.split(GUESS_SEPARATOR).filter(|own| !own.is_empty()).collect();
+                has_sets |= truth.len() != 1 || guess.len() != 1;
+                sets.add(TaskKind::Multilabel, &truth, &guess)?;
+            }
+            if !has_sets {
+                classes.add(
+                    if has_rows { TaskKind::Multiclass } else { TaskKind::Sequence },
+                    &truth,
+                    &guess,
+                )?;
+            }
+        }
+        let result = match (has_rows, has_sets) {
+            (false, _) => classes.result(TaskKind::Sequence, None),
+            (true, false) => classes.result(TaskKind::Multiclass, None),
+            (true, true) => sets.result(TaskKind::Multilabel, None),
+        };
+        match result.items {
+            0 => Err(Error::file(name, "there are no tokens to score")),
+            _ => Ok(Self { left_out: sentences.left_out, ..result }),
+        }
+    }
+
     /// The scores of tagged sequences, with chunks counted as conlleval does.
     pub fn new(metrics: &Metrics) -> Self {
         let (lenient, strict, scheme) =
@@ -72,7 +119,7 @@ impl TestResult {
         }
     }
 
-    fn of_items(metrics: &Metrics) -> Self {
+    pub(super) fn of_items(metrics: &Metrics) -> Self {
         let confusions = metrics.confusions().into_iter().take(CONFUSIONS).collect();
         let (examples, items, accuracy) =
             (metrics.num_examples(), metrics.num_items(), metrics.accuracy());
@@ -101,9 +148,11 @@ impl Predictor {
 
     /// As [`test`](Self::test), with or without the scheme and the confidence. Nothing is pinned.
     pub fn test_with(&self, input: Input, decoding: &Decoding) -> Result<TestResult> {
-        let reader = Reader::matching(input, &self.layout, &self.extraction, true)?;
+        let reader = self.reader(input, true, false)?;
         let name = reader.name().to_owned();
-        self.test_all(Some(&name), reader, decoding)
+        let mut sentences = FullyLabelled::new(reader, |mark| self.labels.find(mark).is_some());
+        let result = self.test_all(Some(&name), &mut sentences, decoding)?;
+        Ok(TestResult { left_out: sentences.left_out, ..result })
     }
 
     /// As [`test_with`](Self::test_with), for [labelled](Sentence::with_labels) sentences in memory.
@@ -121,9 +170,9 @@ impl Predictor {
         sentences: impl Iterator<Item = Result<Sentence>> + Send,
         decoding: &Decoding,
     ) -> Result<TestResult> {
-        let (mut metrics, mut reliability, mut unseen_labels) =
-            (Metrics::new(), Reliability::default(), BTreeMap::new());
-        let (mut distance, mut cost) = (Some(0.0), self.costs.as_ref().map(|_| 0.0));
+        let (mut tally, mut reliability, mut unseen_labels) =
+            (Tally::new(), Reliability::default(), BTreeMap::new());
+        let mut cost = self.costs.as_ref().map(|_| 0.0);
         let decide = |sentence: &Sentence| {
             if sentence.is_empty() {
                 return Ok(None);
@@ -143,43 +192,18 @@ impl Predictor {
                 *unseen_labels.entry(label.to_owned()).or_default() += 1;
             }
             reliability.add(&claims);
-            if self.kind == TaskKind::Multilabel {
-                metrics.add_set(&truth, &guess);
-                return Ok(());
-            }
-            for ((truth, guess), &label) in truth.iter().zip(&guess).zip(&labels) {
-                let number = |label: &str| label.parse::<f64>().ok();
+            for (truth, &label) in truth.iter().zip(&labels) {
                 cost = cost.and_then(|sum| {
                     Some(sum + self.costs.as_ref()?[[label, self.labels.find(truth)?]])
                 });
-                distance =
-                    distance.and_then(|sum| Some(sum + (number(truth)? - number(guess)?).abs()));
             }
-            metrics.add(&truth, &guess)
+            tally.add(self.kind, &truth, &guess)
         })?;
-        let items = metrics.num_items() as f64;
+        let items = tally.num_items() as f64;
         if items == 0.0 {
             return Err(nothing_to_evaluate(file));
         }
-        let mut result = if self.kind == TaskKind::Sequence {
-            TestResult::new(&metrics)
-        } else {
-            TestResult::of_items(&metrics)
-        };
-        match self.kind {
-            TaskKind::Sequence => {}
-            TaskKind::Multiclass => {
-                result.mean_absolute_error =
-                    distance.map(|sum| sum / items).filter(|mean| mean.is_finite())
-            }
-            TaskKind::Multilabel => {
-                let (found, wrong) = metrics.pooled_labels();
-                (result.found, result.hamming_loss) = (
-                    Some(found),
-                    Some(wrong as f64 / items / (self.labels.len() + unseen_labels.len()) as f64),
-                );
-            }
-        }
+        let result = tally.result(self.kind, Some(self.labels.len() + unseen_labels.len()));
         let calibration_error = decoding.has_confidence.then(|| reliability.error());
         Ok(TestResult {
             mean_cost: cost.map(|sum| sum / items),
