@@ -26,6 +26,8 @@ pub struct Cli {
 pub enum Command {
     /// Train, evaluate and predict on a built-in generated sample
     Demo,
+    /// Say how `train` would read a file, with counts and warnings
+    Check(DataArgs),
     /// Train a tagger on sequences, or a classifier on a table
     Train(TrainArgs),
     /// Run several solvers on one problem, and plot how they converge

@@ -4,12 +4,13 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use clap::Args;
-use structmin::data::{LabelScores, Metrics};
+use structmin::data::{LabelScores, ReadOptions};
 use structmin::task::{Decoding, Predictor, TemperatureFit, TestResult};
 
 use crate::general::General;
+use crate::layout::LayoutArgs;
 use crate::text::plain;
-use crate::{Failure, note, paths, write_json};
+use crate::{Failure, note, paths, report_stream, write_json};
 
 /// A warning names at most this many labels.
 const LABELS_IN_WARNING: usize = 10;
@@ -43,15 +44,14 @@ pub struct EvalArgs {
 
 #[derive(Args)]
 pub struct ScoreArgs {
-    /// Tagged text whose last two columns are the truth and the guess; - is standard input
+    /// What `predict` wrote, or tagged text whose last two columns are the truth and a guess; - is standard input
     #[arg(default_value = "-")]
     file: PathBuf,
     /// Count only well-formed chunks
     #[arg(long)]
     strict: bool,
-    /// In CoNLL-U with a guess added, the column of the truth [default: upos]
-    #[arg(long, value_name = "COLUMN")]
-    label_column: Option<String>,
+    #[command(flatten)]
+    layout: LayoutArgs,
 }
 
 #[derive(Args)]
@@ -87,8 +87,9 @@ pub fn eval(general: &General, args: &EvalArgs, out: &mut impl Write) -> Result<
 }
 
 pub fn score(general: &General, args: &ScoreArgs, out: &mut impl Write) -> Result<(), Failure> {
-    let metrics = Metrics::read(general.open(&args.file)?, args.label_column.as_deref())?;
-    report(general, TestResult::new(&metrics), args.strict, out)
+    let result =
+        TestResult::read(general.open(&args.file)?, &args.layout.apply(ReadOptions::new())?)?;
+    report(general, result, args.strict, out)
 }
 
 pub fn fit_confidence(
@@ -104,7 +105,8 @@ pub fn fit_confidence(
     )?;
     let mut predictor = Predictor::load(model)?;
     let fit = predictor.fit_temperature(general.open_with(data, arrays.as_deref())?)?;
-    predictor.save(output)?;
+    paths::save(&predictor, output)?;
+    let out = &mut report_stream(output, out);
     Ok(if general.json { write_json(out, &fit) } else { write_temperature(&fit, out) }?)
 }
 
@@ -129,6 +131,12 @@ fn report(
 ) -> Result<(), Failure> {
     if is_strict && result.strict.is_none() {
         note(format_args!("warning: --strict has no effect: the labels are no chunk tags"));
+    }
+    if result.left_out > 0 {
+        note(format_args!(
+            "warning: sentences that have unlabelled tokens and were left out: {}",
+            result.left_out
+        ));
     }
     let result = if is_strict { result.into_strict() } else { result };
     if general.json {

@@ -27,12 +27,15 @@ pub struct General {
 
 impl General {
     pub fn open(&self, path: &Path) -> Result<Input> {
-        let input = if path == Path::new("-") {
-            Input::from_reader("standard input", std::io::stdin())?
-        } else {
-            Input::open(path)?
-        };
-        self.decode(input)
+        self.decode(open(path)?)
+    }
+
+    /// Reads a file that is not the data, such as a template. `--encoding` applies only if it is no UTF-8.
+    pub fn read_beside<T>(&self, path: &Path, read: fn(Input) -> Result<T>) -> Result<T> {
+        read(open(path)?).or_else(|error| match self.encoding {
+            Some(_) if path.is_file() => read(self.open(path)?).or(Err(error)),
+            _ => Err(error),
+        })
     }
 
     pub fn open_with(&self, path: &Path, arrays: Option<&Path>) -> Result<Input> {
@@ -44,6 +47,13 @@ impl General {
             Some(encoding) => input.with_encoding(encoding),
             None => Ok(input),
         }
+    }
+}
+
+fn open(path: &Path) -> Result<Input> {
+    match path == Path::new("-") {
+        true => Input::from_reader("standard input", std::io::stdin()),
+        false => Input::open(path),
     }
 }
 

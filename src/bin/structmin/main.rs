@@ -2,12 +2,14 @@
 
 mod args;
 mod calibrate;
+mod check;
 mod compare;
 mod demo;
 mod evaluate;
 mod general;
 mod inspect;
 mod interrupt;
+mod layout;
 mod paths;
 mod predict;
 mod problem;
@@ -20,6 +22,7 @@ mod train;
 
 use std::io::{self, BufWriter, Write};
 use std::num::NonZeroUsize;
+use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
@@ -84,7 +87,8 @@ fn run(Cli { command, general }: &Cli, out: &mut impl Write) -> Result<(), Failu
         Command::FitConfidence(args) => evaluate::fit_confidence(general, args, out),
         Command::Inspect(args) => inspect::run(general, args, out),
         Command::Prune(args) => prune::run(general, args, out),
-        Command::Features(args) => source::features(general, args, out),
+        Command::Features(args) => check::features(general, args, out),
+        Command::Check(args) => check::run(general, args, out),
         Command::Completions { shell } => {
             // The generator panics if it cannot write, so it writes to memory.
             let mut script = Vec::new();
@@ -96,7 +100,12 @@ fn run(Cli { command, general }: &Cli, out: &mut impl Write) -> Result<(), Failu
 
 /// Writes a line to standard error. Unlike `eprintln!`, it survives a closed stream.
 fn note(message: std::fmt::Arguments) {
-    let _ = writeln!(io::stderr(), "{message}");
+    let _ = writeln!(io::stderr(), "{}", text::harmless(&message.to_string()));
+}
+
+/// Where the report on a model goes: to standard error, if the model itself takes standard output.
+fn report_stream<'a>(model: &Path, out: &'a mut impl Write) -> Box<dyn Write + 'a> {
+    if paths::is_standard_output(model) { Box::new(io::stderr()) } else { Box::new(out) }
 }
 
 fn write_json(out: &mut impl Write, value: &impl serde::Serialize) -> io::Result<()> {

@@ -4,10 +4,13 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use clap::Args;
+use serde::Serialize;
+use serde_json::json;
 use structmin::data::{Format, Sentence};
-use structmin::task::{Decoding, LossKind, Prediction, Predictor, TaskKind};
+use structmin::task::{Decoding, LossKind, Prediction, Predictor, Span, TaskKind};
 
 use crate::general::{General, set};
+use crate::text::harmless;
 use crate::{Failure, note, write_json};
 
 #[derive(Args)]
@@ -26,6 +29,12 @@ pub struct PredictArgs {
     /// Add each label's probability, and with --json each entity's
     #[arg(long)]
     confidence: bool,
+    /// Give every label's probability at each item, and the whole output's; implies --json
+    #[arg(long)]
+    marginals: bool,
+    /// Each line is raw text, which is split at Unicode's word boundaries
+    #[arg(long, conflicts_with_all = ["pinned", "fill"])]
+    text: bool,
     /// Keep the labels that the data gives; _ and ? leave a token free
     #[arg(long)]
     pinned: bool,
@@ -33,9 +42,9 @@ pub struct PredictArgs {
     #[arg(long)]
     unconstrained: bool,
     /// Write the prediction into CoNLL-U's label column, instead of adding one
-    #[arg(long, conflicts_with_all = ["n_best", "confidence", "json"])]
+    #[arg(long, conflicts_with_all = ["n_best", "confidence", "marginals", "json"])]
     fill: bool,
-    /// Answer each sentence as soon as it ends, as another program on a pipe needs
+    /// Answer each sentence as soon as it ends, and a bad one with an error, as a program on a pipe needs
     #[arg(long)]
     flush: bool,
 }
@@ -43,7 +52,9 @@ pub struct PredictArgs {
 impl PredictArgs {
     fn decoding(&self) -> structmin::Result<Decoding> {
         type Switch = fn(Decoding) -> Decoding;
-        let switches: [(bool, Switch); 3] = [
+        let switches: [(bool, Switch); 5] = [
+            (self.marginals, Decoding::with_marginals),
+            (self.text, Decoding::with_raw_text),
             (self.confidence, Decoding::with_confidence),
             (self.pinned, Decoding::with_pinned_labels),
             (self.unconstrained, Decoding::without_scheme),
@@ -56,36 +67,86 @@ impl PredictArgs {
     }
 }
 
+/// A prediction in JSON.
+#[derive(Serialize)]
+struct Answer<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tokens: Option<Vec<&'a str>>,
+    #[serde(flatten)]
+    prediction: Prediction<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    entities: Option<Vec<Span<'a>>>,
+}
+
 pub fn run(general: &General, args: &PredictArgs, out: &mut impl Write) -> Result<(), Failure> {
     let decoding = args.decoding().map_err(Failure::usage)?;
-    let decoding = if args.flush { decoding.without_batching() } else { decoding };
     let model = Predictor::load(&args.model)?;
-    if args.confidence && model.temperature().is_none() && model.training().loss != LossKind::Log {
+    let is_calibrated = model.temperature().is_some() || model.training().loss == LossKind::Log;
+    if (args.confidence || args.marginals) && !is_calibrated {
         note(format_args!(
             "warning: this model's confidences are not calibrated: run `structmin fit-confidence`, or train with --dev"
         ));
     }
-    model.predict_all(
-        general.open_with(&args.data, args.arrays.as_deref())?,
-        &decoding,
-        |sentence, prediction| {
-            match (general.json, args.fill) {
-                (true, _) if sentence.is_empty() => {}
-                (true, _) => write_json(out, &prediction)?,
-                (_, true) if sentence.format() != Format::Conllu => {
-                    return Err(Failure::usage("--fill is for CoNLL-U"));
-                }
-                (_, true) => sentence.write_filled(&prediction.labels, out)?,
-                _ => write_columns(
-                    sentence,
-                    &prediction,
-                    model.kind() != TaskKind::Sequence,
-                    args.n_best.unwrap_or(0),
-                    out,
-                )?,
+    let (input, is_json) =
+        (general.open_with(&args.data, args.arrays.as_deref())?, general.json || args.marginals);
+    let write =
+        |sentence: &Sentence, prediction: Prediction, out: &mut _| match (is_json, args.fill) {
+            (true, _) => Ok(write_answer(&model, sentence, prediction, out)?),
+            (_, true) if sentence.format() != Format::Conllu => {
+                Err(Failure::usage("--fill is for CoNLL-U"))
             }
-            Ok(if args.flush { out.flush() } else { Ok(()) }?)
-        },
+            (_, true) => Ok(sentence.write_filled(&prediction.labels, out)?),
+            _ => Ok(write_columns(sentence, &prediction, args.n_best.unwrap_or(0), out)?),
+        };
+    if !args.flush {
+        return model.predict_all(input, &decoding, |sentence, prediction| {
+            write(sentence, prediction, out)
+        });
+    }
+    let (mut refused, mut format) = (0, model.format());
+    model.serve(input, &decoding, |answer| {
+        match answer {
+            Ok((sentence, prediction)) => {
+                format = sentence.format();
+                write(sentence, prediction, out)?;
+            }
+            Err(error) => {
+                refused += 1;
+                note(format_args!("error: {error}"));
+                match (is_json || format == Format::Jsonl, model.kind()) {
+                    (true, _) => write_json(out, &json!({ "error": error.to_string() }))?,
+                    (_, TaskKind::Sequence) => {
+                        writeln!(out, "# error: {}\n", harmless(&error.to_string()))?
+                    }
+                    _ => writeln!(out, "# error: {}", harmless(&error.to_string()))?,
+                }
+            }
+        }
+        Ok::<_, Failure>(out.flush()?)
+    })?;
+    match refused {
+        0 => Ok(()),
+        _ => Err(structmin::Error::user(format!("requests that were refused: {refused}")).into()),
+    }
+}
+
+fn write_answer<'a>(
+    model: &Predictor,
+    sentence: &'a Sentence,
+    mut prediction: Prediction<'a>,
+    out: &mut impl Write,
+) -> io::Result<()> {
+    if !sentence.is_example() {
+        return Ok(());
+    }
+    let entities = model.spans(sentence, &prediction);
+    prediction.entities = None;
+    // These formats do not show where a token ends.
+    let has_tokens = model.kind() == TaskKind::Sequence
+        && matches!(sentence.format(), Format::Tagged | Format::Jsonl);
+    write_json(
+        out,
+        &Answer { tokens: has_tokens.then(|| sentence.words().collect()), prediction, entities },
     )
 }
 
@@ -93,42 +154,33 @@ pub fn run(general: &General, args: &PredictArgs, out: &mut impl Write) -> Resul
 fn write_columns(
     sentence: &Sentence,
     prediction: &Prediction,
-    is_row: bool,
     n_best: usize,
     out: &mut impl Write,
 ) -> io::Result<()> {
     if n_best == 0 && prediction.confidence.is_none() {
         return sentence.write_tagged(&prediction.labels, out);
     }
-    let cells = |cells: Vec<String>| if is_row { vec![cells.join(",")] } else { cells };
-    let labels = |labels: &[&str]| cells(labels.iter().map(|&label| label.to_owned()).collect());
-    let mut columns = vec![("predicted".to_owned(), labels(&prediction.labels))];
+    let figure = |figure: &f64| format!("{figure:.6}");
+    let outputs = prediction.n_best.as_deref().unwrap_or_default();
+    let confidence =
+        prediction.confidence.as_ref().map(|all| Vec::from_iter(all.iter().map(figure)));
+    let scores = Vec::from_iter(outputs.iter().map(|output| figure(&output.score)));
+    let mut columns = vec![("predicted".to_owned(), prediction.labels.clone())];
     columns.extend(
-        prediction.confidence.iter().map(|all| {
-            ("confidence".into(), cells(all.iter().map(|p| format!("{p:.6}")).collect()))
-        }),
+        confidence
+            .iter()
+            .map(|all| ("confidence".into(), all.iter().map(String::as_str).collect())),
     );
-    for rank in 1..=n_best {
-        let (output, everywhere) =
-            (prediction.n_best.as_ref().and_then(|all| all.get(rank - 1)), |cell: String| {
-                vec![cell; sentence.len()]
-            });
+    for rank in 0..n_best {
+        let everywhere = |cell| vec![cell; sentence.len()];
+        let labels =
+            outputs.get(rank).map_or_else(|| everywhere("_"), |output| output.labels.clone());
+        columns.push((format!("best_{}", rank + 1), labels));
         columns.push((
-            format!("best_{rank}"),
-            output.map_or_else(|| everywhere("_".into()), |output| labels(&output.labels)),
-        ));
-        columns.push((
-            format!("score_{rank}"),
-            everywhere(output.map_or("_".into(), |output| format!("{:.6}", output.score))),
+            format!("score_{}", rank + 1),
+            everywhere(scores.get(rank).map_or("_", String::as_str)),
         ));
     }
-    let borrowed = Vec::from_iter(
-        columns.iter().map(|(_, cells)| Vec::from_iter(cells.iter().map(String::as_str))),
-    );
-    sentence.write_columns(
-        &Vec::from_iter(
-            columns.iter().zip(&borrowed).map(|((name, _), cells)| (name.as_str(), &cells[..])),
-        ),
-        out,
-    )
+    let columns = Vec::from_iter(columns.iter().map(|(name, cells)| (name.as_str(), &cells[..])));
+    sentence.write_columns(&columns, out)
 }

@@ -1,29 +1,23 @@
-//! The training data with its options, and `structmin features`.
+//! The training data with its options.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use structmin::data::{Format, Gazetteer, NamedMatrix, ReadOptions, Reader, Template, WordVectors};
-use structmin::task::{Corpus, Predictor, TaskKind};
+use structmin::data::{Gazetteer, NamedMatrix, ReadOptions, Reader, Template, WordVectors};
+use structmin::task::{Corpus, Predictor};
 
-use crate::general::{General, one_of, set};
+use crate::general::{General, set};
+use crate::layout::LayoutArgs;
 use crate::problem::ProblemArgs;
+use crate::text::reading;
 use crate::{Failure, note, progress};
 
 #[derive(Args)]
 pub struct DataArgs {
     /// Labelled data, gzipped or not; - is standard input
     data: PathBuf,
-    /// The format of the data [default: detected]
-    #[arg(long, value_parser = one_of::<Format>(Format::NAMES))]
-    format: Option<Format>,
-    /// The word's column: a number from 1, or a name in CoNLL-U [default: the first, or form]
-    #[arg(long, value_name = "COLUMN")]
-    word_column: Option<String>,
-    /// The label's column: a number from 1, or a name in CoNLL-U and CSV [default: the last, or upos]
-    #[arg(long, value_name = "COLUMN")]
-    label_column: Option<String>,
+    #[command(flatten)]
+    layout: LayoutArgs,
     /// A CRF++ template or Wapiti pattern file, whose features replace the built-in ones
     #[arg(long, value_name = "FILE")]
     template: Option<PathBuf>,
@@ -61,25 +55,10 @@ impl DataArgs {
     }
 
     /// The options given replace those in `options`.
-    fn reader(&self, general: &General, mut options: ReadOptions) -> Result<Reader, Failure> {
-        if self.format.is_some_and(|format| format != Format::Csv && format != Format::Conllu)
-            && self.label_column.as_ref().is_some_and(|column| column.parse::<usize>().is_err())
-        {
-            return Err(Failure::usage(
-                "only the csv and conllu formats name their columns: give --label-column a number",
-            ));
-        }
-        if let Some(format) = self.format {
-            options = options.with_format(format);
-        }
-        if let Some(column) = &self.word_column {
-            options = options.with_word_column(column);
-        }
-        if let Some(column) = &self.label_column {
-            options = options.with_label_column(column);
-        }
+    pub fn reader(&self, general: &General, options: ReadOptions) -> Result<Reader, Failure> {
+        let mut options = self.layout.apply(options)?;
         if let Some(path) = &self.template {
-            let template = Template::read(general.open(path)?)?;
+            let template = general.read_beside(path, Template::read)?;
             options = options.with_template(if self.built_in {
                 template.beside_built_in()
             } else {
@@ -88,11 +67,11 @@ impl DataArgs {
         }
         options = set(options, self.feature_set, ReadOptions::with_feature_set)?;
         for path in &self.gazetteer {
-            options = options.with_gazetteer(Gazetteer::read(general.open(path)?)?);
+            options = options.with_gazetteer(general.read_beside(path, Gazetteer::read)?);
         }
         if let Some(path) = &self.vectors {
             let _bar = progress::start(general.quiet, "reading the vectors".into(), None);
-            options = options.with_vectors(WordVectors::read(general.open(path)?)?);
+            options = options.with_vectors(general.read_beside(path, WordVectors::read)?);
         }
         Ok(Reader::with_options(general.open_with(&self.data, self.arrays.as_deref())?, &options)?)
     }
@@ -106,7 +85,7 @@ impl DataArgs {
     ) -> Result<Corpus, Failure> {
         let matrix = problem
             .costs_file()
-            .map(|path| NamedMatrix::read_losses(general.open(path)?))
+            .map(|path| general.read_beside(path, NamedMatrix::read_losses))
             .transpose()?;
         let corpus = read(
             general,
@@ -122,45 +101,14 @@ impl DataArgs {
     }
 }
 
-pub fn features(general: &General, args: &DataArgs, out: &mut impl Write) -> Result<(), Failure> {
-    if general.json {
-        return Err(Failure::usage(
-            "features are written in CRFsuite's format, so --json does not apply",
-        ));
-    }
-    for sentence in args.reader(general, ReadOptions::new())? {
-        sentence?.write_attributes(out)?;
-    }
-    Ok(())
-}
-
 pub fn read(general: &General, reader: Reader) -> Result<Corpus, Failure> {
-    let (name, format) = (reader.name().to_owned(), reader.format());
+    let name = reader.name().to_owned();
     let bar = progress::start(general.quiet, "reading".into(), None);
     let corpus = Corpus::read(reader)?;
     drop(bar);
-    let (examples, labels) = (corpus.num_examples(), corpus.num_labels());
-    if !general.quiet {
-        note(format_args!(
-            "{name}: {format} format, {examples} {} examples, {labels} labels, {} attributes",
-            corpus.kind(),
-            corpus.num_attributes()
-        ));
+    for line in reading(&corpus).filter(|_| !general.quiet) {
+        note(format_args!("{name}: {line}"));
     }
-    if let Some(scheme) = corpus.scheme().filter(|_| !general.quiet) {
-        note(format_args!(
-            "{name}: the tags are in the {scheme} scheme, which predictions will keep to"
-        ));
-    }
-    if labels == 1 {
-        note(format_args!(
-            "warning: {name} has only one label, so the model will always predict it"
-        ));
-    }
-    if corpus.kind() == TaskKind::Multiclass && labels > 20.max(examples / 2) {
-        note(format_args!(
-            "warning: {name} has {labels} labels on {examples} rows: is that the right column, and are they classes?"
-        ));
-    }
+    corpus.warnings().iter().for_each(|warning| note(format_args!("warning: {name}: {warning}")));
     Ok(corpus)
 }

@@ -1,15 +1,33 @@
-//! Keeps users' text from being taken for layout.
+//! Text that several commands print. Users' text is never taken for layout.
+
+use structmin::task::Corpus;
 
 /// Escapes backslashes and control characters, so that a name stays in its cell and off the terminal's controls.
 pub fn plain(text: &str) -> String {
+    harmless(&text.replace('\\', "\\\\"))
+}
+
+/// Escapes control characters, so that a message stays on its line and off the terminal's controls.
+pub fn harmless(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     for character in text.chars() {
-        match character {
-            _ if character == '\\' || character.is_control() => {
-                escaped.extend(character.escape_default())
-            }
-            _ => escaped.push(character),
+        match character.is_control() {
+            true => escaped.extend(character.escape_default()),
+            false => escaped.push(character),
         }
     }
     escaped
+}
+
+/// What was understood of a file, line by line.
+pub fn reading(corpus: &Corpus) -> impl Iterator<Item = String> {
+    let counts = format!(
+        "{} format, {} {} examples, {} labels, {} attributes",
+        corpus.format(),
+        corpus.num_examples(),
+        corpus.kind(),
+        corpus.num_labels(),
+        corpus.num_attributes()
+    );
+    [counts].into_iter().chain(corpus.remarks().iter().cloned())
 }

@@ -12,7 +12,8 @@ use crate::general::{General, one_of, set};
 use crate::problem::ProblemArgs;
 use crate::source::DataArgs;
 use crate::summary::Summary;
-use crate::{Failure, interrupt, note, paths, progress, write_json};
+use crate::text::harmless;
+use crate::{Failure, interrupt, note, paths, progress, report_stream, write_json};
 
 #[derive(Args)]
 #[command(allow_negative_numbers = true)]
@@ -119,7 +120,7 @@ pub fn run(general: &General, args: &TrainArgs, out: &mut impl Write) -> Result<
     });
     let folds = folds.transpose()?.filter(|folds| !folds.scores.is_empty());
     let predictor = fit(general, "training".into(), corpus, &options, &trace)?;
-    predictor.save(&args.output)?;
+    paths::save(&predictor, &args.output)?;
 
     let summary = Summary::new(&predictor, started).with_folds(folds);
     if let Some(choice) = summary.training.choice.as_ref().filter(|_| !general.quiet) {
@@ -134,7 +135,7 @@ pub fn run(general: &General, args: &TrainArgs, out: &mut impl Write) -> Result<
         ));
     }
     if let Some(path) = &args.trace {
-        if args.resume && path.is_file() {
+        if args.resume && path.is_file() && !paths::is_standard_output(path) {
             trace.prepend_saved(path)?;
         }
         trace.save(path)?;
@@ -144,6 +145,7 @@ pub fn run(general: &General, args: &TrainArgs, out: &mut impl Write) -> Result<
         plot.add(summary.training.solver.to_string(), &trace);
         plot.save(path)?;
     }
+    let out = &mut report_stream(&args.output, out);
     if general.json {
         return Ok(write_json(out, &summary)?);
     }
@@ -152,7 +154,7 @@ pub fn run(general: &General, args: &TrainArgs, out: &mut impl Write) -> Result<
         out,
         "Saved {} non-zero weights to {}.",
         summary.nonzero_weights,
-        args.output.display()
+        harmless(&args.output.to_string_lossy())
     )?)
 }
 
