@@ -6,6 +6,7 @@ mod calibrate;
 mod choice;
 mod compare;
 mod daily;
+mod inputs;
 mod released;
 mod resume;
 mod scales;

@@ -7,15 +7,25 @@ use structmin::data::{
     Format, Input, Metrics, NamedMatrix, ReadOptions, Reader, Template, TokenArrays, WordVectors,
 };
 use structmin::model::{Differentiable, Network};
-use structmin::task::{Corpus, Decoding, LossKind, Predictor, SolverKind, TrainOptions};
+use structmin::task::{
+    Corpus, Decoding, LossKind, Predictor, SolverKind, TestResult, TrainOptions,
+};
 
-pub const NAMES: [&str; 16] = [
+pub const NAMES: [&str; 24] = [
     "conll",
     "conllu",
     "crfsuite",
     "libsvm",
     "svm-hmm",
     "csv",
+    "tagged",
+    "fasttext",
+    "json-tags",
+    "json-spans",
+    "json-list",
+    "grouped",
+    "headless",
+    "conllu-plus",
     "detected",
     "score",
     "matrix",
@@ -55,14 +65,22 @@ fn train(data: impl Fn() -> Result<Input>, options: &ReadOptions) -> Result<Pred
 }
 
 fn apply(model: &Predictor, data: Input) -> Result<()> {
-    let decoding = Decoding::new().with_confidence().with_n_best(2)?.without_batching();
+    let (decoding, mut tagged) =
+        (Decoding::new().with_confidence().with_marginals().with_n_best(2)?, Vec::new());
     model.predict_all(data, &decoding, |sentence, best| {
+        model.spans(sentence, &best);
         sentence
-            .write_tagged(&best.labels, &mut sink())
+            .write_tagged(&best.labels, &mut tagged)
             .and(sentence.write_attributes(&mut sink()))
             .expect("a prediction fits its sentence");
-        Ok(())
-    })
+        Ok::<_, structmin::Error>(())
+    })?;
+    let _ = TestResult::read(input(&tagged)?, &ReadOptions::new());
+    // As requests, these lines are mostly bad ones.
+    for decoding in [Decoding::new(), Decoding::new().with_raw_text()] {
+        let _ = model.serve(input(&tagged)?, &decoding, |_| Ok::<_, structmin::Error>(()));
+    }
+    Ok(())
 }
 
 fn resume(checkpoint: &[u8], corpus: Corpus, options: TrainOptions) -> Result<()> {
@@ -80,6 +98,20 @@ pub fn sample(name: &str) -> Vec<u8> {
         "libsvm" => "1,2 1:0.5 7:2 # c\n-1 2:1e3\n",
         "svm-hmm" => "1 qid:1 1:1\n2 qid:1 cost:2 2:1\n2 qid:3 1:-1\n",
         "csv" => "Title\nx;\"a;b\";y\n1,5;\"red\nish\";u\n\n2;blue;v\n",
+        "tagged" => "Le/B-LOC Havre/I-LOC 1/2/O\n\ndort/O\n",
+        "fasttext" => "__label__a __label__b très bon\nbad __label__c\n",
+        "json-tags" => {
+            "{\"tokens\": [\"a\", \"é\"], \"tags\": [1, 2]}\n{\"tokens\": [\"b\"], \"tags\": [null]}\n"
+        }
+        "json-spans" => {
+            r#"{"text": "Le Havre é", "label": [[0, 8, "LOC"], [3, 5, "X"]], "answer": "accept"}"#
+        }
+        "json-list" => {
+            r#"[{"data": {"text": "🙂 é"}, "annotations": [{"result": [{"value": {"start": 3, "end": 4, "text": "é", "labels": ["X"]}}]}]}]"#
+        }
+        "grouped" => "sent,at,word,tag\ns1,1,Le,B-LOC\n,2,\",\",O\ns2,1,dort,O\n",
+        "headless" => "1.5\tone two three\ta\nNA\t\"four five six\tb\n2\tsix and seven\"\ta\n",
+        "conllu-plus" => "# global.columns = ID FORM NE\n1\tLe\tB-LOC\n2\tdort\tO\n",
         "matrix" => ",a,b\na,0,1.5\nb,2,0\n",
         "template" => TEMPLATE,
         "vectors" => VECTORS,
@@ -113,7 +145,8 @@ pub fn parse(name: &str, bytes: &[u8]) -> Result<()> {
     let plain = ReadOptions::new();
     let corpus = || Corpus::read(Reader::labelled(input(DATA)?, None)?);
     match name {
-        "detected" => train(|| input(bytes), &plain).map(drop),
+        "detected" | "json-tags" | "json-spans" | "json-list" | "grouped" | "headless"
+        | "conllu-plus" => train(|| input(bytes), &plain).map(drop),
         "score" => Metrics::read(input(bytes)?, None).map(drop),
         "matrix" => {
             NamedMatrix::read_losses(input(bytes)?).map(|mut matrix| matrix.align_columns())
