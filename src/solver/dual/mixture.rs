@@ -1,11 +1,20 @@
 //! One example's dual variables: a distribution over a few of its planes.
 
+use std::cell::Cell;
+
 use super::gram::Gram;
 use crate::problem::{Entry, Plane};
 use crate::weights::kernels::{RowScales, prefetch};
 use crate::weights::patch::Patch;
 use crate::weights::pattern::Pattern;
-use crate::{Design, Result, check};
+use crate::{Design, Result, check, scratch};
+
+const SLOTS: usize = 1 << 12;
+
+thread_local! {
+    /// Where a block's patch may be in the support that is being found.
+    static PLACES: Cell<Vec<u32>> = const { Cell::new(Vec::new()) };
+}
 
 #[derive(Clone, Debug)]
 pub(crate) struct Mixture {
@@ -107,8 +116,9 @@ impl Mixture {
     /// Adds those of `planes` that are new, without mass.
     pub fn add(&mut self, planes: impl Iterator<Item = Plane>) {
         let count = self.members.len();
-        for plane in planes {
+        for mut plane in planes {
             if self.members.iter().all(|member| member.plane != plane) {
+                plane.slope.shrink_to_fit();
                 self.members.push(Member { plane, ..Member::default() });
             }
         }
@@ -119,9 +129,21 @@ impl Mixture {
 
     fn find_support(&mut self) {
         self.support.clear();
-        for Entry { block, column, .. } in self.members.iter().flat_map(|m| &m.plane.slope) {
-            self.support.push(Patch::around(*block, *column));
-        }
+        // Most entries share their block with another, so they are merged before they are sorted.
+        scratch::with(&PLACES, |places| {
+            places.resize(SLOTS, 0);
+            for &Entry { block, column, .. } in self.members.iter().flat_map(|m| &m.plane.slope) {
+                let (patch, place) =
+                    (Patch::around(block, column), &mut places[block as usize % SLOTS]);
+                match self.support.get_mut(*place as usize).filter(|kept| kept.block == block) {
+                    Some(kept) => kept.cover(patch),
+                    None => {
+                        *place = self.support.len() as u32;
+                        self.support.push(patch);
+                    }
+                }
+            }
+        });
         self.support.sort_unstable_by_key(|patch| patch.block);
         self.support.dedup_by(|next, kept| {
             let is_same = next.block == kept.block;
