@@ -19,7 +19,7 @@ const PARTS: usize = 5;
 const HELD_OUT_ITEMS: usize = 2000;
 
 /// The gaps at which a trial ends, under the hinge and under a smooth loss. Accuracy has settled by then.
-const SEQUENCE_GAPS: [f64; 2] = [0.3, 0.05];
+const SEQUENCE_GAPS: [f64; 2] = [0.45, 0.05];
 const TABLE_GAPS: [f64; 2] = [0.03, 0.01];
 
 /// At so wide a gap, further outputs from an oracle call cost more time than they save. The last run goes on with it.
