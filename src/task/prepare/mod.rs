@@ -5,6 +5,7 @@ pub(super) mod class_weights;
 mod columns;
 pub(super) mod inheritance;
 mod outliers;
+pub(super) mod pieces;
 pub(super) mod preprocessing;
 pub(super) mod scaling;
 pub(super) mod twins;

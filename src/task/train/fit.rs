@@ -17,6 +17,7 @@ use crate::problem::{Example, FiniteSum, Risk};
 use crate::report::Progress;
 use crate::task::corpus::examples::EncodedExample;
 use crate::task::predict::dev::DevScore;
+use crate::task::prepare::pieces;
 use crate::task::prepare::preprocessing::{Prepared, Preprocessing, Scales};
 use crate::task::prepare::weights::Trained;
 use crate::task::{
@@ -57,6 +58,10 @@ impl Predictor {
                 scales = if resumed.has_robust_scales { Scales::Robust } else { Scales::Plain };
             }
         }
+        // A given λ is for the sequences as they are, and so is that of a run that made no choice.
+        let may_cut =
+            options.lambda.is_none() && resumed.as_ref().is_none_or(|run| run.choice.is_some());
+        let warning = if may_cut { pieces::cut(&mut corpus)? } else { None };
         // Twins share a row under ‖w‖², but ‖w‖₁ would weigh that row differently.
         let Prepared { preprocessing, mut examples, base_scores, start } =
             Prepared::new(corpus, scales, options.l1 == 0.0)?;
@@ -70,6 +75,7 @@ impl Predictor {
                 ..options.clone()
             },
             resumed,
+            warning,
             start,
             on_progress,
         };
@@ -97,6 +103,7 @@ struct Fit {
     metric: Metric,
     options: TrainOptions,
     resumed: Option<Resumption>,
+    warning: Option<String>,
     start: Option<Vec<f64>>,
     on_progress: OnProgress,
 }
@@ -143,7 +150,7 @@ impl Fit {
             };
             solution.training.choice = choice.clone();
             let warnings = diagnosis::warnings(&scorer, &self.preprocessing, &solution)?;
-            solution.training.warnings.extend(warnings);
+            solution.training.warnings.extend(self.warning.iter().cloned().chain(warnings));
             self.preprocessing.predictor(solution.trained(), solution.training.clone())
         };
         let Some(dev) = &self.preprocessing.corpus.dev else { return fit_at(lambda) };

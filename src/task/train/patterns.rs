@@ -4,6 +4,7 @@ use super::objective::TaskOracle;
 use crate::model::{ScoreModel, SparseLinear};
 use crate::problem::{Example, ExampleLosses, FiniteSum};
 use crate::solver::WorkingSet;
+use crate::task::prepare::pieces;
 use crate::weights::pattern::Pattern;
 use crate::{Parts, Result, SparseRows};
 
@@ -51,6 +52,11 @@ pub(super) fn growing(risk: &impl FiniteSum) -> Result<Option<WorkingSet>> {
     let losses = ExampleLosses::of(risk)?;
     let (shape, least) = (losses.shape, USES_PER_LABEL * losses.shape.width as f64);
     if losses.pattern.is_some() || shape.width < MIN_WIDTH || shape.num_weights() < MIN_SAVING {
+        return Ok(None);
+    }
+    // The planes of very long sequences use nearly every weight.
+    let items = (0..losses.len).map(|index| Ok(losses.design(index)?.num_items()));
+    if items.sum::<Result<usize>>()? > pieces::LONG * losses.len {
         return Ok(None);
     }
     // The most frequent features come first.
