@@ -94,9 +94,15 @@ fn unescape<'a>(mut field: &'a str, name: &mut String) -> Option<&'a str> {
     None
 }
 
+/// The format cannot hold a TAB or a line end, so those are spelled out.
 pub(super) fn escape(name: &str) -> Cow<'_, str> {
-    if name.bytes().any(|byte| byte == b':' || byte == b'\\') {
-        name.replace('\\', "\\\\").replace(':', "\\:").into()
+    const ESCAPES: [(char, &str); 6] =
+        [('\\', "\\\\"), (':', "\\:"), ('\t', "\\t"), ('\n', "\\n"), ('\r', "\\r"), ('\0', "\\0")];
+    if name.bytes().any(|byte| byte == b':' || byte == b'\\' || byte <= b'\r') {
+        ESCAPES
+            .iter()
+            .fold(name.to_owned(), |name, (sign, escaped)| name.replace(*sign, escaped))
+            .into()
     } else {
         name.into()
     }

@@ -8,6 +8,10 @@ use crate::data::text::cells::{Splitter, common_width};
 use crate::data::text::numbers::{looks_numeric, number};
 use crate::data::{Format, TagCounts, is_in_chunk};
 
+/// A title or an empty row may cut this many rows of a table into this many runs.
+const MANY_ROWS: usize = 30;
+const FEW_RUNS: usize = 3;
+
 pub(super) fn format(all_lines: &[&str]) -> Format {
     let filled = || all_lines.iter().copied().filter(|line| !is_blank(line));
     if filled().next().is_some_and(jsonl::is_record) || mostly(filled(), jsonl::is_record) {
@@ -19,8 +23,9 @@ pub(super) fn format(all_lines: &[&str]) -> Format {
     if conllu::fits(all_lines) {
         return Format::Conllu;
     }
-    let has_breaks =
-        all_lines.split(|line| !columns::is_token(line)).filter(|run| !run.is_empty()).count() > 1;
+    let runs =
+        all_lines.split(|line| !columns::is_token(line)).filter(|run| !run.is_empty()).count();
+    let has_breaks = runs > 1;
     let lines = Vec::from_iter(all_lines.iter().copied().filter(|line| columns::is_token(line)));
     // Comments have any number of columns, which would look like a list of attributes.
     let tokens = columns::without_comments(all_lines);
@@ -29,6 +34,7 @@ pub(super) fn format(all_lines: &[&str]) -> Format {
             .iter()
             .map(|line| Vec::from_iter(line.split('\t').filter(|field| !field.is_empty()))),
     );
+    let is_unbroken = !has_breaks || runs <= FEW_RUNS && lines.len() >= MANY_ROWS;
     let is_crfsuite = lines.iter().any(|line| line.starts_with(crfsuite::WEIGHT_PREFIX));
     let (is_named, is_ragged) = attribute_signs(&rows);
     // Numbered attributes between TABs fit both formats, but only sequences have breaks.
@@ -37,7 +43,7 @@ pub(super) fn format(all_lines: &[&str]) -> Format {
         true if !((is_named || is_ragged) && has_breaks) => Format::Libsvm,
         _ if is_named => Format::Crfsuite,
         _ if tagged::fits(&lines) => Format::Tagged,
-        _ if !has_breaks && is_unbroken_table(&lines) => Format::Csv,
+        _ if is_unbroken && is_unbroken_table(&lines) => Format::Csv,
         _ if is_ragged => Format::Crfsuite,
         _ if is_csv(all_lines, has_breaks)
             && (tokens.len() == lines.len() || is_csv(&tokens, has_breaks)) =>

@@ -8,7 +8,7 @@ use crate::data::{Format, Layout, Notes, Sentence};
 pub(super) const PREFIX: &str = "__label__";
 
 pub(super) fn has_label(line: &str) -> bool {
-    line.split_ascii_whitespace().any(|word| word.starts_with(PREFIX))
+    line.split_whitespace().any(|word| word.starts_with(PREFIX))
 }
 
 #[derive(Debug)]
@@ -31,7 +31,7 @@ impl Parser for TextParser {
             return Ok(Role::Blank);
         }
         let (labels, words): (Vec<_>, Vec<_>) =
-            line.split_ascii_whitespace().partition(|word| word.starts_with(PREFIX));
+            line.split_whitespace().partition(|word| word.starts_with(PREFIX));
         if self.needs_labels && labels.contains(&PREFIX) {
             return Err(format!("`{PREFIX}` has no name after it"));
         }

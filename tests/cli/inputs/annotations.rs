@@ -193,7 +193,8 @@ fn raw_text_gives_entities_with_their_characters() {
 #[test]
 fn texts_are_classified_by_their_ngrams() {
     let shell = Shell::new();
-    let lines: [(&str, fn(&str, &str) -> String); 5] = [
+    let lines: [(&str, fn(&str, &str) -> String); 6] = [
+        ("", |text, class| format!("{class}\t{text}")),
         ("", |text, class| format!("__label__{class} {text}")),
         ("", |text, class| format!("{text}\t{class}")),
         ("review,stars\n", |text, class| format!("\"{text}\",{class}")),
@@ -212,7 +213,8 @@ fn texts_are_classified_by_their_ngrams() {
                 )),
             "",
         );
-        assert_eq!(shell.json("eval m data")["accuracy"], 1.0);
+        let scores = shell.json("eval m data");
+        assert_eq!((number(&scores, "accuracy"), number(&scores, "items")), (1.0, 48.0));
         let classes = Value::from_iter(
             shell.answers("predict m raw --text").iter().map(|own| own["labels"][0].clone()),
         );

@@ -200,6 +200,26 @@ fn sentences_of_one_token_or_without_end_are_doubted() {
 }
 
 #[test]
+fn a_text_without_breaks_takes_no_more_passes_for_being_longer() {
+    let shell = Shell::new();
+    shell.write("template", "U:%x[0,0]\nU1:%x[-1,0]\nB\nB1:%x[0,0]\n");
+    for options in ["", " --template template"] {
+        let passes = [150, 1200].map(|sentences| {
+            shell.write(
+                "data",
+                structmin::data::generated_sample(sentences, 1).replace("\n\n", "\n"),
+            );
+            let trained = shell.json(&format!("train data -o m{options}"));
+            assert_says(&trained["warnings"], "as examples of 50");
+            number(&trained, "oracle_passes")
+        });
+        assert!(passes[1] <= passes[0], "{passes:?}");
+        assert!(number(&shell.json("eval m test"), "f1") > 0.8);
+    }
+    assert_eq!(shell.json("train data -o m --lambda 1 --passes 2")["examples"], 1);
+}
+
+#[test]
 fn a_token_may_be_a_space() {
     let shell = Shell::new();
     for text in ["Oslo B-LOC\n  O\nsleeps O\n", "Oslo\tB-LOC\n \tO\nsleeps\tO\n"] {

@@ -66,6 +66,7 @@ fn a_table_without_a_header_keeps_every_row() {
             "{text}"
         );
     }
+    assert_eq!(shell.check("2-9,10-19\n43,16\n6,11\n", "")["examples"], 2);
     let odd = "red,big,melon\n".to_owned() + &rows(30, |index| FRUIT[index % 4].into());
     assert_says(shell.refusal(&odd, ""), "--no-header");
     assert_eq!(shell.check(&odd, "--no-header")["examples"], 31);
@@ -87,6 +88,21 @@ fn words_between_tabs_are_a_table_under_a_header() {
         "colour,size,kind\n".to_owned() + &rows(12, |index| FRUIT[index % 4].into()),
     );
     assert_eq!(shell.features(&text.replace(',', "\t"), ""), shell.features(&text, ""));
+}
+
+#[test]
+fn a_comment_between_rows_is_skipped_and_a_line_break_in_a_cell_stays_in_it() {
+    let (shell, text) = (Shell::new(), "x,y\nred,a\n# second batch\n\"dark\nred\",b\nred,a\n");
+    assert_eq!(shell.check(&shell.features(text, ""), "")["items"], 3);
+}
+
+#[test]
+fn a_title_or_an_empty_row_does_not_make_sentences_of_texts() {
+    let (shell, texts) =
+        (Shell::new(), rows(24, |index| format!("the soup was cold {index}\t{}", index % 2)));
+    let clean = shell.features(&format!("review\tstars\n{texts}{texts}"), "");
+    assert_eq!(shell.features(&format!("Reviews\n\nreview\tstars\n{texts}\t\n{texts}"), ""), clean);
+    assert_eq!(shell.check(&format!("{texts}\n").repeat(5), "")["task"], "sequence");
 }
 
 #[test]
@@ -129,6 +145,7 @@ fn a_column_groups_rows_into_sentences() {
             }),
             "",
         ),
+        (table("tag,word,sentence", |number, _, word, tag| format!("{tag},{word},{number}")), ""),
         (
             table("y,x,g", |number, _, word, tag| format!("{tag},{word},{number}")),
             "--group-column g --label-column y",
@@ -192,7 +209,9 @@ fn numbers_among_many_codes_are_categories() {
     let text = "ticket,y\n".to_owned()
         + &rows(40, |index| format!("{}{},{}", ["PC ", "", ""][index % 3], index % 9, index % 2));
     let shell = Shell::new();
-    assert_says(&shell.check(&text, "")["warnings"], "mixed in `ticket`");
+    assert_says(&shell.check(&text, "")["warnings"], "not all cells in `ticket`");
+    assert_says(shell.features("age,y\n20-24,a\n25-29,b\n20-24,a\n", ""), "age=20-24");
+    assert_says(shell.refusal("price,y\n$1,a\n$2,b\n$3,a\n", ""), "`$1` is not a finite number");
     assert_says(shell.features(&text, ""), "ticket=PC 3");
 }
 

@@ -5,6 +5,7 @@ mod sample;
 
 use std::collections::HashSet;
 
+use super::columns::looks_like_comment;
 use super::parser::{Parser, SAMPLE_LINES};
 use crate::data::features::ngrams;
 use crate::data::layout::{Column, LabelCells, Places, TableLayout};
@@ -286,6 +287,10 @@ impl Parser for TableParser {
         }
         if row == self.header {
             return Ok(Role::Header);
+        }
+        if row.len() < self.width && filled(&row) == 1 && looks_like_comment(line) {
+            notes.count("comments that were skipped");
+            return Ok(Role::Verbatim);
         }
         if let Some(cell) = self.group_place.and_then(|place| row.get(place)) {
             let [previous, current] = &mut self.groups;

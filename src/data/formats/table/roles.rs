@@ -7,8 +7,8 @@ use unicode_segmentation::UnicodeSegmentation;
 use super::sample::{Sample, are_numbers};
 use crate::data::formats::parser::is_most;
 use crate::data::layout::{Column, MAX_COLUMNS, TableExtras, TableLayout};
-use crate::data::text::numbers::{is_missing, looks_numeric};
-use crate::data::{Notes, ReadOptions, TagCounts, listed};
+use crate::data::text::numbers::is_missing;
+use crate::data::{Notes, ReadOptions, TagCounts, is_in_chunk, listed};
 
 /// Cells with this many words on average are texts, and with twice as many no names.
 const TEXT_WORDS: usize = 3;
@@ -16,7 +16,7 @@ const TEXT_WORDS: usize = 3;
 /// With fewer rows, it is no surprise that all values differ.
 const MIN_ROWS: usize = 20;
 
-/// A column of numbers with more words than this share is one of codes, such as tickets.
+/// A column of numbers with more other cells than this share is one of codes, such as tickets or dates.
 const MAX_TYPOS: f64 = 0.1;
 
 const WORD_NAMES: [&str; 6] = ["word", "words", "token", "tokens", "form", "text"];
@@ -34,6 +34,13 @@ fn mean_words<'a>(cells: impl Iterator<Item = &'a str>) -> usize {
     let (total, count) =
         filled.fold((0, 0), |(total, count), cell| (total + words(cell), count + 1));
     total / count.max(1)
+}
+
+/// Whether a cell is no number, not even a badly written one: a word, a date or a range.
+pub fn is_code(cell: &str) -> bool {
+    let bare =
+        cell.replace([',', '.', '\'', ' ', '\u{a0}', '\u{202f}', '$', '€', '£', '%', '(', ')'], "");
+    !is_missing(cell) && bare.replace('−', "-").parse::<f64>().is_err()
 }
 
 pub fn are_texts<'a>(cells: impl Iterator<Item = &'a str>) -> bool {
@@ -99,8 +106,41 @@ impl Sample {
             .map(|(_, place)| place)
     }
 
-    /// The label is the last column, unless an option names another. A column without a name, such as a
-    /// row number, is left out.
+    /// The last column, unless chunk tags are elsewhere, or it holds the texts to classify.
+    fn label(&self, places: &[usize], notes: &mut Notes) -> Result<usize, String> {
+        let Some((&last, others)) = places.split_last() else { return Ok(0) };
+        let repeats = |place: &usize| !is_most(self.distinct(*place), self.column(*place).count());
+        let has_tags = |place: &usize| {
+            // The first cells rule out nearly all of a wide table's columns.
+            self.column(*place).take(MIN_ROWS).any(|cell| is_in_chunk(cell).is_some())
+                && TagCounts::of(self.column(*place)).are_clearly_tags()
+                && self.column(*place).any(|cell| cell == "O")
+        };
+        let (doubt, candidates): (_, Vec<_>) =
+            match Vec::from_iter(others.iter().copied().filter(has_tags)) {
+                tags if !tags.is_empty() && !TagCounts::of(self.column(last)).are_mostly_tags() => {
+                    ("the chunk tags are not in the last column", tags)
+                }
+                _ if !others.is_empty() && !repeats(&last) && are_texts(self.column(last)) => (
+                    "the last column holds texts that mostly differ",
+                    others.iter().copied().filter(repeats).collect(),
+                ),
+                _ => return Ok(last),
+            };
+        match candidates[..] {
+            [place] => {
+                let name = &self.header[place];
+                notes.warnings.push(format!(
+                    "{doubt}, so `{name}` is the label: --label-column chooses another"
+                ));
+                Ok(place)
+            }
+            [] if self.rows.len() < MIN_ROWS => Ok(last),
+            _ => Err(format!("{doubt}: name the label with --label-column")),
+        }
+    }
+
+    /// A column without a name, such as a row number, is left out.
     pub fn roles(&self, options: &ReadOptions, notes: &mut Notes) -> Result<TableLayout, String> {
         let find = |column: &Option<String>| column.as_ref().map(|own| self.find(own)).transpose();
         let find_all = |columns: &[String]| -> Result<HashSet<usize>, String> {
@@ -114,7 +154,7 @@ impl Sample {
         let mut places = Vec::from_iter((0..self.header.len()).filter(is_used));
         let group = find(&options.group_column)?;
         places.retain(|&place| Some(place) != group);
-        let label = find(&options.label_column)?.or(places.last().copied()).unwrap_or(0);
+        let label = find(&options.label_column)?.map_or_else(|| self.label(&places, notes), Ok)?;
         places.retain(|&place| place != label);
 
         let has_tags = TagCounts::of(self.column(label)).are_clearly_tags();
@@ -202,11 +242,10 @@ impl Sample {
         let column = |&place: &usize| {
             let (name, cells) = (&self.header[place], self.column(place));
             let (count, is_alone) = (cells.clone().count(), places.len() == 1);
-            let is_word = |cell: &&str| {
-                !looks_numeric(cell) && !is_missing(cell) && cell.parse::<f64>().is_err()
-            };
+
             let mut is_numeric = !texts.contains(&place) && are_numbers(cells.clone());
-            let words = if is_numeric { cells.clone().filter(is_word).count() } else { 0 };
+            let words =
+                if is_numeric { cells.clone().filter(|cell| is_code(cell)).count() } else { 0 };
             if words > 2 && words as f64 > MAX_TYPOS * count as f64 {
                 mixed.push(name);
                 is_numeric = false;
@@ -243,7 +282,7 @@ impl Sample {
         }
         if !mixed.is_empty() {
             notes.warnings.push(format!(
-                "numbers and words are mixed in {}, so all are read as categories",
+                "not all cells in {} are numbers, so all are read as categories",
                 listed(mixed)
             ));
         }

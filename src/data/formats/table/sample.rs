@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::roles::{are_texts, is_code};
 use crate::data::formats::parser::{SAMPLE_LINES, is_blank, is_most};
 use crate::data::layout::TableLayout;
 use crate::data::text::cells::{DELIMITERS, Splitter, common_width, filled};
@@ -224,11 +225,20 @@ fn is_header(first: &[String], rest: &[Vec<String>], notes: &mut Notes) -> Resul
     let recurs = |place: usize| column(place).any(|cell| cell == first[place]);
     let named = Vec::from_iter((0..first.len()).filter(|&place| !first[place].is_empty()));
     let Some((&last, features)) = named.split_last() else { return Ok(true) };
+    // Texts to classify may follow their label.
+    if are_texts(column(last))
+        && are_texts([&*first[last]].into_iter())
+        && features.iter().any(|&place| recurs(place))
+    {
+        return Ok(false);
+    }
     let is_over_numbers =
         |place: &usize| column(*place).any(looks_numeric) && are_numbers(column(*place));
     let over_numbers = Vec::from_iter(named.iter().copied().filter(is_over_numbers));
-    if over_numbers.iter().any(|&place| !looks_numeric(&first[place]) && !is_missing(&first[place]))
-    {
+    let is_name = |&place: &usize| {
+        is_code(&first[place]) && !(looks_numeric(&first[place]) && column(place).any(is_code))
+    };
+    if over_numbers.iter().any(is_name) {
         return Ok(true);
     }
     // Names such as 0, 1, 2 or years count upwards. Measurements do not.
