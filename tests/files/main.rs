@@ -10,6 +10,7 @@ mod formats;
 mod mangled;
 mod metrics;
 mod readers;
+mod round_trips;
 mod tables;
 mod tagger;
 mod targets;
