@@ -10,7 +10,8 @@ pub(crate) const TEXT: &str = "text";
 
 const CHARACTERS: [usize; 2] = [3, 4];
 
-/// Adds each lower-cased word, pair of words and piece of a word once.
+/// Adds each lower-cased word, pair of words and piece of a word once. Together they have length 1, so
+/// that long and short texts weigh alike.
 pub(crate) fn push(column: &str, text: &str, items: &mut Items) {
     let (text, mut grams, mut previous) = (text.to_lowercase(), BTreeSet::new(), None);
     for word in words::tokens(&text).map(|bytes| &text[bytes]) {
@@ -27,5 +28,6 @@ pub(crate) fn push(column: &str, text: &str, items: &mut Items) {
             grams.extend(pieces.map(|piece| format!("{column}:c={piece}")));
         }
     }
-    grams.iter().for_each(|gram| items.push_attribute(gram, 1.0));
+    let value = (grams.len() as f64).sqrt().recip();
+    grams.iter().for_each(|gram| items.push_attribute(gram, value));
 }
