@@ -40,28 +40,30 @@ pub(crate) struct Chunk<'a> {
     pub kind: &'a str,
 }
 
-fn place_of(letter: &str) -> Option<Place> {
+fn place_of(letter: u8) -> Option<Place> {
     Some(match letter {
-        "B" => Begin,
-        "I" | "M" => Inside,
-        "E" | "L" => End,
-        "S" | "U" => Single,
+        b'B' => Begin,
+        b'I' | b'M' => Inside,
+        b'E' | b'L' => End,
+        b'S' | b'U' => Single,
         _ => return None,
     })
 }
 
 /// A tag's place and type, unless it is no chunk tag. `B-LOC`, `B_LOC`, `LOC-B` and `LOC_B` are alike.
+#[inline]
 fn parse(tag: &str) -> Option<(Place, &str)> {
-    let (prefix, kind) = tag.split_once('-').unwrap_or((tag, ""));
-    let usual = match prefix {
-        "O" => Some(Outside),
-        "[" | "]" => Some(Single),
-        letter => place_of(letter),
+    let first = match *tag.as_bytes() {
+        [b'O'] | [b'O', b'-', ..] => Some(Outside),
+        [b'[' | b']'] | [b'[' | b']', b'-', ..] => Some(Single),
+        [letter] | [letter, b'-', ..] | [letter, b'_', _, ..] => place_of(letter),
+        _ => None,
     };
-    let typed = |letter, kind| Some((place_of(letter)?, kind)).filter(|_| !str::is_empty(kind));
-    (usual.map(|place| (place, kind)))
-        .or_else(|| tag.split_once('_').and_then(|(letter, kind)| typed(letter, kind)))
-        .or_else(|| tag.rsplit_once(['-', '_']).and_then(|(kind, letter)| typed(letter, kind)))
+    match (first, tag.as_bytes()) {
+        (Some(place), _) => Some((place, tag.get(2..).unwrap_or(""))),
+        (None, &[_, .., b'-' | b'_', letter]) => Some((place_of(letter)?, &tag[..tag.len() - 2])),
+        _ => None,
+    }
 }
 
 /// The type of a chunk tag that has one.
