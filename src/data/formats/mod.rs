@@ -12,7 +12,7 @@ pub(super) mod matrix;
 pub(super) mod options;
 pub(super) mod parser;
 pub(super) mod reader;
-pub(super) mod scored;
+mod scored;
 mod table;
 mod tagged;
 mod writer;

@@ -8,6 +8,9 @@ use crate::{Error, Result};
 /// A file's layout is decided from this many lines.
 pub(super) const SAMPLE_LINES: usize = 500;
 
+/// Stands between the members of a guessed set.
+pub(crate) const GUESS_SEPARATOR: &str = "\u{1f}";
+
 pub(super) trait Parser: std::fmt::Debug + Send {
     /// Complete once an item has been read. Whether it has rows or columns is known at once.
     fn layout(&self) -> Layout;

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::columns::{ColumnParser, Evidence};
 use super::conllu::{self, ConlluParser};
 use super::jsonl::{JsonParser, PREDICTED};
-use super::parser::{Parser, SAMPLE_LINES, is_blank, mostly, place};
+use super::parser::{GUESS_SEPARATOR, Parser, SAMPLE_LINES, is_blank, mostly, place};
 use super::table::{Sample, TableParser};
 use super::{choice, crfsuite, detect, fasttext};
 use crate::data::layout::{Column, LabelKey, TableExtras, TableLayout};
@@ -14,9 +14,6 @@ use crate::data::{
     Format, Input, Layout, Notes, ReadOptions, Sentence, TagCounts, without_zero_decimals,
 };
 use crate::{Error, Result};
-
-/// Stands between the members of a guessed set.
-pub(crate) const GUESS_SEPARATOR: &str = "\u{1f}";
 
 /// Another column than the usual one is the truth if it agrees with the guess this many times as often.
 const FAR_MORE: usize = 10;

@@ -4,15 +4,11 @@ use argmin::core::{State, TerminationStatus};
 use ndarray::Array1;
 
 use super::budget::{Budget, fits};
-use super::state::TrainState;
+use super::state::{COST_COUNT, GRADIENT_COUNT, TrainState};
 use super::stop::{Interrupt, Stop};
 use crate::Result;
 use crate::problem::Bounds;
 use crate::weights::sweep;
-
-/// argmin's own names for its function counts.
-pub(super) const COST_COUNT: &str = "cost_count";
-pub(super) const GRADIENT_COUNT: &str = "gradient_count";
 
 impl TrainState {
     /// Lets `work` spend all that is left but `reserve` passes.

@@ -8,11 +8,14 @@ use argmin::core::{KV, Problem, State, TerminationReason, TerminationStatus};
 use ndarray::Array1;
 
 use super::limits::Limits;
-use super::plan::{COST_COUNT, GRADIENT_COUNT};
 use crate::solver::control::monitor::Stall;
 use crate::solver::{Interrupt, NoBound, Stop};
 use crate::weights::pattern::Pattern;
 use crate::{Error, Result, check};
+
+/// argmin's own names for its function counts.
+pub(super) const COST_COUNT: &str = "cost_count";
+pub(super) const GRADIENT_COUNT: &str = "gradient_count";
 
 /// What argmin's `init` and `next_iter` return.
 pub(crate) type Iteration = Result<(TrainState, Option<KV>), argmin::core::Error>;

@@ -1,14 +1,13 @@
-//! Adds up truths and guesses of any task into a [`TestResult`].
+//! Adds up truths and guesses of any task.
 
-use super::test_result::TestResult;
 use crate::Result;
 use crate::data::Metrics;
 use crate::task::TaskKind;
 
 pub(super) struct Tally {
-    metrics: Metrics,
+    pub metrics: Metrics,
     /// Between classes that are numbers, while all are.
-    distance: Option<f64>,
+    pub distance: Option<f64>,
 }
 
 impl Tally {
@@ -31,24 +30,5 @@ impl Tally {
                 self.distance.and_then(|sum| Some(sum + (number(truth)? - number(guess)?).abs()));
         }
         self.metrics.add(truth, guess)
-    }
-
-    /// A set may have `members`, or else those that have come up.
-    pub fn result(&self, kind: TaskKind, members: Option<usize>) -> TestResult {
-        let (metrics, items) = (&self.metrics, self.num_items() as f64);
-        if kind == TaskKind::Sequence {
-            return TestResult::new(metrics);
-        }
-        let mut result = TestResult::of_items(metrics);
-        if kind == TaskKind::Multiclass {
-            result.mean_absolute_error =
-                self.distance.map(|sum| sum / items).filter(|mean| mean.is_finite());
-        } else {
-            let ((found, wrong), members) =
-                (metrics.pooled_labels(), members.unwrap_or(result.per_label.len()));
-            (result.found, result.hamming_loss) =
-                (Some(found), Some(wrong as f64 / items / members.max(1) as f64));
-        }
-        result
     }
 }

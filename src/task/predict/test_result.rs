@@ -93,9 +93,9 @@ impl TestResult {
             }
         }
         let result = match (has_rows, has_sets) {
-            (false, _) => classes.result(TaskKind::Sequence, None),
-            (true, false) => classes.result(TaskKind::Multiclass, None),
-            (true, true) => sets.result(TaskKind::Multilabel, None),
+            (false, _) => TestResult::of_tally(&classes, TaskKind::Sequence, None),
+            (true, false) => TestResult::of_tally(&classes, TaskKind::Multiclass, None),
+            (true, true) => TestResult::of_tally(&sets, TaskKind::Multilabel, None),
         };
         match result.items {
             0 => Err(Error::file(name, "there are no tokens to score")),
@@ -119,7 +119,26 @@ impl TestResult {
         }
     }
 
-    pub(super) fn of_items(metrics: &Metrics) -> Self {
+    /// A set may have `members`, or else those that have come up.
+    fn of_tally(tally: &Tally, kind: TaskKind, members: Option<usize>) -> Self {
+        let (metrics, items) = (&tally.metrics, tally.num_items() as f64);
+        if kind == TaskKind::Sequence {
+            return Self::new(metrics);
+        }
+        let mut result = Self::of_items(metrics);
+        if kind == TaskKind::Multiclass {
+            result.mean_absolute_error =
+                tally.distance.map(|sum| sum / items).filter(|mean| mean.is_finite());
+        } else {
+            let ((found, wrong), members) =
+                (metrics.pooled_labels(), members.unwrap_or(result.per_label.len()));
+            (result.found, result.hamming_loss) =
+                (Some(found), Some(wrong as f64 / items / members.max(1) as f64));
+        }
+        result
+    }
+
+    fn of_items(metrics: &Metrics) -> Self {
         let confusions = metrics.confusions().into_iter().take(CONFUSIONS).collect();
         let (examples, items, accuracy) =
             (metrics.num_examples(), metrics.num_items(), metrics.accuracy());
@@ -203,7 +222,8 @@ impl Predictor {
         if items == 0.0 {
             return Err(nothing_to_evaluate(file));
         }
-        let result = tally.result(self.kind, Some(self.labels.len() + unseen_labels.len()));
+        let result =
+            TestResult::of_tally(&tally, self.kind, Some(self.labels.len() + unseen_labels.len()));
         let calibration_error = decoding.has_confidence.then(|| reliability.error());
         Ok(TestResult {
             mean_cost: cost.map(|sum| sum / items),

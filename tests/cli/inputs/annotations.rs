@@ -193,7 +193,8 @@ fn raw_text_gives_entities_with_their_characters() {
 #[test]
 fn texts_are_classified_by_their_ngrams() {
     let shell = Shell::new();
-    let lines: [(&str, fn(&str, &str) -> String); 6] = [
+    type Line = fn(&str, &str) -> String;
+    let lines: [(&str, Line); 6] = [
         ("", |text, class| format!("{class}\t{text}")),
         ("", |text, class| format!("__label__{class} {text}")),
         ("", |text, class| format!("{text}\t{class}")),

@@ -56,7 +56,8 @@ fn columns_score_as_they_evaluate() {
 
 #[test]
 fn so_does_conllu() {
-    let lines: [(&str, fn(&str) -> String); 3] = [
+    type Rest = fn(&str) -> String;
+    let lines: [(&str, Rest); 3] = [
         ("", |tag| format!("{tag}\t_\t_\t0\troot\t_\t_")),
         ("--label-column xpos", |tag| format!("X\t{tag}\t_\t0\troot\t_\t_")),
         ("--label-column misc.name", |tag| format!("X\t_\t_\t0\troot\t_\tA=b|name={tag}")),

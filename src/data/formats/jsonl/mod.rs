@@ -5,8 +5,7 @@ mod spans;
 
 use serde_json::Value;
 
-use super::parser::{Parser, SAMPLE_LINES, Wanted, is_blank};
-use super::scored::GUESS_SEPARATOR;
+use super::parser::{GUESS_SEPARATOR, Parser, SAMPLE_LINES, Wanted, is_blank};
 use crate::data::features::ngrams;
 use crate::data::layout::{Annotation, JsonLayout};
 use crate::data::lines::Role;

@@ -2,6 +2,7 @@
 
 mod roles;
 mod sample;
+mod values;
 
 use std::collections::HashSet;
 
@@ -14,8 +15,8 @@ use crate::data::text::cells::{Splitter, filled, unguarded};
 use crate::data::text::numbers::{DecimalMark, is_missing, number, without_zero_decimals};
 use crate::data::{Format, Input, Layout, Notes, ReadOptions, Sentence};
 use crate::{Error, Result};
-pub(super) use roles::{are_texts, counts_up};
 pub(super) use sample::{Sample, has_stray_quotes};
+pub(super) use values::{are_texts, counts_up};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Use {

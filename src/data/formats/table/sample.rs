@@ -2,11 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::roles::{are_texts, is_code};
+use super::values::{are_numbers, are_texts, is_code};
 use crate::data::formats::parser::{SAMPLE_LINES, is_blank, is_most};
 use crate::data::layout::TableLayout;
 use crate::data::text::cells::{DELIMITERS, Splitter, common_width, filled};
-use crate::data::text::numbers::{is_missing, looks_numeric};
+use crate::data::text::numbers::looks_numeric;
 use crate::data::{Input, Notes, listed};
 use crate::{Error, Result};
 
@@ -209,12 +209,6 @@ fn first_lines(input: &mut Input, layout: &TableLayout) -> Result<usize> {
         }
     }
     Ok(SAMPLE_LINES)
-}
-
-/// Whether at least half of the cells that hold something are numbers.
-pub fn are_numbers<'a>(cells: impl Iterator<Item = &'a str> + Clone) -> bool {
-    let cells = cells.filter(|cell| !cell.is_empty() && !is_missing(cell));
-    2 * cells.clone().filter(|cell| looks_numeric(cell)).count() >= cells.count()
 }
 
 /// Whether the `first` row names the columns of the `rest`. Fails where it could be either.
