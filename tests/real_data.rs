@@ -66,6 +66,7 @@ fn two_solvers_certify_the_same_crf_on_wnut17() {
     assert_eq!(corpus.num_examples(), 3394);
     let [ours, lbfgs] = [SolverKind::Auto, SolverKind::Lbfgs].map(|solver| {
         let options = TrainOptions::new().with_loss(LossKind::Log).with_solver(solver);
+        let options = options.with_lambda(2.0 / 3394.0).unwrap();
         Predictor::fit(corpus.clone(), &options).unwrap().training().clone()
     });
     for (one, other) in [(&ours, &lbfgs), (&lbfgs, &ours)] {
