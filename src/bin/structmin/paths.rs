@@ -36,7 +36,7 @@ pub fn check<'a>(
 
 /// Whether what is saved to `path` goes to standard output, which then has no room for a report.
 pub fn is_standard_output(path: &Path) -> bool {
-    is_stream(path, Handle::stdout()) && resolve(path) != Path::new("/dev/null")
+    is_stream(path, Handle::stdout())
         || ["/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"].map(Path::new).contains(&path)
 }
 
