@@ -1,6 +1,6 @@
 //! Entropy smoothing, and the log loss as its special case.
 
-use super::{Loss, LossValue, Smoothing, subtract_truth, violation};
+use super::{Loss, LossValue, Smoothing, lead_over, subtract_truth};
 use crate::Result;
 use crate::oracle::{ExpOracle, OracleKind};
 
@@ -18,13 +18,15 @@ impl<O: ExpOracle> Smoothing<O> for EntropySmoothing {
         gradient: &mut [f64],
     ) -> Result<LossValue> {
         let partition = oracle.marginals(scores, Some(truth), mu, gradient)?;
-        let value =
-            violation(partition.log_partition, subtract_truth(oracle, truth, scores, gradient)?);
+        let true_score = subtract_truth(oracle, truth, scores, gradient)?;
+        let loss = lead_over(partition.log_partition, 0.0, true_score, scores, gradient);
+        if loss.is_beaten {
+            return Ok(loss.with_mean_violation(0.0));
+        }
         // Forbidden parts have score −∞ and gradient 0.
         let gains =
             scores.iter().zip(&*gradient).map(|(score, &g)| if g == 0.0 { 0.0 } else { score * g });
-        Ok(LossValue::new(value)
-            .with_mean_violation(partition.expected_task_loss + gains.sum::<f64>()))
+        Ok(loss.with_mean_violation(partition.expected_task_loss + gains.sum::<f64>()))
     }
 
     fn is_non_negative(&self) -> bool {
@@ -50,10 +52,8 @@ impl<O: ExpOracle> Loss<O> for LogLoss {
         gradient: &mut [f64],
     ) -> Result<LossValue> {
         let partition = oracle.marginals(scores, None, 1.0, gradient)?;
-        Ok(LossValue::new(violation(
-            partition.log_partition,
-            subtract_truth(oracle, truth, scores, gradient)?,
-        )))
+        let true_score = subtract_truth(oracle, truth, scores, gradient)?;
+        Ok(lead_over(partition.log_partition, 0.0, true_score, scores, gradient))
     }
 
     fn is_non_negative(&self) -> bool {

@@ -1,7 +1,7 @@
 //! The structural hinge loss, plain and smoothed.
 
 use super::{
-    EntropySmoothing, L2Smoothing, Loss, LossValue, Smoothing, add_parts, subtract_truth, violation,
+    EntropySmoothing, L2Smoothing, Loss, LossValue, Smoothing, add_parts, lead_over, subtract_truth,
 };
 use crate::oracle::{InferenceOracle, OracleKind};
 use crate::{Result, check};
@@ -23,8 +23,9 @@ impl<O: InferenceOracle> Loss<O> for Hinge {
     ) -> Result<LossValue> {
         let best = oracle.max(scores, Some(truth))?;
         add_parts(oracle, &best.output, 1.0, gradient)?;
-        let value = violation(best.score, subtract_truth(oracle, truth, scores, gradient)?);
-        Ok(LossValue::new(value).with_hinge(value).with_mean_violation(value))
+        let true_score = subtract_truth(oracle, truth, scores, gradient)?;
+        let loss = lead_over(best.score, best.slack, true_score, scores, gradient);
+        Ok(loss.with_hinge(loss.upper_bound).with_mean_violation(loss.value))
     }
 
     fn is_non_negative(&self) -> bool {

@@ -1,7 +1,7 @@
 //! ℓ₂² smoothing.
 
-use super::{LossValue, Smoothing, add_parts, subtract_truth, violation};
-use crate::oracle::{OracleKind, Ranking, TopKOracle};
+use super::{LossValue, Smoothing, add_parts, lead_over, subtract_truth};
+use crate::oracle::{Exactness, OracleKind, Ranking, TopKOracle};
 use crate::{Error, Result, check};
 
 /// Weights are rounded to multiples of this, so that they sum to exactly one. Parts that all the
@@ -49,7 +49,14 @@ impl<O: TopKOracle> Smoothing<O> for L2Smoothing {
         let (active, beyond_cap) =
             ranking.outputs().split_at(ranking.outputs().len().min(self.top_k));
         let best = active.first().ok_or(Error::Infeasible)?;
-        let hinge = violation(best.score, subtract_truth(oracle, truth, scores, gradient)?);
+        let true_score = subtract_truth(oracle, truth, scores, gradient)?;
+        let lead = lead_over(best.score, 0.0, true_score, scores, gradient);
+        // Only a bounded oracle's max tells its hinge.
+        let known_hinge = (oracle.exactness() != Exactness::Bounded).then_some(lead.value);
+        if lead.is_beaten {
+            return Ok(LossValue { hinge: known_hinge, ..lead }.with_mean_violation(0.0));
+        }
+        let hinge = lead.value;
 
         // Measured down from the best score, the projection is u = (level − gap)/μ.
         let gaps = || active.iter().map(|output| best.score - output.score);
@@ -70,8 +77,8 @@ impl<O: TopKOracle> Smoothing<O> for L2Smoothing {
                 + (mu / 2.0 - level)
                 + gaps().map(|gap| (level - gap) / mu * (level - gap)).sum::<f64>() / 2.0
         };
-        let value =
-            LossValue::new(dual(level)).with_hinge(hinge).with_mean_violation(hinge - mean_gap);
+        let value = LossValue { hinge: known_hinge, ..LossValue::new(dual(level)) };
+        let value = value.with_mean_violation(hinge - mean_gap);
         Ok(match beyond_cap.first() {
             Some(next) => value.with_upper_bound(dual(best.score - next.score)),
             None => value,

@@ -11,7 +11,8 @@
 //! | [`LogLoss`] | entropy smoothing at μ = 1, without ℓ | exp | |
 //!
 //! Two more are consistent for every task loss, which those are not: [`Quadratic`], and
-//! [`CostWeighted`] on listed outputs.
+//! [`CostWeighted`] on listed outputs. Against a set of truths there are [`LatentHinge`] and
+//! [`MarginalLikelihood`].
 //!
 //! # Reference
 //!
@@ -90,6 +91,9 @@ pub trait Smoothing<O: InferenceOracle> {
     }
 }
 
+/// An exact search errs by far less than this share of the scores' sizes.
+const SEARCH_ROUNDING: f64 = 1e-8;
+
 thread_local! {
     static PARTS: Cell<Parts> = Cell::default();
 }
@@ -130,8 +134,34 @@ fn subtract_truth<O: InferenceOracle>(
     })
 }
 
-/// The lead of a maximum or log-partition over the truth's score. The truth is one of the outputs,
-/// so a lead that is negative, or within the rounding of huge scores, is none. NaN stays.
+/// Whether `score` lies below `known` by more than rounding can explain.
+pub(crate) fn falls_short(score: f64, known: f64, scores: &[f64]) -> bool {
+    let sizes = || scores.iter().filter(|score| score.is_finite()).map(|score| score.abs());
+    let exceeds = |size: f64| known - score > SEARCH_ROUNDING * (size + known.abs());
+    exceeds(1.0) && exceeds(sizes().sum())
+}
+
+/// The loss that a maximum or log-partition gives, which may be too low by `slack`. If the search
+/// missed even the truth, that takes its place, so that the gradient's plane stays below the loss.
+fn lead_over(
+    score: f64,
+    slack: f64,
+    true_score: f64,
+    scores: &[f64],
+    gradient: &mut [f64],
+) -> LossValue {
+    if falls_short(score, true_score, scores) {
+        gradient.fill(0.0);
+    }
+    LossValue {
+        upper_bound: violation(score + slack, true_score),
+        is_beaten: falls_short(score + slack, true_score, scores),
+        ..LossValue::new(violation(score, true_score))
+    }
+}
+
+/// The truth is one of the outputs, so a lead over it that is negative, or within the rounding of
+/// huge scores, is none. NaN stays.
 fn violation(score: f64, true_score: f64) -> f64 {
     let lead = score - true_score;
     if lead.is_finite() && lead <= 8.0 * f64::EPSILON * true_score.abs() { 0.0 } else { lead }

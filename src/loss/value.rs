@@ -7,7 +7,8 @@
 pub struct LossValue {
     /// The value that goes with the gradient.
     pub value: f64,
-    /// At least the true loss. It differs from `value` only if a top-K search hit its cap.
+    /// At least the true loss. It differs from `value` only if a top-K search hit its cap, or the
+    /// oracle is [bounded](crate::oracle::Exactness::Bounded).
     pub upper_bound: f64,
     /// The unsmoothed hinge max z, if the call found it. It saves Casimir a pass.
     pub hinge: Option<f64>,
@@ -16,6 +17,8 @@ pub struct LossValue {
     pub mean_violation: Option<f64>,
     /// 1 if a top-K search hit its cap, otherwise 0. In a mean, the share of such calls.
     pub capped: f64,
+    /// Whether the truth beat what the search gave as the most that any output scores.
+    pub(crate) is_beaten: bool,
 }
 
 impl LossValue {
@@ -26,11 +29,12 @@ impl LossValue {
         hinge: Some(0.0),
         mean_violation: Some(0.0),
         capped: 0.0,
+        is_beaten: false,
     };
 
     /// An exact value, and nothing more.
     pub fn new(value: f64) -> Self {
-        Self { value, upper_bound: value, hinge: None, mean_violation: None, capped: 0.0 }
+        Self { value, upper_bound: value, hinge: None, mean_violation: None, ..Self::ZERO }
     }
 
     /// Sets [`hinge`](Self::hinge).
@@ -58,7 +62,7 @@ impl LossValue {
             upper_bound: weight * self.upper_bound,
             hinge: self.hinge.map(|hinge| weight * hinge),
             mean_violation: self.mean_violation.map(|violation| weight * violation),
-            capped: self.capped,
+            ..self
         }
     }
 
@@ -70,6 +74,7 @@ impl LossValue {
             hinge: both(self.hinge, other.hinge),
             mean_violation: both(self.mean_violation, other.mean_violation),
             capped: self.capped + other.capped,
+            is_beaten: self.is_beaten || other.is_beaten,
         }
     }
 

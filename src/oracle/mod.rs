@@ -61,7 +61,7 @@ pub use ranking::Ranking;
 
 use crate::{Parts, Result};
 
-/// The output space of one example, with an exact search for its best output.
+/// The output space of one example, with a search for its best output.
 pub trait InferenceOracle {
     /// One output: a label sequence, a tree, a box.
     type Output;
@@ -78,10 +78,37 @@ pub trait InferenceOracle {
     /// The best output and its score, which includes the task loss if `truth` is given.
     fn max(&self, scores: &[f64], truth: Option<&Self::Output>) -> Result<Scored<Self::Output>>;
 
-    /// Fails if `output` is not in this space. A problem asks this once of each truth.
+    /// Fails if `output` is not in this space.
     fn check_output(&self, _output: &Self::Output) -> Result<()> {
         Ok(())
     }
+
+    /// Fails if `truth` cannot be the right output. A problem asks this once of each truth. By
+    /// default any output can.
+    fn check_truth(&self, truth: &Self::Output) -> Result<()> {
+        self.check_output(truth)
+    }
+
+    /// Whether the searches may miss outputs. By default they do not.
+    fn exactness(&self) -> Exactness {
+        Exactness::Exact
+    }
+}
+
+/// How far an oracle's searches can be trusted, from the most to the least.
+///
+/// Whatever it misses, each score must be that of its output, and each sum must be exact over some
+/// of the outputs. Lower bounds then still hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Exactness {
+    /// No search misses an output.
+    Exact,
+    /// Any may, but `max` gives an [upper bound](Scored::with_upper_bound). The hinge objective is
+    /// reported by those bounds, so its gap is proved.
+    Bounded,
+    /// Any may. An objective is then too low by an unknown amount, so no gap is proved.
+    Approximate,
 }
 
 /// An oracle that can list outputs from the best down.
@@ -153,19 +180,53 @@ pub enum OracleKind {
 }
 
 /// An output with its score.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Scored<Y> {
     /// The output.
     pub output: Y,
     /// ⟨θ, Φ(output)⟩, plus the task loss in a loss-augmented search.
     pub score: f64,
+    /// How much better the best output may be.
+    pub(crate) slack: f64,
 }
 
 impl<Y> Scored<Y> {
     /// Pairs an output with its score.
     pub fn new(output: Y, score: f64) -> Self {
-        Self { output, score }
+        Self { output, score, slack: 0.0 }
+    }
+
+    /// Says that no output scores above `bound`, as the max of a [bounded](Exactness::Bounded) oracle does.
+    #[must_use]
+    pub fn with_upper_bound(self, bound: f64) -> Self {
+        let slack = bound - self.score;
+        Self { slack: if slack < 0.0 { 0.0 } else { slack }, ..self }
+    }
+
+    /// The bound that was given, or else the score.
+    pub fn upper_bound(&self) -> f64 {
+        self.score + self.slack
+    }
+
+    /// The same score and bound, with the output in another form.
+    pub fn map<Z>(self, change: impl FnOnce(Y) -> Z) -> Scored<Z> {
+        Scored { output: change(self.output), score: self.score, slack: self.slack }
+    }
+
+    fn rescored(self, factor: f64, shift: f64) -> Self {
+        Self { score: factor * self.score + shift, slack: factor * self.slack, ..self }
+    }
+}
+
+impl<Y: std::fmt::Debug> std::fmt::Debug for Scored<Y> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut fields = f.debug_struct("Scored");
+        fields.field("output", &self.output).field("score", &self.score);
+        if self.slack != 0.0 {
+            fields.field("upper_bound", &self.upper_bound());
+        }
+        fields.finish()
     }
 }
 

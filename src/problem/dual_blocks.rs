@@ -30,6 +30,7 @@ pub struct Planes {
     floor: f64,
     width: usize,
     found: Vec<Plane>,
+    upper_bound: Option<f64>,
     /// One for each part, and all zero between calls.
     sums: Vec<f64>,
 }
@@ -105,9 +106,20 @@ impl Planes {
         Ok(())
     }
 
+    /// Says that the search may have missed the highest plane, but that none lies above `height`.
+    pub fn set_upper_bound(&mut self, height: f64) -> Result<()> {
+        self.upper_bound = Some(check::finite("the upper bound", height)?);
+        Ok(())
+    }
+
+    pub(crate) fn upper_bound(&self) -> Option<f64> {
+        self.upper_bound
+    }
+
     pub(crate) fn ask(&mut self, design: &Design, limit: usize, floor: f64) {
         (self.limit, self.floor, self.width) = (limit, floor, design.shape().width);
         self.found.clear();
+        self.upper_bound = None;
         self.sums.resize(design.num_parts(), 0.0);
     }
 

@@ -1,7 +1,7 @@
 //! The traits through which solvers see a problem.
 
 use super::full_pass::PassMemory;
-use super::{Bounds, ExampleLosses, full_pass};
+use super::{Bounds, Doubt, ExampleLosses, full_pass};
 use crate::loss::LossValue;
 use crate::weights::bounds::NO_BOUNDS;
 use crate::weights::penalty::Penalty;
@@ -60,6 +60,11 @@ pub trait FiniteSum: Sync {
     /// [`StochasticProxLinear`](crate::solver::StochasticProxLinear) can tell when a step is too long.
     fn is_non_negative(&self) -> bool {
         false
+    }
+
+    /// Why the values so far may be too low, if they may. A run asks after each iteration.
+    fn doubt(&self) -> Option<Doubt> {
+        None
     }
 
     /// Where a run starts if it is given no weights, unless that is zero. It may fail if zero will not do.

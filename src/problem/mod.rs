@@ -9,6 +9,7 @@
 
 mod basis;
 mod calls;
+mod doubt;
 mod dual_blocks;
 mod example;
 mod example_losses;
@@ -22,6 +23,7 @@ mod stream;
 
 pub use crate::weights::bounds::Bounds;
 pub use calls::OracleCalls;
+pub use doubt::Doubt;
 pub use dual_blocks::{DualBlocks, MaxOnly, Planes, TopK};
 pub use example::Example;
 pub use finite_sum::{FiniteSum, Smoothable, SparseSteps};

@@ -11,6 +11,7 @@ mod damaged;
 mod elastic_net;
 mod extending;
 mod family;
+mod inexact;
 mod losses;
 mod models;
 mod networks;

@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 
 use super::trial::{Trial, Verdict, require};
-use crate::oracle::{ExpOracle, Partition};
+use crate::oracle::{ExpOracle, Partition, Scored};
 
 /// At most about this many parts get a difference quotient.
 const PROBED_PARTS: usize = 48;
@@ -29,6 +29,9 @@ fn check_at<O: ExpOracle<Output: PartialEq + Debug>>(trial: &Trial<O>, mu: f64) 
     );
     if let Some(part) = marginals.iter().position(|marginal| !marginal.is_finite()) {
         return Err(format!("the marginal of part {part} is not written, or is not finite"));
+    }
+    if !trial.is_exact() {
+        return check_subset(trial, mu, partition, &marginals);
     }
     if let Some(best) = trial.known.first() {
         require!(
@@ -70,8 +73,7 @@ fn check_at<O: ExpOracle<Output: PartialEq + Debug>>(trial: &Trial<O>, mu: f64) 
     }
 
     // The slope in μ is the entropy, which is (log-partition − expected score)/μ.
-    let gains = marginals.iter().zip(trial.scores).filter(|(marginal, _)| **marginal != 0.0);
-    let rest = log_partition - gains.map(|(marginal, score)| marginal * score).sum::<f64>();
+    let rest = log_partition - expected_score(trial.scores, &marginals);
     let [above, below] =
         [sum_at(trial.scores, mu * (1.0 + STEP))?, sum_at(trial.scores, mu * (1.0 - STEP))?];
     let [least, most] =
@@ -85,6 +87,36 @@ fn check_at<O: ExpOracle<Output: PartialEq + Debug>>(trial: &Trial<O>, mu: f64) 
     Ok(())
 }
 
+fn expected_score(scores: &[f64], marginals: &[f64]) -> f64 {
+    let gains = marginals.iter().zip(scores).filter(|(marginal, _)| **marginal != 0.0);
+    gains.map(|(marginal, score)| marginal * score).sum()
+}
+
+fn log_partition_of<Y>(outputs: &[Scored<Y>], mu: f64) -> f64 {
+    let best = outputs.first().map_or(0.0, |best| best.score);
+    best + mu * outputs.iter().map(|known| ((known.score - best) / mu).exp()).sum::<f64>().ln()
+}
+
+/// An inexact sum covers some of the outputs, which may be others at other scores.
+fn check_subset<O: ExpOracle<Output: PartialEq + Debug>>(
+    trial: &Trial<O>,
+    mu: f64,
+    found: Partition,
+    marginals: &[f64],
+) -> Verdict {
+    let (sum, whole) = (found.log_partition, log_partition_of(&trial.known, mu));
+    let mean = expected_score(trial.scores, marginals) + found.expected_task_loss;
+    require!(
+        mean <= sum + trial.tolerance(),
+        "the log-partition {sum} is below the mean score {mean} that the marginals give"
+    );
+    require!(
+        !trial.is_complete || sum <= whole + trial.tolerance(),
+        "the log-partition is {sum}, but all listed outputs sum to only {whole}"
+    );
+    Ok(())
+}
+
 fn check_by_enumeration<O: ExpOracle<Output: PartialEq + Debug>>(
     trial: &Trial<O>,
     mu: f64,
@@ -94,7 +126,7 @@ fn check_by_enumeration<O: ExpOracle<Output: PartialEq + Debug>>(
     let best = trial.known.first().map_or(0.0, |best| best.score);
     let weights = || trial.known.iter().map(|known| ((known.score - best) / mu).exp());
     let total: f64 = weights().sum();
-    let log_partition = best + mu * total.ln();
+    let log_partition = log_partition_of(&trial.known, mu);
     require!(
         trial.agree(found.log_partition, log_partition),
         "the log-partition is {}, but the listed outputs sum to {log_partition}",

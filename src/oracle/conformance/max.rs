@@ -3,13 +3,23 @@
 use std::fmt::Debug;
 
 use super::trial::{Trial, Verdict, require};
-use crate::oracle::InferenceOracle;
+use crate::oracle::{Exactness, InferenceOracle};
 
 pub(super) fn check<O: InferenceOracle<Output: PartialEq + Debug>>(trial: &Trial<O>) -> Verdict {
     let search = || trial.outcome("max", trial.oracle.max(trial.scores, trial.truth));
     let Some(best) = search()? else { return Ok(()) };
     trial.check_scored("max", &best)?;
-    if let Some(rival) = trial.known.first() {
+    let rival = trial.known.first();
+    if let Some(rival) = rival.filter(|_| trial.oracle.exactness() == Exactness::Bounded) {
+        require!(
+            rival.score <= best.upper_bound() + trial.tolerance(),
+            "max gives the upper bound {}, but {:?} scores {}",
+            best.upper_bound(),
+            rival.output,
+            rival.score
+        );
+    }
+    if let Some(rival) = rival.filter(|_| trial.is_exact()) {
         let hint = trial.hint();
         require!(
             rival.score <= best.score + trial.tolerance(),

@@ -28,6 +28,9 @@ type Adjust<'a> = Box<dyn Fn(&mut [f64]) + 'a>;
 /// | the marginals are the gradient of the log-partition, which is at least the max | [`with_exp`](Self::with_exp) |
 /// | every result equals that of brute force | [`with_outputs`](Self::with_outputs) |
 ///
+/// An oracle that is not [exact](super::Exactness) may miss outputs. Its scores must still be right,
+/// and its upper bounds hold.
+///
 /// Keep the oracle small: a few dozen parts, and a few thousand outputs.
 ///
 /// ```
@@ -42,6 +45,7 @@ pub struct Conformance<'a, O: InferenceOracle> {
     oracle: &'a O,
     checks: Vec<Check<O>>,
     outputs: Option<Vec<O::Output>>,
+    truths: Option<Vec<O::Output>>,
     adjust: Adjust<'a>,
     rounds: usize,
     seed: u64,
@@ -51,7 +55,7 @@ impl<'a, O: InferenceOracle<Output: Clone + PartialEq + Debug>> Conformance<'a, 
     /// A test of the max oracle alone.
     pub fn new(oracle: &'a O) -> Self {
         let (checks, adjust) = (vec![max::check as Check<O>], Box::new(|_: &mut [f64]| {}));
-        Self { oracle, checks, outputs: None, adjust, rounds: 24, seed: 0 }
+        Self { oracle, checks, outputs: None, truths: None, adjust, rounds: 24, seed: 0 }
     }
 
     /// Tests the top-K search too.
@@ -75,6 +79,12 @@ impl<'a, O: InferenceOracle<Output: Clone + PartialEq + Debug>> Conformance<'a, 
     /// Compares with brute force over `outputs`, which lists the whole space, each output once.
     pub fn with_outputs(self, outputs: impl IntoIterator<Item = O::Output>) -> Self {
         Self { outputs: Some(outputs.into_iter().collect()), ..self }
+    }
+
+    /// Takes the truths from `truths`. By default they are the known outputs that pass
+    /// [`check_truth`](InferenceOracle::check_truth).
+    pub fn with_truths(self, truths: impl IntoIterator<Item = O::Output>) -> Self {
+        Self { truths: Some(truths.into_iter().collect()), ..self }
     }
 
     /// Lets `adjust` change each vector of scores first: to keep a cut submodular, say, or to
@@ -101,8 +111,9 @@ impl<'a, O: InferenceOracle<Output: Clone + PartialEq + Debug>> Conformance<'a, 
         let vectors: Vec<Vec<f64>> =
             (0..self.rounds).map(|round| self.scores(round, &mut random)).collect();
         let known = self.outputs.clone().unwrap_or_else(|| self.sample_outputs(&vectors));
+        let truths = self.truths(&known)?;
         for scores in &vectors {
-            let truth = known.get(random.random_range(0..known.len().max(1)));
+            let truth = truths.get(random.random_range(0..truths.len().max(1))).copied();
             for truth in [None].into_iter().chain(truth.map(Some)) {
                 let fault = |cause| trial::locate(cause, scores, truth);
                 let trial = Trial::new(self.oracle, scores, truth, &known, self.outputs.is_some());
@@ -111,6 +122,25 @@ impl<'a, O: InferenceOracle<Output: Clone + PartialEq + Debug>> Conformance<'a, 
             }
         }
         Ok(())
+    }
+
+    fn truths<'o>(&'o self, known: &'o [O::Output]) -> Result<Vec<&'o O::Output>> {
+        if let Some(truths) = &self.truths {
+            check::at_least_one("the number of truths", truths.len())?;
+            return truths
+                .iter()
+                .map(|truth| self.oracle.check_truth(truth).map(|()| truth))
+                .collect();
+        }
+        // An output that `check_output` refuses is a fault, which its trial reports.
+        let is_refused = |output| self.oracle.check_output(output).is_err();
+        let truths =
+            known.iter().filter(|own| self.oracle.check_truth(own).is_ok() || is_refused(own));
+        Some(Vec::from_iter(truths))
+            .filter(|truths| known.is_empty() || !truths.is_empty())
+            .ok_or_else(|| {
+                Error::Unsupported("no known output passes `check_truth`: use `with_truths`".into())
+            })
     }
 
     fn scores(&self, round: usize, random: &mut impl Rng) -> Vec<f64> {

@@ -10,6 +10,13 @@ const LONGEST: usize = 40;
 
 pub(super) fn check<O: TopKOracle<Output: PartialEq + Debug>>(trial: &Trial<O>) -> Verdict {
     let Some(longest) = ranked(trial, Ranking::new(LONGEST))? else { return Ok(()) };
+    require!(
+        ranked(trial, Ranking::new(LONGEST))?.as_ref() == Some(&longest),
+        "top-K has no fixed order: the same call gave two rankings"
+    );
+    if !trial.is_exact() {
+        return Ok(());
+    }
     check_exact(trial, &longest, LONGEST)?;
     let best = trial.outcome("max", trial.oracle.max(trial.scores, trial.truth))?;
     require!(
@@ -17,10 +24,6 @@ pub(super) fn check<O: TopKOracle<Output: PartialEq + Debug>>(trial: &Trial<O>) 
         "top-K begins with {:?}, but max gives {best:?}{}",
         longest[0],
         trial.hint()
-    );
-    require!(
-        ranked(trial, Ranking::new(LONGEST))?.as_ref() == Some(&longest),
-        "top-K has no fixed order: the same call gave two rankings"
     );
     for k in [1, 2, 5] {
         let found = ranked(trial, Ranking::new(k))?.unwrap_or_default();

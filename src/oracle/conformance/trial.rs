@@ -2,7 +2,7 @@
 
 use std::fmt::Debug;
 
-use crate::oracle::{InferenceOracle, Scored};
+use crate::oracle::{Exactness, InferenceOracle, Scored};
 use crate::{Error, Parts, Result};
 
 /// A message shows at most this many scores.
@@ -65,6 +65,10 @@ impl<'a, O: InferenceOracle<Output: PartialEq + Debug>> Trial<'a, O> {
         1e-9 * self.magnitude
     }
 
+    pub fn is_exact(&self) -> bool {
+        self.oracle.exactness() == Exactness::Exact
+    }
+
     /// The usual reason why a loss-augmented search misses the best.
     pub fn hint(&self) -> &'static str {
         if self.truth.is_some() { " (is the task loss part of the search?)" } else { "" }
@@ -114,7 +118,7 @@ impl<'a, O: InferenceOracle<Output: PartialEq + Debug>> Trial<'a, O> {
 
     /// Checks that `method` returned an output of the space, with its own score.
     pub fn check_scored(&self, method: &str, found: &Scored<O::Output>) -> Verdict {
-        let Scored { output, score } = found;
+        let Scored { output, score, .. } = found;
         let (of_parts, loss) = (self.part_score(output)?, self.task_loss(output)?);
         require!(
             self.agree(*score, of_parts + loss) || !self.agree(*score, of_parts),

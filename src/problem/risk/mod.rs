@@ -3,17 +3,19 @@
 mod linearize;
 mod planes;
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use argmin::core::{CostFunction, Gradient};
 use ndarray::Array1;
 
 use super::{
-    Bounds, CallCounter, Example, FiniteSum, OracleCalls, PassMemory, Smoothable, SparseSteps,
+    Bounds, CallCounter, Doubt, Example, FiniteSum, OracleCalls, PassMemory, Smoothable,
+    SparseSteps,
 };
 use crate::loss::{Hinge, Loss, LossValue, SmoothedHinge, Smoothing};
 use crate::model::{ScoreModel, check_no_nan, check_zero_is_no_trap};
-use crate::oracle::InferenceOracle;
+use crate::oracle::{Exactness, InferenceOracle, OracleKind};
 use crate::weights::penalty::Penalty;
 use crate::weights::sweep;
 use crate::{Design, Error, Result, check};
@@ -22,7 +24,7 @@ use crate::{Design, Error, Result, check};
 /// and loss.
 ///
 /// As a `CostFunction` and `Gradient` it computes both in one pass and remembers the last point,
-/// so a line search pays for the oracles once. Clones share the examples and the count of oracle
+/// so a line search pays for the oracles once. That takes exact oracles. Clones share the examples and the count of oracle
 /// calls, and cost next to nothing.
 pub struct Risk<M: ScoreModel, O: InferenceOracle, L> {
     data: Arc<Data<M, O>>,
@@ -30,6 +32,8 @@ pub struct Risk<M: ScoreModel, O: InferenceOracle, L> {
     lambda: f64,
     l1: f64,
     bounds: Arc<Bounds>,
+    /// What stands in for the examples' own truths.
+    truths: Option<Arc<[O::Output]>>,
     /// Never shared with a clone, whose loss or λ may differ.
     last_point: Mutex<LastPoint>,
 }
@@ -39,6 +43,10 @@ struct Data<M: ScoreModel, O: InferenceOracle> {
     examples: Vec<Example<M::Input, O>>,
     has_designs: bool,
     calls: Arc<CallCounter>,
+    /// That of the least exact oracle.
+    exactness: Exactness,
+    /// The first example whose oracle was caught out, or `usize::MAX`.
+    beaten: AtomicUsize,
 }
 
 #[derive(Default)]
@@ -55,7 +63,7 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
     /// # Errors
     ///
     /// If there are no examples, `lambda` is negative or not finite, or an example does not fit:
-    /// the model and the oracle disagree on its parts, or its truth is not one of its outputs.
+    /// the model and the oracle disagree on its parts, or the oracle refuses its truth.
     pub fn new(
         model: M,
         examples: Vec<Example<M::Input, O>>,
@@ -80,17 +88,20 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
                 .and_then(|parts| {
                     check::length("parts from the model", example.oracle().num_parts(), parts)
                 })
-                .and_then(|()| example.oracle().check_output(example.truth()))
+                .and_then(|()| example.oracle().check_truth(example.truth()))
                 .map_err(|error| error.in_example(index))?;
         }
         let has_designs = examples.iter().all(|example| model.design(example.input()).is_some());
-        let data = Arc::new(Data { model, examples, has_designs, calls });
+        let exactness = examples.iter().map(|example| example.oracle().exactness()).max();
+        let (exactness, beaten) = (exactness.unwrap_or(Exactness::Exact), usize::MAX.into());
+        let data = Arc::new(Data { model, examples, has_designs, calls, exactness, beaten });
         Ok(Self {
             data,
             loss,
             lambda: 0.0,
             l1: 0.0,
             bounds: Arc::default(),
+            truths: None,
             last_point: Mutex::default(),
         })
     }
@@ -103,6 +114,7 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
             lambda: self.lambda,
             l1: self.l1,
             bounds: Arc::clone(&self.bounds),
+            truths: self.truths.clone(),
             last_point: Mutex::default(),
         }
     }
@@ -156,6 +168,21 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
         Ok(&self.data.examples[index])
     }
 
+    fn truth_at(&self, index: usize) -> &O::Output {
+        self.truths.as_ref().map_or(self.data.examples[index].truth(), |truths| &truths[index])
+    }
+
+    /// Whether this kind of search never understates the loss, if the oracle is right about itself.
+    fn is_trusted(exactness: Exactness, kind: OracleKind) -> bool {
+        exactness == Exactness::Exact || exactness == Exactness::Bounded && kind == OracleKind::Max
+    }
+
+    fn note_beaten(&self, index: usize, kind: OracleKind) {
+        if Self::is_trusted(self.data.examples[index].oracle().exactness(), kind) {
+            self.data.beaten.fetch_min(index, Ordering::Relaxed);
+        }
+    }
+
     fn checked_scores(&self, example: &Example<M::Input, O>, weights: &[f64]) -> Result<Vec<f64>> {
         let mut scores = vec![0.0; example.oracle().num_parts()];
         self.data.model.scores(weights, example.input(), &mut scores)?;
@@ -164,17 +191,21 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
 
     fn loss_in_scores(
         &self,
-        example: &Example<M::Input, O>,
+        index: usize,
         scores: &[f64],
         gradient: &mut [f64],
     ) -> Result<LossValue> {
+        let example = self.example_at(index)?;
         let loss = self.loss.evaluate(
             example.oracle(),
-            example.truth(),
+            self.truth_at(index),
             &example.total_scores(scores),
             gradient,
         )?;
         self.data.calls.count(self.loss.oracle_kind(), loss.capped > 0.0);
+        if loss.is_beaten {
+            self.note_beaten(index, self.loss.oracle_kind());
+        }
         if example.weight() != 1.0 {
             gradient.iter_mut().for_each(|entry| *entry *= example.weight());
         }
@@ -183,17 +214,17 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
 
     fn loss_in_weights(
         &self,
-        example: &Example<M::Input, O>,
+        index: usize,
         weights: &[f64],
         gradient: &mut [f64],
     ) -> Result<LossValue> {
-        let mut loss = None;
+        let (example, mut loss) = (self.example_at(index)?, None);
         let mut evaluate = |scores: &[f64], part_gradient: &mut [f64]| {
             for parts in [scores.len(), part_gradient.len()] {
                 check::length("parts from the model", example.oracle().num_parts(), parts)?;
             }
             check_no_nan(scores)?;
-            loss = Some(self.loss_in_scores(example, scores, part_gradient)?);
+            loss = Some(self.loss_in_scores(index, scores, part_gradient)?);
             Ok(())
         };
         self.data.model.backpropagate(weights, example.input(), &mut evaluate, gradient)?;
@@ -244,7 +275,7 @@ where
     }
 
     fn example(&self, index: usize, weights: &[f64], gradient: &mut [f64]) -> Result<f64> {
-        Ok(self.loss_in_weights(self.example_at(index)?, weights, gradient)?.value)
+        Ok(self.loss_in_weights(index, weights, gradient)?.value)
     }
 
     fn is_convex(&self) -> bool {
@@ -253,6 +284,14 @@ where
 
     fn is_non_negative(&self) -> bool {
         self.loss.is_non_negative()
+    }
+
+    fn doubt(&self) -> Option<Doubt> {
+        let is_trusted = Self::is_trusted(self.data.exactness, self.loss.oracle_kind());
+        match self.data.beaten.load(Ordering::Relaxed) {
+            usize::MAX => (!is_trusted).then_some(Doubt::Approximate),
+            example => Some(Doubt::Beaten { example }),
+        }
     }
 
     fn starting_weights(&self) -> Result<Option<Vec<f64>>> {
@@ -286,9 +325,9 @@ where
 
     fn loss(&self, index: usize, scores: &[f64], gradient: &mut [f64]) -> Result<LossValue> {
         if self.data.has_designs {
-            self.loss_in_scores(self.example_at(index)?, scores, gradient)
+            self.loss_in_scores(index, scores, gradient)
         } else {
-            self.loss_in_weights(self.example_at(index)?, scores, gradient)
+            self.loss_in_weights(index, scores, gradient)
         }
     }
 
@@ -298,7 +337,7 @@ where
         }
         let example = self.example_at(index)?;
         let own_scores = self.checked_scores(example, scores)?;
-        self.loss_in_scores(example, &own_scores, &mut vec![0.0; own_scores.len()])
+        self.loss_in_scores(index, &own_scores, &mut vec![0.0; own_scores.len()])
     }
 }
 
@@ -320,6 +359,11 @@ where
 {
     /// Gives `read` the cost and the gradient at `weights`, computed only if the point is new.
     fn at<R>(&self, weights: &Array1<f64>, read: impl FnOnce(f64, &[f64]) -> R) -> Result<R> {
+        if self.data.exactness != Exactness::Exact {
+            return Err(Error::Unsupported(
+                "a cost function must be exact, and this oracle is not: use a solver for finite sums".into(),
+            ));
+        }
         // The lock is not held during the pass: rayon may steal another call onto this thread.
         let slot = || self.last_point.lock().unwrap_or_else(PoisonError::into_inner);
         let mut point = std::mem::take(&mut *slot());

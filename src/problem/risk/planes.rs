@@ -3,10 +3,10 @@
 use std::cell::Cell;
 
 use super::Risk;
-use crate::loss::Hinge;
+use crate::loss::{Hinge, falls_short};
 use crate::model::ScoreModel;
-use crate::oracle::{InferenceOracle, OracleKind, Ranking, Scored, TopKOracle};
-use crate::problem::{DualBlocks, Example, MaxOnly, Planes, TopK};
+use crate::oracle::{Exactness, InferenceOracle, OracleKind, Ranking, Scored, TopKOracle};
+use crate::problem::{DualBlocks, MaxOnly, Planes, TopK};
 use crate::{Error, Parts, Result, check, scratch};
 
 thread_local! {
@@ -18,9 +18,9 @@ where
     Self: Sync,
 {
     fn planes(&self, index: usize, scores: &[f64], planes: &mut Planes) -> Result<()> {
-        self.push_planes(index, scores, planes, |example, scores, _| {
+        self.push_planes(index, scores, planes, |oracle, truth, scores, _| {
             self.data.calls.count(OracleKind::Max, false);
-            Ok(vec![example.oracle().max(scores, Some(example.truth()))?])
+            Ok(vec![oracle.max(scores, Some(truth))?])
         })
     }
 }
@@ -30,10 +30,14 @@ where
     Self: Sync,
 {
     fn planes(&self, index: usize, scores: &[f64], planes: &mut Planes) -> Result<()> {
+        if self.example_at(index)?.oracle().exactness() == Exactness::Bounded {
+            // Only its max has the bound.
+            return DualBlocks::<MaxOnly>::planes(self, index, scores, planes);
+        }
         let limit = planes.limit();
-        self.push_planes(index, scores, planes, |example, scores, floor| {
+        self.push_planes(index, scores, planes, |oracle, truth, scores, floor| {
             let mut ranking = Ranking::above(limit, floor);
-            let result = example.oracle().rank(scores, Some(example.truth()), &mut ranking);
+            let result = oracle.rank(scores, Some(truth), &mut ranking);
             let is_open = ranking.outputs().last().is_some_and(|last| last.score > floor);
             self.data.calls.count(OracleKind::TopK, ranking.remaining() == 0 && is_open);
             result.map(|()| ranking.into_outputs())
@@ -42,16 +46,35 @@ where
 }
 
 impl<M: ScoreModel, O: InferenceOracle> Risk<M, O, Hinge> {
-    /// `search` gets the example, its part scores and the floor in the oracle's terms.
+    /// Pushes the plane of `output`, with no oracle call.
+    pub(crate) fn push_plane_of(
+        &self,
+        index: usize,
+        output: &O::Output,
+        planes: &mut Planes,
+    ) -> Result<()>
+    where
+        O::Output: Clone,
+    {
+        let parts = self.example_at(index)?.oracle().num_parts();
+        let zeros =
+            vec![0.0; if self.data.has_designs { parts } else { self.data.model.num_weights() }];
+        // It is no search's result, so it gets a score that nothing beats.
+        self.push_planes(index, &zeros, planes, |_, _, _, _| {
+            Ok(vec![Scored::new(output.clone(), f64::MAX)])
+        })
+    }
+
+    /// `search` gets the oracle, the truth, the part scores and the floor in the oracle's terms.
     fn push_planes(
         &self,
         index: usize,
         design_scores: &[f64],
         planes: &mut Planes,
-        search: impl FnOnce(&Example<M::Input, O>, &[f64], f64) -> Result<Vec<Scored<O::Output>>>,
+        search: impl FnOnce(&O, &O::Output, &[f64], f64) -> Result<Vec<Scored<O::Output>>>,
     ) -> Result<()> {
         let (example, model) = (self.example_at(index)?, &self.data.model);
-        let (oracle, weight) = (example.oracle(), example.weight());
+        let (oracle, weight, right) = (example.oracle(), example.weight(), self.truth_at(index));
         let own_scores;
         let scores = if self.data.has_designs {
             design_scores
@@ -62,19 +85,24 @@ impl<M: ScoreModel, O: InferenceOracle> Risk<M, O, Hinge> {
         let scores = &*example.total_scores(scores);
         scratch::with(&TRUTH_AND_SLOPE, |(truth, slope)| {
             truth.clear();
-            oracle.parts(example.truth(), truth);
+            oracle.parts(right, truth);
             let true_score = check::finite("the score of the true output", truth.dot(scores)?)?;
             let floor = if weight > 0.0 { true_score + planes.floor() / weight } else { f64::MAX };
-            let outputs = search(example, scores, floor)?;
-            if outputs.is_empty() {
-                return Err(Error::Infeasible);
+            let outputs = search(oracle, right, scores, floor)?;
+            let best = outputs.first().ok_or(Error::Infeasible)?;
+            // The floor is the height of a known plane.
+            if weight > 0.0 && falls_short(best.upper_bound(), floor.max(true_score), scores) {
+                self.note_beaten(index, OracleKind::Max);
+            }
+            if best.slack != 0.0 {
+                planes.set_upper_bound(weight * (best.upper_bound() - true_score))?;
             }
             for Scored { output, .. } in outputs {
                 slope.clear();
                 oracle.parts(&output, slope);
                 slope.extend(truth.iter().map(|(part, value)| (part, -value)));
                 slope.scale(weight);
-                let mut offset = weight * oracle.task_loss(example.truth(), &output);
+                let mut offset = weight * oracle.task_loss(right, &output);
                 if !self.data.has_designs {
                     // The model's own offset θ(0) goes into the plane's.
                     offset += slope.dot(scores)?;

@@ -69,6 +69,8 @@ pub(crate) struct Visit {
     pub gap: f64,
     /// The part of that lead that the oracle has just revealed.
     pub oracle_lead: f64,
+    /// How much higher a plane may be that the oracle has missed.
+    pub slack: f64,
 }
 
 impl Ascent {
@@ -332,15 +334,16 @@ impl Buffers {
         planes.ask(design, limit, floor + NEW_PLANE_MARGIN * floor.abs());
         problem.planes(index, scores, planes).map_err(|error| error.in_example(index))?;
         mixture.add(planes.drain());
-        self.measure((index, mixture), width)
-            .map(|visit| Visit { oracle_lead: visit.loss - floor, ..visit })
+        let (upper_bound, visit) = (planes.upper_bound(), self.measure((index, mixture), width)?);
+        let slack = upper_bound.map_or(0.0, |bound| (bound - visit.loss).max(0.0));
+        Ok(Visit { oracle_lead: visit.loss - floor, slack, ..visit })
     }
 
     fn measure(&mut self, (index, mixture): (usize, &Mixture), width: usize) -> Result<Visit> {
         mixture.write_heights(&self.scores, width, &mut self.heights);
         let loss = highest(&self.heights);
         let gap = check::finite("the loss", loss - mixture.mean(&self.heights));
-        Ok(Visit { loss, oracle_lead: 0.0, gap: gap.map_err(|error| error.in_example(index))? })
+        Ok(Visit { loss, gap: gap.map_err(|error| error.in_example(index))?, ..Visit::default() })
     }
 }
 

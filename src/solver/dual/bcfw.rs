@@ -198,13 +198,13 @@ impl<P: DualBlocks<MaxOnly>> Solver<P, TrainState> for Bcfw {
     fn init(&mut self, problem: &mut Problem<P>, mut state: TrainState) -> Iteration {
         self.begin(unwrap_problem(problem)?, &mut state)?;
         state.plan(PASS_AND_EVALUATION, false);
-        Ok(state.report(problem, &[]))
+        Ok(state.report_on(problem, &[]))
     }
 
     fn next_iter(&mut self, problem: &mut Problem<P>, mut state: TrainState) -> Iteration {
         let is_pending = self.iterate(unwrap_problem(problem)?, &mut state)?;
         state.plan(PASS_AND_EVALUATION, is_pending);
-        Ok(state.report(problem, &[]))
+        Ok(state.report_on(problem, &[]))
     }
 
     fn terminate(&mut self, state: &TrainState) -> TerminationStatus {

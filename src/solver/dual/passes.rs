@@ -76,7 +76,7 @@ impl<S> CachedAscent<S> {
             (cache_work(losses)?, mean(|visit| visit.oracle_lead));
         self.has_new_planes = true;
         // The truth's plane may have been dropped, and one that ties with it rounded below zero.
-        Ok(mean(|visit| visit.loss.max(0.0)))
+        Ok(mean(|visit| (visit.loss + visit.slack).max(0.0)))
     }
 
     /// Passes over the cached planes, for at least as long as the outer step's dense sweeps take.

@@ -171,7 +171,7 @@ impl<S, I> Casimir<S, I> {
         I: InnerSolver<P::Smoothed>,
     {
         self.outer.plan(self.inner.advice(), &mut state);
-        state.report(problem, &[("mu", self.schedule.mu), ("kappa", self.outer.kappa)])
+        state.report_on(problem, &[("mu", self.schedule.mu), ("kappa", self.outer.kappa)])
     }
 }
 
@@ -192,7 +192,7 @@ impl<P: Smoothable<S>, S, I: InnerSolver<P::Smoothed>> Solver<P, TrainState> for
             let plane = tangent.minorant();
             self.outer.certificate.add(plane, Penalty::of(problem), &mut state)?;
             state.plan(f64::INFINITY, false);
-            return Ok(state.report(wrapped, &[]));
+            return Ok(state.report_on(wrapped, &[]));
         }
         let mu = match self.first_mu {
             Some(mu) => mu,

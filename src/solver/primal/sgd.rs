@@ -255,7 +255,7 @@ impl Sgd {
         Ok(false)
     }
 
-    fn report<P>(
+    fn report<P: FiniteSum>(
         &self,
         problem: &mut Problem<P>,
         mut state: TrainState,
@@ -263,7 +263,7 @@ impl Sgd {
     ) -> (TrainState, Option<KV>) {
         state.plan(PASS_AND_EVALUATION, is_pending);
         let step = (self.rule != StepRule::Pegasos).then_some(("step", self.control.step()));
-        state.report(problem, step.as_slice())
+        state.report_on(problem, step.as_slice())
     }
 }
 

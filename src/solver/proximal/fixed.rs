@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::outer_loop::OuterLoop;
 use super::stage::Stage;
+use crate::problem::FiniteSum;
 use crate::solver::control::secants::{self, Secants};
 use crate::solver::{NoBound, TrainState};
 use crate::{Result, check};
@@ -32,7 +33,7 @@ impl OuterLoop {
         self.certify(stage, state)?;
         self.pacing.observe(state);
         self.plan(stage.inner.advice(), state);
-        share_pattern(stage, state);
+        share_findings(stage, state);
         state.rule_out_bound(state.why_no_bound())
     }
 
@@ -62,7 +63,7 @@ impl OuterLoop {
             self.recover(stage.inner, state);
         }
         self.plan(stage.inner.advice(), state);
-        share_pattern(stage, state);
+        share_findings(stage, state);
         Ok(())
     }
 
@@ -71,6 +72,7 @@ impl OuterLoop {
     }
 }
 
-fn share_pattern<P>(stage: &Stage<P>, state: &mut TrainState) {
+fn share_findings<P>(stage: &Stage<P>, state: &mut TrainState) {
+    state.heed(stage.inner.finite_sum(stage.problem).and_then(FiniteSum::doubt));
     state.results.pattern = stage.inner.growth().map(|growth| Arc::clone(growth.pattern));
 }

@@ -38,6 +38,7 @@ impl TrainState {
         inner.limits.interrupt = self.limits.interrupt.clone();
         let inner = work(inner)?;
         self.results.passes += inner.results.passes;
+        self.heed(inner.doubt());
         inner.executor.counts.iter().for_each(|(name, &count)| self.count(name, count));
         let has_felt_limit = inner.plan.is_shortened || inner.stop() == Some(Stop::Passes);
         self.plan.is_shortened |=

@@ -8,6 +8,7 @@ use argmin::core::{KV, Problem, State, TerminationReason, TerminationStatus};
 use ndarray::Array1;
 
 use super::limits::Limits;
+use crate::problem::{Doubt, FiniteSum};
 use crate::solver::control::monitor::Stall;
 use crate::solver::{Interrupt, NoBound, Stop};
 use crate::weights::pattern::Pattern;
@@ -53,6 +54,7 @@ pub(crate) struct Results {
     pub lower_bound: Option<f64>,
     pub is_non_negative: bool,
     pub no_bound: Option<NoBound>,
+    pub doubt: Option<Doubt>,
     pub passes: f64,
     /// What the weights stand for, if the solver stores only some. It is there between iterations.
     pub pattern: Option<Arc<Pattern>>,
@@ -137,6 +139,22 @@ impl TrainState {
         lower_bound.map(|bound| if is_non_negative { bound.max(best_cost.min(0.0)) } else { bound })
     }
 
+    /// Why the objective may be higher than reported, if it may.
+    pub fn doubt(&self) -> Option<Doubt> {
+        self.results.doubt
+    }
+
+    /// The most that the best weights' objective can lie above the optimum. It takes a
+    /// [lower bound](Self::lower_bound), and an objective that is not [in doubt](Self::doubt).
+    pub fn proved_gap(&self) -> Option<f64> {
+        let bound = self.lower_bound().filter(|_| self.doubt().is_none());
+        bound.map(|bound| self.results.best_cost - bound)
+    }
+
+    pub(crate) fn heed(&mut self, doubt: Option<Doubt>) {
+        self.results.doubt = doubt.or(self.results.doubt);
+    }
+
     /// Why there is no [lower bound](Self::lower_bound), if there is none.
     pub fn why_no_bound(&self) -> Option<NoBound> {
         self.lower_bound().is_none().then(|| self.results.no_bound.unwrap_or(NoBound::NoPlane))
@@ -179,6 +197,16 @@ impl TrainState {
         Ok(state)
     }
 
+    /// As [`report`](Self::report), and takes note of the problem's doubt.
+    pub(crate) fn report_on(
+        mut self,
+        problem: &mut Problem<impl FiniteSum>,
+        settings: &[(&'static str, f64)],
+    ) -> (Self, Option<KV>) {
+        self.heed(problem.problem.as_ref().and_then(FiniteSum::doubt));
+        self.report(problem, settings)
+    }
+
     /// Ends an iteration, with what observers are told.
     pub(crate) fn report<P>(
         self,
@@ -189,7 +217,11 @@ impl TrainState {
             problem.counts.insert(name, self.executor.counts.get(name).copied().unwrap_or(0));
         }
         let mut kv = KV::new();
-        let bound = self.lower_bound().map(|bound| ("lower_bound", bound));
+        if let Some(doubt) = self.doubt() {
+            kv.insert("doubt", doubt.to_string().into());
+        }
+        // Beside the objective it would be read as a gap.
+        let bound = self.proved_gap().and(self.lower_bound()).map(|bound| ("lower_bound", bound));
         for &(key, value) in
             [("passes", self.results.passes), ("objective", self.results.best_cost)]
                 .iter()
@@ -284,6 +316,10 @@ impl State for TrainState {
     }
 
     fn terminate_with(mut self, reason: TerminationReason) -> Self {
+        use TerminationReason::{SolverConverged, TargetCostReached};
+        let is_unproved =
+            self.doubt().is_some() && matches!(reason, SolverConverged | TargetCostReached);
+        let reason = if is_unproved { Stop::Unproved.reason() } else { reason };
         self.executor.status = TerminationStatus::Terminated(reason);
         self
     }

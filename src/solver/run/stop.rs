@@ -60,10 +60,13 @@ pub enum Stop {
     Dev,
     /// A solver from outside this crate gave a reason of its own, which argmin's state holds.
     Other,
+    /// It would have converged, but its objective is [in doubt](crate::solver::TrainState::doubt).
+    Unproved,
 }
 
 impl Stop {
-    pub(super) const ALL: [Self; 6] = [
+    pub(super) const ALL: [Self; 7] = [
+        Self::Unproved,
         Self::Converged,
         Self::Passes,
         Self::Iterations,
@@ -78,7 +81,7 @@ impl Stop {
             Self::Iterations => TerminationReason::MaxItersReached,
             Self::Timeout => TerminationReason::Timeout,
             Self::Interrupted => TerminationReason::Interrupt,
-            Self::Passes | Self::Stalled | Self::Dev | Self::Other => {
+            Self::Passes | Self::Stalled | Self::Dev | Self::Other | Self::Unproved => {
                 TerminationReason::SolverExit(self.to_string())
             }
         }
@@ -92,6 +95,7 @@ impl std::fmt::Display for Stop {
             Self::Passes => "used its budget of passes",
             Self::Iterations => "reached the limit on iterations",
             Self::Stalled => "stalled",
+            Self::Unproved => "met its goal by an inexact search, which proves nothing",
             Self::Timeout => "ran out of time",
             Self::Dev => "stopped when the dev set no longer improved",
             Self::Other => "stopped for a reason of its own",

@@ -18,6 +18,7 @@ use serde_bytes::ByteBuf;
 pub(crate) use identity::{ClassWeights, Options, Problem};
 
 use crate::file::packed::Packed;
+use crate::problem::Doubt;
 use crate::solver::{Averaging, InnerAccuracy, InnerStop, NoBound, Schedule, StepRule, WarmStart};
 
 /// Declares structs that are saved with all of their fields, by name and in this order. Those after
@@ -61,7 +62,7 @@ records! {
         lower_bound: Option<f64>, passes: f64, limits: Limits, next_passes: f64, is_pending: bool,
         is_shortened: bool, iter: u64, last_best_iter: u64, stall: Stall,
         counts: BTreeMap<String, u64>, time: Option<Duration>, status: TerminationStatus,
-    } + later { is_non_negative: bool, no_bound: Option<NoBound>, }
+    } + later { is_non_negative: bool, no_bound: Option<NoBound>, doubt: Option<Doubt>, }
     Limits {
         max_passes: Option<f64>, max_iters: Option<u64>, tolerance: Option<f64>,
         target_cost: Option<f64>,

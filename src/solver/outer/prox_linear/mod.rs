@@ -225,7 +225,7 @@ impl<P: Linearizable, I: Solver<P::Linearized, TrainState> + Subsolver> Solver<P
     fn init(&mut self, problem: &mut Problem<P>, mut state: TrainState) -> Iteration {
         self.begin(problem, &mut state)?;
         state.plan(self.inner_passes() + LENGTHS.len() as f64, false);
-        Ok(state.report(problem, &[("gamma", self.gamma)]))
+        Ok(state.report_on(problem, &[("gamma", self.gamma)]))
     }
 
     fn next_iter(&mut self, problem: &mut Problem<P>, mut state: TrainState) -> Iteration {
@@ -234,7 +234,7 @@ impl<P: Linearizable, I: Solver<P::Linearized, TrainState> + Subsolver> Solver<P
             .step(unwrap_problem(problem)?, &mut state)
             .map_err(|error| error.keeping(state.best_weights()))?;
         state.plan(self.inner_passes() + LENGTHS.len() as f64, false);
-        Ok(state.report(problem, &report))
+        Ok(state.report_on(problem, &report))
     }
 
     /// The last subproblem may get fewer passes than the others.

@@ -60,7 +60,7 @@ impl<I> ProxLinear<I> {
             mu_factor: (steps / (steps + 1.0)).powf(self.settings.mu_decay),
         });
         let cost = solved.get_best_cost();
-        let gap = solved.lower_bound().map(|bound| cost - bound);
+        let gap = solved.proved_gap();
         Ok(Candidate {
             step: aview1(solved.best_weights()).to_owned() - start,
             promise: first_cost - cost,
