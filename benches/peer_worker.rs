@@ -1,11 +1,14 @@
 //! Our side of `benches/speed/oracle_peers.py`.
 //!
-//! A line of input is `cut` or `assignment`, the rows, the columns and the scores. The answer is the
-//! best score and the seconds that the search took.
+//! A line of input is a kind of problem, two sizes and the scores. The answer is the best score, or the
+//! log-partition of `segments` and `tree`, and the seconds that the search took.
 
 use std::time::Instant;
 
-use structmin::oracle::{GraphCut, InferenceOracle, Matching};
+use structmin::oracle::{
+    DynamicProgram, ExpOracle, GraphCut, InferenceOracle, Matching, Recurrence, SemiMarkov,
+    SpanTree,
+};
 
 type Fault = Box<dyn std::error::Error>;
 
@@ -13,6 +16,14 @@ fn answer(oracle: &impl InferenceOracle, scores: &[f64]) -> Result<(), Fault> {
     let started = Instant::now();
     let best = oracle.max(scores, None)?.score;
     println!("{best} {}", started.elapsed().as_secs_f64());
+    Ok(())
+}
+
+/// The time has the ordering of the states too, although training does that only once.
+fn sum(recurrence: impl Recurrence, scores: &[f64]) -> Result<(), Fault> {
+    let (mut marginals, started) = (vec![0.0; scores.len()], Instant::now());
+    let sum = DynamicProgram::new(recurrence)?.marginals(scores, None, 1.0, &mut marginals)?;
+    println!("{} {}", sum.log_partition, started.elapsed().as_secs_f64());
     Ok(())
 }
 
@@ -28,9 +39,15 @@ fn main() -> Result<(), Fault> {
         };
         let scores: Vec<f64> =
             scores.iter().map(|score| score.parse()).collect::<Result<_, _>>()?;
+        let (rows, columns): (usize, usize) = (rows.parse()?, columns.parse()?);
         match kind {
-            "cut" => answer(&GraphCut::grid(rows.parse()?, columns.parse()?)?, &scores)?,
-            _ => answer(&Matching::new(rows.parse()?, columns.parse()?)?, &scores)?,
+            "cut" => answer(&GraphCut::grid(rows, columns)?, &scores)?,
+            "segments" => {
+                let longest = (scores.len() / columns - columns) / rows;
+                sum(SemiMarkov::new(rows, columns, longest)?, &scores)?;
+            }
+            "tree" => sum(SpanTree::new(rows, columns)?.binary(), &scores)?,
+            _ => answer(&Matching::new(rows, columns)?, &scores)?,
         }
     }
     Ok(())

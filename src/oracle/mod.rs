@@ -43,6 +43,7 @@ mod factor_graph;
 mod independent;
 mod matching;
 mod ranking;
+mod recurrence;
 pub(crate) mod scores;
 mod shortlist;
 
@@ -58,6 +59,10 @@ pub use factor_graph::{FactorGraph, FactorGraphBuilder};
 pub use independent::IndependentLabels;
 pub use matching::Matching;
 pub use ranking::Ranking;
+pub use recurrence::{
+    Alignment, Beam, Coordinates, Derivation, DynamicProgram, Link, ProjectiveTree, Recurrence,
+    Rules, SecondOrderChain, SemiMarkov, Span, SpanTree,
+};
 
 use crate::{Parts, Result};
 

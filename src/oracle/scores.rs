@@ -6,7 +6,7 @@ use crate::weights::kernels::Kernels;
 use crate::{Error, Result, check};
 
 /// No sum of scores below this overflows.
-const MAX_SCORE: f64 = 1e250;
+pub(super) const MAX_SCORE: f64 = 1e250;
 
 /// Fails unless there are `parts` scores, each −∞ or of a usable size.
 pub(crate) fn check_scores(parts: usize, scores: &[f64]) -> Result<()> {

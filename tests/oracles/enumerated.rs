@@ -12,7 +12,7 @@ use crate::cases::{assignments, generator, seeded, sequences};
 use crate::subsets;
 
 /// Forbids about a sixth of the first `parts` in half of the vectors, by the scores' own bits.
-fn forbid_some(scores: &mut [f64], parts: usize, seed: u64) {
+pub fn forbid_some(scores: &mut [f64], parts: usize, seed: u64) {
     let mut random =
         generator(scores.iter().fold(seed, |hash, s| hash.rotate_left(7) ^ s.to_bits()));
     if random.random() {
@@ -21,7 +21,7 @@ fn forbid_some(scores: &mut [f64], parts: usize, seed: u64) {
     }
 }
 
-fn against<O>(oracle: &O, outputs: Vec<O::Output>, seed: u64) -> Conformance<'_, O>
+pub fn against<O>(oracle: &O, outputs: Vec<O::Output>, seed: u64) -> Conformance<'_, O>
 where
     O: TopKOracle<Output: Clone + PartialEq + Debug>,
 {
@@ -41,7 +41,7 @@ fn all_boxes(height: usize, width: usize) -> Vec<Rect> {
     spans(height).flat_map(in_rows).collect::<Result<_, _>>().unwrap()
 }
 
-fn is_tree(heads: &[usize]) -> bool {
+pub fn is_tree(heads: &[usize]) -> bool {
     let parent = |node: usize| if node == 0 { 0 } else { heads[node - 1] };
     (1..=heads.len()).all(|word| heads.iter().fold(word, |node, _| parent(node)) == 0)
 }

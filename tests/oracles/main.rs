@@ -7,6 +7,7 @@ mod conformance;
 mod enumerated;
 mod errors;
 mod large;
+mod recurrences;
 
 /// Every way to turn `len` labels on or off.
 fn subsets(len: usize) -> Vec<Vec<bool>> {

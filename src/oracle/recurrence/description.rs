@@ -1,0 +1,142 @@
+//! What a user writes: states, and the rules that derive each from others.
+
+use std::fmt::Debug;
+use std::hash::Hash;
+
+/// A dynamic programme, of which [`DynamicProgram`](super::DynamicProgram) makes an exact oracle and
+/// [`Beam`](super::Beam) an approximate one.
+///
+/// A *rule* derives a state from zero or more child states. It adds some parts, and may emit a
+/// *piece* of the output. An output is a derivation of the goal: a rule for it, a rule for each of
+/// that rule's children, and so on. States may come in any order, and one without rules is a dead end.
+///
+/// - No state may be derived from itself.
+/// - An output's pieces all differ, and no two derivations have the same ones.
+/// - A state's rules are the same in every call, but for their losses.
+///
+/// ```
+/// use structmin::oracle::{DynamicProgram, InferenceOracle, Recurrence, Rules};
+///
+/// /// The sets of positions of which no two are neighbours.
+/// struct Apart(usize);
+///
+/// impl Recurrence for Apart {
+///     type State = usize; // the positions that are left
+///     type Piece = usize;
+///
+///     fn num_parts(&self) -> usize { self.0 }
+///     fn goal(&self) -> usize { self.0 }
+///     fn rules(&self, left: usize, rules: &mut impl Rules<Self>) {
+///         let Some(last) = left.checked_sub(1) else { return rules.add([], []) };
+///         rules.add([last], []);
+///         rules.emit(last, [last.saturating_sub(1)], [last]);
+///     }
+/// }
+///
+/// let best = DynamicProgram::new(Apart(4))?.max(&[2.0, 3.0, 2.0, 0.5], None)?;
+/// assert_eq!((best.output.pieces(), best.score), (&[0, 2][..], 4.0));
+/// # Ok::<(), structmin::Error>(())
+/// ```
+pub trait Recurrence {
+    /// A `usize`, or an array of them.
+    type State: Coordinates;
+
+    /// What an output is made of: a segment, a bracket, an arc.
+    type Piece: Copy + Ord + Debug;
+
+    /// The length of the part scores θ.
+    fn num_parts(&self) -> usize;
+
+    /// The state whose derivations are the outputs.
+    fn goal(&self) -> Self::State;
+
+    /// Gives `rules` each way to derive `state`. Ties go to the first.
+    fn rules(&self, state: Self::State, rules: &mut impl Rules<Self>);
+
+    /// The largest value of each coordinate. The default is the goal's.
+    fn last(&self) -> Self::State {
+        self.goal()
+    }
+
+    /// How much of the input a state stands for. A beam compares only partial outputs that have
+    /// equally much left. The default is the first coordinate.
+    fn size(&self, state: Self::State) -> usize {
+        state.coordinates().first().copied().unwrap_or(0)
+    }
+}
+
+/// The receiving end of [`Recurrence::rules`]. Each part that a rule lists adds 1 to Φ(y).
+pub trait Rules<R: Recurrence + ?Sized>: sealed::Sealed {
+    /// Adds a rule without a piece or a task loss.
+    #[inline(always)]
+    fn add(
+        &mut self,
+        children: impl IntoIterator<Item = R::State, IntoIter: Clone>,
+        parts: impl IntoIterator<Item = usize, IntoIter: Clone>,
+    ) {
+        self.push(None, 0.0, children, parts);
+    }
+
+    /// Adds a rule that emits `piece`, with a task loss of 1 unless the truth has that piece too.
+    fn emit(
+        &mut self,
+        piece: R::Piece,
+        children: impl IntoIterator<Item = R::State, IntoIter: Clone>,
+        parts: impl IntoIterator<Item = usize, IntoIter: Clone>,
+    );
+
+    /// Adds a rule with a task loss of your own, which counts only if there is a [truth](Self::truth).
+    /// It may be negative, if the losses of no whole output sum to less than zero.
+    fn push(
+        &mut self,
+        piece: Option<R::Piece>,
+        loss: f64,
+        children: impl IntoIterator<Item = R::State, IntoIter: Clone>,
+        parts: impl IntoIterator<Item = usize, IntoIter: Clone>,
+    );
+
+    /// The truth's pieces in ascending order, if the search is loss-augmented.
+    fn truth<'a>(&self) -> Option<&'a [R::Piece]>
+    where
+        Self: 'a;
+}
+
+/// The type of a state: `usize` or `[usize; N]`.
+pub trait Coordinates: Copy + Eq + Hash + Debug + Send + Sync + sealed::Sealed {
+    #[doc(hidden)]
+    fn coordinates(&self) -> &[usize];
+
+    #[doc(hidden)]
+    fn coordinates_mut(&mut self) -> &mut [usize];
+}
+
+impl Coordinates for usize {
+    #[inline(always)]
+    fn coordinates(&self) -> &[usize] {
+        std::slice::from_ref(self)
+    }
+
+    #[inline(always)]
+    fn coordinates_mut(&mut self) -> &mut [usize] {
+        std::slice::from_mut(self)
+    }
+}
+
+impl<const N: usize> Coordinates for [usize; N] {
+    #[inline(always)]
+    fn coordinates(&self) -> &[usize] {
+        self
+    }
+
+    #[inline(always)]
+    fn coordinates_mut(&mut self) -> &mut [usize] {
+        self
+    }
+}
+
+pub(super) mod sealed {
+    pub trait Sealed {}
+
+    impl Sealed for usize {}
+    impl<const N: usize> Sealed for [usize; N] {}
+}

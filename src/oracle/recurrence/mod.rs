@@ -1,0 +1,21 @@
+//! Oracles from a dynamic programme.
+
+mod beam;
+mod derivation;
+mod description;
+mod graph;
+mod inside;
+mod order;
+mod program;
+mod space;
+mod structures;
+mod viterbi;
+mod weight;
+
+pub use beam::Beam;
+pub use derivation::Derivation;
+pub use description::{Coordinates, Recurrence, Rules};
+pub use program::DynamicProgram;
+pub use structures::{
+    Alignment, Link, ProjectiveTree, SecondOrderChain, SemiMarkov, Span, SpanTree,
+};

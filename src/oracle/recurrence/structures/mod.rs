@@ -1,0 +1,15 @@
+//! The recurrences that ship with the crate.
+
+mod alignment;
+mod projective;
+mod second_order;
+mod semi_markov;
+mod span;
+mod span_tree;
+
+pub use alignment::{Alignment, Link};
+pub use projective::ProjectiveTree;
+pub use second_order::SecondOrderChain;
+pub use semi_markov::SemiMarkov;
+pub use span::Span;
+pub use span_tree::SpanTree;

@@ -1,0 +1,81 @@
+//! Labelled segments.
+
+use super::span::Span;
+use crate::oracle::recurrence::{Recurrence, Rules};
+use crate::oracle::scores::check_size;
+use crate::{Result, check};
+
+/// The last label of a prefix is given, or the label that follows it is.
+const LAST: usize = 0;
+const NEXT: usize = 1;
+
+/// All ways to cut `len` items into labelled segments, scored by each segment and each pair of
+/// neighbouring labels. A piece is a [`Span`].
+///
+/// For T items, L labels and segments of up to K items, the part scores are in row-major order:
+///
+/// | Parts | Index | Meaning |
+/// |---|---|---|
+/// | T × K × L | `[t][k][a]` | the `k + 1` items from `t` on have label `a`. Those past the end are unused |
+/// | then L × L | `[a][b]` | label `a` followed by `b`, anywhere |
+///
+/// The task loss is the number of items in wrong segments. A search takes O(T·L·(K + L)) time.
+///
+/// # Reference
+///
+/// Sarawagi and Cohen, *Semi-Markov Conditional Random Fields for Information Extraction*, NIPS 2004.
+#[derive(Clone, Debug)]
+pub struct SemiMarkov {
+    len: usize,
+    labels: usize,
+    longest: usize,
+}
+
+impl SemiMarkov {
+    /// Segments of 1 to `longest` items, with at least one label.
+    pub fn new(len: usize, labels: usize, longest: usize) -> Result<Self> {
+        check::at_least_one("the number of labels", labels)?;
+        check::at_least_one("the longest segment", longest)?;
+        let rows = len as f64 * longest as f64 + labels as f64;
+        check_size("the number of parts", rows * labels as f64)?;
+        Ok(Self { len, labels, longest })
+    }
+}
+
+impl Recurrence for SemiMarkov {
+    /// The length of a prefix, which label is given, and that label.
+    type State = [usize; 3];
+    type Piece = Span;
+
+    fn num_parts(&self) -> usize {
+        (self.len * self.longest + self.labels) * self.labels
+    }
+
+    fn goal(&self) -> [usize; 3] {
+        [self.len, NEXT, self.labels - 1]
+    }
+
+    #[inline]
+    fn rules(&self, [end, given, label]: [usize; 3], rules: &mut impl Rules<Self>) {
+        let Self { len, labels, longest } = *self;
+        if end == 0 {
+            rules.add([], []);
+        } else if given == LAST {
+            // Only one true segment can end here.
+            let truth = rules.truth().unwrap_or_default();
+            let right = truth.get(truth.partition_point(|span| span.end < end)).copied();
+            for items in 1..longest.min(end) + 1 {
+                let span = Span::new(end - items..end, label);
+                let loss = if Some(span) == right { 0.0 } else { items as f64 };
+                let part = (span.start * longest + items - 1) * labels + label;
+                rules.push(Some(span), loss, [[span.start, NEXT, label]], [part]);
+            }
+        } else if end == len {
+            (0..labels).for_each(|last| rules.add([[end, LAST, last]], []));
+        } else {
+            for last in 0..labels {
+                rules.add([[end, LAST, last]], [(len * longest + last) * labels + label]);
+            }
+        }
+    }
+}
