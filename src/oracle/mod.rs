@@ -36,6 +36,7 @@ mod boxes;
 mod branch_and_bound;
 mod candidates;
 mod chain;
+mod combine;
 mod conformance;
 mod cut;
 mod dependency;
@@ -44,6 +45,7 @@ mod independent;
 mod matching;
 mod ranking;
 mod recurrence;
+mod retrieval;
 pub(crate) mod scores;
 mod shortlist;
 
@@ -52,6 +54,7 @@ pub use boxes::{Boxes, Rect};
 pub use branch_and_bound::{BoundedSpace, BranchAndBound};
 pub use candidates::Candidates;
 pub use chain::Chain;
+pub use combine::{Constrained, Either, Listed, PartLoss, Partial, Product, ScaledLoss, Union};
 pub use conformance::Conformance;
 pub use cut::GraphCut;
 pub use dependency::DependencyTree;
@@ -63,6 +66,7 @@ pub use recurrence::{
     Alignment, Beam, Coordinates, Derivation, DynamicProgram, Link, ProjectiveTree, Recurrence,
     Rules, SecondOrderChain, SemiMarkov, Span, SpanTree,
 };
+pub use retrieval::Retrieval;
 
 use crate::{Parts, Result};
 

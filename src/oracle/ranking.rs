@@ -77,6 +77,32 @@ impl<Y> Ranking<Y> {
         self.remaining() > 0 && score > self.threshold
     }
 
+    /// An empty ranking that wants as much as this one, of scores that reach it as `factor` · score + `shift`.
+    pub(super) fn relay<Z>(&self, factor: f64, shift: f64) -> Ranking<Z> {
+        let threshold = (self.threshold - shift) / factor;
+        Ranking { threshold, ..Ranking::within_margin(self.remaining(), self.margin / factor) }
+    }
+
+    /// Takes what `search` offers to such a relay.
+    pub(super) fn take_rescored(
+        &mut self,
+        factor: f64,
+        shift: f64,
+        search: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        let mut own = self.relay(factor, shift);
+        search(&mut own)?;
+        self.offer_sorted(own.outputs.into_iter().map(|found| found.rescored(factor, shift)));
+        Ok(())
+    }
+
+    /// Offers these outputs from the best down.
+    pub(super) fn offer_sorted(&mut self, outputs: impl IntoIterator<Item = Scored<Y>>) {
+        let mut outputs = Vec::from_iter(outputs);
+        outputs.sort_by(|a, b| (b.score + 0.0).total_cmp(&(a.score + 0.0)));
+        outputs.into_iter().all(|found| self.offer(found.output, found.score));
+    }
+
     /// The outputs taken, best first.
     pub fn outputs(&self) -> &[Scored<Y>] {
         &self.outputs

@@ -3,6 +3,7 @@
 #[path = "../cases/mod.rs"]
 mod cases;
 mod chain;
+mod combined;
 mod conformance;
 mod enumerated;
 mod errors;

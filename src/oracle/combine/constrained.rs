@@ -1,0 +1,207 @@
+//! Forbidden and forced parts.
+
+use super::part_set::PartSet;
+use super::{parts_of, with_copy};
+use crate::oracle::scores::check_scores;
+use crate::oracle::{
+    Exactness, ExpOracle, InferenceOracle, Partition, Ranking, Scored, TopKOracle,
+};
+use crate::{Error, Parts, Result, check};
+
+/// A forced part first gets a bonus above all scores. A large task loss can outweigh that, so the
+/// search is repeated with this many times as much, in this many rounds.
+const GROWTH: f64 = 1024.0;
+const ROUNDS: usize = 3;
+
+/// Outputs that trail by this many times μ have no weight that a double can show.
+const UNSEEN: f64 = 40.0;
+
+/// The outputs of an oracle that have none of some parts, and all of some others.
+///
+/// A forbidden part gets the score −∞, which the oracle must allow. A forced part is one that an
+/// output has once or not at all. It gets a bonus that outweighs all else, so a search may take a few
+/// of the oracle's own, and marginals lose a few digits. Where forbidding says the same, prefer that.
+///
+/// ```
+/// use structmin::oracle::{Constrained, IndependentLabels, InferenceOracle};
+///
+/// let labels = Constrained::new(IndependentLabels::new(3)).forbid([0])?.force([2])?;
+/// assert_eq!(labels.max(&[1.0, 1.0, -1.0], None)?.output, [false, true, true]);
+/// # Ok::<(), structmin::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Constrained<O> {
+    oracle: O,
+    pub(super) forbidden: PartSet,
+    forced: PartSet,
+}
+
+impl<O: InferenceOracle> Constrained<O> {
+    /// All outputs of `oracle`, so far.
+    pub fn new(oracle: O) -> Self {
+        Self { oracle, forbidden: PartSet::default(), forced: PartSet::default() }
+    }
+
+    /// Removes the outputs that have any of these parts.
+    pub fn forbid(self, parts: impl IntoIterator<Item = usize>) -> Result<Self> {
+        let forbidden = PartSet::new(self.forbidden.iter().chain(parts), self.oracle.num_parts())?;
+        Ok(Self { forbidden, ..self })
+    }
+
+    /// Removes the outputs that lack any of these parts.
+    pub fn force(self, parts: impl IntoIterator<Item = usize>) -> Result<Self> {
+        let forced = PartSet::new(self.forced.iter().chain(parts), self.oracle.num_parts())?;
+        Ok(Self { forced, ..self })
+    }
+
+    /// Runs `search` with ever larger bonuses, until it has an answer.
+    fn search<R>(
+        &self,
+        scores: &[f64],
+        least_bonus: f64,
+        mut search: impl FnMut(&mut [f64], f64, bool) -> Result<Option<R>>,
+    ) -> Result<R> {
+        // Adding −∞ would hide a score of +∞ as NaN.
+        check_scores(self.num_parts(), scores)?;
+        let sizes = scores.iter().filter(|score| score.is_finite()).map(|score| score.abs());
+        let mut bonus = if self.forced.is_empty() { 0.0 } else { least_bonus + sizes.sum::<f64>() };
+        for round in 1..=ROUNDS {
+            let found = with_copy(self, scores, |changed| {
+                self.forbidden.add_to(changed, f64::NEG_INFINITY);
+                self.forced.add_to(changed, bonus);
+                search(changed, bonus, round == ROUNDS)
+            })?;
+            if let Some(found) = found {
+                return Ok(found);
+            }
+            bonus *= GROWTH;
+        }
+        Err(Error::Infeasible)
+    }
+
+    fn lacks(&self, parts: &Parts) -> Result<Option<usize>> {
+        let value = |forced| parts.iter().filter(|entry| entry.0 == forced).map(|e| e.1).sum();
+        let values = self.forced.iter().map(|part| (part, value(part)));
+        let mut lacking = None;
+        for (part, value) in values {
+            check::parameter(
+                "a forced part's value",
+                value,
+                value == 0.0 || value == 1.0,
+                "0 or 1",
+            )?;
+            lacking = lacking.or((value == 0.0).then_some(part));
+        }
+        Ok(lacking)
+    }
+
+    /// With its score summed afresh, since the bonus has rounded it. `None` if it lacks a forced part.
+    fn accept(
+        &self,
+        found: Scored<O::Output>,
+        scores: &[f64],
+        truth: Option<&O::Output>,
+    ) -> Result<Option<Scored<O::Output>>> {
+        if self.forced.is_empty() {
+            return Ok(Some(found));
+        }
+        let parts = parts_of(&self.oracle, &found.output);
+        let loss = truth.map_or(0.0, |truth| self.oracle.task_loss(truth, &found.output));
+        let score = parts.dot(scores)? + loss;
+        Ok(self.lacks(&parts)?.is_none().then_some(Scored { score, ..found }))
+    }
+}
+
+impl<O: InferenceOracle> InferenceOracle for Constrained<O> {
+    type Output = O::Output;
+
+    fn num_parts(&self) -> usize {
+        self.oracle.num_parts()
+    }
+
+    fn parts(&self, output: &O::Output, parts: &mut Parts) {
+        self.oracle.parts(output, parts);
+    }
+
+    fn task_loss(&self, truth: &O::Output, output: &O::Output) -> f64 {
+        self.oracle.task_loss(truth, output)
+    }
+
+    fn max(&self, scores: &[f64], truth: Option<&O::Output>) -> Result<Scored<O::Output>> {
+        self.search(scores, GROWTH, |changed, _, _| {
+            self.accept(self.oracle.max(changed, truth)?, scores, truth)
+        })
+    }
+
+    fn check_output(&self, output: &O::Output) -> Result<()> {
+        self.oracle.check_output(output)?;
+        let parts = parts_of(&self.oracle, output);
+        let mut used = parts.iter().filter(|entry| entry.1 != 0.0).map(|entry| entry.0);
+        match (used.find(|&part| self.forbidden.contains(part)), self.lacks(&parts)?) {
+            (Some(part), _) => {
+                Err(Error::InvalidOutput(format!("it has the forbidden part {part}")))
+            }
+            (_, Some(part)) => {
+                Err(Error::InvalidOutput(format!("it lacks the forced part {part}")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn check_truth(&self, truth: &O::Output) -> Result<()> {
+        self.oracle.check_truth(truth).and_then(|()| self.check_output(truth))
+    }
+
+    fn exactness(&self) -> Exactness {
+        self.oracle.exactness()
+    }
+}
+
+impl<O: TopKOracle> TopKOracle for Constrained<O> {
+    fn rank(
+        &self,
+        scores: &[f64],
+        truth: Option<&O::Output>,
+        ranking: &mut Ranking<O::Output>,
+    ) -> Result<()> {
+        let forced = self.forced.iter().count() as f64;
+        let found = self.search(scores, GROWTH, |changed, bonus, is_last| {
+            let mut own = ranking.relay(1.0, -forced * bonus);
+            self.oracle.rank(changed, truth, &mut own)?;
+            let (count, mut kept) = (own.outputs().len(), Vec::new());
+            for found in own.into_outputs() {
+                kept.extend(self.accept(found, scores, truth)?);
+            }
+            // An output that lacks a part may have displaced one that has all.
+            Ok((kept.len() == count || is_last && !kept.is_empty()).then_some(kept))
+        })?;
+        ranking.offer_sorted(found);
+        Ok(())
+    }
+}
+
+impl<O: ExpOracle> ExpOracle for Constrained<O> {
+    fn marginals(
+        &self,
+        scores: &[f64],
+        truth: Option<&O::Output>,
+        mu: f64,
+        marginals: &mut [f64],
+    ) -> Result<Partition> {
+        let forced = self.forced.iter().count() as f64;
+        self.search(scores, UNSEEN * check::positive("mu", mu)?, |changed, bonus, _| {
+            let mut sum = self.oracle.marginals(changed, truth, mu, marginals)?;
+            if self.forced.is_empty() {
+                return Ok(Some(sum));
+            }
+            if forced - self.forced.expected_count(marginals) > 0.5 {
+                return Ok(None);
+            }
+            // The outputs that have all parts hold half the weight, so this leaves the others none.
+            self.forced.add_to(changed, UNSEEN * mu);
+            sum = self.oracle.marginals(changed, truth, mu, marginals)?;
+            sum.log_partition -= forced * (bonus + UNSEEN * mu);
+            Ok(Some(sum))
+        })
+    }
+}

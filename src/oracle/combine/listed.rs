@@ -1,0 +1,157 @@
+//! A plain list of outputs.
+
+use std::sync::Arc;
+
+use crate::oracle::scores::{check_moment_scores, check_scores};
+use crate::oracle::{
+    Candidates, ExpOracle, InferenceOracle, MomentOracle, Partition, Ranking, Scored, TopKOracle,
+};
+use crate::{Error, Parts, Result, check};
+
+type TaskLoss<Y> = dyn Fn(&Y, &Y) -> f64 + Send + Sync;
+
+/// A list of outputs, each with any parts, under any task loss: an n-best list to rerank, say, or a
+/// small space that has no better search. It has every search, by going through the list. Ties go
+/// to the earlier output, and clones share the list.
+///
+/// ```
+/// use structmin::oracle::{InferenceOracle, Listed};
+///
+/// // Each word has a part for each of its letters, and the loss is the difference in length.
+/// let letters = |word: &&str| Vec::from_iter(word.bytes().map(|b| (usize::from(b - b'a'), 1.0)));
+/// let loss = |truth: &&str, word: &&str| truth.len().abs_diff(word.len()) as f64;
+/// let words = Listed::new(3, ["a", "cab", "bb"], letters, loss)?;
+/// assert_eq!(words.max(&[1.0, 2.0, -1.0], None)?.output, "bb");
+/// # Ok::<(), structmin::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Listed<Y> {
+    num_parts: usize,
+    outputs: Arc<[(Y, Parts)]>,
+    loss: Arc<TaskLoss<Y>>,
+    /// The same search, with one part for each output.
+    places: Candidates,
+}
+
+impl<Y: Clone + PartialEq> Listed<Y> {
+    /// Lists `outputs`, which all differ. `parts` gives an output's `(part, value)` pairs, and
+    /// `loss` takes the truth first. Fails if there is no output, or a part does not exist.
+    pub fn new<P: IntoIterator<Item = (usize, f64)>>(
+        num_parts: usize,
+        outputs: impl IntoIterator<Item = Y>,
+        parts: impl Fn(&Y) -> P,
+        loss: impl Fn(&Y, &Y) -> f64 + Send + Sync + 'static,
+    ) -> Result<Self> {
+        let with_parts = |output| {
+            let mut own = Parts::new();
+            for (part, value) in parts(&output) {
+                check::index("part", part, num_parts)?;
+                own.push(part, check::finite("the value of a part", value)?);
+            }
+            Ok((output, own))
+        };
+        let outputs: Arc<[_]> = outputs.into_iter().map(with_parts).collect::<Result<_>>()?;
+        Ok(Self {
+            num_parts,
+            places: Candidates::new(outputs.len())?,
+            outputs,
+            loss: Arc::new(loss),
+        })
+    }
+
+    fn parts_of(&self, output: &Y) -> Option<&Parts> {
+        self.outputs.iter().find(|listed| listed.0 == *output).map(|listed| &listed.1)
+    }
+
+    /// Each output's score, with its task loss.
+    fn totals(&self, scores: &[f64], truth: Option<&Y>) -> Result<Vec<f64>> {
+        check_scores(self.num_parts, scores)?;
+        let total = |(output, parts): &(Y, Parts)| {
+            let loss = truth.map_or(0.0, |truth| (self.loss)(truth, output));
+            // A forbidden part forbids its outputs, whatever the sign of its value.
+            let score = Some(parts.dot(scores)?).filter(|score| score.is_finite());
+            Ok(score.unwrap_or(f64::NEG_INFINITY) + check::non_negative("the task loss", loss)?)
+        };
+        self.outputs.iter().map(total).collect()
+    }
+
+    fn add_parts(&self, factors: &[f64], sums: &mut [f64]) -> Result<()> {
+        self.outputs.iter().zip(factors).try_for_each(|(own, &factor)| own.1.add_to(sums, factor))
+    }
+}
+
+impl<Y: Clone + PartialEq> InferenceOracle for Listed<Y> {
+    type Output = Y;
+
+    fn num_parts(&self) -> usize {
+        self.num_parts
+    }
+
+    fn parts(&self, output: &Y, parts: &mut Parts) {
+        parts.extend(self.parts_of(output).into_iter().flat_map(Parts::iter));
+    }
+
+    fn task_loss(&self, truth: &Y, output: &Y) -> f64 {
+        (self.loss)(truth, output)
+    }
+
+    fn max(&self, scores: &[f64], truth: Option<&Y>) -> Result<Scored<Y>> {
+        Ranking::best(|ranking| self.rank(scores, truth, ranking))
+    }
+
+    fn check_output(&self, output: &Y) -> Result<()> {
+        self.parts_of(output)
+            .map(drop)
+            .ok_or_else(|| Error::InvalidOutput("it is not listed".into()))
+    }
+}
+
+impl<Y: Clone + PartialEq> TopKOracle for Listed<Y> {
+    fn rank(&self, scores: &[f64], truth: Option<&Y>, ranking: &mut Ranking<Y>) -> Result<()> {
+        let mut places = ranking.relay(1.0, 0.0);
+        self.places.rank(&self.totals(scores, truth)?, None, &mut places)?;
+        let places = places.into_outputs().into_iter();
+        ranking.offer_sorted(places.map(|found| found.map(|place| self.outputs[place].0.clone())));
+        Ok(())
+    }
+}
+
+impl<Y: Clone + PartialEq> ExpOracle for Listed<Y> {
+    fn marginals(
+        &self,
+        scores: &[f64],
+        truth: Option<&Y>,
+        mu: f64,
+        marginals: &mut [f64],
+    ) -> Result<Partition> {
+        check::length("marginals", self.num_parts, marginals.len())?;
+        let mut shares = vec![0.0; self.outputs.len()];
+        let sum = self.places.marginals(&self.totals(scores, truth)?, None, mu, &mut shares)?;
+        marginals.fill(0.0);
+        self.add_parts(&shares, marginals)?;
+        let expected = |truth| {
+            self.outputs.iter().zip(&shares).map(|(own, p)| p * (self.loss)(truth, &own.0)).sum()
+        };
+        Ok(Partition::new(sum.log_partition, truth.map_or(0.0, expected)))
+    }
+}
+
+/// It adds the best constant, which leaves half the variance over the list.
+impl<Y: Clone + PartialEq> MomentOracle for Listed<Y> {
+    fn mean_square(&self, scores: &[f64], truth: &Y, gradient: &mut [f64]) -> Result<f64> {
+        check_moment_scores(self.num_parts, scores, gradient)?;
+        let (totals, count) = (self.totals(scores, Some(truth))?, self.outputs.len() as f64);
+        let mean = totals.iter().sum::<f64>() / count;
+        self.add_parts(
+            &Vec::from_iter(totals.iter().map(|total| (total - mean) / count)),
+            gradient,
+        )?;
+        Ok(totals.iter().map(|total| (total - mean).powi(2)).sum::<f64>() / count / 2.0)
+    }
+}
+
+impl<Y: std::fmt::Debug> std::fmt::Debug for Listed<Y> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_list().entries(self.outputs.iter().map(|listed| &listed.0)).finish()
+    }
+}

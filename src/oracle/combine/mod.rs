@@ -1,0 +1,52 @@
+//! Oracles from oracles.
+
+mod constrained;
+mod listed;
+mod part_loss;
+mod part_set;
+mod partial;
+mod product;
+mod scaled_loss;
+mod union;
+
+pub use constrained::Constrained;
+pub use listed::Listed;
+pub use part_loss::PartLoss;
+pub use partial::Partial;
+pub use product::Product;
+pub use scaled_loss::ScaledLoss;
+pub use union::{Either, Union};
+
+use std::cell::Cell;
+
+use super::InferenceOracle;
+use crate::{Parts, Result, check, scratch};
+
+thread_local! {
+    static CHANGED: Cell<Vec<f64>> = const { Cell::new(Vec::new()) };
+}
+
+/// Lends a copy of the scores of `oracle`.
+fn with_copy<R>(
+    oracle: &impl InferenceOracle,
+    scores: &[f64],
+    work: impl FnOnce(&mut [f64]) -> Result<R>,
+) -> Result<R> {
+    check::length("part scores", oracle.num_parts(), scores.len())?;
+    scratch::with(&CHANGED, |copy| {
+        copy.clear();
+        copy.extend_from_slice(scores);
+        work(copy)
+    })
+}
+
+fn parts_of<O: InferenceOracle>(oracle: &O, output: &O::Output) -> Parts {
+    let mut parts = Parts::new();
+    oracle.parts(output, &mut parts);
+    parts
+}
+
+/// Pushes the parts of a member whose own begin at `first`.
+fn push_shifted<O: InferenceOracle>(oracle: &O, output: &O::Output, first: usize, out: &mut Parts) {
+    out.extend(parts_of(oracle, output).iter().map(|(part, value)| (first + part, value)));
+}

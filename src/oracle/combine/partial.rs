@@ -1,0 +1,151 @@
+//! An output space with a set of truths.
+
+use super::constrained::Constrained;
+use super::part_set::PartSet;
+use super::{parts_of, with_copy};
+use crate::oracle::{
+    Exactness, ExpOracle, InferenceOracle, Partition, Ranking, Scored, TopKOracle,
+};
+use crate::{Parts, Result, check};
+
+/// The outputs of `O`, of which any that `T` has may be the truth: a partly labelled example, or
+/// one with latent variables.
+///
+/// `T` is an oracle over the same parts. The task loss counts an output's *wrong* parts, which no
+/// truth has, so it is the same whichever truth is given. Train with
+/// [`MarginalLikelihood`](crate::loss::MarginalLikelihood) or [`LatentHinge`](crate::loss::LatentHinge),
+/// on an [`Example::partial`](crate::problem::Example::partial).
+///
+/// ```
+/// use structmin::oracle::{Chain, InferenceOracle, Partial};
+///
+/// // Of three items with two labels, only the second is known: it does not have label 0.
+/// let partial = Partial::excluding(Chain::new(3, 2)?, [2])?;
+/// let scores = [0.0, 1.0, 1.0, 0.0, 1.0, 0.0, /* transitions */ 0.0, 0.0, 0.0, 0.0];
+/// assert_eq!(partial.max(&scores, None)?.output, [1, 0, 0]);
+/// assert_eq!(partial.truths().max(&scores, None)?.output, [1, 1, 0]);
+/// # Ok::<(), structmin::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Partial<O, T = Constrained<O>> {
+    oracle: O,
+    truths: T,
+    wrong: PartSet,
+}
+
+impl<O: InferenceOracle + Clone> Partial<O> {
+    /// The truths are the outputs that have none of the `wrong` parts.
+    pub fn excluding(oracle: O, wrong: impl IntoIterator<Item = usize>) -> Result<Self> {
+        let truths = Constrained::new(oracle.clone()).forbid(wrong)?;
+        Ok(Self { oracle, wrong: truths.forbidden.clone(), truths })
+    }
+}
+
+impl<O: InferenceOracle, T: InferenceOracle<Output = O::Output>> Partial<O, T> {
+    /// The truths are the outputs of `truths`. Its marginals tell which parts are wrong.
+    pub fn new(oracle: O, truths: T) -> Result<Self>
+    where
+        T: ExpOracle,
+    {
+        let mut marginals = vec![0.0; truths.num_parts()];
+        truths.marginals(&marginals.clone(), None, 1.0, &mut marginals)?;
+        Self::counting(oracle, truths, (0..marginals.len()).filter(|&part| marginals[part] == 0.0))
+    }
+
+    /// The same with a task loss that counts only these parts, which no truth has.
+    pub fn counting(oracle: O, truths: T, wrong: impl IntoIterator<Item = usize>) -> Result<Self> {
+        check::length("parts of the truths", oracle.num_parts(), truths.num_parts())?;
+        Ok(Self { wrong: PartSet::new(wrong, oracle.num_parts())?, oracle, truths })
+    }
+
+    /// All outputs, under their own task loss.
+    pub fn outputs(&self) -> &O {
+        &self.oracle
+    }
+
+    /// The outputs that may be the truth.
+    pub fn truths(&self) -> &T {
+        &self.truths
+    }
+
+    fn augmented<R>(
+        &self,
+        scores: &[f64],
+        truth: Option<&O::Output>,
+        search: impl FnOnce(&[f64]) -> Result<R>,
+    ) -> Result<R> {
+        if truth.is_none() {
+            return search(scores);
+        }
+        with_copy(self, scores, |scores| {
+            self.wrong.add_to(scores, 1.0);
+            search(scores)
+        })
+    }
+}
+
+impl<O: InferenceOracle, T: InferenceOracle<Output = O::Output>> InferenceOracle for Partial<O, T> {
+    type Output = O::Output;
+
+    fn num_parts(&self) -> usize {
+        self.oracle.num_parts()
+    }
+
+    fn parts(&self, output: &O::Output, parts: &mut Parts) {
+        self.oracle.parts(output, parts);
+    }
+
+    fn task_loss(&self, _truth: &O::Output, output: &O::Output) -> f64 {
+        self.wrong.count(&parts_of(self, output))
+    }
+
+    fn max(&self, scores: &[f64], truth: Option<&O::Output>) -> Result<Scored<O::Output>> {
+        self.augmented(scores, truth, |scores| self.oracle.max(scores, None))
+    }
+
+    /// A truth may be the derivation of another recurrence.
+    fn check_output(&self, output: &O::Output) -> Result<()> {
+        let check = self.oracle.check_output(output);
+        check.or_else(|error| self.truths.check_output(output).or(Err(error)))
+    }
+
+    fn check_truth(&self, truth: &O::Output) -> Result<()> {
+        self.truths.check_output(truth)?;
+        let loss = self.task_loss(truth, truth);
+        check::parameter("the number of wrong parts in a truth", loss, loss == 0.0, "0").map(drop)
+    }
+
+    fn exactness(&self) -> Exactness {
+        match self.truths.exactness() {
+            Exactness::Exact => self.oracle.exactness(),
+            _ => Exactness::Approximate,
+        }
+    }
+}
+
+impl<O: TopKOracle, T: InferenceOracle<Output = O::Output>> TopKOracle for Partial<O, T> {
+    fn rank(
+        &self,
+        scores: &[f64],
+        truth: Option<&O::Output>,
+        ranking: &mut Ranking<O::Output>,
+    ) -> Result<()> {
+        self.augmented(scores, truth, |scores| self.oracle.rank(scores, None, ranking))
+    }
+}
+
+impl<O: ExpOracle, T: InferenceOracle<Output = O::Output>> ExpOracle for Partial<O, T> {
+    fn marginals(
+        &self,
+        scores: &[f64],
+        truth: Option<&O::Output>,
+        mu: f64,
+        marginals: &mut [f64],
+    ) -> Result<Partition> {
+        let sum = self.augmented(scores, truth, |scores| {
+            self.oracle.marginals(scores, None, mu, marginals)
+        })?;
+        let loss = truth.map_or(0.0, |_| self.wrong.expected_count(marginals));
+        Ok(Partition::new(sum.log_partition, loss))
+    }
+}

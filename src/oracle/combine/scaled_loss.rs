@@ -1,0 +1,111 @@
+//! A multiple of the task loss.
+
+use super::with_copy;
+use crate::oracle::{
+    Exactness, ExpOracle, InferenceOracle, MomentOracle, Partition, Ranking, Scored, TopKOracle,
+};
+use crate::{Parts, Result, check};
+
+/// An oracle with its task loss multiplied by a constant, such as one over a sequence's length.
+/// It has every search that the oracle has.
+#[derive(Clone, Debug)]
+pub struct ScaledLoss<O> {
+    oracle: O,
+    factor: f64,
+}
+
+impl<O: InferenceOracle> ScaledLoss<O> {
+    /// Fails unless `factor` is positive and finite.
+    pub fn new(oracle: O, factor: f64) -> Result<Self> {
+        Ok(Self { oracle, factor: check::positive("the factor on the task loss", factor)? })
+    }
+
+    /// θ + cℓ is c·(θ/c + ℓ). `search` gets those scores and c, which is 1 without a truth.
+    fn divided<R>(
+        &self,
+        scores: &[f64],
+        truth: Option<&O::Output>,
+        search: impl FnOnce(&[f64], f64) -> Result<R>,
+    ) -> Result<R> {
+        if truth.is_none() {
+            return search(scores, 1.0);
+        }
+        with_copy(self, scores, |divided| {
+            divided.iter_mut().for_each(|score| *score /= self.factor);
+            search(divided, self.factor)
+        })
+    }
+}
+
+impl<O: InferenceOracle> InferenceOracle for ScaledLoss<O> {
+    type Output = O::Output;
+
+    fn num_parts(&self) -> usize {
+        self.oracle.num_parts()
+    }
+
+    fn parts(&self, output: &O::Output, parts: &mut Parts) {
+        self.oracle.parts(output, parts);
+    }
+
+    fn task_loss(&self, truth: &O::Output, output: &O::Output) -> f64 {
+        self.factor * self.oracle.task_loss(truth, output)
+    }
+
+    fn max(&self, scores: &[f64], truth: Option<&O::Output>) -> Result<Scored<O::Output>> {
+        self.divided(scores, truth, |scores, c| {
+            Ok(self.oracle.max(scores, truth)?.rescored(c, 0.0))
+        })
+    }
+
+    fn check_output(&self, output: &O::Output) -> Result<()> {
+        self.oracle.check_output(output)
+    }
+
+    fn check_truth(&self, truth: &O::Output) -> Result<()> {
+        self.oracle.check_truth(truth)
+    }
+
+    fn exactness(&self) -> Exactness {
+        self.oracle.exactness()
+    }
+}
+
+impl<O: TopKOracle> TopKOracle for ScaledLoss<O> {
+    fn rank(
+        &self,
+        scores: &[f64],
+        truth: Option<&O::Output>,
+        ranking: &mut Ranking<O::Output>,
+    ) -> Result<()> {
+        self.divided(scores, truth, |scores, c| {
+            ranking.take_rescored(c, 0.0, |own| self.oracle.rank(scores, truth, own))
+        })
+    }
+}
+
+impl<O: ExpOracle> ExpOracle for ScaledLoss<O> {
+    fn marginals(
+        &self,
+        scores: &[f64],
+        truth: Option<&O::Output>,
+        mu: f64,
+        marginals: &mut [f64],
+    ) -> Result<Partition> {
+        self.divided(scores, truth, |scores, c| {
+            let sum = self.oracle.marginals(scores, truth, mu / c, marginals)?;
+            Ok(Partition::new(c * sum.log_partition, c * sum.expected_task_loss))
+        })
+    }
+}
+
+impl<O: MomentOracle> MomentOracle for ScaledLoss<O> {
+    fn mean_square(&self, scores: &[f64], truth: &O::Output, gradient: &mut [f64]) -> Result<f64> {
+        self.divided(scores, Some(truth), |scores, c| {
+            let mut own = vec![0.0; gradient.len()];
+            let square = self.oracle.mean_square(scores, truth, &mut own)?;
+            gradient.iter_mut().zip(own).for_each(|(slope, own)| *slope += c * own);
+            Ok(c * c * square)
+        })
+    }
+}
