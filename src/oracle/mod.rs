@@ -58,7 +58,7 @@ pub use combine::{Constrained, Either, Listed, PartLoss, Partial, Product, Scale
 pub use conformance::Conformance;
 pub use cut::GraphCut;
 pub use dependency::DependencyTree;
-pub use factor_graph::{FactorGraph, FactorGraphBuilder};
+pub use factor_graph::{DualDecomposition, FactorGraph, FactorGraphBuilder, LocalPolytope};
 pub use independent::IndependentLabels;
 pub use matching::Matching;
 pub use ranking::Ranking;

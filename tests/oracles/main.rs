@@ -7,6 +7,7 @@ mod combined;
 mod conformance;
 mod enumerated;
 mod errors;
+mod inexact;
 mod large;
 mod recurrences;
 

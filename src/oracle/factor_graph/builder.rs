@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::FactorGraph;
 use super::junction_tree::JunctionTree;
 use super::layout::{Factor, Layout};
+use super::{DualDecomposition, FactorGraph};
 use crate::{Error, Result, check};
 
 const DEFAULT_TABLE_LIMIT: usize = 1 << 26;
@@ -66,6 +66,11 @@ impl FactorGraphBuilder {
     pub fn build(self) -> Result<FactorGraph> {
         let tree = JunctionTree::new(&self.layout, self.table_limit)?;
         Ok(FactorGraph { layout: Arc::new(self.layout), tree: Arc::new(tree) })
+    }
+
+    /// The same graph with an approximate search and an upper bound, at any treewidth.
+    pub fn decompose(self) -> Result<DualDecomposition> {
+        DualDecomposition::new(self.layout)
     }
 
     fn checked(&self, scope: impl IntoIterator<Item = usize>) -> Result<Vec<usize>> {

@@ -61,7 +61,7 @@ pub(super) fn cliques(layout: &Layout, limit: usize) -> Result<(Vec<Clique>, usi
             return Err(Error::Limit {
                 what: "table entries in the junction tree",
                 limit,
-                remedy: "remove loops, or raise the table limit",
+                remedy: "`decompose` the graph, remove loops, or raise the table limit",
             });
         }
         let separator: Vec<usize> =

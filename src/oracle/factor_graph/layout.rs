@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use crate::Result;
 use crate::oracle::scores::check_size;
+use crate::{Parts, Result, check};
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Layout {
@@ -25,6 +25,23 @@ impl Layout {
         let start = self.num_parts;
         self.num_parts += len as usize;
         Ok(start..self.num_parts)
+    }
+
+    pub fn parts(&self, assignment: &[usize], parts: &mut Parts) {
+        let Self { variables, factors, .. } = self;
+        parts.extend(variables.iter().zip(assignment).map(|(own, value)| (own.start + value, 1.0)));
+        parts.extend(factors.iter().filter_map(|factor| {
+            let digit = |entry, &variable: &usize| {
+                Some(entry * variables[variable].len() + assignment.get(variable)?)
+            };
+            Some((factor.parts.start + factor.scope.iter().try_fold(0, digit)?, 1.0))
+        }));
+    }
+
+    pub fn check_assignment(&self, assignment: &[usize]) -> Result<()> {
+        check::length("values in the assignment", self.variables.len(), assignment.len())?;
+        let mut values = assignment.iter().zip(&self.variables);
+        values.try_for_each(|(&value, own)| check::index("value", value, own.len()))
     }
 
     pub fn cardinality(&self, variable: usize) -> usize {

@@ -6,8 +6,10 @@ mod elimination;
 mod junction_tree;
 mod layout;
 mod messages;
+mod relaxation;
 
 pub use builder::FactorGraphBuilder;
+pub use relaxation::{DualDecomposition, LocalPolytope};
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -93,14 +95,7 @@ impl InferenceOracle for FactorGraph {
     }
 
     fn parts(&self, output: &Vec<usize>, parts: &mut Parts) {
-        let Layout { variables, factors, .. } = &*self.layout;
-        parts.extend(variables.iter().zip(output).map(|(own, value)| (own.start + value, 1.0)));
-        parts.extend(factors.iter().filter_map(|factor| {
-            let digit = |entry, &variable: &usize| {
-                Some(entry * variables[variable].len() + output.get(variable)?)
-            };
-            Some((factor.parts.start + factor.scope.iter().try_fold(0, digit)?, 1.0))
-        }));
+        self.layout.parts(output, parts);
     }
 
     fn task_loss(&self, truth: &Vec<usize>, output: &Vec<usize>) -> f64 {
@@ -112,12 +107,7 @@ impl InferenceOracle for FactorGraph {
     }
 
     fn check_output(&self, output: &Vec<usize>) -> Result<()> {
-        let variables = &self.layout.variables;
-        check::length("values in the assignment", variables.len(), output.len())?;
-        output
-            .iter()
-            .zip(variables)
-            .try_for_each(|(&value, own)| check::index("value", value, own.len()))
+        self.layout.check_assignment(output)
     }
 }
 
