@@ -23,6 +23,7 @@ mod cost_weighted;
 mod entropy;
 mod hinge;
 mod l2;
+mod latent;
 mod quadratic;
 mod value;
 
@@ -30,6 +31,7 @@ pub use cost_weighted::{CostWeighted, ExponentialLink, Link, LogisticLink};
 pub use entropy::{EntropySmoothing, LogLoss};
 pub use hinge::{Hinge, SmoothedHinge};
 pub use l2::L2Smoothing;
+pub use latent::{LatentHinge, MarginalLikelihood};
 pub use quadratic::Quadratic;
 pub use value::LossValue;
 

@@ -83,7 +83,10 @@ impl Basis {
     }
 
     /// The losses of `problem` in this basis.
-    pub fn losses<'a>(&mut self, problem: &'a impl FiniteSum) -> Result<ExampleLosses<'a>> {
+    pub fn losses<'a>(
+        &mut self,
+        problem: &'a (impl FiniteSum + ?Sized),
+    ) -> Result<ExampleLosses<'a>> {
         let losses = ExampleLosses::of(problem)?;
         if let (Some(rotation), None) = (&self.rotation, &self.features) {
             self.features = Some(Arc::new(rotated(&losses, rotation)?));

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use crate::model::ScoreModel;
-use crate::oracle::InferenceOracle;
+use crate::oracle::{InferenceOracle, Partial};
 use crate::{Result, check};
 
 /// One training example: the model's input, its output space and the right output.
@@ -89,5 +89,15 @@ impl<X, O: InferenceOracle> Example<X, O> {
         check::length("parts from the model", self.oracle.num_parts(), scores.len())?;
         model.scores(weights, &self.input, &mut scores)?;
         Ok(self.oracle.max(&self.total_scores(&scores), None)?.output)
+    }
+}
+
+impl<X, O: InferenceOracle, T: InferenceOracle<Output = O::Output>> Example<X, Partial<O, T>> {
+    /// An example of weight 1 with a set of truths. Fails if that is empty.
+    ///
+    /// Its [`truth`](Self::truth) is merely one of them. Only the latent losses use them all.
+    pub fn partial(input: X, oracle: Partial<O, T>) -> Result<Self> {
+        let any = oracle.truths().max(&vec![0.0; oracle.num_parts()], None)?.output;
+        Ok(Self::new(input, oracle, any))
     }
 }

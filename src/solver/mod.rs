@@ -10,13 +10,15 @@
 //! | [`Sgd`] | any loss, to low accuracy | `FiniteSum` |
 //! | [`StochasticProxLinear`] | scores that are not linear in the weights | `FiniteSum` |
 //! | [`ProxLinear`] around a convex solver | the same, with an objective that never rises | [`Linearizable`](crate::problem::Linearizable) |
+//! | [`Cccp`] around a solver for the hinge | latent or partly known truths | a [`LatentHinge`](crate::loss::LatentHinge) risk |
 //! | [`ArgminSolver`] | argmin's L-BFGS, BFGS and their like, under a budget or inside Catalyst | `CostFunction + Gradient` |
 //!
 //! They all run on a [`TrainState`], which holds the budget and the tolerance, and can be saved by
 //! a [`CheckpointFile`]. All but `ArgminSolver` keep [bounds](crate::problem::Bounds) on the weights.
 //!
 //! One iteration is one epoch or one outer step. Observers get the keys `passes`, `objective` (the
-//! best so far), `lower_bound` if there is one, and `mu`, `kappa` and `step` where they apply.
+//! best so far), `lower_bound` if the gap to it is proved, `doubt` if the objective is
+//! [in doubt](TrainState::doubt), and `mu`, `kappa` and `step` where they apply.
 //!
 //! [`ProjectedSgd`] stands apart: it reads a stream, can use a kernel, and has its own state.
 
@@ -34,6 +36,7 @@ pub use control::step::StepRule;
 pub use dual::{Bcfw, WorkingSet};
 pub use outer::casimir::Casimir;
 pub use outer::catalyst::Catalyst;
+pub use outer::cccp::Cccp;
 pub use outer::prox_linear::{InnerAccuracy, ProxLinear};
 pub use primal::adapter::ArgminSolver;
 /// The earlier name of [`ArgminSolver`].

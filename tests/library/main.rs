@@ -12,6 +12,7 @@ mod elastic_net;
 mod extending;
 mod family;
 mod inexact;
+mod latent;
 mod losses;
 mod models;
 mod networks;

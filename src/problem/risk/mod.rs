@@ -1,5 +1,6 @@
 //! The regularised empirical risk of a structured predictor.
 
+mod impute;
 mod linearize;
 mod planes;
 

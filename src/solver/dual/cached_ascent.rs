@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use super::ascent::Ascent;
 use super::mixture::Mixture;
 use crate::problem::{
-    Bounds, DualBlocks, ExampleLosses, FiniteSum, PassMemory, Proximal, full_pass,
+    Bounds, DualBlocks, ExampleLosses, FiniteSum, PassMemory, Planes, Proximal, full_pass,
 };
 use crate::solver::control::first_step::TRIAL_EXAMPLES;
 use crate::solver::control::kappa::DualKappa;
@@ -13,6 +13,7 @@ use crate::solver::control::metric::Metric;
 use crate::solver::control::row_sizes::{MEASURED_EXAMPLES, RowSizes};
 use crate::solver::control::row_steps::RowSteps;
 use crate::solver::proximal::inner::Growth;
+use crate::solver::proximal::subsolver::NextTruths;
 use crate::solver::{Advice, Budget, Evaluation, InnerSolver, Minorant};
 use crate::weights::bounds::Limit;
 use crate::weights::penalty::{self, Penalty};
@@ -123,6 +124,30 @@ impl<S> CachedAscent<S> {
         if self.averages_next_pass(losses) {
             self.kappa.shorten_first_steps();
         }
+        Ok(())
+    }
+
+    /// Keeps the outputs and their masses for a next run, in which some examples have other truths.
+    pub(super) fn follow_truths(&mut self, next: &NextTruths) -> Result<()> {
+        let (own, losses) =
+            (ExampleLosses::of(next.problem)?, self.metric.basis.losses(next.problem)?);
+        self.ascent.check_fit(&losses)?;
+        let (mut planes, mut slope) = (Planes::default(), Vec::new());
+        for &index in next.changed {
+            let design = losses.design(index)?;
+            planes.ask(&design, 1, 0.0);
+            (next.earlier_plane)(index, &mut planes)?;
+            for mut shift in planes.drain() {
+                let share = self.ascent.mixtures[index].shift(&shift) / losses.len as f64;
+                shift.slope.iter_mut().for_each(|entry| entry.value *= share);
+                own.design(index)?.pull_back(
+                    shift.dense_slope(&design, &mut slope),
+                    None,
+                    &mut self.slope,
+                );
+            }
+        }
+        (self.offset, self.cache_budget, self.is_warm) = (self.ascent.mean_offset(), 0.0, true);
         Ok(())
     }
 

@@ -235,6 +235,21 @@ impl Mixture {
         }
     }
 
+    /// Measures the planes from a new truth, given the plane that the earlier one has now. The mass
+    /// on the truth stays there. Returns the mass that was shifted.
+    pub fn shift(&mut self, earlier: &Plane) -> f64 {
+        let mut mass = 0.0;
+        for member in self.members.iter_mut().filter(|member| member.plane != Plane::default()) {
+            let slope = merged(member.plane.slope.iter().chain(&earlier.slope).copied());
+            let slope = slope.into_iter().filter(|entry| entry.value != 0.0).collect();
+            member.plane = Plane { offset: member.plane.offset + earlier.offset, slope };
+            (member.is_stored, mass) = (false, mass + member.mass);
+        }
+        self.forget_products();
+        self.find_support();
+        mass
+    }
+
     /// Replaces the members by their mean, which is all that Frank-Wolfe remembers.
     pub fn collapse(&mut self) {
         self.drop_idle(0);
@@ -249,15 +264,20 @@ impl Mixture {
                 .iter()
                 .map(|&entry| Entry { value: member.mass * entry.value, ..entry })
         });
-        let mut slope: Vec<Entry> = weighted.collect();
-        slope.sort_by_key(Entry::key);
-        slope.dedup_by(|next, kept| {
-            let is_same = next.key() == kept.key();
-            kept.value += if is_same { next.value } else { 0.0 };
-            is_same
-        });
-        let plane = Plane { offset: self.mean_offset(), slope };
+        let plane = Plane { offset: self.mean_offset(), slope: merged(weighted) };
         self.members =
             vec![Member { plane, mass: 1.0, products: vec![square], ..Member::default() }];
     }
+}
+
+/// In order, with the entries of each part added up.
+fn merged(entries: impl Iterator<Item = Entry>) -> Vec<Entry> {
+    let mut slope: Vec<Entry> = entries.collect();
+    slope.sort_by_key(Entry::key);
+    slope.dedup_by(|next, kept| {
+        let is_same = next.key() == kept.key();
+        kept.value += if is_same { next.value } else { 0.0 };
+        is_same
+    });
+    slope
 }

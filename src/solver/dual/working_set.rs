@@ -7,6 +7,7 @@ use super::mixture::Mixture;
 use crate::problem::{DualBlocks, MaxOnly, TopK};
 use crate::solver::proximal::outer_loop::OuterLoop;
 use crate::solver::proximal::standalone::standalone;
+use crate::solver::proximal::subsolver::NextTruths;
 use crate::solver::{NextSubproblem, Subsolver};
 use crate::weights::pattern::Pattern;
 use crate::{Result, check};
@@ -133,5 +134,9 @@ impl<S> WorkingSet<S> {
 impl<S> Subsolver for WorkingSet<S> {
     fn carry_over(&mut self, _: &NextSubproblem) {
         *self = Self::with_cap(self.method.top_k).with_seed(self.method.seed.wrapping_add(1));
+    }
+
+    fn follow_truths(&mut self, next: &NextTruths) -> Result<()> {
+        self.method.follow_truths(next)
     }
 }

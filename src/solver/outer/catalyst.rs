@@ -4,7 +4,7 @@ use argmin::core::{Problem, Solver, TerminationStatus};
 
 use super::options::outer_options;
 use crate::Result;
-use crate::solver::proximal::{outer_loop::OuterLoop, stage::Stage};
+use crate::solver::proximal::{outer_loop::OuterLoop, stage::Stage, subsolver::NextTruths};
 use crate::solver::run::state::{Iteration, unwrap_problem};
 use crate::solver::{InnerSolver, InnerStop, NextSubproblem, Subsolver, TrainState, WarmStart};
 
@@ -70,5 +70,9 @@ impl<I: Subsolver> Subsolver for Catalyst<I> {
     fn carry_over(&mut self, next: &NextSubproblem) {
         self.inner.carry_over(next);
         self.outer = OuterLoop::new(self.outer.settings.clone());
+    }
+
+    fn follow_truths(&mut self, next: &NextTruths) -> Result<()> {
+        self.inner.follow_truths(next)
     }
 }

@@ -2,5 +2,6 @@
 
 pub(super) mod casimir;
 pub(super) mod catalyst;
+pub(super) mod cccp;
 pub(super) mod options;
 pub(super) mod prox_linear;

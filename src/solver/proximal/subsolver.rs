@@ -1,11 +1,13 @@
-//! Runs a convex solver inside prox-linear.
+//! Runs a convex solver inside prox-linear or CCCP.
 
 use argmin::core::{Problem, Solver, State, TerminationStatus};
 
 use crate::Result;
+use crate::problem::{FiniteSum, Planes};
 use crate::solver::TrainState;
 
-/// A solver that [`ProxLinear`](crate::solver::outer::prox_linear::ProxLinear) can run on one subproblem after another.
+/// A solver that [`ProxLinear`](crate::solver::ProxLinear) and [`Cccp`](crate::solver::Cccp) can run on
+/// one subproblem after another.
 ///
 /// It must also be an argmin `Solver` on a [`TrainState`], whose `init` starts it afresh. All of
 /// this crate's convex solvers are. For one of your own, implement this and
@@ -14,6 +16,25 @@ pub trait Subsolver {
     /// Is called after each subproblem. It may keep what it has tuned, should drop what it stored
     /// of the problem, and should visit the examples in another order next time.
     fn carry_over(&mut self, _next: &NextSubproblem) {}
+
+    /// Takes the place of `carry_over` where the next subproblem differs only in some truths.
+    #[doc(hidden)]
+    fn follow_truths(&mut self, _next: &NextTruths) -> Result<()> {
+        self.carry_over(&NextSubproblem { mu_factor: MU_FACTOR_OF_A_ROUND });
+        Ok(())
+    }
+}
+
+/// Each round of CCCP asks for a smaller gap, and starts nearer to its optimum.
+const MU_FACTOR_OF_A_ROUND: f64 = 0.7;
+
+/// The next subproblem of CCCP. It has no name outside this crate.
+pub struct NextTruths<'a> {
+    pub(crate) problem: &'a dyn FiniteSum,
+    /// The examples with a new truth.
+    pub(crate) changed: &'a [usize],
+    /// Pushes the plane that such an example's earlier truth has now.
+    pub(crate) earlier_plane: &'a dyn Fn(usize, &mut Planes) -> Result<()>,
 }
 
 /// How the next subproblem differs from the last.

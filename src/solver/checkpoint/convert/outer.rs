@@ -1,4 +1,4 @@
-//! Catalyst, Casimir and prox-linear. Their inner solvers save themselves.
+//! Catalyst, Casimir, prox-linear and CCCP. Their inner solvers save themselves.
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
@@ -12,7 +12,7 @@ use crate::solver::control::smoothing_schedule::SmoothingSchedule;
 use crate::solver::outer::prox_linear::Settings as ProxLinearSettings;
 use crate::solver::proximal::outer_loop::OuterLoop;
 use crate::solver::proximal::settings::Settings;
-use crate::solver::{Casimir, Catalyst, InnerStop, ProxLinear};
+use crate::solver::{Casimir, Catalyst, Cccp, InnerStop, ProxLinear};
 
 by_field!(OuterSettings => Settings {} same { fixed_kappa, warm_start, inner_stop, is_plain, kappa_grows }
     check |settings: &Settings| settings.inner_stop != InnerStop::Rounds(0));
@@ -121,5 +121,20 @@ impl<'de, I: Deserialize<'de>> Deserialize<'de> for ProxLinear<I> {
         let settings = settings.restore().map_err(de::Error::custom)?;
         let steps = steps.restore().map_err(de::Error::custom)?;
         Ok(Self { inner, settings, gamma, steps, effort, tolerance, has_converged })
+    }
+}
+
+impl<I: Serialize, Y> Serialize for Cccp<I, Y> {
+    fn serialize<O: Serializer>(&self, out: O) -> Result<O::Ok, O::Error> {
+        let &Self { ref inner, warm_up, tolerance, gap, has_converged, truths: _ } = self;
+        v1::Cccp { inner, warm_up, tolerance, gap, has_converged }.serialize(out)
+    }
+}
+
+impl<'de, I: Deserialize<'de>, Y> Deserialize<'de> for Cccp<I, Y> {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let v1::Cccp { inner, warm_up, tolerance, gap, has_converged } =
+            Deserialize::deserialize(input)?;
+        Ok(Self { inner, warm_up, tolerance, gap, has_converged, truths: None })
     }
 }

@@ -154,6 +154,7 @@ records! {
         expected_value: Option<f64>, progress: Option<f64>, smoothing_term: Option<f64>,
         is_solved: bool,
     }
+    Cccp<I> { inner: I, warm_up: f64, tolerance: f64, gap: f64, has_converged: bool, }
     ProxLinear<I> {
         inner: I, settings: ProxLinearSettings, gamma: f64, steps: u64, effort: f64,
         tolerance: Option<f64>, has_converged: bool,

@@ -1,0 +1,66 @@
+//! The convex problems that lie above a latent hinge risk.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::Risk;
+use crate::loss::{Hinge, LatentHinge, falls_short};
+use crate::model::ScoreModel;
+use crate::oracle::{InferenceOracle, OracleKind, Partial};
+use crate::{Parts, Result};
+
+/// The best truth of each example at some weights.
+pub(crate) struct Imputation<Y> {
+    pub truths: Arc<[Y]>,
+    /// The examples whose truth is not the earlier one.
+    pub changed: Vec<usize>,
+    /// By how much that lowers the mean loss.
+    pub gain: f64,
+}
+
+impl<M, O, T> Risk<M, Partial<O, T>, LatentHinge>
+where
+    M: ScoreModel,
+    O: InferenceOracle<Output: Clone + Send + Sync>,
+    T: InferenceOracle<Output = O::Output>,
+    Self: Sync,
+{
+    /// Makes one pass. An `earlier` truth stays unless another clearly beats it.
+    pub(crate) fn impute(
+        &self,
+        weights: &[f64],
+        earlier: Option<&[O::Output]>,
+    ) -> Result<Imputation<O::Output>> {
+        let impute = |index: usize| {
+            let example = &self.data.examples[index];
+            let own = self.checked_scores(example, weights)?;
+            let (scores, mut parts) = (example.total_scores(&own), Parts::new());
+            let best = example.oracle().truths().max(&scores, None)?;
+            self.data.calls.count(OracleKind::Max, false);
+            let Some(earlier) = earlier else { return Ok((best.output, None)) };
+            example.oracle().parts(&earlier[index], &mut parts);
+            let before = parts.dot(&scores)?;
+            Ok(match falls_short(before, best.score, &scores) {
+                true => (best.output, Some(example.weight() * (best.score - before))),
+                false => (earlier[index].clone(), None),
+            })
+        };
+        // Collected whole, so that the first faulty example is named on any number of threads.
+        let found: Vec<Result<_>> =
+            (0..self.data.examples.len()).into_par_iter().map(impute).collect();
+        let (mut truths, mut changed, mut gain) = (Vec::new(), Vec::new(), 0.0);
+        for (index, found) in found.into_iter().enumerate() {
+            let (truth, own_gain) = found.map_err(|error| error.in_example(index))?;
+            truths.push(truth);
+            changed.extend(own_gain.map(|_| index));
+            gain += own_gain.unwrap_or(0.0);
+        }
+        Ok(Imputation { gain: gain / truths.len() as f64, truths: truths.into(), changed })
+    }
+
+    /// The hinge risk with these truths, one for each example.
+    pub(crate) fn with_truths(&self, truths: &Arc<[O::Output]>) -> Risk<M, Partial<O, T>, Hinge> {
+        Risk { truths: Some(Arc::clone(truths)), ..self.with_loss(Hinge) }
+    }
+}
