@@ -4,8 +4,11 @@
 
 use std::path::Path;
 
+use rand::{Rng, SeedableRng};
 use structmin::data::{Input, Reader};
-use structmin::task::{Corpus, LossKind, Predictor, SolverKind, TrainOptions};
+use structmin::task::{
+    Corpus, CorpusBuilder, LossKind, Predictor, SolverKind, TaskKind, TrainOptions,
+};
 
 fn open(name: &str) -> Input {
     let folder =
@@ -88,4 +91,21 @@ fn the_dual_solver_certifies_the_hinge_on_wnut17_and_casimir_beats_bcfw() {
     assert_eq!(dual.stop, structmin::solver::Stop::Converged);
     assert!(bcfw.lower_bound.unwrap() <= dual.objective);
     assert!((dual.lower_bound.unwrap()..bcfw.objective).contains(&casimir.objective));
+}
+
+#[test]
+#[ignore = "needs the data sets: set STRUCTMIN_DATA"]
+fn the_defaults_chunk_conll2000_from_three_labels_in_ten() {
+    let mut random = rand_xoshiro::Xoshiro256PlusPlus::seed_from_u64(1);
+    let mut builder = CorpusBuilder::new(TaskKind::Sequence);
+    for sentence in Reader::labelled(open("conll2000/train.txt"), None).unwrap() {
+        let sentence = sentence.unwrap();
+        let known =
+            Vec::from_iter(sentence.labels().map(|tag| random.random_bool(0.3).then_some(tag)));
+        builder.push(&sentence.clone().with_partial_labels(&known).unwrap()).unwrap();
+    }
+    let tagger =
+        Predictor::fit(builder.build().unwrap(), &TrainOptions::new().without_search()).unwrap();
+    let f1 = tagger.test(open("conll2000/test.txt")).unwrap().found.unwrap().f1;
+    assert!(f1 >= 0.92, "{f1}");
 }

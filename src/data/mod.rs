@@ -42,6 +42,6 @@ pub(crate) use formats::parser::{GUESS_SEPARATOR, Wanted};
 pub(crate) use items::Items;
 pub(crate) use layout::{Column, LabelCells, Layout, Places, TableLayout};
 pub(crate) use metrics::chunks::{Chunk, SchemeVotes, chunks, continues, is_in_chunk};
-pub(crate) use metrics::tags::{FullyLabelled, TagCounts};
+pub(crate) use metrics::tags::{FullyLabelled, MARKS, TagCounts};
 pub(crate) use notes::{Notes, listed};
 pub(crate) use text::numbers::{is_missing, label_order, without_zero_decimals};

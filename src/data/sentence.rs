@@ -18,8 +18,8 @@ use crate::{Error, Result, check};
 pub struct Sentence {
     pub(super) format: Format,
     pub(crate) is_row: bool,
-    /// Whether its file says that some items have no label.
-    pub(super) is_partial: bool,
+    /// Whether its source says that some items have no label. Theirs is then `?`.
+    pub(crate) is_partial: bool,
     pub(crate) items: Items,
     /// What its words were split from.
     pub(crate) raw: Option<Box<RawText>>,
@@ -129,9 +129,17 @@ impl Sentence {
     /// Fails unless there is one for each.
     pub fn with_labels(mut self, labels: &[impl AsRef<str>]) -> Result<Self> {
         check::length("labels", self.len(), labels.len())?;
-        (self.labels, self.label_set) = (Strings::default(), None);
+        (self.labels, self.label_set, self.is_partial) = (Strings::default(), None, false);
         labels.iter().for_each(|label| self.labels.push(label.as_ref()));
         Ok(self)
+    }
+
+    /// As [`with_labels`](Self::with_labels), for a sequence in which only some labels are known.
+    /// Once a corpus has such a sentence, `?` is no label in it. A test leaves the sentence out.
+    pub fn with_partial_labels(self, labels: &[Option<impl AsRef<str>>]) -> Result<Self> {
+        let names =
+            Vec::from_iter(labels.iter().map(|label| label.as_ref().map_or("?", AsRef::as_ref)));
+        Ok(Self { is_partial: labels.iter().any(Option::is_none), ..self.with_labels(&names)? })
     }
 
     /// Gives a row its true set of labels, which may be empty. Fails unless it has one item.

@@ -291,3 +291,26 @@ fn held_out_sentences_are_checked_and_never_pinned() -> Result<()> {
     assert_eq!(pinned, free);
     Ok(())
 }
+
+#[test]
+fn partial_labels_give_the_model_of_a_file_with_marks() -> Result<()> {
+    let (mut text, mut sentences) = (String::new(), Vec::new());
+    for whole in tagged(1).1 {
+        let words = Vec::from_iter(whole.words());
+        let known =
+            Vec::from_iter(whole.labels().zip(0..).map(|(tag, t)| (t % 3 != 1).then_some(tag)));
+        words
+            .iter()
+            .zip(&known)
+            .for_each(|(word, tag)| text += &format!("{word}\t{}\n", tag.unwrap_or("?")));
+        text += "\n";
+        sentences.push(Sentence::from_words(&words).with_partial_labels(&known)?);
+    }
+    let built = build(CorpusBuilder::new(Sequence), &sentences);
+    assert_eq!(built.num_unlabelled(), text.matches("\t?").count());
+    assert_same_model(built.clone(), read(&text));
+    let tested = fit(built)
+        .test_sentences(&[&sentences[..3], &tagged(2).1[..2]].concat(), &Decoding::new())?;
+    assert_eq!((tested.examples, tested.left_out), (2, 3));
+    Ok(())
+}

@@ -4,7 +4,6 @@ use std::io::{Cursor, Write};
 
 use serde_json::json;
 use structmin::data::{Format, Input, ReadOptions, Reader};
-use structmin::task::Corpus;
 
 use crate::general::General;
 use crate::source::DataArgs;
@@ -17,7 +16,7 @@ const HEAD_LINES: usize = 1000;
 pub fn run(general: &General, args: &DataArgs, out: &mut impl Write) -> Result<(), Failure> {
     let reader = args.reader(general, ReadOptions::new())?;
     let bar = progress::start(general.quiet, "reading".into(), None);
-    let corpus = Corpus::read(reader)?;
+    let corpus = args.corpus(reader)?;
     drop(bar);
     if general.json {
         let found = json!({
@@ -25,6 +24,7 @@ pub fn run(general: &General, args: &DataArgs, out: &mut impl Write) -> Result<(
             "task": corpus.kind(),
             "examples": corpus.num_examples(),
             "items": corpus.num_items(),
+            "unlabelled": corpus.num_unlabelled(),
             "labels": corpus.num_labels(),
             "attributes": corpus.num_attributes(),
             "scheme": corpus.scheme(),

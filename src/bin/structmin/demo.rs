@@ -13,6 +13,7 @@ use crate::source::read;
 use crate::summary::Summary;
 use crate::train::fit;
 use crate::{Failure, write_json};
+use structmin::task::Corpus;
 
 const TRAINING_SENTENCES: usize = 400;
 const TEST_SENTENCES: usize = 200;
@@ -29,7 +30,8 @@ pub fn run(general: &General, out: &mut impl Write) -> Result<(), Failure> {
     let sample = |sentences, seed| {
         Input::from_reader("generated sample", Cursor::new(generated_sample(sentences, seed)))
     };
-    let corpus = read(general, Reader::labelled(sample(TRAINING_SENTENCES, 1)?, None)?)?;
+    let corpus =
+        read(general, Reader::labelled(sample(TRAINING_SENTENCES, 1)?, None)?, Corpus::read)?;
     let tagger = fit(general, "training".into(), corpus, &TrainOptions::new(), &Trace::new())?;
     let summary = Summary::new(&tagger, started);
     let result = tagger.test(sample(TEST_SENTENCES, 2)?)?;

@@ -18,6 +18,10 @@ pub struct DataArgs {
     data: PathBuf,
     #[command(flatten)]
     layout: LayoutArgs,
+    /// The label of tokens that have none; may be repeated, and '' says that there is no such label
+    /// [default: `?` and `_`, where that is clear]
+    #[arg(long, value_name = "MARK")]
+    unlabelled: Vec<String>,
     /// A CRF++ template or Wapiti pattern file, whose features replace the built-in ones
     #[arg(long, value_name = "FILE")]
     template: Option<PathBuf>,
@@ -76,6 +80,16 @@ impl DataArgs {
         Ok(Reader::with_options(general.open_with(&self.data, self.arrays.as_deref())?, &options)?)
     }
 
+    pub fn corpus(&self, reader: Reader) -> structmin::Result<Corpus> {
+        if self.unlabelled.is_empty() {
+            return Corpus::read(reader);
+        }
+        Corpus::read_with_unlabelled(
+            reader,
+            &Vec::from_iter(self.unlabelled.iter().filter(|mark| !mark.is_empty())),
+        )
+    }
+
     /// The training data, with its costs and the model that it continues.
     pub fn load(
         &self,
@@ -90,6 +104,7 @@ impl DataArgs {
         let corpus = read(
             general,
             self.reader(general, base.as_ref().map(Predictor::read_options).unwrap_or_default())?,
+            |reader| self.corpus(reader),
         )?;
         let corpus = set(corpus, problem.min_count.map(usize::from), Corpus::with_min_count)?;
         let corpus = set(corpus, base, Corpus::continuing)?;
@@ -101,10 +116,14 @@ impl DataArgs {
     }
 }
 
-pub fn read(general: &General, reader: Reader) -> Result<Corpus, Failure> {
+pub fn read(
+    general: &General,
+    reader: Reader,
+    gather: impl FnOnce(Reader) -> structmin::Result<Corpus>,
+) -> Result<Corpus, Failure> {
     let name = reader.name().to_owned();
     let bar = progress::start(general.quiet, "reading".into(), None);
-    let corpus = Corpus::read(reader)?;
+    let corpus = gather(reader)?;
     drop(bar);
     for line in reading(&corpus).filter(|_| !general.quiet) {
         note(format_args!("{name}: {line}"));

@@ -164,6 +164,27 @@ impl SchemeVotes {
         }
     }
 
+    /// The same where some tags are unknown. A chunk's end beside one of those fits any scheme.
+    pub fn add_partial(&mut self, tags: &[Option<&str>]) {
+        let filled = Vec::from_iter(tags.iter().map(|tag| tag.unwrap_or("O")));
+        let mut own = Self::default();
+        own.add(&filled);
+        (self.chunk_tags, self.other_tags) =
+            (self.chunk_tags + own.chunk_tags, self.other_tags + own.other_tags);
+        self.chunks += own.chunks;
+        let at = |position: usize| parse_or_outside(filled.get(position).copied());
+        let is_unknown = |position: usize| tags.get(position) == Some(&None);
+        for Chunk { start, end, .. } in chunks(&filled) {
+            for (count, scheme) in self.well_formed.iter_mut().zip(Scheme::ALL) {
+                let before = start.wrapping_sub(1);
+                let opens = is_unknown(before) || scheme.may_open(at(before), at(start));
+                *count += usize::from(
+                    opens && (is_unknown(end) || scheme.may_close(at(end - 1), at(end))),
+                );
+            }
+        }
+    }
+
     /// Whether the tags are mostly chunk tags.
     pub fn has_chunks(&self) -> bool {
         self.other_tags <= self.chunk_tags

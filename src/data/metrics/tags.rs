@@ -49,6 +49,12 @@ impl TagCounts {
         self.typed > 0 && self.tags() >= 9 * self.other
     }
 
+    /// Whether `mark`, among these labels, stands for a token that has none. Some tools write `_`
+    /// where others write `O`.
+    pub fn leave_unlabelled(self, mark: &str) -> bool {
+        self.are_clearly_tags() && (self.outside > 0 || mark == "?")
+    }
+
     pub fn are_mostly_tags(self) -> bool {
         self.tags() > self.other
     }
@@ -84,9 +90,7 @@ impl<I> FullyLabelled<I> {
             return Some(sentence.is_partial);
         }
         let counts = self.counts;
-        // Some tools write `_` where others write `O`.
-        let is_meant = counts.outside > 0 || marks().any(|mark| mark == "?");
-        match counts.are_clearly_tags() && is_meant {
+        match marks().any(|mark| counts.leave_unlabelled(mark)) {
             true => Some(true),
             false => (counts.other > counts.tags()).then_some(false),
         }

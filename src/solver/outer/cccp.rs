@@ -34,7 +34,7 @@ const ROUND_PASSES: f64 = PASS_AND_EVALUATION + 2.0;
 /// A round fixes each example's truth at its best for the current weights, and hands that convex
 /// problem to the inner solver. The objective never rises, but may end at a local minimum. The
 /// [dual solver](crate::solver::WorkingSet) keeps its outputs and dual variables from round to
-/// round, and early subproblems are solved only roughly. A run that is given no weights begins with
+/// round, and early subproblems are solved only roughly. A run from zero begins with
 /// a few passes of [`Sgd`], which chooses the truth anew at every step.
 ///
 /// ```
@@ -80,7 +80,7 @@ impl<I, Y> Cccp<I, Y> {
         Self { inner, warm_up, tolerance, gap: FIRST_GAP, has_converged: false, truths: None }
     }
 
-    /// Sets the passes of SGD with which a run without weights begins. The default is 6.
+    /// Sets the passes of SGD with which a run from zero begins. The default is 6.
     pub fn with_warm_up(self, passes: f64) -> Result<Self> {
         Ok(Self { warm_up: check::non_negative("the passes of the warm-up", passes)?, ..self })
     }
@@ -96,8 +96,9 @@ impl<I, Y> Cccp<I, Y> {
         wrapped: &mut Problem<P>,
         state: &mut TrainState,
     ) -> Result<()> {
-        let warms_up = state.get_param().is_none() && self.warm_up >= PASS_AND_EVALUATION;
         let start = state.begin_on(unwrap_problem(wrapped)?)?;
+        let is_origin = unwrap_problem(wrapped)?.bounds().is_origin(sweep::slice(&start));
+        let warms_up = is_origin && self.warm_up >= PASS_AND_EVALUATION;
         (self.gap, self.has_converged, self.truths) = (FIRST_GAP.max(self.tolerance), false, None);
         if warms_up && state.affords(PASS_AND_EVALUATION) {
             let run =

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::counted::CountedNames;
 use super::examples::{Corpus, EncodedExample};
 use super::layout;
+use super::partial::MarkEvidence;
 use crate::data::{
     Extraction, Format, Gazetteer, Layout, Notes, SchemeVotes, Sentence, Template, WordVectors,
 };
@@ -50,6 +51,7 @@ pub struct CorpusBuilder {
     pair_attributes: CountedNames,
     examples: Vec<EncodedExample>,
     votes: SchemeVotes,
+    pub(super) marks: MarkEvidence,
     /// In all examples together.
     features: usize,
 }
@@ -77,6 +79,7 @@ impl CorpusBuilder {
             pair_attributes: CountedNames::default(),
             examples: Vec::new(),
             votes: SchemeVotes::default(),
+            marks: MarkEvidence::default(),
             features: 0,
         }
     }
@@ -146,6 +149,7 @@ impl CorpusBuilder {
             .map_err(|(place, cause)| (place.min(sentence.len() - 1), Error::Unsupported(cause)))?;
         let (features, pair_features) = self.extract(sentence).map_err(|cause| (0, cause))?;
         self.votes.add(&names);
+        self.marks.add(sentence, &names);
         self.features +=
             (0..features.num_rows()).map(|row| features.row(row).indices.len()).sum::<usize>();
         let labels = names.iter().map(|label| self.labels.add(label)).collect();
@@ -169,6 +173,9 @@ impl CorpusBuilder {
                 0,
                 format!("{} data has one label for each item, not a set of {found}", self.kind),
             ));
+        }
+        if self.kind != TaskKind::Sequence && sentence.is_partial {
+            return Err((0, "the row has no label".into()));
         }
         let mut new = HashSet::new();
         let may_overflow = self.labels.names.len() + found > MAX_LABELS;
@@ -221,7 +228,12 @@ impl CorpusBuilder {
             let labels = Vec::from_iter(self.labels.names.names());
             layout = layout::of_table(self.kind, columns, &labels, layout.array_width, None);
         }
+        let marks = self.marks.stated();
         let mut corpus = Corpus { is_from_memory: true, ..self.finish(layout) };
+        corpus.unlabel(&marks);
+        if corpus.examples.is_empty() {
+            return Err(Error::Unsupported("no token has a label".into()));
+        }
         corpus.note_medians();
         Ok(corpus)
     }

@@ -17,7 +17,7 @@ const FEW_VECTORS: f64 = 0.5;
 pub(super) struct Census {
     tokens: usize,
     with_vector: usize,
-    pub left_out: usize,
+    pub has_guessed_marks: bool,
 }
 
 impl Census {
@@ -32,8 +32,16 @@ impl Census {
         let (examples, is_sequence) = (corpus.examples.len(), corpus.kind == TaskKind::Sequence);
         let (is_conll, share) =
             (corpus.layout.format == Format::Conll, self.with_vector as f64 / self.tokens as f64);
+        let unlabelled = self.tokens - corpus.num_items() + corpus.num_unlabelled();
+        let has_gaps = is_sequence && unlabelled > 0;
+        let tags = TagCounts::of(corpus.labels.names());
         let found = [
-            (self.left_out > 0).then(|| format!("sentences that have unlabelled tokens and were left out: {}", self.left_out)),
+            (has_gaps && tags.are_clearly_tags() && tags.outside == 0).then(|| {
+                "no token is labelled O, so the model will find entities everywhere: label some of the others".into()
+            }),
+            (is_sequence && self.has_guessed_marks && corpus.scheme.is_none() && corpus.labels.find("?").is_some()).then(|| {
+                "`?` is learned as a label. If it marks tokens without one, pass --unlabelled '?'".into()
+            }),
             (is_conll && examples >= MANY_SENTENCES && self.tokens == examples).then(|| {
                 "all sentences have one token: is there an empty line after each line, or a doubled line end?".into()
             }),
@@ -46,6 +54,9 @@ impl Census {
         ];
         let warnings = found.into_iter().flatten().chain(of_labels(corpus, is_sequence));
         corpus.notes.warnings.extend(Vec::from_iter(warnings));
+        corpus.notes.remarks.extend(has_gaps.then(|| {
+            format!("{unlabelled} of {} tokens have no label, so training sums over those they could have", self.tokens)
+        }));
         corpus.notes.remarks.extend(corpus.scheme.map(|scheme| {
             format!("the tags are in the {scheme} scheme, which predictions will keep to")
         }));

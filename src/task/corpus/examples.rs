@@ -32,6 +32,9 @@ pub struct Corpus {
     pub(crate) notes: Notes,
 }
 
+/// Stands among a sequence's labels for one that is not known.
+pub(crate) const UNLABELLED: usize = usize::MAX;
+
 #[derive(Clone, Debug)]
 pub(crate) struct EncodedExample {
     pub features: SparseRows,
@@ -103,10 +106,10 @@ impl Corpus {
         for example in &self.examples {
             bytes.clear();
             bytes.extend(example.weight.to_le_bytes());
-            example
-                .labels
-                .iter()
-                .for_each(|&label| bytes.extend(self.labels.name(label).bytes().chain([0])));
+            for &label in &example.labels {
+                let name = if label == UNLABELLED { "" } else { self.labels.name(label) };
+                bytes.extend(name.bytes().chain([0]));
+            }
             [&example.features, &example.pair_features]
                 .iter()
                 .for_each(|rows| rows.append_bytes(&mut bytes));

@@ -9,4 +9,5 @@ mod doubts;
 pub(super) mod examples;
 mod gaps;
 pub(super) mod layout;
-pub(super) mod read;
+pub(super) mod partial;
+mod read;

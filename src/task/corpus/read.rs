@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::doubts::Census;
-use crate::data::{FullyLabelled, LabelCells, Reader};
+use crate::data::{LabelCells, Reader};
 use crate::task::{Corpus, CorpusBuilder, TaskKind};
 use crate::{Error, Result, memory};
 
@@ -12,16 +12,27 @@ const BYTES_PER_FEATURE: usize = 16;
 
 impl Corpus {
     /// Reads all of `reader`. Fails on a malformed line, on more than 4,096 labels, and if there
-    /// is no example. Rows have sets of labels if any lists several. A sentence of chunk tags in
-    /// which `?` or `_` marks an unlabelled token is left out, with a [warning](Self::warnings).
-    pub fn read(mut reader: Reader) -> Result<Self> {
+    /// is no example. Rows have sets of labels if any lists several.
+    ///
+    /// A token has no label where its file says so, or has `?` or `_` for it by the rules in
+    /// `docs/formats.md`. The [remarks](Self::remarks) then say that.
+    pub fn read(reader: Reader) -> Result<Self> {
+        Self::read_marked(reader, None)
+    }
+
+    /// As [`read`](Self::read), where exactly these labels mark a token that has none.
+    pub fn read_with_unlabelled(reader: Reader, marks: &[impl AsRef<str>]) -> Result<Self> {
+        Self::read_marked(reader, Some(marks.iter().map(AsRef::as_ref).collect()))
+    }
+
+    fn read_marked(mut reader: Reader, marks: Option<Vec<&str>>) -> Result<Self> {
         let (name, has_rows) = (reader.name().to_owned(), reader.has_rows());
         // Whether a table has classes or sets shows only at its end.
         let kind = if has_rows { TaskKind::Multilabel } else { TaskKind::Sequence };
         let mut builder = CorpusBuilder::extracting(kind, Arc::clone(reader.extraction()));
         let (mut unlabelled_line, mut census, mut granted) = (None, Census::default(), 0);
-        let mut sentences = FullyLabelled::new(&mut reader, |_| false);
-        while let Some(sentence) = sentences.next().transpose()? {
+        for sentence in &mut reader {
+            let sentence = sentence?;
             let blame = |item, cause| Error::line(&name, sentence.line_of(item), cause);
             builder.add(&sentence).map_err(|(item, cause)| blame(item, cause))?;
             census.add(&sentence);
@@ -35,11 +46,21 @@ impl Corpus {
                     .map_err(|cause| blame(0, cause))?;
             }
         }
-        census.left_out = sentences.left_out;
-        let mut corpus = builder.finish(reader.layout());
+        let evidence = std::mem::take(&mut builder.marks);
+        let (mut corpus, is_guessed) = (builder.finish(reader.layout()), marks.is_none());
+        let has_any = !corpus.examples.is_empty();
+        if has_rows && marks.as_ref().is_some_and(|marks| !marks.is_empty()) {
+            return Err(Error::file(
+                name,
+                "only the tokens of sequences can be unlabelled, and these are rows",
+            ));
+        }
+        let marks = marks
+            .map_or_else(|| evidence.marks(&corpus), |marks| [marks, evidence.stated()].concat());
+        corpus.unlabel(&marks);
+        census.has_guessed_marks = is_guessed;
         if corpus.examples.is_empty() {
-            let why =
-                if census.left_out > 0 { ": every sentence has unlabelled tokens" } else { "" };
+            let why = if has_any { ": no token has a label" } else { "" };
             return Err(Error::file(name, format!("there are no examples to train on{why}")));
         }
         let has_sets = corpus.layout.label_cells() == Some(LabelCells::Sets);

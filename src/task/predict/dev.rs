@@ -30,7 +30,7 @@ impl DevSet {
     }
 
     pub fn new(file: Option<String>, sentences: Vec<Sentence>) -> Result<Self> {
-        if sentences.iter().all(Sentence::is_empty) {
+        if sentences.iter().all(|sentence| sentence.is_empty() || sentence.is_partial) {
             return Err(nothing_to_evaluate(file.as_deref()));
         }
         Ok(Self { file, sentences })

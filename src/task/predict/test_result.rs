@@ -180,7 +180,12 @@ impl Predictor {
         sentences: &[Sentence],
         decoding: &Decoding,
     ) -> Result<TestResult> {
-        self.test_all(None, sentences.iter().map(|one| Ok(one.clone().without_pins())), decoding)
+        let result = self.test_all(
+            None,
+            sentences.iter().map(|one| Ok(one.clone().without_pins())),
+            decoding,
+        )?;
+        Ok(TestResult { left_out: sentences.iter().filter(|one| one.is_partial).count(), ..result })
     }
 
     pub(super) fn test_all(
@@ -193,7 +198,7 @@ impl Predictor {
             (Tally::new(), Reliability::default(), BTreeMap::new());
         let mut cost = self.costs.as_ref().map(|_| 0.0);
         let decide = |sentence: &Sentence| {
-            if sentence.is_empty() {
+            if sentence.is_empty() || sentence.is_partial {
                 return Ok(None);
             }
             let decided = Decided::new(self, sentence, decoding.keeps_scheme())?;

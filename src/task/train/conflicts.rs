@@ -20,7 +20,7 @@ impl TrainOptions {
     }
 
     pub(super) fn has_bound(&self) -> bool {
-        self.lambda != Some(0.0) || self.l1 > 0.0
+        !self.is_partial && (self.lambda != Some(0.0) || self.l1 > 0.0)
     }
 
     fn uses_top_k(&self) -> bool {

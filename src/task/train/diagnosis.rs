@@ -1,10 +1,11 @@
 //! What a user should be told about a trained model.
 
-use super::metric::Tallies;
+use super::metric::{Tallies, known};
 use super::objective::TaskOracle;
 use super::solvers::Solution;
 use super::trials::Scorer;
 use crate::Result;
+use crate::task::corpus::examples::UNLABELLED;
 use crate::task::prepare::preprocessing::Preprocessing;
 use crate::task::{LossKind, TaskKind};
 
@@ -50,9 +51,14 @@ pub(super) fn warnings<O: TaskOracle>(
                 )
             });
         let wrong = |index: usize| {
-            truths[index].0.iter().zip(&guesses[index]).filter(|(a, b)| a != b).count() as f64
+            truths[index]
+                .0
+                .iter()
+                .zip(&guesses[index])
+                .filter(|&(a, b)| a != b && *a != UNLABELLED)
+                .count() as f64
         };
-        wrong_share = total(&wrong) / total(&|index| truths[index].0.len() as f64);
+        wrong_share = total(&wrong) / total(&|index| known(&truths[index].0).count() as f64);
         is_useless = own.signed() <= constant.signed();
         warnings.extend(is_useless.then(|| {
             let (name, own, constant) = (metric.name(), own.score(), constant.score());

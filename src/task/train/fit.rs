@@ -4,13 +4,13 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use super::early_stopping::{DevObserver, EarlyStopping};
-use super::metric::Metric;
+use super::metric::{Metric, Truth};
 use super::objective::{HingeRisk, TaskOracle};
 use super::resumption::Resumption;
 use super::selection::{Selection, select};
 use super::solvers::{RunInputs, Solution, train};
 use super::trials::Scorer;
-use super::{diagnosis, identity, lambda_search, least_squares, patterns};
+use super::{diagnosis, identity, lambda_search, least_squares, partial, patterns};
 use crate::loss::Hinge;
 use crate::oracle::{Candidates, IndependentLabels};
 use crate::problem::{Example, FiniteSum, Risk};
@@ -44,12 +44,13 @@ impl Predictor {
 
     /// Not generic, so that the solvers are compiled once and not in every caller.
     fn fit_reporting(
-        corpus: Corpus,
+        mut corpus: Corpus,
         options: &TrainOptions,
         on_progress: OnProgress,
     ) -> Result<Self> {
         options.check_with(&corpus)?;
-        let (resumed, mut corpus, mut scales) = (Resumption::of(options), corpus, options.scales());
+        let (ref options, left_out) = options.for_labels_of(&mut corpus)?;
+        let (resumed, mut scales) = (Resumption::of(options), options.scales());
         if let Some(resumed) = &resumed {
             if !resumed.has_second_feature_set {
                 corpus = corpus.with_first_feature_set()?;
@@ -61,25 +62,28 @@ impl Predictor {
         // A given λ is for the sequences as they are, and so is that of a run that made no choice.
         let may_cut =
             options.lambda.is_none() && resumed.as_ref().is_none_or(|run| run.choice.is_some());
-        let warning = if may_cut { pieces::cut(&mut corpus)? } else { None };
+        let cut = if may_cut { pieces::cut(&mut corpus)? } else { None };
         // Twins share a row under ‖w‖², but ‖w‖₁ would weigh that row differently.
         let Prepared { preprocessing, mut examples, base_scores, start } =
             Prepared::new(corpus, scales, options.l1 == 0.0)?;
         let structure = preprocessing.structure;
         let costs = preprocessing.weigh_classes(&mut examples, options.class_weights.as_ref())?;
         let fit = Fit {
-            metric: Metric::new(&preprocessing.corpus, costs.clone()),
+            metric: Metric::new(&preprocessing.corpus, costs.clone(), options.is_partial),
             preprocessing: Rc::new(preprocessing),
             options: TrainOptions {
                 is_for_table: structure.kind != TaskKind::Sequence,
                 ..options.clone()
             },
             resumed,
-            warning,
+            warnings: left_out.into_iter().chain(cut).collect(),
             start,
             on_progress,
         };
         match structure.kind {
+            TaskKind::Sequence if options.is_partial => fit.run(examples, base_scores, |labels| {
+                partial::truths(structure.chain(labels.len())?, &labels, structure.width)
+            }),
             TaskKind::Sequence => fit.run(examples, base_scores, |truth| {
                 let chain = structure.chain(truth.len())?;
                 let Some(costs) = &costs else { return Ok((chain, truth)) };
@@ -103,7 +107,7 @@ struct Fit {
     metric: Metric,
     options: TrainOptions,
     resumed: Option<Resumption>,
-    warning: Option<String>,
+    warnings: Vec<String>,
     start: Option<Vec<f64>>,
     on_progress: OnProgress,
 }
@@ -127,7 +131,8 @@ impl Fit {
                     None => Ok(example),
                 }
             };
-        let risk = self.risk(examples.into_iter().map(to_example).collect::<Result<_>>()?)?;
+        let risk =
+            self.risk(examples.into_iter().map(to_example).collect::<Result<_>>()?, &truths)?;
         let scorer = Scorer { risk: &risk, metric: &self.metric, truths: &truths };
         let mut warm = None;
         let (loss, lambda, choice) =
@@ -150,7 +155,7 @@ impl Fit {
             };
             solution.training.choice = choice.clone();
             let warnings = diagnosis::warnings(&scorer, &self.preprocessing, &solution)?;
-            solution.training.warnings.extend(self.warning.iter().cloned().chain(warnings));
+            solution.training.warnings.extend(self.warnings.iter().cloned().chain(warnings));
             self.preprocessing.predictor(solution.trained(), solution.training.clone())
         };
         let Some(dev) = &self.preprocessing.corpus.dev else { return fit_at(lambda) };
@@ -177,10 +182,12 @@ impl Fit {
     fn risk<O: TaskOracle>(
         &mut self,
         examples: Vec<Example<SparseRows, O>>,
+        truths: &[Truth],
     ) -> Result<HingeRisk<O>> {
         let mut model = self.preprocessing.model()?;
         if self.options.pairs == Pairs::Seen {
-            let seen = patterns::seen(&model, &examples, &self.preprocessing.constant_rows());
+            let seen =
+                patterns::seen(&model, &examples, truths, &self.preprocessing.constant_rows());
             model = model.with_pattern(seen);
             self.start = self.start.take().map(|start| model.storage().restrict(&start));
         }
@@ -192,7 +199,10 @@ impl Fit {
         let (corpus, is_lbfgs) =
             (&self.preprocessing.corpus, self.options.solver() == SolverKind::Lbfgs);
         // From zero, L-BFGS spends dozens of passes on the most frequent label.
-        if corpus.base.is_none() && (is_lbfgs || !self.options.has_room_to_learn()) {
+        if corpus.base.is_none()
+            && !self.options.is_partial
+            && (is_lbfgs || !self.options.has_room_to_learn())
+        {
             return Ok((Some(least_squares::fit(risk, corpus.kind, &self.options)?), !is_lbfgs));
         }
         Ok((self.start.clone(), false))
@@ -205,7 +215,9 @@ impl Fit {
         is_warm: bool,
     ) -> Result<RunInputs> {
         let (start, is_shaped) = self.start(risk)?;
-        let may_grow = start.is_none() && self.options.solver() == SolverKind::Dual;
+        let may_grow = start.is_none()
+            && self.options.solver() == SolverKind::Dual
+            && !self.options.is_partial;
         let dual = if may_grow && !is_warm { patterns::growing(risk)? } else { None };
         let (data, seen) = (Rc::clone(&self.preprocessing), risk.model().pattern().cloned());
         let early_stopping = self.preprocessing.corpus.dev.clone().map(|dev| {

@@ -39,7 +39,8 @@ impl Corpus {
             Vec::from_iter(self.examples.iter().map(|example| example.labels.first().copied()));
         // Not the seed of the search within, whose folds would follow these.
         let fold_of = split::deal(self.kind, &firsts, folds, !options.seed);
-        let (metric, mut scores) = (Metric::new(self, self.costs.clone()), Vec::new());
+        let (metric, mut scores) =
+            (Metric::new(self, self.costs.clone(), self.num_unlabelled() > 0), Vec::new());
         for fold in 0..folds {
             let (mut others, mut folds) = (self.clone(), fold_of.iter());
             let held =

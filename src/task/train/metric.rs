@@ -3,9 +3,10 @@
 use ndarray::ArcArray2;
 
 use crate::data::{Chunk, Vocabulary, chunks};
+use crate::task::corpus::examples::UNLABELLED;
 use crate::task::{Corpus, TaskKind};
 
-/// The mean cost, the Hamming loss or chunk F1 where one applies, and otherwise accuracy.
+/// The mean cost, the Hamming loss or chunk F1 where one applies, and otherwise accuracy on the known labels.
 pub(super) struct Metric {
     rule: Rule,
     labels: Vocabulary,
@@ -32,13 +33,17 @@ pub(super) struct Tallies(pub Vec<Tally>);
 /// An example's labels and its weight.
 pub(super) type Truth = (Vec<usize>, f64);
 
+pub(super) fn known(labels: &[usize]) -> impl Iterator<Item = &usize> {
+    labels.iter().filter(|&&label| label != UNLABELLED)
+}
+
 impl Metric {
-    pub fn new(corpus: &Corpus, costs: Option<ArcArray2<f64>>) -> Self {
+    pub fn new(corpus: &Corpus, costs: Option<ArcArray2<f64>>, is_partial: bool) -> Self {
         let rule = match costs {
-            Some(costs) => Rule::Cost(costs),
-            None if corpus.kind == TaskKind::Multilabel => Rule::Hamming,
-            None if corpus.scheme.is_some() => Rule::ChunkF1,
-            None => Rule::Accuracy,
+            Some(costs) if !is_partial => Rule::Cost(costs),
+            _ if corpus.kind == TaskKind::Multilabel => Rule::Hamming,
+            _ if corpus.scheme.is_some() && !is_partial => Rule::ChunkF1,
+            _ => Rule::Accuracy,
         };
         Self { rule, labels: corpus.labels.clone() }
     }
@@ -70,7 +75,9 @@ impl Metric {
                 };
                 (2.0 * found.iter().filter(is_real).count() as f64, real.len() + found.len())
             }
-            Rule::Accuracy => (truth.len() as f64 - self.task_loss(truth, guess), truth.len()),
+            Rule::Accuracy => {
+                (known(truth).count() as f64 - self.task_loss(truth, guess), known(truth).count())
+            }
             Rule::Cost(_) => (-self.task_loss(truth, guess), truth.len()),
             Rule::Hamming => (-self.task_loss(truth, guess), self.labels.len()),
         };
@@ -86,9 +93,9 @@ impl Metric {
                 let shared = guess.iter().filter(|label| truth.contains(label)).count();
                 (truth.len() + guess.len() - 2 * shared) as f64
             }
-            Rule::ChunkF1 | Rule::Accuracy => {
-                pairs.filter(|(guess, truth)| guess != truth).count() as f64
-            }
+            Rule::ChunkF1 | Rule::Accuracy => pairs
+                .filter(|&(guess, truth)| guess != truth && *truth != UNLABELLED)
+                .count() as f64,
         }
     }
 
@@ -96,7 +103,7 @@ impl Metric {
     pub fn constant(&self, truths: &[Truth]) -> impl Fn(&Truth) -> Vec<usize> + use<> {
         let (mut counts, mut total) = (vec![0.0; self.labels.len()], 0.0);
         for (labels, weight) in truths {
-            labels.iter().for_each(|&label| counts[label] += weight);
+            known(labels).for_each(|&label| counts[label] += weight);
             total += weight;
         }
         let loss = |guess: usize| match &self.rule {

@@ -12,6 +12,7 @@ mod least_squares;
 mod metric;
 pub(super) mod objective;
 pub(super) mod options;
+mod partial;
 mod patterns;
 mod resumption;
 mod search;

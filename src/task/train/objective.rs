@@ -6,25 +6,51 @@ use argmin::core::{CostFunction, Error as ArgminError, Gradient};
 use ndarray::Array1;
 use serde::{Deserialize, Serialize};
 
-use crate::loss::{EntropySmoothing, Hinge, L2Smoothing, Loss, LossValue};
+use crate::loss::{
+    EntropySmoothing, Hinge, L2Smoothing, LogLoss, Loss, LossValue, Quadratic, SmoothedHinge,
+};
 use crate::model::SparseLinear;
-use crate::oracle::{Candidates, Chain, ExpOracle, IndependentLabels, MomentOracle, TopKOracle};
+use crate::oracle::{
+    Candidates, Chain, ExpOracle, IndependentLabels, MomentOracle, Partial, TopKOracle,
+};
 use crate::problem::{
     Bounds, DualBlocks, FiniteSum, MaxOnly, Planes, Risk, Smoothable, SparseSteps, TopK,
 };
 use crate::{Design, Error, Result};
 
-/// An oracle that serves every loss.
+/// An oracle of one of the tasks.
 pub(super) trait TaskOracle:
-    TopKOracle<Output: Send + Sync> + ExpOracle + MomentOracle + Send + Sync + 'static
+    TopKOracle<Output: Send + Sync> + ExpOracle + Sized + Send + Sync + 'static
 {
     /// A label for each item, or the members of a set.
     fn labels(output: Self::Output) -> Vec<usize>;
+
+    fn erased(risk: &HingeRisk<Self>) -> Erased;
+}
+
+/// A risk as the solvers take it.
+pub(super) enum Erased {
+    Convex(Box<dyn AnyHinge>),
+    Partial(Box<HingeRisk<Partial<Chain>>>),
 }
 
 impl TaskOracle for Chain {
     fn labels(output: Vec<usize>) -> Vec<usize> {
         output
+    }
+
+    fn erased(risk: &HingeRisk<Self>) -> Erased {
+        Erased::Convex(Box::new(risk.clone()))
+    }
+}
+
+impl TaskOracle for Partial<Chain> {
+    fn labels(output: Vec<usize>) -> Vec<usize> {
+        output
+    }
+
+    fn erased(risk: &HingeRisk<Self>) -> Erased {
+        Erased::Partial(Box::new(risk.clone()))
     }
 }
 
@@ -32,11 +58,19 @@ impl TaskOracle for Candidates {
     fn labels(output: usize) -> Vec<usize> {
         vec![output]
     }
+
+    fn erased(risk: &HingeRisk<Self>) -> Erased {
+        Erased::Convex(Box::new(risk.clone()))
+    }
 }
 
 impl TaskOracle for IndependentLabels {
     fn labels(output: Vec<bool>) -> Vec<usize> {
         (0..output.len()).filter(|&label| output[label]).collect()
+    }
+
+    fn erased(risk: &HingeRisk<Self>) -> Erased {
+        Erased::Convex(Box::new(risk.clone()))
     }
 }
 
@@ -67,9 +101,24 @@ impl<O: TaskOracle, L: Loss<O> + Sync> AnyRisk for Risk<SparseLinear, O, L> {
 
 pub(super) trait AnyHinge: FiniteSum + DualBlocks<MaxOnly> + DualBlocks<TopK> {
     fn smoothed_by(&self, smoother: &Smoother, mu: f64) -> Result<Box<dyn AnyRisk>>;
+    fn under_l2(&self, loss: SmoothedHinge<L2Smoothing>) -> Box<dyn AnyRisk>;
+    fn under_log_loss(&self) -> Box<dyn AnyRisk>;
+    fn under_quadratic(&self) -> Box<dyn AnyRisk>;
 }
 
-impl<O: TaskOracle> AnyHinge for HingeRisk<O> {
+impl<O: TaskOracle + MomentOracle> AnyHinge for HingeRisk<O> {
+    fn under_l2(&self, loss: SmoothedHinge<L2Smoothing>) -> Box<dyn AnyRisk> {
+        Box::new(self.with_loss(loss))
+    }
+
+    fn under_log_loss(&self) -> Box<dyn AnyRisk> {
+        Box::new(self.with_loss(LogLoss))
+    }
+
+    fn under_quadratic(&self) -> Box<dyn AnyRisk> {
+        Box::new(self.with_loss(Quadratic))
+    }
+
     fn smoothed_by(&self, smoother: &Smoother, mu: f64) -> Result<Box<dyn AnyRisk>> {
         Ok(match smoother {
             Smoother::L2(l2) => Box::new(self.smoothed(l2, mu)?),

@@ -35,6 +35,8 @@ pub struct TrainOptions {
     pub(super) resumes: bool,
     pub(super) scales: Option<Scales>,
     pub(super) is_for_table: bool,
+    /// Whether some tokens have no label, so that the problem is not convex.
+    pub(super) is_partial: bool,
     pub(super) class_weights: Option<ClassWeights>,
     pub(super) patience: Option<usize>,
     pub(super) tunes_lambda: bool,
@@ -61,6 +63,7 @@ impl Default for TrainOptions {
             resumes: false,
             scales: None,
             is_for_table: false,
+            is_partial: false,
             class_weights: None,
             patience: None,
             tunes_lambda: false,

@@ -1,9 +1,11 @@
 //! Which weights a run stores.
 
+use super::metric::Truth;
 use super::objective::TaskOracle;
 use crate::model::{ScoreModel, SparseLinear};
 use crate::problem::{Example, ExampleLosses, FiniteSum};
 use crate::solver::WorkingSet;
+use crate::task::corpus::examples::UNLABELLED;
 use crate::task::prepare::pieces;
 use crate::weights::pattern::Pattern;
 use crate::{Parts, Result, SparseRows};
@@ -19,17 +21,19 @@ const MIN_SAVING: usize = 1 << 19;
 pub(super) fn seen<O: TaskOracle>(
     model: &SparseLinear,
     examples: &[Example<SparseRows, O>],
+    truths: &[Truth],
     whole: &[usize],
 ) -> Pattern {
     let (shape, mut parts) = (model.storage().shape, Parts::new());
     let mut found = Pattern::new(shape, 0);
     whole.iter().for_each(|&row| (0..shape.width as u32).for_each(|column| found.add(row, column)));
-    for (example, design) in
-        examples.iter().filter_map(|one| Some((one, model.design(one.input())?)))
-    {
+    for (example, (labels, _)) in examples.iter().zip(truths) {
+        let Some(design) = model.design(example.input()) else { continue };
         parts.clear();
         example.oracle().parts(example.truth(), &mut parts);
-        for (part, _) in parts.iter() {
+        for (part, _) in
+            parts.iter().filter(|own| labels.get(own.0 / shape.width) != Some(&UNLABELLED))
+        {
             design.for_rows_of((part / shape.width) as u32, |row, value| {
                 if value != 0.0 {
                     found.add(row, (part % shape.width) as u32);

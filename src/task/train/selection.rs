@@ -70,7 +70,7 @@ pub(super) fn select<O: TaskOracle>(
 
 impl TrainOptions {
     /// Whether nothing that was set is meant for the hinge, or for a loss that was named.
-    fn leaves_loss_open(&self) -> bool {
+    pub(super) fn leaves_loss_open(&self) -> bool {
         let is_for_hinge = self.smoothing.is_some() || self.mu.is_some() || self.top_k.is_some();
         !(self.has_loss || is_for_hinge) && self.solver == SolverKind::Auto
     }
@@ -79,6 +79,8 @@ impl TrainOptions {
         let default = Self::new().with_loss(self.loss).solver();
         if !self.searches {
             Some("none were wanted")
+        } else if self.is_partial && self.loss == LossKind::Hinge {
+            Some("on partly labelled data they need the log loss")
         } else if self.passes.is_some() {
             Some("the budget of passes is for one run")
         } else {

@@ -12,13 +12,14 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::early_stopping::DevObserver;
-use super::objective::{AnyHinge, AnyRisk, HingeRisk, Objective, Smoother, TaskOracle};
-use crate::loss::{L2Smoothing, LogLoss, Quadratic, SmoothedHinge};
+use super::objective::{AnyHinge, AnyRisk, Erased, HingeRisk, Objective, Smoother, TaskOracle};
+use crate::loss::{L2Smoothing, LatentHinge, MarginalLikelihood, SmoothedHinge};
+use crate::oracle::{Chain, Partial};
 use crate::problem::{CallCounter, FiniteSum, PassMemory};
 use crate::report::{OnProgress, Progress};
 use crate::solver::{
-    ArgminSolver, Bcfw, Casimir, Catalyst, CheckpointFile, Schedule, Sgd, StepRule, Stop, Svrg,
-    TrainState, WorkingSet,
+    ArgminSolver, Bcfw, Casimir, Catalyst, Cccp, CheckpointFile, Schedule, Sgd, StepRule, Stop,
+    Svrg, TrainState, WorkingSet,
 };
 use crate::task::prepare::weights::Trained;
 use crate::task::{LossKind, SmoothingKind, SolverKind, TrainOptions, Training};
@@ -114,26 +115,33 @@ pub(super) fn train<O: TaskOracle>(
     let mu = options.mu.unwrap_or(DEFAULT_MU);
 
     let (mut capped_risk, mut dual) = (None, None);
-    let state = match (options.loss, options.smoothing) {
-        _ if solver == SolverKind::Dual => run.on_dual(Box::new(risk.clone()), &mut dual)?,
-        (LossKind::Hinge, Some(SmoothingKind::Entropy)) => {
-            run.on_hinge(Box::new(risk.clone()), Smoother::Entropy)?
+    let state = match (O::erased(risk), options.loss) {
+        (Erased::Partial(risk), LossKind::Hinge) => run.on_latent_hinge(&risk)?,
+        (Erased::Partial(risk), _) => {
+            run.on_smooth(Box::new(risk.with_loss(MarginalLikelihood)))?
         }
-        (LossKind::Hinge, _) => run.on_hinge(Box::new(risk.clone()), Smoother::L2(l2))?,
-        (LossKind::Entropy, _) => run.on_smooth(risk.smoothed_by(&Smoother::Entropy, mu)?)?,
-        (LossKind::Log, _) => run.on_smooth(Box::new(risk.with_loss(LogLoss)))?,
-        (LossKind::Quadratic, _) => run.on_smooth(Box::new(risk.with_loss(Quadratic)))?,
-        (LossKind::L2, _) => {
+        (Erased::Convex(hinge), _) if solver == SolverKind::Dual => {
+            run.on_dual(hinge, &mut dual)?
+        }
+        (Erased::Convex(hinge), LossKind::Hinge) => match options.smoothing {
+            Some(SmoothingKind::Entropy) => run.on_hinge(hinge, Smoother::Entropy)?,
+            _ => run.on_hinge(hinge, Smoother::L2(l2))?,
+        },
+        (Erased::Convex(hinge), LossKind::Entropy) => {
+            run.on_smooth(hinge.smoothed_by(&Smoother::Entropy, mu)?)?
+        }
+        (Erased::Convex(hinge), LossKind::Log) => run.on_smooth(hinge.under_log_loss())?,
+        (Erased::Convex(hinge), LossKind::Quadratic) => run.on_smooth(hinge.under_quadratic())?,
+        (Erased::Convex(hinge), LossKind::L2) => {
             let longest = risk.examples().iter().map(|example| example.input().num_rows()).max();
             let is_exact = options.top_k.is_none() && longest <= Some(LONG_SEQUENCE);
             let loss = if is_exact { SmoothedHinge::l2(mu)? } else { SmoothedHinge::new(l2, mu)? };
-            let smoothed = risk.with_loss(loss);
             // L-BFGS sees only the value of a capped search, which may be too low to report.
             let has_room = options.passes(risk.num_examples()).is_none_or(|passes| passes >= 2.0);
             let needs_check = solver == SolverKind::Lbfgs && has_room;
             run.reserve = f64::from(needs_check);
-            capped_risk = needs_check.then(|| smoothed.clone());
-            run.on_smooth(Box::new(smoothed))?
+            capped_risk = needs_check.then(|| hinge.under_l2(loss));
+            run.on_smooth(hinge.under_l2(loss))?
         }
     };
     let (lower_bound, mut stop) = (state.lower_bound(), state.stop().unwrap_or(Stop::Interrupted));
@@ -181,15 +189,24 @@ impl Run<'_> {
         Objective { risk, l1: self.options.l1, part: self.inputs.part.clone() }
     }
 
+    fn dual(&mut self) -> Result<WorkingSet> {
+        let dual = self.inputs.dual.take().unwrap_or_default().with_seed(self.options.seed);
+        if let Some(top_k) = self.options.top_k { dual.with_top_k(top_k) } else { Ok(dual) }
+    }
+
+    fn on_latent_hinge(mut self, risk: &HingeRisk<Partial<Chain>>) -> Result<TrainState> {
+        let problem = risk.with_loss(LatentHinge).with_l1(self.options.l1)?;
+        let solver = Cccp::new(Catalyst::new(self.dual()?));
+        self.execute(problem, solver)
+    }
+
     /// Leaves the solver in `used`.
     fn on_dual(
         mut self,
         risk: Box<dyn AnyHinge>,
         used: &mut Option<WorkingSet>,
     ) -> Result<TrainState> {
-        let dual = self.inputs.dual.take().unwrap_or_default().with_seed(self.options.seed);
-        let dual =
-            if let Some(top_k) = self.options.top_k { dual.with_top_k(top_k)? } else { dual };
+        let dual = self.dual()?;
         let len = dual.pattern().map_or(risk.num_weights(), |pattern| pattern.num_weights());
         self.inputs.start.get_or_insert_with(|| kernels::zeros(len));
         let problem = self.objective(risk);

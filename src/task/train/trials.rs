@@ -28,6 +28,9 @@ const SEQUENCE_TOP_K: usize = 3;
 /// A trial that has not got there ends after this many passes.
 const MAX_PASSES: f64 = 30.0;
 
+/// Partly labelled data has no gap to go by.
+const PARTIAL_PASSES: f64 = 9.0;
+
 /// A risk with what scoring its examples takes.
 pub(super) struct Scorer<'a, O: TaskOracle> {
     pub risk: &'a HingeRisk<O>,
@@ -95,7 +98,7 @@ impl<'a, O: TaskOracle> Trials<'a, O> {
     /// Trains each fold at the λ·n that `lambda` is on all examples.
     pub fn run(&mut self, loss: LossKind, lambda: f64) -> Result<Tallies> {
         let Scorer { risk, metric, .. } = *self.scorer;
-        let is_sequence = self.kind == TaskKind::Sequence;
+        let (is_sequence, is_partial) = (self.kind == TaskKind::Sequence, self.options.is_partial);
         let gaps = if is_sequence { SEQUENCE_GAPS } else { TABLE_GAPS };
         let (mut earlier, mut guesses) = (std::mem::take(&mut self.runs).into_iter(), Vec::new());
         for Fold { part, held } in &self.folds {
@@ -103,8 +106,12 @@ impl<'a, O: TaskOracle> Trials<'a, O> {
             let options = TrainOptions {
                 loss,
                 l1: scale * self.options.l1,
-                tolerance: Some(if loss == LossKind::Hinge { gaps[0] } else { gaps[1] }),
-                passes: Some(MAX_PASSES),
+                tolerance: (!is_partial).then_some(if loss == LossKind::Hinge {
+                    gaps[0]
+                } else {
+                    gaps[1]
+                }),
+                passes: Some(if is_partial { PARTIAL_PASSES } else { MAX_PASSES }),
                 checkpoint: None,
                 top_k: self
                     .options

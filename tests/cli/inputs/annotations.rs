@@ -77,8 +77,8 @@ fn tokens_and_tags_give_the_features_of_their_columns() {
         "data:2: the line is no JSON object",
     );
     assert_says(
-        &shell.check(&format!("{good}{}", r#"{"tokens": ["a"], "tags": [-100]}"#), "")["warnings"],
-        "left out: 1",
+        &shell.check(&format!("{good}{}", r#"{"tokens": ["a"], "tags": [-100]}"#), "")["remarks"],
+        "tokens have no label",
     );
     assert_says(shell.features("and/or/CC 1/2/CD\n", ""), "w[0]=1/2\t");
     assert_says(

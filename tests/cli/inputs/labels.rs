@@ -57,7 +57,7 @@ fn ioe1_is_a_scheme_of_its_own() {
 }
 
 #[test]
-fn a_sentence_with_unlabelled_tokens_is_left_out() {
+fn a_loss_that_needs_every_label_leaves_the_other_sentences_out() {
     let (shell, sentences) = (Shell::new(), sample(40, 1));
     let write =
         |sentences: &Tagged| columns(sentences, bare, |_, word, tag| format!("{word} {tag}"));
@@ -67,11 +67,12 @@ fn a_sentence_with_unlabelled_tokens_is_left_out() {
         let marked = if number == 0 { sentence.len() } else { 1 };
         sentence[..marked].iter_mut().for_each(|token| token.1 = ["_", "?"][number % 2].into());
     }
-    shell.learn(&write(&whole), "");
-    let (model, scores) = (shell.read("m"), shell.json("eval m data"));
+    shell.learn(&write(&whole), "--loss entropy");
+    let scores = shell.json("eval m data");
     shell.learn(&write(&partial), "");
-    assert_eq!(shell.read("m"), model);
-    assert_says(&shell.json("check data")["warnings"], "left out: 20");
+    let trained = shell.json("train data -o m --loss entropy");
+    assert_eq!(trained["examples"], 20);
+    assert_says(&trained["warnings"], "19 sentences that have unlabelled tokens were left out");
     let partly = shell.json("eval m data");
     assert_eq!((number(&partly, "left_out"), &partly["per_label"]), (20.0, &scores["per_label"]));
 }

@@ -5,6 +5,7 @@ mod labels;
 mod layouts;
 #[cfg(target_os = "linux")]
 mod machine;
+mod partial;
 mod scoring;
 mod serving;
 mod tables;

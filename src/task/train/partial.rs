@@ -1,0 +1,55 @@
+//! Training on sequences in which some tokens have no label.
+
+use crate::oracle::{Chain, Partial};
+use crate::task::corpus::examples::UNLABELLED;
+use crate::task::{Corpus, LossKind, SolverKind, TrainOptions};
+use crate::{Error, Result};
+
+impl TrainOptions {
+    /// The options to train with. If they cannot learn from partly labelled sentences, those are left
+    /// out, and the second value warns of that.
+    pub(super) fn for_labels_of(&self, corpus: &mut Corpus) -> Result<(Self, Option<String>)> {
+        if corpus.num_unlabelled() == 0 {
+            return Ok((self.clone(), None));
+        }
+        let loss = if self.leaves_loss_open() { LossKind::Log } else { self.loss };
+        let own = Self { loss, has_loss: true, is_partial: true, ..self.clone() };
+        let obstacle = if corpus.costs.is_some() || self.class_weights.is_some() {
+            "costs and class weights need every label"
+        } else if self.tolerance.is_some() {
+            "a tolerance needs a convex problem, and so every label"
+        } else if loss != LossKind::Log && own.solver() != SolverKind::Dual {
+            "only the log loss, and the hinge under the dual solver, can learn from them"
+        } else {
+            return Ok((own, None));
+        };
+        let all = corpus.examples.len();
+        corpus.examples.retain(|example| !example.labels.contains(&UNLABELLED));
+        match all - corpus.examples.len() {
+            count if count < all => {
+                let warning = format!(
+                    "{count} sentences that have unlabelled tokens were left out: {obstacle}"
+                );
+                Ok((self.clone(), Some(warning)))
+            }
+            _ => {
+                Err(Error::Unsupported(format!("every sentence has unlabelled tokens: {obstacle}")))
+            }
+        }
+    }
+}
+
+/// The sequences that have these labels where they are known, and one of them.
+pub(super) fn truths(
+    chain: Chain,
+    labels: &[usize],
+    width: usize,
+) -> Result<(Partial<Chain>, Vec<usize>)> {
+    let known = labels.iter().enumerate().filter(|&(_, &label)| label != UNLABELLED);
+    let wrong = known.flat_map(|(t, &label)| {
+        (0..width).filter(move |&own| own != label).map(move |own| t * width + own)
+    });
+    let any =
+        Vec::from_iter(labels.iter().map(|&label| if label == UNLABELLED { 0 } else { label }));
+    Ok((Partial::excluding(chain, wrong)?, any))
+}
