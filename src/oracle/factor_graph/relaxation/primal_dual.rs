@@ -5,13 +5,11 @@
 
 use super::decomposition::Decomposition;
 
-/// The messages' steps over the probabilities', in units of the scores' spread.
-const BALANCE: f64 = 1.0;
-
 pub(super) struct PrimalDual<'a> {
     graph: &'a Decomposition,
     scores: Vec<f64>,
-    /// The mean distance between the best and the worst allowed entry of a variable or table.
+    /// The mean distance between the best and the worst allowed entry of a variable or table. All
+    /// steps are in this unit.
     pub spread: f64,
     /// A probability for each entry.
     pub primal: Vec<f64>,
@@ -43,7 +41,7 @@ impl<'a> PrimalDual<'a> {
         for table in &graph.tables {
             for own in &table.messages {
                 let terms = 1 + table.entries.len() / own.len();
-                steps[own.clone()].fill(BALANCE * spread / terms as f64);
+                steps[own.clone()].fill(spread / terms as f64);
             }
         }
         let (messages, disagreements) = (vec![0.0; steps.len()], vec![0.0; steps.len()]);
@@ -69,8 +67,11 @@ impl<'a> PrimalDual<'a> {
     }
 
     pub fn iterate(&mut self, count: usize) {
-        let (graph, unit) = (self.graph, (BALANCE * self.spread).recip());
+        let (graph, unit) = (self.graph, self.spread.recip());
         let (mut beliefs, mut sums) = (vec![0.0; graph.values], vec![0.0; self.messages.len()]);
+        let tops = Vec::from_iter(
+            graph.tables.iter().map(|table| highest(&self.scores[table.entries.clone()])),
+        );
         for _ in 0..count {
             beliefs.copy_from_slice(&self.scores[..graph.values]);
             self.add_messages(&mut beliefs);
@@ -83,15 +84,15 @@ impl<'a> PrimalDual<'a> {
                     .for_each(|(share, belief)| *share += step * (belief - top));
                 project(own);
             }
-            for table in &graph.tables {
+            // A table's probabilities sum to 1 once they agree with its variables'.
+            for (table, top) in graph.tables.iter().zip(&tops) {
                 let step = unit / table.messages.len() as f64;
                 for (entry, links) in graph.entries(table) {
                     let sent: f64 = links.iter().map(|&link| self.messages[link as usize]).sum();
-                    self.primal[entry] += step * (self.scores[entry] - sent);
-                }
-                project(&mut self.primal[table.entries.clone()]);
-                for (entry, links) in graph.entries(table) {
-                    links.iter().for_each(|&link| sums[link as usize] += self.primal[entry]);
+                    let share =
+                        (self.primal[entry] + step * (self.scores[entry] - top - sent)).max(0.0);
+                    self.primal[entry] = share;
+                    links.iter().for_each(|&link| sums[link as usize] += share);
                 }
             }
             for (index, &subject) in graph.subjects.iter().enumerate() {
