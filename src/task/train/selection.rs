@@ -70,7 +70,7 @@ pub(super) fn select<O: TaskOracle>(
 
 impl TrainOptions {
     /// Whether nothing that was set is meant for the hinge, or for a loss that was named.
-    pub(super) fn leaves_loss_open(&self) -> bool {
+    fn leaves_loss_open(&self) -> bool {
         let is_for_hinge = self.smoothing.is_some() || self.mu.is_some() || self.top_k.is_some();
         !(self.has_loss || is_for_hinge) && self.solver == SolverKind::Auto
     }
