@@ -1,4 +1,4 @@
-//! Our side of `benches/speed/oracle_peers.py`.
+//! Our side of `oracle_peers.py` and `structure_peers.py` in `benches/speed`.
 //!
 //! A line of input is a kind of problem, two sizes and the scores. The answer is the best score, or the
 //! log-partition of `segments` and `tree`, and the seconds that the search took.
@@ -19,11 +19,15 @@ fn answer(oracle: &impl InferenceOracle, scores: &[f64]) -> Result<(), Fault> {
     Ok(())
 }
 
-/// The time has the ordering of the states too, although training does that only once.
+/// The mean of a batch of calls. The states are ordered beforehand, as they are in training.
 fn sum(recurrence: impl Recurrence, scores: &[f64]) -> Result<(), Fault> {
-    let (mut marginals, started) = (vec![0.0; scores.len()], Instant::now());
-    let sum = DynamicProgram::new(recurrence)?.marginals(scores, None, 1.0, &mut marginals)?;
-    println!("{} {}", sum.log_partition, started.elapsed().as_secs_f64());
+    const BATCH: u32 = 32;
+    let (oracle, mut marginals) = (DynamicProgram::new(recurrence)?, vec![0.0; scores.len()]);
+    let (started, mut sum) = (Instant::now(), 0.0);
+    for _ in 0..BATCH {
+        sum = oracle.marginals(scores, None, 1.0, &mut marginals)?.log_partition;
+    }
+    println!("{sum} {}", (started.elapsed() / BATCH).as_secs_f64());
     Ok(())
 }
 

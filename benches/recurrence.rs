@@ -29,6 +29,7 @@ impl Recurrence for Plain {
         [LEN + 1, self.0 - 1]
     }
 
+    #[inline]
     fn rules(&self, [end, label]: [usize; 2], rules: &mut impl Rules<Self>) {
         let (labels, t) = (self.0, end - 1);
         match t {
@@ -42,11 +43,11 @@ impl Recurrence for Plain {
     }
 }
 
-/// What the rules of a state share is moved to a state of its own.
+/// What the rules of a state share is moved to a state of its own, and the rest is one row.
 struct Factored(usize);
 
 impl Recurrence for Factored {
-    /// A position, whether its label's own score is in, and that label.
+    /// The positions that are left, whether the first one's own score is in, and its label.
     type State = [usize; 3];
     type Piece = (usize, usize);
 
@@ -55,18 +56,17 @@ impl Recurrence for Factored {
     }
 
     fn goal(&self) -> [usize; 3] {
-        [LEN, 1, self.0 - 1]
+        [LEN + 1, 1, self.0 - 1]
     }
 
-    fn rules(&self, [t, is_scored, label]: [usize; 3], rules: &mut impl Rules<Self>) {
+    #[inline]
+    fn rules(&self, [left, is_scored, label]: [usize; 3], rules: &mut impl Rules<Self>) {
         let labels = self.0;
-        match (t, is_scored) {
-            (LEN, _) => (0..labels).for_each(|last| rules.add([[t - 1, 1, last]], [])),
-            (_, 1) => rules.emit((t, label), [[t, 0, label]], [t * labels + label]),
-            (0, _) => rules.add([], []),
-            _ => (0..labels).for_each(|before| {
-                rules.add([[t - 1, 1, before]], [(LEN + before) * labels + label]);
-            }),
+        match (LEN.checked_sub(left), is_scored) {
+            (None, _) => (0..labels).for_each(|first| rules.add([[LEN, 1, first]], [])),
+            (Some(t), 1) => rules.emit((t, label), [[left, 0, label]], [t * labels + label]),
+            _ if left == 1 => rules.add([], []),
+            _ => rules.add_row(labels, [[left - 1, 1, 0]], [(LEN + label) * labels]),
         }
     }
 }

@@ -15,18 +15,19 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 PEERS = ["python-crfsuite", "scikit-learn", "PyMaxflow", "scipy"]
+LARGE_PEERS = ["torch", "torch-struct"]
 PANEL = ["panel", "labels", "l1", "tables"]
-PARTS = ["defaults", "crf", "hinge", "multiclass", *PANEL, "oracles"]
+PARTS = ["defaults", "crf", "hinge", "multiclass", *PANEL, "oracles", "structures"]
 
 
-def enter_environment() -> None:
+def enter_environment(peers: list[str]) -> None:
     """Starts again in a Python that has the peers, unless this is it."""
     home = ROOT / "target" / "peers"
     if Path(sys.prefix).resolve() == home.resolve():
         return
     venv.create(home, with_pip=True)
     python = home / "bin" / "python"
-    install = ["-m", "pip", "install", "--quiet", "--disable-pip-version-check", *PEERS]
+    install = ["-m", "pip", "install", "--quiet", "--disable-pip-version-check", *peers]
     subprocess.run([python, *install], check=True)
     os.execv(python, [str(python), *sys.argv])
 
@@ -50,7 +51,7 @@ def main() -> None:
     for name in ["conll2000/train.txt", "conll2000/test.txt", "ocr-letters/letter.data.gz"]:
         if not (args.data / name).is_file():
             parser.error(f"{args.data / name} is missing")
-    enter_environment()
+    enter_environment(PEERS + LARGE_PEERS if "structures" in args.only else PEERS)
 
     import contests
     import oracle_peers
@@ -62,12 +63,17 @@ def main() -> None:
         bench = Bench(programs, args.data, Path(folder), args.rounds)
         print(HEADER, flush=True)
         for part in args.only:
-            if part != "oracles":
+            if part not in ["oracles", "structures"]:
                 getattr(panel if part in PANEL else contests, part)(bench)
         print("", *bench.notes, sep="\n")
     if "oracles" in args.only:
         print()
         oracle_peers.compare(programs["peer_worker"])
+    if "structures" in args.only:
+        import structure_peers
+
+        print()
+        structure_peers.compare(programs["peer_worker"])
 
 
 main()

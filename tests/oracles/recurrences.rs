@@ -369,3 +369,59 @@ fn a_beam_searches_more_states_than_a_table_could_hold() -> Result<()> {
     assert!(greedy.max(&large, Some(&truth))?.score >= 1e6 * broad - 1e-6);
     Ok(())
 }
+
+#[test]
+fn rows_of_rules_match_a_chain() -> Result<()> {
+    for labels in [6, 8, 13, 20] {
+        let (chain, oracle) =
+            (Chain::new(4, labels)?, DynamicProgram::new(SemiMarkov::new(4, labels, 1)?)?);
+        let truth = vec![1, 0, 5, 5];
+        let right = oracle.output((0..4).map(|t| Span::new(t..t + 1, truth[t])))?;
+        let mut scores = (numbers(&mut generator(1), chain.num_parts()) * 3.0).to_vec();
+        scores.iter_mut().step_by(5).for_each(|score| *score = f64::NEG_INFINITY);
+        let (mut ours, mut theirs) = (scores.clone(), scores.clone());
+        for mu in [1e-3, 1.0] {
+            let sum = oracle.marginals(&scores, Some(&right), mu, &mut ours)?.log_partition;
+            assert_relative_eq!(
+                sum,
+                chain.marginals(&scores, Some(&truth), mu, &mut theirs)?.log_partition,
+                epsilon = 1e-12
+            );
+            assert_relative_eq!(ours[..], theirs[..], epsilon = 1e-10);
+        }
+        let (ours, theirs) =
+            (oracle.top_k(&scores, Some(&right), 9)?, chain.top_k(&scores, Some(&truth), 9)?);
+        assert_relative_eq!(ours[8].score, theirs[8].score, epsilon = 1e-12);
+        Conformance::new(&oracle).with_top_k().with_exp().with_rounds(6).check()?;
+    }
+    Ok(())
+}
+
+/// A filter takes choices rule by rule, and a beam does that with rows.
+#[test]
+fn rows_of_splits_and_labels_match_single_rules() -> Result<()> {
+    for (trees, size) in [
+        (SpanTree::new(7, 9)?, 3.0),
+        (SpanTree::new(7, 4)?.binary(), 40.0),
+        (SpanTree::new(6, 5)?, 1e17),
+    ] {
+        let (oracle, single) =
+            (DynamicProgram::new(trees.clone())?, Beam::new(trees, usize::MAX)?.allowing(|_| true));
+        let mut scores = (numbers(&mut generator(1), oracle.num_parts()) * size).to_vec();
+        let truth = oracle.sample(&scores, 10.0 * size, 1, 0)?.remove(0);
+        scores.iter_mut().step_by(7).for_each(|score| *score = f64::NEG_INFINITY);
+        assert_eq!(
+            oracle.top_k(&scores, Some(&truth), 6)?,
+            single.top_k(&scores, Some(&truth), 6)?
+        );
+        let (mut ours, mut theirs) = (scores.clone(), scores.clone());
+        let [a, b] = [
+            oracle.marginals(&scores, Some(&truth), 0.5, &mut ours)?,
+            single.marginals(&scores, Some(&truth), 0.5, &mut theirs)?,
+        ];
+        assert_relative_eq!(a.log_partition, b.log_partition, max_relative = 1e-12);
+        assert_relative_eq!(a.expected_task_loss, b.expected_task_loss, max_relative = 1e-12);
+        assert_relative_eq!(ours[..], theirs[..], epsilon = 1e-12);
+    }
+    Ok(())
+}

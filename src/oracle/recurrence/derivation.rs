@@ -1,7 +1,7 @@
 //! An output of a recurrence, and the walk from the goal down that builds it.
 
-use super::description::Recurrence;
-use super::graph::{Graph, Rule, Sink};
+use super::description::{Recurrence, in_run};
+use super::graph::{Factor, Graph, Row, Rule, Sink};
 use crate::{Error, Result};
 
 /// Rules that share a child can double a derivation at every level.
@@ -111,6 +111,20 @@ impl<R: Recurrence> Sink<R> for Pick<'_, R> {
     #[inline(always)]
     fn wants(&self, number: usize) -> bool {
         number == self.number
+    }
+
+    #[inline(always)]
+    fn take_row(&mut self, row: Row<R::State>) -> Option<()> {
+        if let Some(k) = self.number.checked_sub(row.number).filter(|&k| k < row.count) {
+            self.walk.derivation.choices.push(self.number);
+            for factor in row.factors {
+                match factor {
+                    Factor::Child(child) => self.walk.open.push(in_run(child, k)),
+                    Factor::Part(part) => self.walk.derivation.parts.push(part.wrapping_add(k)),
+                }
+            }
+        }
+        Some(())
     }
 
     #[inline(always)]

@@ -2,6 +2,7 @@
 
 use std::fmt::Debug;
 use std::hash::Hash;
+use std::ops::Range;
 
 /// A dynamic programme, of which [`DynamicProgram`](super::DynamicProgram) makes an exact oracle and
 /// [`Beam`](super::Beam) an approximate one.
@@ -51,6 +52,8 @@ pub trait Recurrence {
     fn goal(&self) -> Self::State;
 
     /// Gives `rules` each way to derive `state`. Ties go to the first.
+    ///
+    /// Mark it `#[inline]`, and give what all rules of a state share a state of its own, for speed.
     fn rules(&self, state: Self::State, rules: &mut impl Rules<Self>);
 
     /// The largest value of each coordinate. The default is the goal's.
@@ -68,14 +71,20 @@ pub trait Recurrence {
 /// The receiving end of [`Recurrence::rules`]. Each part that a rule lists adds 1 to Φ(y).
 pub trait Rules<R: Recurrence + ?Sized>: sealed::Sealed {
     /// Adds a rule without a piece or a task loss.
-    #[inline(always)]
     fn add(
         &mut self,
         children: impl IntoIterator<Item = R::State, IntoIter: Clone>,
         parts: impl IntoIterator<Item = usize, IntoIter: Clone>,
-    ) {
-        self.push(None, 0.0, children, parts);
-    }
+    );
+
+    /// Adds `count` such rules. The first has these `children` and `parts`, and all of them count up
+    /// from there, a child in its last coordinate. With two in all, the rules run on vector instructions.
+    fn add_row<const C: usize, const P: usize>(
+        &mut self,
+        count: usize,
+        children: [R::State; C],
+        parts: [usize; P],
+    );
 
     /// Adds a rule that emits `piece`, with a task loss of 1 unless the truth has that piece too.
     fn emit(
@@ -93,6 +102,16 @@ pub trait Rules<R: Recurrence + ?Sized>: sealed::Sealed {
         loss: f64,
         children: impl IntoIterator<Item = R::State, IntoIter: Clone>,
         parts: impl IntoIterator<Item = usize, IntoIter: Clone>,
+    );
+
+    /// Adds such a rule for each of `parts`, with the piece that `piece` gives for that part. They run
+    /// on vector instructions, so this suits a choice among labels.
+    fn push_choices(
+        &mut self,
+        piece: impl Fn(usize) -> R::Piece,
+        loss: f64,
+        children: impl IntoIterator<Item = R::State, IntoIter: Clone>,
+        parts: Range<usize>,
     );
 
     /// The truth's pieces in ascending order, if the search is loss-augmented.
@@ -132,6 +151,15 @@ impl<const N: usize> Coordinates for [usize; N] {
     fn coordinates_mut(&mut self) -> &mut [usize] {
         self
     }
+}
+
+/// The state whose last coordinate is `offset` higher.
+#[inline(always)]
+pub(super) fn in_run<K: Coordinates>(mut first: K, offset: usize) -> K {
+    if let Some(last) = first.coordinates_mut().last_mut() {
+        *last = last.wrapping_add(offset);
+    }
+    first
 }
 
 pub(super) mod sealed {

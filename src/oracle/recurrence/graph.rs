@@ -1,10 +1,14 @@
 //! A recurrence as one search sees it: with its truth, and without the rules that are filtered out.
 
 use std::cell::Cell;
+use std::ops::Range;
 
-use super::description::{Recurrence, Rules, sealed::Sealed};
+use super::description::{Recurrence, Rules, in_run, sealed::Sealed};
 use crate::oracle::scores::MAX_SCORE;
 use crate::{Error, Result};
+
+/// A shorter row is not worth a kernel's call.
+const SHORTEST_ROW: usize = 4;
 
 type Allows<'a, P> = &'a dyn Fn(&P) -> bool;
 
@@ -12,9 +16,10 @@ pub(super) struct Graph<'a, R: Recurrence> {
     pub recurrence: &'a R,
     pub truth: Option<&'a [R::Piece]>,
     pub filter: Option<Allows<'a, R::Piece>>,
-    /// What each piece adds to the score.
+    /// What each piece that passes the filter adds to the score.
     pub bonus: f64,
     pub unusable_loss: Cell<Option<f64>>,
+    pub place_in_truth: Cell<usize>,
 }
 
 pub(super) struct Rule<P, C, I> {
@@ -26,11 +31,47 @@ pub(super) struct Rule<P, C, I> {
     pub parts: I,
 }
 
+/// `count` rules with two factors each, of which this is the first.
+pub(super) struct Row<K> {
+    pub number: usize,
+    pub count: usize,
+    pub factors: [Factor<K>; 2],
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Factor<K> {
+    Child(K),
+    Part(usize),
+}
+
+/// `count` rules that differ only in their piece and their one part, which counts up.
+pub(super) struct Choices<C> {
+    pub count: usize,
+    pub loss: f64,
+    pub children: C,
+    pub part: usize,
+}
+
 /// What a search does with each rule of a state. It is inlined into the recurrence's own loops.
 pub(super) trait Sink<R: Recurrence> {
     #[inline(always)]
     fn wants(&self, _number: usize) -> bool {
         true
+    }
+
+    /// `None` leaves the rules of this row to `take`.
+    #[inline(always)]
+    fn take_row(&mut self, _row: Row<R::State>) -> Option<()> {
+        None
+    }
+
+    /// The same for these.
+    #[inline(always)]
+    fn take_choices(
+        &mut self,
+        _choices: Choices<impl Iterator<Item = R::State> + Clone>,
+    ) -> Option<()> {
+        None
     }
 
     fn take<C, I>(&mut self, rule: Rule<R::Piece, C, I>)
@@ -39,12 +80,36 @@ pub(super) trait Sink<R: Recurrence> {
         I: Iterator<Item = usize> + Clone;
 }
 
+/// Tells the compiler to keep a branch out of the way.
+#[cold]
+#[inline(always)]
+pub(super) fn rarely() {}
+
+/// `None` for the child of a rule that a beam has left out.
+#[inline(always)]
+pub(super) fn entry<T: Copy>(table: &[T], index: usize) -> Option<T> {
+    if index >= table.len() {
+        rarely();
+        return None;
+    }
+    Some(table[index])
+}
+
 impl<R: Recurrence> Graph<'_, R> {
     #[inline(always)]
     pub fn fold<S: Sink<R>>(&self, state: R::State, sink: S) -> S {
-        let Self { truth, filter, bonus, ref unusable_loss, .. } = *self;
+        // Without a filter, no call keeps the recurrence's loops from holding their values in registers.
+        if self.filter.is_some() {
+            self.visit::<S, true>(state, sink)
+        } else {
+            self.visit::<S, false>(state, sink)
+        }
+    }
+
+    #[inline(always)]
+    fn visit<S: Sink<R>, const FILTERS: bool>(&self, state: R::State, sink: S) -> S {
         let mut visitor =
-            Visitor { truth, filter, bonus, unusable_loss, sink, count: 0, last_piece: None };
+            Visitor::<R, S, FILTERS> { graph: self, truth: self.truth, sink, count: 0, last: None };
         self.recurrence.rules(state, &mut visitor);
         visitor.sink
     }
@@ -53,22 +118,143 @@ impl<R: Recurrence> Graph<'_, R> {
         let unusable = |value| Err(Error::NotFinite { what: "the loss of a rule".into(), value });
         self.unusable_loss.get().map_or(Ok(()), unusable)
     }
+
+    /// The pieces of neighbouring states are neighbours too, so the last place is tried first.
+    #[inline(always)]
+    fn loss_of(&self, piece: R::Piece, truth: &[R::Piece]) -> f64 {
+        let place = self.place_in_truth.get();
+        let is_after = truth.get(place.wrapping_sub(1)).is_none_or(|&before| before < piece);
+        let is_before = truth.get(place).is_none_or(|&after| piece < after);
+        if is_after && is_before { 1.0 } else { self.look_up(piece, truth) }
+    }
+
+    /// A call from a recurrence's loop would force its sums out of their registers.
+    #[inline(always)]
+    fn look_up(&self, piece: R::Piece, truth: &[R::Piece]) -> f64 {
+        rarely();
+        let place = self.place_in_truth.get();
+        let near = [place, place.wrapping_sub(1)]
+            .into_iter()
+            .find(|&near| truth.get(near) == Some(&piece));
+        // The next piece is on the other side of this one.
+        if let Some(near) = near {
+            self.place_in_truth.set(if near == place { place + 1 } else { near });
+            return 0.0;
+        }
+        let (mut low, mut high) = (0, truth.len());
+        while low < high {
+            let middle = low.midpoint(high);
+            (low, high) = if truth[middle] < piece { (middle + 1, high) } else { (low, middle) };
+        }
+        self.place_in_truth.set(low);
+        f64::from(truth.get(low) != Some(&piece))
+    }
 }
 
-struct Visitor<'a, R: Recurrence, S> {
+struct Visitor<'a, R: Recurrence, S, const FILTERS: bool> {
+    graph: &'a Graph<'a, R>,
     truth: Option<&'a [R::Piece]>,
-    filter: Option<Allows<'a, R::Piece>>,
-    bonus: f64,
-    unusable_loss: &'a Cell<Option<f64>>,
     sink: S,
     count: usize,
     /// With its loss. An inner loop often emits one piece again and again.
-    last_piece: Option<(R::Piece, f64)>,
+    last: Option<(R::Piece, f64)>,
 }
 
-impl<R: Recurrence, S> Sealed for Visitor<'_, R, S> {}
+/// The compiler drops an addition of it, so a rule without a loss pays for none.
+pub(super) const NO_LOSS: f64 = -0.0;
 
-impl<R: Recurrence, S: Sink<R>> Rules<R> for Visitor<'_, R, S> {
+impl<R: Recurrence, S: Sink<R>, const FILTERS: bool> Visitor<'_, R, S, FILTERS> {
+    #[inline(always)]
+    fn pass_on(
+        &mut self,
+        piece: Option<R::Piece>,
+        loss: impl FnOnce(&mut Self) -> f64,
+        children: impl IntoIterator<Item = R::State, IntoIter: Clone>,
+        parts: impl IntoIterator<Item = usize, IntoIter: Clone>,
+    ) {
+        let (number, mut bonus) = (self.count, NO_LOSS);
+        self.count = number.wrapping_add(1);
+        if !self.sink.wants(number) {
+            return;
+        }
+        if FILTERS && let (Some(filter), Some(piece)) = (self.graph.filter, piece) {
+            if !filter(&piece) {
+                return;
+            }
+            bonus = self.graph.bonus;
+        }
+        let (loss, children, parts) = (loss(self) + bonus, children.into_iter(), parts.into_iter());
+        self.sink.take(Rule { number, piece, loss, children, parts });
+    }
+}
+
+impl<R: Recurrence, S, const FILTERS: bool> Sealed for Visitor<'_, R, S, FILTERS> {}
+
+impl<R: Recurrence, S: Sink<R>, const FILTERS: bool> Rules<R> for Visitor<'_, R, S, FILTERS> {
+    #[inline(always)]
+    fn add(
+        &mut self,
+        children: impl IntoIterator<Item = R::State, IntoIter: Clone>,
+        parts: impl IntoIterator<Item = usize, IntoIter: Clone>,
+    ) {
+        self.pass_on(None, |_| NO_LOSS, children, parts);
+    }
+
+    #[inline(always)]
+    fn add_row<const C: usize, const P: usize>(
+        &mut self,
+        count: usize,
+        children: [R::State; C],
+        parts: [usize; P],
+    ) {
+        let factors = match (&parts[..], &children[..]) {
+            (&[a, b], []) => Some([Factor::Part(a), Factor::Part(b)]),
+            (&[a], &[b]) => Some([Factor::Part(a), Factor::Child(b)]),
+            ([], &[a, b]) => Some([Factor::Child(a), Factor::Child(b)]),
+            _ => None,
+        };
+        let row = factors.filter(|_| count >= SHORTEST_ROW).map(|factors| Row {
+            number: self.count,
+            count,
+            factors,
+        });
+        if let Some(row) = row
+            && self.sink.take_row(row).is_some()
+        {
+            self.count = self.count.wrapping_add(count);
+            return;
+        }
+        for k in 0..count {
+            let parts = parts.iter().map(|part| part.wrapping_add(k));
+            self.add(children.iter().map(|&child| in_run(child, k)), parts);
+        }
+    }
+
+    #[inline(always)]
+    fn push_choices(
+        &mut self,
+        piece: impl Fn(usize) -> R::Piece,
+        loss: f64,
+        children: impl IntoIterator<Item = R::State, IntoIter: Clone>,
+        parts: Range<usize>,
+    ) {
+        let (loss, children) =
+            (if self.truth.is_some() { loss } else { 0.0 }, children.into_iter());
+        let choices =
+            Choices { count: parts.len(), loss, children: children.clone(), part: parts.start };
+        if !FILTERS
+            && parts.len() >= SHORTEST_ROW
+            && loss.abs() <= MAX_SCORE
+            && self.sink.take_choices(choices).is_some()
+        {
+            self.count = self.count.wrapping_add(parts.len());
+            return;
+        }
+        for part in parts {
+            self.push(Some(piece(part)), loss, children.clone(), [part]);
+        }
+    }
+
     #[inline(always)]
     fn emit(
         &mut self,
@@ -76,14 +262,12 @@ impl<R: Recurrence, S: Sink<R>> Rules<R> for Visitor<'_, R, S> {
         children: impl IntoIterator<Item = R::State, IntoIter: Clone>,
         parts: impl IntoIterator<Item = usize, IntoIter: Clone>,
     ) {
-        let loss = match (self.truth, self.last_piece) {
-            (Some(_), Some((last, loss))) if last == piece => loss,
-            (Some(truth), _) if self.sink.wants(self.count) => {
-                self.last_piece.insert((piece, loss_of(piece, truth))).1
-            }
-            _ => 0.0,
+        let loss = |own: &mut Self| match (own.truth, own.last) {
+            (_, Some((last, loss))) if last == piece => loss,
+            (Some(truth), _) => own.last.insert((piece, own.graph.loss_of(piece, truth))).1,
+            (None, _) => 0.0,
         };
-        self.push(Some(piece), loss, children, parts);
+        self.pass_on(Some(piece), loss, children, parts);
     }
 
     #[inline(always)]
@@ -94,24 +278,13 @@ impl<R: Recurrence, S: Sink<R>> Rules<R> for Visitor<'_, R, S> {
         children: impl IntoIterator<Item = R::State, IntoIter: Clone>,
         parts: impl IntoIterator<Item = usize, IntoIter: Clone>,
     ) {
-        let number = self.count;
-        self.count += 1;
-        if !self.sink.wants(number) {
-            return;
+        let loss = if self.truth.is_some() { loss } else { 0.0 };
+        if loss.abs() <= MAX_SCORE {
+            self.pass_on(piece, |_| loss, children, parts);
+        } else {
+            rarely();
+            self.graph.unusable_loss.set(Some(loss));
         }
-        if let (Some(filter), Some(piece)) = (self.filter, piece)
-            && !filter(&piece)
-        {
-            return;
-        }
-        let loss = match (self.truth, piece) {
-            (Some(_), _) if loss.abs() <= MAX_SCORE => loss,
-            (Some(_), _) => return self.unusable_loss.set(Some(loss)),
-            (None, Some(_)) => self.bonus,
-            (None, None) => 0.0,
-        };
-        let (children, parts) = (children.into_iter(), parts.into_iter());
-        self.sink.take(Rule { number, piece, loss, children, parts });
     }
 
     #[inline(always)]
@@ -121,8 +294,4 @@ impl<R: Recurrence, S: Sink<R>> Rules<R> for Visitor<'_, R, S> {
     {
         self.truth
     }
-}
-
-fn loss_of<P: Ord>(piece: P, truth: &[P]) -> f64 {
-    f64::from(truth.binary_search(&piece).is_err())
 }

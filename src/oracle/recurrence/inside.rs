@@ -1,15 +1,19 @@
 //! Sums over all derivations: inside, outside and samples.
+//!
+//! One table holds the weight of each part, and then the inside weight of each state. Another of the
+//! same layout holds how often each is used in the mean.
 
 use std::cell::Cell;
 
 use rand::Rng;
 
 use super::derivation::Derivation;
-use super::description::{Coordinates, Recurrence};
-use super::graph::{Graph, Rule, Sink};
-use super::order::{Table, in_run};
-use super::weight::{self, Weight};
+use super::description::{Recurrence, in_run};
+use super::graph::{Choices, Factor, Graph, NO_LOSS, Row, Rule, Sink, entry};
+use super::order::{Slots, Table};
+use super::weight::{self, LossWeights, Weight};
 use crate::oracle::Partition;
+use crate::weights::kernels::{Kernels, padded};
 use crate::{Error, Result, check, scratch};
 
 /// A state that is used less often than this passes nothing down.
@@ -18,100 +22,101 @@ const NEGLIGIBLE: f64 = 1e-150;
 /// A product is normalised after this many factors.
 const FACTORS: usize = 64;
 
-const CACHED_LOSSES: usize = 64;
-
 thread_local! {
-    static TABLES: Cell<Tables> = Cell::default();
+    static WEIGHTS: Cell<Vec<[f64; 2]>> = const { Cell::new(Vec::new()) };
+    /// Each state's weight before it was normalised, which may round a huge exponent.
+    static SUMS: Cell<Vec<Weight>> = const { Cell::new(Vec::new()) };
     static USES: Cell<Vec<f64>> = const { Cell::new(Vec::new()) };
 }
 
-#[derive(Default)]
-struct Tables {
-    parts: Vec<Weight>,
-    inside: Vec<Weight>,
-    /// The same before they were normalised, which may round a huge exponent.
-    sums: Vec<Weight>,
-}
-
-/// Task losses take few values, so their weights are remembered.
-struct Losses {
-    scale: f64,
-    known: [Cell<(f64, Weight)>; CACHED_LOSSES],
-}
-
-impl Losses {
-    #[inline(always)]
-    fn weight(&self, loss: f64) -> Weight {
-        if loss == 0.0 {
-            return Weight::ONE;
-        }
-        let known = &self.known[(loss.to_bits() >> 49) as usize % CACHED_LOSSES];
-        if known.get().0 != loss {
-            known.set((loss, Weight::of(loss, self.scale)));
-        }
-        known.get().1
-    }
-}
-
+#[derive(Clone, Copy)]
 struct Products<'a, T> {
-    table: &'a T,
-    parts: &'a [Weight],
-    inside: &'a [Weight],
-    losses: &'a Losses,
+    slots: T,
+    num_parts: usize,
+    kernels: Kernels,
+    weights: &'a [[f64; 2]],
+    losses: &'a LossWeights,
 }
 
 impl<T> Products<'_, T> {
-    /// The weight of all derivations that begin with `rule`.
     #[inline(always)]
-    fn of<K: Coordinates, P>(
+    fn place<K>(&self, state: K) -> usize
+    where
+        T: Slots<K>,
+    {
+        self.num_parts.wrapping_add(self.slots.of(state))
+    }
+
+    /// Where the lists of a row start, if the kernels can read them.
+    #[inline(always)]
+    fn starts<K: Copy>(&self, row: &Row<K>) -> Option<[usize; 2]>
+    where
+        T: Slots<K>,
+    {
+        let start = |factor| match factor {
+            Factor::Child(child) => self.place(child),
+            Factor::Part(part) => part,
+        };
+        T::HAS_ROWS.then(|| [start(row.factors[0]), start(row.factors[1])])
+    }
+
+    /// The weight of all derivations that begin with a rule.
+    #[inline(always)]
+    fn of<K>(
         &self,
-        rule: &Rule<P, impl Iterator<Item = K> + Clone, impl Iterator<Item = usize> + Clone>,
+        loss: f64,
+        children: impl Iterator<Item = K>,
+        parts: impl Iterator<Item = usize>,
     ) -> Option<Weight>
     where
-        T: Table<K>,
+        T: Slots<K>,
     {
-        let (mut product, mut factors) = (self.losses.weight(rule.loss), 0usize);
-        let mut multiply = |factor: &Weight| {
-            (product, factors) = (product.times(*factor), factors + 1);
+        let (mut product, mut factors) = (self.losses.of(loss), 0usize);
+        let mut multiply = |factor: [f64; 2]| {
+            (product, factors) = (product.times(factor.into()), factors + 1);
             if factors.is_multiple_of(FACTORS) {
                 product = product.normalized();
             }
         };
-        for part in rule.parts.clone() {
-            multiply(self.parts.get(part)?);
+        for part in parts {
+            multiply(entry(self.weights, part)?);
         }
-        for child in rule.children.clone() {
-            multiply(self.inside.get(self.table.slot(child))?);
+        for child in children {
+            multiply(entry(self.weights, self.place(child))?);
         }
         Some(product)
     }
 }
 
 /// Gives `then` the inside weights, each state's sum, and the log-partition.
-fn with_inside<R: Recurrence, T: Table<R::State>, V>(
-    (graph, table): (&Graph<R>, &T),
+fn with_inside<R: Recurrence, T: Slots<R::State>, V>(
+    (graph, table, slots): (&Graph<R>, &impl Table<R::State>, T),
     (scores, mu): (&[f64], f64),
-    buffer: &mut [f64],
-    then: impl FnOnce(&Products<T>, &[Weight], f64, &mut [f64]) -> Result<V>,
+    then: impl FnOnce(Products<T>, &[Weight], f64) -> Result<V>,
 ) -> Result<V> {
-    let scale = weight::scale(check::positive("mu", mu)?);
-    let losses = &Losses { scale, known: std::array::from_fn(|_| Cell::new((0.0, Weight::ONE))) };
-    scratch::with(&TABLES, |Tables { parts, inside, sums }| {
-        Weight::of_all(scores, scale, buffer, parts);
-        inside.resize(table.len(), Weight::ONE);
-        sums.resize(table.len(), Weight::ONE);
-        for &(first, count) in table.runs() {
-            for offset in 0..count {
-                let state = in_run(first, offset);
-                let products = Products { table, parts, inside, losses };
-                let sum = graph.fold(state, Inside { products, sum: Weight::EMPTY_SUM }).sum;
-                (sums[table.slot(state)], inside[table.slot(state)]) = (sum, sum.normalized());
+    let (scale, kernels) = (weight::scale(check::positive("mu", mu)?), Kernels::detect());
+    let (losses, num_parts) = (&LossWeights::new(scale), scores.len());
+    scratch::with(&WEIGHTS, |weights| {
+        scratch::with(&SUMS, |sums| {
+            // A row that ends with the table still has a whole vector to read.
+            weights.resize(num_parts + table.len() + padded(1), Weight::ONE.into());
+            sums.resize(table.len(), Weight::ONE);
+            let (weights, sums) = (&mut weights[..], &mut sums[..]);
+            kernels.write_weights(scores, scale, weights);
+            for &(first, count) in table.runs() {
+                for offset in 0..count {
+                    let state = in_run(first, offset);
+                    let products = Products { slots, num_parts, kernels, weights, losses };
+                    let sum = graph.fold(state, Inside { products, sum: Weight::EMPTY_SUM }).sum;
+                    let slot = slots.of(state);
+                    (sums[slot], weights[num_parts + slot]) = (sum, sum.normalized().into());
+                }
             }
-        }
-        graph.check_losses()?;
-        let total = inside.get(table.slot(graph.recurrence.goal()));
-        let total = total.filter(|total| total.mantissa > 0.0).ok_or(Error::Infeasible)?;
-        then(&Products { table, parts, inside, losses }, sums, total.score(scale), buffer)
+            graph.check_losses()?;
+            let total = sums.get(slots.of(graph.recurrence.goal())).map(|sum| sum.normalized());
+            let total = total.filter(|total| total.mantissa > 0.0).ok_or(Error::Infeasible)?;
+            then(Products { slots, num_parts, kernels, weights, losses }, sums, total.score(scale))
+        })
     })
 }
 
@@ -122,24 +127,23 @@ pub(super) fn marginals<R: Recurrence>(
     marginals: &mut [f64],
 ) -> Result<Partition> {
     check::length("marginals", scores.len(), marginals.len())?;
-    with_inside((graph, table), (scores, mu), marginals, |products, sums, total, marginals| {
-        marginals.fill(0.0);
+    let slots = table.slots();
+    with_inside((graph, table, slots), (scores, mu), |products, sums, total| {
         scratch::with(&USES, |uses| {
-            let (uses, mut loss) = (scratch::zeroed(uses, table.len()), 0.0);
-            uses[table.slot(graph.recurrence.goal())] = 1.0;
+            let (uses, mut loss) = (scratch::zeroed(uses, products.weights.len()), 0.0);
+            uses[products.place(graph.recurrence.goal())] = 1.0;
             for &(first, count) in table.runs().iter().rev() {
                 for offset in (0..count).rev() {
                     let state = in_run(first, offset);
-                    let (used, sum) = (uses[table.slot(state)], sums[table.slot(state)]);
+                    let (used, sum) = (uses[products.place(state)], sums[slots.of(state)]);
                     if used > NEGLIGIBLE {
                         let unit = Weight { mantissa: used / sum.mantissa, ..sum };
-                        let products = Products { ..*products };
-                        loss = graph
-                            .fold(state, Outside { products, unit, uses, marginals, loss })
-                            .loss;
+                        loss +=
+                            graph.fold(state, Outside { products, unit, uses, loss: NO_LOSS }).loss;
                     }
                 }
             }
+            marginals.copy_from_slice(&uses[..scores.len()]);
             Ok(Partition::new(total, loss))
         })
     })
@@ -152,10 +156,10 @@ pub(super) fn sample<R: Recurrence>(
     count: usize,
     random: &mut impl Rng,
 ) -> Result<Vec<Derivation<R::Piece>>> {
-    let buffer = &mut vec![0.0; scores.len()];
-    with_inside((graph, table), (scores, mu), buffer, |products, sums, _, _| {
+    let slots = table.slots();
+    with_inside((graph, table, slots), (scores, mu), |products, sums, _| {
         let mut choose = |_, state| {
-            let Weight { mantissa, exponent } = *sums.get(table.slot(state))?;
+            let Weight { mantissa, exponent } = *sums.get(slots.of(state))?;
             let left = mantissa * random.random::<f64>();
             graph.fold(state, Draw { products, exponent, left, chosen: None }).chosen
         };
@@ -168,14 +172,30 @@ struct Inside<'a, T> {
     sum: Weight,
 }
 
-impl<R: Recurrence, T: Table<R::State>> Sink<R> for Inside<'_, T> {
+impl<R: Recurrence, T: Slots<R::State>> Sink<R> for Inside<'_, T> {
+    #[inline(always)]
+    fn take_row(&mut self, row: Row<R::State>) -> Option<()> {
+        let Products { kernels, weights, .. } = self.products;
+        self.sum.add(kernels.sum_of_row(row.count, (weights, self.products.starts(&row)?)).into());
+        Some(())
+    }
+
+    #[inline(always)]
+    fn take_choices(&mut self, own: Choices<impl Iterator<Item = R::State> + Clone>) -> Option<()> {
+        let Products { kernels, weights, .. } = self.products;
+        let shared = self.products.of(own.loss, own.children, std::iter::empty())?;
+        let sum = shared.times(kernels.sum_of_row(own.count, (weights, [own.part])).into());
+        // Huge exponents round, and the outside pass must round them alike.
+        (shared.is_exact() && sum.is_exact()).then(|| self.sum.add(sum))
+    }
+
     #[inline(always)]
     fn take<C, I>(&mut self, rule: Rule<R::Piece, C, I>)
     where
-        C: Iterator<Item = R::State> + Clone,
-        I: Iterator<Item = usize> + Clone,
+        C: Iterator<Item = R::State>,
+        I: Iterator<Item = usize>,
     {
-        if let Some(weight) = self.products.of(&rule) {
+        if let Some(weight) = self.products.of(rule.loss, rule.children, rule.parts) {
             self.sum.add(weight);
         }
     }
@@ -187,46 +207,83 @@ struct Outside<'a, T> {
     /// The uses for each unit of weight, and the exponent of that unit.
     unit: Weight,
     uses: &'a mut [f64],
-    marginals: &'a mut [f64],
     loss: f64,
 }
 
-impl<R: Recurrence, T: Table<R::State>> Sink<R> for Outside<'_, T> {
+impl<T> Outside<'_, T> {
+    #[inline(always)]
+    fn pass_down<K>(&mut self, share: f64, loss: f64, children: impl Iterator<Item = K>)
+    where
+        T: Slots<K>,
+    {
+        children.for_each(|child| self.uses[self.products.place(child)] += share);
+        if loss.to_bits() != NO_LOSS.to_bits() {
+            self.loss += share * loss;
+        }
+    }
+}
+
+impl<R: Recurrence, T: Slots<R::State>> Sink<R> for Outside<'_, T> {
+    #[inline(always)]
+    fn take_row(&mut self, row: Row<R::State>) -> Option<()> {
+        let Products { kernels, weights, .. } = self.products;
+        kernels.share_row(
+            row.count,
+            (weights, self.products.starts(&row)?),
+            self.unit.into(),
+            self.uses,
+        );
+        Some(())
+    }
+
+    #[inline(always)]
+    fn take_choices(&mut self, own: Choices<impl Iterator<Item = R::State> + Clone>) -> Option<()> {
+        let Products { kernels, weights, .. } = self.products;
+        let shared = self.products.of(own.loss, own.children.clone(), std::iter::empty())?;
+        let exponent = Some(self.unit.exponent - shared.exponent)
+            .filter(|_| shared.is_exact() && self.unit.is_exact())?;
+        let unit = [self.unit.mantissa * shared.mantissa, exponent];
+        let share = kernels.share_row(own.count, (weights, [own.part]), unit, self.uses);
+        self.pass_down(share, own.loss, own.children);
+        Some(())
+    }
+
     #[inline(always)]
     fn take<C, I>(&mut self, rule: Rule<R::Piece, C, I>)
     where
         C: Iterator<Item = R::State> + Clone,
         I: Iterator<Item = usize> + Clone,
     {
-        let Some(weight) = self.products.of(&rule) else { return };
+        let Some(weight) = self.products.of(rule.loss, rule.children.clone(), rule.parts.clone())
+        else {
+            return;
+        };
         let share = self.unit.mantissa * weight.at(self.unit.exponent);
-        rule.parts.for_each(|part| self.marginals[part] += share);
-        rule.children.for_each(|child| self.uses[self.products.table.slot(child)] += share);
-        if rule.loss != 0.0 {
-            self.loss += share * rule.loss;
-        }
+        rule.parts.for_each(|part| self.uses[part] += share);
+        self.pass_down(share, rule.loss, rule.children);
     }
 }
 
 /// Picks the rule at which the weights have used up what is `left`.
 struct Draw<'a, T> {
-    products: &'a Products<'a, T>,
+    products: Products<'a, T>,
     exponent: f64,
     left: f64,
     chosen: Option<usize>,
 }
 
-impl<R: Recurrence, T: Table<R::State>> Sink<R> for Draw<'_, T> {
+impl<R: Recurrence, T: Slots<R::State>> Sink<R> for Draw<'_, T> {
     fn wants(&self, _number: usize) -> bool {
         self.left >= 0.0
     }
 
     fn take<C, I>(&mut self, rule: Rule<R::Piece, C, I>)
     where
-        C: Iterator<Item = R::State> + Clone,
-        I: Iterator<Item = usize> + Clone,
+        C: Iterator<Item = R::State>,
+        I: Iterator<Item = usize>,
     {
-        if let Some(weight) = self.products.of(&rule).filter(|weight| weight.mantissa > 0.0) {
+        let weight = self.products.of(rule.loss, rule.children, rule.parts);
+        if let Some(weight) = weight.filter(|weight| weight.mantissa > 0.0) {
             (self.left, self.chosen) = (self.left - weight.at(self.exponent), Some(rule.number));
         }
     }

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::description::{Coordinates, Recurrence};
+use super::description::{Coordinates, Recurrence, in_run};
 use super::graph::{Graph, Rule, Sink};
 use crate::{Error, Result};
 
@@ -12,45 +12,69 @@ const MAX_STATES: usize = 1 << 28;
 /// A state first stacks this many children, and twice as many each time that it has more.
 const FIRST_BATCH: usize = 32;
 
+/// Where each state lies in a table. A search's inner loops hold it by value, which saves them loads.
+pub(super) trait Slots<K>: Copy {
+    /// Whether the slot goes up with the last coordinate.
+    const HAS_ROWS: bool;
+
+    /// Past the end for a state that is left out.
+    fn of(&self, state: K) -> usize;
+}
+
 pub(super) trait Table<K: Coordinates> {
     fn len(&self) -> usize;
 
-    /// Past the end for a state that is left out.
-    fn slot(&self, state: K) -> usize;
+    fn slots(&self) -> impl Slots<K>;
 
     /// The states that the goal needs, children first: each run is a state and how far its last
     /// coordinate counts on.
     fn runs(&self) -> &[(K, usize)];
 }
 
-#[inline(always)]
-pub(super) fn in_run<K: Coordinates>(mut first: K, offset: usize) -> K {
-    if let Some(last) = first.coordinates_mut().last_mut() {
-        *last += offset;
+/// The number of values of each coordinate.
+#[derive(Clone, Copy, Debug)]
+struct RowMajor<K>(K);
+
+impl<K: Coordinates> Slots<K> for RowMajor<K> {
+    const HAS_ROWS: bool = true;
+
+    #[inline(always)]
+    fn of(&self, state: K) -> usize {
+        let digits = state.coordinates().iter().zip(self.0.coordinates());
+        // The states were checked once, so overflow checks here would only cost time.
+        digits.fold(0, |slot: usize, (&digit, &len)| slot.wrapping_mul(len).wrapping_add(digit))
     }
-    first
 }
 
-/// A slot for every state up to the last, in row-major order.
+impl<K: Coordinates> Slots<K> for &HashMap<K, usize> {
+    const HAS_ROWS: bool = false;
+
+    fn of(&self, state: K) -> usize {
+        self.get(&state).copied().unwrap_or(usize::MAX / 2)
+    }
+}
+
+/// A slot for every state up to the last.
 #[derive(Clone, Debug)]
 pub(super) struct Grid<K> {
-    last: K,
+    shape: RowMajor<K>,
     len: usize,
     runs: Vec<(K, usize)>,
 }
 
 impl<K: Coordinates> Grid<K> {
     pub fn new<R: Recurrence<State = K>>(graph: &Graph<R>) -> Result<Self> {
-        let last = graph.recurrence.last();
+        let mut last = graph.recurrence.last();
         let len: f64 = last.coordinates().iter().map(|&last| last as f64 + 1.0).product();
         if len > MAX_STATES as f64 {
             let remedy = "use a beam, which needs no table of them";
             return Err(Error::Limit { what: "states", limit: MAX_STATES, remedy });
         }
-        let mut grid = Self { last, len: len as usize, runs: Vec::new() };
-        let mut states = post_order(graph, &mut (&grid, vec![Mark::New; grid.len]))?;
+        last.coordinates_mut().iter_mut().for_each(|last| *last += 1);
+        let mut grid = Self { shape: RowMajor(last), len: len as usize, runs: Vec::new() };
+        let mut states = post_order(graph, &mut (grid.shape, vec![Mark::New; grid.len]))?;
         if states.are_numbered_upwards {
-            states.order.sort_unstable_by_key(|&state| grid.slot(state));
+            states.order.sort_unstable_by_key(|&state| grid.shape.of(state));
         }
         for state in states.order {
             match grid.runs.last_mut() {
@@ -68,13 +92,8 @@ impl<K: Coordinates> Table<K> for Grid<K> {
         self.len
     }
 
-    #[inline(always)]
-    fn slot(&self, state: K) -> usize {
-        let digits = state.coordinates().iter().zip(self.last.coordinates());
-        // The states were checked once, so overflow checks here would only cost time.
-        digits.fold(0, |slot: usize, (&digit, &last)| {
-            slot.wrapping_mul(last.wrapping_add(1)).wrapping_add(digit)
-        })
+    fn slots(&self) -> impl Slots<K> {
+        self.shape
     }
 
     fn runs(&self) -> &[(K, usize)] {
@@ -104,8 +123,8 @@ impl<K: Coordinates> Table<K> for Subset<K> {
         self.runs.len()
     }
 
-    fn slot(&self, state: K) -> usize {
-        self.slots.get(&state).copied().unwrap_or(usize::MAX)
+    fn slots(&self) -> impl Slots<K> {
+        &self.slots
     }
 
     fn runs(&self) -> &[(K, usize)] {
@@ -127,15 +146,15 @@ trait Marks<K> {
     fn set(&mut self, state: K, mark: Mark);
 }
 
-impl<K: Coordinates> Marks<K> for (&Grid<K>, Vec<Mark>) {
+impl<K: Coordinates> Marks<K> for (RowMajor<K>, Vec<Mark>) {
     #[inline(always)]
     fn get(&self, state: K) -> Option<Mark> {
-        let mut digits = state.coordinates().iter().zip(self.0.last.coordinates());
-        digits.all(|(digit, last)| digit <= last).then(|| self.1[self.0.slot(state)])
+        let mut digits = state.coordinates().iter().zip(self.0.0.coordinates());
+        digits.all(|(digit, len)| digit < len).then(|| self.1[self.0.of(state)])
     }
 
     fn set(&mut self, state: K, mark: Mark) {
-        self.1[self.0.slot(state)] = mark;
+        self.1[self.0.of(state)] = mark;
     }
 }
 

@@ -42,6 +42,7 @@ impl<R: Recurrence> Space<R> {
             filter: self.filter.as_deref().map(|filter| filter as _),
             bonus: 0.0,
             unusable_loss: Cell::new(None),
+            place_in_truth: Cell::new(0),
         }
     }
 

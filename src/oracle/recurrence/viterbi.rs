@@ -7,11 +7,12 @@
 use std::cell::Cell;
 
 use super::derivation::{Derivation, ambiguity};
-use super::description::Recurrence;
-use super::graph::{Graph, Rule, Sink};
-use super::order::{Table, in_run};
+use super::description::{Coordinates, Recurrence, in_run};
+use super::graph::{Choices, Factor, Graph, Row, Rule, Sink, entry};
+use super::order::{Slots, Table};
 use crate::oracle::Ranking;
 use crate::oracle::shortlist::Shortlist;
+use crate::weights::kernels::{Kernels, padded};
 use crate::{Error, Result, scratch};
 
 thread_local! {
@@ -33,25 +34,27 @@ pub(super) fn rank<R: Recurrence>(
     ranking: &mut Ranking<Derivation<R::Piece>>,
 ) -> Result<()> {
     scratch::with(&BEST, |best| {
-        best.resize(table.len(), f64::NEG_INFINITY);
+        best.resize(table.len() + padded(1), f64::NEG_INFINITY);
+        let (best, slots, kernels) = (&mut best[..], table.slots(), Kernels::detect());
         for &(first, count) in table.runs() {
             for offset in 0..count {
                 let state = in_run(first, offset);
-                let sink = Best { sums: Sums { table, best, scores }, score: f64::NEG_INFINITY };
-                best[table.slot(state)] = graph.fold(state, sink).score;
+                let sink =
+                    Best { kernels, sums: Sums { slots, best, scores }, score: f64::NEG_INFINITY };
+                best[slots.of(state)] = graph.fold(state, sink).score;
             }
         }
         graph.check_losses()?;
-        match best.get(table.slot(graph.recurrence.goal())) {
+        match best.get(slots.of(graph.recurrence.goal())) {
             Some(&score) if score > f64::NEG_INFINITY => {
-                enumerate(graph, &Sums { table, best, scores }, score, ranking)
+                enumerate(graph, &Sums { slots, best, scores }, score, ranking)
             }
             _ => Err(Error::Infeasible),
         }
     })
 }
 
-fn enumerate<R: Recurrence, T: Table<R::State>>(
+fn enumerate<R: Recurrence, T: Slots<R::State>>(
     graph: &Graph<R>,
     sums: &Sums<T>,
     best_score: f64,
@@ -90,47 +93,85 @@ fn enumerate<R: Recurrence, T: Table<R::State>>(
 fn best_after(rules: &[(f64, usize)], (score, number): (f64, usize)) -> Option<(f64, usize)> {
     let mut best = (f64::NEG_INFINITY, 0);
     for &rule in rules {
-        if rule.0 > best.0 && (rule.0 < score || rule.0 == score && rule.1 > number) {
-            best = rule;
-        }
+        let is_after = (rule.0 < score) | (rule.0 == score) & (rule.1 > number);
+        best = std::hint::select_unpredictable(is_after & (rule.0 > best.0), rule, best);
     }
     (best.0 > f64::NEG_INFINITY).then_some(best)
 }
 
 struct Sums<'a, T> {
-    table: &'a T,
+    slots: T,
     best: &'a [f64],
     scores: &'a [f64],
 }
 
 impl<T> Sums<'_, T> {
+    /// The scores from a row's factor on, if the table reaches that far.
+    #[inline(always)]
+    fn list<K>(&self, factor: Factor<K>, len: usize) -> Option<&[f64]>
+    where
+        T: Slots<K>,
+    {
+        let rest = match factor {
+            Factor::Child(child) => self.best.get(T::HAS_ROWS.then(|| self.slots.of(child))?..),
+            Factor::Part(part) => self.scores.get(part..),
+        };
+        rest?.get(..len)
+    }
+
     /// The score of the best derivation that begins with `rule`.
     #[inline(always)]
-    fn of<K: super::Coordinates, P>(
+    fn of<K: Coordinates, P>(
         &self,
         rule: Rule<P, impl Iterator<Item = K>, impl Iterator<Item = usize>>,
     ) -> Option<f64>
     where
-        T: Table<K>,
+        T: Slots<K>,
     {
-        // The compiler drops an addition to −0, so a rule without a loss pays for none.
-        let mut sum = if rule.loss == 0.0 { -0.0 } else { rule.loss };
+        let mut sum = rule.loss;
         for part in rule.parts {
-            sum += self.scores.get(part)?;
+            sum += entry(self.scores, part)?;
         }
         for child in rule.children {
-            sum += self.best.get(self.table.slot(child))?;
+            sum += entry(self.best, self.slots.of(child))?;
         }
         Some(sum)
     }
 }
 
 struct Best<'a, T> {
+    kernels: Kernels,
     sums: Sums<'a, T>,
     score: f64,
 }
 
-impl<R: Recurrence, T: Table<R::State>> Sink<R> for Best<'_, T> {
+impl<R: Recurrence, T: Slots<R::State>> Sink<R> for Best<'_, T> {
+    #[inline(always)]
+    fn take_row(&mut self, Row { count, factors: [a, b], .. }: Row<R::State>) -> Option<()> {
+        let lists = [self.sums.list(a, padded(count))?, self.sums.list(b, padded(count))?];
+        let score = self.kernels.best_of_row(count, lists);
+        self.score = if score > self.score { score } else { self.score };
+        Some(())
+    }
+
+    #[inline(always)]
+    fn take_choices(&mut self, own: Choices<impl Iterator<Item = R::State> + Clone>) -> Option<()> {
+        let parts = self.sums.list(Factor::Part(own.part), padded(own.count))?;
+        // In the order in which a rule's own score is summed, so that both round alike.
+        let loss = own.loss + self.kernels.best_of_row(own.count, [parts]);
+        Sink::<R>::take(
+            self,
+            Rule {
+                number: 0,
+                piece: None::<R::Piece>,
+                loss,
+                children: own.children,
+                parts: std::iter::empty(),
+            },
+        );
+        Some(())
+    }
+
     #[inline(always)]
     fn take<C, I>(&mut self, rule: Rule<R::Piece, C, I>)
     where
@@ -148,7 +189,14 @@ struct List<'a, T> {
     rules: &'a mut Vec<(f64, usize)>,
 }
 
-impl<R: Recurrence, T: Table<R::State>> Sink<R> for List<'_, T> {
+impl<R: Recurrence, T: Slots<R::State>> Sink<R> for List<'_, T> {
+    #[inline(always)]
+    fn take_row(&mut self, Row { number, count, factors: [a, b] }: Row<R::State>) -> Option<()> {
+        let pairs = self.sums.list(a, count)?.iter().zip(self.sums.list(b, count)?);
+        self.rules.extend(pairs.map(|(a, b)| a + b).zip(number..));
+        Some(())
+    }
+
     #[inline(always)]
     fn take<C, I>(&mut self, rule: Rule<R::Piece, C, I>)
     where

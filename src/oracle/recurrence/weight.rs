@@ -1,18 +1,15 @@
 //! exp(score/μ) with an exponent of its own. Sums then need no logarithm for each rule, and never overflow.
 
+use std::cell::Cell;
 use std::f64::consts::{LN_2, LOG2_E};
 
-use crate::weights::kernels::Kernels;
+use super::graph::{NO_LOSS, rarely};
+use crate::weights::kernels::{LEAST_POWER, ROUNDS_UP_TO, TO_EXPONENT};
 
-/// Adding this rounds a number of up to 2⁵¹ to an integer, which is left in the low bits.
-const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
-const ROUNDS_UP_TO: f64 = (1u64 << 51) as f64;
+const CACHED_LOSSES: usize = 64;
 
 /// No sum of usable scores overflows at this factor, and a smaller μ would change nothing that shows.
 const MAX_SCALE: f64 = 1e40;
-
-/// Smaller powers are raised to this one, so that no product is subnormal, which would be slow.
-const LEAST_POWER: f64 = -600.0;
 
 /// A sum keeps its exponent until a term is this many powers of two above it.
 const HEADROOM: f64 = 256.0;
@@ -29,21 +26,26 @@ pub(super) fn scale(mu: f64) -> f64 {
     (LOG2_E / mu).min(MAX_SCALE)
 }
 
-/// A whole exponent above `log`, and the natural logarithm of the mantissa.
-#[inline(always)]
-fn split(log: f64) -> (f64, f64) {
-    let exponent = (log + ROUNDER) - (ROUNDER - 1.0);
-    match log.abs() < ROUNDS_UP_TO {
-        true => (exponent, (log - exponent) * LN_2),
-        false => (log, if log == f64::NEG_INFINITY { log } else { 0.0 }),
-    }
-}
-
 /// 2^`power`, for a whole power of up to 1023.
 #[inline(always)]
 fn two_to(power: f64) -> f64 {
     let power = if power > LEAST_POWER { power } else { LEAST_POWER };
-    f64::from_bits((power + (ROUNDER + 1023.0)).to_bits() << 52)
+    f64::from_bits((power + TO_EXPONENT).to_bits() << 52)
+}
+
+/// Tables hold weights as pairs, which the kernels can read.
+impl From<[f64; 2]> for Weight {
+    #[inline(always)]
+    fn from([mantissa, exponent]: [f64; 2]) -> Self {
+        Self { mantissa, exponent }
+    }
+}
+
+impl From<Weight> for [f64; 2] {
+    #[inline(always)]
+    fn from(weight: Weight) -> Self {
+        [weight.mantissa, weight.exponent]
+    }
 }
 
 impl Weight {
@@ -53,18 +55,22 @@ impl Weight {
     /// Its exponent is finite, so that differences from it are never NaN.
     pub const EMPTY_SUM: Self = Self { mantissa: 0.0, exponent: f64::MIN };
 
-    pub fn of(score: f64, scale: f64) -> Self {
-        let (exponent, rest) = split(score * scale);
-        Self { mantissa: rest.exp(), exponent }
+    /// By Taylor's series, since a call would force the caller's sums out of their registers.
+    #[inline(always)]
+    fn two_to_the(log: f64) -> Self {
+        let exponent =
+            if log.abs() < ROUNDS_UP_TO { (log + TO_EXPONENT) - TO_EXPONENT } else { log };
+        let rest = (log - exponent) * LN_2;
+        Self {
+            mantissa: (1..14).rev().fold(1.0, |sum, k| 1.0 + sum * rest / f64::from(k)),
+            exponent,
+        }
     }
 
-    /// The same for many scores. `buffer` is as long as they are.
-    pub fn of_all(scores: &[f64], scale: f64, buffer: &mut [f64], weights: &mut Vec<Self>) {
-        buffer.iter_mut().zip(scores).for_each(|(rest, score)| *rest = split(score * scale).1);
-        Kernels::detect().exp(buffer, 1.0);
-        weights.clear();
-        let weight = |(&mantissa, score)| Self { mantissa, exponent: split(score * scale).0 };
-        weights.extend(buffer.iter().zip(scores).map(weight));
+    /// Whether sums with its exponent are not rounded.
+    #[inline(always)]
+    pub fn is_exact(self) -> bool {
+        self.exponent.abs() < ROUNDS_UP_TO
     }
 
     #[inline(always)]
@@ -101,5 +107,32 @@ impl Weight {
 
     pub fn score(self, scale: f64) -> f64 {
         (self.exponent + self.mantissa.log2()) / scale
+    }
+}
+
+/// Task losses take few values, so their weights are remembered.
+pub(super) struct LossWeights {
+    scale: f64,
+    known: [Cell<(f64, Weight)>; CACHED_LOSSES],
+}
+
+impl LossWeights {
+    pub fn new(scale: f64) -> Self {
+        Self { scale, known: std::array::from_fn(|_| Cell::new((0.0, Weight::ONE))) }
+    }
+
+    #[inline(always)]
+    pub fn of(&self, loss: f64) -> Weight {
+        if loss.to_bits() == NO_LOSS.to_bits() {
+            return Weight::ONE;
+        }
+        // The low bits of the exponent, and the first of the mantissa. Negative losses fill it from the end.
+        let place = (loss.to_bits() >> 49) ^ (loss.to_bits() as i64 >> 63) as u64;
+        let known = &self.known[place as usize % CACHED_LOSSES];
+        if known.get().0.to_bits() != loss.to_bits() {
+            rarely();
+            known.set((loss, Weight::two_to_the(loss * self.scale)));
+        }
+        known.get().1
     }
 }

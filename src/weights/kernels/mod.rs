@@ -4,6 +4,7 @@ mod columns;
 mod exp;
 mod lattice;
 mod memory;
+mod rule_rows;
 mod sparse;
 #[cfg(test)]
 mod tests;
@@ -13,6 +14,7 @@ use fearless_simd::Level;
 pub(crate) use columns::LINE;
 pub(crate) use exp::EXP_FLOOR;
 pub(crate) use memory::{filled, prefetch, with_room, zeros};
+pub(crate) use rule_rows::{LEAST_POWER, ROUNDS_UP_TO, TO_EXPONENT, padded};
 pub(crate) use sparse::{Features, RowScales, Rows, Selection};
 
 /// The kernels for one instruction set.

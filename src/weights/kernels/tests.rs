@@ -135,3 +135,22 @@ fn a_selection_keeps_the_features_of_its_rows_with_their_values() {
     selection.select(Features { indices: &[6, 1, 3, 2, 5, 4], values: &[0.5, 7.0, -1.0] }, &(2..5));
     assert_eq!(Vec::from_iter(selection.features().iter()), [(1, 1.0), (0, 0.5), (2, -1.0)]);
 }
+
+#[test]
+fn a_row_of_rules_ignores_what_lies_past_it() {
+    for_each_case(|kernels, width, numbers| {
+        let len = super::padded(width);
+        let [a, b] = [(); 2].map(|()| numbers(len));
+        let best = (0..width).map(|k| a[k] + b[k]).fold(f64::MIN, f64::max);
+        assert_eq!(kernels.best_of_row(width, [&a, &b]), best);
+
+        let mut weights = vec![[0.0; 2]; 2 * len];
+        kernels.write_weights(&[&a[..], &b[..width]].concat(), 1.0, &mut weights);
+        let terms = Vec::from_iter((0..len).map(|k| f64::from(k < width) * (a[k] + b[k]).exp2()));
+        let ([mantissa, exponent], mut uses) =
+            (kernels.sum_of_row(width, (&weights, [0, len])), vec![0.0; 2 * len]);
+        let shared = kernels.share_row(width, (&weights, [0, len]), [8.0, 3.0], &mut uses);
+        assert_close(&[mantissa * exponent.exp2(), shared], &[terms.iter().sum(); 2]);
+        assert_close(&uses, &terms.repeat(2));
+    });
+}

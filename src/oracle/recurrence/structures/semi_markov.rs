@@ -5,9 +5,9 @@ use crate::oracle::recurrence::{Recurrence, Rules};
 use crate::oracle::scores::check_size;
 use crate::{Result, check};
 
-/// The last label of a prefix is given, or the label that follows it is.
-const LAST: usize = 0;
-const NEXT: usize = 1;
+/// The label of a suffix's first segment is given, or the label before it is.
+const FIRST: usize = 0;
+const BEFORE: usize = 1;
 
 /// All ways to cut `len` items into labelled segments, scored by each segment and each pair of
 /// neighbouring labels. A piece is a [`Span`].
@@ -43,7 +43,7 @@ impl SemiMarkov {
 }
 
 impl Recurrence for SemiMarkov {
-    /// The length of a prefix, which label is given, and that label.
+    /// The length of a suffix, which label is given, and that label.
     type State = [usize; 3];
     type Piece = Span;
 
@@ -52,30 +52,28 @@ impl Recurrence for SemiMarkov {
     }
 
     fn goal(&self) -> [usize; 3] {
-        [self.len, NEXT, self.labels - 1]
+        [self.len, BEFORE, self.labels - 1]
     }
 
     #[inline]
-    fn rules(&self, [end, given, label]: [usize; 3], rules: &mut impl Rules<Self>) {
-        let Self { len, labels, longest } = *self;
-        if end == 0 {
+    fn rules(&self, [left, given, label]: [usize; 3], rules: &mut impl Rules<Self>) {
+        let (&Self { len, labels, longest }, start) = (self, self.len - left);
+        if left == 0 {
             rules.add([], []);
-        } else if given == LAST {
-            // Only one true segment can end here.
+        } else if given == FIRST {
+            // Only one true segment can start here.
             let truth = rules.truth().unwrap_or_default();
-            let right = truth.get(truth.partition_point(|span| span.end < end)).copied();
-            for items in 1..longest.min(end) + 1 {
-                let span = Span::new(end - items..end, label);
-                let loss = if Some(span) == right { 0.0 } else { items as f64 };
-                let part = (span.start * longest + items - 1) * labels + label;
-                rules.push(Some(span), loss, [[span.start, NEXT, label]], [part]);
+            let right = truth.get(truth.partition_point(|span| span.start < start)).copied();
+            for extra in 0..longest.min(left) {
+                let span = Span::new(start..start + extra + 1, label);
+                let loss = if Some(span) == right { 0.0 } else { extra as f64 + 1.0 };
+                let part = (start * longest + extra) * labels + label;
+                rules.push(Some(span), loss, [[len - span.end, BEFORE, label]], [part]);
             }
-        } else if end == len {
-            (0..labels).for_each(|last| rules.add([[end, LAST, last]], []));
+        } else if start == 0 {
+            (0..labels).for_each(|first| rules.add([[left, FIRST, first]], []));
         } else {
-            for last in 0..labels {
-                rules.add([[end, LAST, last]], [(len * longest + last) * labels + label]);
-            }
+            rules.add_row(labels, [[left, FIRST, 0]], [(len * longest + label) * labels]);
         }
     }
 }

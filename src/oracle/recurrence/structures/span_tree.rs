@@ -5,7 +5,8 @@ use crate::oracle::recurrence::{Recurrence, Rules};
 use crate::oracle::scores::check_size;
 use crate::{Result, check};
 
-/// A span is two or more siblings, exactly one, or any number.
+/// A span is two or more siblings, exactly one, or any number. The last kind is indexed by its end
+/// first, so that the ways to split a span are a row.
 const SEVERAL: usize = 0;
 const ONE: usize = 1;
 const ANY: usize = 2;
@@ -43,7 +44,7 @@ impl SpanTree {
 }
 
 impl Recurrence for SpanTree {
-    /// A span's length, its start, and what it is made of.
+    /// One end of a span, its kind, and its other end.
     type State = [usize; 3];
     type Piece = Span;
 
@@ -52,37 +53,40 @@ impl Recurrence for SpanTree {
     }
 
     fn goal(&self) -> [usize; 3] {
-        [self.len, 0, ANY]
+        [self.len, ANY, 0]
     }
 
     fn last(&self) -> [usize; 3] {
-        [self.len, self.len.saturating_sub(1), ANY]
+        [self.len, ANY, self.len]
     }
 
     #[inline]
-    fn rules(&self, [words, start, kind]: [usize; 3], rules: &mut impl Rules<Self>) {
-        let (&Self { len, labels, is_binary }, end) = (self, start + words);
-        let truth = rules.truth().unwrap_or_default();
-        let inner = (words > 1).then_some([words, start, SEVERAL]);
+    fn rules(&self, [one, kind, other]: [usize; 3], rules: &mut impl Rules<Self>) {
+        let (&Self { len, labels, is_binary }, start, end) = (self, one.min(other), one.max(other));
+        let (truth, words) = (rules.truth().unwrap_or_default(), end - start);
+        let inner = (words > 1).then_some([start, SEVERAL, end]);
         match kind {
             // The first sibling splits off, so that each tree has one derivation.
             SEVERAL => {
-                let rest = if is_binary { ONE } else { ANY };
-                for first in 1..words {
-                    rules.add([[first, start, ONE], [words - first, start + first, rest]], []);
-                }
+                rules.add_row(words - 1, [[start, ONE, start + 1], [end, ANY, start + 1]], [])
             }
             // The goal counts every true span as missed, and a right one takes that back.
             ONE => {
-                let right = label_of(truth, start..end);
-                let row = start * (2 * len + 1 - start) / 2 + words - 1;
+                let first = (start * (2 * len + 1 - start) / 2 + words - 1) * labels;
+                let span = |part: usize| Span::new(start..end, part - first);
                 if words == 1 && !is_binary {
                     rules.add([], []);
                 }
-                for label in 0..labels {
-                    let loss = right.map_or(1.0, |right| if right == label { -1.0 } else { 0.0 });
-                    let span = Span::new(start..end, label);
-                    rules.push(Some(span), loss, inner, [row * labels + label]);
+                match label_of(truth, start..end) {
+                    None => rules.push_choices(span, 1.0, inner, first..first + labels),
+                    Some(right) => (first..first + labels).for_each(|part| {
+                        rules.push(
+                            Some(span(part)),
+                            -f64::from(part - first == right),
+                            inner,
+                            [part],
+                        );
+                    }),
                 }
             }
             _ => {
@@ -90,8 +94,12 @@ impl Recurrence for SpanTree {
                 if inner.is_some() && !is_binary {
                     rules.push(None, missed, inner, []);
                 }
-                rules.push(None, missed, (words > 0).then_some([words, start, ONE]), []);
+                rules.push(None, missed, (words > 0).then_some([start, ONE, end]), []);
             }
         }
+    }
+
+    fn size(&self, [one, _, other]: [usize; 3]) -> usize {
+        one.abs_diff(other)
     }
 }
