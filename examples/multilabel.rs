@@ -2,20 +2,23 @@
 //!
 //! `cargo run --release --example multilabel -- DIR` trains on `DIR/train.svm.gz` and tests on
 //! `DIR/test.svm.gz`, in multilabel LIBSVM form, such as the scenes of Boutell, Luo, Shen and Brown.
-//! Without `DIR` it generates rows. The result is the pairwise model's Hamming loss, and the
-//! baseline gives no label at all.
+//! Without `DIR` it generates rows with 30 labels. That is too many for an exact search over all pairs,
+//! so the model is then trained on the linear relaxation. The result is the pairwise model's Hamming
+//! loss, and the baseline gives no label at all.
 
 mod shared;
 
 use std::path::Path;
 
+use argmin::core::{Executor, State};
 use ndarray::{Array2, Axis};
 use rand::{Rng, SeedableRng};
-use structmin::Result;
-use structmin::loss::{EntropySmoothing, L2Smoothing};
+use structmin::loss::{EntropySmoothing, Hinge, L2Smoothing};
 use structmin::model::DenseLinear;
-use structmin::oracle::{ExpOracle, FactorGraph, IndependentLabels, TopKOracle};
-use structmin::problem::{Bounds, Example};
+use structmin::oracle::{DualDecomposition, ExpOracle, FactorGraph, IndependentLabels, TopKOracle};
+use structmin::problem::{Bounds, Example, Risk};
+use structmin::solver::{Catalyst, WorkingSet};
+use structmin::{Error, Result};
 
 use shared::libsvm::{Row, read};
 use shared::training::{Metric, Task};
@@ -27,17 +30,22 @@ const PASSES: f64 = 60.0;
 /// At most this many training rows serve as landmarks for the features.
 const LANDMARKS: usize = 400;
 
-/// Each row has two neighbouring labels of five, and a noisy value for each label.
+/// A junction tree with more entries is slower than the relaxation.
+const EXACT_ENTRIES: usize = 1 << 16;
+
+/// The relaxed problem is solved to this gap, at one λ, since its search is slow.
+const RELAXED_LAMBDA: f64 = 0.02;
+const RELAXED_GAP: f64 = 0.01;
+
+/// Each row has 6 neighbouring labels of 30, and a noisy value for where they lie.
 fn generate(seed: u64) -> Vec<Row> {
     let mut random = rand_xoshiro::Xoshiro256PlusPlus::seed_from_u64(seed);
     let row = |_| {
-        let first = random.random_range(0..4);
-        let value =
-            |label| f64::from((first..first + 2).contains(&label)) + random.random_range(-1.0..1.0);
-        let values = (0..5).map(|label: i32| label.to_string()).zip((0..5).map(value)).collect();
-        Row { values, labels: vec![first.to_string(), (first + 1).to_string()] }
+        let first = random.random_range(0..=24);
+        let values = [("place".into(), f64::from(first) + random.random_range(-1.5..1.5))].into();
+        Row { values, labels: (first..first + 6).map(|label| label.to_string()).collect() }
     };
-    (0..200).map(row).collect()
+    (0..40).map(row).collect()
 }
 
 /// For the training rows and the test rows: a bias, and a Gaussian of the distance to each landmark.
@@ -63,6 +71,14 @@ fn agreement<T: PartialEq>(truth: &[T], guess: &[T]) -> (f64, f64) {
     (truth.iter().zip(guess).filter(|(a, b)| a == b).count() as f64, truth.len() as f64)
 }
 
+fn labelled_rows<T: From<bool>>(
+    features: &Array2<f64>,
+    truths: &[Vec<bool>],
+) -> impl Iterator<Item = (Array2<f64>, Vec<T>)> {
+    let rows = features.axis_chunks_iter(Axis(0), 1).map(|row| row.to_owned());
+    rows.zip(truths.iter().map(|labels| labels.iter().map(|&is_on| T::from(is_on)).collect()))
+}
+
 /// Prints the table of one model, and returns its Hamming loss under ℓ₂² smoothing.
 fn fit<O, T>(
     model: DenseLinear,
@@ -76,15 +92,45 @@ where
     T: From<bool> + Clone + Send + Sync,
 {
     let [train, test] = [0, 1].map(|split| {
-        let rows = features[split].axis_chunks_iter(Axis(0), 1).zip(&truths[split]);
-        let truth = |labels: &[bool]| labels.iter().map(|&is_on| T::from(is_on)).collect();
-        rows.map(|(row, labels)| Example::new(row.to_owned(), oracle.clone(), truth(labels)))
-            .collect::<Vec<_>>()
+        let rows = labelled_rows(&features[split], &truths[split]);
+        Vec::from_iter(rows.map(|(row, labels)| Example::new(row, oracle.clone(), labels)))
     });
     let task = Task { model, bounds: Bounds::new(), metric };
     let table = task.certify(train, &test, &LAMBDAS)?;
     table.casimir("entropy", EntropySmoothing, PASSES)?;
     Ok(1.0 - table.casimir("l2", L2Smoothing::default(), PASSES)?.0)
+}
+
+/// Trains on the relaxation, whose gap can be proved, and predicts whole assignments.
+fn fit_relaxed(
+    model: DenseLinear,
+    graph: DualDecomposition,
+    features: &[Array2<f64>; 2],
+    truths: &[Vec<Vec<bool>>; 2],
+) -> Result<f64> {
+    let [train, test] =
+        [0, 1].map(|split| labelled_rows::<usize>(&features[split], &truths[split]));
+    let relax = |(row, labels): (_, Vec<_>)| {
+        Ok(Example::new(row, graph.relaxed(), graph.relaxed().point(&labels)?))
+    };
+    let risk =
+        Risk::new(model.clone(), train.map(relax).collect::<Result<_>>()?, Hinge, RELAXED_LAMBDA)?;
+    let executor = Executor::new(risk, Catalyst::new(WorkingSet::max_only()));
+    let state =
+        executor.configure(|state| state.tolerance(RELAXED_GAP).max_passes(200.0)).run()?.state;
+    let (objective, gap) = (state.get_best_cost(), state.proved_gap().unwrap_or(f64::INFINITY));
+    println!(
+        "  The relaxed objective is {objective:.4} after {:.0} passes, with a proved gap of {:.2}%.",
+        state.passes(),
+        100.0 * gap / objective
+    );
+    let (weights, mut right) = (state.into_best_param().unwrap_or_default().to_vec(), 0.0);
+    for (row, labels) in test {
+        let example = Example::new(row, graph.clone(), labels);
+        let (agreeing, all) = agreement(example.truth(), &example.predict(&model, &weights)?);
+        right += agreeing / all / truths[1].len() as f64;
+    }
+    Ok(1.0 - right)
 }
 
 fn run(folder: Option<&Path>) -> Result<(f64, f64)> {
@@ -111,7 +157,10 @@ fn run(folder: Option<&Path>) -> Result<(f64, f64)> {
         pairs.try_fold(FactorGraph::builder(vec![2; labels])?, |graph, pair| graph.factor(pair))?;
     let model =
         DenseLinear::new(columns, 2 * labels)?.with_shared_parts(2 * labels * (labels - 1))?;
-    let pairwise = fit(model, graph.build()?, |a, b| agreement(a, b), &features, &truths)?;
+    let pairwise = match graph.clone().with_table_limit(EXACT_ENTRIES).build() {
+        Err(Error::Limit { .. }) => fit_relaxed(model, graph.decompose()?, &features, &truths)?,
+        exact => fit(model, exact?, |a, b| agreement(a, b), &features, &truths)?,
+    };
 
     println!("Hamming loss: {independent:.4} independent, {pairwise:.4} pairwise.");
     let given = truths[1].iter().flatten().filter(|&&is_on| is_on).count();

@@ -4,12 +4,12 @@ use std::time::Instant;
 
 use argmin::core::{Executor, Solver, State};
 use rayon::prelude::*;
-use structmin::Result;
 use structmin::loss::{Hinge, Smoothing};
 use structmin::model::ScoreModel;
 use structmin::oracle::TopKOracle;
 use structmin::problem::{Bounds, Example, Risk};
 use structmin::solver::{Casimir, Catalyst, TrainState, WorkingSet};
+use structmin::{Error, Result};
 
 const FOLDS: usize = 4;
 
@@ -130,12 +130,38 @@ where
     }
 }
 
+/// Trains with the dual solver at λ = `penalty`/n, and predicts the outputs of `test`.
+pub fn fit_and_predict<M, O>(
+    name: &str,
+    model: M,
+    train: Vec<Example<M::Input, O>>,
+    test: Vec<Example<M::Input, O>>,
+    penalty: f64,
+) -> Result<Vec<O::Output>>
+where
+    M: ScoreModel<Input: Send + Sync> + Clone + Send + Sync,
+    O: TopKOracle<Output: Send + Sync> + Send + Sync,
+{
+    let (lambda, started) = (penalty / train.len() as f64, Instant::now());
+    let state = solve_dual(Risk::new(model.clone(), train, Hinge, lambda)?, ROUGH_GAP)?;
+    let (objective, gap) = (state.get_best_cost(), state.proved_gap().unwrap_or(f64::INFINITY));
+    println!(
+        "{name}: objective {objective:.4}, within {gap:.4} of the optimum, after {:.0} passes and {:.1} s",
+        state.passes(),
+        started.elapsed().as_secs_f64()
+    );
+    let weights = weights_of(state);
+    test.par_iter().map(|example| example.predict(&model, &weights)).collect()
+}
+
 fn solve<P>(
     problem: P,
     solver: impl Solver<P, TrainState>,
     limit: impl FnOnce(TrainState) -> TrainState,
 ) -> Result<TrainState> {
-    Ok(Executor::new(problem, solver).configure(limit).run()?.state)
+    let state = Executor::new(problem, solver).configure(limit).run()?.state;
+    // The tables call their gaps certified.
+    state.doubt().map_or(Ok(state), |doubt| Err(Error::user(doubt.to_string())))
 }
 
 fn solve_dual<P>(problem: P, gap: f64) -> Result<TrainState>
