@@ -51,6 +51,10 @@ mod manual {
     struct Readme;
     #[doc = include_str!("../docs/oracles.md")]
     struct Oracles;
+    #[doc = include_str!("../docs/latent.md")]
+    struct Latent;
+    #[doc = include_str!("../docs/inexact.md")]
+    struct Inexact;
     #[doc = include_str!("../docs/solvers.md")]
     struct Solvers;
     #[doc = include_str!("../docs/tagging.md")]

@@ -24,11 +24,17 @@
 //! | [`GraphCut`] | binary labels on any graph, such as masks | yes | |
 //! | [`Matching`] | one-to-one pairings | yes | |
 //! | [`Boxes`] | boxes on a grid | yes | |
+//! | [`Retrieval`] | orders of documents | max | |
+//! | [`DynamicProgram`] | those of a [`Recurrence`]: [`SemiMarkov`], [`SpanTree`], [`ProjectiveTree`], [`Alignment`], [`SecondOrderChain`] or your own | yes | yes |
 //!
 //! All are exact, also under ties, which they break in a fixed order. In their scores −∞ forbids a
 //! part, and NaN, +∞ and magnitudes above 10²⁵⁰ are errors.
 //!
-//! For a space of your own, [`rank_by_max_marginals`] gives top-K from a constrained max, and
+//! [`Product`], [`Union`], [`Constrained`], [`PartLoss`], [`ScaledLoss`], [`Partial`] and [`Listed`] make
+//! oracles from others. [`Beam`] and [`DualDecomposition`] are [not exact](Exactness), and say so.
+//!
+//! For a space of your own, a [`Recurrence`] gives every search at once. Otherwise,
+//! [`rank_by_max_marginals`] gives top-K from a constrained max, and
 //! [`BranchAndBound`] gives max and top-K from a bound. [`Conformance`] tests the result.
 
 mod bmmf;

@@ -174,8 +174,7 @@ impl<O: InferenceOracle> Product<Vec<O>> {
         &'a self,
         scores: &[f64],
         truth: Option<&'a Vec<O::Output>>,
-    ) -> Result<impl Iterator<Item = Member<'a, O>> + use<'a, O>>
-    {
+    ) -> Result<impl Iterator<Item = Member<'a, O>> + use<'a, O>> {
         check::length("part scores", self.num_parts(), scores.len())?;
         check::length("outputs in the truth", self.0.len(), truth.map_or(self.0.len(), Vec::len))?;
         let members = self.with_parts().enumerate();
