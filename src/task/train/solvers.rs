@@ -309,5 +309,9 @@ impl Run<'_> {
 fn lbfgs(problem: &impl FiniteSum) -> Result<ArgminSolver<Lbfgs>> {
     let (lbfgs, l1) = (LBFGS::new(MoreThuenteLineSearch::new(), LBFGS_HISTORY), problem.l1());
     let lbfgs = if l1 > 0.0 { lbfgs.with_l1_regularization(l1)? } else { lbfgs };
+    if !problem.is_convex() {
+        // Told λ, or that the loss is never negative, it would take its tangents for lower bounds.
+        return ArgminSolver::new(lbfgs).with_l1(l1);
+    }
     ArgminSolver::new(lbfgs).non_negative().with_lambda(problem.lambda())?.with_l1(l1)
 }

@@ -33,6 +33,7 @@ fn a_tagger_learns_from_the_labels_that_are_there() {
         "",
         "--loss hinge",
         "--solver lbfgs",
+        "--solver lbfgs --l1 1e-4",
         "--pairs seen --l1 1e-4",
         "--dev test",
         "--folds 2",
