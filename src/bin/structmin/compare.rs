@@ -1,5 +1,6 @@
 //! `structmin compare`
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::Instant;
@@ -56,6 +57,10 @@ pub fn run(general: &General, args: &CompareArgs, out: &mut impl Write) -> Resul
         if interrupt.is_raised() {
             break;
         }
+    }
+    let warnings = runs.iter().flat_map(|run| &run.training.warnings);
+    for warning in BTreeSet::from_iter(warnings) {
+        note(format_args!("warning: {warning}"));
     }
     let lower_bound = runs.iter().filter_map(|run| run.training.lower_bound).reduce(f64::max);
     let comparison = Comparison { lower_bound, plot: args.plot.display().to_string(), runs };

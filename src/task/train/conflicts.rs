@@ -79,6 +79,7 @@ impl TrainOptions {
             solver,
             passes,
             has_loss: true,
+            is_compared: true,
             searches: false,
             checkpoint: None,
             ..self.clone()

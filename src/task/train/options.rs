@@ -37,6 +37,8 @@ pub struct TrainOptions {
     pub(super) is_for_table: bool,
     /// Whether some tokens have no label, so that the problem is not convex.
     pub(super) is_partial: bool,
+    /// Whether other solvers get the same problem.
+    pub(super) is_compared: bool,
     pub(super) class_weights: Option<ClassWeights>,
     pub(super) patience: Option<usize>,
     pub(super) tunes_lambda: bool,
@@ -64,6 +66,7 @@ impl Default for TrainOptions {
             scales: None,
             is_for_table: false,
             is_partial: false,
+            is_compared: false,
             class_weights: None,
             patience: None,
             tunes_lambda: false,

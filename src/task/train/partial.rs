@@ -17,6 +17,8 @@ impl TrainOptions {
         let own = Self { loss, has_loss: true, is_partial: true, ..self.clone() };
         let obstacle = if corpus.costs.is_some() || self.class_weights.is_some() {
             "costs and class weights need every label"
+        } else if self.is_compared {
+            "solvers are compared on a convex problem, which needs every label"
         } else if self.tolerance.is_some() {
             "a tolerance needs a convex problem, and so every label"
         } else if loss != LossKind::Log && own.solver() != SolverKind::Dual {

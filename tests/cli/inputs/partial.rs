@@ -93,3 +93,17 @@ fn what_cannot_be_learned_is_named() {
     assert_says(shell.refusal("a ?\nb ?\n\n", ""), "no token has a label");
     assert_says(shell.refusal("x,y\n1,a\n2,b\n", "--unlabelled a"), "these are rows");
 }
+
+#[test]
+fn solvers_are_compared_on_the_same_sentences() {
+    let shell = Shell::new();
+    shell.write("data", [shell.read("train"), b"Oslo ?\nsleeps O\n\n".to_vec()].concat());
+    let (compared, whole) =
+        (shell.json("compare data --passes 6"), shell.json("compare train --passes 6"));
+    for (run, same) in
+        compared["runs"].as_array().unwrap().iter().zip(whole["runs"].as_array().unwrap())
+    {
+        assert_eq!((&run["examples"], &run["lambda"]), (&same["examples"], &same["lambda"]));
+    }
+    assert_says(shell.run("compare data --passes 6", 0).1, "were left out");
+}
