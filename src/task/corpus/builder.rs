@@ -265,6 +265,7 @@ impl CorpusBuilder {
             extraction,
             scheme: votes.scheme().filter(|_| kind == TaskKind::Sequence),
             labels: labels.names,
+            marks: Vec::new(),
             attributes,
             pair_attributes,
             examples,

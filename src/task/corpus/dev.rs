@@ -20,7 +20,11 @@ impl Corpus {
             needs_labels: true,
             is_raw: false,
         };
-        let dev = DevSet::read(Reader::matching(input, wanted, &self.extraction)?, &self.labels)?;
+        let dev = DevSet::read(
+            Reader::matching(input, wanted, &self.extraction)?,
+            &self.labels,
+            &self.marks,
+        )?;
         Ok(Self { dev: Some(Arc::new(dev)), ..self })
     }
 

@@ -36,6 +36,9 @@ impl Census {
         let has_gaps = is_sequence && unlabelled > 0;
         let tags = TagCounts::of(corpus.labels.names());
         let found = [
+            (self.has_guessed_marks && !tags.are_clearly_tags() && corpus.marks.iter().any(|mark| mark == "?")).then(|| {
+                "`?` is taken to mark tokens without a label. If it is a label, pass --unlabelled ''".into()
+            }),
             (has_gaps && tags.are_clearly_tags() && tags.outside == 0).then(|| {
                 "no token is labelled O, so the model will find entities everywhere: label some of the others".into()
             }),

@@ -21,6 +21,8 @@ pub struct Corpus {
     pub(crate) extraction: Arc<Extraction>,
     pub(crate) scheme: Option<Scheme>,
     pub(crate) labels: Vocabulary,
+    /// What its file had for the tokens without a label.
+    pub(crate) marks: Vec<String>,
     pub(crate) attributes: CountedNames,
     /// Those of `B` templates.
     pub(crate) pair_attributes: CountedNames,

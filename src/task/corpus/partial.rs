@@ -4,7 +4,7 @@ use crate::data::{Format, Layout, MARKS, SchemeVotes, Sentence, TagCounts};
 use crate::task::corpus::examples::{EncodedExample, UNLABELLED};
 use crate::task::{Corpus, TaskKind};
 
-/// No set of labels has `?` on this share of the tokens, apart from question marks.
+/// No set of labels has `?` on this share of the tokens, apart from question marks and the ends of questions.
 const MANY_MARKS: f64 = 0.1;
 
 /// In CoNLL-U, `_` means "unspecified" in the two columns of tags. In others it means "none".
@@ -14,7 +14,7 @@ const TAG_COLUMNS: [usize; 2] = [3, 4];
 #[derive(Clone, Debug, Default)]
 pub(super) struct MarkEvidence {
     /// Whether a sentence has said that `?` is no label.
-    is_stated: bool,
+    pub is_stated: bool,
     on_other_words: usize,
 }
 
@@ -24,7 +24,7 @@ impl MarkEvidence {
         if labels.contains(&"?") {
             let mut words = sentence.words();
             let is_odd = |label: &&&str| words.next() != Some("?") && **label == "?";
-            self.on_other_words += labels.iter().filter(is_odd).count();
+            self.on_other_words += labels[..labels.len() - 1].iter().filter(is_odd).count();
         }
     }
 
@@ -64,6 +64,8 @@ impl Corpus {
             return;
         }
         let old = std::mem::take(&mut self.labels);
+        self.marks =
+            marks.iter().filter(|mark| old.find(mark).is_some()).map(|&mark| mark.into()).collect();
         let number =
             |name| if marks.contains(&name) { UNLABELLED } else { self.labels.intern(name) };
         let (numbers, mut votes) =

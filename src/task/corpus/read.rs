@@ -58,7 +58,7 @@ impl Corpus {
         let marks = marks
             .map_or_else(|| evidence.marks(&corpus), |marks| [marks, evidence.stated()].concat());
         corpus.unlabel(&marks);
-        census.has_guessed_marks = is_guessed;
+        census.has_guessed_marks = is_guessed && !evidence.is_stated;
         if corpus.examples.is_empty() {
             let why = if has_any { ": no token has a label" } else { "" };
             return Err(Error::file(name, format!("there are no examples to train on{why}")));

@@ -23,10 +23,13 @@ pub(crate) struct DevScore {
 }
 
 impl DevSet {
-    pub fn read(reader: Reader, labels: &Vocabulary) -> Result<Self> {
+    /// Leaves out the sentences that have a token without a label, such as one of the `marks`.
+    pub fn read(reader: Reader, labels: &Vocabulary, marks: &[String]) -> Result<Self> {
         let name = reader.name().to_owned();
         let sentences = FullyLabelled::new(reader, |mark| labels.find(mark).is_some());
-        Self::new(Some(name), sentences.collect::<Result<_>>()?)
+        let mut sentences: Vec<Sentence> = sentences.collect::<Result<_>>()?;
+        sentences.retain(|own| !own.labels().any(|label| marks.iter().any(|mark| mark == label)));
+        Self::new(Some(name), sentences)
     }
 
     pub fn new(file: Option<String>, sentences: Vec<Sentence>) -> Result<Self> {

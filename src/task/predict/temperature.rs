@@ -56,7 +56,7 @@ impl Predictor {
 
     /// Fits the temperature on labelled data that training has not seen. No prediction changes.
     pub fn fit_temperature(&mut self, input: Input) -> Result<TemperatureFit> {
-        self.fit_temperature_on(&DevSet::read(self.reader(input, true, false)?, &self.labels)?)
+        self.fit_temperature_on(&DevSet::read(self.reader(input, true, false)?, &self.labels, &[])?)
     }
 
     pub(crate) fn fit_temperature_on(&mut self, dev: &DevSet) -> Result<TemperatureFit> {

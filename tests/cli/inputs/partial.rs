@@ -74,6 +74,8 @@ fn beside_other_labels_a_mark_must_be_common_or_named() {
     }
     let rare = format!("a ?\nb X\n\n{}", "a Y\nb X\n\n".repeat(9));
     assert_says(&shell.check(&rare, "")["warnings"], "pass --unlabelled '?'");
+    assert_says(&shell.check(&hidden(&["?"], plain).0, "")["warnings"], "If it is a label");
+    assert_eq!(shell.check(&"well ,\nwhy ?\n\nso NONE\n\n".repeat(5), "")["labels"], 3);
     let conllu = "1\ta\ta\tDET\t_\t_\t2\tdet\t_\t_\n2\tb\tb\t_\t_\tCase=Nom\t0\troot\t_\t_\n\n";
     assert_eq!(shell.check(conllu, "")["unlabelled"], 1);
     assert_eq!(shell.check(conllu, "--label-column FEATS")["unlabelled"], 0);
@@ -106,4 +108,16 @@ fn solvers_are_compared_on_the_same_sentences() {
         assert_eq!((&run["examples"], &run["lambda"]), (&same["examples"], &same["lambda"]));
     }
     assert_says(shell.run("compare data --passes 6", 0).1, "were left out");
+}
+
+#[test]
+fn a_named_mark_holds_for_the_dev_set_too() {
+    let shell = Shell::new();
+    let [usual, named] = ["?", "UNK"].map(|mark| {
+        let text = hidden(&[mark], str::to_owned).0;
+        shell.write("dev", [text.as_bytes(), &shell.read("test")].concat());
+        shell.learn(&text, &format!("--unlabelled {mark} --dev dev"));
+        shell.read("m")
+    });
+    assert!(usual == named);
 }
