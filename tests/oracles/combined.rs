@@ -200,3 +200,15 @@ fn a_forced_part_that_repeats_is_refused() -> Result<()> {
     assert!(oracle.forbid([4]).is_err());
     Ok(())
 }
+
+#[test]
+fn a_forced_part_makes_its_rivals_wrong() -> Result<()> {
+    let chain = Chain::new(3, 2)?;
+    let partial = Partial::new(chain.clone(), Constrained::new(chain).force([0])?)?;
+    for labels in sequences(3, 2) {
+        assert_eq!(partial.task_loss(&labels, &labels), labels[0] as f64);
+    }
+    let beam = || Beam::new(SemiMarkov::new(3, 1, 2)?, 1);
+    assert!(Partial::new(beam()?, beam()?).is_err());
+    Ok(())
+}

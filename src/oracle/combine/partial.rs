@@ -6,7 +6,7 @@ use super::{parts_of, with_copy};
 use crate::oracle::{
     Exactness, ExpOracle, InferenceOracle, Partition, Ranking, Scored, TopKOracle,
 };
-use crate::{Parts, Result, check};
+use crate::{Error, Parts, Result, check};
 
 /// The outputs of `O`, of which any that `T` has may be the truth: a partly labelled example, or
 /// one with latent variables.
@@ -42,14 +42,31 @@ impl<O: InferenceOracle + Clone> Partial<O> {
 }
 
 impl<O: InferenceOracle, T: InferenceOracle<Output = O::Output>> Partial<O, T> {
-    /// The truths are the outputs of `truths`. Its marginals tell which parts are wrong.
-    pub fn new(oracle: O, truths: T) -> Result<Self>
-    where
-        T: ExpOracle,
-    {
-        let mut marginals = vec![0.0; truths.num_parts()];
-        truths.marginals(&marginals.clone(), None, 1.0, &mut marginals)?;
-        Self::counting(oracle, truths, (0..marginals.len()).filter(|&part| marginals[part] == 0.0))
+    /// The truths are the outputs of `truths`, which is exact and has no negative parts.
+    ///
+    /// It finds the wrong parts by asking for the truth with the most new parts until there is none. That
+    /// takes about as many searches as an item has choices, or pairs of them.
+    pub fn new(oracle: O, truths: T) -> Result<Self> {
+        if truths.exactness() != Exactness::Exact {
+            return Err(Error::Unsupported(
+                "an inexact search cannot tell which parts no truth has: use `Partial::counting`"
+                    .into(),
+            ));
+        }
+        let mut is_unseen = vec![1.0; truths.num_parts()];
+        loop {
+            let (parts, mut new) = (parts_of(&truths, &truths.max(&is_unseen, None)?.output), 0.0);
+            for (part, value) in parts.iter() {
+                check::index("part", part, is_unseen.len())?;
+                if check::non_negative("the value of a truth's part", value)? > 0.0 {
+                    new += std::mem::take(&mut is_unseen[part]);
+                }
+            }
+            if new == 0.0 {
+                let wrong = (0..is_unseen.len()).filter(|&part| is_unseen[part] > 0.0);
+                return Self::counting(oracle, truths, wrong);
+            }
+        }
     }
 
     /// The same with a task loss that counts only these parts, which no truth has.
