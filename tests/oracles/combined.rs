@@ -212,3 +212,11 @@ fn a_forced_part_makes_its_rivals_wrong() -> Result<()> {
     assert!(Partial::new(beam()?, beam()?).is_err());
     Ok(())
 }
+
+#[test]
+fn a_part_stays_forced_at_a_small_mu() -> Result<()> {
+    let (oracle, mut marginals) = (Constrained::new(Candidates::new(2)?).force([0])?, [0.0; 2]);
+    let sum = oracle.marginals(&[0.0; 2], Some(&0), 1e-8, &mut marginals)?;
+    assert_relative_eq!([sum.log_partition, marginals[0]][..], [0.0, 1.0][..], epsilon = 1e-12);
+    Ok(())
+}

@@ -189,7 +189,7 @@ impl<O: ExpOracle> ExpOracle for Constrained<O> {
         marginals: &mut [f64],
     ) -> Result<Partition> {
         let forced = self.forced.iter().count() as f64;
-        self.search(scores, UNSEEN * check::positive("mu", mu)?, |changed, bonus, _| {
+        self.search(scores, GROWTH.max(UNSEEN * check::positive("mu", mu)?), |changed, bonus, _| {
             let mut sum = self.oracle.marginals(changed, truth, mu, marginals)?;
             if self.forced.is_empty() {
                 return Ok(Some(sum));
