@@ -425,3 +425,10 @@ fn rows_of_splits_and_labels_match_single_rules() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn a_beam_without_an_output_gives_up() -> Result<()> {
+    let beam = Beam::new(SpanTree::new(30, 1)?.binary(), 4)?.allowing(|span| span.end > 1);
+    assert!(message(beam.max(&[0.0; 465], None)).contains("partial outputs to find a whole one"));
+    Ok(())
+}

@@ -5,10 +5,13 @@ use std::collections::BTreeMap;
 
 use foldhash::HashSet;
 
-use crate::Result;
 use crate::oracle::recurrence::Recurrence;
 use crate::oracle::recurrence::graph::{Graph, Rule, Sink};
 use crate::oracle::recurrence::order::cycle;
+use crate::{Error, Result};
+
+/// A beam that has made this many partial outputs and finished none is not tried again.
+const MAX_RETRIED: usize = 1 << 18;
 
 /// Partial outputs compete if they have the same size left, and have had it for as many rules.
 type Stage = (Reverse<usize>, usize);
@@ -75,6 +78,11 @@ pub(super) fn kept_states<R: Recurrence>(
         }
         if frontier.is_finished || !has_pruned {
             return Ok(kept);
+        }
+        if frontier.stacks.len() > MAX_RETRIED {
+            let (what, remedy) =
+                ("partial outputs to find a whole one", "forbid less, or widen the beam");
+            return Err(Error::Limit { what, limit: MAX_RETRIED, remedy });
         }
         width = width.saturating_mul(2);
     }

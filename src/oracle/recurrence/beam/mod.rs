@@ -18,7 +18,7 @@ use crate::{Parts, Result, check};
 /// Partial outputs grow from the goal down, one rule at a time. Of those that have equally much
 /// [left](Recurrence::size), the best `width` go on. Max, top-K and marginals are then exact over
 /// all outputs through the states that were kept, and through the truth's if one is given. If every
-/// partial output meets a dead end, the width is doubled.
+/// partial output meets a dead end, the width is doubled, up to a [limit](crate::Error::Limit).
 ///
 /// It suits sequences. It knows nothing of the scores still to come, so it does badly where most
 /// of them lie in the last rules, as in trees.
