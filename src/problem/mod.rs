@@ -9,7 +9,7 @@
 
 mod basis;
 mod calls;
-mod doubt;
+pub(crate) mod doubt;
 mod dual_blocks;
 mod example;
 mod example_losses;

@@ -1,8 +1,9 @@
 //! Runs on oracles that miss outputs, against the optimum of the exact problem.
 
 use argmin::core::{CostFunction, Executor, State};
+use argmin::solver::{linesearch::MoreThuenteLineSearch, quasinewton::LBFGS};
 use ndarray::Array1;
-use structmin::loss::{EntropySmoothing, Hinge, L2Smoothing};
+use structmin::loss::{EntropySmoothing, Hinge, L2Smoothing, LogLoss};
 use structmin::model::SparseLinear;
 use structmin::oracle::*;
 use structmin::problem::{Doubt, Example, Risk};
@@ -154,5 +155,19 @@ fn a_doubt_outlasts_a_checkpoint() -> Result<()> {
         let executor = Executor::new(risk, Catalyst::new(WorkingSet::new())).configure(limits);
         assert_eq!(executor.checkpointing(file).run()?.state.stop(), Some(Stop::Unproved));
     }
+    Ok(())
+}
+
+#[test]
+fn a_false_claim_is_reported_under_lbfgs_and_only_there() -> Result<()> {
+    let lbfgs =
+        || ArgminSolver::new(LBFGS::new(MoreThuenteLineSearch::new(), 5)).with_lambda(LAMBDA);
+    let start =
+        |state: TrainState| state.param(numbers(&mut generator(1), WEIGHTS) * 3.0).max_passes(20.0);
+    let risk = careless(Exactness::Exact).with_loss(LogLoss);
+    let state = run(risk.clone(), lbfgs()?, start)?;
+    assert!(matches!(state.doubt(), Some(Doubt::Beaten { .. })) && state.proved_gap().is_none());
+    risk.cost(&Array1::zeros(WEIGHTS))?;
+    assert_eq!(run(exact(), Sgd::new(), start)?.doubt(), None);
     Ok(())
 }

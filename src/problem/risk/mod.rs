@@ -12,7 +12,7 @@ use ndarray::Array1;
 
 use super::{
     Bounds, CallCounter, Doubt, Example, FiniteSum, OracleCalls, PassMemory, Smoothable,
-    SparseSteps,
+    SparseSteps, doubt,
 };
 use crate::loss::{Hinge, Loss, LossValue, SmoothedHinge, Smoothing};
 use crate::model::{ScoreModel, check_no_nan, check_zero_is_no_trap};
@@ -384,6 +384,7 @@ where
                 check::finite("the objective", loss.value + penalty.at(&point.weights))?
             }
         };
+        doubt::leave(self.doubt());
         let result = read(cost, &point.gradient);
         point.cost = Some(cost);
         *slot() = point;

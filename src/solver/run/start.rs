@@ -3,7 +3,7 @@
 use ndarray::Array1;
 
 use super::state::TrainState;
-use crate::problem::FiniteSum;
+use crate::problem::{FiniteSum, doubt};
 use crate::weights::penalty::Penalty;
 use crate::weights::sweep;
 use crate::{Error, Result, check};
@@ -48,6 +48,8 @@ impl TrainState {
     /// Checks the settings and hands over the starting weights.
     pub(crate) fn begin(&mut self, num_weights: Option<usize>) -> Result<Array1<f64>> {
         self.limits.check()?;
+        // An earlier problem may have left one.
+        doubt::collect();
         let param = self.results.param.take();
         *self = self.only_limits();
         match (param, num_weights) {

@@ -8,7 +8,7 @@ use argmin::core::{KV, Problem, State, TerminationReason, TerminationStatus};
 use ndarray::Array1;
 
 use super::limits::Limits;
-use crate::problem::{Doubt, FiniteSum};
+use crate::problem::{Doubt, FiniteSum, doubt};
 use crate::solver::control::monitor::Stall;
 use crate::solver::{Interrupt, NoBound, Stop};
 use crate::weights::pattern::Pattern;
@@ -209,13 +209,14 @@ impl TrainState {
 
     /// Ends an iteration, with what observers are told.
     pub(crate) fn report<P>(
-        self,
+        mut self,
         problem: &mut Problem<P>,
         settings: &[(&'static str, f64)],
     ) -> (Self, Option<KV>) {
         for name in [COST_COUNT, GRADIENT_COUNT] {
             problem.counts.insert(name, self.executor.counts.get(name).copied().unwrap_or(0));
         }
+        self.heed(doubt::collect());
         let mut kv = KV::new();
         if let Some(doubt) = self.doubt() {
             kv.insert("doubt", doubt.to_string().into());
