@@ -44,6 +44,9 @@ pub struct Training {
     /// What its user should know about the model, a sentence each.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
+    /// The program whose model this was, if it was imported. The other fields then say nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub imported_from: Option<String>,
 }
 
 fn is_zero(value: &f64) -> bool {
@@ -95,6 +98,7 @@ impl Training {
             dev: None,
             choice: None,
             warnings: Vec::new(),
+            imported_from: None,
         }
     }
 }

@@ -6,6 +6,7 @@ mod calibrate;
 mod choice;
 mod compare;
 mod daily;
+mod import;
 mod inputs;
 mod released;
 mod resume;

@@ -6,6 +6,7 @@ use crate::calibrate::CalibrateArgs;
 use crate::compare::CompareArgs;
 use crate::evaluate::{EvalArgs, FitConfidenceArgs, ScoreArgs};
 use crate::general::General;
+use crate::import::ImportArgs;
 use crate::inspect::InspectArgs;
 use crate::predict::PredictArgs;
 use crate::prune::PruneArgs;
@@ -44,6 +45,8 @@ pub enum Command {
     Inspect(InspectArgs),
     /// Make a model smaller by dropping its weakest weights
     Prune(PruneArgs),
+    /// Convert a model that CRFsuite wrote
+    Import(ImportArgs),
     /// Print the extracted features in CRFsuite's format
     Features(DataArgs),
     /// Tell whether a surrogate will learn a task loss, and from how many samples

@@ -63,11 +63,17 @@ fn write_overview(model: &Predictor, top: usize, out: &mut impl Write) -> io::Re
     let (kind, format, labels) = (model.kind(), model.format(), model.labels().len());
     let (attributes, weights, examples) =
         (model.num_attributes(), model.num_nonzero_weights(), model.training().examples);
+    let imported = model.training().imported_from.as_deref();
+    let source = imported.map_or(format!("of {examples} examples"), |from| {
+        format!("imported from {},", plain(from))
+    });
     writeln!(
         out,
-        "A {kind} model of {examples} examples in the {format} format: {labels} labels, {attributes} attributes, {weights} non-zero weights."
+        "A {kind} model {source} in the {format} format: {labels} labels, {attributes} attributes, {weights} non-zero weights."
     )?;
-    write_training(model.training(), None, out)?;
+    if imported.is_none() {
+        write_training(model.training(), None, out)?;
+    }
     model.scheme().map_or(Ok(()), |scheme| writeln!(out, "It keeps to the {scheme} scheme."))?;
     model.temperature().map_or(Ok(()), |temperature| {
         writeln!(out, "Its confidences are at temperature {temperature:.4}.")

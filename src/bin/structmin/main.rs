@@ -7,6 +7,7 @@ mod compare;
 mod demo;
 mod evaluate;
 mod general;
+mod import;
 mod inspect;
 mod interrupt;
 mod layout;
@@ -87,6 +88,7 @@ fn run(Cli { command, general }: &Cli, out: &mut impl Write) -> Result<(), Failu
         Command::FitConfidence(args) => evaluate::fit_confidence(general, args, out),
         Command::Inspect(args) => inspect::run(general, args, out),
         Command::Prune(args) => prune::run(general, args, out),
+        Command::Import(args) => import::run(general, args, out),
         Command::Features(args) => check::features(general, args, out),
         Command::Check(args) => check::run(general, args, out),
         Command::Completions { shell } => {

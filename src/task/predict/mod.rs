@@ -1,6 +1,7 @@
 //! A trained model: its predictions, its scores and its file.
 
 pub(super) mod claims;
+mod crfsuite;
 pub(super) mod decode;
 pub(super) mod dev;
 pub(super) mod inspect;

@@ -110,6 +110,9 @@ pub(super) fn encode(predictor: &Predictor) -> Result<Vec<u8>> {
 }
 
 pub(super) fn decode(bytes: &[u8]) -> Result<Predictor, String> {
+    if bytes.starts_with(super::crfsuite::MAGIC) {
+        return Err("this is a model of CRFsuite: convert it with `structmin import`".into());
+    }
     let (mut body, rest) =
         postcard::take_from_bytes::<Body>(ENVELOPE.open(bytes)?).map_err(malformed)?;
     let header: Header = serde_json::from_str(body.header).map_err(malformed)?;

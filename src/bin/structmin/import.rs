@@ -1,0 +1,43 @@
+//! `structmin import`
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use clap::Args;
+use serde_json::json;
+use structmin::task::Predictor;
+
+use crate::general::General;
+use crate::text::harmless;
+use crate::{Failure, paths, report_stream, write_json};
+
+#[derive(Args)]
+pub struct ImportArgs {
+    /// A model that CRFsuite, python-crfsuite or sklearn-crfsuite wrote
+    #[arg(value_name = "CRFSUITE_MODEL")]
+    model: PathBuf,
+    /// Where to save it as one of ours
+    #[arg(long, short, value_name = "MODEL")]
+    output: PathBuf,
+}
+
+pub fn run(general: &General, args: &ImportArgs, out: &mut impl Write) -> Result<(), Failure> {
+    paths::check(&[("the model", Some(&args.model))], [("--output", Some(&args.output))])?;
+    let model = Predictor::load_crfsuite(&args.model)?;
+    model.save(&args.output)?;
+    let out = &mut report_stream(&args.output, out);
+    let (labels, attributes, weights) =
+        (model.labels().len(), model.num_attributes(), model.num_nonzero_weights());
+    if general.json {
+        return Ok(write_json(
+            out,
+            &json!({"labels": labels, "attributes": attributes, "nonzero_weights": weights}),
+        )?);
+    }
+    let name = args.output.to_string_lossy();
+    Ok(writeln!(
+        out,
+        "Saved {labels} labels, {attributes} attributes and {weights} non-zero weights to {}.",
+        harmless(&name)
+    )?)
+}
