@@ -86,7 +86,7 @@ impl RowSteps {
     fn grouped(losses: &ExampleLosses, rows: &[(f64, f64)]) -> Self {
         let mut is_bounded = vec![false; rows.len()];
         for limit in losses.bounds.limits() {
-            is_bounded[limit.index / losses.shape.width] = true;
+            is_bounded[losses.storage().row_at(limit.index / losses.shape.width)] = true;
         }
         let (low, high) = rows
             .iter()

@@ -141,11 +141,14 @@ impl Sgd {
                 sizes.observe(&losses.design(index)?, &self.stepper.gradient);
             }
             self.steps_taken += 1;
-            self.stepper.iterate.include(match self.averaging {
-                _ if self.is_truncated => (self.steps_taken as f64).powi(TRUNCATED_AVERAGING),
-                Averaging::Uniform => 1.0,
-                Averaging::Weighted => self.steps_taken as f64,
-            });
+            self.stepper.iterate.include(
+                losses.storage(),
+                match self.averaging {
+                    _ if self.is_truncated => (self.steps_taken as f64).powi(TRUNCATED_AVERAGING),
+                    Averaging::Uniform => 1.0,
+                    Averaging::Weighted => self.steps_taken as f64,
+                },
+            );
         }
         if let Some(sizes) = sizes {
             self.control.observe(Observation::Rescaled(self.stepper.adapt(losses, &sizes)?));

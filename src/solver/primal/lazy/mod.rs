@@ -192,9 +192,8 @@ impl LazyIterate {
         let moving = sweep::slice_mut(&mut self.moving);
         for &row in &self.bounded_rows {
             let step = self.steps[usize::from(self.rows.group_of_row[row])];
-            for (index, weight) in
-                (row * self.width..).zip(&mut moving[row * self.width..]).take(self.width)
-            {
+            let places = domain.storage.whole_row(row);
+            for (index, weight) in places.clone().zip(&mut moving[places]) {
                 let moved = *weight - step * drift.map_or(0.0, |drift| drift[index]);
                 *weight = soft(moved, step * domain.l1) / (1.0 + step * convexity);
             }
@@ -206,13 +205,13 @@ impl LazyIterate {
     }
 
     /// Adds the current iterate to the average, with a positive `weight`.
-    pub fn include(&mut self, weight: f64) {
+    pub fn include(&mut self, storage: Storage, weight: f64) {
         for group in (0..self.scale.len()).filter(|&group| !self.rows.is_bounded[group]) {
             self.scale_sum[group] += weight * self.scale[group];
             self.drift_scale_sum[group] += weight * self.drift_scale[group];
         }
         for &row in &self.bounded_rows {
-            for index in row * self.width..((row + 1) * self.width).min(self.moving.len()) {
+            for index in storage.whole_row(row) {
                 self.settled_sum[index] += weight * self.moving[index];
             }
         }

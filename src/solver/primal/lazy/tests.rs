@@ -67,7 +67,7 @@ fn check_lazy_steps(convexity: f64, has_drift: bool, has_bounds: bool) {
             }
             bounds.clip(&mut dense);
             if time > 100 {
-                lazy.include(f64::from(time));
+                lazy.include(domain.storage, f64::from(time));
                 sum.scaled_add(f64::from(time), &aview1(&dense));
                 total += f64::from(time);
             }

@@ -73,7 +73,7 @@ impl Epochs {
                 self.control.observe(Observation::RanAway);
                 return Ok(());
             }
-            self.stepper.iterate.include(position as f64 + 1.0);
+            self.stepper.iterate.include(losses.storage(), position as f64 + 1.0);
         }
         if visits > 0 {
             self.stepper.iterate.write_average(None, Domain::of(losses), weights);
@@ -163,7 +163,7 @@ impl Epochs {
             });
             stepper.iterate.shrink(convexity, drift, Domain::of(losses));
             if settings.is_plain || position >= steps / 2 {
-                stepper.iterate.include(1.0);
+                stepper.iterate.include(losses.storage(), 1.0);
             }
             if let Some((noise, contraction)) = probe
                 && control.probe(&mut probes, noise, contraction)
