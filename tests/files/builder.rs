@@ -8,8 +8,9 @@ use structmin::Result;
 use structmin::data::{
     ReadOptions, Reader, Sentence, Template, TokenArrays, WordVectors, generated_sample,
 };
+use structmin::solver::Stop;
 use structmin::task::TaskKind::{self, Multiclass, Multilabel, Sequence};
-use structmin::task::{Corpus, CorpusBuilder, Decoding, Predictor, TrainOptions};
+use structmin::task::{Corpus, CorpusBuilder, Decoding, LossKind, Pairs, Predictor, TrainOptions};
 
 use crate::cases::generator;
 use crate::readers::input;
@@ -312,5 +313,31 @@ fn partial_labels_give_the_model_of_a_file_with_marks() -> Result<()> {
     let tested = fit(built)
         .test_sentences(&[&sentences[..3], &tagged(2).1[..2]].concat(), &Decoding::new())?;
     assert_eq!((tested.examples, tested.left_out), (2, 3));
+    Ok(())
+}
+
+#[test]
+fn only_frequent_pairs_and_seen_transitions_get_weights() -> Result<()> {
+    let sentences = tagged(1).1;
+    let follows = |before: &str, after: &str| {
+        sentences
+            .iter()
+            .any(|own| Vec::from_iter(own.labels()).windows(2).any(|pair| pair == [before, after]))
+    };
+    for loss in [LossKind::Hinge, LossKind::Log] {
+        let options =
+            TrainOptions::new().with_loss(loss).with_lambda(0.05)?.with_tolerance(1e-3)?;
+        let options = options.with_pairs(Pairs::Seen).with_transitions(Pairs::Seen);
+        let [all, frequent] = [options.clone(), options.with_min_frequency(3.0)?].map(|options| {
+            Predictor::fit(build(CorpusBuilder::new(Sequence), &sentences), &options).unwrap()
+        });
+        assert!([&all, &frequent].iter().all(|model| model.training().stop == Stop::Converged));
+        assert!(2 * frequent.num_attributes() < all.num_attributes());
+        let transitions = all.transitions();
+        assert!(
+            transitions.len() > 5
+                && transitions.iter().all(|own| follows(own.previous.unwrap(), own.label))
+        );
+    }
     Ok(())
 }

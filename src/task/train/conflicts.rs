@@ -1,6 +1,6 @@
 //! Which options go together.
 
-use crate::task::{Corpus, LossKind, SmoothingKind, SolverKind, TaskKind, TrainOptions};
+use crate::task::{Corpus, LossKind, Pairs, SmoothingKind, SolverKind, TaskKind, TrainOptions};
 use crate::{Error, Result};
 
 /// The budget on which solvers are compared, as in Pillutla et al.
@@ -21,6 +21,10 @@ impl TrainOptions {
 
     pub(super) fn has_bound(&self) -> bool {
         !self.is_partial && (self.lambda != Some(0.0) || self.l1 > 0.0)
+    }
+
+    pub(super) fn counts_transitions(&self) -> bool {
+        self.transitions == Pairs::Seen || self.min_frequency.is_some()
     }
 
     fn uses_top_k(&self) -> bool {
@@ -60,6 +64,12 @@ impl TrainOptions {
         let is_log = self.loss == LossKind::Log;
         let conflict = if corpus.dev.is_none() && (self.tunes_lambda || self.patience.is_some()) {
             "patience and the choice of lambda need a dev set"
+        } else if self.counts_transitions()
+            && (corpus.kind != TaskKind::Sequence || corpus.extraction.has_pairs())
+        {
+            "seen transitions and a least frequency are for sequences with plain transitions"
+        } else if self.counts_transitions() && self.solver() == SolverKind::Lbfgs {
+            "the lbfgs solver cannot hold transitions at zero, as seen transitions and a least frequency need"
         } else if is_log && corpus.costs.is_some() {
             "costs have no effect on the log loss: use the entropy loss"
         } else if is_log && self.class_weights.is_some() && corpus.kind == TaskKind::Sequence {

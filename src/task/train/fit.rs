@@ -13,7 +13,7 @@ use super::trials::Scorer;
 use super::{diagnosis, identity, lambda_search, least_squares, partial, patterns};
 use crate::loss::Hinge;
 use crate::oracle::{Candidates, IndependentLabels};
-use crate::problem::{Example, FiniteSum, Risk};
+use crate::problem::{Bounds, Example, FiniteSum, Risk};
 use crate::report::Progress;
 use crate::task::corpus::examples::EncodedExample;
 use crate::task::predict::dev::DevScore;
@@ -185,13 +185,27 @@ impl Fit {
         truths: &[Truth],
     ) -> Result<HingeRisk<O>> {
         let mut model = self.preprocessing.model()?;
-        if self.options.pairs == Pairs::Seen {
-            let seen =
-                patterns::seen(&model, &examples, truths, &self.preprocessing.constant_rows());
-            model = model.with_pattern(seen);
+        let TrainOptions { pairs, transitions, min_frequency, .. } = self.options;
+        let pattern = match (min_frequency, pairs) {
+            (Some(least), _) => patterns::frequent(&model, &examples, truths, (pairs, least)),
+            (None, Pairs::Seen) => {
+                Some(patterns::seen(&model, &examples, truths, &self.preprocessing.constant_rows()))
+            }
+            (None, Pairs::All) => None,
+        };
+        if let Some(pattern) = pattern {
+            model = model.with_pattern(pattern);
             self.start = self.start.take().map(|start| model.storage().restrict(&start));
         }
-        Risk::new(model, examples, Hinge, 0.0)
+        let bounds = match self.options.counts_transitions() {
+            true => patterns::transition_bounds(
+                &model,
+                truths,
+                (transitions, min_frequency.unwrap_or(0.0)),
+            )?,
+            false => Bounds::new(),
+        };
+        Risk::new(model, examples, Hinge, 0.0)?.with_bounds(bounds)
     }
 
     /// The weights to start from, and whether the budget has shaped them.

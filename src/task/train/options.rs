@@ -28,6 +28,8 @@ pub struct TrainOptions {
     pub(super) lambda: Option<f64>,
     pub(super) l1: f64,
     pub(super) pairs: Pairs,
+    pub(super) transitions: Pairs,
+    pub(super) min_frequency: Option<f64>,
     pub(super) passes: Option<f64>,
     pub(super) tolerance: Option<f64>,
     pub(super) seed: u64,
@@ -58,6 +60,8 @@ impl Default for TrainOptions {
             lambda: None,
             l1: 0.0,
             pairs: Pairs::All,
+            transitions: Pairs::All,
+            min_frequency: None,
             passes: None,
             tolerance: None,
             seed: 0,
@@ -127,6 +131,18 @@ impl TrainOptions {
     #[must_use]
     pub fn with_pairs(self, pairs: Pairs) -> Self {
         Self { pairs, ..self }
+    }
+
+    /// Sets which pairs of neighbouring labels have a weight. The default is all.
+    #[must_use]
+    pub fn with_transitions(self, transitions: Pairs) -> Self {
+        Self { transitions, ..self }
+    }
+
+    /// Also leaves without a weight each pair and transition whose values in the training data sum to
+    /// less than `least`, as CRFsuite's `feature.minfreq` does. A value of 0 then makes a pair seen too.
+    pub fn with_min_frequency(self, least: f64) -> Result<Self> {
+        Ok(Self { min_frequency: Some(check::finite("the least frequency", least)?), ..self })
     }
 
     /// Sets the budget of oracle passes, which is at least 1.

@@ -1,10 +1,13 @@
 //! Which weights a run stores.
 
+use foldhash::HashMap;
+
 use super::metric::Truth;
 use super::objective::TaskOracle;
 use crate::model::{ScoreModel, SparseLinear};
-use crate::problem::{Example, ExampleLosses, FiniteSum};
+use crate::problem::{Bounds, Example, ExampleLosses, FiniteSum};
 use crate::solver::WorkingSet;
+use crate::task::Pairs;
 use crate::task::corpus::examples::UNLABELLED;
 use crate::task::prepare::pieces;
 use crate::weights::pattern::Pattern;
@@ -41,7 +44,64 @@ pub(super) fn seen<O: TaskOracle>(
             });
         }
     }
-    // In the order of the rows, so that each row's weights share a cache line.
+    packed(&found)
+}
+
+/// The pairs whose values sum to at least `least`, among those that `pairs` allows, unless that is all.
+pub(super) fn frequent<O: TaskOracle>(
+    model: &SparseLinear,
+    examples: &[Example<SparseRows, O>],
+    truths: &[Truth],
+    (pairs, least): (Pairs, f64),
+) -> Option<Pattern> {
+    let (shape, mut sums) = (model.storage().shape, HashMap::<(usize, u32), f64>::default());
+    for (example, (labels, weight)) in examples.iter().zip(truths) {
+        let design = model.design(example.input())?;
+        for (item, &label) in (0..).zip(labels).filter(|own| *own.1 != UNLABELLED) {
+            design.for_rows_of(item, |row, value| {
+                *sums.entry((row, label as u32)).or_default() +=
+                    weight * (value / design.multiplicity(row).sqrt());
+            });
+        }
+    }
+    let mut found = Pattern::new(shape, 0);
+    if pairs == Pairs::Seen || least > 0.0 {
+        let mut kept =
+            Vec::from_iter(sums.into_iter().filter(|own| own.1 >= least).map(|own| own.0));
+        kept.sort_unstable();
+        kept.into_iter().for_each(|(row, label)| found.add(row, label));
+    } else if sums.values().any(|&sum| sum < least) {
+        let all = (0..shape.features)
+            .flat_map(|row| (0..shape.width as u32).map(move |label| (row, label)));
+        all.filter(|pair| sums.get(pair).is_none_or(|&sum| sum >= least))
+            .for_each(|(row, label)| found.add(row, label));
+    } else {
+        return None;
+    }
+    Some(packed(&found))
+}
+
+/// Holds at zero the transitions that `transitions` does not allow, or that occur less than `least` times.
+pub(super) fn transition_bounds(
+    model: &SparseLinear,
+    truths: &[Truth],
+    (transitions, least): (Pairs, f64),
+) -> Result<Bounds> {
+    let (storage, width) = (model.storage(), model.storage().shape.width);
+    let mut counts = vec![(transitions == Pairs::All).then_some(0.0); width * width];
+    for (labels, weight) in truths {
+        for pair in labels.windows(2).filter(|pair| !pair.contains(&UNLABELLED)) {
+            *counts[pair[0] * width + pair[1]].get_or_insert(0.0) += weight;
+        }
+    }
+    let rare = (0..counts.len()).filter(|&pair| counts[pair].is_none_or(|count| count < least));
+    let first = storage.whole_row(storage.shape.features).start;
+    Bounds::new().with_limit(rare.map(|pair| first + pair), 0.0, 0.0)
+}
+
+/// The same weights in the order of the rows, so that each row's share a cache line.
+fn packed(found: &Pattern) -> Pattern {
+    let shape = found.shape();
     let lengths = Vec::from_iter((0..shape.features).map(|row| found.slots(row).len()));
     let whole_rows = lengths.iter().take_while(|&&len| len == shape.width).count();
     let mut pattern = Pattern::with_room(shape, whole_rows, &lengths[whole_rows..]);
@@ -55,7 +115,11 @@ pub(super) fn seen<O: TaskOracle>(
 pub(super) fn growing(risk: &impl FiniteSum) -> Result<Option<WorkingSet>> {
     let losses = ExampleLosses::of(risk)?;
     let (shape, least) = (losses.shape, USES_PER_LABEL * losses.shape.width as f64);
-    if losses.pattern.is_some() || shape.width < MIN_WIDTH || shape.num_weights() < MIN_SAVING {
+    if losses.pattern.is_some()
+        || !losses.bounds.limits().is_empty()
+        || shape.width < MIN_WIDTH
+        || shape.num_weights() < MIN_SAVING
+    {
         return Ok(None);
     }
     // The planes of very long sequences use nearly every weight.
