@@ -1,7 +1,7 @@
-"""Runs one sklearn-crfsuite script on conll2000 under both imports, and prints times and scores.
+"""Runs one sklearn-crfsuite script under both imports, and prints times and scores.
 
-`python3 benches/sklearn_crfsuite_check.py DIR` needs `pip install './python[test]' seqeval`. It also
-opens CRFsuite's models of conll2000 and usaddress, and counts the test tokens that get another tag.
+`python3 benches/sklearn_crfsuite_check.py DIR` needs `pip install './python[test]' seqeval`.
+It also opens CRFsuite's models, and counts the test tokens that then get another tag.
 """
 
 import sys
