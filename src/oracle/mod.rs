@@ -69,7 +69,7 @@ pub use independent::IndependentLabels;
 pub use matching::Matching;
 pub use ranking::Ranking;
 pub use recurrence::{
-    Alignment, Beam, Coordinates, Derivation, DynamicProgram, Link, ProjectiveTree, Recurrence,
+    Alignment, Beam, Coordinates, Derivation, DynamicProgram, Move, ProjectiveTree, Recurrence,
     Rules, SecondOrderChain, SemiMarkov, Span, SpanTree,
 };
 pub use retrieval::Retrieval;

@@ -69,12 +69,12 @@ fn segmentations(items: Range<usize>, labels: usize, longest: usize) -> Vec<Vec<
     all
 }
 
-fn alignments(from: [usize; 2], to: [usize; 2], steps: &[[usize; 2]]) -> Vec<Vec<Link>> {
+fn alignments(from: [usize; 2], to: [usize; 2], steps: &[[usize; 2]]) -> Vec<Vec<Move>> {
     let mut all = if from == to { vec![Vec::new()] } else { Vec::new() };
     for (index, step) in steps.iter().enumerate() {
         let next = [from[0] + step[0], from[1] + step[1]];
         if next[0] <= to[0] && next[1] <= to[1] {
-            let first = [Link::new(from[0], from[1], index)];
+            let first = [Move::new(from[0], from[1], index)];
             all.extend(alignments(next, to, steps).iter().map(|rest| [&first, &rest[..]].concat()));
         }
     }
@@ -142,8 +142,8 @@ proptest! {
     #[test]
     fn monotone_alignments(source in 0..4usize, target in 0..4usize, has_pairs: bool, seed: u64) {
         let steps = &[[1, 1], [1, 0], [0, 1], [1, 2]][..3 + usize::from(has_pairs)];
-        let with_parts = |links: Vec<Link>| {
-            let part = |link: &Link| (link.source * (target + 1) + link.target) * steps.len() + link.step;
+        let with_parts = |links: Vec<Move>| {
+            let part = |link: &Move| (link.source * (target + 1) + link.target) * steps.len() + link.step;
             let parts = links.iter().map(part).collect();
             (links, parts)
         };

@@ -17,5 +17,5 @@ pub use derivation::Derivation;
 pub use description::{Coordinates, Recurrence, Rules};
 pub use program::DynamicProgram;
 pub use structures::{
-    Alignment, Link, ProjectiveTree, SecondOrderChain, SemiMarkov, Span, SpanTree,
+    Alignment, Move, ProjectiveTree, SecondOrderChain, SemiMarkov, Span, SpanTree,
 };

@@ -9,7 +9,7 @@ use crate::{Error, Result, check};
 /// One step of an [`Alignment`], and where it begins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
-pub struct Link {
+pub struct Move {
     /// The items of the source that come before it.
     pub source: usize,
     /// The items of the target that come before it.
@@ -18,19 +18,19 @@ pub struct Link {
     pub step: usize,
 }
 
-impl Link {
-    /// The link that takes `step` after so many items of each sequence.
+impl Move {
+    /// The move that takes `step` after so many items of each sequence.
     #[inline]
     pub fn new(source: usize, target: usize, step: usize) -> Self {
         Self { source, target, step }
     }
 }
 
-/// All monotone alignments of a source of M items with a target of N. A piece is a [`Link`].
+/// All monotone alignments of a source of M items with a target of N. A piece is a [`Move`].
 ///
 /// An alignment is a series of steps, each of which takes some items of both. The parts are
-/// (M + 1) × (N + 1) × steps in row-major order, indexed as a link's fields are. Those that would
-/// pass an end are unused. The task loss is the number of links that the truth lacks.
+/// (M + 1) × (N + 1) × steps in row-major order, indexed as a move's fields are. Those that would
+/// pass an end are unused. The task loss is the number of moves that the truth lacks.
 #[derive(Clone, Debug)]
 pub struct Alignment {
     lengths: [usize; 2],
@@ -63,7 +63,7 @@ impl Alignment {
 impl Recurrence for Alignment {
     /// The lengths of two prefixes.
     type State = [usize; 2];
-    type Piece = Link;
+    type Piece = Move;
 
     fn num_parts(&self) -> usize {
         (self.lengths[0] + 1) * (self.lengths[1] + 1) * self.steps.len()
@@ -81,7 +81,7 @@ impl Recurrence for Alignment {
         for (step, &[down, across]) in self.steps.iter().enumerate() {
             if let (Some(source), Some(target)) = (i.checked_sub(down), j.checked_sub(across)) {
                 let part = (source * (self.lengths[1] + 1) + target) * self.steps.len() + step;
-                rules.emit(Link::new(source, target, step), [[source, target]], [part]);
+                rules.emit(Move::new(source, target, step), [[source, target]], [part]);
             }
         }
     }

@@ -7,7 +7,7 @@ mod semi_markov;
 mod span;
 mod span_tree;
 
-pub use alignment::{Alignment, Link};
+pub use alignment::{Alignment, Move};
 pub use projective::ProjectiveTree;
 pub use second_order::SecondOrderChain;
 pub use semi_markov::SemiMarkov;
