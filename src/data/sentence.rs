@@ -142,6 +142,11 @@ impl Sentence {
         Ok(Self { is_partial: labels.iter().any(Option::is_none), ..self.with_labels(&names)? })
     }
 
+    /// Tests, dev scores and the temperature's fit leave the others out.
+    pub(crate) fn can_be_scored(&self) -> bool {
+        !self.is_empty() && !self.is_partial
+    }
+
     /// Gives a row its true set of labels, which may be empty. Fails unless it has one item.
     pub fn with_label_set(mut self, labels: &[impl AsRef<str>]) -> Result<Self> {
         check::length("items in a row", 1, self.len())?;

@@ -317,6 +317,23 @@ fn partial_labels_give_the_model_of_a_file_with_marks() -> Result<()> {
 }
 
 #[test]
+fn partly_labelled_dev_sentences_do_not_shape_the_temperature() -> Result<()> {
+    let whole = tagged(2).1;
+    let mut mixed = whole.clone();
+    for sentence in tagged(3).1 {
+        let known =
+            Vec::from_iter(sentence.labels().zip(0..).map(|(tag, t)| (t > 0).then_some(tag)));
+        mixed.push(sentence.clone().with_partial_labels(&known)?);
+    }
+    let [expected, found] = [whole, mixed].map(|dev| {
+        let corpus = build(CorpusBuilder::new(Sequence), &tagged(1).1);
+        fit(corpus.with_dev_sentences(dev).unwrap()).temperature().unwrap()
+    });
+    assert_eq!(found, expected);
+    Ok(())
+}
+
+#[test]
 fn only_frequent_pairs_and_seen_transitions_get_weights() -> Result<()> {
     let sentences = tagged(1).1;
     let follows = |before: &str, after: &str| {

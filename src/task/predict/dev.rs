@@ -33,7 +33,7 @@ impl DevSet {
     }
 
     pub fn new(file: Option<String>, sentences: Vec<Sentence>) -> Result<Self> {
-        if sentences.iter().all(|sentence| sentence.is_empty() || sentence.is_partial) {
+        if !sentences.iter().any(Sentence::can_be_scored) {
             return Err(nothing_to_evaluate(file.as_deref()));
         }
         Ok(Self { file, sentences })

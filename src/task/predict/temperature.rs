@@ -65,7 +65,7 @@ impl Predictor {
                 .map_err(|cause| sentence.blame(dev.file.as_deref(), position, cause))
         };
         let sentences =
-            dev.sentences.par_iter().enumerate().filter(|(_, sentence)| !sentence.is_empty());
+            dev.sentences.par_iter().enumerate().filter(|(_, sentence)| sentence.can_be_scored());
         let decided: Vec<Decided> = sentences.map(decide).collect::<Result<_>>()?;
         let loss = ConfidenceLoss(self, &decided);
         // The loss is flat at both ends, so a coarse scan finds the valley first.

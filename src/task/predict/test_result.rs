@@ -198,7 +198,7 @@ impl Predictor {
             (Tally::new(), Reliability::default(), BTreeMap::new());
         let mut cost = self.costs.as_ref().map(|_| 0.0);
         let decide = |sentence: &Sentence| {
-            if sentence.is_empty() || sentence.is_partial {
+            if !sentence.can_be_scored() {
                 return Ok(None);
             }
             let decided = Decided::new(self, sentence, decoding.keeps_scheme())?;
