@@ -133,9 +133,15 @@ impl Scheme {
     }
 
     pub(super) fn is_well_formed(self, tags: &[&str], chunk: Chunk) -> bool {
+        self.fits(tags, chunk, |_| false)
+    }
+
+    /// A chunk's end beside an unknown tag fits any scheme.
+    fn fits(self, tags: &[&str], chunk: Chunk, is_unknown: impl Fn(usize) -> bool) -> bool {
         let at = |position: usize| parse_or_outside(tags.get(position).copied());
-        self.may_open(at(chunk.start.wrapping_sub(1)), at(chunk.start))
-            && self.may_close(at(chunk.end - 1), at(chunk.end))
+        let before = chunk.start.wrapping_sub(1);
+        (is_unknown(before) || self.may_open(at(before), at(chunk.start)))
+            && (is_unknown(chunk.end) || self.may_close(at(chunk.end - 1), at(chunk.end)))
     }
 }
 
@@ -150,6 +156,16 @@ pub(crate) struct SchemeVotes {
 
 impl SchemeVotes {
     pub fn add(&mut self, tags: &[&str]) {
+        self.vote(tags, |_| false);
+    }
+
+    /// The same where some tags are unknown.
+    pub fn add_partial(&mut self, tags: &[Option<&str>]) {
+        let filled = Vec::from_iter(tags.iter().map(|tag| tag.unwrap_or("O")));
+        self.vote(&filled, |position| tags.get(position) == Some(&None));
+    }
+
+    fn vote(&mut self, tags: &[&str], is_unknown: impl Fn(usize) -> bool) {
         for tag in tags {
             match is_in_chunk(tag) {
                 Some(is_in_chunk) => self.chunk_tags += usize::from(is_in_chunk),
@@ -159,28 +175,7 @@ impl SchemeVotes {
         for chunk in chunks(tags) {
             self.chunks += 1;
             for (count, scheme) in self.well_formed.iter_mut().zip(Scheme::ALL) {
-                *count += usize::from(scheme.is_well_formed(tags, chunk));
-            }
-        }
-    }
-
-    /// The same where some tags are unknown. A chunk's end beside one of those fits any scheme.
-    pub fn add_partial(&mut self, tags: &[Option<&str>]) {
-        let filled = Vec::from_iter(tags.iter().map(|tag| tag.unwrap_or("O")));
-        let mut own = Self::default();
-        own.add(&filled);
-        (self.chunk_tags, self.other_tags) =
-            (self.chunk_tags + own.chunk_tags, self.other_tags + own.other_tags);
-        self.chunks += own.chunks;
-        let at = |position: usize| parse_or_outside(filled.get(position).copied());
-        let is_unknown = |position: usize| tags.get(position) == Some(&None);
-        for Chunk { start, end, .. } in chunks(&filled) {
-            for (count, scheme) in self.well_formed.iter_mut().zip(Scheme::ALL) {
-                let before = start.wrapping_sub(1);
-                let opens = is_unknown(before) || scheme.may_open(at(before), at(start));
-                *count += usize::from(
-                    opens && (is_unknown(end) || scheme.may_close(at(end - 1), at(end))),
-                );
+                *count += usize::from(scheme.fits(tags, chunk, &is_unknown));
             }
         }
     }
