@@ -1,11 +1,10 @@
 //! What a user should be told about a trained model.
 
-use super::metric::{Tallies, known};
+use super::metric::{Tallies, known, mistakes};
 use super::objective::TaskOracle;
 use super::solvers::Solution;
 use super::trials::Scorer;
 use crate::Result;
-use crate::task::corpus::examples::UNLABELLED;
 use crate::task::prepare::preprocessing::Preprocessing;
 use crate::task::{LossKind, TaskKind};
 
@@ -50,14 +49,7 @@ pub(super) fn warnings<O: TaskOracle>(
                         .collect(),
                 )
             });
-        let wrong = |index: usize| {
-            truths[index]
-                .0
-                .iter()
-                .zip(&guesses[index])
-                .filter(|&(a, b)| a != b && *a != UNLABELLED)
-                .count() as f64
-        };
+        let wrong = |index: usize| mistakes(&truths[index].0, &guesses[index]);
         wrong_share = total(&wrong) / total(&|index| known(&truths[index].0).count() as f64);
         is_useless = own.signed() <= constant.signed();
         warnings.extend(is_useless.then(|| {

@@ -37,6 +37,12 @@ pub(super) fn known(labels: &[usize]) -> impl Iterator<Item = &usize> {
     labels.iter().filter(|&&label| label != UNLABELLED)
 }
 
+/// The number of known labels that `guess` has wrong.
+pub(super) fn mistakes(truth: &[usize], guess: &[usize]) -> f64 {
+    truth.iter().zip(guess).filter(|&(truth, guess)| truth != guess && *truth != UNLABELLED).count()
+        as f64
+}
+
 impl Metric {
     pub fn new(corpus: &Corpus, costs: Option<ArcArray2<f64>>, is_partial: bool) -> Self {
         let rule = match costs {
@@ -76,7 +82,8 @@ impl Metric {
                 (2.0 * found.iter().filter(is_real).count() as f64, real.len() + found.len())
             }
             Rule::Accuracy => {
-                (known(truth).count() as f64 - self.task_loss(truth, guess), known(truth).count())
+                let size = known(truth).count();
+                (size as f64 - mistakes(truth, guess), size)
             }
             Rule::Cost(_) => (-self.task_loss(truth, guess), truth.len()),
             Rule::Hamming => (-self.task_loss(truth, guess), self.labels.len()),
@@ -86,16 +93,15 @@ impl Metric {
 
     /// What the hinge loss bounds.
     pub fn task_loss(&self, truth: &[usize], guess: &[usize]) -> f64 {
-        let pairs = guess.iter().zip(truth);
         match &self.rule {
-            Rule::Cost(costs) => pairs.map(|(&guess, &truth)| costs[[guess, truth]]).sum(),
+            Rule::Cost(costs) => {
+                guess.iter().zip(truth).map(|(&guess, &truth)| costs[[guess, truth]]).sum()
+            }
             Rule::Hamming => {
                 let shared = guess.iter().filter(|label| truth.contains(label)).count();
                 (truth.len() + guess.len() - 2 * shared) as f64
             }
-            Rule::ChunkF1 | Rule::Accuracy => pairs
-                .filter(|&(guess, truth)| guess != truth && *truth != UNLABELLED)
-                .count() as f64,
+            Rule::ChunkF1 | Rule::Accuracy => mistakes(truth, guess),
         }
     }
 
