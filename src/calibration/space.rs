@@ -4,8 +4,8 @@ use ndarray::{Array2, s};
 
 use super::loss_matrix::{check_limit, check_size};
 use super::{LossMatrix, linalg};
-use crate::oracle::{Chain, InferenceOracle};
-use crate::{Error, Parts, Result, check};
+use crate::oracle::{Chain, InferenceOracle, parts_of};
+use crate::{Error, Result, check};
 
 const MAX_COLUMNS: usize = 1 << 14;
 
@@ -103,10 +103,8 @@ impl ScoreSpace {
         check_limit(oracle.num_parts() as f64, "columns in the basis", MAX_COLUMNS)?;
         let mut basis = Array2::zeros((outputs.len(), oracle.num_parts()));
         for (mut row, output) in basis.rows_mut().into_iter().zip(outputs) {
-            let mut parts = Parts::new();
             oracle.check_output(output)?;
-            oracle.parts(output, &mut parts);
-            parts.add_to(row.as_slice_mut().unwrap_or_default(), 1.0)?;
+            parts_of(oracle, output).add_to(row.as_slice_mut().unwrap_or_default(), 1.0)?;
         }
         Self::new(basis)
     }

@@ -110,6 +110,13 @@ pub trait InferenceOracle {
     }
 }
 
+/// Φ(`output`) in a list of its own.
+pub(crate) fn parts_of<O: InferenceOracle>(oracle: &O, output: &O::Output) -> Parts {
+    let mut parts = Parts::new();
+    oracle.parts(output, &mut parts);
+    parts
+}
+
 /// How far an oracle's searches can be trusted, from the most to the least.
 ///
 /// Whatever it misses, each score must be that of its output, and each sum must be exact over some

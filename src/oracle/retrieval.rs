@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::scores::check_scores;
-use super::{InferenceOracle, Scored};
+use super::{InferenceOracle, Scored, parts_of};
 use crate::{Error, Parts, Result, check};
 
 /// All orders of one query's documents, under the task loss 1 − AP or 1 − NDCG.
@@ -170,9 +170,8 @@ impl InferenceOracle for Retrieval {
         if truth.is_some() {
             order = self.augment(&order, scores);
         }
-        let mut parts = Parts::new();
-        self.parts(&order, &mut parts);
-        let score = parts.dot(scores)? + truth.map_or(0.0, |truth| self.task_loss(truth, &order));
+        let score = parts_of(self, &order).dot(scores)?
+            + truth.map_or(0.0, |truth| self.task_loss(truth, &order));
         if score.is_finite() { Ok(Scored::new(order, score)) } else { Err(Error::Infeasible) }
     }
 

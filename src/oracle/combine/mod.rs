@@ -19,7 +19,7 @@ pub use union::{Either, Union};
 
 use std::cell::Cell;
 
-use super::InferenceOracle;
+use super::{InferenceOracle, parts_of};
 use crate::{Parts, Result, check, scratch};
 
 thread_local! {
@@ -38,12 +38,6 @@ fn with_copy<R>(
         copy.extend_from_slice(scores);
         work(copy)
     })
-}
-
-fn parts_of<O: InferenceOracle>(oracle: &O, output: &O::Output) -> Parts {
-    let mut parts = Parts::new();
-    oracle.parts(output, &mut parts);
-    parts
 }
 
 /// Pushes the parts of a member whose own begin at `first`.

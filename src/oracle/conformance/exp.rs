@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 
 use super::trial::{Trial, Verdict, require};
-use crate::oracle::{ExpOracle, Partition, Scored};
+use crate::oracle::{ExpOracle, Partition, Scored, parts_of};
 
 /// At most about this many parts get a difference quotient.
 const PROBED_PARTS: usize = 48;
@@ -134,8 +134,7 @@ fn check_by_enumeration<O: ExpOracle<Output: PartialEq + Debug>>(
     );
     let (mut expected, mut task_loss) = (vec![0.0; marginals.len()], 0.0);
     for (known, weight) in trial.known.iter().zip(weights()) {
-        trial
-            .parts(known.output)
+        parts_of(trial.oracle, known.output)
             .add_to(&mut expected, weight / total)
             .map_err(|e| e.to_string())?;
         task_loss += weight / total * trial.task_loss(known.output)?;

@@ -2,8 +2,8 @@
 
 use std::fmt::Debug;
 
-use crate::oracle::{Exactness, InferenceOracle, Scored};
-use crate::{Error, Parts, Result};
+use crate::oracle::{Exactness, InferenceOracle, Scored, parts_of};
+use crate::{Error, Result};
 
 /// A message shows at most this many scores.
 const SHOWN_SCORES: usize = 40;
@@ -78,16 +78,10 @@ impl<'a, O: InferenceOracle<Output: PartialEq + Debug>> Trial<'a, O> {
         (a - b).abs() <= self.tolerance()
     }
 
-    pub fn parts(&self, output: &O::Output) -> Parts {
-        let mut parts = Parts::new();
-        self.oracle.parts(output, &mut parts);
-        parts
-    }
-
     fn part_score(&self, output: &O::Output) -> Verdict<f64> {
         (self.oracle.check_output(output))
             .map_err(|error| format!("check_output refuses the output {output:?}: {error}"))?;
-        (self.parts(output).dot(self.scores))
+        (parts_of(self.oracle, output).dot(self.scores))
             .map_err(|error| format!("the parts of {output:?} do not fit num_parts: {error}"))
     }
 

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::Risk;
+use crate::Result;
 use crate::loss::{Hinge, LatentHinge, falls_short};
 use crate::model::ScoreModel;
-use crate::oracle::{InferenceOracle, OracleKind, Partial};
-use crate::{Parts, Result};
+use crate::oracle::{InferenceOracle, OracleKind, Partial, parts_of};
 
 /// The best truth of each example at some weights.
 pub(crate) struct Imputation<Y> {
@@ -35,12 +35,11 @@ where
         let impute = |index: usize| {
             let example = &self.data.examples[index];
             let own = self.checked_scores(example, weights)?;
-            let (scores, mut parts) = (example.total_scores(&own), Parts::new());
+            let scores = example.total_scores(&own);
             let best = example.oracle().truths().max(&scores, None)?;
             self.data.calls.count(OracleKind::Max, false);
             let Some(earlier) = earlier else { return Ok((best.output, None)) };
-            example.oracle().parts(&earlier[index], &mut parts);
-            let before = parts.dot(&scores)?;
+            let before = parts_of(example.oracle(), &earlier[index]).dot(&scores)?;
             Ok(match falls_short(before, best.score, &scores) {
                 true => (best.output, Some(example.weight() * (best.score - before))),
                 false => (earlier[index].clone(), None),
