@@ -15,7 +15,7 @@ use super::ray::Ray;
 use crate::problem::{DualBlocks, ExampleLosses, FiniteSum, Planes};
 use crate::solver::control::row_steps::RowSteps;
 use crate::solver::run::order::Order;
-use crate::weights::kernels::{RowScales, prefetch};
+use crate::weights::kernels::{RowScales, highest, prefetch};
 use crate::weights::pattern::Pattern;
 use crate::weights::penalty::soft;
 use crate::weights::storage::Storage;
@@ -355,8 +355,4 @@ fn in_parallel(mixtures: &mut [Mixture], visit: &Visitor) -> Result<Vec<Visit>> 
     let visits: Vec<_> =
         mixtures.par_iter_mut().enumerate().map_init(Buffers::default, visit).collect();
     visits.into_iter().collect()
-}
-
-fn highest(heights: &[f64]) -> f64 {
-    heights.iter().copied().fold(f64::NEG_INFINITY, f64::max)
 }

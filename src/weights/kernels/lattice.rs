@@ -70,10 +70,16 @@ impl Kernels {
     }
 }
 
+/// For lists too short to be worth a kernel's call.
+#[inline(always)]
+pub(crate) fn highest(values: &[f64]) -> f64 {
+    values.iter().copied().fold(f64::NEG_INFINITY, f64::max)
+}
+
 #[inline(always)]
 fn max<S: Simd>(simd: S, values: &[f64]) -> f64 {
     let Some(last) = values.last_chunk::<8>() else {
-        return values.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+        return highest(values);
     };
     let mut best = f64x8::from_slice(simd, last);
     for chunk in values.as_chunks::<8>().0 {

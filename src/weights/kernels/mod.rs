@@ -13,6 +13,7 @@ use fearless_simd::Level;
 
 pub(crate) use columns::LINE;
 pub(crate) use exp::EXP_FLOOR;
+pub(crate) use lattice::highest;
 pub(crate) use memory::{filled, prefetch, with_room, zeros};
 pub(crate) use rule_rows::{LEAST_POWER, ROUNDS_UP_TO, TO_EXPONENT, padded};
 pub(crate) use sparse::{Features, RowScales, Rows, Selection};

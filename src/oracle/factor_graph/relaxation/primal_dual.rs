@@ -4,6 +4,7 @@
 //! it gives probabilities too.
 
 use super::decomposition::Decomposition;
+use crate::weights::kernels::highest;
 
 pub(super) struct PrimalDual<'a> {
     graph: &'a Decomposition,
@@ -18,10 +19,6 @@ pub(super) struct PrimalDual<'a> {
     disagreements: Vec<f64>,
     /// The step of each message.
     steps: Vec<f64>,
-}
-
-fn highest(scores: &[f64]) -> f64 {
-    scores.iter().copied().fold(f64::NEG_INFINITY, f64::max)
 }
 
 impl<'a> PrimalDual<'a> {
