@@ -157,10 +157,9 @@ where
         })?;
         state.count_evaluation(false);
         let mut next = problem.impute(solved.best_weights(), Some(&truths))?;
-        let (before, cost, gap) =
-            (state.get_cost(), solved.get_best_cost() - next.gain, solved.proved_gap());
+        let (before, cost, bound) =
+            (state.get_cost(), solved.get_best_cost() - next.gain, solved.proving_bound());
 
-        let bound = solved.lower_bound();
         if cost <= before {
             state.advance(solved.into_best_param().unwrap_or_default(), cost)?;
         } else {
@@ -169,7 +168,7 @@ where
             state.stall.count_evaluation();
         }
         let (now, convex) = (state.get_cost(), problem.with_truths(&next.truths));
-        let own_gap = gap.and(bound).map(|bound| now + next.gain - bound);
+        let own_gap = bound.map(|bound| now + next.gain - bound);
         self.has_converged = own_gap.is_some_and(|gap| gap.max(next.gain) <= self.tolerance * now);
         if before - now < self.gap * now {
             self.gap = (self.gap / 2.0).max(self.tolerance * now / (now + next.gain));

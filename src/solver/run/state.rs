@@ -147,8 +147,12 @@ impl TrainState {
     /// The most that the best weights' objective can lie above the optimum. It takes a
     /// [lower bound](Self::lower_bound), and an objective that is not [in doubt](Self::doubt).
     pub fn proved_gap(&self) -> Option<f64> {
-        let bound = self.lower_bound().filter(|_| self.doubt().is_none());
-        bound.map(|bound| self.results.best_cost - bound)
+        self.proving_bound().map(|bound| self.results.best_cost - bound)
+    }
+
+    /// The lower bound, if the gap to it is proved.
+    pub(crate) fn proving_bound(&self) -> Option<f64> {
+        self.lower_bound().filter(|_| self.doubt().is_none())
     }
 
     pub(crate) fn heed(&mut self, doubt: Option<Doubt>) {
@@ -222,7 +226,7 @@ impl TrainState {
             kv.insert("doubt", doubt.to_string().into());
         }
         // Beside the objective it would be read as a gap.
-        let bound = self.proved_gap().and(self.lower_bound()).map(|bound| ("lower_bound", bound));
+        let bound = self.proving_bound().map(|bound| ("lower_bound", bound));
         for &(key, value) in
             [("passes", self.results.passes), ("objective", self.results.best_cost)]
                 .iter()
