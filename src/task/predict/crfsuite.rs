@@ -160,9 +160,7 @@ impl Predictor {
     /// Fails if the file is cut short or its parts do not fit together. It has no checksum, so a changed
     /// digit in a weight cannot be noticed.
     pub fn load_crfsuite(path: impl AsRef<Path>) -> Result<Self> {
-        let name = path.as_ref().display();
-        let bytes = std::fs::read(&path).map_err(|error| Error::io(&name, error))?;
-        decode(&bytes).map_err(|cause| Error::file(name, cause))
+        Self::load_by(path.as_ref(), decode)
     }
 
     /// The same from the file's bytes.

@@ -142,9 +142,13 @@ impl Predictor {
 
     /// Loads a saved model. Fails if the file is damaged or from a newer format.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let name = path.as_ref().display();
-        let bytes = std::fs::read(&path).map_err(|error| Error::io(&name, error))?;
-        model_file::decode(&bytes).map_err(|cause| Error::file(name, cause))
+        Self::load_by(path.as_ref(), model_file::decode)
+    }
+
+    pub(super) fn load_by(path: &Path, decode: fn(&[u8]) -> Result<Self, String>) -> Result<Self> {
+        let name = path.display();
+        let bytes = std::fs::read(path).map_err(|error| Error::io(&name, error))?;
+        decode(&bytes).map_err(|cause| Error::file(name, cause))
     }
 
     /// The bytes that [`save`](Self::save) writes.
