@@ -97,11 +97,12 @@ class CRF(SequenceModel):
         self.trainer_cls = trainer_cls
 
     def __sklearn_is_fitted__(self) -> bool:
-        is_saved = self.model_filename is not None and os.path.isfile(self.model_filename)
-        return super().__sklearn_is_fitted__() or is_saved
+        return super().__sklearn_is_fitted__() or (
+            self.model_filename is not None and os.path.isfile(self.model_filename)
+        )
 
     def _fitted(self) -> Model:
-        is_unread = self.__sklearn_is_fitted__() and not hasattr(self, "_model")
+        is_unread = not hasattr(self, "_model") and self.__sklearn_is_fitted__()
         if is_unread and self.model_filename is not None:
             self._model = read_model(self.model_filename)
         return super()._fitted()
