@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use structmin::data::{Input, Reader, generated_sample};
 use structmin::report::Trace;
-use structmin::task::TrainOptions;
+use structmin::task::{Corpus, TrainOptions};
 
 use crate::evaluate::write_scores;
 use crate::general::General;
@@ -13,7 +13,6 @@ use crate::source::read;
 use crate::summary::Summary;
 use crate::train::fit;
 use crate::{Failure, write_json};
-use structmin::task::Corpus;
 
 const TRAINING_SENTENCES: usize = 400;
 const TEST_SENTENCES: usize = 200;

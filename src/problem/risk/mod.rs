@@ -25,8 +25,8 @@ use crate::{Design, Error, Result, check};
 /// and loss.
 ///
 /// As a `CostFunction` and `Gradient` it computes both in one pass and remembers the last point,
-/// so a line search pays for the oracles once. That takes exact oracles. Clones share the examples and the count of oracle
-/// calls, and cost next to nothing.
+/// so a line search pays for the oracles once. That takes exact oracles. Clones share the
+/// examples and the count of oracle calls, and cost next to nothing.
 pub struct Risk<M: ScoreModel, O: InferenceOracle, L> {
     data: Arc<Data<M, O>>,
     loss: L,
