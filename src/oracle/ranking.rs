@@ -96,6 +96,19 @@ impl<Y> Ranking<Y> {
         Ok(())
     }
 
+    /// Takes what `search` offers, with each output changed. It serves an oracle that wraps another
+    /// whose outputs have another type, and lets that one stop as early as it would alone.
+    pub fn take_mapped<Z>(
+        &mut self,
+        search: impl FnOnce(&mut Ranking<Z>) -> Result<()>,
+        mut change: impl FnMut(Z) -> Y,
+    ) -> Result<()> {
+        let mut own = self.relay(1.0, 0.0);
+        search(&mut own)?;
+        self.offer_sorted(own.outputs.into_iter().map(|found| found.map(&mut change)));
+        Ok(())
+    }
+
     /// Offers these outputs from the best down.
     pub(super) fn offer_sorted(&mut self, outputs: impl IntoIterator<Item = Scored<Y>>) {
         let mut outputs = Vec::from_iter(outputs);

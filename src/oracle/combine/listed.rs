@@ -108,11 +108,10 @@ impl<Y: Clone + PartialEq> InferenceOracle for Listed<Y> {
 
 impl<Y: Clone + PartialEq> TopKOracle for Listed<Y> {
     fn rank(&self, scores: &[f64], truth: Option<&Y>, ranking: &mut Ranking<Y>) -> Result<()> {
-        let mut places = ranking.relay(1.0, 0.0);
-        self.places.rank(&self.totals(scores, truth)?, None, &mut places)?;
-        let places = places.into_outputs().into_iter();
-        ranking.offer_sorted(places.map(|found| found.map(|place| self.outputs[place].0.clone())));
-        Ok(())
+        ranking.take_mapped(
+            |places| self.places.rank(&self.totals(scores, truth)?, None, places),
+            |place| self.outputs[place].0.clone(),
+        )
     }
 }
 
