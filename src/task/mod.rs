@@ -34,5 +34,6 @@ pub use predict::spans::Span;
 pub use predict::test_result::TestResult;
 pub use prepare::class_weights::ClassWeights;
 pub use train::folds::Folds;
+pub use train::minimize::minimize;
 pub use train::options::TrainOptions;
 pub use training::{DevResult, TemperatureFit, Training};

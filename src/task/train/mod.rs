@@ -10,6 +10,7 @@ pub(super) mod identity;
 pub(super) mod lambda_search;
 mod least_squares;
 mod metric;
+pub(super) mod minimize;
 pub(super) mod objective;
 pub(super) mod options;
 mod partial;

@@ -9,12 +9,13 @@ use serde::{Deserialize, Serialize};
 use crate::loss::{
     EntropySmoothing, Hinge, L2Smoothing, LogLoss, Loss, LossValue, Quadratic, SmoothedHinge,
 };
-use crate::model::SparseLinear;
+use crate::model::{ScoreModel, SparseLinear};
 use crate::oracle::{
-    Candidates, Chain, ExpOracle, IndependentLabels, MomentOracle, Partial, TopKOracle,
+    Candidates, Chain, ExpOracle, IndependentLabels, InferenceOracle, MomentOracle, Partial,
+    TopKOracle,
 };
 use crate::problem::{
-    Bounds, DualBlocks, FiniteSum, MaxOnly, Planes, Risk, Smoothable, SparseSteps, TopK,
+    Bounds, Doubt, DualBlocks, FiniteSum, MaxOnly, Planes, Risk, Smoothable, SparseSteps, TopK,
 };
 use crate::{Design, Error, Result};
 
@@ -89,7 +90,10 @@ pub(super) trait AnyRisk: FiniteSum {
     fn gradient(&self, weights: &Array1<f64>) -> Result<Array1<f64>, ArgminError>;
 }
 
-impl<O: TaskOracle, L: Loss<O> + Sync> AnyRisk for Risk<SparseLinear, O, L> {
+impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> AnyRisk for Risk<M, O, L>
+where
+    Self: Sync,
+{
     fn cost(&self, weights: &Array1<f64>) -> Result<f64, ArgminError> {
         CostFunction::cost(self, weights)
     }
@@ -106,7 +110,11 @@ pub(super) trait AnyHinge: FiniteSum + DualBlocks<MaxOnly> + DualBlocks<TopK> {
     fn under_quadratic(&self) -> Box<dyn AnyRisk>;
 }
 
-impl<O: TaskOracle + MomentOracle> AnyHinge for HingeRisk<O> {
+impl<M, O> AnyHinge for Risk<M, O, Hinge>
+where
+    M: ScoreModel<Input: Send + Sync> + Send + Sync + 'static,
+    O: TopKOracle<Output: Send + Sync> + ExpOracle + MomentOracle + Send + Sync + 'static,
+{
     fn under_l2(&self, loss: SmoothedHinge<L2Smoothing>) -> Box<dyn AnyRisk> {
         Box::new(self.with_loss(loss))
     }
@@ -182,6 +190,10 @@ impl<R: FiniteSum + ?Sized> FiniteSum for Objective<R> {
 
     fn is_non_negative(&self) -> bool {
         self.risk.is_non_negative()
+    }
+
+    fn doubt(&self) -> Option<Doubt> {
+        self.risk.doubt()
     }
 
     fn starting_weights(&self) -> Result<Option<Vec<f64>>> {

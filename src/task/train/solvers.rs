@@ -97,25 +97,46 @@ struct Run<'a> {
     failure: &'a Arc<OnceLock<String>>,
 }
 
+/// What is minimised.
+pub(super) struct Subject<'a> {
+    pub risk: &'a dyn FiniteSum,
+    pub erased: Erased,
+    pub calls: Arc<CallCounter>,
+    /// Whether it has a sequence too long for exact ℓ₂² smoothing.
+    pub is_long: bool,
+}
+
 pub(super) fn train<O: TaskOracle>(
     risk: &HingeRisk<O>,
     options: &TrainOptions,
     inputs: RunInputs,
 ) -> Result<Solution> {
+    let is_long = risk.examples().iter().any(|example| example.input().num_rows() > LONG_SEQUENCE);
+    let subject = Subject { risk, erased: O::erased(risk), calls: risk.call_counter(), is_long };
+    let solution = solve(subject, options, inputs)?;
+    Ok(Solution { pattern: solution.pattern.or(risk.model().pattern().cloned()), ..solution })
+}
+
+pub(super) fn solve(
+    subject: Subject,
+    options: &TrainOptions,
+    inputs: RunInputs,
+) -> Result<Solution> {
+    let Subject { risk, erased, calls, is_long } = subject;
     let solver = options.solver();
     let vectors = if solver == SolverKind::Lbfgs { LBFGS_VECTORS } else { VECTORS };
     let grown = inputs.dual.as_ref().and_then(WorkingSet::pattern);
     check::memory(grown.map_or(risk.num_weights(), |pattern| pattern.num_weights()), vectors)?;
     let early_stopping = inputs.early_stopping.as_ref().map(|observer| Arc::clone(&observer.0));
     let failure = &Arc::default();
-    let mut run = Run { calls: risk.call_counter(), options, reserve: 0.0, inputs, failure };
+    let mut run = Run { calls: Arc::clone(&calls), options, reserve: 0.0, inputs, failure };
     let l2 = options
         .top_k
         .map_or(Ok(L2Smoothing::default()), |k| L2Smoothing::default().with_top_k(k))?;
     let mu = options.mu.unwrap_or(DEFAULT_MU);
 
     let (mut capped_risk, mut dual) = (None, None);
-    let state = match (O::erased(risk), options.loss) {
+    let state = match (erased, options.loss) {
         (Erased::Partial(risk), LossKind::Hinge) => run.on_latent_hinge(&risk)?,
         (Erased::Partial(risk), _) => {
             run.on_smooth(Box::new(risk.with_loss(MarginalLikelihood)))?
@@ -133,8 +154,7 @@ pub(super) fn train<O: TaskOracle>(
         (Erased::Convex(hinge), LossKind::Log) => run.on_smooth(hinge.under_log_loss())?,
         (Erased::Convex(hinge), LossKind::Quadratic) => run.on_smooth(hinge.under_quadratic())?,
         (Erased::Convex(hinge), LossKind::L2) => {
-            let longest = risk.examples().iter().map(|example| example.input().num_rows()).max();
-            let is_exact = options.top_k.is_none() && longest <= Some(LONG_SEQUENCE);
+            let is_exact = options.top_k.is_none() && !is_long;
             let loss = if is_exact { SmoothedHinge::l2(mu)? } else { SmoothedHinge::new(l2, mu)? };
             // L-BFGS sees only the value of a capped search, which may be too low to report.
             let has_room = options.passes(risk.num_examples()).is_none_or(|passes| passes >= 2.0);
@@ -161,6 +181,8 @@ pub(super) fn train<O: TaskOracle>(
         let loss = smoothed.full_pass(&weights, None, &mut PassMemory::default())?;
         objective += loss.upper_bound - loss.value;
     }
+    let unsaved = failure.get().map(|cause| format!("a checkpoint was not saved: {cause}"));
+    let doubt = risk.doubt().map(|doubt| format!("no gap is proved, since {doubt}"));
     let training = Training {
         examples: risk.num_examples(),
         weights: risk.num_weights(),
@@ -172,15 +194,13 @@ pub(super) fn train<O: TaskOracle>(
         objective,
         // A run from an older checkpoint does not know that no loss is negative.
         lower_bound: lower_bound.map(|bound| bound.max(0.0)),
-        oracle_calls: risk.oracle_calls(),
-        oracle_passes: risk.oracle_calls().total() as f64 / risk.num_examples() as f64,
+        oracle_calls: calls.get(),
+        oracle_passes: calls.get().total() as f64 / risk.num_examples() as f64,
         stop,
-        warnings: Vec::from_iter(
-            failure.get().map(|cause| format!("a checkpoint was not saved: {cause}")),
-        ),
+        warnings: unsaved.into_iter().chain(doubt).collect(),
         ..Training::blank()
     };
-    let pattern = dual.as_ref().and_then(WorkingSet::pattern).or(risk.model().pattern()).cloned();
+    let pattern = dual.as_ref().and_then(WorkingSet::pattern).cloned();
     Ok(Solution { weights, pattern, dual, training })
 }
 
