@@ -7,7 +7,7 @@ use ndarray::{Array2, Axis};
 use crate::data::Input;
 use crate::data::text::cells::{Splitter, filled};
 use crate::data::text::numbers::{DecimalMark, is_missing, looks_numeric, without_zero_decimals};
-use crate::{Error, Result};
+use crate::{Error, Result, check};
 
 /// A file with more lines is refused before it fills the memory.
 const MAX_LINES: usize = 1 << 16;
@@ -40,6 +40,14 @@ pub struct NamedMatrix {
 type Row = (usize, Vec<String>);
 
 impl NamedMatrix {
+    /// A square matrix whose rows and columns have the same `names`. Fails unless all is finite.
+    pub fn square(values: Array2<f64>, names: Vec<String>) -> Result<Self> {
+        check::length("rows", names.len(), values.nrows())?;
+        check::length("columns", names.len(), values.ncols())?;
+        values.iter().try_for_each(|&value| check::finite("an entry", value).map(drop))?;
+        Ok(Self { values, row_names: Some(names.clone()), column_names: Some(names) })
+    }
+
     /// Reads any matrix. An error names the line and the cell.
     pub fn read(input: Input) -> Result<Self> {
         Self::read_at_least(input, f64::NEG_INFINITY)

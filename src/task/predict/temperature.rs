@@ -59,6 +59,15 @@ impl Predictor {
         self.fit_temperature_on(&DevSet::read(self.reader(input, true, false)?, &self.labels, &[])?)
     }
 
+    /// As [`fit_temperature`](Self::fit_temperature), for [labelled](Sentence::with_labels) sentences in memory.
+    pub fn fit_temperature_on_sentences(
+        &mut self,
+        sentences: impl IntoIterator<Item = Sentence>,
+    ) -> Result<TemperatureFit> {
+        let sentences = sentences.into_iter().map(Sentence::without_pins).collect();
+        self.fit_temperature_on(&DevSet::new(None, sentences)?)
+    }
+
     pub(crate) fn fit_temperature_on(&mut self, dev: &DevSet) -> Result<TemperatureFit> {
         let decide = |(position, sentence): (usize, &Sentence)| {
             Decided::new(self, sentence, true)
