@@ -9,6 +9,7 @@
 //! # Ok::<(), structmin::Error>(())
 //! ```
 
+mod columns;
 mod features;
 mod formats;
 mod items;
@@ -20,6 +21,7 @@ mod sample;
 mod sentence;
 mod text;
 
+pub use columns::{Cell, ColumnKind, Columns};
 pub use features::gazetteer::Gazetteer;
 pub use features::template::Template;
 pub use features::vectors::WordVectors;

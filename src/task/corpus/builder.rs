@@ -8,7 +8,8 @@ use super::examples::{Corpus, EncodedExample};
 use super::layout;
 use super::partial::MarkEvidence;
 use crate::data::{
-    Extraction, Format, Gazetteer, Layout, Notes, SchemeVotes, Sentence, Template, WordVectors,
+    Columns, Extraction, Format, Gazetteer, Layout, Notes, SchemeVotes, Sentence, Template,
+    WordVectors,
 };
 use crate::task::structure::MAX_LABELS;
 use crate::task::{Predictor, TaskKind};
@@ -20,6 +21,7 @@ use crate::{Error, Result, SparseRows};
 /// |---|---|---|
 /// | words | [`Sentence::from_words`], [`from_columns`](Sentence::from_columns) | [`Sentence::from_bag_of_words`] |
 /// | named features | [`Sentence::from_attributes`] | the same, with one item |
+/// | a table's cells | | [`Columns::row`] |
 /// | arrays | [`Sentence::from_arrays`], or [`with_arrays`](Sentence::with_arrays) beside the others | the same, with one row |
 ///
 /// ```
@@ -44,6 +46,8 @@ pub struct CorpusBuilder {
     extraction: Arc<Extraction>,
     /// That of the first sentence, which all must share.
     layout: Option<Layout>,
+    /// Those of a table, if they are given.
+    columns: Option<Columns>,
     /// The sentences so far, with the empty and the refused ones.
     pushed: usize,
     labels: CountedNames,
@@ -73,6 +77,7 @@ impl CorpusBuilder {
             kind,
             extraction,
             layout: None,
+            columns: None,
             pushed: 0,
             labels: CountedNames::default(),
             attributes: CountedNames::default(),
@@ -100,6 +105,15 @@ impl CorpusBuilder {
     pub fn with_gazetteer(mut self, gazetteer: Gazetteer) -> Result<Self> {
         self.extraction_to_change()?.add_gazetteer(gazetteer);
         Ok(self)
+    }
+
+    /// Says that the rows come from these `columns`. The model then reads CSV files that have them,
+    /// and missing numbers get their median. Fails for sequences.
+    pub fn with_columns(self, columns: &Columns) -> Result<Self> {
+        if self.kind == TaskKind::Sequence {
+            return Err(Error::Unsupported("columns are for the rows of a table".into()));
+        }
+        Ok(Self { columns: Some(columns.clone()), ..self })
     }
 
     fn extraction_to_change(&mut self) -> Result<&mut Extraction> {
@@ -223,18 +237,27 @@ impl CorpusBuilder {
             return Err(Error::Unsupported("every set of labels is empty".into()));
         }
         if self.kind != TaskKind::Sequence {
-            let columns =
-                layout::columns(&self.attributes.names, &self.examples, layout.array_width);
-            let labels = Vec::from_iter(self.labels.names.names());
-            layout = layout::of_table(self.kind, columns, &labels, layout.array_width, None);
+            let (labels, width) = (Vec::from_iter(self.labels.names.names()), layout.array_width);
+            layout = match self.columns.clone() {
+                Some(Columns(given)) => {
+                    layout::of_table(self.kind, given, &labels, width, Some("label"))
+                }
+                None => {
+                    let found = layout::columns(&self.attributes.names, &self.examples, width);
+                    layout::of_table(self.kind, found, &labels, width, None)
+                }
+            };
         }
-        let marks = self.marks.stated();
+        let (marks, has_columns) = (self.marks.stated(), self.columns.is_some());
         let mut corpus = Corpus { is_from_memory: true, ..self.finish(layout) };
         corpus.unlabel(&marks);
         if corpus.examples.is_empty() {
             return Err(Error::Unsupported("no token has a label".into()));
         }
         corpus.note_medians();
+        if has_columns {
+            corpus.fill_gaps()?;
+        }
         Ok(corpus)
     }
 

@@ -120,6 +120,11 @@ impl Corpus {
         hash.finalize()
     }
 
+    /// The columns of a table, with their medians, to make the rows of a dev set.
+    pub fn columns(&self) -> Option<crate::data::Columns> {
+        crate::data::Columns::of(&self.layout)
+    }
+
     /// The number of sequences or rows.
     pub fn num_examples(&self) -> usize {
         self.examples.len()

@@ -39,8 +39,16 @@ impl Corpus {
             }
         }
         for example in &mut self.examples {
-            let added =
-                || example.features.entries(0).filter_map(|(attribute, _)| stand_ins[attribute]);
+            // A row from a model's own columns has its medians already.
+            let lacks =
+                |own: &(usize, f64)| !example.features.row(0).indices.contains(&(own.0 as u32));
+            let added = || {
+                example
+                    .features
+                    .entries(0)
+                    .filter_map(|(attribute, _)| stand_ins[attribute])
+                    .filter(lacks)
+            };
             if added().next().is_some() {
                 let mut row = SparseRows::new();
                 row.push_row(example.features.entries(0).chain(added()))?;

@@ -86,21 +86,21 @@ pub(super) fn columns(
     named.map(column).collect()
 }
 
-/// LIBSVM if that would read all names and labels as they are, and otherwise CSV. An earlier
-/// `header` keeps it CSV, and keeps the name of the label.
+/// LIBSVM if that would read all names and labels as they are, and otherwise CSV. A
+/// `label_name` keeps it CSV.
 pub(super) fn of_table(
     kind: TaskKind,
     mut features: Vec<Column>,
     labels: &[&str],
     array_width: usize,
-    header: Option<&TableLayout>,
+    label_name: Option<&str>,
 ) -> Layout {
     let is_whole = |text: &str| text.parse::<i64>().is_ok_and(|whole| whole.to_string() == text);
     let is_word = |text: &str| text.parse::<f64>().is_err() && !text.contains([' ', ',', ':', '#']);
     let is_index = |column: &Column| {
         column.is_numeric && is_whole(&column.name) && !column.name.starts_with('-')
     };
-    if header.is_none()
+    if label_name.is_none()
         && features.iter().all(is_index)
         && labels.iter().all(|label| is_whole(label) || is_word(label))
     {
@@ -108,7 +108,7 @@ pub(super) fn of_table(
     }
     let mut seen = HashSet::new();
     features.retain(|column| seen.insert((column.name.clone(), column.is_numeric)));
-    let mut label = header.map_or("label", |table| &table.label).to_owned();
+    let mut label = label_name.unwrap_or("label").to_owned();
     while features.iter().any(|column| column.name == label) {
         label.push('_');
     }
@@ -144,5 +144,6 @@ pub(super) fn continued(corpus: &Corpus, model: &Predictor) -> Result<Layout> {
         columns_of(&corpus.layout, &corpus.attributes.names),
     ];
     let labels = Vec::from_iter(model.labels().chain(corpus.labels.names()));
-    Ok(of_table(corpus.kind, all.concat(), &labels, array_width, model.layout.table.as_ref()))
+    let label_name = model.layout.table.as_ref().map(|table| &*table.label);
+    Ok(of_table(corpus.kind, all.concat(), &labels, array_width, label_name))
 }

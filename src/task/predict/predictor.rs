@@ -7,7 +7,9 @@ use ndarray::ArcArray2;
 
 use super::model_file;
 use super::rules::Forbidden;
-use crate::data::{Extraction, Format, Input, Layout, Reader, Sentence, Vocabulary, Wanted};
+use crate::data::{
+    Columns, Extraction, Format, Input, Layout, Reader, Sentence, Vocabulary, Wanted,
+};
 use crate::file::atomic_file;
 use crate::task::limits::Limits;
 use crate::task::structure::{PAIR_SEPARATOR, Structure};
@@ -62,6 +64,16 @@ impl Predictor {
     /// The format of its training data, and so of its input.
     pub fn format(&self) -> Format {
         self.layout.format
+    }
+
+    /// The columns of a classifier's input, unless its features have only numbers for names.
+    pub fn columns(&self) -> Option<Columns> {
+        Columns::of(&self.layout)
+    }
+
+    /// Whether its tokens are words and other columns of text, and not named attributes.
+    pub fn reads_words(&self) -> bool {
+        self.layout.has_columns()
     }
 
     pub(super) fn structure(&self) -> Structure {

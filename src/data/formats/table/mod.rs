@@ -8,7 +8,6 @@ use std::collections::HashSet;
 
 use super::columns::looks_like_comment;
 use super::parser::{Parser, SAMPLE_LINES};
-use crate::data::features::ngrams;
 use crate::data::layout::{Column, LabelCells, Places, TableLayout};
 use crate::data::lines::Role;
 use crate::data::text::cells::{Splitter, filled, unguarded};
@@ -193,7 +192,7 @@ impl TableParser {
             self.decimal_mark = Some(mark);
         }
         let items = &mut sentence.items;
-        for (column @ Column { name, is_numeric, has_ngrams, typical }, cell) in columns() {
+        for (column @ Column { name, is_numeric, typical, .. }, cell) in columns() {
             // `nan` comes from a computation that has gone wrong as often as it marks a gap.
             let is_gap = || cell.is_empty() || is_missing(cell) && cell.parse::<f64>().is_err();
             match is_numeric.then(|| mark.read(cell)) {
@@ -204,8 +203,7 @@ impl TableParser {
                     notes.count_doubt(format!(
                         "missing numbers in `{name}`, which get its median and a feature"
                     ));
-                    items.push_attribute(&column.missing(), 1.0);
-                    typical.iter().for_each(|&value| items.push_attribute(name, value));
+                    column.push_gap(items);
                 }
                 Some(Err(cause)) => {
                     let hint = if self.purpose == Use::Training {
@@ -215,8 +213,7 @@ impl TableParser {
                     };
                     return Err(format!("column `{name}`: {cause}{hint}"));
                 }
-                None if *has_ngrams => ngrams::push(name, cell, items),
-                None => items.push_attribute(&format!("{name}={cell}"), 1.0),
+                None => column.push_text(cell, items),
             }
         }
         Ok(())
