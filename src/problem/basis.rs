@@ -120,6 +120,7 @@ fn dense_rows(losses: &ExampleLosses, usage: &Usage) -> Result<(Vec<usize>, usiz
     let mut rows = Vec::from_iter((0..candidates).filter(|&row| {
         usage.counts[row] >= (DENSE_SHARE * items).max(1.0) && usage.squares[row].is_normal()
     }));
+    rows.retain(|&row| losses.storage().is_complete(row));
     for limit in losses.bounds.limits() {
         rows.retain(|&row| row != limit.index / losses.shape.width);
     }

@@ -171,21 +171,24 @@ fn reduce(
     first: usize,
     gradients: &[PartGradient],
     shards: &mut Shards,
-    mut total: &mut [f64],
+    total: &mut [f64],
 ) -> Result<()> {
-    let width = losses.shape.width;
-    let cut = |rows: Range<usize>| {
-        let shard = total.split_off_mut(..(rows.len() * width).min(total.len()));
-        (rows, shard.unwrap_or_default())
-    };
-    let seconds = Vec::from_iter(shards.ranges().map(cut)).into_par_iter().map(|(rows, shard)| {
-        let (started, mut selections) = (Instant::now(), Default::default());
-        for (index, gradient) in (first..).zip(gradients) {
-            let design = losses.design(index)?;
-            design.pull_back_onto(gradient.blocks(width), &rows, shard, &mut selections);
-        }
-        Ok(started.elapsed().as_secs_f64())
-    });
+    let (width, examples) = (losses.shape.width, || (first..).zip(gradients));
+    if shards.ranges().count() == 1 {
+        return examples().try_for_each(|(index, gradient)| {
+            losses
+                .design(index)
+                .map(|own| own.pull_back_blocks(gradient.blocks(width), None, total))
+        });
+    }
+    let seconds =
+        losses.storage().shards(total, shards.ranges()).into_par_iter().map(|mut shard| {
+            let started = Instant::now();
+            for (index, gradient) in examples() {
+                shard.pull_back(&losses.design(index)?, gradient.blocks(width), None);
+            }
+            Ok(started.elapsed().as_secs_f64())
+        });
     shards.observe(&seconds.collect::<Result<Vec<_>>>()?);
     Ok(())
 }

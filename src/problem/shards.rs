@@ -27,8 +27,9 @@ pub(crate) struct Shards {
 impl Shards {
     /// Makes a first plan from the rows' uses, unless there is one for these rows and threads.
     pub fn prepare(&mut self, losses: &ExampleLosses) -> Result<()> {
-        // Under a pattern, a range of rows is no range of weights.
-        let threads = if losses.pattern.is_some() { 1 } else { rayon::current_num_threads() };
+        // In a pattern that has grown, a range of rows is no range of weights.
+        let is_ordered = losses.pattern.is_none_or(|own| own.listed_rows().is_sorted());
+        let threads = if is_ordered { rayon::current_num_threads() } else { 1 };
         let rows = losses.shape.num_rows();
         if self.firsts.len() == threads + 1 && self.strip_starts.last() == Some(&rows) {
             return Ok(());

@@ -1,8 +1,7 @@
 //! The linear map from the weights to one example's part scores.
 
-use super::kernels::{Features, Kernels, RowScales, Rows, add_scaled};
+use super::kernels::{Blend, Features, Kernels, RowScales, Rows, add_scaled};
 use super::pattern::Pattern;
-use super::penalty::soft;
 use super::shape::Shape;
 use super::storage::Storage;
 use crate::{Result, SparseRows, check};
@@ -164,28 +163,19 @@ impl<'a> Design<'a> {
         }
     }
 
-    /// Adds the scores of the weights soft(a·`first` + b·`second`, threshold), where `of_row` gives
-    /// a, b and the threshold.
-    pub(crate) fn add_thresholded_scores(
-        &self,
-        [first, second]: [&[f64]; 2],
-        of_row: impl Fn(usize) -> [f64; 3],
-        scores: &mut [f64],
-    ) {
-        let (storage, kernels) = (self.storage(), Kernels::detect());
-        let listed = storage.whole_rows()..self.shape.features;
-        for (block, out) in (0..).zip(scores.chunks_mut(self.shape.width)) {
-            self.for_rows_of(block, |row, value| {
-                let [a, b, threshold] = of_row(row);
-                if listed.contains(&row) {
-                    return storage.for_row(row, 0..out.len(), |column, index| {
-                        out[column] +=
-                            value * soft(a * first[index] + b * second[index], threshold);
-                    });
-                }
-                let rows = [first, second].map(|weights| &weights[storage.whole_row(row)]);
-                kernels.add_thresholded(out, value, rows, [a, b, threshold]);
-            });
+    /// Adds the scores of the weights of `blend`.
+    pub(crate) fn add_blended_scores(&self, blend: Blend, scores: &mut [f64]) {
+        let (Shape { features, width, .. }, kernels) = (self.shape, Kernels::detect());
+        let (item_scores, shared_scores) = scores.split_at_mut(self.num_items() * width);
+        for (item, out) in item_scores.chunks_exact_mut(width).enumerate() {
+            match self.pattern {
+                None => kernels.gather_blend(blend, self.rows(item, item + 1, None), out),
+                Some(pattern) => self.gather_listed_blend(pattern, blend, item, out),
+            }
+        }
+        for (row, out) in (features..).zip(shared_scores.chunks_mut(width)) {
+            let (places, numbers) = (self.storage().whole_row(row), blend.of_row(row));
+            out.iter_mut().zip(places).for_each(|(out, index)| *out += blend.at(index, numbers));
         }
     }
 

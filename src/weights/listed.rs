@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use super::design::Design;
-use super::kernels::{Kernels, RowScales, Rows, Selection, prefetch};
+use super::kernels::{Blend, Kernels, RowScales, Rows, Selection, prefetch};
 use super::pattern::{Pattern, Slot};
 use crate::scratch;
 
@@ -31,6 +31,25 @@ impl Design<'_> {
         });
     }
 
+    /// The same for all columns of the weights of `blend`.
+    pub(super) fn gather_listed_blend(
+        &self,
+        pattern: &Pattern,
+        blend: Blend,
+        item: usize,
+        out: &mut [f64],
+    ) {
+        self.split(pattern, item, None, |whole, listed| {
+            Kernels::detect().gather_blend(blend, whole, out);
+            listed.features().for_each(|row, value| {
+                let numbers = blend.of_row(row);
+                for slot in pattern.slots(row) {
+                    out[slot.column as usize] += value * blend.at(slot.index as usize, numbers);
+                }
+            });
+        });
+    }
+
     /// Pulls back the `values` of an item's columns from `start` on. Those without a weight are dropped.
     pub(super) fn scatter_listed(
         &self,
@@ -41,7 +60,8 @@ impl Design<'_> {
         weights: &mut [f64],
     ) {
         self.split(pattern, item, scales, |whole, listed| {
-            Kernels::detect().scatter(&mut weights[start..], whole, values);
+            let mask = pattern.mask().get(start..).unwrap_or_default();
+            Kernels::detect().scatter_masked(&mut weights[start..], mask, whole, values);
             for_slots(pattern, listed, scales, |factor, Slot { column, index }| {
                 if let Some(value) = values.get((column as usize).wrapping_sub(start)) {
                     weights[index as usize] += factor * value;
@@ -50,7 +70,7 @@ impl Design<'_> {
         });
     }
 
-    /// Gives `work` an item's whole rows, and its other features, counted from the first listed row.
+    /// Gives `work` an item's whole rows, and its other features.
     #[inline]
     fn split(
         &self,
@@ -64,11 +84,10 @@ impl Design<'_> {
             self.item(item + 1).indices.iter().for_each(|&row| pattern.prefetch_span(row as usize));
         }
         scratch::with(&SELECTIONS, |[whole, listed]| {
-            listed.select(features, &(first..self.shape().features));
+            whole.partition(listed, features, first);
             for &row in listed.features().indices {
-                prefetch(pattern.slots(first + row as usize).as_ptr());
+                prefetch(pattern.slots(row as usize).as_ptr());
             }
-            whole.select(features, &(0..first));
             let stride = self.shape().width;
             work(Rows { stride, features: whole.features(), scales, upcoming: &[] }, listed);
         });
@@ -83,7 +102,6 @@ fn for_slots(
     mut visit: impl FnMut(f64, Slot),
 ) {
     listed.features().for_each(|row, value| {
-        let row = pattern.whole_rows() + row;
         let factor = value * scales.map_or(1.0, |scales| scales.of(row));
         pattern.slots(row).iter().for_each(|&slot| visit(factor, slot));
     });

@@ -11,6 +11,9 @@ pub(crate) mod penalty;
 pub(crate) mod pull_back;
 pub(crate) mod rotation;
 pub(crate) mod shape;
+pub(crate) mod shard;
 pub(crate) mod sparse_rows;
 pub(crate) mod storage;
 pub(crate) mod sweep;
+#[cfg(test)]
+mod tests;

@@ -3,6 +3,9 @@
 //! The first rows, which are the frequent ones, are whole. The shared weights follow them. Each
 //! weight of the other rows is *listed*: it lies after those, in the order in which it was added. So
 //! a vector of weights stays valid, with zeros appended, when the pattern grows.
+//!
+//! A whole row may have *holes*, which get no gradient and so stay zero. Vector instructions on all its
+//! columns are then still faster than a list of the others.
 
 use super::kernels::prefetch;
 use super::shape::Shape;
@@ -14,6 +17,8 @@ pub(crate) const MAX_WIDTH: usize = 1 << 15;
 pub(crate) struct Pattern {
     shape: Shape,
     whole_rows: usize,
+    /// 0 at each hole of the whole rows and 1 elsewhere, or empty if there is none.
+    mask: Vec<f64>,
     /// Where the slots of each further row lie.
     spans: Vec<Span>,
     slots: Vec<Slot>,
@@ -40,7 +45,7 @@ impl Pattern {
     pub fn new(shape: Shape, whole_rows: usize) -> Self {
         assert!(shape.width <= MAX_WIDTH && whole_rows <= shape.features);
         let spans = vec![Span::default(); shape.features - whole_rows];
-        Self { shape, whole_rows, spans, slots: Vec::new(), rows: Vec::new() }
+        Self { shape, whole_rows, mask: Vec::new(), spans, slots: Vec::new(), rows: Vec::new() }
     }
 
     /// Makes exactly the room that rows of these `lengths` need, from the first that is not whole.
@@ -53,6 +58,19 @@ impl Pattern {
         pattern.slots.resize(start, Slot::default());
         pattern.rows.reserve_exact(start);
         pattern
+    }
+
+    /// Makes holes of the weights in whole rows for which `has` fails.
+    pub fn with_holes(self, has: impl Fn(usize, u32) -> bool) -> Self {
+        let width = self.shape.width;
+        let places = 0..self.whole_rows * width;
+        let mask = Vec::from_iter(places.map(|at| f64::from(has(at / width, (at % width) as u32))));
+        Self { mask: if mask.contains(&0.0) { mask } else { Vec::new() }, ..self }
+    }
+
+    #[inline]
+    pub fn mask(&self) -> &[f64] {
+        &self.mask
     }
 
     pub fn shape(&self) -> Shape {
@@ -105,7 +123,10 @@ impl Pattern {
 
     #[inline]
     pub fn has(&self, row: usize, column: u32) -> bool {
-        !self.is_listed(row) || self.find(row, column).is_ok()
+        if self.is_listed(row) {
+            return self.find(row, column).is_ok();
+        }
+        self.mask.get(row * self.shape.width + column as usize) != Some(&0.0)
     }
 
     #[inline]

@@ -1,9 +1,7 @@
 //! The transpose of a design: from a gradient in the part scores to one in the weights.
 
-use std::ops::Range;
-
 use super::design::Design;
-use super::kernels::{Kernels, LINE, RowScales, Rows, Selection, add_scaled};
+use super::kernels::{Kernels, LINE, RowScales, add_scaled};
 
 impl Design<'_> {
     /// Adds the transposed product with `part_gradient`, each row times its scale, to `weights`.
@@ -13,7 +11,17 @@ impl Design<'_> {
         scales: Option<RowScales>,
         weights: &mut [f64],
     ) {
-        let mut blocks = self.nonzero_blocks(part_gradient).peekable();
+        self.pull_back_blocks(self.nonzero_blocks(part_gradient), scales, weights);
+    }
+
+    /// The same for a gradient of which only these blocks are not zero.
+    pub(crate) fn pull_back_blocks<'p>(
+        &self,
+        blocks: impl Iterator<Item = (usize, &'p [f64])>,
+        scales: Option<RowScales>,
+        weights: &mut [f64],
+    ) {
+        let mut blocks = blocks.peekable();
         while let Some((block, values)) = blocks.next() {
             let next = blocks.peek().map_or(usize::MAX, |next| next.0);
             self.pull_back_block(block, next, nonzero_lines(values), scales, weights);
@@ -58,46 +66,6 @@ impl Design<'_> {
             (Some(row), _) => {
                 let scale = scales.map_or(1.0, |scales| scales.of(row));
                 add_scaled(&mut weights[self.storage().whole_row(row)][start..], scale, values);
-            }
-        }
-    }
-
-    /// Pulls blocks back onto `shard`, which holds the weights of `rows`. Other rows are skipped.
-    /// Under a pattern the shard must hold all.
-    pub(crate) fn pull_back_onto<'p>(
-        &self,
-        blocks: impl Iterator<Item = (usize, &'p [f64])>,
-        rows: &Range<usize>,
-        shard: &mut [f64],
-        [current, next]: &mut [Selection; 2],
-    ) {
-        if self.storage().pattern.is_some() {
-            return blocks.for_each(|(block, values)| {
-                self.pull_back_block(block, usize::MAX, nonzero_lines(values), None, shard)
-            });
-        }
-        let (stride, kernels) = (self.shape().width, Kernels::detect());
-        let select = |selection: &mut Selection, block: Option<usize>| {
-            let item = block.filter(|&block| block < self.num_items());
-            selection.select(item.map(|item| self.item(item)).unwrap_or_default(), rows);
-        };
-        let mut blocks = blocks.peekable();
-        select(next, blocks.peek().map(|first| first.0));
-        while let Some((block, values)) = blocks.next() {
-            std::mem::swap(current, next);
-            select(next, blocks.peek().map(|next| next.0));
-            let (features, upcoming) = (current.features(), next.features().indices);
-            match self.shared_row(block as u32) {
-                None if features.indices.is_empty() => {}
-                None => {
-                    let ((start, values), scales) = (nonzero_lines(values), None);
-                    let rows = Rows { stride, features, scales, upcoming };
-                    kernels.scatter(&mut shard[start..], rows, values);
-                }
-                Some(row) if rows.contains(&row) => {
-                    add_scaled(&mut shard[(row - rows.start) * stride..], 1.0, values)
-                }
-                Some(_) => {}
             }
         }
     }

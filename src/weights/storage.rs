@@ -56,11 +56,21 @@ impl Storage<'_> {
             }
             _ => {
                 let Range { start, end } = self.whole_row(row);
+                let mask = self.pattern.map_or(&[][..], Pattern::mask);
                 for column in columns.start..columns.end.min(end - start) {
-                    visit(column, start + column);
+                    if mask.get(start + column) != Some(&0.0) {
+                        visit(column, start + column);
+                    }
                 }
             }
         }
+    }
+
+    /// Whether a feature's row is whole, and has no hole.
+    pub fn is_complete(&self, row: usize) -> bool {
+        let mask = self.pattern.map_or(&[][..], Pattern::mask);
+        row < self.whole_rows()
+            && mask.get(self.whole_row(row)).is_none_or(|own| !own.contains(&0.0))
     }
 
     /// Those of `dense`, which has whole rows, that are stored.

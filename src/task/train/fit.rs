@@ -23,6 +23,7 @@ use crate::task::prepare::weights::Trained;
 use crate::task::{
     Choice, Corpus, DevResult, Pairs, Predictor, SolverKind, TaskKind, TrainOptions, Training,
 };
+use crate::weights::pattern::Pattern;
 use crate::{Error, Result, SparseRows};
 
 type OnProgress = Rc<RefCell<dyn FnMut(&Progress)>>;
@@ -116,12 +117,12 @@ impl Fit {
     /// `space` gives an example's oracle and its truth, from its labels.
     fn run<O: TaskOracle>(
         mut self,
-        examples: Vec<EncodedExample>,
+        mut examples: Vec<EncodedExample>,
         base_scores: Vec<Vec<f64>>,
         space: impl Fn(Vec<usize>) -> Result<(O, O::Output)>,
     ) -> Result<Predictor> {
         let truths = Vec::from_iter(examples.iter().map(|one| (one.labels.clone(), one.weight)));
-        let mut base_scores = base_scores.into_iter();
+        let (mut base_scores, frequent) = (base_scores.into_iter(), self.frequent(&mut examples)?);
         let to_example =
             |EncodedExample { features, labels, weight, .. }| -> Result<Example<SparseRows, O>> {
                 let (oracle, truth) = space(labels)?;
@@ -131,8 +132,8 @@ impl Fit {
                     None => Ok(example),
                 }
             };
-        let risk =
-            self.risk(examples.into_iter().map(to_example).collect::<Result<_>>()?, &truths)?;
+        let examples = examples.into_iter().map(to_example).collect::<Result<_>>()?;
+        let risk = self.risk(examples, &truths, frequent)?;
         let scorer = Scorer { risk: &risk, metric: &self.metric, truths: &truths };
         let mut warm = None;
         let (loss, lambda, choice) =
@@ -179,15 +180,27 @@ impl Fit {
         Ok(predictor)
     }
 
+    /// The pattern of a least frequency. Values of 0 count for that, and are then dropped.
+    fn frequent(&self, examples: &mut [EncodedExample]) -> Result<Option<Pattern>> {
+        let Some(least) = self.options.min_frequency else { return Ok(None) };
+        let model = self.preprocessing.model()?;
+        let pattern = patterns::frequent(&model, examples, (self.options.pairs, least));
+        for EncodedExample { features, .. } in examples {
+            *features = features.mapped(|row, value| (value != 0.0).then_some((row, value)))?;
+        }
+        Ok(pattern)
+    }
+
     fn risk<O: TaskOracle>(
         &mut self,
         examples: Vec<Example<SparseRows, O>>,
         truths: &[Truth],
+        frequent: Option<Pattern>,
     ) -> Result<HingeRisk<O>> {
         let mut model = self.preprocessing.model()?;
         let TrainOptions { pairs, transitions, min_frequency, .. } = self.options;
         let pattern = match (min_frequency, pairs) {
-            (Some(least), _) => patterns::frequent(&model, &examples, truths, (pairs, least)),
+            (Some(_), _) => frequent,
             (None, Pairs::Seen) => {
                 Some(patterns::seen(&model, &examples, truths, &self.preprocessing.constant_rows()))
             }

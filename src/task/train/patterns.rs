@@ -8,13 +8,16 @@ use crate::model::{ScoreModel, SparseLinear};
 use crate::problem::{Bounds, Example, ExampleLosses, FiniteSum};
 use crate::solver::WorkingSet;
 use crate::task::Pairs;
-use crate::task::corpus::examples::UNLABELLED;
+use crate::task::corpus::examples::{EncodedExample, UNLABELLED};
 use crate::task::prepare::pieces;
 use crate::weights::pattern::Pattern;
 use crate::{Parts, Result, SparseRows};
 
 /// A feature's row is kept whole if it occurs this often for each label. Most of it is then in use.
 const USES_PER_LABEL: f64 = 1.0;
+
+/// A row with this share of its labels is read faster whole than by a list.
+const WHOLE_SHARE: f64 = 0.15;
 
 /// A growing pattern pays from this many labels on, and once its rows would hold this many weights.
 const MIN_WIDTH: usize = 8;
@@ -48,15 +51,14 @@ pub(super) fn seen<O: TaskOracle>(
 }
 
 /// The pairs whose values sum to at least `least`, among those that `pairs` allows, unless that is all.
-pub(super) fn frequent<O: TaskOracle>(
+pub(super) fn frequent(
     model: &SparseLinear,
-    examples: &[Example<SparseRows, O>],
-    truths: &[Truth],
+    examples: &[EncodedExample],
     (pairs, least): (Pairs, f64),
 ) -> Option<Pattern> {
     let (shape, mut sums) = (model.storage().shape, HashMap::<(usize, u32), f64>::default());
-    for (example, (labels, weight)) in examples.iter().zip(truths) {
-        let design = model.design(example.input())?;
+    for EncodedExample { features, labels, weight, .. } in examples {
+        let design = model.design(features)?;
         for (item, &label) in (0..).zip(labels).filter(|own| *own.1 != UNLABELLED) {
             design.for_rows_of(item, |row, value| {
                 *sums.entry((row, label as u32)).or_default() +=
@@ -103,8 +105,16 @@ pub(super) fn transition_bounds(
 fn packed(found: &Pattern) -> Pattern {
     let shape = found.shape();
     let lengths = Vec::from_iter((0..shape.features).map(|row| found.slots(row).len()));
-    let whole_rows = lengths.iter().take_while(|&&len| len == shape.width).count();
-    let mut pattern = Pattern::with_room(shape, whole_rows, &lengths[whole_rows..]);
+    // The most frequent features come first, and have the most labels.
+    let (mut gain, mut best_gain, mut whole_rows) = (0.0, 0.0, 0);
+    for (row, &len) in lengths.iter().enumerate() {
+        gain += len as f64 - WHOLE_SHARE * shape.width as f64;
+        if gain > best_gain {
+            (best_gain, whole_rows) = (gain, row + 1);
+        }
+    }
+    let pattern = Pattern::with_room(shape, whole_rows, &lengths[whole_rows..]);
+    let mut pattern = pattern.with_holes(|row, column| found.has(row, column));
     for row in whole_rows..shape.features {
         found.slots(row).iter().for_each(|slot| pattern.add(row, slot.column));
     }

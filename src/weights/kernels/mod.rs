@@ -1,22 +1,26 @@
 //! Vector kernels. Each is compiled for every instruction set and chosen at run time.
 
+mod blend;
 mod columns;
 mod exp;
 mod lattice;
 mod memory;
 mod rule_rows;
+mod selection;
 mod sparse;
 #[cfg(test)]
 mod tests;
 
 use fearless_simd::Level;
 
+pub(crate) use blend::Blend;
 pub(crate) use columns::LINE;
 pub(crate) use exp::EXP_FLOOR;
 pub(crate) use lattice::highest;
 pub(crate) use memory::{filled, prefetch, with_room, zeros};
 pub(crate) use rule_rows::{LEAST_POWER, ROUNDS_UP_TO, TO_EXPONENT, padded};
-pub(crate) use sparse::{Features, RowScales, Rows, Selection};
+pub(crate) use selection::Selection;
+pub(crate) use sparse::{Features, RowScales, Rows};
 
 /// The kernels for one instruction set.
 #[derive(Clone, Copy, Debug)]

@@ -1,12 +1,9 @@
 //! Reads and updates the weight rows that sparse features point at.
 
-use std::ops::Range;
-
 use fearless_simd::{dispatch, prelude::*};
 
 use super::Kernels;
 use super::columns::{Block, ColumnWork, add_scaled, for_columns};
-use crate::weights::penalty::soft;
 
 /// The features of one item. The last ones have `values`, and those before them are 1.
 #[derive(Clone, Copy, Debug, Default)]
@@ -18,7 +15,7 @@ pub(crate) struct Features<'a> {
 impl<'a> Features<'a> {
     /// The indices whose value is 1, and those of `values`.
     #[inline(always)]
-    fn split(&self) -> (&'a [u32], &'a [u32]) {
+    pub(super) fn split(&self) -> (&'a [u32], &'a [u32]) {
         self.indices.split_at(self.indices.len() - self.values.len())
     }
 
@@ -38,40 +35,6 @@ impl<'a> Features<'a> {
         for (&row, &value) in others.iter().zip(self.values) {
             visit(row as usize, value);
         }
-    }
-}
-
-/// Those features of an item that lie within a range of rows, numbered from its start.
-#[derive(Default)]
-pub(crate) struct Selection {
-    indices: Vec<u32>,
-    values: Vec<f64>,
-}
-
-impl Selection {
-    /// It writes every feature and keeps some, because a branch on each could not be predicted.
-    pub fn select(&mut self, features: Features, rows: &Range<usize>) {
-        let ((units, others), start) = (features.split(), rows.start as u32);
-        self.indices.resize(features.indices.len(), 0);
-        self.values.resize(others.len(), 0.0);
-        let (indices, values) = (&mut self.indices[..], &mut self.values[..]);
-        let is_within = |row: u32| usize::from((row.wrapping_sub(start) as usize) < rows.len());
-        let (mut kept_units, mut kept_others) = (0, 0);
-        for &row in units {
-            indices[kept_units] = row.wrapping_sub(start);
-            kept_units += is_within(row);
-        }
-        for (&row, &value) in others.iter().zip(features.values) {
-            indices[kept_units + kept_others] = row.wrapping_sub(start);
-            values[kept_others] = value;
-            kept_others += is_within(row);
-        }
-        self.indices.truncate(kept_units + kept_others);
-        self.values.truncate(kept_others);
-    }
-
-    pub fn features(&self) -> Features<'_> {
-        Features { indices: &self.indices, values: &self.values }
     }
 }
 
@@ -112,20 +75,13 @@ impl Kernels {
         dispatch!(self.0, simd => for_columns(simd, delta.len(), Scatter { matrix, rows, delta }));
     }
 
-    /// `out += factor · soft(a · first + b · second, threshold)`
-    #[inline]
-    pub fn add_thresholded(
-        self,
-        out: &mut [f64],
-        factor: f64,
-        [first, second]: [&[f64]; 2],
-        [a, b, threshold]: [f64; 3],
-    ) {
-        dispatch!(self.0, _ => {
-            for (out, (first, second)) in out.iter_mut().zip(first.iter().zip(second)) {
-                *out += factor * soft(a * first + b * second, threshold);
-            }
-        });
+    /// The same, times `mask[row]`, unless that is empty.
+    pub fn scatter_masked(self, matrix: &mut [f64], mask: &[f64], rows: Rows, delta: &[f64]) {
+        if mask.is_empty() {
+            return self.scatter(matrix, rows, delta);
+        }
+        let (columns, work) = (delta.len(), MaskedScatter(Scatter { matrix, rows, delta }, mask));
+        dispatch!(self.0, simd => for_columns(simd, columns, work));
     }
 }
 
@@ -226,6 +182,42 @@ impl ColumnWork for Scatter<'_> {
         let (matrix, delta) = (&mut *self.matrix, self.delta[0]);
         self.rows.walk::<0>(matrix.as_ptr(), Block::FIRST_COLUMN, |start, factor| {
             matrix[start] += factor * delta
+        });
+    }
+}
+
+struct MaskedScatter<'a>(Scatter<'a>, &'a [f64]);
+
+impl ColumnWork for MaskedScatter<'_> {
+    #[inline(always)]
+    fn vectors<S: Simd, V: SimdFloat<S, Element = f64>, const N: usize>(
+        &mut self,
+        simd: S,
+        block: Block,
+    ) {
+        let Self(Scatter { matrix, rows, delta }, mask) = self;
+        let delta = block.load::<S, V, N>(simd, delta, 0);
+        rows.walk::<N>(
+            matrix.as_ptr(),
+            block,
+            #[inline(always)]
+            |start, factor| {
+                let (mut weights, mut change) =
+                    (block.load(simd, matrix, start), block.load::<S, V, N>(simd, mask, start));
+                for k in 0..N {
+                    change[k] *= delta[k];
+                }
+                add_scaled(simd, &mut weights, factor, change);
+                block.store(weights, matrix, start);
+            },
+        );
+    }
+
+    #[inline(always)]
+    fn single_column(&mut self) {
+        let Self(Scatter { matrix, rows, delta }, mask) = self;
+        rows.walk::<0>(matrix.as_ptr(), Block::FIRST_COLUMN, |start, factor| {
+            matrix[start] += factor * (delta[0] * mask[start])
         });
     }
 }

@@ -14,17 +14,24 @@
 #[cfg(test)]
 mod tests;
 
+use std::cell::Cell;
+
 use ndarray::Array1;
 
-use crate::Design;
 use crate::problem::{Bounds, ExampleLosses};
 use crate::solver::control::row_steps::RowSteps;
+use crate::weights::kernels::Blend;
 use crate::weights::penalty::soft;
 use crate::weights::storage::Storage;
 use crate::weights::sweep;
+use crate::{Design, scratch};
 
 /// Below this, u and b·v cancel so much that the average would lose its digits.
 const MIN_SCALE: f64 = 1e-4;
+
+thread_local! {
+    static BLENDS: Cell<Vec<[f64; 3]>> = const { Cell::new(Vec::new()) };
+}
 
 /// What a step needs of the problem, beside its gradients.
 #[derive(Clone, Copy)]
@@ -124,23 +131,20 @@ impl LazyIterate {
 
     /// Adds the example's scores at the current iterate to `scores`.
     pub fn add_scores(&self, design: &Design, drift: Option<&[f64]>, l1: f64, scores: &mut [f64]) {
-        if l1 > 0.0 {
-            let moving = sweep::slice(&self.moving);
-            let of_row = |row: usize| {
-                let group = usize::from(self.rows.group_of_row[row]);
-                let steps = self.drift_scale[group];
-                [self.scale[group], drift.map_or(0.0, |_| steps), -steps * l1]
-            };
-            return design.add_thresholded_scores(
-                [moving, drift.unwrap_or(moving)],
-                of_row,
-                scores,
-            );
+        let moving = sweep::slice(&self.moving);
+        if l1 == 0.0 && drift.is_none() {
+            return design.add_scores(moving, self.rows.scales(&self.scale), scores);
         }
-        design.add_scores(sweep::slice(&self.moving), self.rows.scales(&self.scale), scores);
-        if let Some(drift) = drift {
-            design.add_scores(drift, self.rows.scales(&self.drift_scale), scores);
-        }
+        scratch::with(&BLENDS, |of_group| {
+            let numbers =
+                |(&scale, &steps): (&f64, &f64)| [scale, drift.map_or(0.0, |_| steps), -steps * l1];
+            of_group.clear();
+            of_group.extend(self.scale.iter().zip(&self.drift_scale).map(numbers));
+            let (second, group_of_row) = (drift.unwrap_or(moving), &self.rows.group_of_row[..]);
+            let blend =
+                Blend { first: moving, second, group_of_row, of_group, is_thresholded: l1 > 0.0 };
+            design.add_blended_scores(blend, scores);
+        });
     }
 
     /// The sparse half of a step, for δ = Xᵀ·`part_gradient`.

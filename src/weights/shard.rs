@@ -1,0 +1,117 @@
+//! A range of rows of the weights, which one thread may update while others update theirs.
+
+use std::ops::Range;
+
+use super::design::Design;
+use super::kernels::{Kernels, RowScales, Rows, Selection, add_scaled};
+use super::pattern::{Pattern, Slot};
+use super::pull_back::nonzero_lines;
+use super::storage::Storage;
+
+/// The weights of some rows, with the first's place among all weights.
+struct Piece<'a> {
+    rows: Range<usize>,
+    start: usize,
+    weights: &'a mut [f64],
+}
+
+pub(crate) struct Shard<'a> {
+    whole: Piece<'a>,
+    shared: Piece<'a>,
+    listed: Piece<'a>,
+    selections: [Selection; 3],
+}
+
+impl Storage<'_> {
+    /// Cuts `weights` at `ranges`, which cover all rows in order. A pattern must be in order too.
+    pub fn shards<'w>(
+        &self,
+        weights: &'w mut [f64],
+        ranges: impl Iterator<Item = Range<usize>>,
+    ) -> Vec<Shard<'w>> {
+        let (features, whole_rows, width) =
+            (self.shape.features, self.whole_rows(), self.shape.width);
+        let listed_rows = self.pattern.map_or(&[][..], Pattern::listed_rows);
+        let (mut whole, rest) = weights.split_at_mut(whole_rows * width);
+        let (mut shared, mut listed) = rest.split_at_mut(self.shape.shared);
+        let shard = |range: Range<usize>| {
+            let piece =
+                |within: Range<usize>, from: &mut &'w mut [f64], place: &dyn Fn(usize) -> usize| {
+                    let [first, end] =
+                        [range.start, range.end].map(|row| row.clamp(within.start, within.end));
+                    let len = (place(end) - place(first)).min(from.len());
+                    let weights = from.split_off_mut(..len).unwrap_or_default();
+                    Piece { rows: first..end, start: place(first), weights }
+                };
+            let listed_place = |row| {
+                self.listed_start() + listed_rows.partition_point(|&own| (own as usize) < row)
+            };
+            Shard {
+                whole: piece(0..whole_rows, &mut whole, &|row| row * width),
+                shared: piece(features..usize::MAX, &mut shared, &|row| {
+                    (row - features + whole_rows) * width
+                }),
+                listed: piece(whole_rows..features, &mut listed, &listed_place),
+                selections: Default::default(),
+            }
+        };
+        ranges.map(shard).collect()
+    }
+}
+
+impl Shard<'_> {
+    /// Pulls back these blocks of a gradient in the parts, each row times its scale. Other rows are skipped.
+    pub fn pull_back<'p>(
+        &mut self,
+        design: &Design,
+        blocks: impl Iterator<Item = (usize, &'p [f64])>,
+        scales: Option<RowScales>,
+    ) {
+        let Self { whole, shared, listed, selections: [current, next, others] } = self;
+        let (stride, pattern) = (design.shape().width, design.storage().pattern);
+        let scale = |row| scales.map_or(1.0, |scales| scales.of(row));
+        let own_scales = scales
+            .map(|all| RowScales { group_of_row: &all.group_of_row[whole.rows.start..], ..all });
+        let mask = pattern.and_then(|own| own.mask().get(whole.start..)).unwrap_or_default();
+        let select = |selection: &mut Selection, block: Option<usize>, rows: &Range<usize>| {
+            let item = block.filter(|&block| block < design.num_items() && !rows.is_empty());
+            selection.select(item.map(|item| design.item(item)).unwrap_or_default(), rows);
+        };
+        let mut blocks = blocks.peekable();
+        select(next, blocks.peek().map(|first| first.0), &whole.rows);
+        while let Some((block, values)) = blocks.next() {
+            std::mem::swap(current, next);
+            select(next, blocks.peek().map(|next| next.0), &whole.rows);
+            if let Some(row) =
+                design.shared_row(block as u32).filter(|row| shared.rows.contains(row))
+            {
+                add_scaled(
+                    &mut shared.weights[(row - shared.rows.start) * stride..],
+                    scale(row),
+                    values,
+                );
+            }
+            let (features, upcoming) = (current.features(), next.features().indices);
+            if !features.indices.is_empty() {
+                let (start, values) = nonzero_lines(values);
+                let (rows, mask) =
+                    (Rows { stride, features, scales: own_scales, upcoming }, mask.get(start..));
+                Kernels::detect().scatter_masked(
+                    &mut whole.weights[start..],
+                    mask.unwrap_or_default(),
+                    rows,
+                    values,
+                );
+            }
+            let Some(pattern) = pattern else { continue };
+            select(others, Some(block), &listed.rows);
+            others.features().for_each(|row, value| {
+                let factor = value * scale(listed.rows.start + row);
+                for &Slot { column, index } in pattern.slots(listed.rows.start + row) {
+                    listed.weights[index as usize - listed.start] +=
+                        factor * values[column as usize];
+                }
+            });
+        }
+    }
+}
