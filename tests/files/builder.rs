@@ -6,7 +6,8 @@ use ndarray::{Array2, array, s};
 use rand::Rng;
 use structmin::Result;
 use structmin::data::{
-    ReadOptions, Reader, Sentence, Template, TokenArrays, WordVectors, generated_sample,
+    Cell, ColumnKind, Columns, ReadOptions, Reader, Sentence, Template, TokenArrays, WordVectors,
+    generated_sample,
 };
 use structmin::solver::Stop;
 use structmin::task::TaskKind::{self, Multiclass, Multilabel, Sequence};
@@ -357,4 +358,31 @@ fn only_frequent_pairs_and_seen_transitions_get_weights() -> Result<()> {
         );
     }
     Ok(())
+}
+
+#[test]
+fn cells_give_the_model_of_their_csv_file() {
+    let kinds =
+        [("size", ColumnKind::Number), ("skin", ColumnKind::Category), ("note", ColumnKind::Text)];
+    let (columns, mut text) = (Columns::new(kinds).unwrap(), "size,skin,note,label\n".to_owned());
+    let mut rows = Vec::new();
+    for row in 0..30 {
+        let (size, skin) =
+            ((row % 4 > 0).then_some(row as f64 / 2.0), ["red", "", "green"][row % 3]);
+        let (note, label) =
+            (["very ripe fruit", "a hard one"][row / 7 % 2], ["pear", "plum"][row / 5 % 2]);
+        let written = size.map(|size| size.to_string()).unwrap_or_default();
+        writeln!(text, "{written},{skin},{note},{label}").unwrap();
+        let cells = [size.map_or(Cell::Missing, Cell::Number), Cell::Text(skin), Cell::Text(note)];
+        rows.push(columns.row(&cells).unwrap().with_labels(&[label]).unwrap());
+    }
+    let options = ReadOptions::new().with_text_column("note");
+    let file = Corpus::read(Reader::with_options(input(&text), &options).unwrap()).unwrap();
+    assert_same_model(
+        build(CorpusBuilder::new(Multiclass).with_columns(&columns).unwrap(), &rows),
+        file,
+    );
+
+    let error = columns.row(&[Cell::Text("big"), Cell::Missing, Cell::Missing]).unwrap_err();
+    assert_eq!(error.to_string(), "column `size`: `big` is not a number");
 }

@@ -11,7 +11,7 @@ use structmin::loss::{Hinge, L2Smoothing, LogLoss};
 use structmin::model::ScoreModel;
 use structmin::oracle::InferenceOracle;
 use structmin::problem::{Bounds, FiniteSum, Risk};
-use structmin::solver::{Casimir, Catalyst, Schedule, Stop, TrainState, WorkingSet};
+use structmin::solver::{Casimir, Catalyst, Schedule, Stop, Svrg, TrainState, WorkingSet};
 
 use crate::common::*;
 use crate::run_all;
@@ -205,4 +205,20 @@ fn huge_features_prove_no_false_bound() {
 fn a_tolerance_that_sgd_cannot_prove_ends_in_a_stall() {
     let state = run(chain_risk(1, 10, 1e-3), structmin::solver::Sgd::new(), |s| s.tolerance(1e-9));
     assert_eq!(state.unwrap().stop(), Some(Stop::Stalled));
+}
+
+#[test]
+fn a_named_loss_and_solver_reach_the_optimum_of_the_typed_ones() {
+    use structmin::task::{TrainOptions, minimize};
+    let risk = chain_risk(4, 12, 0.05).with_l1(0.01).unwrap();
+    let typed = run(risk.with_loss(LogLoss), Catalyst::new(Svrg::new()), |own| own.tolerance(1e-8));
+    let options =
+        TrainOptions::new().with_loss("log".parse().unwrap()).with_tolerance(1e-7).unwrap();
+    let optimum = typed.unwrap().get_best_cost();
+    for solver in ["auto", "lbfgs"] {
+        let named = options.clone().with_solver(solver.parse().unwrap());
+        let (_, training) = minimize(&risk, &named, |_| {}).unwrap();
+        assert!((training.objective - optimum).abs() < 1e-6, "{solver}: {training:?}");
+    }
+    assert!(minimize(&risk, &options.with_raw_features(), |_| {}).is_err());
 }
