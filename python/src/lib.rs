@@ -1,14 +1,26 @@
 //! The native half of the Python package. It only converts values, and calls the crate's public API.
 
-mod items;
-mod model;
-mod training;
+mod calibration;
+mod options;
+mod structured;
+mod task;
+mod threads;
 
 use pyo3::exceptions::{PyOSError, PyValueError};
 use pyo3::prelude::*;
 use structmin::Error;
 
 fn to_python(error: Error) -> PyErr {
+    to_python_about("example", error)
+}
+
+/// `noun` is what an example is called.
+fn to_python_about(noun: &str, error: Error) -> PyErr {
+    if let Error::User(own) = error.root()
+        && let Some(raised) = own.downcast_ref::<PyErr>()
+    {
+        return Python::attach(|py| raised.clone_ref(py));
+    }
     match error.root() {
         // With its number, Python picks the subclass, such as `FileNotFoundError`.
         Error::Io { file, cause, .. } => match cause.raw_os_error() {
@@ -16,16 +28,25 @@ fn to_python(error: Error) -> PyErr {
             None => PyOSError::new_err(error.to_string()),
         },
         cause => PyValueError::new_err(match error.example() {
-            Some(index) => format!("sentence {index}: {cause}"),
+            Some(index) => format!("{noun} {index}: {cause}"),
             None => cause.to_string(),
         }),
     }
 }
 
+/// For Python's `json.loads`.
+fn to_json(value: &impl serde::Serialize) -> PyResult<String> {
+    serde_json::to_string(value).map_err(|error| PyValueError::new_err(error.to_string()))
+}
+
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use super::model::Model;
+    use super::calibration::calibrate;
     #[pymodule_export]
-    use super::training::{Corpus, Options};
+    use super::options::Options;
+    #[pymodule_export]
+    use super::structured::{LinearExamples, Space, decode_batch, fit_joint, losses_of_batch};
+    #[pymodule_export]
+    use super::task::{Block, Corpus, Model, Table};
 }

@@ -1,6 +1,20 @@
-"""Fast CRFs and structural SVMs for sequences, with scikit-learn's interface."""
+"""Structured prediction with scikit-learn's interface: taggers, classifiers and any oracle."""
 
+from structmin import oracles
+from structmin._calibration import Calibration, calibrate
+from structmin._classifier import Classifier
 from structmin._crf import CRF
-from structmin._tagger import Tagger, load
+from structmin._load import load
+from structmin._svm import StructuredSVM
+from structmin._tagger import Tagger
 
-__all__ = ["CRF", "Tagger", "load"]
+__all__ = [
+    "CRF",
+    "Calibration",
+    "Classifier",
+    "StructuredSVM",
+    "Tagger",
+    "calibrate",
+    "load",
+    "oracles",
+]

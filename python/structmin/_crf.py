@@ -8,9 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from structmin._base import Labels, Sentence, SequenceModel
+from structmin import _run
+from structmin._base import Sentence, SequenceModel, read_model, token_accuracy
 from structmin._native import Corpus, Model, Options
-from structmin._tagger import read_model
+from structmin._task import has_dev
+from structmin._types import Request
+
+Labels = Iterable[str | None]
 
 # CRFsuite's defaults.
 C1, C2 = 0.0, 1.0
@@ -33,8 +37,6 @@ class CRF(SequenceModel):
     `max_iterations` limits the passes over the data. Training ends sooner once it is proved to be
     within 1% of the optimum, or without that limit within 0.1%.
     """
-
-    _keeps_scheme = False
 
     def __init__(
         self,
@@ -119,8 +121,7 @@ class CRF(SequenceModel):
             raise ValueError(
                 f"algorithm={self.algorithm!r} trains no CRF: for a margin, use structmin.Tagger"
             )
-        if (X_dev is None) != (y_dev is None):
-            raise ValueError("pass both X_dev and y_dev, or neither")
+        has_dev(X_dev, y_dev)
         c1, c2 = C1 if self.c1 is None else self.c1, C2 if self.c2 is None else self.c2
         for name, value in [("c1", c1), ("c2", c2)]:
             if not 0 <= value < np.inf:
@@ -140,11 +141,12 @@ class CRF(SequenceModel):
             passes=self.max_iterations if is_limited else MAX_PASSES if has_bound else None,
             tolerance=(ROUGH_GAP if is_limited else CLOSE_GAP) if has_bound else None,
             min_frequency=self.min_freq or 0.0,
-            all_pairs=bool(self.all_possible_states),
-            all_transitions=bool(self.all_possible_transitions),
+            pairs="all" if self.all_possible_states else "seen",
+            transitions="all" if self.all_possible_transitions else "seen",
             raw_features=True,
         )
-        self._train(corpus, options, 0, self.verbose)
+        self._model = corpus.fit(options, _run.report(self.verbose))
+        _run.announce(self._model.training())
         if self.model_filename is not None:
             self.save(self.model_filename)
         if X_dev is not None and y_dev is not None:
@@ -153,11 +155,23 @@ class CRF(SequenceModel):
 
     def predict(self, X: Iterable[Sentence]) -> NDArray[Any]:
         """The best labels of each sentence, in an array of lists."""
-        return array_of_lists(self._fitted().predict(X, self._keeps_scheme))
+        return array_of_lists(self._fitted().predict(request(X)))
 
     def predict_marginals(self, X: Iterable[Sentence]) -> NDArray[Any]:
         """For each token of each sentence, the probability of each label."""
-        return array_of_lists(self._fitted().marginals(X, self._keeps_scheme))
+        return array_of_lists(self._fitted().marginals(request(X)))
+
+    def predict_single(self, xseq: Sentence) -> list[str]:
+        """The best labels of one sentence."""
+        return self._fitted().predict(request([xseq]))[0]
+
+    def predict_marginals_single(self, xseq: Sentence) -> list[dict[str, float]]:
+        """For each token of one sentence, the probability of each label."""
+        return self._fitted().marginals(request([xseq]))[0]
+
+    def score(self, X: Iterable[Sentence], y: Iterable[Labels]) -> float:
+        """The share of the known labels that are predicted rightly."""
+        return token_accuracy(self.predict(X), y)
 
     @property
     def attributes_(self) -> list[str]:
@@ -172,6 +186,11 @@ class CRF(SequenceModel):
     def size_(self) -> int:
         """The bytes of the saved model."""
         return len(self._fitted().to_bytes())
+
+
+def request(X: Iterable[Sentence]) -> Request:
+    """CRFsuite knows no scheme of chunk tags."""
+    return X, None, False, 0
 
 
 def array_of_lists(lists: list[list[Any]]) -> NDArray[Any]:

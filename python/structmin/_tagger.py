@@ -1,80 +1,126 @@
 """The tagger with structmin's own defaults."""
 
-from collections.abc import Iterable
-from os import PathLike
-from pathlib import Path
+import copy
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
 
-from structmin._base import Labels, Sentence, SequenceModel
-from structmin._native import Corpus, Model, Options
+from structmin import _run
+from structmin._base import File, LinearModel, SequenceModel, token_accuracy
+from structmin._labels import Names
+from structmin._native import Corpus, Model
+from structmin._sentences import Sentences
+from structmin._task import Task, has_dev
 
 
-class Tagger(SequenceModel):
+@dataclass(kw_only=True, repr=False, eq=False)
+class Tagger(Task, SequenceModel):
     """Labels each token of a sentence. It chooses its loss and its λ on held-out sentences.
 
-    A token is a word, which gets the built-in features, or a dict or list of features as for `CRF`.
-    A label may be `None` where it is not known. Chunk tags come out legal in their scheme.
+    A sentence is a list of words, of tuples or of feature dicts; a matrix or a frame with a row
+    for each token; or a pair of such a list and a matrix. A label may be `None` where it is not
+    known. Chunk tags come out legal in their scheme.
+
     The arguments are those of `structmin train`; `alpha` is its λ, and `n_jobs` its threads.
     """
 
-    _keeps_scheme = True
+    template: File | None = None
+    built_in: bool = False
+    gazetteers: Sequence[File] = ()
+    vectors: File | None = None
 
-    def __init__(
+    def _adopt(self, model: Model) -> "Tagger":
+        self._sentences = Sentences()
+        return super()._adopt(model)
+
+    def _examples(self, X: Any, may_be_text: bool = False) -> Iterable[object]:
+        self._fitted()
+        return copy.copy(self._sentences).convert(X, may_be_text)
+
+    def _truths(self, y: Any) -> Iterable[object]:
+        return Names().of_each("sentence", y)
+
+    def fit(
         self,
-        *,
-        loss: str | None = None,
-        solver: str | None = None,
-        alpha: float | None = None,
-        l1: float = 0.0,
-        passes: float | None = None,
-        tol: float | None = None,
-        random_state: int = 0,
-        n_jobs: int = -1,
-        verbose: bool = False,
-    ) -> None:
-        self.loss = loss
-        self.solver = solver
-        self.alpha = alpha
-        self.l1 = l1
-        self.passes = passes
-        self.tol = tol
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+        X: Iterable[Any],
+        y: Iterable[Iterable[Any]],
+        X_dev: Iterable[Any] | None = None,
+        y_dev: Iterable[Iterable[Any]] | None = None,
+        init: LinearModel | File | None = None,
+    ) -> "Tagger":
+        """Trains, and reads each of `X` and `y` only once.
 
-    def fit(self, X: Iterable[Sentence], y: Iterable[Labels]) -> "Tagger":
-        """Trains. Each of `X` and `y` is read once, so they may be generators."""
-        if self.n_jobs != -1 and self.n_jobs < 1:
-            raise ValueError(f"n_jobs must be positive, or -1 for all cores, but is {self.n_jobs}")
-        options = Options(
-            loss=self.loss,
-            solver=self.solver,
-            lambda_=self.alpha,
-            l1=self.l1,
-            passes=self.passes,
-            tolerance=self.tol,
-            seed=self.random_state,
+        With a dev set it keeps the weights that do best there. `init` is a fitted tagger or its
+        file, to continue from.
+        """
+        options, is_watched = self._options(), has_dev(X_dev, y_dev)
+        if self.built_in and self.template is None:
+            raise ValueError("built_in has no effect without a template")
+        sentences = copy.copy(getattr(init, "_sentences", Sentences()))
+        base, names = self._begin(init)
+        corpus = Corpus(
+            sentences.convert(X),
+            names.of_each("sentence", y),
+            has_column_tuples=True,
+            base=base,
+            template=self.template,
+            built_in=self.built_in,
+            gazetteers=self.gazetteers,
+            vectors=self.vectors,
+            min_count=self.min_count,
+            threads=_run.threads(self.n_jobs),
         )
-        self._train(Corpus(X, y), options, max(self.n_jobs, 0), self.verbose)
+        if is_watched and X_dev is not None:
+            corpus.set_dev(sentences.convert(X_dev), self._truths(y_dev))
+        self._train(corpus, options, base, names)
+        self._sentences = sentences
         return self
 
-    def predict(self, X: Iterable[Sentence]) -> list[list[str]]:
-        """The best labels of each sentence."""
-        return self._fitted().predict(X, self._keeps_scheme)
+    def _names(self, X: Iterable[Any], pins: Any, scheme: bool) -> list[list[str]]:
+        pins = None if pins is None else self._truths(pins)
+        return self._fitted().predict((self._examples(X), pins, scheme, _run.threads(self.n_jobs)))
 
-    def predict_marginals(self, X: Iterable[Sentence]) -> list[list[dict[str, float]]]:
+    def predict(
+        self, X: Iterable[Any], pins: Iterable[Iterable[Any]] | None = None, scheme: bool = True
+    ) -> list[list[Any]]:
+        """The best labels of each sentence.
+
+        `pins` has for each token the label that it must get, or `None`. Without `scheme`, chunk
+        tags may be illegal.
+        """
+        names = self._names(X, pins, scheme)
+        return [[self._label(name) for name in own] for own in names] if self._labels else names
+
+    def predict_marginals(self, X: Iterable[Any]) -> list[list[dict[Any, float]]]:
         """For each token of each sentence, the probability of each label."""
-        return self._fitted().marginals(X, self._keeps_scheme)
+        found = self._fitted().marginals((self._examples(X), None, True, _run.threads(self.n_jobs)))
+        if not self._labels:
+            return found
+        return [[{self._label(k): p for k, p in token.items()} for token in own] for own in found]
 
+    def predict_single(self, xseq: Any) -> list[Any]:
+        """The best labels of one sentence."""
+        return self.predict([xseq])[0]
 
-def read_model(path: str | PathLike[str]) -> Model:
-    try:
-        return Model(Path(path).read_bytes())
-    except ValueError as error:
-        raise ValueError(f"{path}: {str(error).removeprefix('model: ')}") from None
+    def predict_marginals_single(self, xseq: Any) -> list[dict[Any, float]]:
+        """For each token of one sentence, the probability of each label."""
+        return self.predict_marginals([xseq])[0]
 
+    def decode(
+        self,
+        X: Iterable[Any],
+        *,
+        n_best: int | None = None,
+        confidence: bool = False,
+        marginals: bool = False,
+        pins: Iterable[Iterable[Any]] | None = None,
+        scheme: bool = True,
+    ) -> list[dict[str, Any]]:
+        """For each sentence the fields of `structmin predict --json`. A string is raw text."""
+        given = None if pins is None else self._truths(pins)
+        return self._decode(self._examples(X, True), given, scheme, (n_best, confidence, marginals))
 
-def load(path: str | PathLike[str]) -> Tagger:
-    """Opens a tagger that structmin or CRFsuite saved."""
-    tagger = Tagger()
-    tagger._model = read_model(path)
-    return tagger
+    def score(self, X: Iterable[Any], y: Iterable[Iterable[Any]]) -> float:
+        """The share of the known labels that are predicted rightly."""
+        truths: Iterable[Any] = self._truths(y)
+        return token_accuracy(self._names(X, None, True), truths)

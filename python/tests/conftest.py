@@ -1,4 +1,7 @@
+import json
+import os
 import random
+import subprocess
 
 import pytest
 
@@ -42,3 +45,18 @@ def train():
 @pytest.fixture(scope="session")
 def held_out():
     return generate(30, 2)
+
+
+@pytest.fixture
+def shell(tmp_path):
+    """Runs the command line in the test's folder, and reads its lines of JSON."""
+    binary = os.environ.get("STRUCTMIN_BINARY")
+    if binary is None:
+        pytest.skip("STRUCTMIN_BINARY is not set")
+
+    def run(*arguments):
+        command = [binary, *map(str, arguments), "--json", "--quiet"]
+        output = subprocess.run(command, cwd=tmp_path, check=True, capture_output=True).stdout
+        return [json.loads(line) for line in output.splitlines()]
+
+    return run

@@ -4,6 +4,8 @@ import _thread
 import multiprocessing
 import pickle
 import re
+import subprocess
+import sys
 import threading
 from pathlib import Path
 
@@ -45,7 +47,11 @@ def test_words_generators_and_unknown_labels():
 
 
 def fit_and_tag():
-    assert structmin.Tagger().fit(WORDS, TAGS).predict(WORDS) == TAGS
+    """With enough sentences to use every pool of threads."""
+    tagger = structmin.Tagger().fit(WORDS * 60, TAGS * 60)
+    assert tagger.predict(WORDS * 60) == TAGS * 60
+    assert tagger.fit_confidence(WORDS, TAGS).evaluate(WORDS, TAGS)["f1"] == 1
+    assert pickle.loads(pickle.dumps(tagger)).pruned(99).predict(WORDS) == TAGS
 
 
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
@@ -111,8 +117,18 @@ def test_other_mistakes_are_named(train, tmp_path):
         structmin.load(tmp_path / "short")
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
-def test_the_manual_runs(page):
+def programs(page):
     text = (Path(__file__).parents[2] / page).read_text(encoding="utf-8")
-    [program] = re.findall(r"```python\n(.*?)```", text, flags=re.DOTALL)
+    return re.findall(r"```python\n(.*?)```", text, flags=re.DOTALL)
+
+
+@pytest.mark.parametrize("program", programs("README.md") + programs("docs/python.md"), ids=len)
+def test_the_manual_runs(program):
+    if "import torch" in program:
+        pytest.importorskip("torch")
     exec(program, {})
+
+
+def test_torch_is_imported_only_on_request():
+    check = "import sys, structmin; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", check]).returncode == 0

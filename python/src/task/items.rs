@@ -13,10 +13,12 @@ const MAX_DEPTH: usize = 32;
 /// Keeps its buffers from one sentence to the next.
 #[derive(Default)]
 pub struct Converter {
+    /// Between a key and its text: CRFsuite's colon, or a table's equals sign.
+    separator: &'static str,
     names: String,
     attributes: Vec<(Range<usize>, f64)>,
     item_ends: Vec<usize>,
-    /// The keys of the dicts around the current value, each with its colon.
+    /// The keys of the dicts around the current value, each with its separator.
     prefix: String,
 }
 
@@ -47,12 +49,12 @@ fn as_text<'a>(value: &'a Bound<PyAny>) -> Option<PyResult<&'a str>> {
     Some(std::str::from_utf8(bytes).map_err(|_| PyValueError::new_err("the bytes are not UTF-8")))
 }
 
-fn text<'a>(value: &'a Bound<PyAny>) -> PyResult<&'a str> {
+pub fn text<'a>(value: &'a Bound<PyAny>) -> PyResult<&'a str> {
     as_text(value).unwrap_or_else(|| Err(wrong_type(value, "a string")))
 }
 
 /// A string can be iterated too, but is never meant as a list.
-fn elements<'py>(list: &Bound<'py, PyAny>, expected: &str) -> PyResult<Vec<Bound<'py, PyAny>>> {
+pub fn elements<'py>(list: &Bound<'py, PyAny>, expected: &str) -> PyResult<Vec<Bound<'py, PyAny>>> {
     let is_list = as_text(list).is_none() && !list.is_instance_of::<PyDict>();
     list.try_iter().ok().filter(|_| is_list).ok_or_else(|| wrong_type(list, expected))?.collect()
 }
@@ -66,9 +68,37 @@ pub fn labels(labels: &Bound<PyAny>) -> PyResult<Vec<Option<String>>> {
     elements(labels, "a list of labels")?.iter().enumerate().map(label).collect()
 }
 
+/// Which tokens are a word with further columns, and not the names of features.
+#[derive(Clone, Copy, PartialEq)]
+pub enum ColumnTokens {
+    None,
+    Tuples,
+    TuplesAndLists,
+}
+
+fn texts<'a>(values: &'a [Bound<PyAny>]) -> PyResult<Vec<&'a str>> {
+    values.iter().map(text).collect()
+}
+
 impl Converter {
-    /// A list of words, or of items. An item is a dict, or a list of names.
-    pub fn sentence(&mut self, sentence: &Bound<PyAny>) -> PyResult<Sentence> {
+    /// A dict of features, or a bag of words.
+    pub fn row(&mut self, row: &Bound<PyAny>) -> PyResult<Sentence> {
+        let Ok(dict) = row.cast::<PyDict>() else {
+            let words = elements(row, "a dict of features, or a list of words")?;
+            return Ok(Sentence::from_bag_of_words(&texts(&words)?));
+        };
+        self.begin("=");
+        self.push_dict(dict, 0)?;
+        self.item_ends.push(self.attributes.len());
+        Ok(self.end())
+    }
+
+    /// A list of words, or of items. An item is a dict, a list of names, or a word's columns.
+    pub fn sentence(
+        &mut self,
+        sentence: &Bound<PyAny>,
+        columns: ColumnTokens,
+    ) -> PyResult<Sentence> {
         let items = elements(sentence, "a list of tokens")?;
         let at =
             |token: usize| move |error| locate(sentence.py(), format_args!("token {token}"), error);
@@ -76,11 +106,21 @@ impl Converter {
             let words = items.iter().enumerate().map(|(token, word)| text(word).map_err(at(token)));
             return Ok(Sentence::from_words(&words.collect::<PyResult<Vec<&str>>>()?));
         }
-        self.names.clear();
-        self.attributes.clear();
-        self.item_ends.clear();
+        let has_columns = |item: &Bound<PyAny>| match columns {
+            ColumnTokens::None => false,
+            ColumnTokens::Tuples => item.is_instance_of::<PyTuple>(),
+            ColumnTokens::TuplesAndLists => !item.is_instance_of::<PyDict>(),
+        };
+        if items.first().is_some_and(has_columns) {
+            let mut rows: Vec<Vec<String>> = Vec::new();
+            for (token, item) in items.iter().enumerate() {
+                let cells = elements(item, "a word with its other columns").map_err(at(token))?;
+                rows.push(texts(&cells).map_err(at(token))?.into_iter().map(Into::into).collect());
+            }
+            return Sentence::from_columns(&rows).map_err(crate::to_python);
+        }
+        self.begin(":");
         for (token, item) in items.iter().enumerate() {
-            self.prefix.clear();
             match item.cast::<PyDict>() {
                 Ok(dict) => self.push_dict(dict, 0),
                 Err(_) => self.push_names(item),
@@ -88,12 +128,24 @@ impl Converter {
             .map_err(at(token))?;
             self.item_ends.push(self.attributes.len());
         }
+        Ok(self.end())
+    }
+
+    fn begin(&mut self, separator: &'static str) {
+        self.separator = separator;
+        self.names.clear();
+        self.prefix.clear();
+        self.attributes.clear();
+        self.item_ends.clear();
+    }
+
+    fn end(&self) -> Sentence {
         let starts = [0].into_iter().chain(self.item_ends.iter().copied());
-        Ok(Sentence::from_attributes(starts.zip(&self.item_ends).map(|(start, &end)| {
+        Sentence::from_attributes(starts.zip(&self.item_ends).map(|(start, &end)| {
             self.attributes[start..end]
                 .iter()
                 .map(|(name, value)| (&self.names[name.clone()], *value))
-        })))
+        }))
     }
 
     fn push(&mut self, pieces: &[&str], value: f64) {
@@ -125,7 +177,7 @@ impl Converter {
 
     fn push_value(&mut self, name: &str, value: &Bound<PyAny>, depth: usize) -> PyResult<()> {
         if let Some(text) = as_text(value) {
-            self.push(&[name, ":", text?], 1.0);
+            self.push(&[name, self.separator, text?], 1.0);
             return Ok(());
         }
         let is_list = value.is_instance_of::<PyList>()
@@ -143,7 +195,7 @@ impl Converter {
             return Ok(());
         }
         let outer = self.prefix.len();
-        self.prefix.extend([name, ":"]);
+        self.prefix.extend([name, self.separator]);
         dict.map_or(Ok(()), |dict| self.push_dict(dict, depth + 1))?;
         if is_list {
             self.push_names(value)?;

@@ -1,38 +1,67 @@
-//! A trained tagger.
+//! A trained tagger or classifier.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use pyo3::exceptions::PyValueError;
+use numpy::PyArray1;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyList, PyString};
+use serde_json::json;
+use structmin::data::Sentence;
 use structmin::task::{Decoding, Prediction, Predictor, TaskKind};
 
-use crate::items::{Converter, locate};
-use crate::to_python;
+use super::Table;
+use super::examples::{Beside, Examples, noun};
+use super::items::{ColumnTokens, locate};
+use crate::{threads, to_json, to_python, to_python_about};
 
 type Weight<'a> = (Option<&'a str>, Option<&'a str>, &'a str, f64);
 
+/// The examples, any pins, whether the scheme binds, and the threads.
+type Request<'py> = (Bound<'py, PyAny>, Option<Bound<'py, PyAny>>, bool, usize);
+
 #[pyclass(frozen, module = "structmin._native")]
-pub struct Model(pub Predictor);
+pub struct Model(pub Arc<Predictor>);
 
 impl Model {
-    /// Gives `answer` each sentence's prediction, and lists what it returns.
-    fn predict_each<'py>(
-        &self,
-        sentences: &Bound<'py, PyAny>,
-        decoding: &Decoding,
-        answer: impl Fn(Prediction) -> PyResult<Bound<'py, PyList>>,
-    ) -> PyResult<Bound<'py, PyList>> {
-        let (py, mut converter) = (sentences.py(), Converter::default());
-        let answers = PyList::empty(py);
-        for (index, sentence) in sentences.try_iter()?.enumerate() {
-            let at = |error| locate(py, format_args!("sentence {index}"), error);
-            let sentence = converter.sentence(&sentence?).map_err(at)?;
-            let prediction = self.0.predict_with(&sentence, decoding);
-            answers.append(answer(prediction.map_err(|error| at(to_python(error)))?)?)?;
-            py.check_signals()?;
-        }
-        Ok(answers)
+    pub(super) fn form(&self) -> (TaskKind, ColumnTokens) {
+        let columns =
+            if self.0.reads_words() { ColumnTokens::TuplesAndLists } else { ColumnTokens::None };
+        (self.0.kind(), columns)
+    }
+
+    /// `prepare` runs beside Python, and `take` gets what it makes of each prediction.
+    fn predict_each<'a, T: Send>(
+        &'a self,
+        (inputs, pins, keeps_scheme, threads): &Request,
+        decoding: Decoding,
+        prepare: impl Fn(&Sentence, Prediction<'a>) -> T + Sync,
+        mut take: impl FnMut(T) -> PyResult<()>,
+    ) -> PyResult<()> {
+        let decoding = if *keeps_scheme { decoding } else { decoding.without_scheme() };
+        let predict = |own: &Sentence| Ok(prepare(own, self.0.predict_with(own, &decoding)?));
+        let (beside, mut places) = (pins.as_ref().map_or(Beside::Nothing, Beside::Pins), 0..);
+        let take_batch = |batch: Vec<structmin::Result<T>>| {
+            batch.into_iter().zip(&mut places).try_for_each(|(result, place): (_, usize)| {
+                take(result.map_err(|error| {
+                    locate(
+                        inputs.py(),
+                        format!("{} {place}", noun(self.0.kind())),
+                        to_python(error),
+                    )
+                })?)
+            })
+        };
+        let examples = Examples::new(self.form(), inputs, beside)?;
+        examples.process(*threads, |batch| batch.iter().map(predict).collect(), take_batch)
+    }
+
+    fn labelled(&self, inputs: &Bound<PyAny>, labels: &Bound<PyAny>) -> PyResult<Vec<Sentence>> {
+        Examples::new(self.form(), inputs, Beside::Labels(labels))?.all()
+    }
+
+    fn fail(&self, error: structmin::Error) -> PyErr {
+        to_python_about(noun(self.0.kind()), error)
     }
 }
 
@@ -43,13 +72,7 @@ impl Model {
     fn new(bytes: &[u8]) -> PyResult<Self> {
         let is_crfsuite = bytes.starts_with(b"lCRF");
         let read = if is_crfsuite { Predictor::from_crfsuite_bytes } else { Predictor::from_bytes };
-        match read(bytes).map_err(to_python)? {
-            model if model.kind() == TaskKind::Sequence => Ok(Self(model)),
-            model => Err(PyValueError::new_err(format!(
-                "this is a {} model, and no tagger",
-                model.kind()
-            ))),
-        }
+        Ok(Self(read(bytes).map_err(to_python)?.into()))
     }
 
     fn __getnewargs__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyBytes>,)> {
@@ -64,8 +87,16 @@ impl Model {
         self.0.save(path).map_err(to_python)
     }
 
+    fn kind(&self) -> String {
+        self.0.kind().to_string()
+    }
+
     fn labels(&self) -> Vec<&str> {
         self.0.labels().collect()
+    }
+
+    fn table(&self) -> Option<Table> {
+        self.0.columns().map(Table)
     }
 
     /// Each one's attribute or previous label, its label, and its value.
@@ -73,30 +104,25 @@ impl Model {
         self.0.weights().map(|own| (own.attribute, own.previous, own.label, own.value)).collect()
     }
 
-    /// In JSON.
     fn training(&self) -> PyResult<String> {
-        serde_json::to_string(self.0.training())
-            .map_err(|error| PyValueError::new_err(error.to_string()))
+        to_json(self.0.training())
     }
 
-    fn predict<'py>(
-        &self,
-        sentences: &Bound<'py, PyAny>,
-        keeps_scheme: bool,
-    ) -> PyResult<Bound<'py, PyList>> {
-        let py = sentences.py();
-        self.predict_each(sentences, &decoding(keeps_scheme), |prediction| {
-            PyList::new(py, prediction.labels.iter().map(|label| PyString::intern(py, label)))
-        })
+    fn pruned(&self, count: usize) -> Self {
+        Self(Predictor::clone(&self.0).pruned(count).into())
     }
 
-    fn marginals<'py>(
-        &self,
-        sentences: &Bound<'py, PyAny>,
-        keeps_scheme: bool,
-    ) -> PyResult<Bound<'py, PyList>> {
-        let py = sentences.py();
-        self.predict_each(sentences, &decoding(keeps_scheme).with_marginals(), |prediction| {
+    fn predict<'py>(&self, request: Request<'py>) -> PyResult<Bound<'py, PyList>> {
+        let (py, answers) = (request.0.py(), PyList::empty(request.0.py()));
+        let take = |labels: Vec<&str>| {
+            answers.append(PyList::new(py, labels.iter().map(|own| PyString::intern(py, own)))?)
+        };
+        self.predict_each(&request, Decoding::new(), |_, own| own.labels, take).map(|()| answers)
+    }
+
+    fn marginals<'py>(&self, request: Request<'py>) -> PyResult<Bound<'py, PyList>> {
+        let (py, answers) = (request.0.py(), PyList::empty(request.0.py()));
+        let take = |prediction: Prediction| {
             let items = PyList::empty(py);
             for marginals in prediction.marginals.unwrap_or_default() {
                 let item = PyDict::new(py);
@@ -105,11 +131,81 @@ impl Model {
                     .try_for_each(|(label, p)| item.set_item(PyString::intern(py, label), p))?;
                 items.append(item)?;
             }
-            Ok(items)
-        })
+            answers.append(items)
+        };
+        let decoding = Decoding::new().with_marginals();
+        self.predict_each(&request, decoding, |_, own| own, take).map(|()| answers)
     }
-}
 
-fn decoding(keeps_scheme: bool) -> Decoding {
-    if keeps_scheme { Decoding::new() } else { Decoding::new().without_scheme() }
+    /// For each row in turn, the probability of each of `labels`.
+    fn probabilities<'py>(
+        &self,
+        request: Request<'py>,
+        labels: Vec<String>,
+    ) -> PyResult<Bound<'py, PyArray1<f64>>> {
+        let mut all = Vec::new();
+        let take = |prediction: Prediction| {
+            for own in prediction.marginals.unwrap_or_default() {
+                all.extend(labels.iter().map(|label| own.get(&**label).copied().unwrap_or(0.0)));
+            }
+            Ok(())
+        };
+        self.predict_each(&request, Decoding::new().with_marginals(), |_, own| own, take)?;
+        Ok(PyArray1::from_vec(request.0.py(), all))
+    }
+
+    /// For each example, the fields of `structmin predict --json`.
+    fn decode(
+        &self,
+        request: Request,
+        n_best: Option<usize>,
+        confidence: bool,
+        marginals: bool,
+    ) -> PyResult<Vec<String>> {
+        let (mut own, mut answers) = (Decoding::new(), Vec::new());
+        own =
+            if let Some(count) = n_best { own.with_n_best(count).map_err(to_python)? } else { own };
+        own = if confidence { own.with_confidence() } else { own };
+        own = if marginals { own.with_marginals() } else { own };
+        let describe = |sentence: &Sentence, prediction: Prediction| {
+            let mut fields = json!(prediction);
+            if let Some(spans) = self.0.spans(sentence, &prediction) {
+                fields["entities"] = json!(spans);
+            }
+            if self.0.reads_words() {
+                fields["tokens"] = sentence.words().collect();
+            }
+            fields.to_string()
+        };
+        let take = |answer| {
+            answers.push(answer);
+            Ok(())
+        };
+        self.predict_each(&request, own, describe, take).map(|()| answers)
+    }
+
+    /// The fields of `structmin eval --json`.
+    fn evaluate(
+        &self,
+        inputs: &Bound<PyAny>,
+        labels: &Bound<PyAny>,
+        threads: usize,
+    ) -> PyResult<String> {
+        let sentences = self.labelled(inputs, labels)?;
+        let test = || self.0.test_sentences(&sentences, &Decoding::new());
+        to_json(&threads::run(inputs.py(), threads, test)?.map_err(|error| self.fail(error))?)
+    }
+
+    /// The same model with a fitted temperature.
+    fn tempered(
+        &self,
+        inputs: &Bound<PyAny>,
+        labels: &Bound<PyAny>,
+        threads: usize,
+    ) -> PyResult<Self> {
+        let (sentences, mut model) = (self.labelled(inputs, labels)?, Predictor::clone(&self.0));
+        let fit = || model.fit_temperature_on_sentences(sentences);
+        threads::run(inputs.py(), threads, fit)?.map_err(|error| self.fail(error))?;
+        Ok(Self(model.into()))
+    }
 }

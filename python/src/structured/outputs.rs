@@ -1,0 +1,86 @@
+//! Each oracle's outputs as lists of whole numbers.
+
+use structmin::oracle::{
+    Alignment, Boxes, Candidates, Chain, DependencyTree, Derivation, DualDecomposition,
+    DynamicProgram, FactorGraph, GraphCut, IndependentLabels, InferenceOracle, Matching, Move,
+    ProjectiveTree, Rect, Retrieval, SecondOrderChain, SemiMarkov, Span, SpanTree,
+};
+use structmin::{Error, Result};
+
+pub trait Numbered: InferenceOracle<Output: Send + Sync> + Clone + Send + Sync + 'static {
+    fn read(&self, numbers: &[i64]) -> Result<Self::Output>;
+    fn write(output: &Self::Output) -> Vec<i64>;
+}
+
+fn naturals(numbers: &[i64]) -> Result<Vec<usize>> {
+    let refuse = |number| Error::InvalidOutput(format!("{number} is negative"));
+    numbers.iter().map(|&number| usize::try_from(number).map_err(|_| refuse(number))).collect()
+}
+
+fn signed(numbers: impl IntoIterator<Item = usize>) -> Vec<i64> {
+    numbers.into_iter().map(|number| number as i64).collect()
+}
+
+fn flags(numbers: &[i64]) -> Result<Vec<bool>> {
+    match numbers.iter().find(|number| !(0..=1).contains(*number)) {
+        Some(number) => Err(Error::InvalidOutput(format!("{number} is neither 0 nor 1"))),
+        None => Ok(numbers.iter().map(|&number| number == 1).collect()),
+    }
+}
+
+fn exactly<const N: usize>(numbers: &[i64]) -> Result<[usize; N]> {
+    let refuse = |_| Error::InvalidOutput(format!("expected {N} numbers, found {}", numbers.len()));
+    naturals(numbers)?.try_into().map_err(refuse)
+}
+
+fn triples<P>(numbers: &[i64], piece: fn([usize; 3]) -> P) -> Result<Vec<P>> {
+    numbers.chunks(3).map(|own| exactly(own).map(piece)).collect()
+}
+
+fn spans(numbers: &[i64]) -> Result<Vec<Span>> {
+    triples(numbers, |[start, end, label]| Span::new(start..end, label))
+}
+
+fn of_spans(output: &Derivation<Span>) -> Vec<i64> {
+    signed(output.pieces().iter().flat_map(|span| [span.start, span.end, span.label]))
+}
+
+fn seconds(output: &Derivation<(usize, usize)>) -> Vec<i64> {
+    signed(output.pieces().iter().map(|piece| piece.1))
+}
+
+macro_rules! numbered {
+    ($($oracle:ty),+: |$own:pat_param, $numbers:ident| $read:expr, |$output:ident| $write:expr) => {$(
+        impl Numbered for $oracle {
+            fn read(&self, $numbers: &[i64]) -> Result<Self::Output> {
+                let $own = self;
+                $read
+            }
+
+            fn write($output: &Self::Output) -> Vec<i64> {
+                $write
+            }
+        }
+    )+};
+}
+
+numbered!(Chain, DependencyTree, FactorGraph, DualDecomposition, Retrieval:
+    |_, numbers| naturals(numbers), |labels| signed(labels.iter().copied()));
+numbered!(IndependentLabels, GraphCut:
+    |_, numbers| flags(numbers), |flags| flags.iter().map(|&flag| flag.into()).collect());
+numbered!(Candidates: |_, numbers| exactly(numbers).map(|[index]| index), |index| signed([*index]));
+numbered!(Matching:
+    |_, numbers| numbers.iter().map(|&own| (own != -1).then(|| Ok(naturals(&[own])?[0])).transpose()).collect(),
+    |columns| columns.iter().map(|own| own.map_or(-1, |column| column as i64)).collect());
+numbered!(Boxes:
+    |_, numbers| exactly(numbers).and_then(|[top, left, bottom, right]| Rect::new(top..bottom, left..right)),
+    |rect| signed([rect.rows().start, rect.columns().start, rect.rows().end, rect.columns().end]));
+numbered!(DynamicProgram<SemiMarkov>, DynamicProgram<SpanTree>:
+    |own, numbers| own.output(spans(numbers)?), |output| of_spans(output));
+numbered!(DynamicProgram<ProjectiveTree>:
+    |own, numbers| own.output((1..).zip(naturals(numbers)?)), |output| seconds(output));
+numbered!(DynamicProgram<SecondOrderChain>:
+    |own, numbers| own.output((0..).zip(naturals(numbers)?)), |output| seconds(output));
+numbered!(DynamicProgram<Alignment>:
+    |own, numbers| own.output(triples(numbers, |[source, target, step]| Move::new(source, target, step))?),
+    |output| signed(output.pieces().iter().flat_map(|own| [own.source, own.target, own.step])));

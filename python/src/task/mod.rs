@@ -1,0 +1,11 @@
+//! Taggers and classifiers.
+
+mod block;
+mod corpus;
+mod examples;
+mod items;
+mod model;
+
+pub use block::{Block, Table};
+pub use corpus::Corpus;
+pub use model::Model;

@@ -1,0 +1,46 @@
+"""The threads, the seed and the reports of any training run."""
+
+import json
+import sys
+import warnings
+from numbers import Integral
+from typing import Any
+
+from sklearn.utils import check_random_state
+
+from structmin._types import Report
+
+
+def print_progress(passes: float, objective: float, lower_bound: float | None) -> None:
+    bound = "" if lower_bound is None else f", optimum at least {lower_bound:.6f}"
+    print(f"{passes:6.1f} passes: objective {objective:.6f}{bound}", file=sys.stderr)
+
+
+def report(verbose: bool) -> Report | None:
+    return print_progress if verbose else None
+
+
+def threads(n_jobs: int | None) -> int:
+    """0 stands for all cores."""
+    if n_jobs is not None and n_jobs != -1 and n_jobs < 1:
+        raise ValueError(f"n_jobs must be positive, or -1 for all cores, but is {n_jobs}")
+    return 1 if n_jobs is None else max(n_jobs, 0)
+
+
+def seed(random_state: object) -> int:
+    generator = check_random_state(random_state)
+    return int(random_state if isinstance(random_state, Integral) else generator.randint(2**31))
+
+
+def check_counts(**counts: int | None) -> None:
+    for name, count in counts.items():
+        if count is not None and count < 1:
+            raise ValueError(f"{name} must be at least 1, but is {count}")
+
+
+def announce(training: str) -> dict[str, Any]:
+    """Reads the record of a run, and passes its warnings on."""
+    record = dict(json.loads(training))
+    for warning in record.get("warnings", []):
+        warnings.warn(warning, stacklevel=3)
+    return record

@@ -1,0 +1,173 @@
+"""The two kinds of model that `StructuredSVM` trains: built-in oracles, and a Python object."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from structmin import oracles
+from structmin._arrays import check_finite, csr, floats
+from structmin._native import LinearExamples, Options, fit_joint
+from structmin._types import Described, Floats, Watch
+
+Pairs = Iterable[tuple[Any, Any]]
+# Takes the number of examples, and whether every oracle has a top-K search.
+MakeOptions = Callable[[int, bool], Options]
+
+
+@contextmanager
+def located(index: int) -> Iterator[None]:
+    """Only for our own code, since a user's exception must come back as it is."""
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"example {index}: {error}") from None
+
+
+def features_of(x: Any) -> Any:
+    features = x[0] if isinstance(x, tuple) else x
+    return features.tocsr() if sparse.issparse(features) else floats(features)
+
+
+def rows_of(features: Any) -> Any:
+    if sparse.issparse(features):
+        rows = features
+    elif features.ndim == 0:
+        raise TypeError("expected an array of features, found a number")
+    else:
+        rows = features.reshape(math.prod(features.shape[:-1]), features.shape[-1])
+    check_finite(rows, "row")
+    return rows
+
+
+class Linear:
+    """Each row of an example's features scores an equal share of its oracle's parts."""
+
+    NAMES = ("chain", "dependency_tree", "matching", "boxes")
+
+    def __init__(self, model: Any) -> None:
+        if not (callable(model) or isinstance(model, oracles.Oracle) or model in self.NAMES):
+            raise ValueError(
+                f"model must be an oracle, a function that makes one, an object with "
+                f"joint_feature, or one of {', '.join(self.NAMES)}, but is {model!r}"
+            )
+        self.model, self.labels = model, 0
+        # The features, the scores of each row, and the shared weights.
+        self.shape: tuple[int, int, int] | None = None
+
+    def named(self, shape: tuple[int, ...]) -> oracles.Oracle:
+        axes = 2 if self.model == "chain" else 3
+        if len(shape) != axes:
+            raise ValueError(f"{self.model} needs {axes} axes of features, but found {shape}")
+        if self.model == "dependency_tree":
+            return oracles.DependencyTree(shape[0])
+        if self.model == "chain":
+            return oracles.Chain(shape[0], self.labels)
+        return (oracles.Matching if self.model == "matching" else oracles.Boxes)(*shape[:2])
+
+    def prepare(self, index: int, x: Any) -> tuple[oracles.Oracle, Any]:
+        oracle = self.model(x) if callable(self.model) else self.model
+        with located(index):
+            features = features_of(x)
+            oracle = self.named(features.shape) if isinstance(self.model, str) else oracle
+            if not isinstance(oracle, oracles.Oracle):
+                raise TypeError(f"model must return an oracle, but gave {type(oracle).__name__}")
+            rows, parts = rows_of(features), math.prod(oracle.shape)
+            count, width = rows.shape[0], self.shape[1] if self.shape else oracle.shape[-1]
+            # The rows must be the leading axes of the scores, or a single one for them all.
+            fits = [math.prod(oracle.shape[:axes]) for axes in range(len(oracle.shape) + 1)]
+            if count not in fits:
+                raise ValueError(f"{count} rows of features cannot give {oracle.shape} scores")
+            own = rows.shape[1], parts // count if count else width, math.prod(oracle.shared_shape)
+            self.shape = self.shape or own
+            if own != self.shape:
+                what = "(features, scores for each row, shared scores)"
+                raise ValueError(f"its {what} are {own}, but the first one's were {self.shape}")
+        return oracle, rows
+
+    def fit(self, pairs: Pairs, options: MakeOptions, watch: Watch) -> tuple[Floats, str]:
+        if self.model == "chain":
+            pairs = list(pairs)
+            for index, (_, truth) in enumerate(pairs):
+                with located(index):
+                    self.labels = max(self.labels, int(oracles._whole(truth).max(initial=0)) + 1)
+        examples, has_top_k, on_edges = LinearExamples(), True, set()
+        for index, (x, truth) in enumerate(pairs):
+            oracle, rows = self.prepare(index, x)
+            with located(index):
+                examples.push(oracle._space, csr(rows), oracle._numbers(truth))
+                if isinstance(oracle, oracles.GraphCut):
+                    _, columns, values = csr(rows[oracle.nodes :])
+                    if (values < 0).any():
+                        raise ValueError("an edge of a cut has a negative feature")
+                    on_edges.update(columns.tolist())
+            has_top_k &= oracle._space.has_top_k()
+        if self.shape is None:
+            raise ValueError("there are no examples")
+        return examples.fit(self.shape, sorted(on_edges), options(len(examples), has_top_k), watch)
+
+    def predict(self, index: int, x: Any, weights: Floats) -> tuple[Any, Callable[[Any], float]]:
+        """The best output, and its loss against a truth."""
+        oracle, rows = self.prepare(index, x)
+        matrix, shared = np.split(weights, [len(weights) - math.prod(oracle.shared_shape)])
+        with located(index):
+            scores = (rows @ matrix.reshape(rows.shape[1], -1)).reshape(oracle.shape)
+            best, _ = oracle.max(scores, shared.reshape(oracle.shared_shape))
+        return best, lambda truth: oracle.task_loss(truth, best)
+
+
+class Joint:
+    """An object with the methods of a PyStruct model."""
+
+    def __init__(self, model: Any, is_exact: bool) -> None:
+        for method in ["loss", "loss_augmented_inference", "inference"]:
+            if not callable(getattr(model, method, None)):
+                raise TypeError(f"the model has joint_feature, but no method {method}")
+        self.model, self.is_exact = model, is_exact
+        self.size: int | None = None
+
+    def describe(self, index: int, x: Any, truth: Any, output: Any) -> Described:
+        features, loss = self.model.joint_feature(x, output), self.model.loss(truth, output)
+        with located(index):
+            if sparse.issparse(features):
+                size, (_, places, values) = math.prod(features.shape), csr(features.reshape(1, -1))
+            else:
+                dense = floats(features).ravel()
+                size, places = len(dense), np.flatnonzero(dense).astype(np.uintp)
+                values = dense[places]
+            self.size = self.size or size
+            if size != self.size:
+                raise ValueError(f"joint_feature gave {size} numbers, but {self.size} before")
+            if not np.isfinite(values).all():
+                raise ValueError("joint_feature gave a number that is not finite")
+            if not 0 <= float(loss) < np.inf or output is truth and loss != 0:
+                raise ValueError(f"loss gave {loss}: it is 0 for the truth, and never negative")
+            return places, values, float(loss)
+
+    def fit(self, pairs: Pairs, options: MakeOptions, watch: Watch) -> tuple[Floats, str]:
+        examples = list(pairs)
+        if not examples:
+            raise ValueError("there are no examples")
+        if hasattr(self.model, "initialize"):
+            self.model.initialize([x for x, _ in examples], [y for _, y in examples])
+        truths = [self.describe(index, x, y, y) for index, (x, y) in enumerate(examples)]
+        has_top_k = hasattr(self.model, "loss_augmented_top_k")
+
+        def search(index: int, weights: Floats, count: int) -> list[Described]:
+            x, truth = examples[index]
+            if count == 1:
+                found = [self.model.loss_augmented_inference(x, truth, weights)]
+            else:
+                found = self.model.loss_augmented_top_k(x, truth, weights, count)
+            return [self.describe(index, x, truth, output) for output in found]
+
+        given = options(len(examples), has_top_k)
+        return fit_joint(search, truths, self.size or 0, has_top_k, self.is_exact, given, watch)
+
+    def predict(self, index: int, x: Any, weights: Floats) -> tuple[Any, Callable[[Any], float]]:
+        best = self.model.inference(x, weights.copy())
+        return best, lambda truth: float(self.model.loss(truth, best))

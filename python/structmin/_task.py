@@ -1,0 +1,166 @@
+"""What `Tagger` and `Classifier` share: the options of `structmin train`, and what follows it."""
+
+import copy
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from structmin import _run
+from structmin._arrays import floats, is_frame
+from structmin._base import File, LinearModel, read_model
+from structmin._labels import Names, text_of
+from structmin._native import Corpus, Model, Options
+
+Self = TypeVar("Self", bound="Task")
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Task(LinearModel):
+    loss: str | None = None
+    solver: str | None = None
+    alpha: float | None = None
+    l1: float = 0.0
+    passes: float | None = None
+    tol: float | None = None
+    smoothing: str | None = None
+    mu: float | None = None
+    top_k: int | None = None
+    pairs: str = "all"
+    min_count: int = 1
+    class_weight: str | Mapping[Any, float] | None = None
+    costs: Any = None
+    raw_features: bool = False
+    robust_scales: bool = False
+    search: bool = True
+    patience: int | None = None
+    tune_alpha: bool = False
+    checkpoint: File | None = None
+    resume: bool = False
+    random_state: Any = 0
+    n_jobs: int | None = -1
+    verbose: bool = False
+
+    def _examples(self, X: Any) -> Iterable[object]:
+        """As the fitted model reads them."""
+        raise NotImplementedError
+
+    def _truths(self, y: Any) -> Iterable[object]:
+        raise NotImplementedError
+
+    def _adopt(self: Self, model: Model) -> Self:
+        self._model = model
+        self._labels: dict[str, Any] = {}
+        return self
+
+    def _label(self, name: str) -> Any:
+        return self._labels.get(name, name)
+
+    def _options(self) -> Options:
+        _run.check_counts(top_k=self.top_k, patience=self.patience, min_count=self.min_count)
+        if self.resume and self.checkpoint is None:
+            raise ValueError("resume needs a checkpoint")
+        if self.raw_features and self.robust_scales:
+            raise ValueError("raw_features and robust_scales exclude each other")
+        weights = self.class_weight
+        if isinstance(weights, Mapping):
+            weights = {text_of(label): factor for label, factor in weights.items()}
+        return Options(
+            loss=self.loss,
+            solver=self.solver,
+            smoothing=self.smoothing,
+            mu=self.mu,
+            top_k=self.top_k,
+            lambda_=self.alpha,
+            l1=self.l1,
+            passes=self.passes,
+            tolerance=self.tol,
+            pairs=self.pairs,
+            class_weights=weights,
+            raw_features=self.raw_features,
+            robust_scales=self.robust_scales,
+            search=self.search,
+            patience=self.patience,
+            tune_lambda=self.tune_alpha,
+            checkpoint=self.checkpoint,
+            resume=self.resume,
+            seed=_run.seed(self.random_state),
+        )
+
+    def _begin(self, init: "LinearModel | File | None") -> tuple[Model | None, Names]:
+        """The model to continue from, and its labels. An earlier fit is forgotten."""
+        base, names = None, Names()
+        if isinstance(init, LinearModel):
+            base = init._fitted()
+            names.labels.update(getattr(init, "_labels", {}))
+        elif init is not None:
+            base = read_model(init)
+        for name in ["_model", "n_features_in_", "feature_names_in_"]:
+            if hasattr(self, name):
+                delattr(self, name)
+        return base, names
+
+    def _set_costs(self, corpus: Corpus, names: Names) -> None:
+        costs = self.costs
+        if isinstance(costs, str):
+            if costs != "ordinal":
+                raise ValueError(f"costs must be 'ordinal', a dict or a matrix, but is {costs!r}")
+            return corpus.set_ordinal_costs()
+        labels = sorted(
+            names.labels, key=lambda own: (isinstance(names.labels[own], str), names.labels[own])
+        )
+        if is_frame(costs):
+            costs = costs.stack().to_dict()
+        if isinstance(costs, Mapping):
+            named = {(text_of(guess), text_of(truth)): own for (guess, truth), own in costs.items()}
+            costs = [[named.get((a, b), a != b) for b in labels] for a in labels]
+        matrix = floats(costs)
+        if matrix.shape != (len(labels), len(labels)):
+            raise ValueError(f"costs has the shape {matrix.shape}, for {len(labels)} labels")
+        corpus.set_costs(labels, matrix.ravel().tolist())
+
+    def _train(self, corpus: Corpus, options: Options, base: Model | None, names: Names) -> None:
+        for name in base.labels() if base else []:
+            names.labels.setdefault(name, name)
+        if self.costs is not None:
+            self._set_costs(corpus, names)
+        self._adopt(corpus.fit(options, _run.report(self.verbose)))
+        self._labels = {name: own for name, own in names.labels.items() if own != name}
+        _run.announce(self._model.training())
+
+    def _decode(
+        self, X: Iterable[object], pins: Any, scheme: bool, wanted: tuple[int | None, bool, bool]
+    ) -> list[dict[str, Any]]:
+        _run.check_counts(n_best=wanted[0])
+        request = (X, pins, scheme, _run.threads(self.n_jobs))
+        results = [json.loads(own) for own in self._fitted().decode(request, *wanted)]
+        for result in results if self._labels else []:
+            for output in [result, *result.get("n_best", [])]:
+                output["labels"] = [self._label(name) for name in output["labels"]]
+            for item in result.get("marginals", []):
+                item.update({self._label(name): item.pop(name) for name in list(item)})
+        return results
+
+    def evaluate(self, X: Any, y: Any) -> dict[str, Any]:
+        """Accuracy, F1, confusions and the other fields of `structmin eval --json`."""
+        model, threads = self._fitted(), _run.threads(self.n_jobs)
+        return dict(json.loads(model.evaluate(self._examples(X), self._truths(y), threads)))
+
+    def fit_confidence(self: Self, X: Any, y: Any) -> Self:
+        """Fits the temperature of the probabilities on held-out data. No prediction changes."""
+        model, threads = self._fitted(), _run.threads(self.n_jobs)
+        self._model = model.tempered(self._examples(X), self._truths(y), threads)
+        return self
+
+    def pruned(self: Self, keep: int) -> Self:
+        """A copy that has only the `keep` largest weights of attributes."""
+        _run.check_counts(keep=keep)
+        smaller = copy.copy(self)
+        smaller._model = self._fitted().pruned(keep)
+        return smaller
+
+
+def has_dev(X_dev: object, y_dev: object) -> bool:
+    if (X_dev is None) != (y_dev is None):
+        raise ValueError("pass both X_dev and y_dev, or neither")
+    return X_dev is not None

@@ -1,0 +1,20 @@
+"""The plain values that the native module takes."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Places = NDArray[np.uintp]
+
+# SciPy's `indptr`, `indices` and `data`.
+Csr = tuple[Places, Places, Floats]
+# The places and values of an output's features, and its task loss.
+Described = tuple[Places, Floats, float]
+# Gets the passes, the objective and the lower bound.
+Report = Callable[[float, float, float | None], None]
+# The threads, where 0 is all cores, and who is told of the progress.
+Watch = tuple[int, Report | None]
+# The examples, any pins, whether the scheme binds, and the threads.
+Request = tuple[Iterable[object], Iterable[object] | None, bool, int]

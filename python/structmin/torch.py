@@ -1,0 +1,230 @@
+"""Structured losses and decoding on top of any PyTorch model. The searches run on the CPU."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from structmin import _native
+from structmin._structures import located
+from structmin._types import Floats
+from structmin.oracles import Chain, Oracle
+
+__all__ = ["CRF", "chain_decode", "chain_loss", "decode", "structured_loss"]
+
+
+def _flat(tensor: Tensor) -> Floats:
+    flat: Floats = tensor.detach().to("cpu", torch.float64).reshape(-1).contiguous().numpy()
+    return flat
+
+
+def _each(oracles: Oracle | Sequence[Oracle], scores: Tensor) -> Sequence[Oracle]:
+    return [oracles] * len(scores) if isinstance(oracles, Oracle) else oracles
+
+
+def _batch(oracles: Sequence[Oracle], scores: Tensor, shared: Tensor | None) -> "_native._Batch":
+    shape = (0,) if shared is None else tuple(shared.shape)
+    for index, oracle in enumerate(oracles):
+        if oracle.shared_shape != shape:
+            wanted, given = oracle.shared_shape, "none" if shared is None else shape
+            raise ValueError(f"example {index}: shared must have the shape {wanted}, not {given}")
+    spaces = [(oracle._space, oracle.shape) for oracle in oracles]
+    return (
+        spaces,
+        scores.shape[1:],
+        _flat(scores),
+        _flat(torch.zeros(0) if shared is None else shared),
+    )
+
+
+class _Loss(torch.autograd.Function):  # type: ignore[misc, unused-ignore]
+    @staticmethod
+    def forward(context: Any, scores: Tensor, shared: Tensor | None, *problem: Any) -> Tensor:
+        oracles, truths, loss, mu = problem
+        batch = _batch(oracles, scores, shared)
+        found = _native.losses_of_batch(batch, truths, loss, mu, torch.get_num_threads())
+        # Half precision would overflow on a long sequence's loss.
+        kind = torch.promote_types(scores.dtype, torch.float32)
+        values, own, rest = (torch.from_numpy(array).to(scores.device, kind) for array in found)
+        of_shared = None if shared is None else rest.view(len(scores), *shared.shape)
+        context.save_for_backward(own.view(scores.shape), of_shared)
+        return values
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable  # type: ignore[untyped-decorator, unused-ignore]
+    def backward(context: Any, factors: Tensor) -> tuple[Tensor | None, ...]:
+        own, shared = context.saved_tensors
+        own = own * factors.view(-1, *[1] * (own.ndim - 1))
+        shared = None if shared is None else torch.tensordot(factors, shared, 1)
+        return own, shared, None, None, None, None
+
+
+def _truths(oracles: Sequence[Oracle], truths: Tensor | Sequence[Any]) -> list[list[int]]:
+    if len(truths) != len(oracles):
+        raise ValueError(f"expected {len(oracles)} truths, found {len(truths)}")
+    if isinstance(truths, Tensor) and truths.ndim == 2 and not truths.is_floating_point():
+        rows = zip(oracles, truths.long().tolist(), strict=True)
+        return [row[: oracle._output_length()] for oracle, row in rows]
+    numbers = []
+    for index, (oracle, truth) in enumerate(zip(oracles, truths, strict=True)):
+        with located(index):
+            numbers.append(oracle._numbers(truth.cpu() if isinstance(truth, Tensor) else truth))
+    return numbers
+
+
+def structured_loss(
+    oracles: Oracle | Sequence[Oracle],
+    scores: Tensor,
+    truths: Tensor | Sequence[Any],
+    shared: Tensor | None = None,
+    *,
+    loss: str = "log",
+    mu: float | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """The loss of a batch, with its gradient in `scores` and `shared`.
+
+    There is an oracle for each example, or one for all. `scores[i]` begins with an array of that
+    oracle's shape, and may be padded along any axis. `truths` is a list, or a padded matrix.
+    `loss` is `log`, `hinge`, or the hinge smoothed at `mu` (1 by default) by `entropy` or `l2`.
+    `reduction` is `mean`, `sum` or `none`.
+    """
+    if reduction not in ("mean", "sum", "none"):
+        raise ValueError(f"reduction must be mean, sum or none, but is {reduction!r}")
+    if mu is not None and loss not in ("entropy", "l2"):
+        raise ValueError(f"mu has no effect on the {loss} loss")
+    each = _each(oracles, scores)
+    problem = each, _truths(each, truths), loss, 1.0 if mu is None else mu
+    losses: Tensor = _Loss.apply(scores, shared, *problem)  # type: ignore[no-untyped-call, unused-ignore]
+    return losses if reduction == "none" else losses.sum() if reduction == "sum" else losses.mean()
+
+
+def decode(
+    oracles: Oracle | Sequence[Oracle], scores: Tensor, shared: Tensor | None = None
+) -> list[Any]:
+    """The best output of each example, without padding."""
+    each = _each(oracles, scores)
+    found = _native.decode_batch(_batch(each, scores, shared), torch.get_num_threads())
+    return [oracle._output(numbers) for oracle, numbers in zip(each, found, strict=True)]
+
+
+_chain = lru_cache(maxsize=4096)(Chain)
+
+
+def _chains(
+    emissions: Tensor, tags: Tensor | None, mask: Tensor | None, ends: tuple[Tensor, Tensor] | None
+) -> tuple[list[Chain], Tensor, Tensor | None]:
+    """Moves the positions that count to the front, and adds the scores of the two ends."""
+    if emissions.ndim != 3:
+        raise ValueError(f"emissions must be batch × length × labels, not {tuple(emissions.shape)}")
+    count, length, labels = emissions.shape
+    for name, given in [("tags", tags), ("mask", mask)]:
+        if given is not None and given.shape != (count, length):
+            shape = tuple(given.shape)
+            raise ValueError(f"{name} must have the shape {(count, length)}, but has {shape}")
+    lengths = [length] * count
+    if mask is not None:
+        mask = mask.bool()
+        lengths = mask.sum(1).tolist()
+        if (mask[:, 1:] > mask[:, :-1]).any():
+            order = (~mask).byte().argsort(dim=1, stable=True)
+            emissions = emissions.gather(1, order[..., None].expand_as(emissions))
+            tags = None if tags is None else tags.gather(1, order)
+    if ends is not None and length > 0:
+        last = torch.tensor(lengths, device=emissions.device)[:, None] - 1
+        positions = torch.arange(length, device=emissions.device)
+        is_end = torch.stack([(positions == 0).expand(count, -1), positions == last], dim=2)
+        emissions = emissions + is_end.to(ends[0].dtype) @ torch.stack(ends)
+    return [_chain(own, labels) for own in lengths], emissions, tags
+
+
+def chain_loss(
+    emissions: Tensor,
+    transitions: Tensor,
+    tags: Tensor,
+    mask: Tensor | None = None,
+    *,
+    ends: tuple[Tensor, Tensor] | None = None,
+    loss: str = "log",
+    mu: float | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """`structured_loss` of chains, with `emissions` of batch × length × labels.
+
+    A chain has the positions where `mask` is on, so that may also skip the later pieces of a word.
+    `ends` are the scores of the first label and of the last.
+    """
+    chains, scores, truths = _chains(emissions, tags, mask, ends)
+    assert truths is not None
+    return structured_loss(
+        chains, scores, truths, transitions, loss=loss, mu=mu, reduction=reduction
+    )
+
+
+@torch.no_grad()  # type: ignore[untyped-decorator, unused-ignore]
+def chain_decode(
+    emissions: Tensor,
+    transitions: Tensor,
+    mask: Tensor | None = None,
+    *,
+    ends: tuple[Tensor, Tensor] | None = None,
+) -> list[list[int]]:
+    """The best label at each position where `mask` is on."""
+    chains, scores, _ = _chains(emissions, None, mask, ends)
+    return _native.decode_batch(_batch(chains, scores, transitions), torch.get_num_threads())
+
+
+class CRF(torch.nn.Module):  # type: ignore[misc, unused-ignore]
+    """A chain layer with the interface and the parameters of pytorch-crf's, under any loss."""
+
+    def __init__(
+        self,
+        num_tags: int,
+        batch_first: bool = False,
+        *,
+        loss: str = "log",
+        mu: float | None = None,
+    ) -> None:
+        super().__init__()
+        if num_tags < 1:
+            raise ValueError(f"num_tags must be at least 1, but is {num_tags}")
+        self.num_tags, self.batch_first, self.loss, self.mu = num_tags, batch_first, loss, mu
+        self.start_transitions = torch.nn.Parameter(torch.zeros(num_tags))
+        self.end_transitions = torch.nn.Parameter(torch.zeros(num_tags))
+        self.transitions = torch.nn.Parameter(torch.zeros(num_tags, num_tags))
+
+    def _by_example(self, tensor: Any) -> Any:
+        return tensor if self.batch_first or tensor is None else tensor.transpose(0, 1)
+
+    def _ends(self, emissions: Tensor) -> tuple[Tensor, Tensor]:
+        if emissions.shape[-1] != self.num_tags:
+            raise ValueError(f"expected {self.num_tags} tags, found {emissions.shape[-1]}")
+        return self.start_transitions, self.end_transitions
+
+    def forward(
+        self, emissions: Tensor, tags: Tensor, mask: Tensor | None = None, reduction: str = "sum"
+    ) -> Tensor:
+        """**Minus** the loss, which by default is the log-likelihood. Also takes `token_mean`."""
+        total = -chain_loss(
+            self._by_example(emissions),
+            self.transitions,
+            self._by_example(tags),
+            self._by_example(mask),
+            ends=self._ends(emissions),
+            loss=self.loss,
+            mu=self.mu,
+            reduction="sum" if reduction == "token_mean" else reduction,
+        )
+        if reduction == "token_mean":
+            return total / (tags.numel() if mask is None else mask.bool().sum())
+        return total
+
+    def decode(self, emissions: Tensor, mask: Tensor | None = None) -> list[list[int]]:
+        """The best label at each position where `mask` is on."""
+        scores, ends = self._by_example(emissions), self._ends(emissions)
+        found: list[list[int]] = chain_decode(
+            scores, self.transitions, self._by_example(mask), ends=ends
+        )
+        return found
