@@ -48,7 +48,10 @@ impl Basis {
     /// Without a rotation.
     pub fn aligned(losses: &ExampleLosses) -> Self {
         let width = losses.shape.shared.div_ceil(MAX_PLAIN_ROWS).clamp(1, losses.shape.width);
-        Self { width: (losses.shape.features == 0).then_some(width), ..Self::default() }
+        // Items have a row of scores each, even if they have no features.
+        let has_no_items = |index| losses.design(index).is_ok_and(|own| own.num_items() == 0);
+        let is_plain = losses.shape.features == 0 && (0..losses.len).all(has_no_items);
+        Self { width: is_plain.then_some(width), ..Self::default() }
     }
 
     pub fn of(losses: &ExampleLosses, usage: &Usage) -> Result<Self> {
