@@ -386,3 +386,21 @@ fn cells_give_the_model_of_their_csv_file() {
     let error = columns.row(&[Cell::Text("big"), Cell::Missing, Cell::Missing]).unwrap_err();
     assert_eq!(error.to_string(), "column `size`: `big` is not a number");
 }
+
+#[test]
+fn tokens_without_attributes_still_teach_the_transitions() {
+    let bare = Sentence::from_attributes([[("", 0.0); 0]; 3]);
+    let labelled = vec![bare.clone().with_labels(&["a", "b", "c"]).unwrap(); 5];
+    for loss in [LossKind::Hinge, LossKind::Log] {
+        let corpus = build(CorpusBuilder::new(Sequence), &labelled);
+        let tagger = Predictor::fit(corpus, &TrainOptions::new().with_loss(loss)).unwrap();
+        assert_eq!(tagger.predict(&bare).unwrap().labels, ["a", "b", "c"]);
+    }
+}
+
+#[test]
+fn metadata_is_saved_with_the_model() {
+    let model = fit(read("a X\nb Y\n\nb Y\n")).with_metadata("source", "naïve\n\"text\"");
+    let loaded = Predictor::from_bytes(&model.to_bytes().unwrap()).unwrap();
+    assert_eq!([loaded.metadata("source"), loaded.metadata("a")], [Some("naïve\n\"text\""), None]);
+}

@@ -150,6 +150,7 @@ fn decode(bytes: &[u8]) -> Parsed<Predictor> {
         rules: None,
         temperature: None,
         fingerprint: None,
+        metadata: Default::default(),
         training,
     })
 }

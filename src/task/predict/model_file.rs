@@ -1,5 +1,6 @@
 //! The bytes of a saved predictor. `docs/formats.md` describes them.
 
+use std::collections::BTreeMap;
 use std::io::Cursor;
 use std::sync::Arc;
 
@@ -32,6 +33,8 @@ struct Header {
     temperature: Option<f64>,
     fingerprint: Option<u32>,
     training: Training,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    metadata: BTreeMap<String, String>,
     #[serde(flatten)]
     second: SecondVersion,
 }
@@ -87,6 +90,7 @@ pub(super) fn encode(predictor: &Predictor) -> Result<Vec<u8>> {
         temperature: predictor.temperature,
         fingerprint: predictor.fingerprint,
         training: predictor.training.clone(),
+        metadata: predictor.metadata.clone(),
         second,
     })
     .map_err(Error::internal)?;
@@ -146,7 +150,8 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Predictor, String> {
         |costs| ArcArray2::from_shape_vec((labels.len(), labels.len()), costs).map_err(malformed);
     let shape = structure.shape(attributes.len()).map_err(malformed)?;
     let (costs, weights) = (header.costs.map(square).transpose()?, read_weights(&body, shape)?);
-    let Header { layout, scheme, temperature, fingerprint, training, second, .. } = header;
+    let Header { layout, scheme, temperature, fingerprint, training, metadata, second, .. } =
+        header;
     let limits = Limits::new(second.limits, &attributes).map_err(malformed)?;
     let extraction = Arc::new(extraction);
     let mut predictor = Predictor {
@@ -162,6 +167,7 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Predictor, String> {
         temperature,
         fingerprint,
         training,
+        metadata,
     };
     predictor.keep_to(scheme);
     Ok(predictor)

@@ -1,5 +1,6 @@
 //! A trained tagger or classifier.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -38,6 +39,7 @@ pub struct Predictor {
     /// Of its training data, if that is all that it has learned from.
     pub(crate) fingerprint: Option<u32>,
     pub(crate) training: Training,
+    pub(crate) metadata: BTreeMap<String, String>,
 }
 
 impl Predictor {
@@ -54,6 +56,22 @@ impl Predictor {
     /// The labels that it can predict.
     pub fn labels(&self) -> impl ExactSizeIterator<Item = &str> {
         self.labels.names()
+    }
+
+    /// Whether it has a weight for this attribute.
+    pub fn has_attribute(&self, name: &str) -> bool {
+        self.attributes.find(name).is_some()
+    }
+
+    /// What [`with_metadata`](Self::with_metadata) stored under `key`.
+    pub fn metadata(&self, key: &str) -> Option<&str> {
+        self.metadata.get(key).map(String::as_str)
+    }
+
+    /// Stores a text of your own, which is saved with the model and changes no prediction.
+    pub fn with_metadata(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
+        self.metadata.insert(key.into(), value.into());
+        self
     }
 
     /// The number of weights that are not zero, which are the ones that are saved.

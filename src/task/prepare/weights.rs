@@ -83,6 +83,7 @@ impl Preprocessing {
             rules: None,
             temperature: None,
             fingerprint: self.inheritance.is_none().then_some(self.fingerprint),
+            metadata: Default::default(),
             training,
         };
         predictor.keep_to(corpus.scheme);
