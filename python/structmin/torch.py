@@ -124,6 +124,8 @@ def _chains(
         if given is not None and given.shape != (count, length):
             shape = tuple(given.shape)
             raise ValueError(f"{name} must have the shape {(count, length)}, but has {shape}")
+    if tags is not None and tags.is_floating_point():
+        raise TypeError(f"tags must be whole numbers, but are {tags.dtype}")
     lengths = [length] * count
     if mask is not None:
         mask = mask.bool()
@@ -135,8 +137,9 @@ def _chains(
     if ends is not None and length > 0:
         last = torch.tensor(lengths, device=emissions.device)[:, None] - 1
         positions = torch.arange(length, device=emissions.device)
-        is_end = torch.stack([(positions == 0).expand(count, -1), positions == last], dim=2)
-        emissions = emissions + is_end.to(ends[0].dtype) @ torch.stack(ends)
+        # A product with a mask would turn a forbidden end, −∞, into NaN.
+        emissions = emissions + torch.where((positions == 0)[:, None], ends[0], 0)
+        emissions = emissions + torch.where((positions == last)[..., None], ends[1], 0)
     return [_chain(own, labels) for own in lengths], emissions, tags
 
 
@@ -194,6 +197,11 @@ class CRF(torch.nn.Module):  # type: ignore[misc, unused-ignore]
         self.start_transitions = torch.nn.Parameter(torch.zeros(num_tags))
         self.end_transitions = torch.nn.Parameter(torch.zeros(num_tags))
         self.transitions = torch.nn.Parameter(torch.zeros(num_tags, num_tags))
+
+    def reset_parameters(self) -> None:
+        """Sets all transitions to zero."""
+        for parameter in self.parameters():
+            torch.nn.init.zeros_(parameter)
 
     def _by_example(self, tensor: Any) -> Any:
         return tensor if self.batch_first or tensor is None else tensor.transpose(0, 1)

@@ -103,3 +103,14 @@ def test_mistakes_are_located():
         ours.chain_decode(emissions, torch.zeros(3, 3))
     with pytest.raises(ValueError, match="example 0: .*does not fit"):
         ours.decode(oracles.Matching(7, 2), emissions)
+
+
+def test_a_start_may_be_forbidden():
+    layer, emissions = ours.CRF(2, batch_first=True), torch.zeros(1, 3, 2)
+    with torch.no_grad():
+        layer.start_transitions[0] = -torch.inf
+    assert layer(emissions, torch.tensor([[1, 0, 0]])).item() == pytest.approx(-np.log(4))
+    layer.reset_parameters()
+    assert layer(emissions, torch.tensor([[1, 0, 0]])).item() == pytest.approx(-np.log(8))
+    with pytest.raises(TypeError, match="tags must be whole numbers"):
+        layer(emissions, torch.zeros(1, 3), torch.tensor([[1, 1, 0]]))
