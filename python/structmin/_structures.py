@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -28,14 +29,20 @@ def located(index: int) -> Iterator[None]:
         raise kind(f"example {index}: {error}") from None
 
 
+def is_row(value: Any) -> bool:
+    return isinstance(value, tuple | list) and all(isinstance(own, Real) for own in value)
+
+
 def features_of(x: Any) -> Any:
-    features = x[0] if isinstance(x, tuple) else x
-    return features.tocsr() if sparse.issparse(features) else floats(features)
+    # A tuple of rows of numbers is the array itself.
+    is_rows = isinstance(x, tuple) and all(is_row(own) and len(own) == len(x[0]) for own in x)
+    features = x[0] if isinstance(x, tuple) and not is_rows else x
+    return features if sparse.issparse(features) else floats(features)
 
 
 def rows_of(features: Any) -> Any:
     if sparse.issparse(features):
-        rows = features
+        rows = (features.reshape(1, -1) if features.ndim == 1 else features).tocsr()
     elif features.ndim == 0:
         raise TypeError("expected an array of features, found a number")
     else:
