@@ -52,9 +52,13 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         """The label as it was given."""
         return name
 
+    def _memo(self) -> str | None:
+        """What its file must keep beside the model."""
+        return None
+
     def save(self, path: File) -> None:
         """Writes the file that `structmin.load`, Rust and the command line read."""
-        self._fitted().save(path)
+        self._fitted().save(path, self._memo())
 
     @property
     def state_features_(self) -> dict[tuple[str, Any], float]:

@@ -1,61 +1,23 @@
 """The classifier with structmin's own defaults."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 from sklearn.base import ClassifierMixin
-from sklearn.utils import Tags, assert_all_finite, column_or_1d
-from sklearn.utils.multiclass import check_classification_targets, type_of_target
+from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
 from structmin import _rows, _run
 from structmin._arrays import is_frame
 from structmin._base import File, LinearModel
-from structmin._labels import Names, text_of
+from structmin._labels import Names, rank, text_of
 from structmin._native import Corpus, Model, Table
+from structmin._targets import Targets
 from structmin._task import Task, has_dev
 from structmin._types import Floats, Request
-
-
-@dataclass
-class Targets:
-    """A label for each row, or a list of them."""
-
-    rows: list[Any]
-    are_sets: bool
-    # The columns of a matrix of indicators.
-    width: int | None = None
-
-    @classmethod
-    def of(cls, y: Any, are_sets: bool = False) -> "Targets":
-        if y is None:
-            raise ValueError("Classifier requires y to be passed, but the target y is None")
-        if isinstance(y, Iterator) or getattr(y, "ndim", None) == 1 and y.dtype == object:
-            y = list(y)
-        if isinstance(y, list | tuple) and any(
-            isinstance(own, set | frozenset | list | tuple) for own in y
-        ):
-            is_ragged = len({len(own) if isinstance(own, list | tuple) else -1 for own in y}) > 1
-            if is_ragged or isinstance(y[0], set | frozenset) or not set(np.ravel(y)) <= {0, 1}:
-                return cls(list(y), True)
-        y = y.toarray() if sparse.issparse(y) else np.asarray(y)
-        assert_all_finite(y, input_name="y")
-        if y.ndim == 2 and (are_sets or type_of_target(y) == "multilabel-indicator"):
-            if not np.isin(y, [0, 1]).all():
-                raise ValueError("a matrix of labels may hold only 0 and 1")
-            return cls([np.flatnonzero(row).tolist() for row in y], True, y.shape[1])
-        y = column_or_1d(y, warn=True)
-        check_classification_targets(y)
-        return cls([[own] for own in y.tolist()] if are_sets else y.tolist(), are_sets)
-
-    def named(self, names: Names) -> Iterable[object]:
-        return (
-            names.of_each("row", self.rows) if self.are_sets else (names[own] for own in self.rows)
-        )
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -75,56 +37,89 @@ class Classifier(ClassifierMixin, Task):  # type: ignore[misc]
         tags.input_tags.sparse = tags.classifier_tags.multi_label = True
         return tags
 
-    def _adopt(self, model: Model) -> "Classifier":
-        # A model from a file knows only its columns.
-        self._form: _rows.Form | None = None
-        self._width: int | None = None
-        return super()._adopt(model)
+    def _inputs(self) -> dict[str, Any]:
+        names = getattr(self, "feature_names_in_", None)
+        return {
+            "form": self._form,
+            "indicators": self._width,
+            "features": getattr(self, "n_features_in_", None),
+            "names": None if names is None else list(names),
+        }
+
+    def _expect(self, inputs: dict[str, Any]) -> None:
+        self._form: _rows.Form | None = inputs.get("form")
+        self._width: int | None = inputs.get("indicators")
+        for name in ["n_features_in_", "feature_names_in_"]:
+            self.__dict__.pop(name, None)
+        if inputs.get("features") is not None:
+            self.n_features_in_: int = inputs["features"]
+        if inputs.get("names") is not None:
+            self.feature_names_in_ = np.array(inputs["names"], dtype=object)
 
     def _convert(
-        self, given: tuple[_rows.Form, Any], table: Table | None, trained: _rows.Form | None
+        self, given: tuple[_rows.Form, Any], table: Table | None, model: Model | None
     ) -> Iterable[object]:
-        """For a model of `table`, whose training data had the form `trained`."""
-        form, X = given
+        """For a model of `table`, whose training data had `self._form`, if that is known."""
+        (form, X), trained = given, self._form
+        cells = None if table is None else _rows.Cells(table, model)
+        names, kinds = (cells.names, cells.kinds) if cells else ([], [])
         is_first = not hasattr(self, "n_features_in_") and not self.__sklearn_is_fitted__()
-        is_numbered = table is None or all(name.isdigit() for name, _ in table.columns())
-        if form == "texts":
-            return _rows.of_texts(table, X)
-        if form in ("dicts", "words"):
-            has_text = table is not None and any(kind == "text" for _, kind in table.columns())
-            if trained == "matrix" or form == "words" and (has_text or trained == "frame"):
-                raise TypeError(f"X has {form}, but the model was trained on other features")
-            is_table = table is not None and (has_text or trained == "frame")
-            return _rows.of_dicts(table, X) if table and is_table else X
-        if form == "frame" and table and (trained == "frame" or not is_numbered):
-            if trained == "frame":
-                validate_data(self, X, reset=is_first, skip_check_array=True)
-            return _rows.of_frame(table, X)
+        # Columns that were derived from named attributes need not be a dict's keys.
+        has_cells = trained in ("frame", "texts", None) and not any("=" in own for own in names)
+        if form == "nothing":
+            return []
+        if cells and form == "texts" and kinds == ["text"]:
+            return cells.of_texts(X)
+        if cells and form == "dicts" and (has_cells or trained == "frame"):
+            return cells.of_dicts(X)
+        if (
+            form in ("dicts", "words")
+            and trained in ("dicts", "words", None)
+            and "text" not in kinds
+        ):
+            return iter(X)
+        if form in ("texts", "dicts", "words"):
+            raise TypeError(f"X has {form}, but the model was trained on other features")
+        is_numbered = all(name.isdecimal() for name in names)
+        is_named = form == "frame" and (not is_numbered or set(names) <= set(X.columns))
+        if cells and form == "frame" and (trained == "frame" or trained != "matrix" and is_named):
+            if trained == "frame" and is_first:
+                validate_data(self, X, skip_check_array=True)
+            return cells.of_frame(X)
         if trained in ("dicts", "words", "texts"):
             raise TypeError(f"X is a matrix, but the model was trained on {trained}")
-        if trained is None and is_frame(X):
-            X = X.to_numpy()
-        own = None if trained == "matrix" else table
+        X = X.to_numpy() if trained is None and is_frame(X) else X
         matrices = _rows.matrices(self, X, is_first)
-        return (_rows.of_matrix(own, matrix, trained is None) for matrix in matrices)
+        if cells and trained == "frame":
+            order = list(getattr(self, "feature_names_in_", names))
+            return (cells.of_matrix(matrix, order) for matrix in matrices)
+        return (_rows.of_matrix(None if trained else cells, matrix) for matrix in matrices)
 
     def _examples(self, X: Any) -> Iterable[object]:
         model, given = self._fitted(), _rows.form_of(X)
+        if given[0] == self._form == "frame":
+            validate_data(self, X, reset=False, skip_check_array=True)
         # With many named features, listing the columns would take longer than predicting.
         is_plain = self._form == given[0] and self._form in ("matrix", "dicts", "words")
-        return self._convert(given, None if is_plain else model.table(), self._form)
+        return self._convert(given, None if is_plain else model.table(), model)
 
     def _has_sets(self) -> bool:
         return self._fitted().kind() == "multilabel"
 
     def _truths(self, y: Any) -> Iterable[object]:
-        return self._targets(y, self._has_sets()).named(Names())
+        are_sets = self._has_sets()
+        return self._targets(y, are_sets).named(Names(self._labels))
 
-    @staticmethod
-    def _targets(y: Any, are_sets: bool) -> Targets:
-        targets = Targets.of(y, are_sets)
+    def _targets(self, y: Any, are_sets: bool) -> Targets:
+        are_lists_sets = are_sets and self._form is not None and self._width is None
+        targets = Targets.of(y, are_sets, are_lists_sets)
         if targets.are_sets != are_sets:
             raise ValueError("y has sets of labels, but the model has one class for each row")
+        if targets.width and self._form and targets.width != self._width:
+            trained = self._width or "sets of labels"
+            raise ValueError(
+                f"y has {targets.width} columns, but the model was trained on {trained}"
+            )
         return targets
 
     def fit(
@@ -140,26 +135,33 @@ class Classifier(ClassifierMixin, Task):  # type: ignore[misc]
         With a dev set it keeps the weights that do best there. `init` is a fitted classifier or its
         file, to continue from.
         """
-        options, is_watched = self._options(), has_dev(X_dev, y_dev)
-        width = getattr(init, "_width", None)
-        base, names = self._begin(init)
-        targets = Targets.of(y, base is not None and base.kind() == "multilabel")
-        form, X = _rows.form_of(X)
-        table = _rows.table_of(form, X, self.text_columns)
-        corpus = Corpus(
-            self._convert((form, X), table, form),
-            targets.named(names),
-            kind="multilabel" if targets.are_sets else "multiclass",
-            base=base,
-            table=table,
-            min_count=self.min_count,
-            threads=_run.threads(self.n_jobs),
-        )
-        if is_watched:
-            rows = self._convert(_rows.form_of(X_dev), table and corpus.table(), form)
-            corpus.set_dev(rows, self._targets(y_dev, targets.are_sets).named(Names()))
-        self._train(corpus, options, base, names)
-        self._form, self._width = form, targets.width and max(targets.width, width or 0)
+        is_watched = has_dev(X_dev, y_dev)
+        with self._fitting(init) as (base, names):
+            are_sets = base is not None and base.kind() == "multilabel"
+            targets = Targets.of(y, are_sets, are_sets and bool(self._form) and not self._width)
+            form, X = _rows.form_of(X)
+            if self._form and (self._form == "matrix") != (form == "matrix"):
+                raise TypeError(f"X is given as {form}, but init was trained on {self._form}")
+            if form != "matrix":
+                # Named columns may be added.
+                self._expect({"indicators": self._width})
+            self._form = form
+            self._width = targets.width and max(targets.width, self._width or 0)
+            table = _rows.table_of(form, X, self.text_columns)
+            corpus = Corpus(
+                self._convert((form, X), table, base),
+                targets.named(names),
+                kind="multilabel" if targets.are_sets else "multiclass",
+                base=base,
+                table=table,
+                min_count=self.min_count,
+                threads=_run.threads(self.n_jobs),
+            )
+            if is_watched:
+                rows = self._convert(_rows.form_of(X_dev), table and corpus.table(), base)
+                truths = self._targets(y_dev, targets.are_sets).named(Names(names.labels))
+                corpus.set_dev(rows, truths)
+            self._train(corpus, base, names)
         return self
 
     @property
@@ -168,8 +170,9 @@ class Classifier(ClassifierMixin, Task):  # type: ignore[misc]
         labels = [self._label(name) for name in self._fitted().labels()]
         if self._width is not None:
             return np.arange(self._width)
-        is_mixed = len({isinstance(label, str) for label in labels}) > 1
-        return np.array(sorted(labels, key=str), object) if is_mixed else np.array(sorted(labels))
+        kinds = {type(label) for label in labels}
+        is_plain = kinds == {str} or kinds <= {bool, int, float}
+        return np.array(sorted(labels, key=rank), None if is_plain else object)
 
     def _request(self, X: Any) -> Request:
         return self._examples(X), None, True, _run.threads(self.n_jobs)

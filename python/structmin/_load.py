@@ -6,6 +6,6 @@ from structmin._tagger import Tagger
 
 
 def load(path: File) -> Tagger | Classifier:
-    """Opens a model that structmin or CRFsuite saved. A file has its labels as strings."""
+    """Opens a model that structmin or CRFsuite saved."""
     model = read_model(path)
     return (Tagger() if model.kind() == "sequence" else Classifier())._adopt(model)

@@ -1,5 +1,6 @@
 """The forms that a tagger's sentence may have."""
 
+import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -26,16 +27,22 @@ def with_arrays(values: object, tokens: object) -> Block:
 class Sentences:
     """Converts them, and holds each to the columns of the first."""
 
-    columns: list[Any] | None = None
+    columns: list[str] | None = None
     width: int | None = None
 
-    def convert(self, X: Iterable[Any], may_be_text: bool = False) -> Iterator[object]:
+    def convert(
+        self, X: Iterable[Any], may_be_text: bool = False, is_trained: bool = False
+    ) -> Iterator[object]:
         if isinstance(X, str) or is_frame(X) or sparse.issparse(X):
             raise TypeError(f"X must be a list of sentences, but is a {type(X).__name__}")
         for index, sentence in enumerate(X):
             if type(sentence) is list:
                 yield sentence
                 continue
+            if is_trained and self.columns is None and is_frame(sentence) and sentence.shape[1] > 1:
+                order = list(sentence.columns)
+                message = f"the model has no names of columns, and reads these in order: {order}"
+                warnings.warn(message, stacklevel=2)
             try:
                 is_text = may_be_text and isinstance(sentence, str)
                 converted = Block.of_text(sentence) if is_text else self.one(sentence)
@@ -62,6 +69,9 @@ class Sentences:
         return sentence
 
     def frame(self, frame: Any) -> object:
+        frame = frame.rename(columns=str)
+        if frame.columns.has_duplicates:
+            raise ValueError("two columns have the same name")
         self.columns = self.columns or list(frame.columns)
         if absent := [name for name in self.columns if name not in frame.columns]:
             raise ValueError(f"there is no column {absent[0]!r}")

@@ -2,13 +2,13 @@
 
 import copy
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from structmin import _run
 from structmin._base import File, LinearModel, SequenceModel, token_accuracy
 from structmin._labels import Names
-from structmin._native import Corpus, Model
+from structmin._native import Corpus
 from structmin._sentences import Sentences
 from structmin._task import Task, has_dev
 
@@ -29,16 +29,19 @@ class Tagger(Task, SequenceModel):
     gazetteers: Sequence[File] = ()
     vectors: File | None = None
 
-    def _adopt(self, model: Model) -> "Tagger":
-        self._sentences = Sentences()
-        return super()._adopt(model)
+    def _inputs(self) -> dict[str, Any]:
+        return asdict(self._sentences)
+
+    def _expect(self, inputs: dict[str, Any]) -> None:
+        self._sentences = Sentences(inputs.get("columns"), inputs.get("width"))
 
     def _examples(self, X: Any, may_be_text: bool = False) -> Iterable[object]:
         self._fitted()
-        return copy.copy(self._sentences).convert(X, may_be_text)
+        return copy.copy(self._sentences).convert(X, may_be_text, is_trained=True)
 
     def _truths(self, y: Any) -> Iterable[object]:
-        return Names().of_each("sentence", y)
+        self._fitted()
+        return Names(self._labels).of_each("sentence", y)
 
     def fit(
         self,
@@ -53,27 +56,26 @@ class Tagger(Task, SequenceModel):
         With a dev set it keeps the weights that do best there. `init` is a fitted tagger or its
         file, to continue from.
         """
-        options, is_watched = self._options(), has_dev(X_dev, y_dev)
+        is_watched = has_dev(X_dev, y_dev)
         if self.built_in and self.template is None:
             raise ValueError("built_in has no effect without a template")
-        sentences = copy.copy(getattr(init, "_sentences", Sentences()))
-        base, names = self._begin(init)
-        corpus = Corpus(
-            sentences.convert(X),
-            names.of_each("sentence", y),
-            has_column_tuples=True,
-            base=base,
-            template=self.template,
-            built_in=self.built_in,
-            gazetteers=self.gazetteers,
-            vectors=self.vectors,
-            min_count=self.min_count,
-            threads=_run.threads(self.n_jobs),
-        )
-        if is_watched and X_dev is not None:
-            corpus.set_dev(sentences.convert(X_dev), self._truths(y_dev))
-        self._train(corpus, options, base, names)
-        self._sentences = sentences
+        with self._fitting(init) as (base, names):
+            corpus = Corpus(
+                self._sentences.convert(X, is_trained=base is not None),
+                names.of_each("sentence", y),
+                has_column_tuples=True,
+                base=base,
+                template=self.template,
+                built_in=self.built_in,
+                gazetteers=self.gazetteers,
+                vectors=self.vectors,
+                min_count=self.min_count,
+                threads=_run.threads(self.n_jobs),
+            )
+            if is_watched and X_dev is not None and y_dev is not None:
+                truths = Names(names.labels).of_each("sentence", y_dev)
+                corpus.set_dev(self._sentences.convert(X_dev), truths)
+            self._train(corpus, base, names)
         return self
 
     def _names(self, X: Iterable[Any], pins: Any, scheme: bool) -> list[list[str]]:

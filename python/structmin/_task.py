@@ -2,14 +2,15 @@
 
 import copy
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from structmin import _run
 from structmin._arrays import floats, is_frame
 from structmin._base import File, LinearModel, read_model
-from structmin._labels import Names, text_of
+from structmin._labels import Names, plain, rank
 from structmin._native import Corpus, Model, Options
 
 Self = TypeVar("Self", bound="Task")
@@ -48,15 +49,29 @@ class Task(LinearModel):
     def _truths(self, y: Any) -> Iterable[object]:
         raise NotImplementedError
 
+    def _inputs(self) -> dict[str, Any]:
+        """The form of the training data, as JSON."""
+        raise NotImplementedError
+
+    def _expect(self, inputs: dict[str, Any]) -> None:
+        """The reverse of `_inputs`. It gets nothing for a model that Python did not train."""
+        raise NotImplementedError
+
+    def _memo(self) -> str:
+        labels = {name: plain(label) for name, label in self._labels.items()}
+        return json.dumps({"labels": labels, "inputs": self._inputs()})
+
     def _adopt(self: Self, model: Model) -> Self:
+        memo = json.loads(model.memo() or "{}")
         self._model = model
-        self._labels: dict[str, Any] = {}
+        self._labels: dict[str, Any] = memo.get("labels", {})
+        self._expect(memo.get("inputs", {}))
         return self
 
     def _label(self, name: str) -> Any:
         return self._labels.get(name, name)
 
-    def _options(self) -> Options:
+    def _options(self, names: Names) -> Options:
         _run.check_counts(top_k=self.top_k, patience=self.patience, min_count=self.min_count)
         if self.resume and self.checkpoint is None:
             raise ValueError("resume needs a checkpoint")
@@ -64,7 +79,7 @@ class Task(LinearModel):
             raise ValueError("raw_features and robust_scales exclude each other")
         weights = self.class_weight
         if isinstance(weights, Mapping):
-            weights = {text_of(label): factor for label, factor in weights.items()}
+            weights = {names.find(label): factor for label, factor in weights.items()}
         return Options(
             loss=self.loss,
             solver=self.solver,
@@ -87,18 +102,25 @@ class Task(LinearModel):
             seed=_run.seed(self.random_state),
         )
 
-    def _begin(self, init: "LinearModel | File | None") -> tuple[Model | None, Names]:
-        """The model to continue from, and its labels. An earlier fit is forgotten."""
-        base, names = None, Names()
-        if isinstance(init, LinearModel):
-            base = init._fitted()
-            names.labels.update(getattr(init, "_labels", {}))
-        elif init is not None:
-            base = read_model(init)
-        for name in ["_model", "n_features_in_", "feature_names_in_"]:
-            if hasattr(self, name):
-                delattr(self, name)
-        return base, names
+    @contextmanager
+    def _fitting(self, init: "LinearModel | File | None") -> Iterator[tuple[Model | None, Names]]:
+        """Gives the model to continue from, and its labels. If the fit fails, nothing changes."""
+        before = dict(vars(self))
+        self._options(Names())
+        try:
+            base, labels, inputs = None, {}, {}
+            if isinstance(init, type(self)):
+                base, labels, inputs = init._fitted(), init._labels, init._inputs()
+            elif init is not None:
+                base = init._fitted() if isinstance(init, LinearModel) else read_model(init)
+                labels, inputs = self._adopt(base)._labels, self._inputs()
+            self.__dict__.pop("_model", None)
+            self._expect(inputs)
+            yield base, Names(labels)
+        except BaseException:
+            self.__dict__.clear()
+            self.__dict__.update(before)
+            raise
 
     def _set_costs(self, corpus: Corpus, names: Names) -> None:
         costs = self.costs
@@ -106,26 +128,26 @@ class Task(LinearModel):
             if costs != "ordinal":
                 raise ValueError(f"costs must be 'ordinal', a dict or a matrix, but is {costs!r}")
             return corpus.set_ordinal_costs()
-        labels = sorted(
-            names.labels, key=lambda own: (isinstance(names.labels[own], str), names.labels[own])
-        )
+        labels = sorted(names.labels, key=lambda own: rank(names.labels[own]))
         if is_frame(costs):
             costs = costs.stack().to_dict()
         if isinstance(costs, Mapping):
-            named = {(text_of(guess), text_of(truth)): own for (guess, truth), own in costs.items()}
+            for label in (own for pair in costs for own in pair):
+                if names.find(label) not in names.labels:
+                    raise ValueError(f"costs has the label {label!r}, but y does not")
+            named = {tuple(map(names.find, pair)): own for pair, own in costs.items()}
             costs = [[named.get((a, b), a != b) for b in labels] for a in labels]
         matrix = floats(costs)
         if matrix.shape != (len(labels), len(labels)):
             raise ValueError(f"costs has the shape {matrix.shape}, for {len(labels)} labels")
         corpus.set_costs(labels, matrix.ravel().tolist())
 
-    def _train(self, corpus: Corpus, options: Options, base: Model | None, names: Names) -> None:
-        for name in base.labels() if base else []:
-            names.labels.setdefault(name, name)
+    def _train(self, corpus: Corpus, base: Model | None, names: Names) -> None:
+        names.inherit(base.labels() if base else [])
         if self.costs is not None:
             self._set_costs(corpus, names)
-        self._adopt(corpus.fit(options, _run.report(self.verbose)))
-        self._labels = {name: own for name, own in names.labels.items() if own != name}
+        self._model = corpus.fit(self._options(names), _run.report(self.verbose))
+        self._labels = {name: own for name, own in names.labels.items() if type(own) is not str}
         _run.announce(self._model.training())
 
     def _decode(

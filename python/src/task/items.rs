@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyDict, PyFrozenSet, PyList, PySet, PyString, PyTuple};
+use pyo3::types::{
+    PyBytes, PyDict, PyFloat, PyFrozenSet, PyInt, PyList, PyMapping, PySet, PyString, PyTuple,
+};
 use structmin::data::Sentence;
 
 /// A dict that holds itself would never end.
@@ -53,9 +55,18 @@ pub fn text<'a>(value: &'a Bound<PyAny>) -> PyResult<&'a str> {
     as_text(value).unwrap_or_else(|| Err(wrong_type(value, "a string")))
 }
 
-/// A string can be iterated too, but is never meant as a list.
+/// The test for a mapping is slow, so the usual types are ruled out first.
+fn is_mapping(value: &Bound<PyAny>) -> bool {
+    let is_plain = value.is_instance_of::<PyList>()
+        || value.is_instance_of::<PyTuple>()
+        || value.is_instance_of::<PyInt>()
+        || value.is_instance_of::<PyFloat>();
+    value.is_instance_of::<PyDict>() || !is_plain && value.cast::<PyMapping>().is_ok()
+}
+
+/// Strings and mappings can be iterated too, but are never meant as lists.
 pub fn elements<'py>(list: &Bound<'py, PyAny>, expected: &str) -> PyResult<Vec<Bound<'py, PyAny>>> {
-    let is_list = as_text(list).is_none() && !list.is_instance_of::<PyDict>();
+    let is_list = as_text(list).is_none() && !is_mapping(list);
     list.try_iter().ok().filter(|_| is_list).ok_or_else(|| wrong_type(list, expected))?.collect()
 }
 
@@ -83,12 +94,12 @@ fn texts<'a>(values: &'a [Bound<PyAny>]) -> PyResult<Vec<&'a str>> {
 impl Converter {
     /// A dict of features, or a bag of words.
     pub fn row(&mut self, row: &Bound<PyAny>) -> PyResult<Sentence> {
-        let Ok(dict) = row.cast::<PyDict>() else {
+        if !is_mapping(row) {
             let words = elements(row, "a dict of features, or a list of words")?;
             return Ok(Sentence::from_bag_of_words(&texts(&words)?));
-        };
+        }
         self.begin("=");
-        self.push_dict(dict, 0)?;
+        self.push_dict(row, 0)?;
         self.item_ends.push(self.attributes.len());
         Ok(self.end())
     }
@@ -99,7 +110,11 @@ impl Converter {
         sentence: &Bound<PyAny>,
         columns: ColumnTokens,
     ) -> PyResult<Sentence> {
-        let items = elements(sentence, "a list of tokens")?;
+        // python-crfsuite's own sequence cannot be iterated.
+        let items = match sentence.get_type().name()? == "ItemSequence" {
+            true => elements(&sentence.call_method0("items")?, "a list of tokens")?,
+            false => elements(sentence, "a list of tokens")?,
+        };
         let at =
             |token: usize| move |error| locate(sentence.py(), format_args!("token {token}"), error);
         if items.first().is_some_and(|first| as_text(first).is_some()) {
@@ -109,7 +124,7 @@ impl Converter {
         let has_columns = |item: &Bound<PyAny>| match columns {
             ColumnTokens::None => false,
             ColumnTokens::Tuples => item.is_instance_of::<PyTuple>(),
-            ColumnTokens::TuplesAndLists => !item.is_instance_of::<PyDict>(),
+            ColumnTokens::TuplesAndLists => !is_mapping(item),
         };
         if items.first().is_some_and(has_columns) {
             let mut rows: Vec<Vec<String>> = Vec::new();
@@ -121,11 +136,8 @@ impl Converter {
         }
         self.begin(":");
         for (token, item) in items.iter().enumerate() {
-            match item.cast::<PyDict>() {
-                Ok(dict) => self.push_dict(dict, 0),
-                Err(_) => self.push_names(item),
-            }
-            .map_err(at(token))?;
+            if is_mapping(item) { self.push_dict(item, 0) } else { self.push_names(item) }
+                .map_err(at(token))?;
             self.item_ends.push(self.attributes.len());
         }
         Ok(self.end())
@@ -162,7 +174,10 @@ impl Converter {
         Ok(())
     }
 
-    fn push_dict(&mut self, dict: &Bound<PyDict>, depth: usize) -> PyResult<()> {
+    fn push_dict(&mut self, mapping: &Bound<PyAny>, depth: usize) -> PyResult<()> {
+        let Ok(dict) = mapping.cast::<PyDict>() else {
+            return self.push_dict(&mapping.py().get_type::<PyDict>().call1((mapping,))?, depth);
+        };
         if depth > MAX_DEPTH {
             return Err(PyValueError::new_err("the dicts are nested too deeply"));
         }
@@ -184,8 +199,7 @@ impl Converter {
             || value.is_instance_of::<PyTuple>()
             || value.is_instance_of::<PySet>()
             || value.is_instance_of::<PyFrozenSet>();
-        let dict = value.cast::<PyDict>().ok();
-        if dict.is_none() && !is_list {
+        if !is_list && !is_mapping(value) {
             let expected = "a string, a number, a dict or a list of strings";
             let number: f64 = value.extract().map_err(|_| wrong_type(value, expected))?;
             if !number.is_finite() {
@@ -196,10 +210,7 @@ impl Converter {
         }
         let outer = self.prefix.len();
         self.prefix.extend([name, self.separator]);
-        dict.map_or(Ok(()), |dict| self.push_dict(dict, depth + 1))?;
-        if is_list {
-            self.push_names(value)?;
-        }
+        if is_list { self.push_names(value) } else { self.push_dict(value, depth + 1) }?;
         self.prefix.truncate(outer);
         Ok(())
     }

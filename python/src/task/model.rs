@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use numpy::PyArray1;
+use pyo3::exceptions::PyUserWarning;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyList, PyString};
 use serde_json::json;
@@ -14,6 +15,9 @@ use super::Table;
 use super::examples::{Beside, Examples, noun};
 use super::items::{ColumnTokens, locate};
 use crate::{threads, to_json, to_python, to_python_about};
+
+/// The key under which a file keeps what only Python knows: the types of labels and inputs.
+const MEMO: &str = "python";
 
 type Weight<'a> = (Option<&'a str>, Option<&'a str>, &'a str, f64);
 
@@ -53,7 +57,25 @@ impl Model {
             })
         };
         let examples = Examples::new(self.form(), inputs, beside)?;
-        examples.process(*threads, |batch| batch.iter().map(predict).collect(), take_batch)
+        let (mut has_features, mut knows_one) = (false, self.0.reads_words());
+        let predict_batch = |batch: &[Sentence]| {
+            for own in batch {
+                if !knows_one {
+                    own.for_each_attribute(|_, name, _| {
+                        has_features = true;
+                        knows_one = knows_one || self.0.has_attribute(name);
+                    });
+                }
+            }
+            batch.iter().map(predict).collect()
+        };
+        examples.process(*threads, predict_batch, take_batch)?;
+        if has_features && !knows_one {
+            let (py, message) =
+                (inputs.py(), c"the model has a weight for none of the features of X");
+            PyErr::warn(py, &py.get_type::<PyUserWarning>(), message, 2)?;
+        }
+        Ok(())
     }
 
     fn labelled(&self, inputs: &Bound<PyAny>, labels: &Bound<PyAny>) -> PyResult<Vec<Sentence>> {
@@ -83,8 +105,20 @@ impl Model {
         Ok(PyBytes::new(py, &self.0.to_bytes().map_err(to_python)?))
     }
 
-    fn save(&self, path: PathBuf) -> PyResult<()> {
-        self.0.save(path).map_err(to_python)
+    fn save(&self, path: PathBuf, memo: Option<String>) -> PyResult<()> {
+        match memo {
+            Some(memo) => Predictor::clone(&self.0).with_metadata(MEMO, memo).save(path),
+            None => self.0.save(path),
+        }
+        .map_err(to_python)
+    }
+
+    fn memo(&self) -> Option<&str> {
+        self.0.metadata(MEMO)
+    }
+
+    fn has_attribute(&self, name: &str) -> bool {
+        self.0.has_attribute(name)
     }
 
     fn kind(&self) -> String {
