@@ -77,7 +77,8 @@ class Classifier(ClassifierMixin, Task):  # type: ignore[misc]
             and trained in ("dicts", "words", None)
             and "text" not in kinds
         ):
-            return iter(X)
+            rows: Iterable[object] = X
+            return rows
         if form in ("texts", "dicts", "words"):
             raise TypeError(f"X has {form}, but the model was trained on other features")
         is_numbered = all(name.isdecimal() for name in names)
