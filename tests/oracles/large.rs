@@ -192,3 +192,41 @@ fn a_narrow_margin_saves_the_further_searches() -> Result<()> {
     assert_eq!((ranking.outputs().len(), search.1), (1, 1 + 3));
     Ok(())
 }
+
+#[test]
+fn a_few_best_trees_lose_no_arc_that_they_need() -> Result<()> {
+    let random = &mut generator(5);
+    for round in 0..2400 {
+        let (len, count) = (random.random_range(2..12), random.random_range(2..8));
+        let tree = DependencyTree::new(len)?;
+        let tree = if round % 2 == 0 { tree } else { tree.with_several_roots() };
+        // With ties, forbidden arcs, and near heads that make nested cycles.
+        let score = |arc: usize| {
+            let distance = (arc / (len + 1) + 1).abs_diff(arc % (len + 1)) as f64;
+            match random.random_range(-2.0..2.0) - f64::from(round % 5 == 0) * distance {
+                _ if round % 7 < 2 && random.random_bool(0.4) => f64::NEG_INFINITY,
+                score if round % 3 == 0 => f64::round(score),
+                score => score,
+            }
+        };
+        let (scores, mut expected) =
+            (Vec::from_iter((0..tree.num_parts()).map(score)), Ranking::new(count));
+        let mut afresh = Afresh {
+            oracle: &tree,
+            scores: &scores,
+            width: len + 1,
+            value: |heads, word| heads[word],
+        };
+        if rank_by_max_marginals(&mut afresh, &mut expected).is_err() {
+            continue;
+        }
+        let found = tree.top_k(&scores, None, count)?;
+        assert_eq!(found.len(), expected.outputs().len(), "round {round}");
+        for (place, (found_one, expected)) in found.iter().zip(expected.outputs()).enumerate() {
+            tree.check_output(&found_one.output)?;
+            assert!((found_one.score - expected.score).abs() < 1e-9, "round {round}");
+            assert!(found[..place].iter().all(|other| other.output != found_one.output));
+        }
+    }
+    Ok(())
+}

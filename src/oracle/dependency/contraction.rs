@@ -7,6 +7,8 @@
 //! With a single root, a group takes an arc from the root only if it has no other. That is the
 //! limit of an ever larger penalty on those arcs, and loses no digits.
 
+use std::mem::replace;
+
 use super::DependencyTree;
 use crate::weights::kernels::Kernels;
 
@@ -18,7 +20,8 @@ pub(super) struct Contraction {
     pub rows: Vec<f64>,
     pub heads: Vec<usize>,
     width: usize,
-    groups: Vec<Group>,
+    /// A parent comes after its children.
+    pub groups: Vec<Group>,
     /// The largest group of each word.
     outermost: Vec<usize>,
     path: Vec<usize>,
@@ -27,37 +30,60 @@ pub(super) struct Contraction {
 }
 
 #[derive(Clone, Copy)]
-struct Group {
-    /// The head and the score of its best arc. In the tree, the head is that of the arc that enters it.
+pub(super) struct Group {
+    /// The head and the score of its best arc.
+    pub best_head: usize,
+    pub level: f64,
+    /// The head of the tree's arc into it.
     head: usize,
-    level: f64,
-    parent: usize,
+    pub parent: usize,
     /// The child through which the tree enters it.
-    entered_child: usize,
+    pub entered_child: usize,
+    first_child: usize,
+    next_sibling: usize,
     is_rooted: bool,
     is_on_path: bool,
 }
 
 const NEW_GROUP: Group = Group {
-    head: NONE,
+    best_head: NONE,
     level: 0.0,
+    head: NONE,
     parent: NONE,
     entered_child: NONE,
+    first_child: NONE,
+    next_sibling: NONE,
     is_rooted: false,
     is_on_path: false,
 };
 
 impl Contraction {
     #[inline]
-    fn row(&self, group: usize) -> &[f64] {
+    pub fn row(&self, group: usize) -> &[f64] {
         &self.rows[group * self.width..][..self.width]
     }
 
     /// What its parent gives up if an arc from `head` enters through `group` instead of the best child.
     #[inline]
-    fn detour(&self, group: usize, head: usize) -> f64 {
+    pub fn detour(&self, group: usize, head: usize) -> f64 {
         let Group { level, parent, .. } = self.groups[group];
         self.row(parent)[head] - (self.row(group)[head] - level)
+    }
+
+    #[inline]
+    pub fn children(&self, group: usize) -> impl Iterator<Item = usize> {
+        let known = |child| Some(child).filter(|&child| child != NONE);
+        let first = known(self.groups[group].first_child);
+        std::iter::successors(first, move |&child| known(self.groups[child].next_sibling))
+    }
+
+    /// Which heads lie under `group` in the tree, after [`Self::mark_descendants`].
+    #[inline]
+    pub fn below(&self, mut group: usize) -> &[bool] {
+        while group >= self.heads.len() {
+            group = self.groups[group].entered_child;
+        }
+        &self.is_below[group * self.width..][..self.width]
     }
 
     /// Finds the best `heads` for the words' `rows`. Returns false if there is no tree.
@@ -98,7 +124,8 @@ impl Contraction {
             if row[head] == f64::NEG_INFINITY {
                 return false;
             }
-            self.groups[group] = Group { head, level: row[head], is_on_path: true, ..NEW_GROUP };
+            let (level, chosen) = (row[head], &mut self.groups[group]);
+            *chosen = Group { best_head: head, level, head, is_on_path: true, ..*chosen };
             self.path.push(group);
             match head.checked_sub(1) {
                 Some(word) => group = self.outermost[word],
@@ -117,6 +144,7 @@ impl Contraction {
         let (earlier, row) = self.rows.split_at_mut(merged * width);
         while let Some(child) = self.path.pop() {
             self.groups[child].parent = merged;
+            self.groups[child].next_sibling = replace(&mut self.groups[merged].first_child, child);
             let level = self.groups[child].level;
             for (best, score) in row.iter_mut().zip(&earlier[child * width..]) {
                 *best = if score - level > *best { score - level } else { *best };
@@ -154,11 +182,7 @@ impl Contraction {
                     (found, limit) = (Some((index, parent.head)), loss);
                 }
             }
-            let mut word = index;
-            while word >= tree.len {
-                word = self.groups[word].entered_child;
-            }
-            let is_below = &self.is_below[word * self.width..][..self.width];
+            let is_below = self.below(index);
             for (head, score) in
                 self.row(index).iter().enumerate().skip(usize::from(tree.has_one_root))
             {
@@ -168,15 +192,14 @@ impl Contraction {
             }
         }
         let (mut group, head) = found?;
-        for child in (0..group).rev() {
-            if self.groups[child].parent == group && self.detour(child, head) == 0.0 {
-                group = child;
-            }
+        while let Some(child) = self.children(group).find(|&child| self.detour(child, head) == 0.0)
+        {
+            group = child;
         }
         Some((group, head, limit))
     }
 
-    fn mark_descendants(&mut self) {
+    pub fn mark_descendants(&mut self) {
         self.is_below.clear();
         self.is_below.resize(self.heads.len() * self.width, false);
         for start in 1..self.width {

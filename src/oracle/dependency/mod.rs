@@ -2,6 +2,8 @@
 
 mod contraction;
 mod matrix_tree;
+mod remainder;
+mod rivals;
 mod search;
 
 use std::cell::Cell;
@@ -24,9 +26,10 @@ thread_local! {
 /// for each head. A score of −∞ forbids an arc, and that of a word under itself is never used. The
 /// task loss is the number of wrong heads.
 ///
-/// Max (Chu-Liu-Edmonds) and each further output of top-K take O(n²) time. Marginals come from the
-/// matrix-tree theorem in O(n³). Nothing overflows at any μ, and a marginal's
-/// error is about 10⁻¹⁶·score/μ.
+/// Max (Chu-Liu-Edmonds) and each further output of top-K take O(n²) time. Top-K searches only the
+/// words whose heads may change among the K best trees, which are few at a small K. Marginals come
+/// from the matrix-tree theorem in O(n³). Nothing overflows at any μ, and a marginal's error is
+/// about 10⁻¹⁶·score/μ.
 ///
 /// ```
 /// use structmin::oracle::{DependencyTree, InferenceOracle};
@@ -137,7 +140,8 @@ impl TopKOracle for DependencyTree {
         ranking: &mut Ranking<Vec<usize>>,
     ) -> Result<()> {
         self.with_arcs(scores, truth, |arcs| {
-            Search::with(self, arcs, |search| rank_by_max_marginals(search, ranking))
+            let wanted = ranking.remaining();
+            Search::with(self, arcs, wanted, |search| rank_by_max_marginals(search, ranking))
         })
     }
 }

@@ -4,43 +4,66 @@ use std::cell::Cell;
 
 use super::DependencyTree;
 use super::contraction::Contraction;
+use super::remainder::Remainder;
+use super::rivals::Rivals;
 use crate::oracle::{ConstrainedMax, Constraint, MaxMarginal, Scored};
 use crate::{Result, scratch};
 
-thread_local! {
-    static CONTRACTION: Cell<Contraction> = Cell::default();
+#[derive(Default)]
+struct Buffers {
+    best: Contraction,
+    rivals: Rivals,
+    remainder: Remainder,
+    /// The constraints under which the remainder holds a tree, if `is_solved`.
+    solved: Vec<Constraint>,
 }
 
+thread_local! {
+    static BUFFERS: Cell<Option<Box<Buffers>>> = const { Cell::new(None) };
+}
+
+/// It serves only `rank_by_max_marginals`, which asks for the best tree and then for its
+/// runner-up. From there on, it knows only the trees that may be among the `wanted` best.
 pub(super) struct Search<'a> {
     tree: &'a DependencyTree,
     arcs: &'a [f64],
-    contraction: &'a mut Contraction,
-    /// The constraints that the contraction has solved.
-    solved: Option<Vec<Constraint>>,
+    wanted: usize,
+    buffers: &'a mut Buffers,
+    is_solved: bool,
 }
 
 impl Search<'_> {
-    pub fn with<R>(tree: &DependencyTree, arcs: &[f64], work: impl FnOnce(&mut Search) -> R) -> R {
-        scratch::with(&CONTRACTION, |contraction| {
-            work(&mut Search { tree, arcs, contraction, solved: None })
+    pub fn with<R>(
+        tree: &DependencyTree,
+        arcs: &[f64],
+        wanted: usize,
+        work: impl FnOnce(&mut Search) -> R,
+    ) -> R {
+        scratch::with(&BUFFERS, |buffers| {
+            let buffers = buffers.get_or_insert_default();
+            work(&mut Search { tree, arcs, wanted, buffers, is_solved: false })
         })
     }
 
-    /// The score of the best tree under `constraints`, which the contraction then holds.
-    fn solve(&mut self, constraints: &[Constraint]) -> Option<f64> {
-        if self.solved.as_deref() != Some(constraints) {
-            let (rows, width) = (&mut self.contraction.rows, self.tree.len + 1);
-            rows.clear();
-            rows.extend_from_slice(self.arcs);
-            for rule in constraints {
-                let row = &mut rows[rule.variable * width..][..width];
-                let banned = (0..).zip(row).filter(|(head, _)| !rule.allows(*head));
-                banned.for_each(|(_, score)| *score = f64::NEG_INFINITY);
-            }
-            self.solved = self.contraction.solve(self.tree).then(|| constraints.to_vec());
+    /// Makes the remainder hold the best tree under `constraints`, and says whether there is one.
+    fn solve(&mut self, constraints: &[Constraint]) -> bool {
+        let Buffers { remainder, solved, .. } = self.buffers;
+        if !self.is_solved || solved != constraints {
+            self.is_solved = remainder.solve(constraints);
+            constraints.clone_into(solved);
         }
-        self.solved.as_ref()?;
-        Some(self.tree.arcs(&self.contraction.heads).fold(0.0, |sum, arc| sum + self.arcs[arc]))
+        self.is_solved
+    }
+
+    fn remainders_tree(&self) -> Scored<Vec<usize>> {
+        let mut heads = self.buffers.best.heads.clone();
+        self.buffers.remainder.heads().for_each(|(word, head)| heads[word] = head);
+        self.scored(heads)
+    }
+
+    fn scored(&self, heads: Vec<usize>) -> Scored<Vec<usize>> {
+        let score = self.tree.arcs(&heads).fold(0.0, |sum, arc| sum + self.arcs[arc]);
+        Scored::new(heads, score)
     }
 }
 
@@ -56,7 +79,12 @@ impl ConstrainedMax for Search<'_> {
     }
 
     fn max(&mut self, constraints: &[Constraint]) -> Result<Option<Scored<Vec<usize>>>> {
-        Ok(self.solve(constraints).map(|score| Scored::new(self.contraction.heads.clone(), score)))
+        if !constraints.is_empty() {
+            return Ok(self.solve(constraints).then(|| self.remainders_tree()));
+        }
+        let best = &mut self.buffers.best;
+        self.arcs.clone_into(&mut best.rows);
+        Ok(best.solve(self.tree).then(|| self.scored(self.buffers.best.heads.clone())))
     }
 
     fn runner_up(
@@ -65,13 +93,22 @@ impl ConstrainedMax for Search<'_> {
         best: &Scored<Vec<usize>>,
         floor: f64,
     ) -> Result<Option<MaxMarginal>> {
-        let Some(score) = self.solve(constraints) else { return Ok(None) };
-        let heads = &self.contraction.heads;
-        // Under a tie, the search may have met the runner-up first.
-        if let Some(word) = (0..heads.len()).find(|&word| heads[word] != best.output[word]) {
-            return Ok(Some(MaxMarginal::new(word, heads[word], score.min(best.score))));
+        let limit = best.score - floor;
+        if constraints.is_empty() {
+            let Buffers { best, rivals, remainder, .. } = self.buffers;
+            let rivals = rivals.find(self.tree, best, self.wanted - 1, limit);
+            remainder.reset(self.tree, self.arcs, &best.heads, rivals);
         }
-        let change = self.contraction.cheapest_change(self.tree, best.score - floor);
+        if !self.solve(constraints) {
+            return Ok(None);
+        }
+        // Under a tie, the search may have met the runner-up first.
+        let differs = |&(word, head): &(usize, usize)| best.output[word] != head;
+        if let Some((word, head)) = self.buffers.remainder.heads().find(differs) {
+            let score = self.remainders_tree().score.min(best.score);
+            return Ok(Some(MaxMarginal::new(word, head, score)));
+        }
+        let change = self.buffers.remainder.cheapest_change(limit);
         Ok(change.map(|(word, head, loss)| MaxMarginal::new(word, head, best.score - loss)))
     }
 }
