@@ -72,21 +72,6 @@ impl Lattice<'_> {
         let start = if self.per_position { t * size } else { 0 };
         start..start + size
     }
-
-    /// Writes the transpose of each matrix in `matrices` to `out`.
-    pub fn transpose(&self, matrices: &[f64], out: &mut Vec<f64>) {
-        let labels = self.labels;
-        out.resize(matrices.len(), 0.0);
-        for (matrix, out) in
-            matrices.chunks_exact(labels * labels).zip(out.chunks_exact_mut(labels * labels))
-        {
-            for (column, out) in out.chunks_exact_mut(labels).enumerate() {
-                for (out, row) in out.iter_mut().zip(matrix.chunks_exact(labels)) {
-                    *out = row[column];
-                }
-            }
-        }
-    }
 }
 
 fn add_task_loss(chain: &Chain, truth: &[usize], scores: &mut [f64]) {

@@ -7,15 +7,8 @@ use std::cell::Cell;
 use std::ops::Range;
 
 use super::lattice::Lattice;
-use crate::weights::kernels::EXP_FLOOR;
+use crate::weights::kernels::{ChainScores, Tables};
 use crate::{Error, Result, scratch};
-
-/// If all transitions lie within this many μ of each other, a label whose weight was raised to
-/// `EXP_FLOOR` can regain at most twice as much, and stays far below rounding error.
-const MIXING_RANGE: f64 = -(EXP_FLOOR + 50.0) / 2.0;
-
-/// Otherwise, forward weights above this are unaffected by the floor.
-const TRUSTED_WEIGHT: f64 = 1e-80;
 
 /// In log space, a label this unlikely passes nothing back.
 const NEGLIGIBLE_MARGINAL: f64 = 1e-30;
@@ -23,29 +16,29 @@ const NEGLIGIBLE_MARGINAL: f64 = 1e-30;
 #[derive(Default)]
 struct Buffers {
     forward: Vec<f64>,
-    /// The forward weight that flows into each label, and later its marginal divided by that.
-    inflow: Vec<f64>,
-    factors: Vec<f64>,
-    transposed: Vec<f64>,
+    peaks: Vec<f64>,
     terms: Vec<f64>,
 }
 
 thread_local! {
+    static TABLES: Cell<Tables> = Cell::default();
     static BUFFERS: Cell<Buffers> = Cell::default();
 }
 
 /// Writes the marginals and returns μ·ln Z.
 pub(super) fn sum(lattice: Lattice, mu: f64, marginals: &mut [f64]) -> Result<f64> {
+    let Lattice { len, labels, unary, transitions, per_position, kernels } = lattice;
+    let chain = (ChainScores { labels, unary, transitions, per_position }, mu);
+    let scaled = |tables: &mut Tables| kernels.forward_backward(chain, tables, marginals);
+    if let Some(log_partition) = (len > 0).then(|| scratch::with(&TABLES, scaled)).flatten() {
+        return Ok(log_partition);
+    }
     marginals.fill(0.0);
-    if lattice.len == 0 {
+    if len == 0 {
         return Ok(0.0);
     }
-    let (labels, pairs) = marginals.split_at_mut(lattice.unary.len());
+    let (labels, pairs) = marginals.split_at_mut(unary.len());
     scratch::with(&BUFFERS, |buffers| {
-        if let Some(log_partition) = scaled_forward(lattice, mu, buffers) {
-            scaled_backward(lattice, buffers, labels, pairs);
-            return Ok(log_partition);
-        }
         let log_partition = log_forward(lattice, mu, buffers)?;
         log_backward(lattice, mu, buffers, labels, pairs);
         Ok(log_partition)
@@ -69,93 +62,10 @@ fn normalize(weights: &mut [f64]) -> f64 {
     total
 }
 
-/// Returns μ·ln Z, or `None` where probabilities would lose accuracy.
-fn scaled_forward(lattice: Lattice, mu: f64, buffers: &mut Buffers) -> Option<f64> {
-    let Lattice { len, labels, kernels, .. } = lattice;
-    let Buffers { forward, inflow, factors, .. } = buffers;
-    let mut shift = 0.0;
-    lattice.unary.clone_into(forward);
-    for row in forward.chunks_exact_mut(labels) {
-        shift += subtract_max(lattice, row)?;
-    }
-    lattice.transitions.clone_into(factors);
-    let uses = if lattice.per_position { 1 } else { len - 1 };
-    for matrix in factors.chunks_exact_mut(labels * labels) {
-        shift += subtract_max(lattice, matrix)? * uses as f64;
-    }
-    let mixes = factors.iter().fold(true, |all, &score| all & (score > -MIXING_RANGE * mu));
-    kernels.exp(forward, mu);
-    kernels.exp(factors, mu);
-
-    inflow.resize(len * labels, 0.0);
-    let (mut log_scale, mut scale) = (0.0, 1.0);
-    for t in 0..len {
-        if t > 0 {
-            let inflow = &mut inflow[lattice.row(t)];
-            kernels.vector_times_matrix(
-                &forward[lattice.row(t - 1)],
-                1,
-                &factors[lattice.matrix(t - 1)],
-                inflow,
-            );
-            forward[lattice.row(t)]
-                .iter_mut()
-                .zip(inflow)
-                .for_each(|(weight, inflow)| *weight *= *inflow);
-        }
-        let row = &mut forward[lattice.row(t)];
-        if !mixes && row.iter().any(|&weight| weight > 0.0 && weight < TRUSTED_WEIGHT) {
-            return None;
-        }
-        scale *= normalize(row);
-        if scale == 0.0 {
-            return None;
-        }
-        // One logarithm serves many positions.
-        if !(1e-100..1e100).contains(&scale) {
-            log_scale += std::mem::replace(&mut scale, 1.0).ln();
-        }
-    }
-    Some(shift + mu * (log_scale + scale.ln()))
-}
-
-fn scaled_backward(
-    lattice: Lattice,
-    buffers: &mut Buffers,
-    marginals: &mut [f64],
-    pairs: &mut [f64],
-) {
-    let Lattice { len, labels, kernels, .. } = lattice;
-    let Buffers { forward, inflow: ratios, factors, transposed, .. } = buffers;
-    lattice.transpose(factors, transposed);
-    marginals[lattice.row(len - 1)].copy_from_slice(&forward[lattice.row(len - 1)]);
-    for t in (0..len - 1).rev() {
-        let ratio = &mut ratios[lattice.row(t + 1)];
-        for (ratio, marginal) in ratio.iter_mut().zip(&marginals[lattice.row(t + 1)]) {
-            // Where nothing flows in, the marginal is zero too.
-            *ratio = marginal / ratio.max(f64::MIN_POSITIVE);
-        }
-        let (row, weights) = (&mut marginals[lattice.row(t)], &forward[lattice.row(t)]);
-        kernels.vector_times_matrix(ratio, 1, &transposed[lattice.matrix(t)], row);
-        row.iter_mut().zip(weights).for_each(|(marginal, weight)| *marginal *= weight);
-        if lattice.per_position {
-            for (from, out) in pairs[lattice.matrix(t)].chunks_exact_mut(labels).enumerate() {
-                kernels.vector_times_matrix(&weights[from..], 1, ratio, out);
-            }
-        }
-    }
-    if !lattice.per_position {
-        for (from, out) in pairs.chunks_exact_mut(labels).enumerate() {
-            kernels.vector_times_matrix(&forward[from..], labels, &ratios[labels..], out);
-        }
-    }
-    pairs.iter_mut().zip(factors).for_each(|(pair, factor)| *pair *= *factor);
-}
-
 /// Leaves the log forward weights, in units of score and each row with maximum 0, in `forward`.
 fn log_forward(lattice: Lattice, mu: f64, buffers: &mut Buffers) -> Result<f64> {
     let Lattice { len, labels, kernels, .. } = lattice;
-    let Buffers { forward, inflow: peaks, terms, .. } = buffers;
+    let Buffers { forward, peaks, terms, .. } = buffers;
     lattice.unary.clone_into(forward);
     terms.resize(labels * labels, 0.0);
     let mut shift = subtract_max(lattice, &mut forward[..labels]).ok_or(Error::Infeasible)?;

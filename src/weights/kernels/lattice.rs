@@ -1,9 +1,9 @@
-//! One step of a dynamic program: a vector times a matrix, in either semiring.
+//! The steps of a dynamic program that looks for a maximum.
 
 use fearless_simd::{dispatch, f64x4, f64x8, prelude::*};
 
 use super::Kernels;
-use super::columns::{Block, ColumnWork, add_scaled, for_columns};
+use super::columns::{Block, ColumnWork, for_columns};
 
 impl Kernels {
     /// `out[j] += max over i of (vector[i] + matrix[i][j])`
@@ -15,18 +15,6 @@ impl Kernels {
     /// `best[j] = max(best[j], entry + row[j])`. Returns the smallest of them.
     pub fn raise(self, best: &mut [f64], entry: f64, row: &[f64]) -> f64 {
         dispatch!(self.0, simd => raise(simd, best, entry, row))
-    }
-
-    /// `out[j] = Σ over i of vector[i · stride] · matrix[i][j]`, over all rows of `matrix`.
-    pub fn vector_times_matrix(
-        self,
-        vector: &[f64],
-        stride: usize,
-        matrix: &[f64],
-        out: &mut [f64],
-    ) {
-        let width = out.len();
-        dispatch!(self.0, simd => for_columns(simd, width, Product { vector, stride, matrix, out }));
     }
 
     /// The largest `(a[i] + b[i]) + c[i]` of three equally long lists, without NaN.
@@ -149,33 +137,5 @@ impl ColumnWork for MaxPlus<'_> {
     fn single_column(&mut self) {
         let sums = self.vector.iter().zip(self.matrix).map(|(a, b)| a + b);
         self.out[0] += sums.fold(f64::NEG_INFINITY, f64::max);
-    }
-}
-
-struct Product<'a> {
-    vector: &'a [f64],
-    stride: usize,
-    matrix: &'a [f64],
-    out: &'a mut [f64],
-}
-
-impl ColumnWork for Product<'_> {
-    #[inline(always)]
-    fn vectors<S: Simd, V: SimdFloat<S, Element = f64>, const N: usize>(
-        &mut self,
-        simd: S,
-        block: Block,
-    ) {
-        let mut sums = [V::splat(simd, 0.0); N];
-        for (i, row) in self.matrix.chunks_exact(self.out.len()).enumerate() {
-            add_scaled(simd, &mut sums, self.vector[i * self.stride], block.load(simd, row, 0));
-        }
-        block.store(sums, self.out, 0);
-    }
-
-    #[inline(always)]
-    fn single_column(&mut self) {
-        let entries = self.vector.iter().step_by(self.stride);
-        self.out[0] = entries.zip(self.matrix).map(|(a, b)| a * b).sum();
     }
 }

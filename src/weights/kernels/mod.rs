@@ -3,6 +3,7 @@
 mod blend;
 mod columns;
 mod exp;
+mod forward_backward;
 mod lattice;
 mod memory;
 mod rule_rows;
@@ -16,6 +17,7 @@ use fearless_simd::Level;
 pub(crate) use blend::Blend;
 pub(crate) use columns::LINE;
 pub(crate) use exp::EXP_FLOOR;
+pub(crate) use forward_backward::{ChainScores, Tables};
 pub(crate) use lattice::highest;
 pub(crate) use memory::{filled, prefetch, with_room, zeros};
 pub(crate) use rule_rows::{LEAST_POWER, ROUNDS_UP_TO, TO_EXPONENT, padded};

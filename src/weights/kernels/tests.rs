@@ -6,7 +6,7 @@ use ndarray::aview1;
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::{EXP_FLOOR, Features, Kernels, RowScales, Rows, Selection};
+use super::{ChainScores, EXP_FLOOR, Features, Kernels, RowScales, Rows, Selection, Tables};
 
 const ROWS: usize = 7;
 
@@ -44,12 +44,28 @@ fn max_plus_is_exact() {
 }
 
 #[test]
-fn vector_times_matrix_follows_its_stride() {
-    for_each_case(|kernels, width, numbers| {
-        let (vector, matrix, mut out) = (numbers(2 * ROWS), numbers(ROWS * width), numbers(width));
-        let column = |j| (0..ROWS).map(|i| vector[2 * i] * matrix[i * width + j]).sum();
-        kernels.vector_times_matrix(&vector, 2, &matrix, &mut out);
-        assert_close(&out, &(0..width).map(column).collect::<Vec<_>>());
+fn forward_backward_sums_over_all_paths() {
+    for_each_case(|kernels, labels, numbers| {
+        let (per_position, len) = (labels % 2 == 0, if labels < 27 { 3 } else { 2 });
+        let matrices = if per_position { len - 1 } else { 1 };
+        let mut scores = numbers((len + matrices * labels) * labels);
+        scores.iter_mut().skip(6).step_by(7).for_each(|score| *score = f64::NEG_INFINITY);
+        let (mut expected, mut total) = (vec![0.0; scores.len()], 0.0);
+        for path in 0..labels.pow(len as u32) {
+            let label = |t: usize| path / labels.pow(t as u32) % labels;
+            let pair = |t: usize| (len + t % matrices * labels + label(t)) * labels + label(t + 1);
+            let parts = (0..len).map(|t| t * labels + label(t)).chain((0..len - 1).map(pair));
+            let weight = (parts.clone().map(|part| scores[part]).sum::<f64>() / 2.0).exp();
+            parts.for_each(|part| expected[part] += weight);
+            total += weight;
+        }
+        expected.iter_mut().for_each(|weight| *weight /= total);
+        let ((unary, transitions), mut found) =
+            (scores.split_at(len * labels), numbers(scores.len()));
+        let chain = (ChainScores { labels, unary, transitions, per_position }, 2.0);
+        let log_partition = kernels.forward_backward(chain, &mut Tables::default(), &mut found);
+        assert_close(&[log_partition.unwrap()], &[2.0 * f64::ln(total)]);
+        assert_close(&found, &expected);
     });
 }
 

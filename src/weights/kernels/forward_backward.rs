@@ -1,0 +1,263 @@
+//! Forward-backward on scaled probabilities. Rows are padded to whole cache lines, so that every
+//! step reads back exactly the vectors that the last one stored.
+
+use fearless_simd::{dispatch, f64x8, prelude::*};
+
+use super::exp::exp_vector;
+use super::{EXP_FLOOR, Kernels, LINE};
+
+/// If all transitions lie within this many μ of each other, a label whose weight was raised to
+/// `EXP_FLOOR` can regain at most twice as much, and stays far below rounding error.
+const MIXING_RANGE: f64 = -(EXP_FLOOR + 50.0) / 2.0;
+
+/// Otherwise, forward weights above this are unaffected by the floor.
+const TRUSTED_WEIGHT: f64 = 1e-80;
+
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+struct Line([f64; LINE]);
+
+impl Line {
+    #[inline(always)]
+    fn load<S: Simd>(&self, simd: S) -> f64x8<S> {
+        f64x8::from_slice(simd, &self.0)
+    }
+
+    #[inline(always)]
+    fn store<S: Simd>(&mut self, vector: f64x8<S>) {
+        vector.store_slice(&mut self.0);
+    }
+}
+
+/// The tables of one chain, each row in whole lines.
+#[derive(Default)]
+pub(crate) struct Tables {
+    forward: Vec<Line>,
+    /// The forward weight that flows into each label, and later its marginal divided by that.
+    inflow: Vec<Line>,
+    factors: Vec<Line>,
+    transposed: Vec<Line>,
+    row: Vec<Line>,
+}
+
+/// The scores of a chain of at least one position, with one matrix of transitions or one for each step.
+#[derive(Clone, Copy)]
+pub(crate) struct ChainScores<'a> {
+    pub labels: usize,
+    pub unary: &'a [f64],
+    pub transitions: &'a [f64],
+    pub per_position: bool,
+}
+
+impl Kernels {
+    /// Writes the marginals of the labels and then of the pairs, and returns μ·ln Z. It writes
+    /// nothing where probabilities would lose accuracy.
+    pub fn forward_backward(
+        self,
+        (chain, mu): (ChainScores, f64),
+        tables: &mut Tables,
+        marginals: &mut [f64],
+    ) -> Option<f64> {
+        dispatch!(self.0, simd => {
+            let log_partition = forward(simd, chain, mu, tables)?;
+            backward(simd, chain, tables, marginals);
+            Some(log_partition)
+        })
+    }
+}
+
+/// Copies each row of `scores` into whole lines, with −∞ behind it.
+#[inline(always)]
+fn pad(scores: &[f64], labels: usize, lines: &mut Vec<Line>) {
+    let width = labels.div_ceil(LINE);
+    lines.resize(scores.len() / labels * width, Line::default());
+    for (start, row) in (0..).step_by(labels).zip(lines.chunks_exact_mut(width)) {
+        for (first, line) in (0..).step_by(LINE).zip(row) {
+            let rest = &scores[start + first..];
+            if let Some(whole) = rest.first_chunk::<LINE>() {
+                let score = |lane: usize| {
+                    if first + lane < labels { whole[lane] } else { f64::NEG_INFINITY }
+                };
+                line.0 = std::array::from_fn(score);
+            } else {
+                line.0 = [f64::NEG_INFINITY; LINE];
+                line.0
+                    .iter_mut()
+                    .zip(&rest[..rest.len().min(labels - first)])
+                    .for_each(|(out, score)| *out = *score);
+            }
+        }
+    }
+}
+
+/// Writes the first entries of `lines` to `out`.
+#[inline(always)]
+fn unpad(lines: &[Line], out: &mut [f64]) {
+    let (whole, rest) = out.as_chunks_mut::<LINE>();
+    rest.iter_mut().zip(lines[lines.len() - 1].0).for_each(|(out, value)| *out = value);
+    whole.iter_mut().zip(lines).for_each(|(out, line)| *out = line.0);
+}
+
+/// Turns scores into exp((score − max)/μ), and returns that maximum unless all are −∞.
+#[inline(always)]
+fn exponentiate<S: Simd>(simd: S, lines: &mut [Line], mu: f64) -> Option<f64> {
+    let mut highest = lines[0].load(simd);
+    for line in &lines[1..] {
+        highest = highest.max(line.load(simd));
+    }
+    // The reciprocal of a subnormal overflows, and 0 · ∞ is NaN.
+    let (max, scale) = (highest.reduce_max(), mu.recip().min(f64::MAX));
+    for line in lines {
+        line.store(exp_vector(simd, line.load(simd) - max, scale));
+    }
+    (max > f64::NEG_INFINITY).then_some(max)
+}
+
+/// `out = Σ entry(i) · row i` over the rows of `matrix`, which are as wide as `out`.
+#[inline(always)]
+fn product<S: Simd>(
+    simd: S,
+    entry: impl Fn(usize) -> f64 + Copy,
+    matrix: &[Line],
+    out: &mut [Line],
+) {
+    let width = out.len();
+    // Three lines fill half of AVX2's registers.
+    for (first, out) in (0..).step_by(3).zip(out.chunks_mut(3)) {
+        match out.len() {
+            1 => product_block::<S, 1>(simd, entry, (matrix, width, first), out),
+            2 => product_block::<S, 2>(simd, entry, (matrix, width, first), out),
+            _ => product_block::<S, 3>(simd, entry, (matrix, width, first), out),
+        }
+    }
+}
+
+#[inline(always)]
+fn product_block<S: Simd, const N: usize>(
+    simd: S,
+    entry: impl Fn(usize) -> f64,
+    (matrix, width, first): (&[Line], usize, usize),
+    out: &mut [Line],
+) {
+    let (mut sums, mut rest, mut index) = ([f64x8::splat(simd, 0.0); N], matrix, 0);
+    while let Some((row, others)) = rest.split_at_checked(width) {
+        let (factor, row) = (f64x8::splat(simd, entry(index)), &row[first..][..N]);
+        for k in 0..N {
+            sums[k] = row[k].load(simd).mul_add(factor, sums[k]);
+        }
+        (rest, index) = (others, index + 1);
+    }
+    for k in 0..N {
+        out[k].store(sums[k]);
+    }
+}
+
+#[inline(always)]
+fn entry(row: &[Line], label: usize) -> f64 {
+    row[label / LINE].0[label % LINE]
+}
+
+#[inline(always)]
+fn forward<S: Simd>(simd: S, chain: ChainScores, mu: f64, tables: &mut Tables) -> Option<f64> {
+    let ChainScores { labels, unary, transitions, per_position } = chain;
+    let (Tables { forward, inflow, factors, .. }, len) = (tables, unary.len() / labels);
+    let (width, mut shift, mut mixes) = (labels.div_ceil(LINE), 0.0, true);
+    pad(unary, labels, forward);
+    for row in forward.chunks_exact_mut(width) {
+        shift += exponentiate(simd, row, mu)?;
+    }
+    pad(transitions, labels, factors);
+    for (matrix, scores) in
+        factors.chunks_exact_mut(labels * width).zip(transitions.chunks_exact(labels * labels))
+    {
+        let max = exponentiate(simd, matrix, mu)?;
+        shift += max * if per_position { 1 } else { len - 1 } as f64;
+        mixes &= scores.iter().fold(true, |all, &score| all & (score - max > -MIXING_RANGE * mu));
+    }
+
+    inflow.resize(forward.len(), Line::default());
+    let (mut log_scale, mut scale) = (0.0, 1.0);
+    for t in 0..len {
+        let (earlier, row) = forward[..(t + 1) * width].split_at_mut(t * width);
+        if let Some(step) = t.checked_sub(1) {
+            let matrix =
+                &factors[usize::from(per_position) * step * labels * width..][..labels * width];
+            let (previous, inflow) = (&earlier[step * width..], &mut inflow[t * width..][..width]);
+            product(simd, |from| entry(previous, from), matrix, inflow);
+            for (line, inflow) in row.iter_mut().zip(inflow) {
+                line.store(line.load(simd) * inflow.load(simd));
+            }
+        }
+        let is_doubtful = |weight: f64| weight > 0.0 && weight < TRUSTED_WEIGHT;
+        if !mixes && row.iter().any(|line| line.0.into_iter().any(is_doubtful)) {
+            return None;
+        }
+        let mut sums = row[0].load(simd);
+        for line in &row[1..] {
+            sums += line.load(simd);
+        }
+        let total = sums.reduce_sum();
+        for line in row {
+            line.store(line.load(simd) * total.recip());
+        }
+        scale *= total;
+        if scale == 0.0 {
+            return None;
+        }
+        // One logarithm serves many positions.
+        if !(1e-100..1e100).contains(&scale) {
+            log_scale += std::mem::replace(&mut scale, 1.0).ln();
+        }
+    }
+    Some(shift + mu * (log_scale + scale.ln()))
+}
+
+#[inline(always)]
+fn backward<S: Simd>(simd: S, chain: ChainScores, tables: &mut Tables, marginals: &mut [f64]) {
+    let (Tables { forward, inflow: ratios, factors, transposed, row }, labels) =
+        (tables, chain.labels);
+    let (len, width) = (chain.unary.len() / labels, labels.div_ceil(LINE));
+    let ((marginals, pairs), size) = (marginals.split_at_mut(len * labels), labels * width);
+    row.clear();
+    row.extend_from_slice(&forward[(len - 1) * width..]);
+    transposed.clear();
+    transposed.resize(size, Line::default());
+    for t in (0..len).rev() {
+        unpad(row, &mut marginals[t * labels..][..labels]);
+        let Some(step) = t.checked_sub(1) else { break };
+        if chain.per_position || t == len - 1 {
+            let matrix = &factors[usize::from(chain.per_position) * step * size..][..size];
+            for (from, own) in matrix.chunks_exact(width).enumerate() {
+                for to in 0..labels {
+                    transposed[to * width + from / LINE].0[from % LINE] = entry(own, to);
+                }
+            }
+        }
+        let ratio = &mut ratios[t * width..][..width];
+        for (ratio, marginal) in ratio.iter_mut().zip(&*row) {
+            // Where nothing flows in, the marginal is zero too.
+            ratio.store(marginal.load(simd) / ratio.load(simd).max(f64::MIN_POSITIVE));
+        }
+        let ratio = &*ratio;
+        product(simd, |to| entry(ratio, to), transposed, row);
+        for (line, weight) in row.iter_mut().zip(&forward[step * width..]) {
+            line.store(line.load(simd) * weight.load(simd));
+        }
+    }
+    let steps = if chain.per_position { 1 } else { len - 1 };
+    for (first, (matrix, pairs)) in
+        factors.chunks_exact(size).zip(pairs.chunks_exact_mut(labels * labels)).enumerate()
+    {
+        let (weights, ratios) =
+            (&forward[first * width..], &ratios[(first + 1) * width..][..steps * width]);
+        for (from, (own, out)) in
+            matrix.chunks_exact(width).zip(pairs.chunks_exact_mut(labels)).enumerate()
+        {
+            product(simd, |t| weights[t * width + from / LINE].0[from % LINE], ratios, row);
+            for (line, factor) in row.iter_mut().zip(own) {
+                line.store(line.load(simd) * factor.load(simd));
+            }
+            unpad(row, out);
+        }
+    }
+}
