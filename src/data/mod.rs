@@ -38,6 +38,7 @@ pub use text::input::Input;
 
 pub(crate) use features::built_in::FeatureSet;
 pub(crate) use features::extraction::Extraction;
+pub(crate) use features::index::LazyIndex;
 pub(crate) use features::names::Names;
 pub(crate) use features::vocabulary::{UNKNOWN, Vocabulary};
 pub(crate) use formats::parser::{GUESS_SEPARATOR, Wanted};

@@ -30,10 +30,13 @@ impl FeatureSet {
 }
 
 /// The farthest that a template looks. Outside the sentence it sees nothing, which no token looks like.
-const REACH: usize = 2;
+pub(super) const REACH: usize = 2;
 
 /// The longest prefix or suffix, in characters.
 const AFFIX: usize = 4;
+
+/// The views that follow from a word: its lower case, its shape and its affixes.
+pub(super) const WORD_VIEWS: usize = 2 + 2 * AFFIX;
 
 /// A way of looking at a token.
 #[derive(Clone, Copy)]
@@ -57,8 +60,8 @@ impl View {
             Shape => 1,
             Prefix(chars) => 1 + chars,
             Suffix(chars) => 1 + AFFIX + chars,
-            Word => 2 + 2 * AFFIX,
-            Column => 2 + 2 * AFFIX + column,
+            Word => WORD_VIEWS,
+            Column => WORD_VIEWS + column,
         }
     }
 }
@@ -137,15 +140,15 @@ const MASKS: [u128; BLOCK + 1] = {
 
 /// How to write one name: a fixed start, and then views with `|` between them.
 #[derive(Clone)]
-struct Recipe {
-    start: String,
+pub(super) struct Recipe {
+    pub start: String,
     /// The same, filled with zeros.
     padded: Key,
     /// The views' places among the spans, from those of the token [`REACH`] before.
-    views: Vec<usize>,
+    pub views: Vec<usize>,
 }
 
-fn recipes(set: FeatureSet, columns: usize) -> Vec<Recipe> {
+pub(super) fn recipes(set: FeatureSet, columns: usize) -> Vec<Recipe> {
     let recipe = |column: usize, (name, views): &Template| {
         let tag = if column == 0 { String::new() } else { format!("c{column}") };
         let start = format!("{tag}{name}{}", if views.is_empty() { "" } else { "=" });
@@ -240,7 +243,7 @@ impl Recipe {
 }
 
 /// Appends the lower-cased word and its shape to `text`, and notes the views of them.
-fn write_views(word: &str, text: &mut String, spans: &mut [Range<usize>]) {
+pub(super) fn write_views(word: &str, text: &mut String, spans: &mut [Range<usize>]) {
     let start = text.len();
     if word.is_ascii() {
         text.push_str(word);

@@ -44,6 +44,11 @@ impl Extraction {
         self.template.as_ref().is_none_or(|template| template.is_beside_built_in())
     }
 
+    /// Whether the built-in features are all that these items get.
+    pub fn is_only_built_in(&self, items: &Items) -> bool {
+        items.has_columns && items.arrays.is_empty() && !self.needs_words()
+    }
+
     /// Whether it has a source that only columns can feed.
     pub fn needs_words(&self) -> bool {
         !Self::default().covers(self)

@@ -5,6 +5,7 @@ mod command;
 mod expression;
 pub(super) mod extraction;
 pub(super) mod gazetteer;
+pub(super) mod index;
 pub(super) mod names;
 pub(super) mod ngrams;
 pub(super) mod template;

@@ -151,6 +151,7 @@ fn decode(bytes: &[u8]) -> Parsed<Predictor> {
         temperature: None,
         fingerprint: None,
         metadata: Default::default(),
+        index: Default::default(),
         training,
     })
 }

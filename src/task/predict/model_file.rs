@@ -160,6 +160,7 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Predictor, String> {
         extraction,
         labels,
         attributes,
+        index: Default::default(),
         weights,
         costs,
         limits,

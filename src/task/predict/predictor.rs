@@ -9,7 +9,7 @@ use ndarray::ArcArray2;
 use super::model_file;
 use super::rules::Forbidden;
 use crate::data::{
-    Columns, Extraction, Format, Input, Layout, Reader, Sentence, Vocabulary, Wanted,
+    Columns, Extraction, Format, Input, Layout, LazyIndex, Reader, Sentence, Vocabulary, Wanted,
 };
 use crate::file::atomic_file;
 use crate::task::limits::Limits;
@@ -29,6 +29,8 @@ pub struct Predictor {
     pub(crate) extraction: Arc<Extraction>,
     pub(crate) labels: Vocabulary,
     pub(crate) attributes: Vocabulary,
+    /// Of the attributes, so it must be replaced with them.
+    pub(crate) index: LazyIndex,
     /// As [`Structure`] lays them out.
     pub(crate) weights: WeightMatrix,
     /// Indexed by the predicted and the true label.
@@ -129,6 +131,11 @@ impl Predictor {
         self.check_fit(sentence)?;
         let (structure, attributes) = (self.structure(), &self.attributes);
         structure.chain(sentence.len())?;
+        let is_plain = self.extraction.is_only_built_in(&sentence.items);
+        let index = || self.index.get(self.extraction.feature_set, &sentence.items, attributes);
+        if let Some(index) = is_plain.then(index).flatten() {
+            return self.scores_of(index.rows(&sentence.items), |_, _| ());
+        }
         let mut source = self.extraction.of(&sentence.items);
         let bias = self.layout.has_rows().then_some(attributes.len());
         let rows = source.rows(bias, |names, ids| attributes.find_all(names, ids))?;

@@ -43,7 +43,9 @@ impl Predictor {
         let weights =
             shape.and_then(|shape| WeightMatrix::new(shape, |row, out| out.extend(&rows[row])));
         match (weights, Limits::new(self.limits.named().to_vec(), &attributes)) {
-            (Ok(weights), Ok(limits)) => Self { attributes, weights, limits, ..self },
+            (Ok(weights), Ok(limits)) => {
+                Self { attributes, index: Default::default(), weights, limits, ..self }
+            }
             // Only a lack of memory can get here.
             _ => self,
         }

@@ -84,6 +84,7 @@ impl Preprocessing {
             temperature: None,
             fingerprint: self.inheritance.is_none().then_some(self.fingerprint),
             metadata: Default::default(),
+            index: Default::default(),
             training,
         };
         predictor.keep_to(corpus.scheme);
