@@ -13,6 +13,7 @@
 //! # Ok::<(), structmin::Error>(())
 //! ```
 
+mod batches;
 mod choice;
 mod corpus;
 mod kinds;

@@ -163,10 +163,12 @@ impl SparseRows {
 
     /// Replaces each feature index `i` by `new_index[i]`, and gives back spare capacity.
     pub(crate) fn renumber(&mut self, new_index: &[u32]) {
-        for index in &mut self.indices {
-            *index = new_index[*index as usize];
-        }
-        self.columns = self.indices.iter().max().map_or(0, |&largest| largest as usize + 1);
+        self.renumber_by(|index| new_index[index as usize]);
         self.shrink();
+    }
+
+    pub(crate) fn renumber_by(&mut self, mut new_index: impl FnMut(u32) -> u32) {
+        self.indices.iter_mut().for_each(|index| *index = new_index(*index));
+        self.columns = self.indices.iter().max().map_or(0, |&largest| largest as usize + 1);
     }
 }

@@ -63,7 +63,7 @@ fn printed_features_train_the_same_model() {
 #[test]
 fn model_bytes_do_not_depend_on_the_threads() {
     let options = TrainOptions::new().with_passes(9.0).unwrap();
-    let bytes = || fit(&generated_sample(50, 1), Format::Conll, &options).to_bytes().unwrap();
+    let bytes = || fit(&generated_sample(1500, 1), Format::Conll, &options).to_bytes().unwrap();
     assert!(on_threads(1, bytes) == on_threads(4, bytes));
 }
 

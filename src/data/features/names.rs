@@ -57,6 +57,15 @@ impl Names {
         self.keys.push(key);
     }
 
+    /// Adds one of the names of `other`.
+    #[inline]
+    pub fn push_from(&mut self, other: &Self, index: usize) {
+        match other.keys[index] {
+            key if is_long(&key) => self.push(other.get(index)),
+            key => self.keys.push(key),
+        }
+    }
+
     /// The key under which this list can hold `name`.
     #[inline]
     pub(super) fn adopt(&mut self, name: &str) -> Key {

@@ -3,7 +3,10 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
 use super::counted::CountedNames;
+use super::draft::Draft;
 use super::examples::{Corpus, EncodedExample};
 use super::layout;
 use super::partial::MarkEvidence;
@@ -14,6 +17,9 @@ use crate::data::{
 use crate::task::structure::MAX_LABELS;
 use crate::task::{Predictor, TaskKind};
 use crate::{Error, Result, SparseRows};
+
+/// A thread that joins late still finds sentences to take.
+const DRAFTS_AT_ONCE: usize = 16;
 
 /// Makes a [`Corpus`] of labelled [`Sentence`]s in memory. It keeps only their features' numbers.
 ///
@@ -143,7 +149,7 @@ impl CorpusBuilder {
         }
         let added = layout::of(sentence, self.kind, &self.extraction).and_then(|own| {
             self.layout.as_ref().map_or(Ok(()), |first| layout::check_same(first, &own))?;
-            self.add(sentence).map_err(|(_, cause)| cause)?;
+            self.add(sentence, None).map_err(|(_, cause)| cause)?;
             self.layout = Some(own);
             Ok(())
         });
@@ -153,15 +159,26 @@ impl CorpusBuilder {
         })
     }
 
+    /// Extracts what it can of these sentences, on all threads.
+    pub(super) fn draft(&self, sentences: &[Sentence]) -> Vec<Option<Draft>> {
+        let draft = |sentence| Draft::of(sentence, &self.extraction, &self.attributes.names);
+        sentences.par_iter().with_max_len(DRAFTS_AT_ONCE).map(draft).collect()
+    }
+
     /// Adds a sentence whose inputs are sound. An error comes with the item that it concerns.
-    pub(super) fn add(&mut self, sentence: &Sentence) -> Result<(), (usize, Error)> {
+    pub(super) fn add(
+        &mut self,
+        sentence: &Sentence,
+        draft: Option<Draft>,
+    ) -> Result<(), (usize, Error)> {
         if sentence.is_empty() {
             return Ok(());
         }
         let names = sentence.label_list();
         self.check_labels(sentence, &names)
             .map_err(|(place, cause)| (place.min(sentence.len() - 1), Error::Unsupported(cause)))?;
-        let (features, pair_features) = self.extract(sentence).map_err(|cause| (0, cause))?;
+        let (features, pair_features) =
+            self.extract(sentence, draft).map_err(|cause| (0, cause))?;
         self.votes.add(&names);
         self.marks.add(sentence, &names);
         self.features +=
@@ -215,17 +232,26 @@ impl CorpusBuilder {
     }
 
     /// The features of the items, and of the transitions between them.
-    fn extract(&mut self, sentence: &Sentence) -> Result<(SparseRows, SparseRows)> {
-        let (mut source, mut pairs) = (self.extraction.of(&sentence.items), SparseRows::new());
-        let mut features = source.rows(None, |names, ids| self.attributes.add_all(names, ids))?;
+    fn extract(
+        &mut self,
+        sentence: &Sentence,
+        draft: Option<Draft>,
+    ) -> Result<(SparseRows, SparseRows)> {
+        let (source, mut pairs) = (|| self.extraction.of(&sentence.items), SparseRows::new());
+        let mut features = match draft {
+            Some(draft) => draft.finish(&mut self.attributes),
+            None => source().rows(None, |names, ids| self.attributes.add_all(names, ids))?,
+        };
         // LIBSVM's indices always increase.
         if self.kind != TaskKind::Sequence && sentence.format() != Format::Libsvm {
             features = add_up_repeats(features)?;
         }
-        let mut row = Vec::new();
-        for item in (1..sentence.len()).filter(|_| self.extraction.has_pairs()) {
-            source.of_pair(item, |name| row.push((self.pair_attributes.add(name), 1.0)));
-            pairs.push_row(row.drain(..))?;
+        if self.extraction.has_pairs() {
+            let (mut source, mut row) = (source(), Vec::new());
+            for item in 1..sentence.len() {
+                source.of_pair(item, |name| row.push((self.pair_attributes.add(name), 1.0)));
+                pairs.push_row(row.drain(..))?;
+            }
         }
         Ok((features, pairs))
     }
@@ -276,11 +302,11 @@ impl CorpusBuilder {
         let [new_label, new_attribute, new_pair] =
             [&mut labels, &mut attributes, &mut pair_attributes]
                 .map(CountedNames::sort_by_frequency);
-        for example in &mut examples {
+        examples.par_iter_mut().for_each(|example| {
             example.features.renumber(&new_attribute);
             example.pair_features.renumber(&new_pair);
             example.labels.iter_mut().for_each(|label| *label = new_label[*label] as usize);
-        }
+        });
         Corpus {
             kind,
             layout,

@@ -23,11 +23,15 @@ impl CountedNames {
     pub fn add_all(&mut self, names: &Names, ids: &mut Vec<u32>) {
         self.names.find_all(names, ids);
         for (index, id) in ids.iter_mut().enumerate() {
-            match *id {
-                UNKNOWN => *id = self.add(names.get(index)) as u32,
-                id => self.counts[id as usize] = self.counts[id as usize].saturating_add(1),
-            }
+            *id = if *id == UNKNOWN { self.add(names.get(index)) as u32 } else { self.count(*id) };
         }
+    }
+
+    /// Counts a name that has a number, and gives that back.
+    #[inline]
+    pub fn count(&mut self, id: u32) -> u32 {
+        self.counts[id as usize] = self.counts[id as usize].saturating_add(1);
+        id
     }
 
     /// Puts the most frequent first, and returns each old number's new one.

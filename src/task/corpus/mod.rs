@@ -6,6 +6,7 @@ pub(super) mod costs;
 pub(super) mod counted;
 pub(super) mod dev;
 mod doubts;
+mod draft;
 pub(super) mod examples;
 mod gaps;
 pub(super) mod layout;

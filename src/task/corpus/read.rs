@@ -3,12 +3,15 @@
 use std::sync::Arc;
 
 use super::doubts::Census;
-use crate::data::{LabelCells, Reader};
+use crate::data::{LabelCells, Reader, Sentence};
+use crate::task::batches::read_batch;
 use crate::task::{Corpus, CorpusBuilder, TaskKind};
 use crate::{Error, Result, memory};
 
 /// What an item's features and their names take while they are read, for each feature.
 const BYTES_PER_FEATURE: usize = 16;
+
+const FIRST_BATCH_WEIGHT: usize = 64;
 
 impl Corpus {
     /// Reads all of `reader`. Fails on a malformed line, on more than 4,096 labels, and if there
@@ -31,10 +34,9 @@ impl Corpus {
         let kind = if has_rows { TaskKind::Multilabel } else { TaskKind::Sequence };
         let mut builder = CorpusBuilder::extracting(kind, Arc::clone(reader.extraction()));
         let (mut unlabelled_line, mut census, mut granted) = (None, Census::default(), 0);
-        for sentence in &mut reader {
-            let sentence = sentence?;
+        let mut add = |builder: &mut CorpusBuilder, sentence: Sentence, draft| {
             let blame = |item, cause| Error::line(&name, sentence.line_of(item), cause);
-            builder.add(&sentence).map_err(|(item, cause)| blame(item, cause))?;
+            builder.add(&sentence, draft).map_err(|(item, cause)| blame(item, cause))?;
             census.add(&sentence);
             if !sentence.is_empty() && sentence.labels().all(str::is_empty) {
                 unlabelled_line.get_or_insert(sentence.line_of(0));
@@ -45,7 +47,24 @@ impl Corpus {
                 memory::ensure(held / 2, || "reading further".into())
                     .map_err(|cause| blame(0, cause))?;
             }
+            Ok::<_, Error>(())
+        };
+        // The first batch has only new names, which take much memory.
+        let (mut batch, mut failure) = read_batch(&mut reader, FIRST_BATCH_WEIGHT);
+        while !batch.is_empty() {
+            let (current, mut drafts) = (std::mem::take(&mut batch), Vec::new());
+            rayon::in_place_scope(|scope| {
+                scope.spawn(|_| drafts = builder.draft(&current));
+                if failure.is_none() {
+                    (batch, failure) = read_batch(&mut reader, 1);
+                }
+            });
+            current
+                .into_iter()
+                .zip(drafts)
+                .try_for_each(|(own, draft)| add(&mut builder, own, draft))?;
         }
+        failure.map_or(Ok(()), Err)?;
         let evidence = std::mem::take(&mut builder.marks);
         let (mut corpus, is_guessed) = (builder.finish(reader.layout()), marks.is_none());
         let has_any = !corpus.examples.is_empty();

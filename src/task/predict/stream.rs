@@ -3,12 +3,9 @@
 use rayon::prelude::*;
 
 use crate::data::{Input, Sentence};
+use crate::task::batches::read_batch;
 use crate::task::{Decoding, Prediction, Predictor};
 use crate::{Error, Result};
-
-/// Sentences are predicted in parallel, in batches of about this many lines or bytes for each thread.
-const BATCH_LINES: usize = 1 << 12;
-const BATCH_BYTES: usize = 1 << 20;
 
 impl Predictor {
     /// Predicts for all of `input` on all cores, and hands the results to `visit` in order. The label
@@ -126,24 +123,4 @@ impl Predictor {
         }
         failure.map_or(Ok(()), |error| Err(error.into()))
     }
-}
-
-/// The next sentences, and the error that cut them short.
-fn read_batch(
-    sentences: &mut impl Iterator<Item = Result<Sentence>>,
-    weight: usize,
-) -> (Vec<Sentence>, Option<Error>) {
-    let (mut batch, mut lines, mut bytes) = (Vec::new(), 0, 0);
-    let threads = rayon::current_num_threads();
-    while lines < BATCH_LINES * threads && bytes < BATCH_BYTES * threads {
-        match sentences.next() {
-            Some(Ok(sentence)) => {
-                (lines, bytes) =
-                    (lines + sentence.num_lines() * weight, bytes + sentence.num_bytes());
-                batch.push(sentence);
-            }
-            end => return (batch, end.and_then(Result::err)),
-        }
-    }
-    (batch, None)
 }

@@ -1,0 +1,44 @@
+//! A sentence's features, as far as they can be numbered without adding a name.
+//!
+//! Many are drafted at once. Their new names are then added in the order of the sentences, so every
+//! name gets the same number on any number of threads.
+
+use super::counted::CountedNames;
+use crate::data::{Extraction, Names, Sentence, UNKNOWN, Vocabulary};
+use crate::task::prepare::pieces;
+use crate::{Result, SparseRows};
+
+pub(super) struct Draft {
+    /// A feature from `known` on stands for one of the `new` names.
+    rows: SparseRows,
+    known: usize,
+    new: Names,
+}
+
+impl Draft {
+    /// Nothing for a very long sentence, whose new names would fill the memory, or for a bad one.
+    pub fn of(sentence: &Sentence, extraction: &Extraction, names: &Vocabulary) -> Option<Self> {
+        let (known, mut new) = (names.len(), Names::default());
+        let number = |asked: &Names, ids: &mut Vec<u32>| {
+            names.find_all(asked, ids);
+            for (index, id) in ids.iter_mut().enumerate().filter(|(_, id)| **id == UNKNOWN) {
+                *id = (known + new.len()) as u32;
+                new.push_from(asked, index);
+            }
+        };
+        let items = Some(&sentence.items).filter(|own| (1..=pieces::LONG).contains(&own.len()))?;
+        let rows: Result<_> = extraction.of(items).rows(None, number);
+        Some(Self { rows: rows.ok()?, known, new })
+    }
+
+    /// Adds the new names, and counts all.
+    pub fn finish(self, attributes: &mut CountedNames) -> SparseRows {
+        let (Self { mut rows, known, new }, mut ids) = (self, Vec::new());
+        attributes.add_all(&new, &mut ids);
+        rows.renumber_by(|id| match (id as usize).checked_sub(known) {
+            Some(place) => ids[place],
+            None => attributes.count(id),
+        });
+        rows
+    }
+}
