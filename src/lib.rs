@@ -34,6 +34,7 @@ pub mod problem;
 pub mod report;
 mod scratch;
 pub mod solver;
+mod spread;
 pub mod task;
 mod weights;
 

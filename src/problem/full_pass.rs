@@ -6,21 +6,19 @@
 
 use std::cell::Cell;
 use std::ops::Range;
-use std::time::Instant;
-
-use rayon::prelude::*;
 
 use super::ExampleLosses;
 use super::shards::Shards;
 use crate::loss::LossValue;
+use crate::spread::Spread;
 use crate::weights::sweep;
 use crate::{Design, Result, check, scratch};
 
 /// Examples are mapped in batches of about this many parts, to bound the memory of a pass.
 const BATCH_PARTS: usize = 1 << 20;
 
-/// A batch is cut into this many pieces for each thread, so that none waits long for the last.
-const PIECES: usize = 32;
+/// It has at least this many for each thread, so that none waits long for the last.
+const BATCH_EXAMPLES: usize = 16;
 
 thread_local! {
     static SCORES_AND_GRADIENT: Cell<(Vec<f64>, Vec<f64>)> = Cell::default();
@@ -34,6 +32,7 @@ pub struct PassMemory {
     pub(crate) allowance: usize,
     pub(crate) is_complete: bool,
     pub(crate) shards: Shards,
+    pub(crate) spread: Spread,
 }
 
 impl PassMemory {
@@ -108,7 +107,6 @@ pub(crate) fn run(
     if let Some(gradient) = &mut gradient {
         check::length("gradient entries", weights.len(), gradient.len())?;
         sweep::zero(gradient);
-        memory.shards.prepare(losses)?;
     }
     let mut keeps_all = gradient.is_some();
     let (mut total, mut kept, mut start) = (LossValue::ZERO, 0, 0);
@@ -120,16 +118,17 @@ pub(crate) fn run(
         }
         let slots = &mut memory.gradients[first_slot..][..batch.len()];
         let wants_gradient = gradient.is_some();
-        let values: Vec<_> = (slots.par_iter_mut().zip(batch.clone()))
-            .with_max_len(batch.len().div_ceil(PIECES * rayon::current_num_threads()))
-            .map(|(slot, index)| {
-                map_example(losses, index, weights, wants_gradient.then_some(slot))
-            })
-            .collect();
+        let mut jobs = Vec::from_iter(slots.iter_mut().map(|slot| (slot, Ok(LossValue::ZERO))));
+        memory.spread.run(&mut jobs, &|first, jobs| {
+            for (index, (slot, loss)) in (start + first..).zip(jobs) {
+                *loss = map_example(losses, index, weights, wants_gradient.then_some(slot));
+            }
+        });
         total =
-            values.into_iter().try_fold(total, |total, loss| loss.map(|loss| total.plus(loss)))?;
+            jobs.into_iter().try_fold(total, |total, job| job.1.map(|loss| total.plus(loss)))?;
         if let Some(gradient) = &mut gradient {
-            reduce(losses, start, slots, &mut memory.shards, gradient)?;
+            let of_slot = |slot: usize| (start + slot, slots[slot].blocks(losses.shape.width));
+            memory.shards.pull_back(losses, (slots.len(), of_slot), None, gradient)?;
             kept += slots.iter().map(|slot| slot.values.len() + slot.blocks.len()).sum::<usize>();
             keeps_all &= kept < memory.allowance;
         }
@@ -141,7 +140,9 @@ pub(crate) fn run(
 
 fn next_batch(losses: &ExampleLosses, start: usize) -> Result<Range<usize>> {
     let (mut end, mut parts) = (start, 0);
-    while end < losses.len && (parts < BATCH_PARTS || end - start < rayon::current_num_threads()) {
+    while end < losses.len
+        && (parts < BATCH_PARTS || end - start < BATCH_EXAMPLES * rayon::current_num_threads())
+    {
         parts += losses.design(end)?.num_parts();
         end += 1;
     }
@@ -163,32 +164,4 @@ fn map_example(
         }
         Ok(loss)
     })
-}
-
-/// Adds each of `gradients`, which begin at example `first`, to `total`.
-fn reduce(
-    losses: &ExampleLosses,
-    first: usize,
-    gradients: &[PartGradient],
-    shards: &mut Shards,
-    total: &mut [f64],
-) -> Result<()> {
-    let (width, examples) = (losses.shape.width, || (first..).zip(gradients));
-    if shards.ranges().count() == 1 {
-        return examples().try_for_each(|(index, gradient)| {
-            losses
-                .design(index)
-                .map(|own| own.pull_back_blocks(gradient.blocks(width), None, total))
-        });
-    }
-    let seconds =
-        losses.storage().shards(total, shards.ranges()).into_par_iter().map(|mut shard| {
-            let started = Instant::now();
-            for (index, gradient) in examples() {
-                shard.pull_back(&losses.design(index)?, gradient.blocks(width), None);
-            }
-            Ok(started.elapsed().as_secs_f64())
-        });
-    shards.observe(&seconds.collect::<Result<Vec<_>>>()?);
-    Ok(())
 }

@@ -39,3 +39,4 @@ pub(crate) use calls::CallCounter;
 pub(crate) use dual_blocks::{Entry, Plane};
 pub(crate) use example_losses::{ExampleLosses, Usage};
 pub(crate) use full_pass::{PartGradient, run as full_pass};
+pub(crate) use shards::Shards;

@@ -4,9 +4,14 @@
 //! take. Each row is summed in the same order whoever owns it, so no result depends on that.
 
 use std::ops::Range;
+use std::time::Instant;
+
+use rayon::prelude::*;
 
 use super::ExampleLosses;
 use crate::Result;
+use crate::spread::Spread;
+use crate::weights::kernels::RowScales;
 
 /// A row's first use misses the cache and costs about as much as this many further ones.
 const FIRST_USE_COST: usize = 12;
@@ -22,28 +27,60 @@ pub(crate) struct Shards {
     costs: Vec<f64>,
     /// The first strip of each thread, then the number of strips.
     firsts: Vec<usize>,
+    spread: Spread,
 }
 
 impl Shards {
-    /// Makes a first plan from the rows' uses, unless there is one for these rows and threads.
-    pub fn prepare(&mut self, losses: &ExampleLosses) -> Result<()> {
+    /// Pulls back this many gradients in turn, each row times its scale, and adds them to `total`.
+    /// `gradient` gives one's example, and its blocks that are not zero.
+    pub fn pull_back<'p, B: Iterator<Item = (usize, &'p [f64])>>(
+        &mut self,
+        losses: &ExampleLosses,
+        (count, gradient): (usize, impl Fn(usize) -> (usize, B) + Sync),
+        scales: Option<RowScales>,
+        total: &mut [f64],
+    ) -> Result<()> {
         // In a pattern that has grown, a range of rows is no range of weights.
-        let is_ordered = losses.pattern.is_none_or(|own| own.listed_rows().is_sorted());
-        let threads = if is_ordered { rayon::current_num_threads() } else { 1 };
-        let rows = losses.shape.num_rows();
+        if !(self.spread.pays(count) && losses.pattern.is_none_or(|own| own.is_ordered())) {
+            let started = Instant::now();
+            for (index, blocks) in (0..count).map(gradient) {
+                losses.design(index)?.pull_back_blocks(blocks, scales, total);
+            }
+            self.spread.observe(started.elapsed().as_secs_f64(), count);
+            return Ok(());
+        }
+        self.prepare(losses)?;
+        let seconds =
+            losses.storage().shards(total, self.ranges()).into_par_iter().map(|mut shard| {
+                let started = Instant::now();
+                for (index, blocks) in (0..count).map(&gradient) {
+                    shard.pull_back(&losses.design(index)?, blocks, scales);
+                }
+                Ok(started.elapsed().as_secs_f64())
+            });
+        let seconds = seconds.collect::<Result<Vec<_>>>()?;
+        // Each shard looks at every feature, so this is about what one thread would take for all.
+        self.spread.observe(seconds.iter().copied().fold(0.0, f64::max), count);
+        self.observe(&seconds);
+        Ok(())
+    }
+
+    /// Makes a first plan from the rows' uses, unless there is one for these rows and threads.
+    fn prepare(&mut self, losses: &ExampleLosses) -> Result<()> {
+        let (threads, rows) = (rayon::current_num_threads(), losses.shape.num_rows());
         if self.firsts.len() == threads + 1 && self.strip_starts.last() == Some(&rows) {
             return Ok(());
         }
         let mut work = vec![FIRST_USE_COST; rows];
         work[losses.shape.features..].fill(losses.len);
-        for index in (0..losses.len).filter(|_| threads > 1) {
+        for index in 0..losses.len {
             let design = losses.design(index)?;
             for item in 0..design.num_items() {
                 design.item(item).indices.iter().for_each(|&row| work[row as usize] += 1);
             }
         }
         let (full, mut cost) = (work.iter().sum::<usize>() / (STRIPS * threads), 0);
-        *self = Self { strip_starts: vec![0], ..Self::default() };
+        (self.strip_starts, self.costs) = (vec![0], Vec::new());
         for (end, work) in (1..).zip(work) {
             cost += work;
             if cost > full || end == rows {
@@ -56,12 +93,12 @@ impl Shards {
     }
 
     /// The rows of each thread, in order.
-    pub fn ranges(&self) -> impl Iterator<Item = Range<usize>> {
+    fn ranges(&self) -> impl Iterator<Item = Range<usize>> {
         self.firsts.windows(2).map(|pair| self.strip_starts[pair[0]]..self.strip_starts[pair[1]])
     }
 
     /// Takes in the seconds of each range. One reading may be an accident, so it moves the costs only a little.
-    pub fn observe(&mut self, seconds: &[f64]) {
+    fn observe(&mut self, seconds: &[f64]) {
         let (all_costs, all_seconds) =
             (self.costs.iter().sum::<f64>(), seconds.iter().sum::<f64>());
         for (pair, seconds) in self.firsts.windows(2).zip(seconds) {
@@ -94,7 +131,8 @@ mod tests {
     #[test]
     fn ranges_move_until_they_take_equally_long() {
         let (strip_starts, costs) = ((0..=100).collect(), vec![1.0; 100]);
-        let mut shards = Shards { strip_starts, costs, firsts: vec![0, 50, 100] };
+        let mut shards =
+            Shards { strip_starts, costs, firsts: vec![0, 50, 100], ..Shards::default() };
         let seconds = |rows: Range<usize>| rows.map(|row| if row < 60 { 1.0 } else { 4.0 }).sum();
         for _ in 0..20 {
             shards.observe(&Vec::from_iter(shards.ranges().map(seconds)));

@@ -151,10 +151,11 @@ impl<'a> Design<'a> {
         let (matrix, shared_weights) = weights.split_at(self.storage().whole_rows() * width);
         let num_items = self.num_items();
         let (item_scores, shared_scores) = scores.split_at_mut(num_items * width);
-        for (item, out) in item_scores.chunks_exact_mut(width).enumerate() {
-            match self.pattern {
-                None => kernels.gather(matrix, self.rows(item, item + 1, scales), out),
-                Some(pattern) => self.gather_listed(pattern, weights, (item, 0), scales, out),
+        if let Some(pattern) = self.pattern {
+            self.gather_listed((pattern, weights), self.item_patches(), scales, item_scores);
+        } else {
+            for (item, out) in item_scores.chunks_exact_mut(width).enumerate() {
+                kernels.gather(matrix, self.rows(item, item + 1, scales), out);
             }
         }
         let shared_rows = shared_scores.chunks_mut(width).zip(shared_weights.chunks(width));
@@ -167,10 +168,11 @@ impl<'a> Design<'a> {
     pub(crate) fn add_blended_scores(&self, blend: Blend, scores: &mut [f64]) {
         let (Shape { features, width, .. }, kernels) = (self.shape, Kernels::detect());
         let (item_scores, shared_scores) = scores.split_at_mut(self.num_items() * width);
-        for (item, out) in item_scores.chunks_exact_mut(width).enumerate() {
-            match self.pattern {
-                None => kernels.gather_blend(blend, self.rows(item, item + 1, None), out),
-                Some(pattern) => self.gather_listed_blend(pattern, blend, item, out),
+        if let Some(pattern) = self.pattern {
+            self.gather_listed_blend(pattern, blend, item_scores);
+        } else {
+            for (item, out) in item_scores.chunks_exact_mut(width).enumerate() {
+                kernels.gather_blend(blend, self.rows(item, item + 1, None), out);
             }
         }
         for (row, out) in (features..).zip(shared_scores.chunks_mut(width)) {

@@ -1,108 +1,227 @@
 //! Reads and updates an item's rows under a pattern: the whole ones by the kernels, the rest by their slots.
+//!
+//! A listed weight lies three pointers deep, and each misses the cache. So many items pass each
+//! stage together, without branches on the data, and their misses overlap.
 
 use std::cell::Cell;
 
 use super::design::Design;
-use super::kernels::{Blend, Kernels, RowScales, Rows, Selection, prefetch};
+use super::kernels::{Blend, Features, Kernels, RowScales, Rows, prefetch};
+use super::patch::Patch;
 use super::pattern::{Pattern, Slot};
 use crate::scratch;
 
+/// The items that pass a stage together.
+const GROUP: usize = 32;
+
+/// A row's slots are copied in blocks of this many, whatever their number.
+const SLOT_BLOCK: usize = 8;
+
 thread_local! {
-    static SELECTIONS: Cell<[Selection; 2]> = Cell::default();
+    static SPLIT: Cell<Option<Box<Split>>> = const { Cell::new(None) };
 }
 
-impl Design<'_> {
-    /// Adds the scores of an item's columns from `start` on to `out`.
-    pub(super) fn gather_listed(
-        &self,
-        pattern: &Pattern,
-        weights: &[f64],
-        (item, start): (usize, usize),
-        scales: Option<RowScales>,
-        out: &mut [f64],
-    ) {
-        self.split(pattern, item, scales, |whole, listed| {
-            Kernels::detect().gather(&weights[start..], whole, out);
-            for_slots(pattern, listed, scales, |factor, Slot { column, index }| {
-                if let Some(score) = out.get_mut((column as usize).wrapping_sub(start)) {
-                    *score += factor * weights[index as usize];
-                }
-            });
-        });
-    }
+/// One use of a listed row.
+#[derive(Clone, Copy, Default)]
+struct Use {
+    row: u32,
+    /// The place of its item in the group.
+    item: u32,
+    value: f64,
+}
 
-    /// The same for all columns of the weights of `blend`.
-    pub(super) fn gather_listed_blend(
-        &self,
-        pattern: &Pattern,
-        blend: Blend,
-        item: usize,
-        out: &mut [f64],
-    ) {
-        self.split(pattern, item, None, |whole, listed| {
-            Kernels::detect().gather_blend(blend, whole, out);
-            listed.features().for_each(|row, value| {
-                let numbers = blend.of_row(row);
-                for slot in pattern.slots(row) {
-                    out[slot.column as usize] += value * blend.at(slot.index as usize, numbers);
-                }
-            });
-        });
-    }
-
-    /// Pulls back the `values` of an item's columns from `start` on. Those without a weight are dropped.
-    pub(super) fn scatter_listed(
-        &self,
-        pattern: &Pattern,
-        values: &[f64],
-        (item, start): (usize, usize),
-        scales: Option<RowScales>,
-        weights: &mut [f64],
-    ) {
-        self.split(pattern, item, scales, |whole, listed| {
-            let mask = pattern.mask().get(start..).unwrap_or_default();
-            Kernels::detect().scatter_masked(&mut weights[start..], mask, whole, values);
-            for_slots(pattern, listed, scales, |factor, Slot { column, index }| {
-                if let Some(value) = values.get((column as usize).wrapping_sub(start)) {
-                    weights[index as usize] += factor * value;
-                }
-            });
-        });
-    }
-
-    /// Gives `work` an item's whole rows, and its other features.
-    #[inline]
-    fn split(
-        &self,
-        pattern: &Pattern,
-        item: usize,
-        scales: Option<RowScales>,
-        work: impl FnOnce(Rows, &Selection),
-    ) {
-        let (features, first) = (self.item(item), pattern.whole_rows());
-        if item + 1 < self.num_items() {
-            self.item(item + 1).indices.iter().for_each(|&row| pattern.prefetch_span(row as usize));
-        }
-        scratch::with(&SELECTIONS, |[whole, listed]| {
-            whole.partition(listed, features, first);
-            for &row in listed.features().indices {
-                prefetch(pattern.slots(row as usize).as_ptr());
-            }
-            let stride = self.shape().width;
-            work(Rows { stride, features: whole.features(), scales, upcoming: &[] }, listed);
-        });
-    }
+/// The features of some items, with the whole rows apart from the listed ones. The vectors only grow.
+#[derive(Default)]
+struct Split {
+    whole: Vec<u32>,
+    values: Vec<f64>,
+    /// Where each item's whole rows and their values begin, and then where the last end.
+    starts: Vec<[usize; 2]>,
+    listed: Vec<u32>,
+    uses: Vec<Use>,
+    /// The slots of all uses, and the use of each.
+    slots: Vec<Slot>,
+    owners: Vec<u32>,
 }
 
 #[inline]
-fn for_slots(
-    pattern: &Pattern,
-    listed: &Selection,
-    scales: Option<RowScales>,
-    mut visit: impl FnMut(f64, Slot),
-) {
-    listed.features().for_each(|row, value| {
-        let factor = value * scales.map_or(1.0, |scales| scales.of(row));
-        pattern.slots(row).iter().for_each(|&slot| visit(factor, slot));
-    });
+fn make_room<T: Clone + Default>(vector: &mut Vec<T>, len: usize) -> &mut [T] {
+    if vector.len() < len {
+        vector.resize(2 * len, T::default());
+    }
+    vector
+}
+
+impl Split {
+    fn sort_features<'a>(&mut self, items: impl Iterator<Item = Features<'a>>, pattern: &Pattern) {
+        let (first, [mut rows, mut values]) = (pattern.whole_rows(), [0, 0]);
+        self.starts.clear();
+        self.uses.clear();
+        for (item, features) in (0..).zip(items) {
+            self.starts.push([rows, values]);
+            let ((units, valued), len) = (features.split(), features.indices.len());
+            let (whole, listed) =
+                (make_room(&mut self.whole, rows + len), make_room(&mut self.listed, len));
+            let mut others = 0;
+            for &row in units {
+                (whole[rows], listed[others]) = (row, row);
+                let is_whole = usize::from((row as usize) < first);
+                (rows, others) = (rows + is_whole, others + 1 - is_whole);
+            }
+            self.uses.extend(listed[..others].iter().map(|&row| Use { row, item, value: 1.0 }));
+            let kept = make_room(&mut self.values, values + valued.len());
+            for (&row, &value) in valued.iter().zip(features.values) {
+                if (row as usize) < first {
+                    (whole[rows], kept[values]) = (row, value);
+                    (rows, values) = (rows + 1, values + 1);
+                } else {
+                    self.uses.push(Use { row, item, value });
+                }
+            }
+        }
+        self.starts.push([rows, values]);
+        self.uses.iter().for_each(|own| pattern.prefetch_span(own.row as usize));
+    }
+
+    /// Returns the number of slots.
+    fn list_slots(&mut self, pattern: &Pattern, weights: *const f64) -> usize {
+        let mut count = 0;
+        for (owner, own) in (0..).zip(&self.uses) {
+            let (slots, len) = pattern.slots_and_more(own.row as usize);
+            let room = count + len + SLOT_BLOCK;
+            let copies = &mut make_room(&mut self.slots, room)[count..];
+            let owners = &mut make_room(&mut self.owners, room)[count..];
+            if let Some(block) = slots.get(..SLOT_BLOCK).filter(|_| len <= SLOT_BLOCK) {
+                copies[..SLOT_BLOCK].copy_from_slice(block);
+                owners[..SLOT_BLOCK].fill(owner);
+            } else {
+                copies[..len].copy_from_slice(&slots[..len]);
+                owners[..len].fill(owner);
+            }
+            count += len;
+        }
+        for slot in &self.slots[..count] {
+            prefetch(weights.wrapping_add(slot.index as usize));
+        }
+        count
+    }
+
+    #[inline]
+    fn whole_rows(&self, item: usize) -> Features<'_> {
+        let Some(&[start, end]) = self.starts[item..].first_chunk() else {
+            return Features::default();
+        };
+        Features { indices: &self.whole[start[0]..end[0]], values: &self.values[start[1]..end[1]] }
+    }
+}
+
+impl Design<'_> {
+    /// Visits the weights of items that each come with a `P`. `whole` gets an item's whole rows, and
+    /// `listed` each of its other weights. Both change `target`. `weights` are only fetched.
+    #[inline]
+    fn for_listed<P: Copy + Default>(
+        &self,
+        (pattern, weights): (&Pattern, *const f64),
+        mut items: impl Iterator<Item = (usize, P)>,
+        target: &mut [f64],
+        whole: impl Fn(&mut [f64], P, Rows),
+        listed: impl Fn(&mut [f64], P, Use, Slot),
+    ) {
+        scratch::with(&SPLIT, |split| {
+            let (split, stride) = (split.get_or_insert_default(), self.shape().width);
+            let (mut group, mut len) = ([P::default(); GROUP], GROUP);
+            while len == GROUP {
+                let features = group.iter_mut().zip(&mut items).map(|(kept, (item, own))| {
+                    *kept = own;
+                    self.item(item)
+                });
+                split.sort_features(features, pattern);
+                len = split.starts.len() - 1;
+                for own in &split.uses {
+                    prefetch(pattern.slots_and_more(own.row as usize).0.as_ptr());
+                }
+                let count = split.list_slots(pattern, weights);
+                for (item, &own) in group[..len].iter().enumerate() {
+                    let (features, upcoming) =
+                        (split.whole_rows(item), split.whole_rows(item + 1).indices);
+                    whole(target, own, Rows { stride, features, scales: None, upcoming });
+                }
+                for (&slot, &owner) in split.slots[..count].iter().zip(&split.owners) {
+                    let own = split.uses[owner as usize];
+                    listed(target, group[own.item as usize % GROUP], own, slot);
+                }
+            }
+        });
+    }
+
+    /// Adds the scores of these patches of items to `scores`. Other scores of those items are spoilt.
+    pub(super) fn gather_listed(
+        &self,
+        (pattern, weights): (&Pattern, &[f64]),
+        patches: impl Iterator<Item = Patch>,
+        scales: Option<RowScales>,
+        scores: &mut [f64],
+    ) {
+        let (kernels, width) = (Kernels::detect(), self.shape().width);
+        self.for_listed(
+            (pattern, weights.as_ptr()),
+            patches.map(|patch| (patch.block as usize, patch)),
+            scores,
+            |scores, patch, rows| {
+                let (matrix, out) =
+                    (&weights[patch.start as usize..], &mut scores[self.parts_of(&patch)]);
+                kernels.gather(matrix, Rows { scales, ..rows }, out);
+            },
+            |scores, patch, Use { row, value, .. }, Slot { column, index }| {
+                let factor = value * scales.map_or(1.0, |scales| scales.of(row as usize));
+                scores[patch.block as usize * width + column as usize] +=
+                    factor * weights[index as usize];
+            },
+        );
+    }
+
+    /// Adds all items' scores for the weights of `blend`.
+    pub(super) fn gather_listed_blend(&self, pattern: &Pattern, blend: Blend, scores: &mut [f64]) {
+        let (kernels, width) = (Kernels::detect(), self.shape().width);
+        self.for_listed(
+            (pattern, blend.first.as_ptr()),
+            (0..self.num_items()).map(|item| (item, item * width)),
+            scores,
+            |scores, first, rows| kernels.gather_blend(blend, rows, &mut scores[first..][..width]),
+            |scores, first, Use { row, value, .. }, Slot { column, index }| {
+                let weight = blend.at(index as usize, blend.of_row(row as usize));
+                scores[first + column as usize] += value * weight;
+            },
+        );
+    }
+
+    /// Pulls back runs of a gradient: each an item, a first column and values. Those without a weight are dropped.
+    pub(super) fn scatter_listed<'p>(
+        &self,
+        pattern: &Pattern,
+        runs: impl Iterator<Item = (usize, usize, &'p [f64])>,
+        scales: Option<RowScales>,
+        weights: &mut [f64],
+    ) {
+        let kernels = Kernels::detect();
+        self.for_listed(
+            (pattern, weights.as_ptr()),
+            runs.map(|(item, start, values)| (item, (start, values))),
+            weights,
+            |weights, (start, values), rows| {
+                let mask = pattern.mask().get(start..).unwrap_or_default();
+                kernels.scatter_masked(
+                    &mut weights[start..],
+                    mask,
+                    Rows { scales, ..rows },
+                    values,
+                );
+            },
+            |weights, (start, values), Use { row, value, .. }, Slot { column, index }| {
+                let entry = values.get((column as usize).wrapping_sub(start)).unwrap_or(&0.0);
+                let factor = value * scales.map_or(1.0, |scales| scales.of(row as usize));
+                weights[index as usize] += factor * entry;
+            },
+        );
+    }
 }

@@ -7,7 +7,7 @@ use super::kernels::{Kernels, LINE, RowScales};
 use super::pull_back::nonzero_lines;
 
 /// Some adjacent columns of one block of parts.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Patch {
     pub block: u32,
     pub start: u32,
@@ -29,7 +29,12 @@ impl Patch {
 }
 
 impl Design<'_> {
-    /// Writes the scores of these patches, and leaves the rest of `scores` as it is.
+    /// One for all columns of each item.
+    pub(super) fn item_patches(&self) -> impl Iterator<Item = Patch> + use<> {
+        (0..self.num_items() as u32).map(|block| Patch { block, start: 0, end: u32::MAX })
+    }
+
+    /// Writes the scores of these patches, which are in order. The rest of `scores` is then unspecified.
     pub(crate) fn write_patch_scores(
         &self,
         weights: &[f64],
@@ -37,19 +42,23 @@ impl Design<'_> {
         scores: &mut [f64],
     ) {
         let (storage, kernels) = (self.storage(), Kernels::detect());
-        for (position, patch) in patches.iter().enumerate() {
-            let (out, block, start) =
-                (&mut scores[self.parts_of(patch)], patch.block as usize, patch.start as usize);
-            if let Some(row) = self.shared_row(patch.block) {
-                out.copy_from_slice(&weights[storage.whole_row(row)][start..][..out.len()]);
-                continue;
+        for patch in patches {
+            let (out, start) = (&mut scores[self.parts_of(patch)], patch.start as usize);
+            match self.shared_row(patch.block) {
+                Some(row) => {
+                    out.copy_from_slice(&weights[storage.whole_row(row)][start..][..out.len()])
+                }
+                None => out.fill(0.0),
             }
-            out.fill(0.0);
-            let next = patches.get(position + 1).map_or(usize::MAX, |next| next.block as usize);
-            match storage.pattern {
-                None => kernels.gather(&weights[start..], self.rows(block, next, None), out),
-                Some(pattern) => self.gather_listed(pattern, weights, (block, start), None, out),
-            }
+        }
+        let items = &patches[..patches.partition_point(|own| self.shared_row(own.block).is_none())];
+        if let Some(pattern) = storage.pattern {
+            return self.gather_listed((pattern, weights), items.iter().copied(), None, scores);
+        }
+        for (position, patch) in items.iter().enumerate() {
+            let next = items.get(position + 1).map_or(usize::MAX, |next| next.block as usize);
+            let (rows, out) = (self.rows(patch.block as usize, next, None), self.parts_of(patch));
+            kernels.gather(&weights[patch.start as usize..], rows, &mut scores[out]);
         }
     }
 
@@ -78,12 +87,17 @@ impl Design<'_> {
         scales: Option<RowScales>,
         weights: &mut [f64],
     ) {
-        for patch in patches {
-            let (start, values) = nonzero_lines(&part_gradient[self.parts_of(patch)]);
-            if !values.is_empty() {
-                let columns = (patch.start as usize + start, values);
-                self.pull_back_block(patch.block as usize, usize::MAX, columns, scales, weights);
-            }
-        }
+        let run = |own: &Patch| {
+            (own.block as usize, own.start as usize, &part_gradient[self.parts_of(own)])
+        };
+        self.pull_back_runs(patches.iter().map(run), scales, weights);
+    }
+
+    /// `patch` without the lines at its ends in which `part_gradient` is zero, unless that is all.
+    #[inline]
+    pub(crate) fn trimmed(&self, patch: &Patch, part_gradient: &[f64]) -> Option<Patch> {
+        let (skipped, values) = nonzero_lines(&part_gradient[self.parts_of(patch)]);
+        let start = patch.start + skipped as u32;
+        (!values.is_empty()).then_some(Patch { start, end: start + values.len() as u32, ..*patch })
     }
 }

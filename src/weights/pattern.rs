@@ -24,6 +24,7 @@ pub(crate) struct Pattern {
     slots: Vec<Slot>,
     /// The row of each listed weight.
     rows: Vec<u32>,
+    is_ordered: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -45,7 +46,8 @@ impl Pattern {
     pub fn new(shape: Shape, whole_rows: usize) -> Self {
         assert!(shape.width <= MAX_WIDTH && whole_rows <= shape.features);
         let spans = vec![Span::default(); shape.features - whole_rows];
-        Self { shape, whole_rows, mask: Vec::new(), spans, slots: Vec::new(), rows: Vec::new() }
+        let (mask, slots, rows) = Default::default();
+        Self { shape, whole_rows, mask, spans, slots, rows, is_ordered: true }
     }
 
     /// Makes exactly the room that rows of these `lengths` need, from the first that is not whole.
@@ -95,6 +97,11 @@ impl Pattern {
         &self.rows
     }
 
+    /// Whether the listed weights are in the order of their rows.
+    pub fn is_ordered(&self) -> bool {
+        self.is_ordered
+    }
+
     /// The column of each listed weight.
     pub fn listed_columns(&self) -> Vec<u32> {
         let mut columns = vec![0; self.rows.len()];
@@ -109,6 +116,13 @@ impl Pattern {
     pub fn slots(&self, row: usize) -> &[Slot] {
         let Span { start, len, .. } = self.spans[row - self.whole_rows];
         &self.slots[start as usize..][..usize::from(len)]
+    }
+
+    /// The same with all the slots that follow, and the number of its own.
+    #[inline]
+    pub(super) fn slots_and_more(&self, row: usize) -> (&[Slot], usize) {
+        let Span { start, len, .. } = self.spans[row - self.whole_rows];
+        (&self.slots[start as usize..], len.into())
     }
 
     /// Starts fetching where the slots of `row` lie.
@@ -158,6 +172,7 @@ impl Pattern {
         self.slots.copy_within(start + place..start + len, start + place + 1);
         self.slots[start + place] = Slot { column, index };
         span.len += 1;
+        self.is_ordered &= self.rows.last().is_none_or(|&last| last as usize <= row);
         self.rows.push(row as u32);
     }
 }

@@ -1,6 +1,7 @@
 //! The public API against independent references.
 
 mod awkward;
+mod batches;
 mod bounds;
 #[path = "../cases/mod.rs"]
 mod cases;

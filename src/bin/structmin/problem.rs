@@ -57,6 +57,10 @@ pub struct ProblemArgs {
     /// Stop once objective - lower bound <= T * objective
     #[arg(long, value_name = "T")]
     tol: Option<f64>,
+    /// Examples whose oracles are called at once; about 4 for each thread keeps all busy, and more
+    /// take more passes [default: by the data, at most 32]
+    #[arg(long, value_name = "N")]
+    batch: Option<usize>,
     /// Seeds the order of the examples
     #[arg(long, default_value_t = 0)]
     seed: u64,
@@ -101,6 +105,7 @@ impl ProblemArgs {
         }
         options = set(options, self.mu, TrainOptions::with_mu)?;
         options = set(options, self.top_k, TrainOptions::with_top_k)?;
+        options = set(options, self.batch, TrainOptions::with_batch)?;
         options = set(options, self.lambda, TrainOptions::with_lambda)?;
         options = set(options.with_pairs(self.pairs), self.l1, TrainOptions::with_l1)?;
         options = set(options, self.passes, TrainOptions::with_passes)?;

@@ -1,5 +1,6 @@
 //! Every decision about a step, μ, κ or γ, and the monitor that detects trouble.
 
+pub(super) mod batch_size;
 pub(super) mod first_step;
 pub(super) mod gamma;
 pub(super) mod kappa;

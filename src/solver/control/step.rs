@@ -149,17 +149,15 @@ impl StepControl {
         self.fixed.is_none().then_some((examples / PROBES_IN_EPOCH).clamp(1, MAX_PROBE_INTERVAL))
     }
 
-    /// Adds a probe to this epoch's. Returns whether the step has changed.
-    pub fn probe(&mut self, probes: &mut Probes, noise: f64, contraction: f64) -> bool {
+    /// Adds a probe to this epoch's.
+    pub fn probe(&mut self, probes: &mut Probes, noise: f64, contraction: f64) {
         probes.noise += noise;
         probes.contraction += contraction;
         probes.count += 1;
-        let is_unstable = probes.count >= UNSTABLE_PROBES && probes.noise_ratio() > UNSTABLE_NOISE;
-        if is_unstable {
+        if probes.count >= UNSTABLE_PROBES && probes.noise_ratio() > UNSTABLE_NOISE {
             self.step *= UNSTABLE_CUT;
             *probes = Probes::default();
         }
-        is_unstable
     }
 
     pub fn observe(&mut self, observation: Observation) {

@@ -7,30 +7,19 @@
 
 use std::sync::Arc;
 
-use rayon::prelude::*;
-
-use super::gram::Gram;
 use super::mixture::Mixture;
 use super::ray::Ray;
-use crate::problem::{DualBlocks, ExampleLosses, FiniteSum, Planes};
+use super::step::Step;
+use super::visit::{BUFFERS, Buffers, Search, Visit};
+use crate::problem::{ExampleLosses, FiniteSum};
 use crate::solver::control::row_steps::RowSteps;
 use crate::solver::run::order::Order;
-use crate::weights::kernels::{RowScales, highest, prefetch};
+use crate::spread::Spread;
+use crate::weights::kernels::{RowScales, prefetch};
 use crate::weights::pattern::Pattern;
 use crate::weights::penalty::soft;
 use crate::weights::storage::Storage;
 use crate::{Design, Error, Result, check, scratch};
-
-/// A visit ends once it has closed all but this share of its example's gap. The other examples'
-/// steps would undo a closer fit.
-const REMAINING_GAP: f64 = 0.2;
-
-/// A plane without mass is dropped after this many oracle calls. Sooner, the oracle would often
-/// have to find it again.
-const PATIENCE: u32 = 2;
-
-/// A plane must lead the cached ones by this share, or one of those could pass again by rounding.
-const NEW_PLANE_MARGIN: f64 = 1e-12;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Ascent {
@@ -48,29 +37,36 @@ pub(crate) struct Ascent {
     /// Whether [`check_fit`](Self::check_fit) has seen the planes.
     pub fits_problem: bool,
     pub buffers: Buffers,
+    /// The newest.
+    pub step: Step,
+    pub spreads: Spreads,
 }
 
+/// One for each kind of work on an example.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Buffers {
-    scores: Vec<f64>,
-    descent: Vec<f64>,
-    heights: Vec<f64>,
-    gains: Vec<f64>,
-    planes: Planes,
-    gram: Gram,
+pub(crate) struct Spreads {
+    pub scores: Spread,
+    pub oracle: Spread,
+    cache: Spread,
+    products: Spread,
 }
 
-/// What one example looked like before its step.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Visit {
-    /// The highest known plane.
-    pub loss: f64,
-    /// Its lead over the mixture.
-    pub gap: f64,
-    /// The part of that lead that the oracle has just revealed.
-    pub oracle_lead: f64,
-    /// How much higher a plane may be that the oracle has missed.
-    pub slack: f64,
+/// Works on one example, with this thread's buffers.
+type Work<'a, R> = dyn Fn(&mut Buffers, (usize, &mut Mixture)) -> Result<R> + Sync + 'a;
+
+/// Gives the first error in the order of the examples.
+fn for_all<R: Default + Send>(
+    mixtures: &mut [Mixture],
+    spread: &mut Spread,
+    work: &Work<R>,
+) -> Result<Vec<R>> {
+    let mut jobs = Vec::from_iter(mixtures.iter_mut().map(|own| (own, Ok(R::default()))));
+    spread.run(&mut jobs, &|first, jobs| {
+        scratch::with(&BUFFERS, |buffers| {
+            (first..).zip(jobs).for_each(|(index, job)| job.1 = work(buffers, (index, job.0)));
+        })
+    });
+    jobs.into_iter().map(|job| job.1).collect()
 }
 
 impl Ascent {
@@ -194,105 +190,100 @@ impl Ascent {
     }
 
     /// One oracle call, whose planes join the example's mixture.
-    pub fn visit_oracle<S>(
+    pub(super) fn visit_oracle(
         &mut self,
-        problem: &impl DualBlocks<S>,
+        search: &Search,
         design: &Design,
         index: usize,
         weights: &[f64],
-        limit: usize,
     ) -> Result<Visit> {
-        self.buffers.visit_oracle(
-            problem,
-            &design.with_pattern(self.pattern.as_deref()),
-            (index, &mut self.mixtures[index]),
-            weights,
-            limit,
-        )
+        let design = design.with_pattern(self.pattern.as_deref());
+        self.buffers.visit_oracle(search, &design, (index, &mut self.mixtures[index]), weights)
     }
 
     /// The same for every example at the same weights, on all threads.
-    pub fn visit_all<S>(
+    pub(super) fn visit_all(
         &mut self,
-        problem: &impl DualBlocks<S>,
+        search: &Search,
         losses: &ExampleLosses,
         weights: &[f64],
-        limit: usize,
     ) -> Result<Vec<Visit>> {
-        let visit = |buffers: &mut Buffers, (index, mixture): (usize, &mut Mixture)| {
-            let design = losses.design(index)?.with_pattern(self.pattern.as_deref());
-            buffers.visit_oracle(problem, &design, (index, mixture), weights, limit)
-        };
-        in_parallel(&mut self.mixtures, &visit)
+        for_all(&mut self.mixtures, &mut self.spreads.oracle, &|buffers, example| {
+            let design = losses.design(example.0)?.with_pattern(self.pattern.as_deref());
+            buffers.visit_oracle(search, &design, example, weights)
+        })
+    }
+
+    /// Works out the products of all planes that lack them, on all threads.
+    pub fn fill_products(&mut self, losses: &ExampleLosses) -> Result<()> {
+        if self.mixtures.iter().all(|own| own.len() < 2 || own.has_products()) {
+            return Ok(());
+        }
+        let steps = RowScales { group_of_row: &self.rows.group_of_row, of_group: &self.steps };
+        for_all(&mut self.mixtures, &mut self.spreads.products, &|buffers, (index, mixture)| {
+            if mixture.len() > 1 {
+                mixture.fill_products(&mut buffers.gram, &losses.design(index)?, steps);
+            }
+            Ok(())
+        })
+        .map(drop)
     }
 
     /// Looks at the example's cached planes only.
     pub fn visit_cache(&mut self, design: &Design, index: usize, weights: &[f64]) -> Result<Visit> {
-        let (design, scores) =
-            (design.with_pattern(self.pattern.as_deref()), &mut self.buffers.scores);
-        scores.resize(scores.len().max(design.num_parts()), 0.0);
-        design.write_patch_scores(weights, self.mixtures[index].support(), scores);
-        self.buffers.measure((index, &self.mixtures[index]), design.shape().width)
+        let design = design.with_pattern(self.pattern.as_deref());
+        self.buffers.visit_cache(&design, (index, &mut self.mixtures[index]), weights)
     }
 
     pub fn ray(&mut self, losses: &ExampleLosses, weights: &[f64]) -> Result<Ray> {
+        let heights = for_all(&mut self.mixtures, &mut self.spreads.cache, &|buffers, example| {
+            let design = losses.design(example.0)?.with_pattern(self.pattern.as_deref());
+            buffers.visit_cache(&design, example, weights).map(|_| buffers.heights.clone())
+        })?;
         let mut ray = Ray::default();
-        for index in 0..losses.len {
-            self.visit_cache(&losses.design(index)?, index, weights)?;
-            let offsets = self.mixtures[index].members.iter().map(|member| member.plane.offset);
-            ray.push(offsets.zip(self.buffers.heights.iter().copied()));
+        for (mixture, heights) in self.mixtures.iter().zip(heights) {
+            ray.push(mixture.members.iter().map(|member| member.plane.offset).zip(heights));
         }
         Ok(ray)
     }
 
-    pub fn fill_products(&mut self, design: &Design, index: usize) {
-        let steps = RowScales { group_of_row: &self.rows.group_of_row, of_group: &self.steps };
-        self.mixtures[index].fill_products(&mut self.buffers.gram, design, steps);
-    }
-
-    /// Improves the mixture that was just looked at, and moves the weights. Returns whether it did.
-    pub fn step(
+    /// Improves the mixture that was just looked at, and moves the weights.
+    pub fn take_step(
         &mut self,
         losses: &ExampleLosses,
         design: &Design,
-        index: usize,
-        visit: Visit,
+        (index, visit): (usize, Visit),
         weights: &mut Vec<f64>,
-    ) -> bool {
-        self.fill_products(design, index);
-        if visit.gap <= 0.0 || self.mixtures[index].len() < 2 {
-            return false;
+    ) {
+        let steps = RowScales { group_of_row: &self.rows.group_of_row, of_group: &self.steps };
+        self.mixtures[index].fill_products(&mut self.buffers.gram, design, steps);
+        self.step.work_out(design, &mut self.mixtures[index], visit.gap, &mut self.buffers.heights);
+        if self.step.patches.is_empty() {
+            return;
         }
-        let (mixture, Buffers { descent, heights, gains, .. }) =
-            (&mut self.mixtures[index], &mut self.buffers);
-        mixture.optimize(heights, REMAINING_GAP * visit.gap, gains);
-        descent.resize(descent.len().max(design.num_parts()), 0.0);
-        mixture.write_descent(gains, design, descent);
         if let Some(pattern) = &mut self.pattern {
-            mixture.store_weights(design, Arc::make_mut(pattern));
+            self.mixtures[index].store_weights(design, Arc::make_mut(pattern));
             weights.resize(pattern.num_weights(), 0.0);
         }
         if losses.l1 > 0.0 {
-            self.add_thresholded_step(losses, design, index, weights);
+            self.add_thresholded_step(losses, design, weights);
         } else {
-            self.add_step(design, index, weights);
+            self.add_step(design, weights);
             self.clip(losses, weights);
         }
-        true
     }
 
     fn add_thresholded_step(
         &mut self,
         losses: &ExampleLosses,
         design: &Design,
-        index: usize,
         weights: &mut [f64],
     ) {
         let mut free = std::mem::take(&mut self.free);
         free.resize(weights.len(), 0.0);
-        self.add_step(design, index, &mut free);
+        self.add_step(design, &mut free);
         let design = design.with_pattern(self.pattern.as_deref());
-        design.for_weights_of(self.mixtures[index].support(), |row, place| {
+        design.for_weights_of(&self.step.patches, |row, place| {
             weights[place] =
                 soft(free[place], self.threshold(losses, self.rows.group_of_row[row].into()));
         });
@@ -300,59 +291,11 @@ impl Ascent {
         self.free = free;
     }
 
-    /// Multiplies the step that was just made, for another [`add_step`](Self::add_step).
-    pub fn scale_step(&mut self, design: &Design, index: usize, factor: f64) {
-        for patch in self.mixtures[index].support() {
-            self.buffers.descent[design.parts_of(patch)]
-                .iter_mut()
-                .for_each(|entry| *entry *= factor);
-        }
+    /// Adds the step's change of the free weights to `target`.
+    pub fn add_step(&self, design: &Design, target: &mut [f64]) {
+        let (Step { descent, patches, .. }, scales) = (&self.step, self.rows.scales(&self.steps));
+        design
+            .with_pattern(self.pattern.as_deref())
+            .pull_back_patches(descent, patches, scales, target);
     }
-
-    /// Adds the change of the free weights in the step that was just made to `target`.
-    pub fn add_step(&self, design: &Design, index: usize, target: &mut [f64]) {
-        let (descent, support) = (&self.buffers.descent, self.mixtures[index].support());
-        let design = design.with_pattern(self.pattern.as_deref());
-        design.pull_back_patches(descent, support, self.rows.scales(&self.steps), target);
-    }
-}
-
-impl Buffers {
-    fn visit_oracle<S>(
-        &mut self,
-        problem: &impl DualBlocks<S>,
-        design: &Design,
-        (index, mixture): (usize, &mut Mixture),
-        weights: &[f64],
-        limit: usize,
-    ) -> Result<Visit> {
-        let (Self { scores, heights, planes, .. }, width) = (&mut *self, design.shape().width);
-        mixture.drop_idle(PATIENCE);
-        design.add_scores(weights, None, scratch::zeroed(scores, design.num_parts()));
-        mixture.write_heights(scores, width, heights);
-        let floor = highest(heights);
-        planes.ask(design, limit, floor + NEW_PLANE_MARGIN * floor.abs());
-        problem.planes(index, scores, planes).map_err(|error| error.in_example(index))?;
-        mixture.add(planes.drain());
-        let (upper_bound, visit) = (planes.upper_bound(), self.measure((index, mixture), width)?);
-        let slack = upper_bound.map_or(0.0, |bound| (bound - visit.loss).max(0.0));
-        Ok(Visit { oracle_lead: visit.loss - floor, slack, ..visit })
-    }
-
-    fn measure(&mut self, (index, mixture): (usize, &Mixture), width: usize) -> Result<Visit> {
-        mixture.write_heights(&self.scores, width, &mut self.heights);
-        let loss = highest(&self.heights);
-        let gap = check::finite("the loss", loss - mixture.mean(&self.heights));
-        Ok(Visit { loss, gap: gap.map_err(|error| error.in_example(index))?, ..Visit::default() })
-    }
-}
-
-type Visitor<'a> = dyn Fn(&mut Buffers, (usize, &mut Mixture)) -> Result<Visit> + Sync + 'a;
-
-/// Not generic, so that rayon is compiled once.
-fn in_parallel(mixtures: &mut [Mixture], visit: &Visitor) -> Result<Vec<Visit>> {
-    // Collected whole, so that the first faulty example is named on any number of threads.
-    let visits: Vec<_> =
-        mixtures.par_iter_mut().enumerate().map_init(Buffers::default, visit).collect();
-    visits.into_iter().collect()
 }

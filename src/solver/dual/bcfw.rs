@@ -4,7 +4,9 @@ use argmin::core::{Problem, Solver, TerminationStatus};
 use ndarray::{Array1, aview1};
 
 use super::ascent::Ascent;
+use super::visit::search_of;
 use crate::problem::{DualBlocks, ExampleLosses, MaxOnly};
+use crate::solver::control::batch_size;
 use crate::solver::control::row_steps::RowSteps;
 use crate::solver::run::budget::PASS_AND_EVALUATION;
 use crate::solver::run::certificate::Certificate;
@@ -17,6 +19,9 @@ use crate::{Result, check};
 
 /// The paper weighs the t-th iterate by t. Forgetting faster converges a little sooner.
 const AVERAGING_POWER: i32 = 4;
+
+/// A step has only its newest plane to go by, so it suffers sooner from a stale one than the working set's.
+const MAX_BATCH: usize = 4;
 
 /// Block-coordinate Frank-Wolfe on the dual of the hinge objective, with weighted averaging.
 ///
@@ -77,25 +82,30 @@ impl Bcfw {
         let (mut offset, mut loss) = (ascent.mean_offset(), 0.0);
         ascent.project(&losses, weights);
         let order = &ascent.order.shuffled()[..visits];
-        for (position, &index) in order.iter().enumerate() {
-            ascent.look_ahead(&losses, &order[position..]);
-            let (design, old_offset) =
-                (losses.design(index)?, ascent.mixtures[index].mean_offset());
-            budget.spend(share);
-            let visit = ascent.visit_oracle(problem, &design, index, weights, 1)?;
-            if ascent.step(&losses, &design, index, visit, weights) {
+        let (search, size) = (
+            search_of(problem, 1),
+            budget.batch.unwrap_or(batch_size::for_examples(losses.len).min(MAX_BATCH)),
+        );
+        ascent.pass(
+            (&losses, &*search),
+            (order, size),
+            weights,
+            &mut |ascent, (index, visit), _| {
+                let design = losses.design(index)?;
+                budget.spend(share);
                 // Earlier iterates must not change with this one.
-                ascent.scale_step(&design, index, -self.total_weight);
-                ascent.add_step(&design, index, sweep::slice_mut(&mut self.settled_sum));
-            }
-            ascent.mixtures[index].collapse();
-            offset += share * (ascent.mixtures[index].mean_offset() - old_offset);
-            loss += share * visit.loss;
-            self.steps_taken += 1;
-            let weight = (self.steps_taken as f64).powi(AVERAGING_POWER);
-            self.total_weight += weight;
-            self.offset_sum += weight * offset;
-        }
+                ascent.step.scale(&design, -self.total_weight);
+                ascent.add_step(&design, sweep::slice_mut(&mut self.settled_sum));
+                ascent.mixtures[index].collapse();
+                offset += share * ascent.step.offset;
+                loss += share * visit.loss;
+                self.steps_taken += 1;
+                let weight = (self.steps_taken as f64).powi(AVERAGING_POWER);
+                self.total_weight += weight;
+                self.offset_sum += weight * offset;
+                Ok(())
+            },
+        )?;
         let guess = loss + Penalty::of(problem).at(weights);
         ascent.release(&losses, weights);
         Ok(guess)

@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 
 use super::ascent::Ascent;
 use super::mixture::Mixture;
+use super::visit::search_of;
 use crate::problem::{
     Bounds, DualBlocks, ExampleLosses, FiniteSum, PassMemory, Planes, Proximal, full_pass,
 };
@@ -110,7 +111,7 @@ impl<S> CachedAscent<S> {
             }
             let design = losses.design(index)?;
             budget.spend(share);
-            let visit = ascent.visit_oracle(problem, &design, index, start, 1)?;
+            let visit = ascent.visit_oracle(&*search_of(problem, 1), &design, index, start)?;
             let mixture = std::mem::replace(&mut ascent.mixtures[index], Mixture::new());
             (loss, calls) = (loss + visit.loss.max(mixture.newest().offset), calls + 1.0);
             sizes.observe(&design, mixture.newest().dense_slope(&design, &mut slope));
@@ -207,7 +208,7 @@ impl<S, P: DualBlocks<S>> InnerSolver<P> for CachedAscent<S> {
         }
         let losses = self.checked_losses(problem, weights)?;
         let turned = self.metric.basis.turned(weights, &losses);
-        let visits = self.ascent.visit_all(problem, &losses, &turned, self.top_k)?;
+        let visits = self.ascent.visit_all(&*search_of(problem, self.top_k), &losses, &turned)?;
         let objective = self.take_in(&losses, &visits)? + Penalty::of(problem).at(weights);
         self.stepping_passes = u64::from(self.oracle_lead > BLIND_SHARE * objective);
         Ok(Evaluation::new(objective))

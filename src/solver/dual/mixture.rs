@@ -16,7 +16,7 @@ thread_local! {
     static PLACES: Cell<Vec<u32>> = const { Cell::new(Vec::new()) };
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Mixture {
     pub members: Vec<Member>,
     /// In order of block, one patch for each on which any member has a slope.
@@ -89,6 +89,10 @@ impl Mixture {
 
     pub fn mean(&self, heights: &[f64]) -> f64 {
         self.members.iter().zip(heights).map(|(member, height)| member.mass * height).sum()
+    }
+
+    pub fn has_products(&self) -> bool {
+        self.members.iter().all(|member| !member.products.is_empty())
     }
 
     pub fn forget_products(&mut self) {

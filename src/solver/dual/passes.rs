@@ -1,10 +1,11 @@
 //! The passes of the working-set solver: with the oracle, and over the planes that it has cached.
 
-use super::ascent::Visit;
 use super::cached_ascent::CachedAscent;
+use super::visit::{Visit, search_of};
 use crate::Result;
 use crate::problem::{DualBlocks, ExampleLosses};
 use crate::solver::Budget;
+use crate::solver::control::batch_size;
 use crate::weights::penalty::Penalty;
 use crate::weights::sweep;
 
@@ -50,22 +51,28 @@ impl<S> CachedAscent<S> {
         self.stepping_passes = self.stepping_passes.saturating_sub(1);
         order.truncate(budget.visits(losses.len));
         let (stride, mut total_time) = (order.len().div_ceil(AVERAGED_ITERATES), 0.0);
-        for (position, &index) in order.iter().enumerate() {
-            self.ascent.look_ahead(losses, &order[position..]);
-            let design = losses.design(index)?;
-            budget.spend((losses.len as f64).recip());
-            let visit = self.ascent.visit_oracle(problem, &design, index, weights, self.top_k)?;
-            self.ascent.step(losses, &design, index, visit, weights);
-            visits.push(visit);
-            if let Some(average) = &mut average
-                && (order.len() - visits.len()).is_multiple_of(stride)
-            {
-                total_time += visits.len() as f64;
-                let share = visits.len() as f64 / total_time;
-                average.resize(weights.len(), 0.0);
-                sweep::update(average, weights, |mean, w| mean + share * (w - mean));
-            }
-        }
+        let (search, size) = (
+            search_of(problem, self.top_k),
+            budget.batch.unwrap_or(batch_size::for_examples(losses.len)),
+        );
+        self.ascent.pass(
+            (losses, &*search),
+            (&order, size),
+            weights,
+            &mut |_, (_, visit), weights| {
+                budget.spend((losses.len as f64).recip());
+                visits.push(visit);
+                if let Some(average) = &mut average
+                    && (order.len() - visits.len()).is_multiple_of(stride)
+                {
+                    total_time += visits.len() as f64;
+                    let share = visits.len() as f64 / total_time;
+                    average.resize(weights.len(), 0.0);
+                    sweep::update(average, weights, |mean, w| mean + share * (w - mean));
+                }
+                Ok(())
+            },
+        )?;
         self.take_in(losses, &visits)
     }
 
@@ -90,6 +97,7 @@ impl<S> CachedAscent<S> {
         let rows = self.ascent.storage(losses).num_weights().div_ceil(losses.shape.width);
         let sweep_work = SWEEP_WORK * rows as f64 / self.ascent.rows.rows_per_item.max(1.0);
         let (lead_share, mut work) = (if self.stepping_passes > 0 { 1.0 } else { LEAD_SHARE }, 0.0);
+        self.ascent.fill_products(losses)?;
         for pass in 1..=CACHE_PASSES[1] {
             let (mut gap, mut loss) = (0.0, 0.0);
             let mut order = self.ascent.order.shuffled();
@@ -98,7 +106,7 @@ impl<S> CachedAscent<S> {
                 self.ascent.look_ahead(losses, &order[position..]);
                 let design = losses.design(index)?;
                 let visit = self.ascent.visit_cache(&design, index, weights)?;
-                self.ascent.step(losses, &design, index, visit, weights);
+                self.ascent.take_step(losses, &design, (index, visit), weights);
                 (gap, loss) = (gap + visit.gap, loss + visit.loss);
                 work += self.ascent.mixtures[index].support().len() as f64;
             }

@@ -21,6 +21,8 @@ pub struct Budget {
     pub(super) evaluations: u64,
     pub(crate) interrupt: Option<Interrupt>,
     pub(crate) has_refused: bool,
+    /// The size of the batches, if the user has set it.
+    pub(crate) batch: Option<usize>,
 }
 
 /// Shares of a pass do not add up exactly. This is far below the share of one call.
@@ -40,6 +42,7 @@ impl Budget {
             evaluations: 0,
             interrupt: None,
             has_refused: false,
+            batch: None,
         }
     }
 

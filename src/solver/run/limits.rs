@@ -13,6 +13,7 @@ pub(crate) struct Limits {
     pub tolerance: Option<f64>,
     pub target_cost: Option<f64>,
     pub interrupt: Option<Interrupt>,
+    pub batch: Option<usize>,
 }
 
 impl Limits {
@@ -20,6 +21,7 @@ impl Limits {
         if let Some(passes) = self.max_passes {
             check::parameter("the budget of passes", passes, passes >= 1.0, "at least 1")?;
         }
+        check::at_least_one("the batch", self.batch.unwrap_or(1))?;
         check::non_negative("the tolerance", self.tolerance.unwrap_or(0.0)).map(drop)
     }
 

@@ -18,7 +18,7 @@ impl TrainState {
         work: impl FnOnce(&mut Budget) -> Result<R>,
     ) -> Result<R> {
         let mut budget = Budget::new(self.limits.passes() - self.results.passes - reserve);
-        budget.interrupt = self.limits.interrupt.clone();
+        (budget.interrupt, budget.batch) = (self.limits.interrupt.clone(), self.limits.batch);
         let result = work(&mut budget);
         self.count(COST_COUNT, budget.evaluations);
         self.count_gradients(budget.spent());
@@ -35,7 +35,8 @@ impl TrainState {
     ) -> Result<Self> {
         let left = self.limits.passes() - self.results.passes - reserve;
         let (is_cut, mut inner) = (!fits(passes, left), Self::new().max_passes(passes.min(left)));
-        inner.limits.interrupt = self.limits.interrupt.clone();
+        (inner.limits.interrupt, inner.limits.batch) =
+            (self.limits.interrupt.clone(), self.limits.batch);
         let inner = work(inner)?;
         self.results.passes += inner.results.passes;
         self.heed(inner.doubt());

@@ -127,6 +127,15 @@ impl TrainState {
         self
     }
 
+    /// Calls the oracles of this many examples at the same weights, on all threads, before it steps.
+    /// It is at least 1, and is for the dual solver, BCFW and SVRG. By default it follows from the
+    /// data and is at most 32, which suits up to about 8 threads. Larger batches take more passes.
+    #[must_use]
+    pub fn batch(mut self, examples: usize) -> Self {
+        self.limits.batch = Some(examples);
+        self
+    }
+
     /// The passes made so far.
     pub fn passes(&self) -> f64 {
         self.results.passes

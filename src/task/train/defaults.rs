@@ -71,6 +71,7 @@ impl TrainOptions {
         if let Some(passes) = self.passes(examples) {
             state = state.max_passes(passes - reserve);
         }
+        state = self.batch.into_iter().fold(state, TrainState::batch);
         match self.tolerance() {
             Some(tolerance) => state.tolerance(tolerance),
             None => state,

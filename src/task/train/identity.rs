@@ -22,6 +22,7 @@ pub(super) fn of<'a>(options: &'a TrainOptions, data: &Preprocessing) -> v1::Opt
         seed: options.seed,
         mu: options.mu,
         top_k: options.top_k,
+        batch: options.batch,
         class_weights: options.class_weights.as_ref().map(|weights| {
             weights.named().map_or(v1::ClassWeights::Balanced, v1::ClassWeights::Named)
         }),

@@ -32,6 +32,7 @@ pub struct TrainOptions {
     pub(super) min_frequency: Option<f64>,
     pub(super) passes: Option<f64>,
     pub(super) tolerance: Option<f64>,
+    pub(super) batch: Option<usize>,
     pub(super) seed: u64,
     pub(super) checkpoint: Option<PathBuf>,
     pub(super) resumes: bool,
@@ -64,6 +65,7 @@ impl Default for TrainOptions {
             min_frequency: None,
             passes: None,
             tolerance: None,
+            batch: None,
             seed: 0,
             checkpoint: None,
             resumes: false,
@@ -155,6 +157,11 @@ impl TrainOptions {
     /// Stops once objective − lower bound ≤ `tolerance` · objective.
     pub fn with_tolerance(self, tolerance: f64) -> Result<Self> {
         Ok(Self { tolerance: Some(check::positive("the tolerance", tolerance)?), ..self })
+    }
+
+    /// Sets how many examples meet their oracles at once, as [`TrainState::batch`](crate::solver::TrainState::batch) does.
+    pub fn with_batch(self, examples: usize) -> Result<Self> {
+        Ok(Self { batch: Some(check::at_least_one("the batch", examples)?), ..self })
     }
 
     /// Seeds the order of the examples. On one kind of processor, the same seed gives the same

@@ -12,34 +12,6 @@ pub(crate) struct Selection {
 }
 
 impl Selection {
-    /// Selects the features below `row`, and for `others` the rest. Both keep their numbers.
-    #[inline]
-    pub fn partition(&mut self, others: &mut Self, features: Features, row: usize) {
-        let ((units, valued), mut counts) = (features.split(), [0, 0]);
-        let [low, high] = [&mut *self, &mut *others].map(|own| {
-            own.indices.resize(features.indices.len(), 0);
-            own.values.resize(valued.len(), 0.0);
-            (&mut own.indices[..], &mut own.values[..])
-        });
-        for &index in units {
-            (low.0[counts[0]], high.0[counts[1]]) = (index, index);
-            let is_low = usize::from((index as usize) < row);
-            counts = [counts[0] + is_low, counts[1] + 1 - is_low];
-        }
-        let unit_counts = counts;
-        for (&index, &value) in valued.iter().zip(features.values) {
-            (low.0[counts[0]], high.0[counts[1]]) = (index, index);
-            (low.1[counts[0] - unit_counts[0]], high.1[counts[1] - unit_counts[1]]) =
-                (value, value);
-            let is_low = usize::from((index as usize) < row);
-            counts = [counts[0] + is_low, counts[1] + 1 - is_low];
-        }
-        for (side, own) in [self, others].into_iter().enumerate() {
-            own.indices.truncate(counts[side]);
-            own.values.truncate(counts[side] - unit_counts[side]);
-        }
-    }
-
     /// It writes every feature and keeps some, because a branch on each could not be predicted.
     pub fn select(&mut self, features: Features, rows: &Range<usize>) {
         let ((units, others), start) = (features.split(), rows.start as u32);

@@ -15,7 +15,7 @@ pub(crate) struct Features<'a> {
 impl<'a> Features<'a> {
     /// The indices whose value is 1, and those of `values`.
     #[inline(always)]
-    pub(super) fn split(&self) -> (&'a [u32], &'a [u32]) {
+    pub fn split(&self) -> (&'a [u32], &'a [u32]) {
         self.indices.split_at(self.indices.len() - self.values.len())
     }
 

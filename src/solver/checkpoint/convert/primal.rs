@@ -19,7 +19,7 @@ by_field!(LazyIterate => LazyIterate { rows, moving, settled_sum }
     same { width, bounded_rows, scale, drift_scale, scale_sum, drift_scale_sum, total_weight, steps, factors }
     check LazyIterate::is_consistent);
 by_field!(Tangent => Tangent { gradient, memory } same { offset, smoothing_term });
-by_field!(PassMemory => PassMemory { gradients } same { allowance, is_complete } fresh { shards });
+by_field!(PassMemory => PassMemory { gradients } same { allowance, is_complete } fresh { shards, spread });
 by_field!(PartGradient => PartGradient { values } same { blocks });
 by_field!(Point => Point { weights, gradient } same { cost }
     check |point: &Point| point.weights.len() == point.gradient.len());
@@ -96,6 +96,7 @@ impl Saved<Svrg> for v1::Svrg {
             anchor: self.anchor.restore()?,
             is_anchor_fresh: self.is_anchor_fresh,
             tangent: self.tangent.restore()?,
+            ..Epochs::default()
         };
         Ok(Svrg { method, outer: self.outer.restore()? })
     }

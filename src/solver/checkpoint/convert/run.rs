@@ -21,7 +21,7 @@ use crate::weights::rotation::Rotation;
 by_field!(OracleCalls => OracleCalls { max, top_k, exp, other, capped } check |calls: &OracleCalls| {
     [calls.max, calls.top_k, calls.exp, calls.other].iter().all(|&count| count < u64::MAX / 8)
 });
-by_field!(Limits => Limits {} same { max_passes, max_iters, tolerance, target_cost } fresh { interrupt });
+by_field!(Limits => Limits {} same { max_passes, max_iters, tolerance, target_cost } fresh { interrupt, batch });
 by_field!(Stall => Stall { evaluations, last_progress, last_shrinking } same { gap }
     check |stall: &Stall| stall.last_progress.max(stall.last_shrinking) <= stall.evaluations);
 by_field!(Certificate => Certificate { slope } same { offset });

@@ -57,6 +57,7 @@ pub(crate) struct Options<'a> {
     pub seed: u64,
     pub mu: Option<f64>,
     pub top_k: Option<usize>,
+    pub batch: Option<usize>,
     pub class_weights: Option<ClassWeights<'a>>,
     pub has_robust_scales: bool,
     pub has_second_feature_set: bool,
@@ -76,6 +77,7 @@ impl Display for Options<'_> {
             self.smoothing.as_ref().map(|smoothing| format!(", smoothing {smoothing}")),
             self.mu.map(|mu| format!(", mu {mu}")),
             self.top_k.map(|top_k| format!(", top-k {top_k}")),
+            self.batch.map(|batch| format!(", batch {batch}")),
             self.class_weights.as_ref().map(|weights| match weights {
                 ClassWeights::Balanced => ", ClassWeights(None)".into(),
                 ClassWeights::Named(factors) => format!(", ClassWeights(Some({factors:?}))"),

@@ -15,12 +15,13 @@
 mod tests;
 
 use std::cell::Cell;
+use std::convert::Infallible;
 
 use ndarray::Array1;
 
 use crate::problem::{Bounds, ExampleLosses};
 use crate::solver::control::row_steps::RowSteps;
-use crate::weights::kernels::Blend;
+use crate::weights::kernels::{Blend, RowScales};
 use crate::weights::penalty::soft;
 use crate::weights::storage::Storage;
 use crate::weights::sweep;
@@ -149,17 +150,28 @@ impl LazyIterate {
 
     /// The sparse half of a step, for δ = Xᵀ·`part_gradient`.
     pub fn descend(&mut self, design: &Design, part_gradient: &[f64]) {
+        let Ok(()) = self.descend_by(1.0, |scales, target| {
+            design.pull_back(part_gradient, scales, target);
+            Ok::<_, Infallible>(())
+        });
+    }
+
+    /// The same for `share` of a δ that `pull_back` adds to a vector, each row times its scale.
+    pub fn descend_by<E>(
+        &mut self,
+        share: f64,
+        mut pull_back: impl FnMut(Option<RowScales>, &mut [f64]) -> Result<(), E>,
+    ) -> Result<(), E> {
         for ((factor, step), scale) in self.factors.iter_mut().zip(&self.steps).zip(&self.scale) {
-            *factor = -step / scale;
+            *factor = -share * step / scale;
         }
-        let moving = sweep::slice_mut(&mut self.moving);
-        design.pull_back(part_gradient, self.rows.scales(&self.factors), moving);
+        pull_back(self.rows.scales(&self.factors), sweep::slice_mut(&mut self.moving))?;
         if self.total_weight > 0.0 {
             // Earlier iterates must not change with v.
             self.factors.iter_mut().zip(&self.scale_sum).for_each(|(factor, sum)| *factor *= -sum);
-            let settled = sweep::slice_mut(&mut self.settled_sum);
-            design.pull_back(part_gradient, self.rows.scales(&self.factors), settled);
+            pull_back(self.rows.scales(&self.factors), sweep::slice_mut(&mut self.settled_sum))?;
         }
+        Ok(())
     }
 
     /// Adds the change that [`descend`](Self::descend) would make to the example's scores, and

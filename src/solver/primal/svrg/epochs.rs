@@ -3,18 +3,17 @@
 use ndarray::Array1;
 
 use super::sampling::Sampling;
-use crate::problem::{Bounds, ExampleLosses, FiniteSum, Proximal};
+use crate::problem::{Bounds, ExampleLosses, FiniteSum, Proximal, Shards};
 use crate::solver::control::kappa;
 use crate::solver::control::metric::Metric;
 use crate::solver::control::row_sizes::MEASURED_EXAMPLES;
-use crate::solver::control::step::{Observation, Probes, StepControl, StepRule};
+use crate::solver::control::step::{Observation, StepControl, StepRule};
 use crate::solver::primal::lazy::Domain;
 use crate::solver::primal::stepper::Stepper;
 use crate::solver::run::evaluation::Tangent;
 use crate::solver::{Advice, Budget, Evaluation, InnerSolver, Minorant};
-use crate::weights::kernels::add_scaled;
 use crate::weights::sweep;
-use crate::{Result, check, scratch};
+use crate::{Result, check};
 
 /// Past this, the anchor's gradients are recomputed at each step instead of kept.
 const DEFAULT_GRADIENT_MEMORY: usize = 2 << 30;
@@ -51,6 +50,8 @@ pub(crate) struct Epochs {
     pub is_anchor_fresh: bool,
     /// At the anchor. During an epoch its gradient is the drift, with κz taken off.
     pub tangent: Tangent,
+    /// For the steps of a batch.
+    pub shards: Shards,
 }
 
 impl Epochs {
@@ -97,11 +98,11 @@ impl Epochs {
         Ok(())
     }
 
-    fn passes_in_epoch(&self) -> usize {
+    pub(super) fn passes_in_epoch(&self) -> usize {
         MIN_EPOCH.div_ceil(self.stepper.order.len().max(1))
     }
 
-    fn epoch_steps(&self) -> usize {
+    pub(super) fn epoch_steps(&self) -> usize {
         self.passes_in_epoch() * self.stepper.order.len()
     }
 
@@ -110,69 +111,6 @@ impl Epochs {
             let drift = sweep::slice_mut(&mut self.tangent.gradient);
             sweep::update(drift, center, |drift, center| drift + factor * center);
         }
-    }
-
-    fn epoch(
-        &mut self,
-        losses: &ExampleLosses,
-        convexity: f64,
-        budget: &mut Budget,
-    ) -> Result<Probes> {
-        let (steps, passes) = (self.epoch_steps(), self.passes_in_epoch());
-        let Self { settings, control, stepper, sampling, anchor, tangent, .. } = self;
-        let (drift, kept) = (Some(sweep::slice(&tangent.gradient)), tangent.memory.gradients());
-        let (mut probes, probe_interval) = (Probes::default(), control.probe_interval(losses.len));
-        let (mut other_scores, mut anchor_gradient) = (Vec::new(), Vec::new());
-        stepper.iterate.set_steps(control.row_steps(convexity, steps));
-        let is_weighted = stepper.metric.rounds.is_some();
-        let order: Vec<(usize, f64)> = if is_weighted {
-            sampling.draw(losses, &stepper.iterate.rows, steps, &mut stepper.order)?
-        } else {
-            (0..passes).flat_map(|_| stepper.order.shuffled()).map(|index| (index, 1.0)).collect()
-        };
-        for (position, (index, weight)) in order.into_iter().enumerate() {
-            let design = losses.design(index)?;
-            stepper.visit(losses, index, &design, drift, budget)?;
-            if stepper.runaway.has_happened {
-                break;
-            }
-
-            let is_probe = probe_interval.is_some_and(|interval| position % interval == 0);
-            if is_probe || kept.is_none() {
-                let anchor_scores = scratch::zeroed(&mut other_scores, design.num_parts());
-                design.add_scores(sweep::slice(anchor), None, anchor_scores);
-            }
-            if let Some(kept) = kept {
-                check::index("kept gradient", index, kept.len())?;
-                kept[index].subtract_from(losses, &mut stepper.gradient)?;
-            } else {
-                budget.spend((losses.len as f64).recip());
-                losses.loss(index, &other_scores, &mut anchor_gradient)?;
-                add_scaled(&mut stepper.gradient, -1.0, &anchor_gradient);
-            }
-            if is_weighted {
-                sampling.observe(index, &design, &stepper.iterate.rows, &stepper.gradient);
-                stepper.gradient.iter_mut().for_each(|entry| *entry *= weight);
-            }
-            stepper.iterate.descend(&design, &stepper.gradient);
-            let probe = is_probe.then(|| {
-                let contraction = stepper.gain_over(&other_scores);
-                let moved_scores = scratch::zeroed(&mut other_scores, design.num_parts());
-                stepper.iterate.add_scores(&design, drift, losses.l1, moved_scores);
-                (stepper.gain_over(&other_scores), contraction)
-            });
-            stepper.iterate.shrink(convexity, drift, Domain::of(losses));
-            if settings.is_plain || position >= steps / 2 {
-                stepper.iterate.include(losses.storage(), 1.0);
-            }
-            if let Some((noise, contraction)) = probe
-                && control.probe(&mut probes, noise, contraction)
-            {
-                stepper.iterate.set_steps(control.row_steps(convexity, steps));
-            }
-        }
-        sampling.end_epoch();
-        Ok(probes)
     }
 }
 

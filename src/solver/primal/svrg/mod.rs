@@ -1,5 +1,7 @@
 //! Stochastic variance-reduced gradient descent.
 
+mod batch;
+mod epoch;
 pub(crate) mod epochs;
 pub(crate) mod sampling;
 

@@ -74,16 +74,20 @@ impl Sampling {
         Ok(visits)
     }
 
-    /// Takes in the gradient of a step. Its items count as alike and unrelated, which saves a product.
-    pub fn observe(&mut self, index: usize, design: &Design, rows: &RowSteps, gradient: &[f64]) {
+    /// The squared length of a step. Its items count as alike and unrelated, which saves a product.
+    pub fn square(&self, index: usize, design: &Design, rows: &RowSteps, gradient: &[f64]) -> f64 {
         let (shape, items) = (design.shape(), design.num_items());
         let (of_items, shared) = gradient.split_at(items * shape.width);
         let square = |values: &[f64]| aview1(values).dot(&aview1(values));
         let shared = (shape.features..).zip(shared.chunks(shape.width));
+        self.sizes[index] / items.max(1) as f64 * square(of_items)
+            + shared.map(|(row, values)| rows.factor(row) * square(values)).sum::<f64>()
+    }
+
+    /// Takes in the [square](Self::square) of a step.
+    pub fn observe(&mut self, index: usize, square: f64) {
         let (sum, visits) = &mut self.recent[index];
-        *sum += self.sizes[index] / items.max(1) as f64 * square(of_items);
-        *sum += shared.map(|(row, values)| rows.factor(row) * square(values)).sum::<f64>();
-        *visits += 1.0;
+        (*sum, *visits) = (*sum + square, *visits + 1.0);
     }
 
     pub fn end_epoch(&mut self) {
