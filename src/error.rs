@@ -104,6 +104,15 @@ pub enum Error {
         /// What went wrong with it.
         cause: Box<Error>,
     },
+    /// One rank of a [cluster](crate::cluster::Cluster::run) failed. Every rank gets this.
+    #[error("rank {rank}: {cause}")]
+    #[non_exhaustive]
+    Rank {
+        /// The first that did.
+        rank: usize,
+        /// Its error's message.
+        cause: String,
+    },
     /// A run failed after it had reached usable weights. [`Error::root`] gives the cause, and
     /// [`Error::last_good_weights`] the weights.
     #[error("{}", .0.cause)]

@@ -10,17 +10,20 @@
 //! | [`loss`] | the hinge loss, its smoothings and the log loss |
 //! | [`problem`] | [`Risk`](problem::Risk), which makes an argmin problem of those three |
 //! | [`solver`] | argmin solvers for it, and for any other finite sum |
+//! | [`cluster`] | the same on several machines |
 //! | [`report`] | observers that show a run's progress, and plots |
 //! | `calibration` | whether a surrogate loss will learn a task loss, and from how many samples |
 //! | [`task`], [`data`] | ready-made taggers and classifiers, and their files |
 //!
 //! Start with [`task`] to tag text or classify rows, or with [`oracle`] for any other structure.
 //! The default feature `cli` builds the `structmin` binary; a library user can turn it off, and keep
-//! `calibration`, or `plot` for SVG plots. `lapack` does calibration's linear algebra in OpenBLAS.
+//! `calibration`, or `plot` for SVG plots. `lapack` does calibration's linear algebra in OpenBLAS,
+//! and `mpi` links the MPI that a cluster needs.
 
 #[cfg(feature = "calibration")]
 pub mod calibration;
 mod check;
+pub mod cluster;
 pub mod data;
 mod error;
 mod file;

@@ -4,6 +4,8 @@ use std::sync::{Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
 
+use crate::Result;
+use crate::cluster::Team;
 use crate::oracle::OracleKind;
 
 /// Numbers of oracle calls, by kind.
@@ -26,6 +28,14 @@ impl OracleCalls {
     /// The calls of all kinds.
     pub fn total(&self) -> u64 {
         self.max + self.top_k + self.exp + self.other
+    }
+
+    /// Those of all ranks.
+    pub(crate) fn pool(self, team: Team) -> Result<Self> {
+        let own =
+            [self.max, self.top_k, self.exp, self.other, self.capped].map(|count| count as f64);
+        let [max, top_k, exp, other, capped] = team.sums(own)?.map(|count| count as u64);
+        Ok(Self { max, top_k, exp, other, capped })
     }
 
     /// The share of top-K searches that hit their cap, if there were any.

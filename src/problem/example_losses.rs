@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::{Bounds, FiniteSum, SparseSteps};
+use crate::cluster::Team;
 use crate::loss::LossValue;
 use crate::weights::pattern::Pattern;
 use crate::weights::shape::Shape;
@@ -13,7 +14,9 @@ use crate::{Design, Error, Result, SparseRows, check, scratch};
 /// A sum without designs gets the identity, so that each solver is written once.
 pub(crate) struct ExampleLosses<'a> {
     source: Source<'a>,
+    /// On a cluster, only this rank's.
     pub len: usize,
+    pub team: Team<'a>,
     pub shape: Shape,
     pub pattern: Option<&'a Pattern>,
     pub bounds: &'a Bounds,
@@ -73,6 +76,7 @@ impl<'a> ExampleLosses<'a> {
         Ok(Self {
             source,
             len,
+            team: Team(problem.share()),
             shape,
             pattern,
             bounds: problem.bounds(),
@@ -103,6 +107,12 @@ impl<'a> ExampleLosses<'a> {
         Storage { shape: self.shape, pattern: self.pattern }
     }
 
+    /// The examples of all ranks.
+    pub fn total_len(&self) -> usize {
+        self.team.examples(self.len)
+    }
+
+    /// Over all ranks.
     pub fn usage(&self) -> Result<Usage> {
         let zeros = || vec![0.0; self.shape.features];
         let mut usage = Usage { items: 0.0, counts: zeros(), squares: zeros() };
@@ -116,7 +126,9 @@ impl<'a> ExampleLosses<'a> {
                 });
             }
         }
-        Ok(usage)
+        [usage.items] = self.team.sums([usage.items])?;
+        self.team.sum(&mut usage.counts)?;
+        self.team.sum(&mut usage.squares).map(|()| usage)
     }
 
     pub fn design(&self, index: usize) -> Result<Design<'_>> {

@@ -2,6 +2,7 @@
 
 use super::full_pass::PassMemory;
 use super::{Bounds, Doubt, ExampleLosses, full_pass};
+use crate::cluster::Share;
 use crate::loss::LossValue;
 use crate::weights::bounds::NO_BOUNDS;
 use crate::weights::penalty::Penalty;
@@ -82,10 +83,17 @@ pub trait FiniteSum: Sync {
         None
     }
 
+    /// Set if the examples here are one rank's, and F is the mean over those of all ranks.
+    /// [`num_examples`](Self::num_examples) then counts only this rank's.
+    fn share(&self) -> Option<&Share> {
+        None
+    }
+
     /// Returns the mean of the fᵢ, and writes the mean of their gradients if asked.
     ///
     /// The default runs on rayon's current pool. It sums in the order of the examples, so its
     /// result does not depend on the number of threads. An override may ignore `memory`.
+    /// With a [share](Self::share) it is collective.
     fn full_pass(
         &self,
         weights: &[f64],

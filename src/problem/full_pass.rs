@@ -134,8 +134,10 @@ pub(crate) fn run(
         }
         start = batch.end;
     }
-    memory.is_complete = keeps_all;
-    Ok(total.mean_of(losses.len))
+    losses.team.check_pass(weights)?;
+    memory.is_complete = !losses.team.any(!keeps_all)?;
+    gradient.map_or(Ok(()), |gradient| losses.team.mean(gradient))?;
+    losses.team.mean_loss(total.mean_of(losses.len))
 }
 
 fn next_batch(losses: &ExampleLosses, start: usize) -> Result<Range<usize>> {

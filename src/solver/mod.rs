@@ -57,5 +57,6 @@ pub use run::state::TrainState;
 pub use run::stop::{Interrupt, Stop};
 
 pub(crate) use checkpoint::file::Attachment;
+pub(crate) use checkpoint::ranks::RankFiles;
 pub(crate) use checkpoint::{Saved, v1};
 pub(crate) use run::order::Order;

@@ -34,7 +34,8 @@ fn every_size_finds_the_optimum_of_single_steps() {
         for (solver, (found, single)) in runs(batch, 60.0).iter().zip(&singles).enumerate() {
             let (cost, bound) = (found.get_best_cost(), found.lower_bound().unwrap());
             assert!(bound <= single.get_best_cost() + 1e-12, "{solver} at {batch:?}");
-            assert!(cost <= 1.02 * single.lower_bound().unwrap(), "{solver} at {batch:?}: {cost}");
+            let lead = cost / single.get_best_cost();
+            assert!(lead <= 1.01, "{solver} at {batch:?}: {lead}");
         }
     }
     assert!(run(chain_risk(3, 5, 0.01), Bcfw::new(), |state| state.batch(0)).is_err());

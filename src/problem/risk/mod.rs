@@ -14,6 +14,7 @@ use super::{
     Bounds, CallCounter, Doubt, Example, FiniteSum, OracleCalls, PassMemory, Smoothable,
     SparseSteps, doubt,
 };
+use crate::cluster::{Cluster, Share};
 use crate::loss::{Hinge, Loss, LossValue, SmoothedHinge, Smoothing};
 use crate::model::{ScoreModel, check_no_nan, check_zero_is_no_trap};
 use crate::oracle::{Exactness, InferenceOracle, OracleKind};
@@ -35,6 +36,9 @@ pub struct Risk<M: ScoreModel, O: InferenceOracle, L> {
     bounds: Arc<Bounds>,
     /// What stands in for the examples' own truths.
     truths: Option<Arc<[O::Output]>>,
+    share: Option<Share>,
+    /// That of the least exact oracle, of any rank.
+    exactness: Exactness,
     /// Never shared with a clone, whose loss or λ may differ.
     last_point: Mutex<LastPoint>,
 }
@@ -44,8 +48,6 @@ struct Data<M: ScoreModel, O: InferenceOracle> {
     examples: Vec<Example<M::Input, O>>,
     has_designs: bool,
     calls: Arc<CallCounter>,
-    /// That of the least exact oracle.
-    exactness: Exactness,
     /// The first example whose oracle was caught out, or `usize::MAX`.
     beaten: AtomicUsize,
 }
@@ -95,7 +97,7 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
         let has_designs = examples.iter().all(|example| model.design(example.input()).is_some());
         let exactness = examples.iter().map(|example| example.oracle().exactness()).max();
         let (exactness, beaten) = (exactness.unwrap_or(Exactness::Exact), usize::MAX.into());
-        let data = Arc::new(Data { model, examples, has_designs, calls, exactness, beaten });
+        let data = Arc::new(Data { model, examples, has_designs, calls, beaten });
         Ok(Self {
             data,
             loss,
@@ -103,6 +105,8 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
             l1: 0.0,
             bounds: Arc::default(),
             truths: None,
+            share: None,
+            exactness,
             last_point: Mutex::default(),
         })
     }
@@ -116,6 +120,8 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
             l1: self.l1,
             bounds: Arc::clone(&self.bounds),
             truths: self.truths.clone(),
+            share: self.share.clone(),
+            exactness: self.exactness,
             last_point: Mutex::default(),
         }
     }
@@ -143,6 +149,26 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
     pub fn with_bounds(self, bounds: Bounds) -> Result<Self> {
         bounds.check_fit(self.data.model.num_weights())?;
         Ok(Self { bounds: Arc::new(bounds), last_point: Mutex::default(), ..self })
+    }
+
+    /// The risk over the examples of all ranks, of which these are this rank's. It is collective.
+    ///
+    /// All ranks give it the same model, loss and penalty, and run the same solver on it: the dual
+    /// solver, SVRG, Catalyst or Casimir around those, or any of argmin's own. Each then ends with
+    /// the same weights and bound. Only the examples and the [calls](Self::oracle_calls) stay its own.
+    pub fn across(self, cluster: &Cluster) -> Result<Self> {
+        let share = Some(Share::new(cluster, self.data.examples.len())?);
+        let sizes = [self.data.model.num_weights() as f64, self.lambda, self.l1];
+        cluster.check_same(&sizes, "the ranks' risks differ in their weights or their penalty")?;
+        let kinds = [Exactness::Exact, Exactness::Bounded, Exactness::Approximate];
+        let mut worst = [kinds.partition_point(|&kind| kind < self.exactness) as f64];
+        cluster.max(&mut worst)?;
+        Ok(Self {
+            share,
+            exactness: kinds[worst[0] as usize],
+            last_point: Mutex::default(),
+            ..self
+        })
     }
 
     /// The score model.
@@ -181,6 +207,9 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
     fn note_beaten(&self, index: usize, kind: OracleKind) {
         if Self::is_trusted(self.data.examples[index].oracle().exactness(), kind) {
             self.data.beaten.fetch_min(index, Ordering::Relaxed);
+            self.share
+                .iter()
+                .for_each(|own| _ = own.beaten.fetch_max(index + 1, Ordering::Relaxed));
         }
     }
 
@@ -288,8 +317,9 @@ where
     }
 
     fn doubt(&self) -> Option<Doubt> {
-        let is_trusted = Self::is_trusted(self.data.exactness, self.loss.oracle_kind());
-        match self.data.beaten.load(Ordering::Relaxed) {
+        let is_trusted = Self::is_trusted(self.exactness, self.loss.oracle_kind());
+        let on_any_rank = |share: &Share| share.beaten.load(Ordering::Relaxed).wrapping_sub(1);
+        match self.share.as_ref().map_or(self.data.beaten.load(Ordering::Relaxed), on_any_rank) {
             usize::MAX => (!is_trusted).then_some(Doubt::Approximate),
             example => Some(Doubt::Beaten { example }),
         }
@@ -306,6 +336,10 @@ where
 
     fn bounds(&self) -> &Bounds {
         &self.bounds
+    }
+
+    fn share(&self) -> Option<&Share> {
+        self.share.as_ref()
     }
 
     fn sparse_steps(&self) -> Option<&dyn SparseSteps> {
@@ -360,7 +394,7 @@ where
 {
     /// Gives `read` the cost and the gradient at `weights`, computed only if the point is new.
     fn at<R>(&self, weights: &Array1<f64>, read: impl FnOnce(f64, &[f64]) -> R) -> Result<R> {
-        if self.data.exactness != Exactness::Exact {
+        if self.exactness != Exactness::Exact {
             return Err(Error::Unsupported(
                 "a cost function must be exact, and this oracle is not: use a solver for finite sums".into(),
             ));

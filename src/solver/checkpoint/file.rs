@@ -10,6 +10,7 @@ use argmin::core::checkpointing::{Checkpoint, CheckpointingFrequency};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::ranks::{RankFiles, moment_of};
 use super::{Saved, v1};
 use crate::file::atomic_file;
 use crate::file::envelope::Envelope;
@@ -55,6 +56,7 @@ const MIN_INTERVAL: Duration = Duration::from_millis(100);
 #[derive(Debug)]
 pub struct CheckpointFile {
     path: PathBuf,
+    ranks: Option<RankFiles>,
     problem: String,
     tag: String,
     notes: String,
@@ -80,9 +82,19 @@ impl CheckpointFile {
     /// a linear model is refused. Other inputs, the truths, the examples' weights and the loss
     /// cannot be seen from here: put them in a [tag](Self::with_tag).
     ///
+    /// On a [cluster](crate::problem::Risk::across), rank k saves to `path` with `.k` appended, and
+    /// a run resumes from the newest moment that all ranks have saved.
+    ///
     /// Fails if `path` cannot be written, or holds anything but a checkpoint.
     pub fn new(path: impl Into<PathBuf>, problem: &impl FiniteSum) -> Result<Self> {
-        Ok(Self { problem: identify(problem)?.to_string(), ..Self::unchecked(path)? })
+        let (path, mut text) = (path.into(), identify(problem)?.to_string());
+        let ranks = problem.share().map(|share| RankFiles::new(&path, &share.cluster));
+        if let Some(RankFiles { cluster, next, .. }) = &ranks {
+            Self::unchecked(next)?;
+            text += &format!(" on rank {} of {}", cluster.rank(), cluster.size());
+        }
+        let file = Self::unchecked(ranks.as_ref().map_or(&path, |own| &own.current))?;
+        Ok(Self { problem: text, ranks, ..file })
     }
 
     /// As [`new`](Self::new), for a problem that is no finite sum. Only the tag is compared.
@@ -104,6 +116,7 @@ impl CheckpointFile {
         let (problem, tag, next_save) = (String::new(), String::new(), Mutex::default());
         Ok(Self {
             path,
+            ranks: None,
             problem,
             tag,
             notes: String::new(),
@@ -158,6 +171,30 @@ impl CheckpointFile {
         rmp_serde::from_read(file).ok()
     }
 
+    /// The outer error is not about the file.
+    fn write<S: Serialize>(&self, solver: &S, state: &TrainState) -> Result<Result<()>> {
+        let calls = self.calls.as_ref().map(|counter| counter.get()).unwrap_or_default();
+        let attachment =
+            self.attachment.as_ref().map_or(Ok(Vec::new()), |attachment| attachment.pack())?;
+        let header = v1::Header {
+            problem: self.problem.clone(),
+            tag: self.tag.clone(),
+            calls: Saved::save(&calls),
+            attachment: attachment.into(),
+            notes: self.notes.clone(),
+            moment: self.ranks.as_ref().map(|_| moment_of(state)),
+        };
+        let written =
+            ENVELOPE.save(self.ranks.as_ref().map_or(&self.path, |own| &own.next), |mut out| {
+                rmp_serde::encode::write_named(&mut out, &header).map_err(io::Error::other)?;
+                rmp_serde::encode::write_named(&mut out, &(solver, state)).map_err(io::Error::other)
+            });
+        match &self.ranks {
+            Some(ranks) => ranks.commit(written),
+            None => Ok(written),
+        }
+    }
+
     fn decode<S: DeserializeOwned>(&self, bytes: &[u8]) -> Result<(S, TrainState), String> {
         let mut body = ENVELOPE.open(bytes)?;
         let unreadable = |error| format!("the checkpoint is not from this solver: {error}");
@@ -183,20 +220,7 @@ impl CheckpointFile {
 
 impl<S: Serialize + DeserializeOwned> Checkpoint<S, TrainState> for CheckpointFile {
     fn save(&self, solver: &S, state: &TrainState) -> Result<(), argmin::core::Error> {
-        let calls = self.calls.as_ref().map(|counter| counter.get()).unwrap_or_default();
-        let attachment =
-            self.attachment.as_ref().map_or(Ok(Vec::new()), |attachment| attachment.pack())?;
-        let header = v1::Header {
-            problem: self.problem.clone(),
-            tag: self.tag.clone(),
-            calls: Saved::save(&calls),
-            attachment: attachment.into(),
-            notes: self.notes.clone(),
-        };
-        Ok(ENVELOPE.save(&self.path, |mut out| {
-            rmp_serde::encode::write_named(&mut out, &header).map_err(io::Error::other)?;
-            rmp_serde::encode::write_named(&mut out, &(solver, state)).map_err(io::Error::other)
-        })?)
+        Ok(self.write(solver, state)??)
     }
 
     fn save_cond(
@@ -216,8 +240,10 @@ impl<S: Serialize + DeserializeOwned> Checkpoint<S, TrainState> for CheckpointFi
         // A timeout may end the run after any iteration, and shows only in that the executor's clock
         // runs. That is first read after this.
         let may_time_out = next_save.is_none() || state.get_time() > Some(Duration::ZERO);
-        if !state.is_shortened() && (is_due || may_time_out || state.is_ending()) {
-            match (self.save(solver, state), &self.failure) {
+        let mut wishes = [f64::from(is_due || may_time_out || state.is_ending())];
+        self.ranks.iter().try_for_each(|ranks| ranks.cluster.sum(&mut wishes))?;
+        if !state.is_shortened() && wishes[0] > 0.0 {
+            match (self.write(solver, state)?, &self.failure) {
                 (Err(error), Some(failure)) => drop(failure.set(error.to_string())),
                 (result, _) => result?,
             }
@@ -229,6 +255,7 @@ impl<S: Serialize + DeserializeOwned> Checkpoint<S, TrainState> for CheckpointFi
 
     fn load(&self) -> Result<Option<(S, TrainState)>, argmin::core::Error> {
         let Some(limits) = &self.limits else { return Ok(None) };
+        self.ranks.iter().try_for_each(RankFiles::settle)?;
         let bytes = match std::fs::read(&self.path) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             bytes => bytes.map_err(|error| Error::io(self.path.display(), error))?,

@@ -2,6 +2,7 @@
 
 mod convert;
 pub(super) mod file;
+pub(crate) mod ranks;
 pub(crate) mod v1;
 
 pub(crate) use convert::Saved;

@@ -35,7 +35,9 @@ impl Metric {
         row_sizes::is_due(*rounds).then(|| RowSizes::new(losses.shape))
     }
 
-    pub fn row_steps(&mut self, losses: &ExampleLosses, sizes: &RowSizes) -> Result<RowSteps> {
+    /// On a cluster, `sizes` become those of all ranks.
+    pub fn row_steps(&mut self, losses: &ExampleLosses, sizes: &mut RowSizes) -> Result<RowSteps> {
+        sizes.pool(losses.team)?;
         let usage = match self.usage.take() {
             Some(usage) if usage.counts.len() == losses.shape.features => usage,
             _ => losses.usage()?,

@@ -3,9 +3,10 @@
 //! A feature's values do not tell. A box sums hundreds of cells, so its gradient is far larger than
 //! any one of them, while what all outputs share cancels. And a user's finite sum has no features.
 
-use crate::Design;
+use crate::cluster::Team;
 use crate::weights::kernels::add_scaled;
 use crate::weights::shape::Shape;
+use crate::{Design, Result};
 
 /// The most gradients of one measurement. Rows that they miss are rare, and go by their features.
 pub(crate) const MEASURED_EXAMPLES: usize = 256;
@@ -119,6 +120,28 @@ impl RowSizes {
             sums.fourth_powers += square * square;
             sums.item_squares += item_square;
         }
+    }
+
+    /// Takes in the gradients of the other ranks.
+    pub fn pool(&mut self, team: Team) -> Result<()> {
+        if team.ranks() == 1 {
+            return Ok(());
+        }
+        [self.examples] = team.sums([self.examples])?;
+        team.sum(&mut self.item_powers)?;
+        let mut all = vec![[0.0; 4]; self.shape.num_rows()];
+        for (row, own) in self.sums.drain() {
+            all[row] = [own.gradients, own.squares, own.fourth_powers, own.item_squares];
+        }
+        team.sum(all.as_flattened_mut())?;
+        for (row, [gradients, squares, fourth_powers, item_squares]) in all.into_iter().enumerate()
+        {
+            self.sums.extend(
+                (gradients > 0.0)
+                    .then_some((row, Sums { gradients, squares, fourth_powers, item_squares })),
+            );
+        }
+        Ok(())
     }
 
     /// Each row that was met, in order.

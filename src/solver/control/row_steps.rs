@@ -58,15 +58,16 @@ impl RowSteps {
             };
         }
         let uses: f64 = usage.counts.iter().sum();
-        sizes.correct(&mut log_squares, usage.sparsity(losses.len));
+        sizes.correct(&mut log_squares, usage.sparsity(losses.total_len()));
         let describe = |(row, log_square): (usize, f64)| {
             // A shared weight acts like a feature that every item has.
             let (count, uses) = match usage.counts.get(row) {
                 Some(&count) => (count, count * first.multiplicity(row)),
                 None if features > 0 => (usage.items, 0.0),
-                None => {
-                    (sizes.share(row) * losses.len as f64, sizes.share(row) * losses.len as f64)
-                }
+                None => (
+                    sizes.share(row) * losses.total_len() as f64,
+                    sizes.share(row) * losses.total_len() as f64,
+                ),
             };
             let log_factor = first.multiplicity(row).log2()
                 - log_square

@@ -4,6 +4,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Result;
+use crate::cluster::Team;
+
 /// With a step above this many 1/(ρn), an epoch forgets its start, and only the noise grows.
 const MAX_STEP_TIMES_CONVEXITY: f64 = 4.0;
 
@@ -81,6 +84,13 @@ pub(crate) struct Probes {
 }
 
 impl Probes {
+    /// Takes in those of the other ranks.
+    pub fn pool(self, team: Team) -> Result<Self> {
+        let [noise, contraction, count] =
+            team.sums([self.noise, self.contraction, self.count as f64])?;
+        Ok(Self { noise, contraction, count: count as usize })
+    }
+
     /// ηL/2 on a quadratic of curvature L.
     fn noise_ratio(&self) -> f64 {
         if self.noise > 0.0 { self.noise / (2.0 * self.contraction).max(0.0) } else { 0.0 }
@@ -135,6 +145,12 @@ impl StepControl {
 
     pub fn start_at(&mut self, step: f64) {
         (self.step, self.noise_target) = (step, NOISE_TARGET);
+    }
+
+    /// Takes the shortest step of any rank.
+    pub fn pool(&mut self, team: Team) -> Result<()> {
+        self.step = -team.maxima([-self.step])?[0];
+        Ok(())
     }
 
     /// A row's step from its factor, in an epoch of this many `steps` at this strong convexity ρ.

@@ -4,6 +4,9 @@
 //! those, thresholded at λ₁/(λ + κ) and clipped. A change of one mixture moves only the rows that
 //! its example uses. Thresholding and clipping can only lower the dual's curvature, so a step that
 //! ignores them still goes uphill.
+//!
+//! On a cluster each rank steps as if its examples were all, and the free weights are then averaged.
+//! That is CoCoA+ (Ma and others, 2015): the mean is the point of all mixtures, and no lower in the dual.
 
 use std::sync::Arc;
 
@@ -28,6 +31,8 @@ pub(crate) struct Ascent {
     pub rows: RowSteps,
     /// 1/(n(λ + κ)), for each group of rows.
     pub steps: Vec<f64>,
+    /// λ + κ, which unlike the steps is the same on every rank. It is set before each pass.
+    pub convexities: Vec<f64>,
     /// What clipping took off each limited weight.
     pub excess: Vec<f64>,
     /// Under λ₁, the free weights while the weights are [projected](Self::project).
@@ -115,8 +120,9 @@ impl Ascent {
 
     /// Sets λ + κ for each group of rows.
     pub fn set_convexities(&mut self, convexities: impl Iterator<Item = f64>) {
-        let steps: Vec<f64> =
-            convexities.map(|convexity| (convexity * self.mixtures.len() as f64).recip()).collect();
+        self.convexities = convexities.collect();
+        let step = |convexity: &f64| (convexity * self.mixtures.len() as f64).recip();
+        let steps = Vec::from_iter(self.convexities.iter().map(step));
         if steps != self.steps {
             self.mixtures.iter_mut().for_each(Mixture::forget_products);
             self.steps = steps;
@@ -135,7 +141,7 @@ impl Ascent {
     /// λ₁/(λ + κ)
     #[inline]
     fn threshold(&self, losses: &ExampleLosses, group: usize) -> f64 {
-        losses.l1 * losses.len as f64 * self.steps[group]
+        losses.l1 / self.convexities[group]
     }
 
     /// Turns free weights into weights.
@@ -165,6 +171,16 @@ impl Ascent {
         for (limit, excess) in losses.bounds.limits().iter().zip(self.excess.drain(..)) {
             weights[limit.index] += excess;
         }
+    }
+
+    /// Takes in the steps of the other ranks.
+    pub fn merge(&mut self, losses: &ExampleLosses, weights: &mut Vec<f64>) -> Result<()> {
+        if losses.team.ranks() > 1 {
+            self.release(losses, weights);
+            losses.team.mean(weights)?;
+            self.project(losses, weights);
+        }
+        Ok(())
     }
 
     /// Clips weights that are free, or that have moved since the last clip.

@@ -186,6 +186,8 @@ impl Bcfw {
         for len in [self.iterate.len(), self.settled_sum.len()] {
             check::length("weights in the run", problem.num_weights(), len)?;
         }
+        self.ascent
+            .set_convexities(std::iter::repeat_n(problem.lambda(), self.ascent.rows.factors.len()));
         let is_due = state.begin_closing() || {
             let guess =
                 state.spend(0.0, |budget| self.pass(problem, problem.num_examples(), budget))?;

@@ -116,11 +116,14 @@ impl<S> CachedAscent<S> {
             (loss, calls) = (loss + visit.loss.max(mixture.newest().offset), calls + 1.0);
             sizes.observe(&design, mixture.newest().dense_slope(&design, &mut slope));
         }
-        let rows = self.metric.row_steps(losses, &sizes)?;
+        let rows = self.metric.row_steps(losses, &mut sizes)?;
         let square = sizes.mean_square(|row| rows.factor(row) / rows.typical_factor);
-        let sparsity = self.metric.usage.as_ref().map_or(0.0, |usage| usage.sparsity(losses.len));
+        let sparsity =
+            self.metric.usage.as_ref().map_or(0.0, |usage| usage.sparsity(losses.total_len()));
         ascent.set_rows(rows);
         self.stepping_passes = (sparsity * STEPPING_PASSES) as u64;
+        let [loss, calls] = losses.team.sums([loss, calls])?;
+        let share = losses.team.ranks() as f64 / losses.total_len() as f64;
         self.kappa = DualKappa::new(loss / calls, share * square, problem.lambda().max(share));
         if self.averages_next_pass(losses) {
             self.kappa.shorten_first_steps();
@@ -161,7 +164,7 @@ impl<S> CachedAscent<S> {
             let (design, plane) = (losses.design(index)?, self.ascent.mixtures[index].newest());
             sizes.observe(&design, plane.dense_slope(&design, &mut slope));
         }
-        self.ascent.set_rows(self.metric.row_steps(losses, &sizes)?);
+        self.ascent.set_rows(self.metric.row_steps(losses, &mut sizes)?);
         Ok(())
     }
 }
@@ -199,7 +202,8 @@ impl<S, P: DualBlocks<S>> InnerSolver<P> for CachedAscent<S> {
         self.ascent = Ascent { pattern, ..ascent };
         let start = self.metric.basis.turned(weights, &losses);
         (self.slope, self.offset, self.cache_budget) = (kernels::zeros(weights.len()), 0.0, 0.0);
-        budget.before_a_pass(|budget| self.probe(problem, &losses, &start, budget))
+        budget.before_a_pass(|budget| self.probe(problem, &losses, &start, budget))?;
+        budget.pool(losses.team)
     }
 
     fn evaluate(&mut self, problem: &P, weights: &[f64]) -> Result<Evaluation> {
@@ -209,6 +213,7 @@ impl<S, P: DualBlocks<S>> InnerSolver<P> for CachedAscent<S> {
         let losses = self.checked_losses(problem, weights)?;
         let turned = self.metric.basis.turned(weights, &losses);
         let visits = self.ascent.visit_all(&*search_of(problem, self.top_k), &losses, &turned)?;
+        losses.team.check_pass(weights)?;
         let objective = self.take_in(&losses, &visits)? + Penalty::of(problem).at(weights);
         self.stepping_passes = u64::from(self.oracle_lead > BLIND_SHARE * objective);
         Ok(Evaluation::new(objective))
@@ -279,8 +284,11 @@ impl<S, P: DualBlocks<S>> InnerSolver<P> for CachedAscent<S> {
         );
         self.metric.basis.turn_back(weights, &losses);
         self.metric.basis.turn_back(&mut own, &losses);
-        (self.slope, self.offset) = (own, self.ascent.mean_offset());
-        self.kappa.balance(self.ascent.dual_norm(), primal_norm);
+        let [offset, dual_norm] =
+            losses.team.means([self.ascent.mean_offset(), self.ascent.dual_norm()])?;
+        (self.slope, self.offset) = (own, offset);
+        // A larger κ lengthens the dual's steps, which the ranks have shortened.
+        self.kappa.balance(dual_norm * losses.team.ranks() as f64, primal_norm);
         if std::mem::take(&mut self.has_new_planes) && subproblem.is_flexible() {
             self.adapt(&losses)?;
         }
@@ -291,7 +299,7 @@ impl<S, P: DualBlocks<S>> InnerSolver<P> for CachedAscent<S> {
         let losses = self.checked_losses(problem, weights)?;
         let turned = self.metric.basis.turned(weights, &losses);
         let penalty = Penalty::of(problem).terms(penalty::norms(weights));
-        let scale = self.ascent.ray(&losses, &turned)?.lowest(penalty);
+        let scale = self.ascent.ray(&losses, &turned)?.lowest(penalty, losses.team)?;
         let is_within = |limit: &Limit| {
             limit.clip(scale * weights[limit.index]) == scale * weights[limit.index]
         };

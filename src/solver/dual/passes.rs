@@ -34,7 +34,7 @@ impl<S> CachedAscent<S> {
     pub(super) fn averages_next_pass(&self, losses: &ExampleLosses) -> bool {
         self.metric.rounds == Some(0)
             && self.stepping_passes == 0
-            && losses.len >= AVERAGED_ITERATES
+            && losses.total_len() >= AVERAGED_ITERATES * losses.team.ranks()
     }
 
     /// Visits the examples with an oracle call and a step each. Returns the mean loss that it met.
@@ -73,17 +73,22 @@ impl<S> CachedAscent<S> {
                 Ok(())
             },
         )?;
+        self.ascent.merge(losses, weights)?;
+        average.map_or(Ok(()), |average| losses.team.mean(average))?;
+        budget.pool(losses.team)?;
         self.take_in(losses, &visits)
     }
 
     /// Opens the cached planes' account after a pass of the oracle. Returns the mean loss.
     pub(super) fn take_in(&mut self, losses: &ExampleLosses, visits: &[Visit]) -> Result<f64> {
         let mean = |of: fn(&Visit) -> f64| visits.iter().map(of).sum::<f64>() / losses.len as f64;
-        (self.cache_budget, self.oracle_lead) =
-            (cache_work(losses)?, mean(|visit| visit.oracle_lead));
-        self.has_new_planes = true;
         // The truth's plane may have been dropped, and one that ties with it rounded below zero.
-        Ok(mean(|visit| (visit.loss + visit.slack).max(0.0)))
+        let own =
+            [mean(|visit| (visit.loss + visit.slack).max(0.0)), mean(|visit| visit.oracle_lead)];
+        let [loss, lead] = losses.team.means(own)?;
+        (self.cache_budget, self.oracle_lead, self.has_new_planes) =
+            (cache_work(losses)?, lead, true);
+        Ok(loss)
     }
 
     /// Passes over the cached planes, for at least as long as the outer step's dense sweeps take.
@@ -99,7 +104,7 @@ impl<S> CachedAscent<S> {
         let (lead_share, mut work) = (if self.stepping_passes > 0 { 1.0 } else { LEAD_SHARE }, 0.0);
         self.ascent.fill_products(losses)?;
         for pass in 1..=CACHE_PASSES[1] {
-            let (mut gap, mut loss) = (0.0, 0.0);
+            let (mut gap, mut loss, mut patches) = (0.0, 0.0, 0.0);
             let mut order = self.ascent.order.shuffled();
             order.retain(|&index| self.ascent.mixtures[index].len() > 1);
             for (position, &index) in order.iter().enumerate() {
@@ -108,10 +113,13 @@ impl<S> CachedAscent<S> {
                 let visit = self.ascent.visit_cache(&design, index, weights)?;
                 self.ascent.take_step(losses, &design, (index, visit), weights);
                 (gap, loss) = (gap + visit.gap, loss + visit.loss);
-                work += self.ascent.mixtures[index].support().len() as f64;
+                patches += self.ascent.mixtures[index].support().len() as f64;
             }
-            work += SKIP_WORK * losses.len as f64;
-            let [gap, loss] = [gap, loss].map(|sum| sum / losses.len as f64);
+            self.ascent.merge(losses, weights)?;
+            let ([gap, loss, patches], len) =
+                (losses.team.sums([gap, loss, patches])?, losses.total_len() as f64);
+            let [gap, loss] = [gap, loss].map(|sum| sum / len);
+            work = work + patches + SKIP_WORK * len;
             if gap <= lead_share * self.oracle_lead {
                 // Weights that only just fit the known planes must be the shortest that do, or they
                 // fit no others. A rotation's κ would keep them in the features' faint directions.
@@ -138,5 +146,8 @@ impl<S> CachedAscent<S> {
 /// What the cached planes get between two oracle passes, in blocks of parts.
 fn cache_work(losses: &ExampleLosses) -> Result<f64> {
     let blocks = |index| Ok(losses.design(index)?.num_parts().div_ceil(losses.shape.width));
-    Ok(CACHE_WORK * (0..losses.len).map(blocks).sum::<Result<usize>>()? as f64)
+    let [blocks] =
+        losses.team.sums([(0..losses.len).map(blocks).sum::<Result<usize>>()? as f64])?;
+    // Each rank's steps are shorter by the number of ranks, and κ makes up for about the root of that.
+    Ok(CACHE_WORK * blocks * (losses.team.ranks() as f64).sqrt())
 }

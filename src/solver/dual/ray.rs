@@ -4,6 +4,9 @@
 //! The dual's weights then miss many margins by a hair, long after its bound is tight, and slightly
 //! longer weights are far better.
 
+use crate::Result;
+use crate::cluster::Team;
+
 /// The planes were found near t = 1, and say little far from it. Shorter weights gain nothing.
 const RANGE: [f64; 2] = [1.0, 2.0];
 
@@ -27,7 +30,7 @@ impl Ray {
 
     /// The t that minimises the mean of each example's highest line, plus the penalty, whose terms
     /// grow as t² and as t.
-    pub fn lowest(&self, [square, linear]: [f64; 2]) -> f64 {
+    pub fn lowest(&self, [square, linear]: [f64; 2], team: Team) -> Result<f64> {
         let derivative = |t: f64| {
             let (mut start, mut sum) = (0, 0.0);
             for &end in &self.ends {
@@ -40,16 +43,17 @@ impl Ray {
                 }
                 sum += slope;
             }
-            sum / self.ends.len() as f64 + 2.0 * t * square + linear
+            team.means([sum / self.ends.len() as f64])
+                .map(|[mean]| mean + 2.0 * t * square + linear)
         };
         let [mut low, mut high] = RANGE;
-        if derivative(low) >= 0.0 {
-            return low;
+        if derivative(low)? >= 0.0 {
+            return Ok(low);
         }
         for _ in 0..BISECTIONS {
             let middle = (low + high) / 2.0;
-            *(if derivative(middle) < 0.0 { &mut low } else { &mut high }) = middle;
+            *(if derivative(middle)? < 0.0 { &mut low } else { &mut high }) = middle;
         }
-        high
+        Ok(high)
     }
 }

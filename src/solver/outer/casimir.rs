@@ -182,7 +182,7 @@ impl<P: Smoothable<S>, S, I: InnerSolver<P::Smoothed>> Solver<P, TrainState> for
 
     fn init(&mut self, wrapped: &mut Problem<P>, mut state: TrainState) -> Iteration {
         let problem = unwrap_problem(wrapped)?;
-        let start = state.begin_on(problem)?;
+        let start = state.begin_storing(problem, problem.num_weights())?;
         if !state.affords(BOTH_EVALUATIONS) {
             let mut tangent = Tangent::default();
             let objective = tangent.evaluate(problem, sweep::slice(&start))?.objective;
@@ -265,5 +265,7 @@ fn loss_unit(losses: &ExampleLosses, budget: &mut Budget) -> Result<f64> {
             design.nonzero_blocks(&gradient).filter(|&(block, _)| block < design.num_items());
         items += blamed.count().clamp(1, MAX_ITEMS);
     }
-    Ok(if loss > 0.0 { loss / items as f64 } else { 1.0 })
+    budget.pool(losses.team)?;
+    let [loss, items] = losses.team.sums([loss, items as f64])?;
+    Ok(if loss > 0.0 { loss / items } else { 1.0 })
 }

@@ -150,8 +150,8 @@ impl Sgd {
                 },
             );
         }
-        if let Some(sizes) = sizes {
-            self.control.observe(Observation::Rescaled(self.stepper.adapt(losses, &sizes)?));
+        if let Some(mut sizes) = sizes {
+            self.control.observe(Observation::Rescaled(self.stepper.adapt(losses, &mut sizes)?));
         }
         Ok(true)
     }

@@ -36,7 +36,7 @@ impl Stepper {
     }
 
     /// Sets the rows' factors from `sizes`. Returns by how much that lengthens a step.
-    pub fn adapt(&mut self, losses: &ExampleLosses, sizes: &RowSizes) -> Result<f64> {
+    pub fn adapt(&mut self, losses: &ExampleLosses, sizes: &mut RowSizes) -> Result<f64> {
         let rows = self.metric.row_steps(losses, sizes)?;
         let [old, new] =
             [&self.iterate.rows, &rows].map(|rows| sizes.mean_square(|row| rows.factor(row)));
@@ -153,7 +153,7 @@ impl Stepper {
             sample.push(index);
         }
         if adapts {
-            self.adapt(losses, &sizes)?;
+            self.adapt(losses, &mut sizes)?;
         }
         let polyak =
             loss / sample.len() as f64 / sizes.mean_square(|row| self.iterate.rows.factor(row));

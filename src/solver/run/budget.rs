@@ -1,5 +1,7 @@
 //! The account of oracle passes.
 
+use crate::Result;
+use crate::cluster::Team;
 use crate::solver::Interrupt;
 
 /// The least that moves a run on: a pass of steps, and the evaluation of its result.
@@ -72,6 +74,15 @@ impl Budget {
         }
         let left = (self.allowed - self.spent + ROUNDING / 2.0).min(1.0);
         (left * examples as f64) as usize
+    }
+
+    /// Turns each rank's passes over its own examples into passes over all.
+    pub(crate) fn pool(&mut self, team: Team) -> Result<()> {
+        if team.ranks() > 1 {
+            ([self.spent], self.carry) = (team.means([self.spent])?, 0.0);
+            self.has_refused = team.any(self.has_refused)?;
+        }
+        Ok(())
     }
 
     /// Records an evaluation of the objective and its gradient.

@@ -44,6 +44,12 @@ impl std::fmt::Display for NoBound {
     }
 }
 
+/// For a solver whose steps know nothing of other ranks.
+pub(crate) fn check_alone(problem: &dyn FiniteSum) -> Result<()> {
+    let cause = "this solver does not work on a cluster: use the dual solver, SVRG or Casimir";
+    problem.share().map_or(Ok(()), |_| Err(Error::Unsupported(cause.into())))
+}
+
 impl TrainState {
     /// Checks the settings and hands over the starting weights.
     pub(crate) fn begin(&mut self, num_weights: Option<usize>) -> Result<Array1<f64>> {
@@ -70,10 +76,11 @@ impl TrainState {
 
     /// As [`begin`](Self::begin), with all that a finite sum can tell. The weights are within its bounds.
     pub(crate) fn begin_on(&mut self, problem: &dyn FiniteSum) -> Result<Array1<f64>> {
+        check_alone(problem)?;
         self.begin_storing(problem, problem.num_weights())
     }
 
-    /// The same, for a solver that stores only `len` of the weights.
+    /// The same, for a solver that stores `len` of the weights, and that works on a cluster.
     pub(crate) fn begin_storing(
         &mut self,
         problem: &dyn FiniteSum,

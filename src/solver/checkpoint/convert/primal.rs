@@ -81,6 +81,7 @@ impl Saved<Svrg> for v1::Svrg {
             tangent: Saved::save(&method.tangent),
             outer: Saved::save(outer),
             step_squares: method.sampling.squares.clone(),
+            shared_len: method.shared_len,
         }
     }
 
@@ -96,6 +97,7 @@ impl Saved<Svrg> for v1::Svrg {
             anchor: self.anchor.restore()?,
             is_anchor_fresh: self.is_anchor_fresh,
             tangent: self.tangent.restore()?,
+            shared_len: self.shared_len,
             ..Epochs::default()
         };
         Ok(Svrg { method, outer: self.outer.restore()? })

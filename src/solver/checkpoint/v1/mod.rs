@@ -49,6 +49,9 @@ pub(crate) struct Header {
     /// How the loss and λ were chosen, in JSON, or nothing.
     #[serde(default)]
     pub notes: String,
+    /// On a cluster, what the ranks' files of one iteration have in common.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub moment: Option<u32>,
 }
 
 records! {
@@ -87,7 +90,7 @@ records! {
         seed: u64, fixed_step: Option<f64>, has_row_steps: bool, carried_step: Option<f64>,
         is_plain: bool, gradient_memory: usize, lambda: f64, step: f64, noise_target: f64,
         stepper: Stepper, anchor: Packed, is_anchor_fresh: bool, tangent: Tangent, outer: OuterLoop,
-    } + later { step_squares: Vec<f64>, }
+    } + later { step_squares: Vec<f64>, shared_len: Option<usize>, }
     Stepper { iterate: LazyIterate, order: Order, first_loss: f64, has_run_away: bool, }
         + later { metric: Option<Metric>, }
     LazyIterate {

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::problem::Linearizable;
 use crate::solver::run::budget::PASS_AND_EVALUATION;
 use crate::solver::run::evaluation::Tangent;
+use crate::solver::run::start::check_alone;
 use crate::solver::run::state::{Iteration, unwrap_problem};
 use crate::solver::{NoBound, StochasticProxLinear, Stop, TrainState};
 use crate::weights::sweep;
@@ -176,6 +177,7 @@ impl<I> ProxLinear<I> {
         state: &mut TrainState,
     ) -> Result<()> {
         let (problem, has_start) = (unwrap_problem(wrapped)?, state.get_param().is_some());
+        check_alone(problem)?;
         let start = state.begin(Some(problem.num_weights()))?;
         let mut start = if has_start { start } else { problem.initial_weights().into() };
         check::length("initial weights", problem.num_weights(), start.len())?;

@@ -73,7 +73,7 @@ impl Epochs {
             batch.measure(scene, iterate)?;
             iterate.shrink(convexity, Some(drift), Domain::of(losses));
             position += len;
-            if settings.is_plain || position > steps / 2 {
+            if settings.is_plain || position > order.len() / 2 {
                 iterate.include(losses.storage(), len as f64);
             }
             for step in batch.steps().iter().filter(|step| step.is_probe) {

@@ -50,6 +50,9 @@ pub(crate) struct Epochs {
     pub is_anchor_fresh: bool,
     /// At the anchor. During an epoch its gradient is the drift, with κz taken off.
     pub tangent: Tangent,
+    /// On a cluster, the mean number of a rank's examples. Each takes that many steps from the same
+    /// start, and the epoch's result is the mean of theirs.
+    pub shared_len: Option<usize>,
     /// For the steps of a batch.
     pub shards: Shards,
 }
@@ -93,17 +96,21 @@ impl Epochs {
             kept[index].write(losses, &design, &mut self.stepper.gradient)?;
             sizes.observe(&design, &self.stepper.gradient);
         }
-        self.control.observe(Observation::Rescaled(self.stepper.adapt(losses, &sizes)?));
+        self.control.observe(Observation::Rescaled(self.stepper.adapt(losses, &mut sizes)?));
         self.sampling.sizes.clear();
         Ok(())
     }
 
+    fn len(&self) -> usize {
+        self.shared_len.unwrap_or(self.stepper.order.len())
+    }
+
     pub(super) fn passes_in_epoch(&self) -> usize {
-        MIN_EPOCH.div_ceil(self.stepper.order.len().max(1))
+        MIN_EPOCH.div_ceil(self.len().max(1))
     }
 
     pub(super) fn epoch_steps(&self) -> usize {
-        self.passes_in_epoch() * self.stepper.order.len()
+        self.passes_in_epoch() * self.len()
     }
 
     fn shift_drift(&mut self, factor: f64, center: &[f64]) {
@@ -112,6 +119,11 @@ impl Epochs {
             sweep::update(drift, center, |drift, center| drift + factor * center);
         }
     }
+}
+
+/// Takes the mean of the ranks' weights. Only rounding can take that out of the bounds.
+fn merge(losses: &ExampleLosses, weights: &mut [f64]) -> Result<()> {
+    losses.team.mean(weights).map(|()| losses.bounds.clip(weights))
 }
 
 impl<P: FiniteSum> InnerSolver<P> for Epochs {
@@ -142,6 +154,7 @@ impl<P: FiniteSum> InnerSolver<P> for Epochs {
         let losses = metric.basis.losses(problem)?;
         self.stepper = Stepper::new(&losses, self.settings.seed, metric);
         self.sampling = Sampling::default();
+        self.shared_len = losses.team.0.map(|_| losses.total_len() / losses.team.ranks());
         self.tangent = Tangent::keeping_gradients(self.settings.gradient_memory);
         self.lambda = problem.lambda();
         let known_step = self.control.fixed().or(self.settings.carried_step);
@@ -154,7 +167,10 @@ impl<P: FiniteSum> InnerSolver<P> for Epochs {
         if is_cold {
             self.sgd_pass(&losses, weights, budget)?;
             self.control.observe(Observation::WarmedUp);
+            merge(&losses, weights)?;
         }
+        self.control.pool(losses.team)?;
+        budget.pool(losses.team)?;
         self.stepper.metric.basis.turn_back(weights, &losses);
         Ok(())
     }
@@ -196,12 +212,15 @@ impl<P: FiniteSum> InnerSolver<P> for Epochs {
             self.stepper.metric.basis.turn(vector, &losses);
         }
         self.stepper.restart(weights);
-        let probes = self.epoch(&losses, convexity, budget)?;
-        if self.stepper.runaway.has_happened {
+        let probes = self.epoch(&losses, convexity, budget)?.pool(losses.team)?;
+        self.control.pool(losses.team)?;
+        budget.pool(losses.team)?;
+        if losses.team.any(self.stepper.runaway.has_happened)? {
             self.control.observe(Observation::RanAway);
         } else {
             let drift = Some(sweep::slice(&self.tangent.gradient));
             self.stepper.iterate.write_average(drift, Domain::of(&losses), weights);
+            merge(&losses, weights)?;
         }
         self.stepper.metric.basis.turn_back(weights, &losses);
         // Otherwise an evaluation replaces the tangent before anyone reads it.

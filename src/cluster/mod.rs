@@ -1,0 +1,163 @@
+//! Training on several machines, over MPI.
+//!
+//! Every rank runs the same program on its own share of the examples. A [`Cluster`] joins the ranks,
+//! and [`Risk::across`](crate::problem::Risk::across) their risks. It takes the cargo feature `mpi`;
+//! `docs/cluster.md` has an example.
+
+#[cfg_attr(feature = "mpi", path = "mpi.rs")]
+#[cfg_attr(not(feature = "mpi"), path = "absent.rs")]
+mod link;
+mod share;
+
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use crate::solver::Interrupt;
+use crate::{Error, Result};
+use link::Link;
+
+pub use share::Share;
+pub(crate) use share::Team;
+
+/// How the ranks' values are combined.
+#[derive(Clone, Copy)]
+enum Reduction {
+    Sum,
+    Max,
+}
+
+/// The processes that `mpiexec` has started. Clones share the connection, which ends with the last.
+///
+/// Whatever is called *collective* must be called by every rank, in the same order.
+#[derive(Clone)]
+pub struct Cluster {
+    rank: usize,
+    size: usize,
+    connection: Arc<Mutex<Connection>>,
+}
+
+struct Connection {
+    link: Link,
+    bytes: u64,
+    /// The rank that has failed, and its message. Nothing is sent after that.
+    failure: Option<(usize, String)>,
+    /// This rank's own flag, and the one that all raise together.
+    interrupts: Option<(Interrupt, Interrupt)>,
+}
+
+impl Cluster {
+    /// Connects to the other ranks. A process can do that only once. Without `mpiexec` it is the only rank.
+    ///
+    /// Fails if the crate was built without the feature `mpi`.
+    pub fn join() -> Result<Self> {
+        let (link, rank, size) = Link::open()?;
+        let connection = Connection { link, bytes: 0, failure: None, interrupts: None };
+        Ok(Self { rank, size, connection: Arc::new(Mutex::new(connection)) })
+    }
+
+    /// This process's number, from 0.
+    pub fn rank(&self) -> usize {
+        self.rank
+    }
+
+    /// The number of ranks.
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    /// This rank's share of `all`, which are dealt in turn.
+    pub fn share_of<T>(&self, all: impl IntoIterator<Item = T>) -> impl Iterator<Item = T> {
+        all.into_iter().skip(self.rank).step_by(self.size)
+    }
+
+    /// The bytes that this rank has put into all-reduces. MPI sends up to twice as many for it.
+    pub fn bytes_reduced(&self) -> u64 {
+        self.connection().bytes
+    }
+
+    /// Runs `work` on every rank, and is collective. If it fails or panics on one, the others leave
+    /// their next collective call, and all return the same [`Error::Rank`]. The cluster is then spent.
+    pub fn run<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let fail = |cause: String| self.meet(&mut self.connection(), 0, Some(cause));
+        match catch_unwind(AssertUnwindSafe(work)) {
+            Ok(Ok(result)) => self.meet(&mut self.connection(), 0, None).map(|()| result),
+            Ok(Err(error)) => Err(fail(error.to_string()).err().unwrap_or(error)),
+            Err(panic) => {
+                let _ = fail("it has panicked".into());
+                resume_unwind(panic)
+            }
+        }
+    }
+
+    /// A flag that all ranks raise at the same step, soon after any has raised its `own`. A run must
+    /// be given this one, or the ranks would stop at different steps. It replaces an earlier one.
+    pub fn interrupt(&self, own: &Interrupt) -> Interrupt {
+        self.connection().interrupts.insert((own.clone(), Interrupt::new())).1.clone()
+    }
+
+    /// Replaces each of `values` by its sum over the ranks. It is collective.
+    pub fn sum(&self, values: &mut [f64]) -> Result<()> {
+        self.reduce(values, Reduction::Sum)
+    }
+
+    /// The same with the largest.
+    pub(crate) fn max(&self, values: &mut [f64]) -> Result<()> {
+        self.reduce(values, Reduction::Max)
+    }
+
+    /// Fails with `cause` unless all ranks have the same `values`.
+    pub(crate) fn check_same(&self, values: &[f64], cause: &str) -> Result<()> {
+        let mut ends = Vec::from_iter(values.iter().flat_map(|&value| [value, -value]));
+        self.max(&mut ends)?;
+        let is_same = ends.chunks_exact(2).all(|pair| pair[0] == -pair[1]);
+        if is_same { Ok(()) } else { Err(Error::Unsupported(cause.into())) }
+    }
+
+    fn connection(&self) -> MutexGuard<'_, Connection> {
+        self.connection.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn reduce(&self, values: &mut [f64], reduction: Reduction) -> Result<()> {
+        let mut connection = self.connection();
+        self.meet(&mut connection, values.len() + 1, None)?;
+        connection.bytes += size_of_val(values) as u64;
+        connection.link.reduce(values, reduction);
+        Ok(())
+    }
+
+    /// Every collective call begins with this one, whose size is fixed. So a rank that has failed
+    /// can tell the others, whatever they were about to do. `purpose` must be the same on all.
+    fn meet(
+        &self,
+        connection: &mut Connection,
+        purpose: usize,
+        failure: Option<String>,
+    ) -> Result<()> {
+        if connection.failure.is_none() {
+            let is_raised = connection.interrupts.as_ref().is_some_and(|own| own.0.is_raised());
+            let urgency = if failure.is_some() { self.size - self.rank } else { 0 };
+            let mut news = [urgency as f64, is_raised.into(), purpose as f64, -(purpose as f64)];
+            connection.bytes += size_of_val(&news) as u64;
+            connection.link.reduce(&mut news, Reduction::Max);
+            connection.interrupts.iter().filter(|_| news[1] > 0.0).for_each(|own| own.1.raise());
+            if news[0] > 0.0 {
+                let rank = self.size - news[0] as usize;
+                connection.failure =
+                    Some((rank, connection.link.broadcast(rank, failure.unwrap_or_default())));
+            } else if news[2] != -news[3] {
+                let cause = "the ranks are out of step: all must run the same solver, with the same settings";
+                connection.failure = Some((0, cause.into()));
+            }
+        }
+        connection.failure.clone().map_or(Ok(()), |(rank, cause)| Err(Error::Rank { rank, cause }))
+    }
+}
+
+impl std::fmt::Debug for Cluster {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Cluster")
+            .field("rank", &self.rank)
+            .field("size", &self.size)
+            .finish_non_exhaustive()
+    }
+}

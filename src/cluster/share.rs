@@ -1,0 +1,123 @@
+//! One rank's part of a finite sum, and the sums and means that make it the whole.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::Cluster;
+use crate::loss::LossValue;
+use crate::weights::sweep;
+use crate::{Result, check};
+
+/// Says that a [finite sum](crate::problem::FiniteSum::share) has only one rank's examples.
+#[derive(Clone, Debug)]
+pub struct Share {
+    pub(crate) cluster: Cluster,
+    /// This rank's examples, and those of all.
+    own: usize,
+    all: usize,
+    /// One more than an example, of any rank, whose oracle was caught out, or 0.
+    pub(crate) beaten: Arc<AtomicUsize>,
+}
+
+impl Share {
+    /// For a sum that has this many of the examples, which is at least 1. It is collective.
+    pub fn new(cluster: &Cluster, examples: usize) -> Result<Self> {
+        let mut all = [check::at_least_one("the examples of a rank", examples)? as f64];
+        cluster.sum(&mut all)?;
+        Ok(Self {
+            cluster: cluster.clone(),
+            own: examples,
+            all: all[0] as usize,
+            beaten: Arc::default(),
+        })
+    }
+
+    /// The examples of all ranks.
+    pub fn num_examples(&self) -> usize {
+        self.all
+    }
+}
+
+/// The ranks that hold a problem. Without any, nothing changes. With them every method but the
+/// first two is collective.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Team<'a>(pub Option<&'a Share>);
+
+impl Team<'_> {
+    pub fn ranks(self) -> usize {
+        self.0.map_or(1, |share| share.cluster.size())
+    }
+
+    /// The examples of all ranks, where this one has `own`.
+    pub fn examples(self, own: usize) -> usize {
+        self.0.map_or(own, Share::num_examples)
+    }
+
+    pub fn sum(self, values: &mut [f64]) -> Result<()> {
+        self.0.map_or(Ok(()), |share| share.cluster.sum(values))
+    }
+
+    pub fn sums<const N: usize>(self, mut values: [f64; N]) -> Result<[f64; N]> {
+        self.sum(&mut values).map(|()| values)
+    }
+
+    /// Turns means over this rank's examples into those over all.
+    pub fn mean(self, values: &mut [f64]) -> Result<()> {
+        let Some(Share { own, all, .. }) = self.0 else { return Ok(()) };
+        let fraction = *own as f64 / *all as f64;
+        values.iter_mut().for_each(|value| *value *= fraction);
+        self.sum(values)
+    }
+
+    pub fn means<const N: usize>(self, mut values: [f64; N]) -> Result<[f64; N]> {
+        self.mean(&mut values).map(|()| values)
+    }
+
+    pub fn maxima<const N: usize>(self, mut values: [f64; N]) -> Result<[f64; N]> {
+        self.0.map_or(Ok(()), |share| share.cluster.max(&mut values)).map(|()| values)
+    }
+
+    pub fn any(self, is_so: bool) -> Result<bool> {
+        Ok(self.maxima([is_so.into()])?[0] > 0.0)
+    }
+
+    /// The sum of `count` over the ranks before this one.
+    pub fn before(self, count: usize) -> Result<usize> {
+        let (rank, mut counts) =
+            (self.0.map_or(0, |own| own.cluster.rank()), vec![0.0; self.ranks()]);
+        counts[rank] = count as f64;
+        self.sum(&mut counts).map(|()| counts[..rank].iter().sum::<f64>() as usize)
+    }
+
+    /// Ends a pass of the oracles. Their losses add up to an objective only if all had the same
+    /// `weights`, and prove something only if no rank has a doubt.
+    pub fn check_pass(self, weights: &[f64]) -> Result<()> {
+        let Some(Share { cluster, beaten, .. }) = self.0 else { return Ok(()) };
+        let [checksum] = sweep::in_ranges(weights.len(), |range| {
+            let mix = |hash: u64, weight: &f64| hash.rotate_left(7).wrapping_add(weight.to_bits());
+            let hash = weights[range].iter().fold(0, mix);
+            [f64::from((hash ^ hash >> 32) as u32)]
+        });
+        let cause = "the ranks hold different weights: all need the same start and settings, a solver that works on a cluster, and one kind of processor";
+        cluster.check_same(&[checksum], cause)?;
+        let [example] = self.maxima([beaten.load(Ordering::Relaxed) as f64])?;
+        beaten.store(example as usize, Ordering::Relaxed);
+        Ok(())
+    }
+
+    /// Turns this rank's mean loss into that of all examples.
+    pub fn mean_loss(self, loss: LossValue) -> Result<LossValue> {
+        let known = |part: Option<f64>| part.unwrap_or(f64::NAN);
+        let own = [
+            loss.value,
+            loss.upper_bound,
+            known(loss.hinge),
+            known(loss.mean_violation),
+            loss.capped,
+        ];
+        let [value, upper_bound, hinge, mean_violation, capped] = self.means(own)?;
+        let [hinge, mean_violation] =
+            [hinge, mean_violation].map(|part| (!part.is_nan()).then_some(part));
+        Ok(LossValue { value, upper_bound, hinge, mean_violation, capped, ..loss })
+    }
+}

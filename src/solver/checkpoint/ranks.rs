@@ -1,0 +1,70 @@
+//! The checkpoints of a cluster, which must all be of one moment.
+//!
+//! Each rank has a file of its own. It writes the next one beside that, and replaces the old only
+//! once every rank has written. So wherever a rank is killed, all still have a moment in common.
+
+use std::path::{Path, PathBuf};
+
+use super::file::CheckpointFile;
+use crate::cluster::Cluster;
+use crate::solver::TrainState;
+use crate::{Error, Result};
+
+#[derive(Debug)]
+pub(crate) struct RankFiles {
+    pub cluster: Cluster,
+    pub current: PathBuf,
+    pub next: PathBuf,
+}
+
+/// Tells the moments of runs apart, and is the same on every rank.
+pub(super) fn moment_of(state: &TrainState) -> u32 {
+    let figures =
+        [state.executor.iter, state.results.passes.to_bits(), state.results.cost.to_bits()];
+    crc32fast::hash(figures.map(u64::to_le_bytes).as_flattened())
+}
+
+impl RankFiles {
+    pub fn new(path: &Path, cluster: &Cluster) -> Self {
+        let with = |suffix: &str| {
+            let mut path = path.as_os_str().to_owned();
+            path.push(format!(".{}{suffix}", cluster.rank()));
+            PathBuf::from(path)
+        };
+        Self { cluster: cluster.clone(), current: with(""), next: with(".next") }
+    }
+
+    /// Follows the writing of the next file, which had this result. The outer error is the cluster's.
+    pub(super) fn commit(&self, written: Result<()>) -> Result<Result<()>> {
+        let mut failures = [f64::from(written.is_err())];
+        self.cluster.sum(&mut failures)?;
+        Ok(written.and_then(|()| match failures {
+            [0.0] => self.promote(),
+            _ => Err(Error::file(self.next.display(), "another rank could not write its file")),
+        }))
+    }
+
+    fn promote(&self) -> Result<()> {
+        std::fs::rename(&self.next, &self.current)
+            .map_err(|error| Error::io(self.current.display(), error))
+    }
+
+    /// Makes the current files those of the newest moment that all ranks have. It is collective.
+    pub fn settle(&self) -> Result<()> {
+        let moment = |path: &Path| CheckpointFile::header(path).and_then(|header| header.moment);
+        let own = [&self.next, &self.current].map(|path| moment(path).map_or(-1.0, f64::from));
+        let mut first = if self.cluster.rank() == 0 { own } else { [0.0; 2] };
+        self.cluster.sum(&mut first)?;
+        let lacks = |moment: f64| f64::from(moment < 0.0 || !own.contains(&moment));
+        let mut counts = [lacks(first[0]), lacks(first[1]), f64::from(self.current.exists())];
+        self.cluster.sum(&mut counts)?;
+        match (0..2).find(|&place| counts[place] == 0.0) {
+            Some(place) if own[0] == first[place] => self.promote(),
+            None if counts[2] > 0.0 => Err(Error::file(
+                self.current.display(),
+                "the ranks' checkpoints are not all of one moment: resume on as many ranks as before, each with its own file",
+            )),
+            _ => Ok(()),
+        }
+    }
+}
