@@ -94,6 +94,10 @@ impl SparseRows {
         prefetch(self.values.as_ptr());
     }
 
+    pub(crate) fn num_entries(&self) -> usize {
+        self.indices.len()
+    }
+
     pub(crate) fn num_columns(&self) -> usize {
         self.columns
     }

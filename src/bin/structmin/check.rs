@@ -16,7 +16,7 @@ const HEAD_LINES: usize = 1000;
 pub fn run(general: &General, args: &DataArgs, out: &mut impl Write) -> Result<(), Failure> {
     let reader = args.reader(general, ReadOptions::new())?;
     let bar = progress::start(general.quiet, "reading".into(), None);
-    let corpus = args.corpus(reader)?;
+    let corpus = args.corpus(reader, None)?;
     drop(bar);
     if general.json {
         let found = json!({

@@ -45,7 +45,7 @@ pub fn run(general: &General, args: &CompareArgs, out: &mut impl Write) -> Resul
     let solvers = if args.solvers.is_empty() { args.problem.main_solvers() } else { &args.solvers };
     let all_options = options.for_each_of(solvers).map_err(Failure::usage)?;
     paths::check(&args.source.inputs(&args.problem), [("--plot", Some(&args.plot))])?;
-    let corpus = args.source.load(general, &args.problem, None)?;
+    let corpus = args.source.load(general, &args.problem, None, None)?;
 
     let (interrupt, mut plot, mut runs) = (interrupt::on_signal()?, Convergence::new(), Vec::new());
     for (solver, options) in solvers.iter().zip(all_options) {

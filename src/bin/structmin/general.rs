@@ -9,7 +9,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use structmin::data::{Input, TokenArrays};
 use structmin::{Error, Result};
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct General {
     /// Print the result as JSON
     #[arg(long, global = true, help_heading = "General")]

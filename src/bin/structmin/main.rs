@@ -3,6 +3,7 @@
 mod args;
 mod calibrate;
 mod check;
+mod cluster;
 mod compare;
 mod demo;
 mod evaluate;
@@ -79,7 +80,8 @@ fn run(Cli { command, general }: &Cli, out: &mut impl Write) -> Result<(), Failu
     general.decode(Input::from_reader("", io::empty())?).map_err(Failure::usage)?;
     match command {
         Command::Demo => demo::run(general, out),
-        Command::Train(args) => train::run(general, args, out),
+        Command::Train(args) if args.cluster => cluster::train(general, args, out),
+        Command::Train(args) => train::run(general, args, None, out),
         Command::Compare(args) => compare::run(general, args, out),
         Command::Calibrate(args) => calibrate::run(general, args, out),
         Command::Predict(args) => predict::run(general, args, out),
@@ -102,7 +104,9 @@ fn run(Cli { command, general }: &Cli, out: &mut impl Write) -> Result<(), Failu
 
 /// Writes a line to standard error. Unlike `eprintln!`, it survives a closed stream.
 fn note(message: std::fmt::Arguments) {
-    let _ = writeln!(io::stderr(), "{}", text::harmless(&message.to_string()));
+    if !cluster::is_silent() {
+        let _ = writeln!(io::stderr(), "{}", text::harmless(&message.to_string()));
+    }
 }
 
 /// Where the report on a model goes: to standard error, if the model itself takes standard output.

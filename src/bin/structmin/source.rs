@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use structmin::cluster::Cluster;
 use structmin::data::{Gazetteer, NamedMatrix, ReadOptions, Reader, Template, WordVectors};
 use structmin::task::{Corpus, Predictor};
 
@@ -80,14 +81,15 @@ impl DataArgs {
         Ok(Reader::with_options(general.open_with(&self.data, self.arrays.as_deref())?, &options)?)
     }
 
-    pub fn corpus(&self, reader: Reader) -> structmin::Result<Corpus> {
-        if self.unlabelled.is_empty() {
-            return Corpus::read(reader);
+    pub fn corpus(&self, reader: Reader, cluster: Option<&Cluster>) -> structmin::Result<Corpus> {
+        let marks = Vec::from_iter(
+            self.unlabelled.iter().map(|mark| &**mark).filter(|mark| !mark.is_empty()),
+        );
+        match (cluster, (!self.unlabelled.is_empty()).then_some(&marks[..])) {
+            (Some(cluster), marks) => Corpus::read_share(reader, marks, cluster),
+            (None, Some(marks)) => Corpus::read_with_unlabelled(reader, marks),
+            (None, None) => Corpus::read(reader),
         }
-        Corpus::read_with_unlabelled(
-            reader,
-            &Vec::from_iter(self.unlabelled.iter().filter(|mark| !mark.is_empty())),
-        )
     }
 
     /// The training data, with its costs and the model that it continues.
@@ -96,6 +98,7 @@ impl DataArgs {
         general: &General,
         problem: &ProblemArgs,
         base: Option<Predictor>,
+        cluster: Option<&Cluster>,
     ) -> Result<Corpus, Failure> {
         let matrix = problem
             .costs_file()
@@ -104,7 +107,7 @@ impl DataArgs {
         let corpus = read(
             general,
             self.reader(general, base.as_ref().map(Predictor::read_options).unwrap_or_default())?,
-            |reader| self.corpus(reader),
+            |reader| self.corpus(reader, cluster),
         )?;
         let corpus = set(corpus, problem.min_count.map(usize::from), Corpus::with_min_count)?;
         let corpus = set(corpus, base, Corpus::continuing)?;

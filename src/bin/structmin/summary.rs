@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::time::Instant;
 
 use serde::Serialize;
+use structmin::cluster::Cluster;
 use structmin::solver::Stop;
 use structmin::task::{Folds, LossKind, Predictor, SolverKind, TaskKind, Training};
 
@@ -20,6 +21,15 @@ pub struct Summary {
     pub seconds: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
     folds: Option<Folds>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cluster: Option<Traffic>,
+}
+
+#[derive(Serialize)]
+struct Traffic {
+    ranks: usize,
+    /// By each rank.
+    bytes_reduced: u64,
 }
 
 impl Summary {
@@ -32,6 +42,7 @@ impl Summary {
             nonzero_weights: predictor.num_nonzero_weights(),
             seconds: started.elapsed().as_secs_f64(),
             folds: None,
+            cluster: None,
         }
     }
 
@@ -39,8 +50,21 @@ impl Summary {
         Self { folds, ..self }
     }
 
+    pub fn with_cluster(self, cluster: Option<&Cluster>) -> Self {
+        let traffic =
+            |own: &Cluster| Traffic { ranks: own.size(), bytes_reduced: own.bytes_reduced() };
+        Self { cluster: cluster.map(traffic), ..self }
+    }
+
     pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
         write_training(&self.training, Some(self.seconds), out)?;
+        if let Some(Traffic { ranks, bytes_reduced }) = self.cluster {
+            writeln!(
+                out,
+                "Ranks: {ranks}, which each put {:.1} MB into all-reduces.",
+                bytes_reduced as f64 / 1e6
+            )?;
+        }
         let Some(Folds { metric, mean, scores, .. }) = &self.folds else { return Ok(()) };
         let each = Vec::from_iter(scores.iter().map(|score| format!("{score:.4}"))).join(", ");
         writeln!(out, "Cross-validated {metric} {mean:.4}, the mean of {each}.")

@@ -1,10 +1,12 @@
 //! `structmin train`
 
+use std::ffi::OsString;
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use clap::Args;
+use structmin::cluster::Cluster;
 use structmin::report::{Convergence, Trace};
 use structmin::task::{Corpus, Predictor, SolverKind, TrainOptions};
 
@@ -61,6 +63,9 @@ pub struct TrainArgs {
     /// Continue from --checkpoint, perhaps with a larger budget
     #[arg(long, requires = "checkpoint")]
     pub resume: bool,
+    /// Train as one of the ranks that mpiexec has started, each on its share of the data
+    #[arg(long, conflicts_with = "folds")]
+    pub cluster: bool,
 }
 
 impl TrainArgs {
@@ -82,7 +87,14 @@ impl TrainArgs {
     }
 }
 
-pub fn run(general: &General, args: &TrainArgs, out: &mut impl Write) -> Result<(), Failure> {
+/// On a cluster, only the first rank writes and reports.
+pub fn run(
+    general: &General,
+    args: &TrainArgs,
+    cluster: Option<&Cluster>,
+    out: &mut impl Write,
+) -> Result<(), Failure> {
+    let is_first = cluster.is_none_or(|cluster| cluster.rank() == 0);
     let (started, trace) = (Instant::now(), Trace::new());
     let options = args.options().map_err(Failure::usage)?;
     let outputs = [
@@ -96,10 +108,22 @@ pub fn run(general: &General, args: &TrainArgs, out: &mut impl Write) -> Result<
         ("the dev set", args.dev.as_deref()),
         ("the dev arrays", args.dev_arrays.as_deref()),
     ]);
+    if cluster.is_some() && inputs.iter().any(|input| input.1 == Some(Path::new("-"))) {
+        return Err(Failure::usage(
+            "every rank reads the data, so it cannot come from standard input",
+        ));
+    }
+    let outputs = outputs.map(|(option, path)| (option, path.filter(|_| is_first)));
     paths::check(&inputs, outputs)?;
     // Only the new model may replace the one that it continues.
     paths::check(&[("the first model", args.init.as_deref())], outputs.into_iter().skip(1))?;
-    if let Some(path) = args.checkpoint.as_ref().filter(|path| args.resume && !path.exists()) {
+    let saved = |path: &PathBuf| match cluster {
+        Some(_) => PathBuf::from(OsString::from_iter([path.as_os_str(), ".0".as_ref()])),
+        None => path.clone(),
+    };
+    if let Some(path) =
+        args.checkpoint.as_ref().map(saved).filter(|path| args.resume && !path.exists())
+    {
         note(format_args!("warning: {} does not exist, so training starts afresh", path.display()));
     }
     let dev = args
@@ -111,6 +135,7 @@ pub fn run(general: &General, args: &TrainArgs, out: &mut impl Write) -> Result<
         general,
         &args.problem,
         args.init.as_ref().map(Predictor::load).transpose()?,
+        cluster,
     )?;
     let corpus = set(corpus, dev, Corpus::with_dev)?;
     let options = options.with_interrupt(&interrupt::on_signal()?);
@@ -120,9 +145,12 @@ pub fn run(general: &General, args: &TrainArgs, out: &mut impl Write) -> Result<
     });
     let folds = folds.transpose()?.filter(|folds| !folds.scores.is_empty());
     let predictor = fit(general, "training".into(), corpus, &options, &trace)?;
+    if !is_first {
+        return Ok(());
+    }
     paths::save(&predictor, &args.output)?;
 
-    let summary = Summary::new(&predictor, started).with_folds(folds);
+    let summary = Summary::new(&predictor, started).with_folds(folds).with_cluster(cluster);
     if let Some(choice) = summary.training.choice.as_ref().filter(|_| !general.quiet) {
         note(format_args!("{}", choice.reason));
     }

@@ -10,6 +10,7 @@ use super::draft::Draft;
 use super::examples::{Corpus, EncodedExample};
 use super::layout;
 use super::partial::MarkEvidence;
+use super::ranks::Ranks;
 use crate::data::{
     Columns, Extraction, Format, Gazetteer, Layout, Notes, SchemeVotes, Sentence, Template,
     WordVectors,
@@ -62,8 +63,9 @@ pub struct CorpusBuilder {
     examples: Vec<EncodedExample>,
     votes: SchemeVotes,
     pub(super) marks: MarkEvidence,
-    /// In all examples together.
+    /// In all examples that are kept.
     features: usize,
+    pub(super) ranks: Option<Ranks>,
 }
 
 impl CorpusBuilder {
@@ -92,6 +94,7 @@ impl CorpusBuilder {
             votes: SchemeVotes::default(),
             marks: MarkEvidence::default(),
             features: 0,
+            ranks: None,
         }
     }
 
@@ -181,16 +184,26 @@ impl CorpusBuilder {
             self.extract(sentence, draft).map_err(|cause| (0, cause))?;
         self.votes.add(&names);
         self.marks.add(sentence, &names);
-        self.features +=
-            (0..features.num_rows()).map(|row| features.row(row).indices.len()).sum::<usize>();
         let labels = names.iter().map(|label| self.labels.add(label)).collect();
-        self.examples.push(EncodedExample {
+        let example = EncodedExample {
             features,
             pair_features,
             labels,
             weight: sentence.weight(),
-        });
+            is_sample: false,
+        };
+        let kept = match &mut self.ranks {
+            Some(ranks) => ranks.deal(example, sentence.len()),
+            None => Some(example),
+        };
+        self.features += kept.as_ref().map_or(0, |own| own.features.num_entries());
+        self.examples.extend(kept);
         Ok(())
+    }
+
+    /// The labels of a file that stand for none.
+    pub(super) fn guess_marks(&self, layout: &Layout) -> Vec<&'static str> {
+        self.marks.marks(&self.labels, layout)
     }
 
     pub(super) fn num_features(&self) -> usize {
@@ -296,8 +309,10 @@ impl CorpusBuilder {
             mut pair_attributes,
             mut examples,
             votes,
+            mut ranks,
             ..
         } = self;
+        ranks.iter_mut().for_each(|ranks| ranks.prepend_sample(&mut examples));
         // Frequent rows then share cache lines, and Viterbi's backward scan meets its label early.
         let [new_label, new_attribute, new_pair] =
             [&mut labels, &mut attributes, &mut pair_attributes]
@@ -322,6 +337,7 @@ impl CorpusBuilder {
             base: None,
             dev: None,
             notes: Notes::default(),
+            ranks,
         }
     }
 }

@@ -34,6 +34,14 @@ impl CountedNames {
         id
     }
 
+    /// Each name as often as it was counted.
+    pub fn occurrences(&self) -> impl Iterator<Item = &str> {
+        self.names
+            .names()
+            .zip(&self.counts)
+            .flat_map(|(name, &count)| std::iter::repeat_n(name, count as usize))
+    }
+
     /// Puts the most frequent first, and returns each old number's new one.
     pub fn sort_by_frequency(&mut self) -> Vec<u32> {
         let mut order: Vec<usize> = (0..self.counts.len()).collect();

@@ -29,7 +29,7 @@ impl Census {
     }
 
     pub fn report(&self, corpus: &mut Corpus) {
-        let (examples, is_sequence) = (corpus.examples.len(), corpus.kind == TaskKind::Sequence);
+        let (examples, is_sequence) = (corpus.num_examples(), corpus.kind == TaskKind::Sequence);
         let (is_conll, share) =
             (corpus.layout.format == Format::Conll, self.with_vector as f64 / self.tokens as f64);
         let unlabelled = self.tokens - corpus.num_items() + corpus.num_unlabelled();
@@ -67,7 +67,7 @@ impl Census {
 }
 
 fn of_labels(corpus: &Corpus, is_sequence: bool) -> Vec<String> {
-    let (labels, examples) = (|| corpus.labels.names(), corpus.examples.len());
+    let (labels, examples) = (|| corpus.labels.names(), corpus.num_examples());
     let (count, mut warnings) = (labels().len(), Vec::new());
     if count == 1 {
         warnings.push("there is only one label, so the model will always predict it".into());

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use ndarray::ArcArray2;
 
 use super::counted::CountedNames;
+use super::ranks::Ranks;
 use crate::data::{Extraction, FeatureSet, Format, Layout, Notes, Scheme, Vocabulary};
 use crate::task::predict::dev::DevSet;
 use crate::task::{Predictor, TaskKind};
@@ -32,6 +33,8 @@ pub struct Corpus {
     pub(crate) base: Option<Arc<Predictor>>,
     pub(crate) dev: Option<Arc<DevSet>>,
     pub(crate) notes: Notes,
+    /// On a cluster, `examples` are a sample of all, and then this rank's.
+    pub(crate) ranks: Option<Ranks>,
 }
 
 /// Stands among a sequence's labels for one that is not known.
@@ -45,6 +48,8 @@ pub(crate) struct EncodedExample {
     /// One for each item, or the members of a row's set.
     pub labels: Vec<usize>,
     pub weight: f64,
+    /// Whether it is here only for the scales.
+    pub is_sample: bool,
 }
 
 impl EncodedExample {
@@ -125,14 +130,15 @@ impl Corpus {
         crate::data::Columns::of(&self.layout)
     }
 
-    /// The number of sequences or rows.
+    /// The number of sequences or rows, on all ranks of any cluster.
     pub fn num_examples(&self) -> usize {
-        self.examples.len()
+        self.ranks.as_ref().map_or(self.examples.len(), |ranks| ranks.examples)
     }
 
     /// The number of tokens or rows.
     pub fn num_items(&self) -> usize {
-        self.examples.iter().map(|example| example.num_items(self.kind)).sum()
+        let own = || self.examples.iter().map(|example| example.num_items(self.kind)).sum();
+        self.ranks.as_ref().map_or_else(own, |ranks| ranks.items)
     }
 
     /// The format of its file, or of the files that its model will read.

@@ -1,5 +1,6 @@
 //! What stands in for a table's missing numbers.
 
+use super::ranks::sample_of;
 use crate::task::Corpus;
 use crate::{Result, SparseRows};
 
@@ -10,8 +11,8 @@ impl Corpus {
     /// Notes the median of each column of numbers. A row that neither has nor misses one has a zero.
     pub(super) fn note_medians(&mut self) {
         let Some(table) = &mut self.layout.table else { return };
-        let (names, rows) = (&self.attributes.names, self.examples.iter());
-        let rows = rows.step_by(self.examples.len().div_ceil(MEDIAN_ROWS));
+        let (names, rows) = (&self.attributes.names, sample_of(&self.examples));
+        let rows = rows.iter().step_by(rows.len().div_ceil(MEDIAN_ROWS));
         let (count, mut values) = (rows.len(), vec![Vec::new(); names.len()]);
         for (attribute, value) in rows.flat_map(|row| row.features.entries(0)) {
             values[attribute].push(value);

@@ -11,4 +11,5 @@ pub(super) mod examples;
 mod gaps;
 pub(super) mod layout;
 pub(super) mod partial;
+pub(super) mod ranks;
 mod read;

@@ -1,5 +1,6 @@
 //! Tokens without a label.
 
+use super::counted::CountedNames;
 use crate::data::{Format, Layout, MARKS, SchemeVotes, Sentence, TagCounts};
 use crate::task::corpus::examples::{EncodedExample, UNLABELLED};
 use crate::task::{Corpus, TaskKind};
@@ -33,17 +34,17 @@ impl MarkEvidence {
     }
 
     /// The labels of a file that stand for none.
-    pub fn marks(&self, corpus: &Corpus) -> Vec<&'static str> {
-        if MARKS.iter().all(|mark| corpus.labels.find(mark).is_none()) {
+    pub fn marks(&self, labels: &CountedNames, layout: &Layout) -> Vec<&'static str> {
+        if MARKS.iter().all(|mark| labels.names.find(mark).is_none()) {
             return Vec::new();
         }
-        let labels = corpus.examples.iter().flat_map(|example| &example.labels);
-        let counts = TagCounts::of(labels.map(|&label| corpus.labels.name(label)));
-        let Layout { format, places, .. } = corpus.layout;
+        let (counts, &Layout { format, places, .. }) =
+            (TagCounts::of(labels.occurrences()), layout);
         let is_clear = |mark: &&str| match *mark {
             "?" => {
                 self.is_stated
-                    || self.on_other_words as f64 >= MANY_MARKS * corpus.num_items() as f64
+                    || self.on_other_words as f64
+                        >= MANY_MARKS * labels.occurrences().count() as f64
             }
             _ => {
                 format == Format::Conllu

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use super::doubts::Census;
+use super::ranks::Ranks;
+use crate::cluster::Cluster;
 use crate::data::{LabelCells, Reader, Sentence};
 use crate::task::batches::read_batch;
 use crate::task::{Corpus, CorpusBuilder, TaskKind};
@@ -20,24 +22,47 @@ impl Corpus {
     /// A token has no label where its file says so, or has `?` or `_` for it by the rules in
     /// `docs/formats.md`. The [remarks](Self::remarks) then say that.
     pub fn read(reader: Reader) -> Result<Self> {
-        Self::read_marked(reader, None)
+        Self::read_marked(reader, None, None)
     }
 
     /// As [`read`](Self::read), where exactly these labels mark a token that has none.
     pub fn read_with_unlabelled(reader: Reader, marks: &[impl AsRef<str>]) -> Result<Self> {
-        Self::read_marked(reader, Some(marks.iter().map(AsRef::as_ref).collect()))
+        Self::read_marked(reader, Some(marks.iter().map(AsRef::as_ref).collect()), None)
     }
 
-    fn read_marked(mut reader: Reader, marks: Option<Vec<&str>>) -> Result<Self> {
+    /// As [`read`](Self::read), but keeps only this rank's share of the examples. Every rank reads
+    /// the same data, and [`Predictor::fit`](crate::task::Predictor::fit) then gives each the same model.
+    /// Both are collective. `marks` are those of [`read_with_unlabelled`](Self::read_with_unlabelled),
+    /// and no token may have one.
+    pub fn read_share(reader: Reader, marks: Option<&[&str]>, cluster: &Cluster) -> Result<Self> {
+        Self::read_marked(reader, marks.map(<[_]>::to_vec), Some(cluster))
+    }
+
+    fn read_marked(
+        mut reader: Reader,
+        marks: Option<Vec<&str>>,
+        cluster: Option<&Cluster>,
+    ) -> Result<Self> {
         let (name, has_rows) = (reader.name().to_owned(), reader.has_rows());
         // Whether a table has classes or sets shows only at its end.
         let kind = if has_rows { TaskKind::Multilabel } else { TaskKind::Sequence };
         let mut builder = CorpusBuilder::extracting(kind, Arc::clone(reader.extraction()));
+        builder.ranks = cluster.map(Ranks::new);
+        let (mut has_lists, mut checksum) = (false, crc32fast::Hasher::new());
         let (mut unlabelled_line, mut census, mut granted) = (None, Census::default(), 0);
         let mut add = |builder: &mut CorpusBuilder, sentence: Sentence, draft| {
             let blame = |item, cause| Error::line(&name, sentence.line_of(item), cause);
             builder.add(&sentence, draft).map_err(|(item, cause)| blame(item, cause))?;
             census.add(&sentence);
+            has_lists |= has_rows && !sentence.is_empty() && sentence.label_list().len() > 1;
+            if cluster.is_some() {
+                sentence
+                    .labels()
+                    .chain([sentence.items.fields.text()])
+                    .for_each(|own| checksum.update(own.as_bytes()));
+                let numbers = sentence.items.values.iter().chain(&sentence.items.arrays);
+                numbers.for_each(|number| checksum.update(&number.to_le_bytes()));
+            }
             if !sentence.is_empty() && sentence.labels().all(str::is_empty) {
                 unlabelled_line.get_or_insert(sentence.line_of(0));
             }
@@ -65,6 +90,7 @@ impl Corpus {
                 .try_for_each(|(own, draft)| add(&mut builder, own, draft))?;
         }
         failure.map_or(Ok(()), Err)?;
+        let guessed = builder.guess_marks(&reader.layout());
         let evidence = std::mem::take(&mut builder.marks);
         let (mut corpus, is_guessed) = (builder.finish(reader.layout()), marks.is_none());
         let has_any = !corpus.examples.is_empty();
@@ -74,17 +100,16 @@ impl Corpus {
                 "only the tokens of sequences can be unlabelled, and these are rows",
             ));
         }
-        let marks = marks
-            .map_or_else(|| evidence.marks(&corpus), |marks| [marks, evidence.stated()].concat());
+        let marks = marks.map_or(guessed, |marks| [marks, evidence.stated()].concat());
         corpus.unlabel(&marks);
+        corpus.check_ranks(&name, checksum.finalize())?;
         census.has_guessed_marks = is_guessed && !evidence.is_stated;
         if corpus.examples.is_empty() {
             let why = if has_any { ": no token has a label" } else { "" };
             return Err(Error::file(name, format!("there are no examples to train on{why}")));
         }
         let has_sets = corpus.layout.label_cells() == Some(LabelCells::Sets);
-        if has_rows && !has_sets && corpus.examples.iter().all(|example| example.labels.len() <= 1)
-        {
+        if has_rows && !has_sets && !has_lists {
             if let Some(line) = unlabelled_line {
                 return Err(Error::line(name, line, "the row has no label"));
             }

@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 
+use crate::cluster::Cluster;
 use crate::data::Vocabulary;
 use crate::task::corpus::examples::EncodedExample;
 use crate::{Error, Result, check};
@@ -33,13 +34,19 @@ impl ClassWeights {
     }
 
     /// The factor of each label.
-    pub(super) fn of(&self, labels: &Vocabulary, examples: &[EncodedExample]) -> Result<Vec<f64>> {
+    pub(super) fn of(
+        &self,
+        labels: &Vocabulary,
+        examples: &[EncodedExample],
+        cluster: Option<&Cluster>,
+    ) -> Result<Vec<f64>> {
         let Some(named) = &self.0 else {
             let mut counts = vec![0.0; labels.len()];
             examples
                 .iter()
                 .flat_map(|example| &example.labels)
                 .for_each(|&label| counts[label] += 1.0);
+            cluster.map_or(Ok(()), |cluster| cluster.sum(&mut counts))?;
             let mean = counts.iter().sum::<f64>()
                 / counts.iter().filter(|&&count| count > 0.0).count() as f64;
             return Ok(counts

@@ -9,6 +9,7 @@ use super::twins::Twins;
 use super::{blocks, outliers};
 use crate::model::{ScoreModel, SparseLinear};
 use crate::task::corpus::examples::EncodedExample;
+use crate::task::corpus::ranks::sample_of;
 use crate::task::limits::Limits;
 use crate::task::structure::{PAIR_SEPARATOR, Structure};
 use crate::task::{ClassWeights, Corpus, TaskKind};
@@ -96,8 +97,8 @@ impl Prepared {
             .map(|base| Inheritance::new(base, &corpus, structure))
             .transpose()?;
         // Data that the model already knows would count twice if training were also drawn towards it.
-        let is_known =
-            corpus.base.as_ref().is_some_and(|base| base.fingerprint == Some(fingerprint));
+        let is_known = corpus.ranks.is_none()
+            && corpus.base.as_ref().is_some_and(|base| base.fingerprint == Some(fingerprint));
         let mut start = inheritance.take_if(|_| is_known).map(|inheritance| inheritance.weights);
 
         let (kind, names) = (corpus.kind, &corpus.attributes.names);
@@ -105,7 +106,7 @@ impl Prepared {
         let (limits, wild_values) = match &corpus.base {
             Some(base) => (base.limits.named().to_vec(), 0),
             None if scales == Scales::Robust => {
-                outliers::find(Cells { examples: &examples, kind }, names)
+                outliers::find(Cells { examples: sample_of(&examples), kind }, names)
             }
             None => (Vec::new(), 0),
         };
@@ -118,7 +119,7 @@ impl Prepared {
         let mut base_scores = Vec::new();
         if let Some(Inheritance { weights, .. }) = &inheritance {
             let model = structure.model(attributes)?;
-            for EncodedExample { features, .. } in &examples {
+            for EncodedExample { features, .. } in examples.iter().filter(|own| !own.is_sample) {
                 let mut with_bias = SparseRows::new();
                 if corpus.kind != TaskKind::Sequence {
                     with_bias.push_row(features.entries(0).chain([(attributes, 1.0)]))?;
@@ -129,7 +130,7 @@ impl Prepared {
                 base_scores.push(scores);
             }
         }
-        let cells = Cells { examples: &examples, kind };
+        let cells = Cells { examples: sample_of(&examples), kind };
         let scaling = match (kind, scales) {
             (TaskKind::Sequence, Scales::Robust) => blocks::scaling(cells, names),
             (TaskKind::Sequence, _) => None,
@@ -137,14 +138,17 @@ impl Prepared {
             _ => Some(Scaling::of_table(cells, attributes)),
         };
         scaling.iter().try_for_each(|scaling| scaling.apply(&mut examples, kind))?;
-        let item_size = Cells { examples: &examples, kind }.mean_square();
+        let item_size = Cells { examples: sample_of(&examples), kind }.mean_square();
         let has_robust_scales =
             wild_values > 0 || (kind == TaskKind::Sequence && scaling.is_some());
         if let (Some(scaling), Some(start)) = (&scaling, &mut start) {
             scaling.redo(start, structure.width);
         }
+        examples.retain(|example| !example.is_sample);
         let twins = match corpus.kind {
-            TaskKind::Sequence if merges_twins => Twins::merge(&mut examples, attributes)?,
+            TaskKind::Sequence if merges_twins => {
+                Twins::merge(&mut examples, attributes, corpus.cluster())?
+            }
             _ => Twins::none(attributes),
         };
         let start = start.map(|start| twins.fold(&start, structure.width));
@@ -196,7 +200,7 @@ impl Preprocessing {
     ) -> Result<Option<ArcArray2<f64>>> {
         let Corpus { kind, labels, costs, .. } = &self.corpus;
         let Some(weights) = weights else { return Ok(costs.clone()) };
-        let factors = weights.of(labels, examples)?;
+        let factors = weights.of(labels, examples, self.corpus.cluster())?;
         match kind {
             TaskKind::Multilabel => {
                 Err(Error::Unsupported("class weights do not apply to sets of labels".into()))

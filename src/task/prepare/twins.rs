@@ -6,6 +6,7 @@
 use foldhash::{HashMap, HashMapExt};
 use rayon::prelude::*;
 
+use crate::cluster::Cluster;
 use crate::task::corpus::examples::EncodedExample;
 use crate::{Result, SparseRows};
 
@@ -36,7 +37,11 @@ fn for_items(examples: &[EncodedExample], mut visit: impl FnMut(usize, &SparseRo
 }
 
 /// For each attribute, the first one that is probably its twin.
-fn guess_leaders(examples: &[EncodedExample], attributes: usize) -> Vec<u32> {
+fn guess_leaders(
+    examples: &[EncodedExample],
+    attributes: usize,
+    cluster: Option<&Cluster>,
+) -> Result<Vec<u32>> {
     let mut all = vec![Occurrences::default(); attributes];
     for_items(examples, |item, features, row| {
         features.row(row).for_each(|attribute, value| {
@@ -47,12 +52,27 @@ fn guess_leaders(examples: &[EncodedExample], attributes: usize) -> Vec<u32> {
             own.last_item = item;
         });
     });
+    cluster.map_or(Ok(()), |cluster| pool(&mut all, cluster))?;
     let mut firsts = HashMap::with_capacity(attributes / 2);
     let leader = |(attribute, own): (u32, &Occurrences)| match own.is_irregular {
         true => attribute,
         false => *firsts.entry((own.hash, own.count)).or_insert(attribute),
     };
-    (0..).zip(&all).map(leader).collect()
+    Ok((0..).zip(&all).map(leader).collect())
+}
+
+/// Takes in the other ranks' occurrences. Short hashes add up without rounding.
+fn pool(all: &mut [Occurrences], cluster: &Cluster) -> Result<()> {
+    let short = |hash: u64| (hash.wrapping_mul(2 * cluster.rank() as u64 + 1) >> 24) as f64;
+    let mut sums = Vec::from_iter(
+        all.iter().map(|own| [short(own.hash), own.count.into(), own.is_irregular.into()]),
+    );
+    cluster.sum(sums.as_flattened_mut())?;
+    for (own, [hash, count, irregular]) in all.iter_mut().zip(sums) {
+        (own.hash, own.count) = (hash as u64, count as u32);
+        own.is_irregular = irregular > 0.0 || own.count == u32::MAX;
+    }
+    Ok(())
 }
 
 /// Frees each attribute that occurs without its leader. The two are equally frequent, so the rest are twins.
@@ -77,9 +97,19 @@ impl Twins {
     }
 
     /// Finds the twins, and rewrites the examples' features as rows.
-    pub fn merge(examples: &mut [EncodedExample], attributes: usize) -> Result<Self> {
-        let mut leaders = guess_leaders(examples, attributes);
+    pub fn merge(
+        examples: &mut [EncodedExample],
+        attributes: usize,
+        cluster: Option<&Cluster>,
+    ) -> Result<Self> {
+        let mut leaders = guess_leaders(examples, attributes, cluster)?;
         confirm_leaders(examples, &mut leaders);
+        if let Some(cluster) = cluster {
+            // An attribute that any rank has freed leads itself, and comes after its old leader.
+            let mut latest = Vec::from_iter(leaders.iter().copied().map(f64::from));
+            cluster.max(&mut latest)?;
+            leaders = latest.into_iter().map(|leader| leader as u32).collect();
+        }
         let (mut row_of, mut sizes) = (Vec::with_capacity(attributes), Vec::new());
         // Each leader's row, and nothing for the others.
         let mut kept = vec![None; attributes];
@@ -140,6 +170,7 @@ mod tests {
             pair_features: SparseRows::new(),
             labels: Vec::new(),
             weight: 1.0,
+            is_sample: false,
         }
     }
 
@@ -150,7 +181,7 @@ mod tests {
             example(&[&[0, 1, 2, 3, 3].map(unit), &[unit(4), (5, 2.0)]]),
             example(&[&[2, 0].map(unit)]),
         ];
-        let twins = Twins::merge(&mut examples, 6).unwrap();
+        let twins = Twins::merge(&mut examples, 6, None).unwrap();
         assert_eq!(twins.row_of, [0, 1, 0, 2, 3, 4]);
         assert_eq!(Vec::from_iter(examples[1].features.entries(0)), [(0, 2f64.sqrt())]);
     }

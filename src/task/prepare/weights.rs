@@ -82,7 +82,8 @@ impl Preprocessing {
             costs: corpus.costs.clone(),
             rules: None,
             temperature: None,
-            fingerprint: self.inheritance.is_none().then_some(self.fingerprint),
+            fingerprint: (self.inheritance.is_none() && corpus.ranks.is_none())
+                .then_some(self.fingerprint),
             metadata: Default::default(),
             index: Default::default(),
             training,

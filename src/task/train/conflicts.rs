@@ -61,6 +61,7 @@ impl TrainOptions {
     /// As [`check`](Self::check), and against the data.
     pub(super) fn check_with(&self, corpus: &Corpus) -> Result<()> {
         self.check()?;
+        use SolverKind::{Bcfw, Lbfgs, Pegasos, Sgd};
         let is_log = self.loss == LossKind::Log;
         let conflict = if corpus.dev.is_none() && (self.tunes_lambda || self.patience.is_some()) {
             "patience and the choice of lambda need a dev set"
@@ -68,8 +69,13 @@ impl TrainOptions {
             && (corpus.kind != TaskKind::Sequence || corpus.extraction.has_pairs())
         {
             "seen transitions and a least frequency are for sequences with plain transitions"
-        } else if self.counts_transitions() && self.solver() == SolverKind::Lbfgs {
+        } else if self.counts_transitions() && self.solver() == Lbfgs {
             "the lbfgs solver cannot hold transitions at zero, as seen transitions and a least frequency need"
+        } else if corpus.ranks.is_some() && (self.counts_transitions() || self.pairs == Pairs::Seen)
+        {
+            "a cluster trains all pairs and transitions, not only those seen"
+        } else if corpus.ranks.is_some() && matches!(self.solver(), Sgd | Pegasos | Bcfw | Lbfgs) {
+            "a cluster needs the dual, svrg or casimir solver"
         } else if is_log && corpus.costs.is_some() {
             "costs have no effect on the log loss: use the entropy loss"
         } else if is_log && self.class_weights.is_some() && corpus.kind == TaskKind::Sequence {

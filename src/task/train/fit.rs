@@ -11,6 +11,7 @@ use super::selection::{Selection, select};
 use super::solvers::{RunInputs, Solution, train};
 use super::trials::Scorer;
 use super::{diagnosis, identity, lambda_search, least_squares, partial, patterns};
+use crate::cluster::Team;
 use crate::loss::Hinge;
 use crate::oracle::{Candidates, IndependentLabels};
 use crate::problem::{Bounds, Example, FiniteSum, Risk};
@@ -50,8 +51,12 @@ impl Predictor {
         on_progress: OnProgress,
     ) -> Result<Self> {
         options.check_with(&corpus)?;
-        let (ref options, left_out) = options.for_labels_of(&mut corpus)?;
-        let (resumed, mut scales) = (Resumption::of(options), options.scales());
+        let (mut options, left_out) = options.for_labels_of(&mut corpus)?;
+        if let Some(cluster) = corpus.cluster() {
+            options.interrupt = cluster.interrupt(&options.interrupt);
+        }
+        let options = &options;
+        let (resumed, mut scales) = (Resumption::of(options, corpus.cluster())?, options.scales());
         if let Some(resumed) = &resumed {
             if !resumed.has_second_feature_set {
                 corpus = corpus.with_first_feature_set()?;
@@ -172,7 +177,7 @@ impl Fit {
         let confidence = predictor.fit_temperature_on(dev)?;
         let training = &mut predictor.training;
         training.dev = Some(DevResult { metric: metric.into(), score, confidence });
-        training.oracle_calls = risk.oracle_calls();
+        training.oracle_calls = risk.oracle_calls().pool(Team(risk.share()))?;
         training.oracle_passes = training.oracle_calls.total() as f64 / training.examples as f64;
         if let Some(choice) = training.choice.as_mut().filter(|_| training.lambda != lambda) {
             choice.reason += &format!("; the dev set then moved lambda to {:.3e}", training.lambda);
@@ -218,7 +223,8 @@ impl Fit {
             )?,
             false => Bounds::new(),
         };
-        Risk::new(model, examples, Hinge, 0.0)?.with_bounds(bounds)
+        let risk = Risk::new(model, examples, Hinge, 0.0)?.with_bounds(bounds)?;
+        self.preprocessing.corpus.cluster().into_iter().try_fold(risk, Risk::across)
     }
 
     /// The weights to start from, and whether the budget has shaped them.
@@ -227,6 +233,7 @@ impl Fit {
             (&self.preprocessing.corpus, self.options.solver() == SolverKind::Lbfgs);
         // From zero, L-BFGS spends dozens of passes on the most frequent label.
         if corpus.base.is_none()
+            && corpus.ranks.is_none()
             && !self.options.is_partial
             && (is_lbfgs || !self.options.has_room_to_learn())
         {

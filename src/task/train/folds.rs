@@ -6,7 +6,7 @@ use super::metric::{Metric, Tallies};
 use super::split;
 use crate::task::corpus::examples::EncodedExample;
 use crate::task::{Corpus, Predictor, TaskKind, TrainOptions};
-use crate::{Result, SparseRows, check};
+use crate::{Error, Result, SparseRows, check};
 
 /// How models did on the folds that they were not trained on.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -27,6 +27,9 @@ impl Corpus {
     /// to new data. The score is the mean cost, the Hamming loss or chunk F1 where one applies, and
     /// otherwise accuracy. No checkpoint is written.
     pub fn cross_validate(&self, options: &TrainOptions, folds: usize) -> Result<Folds> {
+        if self.ranks.is_some() {
+            return Err(Error::Unsupported("a cluster does not cross-validate".into()));
+        }
         let is_valid = (2..=self.examples.len()).contains(&folds);
         check::parameter(
             "the number of folds",

@@ -6,6 +6,7 @@ use argmin::core::{CostFunction, Error as ArgminError, Gradient};
 use ndarray::Array1;
 use serde::{Deserialize, Serialize};
 
+use crate::cluster::Share;
 use crate::loss::{
     EntropySmoothing, Hinge, L2Smoothing, LogLoss, Loss, LossValue, Quadratic, SmoothedHinge,
 };
@@ -202,6 +203,10 @@ impl<R: FiniteSum + ?Sized> FiniteSum for Objective<R> {
 
     fn bounds(&self) -> &Bounds {
         self.risk.bounds()
+    }
+
+    fn share(&self) -> Option<&Share> {
+        self.risk.share()
     }
 
     fn sparse_steps(&self) -> Option<&dyn SparseSteps> {

@@ -126,6 +126,7 @@ pub(super) fn growing(risk: &impl FiniteSum) -> Result<Option<WorkingSet>> {
     let losses = ExampleLosses::of(risk)?;
     let (shape, least) = (losses.shape, USES_PER_LABEL * losses.shape.width as f64);
     if losses.pattern.is_some()
+        || risk.share().is_some()
         || !losses.bounds.limits().is_empty()
         || shape.width < MIN_WIDTH
         || shape.num_weights() < MIN_SAVING

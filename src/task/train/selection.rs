@@ -4,6 +4,8 @@ use super::objective::TaskOracle;
 use super::resumption::Resumption;
 use super::search::{self, Found};
 use super::trials::Scorer;
+use crate::cluster::Team;
+use crate::problem::FiniteSum;
 use crate::task::prepare::preprocessing::Preprocessing;
 use crate::task::{Choice, LossKind, SolverKind, TaskKind, TrainOptions};
 
@@ -30,7 +32,11 @@ pub(super) fn select<O: TaskOracle>(
     options: &TrainOptions,
     resumed: Option<Resumption>,
 ) -> Selection {
-    let (kind, width, examples) = (data.structure.kind, data.structure.width, scorer.truths.len());
+    let (kind, width, examples) = (
+        data.structure.kind,
+        data.structure.width,
+        Team(scorer.risk.share()).examples(scorer.truths.len()),
+    );
     let (losses, base) = (losses(options, scorer.metric.has_costs()), data.corpus.base.as_ref());
     let allowed = |loss: &LossKind| losses.contains(loss);
     if let Some(Resumption { loss, lambda, choice, .. }) = resumed {
@@ -44,6 +50,7 @@ pub(super) fn select<O: TaskOracle>(
     let rule = |loss| options.lambda_by_rule(loss, data.item_size, examples, choices);
     let obstacle = match options.obstacle_to_search() {
         Some(obstacle) => obstacle,
+        None if data.corpus.ranks.is_some() => "it runs on a cluster",
         None if base.is_some() => "it continues a model",
         None if examples < MIN_EXAMPLES || choices < 2 => "there is too little to hold out",
         None => match search::run(scorer, (options, kind), &losses, rule) {

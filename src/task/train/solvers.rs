@@ -13,6 +13,7 @@ use serde::de::DeserializeOwned;
 
 use super::early_stopping::DevObserver;
 use super::objective::{AnyHinge, AnyRisk, Erased, HingeRisk, Objective, Smoother, TaskOracle};
+use crate::cluster::Team;
 use crate::loss::{L2Smoothing, LatentHinge, MarginalLikelihood, SmoothedHinge};
 use crate::oracle::{Chain, Partial};
 use crate::problem::{CallCounter, FiniteSum, PassMemory};
@@ -123,7 +124,8 @@ pub(super) fn solve(
     inputs: RunInputs,
 ) -> Result<Solution> {
     let Subject { risk, erased, calls, is_long } = subject;
-    let solver = options.solver();
+    let (solver, team) = (options.solver(), Team(risk.share()));
+    let (examples, is_long) = (team.examples(risk.num_examples()), team.any(is_long)?);
     let vectors = if solver == SolverKind::Lbfgs { LBFGS_VECTORS } else { VECTORS };
     let grown = inputs.dual.as_ref().and_then(WorkingSet::pattern);
     check::memory(grown.map_or(risk.num_weights(), |pattern| pattern.num_weights()), vectors)?;
@@ -157,7 +159,7 @@ pub(super) fn solve(
             let is_exact = options.top_k.is_none() && !is_long;
             let loss = if is_exact { SmoothedHinge::l2(mu)? } else { SmoothedHinge::new(l2, mu)? };
             // L-BFGS sees only the value of a capped search, which may be too low to report.
-            let has_room = options.passes(risk.num_examples()).is_none_or(|passes| passes >= 2.0);
+            let has_room = options.passes(examples).is_none_or(|passes| passes >= 2.0);
             let needs_check = solver == SolverKind::Lbfgs && has_room;
             run.reserve = f64::from(needs_check);
             capped_risk = needs_check.then(|| hinge.under_l2(loss));
@@ -183,8 +185,9 @@ pub(super) fn solve(
     }
     let unsaved = failure.get().map(|cause| format!("a checkpoint was not saved: {cause}"));
     let doubt = risk.doubt().map(|doubt| format!("no gap is proved, since {doubt}"));
+    let oracle_calls = calls.get().pool(team)?;
     let training = Training {
-        examples: risk.num_examples(),
+        examples,
         weights: risk.num_weights(),
         loss: options.loss,
         mu: matches!(options.loss, LossKind::L2 | LossKind::Entropy).then_some(mu),
@@ -194,8 +197,8 @@ pub(super) fn solve(
         objective,
         // A run from an older checkpoint does not know that no loss is negative.
         lower_bound: lower_bound.map(|bound| bound.max(0.0)),
-        oracle_calls: calls.get(),
-        oracle_passes: calls.get().total() as f64 / risk.num_examples() as f64,
+        oracle_calls,
+        oracle_passes: oracle_calls.total() as f64 / examples as f64,
         stop,
         warnings: unsaved.into_iter().chain(doubt).collect(),
         ..Training::blank()
@@ -296,7 +299,7 @@ impl Run<'_> {
         let RunInputs { tag, notes, start, is_saved, early_stopping, on_progress, .. } = inputs;
         let stopper = early_stopping.as_ref().map(|observer| Arc::clone(&observer.0));
         let interrupt = stopper.as_ref().map_or(&options.interrupt, |stopper| &stopper.interrupt);
-        let examples = problem.num_examples();
+        let examples = Team(problem.share()).examples(problem.num_examples());
         let file = options.checkpoint.as_ref().map(|path| CheckpointFile::new(path, &problem));
         let limit = |state| options.limit(state, examples, reserve).interrupted_by(interrupt);
         let start = start.map_or_else(|| sweep::zeros(problem.num_weights()), Array1::from);

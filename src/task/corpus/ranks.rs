@@ -1,0 +1,91 @@
+//! The part of a corpus that one rank of a cluster keeps.
+//!
+//! Every rank reads all sentences, so all number the names alike. Beside its own share, each keeps
+//! the same even sample of them all, from which it finds the same scales as the others.
+
+use super::examples::{Corpus, EncodedExample};
+use crate::cluster::Cluster;
+use crate::{Error, Result};
+
+/// The sample is thinned out to at most this many features. Below that it has every example.
+const SAMPLE_FEATURES: usize = 1 << 21;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Ranks {
+    pub cluster: Cluster,
+    /// Of all ranks together.
+    pub examples: usize,
+    pub items: usize,
+    /// Every `stride`-th example, until the corpus has them.
+    sample: Vec<EncodedExample>,
+    stride: usize,
+    features: usize,
+}
+
+impl Ranks {
+    pub(super) fn new(cluster: &Cluster) -> Self {
+        Self {
+            cluster: cluster.clone(),
+            examples: 0,
+            items: 0,
+            sample: Vec::new(),
+            stride: 1,
+            features: 0,
+        }
+    }
+
+    /// Counts an example of this many `items`, and gives it back if it is this rank's.
+    pub(super) fn deal(&mut self, example: EncodedExample, items: usize) -> Option<EncodedExample> {
+        let position = self.examples;
+        (self.examples, self.items) = (position + 1, self.items + items);
+        if position.is_multiple_of(self.stride) {
+            self.features += example.features.num_entries();
+            self.sample.push(EncodedExample { is_sample: true, ..example.clone() });
+        }
+        while self.features > SAMPLE_FEATURES && self.sample.len() > 1 {
+            self.sample = std::mem::take(&mut self.sample).into_iter().step_by(2).collect();
+            self.features = self.sample.iter().map(|own| own.features.num_entries()).sum();
+            self.stride *= 2;
+        }
+        (position % self.cluster.size() == self.cluster.rank()).then_some(example)
+    }
+
+    /// Puts the sample before this rank's `examples`.
+    pub(super) fn prepend_sample(&mut self, examples: &mut Vec<EncodedExample>) {
+        examples.splice(..0, std::mem::take(&mut self.sample));
+    }
+}
+
+/// The examples that scales are found from. Those are all, but on a cluster.
+pub(crate) fn sample_of(examples: &[EncodedExample]) -> &[EncodedExample] {
+    match examples.partition_point(|example| example.is_sample) {
+        0 => examples,
+        len => &examples[..len],
+    }
+}
+
+impl Corpus {
+    pub(crate) fn cluster(&self) -> Option<&Cluster> {
+        self.ranks.as_ref().map(|ranks| &ranks.cluster)
+    }
+
+    /// Fails unless all ranks have read the same, and each has something to learn from. It is collective.
+    pub(super) fn check_ranks(&self, name: &str, checksum: u32) -> Result<()> {
+        let Some(Ranks { cluster, examples, .. }) = &self.ranks else { return Ok(()) };
+        cluster.check_same(
+            &[checksum.into()],
+            &format!("{name}: the ranks have read different data"),
+        )?;
+        let cause = if *examples < cluster.size() {
+            format!("there are {examples} examples for {} ranks", cluster.size())
+        } else if !self.marks.is_empty() {
+            format!(
+                "`{}` marks tokens without a label, and a cluster needs every label",
+                self.marks[0]
+            )
+        } else {
+            return Ok(());
+        };
+        Err(Error::file(name, cause))
+    }
+}
