@@ -1,7 +1,7 @@
 """Runs structmin in turns with its peers, and prints median ratios, memory and quality.
 
 It builds the crate, and installs the peers into target/peers. A round takes about 25 minutes,
-nearly all of them the peers'.
+nearly all of them the peers'. The part `ranks` needs MPICH, and runs only if it is named.
 """
 
 import argparse
@@ -17,7 +17,8 @@ ROOT = Path(__file__).resolve().parents[2]
 PEERS = ["python-crfsuite", "scikit-learn", "PyMaxflow", "scipy"]
 LARGE_PEERS = ["torch", "torch-struct"]
 PANEL = ["panel", "labels", "l1", "tables"]
-PARTS = ["defaults", "crf", "hinge", "multiclass", *PANEL, "oracles", "structures"]
+SCALING = ["cores", "batches"]
+PARTS = ["defaults", "crf", "hinge", "multiclass", *PANEL, *SCALING, "oracles", "structures"]
 
 
 def enter_environment(peers: list[str]) -> None:
@@ -32,9 +33,13 @@ def enter_environment(peers: list[str]) -> None:
     os.execv(python, [str(python), *sys.argv])
 
 
-def build() -> dict[str, Path]:
-    """The binary and the two workers, by name."""
+def build(parts: list[str]) -> dict[str, Path]:
+    """The binary, the two workers and the examples that are needed, by name."""
     targets = ["--bins", "--bench", "speed_worker", "--bench", "peer_worker", "--features=bench"]
+    if "cores" in parts:
+        targets += ["--example", "segmentation", "--example", "constituency_parsing"]
+    if "ranks" in parts:
+        targets += ["--example", "cluster", "--features=mpi"]
     command = ["cargo", "build", "--release", "--message-format=json-render-diagnostics", *targets]
     messages = map(json.loads, subprocess.check_output(command, cwd=ROOT).splitlines())
     return {m["target"]["name"]: Path(m["executable"]) for m in messages if m.get("executable")}
@@ -44,7 +49,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python3 benches/speed", description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that docs/data.md describes")
     parser.add_argument("--rounds", type=int, default=3, help="turns of the slow peers")
-    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--only", nargs="+", choices=[*PARTS, "ranks"], default=PARTS)
     args = parser.parse_args()
     if args.rounds < 1:
         parser.error("--rounds must be at least 1")
@@ -56,15 +61,17 @@ def main() -> None:
     import contests
     import oracle_peers
     import panel
+    import scaling
     from measure import HEADER, Bench
 
-    programs = build()
+    programs = build(args.only)
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(programs, args.data, Path(folder), args.rounds)
         print(HEADER, flush=True)
         for part in args.only:
             if part not in ["oracles", "structures"]:
-                getattr(panel if part in PANEL else contests, part)(bench)
+                owner = next(own for own in [contests, panel, scaling] if hasattr(own, part))
+                getattr(owner, part)(bench)
         print("", *bench.notes, sep="\n")
     if "oracles" in args.only:
         print()

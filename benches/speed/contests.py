@@ -92,7 +92,8 @@ def defaults(bench: Bench) -> None:
         raise SystemExit(f"the test F1 is only {our_f1}")
 
     name, times = "CRFsuite", figures(ours, lambda done: done.seconds)
-    print_row("Raw file to a model, all defaults", (name, seconds(theirs)), times, "s", (25, 50))
+    print_row("Raw file to a model, all defaults", (name, seconds(theirs)), times, "s", (70, 120))
+    print_row("The same", ("one thread", times[1]), {2: times[2]}, "s", (1.5, 1.8))
     peaks, our_peaks = [done.peak_mib for done in theirs], figures(ours, lambda r: r.peak_mib)
     print_row("Peak memory, all defaults", (name, peaks), our_peaks, "MiB", is_share=True)
     size, our_size = (path.stat().st_size / 1e6 for path in [peer_model, bench.model])
@@ -120,7 +121,7 @@ def tagging(bench: Bench, test: Path, peer_model: Path, features: Path, tokens: 
             times[name].append(1e6 * took / tokens)
     faster = min(["crfs", "CRFsuite"], key=lambda name: median(times[name]))
     peer = (faster, times[faster])
-    print_row("Tagging a token", peer, {1: times["columns"]}, "µs", (5, 10))
+    print_row("Tagging a token", peer, {1: times["columns"]}, "µs", (9, 15))
     print_row("The same, with parsing and writing", peer, {1: times["text"]}, "µs")
     rate = {name: f"{round(1e6 / median(own), -3):,.0f}" for name, own in times.items()}
     bench.notes.append(
@@ -174,7 +175,8 @@ def crf(bench: Bench) -> None:
     name = "CRFsuite, all pairs"
     peer, times = (name, seconds(theirs)), figures(ours, lambda done: done.seconds_to(target))
     print_row("The CRF to 0.1% of its optimum", peer, times, "s", (12, 30))
-    print_row("The same, proved and saved", peer, figures(ours, lambda done: done.seconds), "s")
+    whole = figures(ours, lambda done: done.seconds)
+    print_row("The same, proved and saved", peer, whole, "s", (40, 80))
     peaks, our_peaks = [done.peak_mib for done in theirs], figures(ours, lambda r: r.peak_mib)
     print_row("Peak memory, that CRF", (name, peaks), our_peaks, "MiB", (0.5, 0.25), is_share=True)
     passes = next(p["passes"] for p in ours[1][0].trace if p["objective"] <= target)
@@ -189,7 +191,7 @@ def hinge(bench: Bench) -> None:
     train, _, examples = chunking(bench)
     options = f"--loss hinge --lambda {1 / examples}"
     target = certify(bench, train, options, "the hinge", 1e-2)
-    baseline = f"{options} --solver bcfw --tol 0.01 --passes 1e6 --threads 2"
+    baseline = f"{options} --solver bcfw --batch 1 --tol 0.01 --passes 1e6 --threads 2"
     ours, theirs = alternate(
         bench.rounds,
         lambda threads: bench.train(train, f"{options} --tol 0.009 {threads}"),

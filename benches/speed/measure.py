@@ -99,7 +99,10 @@ def print_row(
     is_share: bool = False,
     is_cut_short: bool = False,
 ) -> None:
-    """The ratio is the peer's figure over ours, or for a share, ours over the peer's."""
+    """The ratio is the peer's figure over ours, or for a share, ours over the peer's.
+
+    The targets are for our most threads.
+    """
     name, theirs = peer
     sign, mark = ("≤ " if is_share else ""), ("over " if is_cut_short else "")
 
@@ -114,7 +117,8 @@ def print_row(
     cells = [work, name, mark + amount(theirs)]
     cells += [amount(ours[threads]) if threads in ours else "" for threads in (1, 2)]
     cells += [f"{mark}{ratios[threads]:.3g}×" if threads in ours else "" for threads in (1, 2)]
+    judged = ratios[max(ratios)]
     for target in targets or (None, None):
-        is_met = target and all(r <= target if is_share else r >= target for r in ratios.values())
+        is_met = target and (judged <= target if is_share else judged >= target)
         cells.append(f"{sign}{target:.3g}×, {'met' if is_met else 'missed'}" if target else "")
     print("|", " | ".join(cells), "|", flush=True)
