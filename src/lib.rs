@@ -27,6 +27,7 @@ pub mod cluster;
 pub mod data;
 mod error;
 mod file;
+mod interrupt;
 pub mod loss;
 mod memory;
 pub mod model;
@@ -61,6 +62,8 @@ mod manual {
     struct Inexact;
     #[doc = include_str!("../docs/solvers.md")]
     struct Solvers;
+    #[doc = include_str!("../docs/cluster.md")]
+    struct Cluster;
     #[doc = include_str!("../docs/tagging.md")]
     struct Tagging;
     #[doc = include_str!("../docs/deep-models.md")]

@@ -12,7 +12,7 @@ mod share;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::solver::Interrupt;
+use crate::interrupt::Interrupt;
 use crate::{Error, Result};
 use link::Link;
 

@@ -30,6 +30,7 @@ mod primal;
 mod proximal;
 mod run;
 
+pub use crate::interrupt::Interrupt;
 pub use checkpoint::file::CheckpointFile;
 pub use control::smoothing_schedule::Schedule;
 pub use control::step::StepRule;
@@ -54,7 +55,7 @@ pub use run::evaluation::Evaluation;
 pub use run::minorant::Minorant;
 pub use run::start::NoBound;
 pub use run::state::TrainState;
-pub use run::stop::{Interrupt, Stop};
+pub use run::stop::Stop;
 
 pub(crate) use checkpoint::file::Attachment;
 pub(crate) use checkpoint::ranks::RankFiles;

@@ -5,8 +5,9 @@ use ndarray::Array1;
 
 use super::budget::{Budget, fits};
 use super::state::{COST_COUNT, GRADIENT_COUNT, TrainState};
-use super::stop::{Interrupt, Stop};
+use super::stop::Stop;
 use crate::Result;
+use crate::interrupt::Interrupt;
 use crate::problem::Bounds;
 use crate::weights::sweep;
 

@@ -5,8 +5,10 @@
 
 use super::counted::CountedNames;
 use crate::data::{Extraction, Names, Sentence, UNKNOWN, Vocabulary};
-use crate::task::prepare::pieces;
 use crate::{Result, SparseRows};
+
+/// The new names of a longer sentence would fill the memory.
+const MAX_ITEMS: usize = 1000;
 
 pub(super) struct Draft {
     /// A feature from `known` on stands for one of the `new` names.
@@ -16,7 +18,7 @@ pub(super) struct Draft {
 }
 
 impl Draft {
-    /// Nothing for a very long sentence, whose new names would fill the memory, or for a bad one.
+    /// Nothing for a very long sentence, or for a bad one.
     pub fn of(sentence: &Sentence, extraction: &Extraction, names: &Vocabulary) -> Option<Self> {
         let (known, mut new) = (names.len(), Names::default());
         let number = |asked: &Names, ids: &mut Vec<u32>| {
@@ -26,7 +28,7 @@ impl Draft {
                 new.push_from(asked, index);
             }
         };
-        let items = Some(&sentence.items).filter(|own| (1..=pieces::LONG).contains(&own.len()))?;
+        let items = Some(&sentence.items).filter(|own| (1..=MAX_ITEMS).contains(&own.len()))?;
         let rows: Result<_> = extraction.of(items).rows(None, number);
         Some(Self { rows: rows.ok()?, known, new })
     }
