@@ -34,7 +34,7 @@ impl Options {
         *, loss=None, solver=None, smoothing=None, mu=None, top_k=None, lambda_=None, l1=None,
         passes=None, tolerance=None, min_frequency=None, pairs=None, transitions=None,
         class_weights=None, raw_features=false, robust_scales=false, search=true, patience=None,
-        tune_lambda=false, checkpoint=None, resume=false, seed=0,
+        tune_lambda=false, checkpoint=None, resume=false, batch=None, seed=0,
     ))]
     #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
     fn new(
@@ -58,6 +58,7 @@ impl Options {
         tune_lambda: bool,
         checkpoint: Option<PathBuf>,
         resume: bool,
+        batch: Option<usize>,
         seed: u64,
     ) -> PyResult<Self> {
         let mut own = TrainOptions::new().with_seed(seed);
@@ -68,6 +69,7 @@ impl Options {
         own = set(own, transitions, |own, name| Ok(own.with_transitions(name.parse()?)))?;
         own = set(own, mu, TrainOptions::with_mu)?;
         own = set(own, top_k, TrainOptions::with_top_k)?;
+        own = set(own, batch, TrainOptions::with_batch)?;
         own = set(own, lambda_, TrainOptions::with_lambda)?;
         own = set(own, l1, TrainOptions::with_l1)?;
         own = set(own, passes, TrainOptions::with_passes)?;

@@ -18,6 +18,7 @@ class Options:
         smoothing: str | None = None,
         mu: float | None = None,
         top_k: int | None = None,
+        batch: int | None = None,
         lambda_: float | None = None,
         l1: float | None = None,
         passes: float | None = None,

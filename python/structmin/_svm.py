@@ -37,7 +37,7 @@ class StructuredSVM(BaseEstimator):  # type: ignore[misc]
       `loss_augmented_inference(x, y, w)`. With `loss_augmented_top_k(x, y, w, k)` it can be
       smoothed. Set `exact=False` if it may miss the best output.
 
-    By default built-in oracles run on all cores, and an object on one thread.
+    By default built-in oracles run on all cores, and an object on one thread, in batches of 1.
     """
 
     model: Any = "chain"
@@ -51,6 +51,7 @@ class StructuredSVM(BaseEstimator):  # type: ignore[misc]
     smoothing: str | None = None
     mu: float | None = None
     top_k: int | None = None
+    batch: int | None = None
     exact: bool = True
     random_state: Any = 0
     n_jobs: int | None = None
@@ -67,6 +68,7 @@ class StructuredSVM(BaseEstimator):  # type: ignore[misc]
             smoothing=self.smoothing,
             mu=self.mu,
             top_k=self.top_k or (1 if is_dual and not has_top_k else None),
+            batch=self.batch or (1 if hasattr(self.model, "joint_feature") else None),
             lambda_=1 / (self.C * examples),
             l1=self.l1,
             passes=self.passes,
@@ -78,7 +80,7 @@ class StructuredSVM(BaseEstimator):  # type: ignore[misc]
         """Trains, and sets `weights_` and `training_`."""
         if not self.C > 0:
             raise ValueError(f"C must be positive, but is {self.C}")
-        _run.check_counts(top_k=self.top_k)
+        _run.check_counts(top_k=self.top_k, batch=self.batch)
         self._options(1, True)
         is_joint = hasattr(self.model, "joint_feature")
         if not (is_joint or self.exact):

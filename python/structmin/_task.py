@@ -27,6 +27,7 @@ class Task(LinearModel):
     smoothing: str | None = None
     mu: float | None = None
     top_k: int | None = None
+    batch: int | None = None
     pairs: str = "all"
     min_count: int = 1
     class_weight: str | Mapping[Any, float] | None = None
@@ -72,7 +73,9 @@ class Task(LinearModel):
         return self._labels.get(name, name)
 
     def _options(self, names: Names) -> Options:
-        _run.check_counts(top_k=self.top_k, patience=self.patience, min_count=self.min_count)
+        _run.check_counts(
+            top_k=self.top_k, batch=self.batch, patience=self.patience, min_count=self.min_count
+        )
         if self.resume and self.checkpoint is None:
             raise ValueError("resume needs a checkpoint")
         if self.raw_features and self.robust_scales:
@@ -86,6 +89,7 @@ class Task(LinearModel):
             smoothing=self.smoothing,
             mu=self.mu,
             top_k=self.top_k,
+            batch=self.batch,
             lambda_=self.alpha,
             l1=self.l1,
             passes=self.passes,
