@@ -1,7 +1,10 @@
 //! The part of a corpus that one rank of a cluster keeps.
 //!
 //! Every rank reads all sentences, so all number the names alike. Beside its own share, each keeps
-//! the same even sample of them all, from which it finds the same scales as the others.
+//! the same random sample of them all, from which it finds the same scales as the others.
+
+use rand::{RngCore, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::examples::{Corpus, EncodedExample};
 use crate::cluster::Cluster;
@@ -16,9 +19,9 @@ pub(crate) struct Ranks {
     /// Of all ranks together.
     pub examples: usize,
     pub items: usize,
-    /// Every `stride`-th example, until the corpus has them.
-    sample: Vec<EncodedExample>,
-    stride: usize,
+    /// The examples whose lot is at most `cut`, each with that lot, until the corpus has them.
+    sample: Vec<(u32, EncodedExample)>,
+    cut: u32,
     features: usize,
 }
 
@@ -29,7 +32,7 @@ impl Ranks {
             examples: 0,
             items: 0,
             sample: Vec::new(),
-            stride: 1,
+            cut: u32::MAX,
             features: 0,
         }
     }
@@ -38,21 +41,27 @@ impl Ranks {
     pub(super) fn deal(&mut self, example: EncodedExample, items: usize) -> Option<EncodedExample> {
         let position = self.examples;
         (self.examples, self.items) = (position + 1, self.items + items);
-        if position.is_multiple_of(self.stride) {
+        // Every n-th example could miss all of a kind. The first is always kept.
+        let lot = if position == 0 {
+            0
+        } else {
+            Xoshiro256PlusPlus::seed_from_u64(position as u64).next_u32()
+        };
+        if lot <= self.cut {
             self.features += example.features.num_entries();
-            self.sample.push(EncodedExample { is_sample: true, ..example.clone() });
+            self.sample.push((lot, EncodedExample { is_sample: true, ..example.clone() }));
         }
-        while self.features > SAMPLE_FEATURES && self.sample.len() > 1 {
-            self.sample = std::mem::take(&mut self.sample).into_iter().step_by(2).collect();
-            self.features = self.sample.iter().map(|own| own.features.num_entries()).sum();
-            self.stride *= 2;
+        while self.features > SAMPLE_FEATURES && self.cut > 0 && self.sample.len() > 1 {
+            self.cut /= 2;
+            self.sample.retain(|own| own.0 <= self.cut);
+            self.features = self.sample.iter().map(|own| own.1.features.num_entries()).sum();
         }
         (position % self.cluster.size() == self.cluster.rank()).then_some(example)
     }
 
     /// Puts the sample before this rank's `examples`.
     pub(super) fn prepend_sample(&mut self, examples: &mut Vec<EncodedExample>) {
-        examples.splice(..0, std::mem::take(&mut self.sample));
+        examples.splice(..0, std::mem::take(&mut self.sample).into_iter().map(|own| own.1));
     }
 }
 
