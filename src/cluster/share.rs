@@ -89,17 +89,21 @@ impl Team<'_> {
         self.sum(&mut counts).map(|()| counts[..rank].iter().sum::<f64>() as usize)
     }
 
-    /// Ends a pass of the oracles. Their losses add up to an objective only if all had the same
-    /// `weights`, and prove something only if no rank has a doubt.
-    pub fn check_pass(self, weights: &[f64]) -> Result<()> {
-        let Some(Share { cluster, beaten, .. }) = self.0 else { return Ok(()) };
+    /// The ranks' losses add up to an objective only if all had the same `weights`.
+    pub fn check_same(self, weights: &[f64]) -> Result<()> {
+        let Some(Share { cluster, .. }) = self.0 else { return Ok(()) };
         let [checksum] = sweep::in_ranges(weights.len(), |range| {
             let mix = |hash: u64, weight: &f64| hash.rotate_left(7).wrapping_add(weight.to_bits());
             let hash = weights[range].iter().fold(0, mix);
             [f64::from((hash ^ hash >> 32) as u32)]
         });
         let cause = "the ranks hold different weights: all need the same start and settings, a solver that works on a cluster, and one kind of processor";
-        cluster.check_same(&[checksum], cause)?;
+        cluster.check_same(&[checksum], cause)
+    }
+
+    /// Tells every rank of an oracle that was caught out on any.
+    pub fn pool_doubt(self) -> Result<()> {
+        let Some(Share { beaten, .. }) = self.0 else { return Ok(()) };
         let [example] = self.maxima([beaten.load(Ordering::Relaxed) as f64])?;
         beaten.store(example as usize, Ordering::Relaxed);
         Ok(())

@@ -134,7 +134,8 @@ pub(crate) fn run(
         }
         start = batch.end;
     }
-    losses.team.check_pass(weights)?;
+    losses.team.check_same(weights)?;
+    losses.team.pool_doubt()?;
     memory.is_complete = !losses.team.any(!keeps_all)?;
     gradient.map_or(Ok(()), |gradient| losses.team.mean(gradient))?;
     losses.team.mean_loss(total.mean_of(losses.len))

@@ -146,8 +146,10 @@ fn mistakes_are_refused_on_every_rank() {
     });
 }
 
+type Answer = Scored<Vec<usize>>;
+
 /// A chain whose answers go through a function.
-struct Faulty(Chain, fn(Scored<Vec<usize>>) -> Result<Scored<Vec<usize>>>);
+struct Faulty(Chain, fn(Answer) -> Result<Answer>);
 
 impl InferenceOracle for Faulty {
     type Output = Vec<usize>;
@@ -164,7 +166,7 @@ impl InferenceOracle for Faulty {
         self.0.task_loss(truth, output)
     }
 
-    fn max(&self, scores: &[f64], truth: Option<&Vec<usize>>) -> Result<Scored<Vec<usize>>> {
+    fn max(&self, scores: &[f64], truth: Option<&Vec<usize>>) -> Result<Answer> {
         self.1(self.0.max(scores, truth)?)
     }
 }

@@ -213,7 +213,7 @@ impl<S, P: DualBlocks<S>> InnerSolver<P> for CachedAscent<S> {
         let losses = self.checked_losses(problem, weights)?;
         let turned = self.metric.basis.turned(weights, &losses);
         let visits = self.ascent.visit_all(&*search_of(problem, self.top_k), &losses, &turned)?;
-        losses.team.check_pass(weights)?;
+        losses.team.check_same(weights)?;
         let objective = self.take_in(&losses, &visits)? + Penalty::of(problem).at(weights);
         self.stepping_passes = u64::from(self.oracle_lead > BLIND_SHARE * objective);
         Ok(Evaluation::new(objective))

@@ -85,6 +85,7 @@ impl<S> CachedAscent<S> {
         // The truth's plane may have been dropped, and one that ties with it rounded below zero.
         let own =
             [mean(|visit| (visit.loss + visit.slack).max(0.0)), mean(|visit| visit.oracle_lead)];
+        losses.team.pool_doubt()?;
         let [loss, lead] = losses.team.means(own)?;
         (self.cache_budget, self.oracle_lead, self.has_new_planes) =
             (cache_work(losses)?, lead, true);
