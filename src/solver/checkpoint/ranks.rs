@@ -36,12 +36,17 @@ impl RankFiles {
 
     /// Follows the writing of the next file, which had this result. The outer error is the cluster's.
     pub(super) fn commit(&self, written: Result<()>) -> Result<Result<()>> {
-        let mut failures = [f64::from(written.is_err())];
-        self.cluster.sum(&mut failures)?;
-        Ok(written.and_then(|()| match failures {
-            [0.0] => self.promote(),
-            _ => Err(Error::file(self.next.display(), "another rank could not write its file")),
-        }))
+        let written = self.pool(written)?;
+        if written.is_ok() { self.pool(self.promote()) } else { Ok(written) }
+    }
+
+    /// Fails on every rank if `result` has on any.
+    fn pool(&self, result: Result<()>) -> Result<Result<()>> {
+        let mut failed = [if result.is_err() { self.cluster.rank() as f64 } else { -1.0 }];
+        self.cluster.max(&mut failed)?;
+        let elsewhere =
+            || Error::Unsupported(format!("rank {} could not write its file", failed[0]));
+        Ok(result.and_then(|()| if failed[0] < 0.0 { Ok(()) } else { Err(elsewhere()) }))
     }
 
     fn promote(&self) -> Result<()> {
