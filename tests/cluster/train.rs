@@ -84,6 +84,8 @@ fn an_error_ends_all_ranks_with_one_message() {
         ("train -o m --solver bcfw", "a cluster needs"),
         ("train -o m --pairs seen", "all pairs"),
         ("train -o m --unlabelled O", "needs every label"),
+        ("train -o m --passes 1", "so few passes"),
+        ("train -o other.2 --checkpoint other", "would overwrite a checkpoint"),
         ("- -o m", "standard input"),
     ] {
         let errors = train(&shell, 3, line).unwrap_err();
@@ -93,21 +95,31 @@ fn an_error_ends_all_ranks_with_one_message() {
 }
 
 #[test]
-fn ranks_that_read_different_data_say_so() {
+fn ranks_that_are_given_different_files_say_so() {
     let shell = Shell::new();
-    let mut both = command(&shell, 1, "train -o m");
-    both.args([
-        ":",
-        "-n",
-        "1",
-        env!("CARGO_BIN_EXE_structmin"),
-        "train",
-        "--cluster",
-        "test",
-        "-o",
-        "m",
-    ]);
-    assert!(String::from_utf8(both.output().unwrap().stderr).unwrap().contains("different data"));
+    shell.write("rows", "a 1:1\nb 2:1\na 1:2\nb 2:2\n");
+    shell.write("one", ",a,b\na,0,1\nb,1,0\n");
+    shell.write("two", ",a,b\na,0,9\nb,1,0\n");
+    for (first, second, cause) in
+        [("train", "test", "different data"), ("rows --costs one", "rows --costs two", "costs")]
+    {
+        let mut both = command(&shell, 1, &format!("{first} -o m"));
+        both.args([
+            ":",
+            "-n",
+            "1",
+            env!("CARGO_BIN_EXE_structmin"),
+            "train",
+            "--cluster",
+            "-o",
+            "m",
+        ]);
+        let errors =
+            String::from_utf8(both.args(second.split(' ')).output().unwrap().stderr).unwrap();
+        assert!(errors.contains("the ranks") && errors.contains(cause), "{errors}");
+    }
+    // Each rank has only one of the labels.
+    assert_eq!(train(&shell, 2, "rows -o m").unwrap().get("warnings"), None);
 }
 
 #[test]

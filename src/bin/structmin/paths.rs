@@ -1,5 +1,6 @@
 //! Checks the files that a command will write, and saves a model so that it is not lost.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use same_file::Handle;
@@ -32,6 +33,14 @@ pub fn check<'a>(
         taken.push((option, resolved));
     }
     Ok(())
+}
+
+/// For each of any `ranks`, the files that it may keep under `--checkpoint path`.
+pub fn checkpoint_files(path: &Path, ranks: Option<usize>) -> Vec<Vec<PathBuf>> {
+    let with =
+        |suffix: String| PathBuf::from(OsString::from_iter([path.as_os_str(), suffix.as_ref()]));
+    let of_rank = |rank| vec![with(format!(".{rank}")), with(format!(".{rank}.next"))];
+    ranks.map_or_else(|| vec![vec![path.to_owned()]], |ranks| (0..ranks).map(of_rank).collect())
 }
 
 /// Whether what is saved to `path` goes to standard output, which then has no room for a report.

@@ -1,6 +1,5 @@
 //! `structmin train`
 
-use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
@@ -117,14 +116,17 @@ pub fn run(
     paths::check(&inputs, outputs)?;
     // Only the new model may replace the one that it continues.
     paths::check(&[("the first model", args.init.as_deref())], outputs.into_iter().skip(1))?;
-    let saved = |path: &PathBuf| match cluster {
-        Some(_) => PathBuf::from(OsString::from_iter([path.as_os_str(), ".0".as_ref()])),
-        None => path.clone(),
-    };
-    if let Some(path) =
-        args.checkpoint.as_ref().map(saved).filter(|path| args.resume && !path.exists())
-    {
-        note(format_args!("warning: {} does not exist, so training starts afresh", path.display()));
+    if let Some(path) = &args.checkpoint {
+        let files = paths::checkpoint_files(path, cluster.map(Cluster::size));
+        let taken =
+            Vec::from_iter(files.iter().flatten().map(|own| ("a checkpoint", Some(&**own))));
+        paths::check(&taken, outputs.into_iter().filter(|own| own.0 != "--checkpoint"))?;
+        if args.resume && !files[0].iter().any(|own| own.exists()) {
+            note(format_args!(
+                "warning: {} does not exist, so training starts afresh",
+                files[0][0].display()
+            ));
+        }
     }
     let dev = args
         .dev

@@ -76,6 +76,8 @@ impl TrainOptions {
             "a cluster trains all pairs and transitions, not only those seen"
         } else if corpus.ranks.is_some() && matches!(self.solver(), Sgd | Pegasos | Bcfw | Lbfgs) {
             "a cluster needs the dual, svrg or casimir solver"
+        } else if corpus.ranks.is_some() && !self.has_room_to_learn() {
+            "a cluster cannot learn in so few passes: 2 are needed, or 4 to smooth the hinge, or 10 for casimir-plain"
         } else if is_log && corpus.costs.is_some() {
             "costs have no effect on the log loss: use the entropy loss"
         } else if is_log && self.class_weights.is_some() && corpus.kind == TaskKind::Sequence {

@@ -28,7 +28,8 @@ pub(super) fn warnings<O: TaskOracle>(
     };
     let constant_loss =
         total(&|index| metric.task_loss(&truths[index].0, &constant(&truths[index])));
-    if width < 2 && data.structure.kind != TaskKind::Multilabel {
+    // One rank's share may have only one label.
+    if data.corpus.ranks.is_some() || width < 2 && data.structure.kind != TaskKind::Multilabel {
         return Ok(warnings);
     }
     let is_hinge = matches!(training.loss, LossKind::Hinge | LossKind::L2);

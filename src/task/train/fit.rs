@@ -72,6 +72,7 @@ impl Predictor {
         // Twins share a row under ‖w‖², but ‖w‖₁ would weigh that row differently.
         let Prepared { preprocessing, mut examples, base_scores, start } =
             Prepared::new(corpus, scales, options.l1 == 0.0)?;
+        identity::check_ranks(options, &preprocessing)?;
         let structure = preprocessing.structure;
         let costs = preprocessing.weigh_classes(&mut examples, options.class_weights.as_ref())?;
         let fit = Fit {
@@ -233,7 +234,6 @@ impl Fit {
             (&self.preprocessing.corpus, self.options.solver() == SolverKind::Lbfgs);
         // From zero, L-BFGS spends dozens of passes on the most frequent label.
         if corpus.base.is_none()
-            && corpus.ranks.is_none()
             && !self.options.is_partial
             && (is_lbfgs || !self.options.has_room_to_learn())
         {

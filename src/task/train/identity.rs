@@ -1,12 +1,31 @@
 //! What must not change when a run resumes, and a checkpoint cannot see in the features.
 
+use crate::Result;
 use crate::data::FeatureSet;
 use crate::solver::v1;
 use crate::task::TrainOptions;
 use crate::task::prepare::preprocessing::Preprocessing;
 
 pub(super) fn of<'a>(options: &'a TrainOptions, data: &Preprocessing) -> v1::Options<'a> {
-    let (corpus, mut hash) = (&data.corpus, crc32fast::Hasher::new_with_initial(data.fingerprint));
+    with_examples(options, data, data.fingerprint)
+}
+
+/// Fails unless all ranks of any cluster have the same options, and the same of all that comes beside the data.
+pub(super) fn check_ranks(options: &TrainOptions, data: &Preprocessing) -> Result<()> {
+    let Some(cluster) = data.corpus.cluster() else { return Ok(()) };
+    let TrainOptions { lambda, l1, passes, tolerance, patience, tunes_lambda, .. } = options;
+    let rest = (lambda, l1, passes, tolerance, patience, tunes_lambda, data.item_size);
+    let text = format!("{} {rest:?}", with_examples(options, data, 0));
+    let cause = "the ranks differ in their options, costs, features, dev set or first model";
+    cluster.check_same(&[crc32fast::hash(text.as_bytes()).into()], cause)
+}
+
+fn with_examples<'a>(
+    options: &'a TrainOptions,
+    data: &Preprocessing,
+    fingerprint: u32,
+) -> v1::Options<'a> {
+    let (corpus, mut hash) = (&data.corpus, crc32fast::Hasher::new_with_initial(fingerprint));
     corpus.costs.iter().flatten().for_each(|cost| hash.update(&cost.to_le_bytes()));
     if let Some(base) = &corpus.base {
         for row in 0..base.weights.num_rows() {
