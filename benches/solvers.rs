@@ -84,8 +84,9 @@ where
         solver: impl Solver<Risk<M, O, Hinge>, TrainState>,
     ) -> Result<Run> {
         let (trace, calls) = (Trace::new(), self.risk.oracle_calls().total());
+        // A step after each call, as published. Batches would save time, but cost the baselines passes.
         let executor = Executor::new(self.risk.clone(), solver)
-            .configure(|state| state.max_passes(PASSES).tolerance(REFERENCE_GAP))
+            .configure(|state| state.max_passes(PASSES).tolerance(REFERENCE_GAP).batch(1))
             .add_observer(trace.observer(), ObserverMode::Always);
         let passes = executor.run()?.state.passes();
         let counted = (self.risk.oracle_calls().total() - calls) as f64;

@@ -88,6 +88,8 @@ where
         let trace = Trace::new();
         let executor = Executor::new(self.risk.clone(), solver)
             .configure(|state| state.param(start).max_passes(budget).target_cost(targets[1]))
+            // Batches save time, but can cost passes, so the rivals do without.
+            .configure(|state| if name == "default" { state } else { state.batch(1) })
             .add_observer(trace.observer(), ObserverMode::Always);
         let charged = executor.run()?.state.passes() * self.risk.num_examples() as f64;
         let made = self.risk.oracle_calls().total() - calls.total();
