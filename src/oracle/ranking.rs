@@ -67,6 +67,11 @@ impl<Y> Ranking<Y> {
         }
     }
 
+    /// How far below the first output the second may lie, if the first will score `best`.
+    pub(super) fn reach_below(&self, best: f64) -> f64 {
+        self.margin.min(best - self.threshold)
+    }
+
     /// Offers the next best output, and returns whether the search should go on.
     pub fn offer(&mut self, output: Y, score: f64) -> bool {
         if self.remaining() == 0 || score <= self.floor() {

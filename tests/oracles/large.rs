@@ -197,7 +197,9 @@ fn a_narrow_margin_saves_the_further_searches() -> Result<()> {
 fn a_few_best_trees_lose_no_arc_that_they_need() -> Result<()> {
     let random = &mut generator(5);
     for round in 0..2400 {
-        let (len, count) = (random.random_range(2..12), random.random_range(2..8));
+        // Many trees are too much for branch and bound, and take the other search.
+        let most = if round % 37 == 0 { 200 } else { 8 };
+        let (len, count) = (random.random_range(2..12), random.random_range(2..most));
         let tree = DependencyTree::new(len)?;
         let tree = if round % 2 == 0 { tree } else { tree.with_several_roots() };
         // With ties, forbidden arcs, and near heads that make nested cycles.

@@ -70,6 +70,21 @@ impl Contraction {
         self.row(parent)[head] - (self.row(group)[head] - level)
     }
 
+    /// Whether the tree enters the parent of `group` through it.
+    #[inline]
+    pub fn is_entered(&self, group: usize) -> bool {
+        self.groups
+            .get(self.groups[group].parent)
+            .is_some_and(|parent| parent.entered_child == group)
+    }
+
+    /// The parent of `group`, if `head` has an arc into `group` and lies outside the parent too.
+    #[inline]
+    pub fn parent_entered_from(&self, group: usize, head: usize) -> Option<usize> {
+        let parent = self.groups[group].parent;
+        (parent != NONE && self.row(parent)[head] != f64::NEG_INFINITY).then_some(parent)
+    }
+
     #[inline]
     pub fn children(&self, group: usize) -> impl Iterator<Item = usize> {
         let known = |child| Some(child).filter(|&child| child != NONE);

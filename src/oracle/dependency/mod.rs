@@ -1,6 +1,7 @@
 //! Dependency trees.
 
 mod contraction;
+mod enumeration;
 mod matrix_tree;
 mod remainder;
 mod rivals;
@@ -9,11 +10,8 @@ mod search;
 use std::cell::Cell;
 
 use super::scores::{check_scores, check_size, hamming};
-use super::{
-    ExpOracle, InferenceOracle, Partition, Ranking, Scored, TopKOracle, rank_by_max_marginals,
-};
+use super::{ExpOracle, InferenceOracle, Partition, Ranking, Scored, TopKOracle};
 use crate::{Error, Parts, Result, check, scratch};
-use search::Search;
 
 thread_local! {
     static ARCS: Cell<Vec<f64>> = const { Cell::new(Vec::new()) };
@@ -27,9 +25,9 @@ thread_local! {
 /// task loss is the number of wrong heads.
 ///
 /// Max (Chu-Liu-Edmonds) and each further output of top-K take O(n²) time. Top-K searches only the
-/// words whose heads may change among the K best trees, which are few at a small K. Marginals come
-/// from the matrix-tree theorem in O(n³). Nothing overflows at any μ, and a marginal's error is
-/// about 10⁻¹⁶·score/μ.
+/// words whose heads may change among the K best trees: by branch and bound while those are few,
+/// and else by BMMF. Marginals come from the matrix-tree theorem in O(n³). Nothing overflows at any
+/// μ, and a marginal's error is about 10⁻¹⁶·score/μ.
 ///
 /// ```
 /// use structmin::oracle::{DependencyTree, InferenceOracle};
@@ -139,10 +137,7 @@ impl TopKOracle for DependencyTree {
         truth: Option<&Vec<usize>>,
         ranking: &mut Ranking<Vec<usize>>,
     ) -> Result<()> {
-        self.with_arcs(scores, truth, |arcs| {
-            let wanted = ranking.remaining();
-            Search::with(self, arcs, wanted, |search| rank_by_max_marginals(search, ranking))
-        })
+        self.with_arcs(scores, truth, |arcs| search::rank(self, arcs, ranking))
     }
 }
 

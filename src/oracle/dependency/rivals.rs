@@ -27,6 +27,8 @@ pub(super) struct Rivals {
     swaps: Vec<f64>,
     wanted: usize,
     limit: f64,
+    /// A group, a head, and what the best arc between them falls short. Large groups come first.
+    entries: Vec<(usize, usize, f64)>,
     /// For each group, the least bound of an arc that enters it through another child than the tree's.
     other_entry: Vec<f64>,
     stack: Vec<(usize, f64)>,
@@ -44,38 +46,56 @@ impl Rivals {
     ) -> &[Rival] {
         best.mark_descendants();
         (self.wanted, self.limit) = (wanted, limit.min(f64::MAX));
-        self.arcs.clear();
+        self.scan(tree, best);
+        // Following the entries meets those swaps again, the dearest too.
+        if self.swaps.len() == wanted {
+            self.limit = self.limit.next_up();
+        }
         self.swaps.clear();
+        self.arcs.clear();
         self.other_entry.clear();
         self.other_entry.resize(best.groups.len(), f64::INFINITY);
-        for (index, group) in best.groups.iter().enumerate().rev() {
-            let parent = best.groups.get(group.parent);
-            let is_entered = parent.is_some_and(|parent| parent.entered_child == index);
+        for entry in 0..self.entries.len() {
+            let (index, head, shortfall) = self.entries[entry];
+            let (group, is_entered) = (&best.groups[index], best.is_entered(index));
             // If a sibling feeds this group, a tree enters their parent elsewhere, or this group twice.
             let toll = match is_entered {
                 false => 0.0,
                 true if index < tree.len => self.other_entry[group.parent],
                 true => self.other_entry[group.parent].min(-group.level),
             };
-            if toll > self.limit {
-                continue;
-            }
-            self.follow(best, index, group.best_head, toll, is_entered);
-            let (row, outer) = (best.row(index), parent.map(|_| best.row(group.parent)));
-            for head in usize::from(tree.has_one_root)..row.len() {
-                let bound = toll + (group.level - row[head]);
-                // An arc from outside the parent was met there.
-                if bound < self.limit
-                    && head != group.best_head
-                    && outer.is_none_or(|outer| outer[head] == f64::NEG_INFINITY)
-                {
-                    self.follow(best, index, head, bound, is_entered);
-                }
+            if toll + shortfall <= self.limit {
+                self.follow(best, index, head, toll + shortfall, is_entered);
             }
         }
         self.arcs.retain(|arc| arc.bound <= self.limit);
         self.arcs.sort_unstable_by_key(|arc| (arc.word, arc.head));
         &self.arcs
+    }
+
+    /// Lists the entries that fall short by less than the limit, which their swaps lower on the way.
+    fn scan(&mut self, tree: &DependencyTree, best: &Contraction) {
+        self.swaps.clear();
+        self.entries.clear();
+        for (index, group) in best.groups.iter().enumerate().rev() {
+            if best.heads.get(index) != Some(&group.best_head) {
+                self.entries.push((index, group.best_head, 0.0));
+            }
+            let row = best.row(index);
+            for head in usize::from(tree.has_one_root)..row.len() {
+                let shortfall = group.level - row[head];
+                // An arc from outside the parent was met there.
+                if shortfall < self.limit
+                    && head != group.best_head
+                    && best.parent_entered_from(index, head).is_none()
+                {
+                    self.entries.push((index, head, shortfall));
+                    if !best.is_entered(index) && !best.below(index)[head] {
+                        self.note_swap(shortfall);
+                    }
+                }
+            }
+        }
     }
 
     /// Keeps the arcs from `head` to the words of `top` that are within the limit.

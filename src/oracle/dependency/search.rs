@@ -1,18 +1,22 @@
-//! One call of the tree oracle. A variable is a word, and its value is its head.
+//! One call of the tree oracle.
 
 use std::cell::Cell;
 
 use super::DependencyTree;
 use super::contraction::Contraction;
+use super::enumeration::Enumeration;
 use super::remainder::Remainder;
 use super::rivals::Rivals;
-use crate::oracle::{ConstrainedMax, Constraint, MaxMarginal, Scored};
-use crate::{Result, scratch};
+use crate::oracle::{
+    ConstrainedMax, Constraint, MaxMarginal, Ranking, Scored, rank_by_max_marginals,
+};
+use crate::{Error, Result, scratch};
 
 #[derive(Default)]
 struct Buffers {
     best: Contraction,
     rivals: Rivals,
+    enumeration: Enumeration,
     remainder: Remainder,
     /// The constraints under which the remainder holds a tree, if `is_solved`.
     solved: Vec<Constraint>,
@@ -22,29 +26,58 @@ thread_local! {
     static BUFFERS: Cell<Option<Box<Buffers>>> = const { Cell::new(None) };
 }
 
-/// It serves only `rank_by_max_marginals`, which asks for the best tree and then for its
-/// runner-up. From there on, it knows only the trees that may be among the `wanted` best.
-pub(super) struct Search<'a> {
+pub(super) fn rank(
+    tree: &DependencyTree,
+    arcs: &[f64],
+    ranking: &mut Ranking<Vec<usize>>,
+) -> Result<()> {
+    scratch::with(&BUFFERS, |buffers| {
+        let buffers = &mut **buffers.get_or_insert_default();
+        let Buffers { best, rivals, enumeration, remainder, .. } = buffers;
+        arcs.clone_into(&mut best.rows);
+        if !best.solve(tree) {
+            return Err(Error::Infeasible);
+        }
+        let first = scored(tree, arcs, best.heads.clone());
+        if ranking.remaining() <= 1 {
+            ranking.offer(first.output, first.score);
+            return Ok(());
+        }
+        let (wanted, limit) = (ranking.remaining() - 1, ranking.reach_below(first.score));
+        let rivals = rivals.find(tree, best, wanted, limit);
+        if !enumeration.run(tree, arcs, best, rivals, (wanted, limit)) {
+            remainder.reset(tree, arcs, &best.heads, rivals);
+            let search = &mut Search { tree, arcs, buffers, is_solved: false };
+            return rank_by_max_marginals(search, ranking);
+        }
+        let mut score = first.score;
+        let others = enumeration.trees().map(|heads| scored(tree, arcs, heads));
+        for next in std::iter::once(first).chain(others) {
+            // Rounding must not undo the order.
+            score = score.min(next.score);
+            if !ranking.offer(next.output, score) {
+                break;
+            }
+        }
+        Ok(())
+    })
+}
+
+fn scored(tree: &DependencyTree, arcs: &[f64], heads: Vec<usize>) -> Scored<Vec<usize>> {
+    let score = tree.arcs(&heads).fold(0.0, |sum, arc| sum + arcs[arc]);
+    Scored::new(heads, score)
+}
+
+/// The trees of the remainder, for `rank_by_max_marginals`. A variable is a word, and its value is
+/// its head.
+struct Search<'a> {
     tree: &'a DependencyTree,
     arcs: &'a [f64],
-    wanted: usize,
     buffers: &'a mut Buffers,
     is_solved: bool,
 }
 
 impl Search<'_> {
-    pub fn with<R>(
-        tree: &DependencyTree,
-        arcs: &[f64],
-        wanted: usize,
-        work: impl FnOnce(&mut Search) -> R,
-    ) -> R {
-        scratch::with(&BUFFERS, |buffers| {
-            let buffers = buffers.get_or_insert_default();
-            work(&mut Search { tree, arcs, wanted, buffers, is_solved: false })
-        })
-    }
-
     /// Makes the remainder hold the best tree under `constraints`, and says whether there is one.
     fn solve(&mut self, constraints: &[Constraint]) -> bool {
         let Buffers { remainder, solved, .. } = self.buffers;
@@ -58,12 +91,7 @@ impl Search<'_> {
     fn remainders_tree(&self) -> Scored<Vec<usize>> {
         let mut heads = self.buffers.best.heads.clone();
         self.buffers.remainder.heads().for_each(|(word, head)| heads[word] = head);
-        self.scored(heads)
-    }
-
-    fn scored(&self, heads: Vec<usize>) -> Scored<Vec<usize>> {
-        let score = self.tree.arcs(&heads).fold(0.0, |sum, arc| sum + self.arcs[arc]);
-        Scored::new(heads, score)
+        scored(self.tree, self.arcs, heads)
     }
 }
 
@@ -79,12 +107,10 @@ impl ConstrainedMax for Search<'_> {
     }
 
     fn max(&mut self, constraints: &[Constraint]) -> Result<Option<Scored<Vec<usize>>>> {
-        if !constraints.is_empty() {
-            return Ok(self.solve(constraints).then(|| self.remainders_tree()));
+        if constraints.is_empty() {
+            return Ok(Some(scored(self.tree, self.arcs, self.buffers.best.heads.clone())));
         }
-        let best = &mut self.buffers.best;
-        self.arcs.clone_into(&mut best.rows);
-        Ok(best.solve(self.tree).then(|| self.scored(self.buffers.best.heads.clone())))
+        Ok(self.solve(constraints).then(|| self.remainders_tree()))
     }
 
     fn runner_up(
@@ -93,12 +119,6 @@ impl ConstrainedMax for Search<'_> {
         best: &Scored<Vec<usize>>,
         floor: f64,
     ) -> Result<Option<MaxMarginal>> {
-        let limit = best.score - floor;
-        if constraints.is_empty() {
-            let Buffers { best, rivals, remainder, .. } = self.buffers;
-            let rivals = rivals.find(self.tree, best, self.wanted - 1, limit);
-            remainder.reset(self.tree, self.arcs, &best.heads, rivals);
-        }
         if !self.solve(constraints) {
             return Ok(None);
         }
@@ -108,7 +128,7 @@ impl ConstrainedMax for Search<'_> {
             let score = self.remainders_tree().score.min(best.score);
             return Ok(Some(MaxMarginal::new(word, head, score)));
         }
-        let change = self.buffers.remainder.cheapest_change(limit);
+        let change = self.buffers.remainder.cheapest_change(best.score - floor);
         Ok(change.map(|(word, head, loss)| MaxMarginal::new(word, head, best.score - loss)))
     }
 }

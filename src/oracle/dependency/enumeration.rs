@@ -1,0 +1,168 @@
+//! The next few trees by branch and bound, where their arcs have few rivals.
+//!
+//! It takes or leaves each arc, from those that enter the largest groups down, and adds up the terms
+//! of the loss that [`rivals`](super::rivals) describes. That needs no further contraction. But it may
+//! meet a cycle only after many choices, so it gives up after a fixed number of them.
+
+use std::cmp::Reverse;
+
+use super::DependencyTree;
+use super::contraction::Contraction;
+use super::rivals::Rival;
+
+/// A set of the arcs that are in question, as bits.
+type Arcs = u64;
+
+/// Stands for the arcs that have no rival. Every tree has them.
+const SETTLED: Arcs = 1 << (Arcs::BITS - 1);
+
+const MAX_STEPS: usize = 4096;
+
+#[derive(Clone, Copy)]
+struct Arc {
+    word: usize,
+    head: usize,
+    /// The largest group that it enters, and what it falls short of that group's level.
+    group: usize,
+    shortfall: f64,
+}
+
+#[derive(Default)]
+pub(super) struct Enumeration {
+    arcs: Vec<Arc>,
+    /// For each group, the arcs that enter it.
+    entering: Vec<Arcs>,
+    /// The arcs from the root, if a tree may have only one.
+    from_root: Arcs,
+    best: Arcs,
+    /// A word whose head is not chosen yet has 0.
+    heads: Vec<usize>,
+    /// The best trees so far after their losses, in rising order.
+    found: Vec<(f64, Arcs)>,
+    wanted: usize,
+    limit: f64,
+    steps: usize,
+}
+
+impl Enumeration {
+    /// Finds the `wanted` trees after the best, as far as they lose less than `limit`. Returns false
+    /// if it gave up.
+    pub fn run(
+        &mut self,
+        tree: &DependencyTree,
+        scores: &[f64],
+        best: &Contraction,
+        rivals: &[Rival],
+        (wanted, limit): (usize, f64),
+    ) -> bool {
+        let by_word = || rivals.chunk_by(|a, b| a.word == b.word);
+        if rivals.len() + by_word().count() >= Arcs::BITS as usize {
+            return false;
+        }
+        let arc = |word: usize, head: usize| {
+            let (mut group, mut score) = (word, scores[word * (tree.len + 1) + head]);
+            while let Some(parent) = best.parent_entered_from(group, head) {
+                (group, score) = (parent, score - best.groups[group].level);
+            }
+            Arc { word, head, group, shortfall: best.groups[group].level - score }
+        };
+        self.heads.clone_from(&best.heads);
+        self.arcs.clear();
+        for own in by_word() {
+            let word = own[0].word;
+            self.arcs.push(arc(word, std::mem::take(&mut self.heads[word])));
+            self.arcs.extend(own.iter().map(|rival| arc(word, rival.head)));
+        }
+        self.arcs.sort_unstable_by_key(|arc| (Reverse(arc.group), arc.shortfall != 0.0));
+        self.index_arcs(tree, best);
+        self.found.clear();
+        (self.wanted, self.limit, self.steps) = (wanted, limit, 0);
+        self.branch(best, 0, SETTLED, 0.0);
+        self.steps < MAX_STEPS
+    }
+
+    /// The heads of each tree that was found, from the best down.
+    pub fn trees(&self) -> impl Iterator<Item = Vec<usize>> {
+        self.found.iter().map(|&(_, mut taken)| {
+            let mut heads = self.heads.clone();
+            while let Some(arc) = self.arcs.get(taken.trailing_zeros() as usize) {
+                heads[arc.word] = arc.head;
+                taken &= taken - 1;
+            }
+            heads
+        })
+    }
+
+    fn index_arcs(&mut self, tree: &DependencyTree, best: &Contraction) {
+        self.entering.clear();
+        self.entering.resize(best.groups.len(), 0);
+        (self.from_root, self.best) = (0, SETTLED);
+        for (index, arc) in self.arcs.iter().enumerate() {
+            let mut group = arc.word;
+            while group <= arc.group {
+                self.entering[group] |= 1 << index;
+                group = best.groups[group].parent;
+            }
+            self.from_root |= Arcs::from(tree.has_one_root && arc.head == 0) << index;
+            self.best |= Arcs::from(arc.head == best.heads[arc.word]) << index;
+        }
+        // The best tree enters each group once.
+        for arcs in self.entering.iter_mut().chain([&mut self.from_root]) {
+            *arcs |= if *arcs & self.best == 0 { SETTLED } else { 0 };
+        }
+    }
+
+    /// Decides on the arcs from `index` on. Those that are `taken` so far cost `loss`.
+    fn branch(&mut self, best: &Contraction, index: usize, taken: Arcs, loss: f64) {
+        if loss >= self.limit || self.steps >= MAX_STEPS {
+            return;
+        }
+        self.steps += 1;
+        let Some(&Arc { word, group, .. }) = self.arcs.get(index) else {
+            return self.note(taken, loss);
+        };
+        // The likelier way goes first, so that the limit falls early.
+        let is_needed = taken & self.entering[group] == 0;
+        if is_needed {
+            self.take(best, index, taken, loss);
+        }
+        let possible = taken | Arcs::MAX << (index + 1);
+        if possible & self.entering[group] != 0 && possible & self.entering[word] != 0 {
+            self.branch(best, index + 1, taken, loss);
+        }
+        if !is_needed {
+            self.take(best, index, taken, loss);
+        }
+    }
+
+    fn take(&mut self, best: &Contraction, index: usize, taken: Arcs, mut loss: f64) {
+        let Arc { word, head, group: largest, shortfall } = self.arcs[index];
+        let is_second_root = self.from_root >> index & 1 == 1 && taken & self.from_root != 0;
+        if taken & self.entering[word] != 0 || is_second_root {
+            return;
+        }
+        loss += shortfall;
+        let mut group = best.groups[word].parent;
+        while group <= largest {
+            loss -= if taken & self.entering[group] == 0 { 0.0 } else { best.groups[group].level };
+            group = best.groups[group].parent;
+        }
+        let mut above =
+            std::iter::successors(head.checked_sub(1), |&up| self.heads[up].checked_sub(1));
+        if loss < self.limit && above.all(|up| up != word) {
+            self.heads[word] = head;
+            self.branch(best, index + 1, taken | 1 << index, loss);
+            self.heads[word] = 0;
+        }
+    }
+
+    fn note(&mut self, tree: Arcs, loss: f64) {
+        if tree != self.best {
+            self.found.insert(self.found.partition_point(|other| other.0 <= loss), (loss, tree));
+            self.found.truncate(self.wanted);
+            if self.found.len() == self.wanted {
+                self.limit = self.found[self.wanted - 1].0;
+            }
+        }
+    }
+}
