@@ -12,7 +12,10 @@ use structmin::oracle::*;
 
 use shared::timing::{Search, time};
 
-const INPUTS: usize = 16;
+/// A processor learns the branches of a few small inputs by heart, which no training run allows.
+/// So the inputs hold about this many scores, within these counts.
+const SCORES: usize = 1 << 17;
+const INPUTS: [usize; 2] = [16, 512];
 
 type Random = Xoshiro256PlusPlus;
 fn noise(random: &mut Random, len: usize) -> Vec<f64> {
@@ -47,7 +50,8 @@ fn row<O: TopKOracle>(
     let mut times = Vec::new();
     for oracle in &oracles {
         let random = &mut Random::seed_from_u64(1);
-        let inputs: Vec<_> = (0..INPUTS).map(|_| draw(random, oracle)).collect();
+        let count = (SCORES / oracle.num_parts()).clamp(INPUTS[0], INPUTS[1]);
+        let inputs: Vec<_> = (0..count).map(|_| draw(random, oracle)).collect();
         let truth = oracle.max(&inputs[0], None)?.output;
         let (truth, mut marginals) = (Some(&truth), inputs[0].clone());
         let mut searches: Vec<Search> = vec![
