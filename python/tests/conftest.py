@@ -1,11 +1,15 @@
 import json
 import os
 import random
+import signal
 import subprocess
 
 import pytest
 
 LABELS = ["B-X", "I-X", "O"]
+
+# A background job ignores Ctrl-C, and the tests that press it would never end.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def generate(count, seed):

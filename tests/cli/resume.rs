@@ -66,6 +66,8 @@ fn other_data_or_options_are_refused() {
 fn ctrl_c_ends_with_a_usable_model() {
     use std::process::{Command, Stdio};
 
+    // A background job ignores Ctrl-C, and the child would inherit that. A handler is not inherited.
+    ctrlc::set_handler(|| std::process::exit(130)).unwrap();
     let shell = Shell::new();
     let mut command =
         shell.command("train train -o m --json -q --solver sgd --passes 1e9 --checkpoint run");
