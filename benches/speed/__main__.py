@@ -68,11 +68,13 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(programs, args.data, Path(folder), args.rounds)
         print(HEADER, flush=True)
-        for part in args.only:
-            if part not in ["oracles", "structures"]:
-                owner = next(own for own in [contests, panel, scaling] if hasattr(own, part))
-                getattr(owner, part)(bench)
-        print("", *bench.notes, sep="\n")
+        try:
+            for part in args.only:
+                if part not in ["oracles", "structures"]:
+                    owner = next(own for own in [contests, panel, scaling] if hasattr(own, part))
+                    getattr(owner, part)(bench)
+        finally:
+            print("", *bench.notes, sep="\n", flush=True)
     if "oracles" in args.only:
         print()
         oracle_peers.compare(programs["peer_worker"])
