@@ -9,7 +9,7 @@ import sys
 import time
 
 started = time.perf_counter()
-child = os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ, setsigdef=[signal.SIGINT])
+child = os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ, setsigdef=[signal.SIGINT])
 signal.signal(signal.SIGINT, lambda *_: os.kill(child, signal.SIGINT))
 _, status, usage = os.wait4(child, 0)
 bytes_per_unit = 1 if sys.platform == "darwin" else 1024
