@@ -287,8 +287,9 @@ impl<S, P: DualBlocks<S>> InnerSolver<P> for CachedAscent<S> {
         let [offset, dual_norm] =
             losses.team.means([self.ascent.mean_offset(), self.ascent.dual_norm()])?;
         (self.slope, self.offset) = (own, offset);
-        // A larger κ lengthens the dual's steps, which the ranks have shortened.
-        self.kappa.balance(dual_norm * losses.team.ranks() as f64, primal_norm);
+        // A larger κ lengthens the dual's steps, which the ranks have shortened. Making up for all of
+        // that would leave the weights creeping on many ranks.
+        self.kappa.balance(dual_norm * (losses.team.ranks() as f64).sqrt(), primal_norm);
         if std::mem::take(&mut self.has_new_planes) && subproblem.is_flexible() {
             self.adapt(&losses)?;
         }
