@@ -81,9 +81,9 @@ impl Rivals {
             if best.heads.get(index) != Some(&group.best_head) {
                 self.entries.push((index, group.best_head, 0.0));
             }
-            let row = best.row(index);
-            for head in usize::from(tree.has_one_root)..row.len() {
-                let shortfall = group.level - row[head];
+            let first = usize::from(tree.has_one_root);
+            for (head, score) in (first..).zip(&best.row(index)[first..]) {
+                let shortfall = group.level - score;
                 // An arc from outside the parent was met there.
                 if shortfall < self.limit
                     && head != group.best_head
