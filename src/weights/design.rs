@@ -93,7 +93,12 @@ impl<'a> Design<'a> {
 
     /// The number of part scores.
     pub fn num_parts(&self) -> usize {
-        self.num_items() * self.shape.width + self.shape.shared
+        self.num_item_parts() + self.shape.shared
+    }
+
+    /// The number of those that are not shared.
+    pub(crate) fn num_item_parts(&self) -> usize {
+        self.num_items() * self.shape.width
     }
 
     pub(crate) fn shape(&self) -> Shape {
@@ -147,20 +152,29 @@ impl<'a> Design<'a> {
         scores: &mut [f64],
     ) {
         let Shape { features, width, .. } = self.shape;
-        let kernels = Kernels::detect();
-        let (matrix, shared_weights) = weights.split_at(self.storage().whole_rows() * width);
-        let num_items = self.num_items();
-        let (item_scores, shared_scores) = scores.split_at_mut(num_items * width);
-        if let Some(pattern) = self.pattern {
-            self.gather_listed((pattern, weights), self.item_patches(), scales, item_scores);
-        } else {
-            for (item, out) in item_scores.chunks_exact_mut(width).enumerate() {
-                kernels.gather(matrix, self.rows(item, item + 1, scales), out);
-            }
-        }
+        let (item_scores, shared_scores) = scores.split_at_mut(self.num_item_parts());
+        self.add_item_scores(weights, scales, item_scores);
+        let shared_weights = &weights[self.storage().shared()];
         let shared_rows = shared_scores.chunks_mut(width).zip(shared_weights.chunks(width));
         for (row, (out, weights)) in (features..).zip(shared_rows) {
             add_scaled(out, scales.map_or(1.0, |scales| scales.of(row)), weights);
+        }
+    }
+
+    /// The same without the shared parts.
+    pub(crate) fn add_item_scores(
+        &self,
+        weights: &[f64],
+        scales: Option<RowScales>,
+        scores: &mut [f64],
+    ) {
+        if let Some(pattern) = self.pattern {
+            return self.gather_listed((pattern, weights), self.item_patches(), scales, scores);
+        }
+        let (Shape { features, width, .. }, kernels) = (self.shape, Kernels::detect());
+        let matrix = &weights[..features * width];
+        for (item, out) in scores.chunks_exact_mut(width).enumerate() {
+            kernels.gather(matrix, self.rows(item, item + 1, scales), out);
         }
     }
 

@@ -29,6 +29,12 @@ impl Storage<'_> {
         self.whole_rows() * self.shape.width + self.shape.shared
     }
 
+    /// The places of the shared weights.
+    #[inline]
+    pub fn shared(&self) -> Range<usize> {
+        self.whole_rows() * self.shape.width..self.listed_start()
+    }
+
     /// The places of a whole row, or of a row of shared weights.
     #[inline]
     pub fn whole_row(&self, row: usize) -> Range<usize> {

@@ -17,6 +17,7 @@ pub(super) type AfterStep<'a> = dyn FnMut(&mut Ascent, (usize, Visit), &[f64]) -
 struct Slot {
     index: usize,
     mixture: Mixture,
+    /// Those of its items. The shared ones can be far more, so the batch has one copy.
     scores: Vec<f64>,
     visit: Result<Visit>,
 }
@@ -44,6 +45,8 @@ impl Ascent {
         let steps = RowScales { group_of_row: &groups, of_group: &steps };
         let (mut spreads, mut scores) = (std::mem::take(&mut self.spreads), Vec::new());
         let (mut searched, mut result): (Vec<Slot>, _) = (Vec::new(), Ok(()));
+        let design = losses.design(0)?.with_pattern(self.pattern.as_deref());
+        let (shared_places, mut shared) = (design.storage().shared(), Vec::new());
         for batch in order.chunks(size).chain([&[][..]]) {
             let slot = |&index: &usize| Slot {
                 index,
@@ -53,7 +56,9 @@ impl Ascent {
             };
             let mut slots = Vec::from_iter(batch.iter().map(slot));
             self.write_scores(losses, weights, &mut slots, &mut spreads);
-            let search_all = |_, slots: &mut [Slot]| search_each(losses, search, steps, slots);
+            weights[shared_places.clone()].clone_into(&mut shared);
+            let search_all =
+                |_, slots: &mut [Slot]| search_each((losses, search), steps, &shared, slots);
             result = spreads.oracle.run_beside(&mut slots, &search_all, || {
                 self.step_on(losses, &mut searched, weights, after_step)
             });
@@ -82,8 +87,8 @@ impl Ascent {
                 // The search reports a faulty design.
                 let Slot { index, scores, .. } = &mut slots[place];
                 let Ok(design) = losses.design(*index) else { continue };
-                let scores = scratch::zeroed(scores, design.num_parts());
-                design.with_pattern(self.pattern.as_deref()).add_scores(weights, None, scores);
+                let scores = scratch::zeroed(scores, design.num_item_parts());
+                design.with_pattern(self.pattern.as_deref()).add_item_scores(weights, None, scores);
             }
         });
     }
@@ -112,14 +117,19 @@ impl Ascent {
     }
 }
 
-fn search_each(losses: &ExampleLosses, search: &Search, steps: RowScales, slots: &mut [Slot]) {
+fn search_each(
+    (losses, search): (&ExampleLosses, &Search),
+    steps: RowScales,
+    shared: &[f64],
+    slots: &mut [Slot],
+) {
     scratch::with(&BUFFERS, |buffers| {
         for place in 0..slots.len() {
             slots.get(place + 2).iter().for_each(|second| second.mixture.prefetch_members());
             slots.get(place + 1).iter().for_each(|next| next.mixture.prefetch_planes());
             let Slot { index, mixture, scores, visit } = &mut slots[place];
             *visit = losses.design(*index).and_then(|design| {
-                let visit = search(buffers, &design, (*index, mixture), scores)?;
+                let visit = buffers.visit_joined(search, &design, (*index, mixture), [scores, shared])?;
                 mixture.fill_products(&mut buffers.gram, &design, steps);
                 Ok(visit)
             });

@@ -76,6 +76,22 @@ impl Buffers {
         visit
     }
 
+    /// Makes it at these scores of the items and of the shared parts.
+    pub(super) fn visit_joined(
+        &mut self,
+        search: &Search,
+        design: &Design,
+        example: (usize, &mut Mixture),
+        pieces: [&[f64]; 2],
+    ) -> Result<Visit> {
+        let mut scores = std::mem::take(&mut self.scores);
+        scores.clear();
+        pieces.into_iter().for_each(|piece| scores.extend_from_slice(piece));
+        let visit = search(self, design, example, &scores);
+        self.scores = scores;
+        visit
+    }
+
     /// Looks at the cached planes only.
     pub fn visit_cache(
         &mut self,
