@@ -2,18 +2,22 @@
 //!
 //! `STRUCTMIN_DATA=DIR cargo test --release --test real_data -- --ignored`
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rand::{Rng, SeedableRng};
-use structmin::data::{Input, Reader};
+use structmin::data::{Input, Reader, Sentence};
 use structmin::task::{
-    Corpus, CorpusBuilder, LossKind, Predictor, SolverKind, TaskKind, TrainOptions,
+    Corpus, CorpusBuilder, Decoding, LossKind, Predictor, SolverKind, TaskKind, TrainOptions,
 };
 
-fn open(name: &str) -> Input {
+fn path(name: &str) -> PathBuf {
     let folder =
         std::env::var("STRUCTMIN_DATA").expect("STRUCTMIN_DATA names the folder of data sets");
-    Input::open(Path::new(&folder).join(name)).unwrap()
+    Path::new(&folder).join(name)
+}
+
+fn open(name: &str) -> Input {
+    Input::open(path(name)).unwrap()
 }
 
 fn corpus(name: &str) -> Corpus {
@@ -28,6 +32,44 @@ fn the_defaults_chunk_conll2000() {
     assert_eq!((tagger.training().examples, result.examples), (8936, 2012));
     assert!(result.found.unwrap().f1 >= 0.936);
     assert_eq!(result.unseen_labels.len(), 1);
+}
+
+/// Suffixes, and the word, its case and its tag for three tokens.
+fn with_usual_features(block: &str) -> Sentence {
+    let rows = Vec::from_iter(block.lines().map(|line| Vec::from_iter(line.split(' '))));
+    let item = |at: usize| {
+        let suffix = |len: usize| &rows[at][0][rows[at][0].len().saturating_sub(len)..];
+        let mut names = vec!["bias".into(), format!("2 {}", suffix(2)), format!("3 {}", suffix(3))];
+        for (side, place) in [('<', at.wrapping_sub(1)), ('=', at), ('>', at + 1)] {
+            let Some(&[word, tag, _]) = rows.get(place).map(Vec::as_slice) else {
+                names.push(format!("{side}edge"));
+                continue;
+            };
+            names.push(format!("{side}word {}", word.to_lowercase()));
+            names.push(format!("{side}tag {tag}"));
+            names.push(format!("{side}kind {tag:.2}"));
+            names.extend(word.starts_with(char::is_uppercase).then(|| format!("{side}upper")));
+        }
+        names.into_iter().map(|name| (name, 1.0))
+    };
+    let labels = Vec::from_iter(rows.iter().map(|row| row[2]));
+    Sentence::from_attributes((0..rows.len()).map(item)).with_labels(&labels).unwrap()
+}
+
+/// A third of the rule's λ wins the rough trials here, but trained to the end it loses 0.005.
+#[test]
+#[ignore = "needs the data sets: set STRUCTMIN_DATA"]
+fn rough_trials_do_not_lead_to_a_lambda_that_overfits() {
+    let [train, test] = ["conll2000/train.txt", "conll2000/test.txt"].map(|name| {
+        let text = std::fs::read_to_string(path(name)).unwrap();
+        Vec::from_iter(text.trim().split("\n\n").map(with_usual_features))
+    });
+    let mut builder = CorpusBuilder::new(TaskKind::Sequence);
+    train.iter().for_each(|sentence| builder.push(sentence).unwrap());
+    let options = TrainOptions::new().with_seed(4);
+    let tagger = Predictor::fit(builder.build().unwrap(), &options).unwrap();
+    let f1 = tagger.test_sentences(&test, &Decoding::new()).unwrap().found.unwrap().f1;
+    assert!(f1 >= 0.9295, "{f1}");
 }
 
 #[test]

@@ -129,7 +129,8 @@ fn search_each(
             slots.get(place + 1).iter().for_each(|next| next.mixture.prefetch_planes());
             let Slot { index, mixture, scores, visit } = &mut slots[place];
             *visit = losses.design(*index).and_then(|design| {
-                let visit = buffers.visit_joined(search, &design, (*index, mixture), [scores, shared])?;
+                let visit =
+                    buffers.visit_joined(search, &design, (*index, mixture), [scores, shared])?;
                 mixture.fill_products(&mut buffers.gram, &design, steps);
                 Ok(visit)
             });

@@ -6,7 +6,7 @@ use crate::task::{LossKind, SolverKind, TrainOptions};
 
 /// Where a run stops if it is given no limit. A tagger's accuracy under the hinge settles at a wide gap.
 const TOLERANCE: f64 = 1e-3;
-const TAGGER_TOLERANCE: f64 = 0.1;
+pub(super) const TAGGER_TOLERANCE: f64 = 0.1;
 
 /// Ends a run whose default tolerance is out of reach.
 const MAX_PASSES: f64 = 500.0;

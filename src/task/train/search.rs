@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::defaults::TAGGER_TOLERANCE;
 use super::metric::Tallies;
 use super::objective::TaskOracle;
 use super::solvers::Solution;
@@ -16,20 +17,19 @@ const FACTOR: f64 = 3.0;
 const MAX_STEPS: i32 = 7;
 
 /// A direction is given up after `patience` steps in a row that gain less than `gain` standard errors.
+/// Held-out scores are noisy, so another λ must beat the rule's by `doubt` of them.
 struct Pace {
     gain: f64,
     patience: usize,
+    doubt: f64,
 }
 
 /// Gains shrink along a path, so after a small one the next is lost in the noise. Trials on a table
-/// are cheap enough to make sure.
-const SEQUENCE_PACE: Pace = Pace { gain: 2.0, patience: 1 };
-const TABLE_PACE: Pace = Pace { gain: 0.0, patience: 2 };
+/// are cheap enough to make sure. Those on sequences are rough, which adds to their noise.
+const SEQUENCE_PACE: Pace = Pace { gain: 2.0, patience: 1, doubt: 2.0 };
+const TABLE_PACE: Pace = Pace { gain: 0.0, patience: 2, doubt: 1.0 };
 
-/// Held-out scores are noisy, so another λ must beat the rule's by this many standard errors.
-const DOUBT: f64 = 1.0;
-
-/// A model must beat a constant by this many, or that is reported.
+/// A model must beat a constant by this many standard errors, or that is reported.
 const CLEAR_LEAD: f64 = 2.0;
 
 /// The hinge is consistent where some label has a majority. If its loss on the training sequences is
@@ -117,7 +117,7 @@ impl<O: TaskOracle> Search<'_, O> {
     /// Goes down from one step above the rule's λ, where a cold start is quick. If that first trial
     /// stays the best, it goes up too.
     fn path(&mut self, loss: LossKind, rule: f64) -> Result<Path> {
-        let Pace { gain, patience } =
+        let Pace { gain, patience, doubt } =
             if self.kind == TaskKind::Sequence { SEQUENCE_PACE } else { TABLE_PACE };
         let lambda = |step: i32| rule * FACTOR.powi(step);
         let (above, at_rule) = (self.trial(loss, lambda(1))?, self.trial(loss, rule)?);
@@ -145,7 +145,18 @@ impl<O: TaskOracle> Search<'_, O> {
                 break;
             }
         }
-        let (step, tallies) = if best.1.leads(&at_rule, DOUBT) { best } else { (0, at_rule) };
+        let mut is_clear = best.1.leads(&at_rule, doubt);
+        // A rough run is still near the optimum of the λ before, and hides that its own overfits.
+        if is_clear && (loss, self.kind) == (LossKind::Hinge, TaskKind::Sequence) {
+            for step in best.0..0 {
+                best = (step, self.settle(loss, lambda(step))?);
+                is_clear = best.1.leads(&at_rule, doubt);
+                if is_clear {
+                    break;
+                }
+            }
+        }
+        let (step, tallies) = if is_clear { best } else { (0, at_rule) };
         let run = std::mem::take(&mut self.trials.runs).swap_remove(0);
         Ok(Path { loss, step, lambda: lambda(step), tallies, run })
     }
@@ -153,6 +164,14 @@ impl<O: TaskOracle> Search<'_, O> {
     fn trial(&mut self, loss: LossKind, lambda: f64) -> Result<Tallies> {
         let tallies = self.trials.run(loss, lambda)?;
         self.record.push(Trial { loss, lambda, score: tallies.score() });
+        Ok(tallies)
+    }
+
+    /// Repeats a trial to the last run's gap, and corrects its record.
+    fn settle(&mut self, loss: LossKind, lambda: f64) -> Result<Tallies> {
+        let tallies = self.trials.run_to(TAGGER_TOLERANCE, loss, lambda)?;
+        let own = self.record.iter_mut().find(|own| (own.loss, own.lambda) == (loss, lambda));
+        own.into_iter().for_each(|trial| trial.score = tallies.score());
         Ok(tallies)
     }
 }

@@ -18,7 +18,7 @@ use crate::{Result, scratch};
 const PARTS: usize = 5;
 const HELD_OUT_ITEMS: usize = 2000;
 
-/// The gaps at which a trial ends, under the hinge and under a smooth loss. Accuracy has settled by then.
+/// The gaps at which a trial ends, under the hinge and under a smooth loss. They are enough to rank the trials.
 const SEQUENCE_GAPS: [f64; 2] = [0.45, 0.05];
 const TABLE_GAPS: [f64; 2] = [0.03, 0.01];
 
@@ -97,20 +97,21 @@ impl<'a, O: TaskOracle> Trials<'a, O> {
 
     /// Trains each fold at the λ·n that `lambda` is on all examples.
     pub fn run(&mut self, loss: LossKind, lambda: f64) -> Result<Tallies> {
+        let gaps = if self.kind == TaskKind::Sequence { SEQUENCE_GAPS } else { TABLE_GAPS };
+        self.run_to(gaps[usize::from(loss != LossKind::Hinge)], loss, lambda)
+    }
+
+    /// The same, to another gap.
+    pub fn run_to(&mut self, gap: f64, loss: LossKind, lambda: f64) -> Result<Tallies> {
         let Scorer { risk, metric, .. } = *self.scorer;
         let (is_sequence, is_partial) = (self.kind == TaskKind::Sequence, self.options.is_partial);
-        let gaps = if is_sequence { SEQUENCE_GAPS } else { TABLE_GAPS };
         let (mut earlier, mut guesses) = (std::mem::take(&mut self.runs).into_iter(), Vec::new());
         for Fold { part, held } in &self.folds {
             let scale = risk.num_examples() as f64 / part.len() as f64;
             let options = TrainOptions {
                 loss,
                 l1: scale * self.options.l1,
-                tolerance: (!is_partial).then_some(if loss == LossKind::Hinge {
-                    gaps[0]
-                } else {
-                    gaps[1]
-                }),
+                tolerance: (!is_partial).then_some(gap),
                 passes: Some(if is_partial { PARTIAL_PASSES } else { MAX_PASSES }),
                 checkpoint: None,
                 top_k: self
