@@ -1,7 +1,7 @@
-//! Checkpoints of format version 1 from the solvers that only the library has. Never write them anew.
+//! Checkpoints of earlier releases from the solvers that only the library has. Never write them anew.
 //!
-//! The first release saved `version-1-NAME.checkpoint` early in each run below.
-//! `version-1-resumed.json` has the objective, bound, passes and weights that it resumed each to.
+//! The release of each format version saved `version-V-NAME.checkpoint` early in each run below.
+//! `version-V-resumed.json` has the objective, bound, passes and weights that it resumed each to.
 
 use std::path::{Path, PathBuf};
 
@@ -19,14 +19,14 @@ use structmin::{Result, SparseRows};
 use crate::common::{ChainRisk, around_casimir};
 use crate::family::{AnySolver, lbfgs};
 
-/// A run goes on under today's rules, and may end this much above the first release.
+/// A run goes on under today's rules, and may end this much above the release that saved it.
 const SLACK: f64 = 1.02;
 
 const BUDGET: f64 = 70.0;
 const LAMBDA: f64 = 0.01;
 
-fn fixture(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/fixtures/version-1-{name}"))
+fn fixture(version: u32, name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/fixtures/version-{version}-{name}"))
 }
 
 /// A checkpoint's bytes up to the end of its header, and those of the solver and its state.
@@ -39,7 +39,7 @@ pub fn split(path: &Path) -> (Vec<u8>, Vec<u8>) {
 }
 
 pub fn split_fixture(name: &str) -> (Vec<u8>, Vec<u8>) {
-    split(&fixture(&format!("{name}.checkpoint")))
+    split(&fixture(1, &format!("{name}.checkpoint")))
 }
 
 /// Numbers in [−1, 1] that no release of a random generator can change.
@@ -110,17 +110,20 @@ fn resume<P: FiniteSum + Clone>(
     Ok(executor.configure(|state| limits(state.param(Array1::zeros(1)))).run()?.state)
 }
 
-struct ReachesTheReleasedResult(serde_json::Value);
+struct ReachesTheReleasedResult {
+    version: u32,
+    results: serde_json::Value,
+}
 
 impl Visit for ReachesTheReleasedResult {
     fn visit<P: FiniteSum + Clone>(&mut self, name: &str, problem: &P, solver: impl AnySolver<P>) {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join(name);
-        std::fs::write(&path, std::fs::read(fixture(&format!("{name}.checkpoint"))).unwrap())
-            .unwrap();
+        let saved = std::fs::read(fixture(self.version, &format!("{name}.checkpoint")));
+        std::fs::write(&path, saved.unwrap()).unwrap();
         let state = resume(problem, solver, &path, |state| state.max_passes(BUDGET)).expect(name);
         let (objective, bound, _passes, weights): (f64, Option<f64>, f64, Vec<f64>) =
-            serde_json::from_value(self.0[name].take()).expect(name);
+            serde_json::from_value(self.results[name].take()).expect(name);
         let (found, problem_cost) = (state.get_best_cost(), |weights: &[f64]| {
             let loss = problem.full_pass(weights, None, &mut Default::default()).unwrap().value;
             loss + problem.lambda() / 2.0 * weights.iter().map(|w| w * w).sum::<f64>()
@@ -143,9 +146,14 @@ impl Visit for ReachesTheReleasedResult {
 }
 
 #[test]
-fn checkpoints_of_version_1_resume_to_the_released_results() {
-    let results = serde_json::from_slice(&std::fs::read(fixture("resumed.json")).unwrap());
-    saved_runs(&mut ReachesTheReleasedResult(results.unwrap())).unwrap();
+fn checkpoints_resume_to_the_released_results() {
+    let of = |version| {
+        let text = std::fs::read(fixture(version, "resumed.json")).unwrap();
+        ReachesTheReleasedResult { version, results: serde_json::from_slice(&text).unwrap() }
+    };
+    saved_runs(&mut of(1)).unwrap();
+    saved_runs(&mut of(2)).unwrap();
+    of(2).visit("stochastic-prox-linear", &quadrants().unwrap(), StochasticProxLinear::new());
 }
 
 /// Whether `new` is `old` with perhaps more fields at the end of a struct.
