@@ -165,7 +165,8 @@ def certify(bench: Bench, data: Path, options: str, name: str, share: float) -> 
 
 def crf(bench: Bench) -> None:
     train, _, examples = chunking(bench)
-    features, options = bench.features(train), f"--loss log --lambda {2 / examples}"
+    features = bench.features(train)
+    options = f"--raw-features --loss log --lambda {2 / examples}"
     target = certify(bench, train, options, "the CRF", 1e-3)
     ours, theirs = alternate(
         bench.rounds,
@@ -189,7 +190,7 @@ def crf(bench: Bench) -> None:
 
 def hinge(bench: Bench) -> None:
     train, _, examples = chunking(bench)
-    options = f"--loss hinge --lambda {1 / examples}"
+    options = f"--raw-features --loss hinge --lambda {1 / examples}"
     target = certify(bench, train, options, "the hinge", 1e-2)
     baseline = f"{options} --solver bcfw --batch 1 --tol 0.01 --passes 1e6 --threads 2"
     ours, theirs = alternate(
@@ -222,7 +223,7 @@ def multiclass(bench: Bench) -> None:
         for row in letters:
             pixels = (f"{index}:1" for index, pixel in enumerate(row[6:], 1) if pixel == "1")
             print(ord(row[1]) - ord("a"), *pixels, file=out)
-    options = f"--raw-features --lambda {1 / len(letters)}"
+    options = f"--raw-features --loss hinge --lambda {1 / len(letters)}"
     target = certify(bench, data, options, "the letters", 1e-3)
     # The peer gets the loosest tolerance that is enough.
     for tolerance in (0.1 * 0.8**step for step in range(40)):

@@ -135,16 +135,12 @@ impl Sentence {
     }
 
     /// As [`with_labels`](Self::with_labels), for a sequence in which only some labels are known.
-    /// Once a corpus has such a sentence, `?` is no label in it. A test leaves the sentence out.
+    /// Once a corpus has such a sentence, `?` is no label in it. A test scores the other tokens, or among
+    /// chunk tags leaves the sentence out.
     pub fn with_partial_labels(self, labels: &[Option<impl AsRef<str>>]) -> Result<Self> {
         let names =
             Vec::from_iter(labels.iter().map(|label| label.as_ref().map_or("?", AsRef::as_ref)));
         Ok(Self { is_partial: labels.iter().any(Option::is_none), ..self.with_labels(&names)? })
-    }
-
-    /// Tests, dev scores and the temperature's fit leave the others out.
-    pub(crate) fn can_be_scored(&self) -> bool {
-        !self.is_empty() && !self.is_partial
     }
 
     /// Gives a row its true set of labels, which may be empty. Fails unless it has one item.

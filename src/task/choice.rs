@@ -32,4 +32,7 @@ pub struct Trial {
     pub lambda: f64,
     /// The value of the metric.
     pub score: f64,
+    /// The mean log loss of the true labels at the best temperature, where the choice needed it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub log_loss: Option<f64>,
 }

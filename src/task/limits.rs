@@ -1,4 +1,4 @@
-//! The range to which an attribute's values are clipped, in training and in prediction.
+//! Pulls in the values beyond an attribute's usual range, in training and in prediction.
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
@@ -11,12 +11,35 @@ pub(crate) struct Limit {
     pub attribute: String,
     pub low: f64,
     pub high: f64,
+    /// Values beyond the range, in ascending order, with what each becomes. Between them the map is linear.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub knots: Vec<[f64; 2]>,
+}
+
+impl Limit {
+    fn apply(&self, value: f64) -> f64 {
+        let clipped = value.clamp(self.low, self.high);
+        if clipped == value {
+            return value;
+        }
+        let (before, after) =
+            self.knots.split_at(self.knots.partition_point(|knot| knot[0] < value));
+        let is_on_this_side = |knot: &&[f64; 2]| (knot[0] > self.high) == (value > self.high);
+        match (before.last().filter(is_on_this_side), after.first().filter(is_on_this_side)) {
+            (Some([from, low]), Some([to, high])) => {
+                low + (high - low) * ((value - from) / (to - from))
+            }
+            (Some(knot), None) | (None, Some(knot)) => knot[1],
+            (None, None) => clipped,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Limits {
     named: Vec<Limit>,
-    ranges: HashMap<usize, (f64, f64)>,
+    /// The place in `named` of each feature's limit.
+    places: HashMap<usize, usize>,
     /// The attributes whose range lacks zero, with what an absent one becomes.
     absent: Vec<(usize, f64)>,
 }
@@ -25,13 +48,14 @@ impl Limits {
     /// For features that are numbered by `attributes`.
     pub fn new(named: Vec<Limit>, attributes: &Vocabulary) -> Result<Self> {
         let mut limits = Self::default();
-        for &Limit { ref attribute, low, high } in &named {
+        for (place, limit) in named.iter().enumerate() {
+            let &Limit { ref attribute, low, high, .. } = limit;
             check::parameter("a lower limit", low, low <= high, "at most the upper one")?;
             if let Some(feature) = attributes.find(attribute) {
-                limits.ranges.insert(feature, (low, high));
+                limits.places.insert(feature, place);
                 limits
                     .absent
-                    .extend((low > 0.0 || high < 0.0).then(|| (feature, 0f64.clamp(low, high))));
+                    .extend((low > 0.0 || high < 0.0).then(|| (feature, limit.apply(0.0))));
             }
         }
         Ok(Self { named, ..limits })
@@ -43,13 +67,13 @@ impl Limits {
 
     /// Clips the first `items` of the rows.
     pub fn clip(&self, rows: &mut SparseRows, items: usize) -> Result<()> {
-        if self.ranges.is_empty() {
+        if self.places.is_empty() {
             return Ok(());
         }
         let (old, mut row) = (std::mem::take(rows), Vec::new());
         for item in 0..old.num_rows() {
-            row.extend(old.entries(item).map(|(feature, value)| match self.ranges.get(&feature) {
-                Some(&(low, high)) => (feature, value.clamp(low, high)),
+            row.extend(old.entries(item).map(|(feature, value)| match self.places.get(&feature) {
+                Some(&place) => (feature, self.named[place].apply(value)),
                 None => (feature, value),
             }));
             let is_absent = |entry: &&(usize, f64)| {

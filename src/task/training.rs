@@ -12,6 +12,9 @@ use crate::solver::Stop;
 pub struct Training {
     /// The number of sequences or rows, n.
     pub examples: usize,
+    /// The number of examples behind the model that it continued, if any.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub earlier_examples: usize,
     /// The number of weights in the objective, zeros included.
     pub weights: usize,
     /// The loss.
@@ -38,7 +41,7 @@ pub struct Training {
     /// How the model did on the dev set, if there was one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub dev: Option<DevResult>,
-    /// How λ, and perhaps the loss, were chosen, unless λ was given.
+    /// How λ, the loss and the temperature were chosen, unless nothing was.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub choice: Option<Choice>,
     /// What its user should know about the model, a sentence each.
@@ -49,8 +52,8 @@ pub struct Training {
     pub imported_from: Option<String>,
 }
 
-fn is_zero(value: &f64) -> bool {
-    *value == 0.0
+fn is_zero<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 /// How a model did on the held-out data of its training.
@@ -73,7 +76,7 @@ pub struct DevResult {
 pub struct TemperatureFit {
     /// What the scores are divided by.
     pub temperature: f64,
-    /// The error at temperature 1.
+    /// The error at the temperature that the model had, or at 1.
     pub calibration_error_before: f64,
     /// The error at the fitted one, on the same data.
     pub calibration_error_after: f64,
@@ -84,6 +87,7 @@ impl Training {
     pub(super) fn blank() -> Self {
         Self {
             examples: 0,
+            earlier_examples: 0,
             weights: 0,
             loss: LossKind::Hinge,
             mu: None,

@@ -157,6 +157,11 @@ impl SparseRows {
         self.value_ends.shrink_to_fit();
     }
 
+    pub(crate) fn hash_into(&self, hasher: &mut impl std::hash::Hasher) {
+        std::hash::Hash::hash(&(&self.row_ends, &self.indices), hasher);
+        self.values.iter().for_each(|value| hasher.write_u64(value.to_bits()));
+    }
+
     /// Appends bytes that are the same on every machine, for a checksum.
     pub(crate) fn append_bytes(&self, bytes: &mut Vec<u8>) {
         let ends = self.row_ends.iter().chain(&self.value_ends);

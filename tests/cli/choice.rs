@@ -85,8 +85,10 @@ fn the_choice_is_told_and_its_calls_are_counted() {
 
     // The warm start leads to the optimum of the problem that it names.
     let warm = shell.json("train train -o m --loss hinge --tol 1e-5");
-    let cold = shell.json(&format!("train train -o m --lambda {} --tol 1e-5", warm["lambda"]));
-    assert!(cold.get("choice").is_none());
+    let cold = shell.json(&format!(
+        "train train -o m --solver dual --passes 1e4 --lambda {} --tol 1e-5",
+        warm["lambda"]
+    ));
     assert!((number(&warm, "objective") / number(&cold, "objective") - 1.0).abs() < 2e-5);
 }
 
@@ -134,4 +136,46 @@ fn a_resumed_run_keeps_its_choice() {
     let closer = shell.json("train train -o m --checkpoint c --resume --tol 1e-3");
     assert!(number(&closer, "lower_bound") >= 0.999 * number(&closer, "objective"));
     assert!(number(&closer, "objective") >= number(&first, "lower_bound"));
+}
+
+#[test]
+fn the_printed_lambda_gives_the_same_problem() {
+    let shell = Shell::new();
+    // One sequence is cut, and all values are scaled.
+    shell.write("data", cued(1, 60, 0.8, 50.0) + &cued(2, 220, 0.8, 50.0).replace("\n\n", "\n"));
+    let first = shell.json("train data -o m --tol 1e-4");
+    let reason = first["choice"]["reason"].as_str().unwrap();
+    let printed = reason.split_once("lambda = ").unwrap().1.split(',').next().unwrap();
+    let again = shell.json(&format!("train data -o m --tol 1e-4 --lambda {printed}"));
+    for key in ["loss", "lambda", "examples"] {
+        assert_eq!(first[key], again[key], "{key}");
+    }
+    assert!((number(&first, "objective") / number(&again, "objective") - 1.0).abs() < 2e-4);
+    let raw = shell.json("train data -o m --raw-features --loss log --lambda 1 --tol 0.1");
+    assert!(raw["examples"] == 61 && raw.get("choice").is_none(), "{raw}");
+}
+
+#[test]
+fn copies_are_not_tested_on_each_other() {
+    let shell = Shell::new();
+    let mut random = generator(1);
+    let rows = (0..200).map(|row| {
+        let cue = random.random_range(1..=2);
+        let class = if random.random_bool(0.75) { cue } else { 3 - cue };
+        format!("{class} {cue}:1 {}:1 {}:1\n", 3 + 2 * row, 4 + 2 * row)
+    });
+    // Each example can be learned by heart.
+    for (text, examples) in [(String::from_iter(rows), 200), (cued(1, 60, 0.7, 1.0), 60)] {
+        shell.write("once", &text);
+        shell.write("twice", text.repeat(2));
+        let [once, twice] =
+            ["once", "twice"].map(|name| shell.json(&format!("train {name} -o m --folds 3")));
+        assert!((number(&once["folds"], "mean") - number(&twice["folds"], "mean")).abs() < 0.03);
+        assert!(number(&twice["folds"], "mean") < 0.8);
+        let remarks = shell.json("check twice")["remarks"].to_string();
+        assert!(remarks.contains(&format!("{examples} of {} examples are copies", 2 * examples)));
+    }
+    // Rows that are equal by chance are none.
+    shell.write("rows", without_majority(1, 500));
+    assert!(!shell.json("check rows")["remarks"].to_string().contains("copies"));
 }

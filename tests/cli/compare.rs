@@ -51,7 +51,7 @@ fn a_trace_ends_at_the_summary() {
     assert!(shell.read("plot.svg").starts_with(b"<svg"));
 
     let calls = &summary["oracle_calls"];
-    let total = number(calls, "max") + number(calls, "top_k");
+    let total = number(calls, "max") + number(calls, "top_k") + number(calls, "exp");
     assert_eq!(
         (total / 80.0, &summary["solver"]),
         (number(&summary, "oracle_passes"), &"dual".into())

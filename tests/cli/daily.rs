@@ -8,7 +8,7 @@ use crate::shell::{Shell, number};
 #[test]
 fn predict_adds_alternatives_and_confidences_and_keeps_pins() {
     let shell = Shell::new();
-    shell.run("train train -o m", 0);
+    shell.run("train train -o m --no-search", 0);
     shell.write("new", "A _\nstorm B-ORG\nreached ?\nOslo _\n");
     assert!(shell.run("predict m new --confidence", 0).1.contains("not calibrated"));
     let fit = shell.json("fit-confidence m test");

@@ -5,6 +5,8 @@ mod apply;
 mod calibrate;
 mod choice;
 mod compare;
+mod confidence;
+mod continuing;
 mod daily;
 mod import;
 mod inputs;

@@ -124,3 +124,32 @@ fn the_best_weights_on_the_dev_set_survive_a_resume() {
     }
     assert!(shell.read("m") == shell.read("whole"));
 }
+
+#[test]
+fn the_trials_so_far_survive_a_kill() {
+    let shell = Shell::new();
+    shell.write("big", structmin::data::generated_sample(300, 3));
+    let rows = (0..300)
+        .map(|row| format!("{} 1:{} 2:{}\n", row % 3, row % 3 + row % 7, row % 11 - row % 3));
+    shell.write("rows", String::from_iter(rows));
+    for data in ["big", "rows"] {
+        shell.run(&format!("train {data} -o whole"), 0);
+        let line = format!("train {data} -o m -q --checkpoint run");
+        let mut child = shell.command(&line).stdout(std::process::Stdio::null()).spawn().unwrap();
+        // Each save replaces the file whole, so its first content is what a kill then would leave.
+        let first = loop {
+            let has_ended = child.try_wait().unwrap().is_some();
+            match std::fs::read(shell.path("run")) {
+                Ok(bytes) => break bytes,
+                Err(error) => assert!(!has_ended, "{error}"),
+            }
+        };
+        child.kill().and_then(|()| child.wait()).unwrap();
+        shell.write("run", &first);
+        let refusal = shell.run(&format!("{line} --resume --seed 1"), 1).1;
+        assert!(refusal.contains("from another run"), "{refusal}");
+        shell.run(&format!("{line} --resume"), 0);
+        assert!(shell.read("m") == shell.read("whole"), "{data}");
+        std::fs::remove_file(shell.path("run")).unwrap();
+    }
+}

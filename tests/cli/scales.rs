@@ -29,6 +29,31 @@ fn a_wild_cell_does_not_flatten_its_column() {
 }
 
 #[test]
+fn far_classes_stay_apart() {
+    let shell = Shell::new();
+    for (centres, spread, wild) in [
+        ([0.0, 100.0, 1000.0], 1.0, ""),
+        ([0.0, 100.0, 1000.0], 1.0, "999999,a\n"),
+        ([5.0, -1000.0, -1100.0], 1.0, ""),
+        ([1.0, 100.0, 1000.0], 0.0, ""),
+    ] {
+        let table = |seed, wild: &str| {
+            let mut random = generator(seed);
+            let rows = (0..400).map(|row| {
+                let class = usize::from(row % 20 < 3) + usize::from(row % 20 == 0);
+                let value = centres[class] + spread * random.random_range(-1.0..1.0);
+                format!("{value},{}\n", ["a", "b", "c"][class])
+            });
+            format!("size,class\n{wild}{}", String::from_iter(rows))
+        };
+        shell.write("rows", table(1, wild));
+        shell.write("new", table(2, ""));
+        shell.json("train rows -o m");
+        assert_eq!(number(&shell.json("eval m new"), "accuracy"), 1.0, "{centres:?} {wild}");
+    }
+}
+
+#[test]
 fn a_dense_block_counts_whatever_its_scale() {
     let shell = Shell::new();
     // Only the first of eight numbers tells the label of a word, and no word recurs in the new text.
@@ -59,9 +84,7 @@ fn a_dense_block_counts_whatever_its_scale() {
     }
     write("old", 1, 1e-4);
     write("new", 2, 1e-4);
-    for (option, learns) in
-        [("--raw-features", false), ("--lambda 0.1", false), ("--lambda 0.1 --robust-scales", true)]
-    {
+    for (option, learns) in [("--raw-features", false), ("--lambda 0.1", true)] {
         shell.json(&format!("train old -o m --arrays old.npy {option}"));
         assert_eq!(
             number(&shell.json("eval m new --arrays new.npy"), "accuracy") > 0.7,

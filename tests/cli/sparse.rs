@@ -85,7 +85,7 @@ fn the_penalty_has_its_closed_form_and_belongs_to_the_checkpoint() {
     shell.write("data", "A\ta\n\nB\ta:-1\n\n".repeat(10) + "A\ta\trare\n\n");
     for solver in ["casimir", "svrg", "lbfgs"] {
         let run = shell.json(&format!(
-            "train data -o m --format crfsuite --loss log --lambda 0 --l1 0.2 --tol 1e-6 --solver {solver}"
+            "train data -o m --format crfsuite --raw-features --loss log --lambda 0 --l1 0.2 --tol 1e-6 --solver {solver}"
         ));
         assert_eq!(run["stop"], "converged", "{solver}");
         assert!(

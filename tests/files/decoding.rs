@@ -188,6 +188,9 @@ fn a_fitted_temperature_makes_confidence_match_accuracy() {
         input(String::from_iter((0..count).map(line)))
     };
     let mut model = fit(noisy(1, 200), &templated("U:%x[0,0]\n"));
+    assert_abs_diff_eq!(model.temperature().unwrap(), 4.0_f64.ln().recip(), epsilon = 0.2);
+    // Labels that are always right ask for a far lower one.
+    model.fit_temperature(input("w0 yes\n\nw1 no\n\n".repeat(20))).unwrap();
     let fitted = model.fit_temperature(noisy(2, 4000)).unwrap();
     assert_abs_diff_eq!(fitted.temperature, 4.0_f64.ln().recip(), epsilon = 0.12);
     assert!(

@@ -14,7 +14,7 @@ use crate::general::{one_of, set};
 pub struct ProblemArgs {
     /// The objective; l2 and entropy are the hinge smoothed at a fixed --mu, log is the CRF, and
     /// quadratic is consistent for any --costs [default: chosen on held-out examples; hinge with
-    /// --lambda, --solver, --smoothing, --mu or --top-k]
+    /// --solver, --smoothing, --mu or --top-k]
     #[arg(long, value_parser = one_of::<LossKind>(LossKind::NAMES))]
     loss: Option<LossKind>,
     /// What a wrong label costs: a CSV matrix with a row for each prediction, or `ordinal` for the
@@ -27,12 +27,9 @@ pub struct ProblemArgs {
     /// Drop the attributes that occur fewer than N times
     #[arg(long, value_name = "N")]
     pub min_count: Option<NonZeroUsize>,
-    /// Train on the values as they are, without scaling, clipping or a table's bias
+    /// Train on the values as they are, without scaling, clipping, a table's bias or cutting long sequences
     #[arg(long)]
     raw_features: bool,
-    /// Clip wild values and scale the numbers of sequences even with --lambda, as is the default without it
-    #[arg(long, conflicts_with = "raw_features")]
-    robust_scales: bool,
     /// How the solver smooths --loss hinge [default: l2]
     #[arg(long, value_parser = one_of::<SmoothingKind>(SmoothingKind::NAMES))]
     smoothing: Option<SmoothingKind>,
@@ -96,9 +93,6 @@ impl ProblemArgs {
         }
         if self.raw_features {
             options = options.with_raw_features();
-        }
-        if self.robust_scales {
-            options = options.with_robust_scales();
         }
         if let Some(smoothing) = self.smoothing {
             options = options.with_smoothing(smoothing);

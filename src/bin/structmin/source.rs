@@ -20,7 +20,7 @@ pub struct DataArgs {
     #[command(flatten)]
     layout: LayoutArgs,
     /// The label of tokens that have none; may be repeated, and '' says that there is no such label
-    /// [default: `?` and `_`, where that is clear]
+    /// [default: `?`, `_` and `-100`, where that is clear]
     #[arg(long, value_name = "MARK")]
     unlabelled: Vec<String>,
     /// A CRF++ template or Wapiti pattern file, whose features replace the built-in ones

@@ -7,7 +7,7 @@ use crate::Result;
 use crate::data::Sentence;
 
 /// Among chunk tags, these stand for a token that has no label.
-pub(crate) const MARKS: [&str; 2] = ["?", "_"];
+pub(crate) const MARKS: [&str; 3] = ["?", "_", "-100"];
 
 /// If this many sentences have not shown what a mark means, it is a label.
 const MAX_WAITING: usize = 1000;

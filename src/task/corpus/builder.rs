@@ -63,6 +63,8 @@ pub struct CorpusBuilder {
     examples: Vec<EncodedExample>,
     votes: SchemeVotes,
     pub(super) marks: MarkEvidence,
+    /// The labels that stand for none, if they were named.
+    named_marks: Option<Vec<String>>,
     /// In all examples that are kept.
     features: usize,
     pub(super) ranks: Option<Ranks>,
@@ -93,6 +95,7 @@ impl CorpusBuilder {
             examples: Vec::new(),
             votes: SchemeVotes::default(),
             marks: MarkEvidence::default(),
+            named_marks: None,
             features: 0,
             ranks: None,
         }
@@ -123,6 +126,13 @@ impl CorpusBuilder {
             return Err(Error::Unsupported("columns are for the rows of a table".into()));
         }
         Ok(Self { columns: Some(columns.clone()), ..self })
+    }
+
+    /// Says that exactly these labels mark a token that has none. By default they are `?`, `_` and
+    /// `-100` where that is clear, as in a [file](Corpus::read).
+    #[must_use]
+    pub fn with_unlabelled(self, marks: &[impl AsRef<str>]) -> Self {
+        Self { named_marks: Some(marks.iter().map(|mark| mark.as_ref().into()).collect()), ..self }
     }
 
     fn extraction_to_change(&mut self) -> Result<&mut Extraction> {
@@ -201,9 +211,9 @@ impl CorpusBuilder {
         Ok(())
     }
 
-    /// The labels of a file that stand for none.
+    /// The labels that seem to stand for none.
     pub(super) fn guess_marks(&self, layout: &Layout) -> Vec<&'static str> {
-        self.marks.marks(&self.labels, layout)
+        self.marks.marks(&self.labels, layout, &self.examples)
     }
 
     pub(super) fn num_features(&self) -> usize {
@@ -287,11 +297,19 @@ impl CorpusBuilder {
                 }
             };
         }
-        let (marks, has_columns) = (self.marks.stated(), self.columns.is_some());
+        let (named, has_columns) = (self.named_marks.take(), self.columns.is_some());
+        let is_guessed = named.is_none() && !self.marks.is_stated;
+        let marks = match &named {
+            Some(named) => named.iter().map(String::as_str).chain(self.marks.stated()).collect(),
+            None => self.guess_marks(&layout),
+        };
         let mut corpus = Corpus { is_from_memory: true, ..self.finish(layout) };
         corpus.unlabel(&marks);
         if corpus.examples.is_empty() {
             return Err(Error::Unsupported("no token has a label".into()));
+        }
+        if is_guessed {
+            corpus.warn_of_guessed_marks();
         }
         corpus.note_medians();
         if has_columns {

@@ -34,6 +34,10 @@ impl CountedNames {
         id
     }
 
+    pub fn count_of(&self, id: usize) -> usize {
+        self.counts[id] as usize
+    }
+
     /// Each name as often as it was counted.
     pub fn occurrences(&self) -> impl Iterator<Item = &str> {
         self.names

@@ -20,11 +20,7 @@ impl Corpus {
             needs_labels: true,
             is_raw: false,
         };
-        let dev = DevSet::read(
-            Reader::matching(input, wanted, &self.extraction)?,
-            &self.labels,
-            &self.marks,
-        )?;
+        let dev = DevSet::read(Reader::matching(input, wanted, &self.extraction)?, &self.labels)?;
         Ok(Self { dev: Some(Arc::new(dev)), ..self })
     }
 

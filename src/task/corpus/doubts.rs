@@ -35,10 +35,10 @@ impl Census {
         let unlabelled = self.tokens - corpus.num_items() + corpus.num_unlabelled();
         let has_gaps = is_sequence && unlabelled > 0;
         let tags = TagCounts::of(corpus.labels.names());
+        if self.has_guessed_marks {
+            corpus.warn_of_guessed_marks();
+        }
         let found = [
-            (self.has_guessed_marks && !tags.are_clearly_tags() && corpus.marks.iter().any(|mark| mark == "?")).then(|| {
-                "`?` is taken to mark tokens without a label. If it is a label, pass --unlabelled ''".into()
-            }),
             (has_gaps && tags.are_clearly_tags() && tags.outside == 0).then(|| {
                 "no token is labelled O, so the model will find entities everywhere: label some of the others".into()
             }),
@@ -59,6 +59,10 @@ impl Census {
         corpus.notes.warnings.extend(Vec::from_iter(warnings));
         corpus.notes.remarks.extend(has_gaps.then(|| {
             format!("{unlabelled} of {} tokens have no label, so training sums over those they could have", self.tokens)
+        }));
+        let copies = examples - corpus.copies().distinct;
+        corpus.notes.remarks.extend((copies > 0).then(|| {
+            format!("{copies} of {examples} examples are copies of earlier ones, and are held out together with them")
         }));
         corpus.notes.remarks.extend(corpus.scheme.map(|scheme| {
             format!("the tags are in the {scheme} scheme, which predictions will keep to")

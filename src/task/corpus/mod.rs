@@ -2,6 +2,7 @@
 
 pub(super) mod builder;
 pub(super) mod continuation;
+pub(super) mod copies;
 pub(super) mod costs;
 pub(super) mod counted;
 pub(super) mod dev;

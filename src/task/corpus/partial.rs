@@ -11,7 +11,12 @@ const MANY_MARKS: f64 = 0.1;
 /// In CoNLL-U, `_` means "unspecified" in the two columns of tags. In others it means "none".
 const TAG_COLUMNS: [usize; 2] = [3, 4];
 
-/// What the sentences so far say of the labels `?` and `_`.
+/// A label goes with some attributes more than with others, and a gap does not. So a mark is one if it does that
+/// less than this share as strongly as the commonest label. It takes this many tokens to tell.
+const AT_RANDOM: f64 = 0.25;
+const MIN_MARKS: usize = 30;
+
+/// What the sentences so far say of the labels that may stand for none.
 #[derive(Clone, Debug, Default)]
 pub(super) struct MarkEvidence {
     /// Whether a sentence has said that `?` is no label.
@@ -33,27 +38,68 @@ impl MarkEvidence {
         Vec::from_iter(self.is_stated.then_some("?"))
     }
 
-    /// The labels of a file that stand for none.
-    pub fn marks(&self, labels: &CountedNames, layout: &Layout) -> Vec<&'static str> {
-        if MARKS.iter().all(|mark| labels.names.find(mark).is_none()) {
+    /// The labels of these examples that stand for none.
+    pub fn marks(
+        &self,
+        labels: &CountedNames,
+        layout: &Layout,
+        examples: &[EncodedExample],
+    ) -> Vec<&'static str> {
+        if layout.has_rows() || MARKS.iter().all(|mark| labels.names.find(mark).is_none()) {
             return Vec::new();
         }
         let (counts, &Layout { format, places, .. }) =
             (TagCounts::of(labels.occurrences()), layout);
-        let is_clear = |mark: &&str| match *mark {
+        let is_clear = |mark: &str| match mark {
             "?" => {
                 self.is_stated
                     || self.on_other_words as f64
                         >= MANY_MARKS * labels.occurrences().count() as f64
             }
-            _ => {
+            "_" => {
                 format == Format::Conllu
                     && counts.other > 0
                     && places.is_some_and(|own| TAG_COLUMNS.contains(&own.label))
             }
+            _ => true,
         };
-        MARKS.into_iter().filter(|mark| counts.leave_unlabelled(mark) || is_clear(mark)).collect()
+        let is_mark = |mark: &&str| {
+            counts.leave_unlabelled(mark)
+                || is_clear(mark)
+                || falls_at_random(mark, labels, examples)
+        };
+        MARKS.into_iter().filter(is_mark).collect()
     }
+}
+
+fn falls_at_random(mark: &str, labels: &CountedNames, examples: &[EncodedExample]) -> bool {
+    let is_label = |&label: &usize| !MARKS.contains(&labels.names.name(label));
+    let commonest =
+        (0..labels.names.len()).filter(is_label).max_by_key(|&label| labels.count_of(label));
+    let mark = labels.names.find(mark).filter(|&mark| labels.count_of(mark) >= MIN_MARKS);
+    let Some((mark, commonest)) = mark.zip(commonest) else { return false };
+    let of_label = association(examples, commonest, |label| label != mark);
+    of_label > 0.0 && association(examples, mark, |_| true) < AT_RANDOM * of_label
+}
+
+/// How much more often than by chance two tokens with the same attribute agree on having `label`: Cohen's κ,
+/// as a mean over the attributes of the tokens that `count`.
+fn association(examples: &[EncodedExample], label: usize, counts: impl Fn(usize) -> bool) -> f64 {
+    let attributes = examples.iter().map(|own| own.features.num_columns()).max().unwrap_or(0);
+    // The tokens without the label and with it.
+    let (mut all, mut by_attribute) = ([0.0; 2], vec![[0.0; 2]; attributes]);
+    for EncodedExample { features, labels, .. } in examples {
+        for (item, &own) in labels.iter().enumerate().filter(|&(_, &own)| counts(own)) {
+            let side = usize::from(own == label);
+            all[side] += 1.0;
+            features.entries(item).for_each(|(attribute, _)| by_attribute[attribute][side] += 1.0);
+        }
+    }
+    let disagreement = |[without, with]: [f64; 2]| without * with / (without + with - 1.0);
+    let shared = by_attribute.iter().filter(|own| own[0] + own[1] > 1.0);
+    let (found, tokens) = shared
+        .fold((0.0, 0.0), |sums, &own| (sums.0 + disagreement(own), sums.1 + own[0] + own[1]));
+    1.0 - (found / tokens) / (disagreement(all) / (all[0] + all[1]))
 }
 
 impl Corpus {
@@ -78,6 +124,20 @@ impl Corpus {
         }
         self.examples.retain(|example| example.labels.iter().any(|&label| label != UNLABELLED));
         self.scheme = votes.scheme();
+    }
+
+    /// Warns of the marks that were guessed, unless chunk tags make them plain.
+    pub(super) fn warn_of_guessed_marks(&mut self) {
+        let is_plain = self.layout.format == Format::Conllu
+            || TagCounts::of(self.labels.names()).are_clearly_tags();
+        let option = if self.is_from_memory {
+            "give an empty list of marks as unlabelled"
+        } else {
+            "pass --unlabelled ''"
+        };
+        self.notes.warnings.extend(self.marks.iter().filter(|_| !is_plain).map(|mark| {
+            format!("`{mark}` is taken to mark tokens without a label. If it is a label, {option}")
+        }));
     }
 
     /// The number of tokens that have no label. Training sums over the labels that they could have.

@@ -32,20 +32,34 @@ impl Reliability {
 pub(super) struct Decided {
     len: usize,
     scores: Vec<f64>,
+    /// Those of the `known` items, or the members of a set.
     pub labels: Vec<usize>,
+    /// The places of the true labels that are no marks.
+    pub known: Vec<usize>,
     /// The part whose probability is claimed, whether it is claimed to be there, and whether that is right.
     claims: Vec<(usize, bool, bool)>,
 }
 
 impl Decided {
-    pub fn new(predictor: &Predictor, sentence: &Sentence, keeps_scheme: bool) -> Result<Self> {
+    /// `None` if the sentence is empty, or its unlabelled tokens leave nothing to score.
+    pub fn new(
+        predictor: &Predictor,
+        sentence: &Sentence,
+        keeps_scheme: bool,
+    ) -> Result<Option<Self>> {
+        if sentence.is_empty() {
+            return Ok(None);
+        }
         if sentence.labels().len() == 0 {
             return Err(Error::Unsupported("it has no labels to compare with".into()));
         }
         let len = sentence.len();
-        let scores = predictor.allowed_scores(sentence, keeps_scheme)?;
         let truth = sentence.label_list();
-        let (labels, width) =
+        let Some(known) = predictor.items_to_score(&truth, sentence.is_partial) else {
+            return Ok(None);
+        };
+        let scores = predictor.allowed_scores(sentence, keeps_scheme)?;
+        let (mut labels, width) =
             (predictor.best(len, &scores, 1)?.swap_remove(0).output, predictor.labels.len());
         let name = |label| predictor.labels.name(label);
         let claims = if predictor.kind == TaskKind::Multilabel {
@@ -55,15 +69,18 @@ impl Decided {
             };
             (0..width).map(claim).collect()
         } else if truth.len() == len && !truth.contains(&"") {
-            (0..len)
-                .map(|item| (item * width + labels[item], true, name(labels[item]) == truth[item]))
-                .collect()
+            let claim = |&item: &usize| {
+                (item * width + labels[item], true, name(labels[item]) == truth[item])
+            };
+            let claims = known.iter().map(claim).collect();
+            labels = known.iter().map(|&item| labels[item]).collect();
+            claims
         } else {
             return Err(Error::Unsupported(
                 "the model gives each item one label, but an item here has none or several".into(),
             ));
         };
-        Ok(Self { len, scores, labels, claims })
+        Ok(Some(Self { len, scores, labels, known, claims }))
     }
 
     /// Each claim's confidence, and whether it is right.

@@ -148,6 +148,7 @@ fn decode(bytes: &[u8]) -> Parsed<Predictor> {
         costs: None,
         limits: Limits::default(),
         rules: None,
+        marks: Vec::new(),
         temperature: None,
         fingerprint: None,
         metadata: Default::default(),

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::marks::are_chunk_tags;
 use super::test_result::nothing_to_evaluate;
 use crate::Result;
 use crate::data::{FeatureSet, FullyLabelled, Reader, Sentence, Vocabulary};
@@ -23,17 +24,18 @@ pub(crate) struct DevScore {
 }
 
 impl DevSet {
-    /// Leaves out the sentences that have a token without a label, such as one of the `marks`.
-    pub fn read(reader: Reader, labels: &Vocabulary, marks: &[String]) -> Result<Self> {
+    /// For a model that will have these `labels`.
+    pub fn read(reader: Reader, labels: &Vocabulary) -> Result<Self> {
         let name = reader.name().to_owned();
-        let sentences = FullyLabelled::new(reader, |mark| labels.find(mark).is_some());
-        let mut sentences: Vec<Sentence> = sentences.collect::<Result<_>>()?;
-        sentences.retain(|own| !own.labels().any(|label| marks.iter().any(|mark| mark == label)));
-        Self::new(Some(name), sentences)
+        let sentences: Result<_> = match are_chunk_tags(labels) {
+            true => FullyLabelled::new(reader, |mark| labels.find(mark).is_some()).collect(),
+            false => reader.collect(),
+        };
+        Self::new(Some(name), sentences?)
     }
 
     pub fn new(file: Option<String>, sentences: Vec<Sentence>) -> Result<Self> {
-        if !sentences.iter().any(Sentence::can_be_scored) {
+        if sentences.iter().all(Sentence::is_empty) {
             return Err(nothing_to_evaluate(file.as_deref()));
         }
         Ok(Self { file, sentences })
@@ -54,10 +56,14 @@ impl DevSet {
         Ok(DevScore { metric, score, signed: sign * score })
     }
 
-    pub fn fingerprint(&self, feature_set: FeatureSet) -> u32 {
+    /// Of the sentences of a file that have none of the `marks`, or of all from memory.
+    pub fn fingerprint(&self, feature_set: FeatureSet, marks: &[String]) -> u32 {
         let mut bytes = Vec::new();
         let mut hash = crc32fast::Hasher::new();
-        for sentence in &self.sentences {
+        let is_whole = |own: &&Sentence| {
+            !own.is_partial && !own.labels().any(|label| marks.iter().any(|mark| mark == label))
+        };
+        for sentence in self.sentences.iter().filter(|own| self.file.is_none() || is_whole(own)) {
             bytes.clear();
             let mut sentence = sentence.clone();
             Arc::make_mut(sentence.extraction.get_or_insert_default()).feature_set = feature_set;

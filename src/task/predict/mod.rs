@@ -5,6 +5,7 @@ mod crfsuite;
 pub(super) mod decode;
 pub(super) mod dev;
 pub(super) mod inspect;
+mod marks;
 mod mistakes;
 mod model_file;
 pub(super) mod predictor;

@@ -18,7 +18,7 @@ use crate::weights::matrix::WeightMatrix;
 use crate::weights::shape::Shape;
 use crate::{Error, Result};
 
-const ENVELOPE: Envelope = Envelope { magic: b"structmin\0\r\n", version: 2, noun: "model" };
+const ENVELOPE: Envelope = Envelope { magic: b"structmin\0\r\n", version: 3, noun: "model" };
 
 /// In JSON, so that a later release can add fields.
 #[derive(Serialize, Deserialize)]
@@ -35,6 +35,8 @@ struct Header {
     training: Training,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     metadata: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    marks: Vec<String>,
     #[serde(flatten)]
     second: SecondVersion,
 }
@@ -78,7 +80,10 @@ pub(super) fn encode(predictor: &Predictor) -> Result<Vec<u8>> {
         && second == SecondVersion::default()
         && predictor.layout.fits_first_version()
         && predictor.scheme() != Some(Scheme::Ioe1);
-    let head = Envelope { version: if is_first { 1 } else { 2 }, ..ENVELOPE }.head();
+    // A reader of version 2 would skip the knots.
+    let has_knots = second.limits.iter().any(|limit| !limit.knots.is_empty());
+    let version = if is_first { 1 } else { 2 + u32::from(has_knots) };
+    let head = Envelope { version, ..ENVELOPE }.head();
     let header = serde_json::to_string(&Header {
         kind: predictor.kind.to_string(),
         layout: predictor.layout.clone(),
@@ -91,6 +96,7 @@ pub(super) fn encode(predictor: &Predictor) -> Result<Vec<u8>> {
         fingerprint: predictor.fingerprint,
         training: predictor.training.clone(),
         metadata: predictor.metadata.clone(),
+        marks: predictor.marks.clone(),
         second,
     })
     .map_err(Error::internal)?;
@@ -150,8 +156,9 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Predictor, String> {
         |costs| ArcArray2::from_shape_vec((labels.len(), labels.len()), costs).map_err(malformed);
     let shape = structure.shape(attributes.len()).map_err(malformed)?;
     let (costs, weights) = (header.costs.map(square).transpose()?, read_weights(&body, shape)?);
-    let Header { layout, scheme, temperature, fingerprint, training, metadata, second, .. } =
-        header;
+    let Header {
+        layout, scheme, temperature, fingerprint, training, metadata, marks, second, ..
+    } = header;
     let limits = Limits::new(second.limits, &attributes).map_err(malformed)?;
     let extraction = Arc::new(extraction);
     let mut predictor = Predictor {
@@ -159,6 +166,7 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Predictor, String> {
         layout,
         extraction,
         labels,
+        marks,
         attributes,
         index: Default::default(),
         weights,

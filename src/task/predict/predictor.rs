@@ -28,6 +28,8 @@ pub struct Predictor {
     pub(crate) layout: Layout,
     pub(crate) extraction: Arc<Extraction>,
     pub(crate) labels: Vocabulary,
+    /// What its training data had for the tokens without a label.
+    pub(crate) marks: Vec<String>,
     pub(crate) attributes: Vocabulary,
     /// Of the attributes, so it must be replaced with them.
     pub(crate) index: LazyIndex,
@@ -58,6 +60,11 @@ impl Predictor {
     /// The labels that it can predict.
     pub fn labels(&self) -> impl ExactSizeIterator<Item = &str> {
         self.labels.names()
+    }
+
+    /// What its training data had for the tokens without a label. Tests do not score those.
+    pub fn marks(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.marks.iter().map(String::as_str)
     }
 
     /// Whether it has a weight for this attribute.

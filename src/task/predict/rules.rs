@@ -1,6 +1,6 @@
 //! Hard constraints on a prediction: the scheme of chunk tags, and pinned labels.
 
-use crate::data::{Scheme, Sentence};
+use crate::data::{Scheme, Sentence, Vocabulary};
 use crate::task::{Predictor, TaskKind};
 use crate::{Error, Result};
 
@@ -8,10 +8,46 @@ use crate::{Error, Result};
 #[derive(Clone, Debug)]
 pub(crate) struct Forbidden {
     scheme: Scheme,
+    width: usize,
     /// Labels that may not come first, and labels that may not come last.
     ends: [Vec<usize>; 2],
     /// Places in a matrix of transitions.
     transitions: Vec<usize>,
+}
+
+impl Forbidden {
+    /// `None` if the labels would have no legal sequence of some length.
+    pub fn new(scheme: Scheme, labels: &Vocabulary) -> Option<Self> {
+        let (label, width) = (|place| Some(labels.name(place)), labels.len());
+        let may = |previous, next| scheme.allows(previous, next);
+        (0..width).map(label).find(|&own| may(None, own) && may(own, own) && may(own, None))?;
+        let illegal = |len: usize, pair: &dyn Fn(usize) -> [Option<usize>; 2]| {
+            let is_illegal = |&place: &usize| {
+                let [previous, next] = pair(place).map(|place| place.and_then(label));
+                !may(previous, next)
+            };
+            (0..len).filter(is_illegal).collect()
+        };
+        let ends = [
+            illegal(width, &|first| [None, Some(first)]),
+            illegal(width, &|last| [Some(last), None]),
+        ];
+        let transitions =
+            illegal(width * width, &|place| [Some(place / width), Some(place % width)]);
+        Some(Self { scheme, width, ends, transitions })
+    }
+
+    /// Sets the scores of all that is forbidden in a sequence of `len` items to −∞.
+    pub fn apply(&self, len: usize, scores: &mut [f64]) {
+        let Self { width, ends, transitions: illegal, .. } = self;
+        let (labels, transitions) = scores.split_at_mut(len * width);
+        let forbid = |scores: &mut [f64], places: &[usize]| {
+            places.iter().for_each(|&place| scores[place] = f64::NEG_INFINITY)
+        };
+        forbid(labels, &ends[0]);
+        forbid(&mut labels[(len - 1) * width..], &ends[1]);
+        transitions.chunks_exact_mut(width * width).for_each(|matrix| forbid(matrix, illegal));
+    }
 }
 
 impl Predictor {
@@ -21,47 +57,13 @@ impl Predictor {
         self.rules.as_ref().map(|rules| rules.scheme)
     }
 
-    /// Takes up `scheme`, unless its labels would then have no legal sequence of some length.
+    /// Takes up `scheme`, if its labels allow that.
     pub(crate) fn keep_to(&mut self, scheme: Option<Scheme>) {
-        let label = |place| Some(self.labels.name(place));
-        let width = self.labels.len();
-        let can_repeat = |scheme: &Scheme| {
-            let may = |previous, next| scheme.allows(previous, next);
-            (0..width).map(label).any(|own| may(None, own) && may(own, own) && may(own, None))
-        };
-        self.rules = scheme.filter(can_repeat).map(|scheme| {
-            let illegal = |len: usize, pair: &dyn Fn(usize) -> [Option<usize>; 2]| {
-                let is_illegal = |&place: &usize| {
-                    let [previous, next] = pair(place).map(|place| place.and_then(label));
-                    !scheme.allows(previous, next)
-                };
-                (0..len).filter(is_illegal).collect()
-            };
-            let ends = [
-                illegal(width, &|first| [None, Some(first)]),
-                illegal(width, &|last| [Some(last), None]),
-            ];
-            Forbidden {
-                scheme,
-                ends,
-                transitions: illegal(width * width, &|place| {
-                    [Some(place / width), Some(place % width)]
-                }),
-            }
-        });
+        self.rules = scheme.and_then(|scheme| Forbidden::new(scheme, &self.labels));
     }
 
-    /// Sets the scores of all that the scheme forbids in a sequence of `len` items to −∞.
     pub(crate) fn apply_scheme(&self, len: usize, scores: &mut [f64]) {
-        let Some(Forbidden { ends, transitions: illegal, .. }) = &self.rules else { return };
-        let width = self.labels.len();
-        let (labels, transitions) = scores.split_at_mut(len * width);
-        let forbid = |scores: &mut [f64], places: &[usize]| {
-            places.iter().for_each(|&place| scores[place] = f64::NEG_INFINITY)
-        };
-        forbid(labels, &ends[0]);
-        forbid(&mut labels[(len - 1) * width..], &ends[1]);
-        transitions.chunks_exact_mut(width * width).for_each(|matrix| forbid(matrix, illegal));
+        self.rules.iter().for_each(|rules| rules.apply(len, scores));
     }
 
     /// The part scores of a sentence that has items, with −∞ for all that is forbidden.

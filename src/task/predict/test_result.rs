@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::claims::{Decided, Reliability};
+use super::marks::are_chunk_tags;
 use super::tally::Tally;
 use crate::data::{
     Confusion, FullyLabelled, GUESS_SEPARATOR, Input, LabelScores, Metrics, ReadOptions, Reader,
@@ -49,7 +50,7 @@ pub struct TestResult {
     pub calibration_error: Option<f64>,
     /// Labels that training never saw, with their counts. They count as missed.
     pub unseen_labels: BTreeMap<String, usize>,
-    /// Sentences that were left out, since they have unlabelled tokens.
+    /// Sentences that were left out for their unlabelled tokens: any among chunk tags, and otherwise all.
     #[serde(skip_serializing_if = "is_zero")]
     pub left_out: usize,
     /// The scores of each label, item by item.
@@ -169,9 +170,12 @@ impl Predictor {
     pub fn test_with(&self, input: Input, decoding: &Decoding) -> Result<TestResult> {
         let reader = self.reader(input, true, false)?;
         let name = reader.name().to_owned();
+        if !are_chunk_tags(&self.labels) {
+            return self.test_all(Some(&name), reader, decoding);
+        }
         let mut sentences = FullyLabelled::new(reader, |mark| self.labels.find(mark).is_some());
         let result = self.test_all(Some(&name), &mut sentences, decoding)?;
-        Ok(TestResult { left_out: sentences.left_out, ..result })
+        Ok(TestResult { left_out: result.left_out + sentences.left_out, ..result })
     }
 
     /// As [`test_with`](Self::test_with), for [labelled](Sentence::with_labels) sentences in memory.
@@ -180,12 +184,7 @@ impl Predictor {
         sentences: &[Sentence],
         decoding: &Decoding,
     ) -> Result<TestResult> {
-        let result = self.test_all(
-            None,
-            sentences.iter().map(|one| Ok(one.clone().without_pins())),
-            decoding,
-        )?;
-        Ok(TestResult { left_out: sentences.iter().filter(|one| one.is_partial).count(), ..result })
+        self.test_all(None, sentences.iter().map(|one| Ok(one.clone().without_pins())), decoding)
     }
 
     pub(super) fn test_all(
@@ -196,21 +195,24 @@ impl Predictor {
     ) -> Result<TestResult> {
         let (mut tally, mut reliability, mut unseen_labels) =
             (Tally::new(), Reliability::default(), BTreeMap::new());
-        let mut cost = self.costs.as_ref().map(|_| 0.0);
+        let (mut cost, mut left_out) = (self.costs.as_ref().map(|_| 0.0), 0);
         let decide = |sentence: &Sentence| {
-            if !sentence.can_be_scored() {
+            let Some(decided) = Decided::new(self, sentence, decoding.keeps_scheme())? else {
                 return Ok(None);
-            }
-            let decided = Decided::new(self, sentence, decoding.keeps_scheme())?;
+            };
             let claims = decoding
                 .has_confidence
                 .then(|| decided.claims(self, self.temperature.unwrap_or(1.0)))
                 .transpose()?;
-            Ok(Some((decided.labels, claims.unwrap_or_default())))
+            Ok(Some((decided.labels, decided.known, claims.unwrap_or_default())))
         };
         self.for_each(file, sentences, 1, decide, |sentence, decided| {
-            let Some((labels, claims)) = decided else { return Ok(()) };
-            let truth = sentence.label_list();
+            let Some((labels, known, claims)) = decided else {
+                left_out += usize::from(!sentence.is_empty());
+                return Ok(());
+            };
+            let all = sentence.label_list();
+            let truth = Vec::from_iter(known.into_iter().map(|item| all[item]));
             let guess = Vec::from_iter(labels.iter().map(|&label| self.labels.name(label)));
             for &label in truth.iter().filter(|label| self.labels.find(label).is_none()) {
                 *unseen_labels.entry(label.to_owned()).or_default() += 1;
@@ -234,6 +236,7 @@ impl Predictor {
             mean_cost: cost.map(|sum| sum / items),
             calibration_error,
             unseen_labels,
+            left_out,
             ..result
         })
     }

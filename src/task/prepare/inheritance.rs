@@ -1,9 +1,27 @@
 //! The weights of a model that training continues from.
 
 use crate::data::Vocabulary;
+use crate::task::corpus::copies::Copies;
 use crate::task::structure::Structure;
 use crate::task::{Corpus, Predictor, TaskKind};
 use crate::{Result, check};
+
+/// What an imported model, which has no record of its training, is taken to have seen.
+const IMPORTED_EXAMPLES: usize = 1000;
+
+/// How many examples a model was learned from, with those of the models that it continues.
+pub(super) fn examples_behind(model: &Predictor) -> usize {
+    match model.training.imported_from {
+        Some(_) => IMPORTED_EXAMPLES,
+        None => model.training.examples.saturating_add(model.training.earlier_examples),
+    }
+}
+
+/// How much more firmly inherited weights are held than a new model's are at zero. They stand for
+/// their own examples, so this is all examples over the new ones.
+pub(super) fn hold(earlier_examples: usize, new: &Copies) -> f64 {
+    1.0 + earlier_examples as f64 / new.distinct as f64
+}
 
 /// A model's weights in the labels and attributes of a corpus.
 pub(super) struct Inheritance {

@@ -4,6 +4,7 @@ mod blocks;
 pub(super) mod class_weights;
 mod columns;
 pub(super) mod inheritance;
+mod new_labels;
 mod outliers;
 pub(super) mod pieces;
 pub(super) mod preprocessing;

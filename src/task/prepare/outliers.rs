@@ -18,6 +18,11 @@ const FENCE: f64 = 12.0;
 /// Wild values are clipped this share of the other values' range beyond those, so that they still stand out.
 const ROOM: f64 = 0.5;
 
+/// Wild values may differ in meaning, so this many of their quantiles on each side stay apart. Together they
+/// take at most so many times the other values' range.
+const KNOTS: usize = 32;
+const KNOTS_ROOM: f64 = 2.0;
+
 /// The fewest values that make a core, and the most that it is taken from.
 const MIN_VALUES: usize = 5;
 const MAX_VALUES: usize = 512;
@@ -36,7 +41,7 @@ pub(super) fn find(cells: Cells, attributes: &Vocabulary) -> (Vec<Limit>, usize)
             *nonzeros += 1;
         }
     });
-    // The fences, the range of the values within them, and the number of the others.
+    // The fences, the range of the values within them, and the others.
     let mut suspects = BTreeMap::new();
     for (attribute, (nonzeros, mut sample)) in samples.into_iter().enumerate() {
         let zeros = items.saturating_sub(nonzeros);
@@ -47,7 +52,10 @@ pub(super) fn find(cells: Cells, attributes: &Vocabulary) -> (Vec<Limit>, usize)
         if range.0 < low || range.1 > high {
             let has_tame_zero = zeros > 0 && (low..=high).contains(&0.0);
             let tame = if has_tame_zero { (0.0, 0.0) } else { (f64::INFINITY, f64::NEG_INFINITY) };
-            suspects.insert(attribute, (low..=high, tame, if has_tame_zero { 0 } else { zeros }));
+            suspects.insert(
+                attribute,
+                (low..=high, tame, vec![0.0; if has_tame_zero { 0 } else { zeros }]),
+            );
         }
     }
     cells.for_each(|attribute, value| {
@@ -55,16 +63,47 @@ pub(super) fn find(cells: Cells, attributes: &Vocabulary) -> (Vec<Limit>, usize)
             Some((fences, tame, _)) if fences.contains(&value) => {
                 *tame = (value.min(tame.0), value.max(tame.1))
             }
-            Some((.., wild)) => *wild += 1,
+            Some((.., wild)) => wild.push(value),
             None => {}
         }
     });
-    let limit = |(&attribute, &(_, (low, high), _)): (&usize, &(_, (f64, f64), _))| {
+    let count = suspects.values().map(|suspect| suspect.2.len()).sum();
+    let limit = |(attribute, (_, (low, high), mut wild)): (usize, (_, (f64, f64), Vec<f64>))| {
+        wild.sort_unstable_by(f64::total_cmp);
+        let (below, above) = wild.split_at(wild.partition_point(|&value| value < low));
         let room = ROOM * high - ROOM * low;
         let (low, high) = ((low - room).max(f64::MIN), (high + room).min(f64::MAX));
-        Limit { attribute: attributes.name(attribute).into(), low, high }
+        let mut knots = knots_from(low, -room, below.iter().rev());
+        knots.reverse();
+        knots.extend(knots_from(high, room, above.iter()));
+        Limit { attribute: attributes.name(attribute).into(), low, high, knots }
     };
-    (suspects.iter().map(limit).collect(), suspects.values().map(|suspect| suspect.2).sum())
+    (suspects.into_iter().map(limit).collect(), count)
+}
+
+/// Lines up the `wild` values of one side, nearest first, from the `edge` of the range outwards. A gap
+/// between two shrinks to its logarithm, and is then at most one `step`.
+fn knots_from<'a>(
+    edge: f64,
+    step: f64,
+    wild: impl ExactSizeIterator<Item = &'a f64>,
+) -> Vec<[f64; 2]> {
+    let stride = wild.len().div_ceil(KNOTS).max(1);
+    let mut values =
+        Vec::from_iter(wild.step_by(stride).filter(|&&value| (value - edge) * step > 0.0));
+    values.dedup();
+    if values.len() < 2 {
+        return Vec::new();
+    }
+    let shrunk =
+        |pair: &[&f64]| (ROOM * (pair[1] - pair[0]) / step).min(FENCE).ln_1p() / FENCE.ln_1p();
+    let gaps = Vec::from_iter(values.windows(2).map(shrunk));
+    let step = step * (KNOTS_ROOM / ROOM / gaps.iter().sum::<f64>()).min(1.0);
+    let places = [0.0].iter().chain(&gaps).scan(edge, |place, gap| {
+        *place = (*place + step * gap).clamp(f64::MIN, f64::MAX);
+        Some(*place)
+    });
+    values.into_iter().zip(places).map(|(&value, place)| [value, place]).collect()
 }
 
 /// From a `sample` of the values that are not zero.

@@ -44,6 +44,6 @@ pub(crate) fn cut(corpus: &mut Corpus) -> Result<Option<String>> {
         }
     }
     Ok(Some(format!(
-        "sequences of over {LONG} tokens were trained on as examples of {PIECE}, which is far quicker: --lambda keeps them whole"
+        "sequences of over {LONG} tokens were trained on as examples of {PIECE}, which is far quicker: --raw-features keeps them whole"
     )))
 }

@@ -3,11 +3,13 @@
 use ndarray::{ArcArray2, Array2};
 
 use super::columns::Cells;
-use super::inheritance::Inheritance;
+use super::inheritance::{self, Inheritance};
+use super::new_labels::NewLabels;
 use super::scaling::Scaling;
 use super::twins::Twins;
-use super::{blocks, outliers};
+use super::{blocks, outliers, pieces};
 use crate::model::{ScoreModel, SparseLinear};
+use crate::task::corpus::copies::Copies;
 use crate::task::corpus::examples::EncodedExample;
 use crate::task::corpus::ranks::sample_of;
 use crate::task::limits::Limits;
@@ -23,6 +25,11 @@ pub(crate) struct Preprocessing {
     pub(super) twins: Twins,
     /// The weights of the model that is continued, where the trained ones add to them.
     pub(super) inheritance: Option<Inheritance>,
+    pub(super) new_labels: Option<NewLabels>,
+    /// Which examples are equal.
+    pub copies: Copies,
+    /// How many examples the inherited weights were learned from.
+    pub earlier_examples: usize,
     pub fingerprint: u32,
     /// The mean squared length of an item's features, as they are trained on.
     pub item_size: f64,
@@ -38,10 +45,20 @@ pub(crate) struct Preprocessing {
 pub(crate) enum Scales {
     /// Not at all.
     Raw,
-    /// Only a table's, by their whole range.
+    /// Only a table's, by their whole range. Some checkpoints are of such runs.
     Plain,
     /// Wild values are clipped first, and a sequence's real values are scaled too.
     Robust,
+}
+
+/// What is done to a corpus before training.
+#[derive(Clone, Copy)]
+pub(crate) struct Steps {
+    pub scales: Scales,
+    pub keeps_wild_values_apart: bool,
+    pub cuts_long_sequences: bool,
+    pub merges_twins: bool,
+    pub frees_new_labels: bool,
 }
 
 pub(crate) struct Prepared {
@@ -50,6 +67,8 @@ pub(crate) struct Prepared {
     /// What the model that is continued gives to each example's parts.
     pub base_scores: Vec<Vec<f64>>,
     pub start: Option<Vec<f64>>,
+    /// What a user should be told of the steps.
+    pub warning: Option<String>,
 }
 
 /// Gives each (pair attribute, previous label) a row of weights, and each example its rows for them.
@@ -83,7 +102,10 @@ fn add_pair_rows(corpus: &mut Corpus, structure: Structure) -> Result<()> {
 }
 
 impl Prepared {
-    pub fn new(mut corpus: Corpus, scales: Scales, merges_twins: bool) -> Result<Self> {
+    pub fn new(mut corpus: Corpus, steps: Steps) -> Result<Self> {
+        let Steps { scales, merges_twins, .. } = steps;
+        let warning = if steps.cuts_long_sequences { pieces::cut(&mut corpus)? } else { None };
+        let copies = corpus.copies();
         let structure = Structure::new(corpus.kind, corpus.labels.len(), &corpus.extraction);
         let fingerprint = corpus.fingerprint();
         if structure.has_pairs {
@@ -103,13 +125,16 @@ impl Prepared {
 
         let (kind, names) = (corpus.kind, &corpus.attributes.names);
         // Inherited weights are for values within the limits of their own model.
-        let (limits, wild_values) = match &corpus.base {
+        let (mut limits, wild_values) = match &corpus.base {
             Some(base) => (base.limits.named().to_vec(), 0),
             None if scales == Scales::Robust => {
                 outliers::find(Cells { examples: sample_of(&examples), kind }, names)
             }
             None => (Vec::new(), 0),
         };
+        if !steps.keeps_wild_values_apart {
+            limits.iter_mut().for_each(|limit| limit.knots.clear());
+        }
         let limits = Limits::new(limits, names)?;
         for example in &mut examples {
             let items = example.num_items(kind);
@@ -152,6 +177,13 @@ impl Prepared {
             _ => Twins::none(attributes),
         };
         let start = start.map(|start| twins.fold(&start, structure.width));
+        let base = corpus.base.as_deref().filter(|_| inheritance.is_some());
+        let earlier_examples = base.map_or(0, inheritance::examples_behind);
+        let new_labels = base.filter(|_| steps.frees_new_labels).and_then(|base| {
+            let rows = twins.num_rows() + usize::from(kind != TaskKind::Sequence);
+            NewLabels::of(&corpus, base, rows, inheritance::hold(earlier_examples, &copies))
+        });
+        new_labels.iter().try_for_each(|labels| labels.add_rows(&mut examples))?;
         Ok(Self {
             preprocessing: Preprocessing {
                 corpus,
@@ -159,6 +191,9 @@ impl Prepared {
                 scaling,
                 twins,
                 inheritance,
+                new_labels,
+                copies,
+                earlier_examples,
                 fingerprint,
                 item_size,
                 limits,
@@ -168,6 +203,7 @@ impl Prepared {
             examples,
             base_scores,
             start,
+            warning,
         })
     }
 }
@@ -175,10 +211,21 @@ impl Prepared {
 impl Preprocessing {
     /// The model that is trained.
     pub fn model(&self) -> Result<SparseLinear> {
-        Ok(self
-            .structure
-            .model(self.twins.num_rows())?
-            .with_multiplicities(self.twins.sizes.clone()))
+        let (model, sizes) = (self.structure.model(self.num_rows())?, self.twins.sizes.clone());
+        Ok(match &self.new_labels {
+            Some(labels) => labels.restrict(model, sizes),
+            None => model.with_multiplicities(sizes),
+        })
+    }
+
+    /// The rows of weights that are trained, apart from the structure's last rows.
+    pub(super) fn num_rows(&self) -> usize {
+        self.twins.num_rows() + self.new_labels.as_ref().map_or(0, |labels| labels.rows)
+    }
+
+    /// The factor on λ for what the inherited weights were learned from.
+    pub fn hold(&self) -> f64 {
+        inheritance::hold(self.earlier_examples, &self.copies)
     }
 
     /// The rows, apart from shared ones, that hold a table's biases or plain transitions.

@@ -114,7 +114,7 @@ impl Scaling {
         for_row: impl Fn(usize, &mut dyn FnMut(usize, f64)),
     ) -> Option<(usize, Vec<f64>)> {
         let (row, mut biases) = (self.bias?, vec![0.0; width]);
-        for_row(row, &mut |label, weight| biases[label] = weight * self.constant);
+        for_row(row, &mut |label, weight| biases[label] += weight * self.constant);
         for (attribute, absent) in self.centred() {
             for_row(attribute, &mut |label, weight| biases[label] += weight * absent);
         }

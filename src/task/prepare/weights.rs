@@ -22,16 +22,26 @@ impl Preprocessing {
     pub fn predictor(&self, trained: Trained, mut training: Training) -> Result<Predictor> {
         let (corpus, structure, width) = (&self.corpus, self.structure, self.structure.width);
         let storage =
-            Storage { shape: structure.shape(self.twins.num_rows())?, pattern: trained.pattern };
+            Storage { shape: structure.shape(self.num_rows())?, pattern: trained.pattern };
         let own = corpus.attributes.names.len();
         // The rows of the attributes, and then the last rows.
         let for_trained = |place: usize, visit: &mut dyn FnMut(usize, f64)| {
             let (row, share) = self.twins.share(place);
-            storage.for_row(row, 0..width, |label, index| {
-                if trained.values[index] != 0.0 {
-                    visit(label, share * trained.values[index]);
+            let mut of_row = |row, factor: f64| {
+                storage.for_row(row, 0..width, |label, index| {
+                    if trained.values[index] != 0.0 {
+                        visit(label, factor * trained.values[index]);
+                    }
+                });
+            };
+            match &self.new_labels {
+                None => of_row(row, share),
+                Some(new) if row < new.rows => {
+                    of_row(row, share);
+                    of_row(new.rows + row, new.gain * share);
                 }
-            });
+                Some(new) => of_row(new.rows + row, share),
+            }
         };
         let biases = self.scaling.as_ref().and_then(|scaling| scaling.biases(width, for_trained));
         let write_row = |place: usize, out: &mut Vec<(usize, f64)>| {
@@ -70,6 +80,7 @@ impl Preprocessing {
             }
         })?;
         training.weights = (own + structure.last_rows()) * width;
+        training.earlier_examples = self.earlier_examples;
         let attributes = names.into_iter().collect();
         let mut predictor = Predictor {
             kind: corpus.kind,
@@ -80,6 +91,7 @@ impl Preprocessing {
             attributes,
             weights,
             costs: corpus.costs.clone(),
+            marks: corpus.marks.clone(),
             rules: None,
             temperature: None,
             fingerprint: (self.inheritance.is_none() && corpus.ranks.is_none())

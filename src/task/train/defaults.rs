@@ -1,8 +1,8 @@
 //! What each option is if it is not set.
 
 use crate::solver::TrainState;
-use crate::task::prepare::preprocessing::Scales;
-use crate::task::{LossKind, SolverKind, TrainOptions};
+use crate::task::prepare::preprocessing::{Scales, Steps};
+use crate::task::{LossKind, Pairs, SolverKind, TrainOptions};
 
 /// Where a run stops if it is given no limit. A tagger's accuracy under the hinge settles at a wide gap.
 const TOLERANCE: f64 = 1e-3;
@@ -25,6 +25,11 @@ const SLOW_START: f64 = 10.0;
 
 /// Enough evaluations to outlast the noise of a dev score.
 const DEFAULT_PATIENCE: usize = 5;
+
+/// λ to the four digits that are printed, so that a user who passes it back gets the same problem.
+pub(super) fn as_printed(lambda: f64) -> f64 {
+    format!("{lambda:.3e}").parse().unwrap_or(lambda)
+}
 
 impl TrainOptions {
     /// The solver that will run.
@@ -61,9 +66,18 @@ impl TrainOptions {
         })
     }
 
-    /// A given λ is meant for the features as they were when it was found.
-    pub(super) fn scales(&self) -> Scales {
-        self.scales.unwrap_or(if self.lambda.is_some() { Scales::Plain } else { Scales::Robust })
+    pub(super) fn steps(&self, is_on_cluster: bool) -> Steps {
+        Steps {
+            scales: if self.has_raw_features { Scales::Raw } else { Scales::Robust },
+            keeps_wild_values_apart: true,
+            cuts_long_sequences: !self.has_raw_features,
+            // Twins share a row under ‖w‖², but ‖w‖₁ would weigh that row differently.
+            merges_twins: self.l1 == 0.0,
+            // That takes a pattern of weights. A run can have only one, and a cluster none.
+            frees_new_labels: self.pairs == Pairs::All
+                && self.min_frequency.is_none()
+                && !is_on_cluster,
+        }
     }
 
     /// Sets the limits of a run on this many examples.

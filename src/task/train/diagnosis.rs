@@ -2,8 +2,8 @@
 
 use super::metric::{Tallies, known, mistakes};
 use super::objective::TaskOracle;
+use super::scorer::Scorer;
 use super::solvers::Solution;
-use super::trials::Scorer;
 use crate::Result;
 use crate::task::prepare::preprocessing::Preprocessing;
 use crate::task::{LossKind, TaskKind};
@@ -88,7 +88,7 @@ fn clipping(data: &Preprocessing) -> Option<String> {
     let values = if count == 1 { "value lies" } else { "values lie" };
     (count > 0).then(|| {
         format!(
-            "{count} {values} far from the others of {}{more}, so the model clips such values",
+            "{count} {values} far from the others of {}{more}, so the model pulls such values in",
             names.join(", ")
         )
     })

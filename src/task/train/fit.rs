@@ -6,10 +6,10 @@ use std::rc::Rc;
 use super::early_stopping::{DevObserver, EarlyStopping};
 use super::metric::{Metric, Truth};
 use super::objective::{HingeRisk, TaskOracle};
-use super::resumption::Resumption;
+use super::resumption::{Findings, Resumption};
+use super::scorer::Scorer;
 use super::selection::{Selection, select};
 use super::solvers::{RunInputs, Solution, train};
-use super::trials::Scorer;
 use super::{diagnosis, identity, lambda_search, least_squares, partial, patterns};
 use crate::cluster::Team;
 use crate::loss::Hinge;
@@ -18,11 +18,11 @@ use crate::problem::{Bounds, Example, FiniteSum, Risk};
 use crate::report::Progress;
 use crate::task::corpus::examples::EncodedExample;
 use crate::task::predict::dev::DevScore;
-use crate::task::prepare::pieces;
-use crate::task::prepare::preprocessing::{Prepared, Preprocessing, Scales};
+use crate::task::predict::rules::Forbidden;
+use crate::task::prepare::preprocessing::{Prepared, Preprocessing};
 use crate::task::prepare::weights::Trained;
 use crate::task::{
-    Choice, Corpus, DevResult, Pairs, Predictor, SolverKind, TaskKind, TrainOptions, Training,
+    Corpus, DevResult, Pairs, Predictor, SolverKind, TaskKind, TrainOptions, Training,
 };
 use crate::weights::pattern::Pattern;
 use crate::{Error, Result, SparseRows};
@@ -56,22 +56,16 @@ impl Predictor {
             options.interrupt = cluster.interrupt(&options.interrupt);
         }
         let options = &options;
-        let (resumed, mut scales) = (Resumption::of(options, corpus.cluster())?, options.scales());
+        let resumed = Resumption::of(options, corpus.cluster())?;
+        let mut steps = options.steps(corpus.cluster().is_some());
         if let Some(resumed) = &resumed {
             if !resumed.has_second_feature_set {
                 corpus = corpus.with_first_feature_set()?;
             }
-            if scales != Scales::Raw {
-                scales = if resumed.has_robust_scales { Scales::Robust } else { Scales::Plain };
-            }
+            steps = resumed.steps(steps);
         }
-        // A given λ is for the sequences as they are, and so is that of a run that made no choice.
-        let may_cut =
-            options.lambda.is_none() && resumed.as_ref().is_none_or(|run| run.choice.is_some());
-        let cut = if may_cut { pieces::cut(&mut corpus)? } else { None };
-        // Twins share a row under ‖w‖², but ‖w‖₁ would weigh that row differently.
-        let Prepared { preprocessing, mut examples, base_scores, start } =
-            Prepared::new(corpus, scales, options.l1 == 0.0)?;
+        let Prepared { preprocessing, mut examples, base_scores, start, warning } =
+            Prepared::new(corpus, steps)?;
         identity::check_ranks(options, &preprocessing)?;
         let structure = preprocessing.structure;
         let costs = preprocessing.weigh_classes(&mut examples, options.class_weights.as_ref())?;
@@ -83,7 +77,7 @@ impl Predictor {
                 ..options.clone()
             },
             resumed,
-            warnings: left_out.into_iter().chain(cut).collect(),
+            warnings: left_out.into_iter().chain(warning).collect(),
             start,
             on_progress,
         };
@@ -140,19 +134,20 @@ impl Fit {
             };
         let examples = examples.into_iter().map(to_example).collect::<Result<_>>()?;
         let risk = self.risk(examples, &truths, frequent)?;
-        let scorer = Scorer { risk: &risk, metric: &self.metric, truths: &truths };
-        let mut warm = None;
-        let (loss, lambda, choice) =
-            match select(&scorer, &self.preprocessing, &self.options, self.resumed.take()) {
-                Selection::Fixed { loss, lambda, choice } => (loss, lambda, choice),
-                Selection::Searched(found) => {
-                    warm = Some((found.run, found.part));
-                    (found.loss, found.lambda, Some(found.choice))
-                }
-            };
+        let Preprocessing { ref corpus, structure, .. } = *self.preprocessing;
+        let forbidden = corpus.scheme.and_then(|scheme| Forbidden::new(scheme, &corpus.labels));
+        let scorer =
+            Scorer { risk: &risk, structure, forbidden, metric: &self.metric, truths: &truths };
+        let Selection { loss, lambda, findings, mut warm } =
+            select(&scorer, &self.preprocessing, &self.options, self.resumed.as_ref())?;
         self.options.loss = loss;
-        let mut fit_at = |lambda| {
-            let mut inputs = self.inputs(&risk, choice.as_ref(), warm.is_some())?;
+        if warm.is_some() {
+            // A checkpoint is of the trials so far, and stays if an interrupt has cut them short.
+            self.options.resumes = false;
+            self.options.checkpoint.take_if(|_| self.options.interrupt.is_raised());
+        }
+        let mut fit_at = |lambda| -> Result<Predictor> {
+            let mut inputs = self.inputs(&risk, &findings, warm.is_some())?;
             if let Some((run, part)) = warm.take() {
                 inputs.go_on_from(run, &part, risk.num_examples());
             }
@@ -160,10 +155,12 @@ impl Fit {
                 dual: None,
                 ..train(&risk.clone().with_lambda(lambda)?, &self.options, inputs)?
             };
-            solution.training.choice = choice.clone();
+            solution.training.choice = findings.choice.clone();
             let warnings = diagnosis::warnings(&scorer, &self.preprocessing, &solution)?;
             solution.training.warnings.extend(self.warnings.iter().cloned().chain(warnings));
-            self.preprocessing.predictor(solution.trained(), solution.training.clone())
+            let predictor =
+                self.preprocessing.predictor(solution.trained(), solution.training.clone())?;
+            Ok(Predictor { temperature: findings.temperature, ..predictor })
         };
         let Some(dev) = &self.preprocessing.corpus.dev else { return fit_at(lambda) };
 
@@ -245,7 +242,7 @@ impl Fit {
     fn inputs<O: TaskOracle>(
         &self,
         risk: &HingeRisk<O>,
-        choice: Option<&Choice>,
+        findings: &Findings,
         is_warm: bool,
     ) -> Result<RunInputs> {
         let (start, is_shaped) = self.start(risk)?;
@@ -265,8 +262,10 @@ impl Fit {
             )
         });
         let identify = |_| identity::of(&self.options, &self.preprocessing).to_string();
-        let (on_progress, earlier) =
-            (Rc::clone(&self.on_progress), choice.map_or(0.0, |c| c.oracle_passes));
+        let (on_progress, earlier) = (
+            Rc::clone(&self.on_progress),
+            findings.choice.as_ref().map_or(0.0, |own| own.oracle_passes),
+        );
         let on_progress = move |progress: &Progress| {
             on_progress.borrow_mut()(&Progress {
                 passes: progress.passes.map(|own| earlier + own),
@@ -275,7 +274,10 @@ impl Fit {
         };
         Ok(RunInputs {
             tag: self.options.checkpoint.as_ref().map(identify).unwrap_or_default(),
-            notes: serde_json::to_string(&choice).map_err(Error::internal)?,
+            notes: match &self.resumed {
+                Some(resumed) => resumed.notes.clone(),
+                None => serde_json::to_string(findings).map_err(Error::internal)?,
+            },
             part: None,
             start,
             dual,

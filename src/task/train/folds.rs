@@ -22,6 +22,7 @@ pub struct Folds {
 
 impl Corpus {
     /// Deals the examples at random into `folds` parts, and scores each with a model of the others.
+    /// Copies of an example stay in one part.
     ///
     /// Each model is scaled and chooses its loss and λ on its own examples, so the scores are fair
     /// to new data. The score is the mean cost, the Hamming loss or chunk F1 where one applies, and
@@ -30,18 +31,19 @@ impl Corpus {
         if self.ranks.is_some() {
             return Err(Error::Unsupported("a cluster does not cross-validate".into()));
         }
-        let is_valid = (2..=self.examples.len()).contains(&folds);
+        let copies = self.copies();
+        let is_valid = (2..=copies.distinct).contains(&folds);
         check::parameter(
             "the number of folds",
             folds as f64,
             is_valid,
-            "between 2 and the number of examples",
+            "between 2 and the number of different examples",
         )?;
         let options = TrainOptions { checkpoint: None, resumes: false, ..options.clone() };
         let firsts =
             Vec::from_iter(self.examples.iter().map(|example| example.labels.first().copied()));
         // Not the seed of the search within, whose folds would follow these.
-        let fold_of = split::deal(self.kind, &firsts, folds, !options.seed);
+        let fold_of = split::deal(self.kind, &firsts, &copies, (folds, !options.seed));
         let (metric, mut scores) =
             (Metric::new(self, self.costs.clone(), self.num_unlabelled() > 0), Vec::new());
         for fold in 0..folds {

@@ -10,6 +10,13 @@ pub(super) fn of<'a>(options: &'a TrainOptions, data: &Preprocessing) -> v1::Opt
     with_examples(options, data, data.fingerprint)
 }
 
+/// The same while trials run, when the loss and λ may still be open.
+pub(super) fn of_trials(options: &TrainOptions, data: &Preprocessing) -> String {
+    let lambda = options.lambda.map_or("any".into(), |lambda| format!("{lambda:e}"));
+    let start = if options.has_loss { "with" } else { "from" };
+    format!("trials at lambda {lambda} and l1 {:e} {start} {}", options.l1, of(options, data))
+}
+
 /// Fails unless all ranks of any cluster have the same options, and the same of all that comes beside the data.
 pub(super) fn check_ranks(options: &TrainOptions, data: &Preprocessing) -> Result<()> {
     let Some(cluster) = data.corpus.cluster() else { return Ok(()) };
@@ -47,7 +54,10 @@ fn with_examples<'a>(
         }),
         has_robust_scales: data.has_robust_scales,
         has_second_feature_set: corpus.feature_set() == Some(FeatureSet::Second),
-        dev_set: corpus.dev.as_ref().map(|dev| dev.fingerprint(corpus.extraction.feature_set)),
+        dev_set: corpus
+            .dev
+            .as_ref()
+            .map(|dev| dev.fingerprint(corpus.extraction.feature_set, &corpus.marks)),
         labels: hash.finalize(),
     }
 }

@@ -1,6 +1,7 @@
 //! Scores predictions of encoded examples, and tells a real lead from chance.
 
 use ndarray::ArcArray2;
+use serde::{Deserialize, Serialize};
 
 use crate::data::{Chunk, Vocabulary, chunks};
 use crate::task::corpus::examples::UNLABELLED;
@@ -20,14 +21,14 @@ enum Rule {
 }
 
 /// Each metric is the sum of the examples' gains over the sum of their sizes. A loss has negative gains.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Tally {
-    gain: f64,
-    size: f64,
+    pub gain: f64,
+    pub size: f64,
 }
 
 /// One for each example.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Tallies(pub Vec<Tally>);
 
 /// An example's labels and its weight.
@@ -141,11 +142,17 @@ impl Tallies {
 
     /// Whether it is ahead of `other`, on the same examples, by more than this many standard errors.
     pub fn leads(&self, other: &Self, errors: f64) -> bool {
+        let (lead, error) = self.lead(other);
+        lead > errors * error
+    }
+
+    /// How far it is ahead of `other`, and the standard error of that.
+    pub fn lead(&self, other: &Self) -> (f64, f64) {
         let [own, others] = [self, other].map(|tallies| {
             let (mean, size) = (tallies.signed(), tallies.size());
             tallies.0.iter().map(move |tally| (tally.gain - mean * tally.size) / size)
         });
         let variance: f64 = own.zip(others).map(|(a, b)| (a - b).powi(2)).sum();
-        self.signed() - other.signed() > errors * variance.sqrt()
+        (self.signed() - other.signed(), variance.sqrt())
     }
 }

@@ -67,7 +67,7 @@ impl TrainOptions {
     fn is_about_a_corpus(&self) -> bool {
         self.pairs == Pairs::Seen
             || self.counts_transitions()
-            || self.scales.is_some()
+            || self.has_raw_features
             || self.class_weights.is_some()
             || self.checkpoint.is_some()
             || self.patience.is_some()

@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use crate::solver::Interrupt;
-use crate::task::prepare::preprocessing::Scales;
 use crate::task::{ClassWeights, LossKind, Pairs, SmoothingKind, SolverKind};
 use crate::{Result, check};
 
@@ -36,7 +35,7 @@ pub struct TrainOptions {
     pub(super) seed: u64,
     pub(super) checkpoint: Option<PathBuf>,
     pub(super) resumes: bool,
-    pub(super) scales: Option<Scales>,
+    pub(super) has_raw_features: bool,
     pub(super) is_for_table: bool,
     /// Whether some tokens have no label, so that the problem is not convex.
     pub(super) is_partial: bool,
@@ -69,7 +68,7 @@ impl Default for TrainOptions {
             seed: 0,
             checkpoint: None,
             resumes: false,
-            scales: None,
+            has_raw_features: false,
             is_for_table: false,
             is_partial: false,
             is_compared: false,
@@ -87,7 +86,7 @@ impl TrainOptions {
         Self::default()
     }
 
-    /// Sets the loss. By default it is chosen on held-out examples. It is the hinge if λ, a solver, a
+    /// Sets the loss. By default it is chosen on held-out examples. It is the hinge if a solver, a
     /// smoothing, μ or K is set.
     #[must_use]
     pub fn with_loss(self, loss: LossKind) -> Self {
@@ -171,20 +170,15 @@ impl TrainOptions {
         Self { seed, ..self }
     }
 
-    /// Trains on the values as they are, and on a table without a bias.
+    /// Trains on the values as they are, on a table without a bias, and on long sequences whole.
+    /// If the loss and λ are set too, there is no trial, and so no [temperature](crate::task::Predictor::temperature).
     #[must_use]
     pub fn with_raw_features(self) -> Self {
-        Self { scales: Some(Scales::Raw), ..self }
+        Self { has_raw_features: true, ..self }
     }
 
-    /// Clips wild values, and scales the real-valued features of sequences, although λ is set.
-    /// Without λ that is the default.
-    #[must_use]
-    pub fn with_robust_scales(self) -> Self {
-        Self { scales: Some(Scales::Robust), ..self }
-    }
-
-    /// Takes λ from the size of the features, and makes no trials.
+    /// Takes λ from the size of the features, and makes no trials. The model then has no
+    /// [temperature](crate::task::Predictor::temperature), unless there is a dev set.
     #[must_use]
     pub fn without_search(self) -> Self {
         Self { searches: false, ..self }

@@ -2,22 +2,34 @@
 
 use std::path::Path;
 
+use serde::{Deserialize, Serialize};
+
 use crate::Result;
 use crate::cluster::Cluster;
 use crate::solver::{CheckpointFile, RankFiles};
+use crate::task::prepare::preprocessing::{Scales, Steps};
 use crate::task::{Choice, LossKind, TrainOptions};
+
+/// What a checkpoint keeps of the trials. In one of an earlier release it is only the choice.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Findings {
+    pub choice: Option<Choice>,
+    pub temperature: Option<f64>,
+}
 
 /// The run that is resumed.
 pub(super) struct Resumption {
     pub loss: LossKind,
     pub lambda: f64,
-    pub choice: Option<Choice>,
-    pub has_robust_scales: bool,
+    /// The text of its [`Findings`], which its later checkpoints repeat.
+    pub notes: String,
+    has_robust_scales: bool,
     pub has_second_feature_set: bool,
 }
 
 impl Resumption {
-    /// `None` unless the options resume from the checkpoint of a predictor.
+    /// `None` unless the options resume from the checkpoint of a predictor's last run.
     pub fn of(options: &TrainOptions, cluster: Option<&Cluster>) -> Result<Option<Self>> {
         let Some(path) = options.checkpoint.as_ref().filter(|_| options.resumes) else {
             return Ok(None);
@@ -32,9 +44,31 @@ impl Resumption {
         Some(Self {
             loss: header.loss()?.parse().ok()?,
             lambda: header.lambda().filter(|lambda| (0.0..f64::INFINITY).contains(lambda))?,
-            choice: serde_json::from_str(&header.notes).ok(),
             has_robust_scales: header.has_robust_scales(),
             has_second_feature_set: header.has_second_feature_set(),
+            notes: header.notes,
         })
+    }
+
+    pub fn findings(&self) -> Findings {
+        serde_json::from_str(&self.notes).unwrap_or_else(|_| Findings {
+            choice: serde_json::from_str(&self.notes).ok(),
+            temperature: None,
+        })
+    }
+
+    /// The steps that give the saved run its problem again, where a new run would take `usual`.
+    pub fn steps(&self, usual: Steps) -> Steps {
+        if serde_json::from_str::<Findings>(&self.notes).is_ok() {
+            return usual;
+        }
+        let is_plain = usual.scales == Scales::Robust && !self.has_robust_scales;
+        Steps {
+            scales: if is_plain { Scales::Plain } else { usual.scales },
+            cuts_long_sequences: self.findings().choice.is_some(),
+            keeps_wild_values_apart: false,
+            frees_new_labels: false,
+            ..usual
+        }
     }
 }

@@ -1,15 +1,15 @@
-//! Chooses λ and the loss on held-out examples, along warm-started paths.
+//! Chooses λ, the loss and the temperature on held-out examples, along warm-started paths.
 
 use std::sync::Arc;
 
-use super::defaults::TAGGER_TOLERANCE;
-use super::metric::Tallies;
+use super::defaults::{TAGGER_TOLERANCE, as_printed};
 use super::objective::TaskOracle;
+use super::scorer::Scorer;
 use super::solvers::Solution;
-use super::trials::{Scorer, Trials};
+use super::trials::{TrialId, Trials};
 use crate::Result;
 use crate::problem::FiniteSum;
-use crate::task::{Choice, LossKind, TaskKind, TrainOptions, Trial};
+use crate::task::{Choice, LossKind, TaskKind};
 use crate::weights::penalty;
 
 /// A path moves by this factor, at most this many times each way from the rule's λ.
@@ -29,6 +29,10 @@ struct Pace {
 const SEQUENCE_PACE: Pace = Pace { gain: 2.0, patience: 1, doubt: 2.0 };
 const TABLE_PACE: Pace = Pace { gain: 0.0, patience: 2, doubt: 1.0 };
 
+/// Classes are scored all or nothing, which is noisy and which a constant can tie. So unless one trial
+/// leads by this many standard errors, the log loss decides. Sequences and costs need only an exact tie broken.
+const CLASS_NOISE: f64 = 2.0;
+
 /// A model must beat a constant by this many standard errors, or that is reported.
 const CLEAR_LEAD: f64 = 2.0;
 
@@ -36,72 +40,74 @@ const CLEAR_LEAD: f64 = 2.0;
 /// below this share of a constant's task loss, that holds nearly everywhere, and no other loss is tried.
 const FITTED: f64 = 0.5;
 
-/// The end of a search.
+/// The end of a search. The reason of its choice is left to the caller.
 pub(super) struct Found {
     pub loss: LossKind,
     pub lambda: f64,
+    /// Its λ over the first.
+    pub factor: f64,
+    pub score: f64,
+    pub temperature: f64,
     pub choice: Choice,
     /// A run under that loss to go on from, and the examples that it had.
-    pub run: Solution,
-    pub part: Arc<[usize]>,
+    pub warm: Option<(Solution, Arc<[usize]>)>,
 }
 
 /// The best of the trials under one loss.
 struct Path {
     loss: LossKind,
-    /// The number of factors between the rule's λ and this one.
+    /// The number of factors between the first λ and this one.
     step: i32,
     lambda: f64,
-    tallies: Tallies,
-    run: Solution,
+    trial: TrialId,
 }
 
 struct Search<'a, O: TaskOracle> {
     trials: Trials<'a, O>,
-    options: &'a TrainOptions,
     kind: TaskKind,
-    record: Vec<Trial>,
+    /// Whether the examples are rows, and no costs score them.
+    has_classes: bool,
+    moves_lambda: bool,
 }
 
-/// `rule` gives the first λ of each of the `losses`, of which the first is the default.
+/// `starts` has the losses to try, the default first, each with its first λ.
 pub(super) fn run<O: TaskOracle>(
-    scorer: &Scorer<O>,
-    (options, kind): (&TrainOptions, TaskKind),
-    losses: &[LossKind],
-    rule: impl Fn(LossKind) -> f64,
+    trials: Trials<O>,
+    starts: &[(LossKind, f64)],
+    moves_lambda: bool,
 ) -> Result<Found> {
-    let mut search =
-        Search { trials: Trials::new(scorer, options, kind), options, kind, record: Vec::new() };
-    let mut best = search.path(losses[0], rule(losses[0]))?;
-    let needs_others = kind != TaskKind::Sequence || !is_fitted(scorer, &best.run);
-    for &loss in losses[1..].iter().filter(|_| needs_others && !options.interrupt.is_raised()) {
+    let (scorer, interrupt) = (trials.scorer, &trials.options.interrupt);
+    let kind = scorer.structure.kind;
+    let has_classes = kind != TaskKind::Sequence && !scorer.metric.has_costs();
+    let mut search = Search { trials, kind, has_classes, moves_lambda };
+    let mut best = search.path(starts[0])?;
+    let is_settled = kind == TaskKind::Sequence
+        && search.trials.last_run(best.loss).is_some_and(|run| is_fitted(scorer, run));
+    for &start in starts[1..].iter().filter(|_| !is_settled && !interrupt.is_raised()) {
         // Another loss may need more memory than there is.
-        match search.path(loss, rule(loss)) {
-            Ok(path) if path.tallies.signed() > best.tallies.signed() => best = path,
-            _ => {}
+        let Ok(path) = search.path(start) else { continue };
+        // For classes this is the log loss, whose probabilities rest on all rows and not on one fitted number.
+        let is_better = match has_classes {
+            true => !search.beats(best.trial, path.trial, TABLE_PACE.doubt)?,
+            false => search.beats(path.trial, best.trial, 0.0)?,
+        };
+        if is_better {
+            best = path;
         }
     }
-    let (Search { trials, record, .. }, Path { loss, step, lambda, tallies, run }) = (search, best);
-    let (metric, held_out, score) = (scorer.metric.name(), tallies.0.len(), tallies.score());
-    let source = match step {
-        0 => "which follows from the size of the features".into(),
-        1.. => format!("{} times what the size of the features suggests", FACTOR.powi(step)),
-        _ => format!("1/{} of what the size of the features suggests", FACTOR.powi(-step)),
-    };
-    let reason = format!(
-        "chose the {loss} loss at lambda = {lambda:.3e}, {source}: it has {metric} {score:.4} on {held_out} held-out examples, and none of {} other trials did clearly better",
-        record.len() - 1
-    );
+    let (mut trials, Path { loss, step, lambda, trial }) = (search.trials, best);
+    let temperature = trials.calibration(trial)?.temperature;
+    let (tallies, risk) = (trials.tallies(trial), scorer.risk);
     let choice = Choice {
-        reason,
-        metric: Some(metric.into()),
-        held_out,
-        trials: record,
-        beats_constant: Some(tallies.leads(&trials.constant(), CLEAR_LEAD)),
-        oracle_passes: scorer.risk.oracle_calls().total() as f64
-            / scorer.risk.num_examples() as f64,
+        reason: String::new(),
+        metric: Some(scorer.metric.name().into()),
+        held_out: tallies.0.len(),
+        trials: trials.record(),
+        beats_constant: moves_lambda.then(|| tallies.leads(&trials.constant(), CLEAR_LEAD)),
+        oracle_passes: risk.oracle_calls().total() as f64 / risk.num_examples() as f64,
     };
-    Ok(Found { loss, lambda, choice, run, part: Arc::clone(&trials.folds[0].part) })
+    let (factor, score) = (FACTOR.powi(step), tallies.score());
+    Ok(Found { loss, lambda, factor, score, temperature, choice, warm: trials.into_last_run(loss) })
 }
 
 fn is_fitted<O: TaskOracle>(Scorer { metric, truths, .. }: &Scorer<O>, run: &Solution) -> bool {
@@ -114,64 +120,60 @@ fn is_fitted<O: TaskOracle>(Scorer { metric, truths, .. }: &Scorer<O>, run: &Sol
 }
 
 impl<O: TaskOracle> Search<'_, O> {
-    /// Goes down from one step above the rule's λ, where a cold start is quick. If that first trial
-    /// stays the best, it goes up too.
-    fn path(&mut self, loss: LossKind, rule: f64) -> Result<Path> {
+    /// Whether one trial is better than the other by more than this many standard errors.
+    fn beats(&mut self, one: TrialId, other: TrialId, errors: f64) -> Result<bool> {
+        let noise = if self.has_classes { CLASS_NOISE } else { 0.0 };
+        let (own, others) = (self.trials.tallies(one), self.trials.tallies(other));
+        if one == other || own.leads(others, noise) || others.leads(own, noise) {
+            return Ok(own.leads(others, errors));
+        }
+        let others = self.trials.calibration(other)?.log_loss.clone();
+        Ok(self.trials.calibration(one)?.log_loss.leads(&others, errors))
+    }
+
+    /// Goes down from one step above the first λ, where a cold start is quick. If that trial stays
+    /// the best, it goes up too.
+    fn path(&mut self, (loss, first): (LossKind, f64)) -> Result<Path> {
+        if !self.moves_lambda {
+            return Ok(Path { loss, step: 0, lambda: first, trial: self.trials.run(loss, first)? });
+        }
         let Pace { gain, patience, doubt } =
             if self.kind == TaskKind::Sequence { SEQUENCE_PACE } else { TABLE_PACE };
-        let lambda = |step: i32| rule * FACTOR.powi(step);
-        let (above, at_rule) = (self.trial(loss, lambda(1))?, self.trial(loss, rule)?);
-        let mut best = if above.signed() > at_rule.signed() {
-            (1, above.clone())
-        } else {
-            (0, at_rule.clone())
-        };
+        let lambda = |step: i32| as_printed(first * FACTOR.powi(step));
+        let (above, at_first) =
+            (self.trials.run(loss, lambda(1))?, self.trials.run(loss, lambda(0))?);
+        let mut best = if self.beats(above, at_first, 0.0)? { (1, above) } else { (0, at_first) };
         for (direction, mut step, last, before) in
-            [(-1, 0, &at_rule, &above), (1, 1, &above, &at_rule)]
+            [(-1, 0, at_first, above), (1, 1, above, at_first)]
         {
-            let mut misses = usize::from(!last.leads(before, gain));
+            let mut misses = usize::from(!self.beats(last, before, gain)?);
             while misses < patience
                 && i32::abs(step) < MAX_STEPS
-                && !self.options.interrupt.is_raised()
+                && !self.trials.options.interrupt.is_raised()
             {
                 step += direction;
-                let tallies = self.trial(loss, lambda(step))?;
-                misses = if tallies.leads(&best.1, gain) { 0 } else { misses + 1 };
-                if tallies.signed() > best.1.signed() {
-                    best = (step, tallies);
+                let trial = self.trials.run(loss, lambda(step))?;
+                misses = if self.beats(trial, best.1, gain)? { 0 } else { misses + 1 };
+                if self.beats(trial, best.1, 0.0)? {
+                    best = (step, trial);
                 }
             }
             if best.0 != 1 {
                 break;
             }
         }
-        let mut is_clear = best.1.leads(&at_rule, doubt);
+        let mut is_clear = self.beats(best.1, at_first, doubt)?;
         // A rough run is still near the optimum of the λ before, and hides that its own overfits.
         if is_clear && (loss, self.kind) == (LossKind::Hinge, TaskKind::Sequence) {
             for step in best.0..0 {
-                best = (step, self.settle(loss, lambda(step))?);
-                is_clear = best.1.leads(&at_rule, doubt);
+                best = (step, self.trials.run_to(TAGGER_TOLERANCE, loss, lambda(step))?);
+                is_clear = self.beats(best.1, at_first, doubt)?;
                 if is_clear {
                     break;
                 }
             }
         }
-        let (step, tallies) = if is_clear { best } else { (0, at_rule) };
-        let run = std::mem::take(&mut self.trials.runs).swap_remove(0);
-        Ok(Path { loss, step, lambda: lambda(step), tallies, run })
-    }
-
-    fn trial(&mut self, loss: LossKind, lambda: f64) -> Result<Tallies> {
-        let tallies = self.trials.run(loss, lambda)?;
-        self.record.push(Trial { loss, lambda, score: tallies.score() });
-        Ok(tallies)
-    }
-
-    /// Repeats a trial to the last run's gap, and corrects its record.
-    fn settle(&mut self, loss: LossKind, lambda: f64) -> Result<Tallies> {
-        let tallies = self.trials.run_to(TAGGER_TOLERANCE, loss, lambda)?;
-        let own = self.record.iter_mut().find(|own| (own.loss, own.lambda) == (loss, lambda));
-        own.into_iter().for_each(|trial| trial.score = tallies.score());
-        Ok(tallies)
+        let (step, trial) = if is_clear { best } else { (0, at_first) };
+        Ok(Path { loss, step, lambda: lambda(step), trial })
     }
 }

@@ -1,20 +1,29 @@
-//! Settles the loss and λ: by the options, a checkpoint, a search or a rule.
+//! Settles the loss, λ and the temperature: by the options, a checkpoint, trials or a rule.
 
+use std::sync::Arc;
+
+use super::defaults::as_printed;
 use super::objective::TaskOracle;
-use super::resumption::Resumption;
+use super::resumption::{Findings, Resumption};
+use super::scorer::Scorer;
 use super::search::{self, Found};
-use super::trials::Scorer;
+use super::solvers::Solution;
+use super::trials::{PARTS, Trials};
+use crate::Result;
 use crate::cluster::Team;
 use crate::problem::FiniteSum;
 use crate::task::prepare::preprocessing::Preprocessing;
 use crate::task::{Choice, LossKind, SolverKind, TaskKind, TrainOptions};
 
-/// With fewer examples, held-out scores say nothing.
+/// With fewer examples, held-out scores cannot tell settings apart. They still give a temperature.
 const MIN_EXAMPLES: usize = 20;
 
-pub(super) enum Selection {
-    Fixed { loss: LossKind, lambda: f64, choice: Option<Choice> },
-    Searched(Box<Found>),
+pub(super) struct Selection {
+    pub loss: LossKind,
+    pub lambda: f64,
+    pub findings: Findings,
+    /// A trial to go on from, and the examples that it had.
+    pub warm: Option<(Solution, Arc<[usize]>)>,
 }
 
 /// The losses that the options allow, the default first.
@@ -30,49 +39,99 @@ pub(super) fn select<O: TaskOracle>(
     scorer: &Scorer<O>,
     data: &Preprocessing,
     options: &TrainOptions,
-    resumed: Option<Resumption>,
-) -> Selection {
-    let (kind, width, examples) = (
-        data.structure.kind,
-        data.structure.width,
-        Team(scorer.risk.share()).examples(scorer.truths.len()),
-    );
-    let (losses, base) = (losses(options, scorer.metric.has_costs()), data.corpus.base.as_ref());
+    resumed: Option<&Resumption>,
+) -> Result<Selection> {
+    let (kind, width, base) =
+        (data.structure.kind, data.structure.width, data.corpus.base.as_deref());
+    let mut losses = losses(options, scorer.metric.has_costs());
     let allowed = |loss: &LossKind| losses.contains(loss);
-    if let Some(Resumption { loss, lambda, choice, .. }) = resumed {
-        let loss = Some(loss).filter(allowed).unwrap_or(options.loss);
-        return Selection::Fixed { loss, lambda: options.lambda.unwrap_or(lambda), choice };
+    if let Some(resumed) = resumed {
+        let loss = Some(resumed.loss).filter(allowed).unwrap_or(options.loss);
+        let lambda = options.lambda.unwrap_or(resumed.lambda);
+        return Ok(Selection { loss, lambda, findings: resumed.findings(), warm: None });
     }
-    if let Some(lambda) = options.lambda {
-        return Selection::Fixed { loss: options.loss, lambda, choice: None };
-    }
-    let choices = if kind == TaskKind::Multilabel { 2 } else { width };
-    let rule = |loss| options.lambda_by_rule(loss, data.item_size, examples, choices);
-    let obstacle = match options.obstacle_to_search() {
-        Some(obstacle) => obstacle,
-        None if data.corpus.ranks.is_some() => "it runs on a cluster",
-        None if base.is_some() => "it continues a model",
-        None if examples < MIN_EXAMPLES || choices < 2 => "there is too little to hold out",
-        None => match search::run(scorer, (options, kind), &losses, rule) {
-            Ok(found) => return Selection::Searched(Box::new(found)),
-            // The run on all examples will meet the cause too, and can name the example.
-            Err(_) => "the first trial failed",
-        },
+    let examples = match scorer.risk.share() {
+        None => data.copies.distinct,
+        share => Team(share).examples(scorer.truths.len()),
     };
+    let choices = if kind == TaskKind::Multilabel { 2 } else { width };
     // Without a trial to tell, the classes of a table may well lack a majority.
     let safe = (kind == TaskKind::Multiclass && width > 2).then_some(LossKind::Log);
-    let loss = base.map(|base| base.training.loss).or(safe).filter(allowed).unwrap_or(losses[0]);
-    let same_run = base
-        .filter(|base| base.fingerprint == Some(data.fingerprint) && base.training.loss == loss);
-    let (lambda, source) =
-        match same_run.map(|base| base.training.lambda).filter(|&lambda| lambda > 0.0) {
-            Some(lambda) => (lambda, "which the model had on this data"),
-            None => (rule(loss), "which follows from the size of the features"),
-        };
+    let untried = base.map(|base| base.training.loss).or(safe).filter(allowed).unwrap_or(losses[0]);
+    let same_loss = base.filter(|base| base.training.loss == untried);
+    let same_run = same_loss.filter(|base| {
+        let lambda = base.training.lambda;
+        base.fingerprint == Some(data.fingerprint)
+            && options.lambda.map_or(lambda > 0.0, |own| own == lambda)
+    });
+    let rule = |loss| {
+        as_printed(data.hold() * options.lambda_by_rule(loss, data.item_size, examples, choices))
+    };
+    let fixed = options.lambda.or(same_run.map(|base| base.training.lambda));
+    let source = match (options.lambda, same_run, data.earlier_examples) {
+        (Some(_), ..) => "as given".into(),
+        (_, Some(_), _) => "which the model had on this data".into(),
+        (.., 0) => "which follows from the size of the features".into(),
+        (.., earlier) => format!(
+            "which follows from the size of the features and the model's {earlier} examples"
+        ),
+    };
+    if base.is_some() || examples < MIN_EXAMPLES {
+        losses = vec![untried];
+    }
+    let moves_lambda = fixed.is_none() && examples >= MIN_EXAMPLES;
+    let only_calibrates = !moves_lambda && losses.len() == 1;
+    let obstacle = match options.obstacle_to_trials() {
+        Some(obstacle) => obstacle,
+        None if data.corpus.ranks.is_some() => "it runs on a cluster",
+        None if same_run.is_some() => "they have been made",
+        None if examples < PARTS || choices < 2 => "there is too little to hold out",
+        // The dev set gives the temperature, and so does a model for a handful of new examples.
+        None if only_calibrates && data.corpus.dev.is_some() => "there is too little to hold out",
+        None if examples < MIN_EXAMPLES
+            && same_loss.is_some_and(|base| base.temperature.is_some()) =>
+        {
+            "there is too little to hold out"
+        }
+        None => {
+            let starts = Vec::from_iter(
+                losses.iter().map(|&loss| (loss, fixed.unwrap_or_else(|| rule(loss)))),
+            );
+            match search::run(Trials::new(scorer, data, options)?, &starts, moves_lambda) {
+                Ok(found) => return Ok(explained(found, &source)),
+                // The run on all examples will meet the cause too, and can name the example.
+                Err(_) => "the first trial failed",
+            }
+        }
+    };
+    let (loss, lambda) = (untried, fixed.unwrap_or_else(|| rule(untried)));
     let reason = format!(
         "took the {loss} loss at lambda = {lambda:.3e}, {source}, without trials: {obstacle}"
     );
-    Selection::Fixed { loss, lambda, choice: Some(Choice { reason, ..Choice::default() }) }
+    let choice = options.lambda.is_none().then(|| Choice { reason, ..Choice::default() });
+    let temperature = same_loss.and_then(|base| base.temperature);
+    Ok(Selection { loss, lambda, findings: Findings { choice, temperature }, warm: None })
+}
+
+/// `source` says where the first λ came from.
+fn explained(found: Found, source: &str) -> Selection {
+    let Found { loss, lambda, factor, score, temperature, mut choice, warm } = found;
+    let source = match factor {
+        1.0 => source.into(),
+        1.0.. => format!("{factor} times the one {source}"),
+        _ => format!("1/{:.0} of the one {source}", factor.recip()),
+    };
+    let others = match choice.trials.len() - 1 {
+        0 => String::new(),
+        1 => ", and the other trial did no better".into(),
+        count => format!(", and none of {count} other trials did clearly better"),
+    };
+    let (metric, held_out) = (choice.metric.as_deref().unwrap_or_default(), choice.held_out);
+    choice.reason = format!(
+        "chose the {loss} loss at lambda = {lambda:.3e}, {source}: it has {metric} {score:.4} on {held_out} held-out examples{others}. Its probabilities are calibrated there, at temperature {temperature:.4}"
+    );
+    let findings = Findings { choice: Some(choice), temperature: Some(temperature) };
+    Selection { loss, lambda, findings, warm }
 }
 
 impl TrainOptions {
@@ -82,14 +141,18 @@ impl TrainOptions {
         !(self.has_loss || is_for_hinge) && self.solver == SolverKind::Auto
     }
 
-    fn obstacle_to_search(&self) -> Option<&'static str> {
+    fn obstacle_to_trials(&self) -> Option<&'static str> {
         let default = Self::new().with_loss(self.loss).solver();
-        if !self.searches {
+        let is_untouched =
+            self.has_raw_features && self.lambda.is_some() && !self.leaves_loss_open();
+        if !self.searches || is_untouched {
             Some("none were wanted")
         } else if self.is_partial && self.loss == LossKind::Hinge {
             Some("on partly labelled data they need the log loss")
         } else if self.passes.is_some() {
             Some("the budget of passes is for one run")
+        } else if !self.is_partial && !self.has_bound() {
+            Some("they need a penalty")
         } else {
             (self.solver() != default).then_some("they need the default solver")
         }

@@ -8,8 +8,8 @@ use argmin::core::{Executor, Solver, State};
 use argmin::solver::linesearch::MoreThuenteLineSearch;
 use argmin::solver::quasinewton::LBFGS;
 use ndarray::Array1;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use super::early_stopping::DevObserver;
 use super::objective::{AnyHinge, AnyRisk, Erased, HingeRisk, Objective, Smoother, TaskOracle};
@@ -71,9 +71,11 @@ impl RunInputs {
     }
 }
 
-/// What a run leaves.
+/// What a run leaves. The next run finds its own pattern, so that is not saved.
+#[derive(Serialize, Deserialize)]
 pub(super) struct Solution {
     pub weights: Vec<f64>,
+    #[serde(skip)]
     pub pattern: Option<Arc<Pattern>>,
     pub dual: Option<WorkingSet>,
     pub training: Training,

@@ -2,19 +2,22 @@
 
 use crate::solver::Order;
 use crate::task::TaskKind;
+use crate::task::corpus::copies::Copies;
 
-/// The fold of each example, at random. The rows of each class are spread evenly.
+/// The fold of each example, at random. The rows of each class are spread evenly, and copies follow their originals.
 pub(super) fn deal(
     kind: TaskKind,
     first_labels: &[Option<usize>],
-    folds: usize,
-    seed: u64,
+    Copies { originals, .. }: &Copies,
+    (folds, seed): (usize, u64),
 ) -> Vec<usize> {
-    let mut order = Order::new(first_labels.len(), seed).shuffled();
+    let distinct = Vec::from_iter((0..first_labels.len()).filter(|&own| originals[own] == own));
+    let shuffled = Order::new(distinct.len(), seed).shuffled();
+    let mut order = Vec::from_iter(shuffled.into_iter().map(|place| distinct[place]));
     if kind != TaskKind::Sequence {
         order.sort_by_key(|&example| first_labels[example]);
     }
-    let mut fold_of = vec![0; order.len()];
-    order.into_iter().enumerate().for_each(|(turn, example)| fold_of[example] = turn % folds);
-    fold_of
+    let mut fold_of = vec![0; first_labels.len()];
+    order.into_iter().enumerate().for_each(|(place, example)| fold_of[example] = place % folds);
+    originals.iter().map(|&original| fold_of[original]).collect()
 }

@@ -2,20 +2,25 @@
 
 use std::sync::Arc;
 
-use rayon::prelude::*;
+use argmin::core::State;
+use argmin::core::checkpointing::Checkpoint;
+use serde::{Deserialize, Serialize};
 
-use super::metric::{Metric, Tallies, Truth};
-use super::objective::{HingeRisk, TaskOracle};
+use super::held_out::{Calibration, HeldOut};
+use super::metric::{Tallies, Truth};
+use super::objective::TaskOracle;
+use super::scorer::Scorer;
 use super::solvers::{RunInputs, Solution, train};
-use super::{patterns, split};
+use super::{identity, patterns, split};
 use crate::oracle::OracleKind;
-use crate::problem::{FiniteSum, SparseSteps};
-use crate::task::prepare::weights::Trained;
-use crate::task::{LossKind, TaskKind, TrainOptions};
-use crate::{Result, scratch};
+use crate::problem::FiniteSum;
+use crate::solver::{CheckpointFile, TrainState};
+use crate::task::prepare::preprocessing::Preprocessing;
+use crate::task::{LossKind, TaskKind, TrainOptions, Trial};
+use crate::{Error, Result};
 
 /// The examples are dealt into this many parts. As many are held out in turn as it takes to score so many items.
-const PARTS: usize = 5;
+pub(super) const PARTS: usize = 5;
 const HELD_OUT_ITEMS: usize = 2000;
 
 /// The gaps at which a trial ends, under the hinge and under a smooth loss. They are enough to rank the trials.
@@ -31,58 +36,71 @@ const MAX_PASSES: f64 = 30.0;
 /// Partly labelled data has no gap to go by.
 const PARTIAL_PASSES: f64 = 9.0;
 
-/// A risk with what scoring its examples takes.
-pub(super) struct Scorer<'a, O: TaskOracle> {
-    pub risk: &'a HingeRisk<O>,
-    pub metric: &'a Metric,
-    pub truths: &'a [Truth],
-}
-
-impl<O: TaskOracle> Scorer<'_, O> {
-    /// The predictions for these examples, on all threads.
-    pub fn predict(&self, trained: Trained, examples: &[usize]) -> Result<Vec<Vec<usize>>> {
-        let predict = |buffer: &mut Vec<f64>, &index: &usize| {
-            let (design, example) = (
-                self.risk.design(index)?.with_pattern(trained.pattern),
-                &self.risk.examples()[index],
-            );
-            design.add_scores(trained.values, None, scratch::zeroed(buffer, design.num_parts()));
-            Ok(O::labels(example.oracle().max(&example.total_scores(buffer), None)?.output))
-        };
-        let guesses: Vec<_> = examples.par_iter().map_init(Vec::new, predict).collect();
-        guesses.into_iter().collect()
-    }
-}
-
-pub(super) struct Fold {
-    pub part: Arc<[usize]>,
+struct Fold {
+    part: Arc<[usize]>,
     held: Vec<usize>,
 }
 
+/// What a trial found on the held-out examples.
+#[derive(Serialize, Deserialize)]
+struct Outcome {
+    loss: LossKind,
+    lambda: f64,
+    tallies: Tallies,
+    /// Fitting takes oracle calls, so the scores wait here until it is needed.
+    scores: Vec<HeldOut>,
+    calibration: Option<Calibration>,
+}
+
+/// All that the trials so far have left. A checkpoint holds it, and a resumed search asks for the same trials again.
+#[derive(Default, Serialize, Deserialize)]
+struct Journal {
+    outcomes: Vec<Outcome>,
+    /// The last run of each fold under the latest loss, after that of the first fold under each earlier one.
+    runs: Vec<Solution>,
+}
+
+/// A trial, by its place in the order in which they ran.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct TrialId(usize);
+
 pub(super) struct Trials<'a, O: TaskOracle> {
-    scorer: &'a Scorer<'a, O>,
-    options: &'a TrainOptions,
-    kind: TaskKind,
-    pub folds: Vec<Fold>,
-    /// Each fold's last run, which the next under the same loss goes on from.
-    pub runs: Vec<Solution>,
+    pub scorer: &'a Scorer<'a, O>,
+    pub options: &'a TrainOptions,
+    folds: Vec<Fold>,
+    journal: Journal,
+    /// How many trials have been asked for.
+    asked: usize,
+    file: Option<CheckpointFile>,
 }
 
 impl<'a, O: TaskOracle> Trials<'a, O> {
-    pub fn new(scorer: &'a Scorer<'a, O>, options: &'a TrainOptions, kind: TaskKind) -> Self {
+    pub fn new(
+        scorer: &'a Scorer<'a, O>,
+        data: &Preprocessing,
+        options: &'a TrainOptions,
+    ) -> Result<Self> {
+        let (kind, copies) = (scorer.structure.kind, &data.copies);
         let firsts = Vec::from_iter(scorer.truths.iter().map(|truth| truth.0.first().copied()));
-        let fold_of = split::deal(kind, &firsts, PARTS, options.seed);
-        let items = match kind {
-            TaskKind::Sequence => scorer.truths.iter().map(|truth| truth.0.len()).sum(),
-            _ => firsts.len(),
-        };
+        let fold_of = split::deal(kind, &firsts, copies, (PARTS, options.seed));
+        let distinct = (0..firsts.len()).filter(|&index| copies.originals[index] == index);
+        let items: usize = distinct.map(|index| scorer.num_items(index)).sum();
         let fold = |fold: usize| {
             let (held, part): (_, Vec<_>) =
                 (0..firsts.len()).partition(|&index| fold_of[index] == fold);
             Fold { part: part.into(), held }
         };
         let folds = (0..(PARTS * HELD_OUT_ITEMS).div_ceil(items).min(PARTS)).map(fold).collect();
-        Self { scorer, options, kind, folds, runs: Vec::new() }
+        let open = |path| -> Result<CheckpointFile> {
+            let file = CheckpointFile::new(path, scorer.risk)?
+                .with_tag(identity::of_trials(options, data))
+                .saving_too(String::new(), scorer.risk.call_counter(), None);
+            Ok(if options.resumes { file.resuming(|limits| limits) } else { file })
+        };
+        let file = options.checkpoint.as_ref().map(open).transpose()?;
+        let saved = file.as_ref().map(Checkpoint::load).transpose()?.flatten();
+        let journal = saved.map(|(journal, _)| journal).unwrap_or_default();
+        Ok(Self { scorer, options, folds, journal, asked: 0, file })
     }
 
     fn held(&self) -> impl Iterator<Item = &Truth> {
@@ -95,17 +113,81 @@ impl<'a, O: TaskOracle> Trials<'a, O> {
         Tallies(self.held().map(|truth| metric.tally(truth, &guess(truth))).collect())
     }
 
+    pub fn tallies(&self, trial: TrialId) -> &Tallies {
+        &self.journal.outcomes[trial.0].tallies
+    }
+
+    pub fn calibration(&mut self, trial: TrialId) -> Result<&Calibration> {
+        let Outcome { loss, scores, calibration, .. } = &mut self.journal.outcomes[trial.0];
+        Ok(match calibration {
+            Some(known) => known,
+            None => {
+                calibration.insert(Calibration::fit(self.scorer, *loss, &std::mem::take(scores))?)
+            }
+        })
+    }
+
+    /// Each setting that was tried, with its last result.
+    pub fn record(&self) -> Vec<Trial> {
+        let mut record = Vec::<Trial>::new();
+        for &Outcome { loss, lambda, ref tallies, ref calibration, .. } in &self.journal.outcomes {
+            let log_loss = calibration.as_ref().map(|own| own.log_loss.score());
+            let trial = Trial { loss, lambda, score: tallies.score(), log_loss };
+            match record.iter_mut().find(|own| (own.loss, own.lambda) == (loss, lambda)) {
+                Some(earlier) => *earlier = trial,
+                None => record.push(trial),
+            }
+        }
+        record
+    }
+
+    /// The first fold's last run under this loss.
+    pub fn last_run(&self, loss: LossKind) -> Option<&Solution> {
+        self.journal.runs.iter().find(|run| run.training.loss == loss)
+    }
+
+    /// The same, with the examples that it had.
+    pub fn into_last_run(self, loss: LossKind) -> Option<(Solution, Arc<[usize]>)> {
+        let run = self.journal.runs.into_iter().find(|run| run.training.loss == loss)?;
+        Some((run, Arc::clone(&self.folds[0].part)))
+    }
+
     /// Trains each fold at the λ·n that `lambda` is on all examples.
-    pub fn run(&mut self, loss: LossKind, lambda: f64) -> Result<Tallies> {
-        let gaps = if self.kind == TaskKind::Sequence { SEQUENCE_GAPS } else { TABLE_GAPS };
+    pub fn run(&mut self, loss: LossKind, lambda: f64) -> Result<TrialId> {
+        let is_sequence = self.scorer.structure.kind == TaskKind::Sequence;
+        let gaps = if is_sequence { SEQUENCE_GAPS } else { TABLE_GAPS };
         self.run_to(gaps[usize::from(loss != LossKind::Hinge)], loss, lambda)
     }
 
     /// The same, to another gap.
-    pub fn run_to(&mut self, gap: f64, loss: LossKind, lambda: f64) -> Result<Tallies> {
-        let Scorer { risk, metric, .. } = *self.scorer;
-        let (is_sequence, is_partial) = (self.kind == TaskKind::Sequence, self.options.is_partial);
-        let (mut earlier, mut guesses) = (std::mem::take(&mut self.runs).into_iter(), Vec::new());
+    pub fn run_to(&mut self, gap: f64, loss: LossKind, lambda: f64) -> Result<TrialId> {
+        match self.journal.outcomes.get(self.asked) {
+            Some(saved) if (saved.loss, saved.lambda) == (loss, lambda) => {}
+            Some(_) => return Err(Error::internal("this trial failed before the checkpoint")),
+            None => {
+                let outcome = self.train(gap, loss, lambda)?;
+                self.journal.outcomes.push(outcome);
+                if let Some(file) =
+                    self.file.as_ref().filter(|_| !self.options.interrupt.is_raised())
+                {
+                    // The last run writes to the same place, and reports if that fails.
+                    let _ = file.save(&self.journal, &TrainState::new());
+                }
+            }
+        }
+        self.asked += 1;
+        Ok(TrialId(self.asked - 1))
+    }
+
+    fn train(&mut self, gap: f64, loss: LossKind, lambda: f64) -> Result<Outcome> {
+        let Scorer { risk, metric, structure, .. } = *self.scorer;
+        let (is_sequence, is_partial) =
+            (structure.kind == TaskKind::Sequence, self.options.is_partial);
+        let runs = &mut self.journal.runs;
+        let mut earlier =
+            Vec::from_iter(runs.extract_if(.., |run| run.training.loss == loss)).into_iter();
+        runs.dedup_by_key(|run| run.training.loss);
+        let (mut guesses, mut scores) = (Vec::new(), Vec::new());
         for Fold { part, held } in &self.folds {
             let scale = risk.num_examples() as f64 / part.len() as f64;
             let options = TrainOptions {
@@ -121,7 +203,7 @@ impl<'a, O: TaskOracle> Trials<'a, O> {
                 ..self.options.clone()
             };
             let mut inputs = RunInputs { part: Some(Arc::clone(part)), ..RunInputs::default() };
-            match earlier.next().filter(|run| run.training.loss == loss) {
+            match earlier.next() {
                 Some(run) => inputs.go_on_from(run, &Vec::from_iter(0..part.len()), part.len()),
                 None if loss == LossKind::Hinge => inputs.dual = patterns::growing(risk)?,
                 None => {}
@@ -129,10 +211,10 @@ impl<'a, O: TaskOracle> Trials<'a, O> {
             let run = train(&risk.clone().with_lambda(scale * lambda)?, &options, inputs)?;
             guesses.extend(self.scorer.predict(run.trained(), held)?);
             held.iter().for_each(|_| risk.call_counter().count(OracleKind::Max, false));
-            self.runs.push(run);
+            scores.push(HeldOut::new(self.scorer, run.trained(), held)?);
+            runs.push(run);
         }
-        Ok(Tallies(
-            self.held().zip(guesses).map(|(truth, guess)| metric.tally(truth, &guess)).collect(),
-        ))
+        let tallies = self.held().zip(guesses).map(|(truth, guess)| metric.tally(truth, &guess));
+        Ok(Outcome { loss, lambda, tallies: Tallies(tallies.collect()), scores, calibration: None })
     }
 }

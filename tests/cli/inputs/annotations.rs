@@ -237,17 +237,12 @@ fn marginals_are_those_of_all_outputs() {
         shell.write("new", new);
         let answer = &shell.answers("predict m new --marginals --n-best 99")[0];
         let outputs = answer["n_best"].as_array().unwrap();
+        let temperature = number(&shell.json("inspect m"), "temperature");
+        let weight = |output: &Value| (number(output, "score") / temperature).exp();
         let mass = |test: &dyn Fn(&Value) -> bool| {
-            outputs
-                .iter()
-                .filter(|own| test(own))
-                .map(|own| number(own, "score").exp())
-                .sum::<f64>()
+            outputs.iter().filter(|own| test(own)).map(weight).sum::<f64>()
         };
-        assert!(
-            (number(answer, "probability") - number(answer, "score").exp() / mass(&|_| true)).abs()
-                < 1e-12
-        );
+        assert!((number(answer, "probability") - weight(answer) / mass(&|_| true)).abs() < 1e-12);
         for (item, marginals) in answer["marginals"].as_array().unwrap().iter().enumerate() {
             assert_eq!(marginals.as_object().unwrap().len(), 3);
             for (label, probability) in marginals.as_object().unwrap() {

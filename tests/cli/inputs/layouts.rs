@@ -216,7 +216,7 @@ fn a_text_without_breaks_takes_no_more_passes_for_being_longer() {
         assert!(passes[1] <= passes[0], "{passes:?}");
         assert!(number(&shell.json("eval m test"), "f1") > 0.8);
     }
-    assert_eq!(shell.json("train data -o m --lambda 1 --passes 2")["examples"], 1);
+    assert_eq!(shell.json("train data -o m --raw-features --passes 2")["examples"], 1);
 }
 
 #[test]

@@ -57,12 +57,14 @@ fn such_a_run_resumes() {
 }
 
 #[test]
-fn beside_other_labels_a_mark_must_be_common_or_named() {
+fn beside_other_labels_a_mark_must_be_clear_or_named() {
     let (shell, plain) = (Shell::new(), |tag: &str| tag.replace('-', "").to_lowercase());
     for (mark, options, is_hidden) in [
         ("?", "", true),
         ("?", "--unlabelled=", false),
-        ("_", "", false),
+        ("_", "", true),
+        ("-100", "", true),
+        ("UNK", "", false),
         ("UNK", "--unlabelled UNK", true),
     ] {
         let (text, count) = hidden(&[mark], plain);
@@ -71,6 +73,13 @@ fn beside_other_labels_a_mark_must_be_common_or_named() {
             count * usize::from(is_hidden),
             "{mark} {options}"
         );
+    }
+    // A label that follows the words is one, whatever its name.
+    for tag in ["O", "B-LOC"] {
+        let rename = |_, word: &str, own: &str| {
+            format!("{word} {}", if own == tag { "_".into() } else { plain(own) })
+        };
+        assert_eq!(shell.check(&columns(&sample(150, 1), bare, rename), "")["unlabelled"], 0);
     }
     let rare = format!("a ?\nb X\n\n{}", "a Y\nb X\n\n".repeat(9));
     assert_says(&shell.check(&rare, "")["warnings"], "pass --unlabelled '?'");
@@ -117,7 +126,21 @@ fn a_named_mark_holds_for_the_dev_set_too() {
         let text = hidden(&[mark], str::to_owned).0;
         shell.write("dev", [text.as_bytes(), &shell.read("test")].concat());
         shell.learn(&text, &format!("--unlabelled {mark} --dev dev"));
-        shell.read("m")
+        (shell.run("inspect m --weights", 0).0, shell.json("eval m dev"))
     });
     assert!(usual == named);
+}
+
+#[test]
+fn a_test_scores_the_tokens_that_training_would_learn_from() {
+    let (shell, plain) = (Shell::new(), |tag: &str| tag.replace('-', "").to_lowercase());
+    for (mark, options) in [("_", ""), ("?", ""), ("UNK", "--unlabelled UNK")] {
+        let (text, count) = hidden(&[mark], plain);
+        shell.learn(&text, options);
+        let (result, tokens) =
+            (shell.json("eval m data"), text.lines().filter(|own| !own.is_empty()));
+        assert_eq!(result["items"], tokens.count() - count);
+        assert!(number(&result, "accuracy") > 0.97, "{result}");
+        assert_eq!(result["unseen_labels"], serde_json::json!({}));
+    }
 }

@@ -1,0 +1,112 @@
+//! A trial's scores on examples that it did not train on, and the temperature that suits them.
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::metric::{Tallies, Tally};
+use super::objective::TaskOracle;
+use super::scorer::Scorer;
+use crate::Result;
+use crate::oracle::OracleKind;
+use crate::task::corpus::examples::UNLABELLED;
+use crate::task::predict::temperature::{best_temperature, log_loss};
+use crate::task::prepare::weights::Trained;
+use crate::task::{LossKind, TaskKind};
+
+/// One number is fitted, so a sample of so many items is plenty. It is smaller if it would have too many scores.
+const MAX_ITEMS: usize = 10_000;
+const MAX_SCORES: usize = 1 << 21;
+
+/// Fewer examples are not worth waking a thread for.
+const MIN_PER_THREAD: usize = 32;
+
+/// The scores of one fold's sample.
+#[derive(Serialize, Deserialize)]
+pub(super) struct HeldOut {
+    /// Those of plain transitions, which all examples have.
+    shared: Vec<f32>,
+    /// Each example's place in the risk, and its other scores.
+    examples: Vec<(usize, Vec<f32>)>,
+}
+
+/// The best temperature, and the log loss of each example's true labels at it.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Calibration {
+    pub temperature: f64,
+    pub log_loss: Tallies,
+}
+
+impl HeldOut {
+    pub fn new<O: TaskOracle>(
+        scorer: &Scorer<O>,
+        trained: Trained,
+        held: &[usize],
+    ) -> Result<Self> {
+        let structure = scorer.structure;
+        let per_item = structure.width * if structure.has_pairs { structure.width } else { 1 };
+        let items: usize = held.iter().map(|&index| scorer.num_items(index)).sum();
+        let stride = items.div_ceil((MAX_SCORES / per_item).clamp(1, MAX_ITEMS));
+        let (shared_len, mut scores) = (structure.shape(0)?.shared, Vec::new());
+        let narrow = |scores: &[f64]| Vec::from_iter(scores.iter().map(|&score| score as f32));
+        let mut examples = Vec::new();
+        for &index in held.iter().step_by(stride.max(1)) {
+            scorer.scores(trained, index, &mut scores)?;
+            examples.push((index, narrow(&scores[..scores.len() - shared_len])));
+        }
+        Ok(Self { shared: narrow(&scores[scores.len().saturating_sub(shared_len)..]), examples })
+    }
+
+    /// For each example, the probability of each known label or possible member, and whether it is true.
+    fn claims<O: TaskOracle>(
+        &self,
+        scorer: &Scorer<O>,
+        temperature: f64,
+    ) -> Result<Vec<Vec<(f64, bool)>>> {
+        let (structure, width) = (scorer.structure, scorer.structure.width);
+        let of_example = |(index, own): &(usize, Vec<f32>)| {
+            let scores =
+                Vec::from_iter(own.iter().chain(&self.shared).map(|&score| f64::from(score)));
+            let marginals = structure.marginals(scorer.num_items(*index), &scores, temperature)?;
+            scorer.risk.call_counter().count(OracleKind::Exp, false);
+            let truth = &scorer.truths[*index].0;
+            if structure.kind == TaskKind::Multilabel {
+                return Ok((0..width)
+                    .map(|label| (marginals[label], truth.contains(&label)))
+                    .collect());
+            }
+            let known = truth.iter().enumerate().filter(|&(_, &label)| label != UNLABELLED);
+            Ok(known.map(|(item, label)| (marginals[item * width + label], true)).collect())
+        };
+        self.examples.par_iter().with_min_len(MIN_PER_THREAD).map(of_example).collect()
+    }
+}
+
+impl Calibration {
+    pub fn fit<O: TaskOracle>(
+        scorer: &Scorer<O>,
+        loss: LossKind,
+        folds: &[HeldOut],
+    ) -> Result<Self> {
+        let tallies = |temperature| -> Result<Tallies> {
+            let claims = folds.iter().map(|fold| fold.claims(scorer, temperature));
+            let claims = claims.collect::<Result<Vec<_>>>()?;
+            let count = claims.iter().flatten().map(Vec::len).sum();
+            let tally = |((index, _), claims): (&(usize, _), &Vec<(f64, bool)>)| {
+                let loss: f64 =
+                    claims.iter().map(|&(own, is_true)| log_loss(own, is_true, count)).sum();
+                let weight = scorer.truths[*index].1;
+                Tally { gain: -weight * loss, size: weight * claims.len() as f64 }
+            };
+            let examples = folds.iter().flat_map(|fold| &fold.examples);
+            Ok(Tallies(examples.zip(claims.iter().flatten()).map(tally).collect()))
+        };
+        let mut temperature = best_temperature(&|temperature| Ok(tallies(temperature)?.score()))?;
+        if loss == LossKind::Log {
+            // This loss learns probabilities itself. So take the temperature nearest to 1 that is within one
+            // standard error of the best. The loss rises with the square of the distance, and the error in proportion.
+            let (gain, error) = tallies(temperature)?.lead(&tallies(1.0)?);
+            temperature = if gain > error { temperature.powf(1.0 - error / gain) } else { 1.0 };
+        }
+        Ok(Self { temperature, log_loss: tallies(temperature)? })
+    }
+}
