@@ -46,7 +46,11 @@ struct Line {
 
 impl Line {
     fn parse(number: usize, text: &str) -> Result<Self, String> {
-        // Wapiti's lines may end in a comment, but to CRF++ a `#` there is part of the name.
+        // Wapiti's lines may end in a comment. To CRF++ a `#` is part of the name, which has no TAB.
+        let text = match text.split_once('\t') {
+            Some((text, rest)) if rest.trim_ascii().starts_with('#') => text.trim_ascii(),
+            _ => text,
+        };
         let stops: &[char] = if text.starts_with(['U', 'B']) { &['%'] } else { &['%', '#'] };
         let (mut pieces, mut rest) = (Vec::new(), text);
         while let Some((literal, after)) = rest.find(stops).map(|stop| rest.split_at(stop)) {
@@ -57,6 +61,9 @@ impl Line {
             let command;
             (command, rest) = Command::parse(after)?;
             pieces.push((literal.to_owned(), command));
+        }
+        if rest.contains('\t') || pieces.iter().any(|(literal, _)| literal.contains('\t')) {
+            return Err("a template may not hold a TAB".into());
         }
         Ok(Self { number, text: text.to_owned(), pieces, rest: rest.to_owned() })
     }
@@ -91,7 +98,6 @@ impl Template {
                 _ if lines.len() == MAX_TEMPLATES => {
                     Err(format!("there are more than {MAX_TEMPLATES} templates"))
                 }
-                _ if text.contains('\t') => Err("a template may not hold a TAB".into()),
                 Some('U' | 'B' | 'u' | 'b' | '*') => Line::parse(input.line_number(), text),
                 _ => Err("a template starts with `U`, `B` or `*`, and a comment with `#`".into()),
             };
