@@ -55,7 +55,8 @@ fn the_samples_themselves_are_sound() {
 fn a_small_gzip_that_unpacks_to_gigabytes_is_refused_early() {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::best());
     encoder.write_all(&[&b"a".repeat(1000)[..], b" O\n\n"].concat().repeat(1000)).unwrap();
-    let error = Reader::labelled(input(encoder.finish().unwrap().repeat(4000)), None).unwrap_err();
+    let reader = Reader::labelled(input(encoder.finish().unwrap().repeat(4000)), None);
+    let error = reader.and_then(|mut all| all.try_for_each(|own| own.map(drop))).unwrap_err();
     assert!(error.to_string().contains("unpack it first"), "{error}");
 }
 

@@ -97,6 +97,7 @@ fn bad_bytes_are_told_from_a_replacement_character() {
     for (encoding, bytes) in [
         ("UTF-8", &b"\xef\xbb\xbfa O\n\xff O\n"[..]),
         ("UTF-8", b"a O\nb \xc3"),
+        ("UTF-16LE", b"a\0 \0O\0\n\0\x3d\xd8 \0O\0"),
         ("gb18030", b"a O\n\xff O\n"),
         ("Shift_JIS", b"\x82\xa0 O\n\x82 O\n"),
     ] {

@@ -30,14 +30,6 @@ impl General {
         self.decode(open(path)?)
     }
 
-    /// Reads a file that is not the data, such as a template. `--encoding` applies only if it is no UTF-8.
-    pub fn read_beside<T>(&self, path: &Path, read: fn(Input) -> Result<T>) -> Result<T> {
-        read(open(path)?).or_else(|error| match self.encoding {
-            Some(_) if path.is_file() => read(self.open(path)?).or(Err(error)),
-            _ => Err(error),
-        })
-    }
-
     pub fn open_with(&self, path: &Path, arrays: Option<&Path>) -> Result<Input> {
         set(self.open(path)?, arrays, |input, path| Ok(input.with_arrays(TokenArrays::open(path)?)))
     }
@@ -48,6 +40,11 @@ impl General {
             None => Ok(input),
         }
     }
+}
+
+/// Reads a file that is not the data, such as a template. `--encoding` does not apply to it.
+pub fn read_beside<T>(path: &Path, read: fn(Input) -> Result<T>) -> Result<T> {
+    read(open(path)?)
 }
 
 fn open(path: &Path) -> Result<Input> {

@@ -7,7 +7,7 @@ use structmin::cluster::Cluster;
 use structmin::data::{Gazetteer, NamedMatrix, ReadOptions, Reader, Template, WordVectors};
 use structmin::task::{Corpus, Predictor};
 
-use crate::general::{General, set};
+use crate::general::{General, read_beside, set};
 use crate::layout::LayoutArgs;
 use crate::problem::ProblemArgs;
 use crate::text::reading;
@@ -63,7 +63,7 @@ impl DataArgs {
     pub fn reader(&self, general: &General, options: ReadOptions) -> Result<Reader, Failure> {
         let mut options = self.layout.apply(options)?;
         if let Some(path) = &self.template {
-            let template = general.read_beside(path, Template::read)?;
+            let template = read_beside(path, Template::read)?;
             options = options.with_template(if self.built_in {
                 template.beside_built_in()
             } else {
@@ -72,11 +72,11 @@ impl DataArgs {
         }
         options = set(options, self.feature_set, ReadOptions::with_feature_set)?;
         for path in &self.gazetteer {
-            options = options.with_gazetteer(general.read_beside(path, Gazetteer::read)?);
+            options = options.with_gazetteer(read_beside(path, Gazetteer::read)?);
         }
         if let Some(path) = &self.vectors {
             let _bar = progress::start(general.quiet, "reading the vectors".into(), None);
-            options = options.with_vectors(general.read_beside(path, WordVectors::read)?);
+            options = options.with_vectors(read_beside(path, WordVectors::read)?);
         }
         Ok(Reader::with_options(general.open_with(&self.data, self.arrays.as_deref())?, &options)?)
     }
@@ -102,7 +102,7 @@ impl DataArgs {
     ) -> Result<Corpus, Failure> {
         let matrix = problem
             .costs_file()
-            .map(|path| general.read_beside(path, NamedMatrix::read_losses))
+            .map(|path| read_beside(path, NamedMatrix::read_losses))
             .transpose()?;
         let corpus = read(
             general,

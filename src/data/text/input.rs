@@ -5,10 +5,9 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
-use encoding_rs::{Encoding, UTF_8};
-use encoding_rs_io::DecodeReaderBytesBuilder;
-use serde_json::value::RawValue;
+use encoding_rs::Encoding;
 
+use super::decoded::Decoded;
 use super::gzip::Unpacker;
 use crate::data::{Notes, TokenArrays};
 use crate::{Error, Result};
@@ -16,9 +15,6 @@ use crate::{Error, Result};
 /// A longer line is no tagged text, and is refused before it fills the memory.
 const MAX_LINE_BYTES: usize = 16 << 20;
 
-const BUFFER_BYTES: usize = 1 << 16;
-/// Enough to hold gzip's mark, or a byte-order mark.
-const HEAD_BYTES: u64 = 3;
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 const FOUND_NUL: &str =
     "found a NUL byte: this is not text, or it is UTF-16 (pass --encoding utf-16le)";
@@ -27,21 +23,15 @@ const FOUND_NUL: &str =
 ///
 /// Gzip is recognised by its content. The text is UTF-8, unless a byte-order mark or
 /// [`with_encoding`](Self::with_encoding) says otherwise; bytes that do not fit are an error.
-/// Only half a character of UTF-16 is read as U+FFFD. A line ends at LF, CRLF or CR.
+/// A line ends at LF, CRLF or CR.
 pub struct Input {
     name: String,
-    /// Until the first line is read. Then `text` decodes them.
-    bytes: Option<Box<dyn BufRead + Send>>,
-    text: Box<dyn BufRead + Send>,
-    /// Unless it is UTF-8, or a byte-order mark tells it.
-    encoding: Option<&'static Encoding>,
+    text: Decoded,
     follows_cr: bool,
     lines_decoded: usize,
     peeked: VecDeque<String>,
     /// Whether another program waits for each answer, so that nothing may be read ahead.
     pub(crate) is_live: bool,
-    /// Whether the first line is shorter than a byte-order mark, which the decoder would wait for.
-    is_short: bool,
     /// What a live input has met after the peeked lines.
     failure: Option<Error>,
     /// Whether a line was refused before its end.
@@ -64,24 +54,19 @@ impl Input {
         reader: impl Read + Send + 'static,
     ) -> Result<Self> {
         let (name, mut head, mut reader) = (name.into(), Vec::new(), BufReader::new(reader));
-        let read = reader.by_ref().take(HEAD_BYTES).read_until(b'\n', &mut head);
-        let is_short = read.map_err(|error| Error::io(&name, error))? < HEAD_BYTES as usize;
-        let (is_gzip, is_short) = (head.starts_with(&GZIP_MAGIC), is_short && head.is_ascii());
-        let bytes = io::Cursor::new(head).chain(reader);
+        let read = reader.by_ref().take(GZIP_MAGIC.len() as u64).read_until(b'\n', &mut head);
+        read.map_err(|error| Error::io(&name, error))?;
+        let (is_gzip, bytes) = (head == GZIP_MAGIC, io::Cursor::new(head).chain(reader));
         Ok(Self {
             name,
-            bytes: Some(if is_gzip {
-                Box::new(BufReader::new(Unpacker::new(bytes)))
-            } else {
-                Box::new(bytes)
+            text: Decoded::new(match is_gzip {
+                true => Box::new(BufReader::new(Unpacker::new(bytes))),
+                false => Box::new(bytes),
             }),
-            text: Box::new(io::empty()),
-            encoding: None,
             follows_cr: false,
             lines_decoded: 0,
             peeked: VecDeque::new(),
             is_live: false,
-            is_short,
             failure: None,
             is_in_bad_line: false,
             notes: Notes::default(),
@@ -96,10 +81,11 @@ impl Input {
         let encoding = find(name).or_else(|| find(&name.replace(['-', '_'], "")));
         let encoding =
             encoding.ok_or_else(|| Error::Unsupported(format!("unknown encoding `{name}`")))?;
-        let bytes = self.bytes.as_mut().ok_or(Error::file(&self.name, "its reading has begun"))?;
-        let head = bytes.fill_buf().map_err(|error| Error::io(&self.name, error))?;
-        let is_needed = encoding != UTF_8 && Encoding::for_bom(head).is_none();
-        Ok(Self { encoding: is_needed.then_some(encoding), ..self })
+        if self.text.has_begun() {
+            return Err(Error::file(&self.name, "its reading has begun"));
+        }
+        self.text.decoder = encoding.new_decoder();
+        Ok(self)
     }
 
     /// Gives each token, or each row of a table, the next row of `arrays` as further features.
@@ -177,70 +163,48 @@ impl Input {
         Ok(None)
     }
 
-    /// If the whole text is a JSON list of objects, makes a line of each.
-    pub(crate) fn split_json_list(&mut self) -> Result<()> {
-        if self.is_live || self.lines_decoded > 0 {
-            return Ok(());
-        }
-        self.start_decoding();
-        let (mut head, name) = (Vec::new(), &self.name);
-        let read = self.text.by_ref().take(BUFFER_BYTES as u64).read_to_end(&mut head);
-        read.map_err(|error| Error::io(name, error))?;
-        let mut signs = head.iter().filter(|byte| !byte.is_ascii_whitespace());
-        let is_list = signs.by_ref().take(3).eq(b"[{\"");
-        let rest: Box<dyn BufRead + Send> =
-            match std::mem::replace(&mut self.text, Box::new(io::empty())) {
-                // A terminal would wait for more.
-                _ if head.len() < BUFFER_BYTES => Box::new(io::empty()),
-                rest => rest,
-            };
-        self.text = Box::new(io::Cursor::new(head).chain(rest));
-        if is_list {
-            let records: Vec<Box<RawValue>> = serde_json::from_reader(&mut self.text)
-                .map_err(|cause| Error::file(name, cause))?;
-            let joined =
-                |record: &RawValue| record.get().split(['\n', '\r']).map(str::trim_ascii).collect();
-            self.peeked = records.iter().map(|record| joined(record)).collect();
-            self.lines_decoded = records.len();
-            self.name += " (by records)";
-        }
-        Ok(())
+    /// About the first `len` bytes of the text. `None` once a line is read, and if the input is live.
+    pub(crate) fn head(&mut self, len: usize) -> Result<Option<&[u8]>> {
+        let head = (!self.is_live && self.lines_decoded == 0).then(|| self.text.ahead(len));
+        head.transpose().map_err(|error| Error::io(&self.name, error))
     }
 
-    fn start_decoding(&mut self) {
-        match self.bytes.take() {
-            Some(bytes) if self.is_short && self.encoding.is_none() => self.text = bytes,
-            Some(bytes) => {
-                let text = DecodeReaderBytesBuilder::new()
-                    .encoding(self.encoding)
-                    .strip_bom(true)
-                    .utf8_passthru(true)
-                    .build(bytes);
-                self.text = Box::new(BufReader::with_capacity(BUFFER_BYTES, text));
-            }
-            None => {}
-        }
+    /// The whole text, of which no line has been read.
+    pub(crate) fn take_text(&mut self) -> Result<String> {
+        let text = self.text.take_rest().map_err(|error| Error::io(&self.name, error))?;
+        String::from_utf8(text).map_err(|error| {
+            let sound = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+            self.lines_decoded = memchr::memchr_iter(b'\n', sound).count();
+            self.misencoded()
+        })
+    }
+
+    /// Serves these lines for the text that was taken. Errors then add `suffix` to the name.
+    pub(crate) fn replace_lines(&mut self, lines: Vec<String>, suffix: &str) {
+        (self.lines_decoded, self.peeked) = (lines.len(), lines.into());
+        self.name += suffix;
+    }
+
+    fn misencoded(&mut self) -> Error {
+        self.error_ahead(format!(
+            "not valid {}: save the file as UTF-8 or, if it is the data, name its encoding with --encoding, such as latin1",
+            self.text.decoder.encoding().name()
+        ))
     }
 
     fn decode_line(&mut self, line: &mut String) -> Result<bool> {
-        self.start_decoding();
-        if std::mem::take(&mut self.is_in_bad_line) {
-            self.text.skip_until(b'\n').map_err(|error| Error::io(&self.name, error))?;
+        while self.is_in_bad_line {
+            let unread = self.text.ahead(1).map_err(|error| Error::io(&self.name, error))?;
+            let (end, len) = (memchr::memchr(b'\n', unread), unread.len());
+            self.is_in_bad_line = end.is_none() && len > 0;
+            self.text.consume(end.map_or(len, |end| end + 1));
         }
         let mut bytes = std::mem::take(line).into_bytes();
         bytes.clear();
         if !self.split_line(&mut bytes)? {
             return Ok(false);
         }
-        // In an encoding from before Unicode, U+FFFD can only stand for bad bytes.
-        let is_legacy = self.encoding.is_some_and(|encoding| encoding.output_encoding() != UTF_8);
-        let is_sound = |text: &String| !(is_legacy && text.contains(char::REPLACEMENT_CHARACTER));
-        *line = String::from_utf8(bytes).ok().filter(is_sound).ok_or_else(|| {
-            let encoding = self.encoding.unwrap_or(UTF_8).name();
-            self.error_ahead(format!(
-                "not valid {encoding}: name the file's encoding with --encoding, such as latin1"
-            ))
-        })?;
+        *line = String::from_utf8(bytes).map_err(|_| self.misencoded())?;
         // Files that were joined end to end keep their byte-order marks.
         if line.strip_prefix('\u{feff}').is_some_and(|rest| !rest.starts_with([' ', '\t'])) {
             line.remove(0);
@@ -252,15 +216,8 @@ impl Input {
     /// Unlike the standard library's, it ends a line at a lone CR too, and bounds its length.
     fn split_line(&mut self, line: &mut Vec<u8>) -> Result<bool> {
         loop {
-            let unread = match self.text.fill_buf() {
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
-                unread => unread.map_err(|error| Error::io(&self.name, error))?,
-            };
-            let Some(&first) = unread.first() else {
-                // A terminal would wait for more.
-                self.text = Box::new(io::empty());
-                return Ok(!line.is_empty());
-            };
+            let unread = self.text.ahead(1).map_err(|error| Error::io(&self.name, error))?;
+            let Some(&first) = unread.first() else { return Ok(!line.is_empty()) };
             let start = usize::from(std::mem::take(&mut self.follows_cr) && first == b'\n');
             let len = memchr::memchr3(b'\n', b'\r', 0, &unread[start..]);
             let end = len.map_or(unread.len(), |len| start + len);

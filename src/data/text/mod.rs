@@ -2,6 +2,7 @@
 
 pub(super) mod arrays;
 pub(super) mod cells;
+mod decoded;
 pub(super) mod gzip;
 pub(super) mod input;
 pub(super) mod numbers;

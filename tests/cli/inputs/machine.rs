@@ -142,20 +142,20 @@ fn the_encoding_is_that_of_the_data() {
     let shell = Shell::new();
     shell.write("latin", b"Le\xf3n B-LOC\n");
     shell.write("vectors", "León 0.5\n");
-    for template in ["Ué:%x[0,0]\n".as_bytes(), b"U\xe9:%x[0,0]\n"] {
-        shell.write("template", template);
-        let features = shell
-            .run("features latin --encoding latin1 --template template --vectors vectors", 0)
-            .0;
-        assert_eq!(features, "B-LOC\tUé\\:León\tvector[0]:0.5\n\n");
-    }
+    let line = "features latin --encoding latin1 --template template --vectors vectors";
+    shell.write("template", "Ué:%x[0,0]\n");
+    assert_eq!(shell.run(line, 0).0, "B-LOC\tUé\\:León\tvector[0]:0.5\n\n");
+    shell.write("template", b"B\nU\xe9:%x[0,0]\n");
+    assert_says(shell.run(line, 1).1, "template:2: not valid UTF-8: save the file as UTF-8");
 }
 
 #[test]
-fn gzip_may_end_in_zeros() {
-    let shell = Shell::new();
-    shell.write("packed", [gzip(b"a B-X\n"), vec![0; 9], gzip(b"b O\n"), vec![0; 20_000]].concat());
+fn gzip_may_have_several_members_and_nothing_after_them() {
+    let (shell, members) = (Shell::new(), [gzip(b"a B-X\n"), gzip(b"b O\n")].concat());
+    shell.write("packed", &members);
     assert_eq!(shell.json("check packed")["items"], 2);
+    shell.write("packed", [members, vec![0; 20]].concat());
+    assert_says(shell.run("check packed", 1).1, "packed: invalid gzip header");
 }
 
 #[test]
@@ -163,7 +163,7 @@ fn work_past_the_memory_cap_is_refused() {
     let shell = Shell::new();
     let capped =
         |line: &str| shell.script(&format!(r#"ulimit -v 400000; "$0" {line} --threads 1"#), 1);
-    shell.write("bomb", gzip(&b"a O\n".repeat(1 << 18)).repeat(500));
+    shell.write("bomb", gzip(&[&[b' '; 1 << 10][..], b"\n"].concat().repeat(1 << 10)).repeat(500));
     shell.run("train train -o m --passes 3", 0);
     shell.write("long", "a\n".repeat(1000));
     assert_says(capped("predict m long --n-best 100000"), "4578 MiB, more memory than there is");

@@ -17,7 +17,7 @@ use structmin::data::NamedMatrix;
 use structmin::report::{Panel, Plot};
 use structmin::{Error, Result};
 
-use crate::general::General;
+use crate::general::{General, read_beside};
 use crate::{Failure, note, paths, progress, write_json};
 use args::SurrogateName;
 
@@ -97,7 +97,7 @@ fn open(general: &General, args: &CalibrateArgs) -> Result<(Calibration, Names),
         (None, Some(loss)) => (loss.matrix()?, Names::default()),
         (None, None) => return Err(Failure::usage("give --matrix or --loss")),
         (Some(path), _) => {
-            let mut matrix = general.read_beside(path, NamedMatrix::read_losses)?;
+            let mut matrix = read_beside(path, NamedMatrix::read_losses)?;
             matrix.align_columns();
             let NamedMatrix { values, row_names, column_names, .. } = matrix;
             let shared = row_names.clone().or(column_names.clone()).filter(|_| values.is_square());
@@ -111,8 +111,7 @@ fn open(general: &General, args: &CalibrateArgs) -> Result<(Calibration, Names),
     let space = match &args.basis {
         None => kind.space(&loss)?,
         Some(path) => {
-            let NamedMatrix { values, row_names, .. } =
-                general.read_beside(path, NamedMatrix::read)?;
+            let NamedMatrix { values, row_names, .. } = read_beside(path, NamedMatrix::read)?;
             if row_names
                 .as_ref()
                 .zip(names.prediction_names.as_ref())

@@ -1,5 +1,6 @@
 //! JSON lines: tokens with tags, or a text with spans or classes.
 
+mod document;
 mod keys;
 mod spans;
 
