@@ -23,6 +23,10 @@ fn pattern_commands_test_and_match() {
         (r#"%m[0,0,"\-.*$"]"#, ["-42", ""]),
         ("%X[-1,0]", ["_B-1", "émile-42"]),
         ("%x[@-1,0]/%x[@1,0]  # the ends", ["saw/Émile-42"; 2]),
+        ("%x[0,0]\t\t# the word", ["Émile-42", "saw"]),
+        ("%x[0,0] # the\tword", ["Émile-42", "saw"]),
+        (r#"%t[0,0,"[a-z]+|(.)"]"#, ["false", "false"]),
+        (r#"%m[0,0,"\P\W\S"]"#, ["e-4", ""]),
     ] {
         shell.write("pattern", format!("u:{command}\n"));
         let found = lines(&shell, "--template pattern");
@@ -33,6 +37,7 @@ fn pattern_commands_test_and_match() {
         (r#"%m[0,0,"a]"#, "closing"),
         ("%t[0,0]", "must begin"),
         ("%x[0,1]", "the label"),
+        ("%x[0,0]\t%x[1,0]", "TAB"),
     ] {
         shell.write("pattern", format!("u\nu:{command}\n"));
         let error = shell.run("features text --template pattern", 1).1;

@@ -71,8 +71,9 @@ impl Command {
     fn apply(&self, field: &str, name: &mut String) {
         let text = match &self.action {
             Action::Copy => field,
-            Action::Test(expression) => expression.find(field).map_or("false", |_| "true"),
-            Action::Match(expression) => expression.find(field).unwrap_or(""),
+            Action::Test(Expression(regex)) if regex.is_match(field) => "true",
+            Action::Test(_) => "false",
+            Action::Match(Expression(regex)) => regex.find(field).map_or("", |own| own.as_str()),
         };
         if self.lowers {
             name.extend(text.chars().flat_map(char::to_lowercase));
