@@ -10,7 +10,7 @@ use encoding_rs::Encoding;
 use super::decoded::Decoded;
 use super::gzip::Unpacker;
 use crate::data::{Notes, TokenArrays};
-use crate::{Error, Result};
+use crate::{Error, Result, memory};
 
 /// A longer line is no tagged text, and is refused before it fills the memory.
 const MAX_LINE_BYTES: usize = 16 << 20;
@@ -38,6 +38,8 @@ pub struct Input {
     is_in_bad_line: bool,
     pub(crate) notes: Notes,
     pub(crate) arrays: Option<TokenArrays>,
+    /// The lines that are held, each with an LF, and where the next begins.
+    held: (String, usize),
 }
 
 impl Input {
@@ -71,6 +73,7 @@ impl Input {
             is_in_bad_line: false,
             notes: Notes::default(),
             arrays: None,
+            held: Default::default(),
         })
     }
 
@@ -115,8 +118,39 @@ impl Input {
                 *line = peeked;
                 Ok(true)
             }
-            None => self.failure.take().map_or_else(|| self.decode_line(line), Err),
+            None => self.failure.take().map_or_else(|| self.next_line(line), Err),
         }
+    }
+
+    fn next_line(&mut self, line: &mut String) -> Result<bool> {
+        let (text, start) = &mut self.held;
+        let Some(len) = memchr::memchr(b'\n', &text.as_bytes()[*start..]) else {
+            return self.decode_line(line);
+        };
+        text[*start..*start + len].clone_into(line);
+        *start += len + 1;
+        self.lines_decoded += 1;
+        Ok(true)
+    }
+
+    /// All the coming lines, which stay unread. Their text is held in memory.
+    pub(crate) fn hold(&mut self) -> Result<Vec<&str>> {
+        let (first, mut text, mut line) = (self.line_number(), String::new(), String::new());
+        let ensure = |bytes| memory::ensure(bytes, || "holding the text".into());
+        while self.read_line(&mut line)? {
+            if text.len() + line.len() >= text.capacity() {
+                ensure(2 * text.len()).map_err(|cause| self.error(cause))?;
+            }
+            text.push_str(&line);
+            text.push('\n');
+        }
+        let count = self.lines_decoded - first;
+        ensure(count * size_of::<&str>()).map_err(|cause| self.error(cause))?;
+        (self.held, self.lines_decoded) = ((text, 0), first);
+        let (text, mut start, mut lines) = (&self.held.0, 0, Vec::with_capacity(count));
+        let ends = memchr::memchr_iter(b'\n', text.as_bytes());
+        lines.extend(ends.map(|end| &text[std::mem::replace(&mut start, end + 1)..end]));
+        Ok(lines)
     }
 
     /// An error about the line that was read last.
@@ -133,7 +167,7 @@ impl Input {
         let mut bytes: usize = self.peeked.iter().take(count).map(String::len).sum();
         while self.peeked.len() < count && bytes < MAX_LINE_BYTES && self.failure.is_none() {
             let mut line = String::new();
-            match self.decode_line(&mut line) {
+            match self.next_line(&mut line) {
                 Ok(true) => {
                     bytes += line.len();
                     self.peeked.push_back(line);
