@@ -7,8 +7,15 @@ use crate::data::{Format, Layout, Notes, Sentence};
 
 pub(super) const PREFIX: &str = "__label__";
 
+/// As in fastText, a no-break space is part of a label, unless the line has no other spaces.
+fn words(line: &str) -> impl Iterator<Item = &str> {
+    let is_spaced = line.trim_ascii().contains([' ', '\t']);
+    let separates = move |c: char| c.is_whitespace() && (c.is_ascii() || !is_spaced);
+    line.split(separates).filter(|word| !word.is_empty())
+}
+
 pub(super) fn has_label(line: &str) -> bool {
-    line.split_whitespace().any(|word| word.starts_with(PREFIX))
+    words(line).any(|word| word.starts_with(PREFIX))
 }
 
 #[derive(Debug)]
@@ -25,17 +32,27 @@ impl Parser for TextParser {
         &mut self,
         line: &str,
         sentence: &mut Sentence,
-        _: &mut Notes,
+        notes: &mut Notes,
     ) -> Result<Role, String> {
         if is_blank(line) {
             return Ok(Role::Blank);
         }
         let (labels, words): (Vec<_>, Vec<_>) =
-            line.split_whitespace().partition(|word| word.starts_with(PREFIX));
-        if self.needs_labels && labels.contains(&PREFIX) {
+            words(line).partition(|word| word.starts_with(PREFIX));
+        // People put commas between labels.
+        let names = labels.iter().flat_map(|word| word[PREFIX.len()..].split(",__label__"));
+        let names =
+            Vec::from_iter(names.map(|name| {
+                name.strip_suffix(',').filter(|rest| !rest.is_empty()).unwrap_or(name)
+            }));
+        if self.needs_labels && names.contains(&"") {
             return Err(format!("`{PREFIX}` has no name after it"));
         }
-        sentence.push_label_set(labels.iter().map(|label| &label[PREFIX.len()..]).collect());
+        sentence.is_partial = self.needs_labels && names.is_empty();
+        if sentence.is_partial {
+            notes.count_doubt("lines without a label, which were left out");
+        }
+        sentence.push_label_set(names);
         ngrams::push(ngrams::TEXT, &words.join(" "), &mut sentence.items);
         sentence.items.end_item();
         Ok(Role::Item)

@@ -51,6 +51,10 @@ impl Corpus {
         let (mut has_lists, mut checksum) = (false, crc32fast::Hasher::new());
         let (mut unlabelled_line, mut census, mut granted) = (None, Census::default(), 0);
         let mut add = |builder: &mut CorpusBuilder, sentence: Sentence, draft| {
+            // The reader has counted it.
+            if has_rows && sentence.is_partial {
+                return Ok(());
+            }
             let blame = |item, cause| Error::line(&name, sentence.line_of(item), cause);
             builder.add(&sentence, draft).map_err(|(item, cause)| blame(item, cause))?;
             census.add(&sentence);
