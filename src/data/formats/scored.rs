@@ -23,7 +23,7 @@ type Row<'a> = Vec<&'a str>;
 pub(super) fn parser(input: &mut Input, options: &ReadOptions) -> Result<Box<dyn Parser>> {
     input.split_json_list()?;
     let (name, label) = (input.name().to_owned(), options.label_column.as_deref());
-    let lines = Vec::from_iter(input.peek(SAMPLE_LINES)?);
+    let lines = Vec::from_iter(input.peek(SAMPLE_LINES)?.map(without_boundary));
     let tabbed = lines.iter().filter(|line| line.contains('\t') && !line.starts_with('#'));
     let tabbed = Vec::from_iter(tabbed.map(|line| Vec::from_iter(line.split('\t'))));
     let added = added_cells(&tabbed);
@@ -58,7 +58,7 @@ pub(super) fn parser(input: &mut Input, options: &ReadOptions) -> Result<Box<dyn
     } else {
         format
     };
-    Ok(match format {
+    let parser: Box<dyn Parser> = match format {
         Format::Jsonl => Box::new(JsonParser::for_scoring(input, options)?),
         Format::Conllu => Box::new(of_conllu(&lines, label)?),
         Format::Conll | Format::Tagged => {
@@ -91,7 +91,32 @@ pub(super) fn parser(input: &mut Input, options: &ReadOptions) -> Result<Box<dyn
             format,
             added,
         }),
-    })
+    };
+    Ok(if format == Format::Conll { Box::new(Bounded(parser)) } else { parser })
+}
+
+/// To conlleval, a line that begins with `-X-` ends a sentence as an empty one does.
+fn without_boundary(line: &str) -> &str {
+    if line.split_ascii_whitespace().next() == Some("-X-") { "" } else { line }
+}
+
+/// Reads columns whose sentences may end in that way.
+#[derive(Debug)]
+struct Bounded(Box<dyn Parser>);
+
+impl Parser for Bounded {
+    fn layout(&self) -> Layout {
+        self.0.layout()
+    }
+
+    fn parse(
+        &mut self,
+        line: &str,
+        sentence: &mut Sentence,
+        notes: &mut Notes,
+    ) -> Result<Role, String> {
+        self.0.parse(without_boundary(line), sentence, notes)
+    }
 }
 
 /// A word `predicted` in a file of columns has a guess after it.
