@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use unicode_normalization::UnicodeNormalization;
+
 use crate::data::{Format, Sentence, TagCounts, is_in_chunk, is_missing, listed};
 use crate::task::{Corpus, TaskKind};
 
@@ -70,6 +72,13 @@ impl Census {
     }
 }
 
+/// The labels that share their `form` with another.
+fn alike<'a>(labels: impl Iterator<Item = &'a str>, form: fn(&str) -> String) -> Vec<&'a str> {
+    let mut spellings = BTreeMap::<_, Vec<_>>::new();
+    labels.for_each(|label| spellings.entry(form(label)).or_default().push(label));
+    spellings.into_values().filter(|all| all.len() > 1).flatten().collect()
+}
+
 fn of_labels(corpus: &Corpus, is_sequence: bool) -> Vec<String> {
     let (labels, examples) = (|| corpus.labels.names(), corpus.num_examples());
     let (count, mut warnings) = (labels().len(), Vec::new());
@@ -80,21 +89,17 @@ fn of_labels(corpus: &Corpus, is_sequence: bool) -> Vec<String> {
         warnings.push(format!("there are {count} labels on {examples} rows: is that the right column, and are they classes?"));
     }
     let has_tags = corpus.scheme.is_some() && TagCounts::of(labels()).typed > 0;
-    let mut spellings = BTreeMap::<_, Vec<_>>::new();
     // In other sequences, such as of sounds, case may be meant.
-    for label in labels().filter(|_| has_tags || !is_sequence) {
-        spellings.entry(label.to_lowercase()).or_default().push(label);
-    }
-    let alike = Vec::from_iter(spellings.into_values().filter(|all| all.len() > 1).flatten());
+    let cased = alike(labels().filter(|_| has_tags || !is_sequence), str::to_lowercase);
+    let spaced = alike(labels(), |label| label.nfc().filter(|c| !c.is_whitespace()).collect());
     let odd = Vec::from_iter(labels().filter(|label| match is_sequence {
         true => has_tags && is_in_chunk(label).is_none(),
         false => is_missing(label) && *label != "-",
     }));
-    if !alike.is_empty() {
-        warnings.push(format!(
-            "these labels differ only in case, and are learned apart: {}",
-            listed(alike)
-        ));
+    for (alike, how) in [(cased, "case"), (spaced, "spaces or in Unicode's normal form")] {
+        warnings.extend((!alike.is_empty()).then(|| {
+            format!("these labels differ only in {how}, and are learned apart: {}", listed(alike))
+        }));
     }
     if !odd.is_empty() {
         let doubt = if is_sequence { "are no chunk tags" } else { "may stand for a missing value" };
