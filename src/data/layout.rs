@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Offsets;
 use super::features::ngrams;
 use crate::named_enum::named_enum;
 
@@ -142,6 +143,32 @@ pub(crate) struct JsonLayout {
     pub label: String,
     /// Of the class numbers, from 0.
     pub names: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub offsets: Offsets,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub empty: Option<EmptyRecords>,
+}
+
+impl JsonLayout {
+    pub fn new(annotation: Annotation, input: String, label: String) -> Self {
+        let (names, offsets) = Default::default();
+        Self { annotation, input, label, names, offsets, empty: None }
+    }
+
+    /// Texts that may have no class have sets of them.
+    fn has_sets(&self) -> bool {
+        self.annotation == Annotation::Classes && self.empty == Some(EmptyRecords::Keep)
+    }
+}
+
+named_enum! {
+    /// What becomes of a JSON record whose list of spans or classes is empty.
+    EmptyRecords {
+        /// It is an example without an entity or a class.
+        Keep = "keep",
+        /// Nobody has annotated it, so it is left out.
+        Skip = "skip",
+    }
 }
 
 /// One key of a CoNLL-U column such as MISC.
@@ -235,7 +262,10 @@ impl Layout {
     }
 
     pub fn label_cells(&self) -> Option<LabelCells> {
-        self.table.as_ref()?.label_cells
+        match &self.extras.json {
+            Some(json) => json.has_sets().then_some(LabelCells::Sets),
+            None => self.table.as_ref()?.label_cells,
+        }
     }
 
     /// Whether a reader could have made it.

@@ -28,13 +28,14 @@ pub use features::vectors::WordVectors;
 pub use formats::matrix::NamedMatrix;
 pub use formats::options::ReadOptions;
 pub use formats::reader::Reader;
-pub use layout::Format;
+pub use layout::{EmptyRecords, Format};
 pub use metrics::chunks::Scheme;
 pub use metrics::scores::{Confusion, LabelScores, Metrics, Scores};
 pub use sample::generated_sample;
 pub use sentence::Sentence;
 pub use text::arrays::TokenArrays;
 pub use text::input::Input;
+pub use text::offsets::Offsets;
 
 pub(crate) use features::built_in::FeatureSet;
 pub(crate) use features::extraction::Extraction;

@@ -1,7 +1,7 @@
 //! The options that say how a file is laid out, where its first lines do not.
 
 use clap::Args;
-use structmin::data::{Format, ReadOptions};
+use structmin::data::{EmptyRecords, Format, Offsets, ReadOptions};
 
 use crate::Failure;
 use crate::general::one_of;
@@ -20,6 +20,14 @@ pub struct LayoutArgs {
     /// The names of the class numbers in JSON lines, from 0
     #[arg(long, value_name = "A,B,...", value_delimiter = ',')]
     label_names: Vec<String>,
+    /// How the offsets of spans count: characters, utf16 or bytes. Add ,inclusive if a span's end is
+    /// its last place, and ,crlf if CRLF counts as one [default: detected]
+    #[arg(long, value_name = "UNIT")]
+    offsets: Option<Offsets>,
+    /// Keep a JSON record with an empty list as an example without entities or classes, or skip it as
+    /// not annotated [default: keep, unless all other texts have one class]
+    #[arg(long, value_name = "WHAT", value_parser = one_of::<EmptyRecords>(EmptyRecords::NAMES))]
+    empty_records: Option<EmptyRecords>,
     /// The first row names the columns [default: detected]
     #[arg(long, help_heading = "Tables")]
     header: bool,
@@ -66,6 +74,7 @@ impl LayoutArgs {
         if !self.label_names.is_empty() {
             options = options.with_label_names(&self.label_names);
         }
-        Ok(options)
+        options = self.offsets.into_iter().fold(options, ReadOptions::with_offsets);
+        Ok(self.empty_records.into_iter().fold(options, ReadOptions::with_empty_records))
     }
 }

@@ -57,6 +57,11 @@ pub(super) fn for_training(input: &mut Input, options: &ReadOptions) -> Result<B
         (options.label_column.is_some() && !names_columns, "a label column"),
         (options.is_for_table() && format != Format::Csv, "an option for tables"),
         (!options.label_names.is_empty() && format != Format::Jsonl, "a list of label names"),
+        (
+            (options.offsets.is_some() || options.empty_records.is_some())
+                && format != Format::Jsonl,
+            "an option for JSON records",
+        ),
     ];
     match misplaced.iter().find(|(is_misplaced, _)| *is_misplaced) {
         Some((_, what)) => {

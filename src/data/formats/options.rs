@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use crate::data::features::extraction::Extraction;
-use crate::data::{FeatureSet, Format, Gazetteer, LabelCells, Layout, Template, WordVectors};
+use crate::data::{
+    EmptyRecords, FeatureSet, Format, Gazetteer, LabelCells, Layout, Offsets, Template, WordVectors,
+};
 use crate::{Error, Result};
 
 /// Options for [`Reader::with_options`](crate::data::Reader::with_options).
@@ -22,6 +24,8 @@ pub struct ReadOptions {
     pub(crate) ignored_columns: Vec<String>,
     pub(crate) text_columns: Vec<String>,
     pub(crate) label_names: Vec<String>,
+    pub(crate) offsets: Option<Offsets>,
+    pub(crate) empty_records: Option<EmptyRecords>,
     /// That of a model's data, whose decisions hold where no option says otherwise.
     pub(crate) earlier: Option<Layout>,
 }
@@ -91,6 +95,19 @@ impl ReadOptions {
     #[must_use]
     pub fn with_label_names(self, names: impl IntoIterator<Item = impl ToString>) -> Self {
         Self { label_names: names.into_iter().map(|name| name.to_string()).collect(), ..self }
+    }
+
+    /// Says how the offsets of spans count, instead of telling it from their texts and the tokens.
+    #[must_use]
+    pub fn with_offsets(self, offsets: Offsets) -> Self {
+        Self { offsets: Some(offsets), ..self }
+    }
+
+    /// Says what an empty list of spans or classes means. By default its record is kept, unless
+    /// all the others have one class.
+    #[must_use]
+    pub fn with_empty_records(self, empty: EmptyRecords) -> Self {
+        Self { empty_records: Some(empty), ..self }
     }
 
     /// Whether it has an option that only tables have.

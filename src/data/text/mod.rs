@@ -6,5 +6,6 @@ mod decoded;
 pub(super) mod gzip;
 pub(super) mod input;
 pub(super) mod numbers;
+pub(super) mod offsets;
 pub(super) mod strings;
 pub(super) mod words;

@@ -146,8 +146,8 @@ fn spans_that_do_not_fit_the_tokens_are_counted() {
         assert_says(&shell.check(text, "")["warnings"], doubt);
     }
     assert_says(
-        shell.refusal(r#"{"text": "é", "label": [[0, 2, "X"]]}"#, ""),
-        "data:1: a span ends at 2, but the text has 1",
+        shell.refusal(r#"{"text": "é", "label": [[0, 3, "X"]]}"#, ""),
+        "data:1: a span ends at 3, but the text has 1",
     );
 }
 

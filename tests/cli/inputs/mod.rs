@@ -6,6 +6,7 @@ mod layouts;
 #[cfg(target_os = "linux")]
 mod machine;
 mod partial;
+mod records;
 mod scoring;
 mod serving;
 mod tables;

@@ -1,10 +1,11 @@
 //! Finds the input and the labels among the keys of JSON records.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::{marks, spans};
+use super::record::{get, marks};
+use super::spans::Span;
 use crate::data::layout::{Annotation, JsonLayout};
 use crate::data::listed;
 
@@ -26,11 +27,6 @@ const MARKS: [&str; 10] = [
     "category",
 ];
 
-/// Label Studio keeps a task's input under `data`.
-pub fn get<'a>(record: &'a Value, key: &str) -> &'a Value {
-    record.get(key).unwrap_or(&record["data"][key])
-}
-
 /// The key of the tokens or the text that `record` has, with `preferred` first.
 pub fn input<'a>(record: &Value, preferred: &'a str, has_tokens: bool) -> Option<&'a str> {
     let is_tokens = |key: &&str| has_tokens && get(record, key).is_array();
@@ -39,88 +35,107 @@ pub fn input<'a>(record: &Value, preferred: &'a str, has_tokens: bool) -> Option
     own.or(TOKENS.into_iter().find(is_tokens)).or(TEXTS.into_iter().find(is_text))
 }
 
-/// `input` and `label` are keys that the user has named.
-pub fn layout(
-    records: &[Value],
-    input: Option<&str>,
-    label: Option<&str>,
-) -> Result<JsonLayout, String> {
-    let objects =
-        || records.iter().flat_map(|record| [record, &record["data"]]).filter_map(Value::as_object);
-    let keys = BTreeSet::from_iter(objects().flat_map(|object| object.keys()).map(String::as_str));
-    let any = |test: &dyn Fn(&Value) -> bool| records.iter().any(test);
-    let among =
-        |given: Option<_>, usual: &[&'static str]| given.map_or(usual.to_vec(), |key| vec![key]);
-    let found = |annotation, input: &str, label: &str| {
-        Ok(JsonLayout { annotation, input: input.into(), label: label.into(), names: Vec::new() })
-    };
+/// What a key may hold.
+#[derive(Clone, Copy)]
+pub enum Content {
+    Text,
+    /// The text that is all the input of a task of Label Studio.
+    OnlyData,
+    Words,
+    /// A name or a number for each token.
+    Tags,
+    /// A number, or a list of them.
+    Numbers,
+    Spans,
+    /// Any spans or classes.
+    Marks,
+}
 
-    let are_words = |value: &Value| {
-        value.as_array().is_some_and(|all| all.first().is_some_and(Value::is_string))
-    };
-    if let Some(tokens) =
-        among(input, &TOKENS).into_iter().find(|key| any(&|record| are_words(get(record, key))))
-    {
-        let is_tags = |key: &&str| {
-            *key != tokens
-                && any(&|record| {
-                    let [words, tags] = [tokens, key].map(|key| get(record, key).as_array());
-                    words.zip(tags).is_some_and(|(words, tags)| {
-                        words.len() == tags.len()
-                            && tags.first().is_some_and(|tag| tag.is_string() || tag.is_number())
-                    })
-                })
+/// For each key, a bit for each [`Content`] that it has in some record.
+#[derive(Default)]
+pub struct Keys(pub BTreeMap<String, u8>);
+
+fn among<'a>(given: Option<&'a str>, usual: &[&'a str]) -> Vec<&'a str> {
+    given.map_or(usual.to_vec(), |key| vec![key])
+}
+
+impl Keys {
+    /// `input` is a key that the user has named.
+    pub fn of(record: &Value, input: Option<&str>) -> Self {
+        let tokens = among(input, &TOKENS).into_iter().find_map(|key| get(record, key).as_array());
+        let data = record["data"].as_object();
+        let contents = |key: &String| {
+            let (value, marks) = (get(record, key), marks(record, key));
+            let first = marks.as_ref().and_then(|marks| marks.all.first());
+            let is_aligned = value.as_array().map(Vec::len) == tokens.map(Vec::len);
+            let is_only = data.is_some_and(|data| data.len() == 1 && data.contains_key(key));
+            let found = [
+                (Content::Text, value.is_string()),
+                (Content::OnlyData, value.is_string() && is_only),
+                (Content::Words, value[0].is_string()),
+                (Content::Tags, is_aligned && (value[0].is_string() || value[0].is_number())),
+                (Content::Numbers, value.is_number() || value[0].is_number()),
+                (Content::Spans, marks.iter().flat_map(|own| &own.all).any(|own| Span::fits(own))),
+                (Content::Marks, first.is_some()),
+            ];
+            (key.clone(), found.iter().map(|&(content, has)| u8::from(has) << content as u8).sum())
         };
-        let lists = Vec::from_iter(keys.iter().copied().filter(is_tags));
-        let usual = TAGS.into_iter().find(|key| {
-            lists.contains(key) || lists.is_empty() && any(&|record| are_words(get(record, key)))
-        });
-        match (label.filter(|key| lists.contains(key)), usual, &lists[..]) {
-            (Some(tags), ..) => return found(Annotation::Tags, tokens, tags),
-            _ if label.is_some() => {}
-            (_, Some(tags), _) | (_, _, &[tags]) => return found(Annotation::Tags, tokens, tags),
-            (_, _, []) => {}
-            _ => {
-                return Err(format!(
-                    "{} could each be the tags: choose one with --label-column",
-                    listed(lists)
-                ));
+        let objects = record.as_object().into_iter().chain(data);
+        Self(objects.flat_map(|object| object.keys()).map(contents).collect())
+    }
+
+    pub fn add(&mut self, other: Self) {
+        other.0.into_iter().for_each(|(key, bits)| *self.0.entry(key).or_default() |= bits);
+    }
+
+    pub fn has(&self, key: &str, content: Content) -> bool {
+        self.0.get(key).is_some_and(|bits| bits & (1 << content as u8) != 0)
+    }
+
+    fn with(&self, content: Content) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str).filter(move |key| self.has(key, content))
+    }
+
+    /// `input` and `label` are keys that the user has named.
+    pub fn layout(&self, input: Option<&str>, label: Option<&str>) -> Result<JsonLayout, String> {
+        let first = |keys: &[&'_ str], content| {
+            keys.iter().find(|key| self.has(key, content)).map(|key| key.to_string())
+        };
+        if let Some(tokens) = first(&among(input, &TOKENS), Content::Words) {
+            let lists = Vec::from_iter(self.with(Content::Tags).filter(|key| *key != tokens));
+            let content = if lists.is_empty() { Content::Words } else { Content::Tags };
+            let tags = match (label, first(&TAGS, content), &lists[..]) {
+                (Some(label), ..) => lists.contains(&label).then(|| label.into()),
+                (_, Some(tags), _) => Some(tags),
+                (_, _, [] | [_]) => lists.first().map(|key| key.to_string()),
+                _ => {
+                    let lists = listed(lists);
+                    return Err(format!(
+                        "{lists} could each be the tags: choose one with --label-column"
+                    ));
+                }
+            };
+            if let Some(tags) = tags {
+                return Ok(JsonLayout::new(Annotation::Tags, tokens, tags));
             }
         }
-    }
 
-    let is_text = |key: &&str| any(&|record| get(record, key).is_string());
-    let in_data = records
-        .first()
-        .and_then(|record| record["data"].as_object())
-        .filter(|data| data.len() == 1);
-    let only = in_data
-        .into_iter()
-        .flat_map(|data| data.keys())
-        .map(String::as_str)
-        .filter(|_| input.is_none());
-    let Some(text) = among(input, &TEXTS).into_iter().chain(only).find(is_text) else {
-        return Err(format!(
-            "the records need tokens with tags, or a text with labels, but have {}: name the keys with --word-column and --label-column",
-            listed(keys)
-        ));
-    };
-    let marks_of =
-        |key| records.iter().flat_map(move |record| marks(record, key).unwrap_or_default());
-    let is_span = |mark: &Value| spans::read(mark, "", &[]).is_some();
-    let labels = || among(label, &MARKS).into_iter().filter(|key| *key != text);
-    if let Some(key) = labels().find(|key| marks_of(key).any(is_span)) {
-        return found(Annotation::Spans, text, key);
-    }
-    match (
-        labels().find(|key| marks_of(key).next().is_some()),
-        labels().find(|key| keys.contains(key)),
-    ) {
-        (Some(key), _) => found(Annotation::Classes, text, key),
-        (None, Some(key)) => found(Annotation::Spans, text, key),
-        _ => Err(format!(
-            "found no labels among {}: name their key with --label-column",
-            listed(keys)
-        )),
+        let (keys, only) = (listed(self.0.keys()), self.with(Content::OnlyData).next());
+        let text = first(&among(input, &TEXTS), Content::Text)
+            .or(only.filter(|_| input.is_none()).map(String::from))
+            .ok_or(format!(
+                "the JSON records need tokens with tags, or a text with labels, but have {keys}: name the keys with --word-column and --label-column"
+            ))?;
+        let labels = Vec::from_iter(among(label, &MARKS).into_iter().filter(|key| *key != text));
+        match (first(&labels, Content::Spans), first(&labels, Content::Marks)) {
+            (Some(key), _) => Ok(JsonLayout::new(Annotation::Spans, text, key)),
+            (_, Some(key)) => Ok(JsonLayout::new(Annotation::Classes, text, key)),
+            _ => match labels.into_iter().find(|key| self.0.contains_key(*key)) {
+                Some(key) => Ok(JsonLayout::new(Annotation::Spans, text, key.into())),
+                None => {
+                    Err(format!("found no labels among {keys}: name their key with --label-column"))
+                }
+            },
+        }
     }
 }

@@ -1,17 +1,22 @@
 //! JSON lines: tokens with tags, or a text with spans or classes.
 
+mod classes;
 mod document;
 mod keys;
+mod reading;
+mod record;
 mod spans;
+mod votes;
 
 use serde_json::Value;
 
-use super::parser::{GUESS_SEPARATOR, Parser, SAMPLE_LINES, Wanted, is_blank};
+use super::parser::{GUESS_SEPARATOR, Parser, is_blank};
 use crate::data::features::ngrams;
 use crate::data::layout::{Annotation, JsonLayout};
 use crate::data::lines::Role;
-use crate::data::{Format, Input, Layout, Notes, ReadOptions, Sentence};
-use crate::{Error, Result};
+use crate::data::{EmptyRecords, Format, Items, Layout, Notes, Offsets, Sentence};
+use record::{get, is_declined, name_of};
+use spans::Span;
 
 /// The key that `predict` adds.
 pub(super) const PREDICTED: &str = "predicted";
@@ -24,201 +29,137 @@ pub(super) fn is_record(line: &str) -> bool {
     key.is_some_and(|key| key.starts_with('"') && key.contains(':'))
 }
 
-fn name_of(label: &Value, names: &[String]) -> Result<String, String> {
-    match label {
-        Value::String(name) if !name.is_empty() => Ok(name.clone()),
-        Value::Number(number) if !names.is_empty() => {
-            let name = number.as_u64().and_then(|number| names.get(usize::try_from(number).ok()?));
-            name.cloned().ok_or(format!(
-                "the class {number} is not among the {} names, which count from 0",
-                names.len()
-            ))
-        }
-        Value::Number(_) | Value::Bool(_) => Ok(label.to_string()),
-        _ => Err(format!("{label} is no label")),
-    }
-}
-
-/// The spans or the classes under `key`. `None` if nobody has annotated the record, or if it was rejected.
-fn marks<'a>(record: &'a Value, key: &str) -> Option<Vec<&'a Value>> {
-    if record["answer"].as_str().is_some_and(|answer| answer != "accept") && key != "answer" {
-        return None;
-    }
-    let list = |value: &'a Value| match value {
-        Value::Array(all) => all.iter().collect(),
-        Value::Null => Vec::new(),
-        _ if value.get("choices").is_some() => {
-            value["choices"].as_array().into_iter().flatten().collect()
-        }
-        one => vec![one],
-    };
-    let all = list(record.get(key).unwrap_or(&Value::Null));
-    if !(record["data"].is_object() && ["annotations", "completions"].contains(&key)) {
-        return Some(all);
-    }
-    // Label Studio has an entry for each annotator. Relations have no value.
-    let own = all.into_iter().find(|own| own["was_cancelled"] != true)?;
-    Some(list(&own["result"]).into_iter().flat_map(|result| list(&result["value"])).collect())
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Use {
+    Training,
+    Testing,
+    /// What `predict` has added is read as the words.
+    Scoring,
+    Predicting,
 }
 
 #[derive(Debug)]
 pub(super) struct JsonParser {
     keys: JsonLayout,
-    needs_labels: bool,
-    /// Whether what `predict` has added is read as the words.
-    has_guess: bool,
+    purpose: Use,
+    /// Whether a record lists a 0 or a 1 for each class.
+    has_flags: bool,
+    /// The class of a record whose label was rejected.
+    negative: Option<String>,
+    /// Whether the user has said what an empty list means.
+    is_told_of_empty: bool,
 }
 
-fn sample(input: &mut Input) -> Result<Vec<Value>> {
-    let lines =
-        Vec::from_iter(input.peek(SAMPLE_LINES)?.enumerate().filter(|(_, line)| !is_blank(line)));
-    let records = Vec::from_iter(lines.iter().filter_map(|(_, line)| record(line).ok()));
-    match lines.first().map(|&(offset, line)| (offset, record(line))) {
-        Some((offset, Err(cause))) => Err(Error::line(input.name(), offset + 1, cause)),
-        None => Err(Error::file(input.name(), "there are no examples")),
-        _ => Ok(records),
-    }
-}
-
-fn record(line: &str) -> Result<Value, String> {
-    match serde_json::from_str(line) {
-        Ok(record @ Value::Object(_)) => Ok(record),
-        Ok(_) => Err("the line is no JSON object".into()),
-        Err(error) => {
-            Err(format!("the line is no JSON object: {}", error.to_string().replace("line 1 ", "")))
-        }
-    }
-}
+/// A label for each token, where it has one, or the classes of a text.
+type Labels = Vec<Option<String>>;
 
 impl JsonParser {
-    fn detected(input: &mut Input, text: Option<&str>, label: Option<&str>) -> Result<JsonLayout> {
-        keys::layout(&sample(input)?, text, label).map_err(|cause| Error::file(input.name(), cause))
-    }
-
-    pub fn for_training(input: &mut Input, options: &ReadOptions) -> Result<Self> {
-        let mut keys =
-            Self::detected(input, options.word_column.as_deref(), options.label_column.as_deref())?;
-        keys.names = options.label_names.clone();
-        let (inputs, labels) = match keys.annotation {
-            Annotation::Tags => ("tokens", "tags"),
-            Annotation::Spans => ("text", "spans"),
-            Annotation::Classes => ("text", "classes"),
-        };
-        let remark =
-            format!("`{}` has the {inputs}, and `{}` the {labels}", keys.input, keys.label);
-        input.notes.remarks.push(remark);
-        let has_numbers = |record: &Value| keys::get(record, &keys.label)[0].is_number();
-        if keys.annotation == Annotation::Tags
-            && keys.names.is_empty()
-            && sample(input)?.iter().any(has_numbers)
-        {
-            let warning =
-                "the tags are numbers, so no chunks are known: --label-names gives their names";
-            input.notes.warnings.push(warning.into());
-        }
-        Ok(Self { keys, needs_labels: true, has_guess: false })
-    }
-
-    pub fn for_model(input: &mut Input, wanted: Wanted) -> Result<Self> {
-        let keys = match &wanted.layout.extras.json {
-            Some(own) if !wanted.needs_labels || input.is_live => own.clone(),
-            Some(own)
-                if sample(input)?.iter().any(|record| !keys::get(record, &own.label).is_null()) =>
-            {
-                own.clone()
-            }
-            own if wanted.needs_labels && !input.is_live => {
-                let names = own.as_ref().map(|own| own.names.clone()).unwrap_or_default();
-                JsonLayout { names, ..Self::detected(input, None, None)? }
-            }
-            _ => JsonLayout {
-                annotation: Annotation::Tags,
-                input: "tokens".into(),
-                label: "tags".into(),
-                names: Vec::new(),
-            },
-        };
-        if (keys.annotation == Annotation::Classes) != wanted.layout.has_rows() {
-            let cause = format!("`{}` has other labels than the model was trained on", keys.label);
-            return Err(Error::file(input.name(), cause));
-        }
-        Ok(Self { keys, needs_labels: wanted.needs_labels, has_guess: false })
-    }
-
-    pub fn for_scoring(input: &mut Input, options: &ReadOptions) -> Result<Self> {
-        let mut records = sample(input)?;
-        let guesses = Vec::from_iter(
-            records.iter_mut().filter_map(|own| own.as_object_mut()?.remove(PREDICTED)),
-        );
-        let keys =
-            keys::layout(&records, options.word_column.as_deref(), options.label_column.as_deref());
-        let keys = JsonLayout {
-            names: options.label_names.clone(),
-            ..keys.map_err(|cause| Error::file(input.name(), cause))?
-        };
-        let has_numbers = records.iter().any(|own| {
-            let labels = keys::get(own, &keys.label);
-            labels.is_number() || labels[0].is_number()
-        });
-        let has_names = guesses
-            .iter()
-            .any(|own| own[0].as_str().is_some_and(|name| name.parse::<f64>().is_err()));
-        if keys.names.is_empty() && has_numbers && has_names {
-            return Err(Error::file(
-                input.name(),
-                "the true labels are numbers, and the guesses names: pass --label-names",
+    /// Whether a record whose list of labels is empty is an example.
+    fn keeps_empty(&self, is_submitted: bool, notes: &mut Notes) -> bool {
+        let is_text = self.keys.annotation == Annotation::Classes;
+        let is_kept = self.keys.empty != Some(EmptyRecords::Skip) || is_submitted && !is_text;
+        if !is_submitted && !self.is_told_of_empty {
+            let what = if is_text { "class" } else { "entity" };
+            notes.count_doubt(format!(
+                "records with an empty list, which were {} (--empty-records keep if they have no {what}, skip if nobody has annotated them)",
+                if is_kept { "kept" } else { "skipped" }
             ));
         }
-        Ok(Self { keys, needs_labels: true, has_guess: true })
+        is_kept
     }
 
-    /// The labels of `sentence` under `key`. `None` if the record has not been annotated.
-    fn labels(
+    fn tags(&self, record: &Value, key: &str, len: usize) -> Result<Labels, String> {
+        let tags = get(record, key).as_array().ok_or(format!("there is no list `{key}`"))?;
+        if tags.len() != len {
+            return Err(format!("there are {len} tokens, but {} entries in `{key}`", tags.len()));
+        }
+        let is_label = |tag: &&Value| !tag.is_null() && **tag != IGNORED;
+        let name = |tag| Some(tag).filter(is_label).map(|tag| name_of(tag, &self.keys.names));
+        tags.iter().map(|tag| name(tag).transpose()).collect()
+    }
+
+    /// `None` if the record was rejected or never annotated.
+    fn truth(
         &self,
         record: &Value,
-        key: &str,
         sentence: &Sentence,
         notes: &mut Notes,
-    ) -> Result<Option<Vec<String>>, String> {
-        let names = &self.keys.names;
-        let Some(marks) = marks(record, key) else { return Ok(None) };
-        if sentence.is_row {
-            let classes = marks.into_iter().map(|class| match class.as_object() {
-                // spaCy's categories, each with whether it applies.
-                Some(all) => Ok(all
-                    .iter()
-                    .filter(|(_, is_on)| **is_on == true || is_on.as_f64() > Some(0.5))
-                    .map(|(name, _)| name.clone())
-                    .collect()),
-                None => name_of(class, names).map(|name| vec![name]),
+    ) -> Result<Option<Labels>, String> {
+        let JsonLayout { label, names, offsets, .. } = &self.keys;
+        if is_declined(record) && label != "answer" {
+            let negative = self.negative.as_ref().filter(|negative| {
+                let asked = record[label].as_str().map(str::trim);
+                record["answer"] == "reject" && asked == negative.strip_prefix(classes::NEGATION)
             });
-            return classes.collect::<Result<Vec<_>, _>>().map(|all| Some(all.concat()));
+            return Ok(negative.map(|class| vec![Some(class.clone())]));
         }
-        if let Some(raw) = &sentence.raw {
-            let span = |mark: &Value| match spans::read(mark, &raw.text, names) {
-                None if mark.is_string() && record["data"].is_object() => None,
-                None => Some(Err(format!("{mark} is no span with a start, an end and a label"))),
-                span => span,
-            };
-            return spans::tags(
-                marks.into_iter().filter_map(span).collect::<Result<_, _>>()?,
-                raw,
-                notes,
-            )
-            .map(Some);
+        if self.keys.annotation == Annotation::Tags && sentence.raw.is_none() {
+            let tags =
+                (!get(record, label).is_null()).then(|| self.tags(record, label, sentence.len()));
+            return tags.transpose();
         }
-        let tags = keys::get(record, key).as_array().ok_or(format!("there is no list `{key}`"))?;
-        if tags.len() != sentence.len() {
-            return Err(format!(
-                "there are {} tokens, but {} entries in `{key}`",
-                sentence.len(),
-                tags.len()
-            ));
+        let Some(mut marks) = record::marks(record, label) else { return Ok(None) };
+        let (is_empty, len) = (marks.all.is_empty(), marks.all.len());
+        if record::is_task(record, label) {
+            marks.all.retain(|mark| sentence.is_row != Span::fits(mark));
         }
-        let name = |tag: &Value| {
-            if tag.is_null() || *tag == IGNORED { Ok(String::new()) } else { name_of(tag, names) }
+        for _ in marks.all.len()..len + marks.others {
+            notes.count_doubt("results of another type, such as ratings, which were left out");
+        }
+        if is_empty && !self.keeps_empty(marks.is_submitted, notes) {
+            return Ok(None);
+        }
+        let Some(raw) = &sentence.raw else {
+            let classes = classes::names(&marks.all, self.has_flags, names)?;
+            let is_kept = !classes.is_empty() || self.keeps_empty(true, notes);
+            return Ok(is_kept.then(|| classes.into_iter().map(Some).collect()));
         };
-        tags.iter().map(name).collect::<Result<_, _>>().map(Some)
+        let (declined, spans): (Vec<_>, Vec<_>) =
+            marks.all.into_iter().partition(|span| is_declined(span));
+        declined.iter().for_each(|_| notes.count("spans that were rejected, and left out"));
+        let tags = spans::tags(&spans, raw, *offsets, names, notes)?;
+        // Without a span, the question was whether the text has no entity.
+        let outside = (is_empty || !record::is_binary(record)).then(|| String::from("O"));
+        Ok(Some(tags.into_iter().map(|tag| tag.or_else(|| outside.clone())).collect()))
+    }
+
+    /// One word for each item.
+    fn guesses(&self, record: &Value, sentence: &Sentence) -> Result<Vec<String>, String> {
+        let guesses = record[PREDICTED].as_array().map(Vec::from_iter);
+        let guesses = guesses.or(record.get(PREDICTED).map(|one| vec![one]));
+        let (guesses, names) =
+            (guesses.ok_or(format!("there is no `{PREDICTED}`"))?, &self.keys.names);
+        let tags = match &sentence.raw {
+            _ if sentence.is_row => {
+                return Ok(vec![classes::names(&guesses, false, names)?.join(GUESS_SEPARATOR)]);
+            }
+            Some(raw) => {
+                spans::tags(&guesses, raw, Offsets::default(), names, &mut Notes::default())?
+            }
+            None => self.tags(record, PREDICTED, sentence.len())?,
+        };
+        Ok(tags.into_iter().map(|tag| tag.unwrap_or_else(|| "O".into())).collect())
+    }
+
+    fn push_input(&self, record: &Value, sentence: &mut Sentence) -> Result<(), String> {
+        let (input, is_free) = (&self.keys.input, self.purpose == Use::Predicting);
+        let has_tokens = self.keys.annotation == Annotation::Tags || is_free && !sentence.is_row;
+        let key = keys::input(record, input, has_tokens).filter(|key| key == input || is_free);
+        match get(record, key.ok_or_else(|| format!("there is no `{input}`"))?) {
+            Value::String(text) if sentence.is_row => {
+                ngrams::push(ngrams::TEXT, text, &mut sentence.items);
+                sentence.items.end_item();
+            }
+            Value::String(text) => sentence.push_text(text),
+            tokens => {
+                for token in tokens.as_array().into_iter().flatten() {
+                    let word = token.as_str().or(token["text"].as_str());
+                    sentence
+                        .push_word(word.ok_or_else(|| format!("the token {token} is no text"))?);
+                }
+            }
+        }
+        Ok(())
     }
 }
 
@@ -240,47 +181,31 @@ impl Parser for JsonParser {
         if is_blank(line) {
             return Ok(Role::Blank);
         }
-        let (record, JsonLayout { input, label, annotation, .. }) = (record(line)?, &self.keys);
-        if self.needs_labels && marks(&record, label).is_none() {
-            notes.count_doubt("records that were rejected or never annotated, and left out");
-            return Ok(Role::Verbatim);
-        }
-        let has_tokens = *annotation == Annotation::Tags || !self.needs_labels && !sentence.is_row;
-        let key = keys::input(&record, input, has_tokens)
-            .filter(|key| key == input || !self.needs_labels);
-        match keys::get(&record, key.ok_or(format!("there is no `{input}`"))?) {
-            Value::String(text) if sentence.is_row => {
-                ngrams::push(ngrams::TEXT, text, &mut sentence.items);
-                sentence.items.end_item();
-            }
-            Value::String(text) => sentence.push_text(text),
-            tokens => {
-                for token in tokens.as_array().into_iter().flatten() {
-                    let word = token.as_str().or(token["text"].as_str());
-                    sentence
-                        .push_word(word.ok_or_else(|| format!("the token {token} is no text"))?);
-                }
-            }
-        }
+        let record = record::parse(line)?;
+        self.push_input(&record, sentence)?;
         let role = if sentence.is_row { Role::Item } else { Role::Sequence };
-        if !self.needs_labels {
+        if self.purpose == Use::Predicting {
             return Ok(role);
         }
-        let labels = self.labels(&record, label, sentence, notes)?.unwrap_or_default();
-        if sentence.is_row {
-            sentence.push_label_set(labels.iter().map(String::as_str).collect());
-        } else {
-            sentence.is_partial = labels.iter().any(String::is_empty);
-            labels
-                .iter()
-                .for_each(|label| sentence.labels.push(if label.is_empty() { "?" } else { label }));
+        let labels = match self.truth(&record, sentence, notes)? {
+            Some(labels) => labels,
+            None if self.purpose == Use::Training => {
+                notes.count_doubt("records that were rejected or never annotated, and left out");
+                (sentence.items, sentence.raw) = (Items::new(sentence.items.has_columns), None);
+                return Ok(Role::Verbatim);
+            }
+            // A test leaves it out and counts it, and a prediction has nothing to pin.
+            None => vec![None; sentence.len()],
+        };
+        sentence.is_partial = labels.contains(&None);
+        let labels = labels.iter().map(|label| label.as_deref().unwrap_or("?"));
+        match sentence.is_row {
+            true => sentence.push_label_set(labels.collect()),
+            false => labels.for_each(|label| sentence.labels.push(label)),
         }
-        if self.has_guess {
-            record.get(PREDICTED).ok_or(format!("there is no `{PREDICTED}`"))?;
-            let guesses = self.labels(&record, PREDICTED, sentence, notes)?.unwrap_or_default();
-            let guesses =
-                if sentence.is_row { vec![guesses.join(GUESS_SEPARATOR)] } else { guesses };
-            sentence.items = Default::default();
+        if self.purpose == Use::Scoring && !sentence.is_partial {
+            let guesses = self.guesses(&record, sentence)?;
+            sentence.items = Items::default();
             guesses.iter().for_each(|guess| sentence.push_word(guess));
         }
         Ok(role)

@@ -4,85 +4,169 @@ use std::ops::Range;
 
 use serde_json::Value;
 
-use super::name_of;
-use crate::data::Notes;
+use super::record::name_of;
+use crate::data::text::offsets::Ruler;
 use crate::data::text::words::RawText;
+use crate::data::{Notes, Offsets};
 
-pub struct Span {
-    /// In characters.
-    range: Range<usize>,
-    kind: String,
+const ENDS: [[&str; 2]; 8] = [
+    ["start", "end"],
+    ["start_offset", "end_offset"],
+    ["start_position", "end_position"],
+    ["start_char", "end_char"],
+    ["start_idx", "end_idx"],
+    ["start_index", "end_index"],
+    ["char_start", "char_end"],
+    ["begin", "end"],
+];
+
+/// `entity` comes last, since beside another of these it is the span's text.
+const LABELS: [&str; 7] =
+    ["label", "labels", "type", "tag", "entity_type", "entity_group", "entity"];
+
+pub struct Span<'a> {
+    value: &'a Value,
+    offsets: Range<usize>,
+    label: &'a Value,
 }
 
-/// `None` unless `value` has the form of a span. Some tools repeat its part of the `text`.
-pub fn read(value: &Value, text: &str, names: &[String]) -> Option<Result<Span, String>> {
-    let field = |keys: &[&str]| keys.iter().find_map(|&key| value.get(key));
-    let (start, end, kind) = match value {
-        Value::Array(fields) if fields.len() >= 3 => (&fields[0], &fields[1], Some(&fields[2])),
-        _ => (
-            field(&["start", "start_offset"])?,
-            field(&["end", "end_offset"])?,
-            field(&["label", "labels", "type", "entity", "tag"]),
-        ),
-    };
-    let offset = |value: &Value| usize::try_from(value.as_u64()?).ok();
-    if !(start.is_number() && end.is_number()) {
-        return None;
-    }
-    let span = || {
-        let kind = kind
-            .map(|kind| kind.get(0).unwrap_or(kind))
-            .ok_or(format!("the span {value} has no label"))?;
-        let range = offset(start).zip(offset(end)).map(|(start, end)| start..end);
-        let range = range
-            .filter(|range| range.start <= range.end)
-            .ok_or(format!("the span {value} has no proper offsets"))?;
-        let range = match value["text"].as_str() {
-            Some(part) => located(range, part, text),
-            None => range,
+/// What is wrong with a span under some way to count, with the worst first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Faults {
+    /// Whether it lies outside the text, or its own `text` is another.
+    pub is_impossible: bool,
+    /// Whether none of its fields repeats its text.
+    pub is_unconfirmed: bool,
+    is_empty: bool,
+    pub cuts_start: bool,
+    cuts_end: bool,
+    has_outer_space: bool,
+}
+
+#[derive(Clone)]
+pub struct Place {
+    pub faults: Faults,
+    bytes: Option<Range<usize>>,
+    pub tokens: Range<usize>,
+}
+
+/// Tools trim a span's text, change its case, or write `\n` for its line ends.
+fn is_same(own: &str, found: &str) -> bool {
+    let plain =
+        |text: &str| text.replace("\\n", "").replace(char::is_whitespace, "").to_lowercase();
+    own == found || plain(own) == plain(found)
+}
+
+impl<'a> Span<'a> {
+    fn ends(value: &Value) -> Option<[&Value; 2]> {
+        let ends = match value.as_array() {
+            Some(fields) => (fields.len() >= 3).then(|| [&fields[0], &fields[1]]),
+            None => ENDS.iter().find_map(|[start, end]| Some([value.get(start)?, value.get(end)?])),
         };
-        Ok(Span { range, kind: name_of(kind, names)? })
-    };
-    Some(span())
+        ends.filter(|ends| ends.iter().all(|end| end.is_number()))
+    }
+
+    /// Whether `value` has the form of a span.
+    pub fn fits(value: &Value) -> bool {
+        Self::ends(value).is_some()
+    }
+
+    pub fn read(value: &'a Value) -> Result<Self, String> {
+        let ends = Self::ends(value)
+            .ok_or_else(|| format!("{value} is no span with a `start`, an `end` and a `label`"))?;
+        let [start, end] = ends.map(|end| usize::try_from(end.as_u64()?).ok());
+        let (start, end) = (start.zip(end).filter(|(start, end)| start <= end))
+            .ok_or_else(|| format!("the span {value} has no proper offsets"))?;
+        let label = (value.get(2).or_else(|| LABELS.iter().find_map(|key| value.get(key))))
+            .ok_or_else(|| format!("the span {value} has no `label`"))?;
+        Ok(Self { value, offsets: start..end, label })
+    }
+
+    pub fn own_text(&self) -> Option<&str> {
+        self.value["text"].as_str().filter(|text| !text.is_empty())
+    }
+
+    fn at(&self, bytes: Option<Range<usize>>, raw: &RawText) -> Place {
+        let Range { start, end } = bytes.clone().unwrap_or_default();
+        let first = raw.bytes.partition_point(|token| token.end <= start);
+        let tokens = first..raw.bytes.partition_point(|token| token.start < end);
+        let (found, is_empty) = (&raw.text[start..end], tokens.is_empty() || start == end);
+        let mut fields = self.value.as_object().into_iter().flat_map(|own| own.values());
+        let faults = Faults {
+            is_impossible: bytes.is_none()
+                || self.own_text().is_some_and(|own| !is_same(own, found)),
+            is_unconfirmed: is_empty || !fields.any(|own| own == found),
+            is_empty,
+            cuts_start: !is_empty && raw.bytes[first].start < start,
+            cuts_end: !is_empty && raw.bytes[tokens.end - 1].end > end,
+            has_outer_space: found.trim() != found,
+        };
+        Place { faults, bytes, tokens: if is_empty { 0..0 } else { tokens } }
+    }
+
+    /// Under each of [`Offsets::all`].
+    pub fn places(&self, raw: &RawText, ruler: &Ruler) -> Vec<Place> {
+        let mut places = Vec::<Place>::with_capacity(Offsets::WAYS);
+        for bytes in Offsets::all().map(|way| ruler.bytes(&self.offsets, way)) {
+            let known = places.iter().find(|place| place.bytes == bytes).cloned();
+            places.push(known.unwrap_or_else(|| self.at(bytes, raw)));
+        }
+        places
+    }
+
+    /// Its own text outranks the file's way to count, so exports of two tools can be joined.
+    fn place(&self, raw: &RawText, ruler: &Ruler, offsets: Offsets) -> Result<Place, String> {
+        let place = self.at(ruler.bytes(&self.offsets, offsets), raw);
+        if !place.faults.is_impossible {
+            return Ok(place);
+        }
+        let others = self.places(raw, ruler).into_iter().filter(|own| !own.faults.is_impossible);
+        let other = self.own_text().and_then(|_| others.min_by_key(|own| own.faults));
+        other.ok_or_else(|| match place.bytes {
+            Some(bytes) => {
+                format!("the offsets of the span {} give `{}`", self.value, &raw.text[bytes])
+            }
+            None => format!(
+                "a span ends at {}, but the text has {} characters, and {}",
+                self.offsets.end,
+                raw.text.chars().count(),
+                offsets.described()
+            ),
+        })
+    }
 }
 
-/// Tools that run in a browser may count UTF-16 units, which shows in the text that they repeat.
-fn located(range: Range<usize>, part: &str, text: &str) -> Range<usize> {
-    if text.is_ascii() || text.chars().skip(range.start).take(range.len()).eq(part.chars()) {
-        return range;
-    }
-    let units = Vec::from_iter(text.encode_utf16());
-    match units.get(range.clone()) {
-        Some(found) if found.iter().copied().eq(part.encode_utf16()) => {
-            let start = char::decode_utf16(units[..range.start].iter().copied()).count();
-            start..start + part.chars().count()
+/// An IOB2 tag for each token in a span. Of spans that overlap, the longest is kept.
+pub fn tags(
+    spans: &[&Value],
+    raw: &RawText,
+    offsets: Offsets,
+    names: &[String],
+    notes: &mut Notes,
+) -> Result<Vec<Option<String>>, String> {
+    let (ruler, mut placed) = (Ruler::new(&raw.text), Vec::new());
+    for span in spans {
+        let span = Span::read(span)?;
+        if span.label.get(1).is_some() {
+            notes.count_doubt("spans with several labels, of which only the first was kept");
         }
-        _ => range,
+        let kind = name_of(span.label.get(0).unwrap_or(span.label), names)?;
+        placed.push((span.place(raw, &ruler, offsets)?, span.offsets, kind));
     }
-}
-
-/// An IOB2 tag for each token. Of spans that overlap, the longest is kept.
-pub fn tags(mut spans: Vec<Span>, raw: &RawText, notes: &mut Notes) -> Result<Vec<String>, String> {
-    let (tokens, len) = (&raw.characters, raw.text.chars().count());
-    let mut tags = vec![None; tokens.len()];
-    spans.sort_by_key(|span| (std::cmp::Reverse(span.range.len()), span.range.start));
-    for Span { range, kind } in spans {
-        if range.end > len {
-            return Err(format!("a span ends at {}, but the text has {len} characters", range.end));
-        }
-        let first = tokens.partition_point(|token| token.end <= range.start);
-        let end = tokens.partition_point(|token| token.start < range.end);
-        if first >= end || range.is_empty() {
+    placed.sort_by_key(|(_, own, _)| (std::cmp::Reverse(own.len()), own.start));
+    let mut tags = vec![None; raw.bytes.len()];
+    for (Place { faults, tokens, .. }, _, kind) in placed {
+        if faults.is_empty {
             notes.count_doubt("spans that hold no token and were left out");
-        } else if tags[first..end].iter().any(Option::is_some) {
+        } else if tags[tokens.clone()].iter().any(Option::is_some) {
             notes.count_doubt("spans that overlap a longer or an earlier one and were left out");
         } else {
-            if tokens[first].start < range.start || tokens[end - 1].end > range.end {
+            if faults.cuts_start || faults.cuts_end {
                 notes.count_doubt("spans that cut a token and were widened to it");
             }
-            tags[first..end].fill(Some(format!("I-{kind}")));
-            tags[first] = Some(format!("B-{kind}"));
+            tags[tokens.clone()].fill(Some(format!("I-{kind}")));
+            tags[tokens.start] = Some(format!("B-{kind}"));
         }
     }
-    Ok(tags.into_iter().map(|tag| tag.unwrap_or_else(|| "O".into())).collect())
+    Ok(tags)
 }
