@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use rand::{Rng, SeedableRng};
 use structmin::data::{Input, Reader, Sentence};
 use structmin::task::{
-    Corpus, CorpusBuilder, Decoding, LossKind, Predictor, SolverKind, TaskKind, TrainOptions,
+    Corpus, CorpusBuilder, Decoding, LossKind, Predictor, SolverKind, TaskKind, TestResult,
+    TrainOptions,
 };
 
 fn path(name: &str) -> PathBuf {
@@ -24,14 +25,43 @@ fn corpus(name: &str) -> Corpus {
     Corpus::read(Reader::labelled(open(name), None).unwrap()).unwrap()
 }
 
+fn test_with_confidence(model: &Predictor, name: &str) -> TestResult {
+    model.test_with(open(name), &Decoding::new().with_confidence()).unwrap()
+}
+
 #[test]
 #[ignore = "needs the data sets: set STRUCTMIN_DATA"]
 fn the_defaults_chunk_conll2000() {
     let tagger = Predictor::fit(corpus("conll2000/train.txt"), &TrainOptions::new()).unwrap();
-    let result = tagger.test(open("conll2000/test.txt")).unwrap();
+    let result = test_with_confidence(&tagger, "conll2000/test.txt");
+    assert!(result.calibration_error.unwrap() <= 0.02);
     assert_eq!((tagger.training().examples, result.examples), (8936, 2012));
     assert!(result.found.unwrap().f1 >= 0.936);
     assert_eq!(result.unseen_labels.len(), 1);
+}
+
+#[test]
+#[ignore = "needs the data sets: set STRUCTMIN_DATA"]
+fn a_small_chunker_is_calibrated_and_more_sentences_do_not_harm_it() {
+    let reader = Reader::labelled(open("conll2000/train.txt"), None).unwrap();
+    let sentences = Vec::from_iter(reader.take(700).map(Result::unwrap));
+    let corpus = |sentences: &[Sentence]| {
+        let mut builder = CorpusBuilder::new(TaskKind::Sequence);
+        sentences.iter().for_each(|sentence| builder.push(sentence).unwrap());
+        builder.build().unwrap()
+    };
+    let f1 = |tagger: &Predictor| {
+        let result = test_with_confidence(tagger, "conll2000/test.txt");
+        assert!(result.calibration_error.unwrap() <= 0.02, "{:?}", result.calibration_error);
+        result.found.unwrap().f1
+    };
+    let first = Predictor::fit(corpus(&sentences[..400]), &TrainOptions::new()).unwrap();
+    let before = f1(&first);
+    for more in [30, 100, 300] {
+        let corpus = corpus(&sentences[400..][..more]).continuing(first.clone()).unwrap();
+        let after = f1(&Predictor::fit(corpus, &TrainOptions::new()).unwrap());
+        assert!(after >= before - 0.002, "{more}: {after} after {before}");
+    }
 }
 
 /// Suffixes, and the word, its case and its tag for three tokens.
@@ -77,7 +107,8 @@ fn rough_trials_do_not_lead_to_a_lambda_that_overfits() {
 fn the_defaults_tag_parts_of_speech_straight_from_conllu() {
     let tagger =
         Predictor::fit(corpus("ud-ewt/en_ewt-ud-train.conllu.gz"), &TrainOptions::new()).unwrap();
-    let result = tagger.test(open("ud-ewt/en_ewt-ud-test.conllu.gz")).unwrap();
+    let result = test_with_confidence(&tagger, "ud-ewt/en_ewt-ud-test.conllu.gz");
+    assert!(result.calibration_error.unwrap() <= 0.02);
     assert!(result.examples == 2077 && result.accuracy >= 0.94, "{}", result.accuracy);
 }
 
@@ -111,7 +142,7 @@ fn two_solvers_certify_the_same_crf_on_wnut17() {
     assert_eq!(corpus.num_examples(), 3394);
     let [ours, lbfgs] = [SolverKind::Auto, SolverKind::Lbfgs].map(|solver| {
         let options = TrainOptions::new().with_loss(LossKind::Log).with_solver(solver);
-        let options = options.with_lambda(2.0 / 3394.0).unwrap();
+        let options = options.with_raw_features().with_lambda(2.0 / 3394.0).unwrap();
         Predictor::fit(corpus.clone(), &options).unwrap().training().clone()
     });
     for (one, other) in [(&ours, &lbfgs), (&lbfgs, &ours)] {
