@@ -73,6 +73,14 @@ pub(crate) struct TableLayout {
     pub extras: TableExtras,
 }
 
+impl TableLayout {
+    /// What stands between the labels of a set, if a cell holds one.
+    pub fn separator(&self) -> Option<&str> {
+        let own = Some(&*self.extras.label_separator).filter(|own| !own.is_empty());
+        own.or((self.label_cells == Some(LabelCells::Sets)).then_some(","))
+    }
+}
+
 /// What version 1 of the model file lacks.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -87,6 +95,9 @@ pub(crate) struct TableExtras {
     pub has_no_quotes: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub ignored: Vec<String>,
+    /// What stands between the labels of a set. It is empty if a cell is one label.
+    #[serde(skip_serializing_if = "is_default")]
+    pub label_separator: String,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -110,6 +121,9 @@ pub(crate) struct Column {
     /// Whether its text gives n-grams instead.
     #[serde(default, skip_serializing_if = "is_default")]
     pub has_ngrams: bool,
+    /// Whether some cells among its numbers are none. They count as missing, and give `name=text` too.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub has_codes: bool,
     /// What stands in for a missing number.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub typical: Option<f64>,
@@ -117,7 +131,7 @@ pub(crate) struct Column {
 
 impl Column {
     pub fn new(name: impl Into<String>, is_numeric: bool) -> Self {
-        Self { name: name.into(), is_numeric, has_ngrams: false, typical: None }
+        Self { name: name.into(), is_numeric, has_ngrams: false, has_codes: false, typical: None }
     }
 
     /// The attribute of a row that lacks its number.
@@ -185,7 +199,7 @@ pub(crate) struct LabelKey {
 pub(crate) struct Extras {
     #[serde(skip_serializing_if = "is_default")]
     pub has_comments: bool,
-    /// The columns of a kin of CoNLL-U.
+    /// The columns of a kin of CoNLL-U, or the header above tokens.
     #[serde(skip_serializing_if = "is_default")]
     pub columns: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -261,10 +275,26 @@ impl Layout {
         })
     }
 
+    /// The column or key of the labels, by its name or its number. Some formats have only a mark.
+    pub fn target(&self) -> String {
+        let Extras { columns, label_key, json, .. } = &self.extras;
+        let label = self.places.map_or(0, |places| places.label);
+        let name = match (self.format, &self.table, json) {
+            (_, Some(table), _) => table.label.clone(),
+            (.., Some(json)) => json.label.clone(),
+            (Format::Fasttext, ..) => "__label__".into(),
+            (Format::Tagged, ..) => "/TAG".into(),
+            (Format::Conllu, ..) if columns.is_empty() => CONLLU_COLUMNS[label].into(),
+            _ => columns.get(label).cloned().unwrap_or((label + 1).to_string()),
+        };
+        label_key.iter().fold(name, |name, own| format!("{name}.{}", own.key))
+    }
+
     pub fn label_cells(&self) -> Option<LabelCells> {
-        match &self.extras.json {
-            Some(json) => json.has_sets().then_some(LabelCells::Sets),
-            None => self.table.as_ref()?.label_cells,
+        match (&self.extras.json, &self.table) {
+            (Some(json), _) => json.has_sets().then_some(LabelCells::Sets),
+            (_, Some(table)) if table.separator().is_some() => Some(LabelCells::Sets),
+            (_, table) => table.as_ref()?.label_cells,
         }
     }
 

@@ -55,7 +55,7 @@ fn chosen_columns_leave_out_ids_and_later_labels() {
     assert_eq!(tagged(&label_first, input("sleeps")).unwrap(), "sleeps\tV\n");
     for (options, message) in [
         (options().with_label_column(2), "cannot be columns 2 and 2"),
-        (options().with_label_column(5), "found 4 columns"),
+        (options().with_label_column(5), "no column `5`"),
         (options().with_label_column(0), "no column `0`"),
         (options().with_format(Format::Crfsuite), "does not apply"),
     ] {

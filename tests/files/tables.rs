@@ -50,7 +50,7 @@ fn malformed_libsvm_is_refused_with_its_line() {
             ("1 2:1 2:1\n", "indices must increase"),
             ("1 -1:1\n", "not a whole number"),
             ("1, 2 1:1\n", "empty entry"),
-            ("1 1:1\n1:2\n2 1:3\n", "data:2: the row has no label"),
+            ("1:1\n1:2\n", "data:1: the row has no label"),
         ],
     );
 }
@@ -77,7 +77,7 @@ fn an_ambiguous_or_malformed_csv_file_is_refused() {
         &[
             ("x;y\n1,200;a\n3,400;b\n", "data:2: column `x`: the comma in `1,200` could mark"),
             ("x,y\n1,a\ninf,b\n", "data:3: column `x`"),
-            ("x,y\n1,a\n2,\n", "data:3: column `y`: the label is empty"),
+            ("x;y\n1.5;a\n2,5;b\n", "data:3: column `x`: `2,5` has a decimal comma"),
             ("x,y\n1,a\n2,b,c\n3,a\n", "data:3: found 3 cells, but the header names 2"),
             ("x,y\n1,a\n2,\"b\n3,a\n", "a quote that opens 1 lines above"),
             ("x,x,y\n1,2,a\n", "two columns `x`"),

@@ -22,6 +22,7 @@ pub fn run(general: &General, args: &DataArgs, out: &mut impl Write) -> Result<(
         let found = json!({
             "format": corpus.format(),
             "task": corpus.kind(),
+            "target": corpus.target(),
             "examples": corpus.num_examples(),
             "items": corpus.num_items(),
             "unlabelled": corpus.num_unlabelled(),

@@ -1,4 +1,4 @@
-//! The options that say how a file is laid out, where its first lines do not.
+//! The options that say how a file is laid out, where its lines do not.
 
 use clap::Args;
 use structmin::data::{EmptyRecords, Format, Offsets, ReadOptions};
@@ -46,6 +46,9 @@ pub struct LayoutArgs {
     /// The column that groups rows into sequences [default: detected]
     #[arg(long, value_name = "COLUMN", help_heading = "Tables")]
     group_column: Option<String>,
+    /// What stands between the labels of a set; '' says that each cell is one class
+    #[arg(long, value_name = "TEXT", help_heading = "Tables")]
+    label_separator: Option<String>,
 }
 
 impl LayoutArgs {
@@ -63,6 +66,7 @@ impl LayoutArgs {
         options = self.word_column.iter().fold(options, ReadOptions::with_word_column);
         options = self.label_column.iter().fold(options, ReadOptions::with_label_column);
         options = self.group_column.iter().fold(options, ReadOptions::with_group_column);
+        options = self.label_separator.iter().fold(options, ReadOptions::with_label_separator);
         options = self.ignore_column.iter().fold(options, ReadOptions::with_ignored_column);
         options = self.text_column.iter().fold(options, ReadOptions::with_text_column);
         if self.header || self.no_header {

@@ -15,6 +15,7 @@ pub struct Summary {
     #[serde(flatten)]
     pub training: Training,
     task: TaskKind,
+    target: String,
     capped_share: Option<f64>,
     temperature: Option<f64>,
     labels: usize,
@@ -38,6 +39,7 @@ impl Summary {
         Self {
             training: predictor.training().clone(),
             task: predictor.kind(),
+            target: predictor.target(),
             capped_share: predictor.training().oracle_calls.capped_share(),
             temperature: predictor.temperature(),
             labels: predictor.labels().len(),

@@ -1,5 +1,6 @@
 //! Text that several commands print. Users' text is never taken for layout.
 
+use structmin::data::Format;
 use structmin::task::Corpus;
 
 /// Escapes backslashes and control characters, so that a name stays in its cell and off the terminal's controls.
@@ -19,6 +20,16 @@ pub fn harmless(text: &str) -> String {
     escaped
 }
 
+/// Where the labels stand, in words.
+pub fn target(format: Format, target: &str) -> String {
+    match format {
+        Format::Jsonl => format!("the key `{target}`"),
+        Format::Fasttext | Format::Tagged => format!("each `{target}`"),
+        _ if target.parse::<usize>().is_ok() => format!("column {target}"),
+        _ => format!("the column `{target}`"),
+    }
+}
+
 /// What was understood of a file, line by line.
 pub fn reading(corpus: &Corpus) -> impl Iterator<Item = String> {
     let counts = format!(
@@ -29,5 +40,6 @@ pub fn reading(corpus: &Corpus) -> impl Iterator<Item = String> {
         corpus.num_labels(),
         corpus.num_attributes()
     );
-    [counts].into_iter().chain(corpus.remarks().iter().cloned())
+    let target = format!("the target is {}", target(corpus.format(), &corpus.target()));
+    [counts, target].into_iter().chain(corpus.remarks().iter().cloned())
 }

@@ -182,9 +182,10 @@ pub fn run(
     summary.write(out)?;
     Ok(writeln!(
         out,
-        "Saved {} non-zero weights to {}.",
+        "Saved {} non-zero weights to {}. The target is {}.",
         summary.nonzero_weights,
-        harmless(&args.output.to_string_lossy())
+        harmless(&args.output.to_string_lossy()),
+        harmless(&crate::text::target(predictor.format(), &predictor.target()))
     )?)
 }
 

@@ -1,4 +1,4 @@
-//! Chooses the parser of a file's lines.
+//! Makes the parser for the layout that was decided on, or that a model knows.
 
 use super::columns::ColumnParser;
 use super::conllu::ConlluParser;
@@ -7,40 +7,66 @@ use super::fasttext::TextParser;
 use super::jsonl::JsonParser;
 use super::libsvm::{RowParser, SequenceParser};
 use super::parser::{Parser, SAMPLE_LINES, Wanted, is_blank};
-use super::table::TableParser;
+use super::table::{TableParser, Use};
 use super::tagged::{RawParser, TaggedParser};
-use super::{conllu, detect, jsonl};
+use super::{conllu, decision, jsonl, libsvm};
 use crate::data::{Extraction, Format, Input, Layout, ReadOptions};
 use crate::{Error, Result};
 
-fn format(input: &mut Input, options: &ReadOptions) -> Result<Format> {
-    let is_name = |label: &String| label.parse::<usize>().is_err();
-    let format = match options.format {
-        Some(format) => format,
-        None if options.is_for_table() => Format::Csv,
-        None => match detect::format(&Vec::from_iter(input.peek(SAMPLE_LINES)?)) {
-            // TAB-separated words under a header look like CoNLL, but only CSV names its columns.
-            Format::Conll if options.label_column.as_ref().is_some_and(is_name) => Format::Csv,
-            format => format,
-        },
+/// The format that is given, or that the first lines show. Columns show none.
+fn format(input: &mut Input, options: &ReadOptions) -> Result<Option<Format>> {
+    let (name, lines) = (input.name().to_owned(), Vec::from_iter(input.peek(SAMPLE_LINES)?));
+    let first = lines.iter().find(|line| !is_blank(line) && !line.starts_with('%'));
+    if first.is_some_and(|line| line.trim_ascii().to_ascii_lowercase().starts_with("@relation")) {
+        let cause = "this is Weka's ARFF, which is not read: save it as CSV with a header";
+        return Err(Error::file(name, cause));
+    }
+    let marked = || decision::marked(&lines).filter(|_| !options.is_for_table());
+    Ok(match options.format.or_else(marked) {
+        Some(Format::Libsvm) if libsvm::has_qid(lines.into_iter()) => Some(Format::SvmHmm),
+        format => format,
+    })
+}
+
+/// For a table or for columns of tokens, whose layout is decided from all their lines.
+fn of_columns(input: &mut Input, options: &ReadOptions) -> Result<Box<dyn Parser>> {
+    let (name, mut notes) = (input.name().to_owned(), std::mem::take(&mut input.notes));
+    let (lines, blame) = (input.hold()?, |cause| Error::file(&name, cause));
+    let (format, mut profile) = decision::of_columns(&lines, options);
+    // The first lines may all have lacked their format's mark.
+    let is_open = format == Format::Conll && !profile.is_even() && options.format.is_none();
+    let parser: Box<dyn Parser> = match is_open.then(|| decision::marked(&lines)).flatten() {
+        Some(late @ (Format::Libsvm | Format::Fasttext)) => of_fixed_format(late, true, input),
+        _ if format == Format::Csv => {
+            let profile =
+                decision::settle_table(profile, &lines, options, &mut notes).map_err(blame)?;
+            let layout = decision::table_layout(&profile, options, &mut notes).map_err(blame)?;
+            Box::new(TableParser::new(&profile, layout, Use::Training, true).map_err(blame)?)
+        }
+        _ => {
+            profile.settle(decision::has_token_header(&profile)).map_err(blame)?;
+            let places = decision::token_places(&profile, options, &mut notes).map_err(blame)?;
+            let mut parser = ColumnParser::new(&profile, places, &name)?;
+            parser.has_comments |= options.earlier.iter().any(|own| own.extras.has_comments);
+            Box::new(parser)
+        }
     };
-    let has_qid = format == Format::Libsvm && detect::has_qid(input.peek(SAMPLE_LINES)?);
-    Ok(if has_qid { Format::SvmHmm } else { format })
+    input.notes = notes;
+    Ok(parser)
 }
 
 pub(super) fn for_training(input: &mut Input, options: &ReadOptions) -> Result<Box<dyn Parser>> {
     if options.format.is_none_or(|format| format == Format::Jsonl) {
         input.split_json_list()?;
     }
-    let format = format(input, options)?;
-    let parser: Box<dyn Parser> = match format {
-        Format::Conll => Box::new(ColumnParser::for_training(input, options)?),
-        Format::Conllu => Box::new(ConlluParser::for_training(input, options)?),
-        Format::Csv => Box::new(TableParser::for_training(input, options)?),
-        Format::Jsonl => Box::new(JsonParser::for_training(input, options)?),
-        Format::Tagged => Box::new(TaggedParser::for_training()),
-        _ => of_fixed_format(format, true, input),
+    let parser: Box<dyn Parser> = match format(input, options)? {
+        None | Some(Format::Conll | Format::Csv) => of_columns(input, options)?,
+        Some(Format::Conllu) => Box::new(ConlluParser::for_training(input, options)?),
+        Some(Format::Jsonl) => Box::new(JsonParser::for_training(input, options)?),
+        Some(Format::Tagged) => Box::new(TaggedParser::for_training()),
+        Some(format) => of_fixed_format(format, true, input),
     };
+    let format = parser.layout().format;
     let Extraction { template, vectors, gazetteer, .. } = &options.extraction;
     let has_words = parser.layout().has_columns();
     let names_columns =
@@ -78,7 +104,7 @@ pub(super) fn of_fixed_format(
     input: &Input,
 ) -> Box<dyn Parser> {
     match format {
-        Format::Libsvm => Box::new(RowParser::default()),
+        Format::Libsvm => Box::new(RowParser::new(false)),
         Format::SvmHmm => Box::new(SequenceParser::new(input.is_live)),
         Format::Fasttext => Box::new(TextParser { needs_labels }),
         _ => Box::new(CrfsuiteParser),
@@ -106,9 +132,10 @@ pub(super) fn for_model(input: &mut Input, wanted: Wanted) -> Result<Box<dyn Par
         (_, Some(table)) => Box::new(TableParser::for_model(input, table, needs_labels)?),
         (Format::Conll, _) => Box::new(ColumnParser::for_model(wanted)),
         (Format::Conllu, _) if first.as_deref().is_none_or(conllu::may_start) => {
-            Box::new(ConlluParser::for_model(layout))
+            Box::new(ConlluParser::for_model(layout, needs_labels))
         }
         (Format::Tagged, _) => Box::new(TaggedParser::for_model(wanted)),
+        (Format::Libsvm, _) => Box::new(RowParser::new(needs_labels && !wanted.has_sets)),
         // These read plain words too.
         (Format::Conllu | Format::Jsonl, _) => {
             Box::new(ColumnParser::for_model(Wanted { layout: &words, ..wanted }))

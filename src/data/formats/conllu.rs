@@ -1,10 +1,10 @@
 //! Lines of CoNLL-U, of CoNLL-U Plus, which names its columns, and of CoNLL-2009.
 
 use super::columns::looks_like_comment;
-use super::parser::{Parser, SAMPLE_LINES, is_blank, mostly, place};
+use super::parser::{Parser, SAMPLE_LINES, head, is_blank, mostly};
 use crate::data::layout::{CONLLU_COLUMNS, LabelKey, Places};
 use crate::data::lines::Role;
-use crate::data::{Format, Input, Layout, Notes, ReadOptions, Sentence, TagCounts};
+use crate::data::{Format, Input, Layout, Notes, ReadOptions, Sentence, TagCounts, listed};
 use crate::{Error, Result};
 
 /// After these comes a column for each predicate of the sentence.
@@ -68,6 +68,27 @@ pub(super) fn names(lines: &[&str]) -> Vec<String> {
         .unwrap_or(fixed.iter().map(|&name| name.into()).collect())
 }
 
+/// The place, from 0, of the column with this number or name.
+fn place(column: &str, names: &[String]) -> Result<usize> {
+    let numbered = column.parse::<usize>().ok().and_then(|number| number.checked_sub(1));
+    let named = names.iter().position(|name| name.eq_ignore_ascii_case(column));
+    numbered.filter(|&place| place < names.len()).or(named).ok_or_else(|| {
+        let choices = format!("give its number, from 1, or one of {}", listed(names));
+        Error::Unsupported(format!("there is no column `{column}`: {choices}"))
+    })
+}
+
+/// The same for a label, which may be a key of its column, as in `misc.name`.
+pub(super) fn label_place<'a>(
+    label: &'a str,
+    names: &[String],
+) -> Result<(usize, Option<&'a str>)> {
+    match (place(label, names), label.split_once('.')) {
+        (Err(_), Some((column, key))) => Ok((place(column, names)?, Some(key))),
+        (found, _) => Ok((found?, None)),
+    }
+}
+
 /// The part of speech, or else the last column.
 pub(super) fn default_label(names: &[String]) -> usize {
     names
@@ -111,7 +132,11 @@ impl LabelKey {
 pub(super) struct ConlluParser {
     names: Vec<String>,
     word: usize,
-    label: usize,
+    /// A model's input may lack it, unless labels are needed.
+    label: Option<usize>,
+    needs_labels: bool,
+    /// Whether the names are a model's, and the file has yet to show its own.
+    is_open: bool,
     key: Option<LabelKey>,
     /// The columns that `predict` has added to each word. The first is a guess, which is read as the word.
     added: usize,
@@ -119,20 +144,24 @@ pub(super) struct ConlluParser {
 
 impl ConlluParser {
     pub fn for_training(input: &mut Input, options: &ReadOptions) -> Result<Self> {
-        let (name, lines) = (input.name().to_owned(), Vec::from_iter(input.peek(SAMPLE_LINES)?));
-        let (names, rows) = (names(&lines), rows(&lines));
+        let name = input.name().to_owned();
+        // The first rows may all lack a key.
+        let lines = match options.label_column.as_ref().is_some_and(|own| own.contains('.')) {
+            true => input.hold()?,
+            false => Vec::from_iter(input.peek(SAMPLE_LINES)?),
+        };
+        let names = names(head(&lines));
         let word = place(options.word_column.as_deref().unwrap_or("form"), &names)?;
         let (label, key) = match options.label_column.as_deref() {
-            Some(column) => match (place(column, &names), column.split_once('.')) {
-                (Err(_), Some((column, key))) => (place(column, &names)?, Some(key)),
-                (found, _) => (found?, None),
-            },
+            Some(column) => label_place(column, &names)?,
             None => (default_label(&names), None),
         };
         if word == label {
             return Err(Error::file(name, "the word and the label cannot be the same column"));
         }
-        let fields = || rows.iter().filter_map(|row| row.get(label).copied());
+        let words = lines.iter().filter(|line| !line.starts_with('#'));
+        let fields =
+            || words.clone().filter_map(|line| line.trim_ascii_end().split('\t').nth(label));
         let earlier = options.earlier.as_ref().and_then(|own| own.extras.label_key.clone());
         let key = key.map(|key| {
             earlier.filter(|own| own.key == key).unwrap_or_else(|| LabelKey::of(key, fields()))
@@ -148,7 +177,7 @@ impl ConlluParser {
                 format!("the columns are {}, and the label is `{}`", names.join(" "), names[label]);
             input.notes.remarks.push(remark);
         }
-        Ok(Self { names, word, label, key, added: 0 })
+        Ok(Self { word, ..Self::for_scoring(names, label, key, 0) })
     }
 
     pub fn for_scoring(
@@ -157,14 +186,23 @@ impl ConlluParser {
         key: Option<LabelKey>,
         added: usize,
     ) -> Self {
-        Self { names, word: label, label, key, added }
+        Self {
+            names,
+            word: label,
+            label: Some(label),
+            needs_labels: true,
+            is_open: false,
+            key,
+            added,
+        }
     }
 
-    pub fn for_model(layout: &Layout) -> Self {
+    pub fn for_model(layout: &Layout, needs_labels: bool) -> Self {
         let Places { word, label, .. } = layout.places.unwrap_or(Places::of_inputs(1));
         let own = Some(layout.extras.columns.clone()).filter(|names| !names.is_empty());
         let key = layout.extras.label_key.clone();
-        Self { names: own.unwrap_or_else(|| names(&[])), word, label, key, added: 0 }
+        let names = own.unwrap_or_else(|| names(&[]));
+        Self { word, needs_labels, is_open: true, ..Self::for_scoring(names, label, key, 0) }
     }
 
     /// Finds its two columns among those of another file.
@@ -173,14 +211,20 @@ impl ConlluParser {
             let found = names.iter().position(|name| *name == self.names[old]);
             found.ok_or_else(|| format!("the column `{}` is missing", self.names[old]))
         };
-        (self.word, self.label, self.names) = (find(self.word)?, find(self.label)?, names);
+        let label = self.label.map(find).filter(|found| self.needs_labels || found.is_ok());
+        (self.word, self.label) = (find(self.word)?, label.transpose()?);
+        (self.names, self.is_open) = (names, false);
         Ok(())
     }
 }
 
 impl Parser for ConlluParser {
     fn layout(&self) -> Layout {
-        let places = Places { total: self.names.len(), word: self.word, label: self.label };
+        let places = Places {
+            total: self.names.len(),
+            word: self.word,
+            label: self.label.unwrap_or(self.names.len()),
+        };
         let mut layout = Layout { places: Some(places), ..Layout::of(Format::Conllu) };
         layout.extras.label_key = self.key.clone();
         if self.names != CONLLU_COLUMNS {
@@ -198,13 +242,22 @@ impl Parser for ConlluParser {
         if is_blank(line) {
             return Ok(Role::Blank);
         }
-        let has_ids = self.names[0] == "id";
-        if line.starts_with('#') && (has_ids || !line.contains('\t')) {
+        if line.starts_with('#') && (self.names[0] == "id" || !line.contains('\t')) {
             declared(line).map_or(Ok(()), |names| self.adopt(names))?;
             return Ok(Role::Verbatim);
         }
         let fields: Vec<&str> = line.trim_ascii_end().split('\t').collect();
-        let is_word = !(has_ids && has_id(&fields) && fields[0].contains(['-', '.']));
+        // A file that declares no columns has the usual ones, unless it fits the model's.
+        if self.is_open
+            && fields.len() == CONLLU_COLUMNS.len()
+            && has_id(&fields)
+            && (self.names.len() != fields.len() || self.names[0] != "id")
+        {
+            self.adopt(names(&[]))?;
+        }
+        let id =
+            self.names.iter().position(|name| name == "id").and_then(|place| fields.get(place));
+        let is_word = !id.is_some_and(|&id| id.contains(['-', '.']) && has_id(&[id]));
         let expected = self.names.len() + if is_word { self.added } else { 0 };
         if fields.len() != expected && !(fields.len() > expected && self.names == CONLL_2009) {
             return Err(format!(
@@ -215,22 +268,25 @@ impl Parser for ConlluParser {
         if !is_word {
             return Ok(Role::Verbatim);
         }
-        if has_ids && fields[0].parse() != Ok(sentence.len() + 1) {
+        self.is_open = false;
+        if let Some(id) = id.filter(|id| id.parse() != Ok(sentence.len() + 1)) {
             return Err(format!(
-                "found the id `{}`, but word {} is next: is a line or a blank line missing?",
-                fields[0],
+                "found the id `{id}`, but word {} is next: is a line or a blank line missing?",
                 sentence.len() + 1
             ));
         }
         let word = if self.added > 0 { fields.len() - self.added } else { self.word };
-        if let Some(&empty) = [word, self.label].iter().find(|&&column| is_blank(fields[column])) {
+        if let Some(&empty) =
+            [word].iter().chain(&self.label).find(|&&column| is_blank(fields[column]))
+        {
             return Err(format!("column {} is empty: CoNLL-U writes `_` for that", empty + 1));
         }
-        let label = fields[self.label].trim_ascii();
-        sentence.labels.push(self.key.as_ref().map_or(label, |key| key.get(label)));
+        if let Some(label) = self.label.map(|label| fields[label].trim_ascii()) {
+            sentence.labels.push(self.key.as_ref().map_or(label, |key| key.get(label)));
+        }
         if sentence.is_empty() {
             (sentence.lines.label_column, sentence.lines.label_key) =
-                (Some(self.label), self.key.clone());
+                (self.label, self.key.clone());
         }
         sentence.push_word(fields[word].trim_ascii());
         Ok(Role::Item)

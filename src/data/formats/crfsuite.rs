@@ -1,14 +1,43 @@
 //! Lines in CRFsuite's data format.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::fmt::Write;
 
-use super::parser::{Parser, is_blank};
+use super::columns::without_comments;
+use super::parser::{Parser, is_blank, mostly};
 use crate::data::lines::Role;
 use crate::data::text::numbers::number;
 use crate::data::{Format, Layout, Notes, Sentence};
 
 pub(super) const WEIGHT_PREFIX: &str = "@weight:";
+
+/// Whether the fields after a label look like attributes: by their names, or else by their varying number.
+pub(super) fn signs(lines: &[&str]) -> (bool, bool) {
+    // Comments have any number of columns, which would look like a list of attributes.
+    let rows =
+        without_comments(lines).map(|line| line.split('\t').filter(|field| !field.is_empty()));
+    let rows = Vec::from_iter(rows.map(Vec::from_iter));
+    if !mostly(&rows, |row| row.len() > 1) {
+        return (false, false);
+    }
+    // A few odd rows are mistakes in a file of columns. Many mean that there are no columns.
+    let changes = rows.windows(2).filter(|pair| pair[0].len() != pair[1].len()).count();
+    let is_ragged = changes > 2 && changes > rows.len() / 20;
+    let first = HashSet::<_>::from_iter(rows.iter().map(|row| row.first())).len();
+    let last = HashSet::<_>::from_iter(rows.iter().map(|row| row.last())).len();
+    let is_attribute = |field: &&str| {
+        field.find('=').is_some_and(|position| position > 0)
+            || field.contains("\\:")
+            || field.rsplit_once(':').is_some_and(|(_, value)| number(value).is_some())
+    };
+    // Labels repeat more than words do, so the end with fewer values is the label.
+    if mostly(rows.iter().flat_map(|row| &row[1..]), is_attribute) {
+        (is_ragged || first <= 2 * last || first * 8 < rows.len(), false)
+    } else {
+        (false, is_ragged && first * 4 < rows.len())
+    }
+}
 
 #[derive(Debug)]
 pub(super) struct CrfsuiteParser;

@@ -2,25 +2,42 @@
 
 use std::fmt::Write;
 
-use super::parser::{Parser, is_blank};
+use super::parser::{Parser, is_blank, mostly};
 use crate::data::lines::Role;
 use crate::data::text::numbers::number;
 use crate::data::{Format, Layout, Notes, Sentence};
 
 /// A line without its comment.
-pub(super) fn content(line: &str) -> &str {
+fn content(line: &str) -> &str {
     line.split('#').next().unwrap_or("")
 }
 
 /// The text after `qid:`, which comes first or follows the label.
-pub(super) fn qid(line: &str) -> Option<&str> {
+fn qid(line: &str) -> Option<&str> {
     content(line).split_ascii_whitespace().take(2).find_map(|field| field.strip_prefix("qid:"))
 }
 
 /// Whether a line could count the rows, features and labels, as in sets for extreme classification.
-pub(super) fn is_header(line: &str) -> bool {
+fn is_header(line: &str) -> bool {
     let fields = || line.split_ascii_whitespace();
     fields().count() == 3 && fields().all(|count| count.parse::<u64>().is_ok())
+}
+
+pub(super) fn fits(lines: &[&str]) -> bool {
+    let is_pair = |field: &str| {
+        field
+            .split_once(':')
+            .is_some_and(|(index, value)| index.parse::<u64>().is_ok() && number(value).is_some())
+    };
+    let rows = lines.iter().skip(usize::from(lines.first().is_some_and(|line| is_header(line))));
+    // A row without features has only its class.
+    let rows = rows.map(|line| content(line)).filter(|row| !is_blank(row) && number(row).is_none());
+    mostly(rows, |row| row.split_ascii_whitespace().next_back().is_some_and(is_pair))
+}
+
+/// Whether the lines are grouped into sequences.
+pub(super) fn has_qid<'a>(mut lines: impl Iterator<Item = &'a str>) -> bool {
+    lines.any(|line| qid(line).is_some())
 }
 
 /// Groups lines into sequences by their `qid`.
@@ -92,6 +109,14 @@ pub(super) struct RowParser {
     /// The rows that a header has promised.
     promised: Option<usize>,
     rows: usize,
+    /// Whether a row without a label is unlabelled, and has no empty set.
+    needs_class: bool,
+}
+
+impl RowParser {
+    pub fn new(needs_class: bool) -> Self {
+        Self { needs_class, ..Self::default() }
+    }
 }
 
 impl Parser for RowParser {
@@ -115,6 +140,7 @@ impl Parser for RowParser {
         }
         self.rows += 1;
         let labels = parse_fields(content(line).split_ascii_whitespace(), sentence)?;
+        sentence.is_partial = self.needs_class && labels.is_empty();
         sentence.push_label_set(labels.iter().map(String::as_str).collect());
         Ok(Role::Item)
     }

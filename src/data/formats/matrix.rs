@@ -207,20 +207,18 @@ fn find_names(rows: &[Row]) -> (bool, bool) {
 /// Empty cells at the end of every row are dropped.
 fn read_rows(input: &mut Input) -> Result<Vec<Row>> {
     let sample: Vec<&str> = input.peek(super::parser::SAMPLE_LINES)?.collect();
-    let mut splitter = Splitter::guess(&sample).unwrap_or_else(|| Splitter::new(b','));
+    let mut splitter = Splitter::new(Splitter::guess(&sample).unwrap_or(b','), true);
     let (mut rows, mut line): (Vec<Row>, _) = (Vec::new(), String::new());
     while input.read_line(&mut line)? {
         if input.line_number() > MAX_LINES {
             return Err(input.error(format!("a matrix may have at most {MAX_LINES} lines")));
         }
+        let row = splitter.feed(&line).filter(|row| filled(row) > 0);
         rows.extend(
-            splitter
-                .feed(&line)
-                .filter(|row| filled(row) > 0)
-                .map(|row| (input.line_number(), row)),
+            row.map(|row| (input.line_number(), row.into_iter().map(String::from).collect())),
         );
     }
-    if splitter.is_in_quotes() {
+    if splitter.is_in_quotes {
         return Err(input.error("a quote is not closed"));
     }
     let used =

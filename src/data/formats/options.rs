@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use crate::data::features::extraction::Extraction;
 use crate::data::{
-    EmptyRecords, FeatureSet, Format, Gazetteer, LabelCells, Layout, Offsets, Template, WordVectors,
+    EmptyRecords, FeatureSet, Format, Gazetteer, LabelCells, Layout, Offsets, TableLayout,
+    Template, WordVectors,
 };
 use crate::{Error, Result};
 
@@ -17,6 +18,7 @@ pub struct ReadOptions {
     pub(crate) word_column: Option<String>,
     pub(crate) label_column: Option<String>,
     pub(crate) label_cells: Option<LabelCells>,
+    pub(crate) label_separator: Option<String>,
     pub(crate) extraction: Extraction,
     pub(crate) has_header: Option<bool>,
     pub(crate) has_no_quotes: bool,
@@ -36,7 +38,7 @@ impl ReadOptions {
         Self::default()
     }
 
-    /// Reads this format, instead of telling it from the first lines.
+    /// Reads this format, instead of telling it from the lines.
     #[must_use]
     pub fn with_format(self, format: Format) -> Self {
         Self { format: Some(format), ..self }
@@ -48,7 +50,8 @@ impl ReadOptions {
         Self { word_column: Some(column.to_string()), ..self }
     }
 
-    /// Takes the label from this column. The default is the last, and UPOS in CoNLL-U.
+    /// Takes the label from this column. The default is the last, unless the header or the cells
+    /// speak for another, and UPOS in CoNLL-U.
     ///
     /// In CoNLL columns, the inputs run from the word up to the label, or to the end if the label
     /// comes first. In CoNLL-U the word is the only input. In CSV all other columns are. In CoNLL-U,
@@ -91,6 +94,13 @@ impl ReadOptions {
         self
     }
 
+    /// Reads a table's labels as sets, with this between their members. If it is empty, each cell is
+    /// one class, even where it looks like a list.
+    #[must_use]
+    pub fn with_label_separator(self, separator: impl ToString) -> Self {
+        Self { label_separator: Some(separator.to_string()), ..self }
+    }
+
     /// Names the class numbers of JSON lines, from 0.
     #[must_use]
     pub fn with_label_names(self, names: impl IntoIterator<Item = impl ToString>) -> Self {
@@ -110,11 +120,16 @@ impl ReadOptions {
         Self { empty_records: Some(empty), ..self }
     }
 
+    pub(crate) fn earlier_table(&self) -> Option<&TableLayout> {
+        self.earlier.as_ref()?.table.as_ref()
+    }
+
     /// Whether it has an option that only tables have.
     pub(crate) fn is_for_table(&self) -> bool {
         self.has_header.is_some()
             || self.has_no_quotes
             || self.group_column.is_some()
+            || self.label_separator.is_some()
             || !(self.ignored_columns.is_empty() && self.text_columns.is_empty())
     }
 

@@ -1,11 +1,9 @@
 //! What the parser of each format does.
 
 use crate::data::lines::Role;
-use crate::data::notes::listed;
 use crate::data::{Layout, Notes, Sentence, Vocabulary};
-use crate::{Error, Result};
 
-/// A file's layout is decided from this many lines.
+/// This many lines show a file's delimiter, or the mark that all its lines have.
 pub(super) const SAMPLE_LINES: usize = 500;
 
 /// Stands between the members of a guessed set.
@@ -46,8 +44,14 @@ pub(crate) struct Wanted<'a> {
     pub layout: &'a Layout,
     pub labels: &'a Vocabulary,
     pub needs_labels: bool,
+    /// Whether a row without a label has the empty set.
+    pub has_sets: bool,
     /// Whether each line is raw text.
     pub is_raw: bool,
+}
+
+pub(super) fn head<'a, 'b>(lines: &'b [&'a str]) -> &'b [&'a str] {
+    &lines[..lines.len().min(SAMPLE_LINES)]
 }
 
 pub(super) fn is_blank(line: &str) -> bool {
@@ -64,15 +68,4 @@ pub(super) fn mostly<T>(all: impl IntoIterator<Item = T>, test: impl Fn(T) -> bo
         .into_iter()
         .fold((0, 0), |(count, total), one| (count + usize::from(test(one)), total + 1));
     is_most(count, total)
-}
-
-/// The place, from 0, of the column with this number or, if there are `names`, with this name.
-pub(super) fn place(column: &str, names: &[String]) -> Result<usize> {
-    let numbered = column.parse::<usize>().ok().and_then(|number| number.checked_sub(1));
-    let numbered = numbered.filter(|&place| names.is_empty() || place < names.len());
-    numbered.or(names.iter().position(|name| name.eq_ignore_ascii_case(column))).ok_or_else(|| {
-        let named =
-            if names.is_empty() { String::new() } else { format!(", or one of {}", listed(names)) };
-        Error::Unsupported(format!("there is no column `{column}`: give its number, from 1{named}"))
-    })
 }

@@ -2,14 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use super::columns::{ColumnParser, Evidence};
+use super::columns::ColumnParser;
 use super::conllu::{self, ConlluParser};
 use super::jsonl::{JsonParser, PREDICTED};
-use super::parser::{GUESS_SEPARATOR, Parser, SAMPLE_LINES, is_blank, mostly, place};
-use super::table::{Sample, TableParser};
-use super::{choice, crfsuite, detect, fasttext};
-use crate::data::layout::{Column, LabelKey, TableExtras, TableLayout};
+use super::parser::{GUESS_SEPARATOR, Parser, SAMPLE_LINES, is_blank, mostly};
+use super::profile::Profile;
+use super::table::{TableParser, Use};
+use super::{choice, crfsuite, decision, fasttext, libsvm};
+use crate::data::layout::{Column, LabelKey, Places, TableExtras, TableLayout};
 use crate::data::lines::Role;
+use crate::data::text::cells::unguarded;
 use crate::data::{
     Format, Input, Layout, Notes, ReadOptions, Sentence, TagCounts, without_zero_decimals,
 };
@@ -23,6 +25,7 @@ type Row<'a> = Vec<&'a str>;
 pub(super) fn parser(input: &mut Input, options: &ReadOptions) -> Result<Box<dyn Parser>> {
     input.split_json_list()?;
     let (name, label) = (input.name().to_owned(), options.label_column.as_deref());
+    let blame = |cause| Error::file(&name, cause);
     let lines = Vec::from_iter(input.peek(SAMPLE_LINES)?.map(without_boundary));
     let tabbed = lines.iter().filter(|line| line.contains('\t') && !line.starts_with('#'));
     let tabbed = Vec::from_iter(tabbed.map(|line| Vec::from_iter(line.split('\t'))));
@@ -34,7 +37,7 @@ pub(super) fn parser(input: &mut Input, options: &ReadOptions) -> Result<Box<dyn
         .filter(|line| !is_blank(line))
         .take(FAR_MORE)
         .any(|line| line.split([',', ';', '|', '\t']).skip(1).any(|name| name == PREDICTED));
-    let format = match (options.format, detect::format(&lines), detect::format(&heads)) {
+    let format = match (options.format, decision::format(&lines), decision::format(&heads)) {
         (Some(format), ..) => format,
         (_, Format::Jsonl, _) => Format::Jsonl,
         _ if options.is_for_table()
@@ -53,7 +56,7 @@ pub(super) fn parser(input: &mut Input, options: &ReadOptions) -> Result<Box<dyn
         (_, Format::Conllu, _) => Format::Conllu,
         _ => Format::Conll,
     };
-    let format = if format == Format::Libsvm && detect::has_qid(heads.into_iter()) {
+    let format = if format == Format::Libsvm && libsvm::has_qid(heads.into_iter()) {
         Format::SvmHmm
     } else {
         format
@@ -62,29 +65,30 @@ pub(super) fn parser(input: &mut Input, options: &ReadOptions) -> Result<Box<dyn
         Format::Jsonl => Box::new(JsonParser::for_scoring(input, options)?),
         Format::Conllu => Box::new(of_conllu(&lines, label)?),
         Format::Conll | Format::Tagged => {
-            let evidence = Evidence::of(&lines);
-            let rows = Vec::from_iter(evidence.rows().cloned());
-            let guess = evidence.total.saturating_sub(added_cells(&rows));
-            let truth = label.map_or(Ok(truth_column(&rows, guess)), |label| place(label, &[]))?;
-            if label.is_some() && truth >= guess {
-                return Err(Error::file(
-                    name,
-                    format!("the truth must stand before the guess, in column {}", guess + 1),
-                ));
+            let mut profile = Profile::of_tokens(&lines);
+            profile.settle(decision::has_token_header(&profile)).map_err(blame)?;
+            // The guess is read as the word.
+            let (label, word) = truth_and_guess(&profile, label, false).map_err(blame)?;
+            if label >= word {
+                return Err(blame(format!(
+                    "the truth must stand before the guess, in column {}",
+                    word + 1
+                )));
             }
-            Box::new(ColumnParser::for_scoring(&evidence, truth, guess))
+            Box::new(ColumnParser::new(
+                &profile,
+                Places { total: profile.width, word, label },
+                &name,
+            )?)
         }
         Format::Csv => {
-            let is_tabbed = !tabbed.is_empty();
-            let has_header = options.has_header.or((has_header || is_tabbed).then_some(has_header));
-            let sample = Sample::of(input, has_header, !options.has_no_quotes)?;
-            Box::new(of_table(sample, options).map_err(|cause| Error::file(name, cause))?)
+            let shown = (has_header || !tabbed.is_empty()).then_some(has_header);
+            let options =
+                ReadOptions { has_header: options.has_header.or(shown), ..options.clone() };
+            Box::new(of_table(&lines, &options).map_err(blame)?)
         }
         _ if label.is_some() => {
-            return Err(Error::file(
-                name,
-                format!("a label column does not apply to the {format} format"),
-            ));
+            return Err(blame(format!("a label column does not apply to the {format} format")));
         }
         _ => Box::new(Appended {
             inner: choice::of_fixed_format(format, true, input),
@@ -207,10 +211,30 @@ fn agreeing(candidates: &[Vec<&str>], guesses: &[&str], usual: usize) -> usize {
     if is_far_better && is_plausible { best } else { usual }
 }
 
-fn truth_column(rows: &[Row], guess: usize) -> usize {
+/// Their columns among those of tokens or of a table.
+fn truth_and_guess(
+    profile: &Profile,
+    label: Option<&str>,
+    is_table: bool,
+) -> Result<(usize, usize), String> {
+    let (names, rows) = (&profile.names, profile.sample.iter());
+    let rows = rows.filter(|row| is_table || row.len() == profile.width);
+    let rows =
+        Vec::from_iter(rows.map(|row| Vec::from_iter(row.iter().map(|cell| unguarded(cell)))));
+    let guess = profile.place(PREDICTED).unwrap_or(names.len().saturating_sub(added_cells(&rows)));
+    let others = Vec::from_iter((0..guess).filter(|&place| !names[place].is_empty()));
     let column =
-        |place: usize| Vec::from_iter(rows.iter().map(|row| row.get(place).copied().unwrap_or("")));
-    agreeing(&Vec::from_iter((0..guess).map(column)), &column(guess), guess.saturating_sub(1))
+        |&place: &usize| Vec::from_iter(rows.iter().map(|row| *row.get(place).unwrap_or(&"")));
+    let last = others
+        .len()
+        .checked_sub(1)
+        .ok_or("found 1 column, but the truth and a guess are needed")?;
+    // A header names the same target as in training.
+    let target = decision::target(profile, &others, is_table, &mut Notes::default());
+    let usual = others.iter().position(|&place| profile.has_header && target == Ok(place));
+    let candidates = Vec::from_iter(others.iter().map(column));
+    let found = others[agreeing(&candidates, &column(&guess), usual.unwrap_or(last))];
+    Ok((label.map_or(Ok(found), |label| profile.find(label))?, guess))
 }
 
 fn of_conllu(lines: &[&str], label: Option<&str>) -> Result<ConlluParser> {
@@ -220,10 +244,8 @@ fn of_conllu(lines: &[&str], label: Option<&str>) -> Result<ConlluParser> {
     let column = |place: usize| rows.iter().map(move |row| row[place]);
     let keyed = |place, key| (place, Some(LabelKey::of(key, column(place))));
     if let Some(label) = label {
-        let (place, key) = match (place(label, &names), label.split_once('.')) {
-            (Err(_), Some((column, key))) => keyed(place(column, &names)?, key),
-            (found, _) => (found?, None),
-        };
+        let (place, key) = conllu::label_place(label, &names)?;
+        let key = key.and_then(|key| keyed(place, key).1);
         return Ok(ConlluParser::for_scoring(names, place, key, added));
     }
     let mut choices = Vec::from_iter((0..names.len()).map(|place| (place, None)));
@@ -245,36 +267,26 @@ fn of_conllu(lines: &[&str], label: Option<&str>) -> Result<ConlluParser> {
     Ok(ConlluParser::for_scoring(names, place, key, added))
 }
 
-fn of_table(sample: Sample, options: &ReadOptions) -> Result<TableParser, String> {
-    let rows = Vec::from_iter(
-        sample.rows.iter().map(|row| Vec::from_iter(row.iter().map(String::as_str))),
-    );
-    let guess =
-        sample.place(PREDICTED).unwrap_or(sample.header.len().saturating_sub(added_cells(&rows)));
-    let others = Vec::from_iter((0..guess).filter(|&place| !sample.header[place].is_empty()));
-    let column = |&place: &usize| Vec::from_iter(sample.cells(place));
-    let guesses = Vec::from_iter(sample.cells(guess).map(crate::data::text::cells::unguarded));
-    let truth = match (&options.label_column, others.len()) {
-        (Some(label), _) => sample.find(label)?,
-        (None, 0) => return Err("found 1 column, but the truth and a guess are needed".into()),
-        (None, len) => {
-            others[agreeing(&Vec::from_iter(others.iter().map(column)), &guesses, len - 1)]
-        }
-    };
-    let among = Vec::from_iter(others.into_iter().filter(|&place| place != truth));
-    let group = options.group_column.as_ref().map(|group| sample.find(group)).transpose()?;
-    let has_tags = TagCounts::of(sample.column(truth)).are_clearly_tags();
-    let group = group.or(sample.group(&among, truth)).map(|place| sample.header[place].clone());
+fn of_table(lines: &[&str], options: &ReadOptions) -> Result<TableParser, String> {
+    let profile = Profile::of_table(lines, !options.has_no_quotes, true);
+    let profile = decision::settle_table(profile, lines, options, &mut Notes::default())?;
+    let (truth, guess) = truth_and_guess(&profile, options.label_column.as_deref(), true)?;
+    let names = &profile.names;
+    let among = Vec::from_iter((0..guess).filter(|&own| own != truth && !names[own].is_empty()));
+    let group = options.group_column.as_ref().map(|group| profile.find(group)).transpose()?;
     let layout = TableLayout {
-        label: sample.header[truth].clone(),
-        features: vec![Column::new(sample.header.get(guess).ok_or("there is no guess")?, false)],
+        label: names[truth].clone(),
+        features: vec![Column::new(&names[guess], false)],
         label_cells: None,
         extras: TableExtras {
-            group: group.or((has_tags && sample.has_breaks).then(String::new)),
+            group: group
+                .map(|place| names[place].clone())
+                .or(decision::group(&profile, &among, truth)),
+            label_separator: options.label_separator.clone().unwrap_or_default(),
             ..TableExtras::default()
         },
     };
-    TableParser::for_scoring(sample, layout)
+    TableParser::new(&profile, layout, Use::Scoring, true)
 }
 
 /// Reads lines whose truth comes first, and whose guess follows after a TAB.

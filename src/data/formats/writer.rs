@@ -127,8 +127,15 @@ impl Sentence {
                     _ => break,
                 });
             }
+            item += usize::from(*role == Role::Item);
             let (line, delimiter) = match self.format {
-                Format::Csv => (line, self.lines.delimiter.unwrap_or('\t')),
+                Format::Csv if added.is_empty() => (line, '\t'),
+                Format::Csv => {
+                    let delimiter = self.lines.delimiter.map_or(b'\t', |own| own as u8);
+                    out.write_all(line.as_bytes())?;
+                    out.write_all(&cells::row_end(&added, delimiter))?;
+                    continue;
+                }
                 Format::Crfsuite if *role == Role::Item => (line.trim_end_matches('\t'), '\t'),
                 Format::Conll => {
                     let is_spaced =
@@ -143,7 +150,6 @@ impl Sentence {
             out.write_all(line.as_bytes())?;
             for &cell in &added {
                 let text = match self.format {
-                    Format::Csv => cells::quote(cell, delimiter),
                     Format::Crfsuite => crfsuite::escape(cell),
                     _ => cell.into(),
                 };
@@ -151,7 +157,6 @@ impl Sentence {
                 out.write_all(text.as_bytes())?;
             }
             out.write_all(b"\n")?;
-            item += usize::from(*role == Role::Item);
         }
         Ok(())
     }
@@ -164,7 +169,10 @@ impl Sentence {
         let mut labels = labels.iter();
         for (line, role) in self.lines.iter() {
             let mut fields = Vec::from_iter(line.trim_ascii_end().split('\t').map(String::from));
-            if let (Role::Item, Some(column)) = (role, self.lines.label_column) {
+            if *role == Role::Item {
+                let missing =
+                    || misfit("the file lacks the label's column, so there is none to fill");
+                let column = self.lines.label_column.ok_or_else(missing)?;
                 let label = labels.next().ok_or_else(|| misfit("fewer labels than items"))?;
                 let key = self.lines.label_key.as_ref();
                 fields[column] =

@@ -25,19 +25,23 @@ pub(crate) struct TagCounts {
 
 impl TagCounts {
     pub fn of<'a>(labels: impl IntoIterator<Item = &'a str>) -> Self {
+        Self::of_counted(labels.into_iter().map(|label| (label, 1)))
+    }
+
+    pub fn of_counted<'a>(labels: impl Iterator<Item = (&'a str, usize)>) -> Self {
         let mut counts = Self::default();
-        labels.into_iter().for_each(|label| counts.add(label));
+        labels.for_each(|(label, times)| counts.add(label, times));
         counts
     }
 
-    fn add(&mut self, label: &str) {
+    fn add(&mut self, label: &str, times: usize) {
         *match is_in_chunk(label) {
             Some(false) => &mut self.outside,
             Some(true) if chunk_type(label).is_some() => &mut self.typed,
             Some(true) => &mut self.bare,
             None if MARKS.contains(&label) => return,
             None => &mut self.other,
-        } += 1;
+        } += times;
     }
 
     fn tags(self) -> usize {
@@ -118,7 +122,7 @@ impl<I: Iterator<Item = Result<Sentence>>> Iterator for FullyLabelled<I> {
             };
             // More labels would hardly change the verdict.
             if self.counts.typed + self.counts.other < MAX_WAITING {
-                sentence.labels().for_each(|label| self.counts.add(label));
+                sentence.labels().for_each(|label| self.counts.add(label, 1));
             }
             self.waiting.push_back(sentence);
         }

@@ -3,103 +3,138 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use csv_core::{ReadRecordResult, ReaderBuilder};
+use csv_core::{ReadRecordResult, ReaderBuilder, WriterBuilder};
 
 /// In order of preference. A comma comes last, since it may stand inside numbers.
 pub(crate) const DELIMITERS: [u8; 4] = *b"\t;|,";
 
 /// Splits lines into trimmed cells. A quoted cell may span lines.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Splitter {
     pub delimiter: u8,
     /// Whether a quote at the start of a cell opens it. Otherwise it is text.
     pub has_quotes: bool,
-    parser: Box<csv_core::Reader>,
+    /// Made for the first line that has a quote.
+    parser: Option<Box<csv_core::Reader>>,
+    /// Whether the last line ended inside quotes.
+    pub is_in_quotes: bool,
     /// The cells of the row so far, end to end, and where each ends.
     text: Vec<u8>,
     ends: Vec<usize>,
 }
 
 impl Splitter {
-    pub fn new(delimiter: u8) -> Self {
-        Self::quoting(delimiter, true)
+    pub fn new(delimiter: u8, has_quotes: bool) -> Self {
+        Self { delimiter, has_quotes, ..Self::default() }
     }
 
-    pub fn quoting(delimiter: u8, has_quotes: bool) -> Self {
-        let parser =
-            Box::new(ReaderBuilder::new().delimiter(delimiter).quoting(has_quotes).build());
-        Self { delimiter, has_quotes, parser, text: Vec::new(), ends: Vec::new() }
+    /// Quotes are text between TABs, if the lines that they would join are whole rows as they stand.
+    /// A TAB hardly ever stands inside quotes, but a comma does.
+    pub fn fitting(lines: &[&str], delimiter: u8, has_quotes: bool) -> Self {
+        let mut own = Self::new(delimiter, has_quotes);
+        let widths = || {
+            let filled = lines.iter().filter(|line| !line.trim_ascii().is_empty());
+            filled.map(|line| (line, memchr::memchr_iter(b'\t', line.as_bytes()).count()))
+        };
+        let is_joined = |(line, _): &(&&str, usize)| {
+            let is_inside = own.is_in_quotes;
+            if is_inside || line.contains('"') {
+                own.feed(line);
+            }
+            is_inside
+        };
+        let joined = if delimiter == b'\t' { widths().filter(is_joined).count() } else { 0 };
+        let is_stray = joined > 0 && {
+            let tabs = commonest(widths().map(|(_, tabs)| tabs)).map_or(0, |(tabs, _)| tabs);
+            let rows = widths().skip_while(|own| own.1 < tabs);
+            tabs > 0 && 2 * rows.filter(|own| own.1 != tabs).count() < joined
+        };
+        Self::new(delimiter, has_quotes && !is_stray)
     }
 
     /// Forgets a row that is not finished.
     pub fn reset(&mut self) {
-        self.parser.reset();
-        self.text.clear();
-        self.ends.clear();
+        self.parser.iter_mut().for_each(|parser| parser.reset());
+        self.is_in_quotes = false;
     }
 
     /// The delimiter that cuts the most `lines` into equally many cells, two or more.
-    pub fn guess(lines: &[&str]) -> Option<Self> {
+    pub fn guess(lines: &[&str]) -> Option<u8> {
         let agreeing = |delimiter: u8| {
             // A stray quote must not hide the TABs of the lines after it.
             let quotings = [true, false].into_iter().take(1 + usize::from(delimiter == b'\t'));
-            let has_any = lines.iter().any(|line| line.as_bytes().contains(&delimiter));
-            let widths = (quotings.filter(|_| has_any))
-                .filter_map(|quotes| common_width(&Self::quoting(delimiter, quotes).rows(lines)));
+            let widths = quotings
+                .filter_map(|quotes| common_width(&Self::new(delimiter, quotes).rows(lines)));
             widths.filter(|(width, _)| *width > 1).map(|(_, rows)| rows).max()
         };
-        let found = DELIMITERS.iter().rev().filter_map(|&own| Some((own, agreeing(own)?)));
-        found.max_by_key(|&(_, rows)| rows).map(|(delimiter, _)| Self::new(delimiter))
+        let occurs = |own: &u8| lines.iter().any(|line| line.as_bytes().contains(own));
+        let found = DELIMITERS
+            .into_iter()
+            .rev()
+            .filter(occurs)
+            .filter_map(|own| Some((own, agreeing(own)?)));
+        found.max_by_key(|&(_, rows)| rows).map(|(delimiter, _)| delimiter)
     }
 
     /// The rows of `lines` that hold something.
     pub fn rows(&self, lines: &[&str]) -> Vec<Vec<String>> {
-        let mut splitter = Self::quoting(self.delimiter, self.has_quotes);
-        lines.iter().filter_map(|line| splitter.feed(line)).filter(|row| filled(row) > 0).collect()
+        let mut splitter = Self::new(self.delimiter, self.has_quotes);
+        let owned =
+            |line: &&str| Some(splitter.feed(line)?.into_iter().map(String::from).collect());
+        lines.iter().filter_map(owned).filter(|row: &Vec<String>| filled(row) > 0).collect()
     }
 
     /// The row that `line` completes, or `None` if it ends inside quotes.
-    pub fn feed(&mut self, line: &str) -> Option<Vec<String>> {
-        if line.is_empty() && !self.is_in_quotes() {
-            return Some(Vec::new());
+    pub fn feed<'a>(&'a mut self, line: &'a str) -> Option<Vec<&'a str>> {
+        let cut = |text: &'a str, start: &mut usize, end: usize, gap: usize| {
+            text.get(std::mem::replace(start, end + gap)..end).unwrap_or_default().trim()
+        };
+        let mut start = 0;
+        if !self.is_in_quotes {
+            // Without a quote the cells need no copy.
+            if !(self.has_quotes && line.contains('"')) {
+                let ends = memchr::memchr_iter(self.delimiter, line.as_bytes());
+                let mut row = Vec::with_capacity(ends.clone().count() + 1);
+                row.extend(ends.chain([line.len()]).map(|end| cut(line, &mut start, end, 1)));
+                return Some(row);
+            }
+            self.text.clear();
+            self.ends.clear();
         }
         let (line, bytes, cells) = ([line, "\n"].concat(), self.text.len(), self.ends.len());
         // A line has no more cells than bytes, so one call takes it all.
         self.text.resize(bytes + line.len(), 0);
         self.ends.resize(cells + line.len(), 0);
-        let (result, _, new_bytes, new_cells) = self.parser.read_record(
-            line.as_bytes(),
-            &mut self.text[bytes..],
-            &mut self.ends[cells..],
-        );
+        let parser = (self.parser).get_or_insert_with(|| {
+            Box::new(ReaderBuilder::new().delimiter(self.delimiter).build())
+        });
+        let (result, _, new_bytes, new_cells) =
+            parser.read_record(line.as_bytes(), &mut self.text[bytes..], &mut self.ends[cells..]);
         self.text.truncate(bytes + new_bytes);
         self.ends.truncate(cells + new_cells);
-        (result == ReadRecordResult::Record).then(|| {
-            let (text, mut start) = (std::mem::take(&mut self.text), 0);
-            let cell = |end| {
-                String::from_utf8_lossy(&text[std::mem::replace(&mut start, end)..end])
-                    .trim()
-                    .to_owned()
-            };
-            self.ends.drain(..).map(cell).collect()
+        self.is_in_quotes = result != ReadRecordResult::Record;
+        (!self.is_in_quotes).then(|| {
+            // Only quotes and delimiters were taken out, so it is still UTF-8.
+            let text = str::from_utf8(&self.text).unwrap_or_default();
+            self.ends.iter().map(|&end| cut(text, &mut start, end, 0)).collect()
         })
     }
-
-    /// Between lines, only an open quote leaves something pending.
-    pub fn is_in_quotes(&self) -> bool {
-        !self.text.is_empty()
-    }
 }
 
-pub(crate) fn filled(row: &[String]) -> usize {
-    row.iter().filter(|cell| !cell.is_empty()).count()
+pub(crate) fn filled(row: &[impl AsRef<str>]) -> usize {
+    row.iter().filter(|cell| !cell.as_ref().is_empty()).count()
 }
 
-/// The commonest number of cells, the largest among equals, and the rows that have it.
-pub(crate) fn common_width(rows: &[Vec<String>]) -> Option<(usize, usize)> {
+/// The commonest number, the largest among equals, and how often it comes.
+fn commonest(numbers: impl Iterator<Item = usize>) -> Option<(usize, usize)> {
     let mut counts = BTreeMap::new();
-    rows.iter().for_each(|row| *counts.entry(row.len()).or_insert(0) += 1);
-    counts.into_iter().max_by_key(|&(_, rows)| rows)
+    numbers.for_each(|number| *counts.entry(number).or_insert(0) += 1);
+    counts.into_iter().max_by_key(|&(_, count)| count)
+}
+
+/// The commonest number of cells, and the rows that have it.
+pub(crate) fn common_width(rows: &[Vec<String>]) -> Option<(usize, usize)> {
+    commonest(rows.iter().map(Vec::len))
 }
 
 /// A spreadsheet would run such a cell as a formula. An apostrophe before it keeps it text.
@@ -108,16 +143,23 @@ fn is_formula(cell: &str) -> bool {
     rest.len() > 1 && rest.starts_with(['=', '+', '-', '@']) && rest.parse::<f64>().is_err()
 }
 
-/// The text of a cell that [`quote`] wrote.
+/// The text of a cell that [`row_end`] wrote.
 pub(crate) fn unguarded(cell: &str) -> &str {
     cell.strip_prefix('\'').filter(|rest| is_formula(rest)).unwrap_or(cell)
 }
 
-pub(crate) fn quote(cell: &str, delimiter: char) -> Cow<'_, str> {
-    let cell: Cow<str> = if is_formula(cell) { format!("'{cell}").into() } else { cell.into() };
-    if cell.contains([delimiter, '"', '\n', '\r']) {
-        format!("\"{}\"", cell.replace('"', "\"\"")).into()
-    } else {
-        cell
+/// What adds these cells to a row, and ends its line.
+pub(crate) fn row_end(cells: &[&str], delimiter: u8) -> Vec<u8> {
+    let mut writer = WriterBuilder::new().delimiter(delimiter).build();
+    // Each byte may be doubled, beside a delimiter, two quotes and an apostrophe.
+    let (mut out, mut len) =
+        (vec![0; cells.iter().map(|cell| 2 * cell.len() + 4).sum::<usize>() + 1], 0);
+    for &cell in cells {
+        let cell: Cow<str> = if is_formula(cell) { format!("'{cell}").into() } else { cell.into() };
+        len += writer.delimiter(&mut out[len..]).1;
+        len += writer.field(cell.as_bytes(), &mut out[len..]).2;
     }
+    len += writer.terminator(&mut out[len..]).1;
+    out.truncate(len);
+    out
 }

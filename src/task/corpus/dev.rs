@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::layout;
 use crate::Result;
 use crate::data::{Input, Reader, Sentence, Wanted};
-use crate::task::Corpus;
 use crate::task::predict::dev::DevSet;
+use crate::task::{Corpus, TaskKind};
 
 impl Corpus {
     /// Adds held-out data in the same form. Training then keeps the weights that do best on it, stops
@@ -18,6 +18,7 @@ impl Corpus {
             layout: &self.layout,
             labels: &self.labels,
             needs_labels: true,
+            has_sets: self.kind == TaskKind::Multilabel,
             is_raw: false,
         };
         let dev = DevSet::read(Reader::matching(input, wanted, &self.extraction)?, &self.labels)?;

@@ -146,6 +146,12 @@ impl Corpus {
         self.layout.format
     }
 
+    /// The column or key of its file that holds the labels: a name, or a number from 1. It is
+    /// `__label__` in fastText's format, and `/TAG` in tagged lines.
+    pub fn target(&self) -> String {
+        self.layout.target()
+    }
+
     /// What was understood of its file's layout, a line for each decision.
     pub fn remarks(&self) -> &[String] {
         &self.notes.remarks

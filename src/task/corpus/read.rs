@@ -113,15 +113,24 @@ impl Corpus {
             return Err(Error::file(name, format!("there are no examples to train on{why}")));
         }
         let has_sets = corpus.layout.label_cells() == Some(LabelCells::Sets);
+        corpus.notes = reader.notes();
         if has_rows && !has_sets && !has_lists {
             if let Some(line) = unlabelled_line {
-                return Err(Error::line(name, line, "the row has no label"));
+                // That such a row has no empty set shows only now, when a cluster has dealt it.
+                let all = corpus.examples.len();
+                corpus.examples.retain(|example| !example.labels.is_empty());
+                if cluster.is_some() || corpus.examples.is_empty() {
+                    return Err(Error::line(name, line, "the row has no label"));
+                }
+                corpus.notes.warnings.push(format!(
+                    "rows without a label, which were left out: {}, the first on line {line}",
+                    all - corpus.examples.len()
+                ));
             }
             corpus.kind = TaskKind::Multiclass;
         }
         corpus.note_medians();
         corpus.fill_gaps()?;
-        corpus.notes = reader.notes();
         census.report(&mut corpus);
         Ok(corpus)
     }

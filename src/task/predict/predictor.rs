@@ -93,6 +93,11 @@ impl Predictor {
         self.layout.format
     }
 
+    /// The column or key that it [was trained to predict](crate::task::Corpus::target).
+    pub fn target(&self) -> String {
+        self.layout.target()
+    }
+
     /// The columns of a classifier's input, unless its features have only numbers for names.
     pub fn columns(&self) -> Option<Columns> {
         Columns::of(&self.layout)
@@ -108,7 +113,8 @@ impl Predictor {
     }
 
     pub(super) fn reader(&self, input: Input, needs_labels: bool, is_raw: bool) -> Result<Reader> {
-        let wanted = Wanted { layout: &self.layout, labels: &self.labels, needs_labels, is_raw };
+        let (layout, has_sets) = (&self.layout, self.kind == TaskKind::Multilabel);
+        let wanted = Wanted { layout, labels: &self.labels, needs_labels, has_sets, is_raw };
         Reader::matching(input, wanted, &self.extraction)
     }
 

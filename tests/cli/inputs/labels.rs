@@ -92,7 +92,7 @@ fn classes_that_look_like_slips_are_named() {
     assert_eq!(found["labels"], 4);
     ["`True`", "`TRUE`", "`NA`"].into_iter().for_each(|name| assert_says(&found["warnings"], name));
     assert_says(
-        &shell.check(&("word tag\n\n".to_owned() + &"a B-X\nb O\n\n".repeat(9)), "")["warnings"],
+        &shell.check(&("a tag\n\n".to_owned() + &"a B-X\nb O\n\n".repeat(9)), "")["warnings"],
         "`tag`",
     );
 }

@@ -6,6 +6,7 @@ mod layouts;
 #[cfg(target_os = "linux")]
 mod machine;
 mod partial;
+mod readings;
 mod records;
 mod scoring;
 mod serving;

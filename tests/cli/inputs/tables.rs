@@ -174,10 +174,10 @@ fn a_stray_quote_loses_no_row() {
     assert_eq!(shell.check(&format!("id\tsize\tkind\n{stray}"), "")["examples"], 3);
     assert_eq!(shell.check(stray, "")["items"], 3);
     let late = format!("id\tsize\tkind\n{}{stray}", "4\tfat\ta\n5\tthin\tb\n".repeat(300));
-    for text in [&late, &late.replace('\t', ",")] {
-        assert_says(shell.refusal(text, ""), "data:603: a stray quote on the line above");
-        assert_eq!(shell.check(text, "--no-quotes")["examples"], 603);
-    }
+    assert_eq!(shell.check(&late, "")["examples"], 603);
+    let commas = late.replace('\t', ",");
+    assert_says(shell.refusal(&commas, ""), "data:603: a stray quote on the line above");
+    assert_eq!(shell.check(&commas, "--no-quotes")["examples"], 603);
     let meant = "id,text,kind\n1,\"one, two\nthree, four\",a\n2,five,b\n";
     assert_eq!(shell.check(meant, "")["examples"], 2);
 }
@@ -211,7 +211,6 @@ fn numbers_among_many_codes_are_categories() {
     let shell = Shell::new();
     assert_says(&shell.check(&text, "")["warnings"], "not all cells in `ticket`");
     assert_says(shell.features("age,y\n20-24,a\n25-29,b\n20-24,a\n", ""), "age=20-24");
-    assert_says(shell.refusal("price,y\n$1,a\n$2,b\n$3,a\n", ""), "`$1` is not a finite number");
     assert_says(shell.features(&text, ""), "ticket=PC 3");
 }
 

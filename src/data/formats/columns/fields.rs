@@ -15,7 +15,9 @@ pub fn split(line: &str, tabs: bool) -> impl Iterator<Item = &str> {
 }
 
 pub fn is_token(line: &str) -> bool {
-    split(line, false).next().is_some_and(|word| word != DOCUMENT_START)
+    let text = line.trim_ascii_start();
+    !text.is_empty()
+        && (!text.starts_with('-') || split(text, false).next() != Some(DOCUMENT_START))
 }
 
 /// Whether a line could only be meant as a comment, if it does not have a token's columns.
@@ -25,19 +27,13 @@ pub fn looks_like_comment(line: &str) -> bool {
     })
 }
 
-/// Each sentence's lines that begin with `#` and come first, and its other lines.
-pub fn blocks<'a, 'b>(
-    lines: &'b [&'a str],
-) -> impl Iterator<Item = (&'b [&'a str], &'b [&'a str])> + Clone {
-    let blocks = lines.split(|line| !is_token(line)).filter(|block| !block.is_empty());
-    blocks
-        .map(|block| block.split_at(block.iter().take_while(|line| line.starts_with('#')).count()))
+/// The lines of each sentence.
+pub fn blocks<'a, 'b>(lines: &'b [&'a str]) -> impl Iterator<Item = &'b [&'a str]> {
+    lines.split(|line| !is_token(line)).filter(|block| !block.is_empty())
 }
 
 /// The lines of tokens, without those that may be comments.
-pub fn without_comments<'a>(lines: &[&'a str]) -> Vec<&'a str> {
-    let tokens = blocks(lines).flat_map(|(first, rest)| {
-        first.iter().filter(|line| !looks_like_comment(line)).chain(rest)
-    });
-    tokens.copied().collect()
+pub fn without_comments<'a>(lines: &[&'a str]) -> impl Iterator<Item = &'a str> {
+    blocks(lines)
+        .flat_map(|block| block.iter().copied().skip_while(|line| looks_like_comment(line)))
 }

@@ -1,44 +1,31 @@
 //! Lines of CoNLL columns.
 
-mod evidence;
 mod fields;
 
 use std::collections::HashSet;
 
-use super::parser::{Parser, SAMPLE_LINES, Wanted, is_blank, place};
+use super::parser::{Parser, Wanted, is_blank};
+use super::profile::Profile;
 use crate::data::layout::{MAX_COLUMNS, Places};
 use crate::data::lines::Role;
 use crate::data::metrics::tags::MARKS;
-use crate::data::{Format, Input, Layout, Notes, ReadOptions, Sentence, TagCounts, is_in_chunk};
+use crate::data::{Format, Layout, Notes, Sentence, TagCounts, is_in_chunk};
 use crate::{Error, Result};
-pub(super) use evidence::Evidence;
-use fields::split;
-pub(super) use fields::{is_token, looks_like_comment, without_comments};
+pub(super) use fields::{blocks, is_token, looks_like_comment, split, without_comments};
 
-/// Where the first lines have no entity, this many are searched for one.
-const LONG_SAMPLE: usize = 50_000;
-
-#[derive(Debug)]
-enum Use {
-    /// The columns of the word and of the label, if they are known.
-    Training(Option<usize>, Option<usize>),
-    Model {
-        places: Places,
-        tabs: bool,
-        needs_labels: bool,
-    },
-    /// The columns of the truth and of a guess, which is read as the word.
-    Scoring(usize, usize),
-}
-
-/// Splits lines into columns. The first token's line fixes the separator and the count.
+/// Splits lines into the columns that were decided on.
 #[derive(Debug)]
 pub(super) struct ColumnParser {
-    purpose: Use,
-    may_use_tabs: bool,
+    /// Those of the training data, and whether only TABs separated them.
+    places: Places,
+    tabs: bool,
+    needs_labels: bool,
+    /// In a model's input, the first token's line fixes it.
     shape: Option<RowShape>,
-    has_comments: bool,
-    /// Labels of the first lines or of the model. They tell a token from other lines.
+    /// Empty if there is none.
+    header: Vec<String>,
+    pub has_comments: bool,
+    /// Those of the file or of the model. They tell a token from other lines.
     labels: HashSet<String>,
     has_chunk_tags: bool,
 }
@@ -56,73 +43,63 @@ fn columns(count: usize) -> String {
     format!("{count} column{}", if count == 1 { "" } else { "s" })
 }
 
+fn are_chunk_tags(counts: TagCounts) -> bool {
+    counts.are_clearly_tags() || counts.other == 0 && counts.outside > 0
+}
+
 impl ColumnParser {
-    fn new<'a>(
-        purpose: Use,
-        has_comments: bool,
-        labels: impl Iterator<Item = &'a str> + Clone,
-    ) -> Self {
-        let counts = TagCounts::of(labels.clone());
-        Self {
-            purpose,
-            may_use_tabs: true,
-            shape: None,
-            has_comments,
-            labels: labels.map(str::to_owned).collect(),
-            has_chunk_tags: counts.are_clearly_tags() || counts.other == 0 && counts.outside > 0,
-        }
-    }
-
-    fn from_evidence(purpose: Use, evidence: &Evidence, label: usize) -> Self {
-        let mut parser = Self::new(purpose, evidence.has_comments(label), evidence.column(label));
-        parser.may_use_tabs = evidence.may_use_tabs;
-        // A line that does not fit is refused when it is read, with its number.
-        parser.shape = evidence.first.and_then(|first| parser.first_shape(first).ok());
-        parser
-    }
-
-    pub fn for_training(input: &mut Input, options: &ReadOptions) -> Result<Self> {
-        let given =
-            |column: &Option<String>| column.as_ref().map(|own| place(own, &[])).transpose();
-        let (mut word, mut label) = (given(&options.word_column)?, given(&options.label_column)?);
-        // A template counts the columns as they stand, and a model has made its choice.
-        let may_choose = options.extraction.template.is_none() && options.earlier.is_none();
-        let is_open = may_choose && label.is_none();
-        let is_long =
-            is_open && Evidence::of(&Vec::from_iter(input.peek(SAMPLE_LINES)?)).needs_more_lines();
-        let (name, mut notes) = (input.name().to_owned(), std::mem::take(&mut input.notes));
-        let lines = Vec::from_iter(input.peek(if is_long { LONG_SAMPLE } else { SAMPLE_LINES })?);
-        let evidence = Evidence::of(&lines);
-        let total = evidence.total;
-        if is_open && (2..=MAX_COLUMNS).contains(&total) {
-            let found = evidence.label(&mut notes).map_err(|cause| Error::file(name, cause))?;
-            label = Some(found).filter(|&found| Some(found) != word);
-        }
-        let label_place = label.unwrap_or(total.saturating_sub(1));
-        let first = usize::from(label_place == 0);
-        if may_choose && word.is_none() && total > 2 && evidence.is_index(first) {
-            let next = first + 1 + usize::from(label_place == first + 1);
-            notes.remarks.push(format!(
-                "column {} counts the tokens, so column {} is the word",
-                first + 1,
-                next + 1
+    /// For the file of this `name`, which has this profile.
+    pub fn new(profile: &Profile, places: Places, name: &str) -> Result<Self> {
+        let (Places { total, label, .. }, tabs) = (places, profile.delimiter == b'\t');
+        if total > MAX_COLUMNS || places.num_inputs() == 0 {
+            let cause = match total {
+                1 => "but a word and a label are needed, separated by spaces or a TAB".into(),
+                _ if total > MAX_COLUMNS => format!("but at most {MAX_COLUMNS} are read"),
+                _ => format!("so the word and the label cannot be columns {0} and {0}", label + 1),
+            };
+            return Err(Error::line(
+                name,
+                profile.first_line,
+                format!("found {}, {cause}", columns(total)),
             ));
-            word = Some(next);
         }
-        let mut parser = Self::from_evidence(Use::Training(word, label), &evidence, label_place);
-        parser.has_comments |= options.earlier.as_ref().is_some_and(|own| own.extras.has_comments);
-        input.notes = notes;
-        Ok(parser)
-    }
-
-    pub fn for_scoring(evidence: &Evidence, truth: usize, guess: usize) -> Self {
-        Self::from_evidence(Use::Scoring(truth, guess), evidence, truth)
+        let labels = &profile.columns[label];
+        // A comment has other columns than a token, or two have labels that no token has.
+        let rows = || profile.comments.iter().map(|line| Vec::from_iter(split(line, tabs)));
+        let last_words = rows().filter_map(|row| row.get(label).copied());
+        let unknown =
+            HashSet::<_>::from_iter(last_words.filter(|own| !labels.has(own) && *own != "#"));
+        Ok(Self {
+            places,
+            tabs,
+            needs_labels: true,
+            shape: model_shape(places, tabs, total, true),
+            header: if profile.has_header { profile.names.clone() } else { Vec::new() },
+            has_comments: unknown.len() > 1 || rows().any(|row| row.len() != total),
+            labels: labels.names().map(String::from).collect(),
+            has_chunk_tags: are_chunk_tags(labels.tags()),
+        })
     }
 
     pub fn for_model(Wanted { layout, labels, needs_labels, .. }: Wanted) -> Self {
-        let places = layout.places.unwrap_or(Places::of_inputs(1));
-        let purpose = Use::Model { places, tabs: layout.tabs, needs_labels };
-        Self::new(purpose, layout.extras.has_comments, Vec::from_iter(labels.names()).into_iter())
+        Self {
+            places: layout.places.unwrap_or(Places::of_inputs(1)),
+            tabs: layout.tabs,
+            needs_labels,
+            shape: None,
+            header: layout.extras.columns.clone(),
+            has_comments: layout.extras.has_comments,
+            labels: labels.names().map(String::from).collect(),
+            has_chunk_tags: are_chunk_tags(TagCounts::of(labels.names())),
+        }
+    }
+
+    /// A model's input may lack some of the names. One name alone is a word.
+    fn is_header(&self, line: &str) -> bool {
+        let words = || split(line, false);
+        let is_name =
+            |word| self.header.iter().any(|name| split(name, false).any(|own| own == word));
+        !self.header.is_empty() && words().all(is_name) && words().count() > 1
     }
 
     /// For a line that begins with `#` and stands before the first token of its sentence.
@@ -169,13 +146,9 @@ impl ColumnParser {
 
     fn miscount(&self, line: &str, shape: RowShape, found: usize) -> String {
         let separator = if shape.tabs { ", separated by TABs" } else { "" };
-        let hint = match self.purpose {
-            _ if found < shape.total && line.starts_with(' ') => {
-                ". If the token is a space, write another sign for it"
-            }
-            Use::Model { needs_labels: false, .. } if shape.inputs == 1 && found > shape.total => {
-                ". For raw text, pass --text"
-            }
+        let hint = match found < shape.total {
+            true if line.starts_with(' ') => ". If the token is a space, write another sign for it",
+            false if !self.needs_labels && shape.inputs == 1 => ". For raw text, pass --text",
             _ => "",
         };
         format!(
@@ -185,48 +158,23 @@ impl ColumnParser {
         )
     }
 
+    /// How a model's input is laid out, if this is its first token.
     fn first_shape(&self, line: &str) -> Result<RowShape, String> {
+        let Self { places, needs_labels, .. } = *self;
         let (by_tabs, by_both) = (split(line, true).count(), split(line, false).count());
-        let tabs = self.may_use_tabs && by_tabs > 1;
-        let total = if tabs { by_tabs } else { by_both };
-        let places = match self.purpose {
-            Use::Model { places, tabs: had_tabs, needs_labels } => {
-                // A list of bare words shows no separator, so it is read as the training data was.
-                let is_bare = places.num_inputs() == 1 && !needs_labels;
-                let tabs = tabs || (had_tabs && by_both != places.total && is_bare);
-                let readings = [(tabs, if tabs { by_tabs } else { by_both }), (false, by_both)];
-                let shape = readings
-                    .into_iter()
-                    .find_map(|(tabs, total)| model_shape(places, tabs, total, needs_labels));
-                let label =
-                    if needs_labels { "with the label" } else { "or the same without the label" };
-                let hint = if is_bare { ". For raw text, pass --text" } else { "" };
-                return shape.ok_or(format!(
-                    "found {}, but the model reads one token on a line: {} {label}{hint}",
-                    columns(total),
-                    columns(places.total)
-                ));
-            }
-            _ if total > MAX_COLUMNS => {
-                return Err(format!("found {total} columns, but at most {MAX_COLUMNS} are read"));
-            }
-            Use::Scoring(..) if total < 2 => {
-                return Err("found 1 column, but the truth and a guess are needed".into());
-            }
-            _ if total < 2 => {
-                return Err("found 1 column, but a word and a label are needed, separated by spaces or a TAB".into());
-            }
-            Use::Scoring(label, word) if label < word => Places { total, word, label },
-            Use::Scoring(..) => Places { total, word: total - 1, label: total - 2 },
-            Use::Training(word, label) => {
-                let label = label.unwrap_or(total - 1);
-                Places { total, word: word.unwrap_or(usize::from(label == 0)), label }
-            }
-        };
-        let (word, label) = (places.word + 1, places.label + 1);
-        model_shape(places, tabs, total, true).filter(|shape| shape.inputs > 0).ok_or(format!(
-            "found {}, so the word and the label cannot be columns {word} and {label}",
-            columns(total)
+        // A list of bare words shows no separator, so it is read as the training data was.
+        let is_bare = places.num_inputs() == 1 && !needs_labels;
+        let tabs = by_tabs > 1 || self.tabs && by_both != places.total && is_bare;
+        let readings = [(tabs, if tabs { by_tabs } else { by_both }), (false, by_both)];
+        let shape = readings
+            .into_iter()
+            .find_map(|(tabs, total)| model_shape(places, tabs, total, needs_labels));
+        let label = if needs_labels { "with the label" } else { "or the same without the label" };
+        let hint = if is_bare { ". For raw text, pass --text" } else { "" };
+        shape.ok_or(format!(
+            "found {}, but the model reads one token on a line: {} {label}{hint}",
+            columns(if by_tabs > 1 { by_tabs } else { by_both }),
+            columns(places.total)
         ))
     }
 }
@@ -238,6 +186,7 @@ impl Parser for ColumnParser {
             (layout.places, layout.tabs) = (Some(Places { total, word, label }), tabs);
         }
         layout.extras.has_comments = self.has_comments;
+        layout.extras.columns = self.header.clone();
         layout
     }
 
@@ -258,6 +207,10 @@ impl Parser for ColumnParser {
             notes.count("comments that were skipped");
             return Ok(Role::Verbatim);
         }
+        if self.is_header(line) {
+            sentence.lines.delimiter = (!line.contains('\t')).then_some(' ');
+            return Ok(Role::Header);
+        }
         let shape = match self.shape {
             Some(shape) => shape,
             None => *self.shape.insert(self.first_shape(line)?),
@@ -274,9 +227,6 @@ impl Parser for ColumnParser {
                     sentence.items.fields.push(field);
                 } else if shape.label == Some(found) {
                     sentence.labels.push(field);
-                    if self.has_comments && !self.has_chunk_tags && !self.labels.contains(field) {
-                        self.labels.insert(field.into());
-                    }
                 }
                 found += 1;
             }

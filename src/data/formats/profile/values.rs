@@ -1,0 +1,213 @@
+//! What the cells of one column are: tags, numbers, codes, texts or a count.
+
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
+use unicode_segmentation::UnicodeSegmentation;
+
+use crate::data::TagCounts;
+use crate::data::formats::parser::is_most;
+use crate::data::text::numbers::{DecimalMark, UNITS, is_code, is_missing, looks_numeric};
+
+/// Cells with this many words on average are texts, and with twice as many no names.
+pub const TEXT_WORDS: usize = 3;
+
+/// With fewer values or rows, it says nothing that they differ.
+pub const MANY: usize = 20;
+
+/// Past this many values, fractions or whole numbers are no classes, and are only counted.
+const MAX_FRACTIONS: usize = 256;
+const MAX_WHOLE: usize = 4096;
+
+#[derive(Clone, Default)]
+pub struct Values {
+    /// How often each value comes, and its last row.
+    listed: HashMap<Box<str>, (usize, usize)>,
+    pub filled: usize,
+    unlisted: Unlisted,
+    /// How often a value comes back after others.
+    pub returns: usize,
+    pub starts_filled: bool,
+    pub(super) count: Count,
+    sorts: OnceCell<Sorts>,
+}
+
+/// The numbers that are only counted. Each run of equal ones passes for a value of its own.
+#[derive(Clone, Default)]
+struct Unlisted {
+    cells: usize,
+    runs: usize,
+    last: String,
+    mark: DecimalMark,
+}
+
+/// Follows whether each cell is one more than the last, or starts again at 0 or 1.
+#[derive(Clone, Default)]
+pub(super) struct Count {
+    last: Option<u32>,
+    rises: bool,
+    is_broken: bool,
+}
+
+impl Count {
+    #[inline]
+    pub fn add(&mut self, cell: &str, is_after_break: bool) {
+        if self.is_broken {
+            return;
+        }
+        let Ok(number) = cell.parse::<u32>() else { return self.is_broken = true };
+        if let Some(last) = self.last.replace(number) {
+            let follows = number.checked_sub(last) == Some(1);
+            self.rises |= follows && number > 1;
+            self.is_broken = !(follows || number <= 1 && (number <= last || is_after_break));
+        }
+    }
+}
+
+/// How many cells are of each sort. Missing numbers, and words that are placeholders, are of none.
+#[derive(Clone, Default)]
+pub struct Sorts {
+    pub numbers: usize,
+    pub codes: usize,
+    /// Numbers, and codes without a letter, such as dates.
+    figures: usize,
+    /// With the placeholders.
+    pub has_codes: bool,
+    pub mark: DecimalMark,
+    pub units: BTreeSet<char>,
+    /// The mean number of words in a cell.
+    pub words: usize,
+}
+
+impl Values {
+    /// Counts a cell of the row with this number, from 1.
+    #[inline]
+    pub(super) fn add(&mut self, cell: &str, row: usize) {
+        if cell.is_empty() {
+            return;
+        }
+        self.filled += 1;
+        if self.listed.len() > MAX_FRACTIONS
+            && let Some(mark) = DecimalMark::of_plain(cell)
+            && (mark != DecimalMark::Unknown || self.listed.len() > MAX_WHOLE)
+        {
+            self.unlisted.cells += 1;
+            self.unlisted.runs += usize::from(self.unlisted.last != cell);
+            self.unlisted.mark = mark.max(self.unlisted.mark);
+            cell.clone_into(&mut self.unlisted.last);
+        } else if let Some((count, last)) = self.listed.get_mut(cell) {
+            self.returns += usize::from(*last + 1 != row);
+            (*count, *last) = (*count + 1, row);
+        } else {
+            self.starts_filled |= row == 1;
+            self.listed.insert(cell.into(), (1, row));
+        }
+    }
+
+    /// Counts the cell of a first row that is no header after all.
+    pub(super) fn add_first(&mut self, cell: &str, times: usize) {
+        (self.starts_filled, self.sorts) = (!cell.is_empty(), OnceCell::new());
+        if !cell.is_empty() {
+            self.filled += times;
+            self.listed.entry(cell.into()).or_default().0 += times;
+        }
+    }
+
+    /// Each listed value, and how often it comes.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, usize)> + Clone {
+        self.listed.iter().map(|(value, &(count, _))| (&**value, count))
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> + Clone {
+        self.listed.keys().map(|value| &**value)
+    }
+
+    pub fn has(&self, value: &str) -> bool {
+        self.listed.contains_key(value)
+    }
+
+    pub fn distinct(&self) -> usize {
+        self.listed.len() + self.unlisted.runs
+    }
+
+    /// Whether a value that comes so often stands among many rare ones, as `none` does among texts.
+    fn is_placeholder(&self, count: usize) -> bool {
+        self.distinct() >= MANY && 10 * count > self.filled
+    }
+
+    /// Whether the values are too many to be classes.
+    pub fn differ(&self) -> bool {
+        are_many(self.distinct(), self.filled) || self.unlisted.cells > 0
+    }
+
+    /// The same, if placeholders are set aside.
+    pub fn typically_differ(&self) -> bool {
+        let counts = self.iter().map(|(_, count)| count).filter(|&own| !self.is_placeholder(own));
+        are_many(counts.clone().count(), counts.sum())
+    }
+
+    pub fn all_differ(&self) -> bool {
+        self.filled >= MANY && self.distinct() == self.filled
+    }
+
+    pub fn counts_up(&self) -> bool {
+        self.count.rises && !self.count.is_broken
+    }
+
+    pub fn tags(&self) -> TagCounts {
+        let mut tags = TagCounts::of_counted(self.iter());
+        tags.other += self.unlisted.cells;
+        tags
+    }
+
+    /// Whether there are entities and tokens outside them. Codes such as `B-12` have no `O`.
+    pub fn are_tags(&self) -> bool {
+        self.has("O") && self.tags().are_clearly_tags()
+    }
+
+    /// Whether at least half of the cells are made of digits and signs.
+    pub fn are_figures(&self) -> bool {
+        let Sorts { numbers, codes, figures, .. } = *self.sorts();
+        figures > 0 && 2 * figures >= numbers + codes
+    }
+
+    pub fn are_texts(&self) -> bool {
+        self.sorts().words >= TEXT_WORDS
+    }
+
+    pub fn sorts(&self) -> &Sorts {
+        self.sorts.get_or_init(|| {
+            let Unlisted { cells: numbers, mark, .. } = self.unlisted;
+            let mut sorts = Sorts { numbers, figures: numbers, mark, ..Sorts::default() };
+            for (value, count) in self.iter() {
+                if is_code(value) {
+                    let count = if self.is_placeholder(count) { 0 } else { count };
+                    (sorts.codes, sorts.has_codes) = (sorts.codes + count, true);
+                    sorts.figures += count * usize::from(looks_numeric(value));
+                    sorts.words += count * words(value);
+                } else if !is_missing(value) {
+                    (sorts.numbers, sorts.figures) = (sorts.numbers + count, sorts.figures + count);
+                    sorts.units.extend(value.chars().filter(|sign| UNITS.contains(sign)));
+                    sorts.mark = sorts.mark.max(DecimalMark::of([value].into_iter()));
+                }
+            }
+            Sorts { words: sorts.words / (sorts.numbers + sorts.codes).max(1), ..sorts }
+        })
+    }
+}
+
+/// More than half of the cells differ. Even texts and words come back in a long file, so past 500
+/// cells the bound grows only as their root.
+fn are_many(distinct: usize, cells: usize) -> bool {
+    is_most(distinct, cells) || distinct > (125 * cells).isqrt()
+}
+
+pub fn words(cell: &str) -> usize {
+    // Some scripts have no spaces, but Unicode's words would also cut up codes and addresses.
+    let has_letter = |word: &&str| word.contains(char::is_alphabetic);
+    match cell.is_ascii() || cell.contains(|sign: char| sign.is_ascii()) && !cell.contains('。') {
+        true => cell.split_ascii_whitespace().filter(has_letter).count(),
+        false => cell.unicode_words().count() / 2,
+    }
+}
