@@ -14,6 +14,9 @@ const LONG_SENTENCE: usize = 1 << 16;
 /// About what a token's features and scores take.
 const BYTES_PER_LINE: usize = 400;
 
+/// Most sentences have fewer tokens.
+const MAX_ROOM: usize = 48;
+
 /// This many lines without an item make a sentence of their own, so that they need not all be held.
 const MAX_IDLE_LINES: usize = 1 << 12;
 
@@ -29,19 +32,22 @@ pub struct Reader {
     blank: Sentence,
     extraction: Arc<Extraction>,
     line: String,
+    /// The tokens that a sentence has room for at its start, since growing in small steps is slow.
+    room: usize,
     /// Whether the last error came before the end of its sentence.
     is_inside: bool,
     is_done: bool,
 }
 
 impl Reader {
-    /// Reads labelled data. Without a `format`, it is told from the first lines.
+    /// Reads labelled data. Without a `format`, it is told from the lines.
     pub fn labelled(input: Input, format: Option<Format>) -> Result<Self> {
         Self::with_options(input, &ReadOptions { format, ..ReadOptions::new() })
     }
 
-    /// Reads labelled data. Fails on an option that the format has no use for, and where the first
-    /// lines could be read in two ways.
+    /// Reads labelled data. Fails on an option that the format has no use for, and where the file
+    /// could be read in two ways. A table or columns of tokens are read to their end here, and their
+    /// text is held in memory.
     pub fn with_options(mut input: Input, options: &ReadOptions) -> Result<Self> {
         let parser = choice::for_training(&mut input, options)?;
         Ok(Self::new(input, parser, Arc::new(options.extraction.clone())))
@@ -76,6 +82,7 @@ impl Reader {
             blank,
             extraction,
             line: String::new(),
+            room: 0,
             is_inside: false,
             is_done: false,
         }
@@ -138,6 +145,10 @@ impl Reader {
 
     fn read(&mut self) -> Result<Sentence> {
         let mut sentence = self.blank.clone();
+        sentence.labels.reserve(self.room);
+        sentence.items.fields.reserve(2 * self.room);
+        sentence.lines.text.reserve(2 * self.room);
+        sentence.lines.roles.reserve(self.room);
         self.is_inside = true;
         while self.input.read_line(&mut self.line)? {
             if !sentence.is_empty() && self.parser.starts_another(&self.line) {
@@ -183,6 +194,7 @@ impl Reader {
 
     fn read_checked(&mut self) -> Result<Sentence> {
         let sentence = self.read()?;
+        self.room = if sentence.is_row { 0 } else { (2 * sentence.len()).min(MAX_ROOM) };
         match &self.extraction.template {
             Some(template) if !sentence.is_empty() => {
                 template.check_columns(sentence.items.num_columns()).map(|()| sentence)

@@ -14,6 +14,12 @@ impl Strings {
         self.ends.len()
     }
 
+    /// Makes room for this many strings of about a word each.
+    pub fn reserve(&mut self, count: usize) {
+        self.text.reserve(8 * count);
+        self.ends.reserve(count);
+    }
+
     pub fn clear(&mut self) {
         self.text.clear();
         self.ends.clear();
