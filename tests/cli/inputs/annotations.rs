@@ -237,7 +237,7 @@ fn marginals_are_those_of_all_outputs() {
         shell.write("new", new);
         let answer = &shell.answers("predict m new --marginals --n-best 99")[0];
         let outputs = answer["n_best"].as_array().unwrap();
-        let temperature = number(&shell.json("inspect m"), "temperature");
+        let temperature = shell.json("inspect m")["temperature"].as_f64().unwrap_or(1.0);
         let weight = |output: &Value| (number(output, "score") / temperature).exp();
         let mass = |test: &dyn Fn(&Value) -> bool| {
             outputs.iter().filter(|own| test(own)).map(weight).sum::<f64>()
