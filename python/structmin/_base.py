@@ -19,8 +19,13 @@ Sentence = Iterable[Token]
 
 
 def read_model(path: File) -> Model:
+    with Path(path).open("rb") as file:
+        content = file.read(16)
+        # Any other file is refused by these bytes, however long it is.
+        if content.startswith((b"structmin\0", b"lCRF")):
+            content += file.read()
     try:
-        return Model(Path(path).read_bytes())
+        return Model(content)
     except ValueError as error:
         raise ValueError(f"{path}: {str(error).removeprefix('model: ')}") from None
 

@@ -3,3 +3,20 @@
 pub(crate) mod atomic_file;
 pub(crate) mod envelope;
 pub(crate) mod packed;
+
+use std::io::{self, Read};
+use std::path::Path;
+
+/// More than any magic bytes.
+const HEAD: u64 = 64;
+
+/// The whole file if it begins with `magic`. Of any other only the first bytes, which are enough for
+/// its decoder to refuse it.
+pub(crate) fn read_if_begins(path: &Path, magic: &[u8]) -> io::Result<Vec<u8>> {
+    let (mut file, mut bytes) = (std::fs::File::open(path)?, Vec::new());
+    file.by_ref().take(HEAD).read_to_end(&mut bytes)?;
+    if bytes.starts_with(magic) {
+        file.read_to_end(&mut bytes)?;
+    }
+    Ok(bytes)
+}

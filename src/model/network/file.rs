@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::{Network, Plan, Shape};
-use crate::file::atomic_file;
 use crate::file::envelope::Envelope;
+use crate::file::{atomic_file, read_if_begins};
 use crate::model::ScoreModel;
 use crate::{Error, Result, check};
 
@@ -19,7 +19,8 @@ impl Network {
     /// Loads a network and its weights. Fails if the file is damaged or from a newer format.
     pub fn load(path: impl AsRef<Path>) -> Result<(Self, Vec<f64>)> {
         let name = path.as_ref().display();
-        let bytes = std::fs::read(&path).map_err(|error| Error::io(&name, error))?;
+        let bytes = read_if_begins(path.as_ref(), ENVELOPE.magic)
+            .map_err(|error| Error::io(&name, error))?;
         decode(&bytes).map_err(|cause| Error::file(name, cause))
     }
 

@@ -12,8 +12,8 @@ use serde::de::DeserializeOwned;
 
 use super::ranks::{RankFiles, moment_of};
 use super::{Saved, v1};
-use crate::file::atomic_file;
 use crate::file::envelope::Envelope;
+use crate::file::{atomic_file, read_if_begins};
 use crate::problem::{CallCounter, ExampleLosses, FiniteSum};
 use crate::solver::TrainState;
 use crate::{Error, Result};
@@ -167,8 +167,9 @@ impl CheckpointFile {
     /// The header of the file at `path`, if it can be read. Loading reports why it cannot.
     pub(crate) fn header(path: &Path) -> Option<v1::Header> {
         let mut file = io::BufReader::new(path.is_file().then(|| std::fs::File::open(path))?.ok()?);
-        file.seek_relative(ENVELOPE.head().len() as i64).ok()?;
-        rmp_serde::from_read(file).ok()
+        let mut head = ENVELOPE.head();
+        file.read_exact(&mut head).ok()?;
+        head.starts_with(ENVELOPE.magic).then(|| rmp_serde::from_read(file).ok())?
     }
 
     /// The outer error is not about the file.
@@ -256,7 +257,7 @@ impl<S: Serialize + DeserializeOwned> Checkpoint<S, TrainState> for CheckpointFi
     fn load(&self) -> Result<Option<(S, TrainState)>, argmin::core::Error> {
         let Some(limits) = &self.limits else { return Ok(None) };
         self.ranks.iter().try_for_each(RankFiles::settle)?;
-        let bytes = match std::fs::read(&self.path) {
+        let bytes = match read_if_begins(&self.path, ENVELOPE.magic) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             bytes => bytes.map_err(|error| Error::io(self.path.display(), error))?,
         };

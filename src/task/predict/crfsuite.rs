@@ -163,7 +163,7 @@ impl Predictor {
     /// Fails if the file is cut short or its parts do not fit together. It has no checksum, so a changed
     /// digit in a weight cannot be noticed.
     pub fn load_crfsuite(path: impl AsRef<Path>) -> Result<Self> {
-        Self::load_by(path.as_ref(), decode)
+        Self::load_by(path.as_ref(), MAGIC, decode)
     }
 
     /// The same from the file's bytes.

@@ -18,7 +18,8 @@ use crate::weights::matrix::WeightMatrix;
 use crate::weights::shape::Shape;
 use crate::{Error, Result};
 
-const ENVELOPE: Envelope = Envelope { magic: b"structmin\0\r\n", version: 3, noun: "model" };
+pub(super) const ENVELOPE: Envelope =
+    Envelope { magic: b"structmin\0\r\n", version: 3, noun: "model" };
 
 /// In JSON, so that a later release can add fields.
 #[derive(Serialize, Deserialize)]

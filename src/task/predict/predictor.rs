@@ -11,7 +11,7 @@ use super::rules::Forbidden;
 use crate::data::{
     Columns, Extraction, Format, Input, Layout, LazyIndex, Reader, Sentence, Vocabulary, Wanted,
 };
-use crate::file::atomic_file;
+use crate::file::{atomic_file, read_if_begins};
 use crate::task::limits::Limits;
 use crate::task::structure::{PAIR_SEPARATOR, Structure};
 use crate::task::{TaskKind, Training};
@@ -192,12 +192,16 @@ impl Predictor {
 
     /// Loads a saved model. Fails if the file is damaged or from a newer format.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        Self::load_by(path.as_ref(), model_file::decode)
+        Self::load_by(path.as_ref(), model_file::ENVELOPE.magic, model_file::decode)
     }
 
-    pub(super) fn load_by(path: &Path, decode: fn(&[u8]) -> Result<Self, String>) -> Result<Self> {
+    pub(super) fn load_by(
+        path: &Path,
+        magic: &[u8],
+        decode: fn(&[u8]) -> Result<Self, String>,
+    ) -> Result<Self> {
         let name = path.display();
-        let bytes = std::fs::read(path).map_err(|error| Error::io(&name, error))?;
+        let bytes = read_if_begins(path, magic).map_err(|error| Error::io(&name, error))?;
         decode(&bytes).map_err(|cause| Error::file(name, cause))
     }
 

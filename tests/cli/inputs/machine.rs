@@ -173,6 +173,27 @@ fn work_past_the_memory_cap_is_refused() {
 }
 
 #[test]
+fn a_huge_file_of_another_kind_is_refused_by_its_first_bytes() {
+    let shell = Shell::new();
+    shell.write("crfsuite", "lCRF");
+    for name in ["huge", "crfsuite"] {
+        let file = File::options().append(true).create(true).open(shell.path(name)).unwrap();
+        file.set_len(1 << 33).unwrap();
+    }
+    for (line, message) in [
+        ("inspect huge", "huge: this is not a structmin model"),
+        ("inspect /dev/zero", "this is not a structmin model"),
+        ("predict crfsuite test", "this is a model of CRFsuite"),
+        ("import huge -o m", "huge: this is not a model of CRFsuite"),
+        ("train train -o m --init huge", "huge: this is not a structmin model"),
+        ("train train -o m --checkpoint huge --resume", "not a structmin checkpoint"),
+    ] {
+        let script = format!(r#"ulimit -v 400000; "$0" {line} --threads 1"#);
+        assert_says(shell.script(&script, 1), message);
+    }
+}
+
+#[test]
 fn an_escape_byte_never_reaches_the_terminal() {
     let shell = Shell::new();
     shell.write("d\x1b[2J", "x,y\n1,a\x1b[2J\n2,A\x1b[2J\n");
