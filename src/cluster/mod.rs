@@ -4,6 +4,7 @@
 //! and [`Risk::across`](crate::problem::Risk::across) their risks. It takes the cargo feature `mpi`;
 //! `docs/cluster.md` has an example.
 
+mod launcher;
 #[cfg_attr(feature = "mpi", path = "mpi.rs")]
 #[cfg_attr(not(feature = "mpi"), path = "absent.rs")]
 mod link;
@@ -48,9 +49,12 @@ struct Connection {
 impl Cluster {
     /// Connects to the other ranks. A process can do that only once. Without `mpiexec` it is the only rank.
     ///
-    /// Fails if the crate was built without the feature `mpi`.
+    /// Fails if the crate was built without the feature `mpi`, or with another MPI than the launcher's.
     pub fn join() -> Result<Self> {
         let (link, rank, size) = Link::open()?;
+        if size == 1 {
+            launcher::check_alone()?;
+        }
         let connection = Connection { link, bytes: 0, failure: None, interrupts: None };
         Ok(Self { rank, size, connection: Arc::new(Mutex::new(connection)) })
     }

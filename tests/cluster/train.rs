@@ -181,3 +181,20 @@ fn ranks_resume_from_the_newest_moment_that_all_have() {
         assert!(error.contains("not all of one moment"), "{error}");
     }
 }
+
+#[test]
+fn the_launcher_of_another_mpi_is_refused() {
+    let shell = Shell::new();
+    let run = |variables: &[(&str, &str)]| {
+        let mut command = shell.command("train train -o m --cluster --passes 4");
+        command.envs(variables.iter().copied()).output().unwrap()
+    };
+    for name in ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"] {
+        let output = run(&[(name, "4")]);
+        let errors = String::from_utf8(output.stderr).unwrap();
+        assert!(errors.contains(&format!("{name} says that 4 processes")), "{errors}");
+        assert!(output.status.code() == Some(1) && !shell.path("m").exists());
+    }
+    // One rank was asked for, within a step of four tasks.
+    assert!(run(&[("OMPI_COMM_WORLD_SIZE", "1"), ("SLURM_STEP_NUM_TASKS", "4")]).status.success());
+}
