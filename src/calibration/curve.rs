@@ -112,8 +112,9 @@ pub struct QuadraticBounds {
     pub any_subspace: f64,
     /// From above: ε²/(2k), for a pseudometric with free scores, up to the largest loss.
     pub theorem8: Option<f64>,
-    /// From below, but for another surrogate on another scale: ε²/max ‖L(i, :) − L(j, :)‖², for the
-    /// regression on one-hot labels of Ciliberto, Rudi and Rosasco (2016). The bound ε²/‖L‖₂² that
-    /// is often quoted for it fails for two classes.
+    /// No bound on this H, which it can exceed, and so not serialised with them. It is the lower bound
+    /// ε²/max ‖L(i, :) − L(j, :)‖² for another surrogate: the regression on one-hot labels of Ciliberto,
+    /// Rudi and Rosasco (2016). The bound ε²/‖L‖₂² that is often quoted for it fails for two classes.
+    #[serde(skip)]
     pub ciliberto: f64,
 }

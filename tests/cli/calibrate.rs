@@ -100,3 +100,15 @@ fn the_quadratic_loss_learns_to_abstain() {
     shell.write("new", "1:1\n2:1\n3:1\n");
     assert_eq!(shell.run("predict m new", 0).0, "1:1\tham\n2:1\tspam\n3:1\tunsure\n");
 }
+
+#[test]
+fn every_listed_bound_is_a_bound_on_h() {
+    let report = Shell::new().json("calibrate --loss zero-one:4 --eps 0.5");
+    let (point, h) = (&report["curve"][0], 0.5 * 0.5 / 16.0);
+    assert_relative_eq!(number(point, "h"), h);
+    for (name, bound) in point["bounds"].as_object().unwrap() {
+        let bound = bound.as_f64().unwrap();
+        assert!(if name == "theorem8" { bound >= h } else { bound <= h + 1e-15 }, "{name}");
+    }
+    assert_relative_eq!(number(&point["other_surrogates"], "ciliberto"), 0.5 * 0.5 / 2.0);
+}

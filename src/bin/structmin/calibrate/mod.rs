@@ -69,7 +69,14 @@ struct Row {
     point: Point,
     envelope: f64,
     bounds: Option<QuadraticBounds>,
+    other_surrogates: Option<OtherSurrogates>,
     samples: Option<f64>,
+}
+
+/// Lower bounds on their calibration functions, for comparison.
+#[derive(Serialize)]
+struct OtherSurrogates {
+    ciliberto: f64,
 }
 
 pub fn run(general: &General, args: &CalibrateArgs, out: &mut impl Write) -> Result<(), Failure> {
@@ -178,9 +185,11 @@ fn analyse(
     let row = |point: Point| {
         let samples =
             guarantee.as_ref().map(|known| known.constants.sample_size(&envelope, point.eps));
+        let bounds = calibration.bounds(point.eps)?;
         Ok(Row {
             envelope: envelope.at(point.eps),
-            bounds: calibration.bounds(point.eps)?,
+            bounds,
+            other_surrogates: bounds.map(|own| OtherSurrogates { ciliberto: own.ciliberto }),
             samples,
             point,
         })
