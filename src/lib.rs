@@ -43,6 +43,8 @@ pub mod task;
 mod weights;
 
 pub use error::{Error, Result};
+#[doc(hidden)]
+pub use file::atomic_file::abandon_unfinished_files;
 pub use parts::Parts;
 pub use weights::design::Design;
 pub use weights::sparse_rows::SparseRows;

@@ -14,4 +14,4 @@ signal.signal(signal.SIGINT, lambda *_: os.kill(child, signal.SIGINT))
 _, status, usage = os.wait4(child, 0)
 bytes_per_unit = 1 if sys.platform == "darwin" else 1024
 print(f"\n{time.perf_counter() - started} {usage.ru_maxrss * bytes_per_unit / 2**20}", end="")
-sys.exit(status != 0)
+sys.exit(os.waitstatus_to_exitcode(status))

@@ -44,7 +44,8 @@ def run(*command: object, interrupt_after: float = threading.TIMEOUT_MAX) -> Run
         alarm.start()
         output, _, figures = process.communicate()[0].rpartition("\n")
         alarm.cancel()
-    if process.returncode != 0:
+    is_cut_short = interrupt_after < threading.TIMEOUT_MAX
+    if process.returncode not in (0, 128 + signal.SIGINT if is_cut_short else 0):
         sys.exit(f"failed: {' '.join(words)}")
     seconds, peak_mib = map(float, figures.split())
     return Run(output, seconds, peak_mib)
@@ -67,6 +68,10 @@ class Bench:
         trace = self.folder / "trace"
         command = [self.programs["structmin"], "train", data, "-o", self.model, "--trace", trace]
         done = run(*command, "--json", "--quiet", *options.split(), interrupt_after=limit)
+        for path in (trace, self.model):
+            partial = path.with_name(f"{path.name}.partial")
+            if partial.exists():
+                partial.replace(path)
         done.trace = [json.loads(line) for line in trace.read_text().splitlines()]
         return done
 

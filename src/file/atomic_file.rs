@@ -3,6 +3,8 @@
 use std::fs::{self, File};
 use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use same_file::Handle;
 use tempfile::NamedTempFile;
@@ -15,6 +17,46 @@ const RANDOM_LETTERS: usize = 6;
 
 /// As many links as Linux follows.
 const MAX_LINKS: usize = 40;
+
+/// The files that this process has staged, and not yet renamed.
+static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+/// Lists a staged file for as long as it lives.
+struct Unfinished(PathBuf);
+
+impl Unfinished {
+    fn list() -> MutexGuard<'static, Vec<PathBuf>> {
+        UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn create(path: &Path) -> io::Result<(File, Self)> {
+        let (listed, own, mut list) = (path.to_owned(), path.to_owned(), Self::list());
+        list.reserve(1);
+        let file = File::create_new(path)?;
+        list.push(listed);
+        Ok((file, Self(own)))
+    }
+}
+
+impl Drop for Unfinished {
+    fn drop(&mut self) {
+        Self::list().retain(|path| *path != self.0);
+    }
+}
+
+/// Removes the files that are still being written, and blocks any later save. It is for a process
+/// that is about to end without unwinding.
+#[doc(hidden)]
+pub fn abandon_unfinished_files() {
+    // The thread that holds the list may be this one, out of memory, so the wait has an end.
+    for _ in 0..100 {
+        if let Ok(list) = UNFINISHED.try_lock() {
+            list.iter().for_each(|path| drop(fs::remove_file(path)));
+            return std::mem::forget(list);
+        }
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
 
 enum Destination {
     /// A plain file, or the place for one.
@@ -36,7 +78,7 @@ pub(super) fn write_with(
 ) -> Result<()> {
     let write = || match destination(path)? {
         Destination::Plain(target) => {
-            let mut staged = stage(&target)?;
+            let (mut staged, _listed) = stage(&target)?;
             fill(staged.as_file_mut())?;
             staged.as_file().sync_all()?;
             replace(&target, staged)
@@ -81,14 +123,16 @@ fn destination(path: &Path) -> io::Result<Destination> {
     Err(io::Error::other("the links go in a circle"))
 }
 
-fn stage(target: &Path) -> io::Result<NamedTempFile> {
+fn stage(target: &Path) -> io::Result<(NamedTempFile, Unfinished)> {
     remove_abandoned(folder_of(target));
     loop {
         // Opened by hand, the file gets the usual permissions instead of private ones.
-        let staged = tempfile::Builder::new()
+        let ((file, listed), path) = tempfile::Builder::new()
             .prefix(STAGED)
             .rand_bytes(RANDOM_LETTERS)
-            .make_in(folder_of(target), |path| File::create_new(path))?;
+            .make_in(folder_of(target), Unfinished::create)?
+            .into_parts();
+        let staged = NamedTempFile::from_parts(file, path);
         // Where there are no locks, no other run can take one and remove the file either.
         let _ = staged.as_file().lock();
         // Another run may have removed it before the lock.
@@ -96,7 +140,7 @@ fn stage(target: &Path) -> io::Result<NamedTempFile> {
             if let Ok(metadata) = fs::metadata(target) {
                 staged.as_file().set_permissions(metadata.permissions())?;
             }
-            return Ok(staged);
+            return Ok((staged, listed));
         }
     }
 }

@@ -14,6 +14,8 @@ mod released;
 mod resume;
 mod scales;
 mod shell;
+#[cfg(unix)]
+mod signals;
 mod sparse;
 mod tables;
 mod train;

@@ -1,4 +1,4 @@
-//! `--checkpoint`, `--resume` and Ctrl-C
+//! `--checkpoint` and `--resume`
 
 use crate::shell::Shell;
 
@@ -59,27 +59,6 @@ fn other_data_or_options_are_refused() {
     assert!(
         shell.run("train train -o m --checkpoint test", 1).1.contains("not a structmin checkpoint")
     );
-}
-
-#[cfg(unix)]
-#[test]
-fn ctrl_c_ends_with_a_usable_model() {
-    use std::process::{Command, Stdio};
-
-    // A background job ignores Ctrl-C, and the child would inherit that. A handler is not inherited.
-    ctrlc::set_handler(|| std::process::exit(130)).unwrap();
-    let shell = Shell::new();
-    let mut command =
-        shell.command("train train -o m --json -q --solver sgd --passes 1e9 --checkpoint run");
-    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-    while !shell.path("run").exists() && child.try_wait().unwrap().is_none() {
-        std::thread::sleep(std::time::Duration::from_millis(5));
-    }
-    Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap();
-    let output = child.wait_with_output().unwrap();
-    let summary: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
-    assert!(output.status.success() && summary["stop"] == "interrupted");
-    assert!(crate::shell::number(&shell.json("eval m test"), "accuracy") > 0.8);
 }
 
 #[test]

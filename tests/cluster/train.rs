@@ -198,3 +198,24 @@ fn the_launcher_of_another_mpi_is_refused() {
     // One rank was asked for, within a step of four tasks.
     assert!(run(&[("OMPI_COMM_WORLD_SIZE", "1"), ("SLURM_STEP_NUM_TASKS", "4")]).status.success());
 }
+
+#[test]
+fn a_signal_to_one_rank_keeps_the_finished_model() {
+    let shell = Shell::new();
+    shell.write("table.csv", table());
+    shell.write("m", "earlier");
+    let mut command = mpiexec(2, "sh");
+    let script = r#"[ "$PMI_RANK" = 1 ] && echo $$ >pid; exec "$0" "$@""#;
+    command.args(["-c", script, env!("CARGO_BIN_EXE_structmin"), "train", "--cluster"]);
+    command
+        .args("table.csv -o m --lambda 1e-9 --loss hinge --passes 1e9 --checkpoint run".split(' '));
+    let mut job = command.current_dir(shell.path("")).stdout(Stdio::null()).spawn().unwrap();
+    while !shell.path("run.1").exists() && job.try_wait().unwrap().is_none() {
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    let kill = format!("kill -TERM {}", fs::read_to_string(shell.path("pid")).unwrap());
+    Command::new("sh").args(["-c", &kill]).status().unwrap();
+    assert_eq!(job.wait().unwrap().code(), Some(143));
+    assert_eq!(shell.read("m"), b"earlier");
+    shell.run("eval m.partial table.csv", 0);
+}

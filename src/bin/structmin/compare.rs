@@ -11,6 +11,7 @@ use structmin::report::{Convergence, Trace};
 use structmin::task::SolverKind;
 
 use crate::general::{General, one_of};
+use crate::interrupt::Signal;
 use crate::problem::ProblemArgs;
 use crate::source::DataArgs;
 use crate::summary::Summary;
@@ -47,7 +48,7 @@ pub fn run(general: &General, args: &CompareArgs, out: &mut impl Write) -> Resul
     paths::check(&args.source.inputs(&args.problem), [("--plot", Some(&args.plot))])?;
     let corpus = args.source.load(general, &args.problem, None, None)?;
 
-    let (interrupt, mut plot, mut runs) = (interrupt::on_signal()?, Convergence::new(), Vec::new());
+    let (interrupt, mut plot, mut runs) = (interrupt::defer(), Convergence::new(), Vec::new());
     for (solver, options) in solvers.iter().zip(all_options) {
         let (corpus, options) = (corpus.clone(), options.with_interrupt(&interrupt));
         let (started, trace) = (Instant::now(), Trace::new());
@@ -63,9 +64,17 @@ pub fn run(general: &General, args: &CompareArgs, out: &mut impl Write) -> Resul
         note(format_args!("warning: {warning}"));
     }
     let lower_bound = runs.iter().filter_map(|run| run.training.lower_bound).reduce(f64::max);
-    let comparison = Comparison { lower_bound, plot: args.plot.display().to_string(), runs };
-    if general.json { write_json(out, &comparison) } else { comparison.write(solvers, out) }?;
-    plot.save(&args.plot)?;
+    let signal = Signal::received();
+    let path = if signal.is_some() { paths::partial(&args.plot) } else { args.plot.clone() };
+    let comparison = Comparison { lower_bound, plot: path.display().to_string(), runs };
+    let written =
+        if general.json { write_json(out, &comparison) } else { comparison.write(solvers, out) };
+    plot.save(&path)?;
+    if let Some(signal) = signal {
+        let outcome = format!(". The plot so far is in {}", comparison.plot);
+        return Err(Failure::Interrupted(signal, outcome));
+    }
+    written?;
     if !general.quiet {
         note(format_args!("The plot is in {}.", comparison.plot));
     }

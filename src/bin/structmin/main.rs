@@ -20,10 +20,10 @@ mod prune;
 mod source;
 mod summary;
 mod text;
+mod threads;
 mod train;
 
 use std::io::{self, BufWriter, Write};
-use std::num::NonZeroUsize;
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -31,9 +31,7 @@ use clap::{CommandFactory, Parser};
 use structmin::data::Input;
 
 use args::{Cli, Command};
-
-/// More than any machine has cores, and few enough to start.
-const MAX_THREADS: usize = 1024;
+use interrupt::Signal;
 
 #[derive(Debug, thiserror::Error)]
 enum Failure {
@@ -43,11 +41,23 @@ enum Failure {
     Library(#[from] structmin::Error),
     #[error("standard output: {0}")]
     Output(#[from] io::Error),
+    /// With what became of the work so far.
+    #[error("interrupted{1}")]
+    Interrupted(Signal, String),
 }
 
 impl Failure {
     fn usage(cause: impl ToString) -> Self {
         Self::Usage(cause.to_string())
+    }
+
+    /// Whatever fails after a signal, the status is the signal's.
+    fn status(&self) -> u8 {
+        match (self, Signal::received()) {
+            (&Self::Interrupted(signal, _), _) | (_, Some(signal)) => signal.status(),
+            (Self::Usage(_), _) => 2,
+            _ => 1,
+        }
     }
 }
 
@@ -55,27 +65,23 @@ fn main() -> ExitCode {
     let cli = Cli::parse();
     let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
     let result = run(&cli, &mut out);
-    match result.and(out.flush().map_err(Failure::from)) {
-        Ok(()) => ExitCode::SUCCESS,
+    let result = match (result.and(out.flush().map_err(Failure::from)), Signal::received()) {
+        (Ok(()) | Err(Failure::Output(_)), Some(signal)) if !interrupt::is_deferred() => {
+            Err(Failure::Interrupted(signal, String::new()))
+        }
         // The reader, such as `head`, has all that it wants.
-        Err(Failure::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => {
-            ExitCode::SUCCESS
-        }
-        Err(failure) => {
-            note(format_args!("error: {failure}"));
-            ExitCode::from(if matches!(failure, Failure::Usage(_)) { 2 } else { 1 })
-        }
-    }
+        (Err(Failure::Output(error)), _) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        (result, _) => result,
+    };
+    let Err(failure) = result else { return ExitCode::SUCCESS };
+    note(format_args!("error: {failure}"));
+    ExitCode::from(failure.status())
 }
 
 fn run(Cli { command, general }: &Cli, out: &mut impl Write) -> Result<(), Failure> {
-    let threads = general.threads.map_or(0, NonZeroUsize::get);
-    if threads > MAX_THREADS {
-        return Err(Failure::usage(format_args!("--threads must be at most {MAX_THREADS}")));
-    }
-    // This thread is one of the workers, so that no more than were asked for ever run.
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread();
-    pool.build_global().map_err(structmin::Error::user)?;
+    let explain = |cause| format!("the thread that handles signals cannot start: {cause}");
+    interrupt::listen().map_err(|cause| structmin::Error::user(explain(cause)))?;
+    threads::start_pool(general.threads)?;
     // An unknown encoding is wrong usage, so it is found before any file is opened.
     general.decode(Input::from_reader("", io::empty())?).map_err(Failure::usage)?;
     match command {

@@ -37,8 +37,7 @@ pub fn check<'a>(
 
 /// For each of any `ranks`, the files that it may keep under `--checkpoint path`.
 pub fn checkpoint_files(path: &Path, ranks: Option<usize>) -> Vec<Vec<PathBuf>> {
-    let with =
-        |suffix: String| PathBuf::from(OsString::from_iter([path.as_os_str(), suffix.as_ref()]));
+    let with = |suffix: String| with_suffix(path, &suffix);
     let of_rank = |rank| vec![with(format!(".{rank}")), with(format!(".{rank}.next"))];
     ranks.map_or_else(|| vec![vec![path.to_owned()]], |ranks| (0..ranks).map(of_rank).collect())
 }
@@ -61,6 +60,24 @@ fn resolve(path: &Path) -> PathBuf {
         Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?))
     };
     path.canonicalize().ok().or_else(in_folder).unwrap_or_else(|| path.to_owned())
+}
+
+/// Where an interrupted run saves what was meant for `path`: under a free name beside it, so that
+/// `path` only ever holds a finished result. A stream has nothing to lose, and stays as it is.
+pub fn partial(path: &Path) -> PathBuf {
+    if is_standard_output(path) || path.exists() && !path.is_file() {
+        return path.to_owned();
+    }
+    let (mut name, mut number) = (with_suffix(path, ".partial"), 1);
+    while name.symlink_metadata().is_ok() {
+        number += 1;
+        name = with_suffix(path, &format!(".partial.{number}"));
+    }
+    name
+}
+
+fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+    OsString::from_iter([path.as_os_str(), suffix.as_ref()]).into()
 }
 
 /// Saves to `path`. If that fails, the error says where else the model was put.

@@ -1,15 +1,16 @@
 //! `structmin train`
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use clap::Args;
 use structmin::cluster::Cluster;
 use structmin::report::{Convergence, Trace};
-use structmin::task::{Corpus, Predictor, SolverKind, TrainOptions};
+use structmin::task::{Corpus, Folds, Predictor, SolverKind, TrainOptions};
 
 use crate::general::{General, one_of, set};
+use crate::interrupt::Signal;
 use crate::problem::ProblemArgs;
 use crate::source::DataArgs;
 use crate::summary::Summary;
@@ -140,19 +141,25 @@ pub fn run(
         cluster,
     )?;
     let corpus = set(corpus, dev, Corpus::with_dev)?;
-    let options = options.with_interrupt(&interrupt::on_signal()?);
-    let folds = args.folds.map(|folds| {
-        let _bar = progress::start(general.quiet, "cross-validating".into(), None);
-        corpus.cross_validate(&options, folds as usize)
-    });
-    let folds = folds.transpose()?.filter(|folds| !folds.scores.is_empty());
+    let options = options.with_interrupt(&interrupt::defer());
+    // The model comes first, so that an interrupt among the folds has one to keep.
+    let to_fold = args.folds.map(|folds| (corpus.clone(), folds as usize));
     let predictor = fit(general, "training".into(), corpus, &options, &trace)?;
+    let folds = to_fold.map(|(corpus, folds)| cross_validate(general, &corpus, &options, folds));
+    let (folds, signal) = (folds.transpose()?.flatten(), Signal::received_on(cluster)?);
     if !is_first {
         return Ok(());
     }
-    paths::save(&predictor, &args.output)?;
+    let place = |path: &Path| if signal.is_some() { paths::partial(path) } else { path.to_owned() };
+    let output = place(&args.output);
+    paths::save(&predictor, &output)?;
 
-    let summary = Summary::new(&predictor, started).with_folds(folds).with_cluster(cluster);
+    let mut summary = Summary::new(&predictor, started).with_cluster(cluster);
+    match signal {
+        // The scores of trials and folds are those of other models.
+        Some(_) => summary.training.choice = None,
+        None => summary = summary.with_folds(folds),
+    }
     if let Some(choice) = summary.training.choice.as_ref().filter(|_| !general.quiet) {
         note(format_args!("{}", choice.reason));
     }
@@ -168,25 +175,58 @@ pub fn run(
         if args.resume && path.is_file() && !paths::is_standard_output(path) {
             trace.prepend_saved(path)?;
         }
-        trace.save(path)?;
+        // A resumed run continues the trace where it is.
+        trace.save(if args.checkpoint.is_some() { path.clone() } else { place(path) })?;
     }
     if let Some(path) = &args.plot {
         let mut plot = Convergence::new();
         plot.add(summary.training.solver.to_string(), &trace);
-        plot.save(path)?;
+        plot.save(place(path))?;
     }
-    let out = &mut report_stream(&args.output, out);
+    let written =
+        report(general, &summary, &predictor, &output, &mut report_stream(&args.output, out));
+    let Some(signal) = signal else { return Ok(written?) };
+    let mut outcome = format!(". The model so far is in {}", output.display());
+    if output != args.output && args.output.exists() {
+        outcome += &format!(", and {} is as it was", args.output.display());
+    }
+    Err(Failure::Interrupted(signal, outcome))
+}
+
+fn report(
+    general: &General,
+    summary: &Summary,
+    model: &Predictor,
+    path: &Path,
+    out: &mut impl Write,
+) -> io::Result<()> {
     if general.json {
-        return Ok(write_json(out, &summary)?);
+        return write_json(out, summary);
     }
     summary.write(out)?;
-    Ok(writeln!(
+    let (weights, name) = (summary.nonzero_weights, path.to_string_lossy());
+    let target = crate::text::target(model.format(), &model.target());
+    writeln!(
         out,
-        "Saved {} non-zero weights to {}. The target is {}.",
-        summary.nonzero_weights,
-        harmless(&args.output.to_string_lossy()),
-        harmless(&crate::text::target(predictor.format(), &predictor.target()))
-    )?)
+        "Saved {weights} non-zero weights to {}. The target is {}.",
+        harmless(&name),
+        harmless(&target)
+    )
+}
+
+/// `None` after a signal.
+fn cross_validate(
+    general: &General,
+    corpus: &Corpus,
+    options: &TrainOptions,
+    folds: usize,
+) -> structmin::Result<Option<Folds>> {
+    if Signal::received().is_some() {
+        return Ok(None);
+    }
+    let _bar = progress::start(general.quiet, "cross-validating".into(), None);
+    let scores = corpus.cross_validate(options, folds);
+    if Signal::received().is_some() { Ok(None) } else { scores.map(Some) }
 }
 
 pub fn fit(

@@ -57,7 +57,7 @@ fn an_ignored_signal_stays_ignored() {
         messages.lines().filter(|line| line.as_ref().unwrap().starts_with("Finishing")).count(),
         1
     );
-    assert!(child.wait().unwrap().success());
+    assert_eq!(child.wait().unwrap().code(), Some(143));
 }
 
 #[test]
