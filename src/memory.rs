@@ -1,5 +1,6 @@
 //! Finds out whether memory is there before it is taken.
 
+use std::alloc::{GlobalAlloc, Layout, System};
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -29,15 +30,21 @@ fn container_limit(root: &Path, groups: &str) -> Option<usize> {
     groups.lines().filter_map(of_group).min()
 }
 
-/// Fails unless `bytes` more can be had for the work that `what` names. It touches none of them.
-pub(crate) fn ensure(bytes: usize, what: impl FnOnce() -> String) -> Result<()> {
-    let can_reserve = || {
-        let mut probe = Vec::<u8>::new();
-        let reserved = probe.try_reserve_exact(bytes);
-        std::hint::black_box(&probe);
-        reserved.is_ok()
+/// Whether `bytes` more can be had. It touches none of them.
+#[expect(unsafe_code, reason = "a global allocator may end the process instead of saying no")]
+fn has_memory(bytes: usize) -> bool {
+    let Ok(layout) = Layout::array::<u8>(bytes.max(1)) else { return false };
+    // SAFETY: the size is not zero, and a block goes back with the layout that it came with.
+    let can_reserve = || unsafe {
+        let block = std::hint::black_box(System.alloc(layout));
+        (!block.is_null()).then(|| System.dealloc(block, layout)).is_some()
     };
-    if bytes < SMALL || CONTAINER_LIMIT.is_none_or(|limit| bytes <= limit) && can_reserve() {
+    CONTAINER_LIMIT.is_none_or(|limit| bytes <= limit) && can_reserve()
+}
+
+/// Fails unless `bytes` more can be had for the work that `what` names.
+pub(crate) fn ensure(bytes: usize, what: impl FnOnce() -> String) -> Result<()> {
+    if bytes < SMALL || has_memory(bytes) {
         return Ok(());
     }
     let size = match bytes as f64 / f64::from(1 << 20) {

@@ -12,6 +12,8 @@ mod import;
 mod inspect;
 mod interrupt;
 mod layout;
+#[cfg(unix)]
+mod memory;
 mod paths;
 mod predict;
 mod problem;
@@ -62,6 +64,8 @@ impl Failure {
 }
 
 fn main() -> ExitCode {
+    #[cfg(unix)]
+    memory::adapt_to_limit();
     let cli = Cli::parse();
     let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
     let result = run(&cli, &mut out);

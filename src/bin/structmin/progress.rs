@@ -5,7 +5,9 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use structmin::report::Progress;
 
-use crate::note;
+use crate::{note, threads};
+
+const TICK: Duration = Duration::from_millis(200);
 
 /// The time that is left is told after this long, and again after three times as long as last.
 const FIRST_FORECAST: Duration = Duration::from_secs(3);
@@ -29,7 +31,15 @@ pub fn start(quiet: bool, activity: String, total: Option<(f64, &str)>) -> Progr
         .with_style(style.progress_chars("=> "))
         .with_prefix(activity)
         .with_finish(ProgressFinish::AndClear);
-    bar.enable_steady_tick(Duration::from_millis(200));
+    if !bar.is_hidden() {
+        // indicatif's own ticker panics if its thread cannot start. The work needs none.
+        let shown = bar.downgrade();
+        let _ = threads::spawn(move || {
+            while shown.upgrade().map(|bar| bar.tick()).is_some() {
+                std::thread::sleep(TICK);
+            }
+        });
+    }
     bar
 }
 

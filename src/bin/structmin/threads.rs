@@ -2,6 +2,7 @@
 
 use std::io;
 use std::num::NonZeroUsize;
+use std::sync::mpsc;
 
 use structmin::Error;
 
@@ -9,6 +10,10 @@ use crate::Failure;
 
 /// More than any machine has cores, and few enough to start.
 const MAX_THREADS: usize = 1024;
+
+/// The 2 MiB of stack that the standard library gives a thread, and enough for the rest.
+#[cfg(unix)]
+const ROOM: usize = 3 << 20;
 
 /// Starts rayon's workers. This thread is one of them, so that no more than were asked for ever run.
 pub fn start_pool(threads: Option<NonZeroUsize>) -> Result<(), Failure> {
@@ -22,6 +27,18 @@ pub fn start_pool(threads: Option<NonZeroUsize>) -> Result<(), Failure> {
     Ok(started.map_err(|cause| Error::user(explain(cause)))?)
 }
 
+/// The standard library aborts if a new thread finds no memory to set itself up. So this asks first,
+/// and takes no more until the thread runs.
 pub fn spawn(work: impl FnOnce() + Send + 'static) -> io::Result<()> {
-    std::thread::Builder::new().spawn(work).map(drop)
+    #[cfg(unix)]
+    if !crate::memory::has_room(ROOM) {
+        return Err(io::Error::other("its stack takes more memory than there is"));
+    }
+    let (running, is_running) = mpsc::sync_channel::<()>(0);
+    std::thread::Builder::new().spawn(move || {
+        drop(running);
+        work();
+    })?;
+    let _ = is_running.recv();
+    Ok(())
 }

@@ -173,6 +173,38 @@ fn work_past_the_memory_cap_is_refused() {
 }
 
 #[test]
+fn any_cap_on_memory_ends_in_a_whole_model_or_a_refusal() {
+    let shell = Shell::new();
+    let word = |n: usize| format!("w{} L{}\n{}", n * 7919 % 4001, n % 23, ["", "\n"][n % 9 / 8]);
+    shell.write("words", String::from_iter((0..4000).map(word)));
+    let line = "train words --loss log --no-search --passes 3 --threads 3";
+    shell.run(&format!("{line} -o whole"), 0);
+    let run = |mebibytes: usize, line: &str| {
+        shell.sh(&format!(r#"ulimit -v {}; exec "$0" {line}"#, mebibytes << 10)).output().unwrap()
+    };
+    // Below this the system cannot load the program.
+    let least = (1..).find(|&cap| run(cap, "--version").status.success()).unwrap();
+    let mut refusals = 0;
+    for cap in (least..).step_by(3) {
+        shell.write("m", "earlier");
+        let output = run(cap, &format!("{line} -o m --checkpoint run"));
+        let messages = String::from_utf8_lossy(&output.stderr);
+        let mut names = fs::read_dir(shell.path("")).unwrap().map(|own| own.unwrap().file_name());
+        assert!(!names.any(|name| name.to_string_lossy().starts_with('.')), "{cap} MiB");
+        if output.status.success() {
+            break;
+        }
+        assert_eq!(output.status.code(), Some(1), "{cap} MiB: {messages}");
+        assert_says(messages.into_owned(), "more memory than there is");
+        assert_eq!(shell.read("m"), b"earlier");
+        refusals += 1;
+    }
+    assert!(refusals > 3 && shell.read("m") == shell.read("whole"));
+    let many = shell.script(r#"ulimit -v 400000; "$0" check train --threads 1000"#, 1);
+    assert_says(many, "a worker thread cannot start");
+}
+
+#[test]
 fn a_huge_file_of_another_kind_is_refused_by_its_first_bytes() {
     let shell = Shell::new();
     shell.write("crfsuite", "lCRF");
