@@ -151,7 +151,9 @@ class Joint:
                 raise ValueError(f"joint_feature gave {size} numbers, but {self.size} before")
             if not np.isfinite(values).all():
                 raise ValueError("joint_feature gave a number that is not finite")
-            if not 0 <= float(loss) < np.inf or output is truth and loss != 0:
+            # As in the library, a loss this close to zero is rounding.
+            is_zero = abs(float(loss)) <= 2 * np.finfo(np.float32).eps
+            if not is_zero and (output is truth or not 0 < float(loss) < np.inf):
                 raise ValueError(f"loss gave {loss}: it is 0 for the truth, and never negative")
             return places, values, float(loss)
 

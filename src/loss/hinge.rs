@@ -32,6 +32,10 @@ impl<O: InferenceOracle> Loss<O> for Hinge {
         true
     }
 
+    fn has_margin(&self) -> bool {
+        true
+    }
+
     fn is_convex(&self) -> bool {
         true
     }
@@ -88,6 +92,10 @@ impl<O: InferenceOracle, S: Smoothing<O>> Loss<O> for SmoothedHinge<S> {
 
     fn is_non_negative(&self) -> bool {
         self.smoothing.is_non_negative()
+    }
+
+    fn has_margin(&self) -> bool {
+        true
     }
 
     fn is_convex(&self) -> bool {

@@ -41,6 +41,10 @@ impl<O: InferenceOracle, T: InferenceOracle<Output = O::Output>> Loss<Partial<O,
         true
     }
 
+    fn has_margin(&self) -> bool {
+        true
+    }
+
     fn oracle_kind(&self) -> OracleKind {
         OracleKind::Max
     }

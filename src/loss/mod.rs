@@ -61,6 +61,12 @@ pub trait Loss<O: InferenceOracle> {
         false
     }
 
+    /// Whether the task loss is the margin by which the truth must win. A problem then refuses a truth
+    /// whose own task loss is not zero, since it cannot beat itself.
+    fn has_margin(&self) -> bool {
+        false
+    }
+
     /// The search that `evaluate` makes, for the count of oracle calls.
     fn oracle_kind(&self) -> OracleKind {
         OracleKind::Other

@@ -85,3 +85,14 @@ pub(super) fn best_and_lead(choices: &[f64]) -> (usize, f64) {
     }
     (chosen, best - second)
 }
+
+/// A task loss within this of zero is rounding, also of single precision.
+pub(crate) const LOSS_ROUNDING: f64 = 2.0 * f32::EPSILON as f64;
+
+/// Fails unless `loss`, which a truth has against itself, is zero up to rounding.
+pub(crate) fn check_own_loss(loss: f64) -> Result<()> {
+    if loss.abs() <= LOSS_ROUNDING {
+        return Ok(());
+    }
+    Err(Error::Nonconforming(format!("the task loss of the truth itself is {loss}, not 0")))
+}

@@ -2,6 +2,7 @@
 
 use crate::loss::Loss;
 use crate::oracle::InferenceOracle;
+use crate::oracle::scores::check_own_loss;
 use crate::{Result, check};
 
 /// The risk E loss(θ(x), y), as a source of fresh samples. [`Stream`] builds one from an iterator.
@@ -46,6 +47,9 @@ impl<X, I: Iterator<Item = (X, O::Output)>, O: InferenceOracle, L: Loss<O>> Samp
     fn loss(&self, truth: &O::Output, scores: &[f64], gradient: &mut [f64]) -> Result<f64> {
         check::length("parts from the model", self.oracle.num_parts(), scores.len())?;
         self.oracle.check_output(truth)?;
+        if self.loss.has_margin() {
+            check_own_loss(self.oracle.task_loss(truth, truth))?;
+        }
         Ok(self.loss.evaluate(&self.oracle, truth, scores, gradient)?.value)
     }
 }

@@ -19,6 +19,7 @@ mod models;
 mod networks;
 mod optima;
 #[cfg(feature = "plot")]
+mod own_loss;
 mod plots;
 mod prox_linear;
 mod released;

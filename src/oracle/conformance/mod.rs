@@ -22,7 +22,7 @@ type Adjust<'a> = Box<dyn Fn(&mut [f64]) + 'a>;
 /// | It checks that | Given |
 /// |---|---|
 /// | each score is that of the output's parts, plus the task loss if there is a truth | |
-/// | the task loss is zero for the truth and never negative, and each output passes `check_output` | |
+/// | the task loss is zero for the truth and never negative, up to rounding, and each output passes `check_output` | |
 /// | no output that it has seen beats the max, and the same call gives the same result | |
 /// | top-K is sorted and distinct, begins with the max, and prunes nothing above the floor | [`with_top_k`](Self::with_top_k) |
 /// | the marginals are the gradient of the log-partition, which is at least the max | [`with_exp`](Self::with_exp) |

@@ -2,6 +2,7 @@
 
 use std::fmt::Debug;
 
+use crate::oracle::scores::LOSS_ROUNDING;
 use crate::oracle::{Exactness, InferenceOracle, Scored, parts_of};
 use crate::{Error, Result};
 
@@ -47,7 +48,10 @@ impl<'a, O: InferenceOracle<Output: PartialEq + Debug>> Trial<'a, O> {
         let mut trial = Self { oracle, scores, truth, known: Vec::new(), is_complete, magnitude };
         if let Some(truth) = truth {
             let loss = oracle.task_loss(truth, truth);
-            require!(loss == 0.0, "the task loss of the truth itself is {loss}, not 0");
+            require!(
+                loss.abs() <= LOSS_ROUNDING,
+                "the task loss of the truth itself is {loss}, not 0"
+            );
         }
         for output in outputs {
             let score = trial.part_score(output)? + trial.task_loss(output)?;
@@ -88,7 +92,7 @@ impl<'a, O: InferenceOracle<Output: PartialEq + Debug>> Trial<'a, O> {
     pub fn task_loss(&self, output: &O::Output) -> Verdict<f64> {
         let loss = self.truth.map_or(0.0, |truth| self.oracle.task_loss(truth, output));
         require!(
-            loss >= 0.0 && loss.is_finite(),
+            loss >= -LOSS_ROUNDING && loss.is_finite(),
             "the task loss of {output:?} is {loss}, but must be finite and not negative"
         );
         Ok(loss)

@@ -5,7 +5,7 @@ mod linearize;
 mod planes;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use argmin::core::{CostFunction, Gradient};
 use ndarray::Array1;
@@ -17,6 +17,7 @@ use super::{
 use crate::cluster::{Cluster, Share};
 use crate::loss::{Hinge, Loss, LossValue, SmoothedHinge, Smoothing};
 use crate::model::{ScoreModel, check_no_nan, check_zero_is_no_trap};
+use crate::oracle::scores::check_own_loss;
 use crate::oracle::{Exactness, InferenceOracle, OracleKind};
 use crate::weights::penalty::Penalty;
 use crate::weights::sweep;
@@ -50,6 +51,21 @@ struct Data<M: ScoreModel, O: InferenceOracle> {
     calls: Arc<CallCounter>,
     /// The first example whose oracle was caught out, or `usize::MAX`.
     beaten: AtomicUsize,
+    /// The first example whose truth has a task loss against itself, and that loss. It is looked for
+    /// once a loss has a margin.
+    own_loss: OnceLock<Option<(usize, f64)>>,
+}
+
+impl<M: ScoreModel, O: InferenceOracle> Data<M, O> {
+    fn check_own_losses(&self) -> Result<()> {
+        let loss_of = |own: &Example<M::Input, O>| own.oracle().task_loss(own.truth(), own.truth());
+        let find = || {
+            self.examples.iter().map(loss_of).enumerate().find(|own| check_own_loss(own.1).is_err())
+        };
+        self.own_loss.get_or_init(find).map_or(Ok(()), |(index, loss)| {
+            check_own_loss(loss).map_err(|error| error.in_example(index))
+        })
+    }
 }
 
 #[derive(Default)]
@@ -66,7 +82,8 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
     /// # Errors
     ///
     /// If there are no examples, `lambda` is negative or not finite, or an example does not fit:
-    /// the model and the oracle disagree on its parts, or the oracle refuses its truth.
+    /// the model and the oracle disagree on its parts, the oracle refuses its truth, or under a hinge the
+    /// truth's own task loss is not zero.
     pub fn new(
         model: M,
         examples: Vec<Example<M::Input, O>>,
@@ -97,7 +114,17 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
         let has_designs = examples.iter().all(|example| model.design(example.input()).is_some());
         let exactness = examples.iter().map(|example| example.oracle().exactness()).max();
         let (exactness, beaten) = (exactness.unwrap_or(Exactness::Exact), usize::MAX.into());
-        let data = Arc::new(Data { model, examples, has_designs, calls, beaten });
+        let data = Arc::new(Data {
+            model,
+            examples,
+            has_designs,
+            calls,
+            beaten,
+            own_loss: OnceLock::new(),
+        });
+        if loss.has_margin() {
+            data.check_own_losses()?;
+        }
         Ok(Self {
             data,
             loss,
@@ -226,6 +253,10 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
         gradient: &mut [f64],
     ) -> Result<LossValue> {
         let example = self.example_at(index)?;
+        // `with_loss` cannot fail, so the loss may be new to these examples.
+        if self.loss.has_margin() {
+            self.data.check_own_losses()?;
+        }
         let loss = self.loss.evaluate(
             example.oracle(),
             self.truth_at(index),

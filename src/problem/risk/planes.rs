@@ -73,6 +73,7 @@ impl<M: ScoreModel, O: InferenceOracle> Risk<M, O, Hinge> {
         planes: &mut Planes,
         search: impl FnOnce(&O, &O::Output, &[f64], f64) -> Result<Vec<Scored<O::Output>>>,
     ) -> Result<()> {
+        self.data.check_own_losses()?;
         let (example, model) = (self.example_at(index)?, &self.data.model);
         let (oracle, weight, right) = (example.oracle(), example.weight(), self.truth_at(index));
         let own_scores;
