@@ -21,6 +21,9 @@ impl Recurrence for Plain {
     type State = [usize; 2];
     type Piece = (usize, usize);
 
+    /// As in `Chain`, a wrong label counts once.
+    const MISSING_PIECE_LOSS: f64 = 0.0;
+
     fn num_parts(&self) -> usize {
         (LEN + self.0) * self.0
     }
@@ -50,6 +53,9 @@ impl Recurrence for Factored {
     /// The positions that are left, whether the first one's own score is in, and its label.
     type State = [usize; 3];
     type Piece = (usize, usize);
+
+    /// As in `Chain`, a wrong label counts once.
+    const MISSING_PIECE_LOSS: f64 = 0.0;
 
     fn num_parts(&self) -> usize {
         (LEN + self.0) * self.0

@@ -165,6 +165,73 @@ proptest! {
     }
 }
 
+/// Any set of positions. Those from `pushed` on have a loss of their own: 3 if they are wrong.
+#[derive(Clone)]
+struct Subsets<const MISSING: usize> {
+    len: usize,
+    pushed: usize,
+}
+
+impl<const MISSING: usize> Recurrence for Subsets<MISSING> {
+    type State = usize;
+    type Piece = usize;
+
+    const MISSING_PIECE_LOSS: f64 = MISSING as f64;
+
+    fn num_parts(&self) -> usize {
+        self.len
+    }
+
+    fn goal(&self) -> usize {
+        self.len
+    }
+
+    fn rules(&self, left: usize, rules: &mut impl Rules<Self>) {
+        let Some(last) = left.checked_sub(1) else { return rules.add([], []) };
+        rules.add([last], []);
+        if last < self.pushed {
+            return rules.emit(last, [last], [last]);
+        }
+        let is_wrong = rules.truth().is_some_and(|truth| !truth.contains(&last));
+        rules.push(Some(last), 3.0 * f64::from(is_wrong), [last], [last]);
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(20))]
+
+    #[test]
+    fn missing_pieces_count(len in 0..5usize, pushed in 0..7usize, seed: u64) {
+        let members = |bits: Vec<usize>| Vec::from_iter((0..len).filter(|&place| bits[place] == 1));
+        let listed = Vec::from_iter(sequences(len, 2).into_iter().map(members).map(|set| (set.clone(), set)));
+        let loss = |missing: usize| move |truth: &[usize], set: &[usize]| {
+            let of = |place| match (truth.contains(&place), set.contains(&place), place < pushed) {
+                (true, false, true) => missing,
+                (false, true, true) => 1,
+                (false, true, false) => 3,
+                _ => 0,
+            };
+            (0..len).map(of).sum()
+        };
+        conforms(Subsets::<1> { len, pushed }, listed.clone(), loss(1), seed)?;
+        conforms(Subsets::<4> { len, pushed }, listed, loss(4), seed)?;
+    }
+}
+
+#[test]
+fn by_default_the_empty_output_misses_every_piece() -> Result<()> {
+    let choice = |place: usize| vec![(vec![place + 1], None), (vec![place + 1], Some(place))];
+    let sets =
+        DynamicProgram::new(Tabled((0..4).map(choice).chain([vec![(vec![], None)]]).collect()))?;
+    let truth = sets.output([0, 2, 3])?;
+    assert_eq!(sets.task_loss(&truth, &sets.output([])?), 3.0);
+    let scores = numbers(&mut generator(1), 300).to_vec();
+    let labels =
+        IndependentLabels::new(4).max(&scores[..4], Some(&vec![true, false, true, true]))?;
+    assert_relative_eq!(sets.max(&scores, Some(&truth))?.score, labels.score, epsilon = 1e-12);
+    Ok(())
+}
+
 /// Each state's rules as children and a part, which is its piece too. State 0 is the goal.
 #[derive(Clone, Debug)]
 struct Tabled(Vec<Vec<(Vec<usize>, Option<usize>)>>);

@@ -16,6 +16,8 @@ pub struct Derivation<P> {
     pub(super) parts: Vec<usize>,
     /// The number of each rule, parents first.
     pub(super) choices: Vec<usize>,
+    /// How many of the pieces have the default task loss.
+    pub(super) emitted: usize,
 }
 
 impl<P> Derivation<P> {
@@ -57,9 +59,14 @@ impl<R: Recurrence> Graph<'_, R> {
         mut choose: impl FnMut(usize, R::State) -> Option<usize>,
     ) -> Result<(Derivation<R::Piece>, f64)> {
         let mut walk = Walk {
-            derivation: Derivation { pieces: Vec::new(), parts: Vec::new(), choices: Vec::new() },
+            derivation: Derivation {
+                pieces: Vec::new(),
+                parts: Vec::new(),
+                choices: Vec::new(),
+                emitted: 0,
+            },
             open: vec![self.recurrence.goal()],
-            loss: 0.0,
+            loss: self.all_missing,
         };
         while let Some(state) = walk.open.pop() {
             let position = walk.derivation.choices.len();
@@ -111,6 +118,11 @@ impl<R: Recurrence> Sink<R> for Pick<'_, R> {
     #[inline(always)]
     fn wants(&self, number: usize) -> bool {
         number == self.number
+    }
+
+    #[inline(always)]
+    fn note_emitted(&mut self) {
+        self.walk.derivation.emitted += 1;
     }
 
     #[inline(always)]

@@ -14,6 +14,7 @@ use std::ops::Range;
 /// - No state may be derived from itself.
 /// - An output's pieces all differ, and no two derivations have the same ones.
 /// - A state's rules are the same in every call, but for their losses.
+/// - A piece that one rule [emits](Rules::emit) is emitted by all that have it, with or without a truth.
 ///
 /// ```
 /// use structmin::oracle::{DynamicProgram, InferenceOracle, Recurrence, Rules};
@@ -44,6 +45,10 @@ pub trait Recurrence {
 
     /// What an output is made of: a segment, a bracket, an arc.
     type Piece: Copy + Ord + Debug;
+
+    /// The task loss of each [emitted](Rules::emit) piece of the truth that an output lacks. It is not
+    /// negative. Where every missing piece brings a wrong one, as in a chain, 0 counts that mistake once.
+    const MISSING_PIECE_LOSS: f64 = 1.0;
 
     /// The length of the part scores θ.
     fn num_parts(&self) -> usize;
@@ -86,7 +91,8 @@ pub trait Rules<R: Recurrence + ?Sized>: sealed::Sealed {
         parts: [usize; P],
     );
 
-    /// Adds a rule that emits `piece`, with a task loss of 1 unless the truth has that piece too.
+    /// Adds a rule that emits `piece` under the default task loss: 1 for each such piece that the truth
+    /// lacks, and [by default](Recurrence::MISSING_PIECE_LOSS) 1 for each of the truth's that is missing.
     fn emit(
         &mut self,
         piece: R::Piece,

@@ -15,6 +15,9 @@ type Allows<'a, P> = &'a dyn Fn(&P) -> bool;
 pub(super) struct Graph<'a, R: Recurrence> {
     pub recurrence: &'a R,
     pub truth: Option<&'a [R::Piece]>,
+    /// The task loss of lacking every piece that the truth emits. A search adds it to its result, and
+    /// each true piece takes its share back.
+    pub all_missing: f64,
     pub filter: Option<Allows<'a, R::Piece>>,
     /// What each piece that passes the filter adds to the score.
     pub bonus: f64,
@@ -58,6 +61,10 @@ pub(super) trait Sink<R: Recurrence> {
     fn wants(&self, _number: usize) -> bool {
         true
     }
+
+    /// The rule that it wants next has the default task loss.
+    #[inline(always)]
+    fn note_emitted(&mut self) {}
 
     /// `None` leaves the rules of this row to `take`.
     #[inline(always)]
@@ -132,14 +139,14 @@ impl<R: Recurrence> Graph<'_, R> {
     #[inline(always)]
     fn look_up(&self, piece: R::Piece, truth: &[R::Piece]) -> f64 {
         rarely();
-        let place = self.place_in_truth.get();
+        let (place, right) = (self.place_in_truth.get(), 0.0 - R::MISSING_PIECE_LOSS);
         let near = [place, place.wrapping_sub(1)]
             .into_iter()
             .find(|&near| truth.get(near) == Some(&piece));
         // The next piece is on the other side of this one.
         if let Some(near) = near {
             self.place_in_truth.set(if near == place { place + 1 } else { near });
-            return 0.0;
+            return right;
         }
         let (mut low, mut high) = (0, truth.len());
         while low < high {
@@ -147,7 +154,7 @@ impl<R: Recurrence> Graph<'_, R> {
             (low, high) = if truth[middle] < piece { (middle + 1, high) } else { (low, middle) };
         }
         self.place_in_truth.set(low);
-        f64::from(truth.get(low) != Some(&piece))
+        if truth.get(low) == Some(&piece) { right } else { 1.0 }
     }
 }
 
@@ -267,6 +274,9 @@ impl<R: Recurrence, S: Sink<R>, const FILTERS: bool> Rules<R> for Visitor<'_, R,
             (Some(truth), _) => own.last.insert((piece, own.graph.loss_of(piece, truth))).1,
             (None, _) => 0.0,
         };
+        if self.sink.wants(self.count) {
+            self.sink.note_emitted();
+        }
         self.pass_on(Some(piece), loss, children, parts);
     }
 

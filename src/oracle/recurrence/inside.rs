@@ -144,7 +144,7 @@ pub(super) fn marginals<R: Recurrence>(
                 }
             }
             marginals.copy_from_slice(&uses[..scores.len()]);
-            Ok(Partition::new(total, loss))
+            Ok(Partition::new(total + graph.all_missing, loss + graph.all_missing))
         })
     })
 }

@@ -9,7 +9,7 @@ use super::graph::Graph;
 use super::order::Subset;
 use super::viterbi;
 use crate::oracle::Ranking;
-use crate::oracle::scores::check_scores;
+use crate::oracle::scores::{MAX_SCORE, check_scores};
 use crate::{Error, Result};
 
 type Filter<P> = Arc<dyn Fn(&P) -> bool + Send + Sync>;
@@ -22,6 +22,7 @@ pub(super) struct Space<R: Recurrence> {
 
 impl<R: Recurrence> Space<R> {
     pub fn new(recurrence: R) -> Self {
+        const { assert!(R::MISSING_PIECE_LOSS >= 0.0 && R::MISSING_PIECE_LOSS <= MAX_SCORE) };
         Self { recurrence, filter: None }
     }
 
@@ -39,6 +40,7 @@ impl<R: Recurrence> Space<R> {
         Graph {
             recurrence: &self.recurrence,
             truth: truth.map(Derivation::pieces),
+            all_missing: truth.map_or(0.0, |truth| truth.emitted as f64 * R::MISSING_PIECE_LOSS),
             filter: self.filter.as_deref().map(|filter| filter as _),
             bonus: 0.0,
             unusable_loss: Cell::new(None),

@@ -47,7 +47,7 @@ pub(super) fn rank<R: Recurrence>(
         graph.check_losses()?;
         match best.get(slots.of(graph.recurrence.goal())) {
             Some(&score) if score > f64::NEG_INFINITY => {
-                enumerate(graph, &Sums { slots, best, scores }, score, ranking)
+                enumerate(graph, &Sums { slots, best, scores }, score + graph.all_missing, ranking)
             }
             _ => Err(Error::Infeasible),
         }

@@ -65,6 +65,9 @@ impl Recurrence for Alignment {
     type State = [usize; 2];
     type Piece = Move;
 
+    /// A move can only be missing if a wrong one takes its items.
+    const MISSING_PIECE_LOSS: f64 = 0.0;
+
     fn num_parts(&self) -> usize {
         (self.lengths[0] + 1) * (self.lengths[1] + 1) * self.steps.len()
     }

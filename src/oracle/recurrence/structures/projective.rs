@@ -45,6 +45,9 @@ impl Recurrence for ProjectiveTree {
     type State = [usize; 3];
     type Piece = (usize, usize);
 
+    /// A word that lacks its head has a wrong one.
+    const MISSING_PIECE_LOSS: f64 = 0.0;
+
     fn num_parts(&self) -> usize {
         self.len * (self.len + 1)
     }
