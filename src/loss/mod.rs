@@ -20,6 +20,7 @@
 //! NeurIPS 2018.
 
 mod cost_weighted;
+mod dynamic;
 mod entropy;
 mod hinge;
 mod l2;
@@ -34,6 +35,8 @@ pub use l2::L2Smoothing;
 pub use latent::{LatentHinge, MarginalLikelihood};
 pub use quadratic::Quadratic;
 pub use value::LossValue;
+
+pub(crate) use dynamic::OnAnyOracle;
 
 use std::cell::Cell;
 

@@ -8,7 +8,8 @@ use ndarray::ArcArray2;
 use super::scores::{check_cost, check_costs, check_moment_scores, check_scores, soft_max};
 use super::shortlist::Shortlist;
 use super::{
-    ExpOracle, InferenceOracle, MomentOracle, Partition, Ranking, Rect, Scored, TopKOracle,
+    ExpOracle, InferenceOracle, MomentOracle, Partition, Ranking, Rect, Scored, Searches,
+    TopKOracle,
 };
 use crate::{Error, Parts, Result, check, scratch};
 
@@ -138,6 +139,10 @@ impl InferenceOracle for Candidates {
 
     fn check_output(&self, output: &usize) -> Result<()> {
         check::index("candidate", *output, self.len)
+    }
+
+    fn searches() -> Searches<Self> {
+        Searches::max_only().with_top_k().with_exp().with_moments()
     }
 }
 

@@ -4,7 +4,9 @@ use std::cell::Cell;
 
 use super::scores::{check_moment_scores, check_scores, hamming};
 use super::shortlist::Shortlist;
-use super::{ExpOracle, InferenceOracle, MomentOracle, Partition, Ranking, Scored, TopKOracle};
+use super::{
+    ExpOracle, InferenceOracle, MomentOracle, Partition, Ranking, Scored, Searches, TopKOracle,
+};
 use crate::{Parts, Result, check, scratch};
 
 #[derive(Default)]
@@ -83,6 +85,10 @@ impl InferenceOracle for IndependentLabels {
 
     fn check_output(&self, output: &Vec<bool>) -> Result<()> {
         check::length("labels in the output", self.len, output.len())
+    }
+
+    fn searches() -> Searches<Self> {
+        Searches::max_only().with_top_k().with_exp().with_moments()
     }
 }
 

@@ -53,6 +53,7 @@ mod ranking;
 mod recurrence;
 mod retrieval;
 pub(crate) mod scores;
+mod searches;
 mod shortlist;
 
 pub use bmmf::{ConstrainedMax, Constraint, MaxMarginal, rank_by_max_marginals};
@@ -73,6 +74,9 @@ pub use recurrence::{
     Rules, SecondOrderChain, SemiMarkov, Span, SpanTree,
 };
 pub use retrieval::Retrieval;
+pub use searches::Searches;
+
+pub(crate) use searches::Dynamic;
 
 use crate::{Parts, Result};
 
@@ -107,6 +111,15 @@ pub trait InferenceOracle {
     /// Whether the searches may miss outputs. By default they do not.
     fn exactness(&self) -> Exactness {
         Exactness::Exact
+    }
+
+    /// The further searches that [`minimize`](crate::task::minimize) may use. It learns its loss only as it
+    /// runs, so it cannot see which traits an oracle has. By default there are none.
+    fn searches() -> Searches<Self>
+    where
+        Self: Sized,
+    {
+        Searches::max_only()
     }
 }
 

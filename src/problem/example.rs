@@ -15,12 +15,14 @@ pub struct Example<X, O: InferenceOracle> {
     weight: f64,
     /// Empty if there are none.
     base_scores: Vec<f64>,
+    /// Whether the truth is merely one of a set.
+    pub(crate) is_partial: bool,
 }
 
 impl<X, O: InferenceOracle> Example<X, O> {
     /// An example of weight 1.
     pub fn new(input: X, oracle: O, truth: O::Output) -> Self {
-        Self { input, oracle, truth, weight: 1.0, base_scores: Vec::new() }
+        Self { input, oracle, truth, weight: 1.0, base_scores: Vec::new(), is_partial: false }
     }
 
     /// Multiplies the example's loss by `weight`, which is finite and not negative. The risk
@@ -56,7 +58,14 @@ impl<X, O: InferenceOracle> Example<X, O> {
     {
         let (oracle, truth, base_scores) =
             (self.oracle.clone(), self.truth.clone(), self.base_scores.clone());
-        Example { input, oracle, truth, weight: self.weight, base_scores }
+        Example {
+            input,
+            oracle,
+            truth,
+            weight: self.weight,
+            base_scores,
+            is_partial: self.is_partial,
+        }
     }
 
     /// What the model sees.
@@ -98,6 +107,6 @@ impl<X, O: InferenceOracle, T: InferenceOracle<Output = O::Output>> Example<X, P
     /// Its [`truth`](Self::truth) is merely one of them. Only the latent losses use them all.
     pub fn partial(input: X, oracle: Partial<O, T>) -> Result<Self> {
         let any = oracle.truths().max(&vec![0.0; oracle.num_parts()], None)?.output;
-        Ok(Self::new(input, oracle, any))
+        Ok(Self { is_partial: true, ..Self::new(input, oracle, any) })
     }
 }

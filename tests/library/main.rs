@@ -16,6 +16,7 @@ mod inexact;
 mod latent;
 mod losses;
 mod models;
+mod named;
 mod networks;
 mod optima;
 #[cfg(feature = "plot")]

@@ -4,7 +4,8 @@ use std::any::Any;
 use std::sync::Arc;
 
 use structmin::oracle::{
-    Exactness, ExpOracle, InferenceOracle, MomentOracle, Partition, Ranking, Scored, TopKOracle,
+    self, Exactness, ExpOracle, InferenceOracle, MomentOracle, Partition, Ranking, Scored,
+    TopKOracle,
 };
 use structmin::solver::Interrupt;
 use structmin::{Error, Parts, Result};
@@ -196,6 +197,10 @@ impl InferenceOracle for AnyOracle {
 
     fn exactness(&self) -> Exactness {
         self.inner.exactness()
+    }
+
+    fn searches() -> oracle::Searches<Self> {
+        oracle::Searches::max_only().with_top_k().with_exp().with_moments()
     }
 }
 

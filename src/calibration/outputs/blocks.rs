@@ -3,7 +3,7 @@
 use crate::calibration::NamedLoss;
 use crate::calibration::search::argmax;
 use crate::oracle::scores::{check_moment_scores, check_scores};
-use crate::oracle::{InferenceOracle, MomentOracle, Scored};
+use crate::oracle::{InferenceOracle, MomentOracle, Scored, Searches};
 use crate::{Error, Parts, Result, check};
 
 /// The outputs of [`NamedLoss::mixed`] with a part for each block. An output is (block, member).
@@ -54,6 +54,10 @@ impl InferenceOracle for TiedBlocks {
         let is_valid = member < self.size;
         check::parameter("a block's member", member as f64, is_valid, "below the block's size")?;
         check::index("block", block, self.blocks)
+    }
+
+    fn searches() -> Searches<Self> {
+        Searches::max_only().with_moments()
     }
 }
 

@@ -1,7 +1,7 @@
 //! The Hamming loss with separable scores.
 
 use crate::oracle::scores::{check_moment_scores, hamming};
-use crate::oracle::{InferenceOracle, MomentOracle, Scored};
+use crate::oracle::{InferenceOracle, MomentOracle, Scored, Searches};
 use crate::{Parts, Result, check};
 
 /// The outputs of [`NamedLoss::hamming`](crate::calibration::NamedLoss::hamming), with a constant
@@ -69,6 +69,10 @@ impl InferenceOracle for HammingBits {
 
     fn check_output(&self, output: &Vec<bool>) -> Result<()> {
         check::length("bits in the output", self.bits, output.len())
+    }
+
+    fn searches() -> Searches<Self> {
+        Searches::max_only().with_moments()
     }
 }
 

@@ -5,7 +5,7 @@ use ndarray::{ArcArray2, Array1, ArrayView1, ArrayViewMut1};
 use crate::calibration::search::argmax;
 use crate::calibration::{LossMatrix, ScoreSpace};
 use crate::oracle::scores::check_moment_scores;
-use crate::oracle::{InferenceOracle, MomentOracle, Scored};
+use crate::oracle::{InferenceOracle, MomentOracle, Scored, Searches};
 use crate::{Parts, Result, check};
 
 /// The rows of a loss matrix as an oracle. An output is a row, and its parts are that row of the basis.
@@ -66,6 +66,10 @@ impl InferenceOracle for ListedOutputs {
 
     fn check_output(&self, &output: &usize) -> Result<()> {
         check::index("label", output, self.loss.nrows().max(self.loss.ncols()))
+    }
+
+    fn searches() -> Searches<Self> {
+        Searches::max_only().with_moments()
     }
 }
 

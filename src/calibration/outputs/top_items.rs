@@ -1,7 +1,7 @@
 //! Precision@p with a score for each item.
 
 use crate::oracle::scores::check_moment_scores;
-use crate::oracle::{InferenceOracle, MomentOracle, Scored};
+use crate::oracle::{InferenceOracle, MomentOracle, Scored, Searches};
 use crate::{Parts, Result, check};
 
 /// The outputs of [`NamedLoss::precision`](crate::calibration::NamedLoss::precision), with a part
@@ -67,6 +67,10 @@ impl InferenceOracle for TopItems {
 
     fn check_output(&self, output: &Vec<bool>) -> Result<()> {
         check::length("items in the output", self.items, output.len())
+    }
+
+    fn searches() -> Searches<Self> {
+        Searches::max_only().with_moments()
     }
 }
 

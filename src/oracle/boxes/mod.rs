@@ -6,7 +6,7 @@ mod sets;
 pub use rect::Rect;
 
 use super::scores::check_scores;
-use super::{BranchAndBound, InferenceOracle, Ranking, Scored, TopKOracle};
+use super::{BranchAndBound, InferenceOracle, Ranking, Scored, Searches, TopKOracle};
 use crate::{Error, Parts, Result, check};
 
 /// The longest side of a grid. A set of boxes then fits in 16 bytes.
@@ -105,6 +105,10 @@ impl InferenceOracle for Boxes {
             "the box of rows {rows:?} and columns {columns:?} leaves the {} × {} grid",
             self.height, self.width
         )))
+    }
+
+    fn searches() -> Searches<Self> {
+        Searches::max_only().with_top_k()
     }
 }
 

@@ -12,7 +12,9 @@ use std::sync::Arc;
 use ndarray::ArcArray2;
 
 use super::scores::{check_costs, check_moment_scores, check_size};
-use super::{ExpOracle, InferenceOracle, MomentOracle, Partition, Ranking, Scored, TopKOracle};
+use super::{
+    ExpOracle, InferenceOracle, MomentOracle, Partition, Ranking, Scored, Searches, TopKOracle,
+};
 use crate::{Error, Parts, Result, check};
 use lattice::Lattice;
 
@@ -177,6 +179,10 @@ impl InferenceOracle for Chain {
             }
         }
         Ok(())
+    }
+
+    fn searches() -> Searches<Self> {
+        Searches::max_only().with_top_k().with_exp().with_moments()
     }
 }
 

@@ -4,7 +4,8 @@ use super::part_set::PartSet;
 use super::{parts_of, with_copy};
 use crate::oracle::scores::check_scores;
 use crate::oracle::{
-    Exactness, ExpOracle, InferenceOracle, Partition, Ranking, Scored, TopKOracle,
+    Dynamic, Exactness, ExpOracle, InferenceOracle, Partition, Ranking, Scored, Searches,
+    TopKOracle,
 };
 use crate::{Error, Parts, Result, check};
 
@@ -110,6 +111,53 @@ impl<O: InferenceOracle> Constrained<O> {
         let score = parts.dot(scores)? + loss;
         Ok(self.lacks(&parts)?.is_none().then_some(Scored { score, ..found }))
     }
+
+    fn rank_by(
+        &self,
+        oracle: &impl TopKOracle<Output = O::Output>,
+        scores: &[f64],
+        truth: Option<&O::Output>,
+        ranking: &mut Ranking<O::Output>,
+    ) -> Result<()> {
+        let forced = self.forced.iter().count() as f64;
+        let found = self.search(scores, GROWTH, |changed, bonus, is_last| {
+            let mut own = ranking.relay(1.0, -forced * bonus);
+            oracle.rank(changed, truth, &mut own)?;
+            let (count, mut kept) = (own.outputs().len(), Vec::new());
+            for found in own.into_outputs() {
+                kept.extend(self.accept(found, scores, truth)?);
+            }
+            // An output that lacks a part may have displaced one that has all.
+            Ok((kept.len() == count || is_last && !kept.is_empty()).then_some(kept))
+        })?;
+        ranking.offer_sorted(found);
+        Ok(())
+    }
+
+    fn marginals_by(
+        &self,
+        oracle: &impl ExpOracle<Output = O::Output>,
+        scores: &[f64],
+        truth: Option<&O::Output>,
+        mu: f64,
+        marginals: &mut [f64],
+    ) -> Result<Partition> {
+        let forced = self.forced.iter().count() as f64;
+        self.search(scores, GROWTH.max(UNSEEN * check::positive("mu", mu)?), |changed, bonus, _| {
+            let mut sum = oracle.marginals(changed, truth, mu, marginals)?;
+            if self.forced.is_empty() {
+                return Ok(Some(sum));
+            }
+            if forced - self.forced.expected_count(marginals) > 0.5 {
+                return Ok(None);
+            }
+            // The outputs that have all parts hold half the weight, so this leaves the others none.
+            self.forced.add_to(changed, UNSEEN * mu);
+            sum = oracle.marginals(changed, truth, mu, marginals)?;
+            sum.log_partition -= forced * (bonus + UNSEEN * mu);
+            Ok(Some(sum))
+        })
+    }
 }
 
 impl<O: InferenceOracle> InferenceOracle for Constrained<O> {
@@ -155,6 +203,19 @@ impl<O: InferenceOracle> InferenceOracle for Constrained<O> {
     fn exactness(&self) -> Exactness {
         self.oracle.exactness()
     }
+
+    fn searches() -> Searches<Self> {
+        Searches::<Self> {
+            rank: Some(|own, scores, truth, ranking| {
+                own.rank_by(&Dynamic(&own.oracle), scores, truth, ranking)
+            }),
+            marginals: Some(|own, scores, truth, mu, marginals| {
+                own.marginals_by(&Dynamic(&own.oracle), scores, truth, mu, marginals)
+            }),
+            mean_square: None,
+        }
+        .needing::<O>()
+    }
 }
 
 impl<O: TopKOracle> TopKOracle for Constrained<O> {
@@ -164,19 +225,7 @@ impl<O: TopKOracle> TopKOracle for Constrained<O> {
         truth: Option<&O::Output>,
         ranking: &mut Ranking<O::Output>,
     ) -> Result<()> {
-        let forced = self.forced.iter().count() as f64;
-        let found = self.search(scores, GROWTH, |changed, bonus, is_last| {
-            let mut own = ranking.relay(1.0, -forced * bonus);
-            self.oracle.rank(changed, truth, &mut own)?;
-            let (count, mut kept) = (own.outputs().len(), Vec::new());
-            for found in own.into_outputs() {
-                kept.extend(self.accept(found, scores, truth)?);
-            }
-            // An output that lacks a part may have displaced one that has all.
-            Ok((kept.len() == count || is_last && !kept.is_empty()).then_some(kept))
-        })?;
-        ranking.offer_sorted(found);
-        Ok(())
+        self.rank_by(&self.oracle, scores, truth, ranking)
     }
 }
 
@@ -188,20 +237,6 @@ impl<O: ExpOracle> ExpOracle for Constrained<O> {
         mu: f64,
         marginals: &mut [f64],
     ) -> Result<Partition> {
-        let forced = self.forced.iter().count() as f64;
-        self.search(scores, GROWTH.max(UNSEEN * check::positive("mu", mu)?), |changed, bonus, _| {
-            let mut sum = self.oracle.marginals(changed, truth, mu, marginals)?;
-            if self.forced.is_empty() {
-                return Ok(Some(sum));
-            }
-            if forced - self.forced.expected_count(marginals) > 0.5 {
-                return Ok(None);
-            }
-            // The outputs that have all parts hold half the weight, so this leaves the others none.
-            self.forced.add_to(changed, UNSEEN * mu);
-            sum = self.oracle.marginals(changed, truth, mu, marginals)?;
-            sum.log_partition -= forced * (bonus + UNSEEN * mu);
-            Ok(Some(sum))
-        })
+        self.marginals_by(&self.oracle, scores, truth, mu, marginals)
     }
 }

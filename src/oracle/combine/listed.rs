@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use crate::oracle::scores::{check_moment_scores, check_scores};
 use crate::oracle::{
-    Candidates, ExpOracle, InferenceOracle, MomentOracle, Partition, Ranking, Scored, TopKOracle,
+    Candidates, ExpOracle, InferenceOracle, MomentOracle, Partition, Ranking, Scored, Searches,
+    TopKOracle,
 };
 use crate::{Error, Parts, Result, check};
 
@@ -103,6 +104,10 @@ impl<Y: Clone + PartialEq> InferenceOracle for Listed<Y> {
         self.parts_of(output)
             .map(drop)
             .ok_or_else(|| Error::InvalidOutput("it is not listed".into()))
+    }
+
+    fn searches() -> Searches<Self> {
+        Searches::max_only().with_top_k().with_exp().with_moments()
     }
 }
 

@@ -2,7 +2,8 @@
 
 use super::{parts_of, with_copy};
 use crate::oracle::{
-    Exactness, ExpOracle, InferenceOracle, Partition, Ranking, Scored, TopKOracle,
+    Dynamic, Exactness, ExpOracle, InferenceOracle, Partition, Ranking, Scored, Searches,
+    TopKOracle,
 };
 use crate::{Parts, Result, check};
 
@@ -57,6 +58,33 @@ impl<O: InferenceOracle, F: Fn(&O::Output, &mut [f64])> PartLoss<O, F> {
             search(scores, &costs, -own)
         })
     }
+
+    fn rank_by(
+        &self,
+        oracle: &impl TopKOracle<Output = O::Output>,
+        scores: &[f64],
+        truth: Option<&O::Output>,
+        ranking: &mut Ranking<O::Output>,
+    ) -> Result<()> {
+        self.augmented(scores, truth, |scores, _, shift| {
+            ranking.take_rescored(1.0, shift, |own| oracle.rank(scores, None, own))
+        })
+    }
+
+    fn marginals_by(
+        &self,
+        oracle: &impl ExpOracle<Output = O::Output>,
+        scores: &[f64],
+        truth: Option<&O::Output>,
+        mu: f64,
+        marginals: &mut [f64],
+    ) -> Result<Partition> {
+        self.augmented(scores, truth, |scores, costs, shift| {
+            let sum = oracle.marginals(scores, None, mu, marginals)?;
+            let loss: f64 = costs.iter().zip(&*marginals).map(|(cost, mean)| cost * mean).sum();
+            Ok(Partition::new(sum.log_partition + shift, loss + shift))
+        })
+    }
 }
 
 impl<O: InferenceOracle, F: Fn(&O::Output, &mut [f64])> InferenceOracle for PartLoss<O, F> {
@@ -88,6 +116,19 @@ impl<O: InferenceOracle, F: Fn(&O::Output, &mut [f64])> InferenceOracle for Part
     fn exactness(&self) -> Exactness {
         self.oracle.exactness()
     }
+
+    fn searches() -> Searches<Self> {
+        Searches::<Self> {
+            rank: Some(|own, scores, truth, ranking| {
+                own.rank_by(&Dynamic(&own.oracle), scores, truth, ranking)
+            }),
+            marginals: Some(|own, scores, truth, mu, marginals| {
+                own.marginals_by(&Dynamic(&own.oracle), scores, truth, mu, marginals)
+            }),
+            mean_square: None,
+        }
+        .needing::<O>()
+    }
 }
 
 impl<O: TopKOracle, F: Fn(&O::Output, &mut [f64])> TopKOracle for PartLoss<O, F> {
@@ -97,9 +138,7 @@ impl<O: TopKOracle, F: Fn(&O::Output, &mut [f64])> TopKOracle for PartLoss<O, F>
         truth: Option<&O::Output>,
         ranking: &mut Ranking<O::Output>,
     ) -> Result<()> {
-        self.augmented(scores, truth, |scores, _, shift| {
-            ranking.take_rescored(1.0, shift, |own| self.oracle.rank(scores, None, own))
-        })
+        self.rank_by(&self.oracle, scores, truth, ranking)
     }
 }
 
@@ -111,11 +150,7 @@ impl<O: ExpOracle, F: Fn(&O::Output, &mut [f64])> ExpOracle for PartLoss<O, F> {
         mu: f64,
         marginals: &mut [f64],
     ) -> Result<Partition> {
-        self.augmented(scores, truth, |scores, costs, shift| {
-            let sum = self.oracle.marginals(scores, None, mu, marginals)?;
-            let loss: f64 = costs.iter().zip(&*marginals).map(|(cost, mean)| cost * mean).sum();
-            Ok(Partition::new(sum.log_partition + shift, loss + shift))
-        })
+        self.marginals_by(&self.oracle, scores, truth, mu, marginals)
     }
 }
 

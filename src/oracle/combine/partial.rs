@@ -4,7 +4,8 @@ use super::constrained::Constrained;
 use super::part_set::PartSet;
 use super::{parts_of, with_copy};
 use crate::oracle::{
-    Exactness, ExpOracle, InferenceOracle, Partition, Ranking, Scored, TopKOracle,
+    Dynamic, Exactness, ExpOracle, InferenceOracle, Partition, Ranking, Scored, Searches,
+    TopKOracle,
 };
 use crate::{Error, Parts, Result, check};
 
@@ -99,6 +100,30 @@ impl<O: InferenceOracle, T: InferenceOracle<Output = O::Output>> Partial<O, T> {
             search(scores)
         })
     }
+
+    fn rank_by(
+        &self,
+        oracle: &impl TopKOracle<Output = O::Output>,
+        scores: &[f64],
+        truth: Option<&O::Output>,
+        ranking: &mut Ranking<O::Output>,
+    ) -> Result<()> {
+        self.augmented(scores, truth, |scores| oracle.rank(scores, None, ranking))
+    }
+
+    fn marginals_by(
+        &self,
+        oracle: &impl ExpOracle<Output = O::Output>,
+        scores: &[f64],
+        truth: Option<&O::Output>,
+        mu: f64,
+        marginals: &mut [f64],
+    ) -> Result<Partition> {
+        let sum =
+            self.augmented(scores, truth, |scores| oracle.marginals(scores, None, mu, marginals))?;
+        let loss = truth.map_or(0.0, |_| self.wrong.expected_count(marginals));
+        Ok(Partition::new(sum.log_partition, loss))
+    }
 }
 
 impl<O: InferenceOracle, T: InferenceOracle<Output = O::Output>> InferenceOracle for Partial<O, T> {
@@ -138,6 +163,19 @@ impl<O: InferenceOracle, T: InferenceOracle<Output = O::Output>> InferenceOracle
             _ => Exactness::Approximate,
         }
     }
+
+    fn searches() -> Searches<Self> {
+        Searches::<Self> {
+            rank: Some(|own, scores, truth, ranking| {
+                own.rank_by(&Dynamic(&own.oracle), scores, truth, ranking)
+            }),
+            marginals: Some(|own, scores, truth, mu, marginals| {
+                own.marginals_by(&Dynamic(&own.oracle), scores, truth, mu, marginals)
+            }),
+            mean_square: None,
+        }
+        .needing::<O>()
+    }
 }
 
 impl<O: TopKOracle, T: InferenceOracle<Output = O::Output>> TopKOracle for Partial<O, T> {
@@ -147,7 +185,7 @@ impl<O: TopKOracle, T: InferenceOracle<Output = O::Output>> TopKOracle for Parti
         truth: Option<&O::Output>,
         ranking: &mut Ranking<O::Output>,
     ) -> Result<()> {
-        self.augmented(scores, truth, |scores| self.oracle.rank(scores, None, ranking))
+        self.rank_by(&self.oracle, scores, truth, ranking)
     }
 }
 
@@ -159,10 +197,6 @@ impl<O: ExpOracle, T: InferenceOracle<Output = O::Output>> ExpOracle for Partial
         mu: f64,
         marginals: &mut [f64],
     ) -> Result<Partition> {
-        let sum = self.augmented(scores, truth, |scores| {
-            self.oracle.marginals(scores, None, mu, marginals)
-        })?;
-        let loss = truth.map_or(0.0, |_| self.wrong.expected_count(marginals));
-        Ok(Partition::new(sum.log_partition, loss))
+        self.marginals_by(&self.oracle, scores, truth, mu, marginals)
     }
 }

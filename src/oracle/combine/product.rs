@@ -3,9 +3,11 @@
 use std::ops::Range;
 
 use super::push_shifted;
+use crate::oracle::searches::Marginals;
 use crate::oracle::shortlist::Shortlist;
 use crate::oracle::{
-    Exactness, ExpOracle, InferenceOracle, Partition, Ranking, Scored, TopKOracle,
+    Dynamic, Exactness, ExpOracle, InferenceOracle, Partition, Ranking, Scored, Searches,
+    TopKOracle,
 };
 use crate::{Error, Parts, Result, check};
 
@@ -82,6 +84,22 @@ impl<A: InferenceOracle, B: InferenceOracle> Product<(A, B)> {
         check::length("part scores", self.num_parts(), scores.len())?;
         Ok(scores.split_at(self.0.0.num_parts()))
     }
+
+    fn marginals_by(
+        &self,
+        of_a: &impl ExpOracle<Output = A::Output>,
+        of_b: &impl ExpOracle<Output = B::Output>,
+        scores: &[f64],
+        truth: Option<&<Self as InferenceOracle>::Output>,
+        mu: f64,
+        marginals: &mut [f64],
+    ) -> Result<Partition> {
+        let (first, second) = self.split(scores)?;
+        check::length("marginals", scores.len(), marginals.len())?;
+        let (of_first, of_second) = marginals.split_at_mut(first.len());
+        let a = of_a.marginals(first, truth.map(|truth| &truth.0), mu, of_first)?;
+        Ok(plus(a, of_b.marginals(second, truth.map(|truth| &truth.1), mu, of_second)?))
+    }
 }
 
 impl<A: InferenceOracle, B: InferenceOracle> InferenceOracle for Product<(A, B)> {
@@ -122,6 +140,25 @@ impl<A: InferenceOracle, B: InferenceOracle> InferenceOracle for Product<(A, B)>
     fn exactness(&self) -> Exactness {
         self.0.0.exactness().max(self.0.1.exactness())
     }
+
+    fn searches() -> Searches<Self> {
+        Searches::<Self> {
+            rank: None,
+            marginals: Some(|own, scores, truth, mu, marginals| {
+                own.marginals_by(
+                    &Dynamic(&own.0.0),
+                    &Dynamic(&own.0.1),
+                    scores,
+                    truth,
+                    mu,
+                    marginals,
+                )
+            }),
+            mean_square: None,
+        }
+        .needing::<A>()
+        .needing::<B>()
+    }
 }
 
 impl<A: TopKOracle<Output: Clone>, B: TopKOracle<Output: Clone>> TopKOracle for Product<(A, B)> {
@@ -151,11 +188,7 @@ impl<A: ExpOracle, B: ExpOracle> ExpOracle for Product<(A, B)> {
         mu: f64,
         marginals: &mut [f64],
     ) -> Result<Partition> {
-        let (first, second) = self.split(scores)?;
-        check::length("marginals", scores.len(), marginals.len())?;
-        let (of_first, of_second) = marginals.split_at_mut(first.len());
-        let a = self.0.0.marginals(first, truth.map(|truth| &truth.0), mu, of_first)?;
-        Ok(plus(a, self.0.1.marginals(second, truth.map(|truth| &truth.1), mu, of_second)?))
+        self.marginals_by(&self.0.0, &self.0.1, scores, truth, mu, marginals)
     }
 }
 
@@ -189,6 +222,23 @@ impl<O: InferenceOracle> Product<Vec<O>> {
     ) -> Result<()> {
         check::length("outputs", self.0.len(), outputs.len())?;
         self.0.iter().zip(outputs).try_for_each(|(oracle, output)| check(oracle, output))
+    }
+
+    fn marginals_by(
+        &self,
+        sum_of: Marginals<O>,
+        scores: &[f64],
+        truth: Option<&Vec<O::Output>>,
+        mu: f64,
+        marginals: &mut [f64],
+    ) -> Result<Partition> {
+        check::length("marginals", self.num_parts(), marginals.len())?;
+        self.split(scores, truth)?.try_fold(
+            Partition::new(0.0, 0.0),
+            |sum, (oracle, own, truth)| {
+                Ok(plus(sum, sum_of(oracle, &scores[own.clone()], truth, mu, &mut marginals[own])?))
+            },
+        )
     }
 }
 
@@ -231,6 +281,16 @@ impl<O: InferenceOracle> InferenceOracle for Product<Vec<O>> {
     fn exactness(&self) -> Exactness {
         self.0.iter().map(O::exactness).max().unwrap_or(Exactness::Exact)
     }
+
+    fn searches() -> Searches<Self> {
+        let marginals: Marginals<Self> = |own, scores, truth, mu, marginals| {
+            let sum_of: Marginals<O> = |member, scores, truth, mu, marginals| {
+                Dynamic(member).marginals(scores, truth, mu, marginals)
+            };
+            own.marginals_by(sum_of, scores, truth, mu, marginals)
+        };
+        Searches { marginals: Some(marginals), ..Searches::max_only() }.needing::<O>()
+    }
 }
 
 impl<O: TopKOracle<Output: Clone>> TopKOracle for Product<Vec<O>> {
@@ -269,15 +329,6 @@ impl<O: ExpOracle> ExpOracle for Product<Vec<O>> {
         mu: f64,
         marginals: &mut [f64],
     ) -> Result<Partition> {
-        check::length("marginals", self.num_parts(), marginals.len())?;
-        self.split(scores, truth)?.try_fold(
-            Partition::new(0.0, 0.0),
-            |sum, (oracle, own, truth)| {
-                Ok(plus(
-                    sum,
-                    oracle.marginals(&scores[own.clone()], truth, mu, &mut marginals[own])?,
-                ))
-            },
-        )
+        self.marginals_by(O::marginals, scores, truth, mu, marginals)
     }
 }

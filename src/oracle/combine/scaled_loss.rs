@@ -2,7 +2,8 @@
 
 use super::with_copy;
 use crate::oracle::{
-    Exactness, ExpOracle, InferenceOracle, MomentOracle, Partition, Ranking, Scored, TopKOracle,
+    Dynamic, Exactness, ExpOracle, InferenceOracle, MomentOracle, Partition, Ranking, Scored,
+    Searches, TopKOracle,
 };
 use crate::{Parts, Result, check};
 
@@ -33,6 +34,47 @@ impl<O: InferenceOracle> ScaledLoss<O> {
         with_copy(self, scores, |divided| {
             divided.iter_mut().for_each(|score| *score /= self.factor);
             search(divided, self.factor)
+        })
+    }
+
+    fn rank_by(
+        &self,
+        oracle: &impl TopKOracle<Output = O::Output>,
+        scores: &[f64],
+        truth: Option<&O::Output>,
+        ranking: &mut Ranking<O::Output>,
+    ) -> Result<()> {
+        self.divided(scores, truth, |scores, c| {
+            ranking.take_rescored(c, 0.0, |own| oracle.rank(scores, truth, own))
+        })
+    }
+
+    fn marginals_by(
+        &self,
+        oracle: &impl ExpOracle<Output = O::Output>,
+        scores: &[f64],
+        truth: Option<&O::Output>,
+        mu: f64,
+        marginals: &mut [f64],
+    ) -> Result<Partition> {
+        self.divided(scores, truth, |scores, c| {
+            let sum = oracle.marginals(scores, truth, mu / c, marginals)?;
+            Ok(Partition::new(c * sum.log_partition, c * sum.expected_task_loss))
+        })
+    }
+
+    fn mean_square_by(
+        &self,
+        oracle: &impl MomentOracle<Output = O::Output>,
+        scores: &[f64],
+        truth: &O::Output,
+        gradient: &mut [f64],
+    ) -> Result<f64> {
+        self.divided(scores, Some(truth), |scores, c| {
+            let mut own = vec![0.0; gradient.len()];
+            let square = oracle.mean_square(scores, truth, &mut own)?;
+            gradient.iter_mut().zip(own).for_each(|(slope, own)| *slope += c * own);
+            Ok(c * c * square)
         })
     }
 }
@@ -69,6 +111,21 @@ impl<O: InferenceOracle> InferenceOracle for ScaledLoss<O> {
     fn exactness(&self) -> Exactness {
         self.oracle.exactness()
     }
+
+    fn searches() -> Searches<Self> {
+        Searches::<Self> {
+            rank: Some(|own, scores, truth, ranking| {
+                own.rank_by(&Dynamic(&own.oracle), scores, truth, ranking)
+            }),
+            marginals: Some(|own, scores, truth, mu, marginals| {
+                own.marginals_by(&Dynamic(&own.oracle), scores, truth, mu, marginals)
+            }),
+            mean_square: Some(|own, scores, truth, gradient| {
+                own.mean_square_by(&Dynamic(&own.oracle), scores, truth, gradient)
+            }),
+        }
+        .needing::<O>()
+    }
 }
 
 impl<O: TopKOracle> TopKOracle for ScaledLoss<O> {
@@ -78,9 +135,7 @@ impl<O: TopKOracle> TopKOracle for ScaledLoss<O> {
         truth: Option<&O::Output>,
         ranking: &mut Ranking<O::Output>,
     ) -> Result<()> {
-        self.divided(scores, truth, |scores, c| {
-            ranking.take_rescored(c, 0.0, |own| self.oracle.rank(scores, truth, own))
-        })
+        self.rank_by(&self.oracle, scores, truth, ranking)
     }
 }
 
@@ -92,20 +147,12 @@ impl<O: ExpOracle> ExpOracle for ScaledLoss<O> {
         mu: f64,
         marginals: &mut [f64],
     ) -> Result<Partition> {
-        self.divided(scores, truth, |scores, c| {
-            let sum = self.oracle.marginals(scores, truth, mu / c, marginals)?;
-            Ok(Partition::new(c * sum.log_partition, c * sum.expected_task_loss))
-        })
+        self.marginals_by(&self.oracle, scores, truth, mu, marginals)
     }
 }
 
 impl<O: MomentOracle> MomentOracle for ScaledLoss<O> {
     fn mean_square(&self, scores: &[f64], truth: &O::Output, gradient: &mut [f64]) -> Result<f64> {
-        self.divided(scores, Some(truth), |scores, c| {
-            let mut own = vec![0.0; gradient.len()];
-            let square = self.oracle.mean_square(scores, truth, &mut own)?;
-            gradient.iter_mut().zip(own).for_each(|(slope, own)| *slope += c * own);
-            Ok(c * c * square)
-        })
+        self.mean_square_by(&self.oracle, scores, truth, gradient)
     }
 }

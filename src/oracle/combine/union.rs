@@ -3,7 +3,8 @@
 use super::push_shifted;
 use crate::oracle::scores::{check_cost, soft_max};
 use crate::oracle::{
-    Exactness, ExpOracle, InferenceOracle, Partition, Ranking, Scored, TopKOracle,
+    Dynamic, Exactness, ExpOracle, InferenceOracle, Partition, Ranking, Scored, Searches,
+    TopKOracle,
 };
 use crate::{Error, Parts, Result, check};
 
@@ -70,6 +71,48 @@ impl<A: InferenceOracle, B: InferenceOracle> Union<A, B> {
         };
         let first = Side { scores: first, truth: a, shift: shifts[0] };
         Ok((first, Side { scores: second, truth: b, shift: shifts[1] }))
+    }
+
+    fn rank_by(
+        &self,
+        first: &impl TopKOracle<Output = A::Output>,
+        second: &impl TopKOracle<Output = B::Output>,
+        scores: &[f64],
+        truth: Option<&<Self as InferenceOracle>::Output>,
+        ranking: &mut Ranking<<Self as InferenceOracle>::Output>,
+    ) -> Result<()> {
+        let (a, b) = self.split(scores, truth)?;
+        let mut found = Vec::from_iter(a.rank(first, Either::First, ranking)?);
+        found.extend(b.rank(second, Either::Second, ranking)?);
+        if found.is_empty() && ranking.remaining() > 0 {
+            return Err(Error::Infeasible);
+        }
+        ranking.offer_sorted(found);
+        Ok(())
+    }
+
+    fn marginals_by(
+        &self,
+        first: &impl ExpOracle<Output = A::Output>,
+        second: &impl ExpOracle<Output = B::Output>,
+        scores: &[f64],
+        truth: Option<&<Self as InferenceOracle>::Output>,
+        mu: f64,
+        marginals: &mut [f64],
+    ) -> Result<Partition> {
+        let (a, b) = self.split(scores, truth)?;
+        check::length("marginals", scores.len(), marginals.len())?;
+        let (of_first, of_second) = marginals.split_at_mut(a.scores.len());
+        let sums = [a.sum(first, mu, of_first)?, b.sum(second, mu, of_second)?];
+        let mut shares = sums.map(|sum| sum[0]);
+        let log_partition = soft_max(&mut shares, mu);
+        if log_partition == f64::NEG_INFINITY {
+            return Err(Error::Infeasible);
+        }
+        for (marginals, share) in [of_first, of_second].into_iter().zip(shares) {
+            marginals.iter_mut().for_each(|marginal| *marginal *= share);
+        }
+        Ok(Partition::new(log_partition, shares[0] * sums[0][1] + shares[1] * sums[1][1]))
     }
 }
 
@@ -160,6 +203,27 @@ impl<A: InferenceOracle, B: InferenceOracle> InferenceOracle for Union<A, B> {
     fn exactness(&self) -> Exactness {
         self.first.exactness().max(self.second.exactness())
     }
+
+    fn searches() -> Searches<Self> {
+        Searches::<Self> {
+            rank: Some(|own, scores, truth, ranking| {
+                own.rank_by(&Dynamic(&own.first), &Dynamic(&own.second), scores, truth, ranking)
+            }),
+            marginals: Some(|own, scores, truth, mu, marginals| {
+                own.marginals_by(
+                    &Dynamic(&own.first),
+                    &Dynamic(&own.second),
+                    scores,
+                    truth,
+                    mu,
+                    marginals,
+                )
+            }),
+            mean_square: None,
+        }
+        .needing::<A>()
+        .needing::<B>()
+    }
 }
 
 impl<A: TopKOracle, B: TopKOracle> TopKOracle for Union<A, B> {
@@ -169,14 +233,7 @@ impl<A: TopKOracle, B: TopKOracle> TopKOracle for Union<A, B> {
         truth: Option<&Self::Output>,
         ranking: &mut Ranking<Self::Output>,
     ) -> Result<()> {
-        let (a, b) = self.split(scores, truth)?;
-        let mut found = Vec::from_iter(a.rank(&self.first, Either::First, ranking)?);
-        found.extend(b.rank(&self.second, Either::Second, ranking)?);
-        if found.is_empty() && ranking.remaining() > 0 {
-            return Err(Error::Infeasible);
-        }
-        ranking.offer_sorted(found);
-        Ok(())
+        self.rank_by(&self.first, &self.second, scores, truth, ranking)
     }
 }
 
@@ -188,18 +245,6 @@ impl<A: ExpOracle, B: ExpOracle> ExpOracle for Union<A, B> {
         mu: f64,
         marginals: &mut [f64],
     ) -> Result<Partition> {
-        let (a, b) = self.split(scores, truth)?;
-        check::length("marginals", scores.len(), marginals.len())?;
-        let (of_first, of_second) = marginals.split_at_mut(a.scores.len());
-        let sums = [a.sum(&self.first, mu, of_first)?, b.sum(&self.second, mu, of_second)?];
-        let mut shares = sums.map(|sum| sum[0]);
-        let log_partition = soft_max(&mut shares, mu);
-        if log_partition == f64::NEG_INFINITY {
-            return Err(Error::Infeasible);
-        }
-        for (marginals, share) in [of_first, of_second].into_iter().zip(shares) {
-            marginals.iter_mut().for_each(|marginal| *marginal *= share);
-        }
-        Ok(Partition::new(log_partition, shares[0] * sums[0][1] + shares[1] * sums[1][1]))
+        self.marginals_by(&self.first, &self.second, scores, truth, mu, marginals)
     }
 }

@@ -8,7 +8,7 @@ mod search;
 use std::sync::Arc;
 
 use super::scores::check_cost;
-use super::{InferenceOracle, Ranking, Scored, TopKOracle, rank_by_max_marginals};
+use super::{InferenceOracle, Ranking, Scored, Searches, TopKOracle, rank_by_max_marginals};
 use crate::{Error, Parts, Result, check};
 use network::Network;
 use search::Search;
@@ -139,6 +139,10 @@ impl InferenceOracle for GraphCut {
             }
             None => Ok(()),
         }
+    }
+
+    fn searches() -> Searches<Self> {
+        Searches::max_only().with_top_k()
     }
 }
 

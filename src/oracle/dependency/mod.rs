@@ -10,7 +10,7 @@ mod search;
 use std::cell::Cell;
 
 use super::scores::{check_scores, check_size, hamming};
-use super::{ExpOracle, InferenceOracle, Partition, Ranking, Scored, TopKOracle};
+use super::{ExpOracle, InferenceOracle, Partition, Ranking, Scored, Searches, TopKOracle};
 use crate::{Error, Parts, Result, check, scratch};
 
 thread_local! {
@@ -127,6 +127,10 @@ impl InferenceOracle for DependencyTree {
             return Err(Error::InvalidOutput(format!("{roots} words hang from the root, not one")));
         }
         Ok(())
+    }
+
+    fn searches() -> Searches<Self> {
+        Searches::max_only().with_top_k().with_exp()
     }
 }
 

@@ -15,7 +15,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::scores::{check_scores, hamming};
-use super::{ExpOracle, InferenceOracle, Partition, Ranking, Scored, TopKOracle};
+use super::{ExpOracle, InferenceOracle, Partition, Ranking, Scored, Searches, TopKOracle};
 use crate::{Parts, Result, check};
 use junction_tree::JunctionTree;
 use layout::Layout;
@@ -108,6 +108,10 @@ impl InferenceOracle for FactorGraph {
 
     fn check_output(&self, output: &Vec<usize>) -> Result<()> {
         self.layout.check_assignment(output)
+    }
+
+    fn searches() -> Searches<Self> {
+        Searches::max_only().with_top_k().with_exp()
     }
 }
 

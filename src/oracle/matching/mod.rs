@@ -5,7 +5,7 @@ mod cycles;
 mod search;
 
 use super::scores::{check_size, hamming};
-use super::{InferenceOracle, Ranking, Scored, TopKOracle, rank_by_max_marginals};
+use super::{InferenceOracle, Ranking, Scored, Searches, TopKOracle, rank_by_max_marginals};
 use crate::{Error, Parts, Result, check};
 use search::Search;
 
@@ -96,6 +96,10 @@ impl InferenceOracle for Matching {
             }
             None => Ok(()),
         }
+    }
+
+    fn searches() -> Searches<Self> {
+        Searches::max_only().with_top_k()
     }
 }
 

@@ -10,7 +10,7 @@ use super::description::Recurrence;
 use super::order::Grid;
 use super::space::Space;
 use super::{inside, viterbi};
-use crate::oracle::{ExpOracle, InferenceOracle, Partition, Ranking, Scored, TopKOracle};
+use crate::oracle::{ExpOracle, InferenceOracle, Partition, Ranking, Scored, Searches, TopKOracle};
 use crate::{Parts, Result};
 
 /// All derivations of a [`Recurrence`], with max, top-K, marginals and samples.
@@ -108,6 +108,10 @@ impl<R: Recurrence> InferenceOracle for DynamicProgram<R> {
 
     fn check_output(&self, output: &Self::Output) -> Result<()> {
         self.space.check_output(output)
+    }
+
+    fn searches() -> Searches<Self> {
+        Searches::max_only().with_top_k().with_exp()
     }
 }
 

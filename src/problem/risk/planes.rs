@@ -3,9 +3,9 @@
 use std::cell::Cell;
 
 use super::Risk;
-use crate::loss::{Hinge, falls_short};
+use crate::loss::{Hinge, Loss, OnAnyOracle, falls_short};
 use crate::model::ScoreModel;
-use crate::oracle::{Exactness, InferenceOracle, OracleKind, Ranking, Scored, TopKOracle};
+use crate::oracle::{Dynamic, Exactness, InferenceOracle, OracleKind, Ranking, Scored, TopKOracle};
 use crate::problem::{DualBlocks, MaxOnly, Planes, TopK};
 use crate::{Error, Parts, Result, check, scratch};
 
@@ -18,10 +18,7 @@ where
     Self: Sync,
 {
     fn planes(&self, index: usize, scores: &[f64], planes: &mut Planes) -> Result<()> {
-        self.push_planes(index, scores, planes, |oracle, truth, scores, _| {
-            self.data.calls.count(OracleKind::Max, false);
-            Ok(vec![oracle.max(scores, Some(truth))?])
-        })
+        self.push_best_plane(index, scores, planes)
     }
 }
 
@@ -30,12 +27,54 @@ where
     Self: Sync,
 {
     fn planes(&self, index: usize, scores: &[f64], planes: &mut Planes) -> Result<()> {
-        if self.example_at(index)?.oracle().exactness() == Exactness::Bounded {
+        self.push_ranked_planes(self.example_at(index)?.oracle(), index, scores, planes)
+    }
+}
+
+/// It makes do with max where the oracle offers no top-K.
+impl<M: ScoreModel, O: InferenceOracle> DualBlocks<TopK> for Risk<M, O, OnAnyOracle<Hinge>>
+where
+    Self: Sync,
+{
+    fn planes(&self, index: usize, scores: &[f64], planes: &mut Planes) -> Result<()> {
+        if !O::searches().has_top_k() {
+            return self.push_best_plane(index, scores, planes);
+        }
+        self.push_ranked_planes(&Dynamic(self.example_at(index)?.oracle()), index, scores, planes)
+    }
+}
+
+impl<M: ScoreModel, O: InferenceOracle> DualBlocks<MaxOnly> for Risk<M, O, OnAnyOracle<Hinge>>
+where
+    Self: Sync,
+{
+    fn planes(&self, index: usize, scores: &[f64], planes: &mut Planes) -> Result<()> {
+        self.push_best_plane(index, scores, planes)
+    }
+}
+
+impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
+    fn push_best_plane(&self, index: usize, scores: &[f64], planes: &mut Planes) -> Result<()> {
+        self.push_planes(index, scores, planes, |oracle, truth, scores, _| {
+            self.data.calls.count(OracleKind::Max, false);
+            Ok(vec![oracle.max(scores, Some(truth))?])
+        })
+    }
+
+    /// `oracle` is the example's.
+    fn push_ranked_planes(
+        &self,
+        oracle: &impl TopKOracle<Output = O::Output>,
+        index: usize,
+        scores: &[f64],
+        planes: &mut Planes,
+    ) -> Result<()> {
+        if oracle.exactness() == Exactness::Bounded {
             // Only its max has the bound.
-            return DualBlocks::<MaxOnly>::planes(self, index, scores, planes);
+            return self.push_best_plane(index, scores, planes);
         }
         let limit = planes.limit();
-        self.push_planes(index, scores, planes, |oracle, truth, scores, floor| {
+        self.push_planes(index, scores, planes, |_, truth, scores, floor| {
             let mut ranking = Ranking::above(limit, floor);
             let result = oracle.rank(scores, Some(truth), &mut ranking);
             let is_open = ranking.outputs().last().is_some_and(|last| last.score > floor);
@@ -43,9 +82,7 @@ where
             result.map(|()| ranking.into_outputs())
         })
     }
-}
 
-impl<M: ScoreModel, O: InferenceOracle> Risk<M, O, Hinge> {
     /// Pushes the plane of `output`, with no oracle call.
     pub(crate) fn push_plane_of(
         &self,

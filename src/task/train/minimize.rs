@@ -4,7 +4,7 @@ use super::objective::Erased;
 use super::solvers::{RunInputs, Subject, solve};
 use crate::loss::Hinge;
 use crate::model::ScoreModel;
-use crate::oracle::{ExpOracle, MomentOracle, TopKOracle};
+use crate::oracle::InferenceOracle;
 use crate::problem::{FiniteSum, Risk};
 use crate::report::Progress;
 use crate::task::{Pairs, TrainOptions, Training};
@@ -12,8 +12,8 @@ use crate::{Error, Result};
 
 /// Minimises `risk` under the loss and with the solver that `options` name, and returns the weights.
 ///
-/// It is for programs that learn those names only as they run. An oracle must therefore have every
-/// search, and may answer one that it lacks with an error. Nothing is chosen on held-out examples: λ
+/// It is for programs that learn those names only as they run. Any oracle serves the hinge. Other
+/// losses, and solvers that smooth, need one of its [`searches`](InferenceOracle::searches). Nothing is chosen on held-out examples: λ
 /// and λ₁ are the risk's unless the options set them, and the default tolerance is 0.1%.
 /// `on_progress` is called after each iteration.
 ///
@@ -31,8 +31,8 @@ use crate::{Error, Result};
 ///
 /// # Errors
 ///
-/// Also for an option that is about a corpus: pairs, scales, class weights, a checkpoint and those
-/// of a dev set.
+/// Also if the oracle does not offer the search that they need, for an example with a set of truths, and
+/// for an option that is about a corpus: pairs, scales, class weights, a checkpoint and those of a dev set.
 pub fn minimize<M, O>(
     risk: &Risk<M, O, Hinge>,
     options: &TrainOptions,
@@ -40,7 +40,7 @@ pub fn minimize<M, O>(
 ) -> Result<(Vec<f64>, Training)>
 where
     M: ScoreModel<Input: Send + Sync> + Send + Sync + 'static,
-    O: TopKOracle<Output: Send + Sync> + ExpOracle + MomentOracle + Send + Sync + 'static,
+    O: InferenceOracle<Output: Send + Sync> + Send + Sync + 'static,
 {
     let lambda = options.lambda.unwrap_or(risk.lambda());
     let l1 = if options.l1 > 0.0 { options.l1 } else { risk.l1() };
@@ -51,13 +51,17 @@ where
             "pairs, scales, class weights, checkpoints, patience and the choice of lambda need a corpus".into(),
         ));
     }
+    if let Some(index) = risk.examples().iter().position(|example| example.is_partial) {
+        let cause = "a set of truths needs `LatentHinge` or `MarginalLikelihood`, which options cannot name";
+        return Err(Error::Unsupported(cause.into()).in_example(index));
+    }
     let risk = risk.clone().with_lambda(lambda)?.with_l1(0.0)?;
     let inputs = RunInputs {
         start: risk.starting_weights()?,
         on_progress: Some(Box::new(on_progress)),
         ..RunInputs::default()
     };
-    let erased = Erased::Convex(Box::new(risk.clone()));
+    let erased = Erased::convex(&risk);
     let subject = Subject { risk: &risk, erased, calls: risk.call_counter(), is_long: false };
     let solution = solve(subject, &options, inputs)?;
     Ok((solution.weights, solution.training))

@@ -8,12 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::cluster::Share;
 use crate::loss::{
-    EntropySmoothing, Hinge, L2Smoothing, LogLoss, Loss, LossValue, Quadratic, SmoothedHinge,
+    Hinge, L2Smoothing, LogLoss, Loss, LossValue, OnAnyOracle, Quadratic, SmoothedHinge,
 };
 use crate::model::{ScoreModel, SparseLinear};
 use crate::oracle::{
-    Candidates, Chain, ExpOracle, IndependentLabels, InferenceOracle, MomentOracle, Partial,
-    TopKOracle,
+    Candidates, Chain, ExpOracle, IndependentLabels, InferenceOracle, Partial, TopKOracle,
 };
 use crate::problem::{
     Bounds, Doubt, DualBlocks, FiniteSum, MaxOnly, Planes, Risk, Smoothable, SparseSteps, TopK,
@@ -36,13 +35,23 @@ pub(super) enum Erased {
     Partial(Box<HingeRisk<Partial<Chain>>>),
 }
 
+impl Erased {
+    pub fn convex<M, O>(risk: &Risk<M, O, Hinge>) -> Self
+    where
+        M: ScoreModel<Input: Send + Sync> + Send + Sync + 'static,
+        O: InferenceOracle<Output: Send + Sync> + Send + Sync + 'static,
+    {
+        Self::Convex(Box::new(risk.with_loss(OnAnyOracle(Hinge))))
+    }
+}
+
 impl TaskOracle for Chain {
     fn labels(output: Vec<usize>) -> Vec<usize> {
         output
     }
 
     fn erased(risk: &HingeRisk<Self>) -> Erased {
-        Erased::Convex(Box::new(risk.clone()))
+        Erased::convex(risk)
     }
 }
 
@@ -62,7 +71,7 @@ impl TaskOracle for Candidates {
     }
 
     fn erased(risk: &HingeRisk<Self>) -> Erased {
-        Erased::Convex(Box::new(risk.clone()))
+        Erased::convex(risk)
     }
 }
 
@@ -72,7 +81,7 @@ impl TaskOracle for IndependentLabels {
     }
 
     fn erased(risk: &HingeRisk<Self>) -> Erased {
-        Erased::Convex(Box::new(risk.clone()))
+        Erased::convex(risk)
     }
 }
 
@@ -111,27 +120,27 @@ pub(super) trait AnyHinge: FiniteSum + DualBlocks<MaxOnly> + DualBlocks<TopK> {
     fn under_quadratic(&self) -> Box<dyn AnyRisk>;
 }
 
-impl<M, O> AnyHinge for Risk<M, O, Hinge>
+impl<M, O> AnyHinge for Risk<M, O, OnAnyOracle<Hinge>>
 where
     M: ScoreModel<Input: Send + Sync> + Send + Sync + 'static,
-    O: TopKOracle<Output: Send + Sync> + ExpOracle + MomentOracle + Send + Sync + 'static,
+    O: InferenceOracle<Output: Send + Sync> + Send + Sync + 'static,
 {
     fn under_l2(&self, loss: SmoothedHinge<L2Smoothing>) -> Box<dyn AnyRisk> {
-        Box::new(self.with_loss(loss))
+        Box::new(self.with_loss(OnAnyOracle(loss)))
     }
 
     fn under_log_loss(&self) -> Box<dyn AnyRisk> {
-        Box::new(self.with_loss(LogLoss))
+        Box::new(self.with_loss(OnAnyOracle(LogLoss)))
     }
 
     fn under_quadratic(&self) -> Box<dyn AnyRisk> {
-        Box::new(self.with_loss(Quadratic))
+        Box::new(self.with_loss(OnAnyOracle(Quadratic)))
     }
 
     fn smoothed_by(&self, smoother: &Smoother, mu: f64) -> Result<Box<dyn AnyRisk>> {
         Ok(match smoother {
-            Smoother::L2(l2) => Box::new(self.smoothed(l2, mu)?),
-            Smoother::Entropy => Box::new(self.smoothed(&EntropySmoothing, mu)?),
+            Smoother::L2(l2) => self.under_l2(SmoothedHinge::new(*l2, mu)?),
+            Smoother::Entropy => Box::new(self.with_loss(OnAnyOracle(SmoothedHinge::entropy(mu)?))),
         })
     }
 }

@@ -9,7 +9,7 @@ use super::order::Subset;
 use super::space::Space;
 use super::{inside, viterbi};
 use crate::oracle::{
-    Exactness, ExpOracle, InferenceOracle, Partition, Ranking, Scored, TopKOracle,
+    Exactness, ExpOracle, InferenceOracle, Partition, Ranking, Scored, Searches, TopKOracle,
 };
 use crate::{Parts, Result, check};
 
@@ -104,6 +104,10 @@ impl<R: Recurrence> InferenceOracle for Beam<R> {
 
     fn exactness(&self) -> Exactness {
         Exactness::Approximate
+    }
+
+    fn searches() -> Searches<Self> {
+        Searches::max_only().with_top_k().with_exp()
     }
 }
 
