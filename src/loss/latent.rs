@@ -10,8 +10,8 @@ thread_local! {
     static OF_TRUTHS: Cell<Vec<f64>> = const { Cell::new(Vec::new()) };
 }
 
-/// The hinge against the best of a [set of truths](Partial): max over y of score(y) + ℓ(y), less the
-/// best score of a truth. It is not convex. Minimise it with [`Cccp`](crate::solver::Cccp).
+/// The hinge against the best of a [set of truths](Partial): max over y of score(y) + ℓ(truth, y), less that
+/// truth's score. It is not convex. Minimise it with [`Cccp`](crate::solver::Cccp).
 ///
 /// Its two searches count as one oracle call.
 ///
@@ -27,11 +27,12 @@ impl<O: InferenceOracle, T: InferenceOracle<Output = O::Output>> Loss<Partial<O,
     fn evaluate(
         &self,
         oracle: &Partial<O, T>,
-        truth: &O::Output,
+        _truth: &O::Output,
         scores: &[f64],
         gradient: &mut [f64],
     ) -> Result<LossValue> {
-        let (best, right) = (oracle.max(scores, Some(truth))?, oracle.truths().max(scores, None)?);
+        let right = oracle.truths().max(scores, None)?;
+        let best = oracle.max(scores, Some(&right.output))?;
         add_parts(oracle, &best.output, 1.0, gradient)?;
         add_parts(oracle, &right.output, -1.0, gradient)?;
         Ok(lead_over(best.score, best.slack, right.score, scores, gradient))

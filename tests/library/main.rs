@@ -8,6 +8,7 @@ mod cases;
 mod checkpoints;
 mod citizenship;
 mod common;
+mod ctc;
 mod damaged;
 mod elastic_net;
 mod extending;

@@ -1,19 +1,30 @@
 //! An output space with a set of truths.
 
+use rand::{Rng, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
+
 use super::constrained::Constrained;
 use super::part_set::PartSet;
 use super::{parts_of, with_copy};
+use crate::oracle::scores::check_own_loss;
 use crate::oracle::{
     Dynamic, Exactness, ExpOracle, InferenceOracle, Partition, Ranking, Scored, Searches,
     TopKOracle,
 };
 use crate::{Error, Parts, Result, check};
 
+/// The pairs of opposite random scores on which the outputs without a wrong part are compared with the truths.
+const PROBES: usize = 8;
+
+/// Far below the scores of a probe. Not every oracle takes −∞.
+const AVOIDED: f64 = -1e6;
+
 /// The outputs of `O`, of which any that `T` has may be the truth: a partly labelled example, or
 /// one with latent variables.
 ///
 /// `T` is an oracle over the same parts. The task loss counts an output's *wrong* parts, which no
-/// truth has, so it is the same whichever truth is given. Train with
+/// truth has, so it is the same whichever truth is given. Where that would leave other outputs without a
+/// loss, [`new`](Self::new) takes the task loss of `O`. Train with
 /// [`MarginalLikelihood`](crate::loss::MarginalLikelihood) or [`LatentHinge`](crate::loss::LatentHinge),
 /// on an [`Example::partial`](crate::problem::Example::partial).
 ///
@@ -32,13 +43,15 @@ pub struct Partial<O, T = Constrained<O>> {
     oracle: O,
     truths: T,
     wrong: PartSet,
+    /// Whether the task loss is that of `oracle`, and so depends on the truth.
+    has_own_loss: bool,
 }
 
 impl<O: InferenceOracle + Clone> Partial<O> {
     /// The truths are the outputs that have none of the `wrong` parts.
     pub fn excluding(oracle: O, wrong: impl IntoIterator<Item = usize>) -> Result<Self> {
         let truths = Constrained::new(oracle.clone()).forbid(wrong)?;
-        Ok(Self { oracle, wrong: truths.forbidden.clone(), truths })
+        Ok(Self { oracle, wrong: truths.forbidden.clone(), truths, has_own_loss: false })
     }
 }
 
@@ -47,6 +60,10 @@ impl<O: InferenceOracle, T: InferenceOracle<Output = O::Output>> Partial<O, T> {
     ///
     /// It finds the wrong parts by asking for the truth with the most new parts until there is none. That
     /// takes about as many searches as an item has choices, or pairs of them.
+    ///
+    /// Some 30 more look for an output that is no truth and yet has no wrong part, as the empty one under
+    /// CTC, which only lacks something. If there is one, the task loss is that of `oracle` against the given
+    /// truth. For a recurrence that counts wrong and missing pieces.
     pub fn new(oracle: O, truths: T) -> Result<Self> {
         if truths.exactness() != Exactness::Exact {
             return Err(Error::Unsupported(
@@ -56,7 +73,8 @@ impl<O: InferenceOracle, T: InferenceOracle<Output = O::Output>> Partial<O, T> {
         }
         let mut is_unseen = vec![1.0; truths.num_parts()];
         loop {
-            let (parts, mut new) = (parts_of(&truths, &truths.max(&is_unseen, None)?.output), 0.0);
+            let truth = truths.max(&is_unseen, None)?.output;
+            let (parts, mut new) = (parts_of(&truths, &truth), 0.0);
             for (part, value) in parts.iter() {
                 check::index("part", part, is_unseen.len())?;
                 if check::non_negative("the value of a truth's part", value)? > 0.0 {
@@ -65,15 +83,47 @@ impl<O: InferenceOracle, T: InferenceOracle<Output = O::Output>> Partial<O, T> {
             }
             if new == 0.0 {
                 let wrong = (0..is_unseen.len()).filter(|&part| is_unseen[part] > 0.0);
-                return Self::counting(oracle, truths, wrong);
+                let partial = Self::counting(oracle, truths, wrong)?;
+                // The truths may be named in a way that the loss of `oracle` cannot read.
+                let has_own_loss = partial.overlooks_mistakes()
+                    && check_own_loss(partial.oracle.task_loss(&truth, &truth)).is_ok();
+                return Ok(Self { has_own_loss, ..partial });
             }
         }
+    }
+
+    /// Whether an output without a wrong part beats every truth on some scores, and so is none. The
+    /// first scores favour the emptiest output. Those that an oracle refuses show nothing.
+    fn overlooks_mistakes(&self) -> bool {
+        let (len, mut random) = (self.num_parts(), Xoshiro256PlusPlus::seed_from_u64(0));
+        let pairs = (0..PROBES).flat_map(|_| {
+            let scores = Vec::from_iter((0..len).map(|_| random.random_range(-1.0..1.0)));
+            [scores.iter().map(|score: &f64| -score).collect(), scores]
+        });
+        let shows_one = |mut scores: Vec<f64>| -> Result<bool> {
+            let right = self.truths.max(&scores, None)?.score;
+            self.wrong.add_to(&mut scores, AVOIDED);
+            let best = parts_of(&self.oracle, &self.oracle.max(&scores, None)?.output);
+            let lead = best.dot(&scores)? - right;
+            Ok(self.wrong.count(&best) == 0.0 && lead > 1e-6 * (1.0 + right.abs()))
+        };
+        [vec![-1.0; len]].into_iter().chain(pairs).any(|scores| shows_one(scores).unwrap_or(false))
+    }
+
+    /// Whether the task loss differs from truth to truth.
+    pub(crate) fn has_own_loss(&self) -> bool {
+        self.has_own_loss
     }
 
     /// The same with a task loss that counts only these parts, which no truth has.
     pub fn counting(oracle: O, truths: T, wrong: impl IntoIterator<Item = usize>) -> Result<Self> {
         check::length("parts of the truths", oracle.num_parts(), truths.num_parts())?;
-        Ok(Self { wrong: PartSet::new(wrong, oracle.num_parts())?, oracle, truths })
+        Ok(Self {
+            wrong: PartSet::new(wrong, oracle.num_parts())?,
+            oracle,
+            truths,
+            has_own_loss: false,
+        })
     }
 
     /// All outputs, under their own task loss.
@@ -90,14 +140,14 @@ impl<O: InferenceOracle, T: InferenceOracle<Output = O::Output>> Partial<O, T> {
         &self,
         scores: &[f64],
         truth: Option<&O::Output>,
-        search: impl FnOnce(&[f64]) -> Result<R>,
+        search: impl FnOnce(&[f64], Option<&O::Output>) -> Result<R>,
     ) -> Result<R> {
-        if truth.is_none() {
-            return search(scores);
+        if truth.is_none() || self.has_own_loss {
+            return search(scores, truth);
         }
         with_copy(self, scores, |scores| {
             self.wrong.add_to(scores, 1.0);
-            search(scores)
+            search(scores, None)
         })
     }
 
@@ -108,7 +158,7 @@ impl<O: InferenceOracle, T: InferenceOracle<Output = O::Output>> Partial<O, T> {
         truth: Option<&O::Output>,
         ranking: &mut Ranking<O::Output>,
     ) -> Result<()> {
-        self.augmented(scores, truth, |scores| oracle.rank(scores, None, ranking))
+        self.augmented(scores, truth, |scores, truth| oracle.rank(scores, truth, ranking))
     }
 
     fn marginals_by(
@@ -119,8 +169,12 @@ impl<O: InferenceOracle, T: InferenceOracle<Output = O::Output>> Partial<O, T> {
         mu: f64,
         marginals: &mut [f64],
     ) -> Result<Partition> {
-        let sum =
-            self.augmented(scores, truth, |scores| oracle.marginals(scores, None, mu, marginals))?;
+        let sum = self.augmented(scores, truth, |scores, truth| {
+            oracle.marginals(scores, truth, mu, marginals)
+        })?;
+        if self.has_own_loss {
+            return Ok(sum);
+        }
         let loss = truth.map_or(0.0, |_| self.wrong.expected_count(marginals));
         Ok(Partition::new(sum.log_partition, loss))
     }
@@ -137,12 +191,15 @@ impl<O: InferenceOracle, T: InferenceOracle<Output = O::Output>> InferenceOracle
         self.oracle.parts(output, parts);
     }
 
-    fn task_loss(&self, _truth: &O::Output, output: &O::Output) -> f64 {
-        self.wrong.count(&parts_of(self, output))
+    fn task_loss(&self, truth: &O::Output, output: &O::Output) -> f64 {
+        match self.has_own_loss {
+            true => self.oracle.task_loss(truth, output),
+            false => self.wrong.count(&parts_of(self, output)),
+        }
     }
 
     fn max(&self, scores: &[f64], truth: Option<&O::Output>) -> Result<Scored<O::Output>> {
-        self.augmented(scores, truth, |scores| self.oracle.max(scores, None))
+        self.augmented(scores, truth, |scores, truth| self.oracle.max(scores, truth))
     }
 
     /// A truth may be the derivation of another recurrence.
@@ -153,7 +210,7 @@ impl<O: InferenceOracle, T: InferenceOracle<Output = O::Output>> InferenceOracle
 
     fn check_truth(&self, truth: &O::Output) -> Result<()> {
         self.truths.check_output(truth)?;
-        let loss = self.task_loss(truth, truth);
+        let loss = self.wrong.count(&parts_of(self, truth));
         check::parameter("the number of wrong parts in a truth", loss, loss == 0.0, "0").map(drop)
     }
 

@@ -57,8 +57,22 @@ impl<R: Recurrence> Space<R> {
         check_scores(self.recurrence.num_parts(), scores).map(|()| self.graph(truth))
     }
 
+    /// `output` may come from another recurrence with the same pieces, as one of a set of truths does.
     pub fn task_loss(&self, truth: &Derivation<R::Piece>, output: &Derivation<R::Piece>) -> f64 {
-        self.graph(Some(truth)).replay(output, |_| {}).unwrap_or(f64::NAN)
+        self.replay(&self.graph(Some(truth)), output, |_| {}).unwrap_or(f64::NAN)
+    }
+
+    /// As [`Graph::replay`], for whichever derivation here has the pieces of `output`.
+    pub fn replay(
+        &self,
+        graph: &Graph<R>,
+        output: &Derivation<R::Piece>,
+        mut visit: impl FnMut(R::State),
+    ) -> Result<f64> {
+        graph.replay(output, &mut visit).or_else(|error| match self.parse(output.pieces.clone()) {
+            Ok(own) => graph.replay(&own, visit),
+            Err(_) => Err(error),
+        })
     }
 
     pub fn check_output(&self, output: &Derivation<R::Piece>) -> Result<()> {

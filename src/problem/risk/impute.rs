@@ -17,6 +17,8 @@ pub(crate) struct Imputation<Y> {
     pub changed: Vec<usize>,
     /// By how much that lowers the mean loss.
     pub gain: f64,
+    /// The share of the examples whose task loss has changed with the truth. Each took a further call.
+    pub repriced: f64,
 }
 
 impl<M, O, T> Risk<M, Partial<O, T>, LatentHinge>
@@ -26,7 +28,12 @@ where
     T: InferenceOracle<Output = O::Output>,
     Self: Sync,
 {
-    /// Makes one pass. An `earlier` truth stays unless another clearly beats it.
+    /// The most passes that [`impute`](Self::impute) makes.
+    pub(crate) fn imputing_passes(&self) -> f64 {
+        1.0 + f64::from(self.data.examples.iter().any(|example| example.oracle().has_own_loss()))
+    }
+
+    /// An `earlier` truth stays unless another clearly beats it.
     pub(crate) fn impute(
         &self,
         weights: &[f64],
@@ -40,10 +47,16 @@ where
             self.data.calls.count(OracleKind::Max, false);
             let Some(earlier) = earlier else { return Ok((best.output, None)) };
             let before = parts_of(example.oracle(), &earlier[index]).dot(&scores)?;
-            Ok(match falls_short(before, best.score, &scores) {
-                true => (best.output, Some(example.weight() * (best.score - before))),
-                false => (earlier[index].clone(), None),
-            })
+            if !falls_short(before, best.score, &scores) {
+                return Ok((earlier[index].clone(), None));
+            }
+            let mut gain = best.score - before;
+            if example.oracle().has_own_loss() {
+                let rival = |truth| example.oracle().max(&scores, Some(truth));
+                gain += rival(&earlier[index])?.score - rival(&best.output)?.score;
+                self.data.calls.count(OracleKind::Max, false);
+            }
+            Ok((best.output, Some(example.weight() * gain)))
         };
         // Collected whole, so that the first faulty example is named on any number of threads.
         let found: Vec<Result<_>> =
@@ -55,7 +68,15 @@ where
             changed.extend(own_gain.map(|_| index));
             gain += own_gain.unwrap_or(0.0);
         }
-        Ok(Imputation { gain: gain / truths.len() as f64, truths: truths.into(), changed })
+        let has_own_loss = |&&index: &&usize| self.data.examples[index].oracle().has_own_loss();
+        let (count, new_losses) =
+            (truths.len() as f64, changed.iter().filter(has_own_loss).count());
+        Ok(Imputation {
+            gain: gain / count,
+            truths: truths.into(),
+            changed,
+            repriced: new_losses as f64 / count,
+        })
     }
 
     /// The hinge risk with these truths, one for each example.

@@ -26,8 +26,8 @@ const FIRST_GAP: f64 = 0.5;
 /// A subproblem whose gap does not close is left after this many passes.
 const MAX_INNER_PASSES: f64 = 20.0;
 
-/// A pass of the inner solver with its evaluation, and a choice of truths before and after.
-const ROUND_PASSES: f64 = PASS_AND_EVALUATION + 2.0;
+/// A pass of the inner solver with its evaluation, and a choice of truths before it. Another follows.
+const ROUND_PASSES: f64 = PASS_AND_EVALUATION + 1.0;
 
 /// The concave-convex procedure: minimises a [`Risk`] under the [`LatentHinge`].
 ///
@@ -130,7 +130,7 @@ where
         mut state: TrainState,
     ) -> Iteration {
         self.begin(problem, &mut state)?;
-        state.plan(ROUND_PASSES, false);
+        state.plan(ROUND_PASSES + unwrap_problem(problem)?.imputing_passes(), false);
         Ok(state.report_on(problem, &[]))
     }
 
@@ -151,12 +151,13 @@ where
         };
         let (convex, start) = (problem.with_truths(&truths), state.weights().to_vec());
         let gap = NoBound::of(&convex).is_none().then_some(self.gap);
-        let solved = state.delegate(MAX_INNER_PASSES, 1.0, |inner| {
+        let solved = state.delegate(MAX_INNER_PASSES, problem.imputing_passes(), |inner| {
             let inner = if let Some(gap) = gap { inner.tolerance(gap) } else { inner };
             subsolver::run(&mut self.inner, &mut Problem::new(convex), inner.param(start.into()))
         })?;
         state.count_evaluation(false);
         let mut next = problem.impute(solved.best_weights(), Some(&truths))?;
+        state.count_searches(next.repriced);
         let (before, cost, bound) =
             (state.get_cost(), solved.get_best_cost() - next.gain, solved.proving_bound());
 
@@ -177,7 +178,12 @@ where
             |index: usize, planes: &mut Planes| convex.push_plane_of(index, &truths[index], planes);
         let change =
             NextTruths { problem: &convex, changed: &next.changed, earlier_plane: &earlier_plane };
-        self.inner.follow_truths(&change)?;
+        if next.repriced > 0.0 && !next.changed.is_empty() {
+            // The known outputs were priced against the earlier truths.
+            self.inner.carry_over(&NextSubproblem { mu_factor: 1.0 });
+        } else {
+            self.inner.follow_truths(&change)?;
+        }
         self.truths = Some(next.truths);
 
         let mut report = vec![("changed", next.changed.len() as f64)];

@@ -55,6 +55,11 @@ impl TrainState {
         self.results.passes += f64::from(!has_gradient);
     }
 
+    /// Charges passes that gave neither the objective nor a gradient.
+    pub(crate) fn count_searches(&mut self, passes: f64) {
+        self.results.passes += passes;
+    }
+
     fn count_gradients(&mut self, passes: f64) {
         let before = self.results.passes.round();
         self.results.passes += passes;

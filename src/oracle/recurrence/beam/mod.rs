@@ -72,7 +72,7 @@ impl<R: Recurrence> Beam<R> {
         let graph = self.space.checked_graph(scores, truth)?;
         let mut kept = frontier::kept_states(&graph, scores, self.width)?;
         if let Some(truth) = truth {
-            graph.replay(truth, |state| kept.push(state))?;
+            self.space.replay(&graph, truth, |state| kept.push(state))?;
         }
         let table = Subset::new(&graph, Some(kept))?;
         Ok((graph, table))
