@@ -25,6 +25,12 @@ pub struct SparseRows {
     columns: usize,
 }
 
+/// One more than the largest. A fold uses vector instructions, and `max` does not.
+fn columns_for(indices: &[u32]) -> usize {
+    indices.iter().fold(0, |largest, &index| index.max(largest)) as usize
+        + usize::from(!indices.is_empty())
+}
+
 impl SparseRows {
     /// No rows.
     pub fn new() -> Self {
@@ -56,16 +62,18 @@ impl SparseRows {
 
     /// Appends a row of these features, each of value 1, but for any that is `u32::MAX`.
     pub(crate) fn push_units(&mut self, features: &[u32]) {
-        let (start, mut len, mut columns) = (self.indices.len(), 0, 0);
+        let (start, mut len) = (self.indices.len(), 0);
         self.indices.extend_from_slice(features);
-        let row = &mut self.indices[start..];
-        for &feature in features {
-            row[len] = feature;
-            len += usize::from(feature != u32::MAX);
-            columns = columns.max(feature.wrapping_add(1));
+        if features.contains(&u32::MAX) {
+            let row = &mut self.indices[start..];
+            for &feature in features {
+                row[len] = feature;
+                len += usize::from(feature != u32::MAX);
+            }
+            self.indices.truncate(start + len);
         }
-        self.indices.truncate(start + len);
-        self.end_row(self.columns.max(columns as usize));
+        let columns = columns_for(&self.indices[start..]);
+        self.end_row(self.columns.max(columns));
     }
 
     fn end_row(&mut self, columns: usize) {
@@ -178,6 +186,6 @@ impl SparseRows {
 
     pub(crate) fn renumber_by(&mut self, mut new_index: impl FnMut(u32) -> u32) {
         self.indices.iter_mut().for_each(|index| *index = new_index(*index));
-        self.columns = self.indices.iter().max().map_or(0, |&largest| largest as usize + 1);
+        self.columns = columns_for(&self.indices);
     }
 }

@@ -82,7 +82,10 @@ fn parse(line: &str, sentence: &mut Sentence) -> Result<Role, String> {
     if value.is_some_and(|value| number(value).is_some()) {
         return Err(format!("the label `{label}` has a bare colon: write it as `\\:`"));
     }
-    for attribute in attributes.split('\t').filter(|attribute| !attribute.is_empty()) {
+    let (ends, mut start) =
+        (memchr::memchr_iter(b'\t', attributes.as_bytes()).chain([attributes.len()]), 0);
+    let fields = ends.map(|end| &attributes[std::mem::replace(&mut start, end + 1)..end]);
+    for attribute in fields.filter(|attribute| !attribute.is_empty()) {
         let value = match sentence.items.fields.push_with(|name| unescape(attribute, name)) {
             None | Some("") => 1.0,
             Some(value) => number(value).ok_or_else(|| {

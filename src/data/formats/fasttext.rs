@@ -15,7 +15,7 @@ fn words(line: &str) -> impl Iterator<Item = &str> {
 }
 
 pub(super) fn has_label(line: &str) -> bool {
-    words(line).any(|word| word.starts_with(PREFIX))
+    line.contains(PREFIX) && words(line).any(|word| word.starts_with(PREFIX))
 }
 
 #[derive(Debug)]

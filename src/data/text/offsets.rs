@@ -98,7 +98,8 @@ pub(crate) struct Ruler<'a> {
 impl<'a> Ruler<'a> {
     pub fn new(text: &'a str) -> Self {
         let (mut ends, mut counts, mut crlfs) = (vec![([0; 3], 0)], [0; 3], 0);
-        for (start, c) in text.char_indices() {
+        let is_plain = text.is_ascii() && !text.contains('\r');
+        for (start, c) in text.char_indices().take_while(|_| !is_plain) {
             counts = [counts[0] + 1, counts[1] + c.len_utf16(), counts[2] + c.len_utf8()];
             let is_crlf = c == '\n' && text[..start].ends_with('\r');
             crlfs += usize::from(is_crlf);
