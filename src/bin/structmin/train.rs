@@ -141,6 +141,7 @@ pub fn run(
         cluster,
     )?;
     let corpus = set(corpus, dev, Corpus::with_dev)?;
+    args.folds.iter().try_for_each(|&folds| corpus.check_folds(folds as usize))?;
     let options = options.with_interrupt(&interrupt::defer());
     // The model comes first, so that an interrupt among the folds has one to keep.
     let to_fold = args.folds.map(|folds| (corpus.clone(), folds as usize));

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::metric::{Metric, Tallies};
 use super::split;
+use crate::task::corpus::copies::Copies;
 use crate::task::corpus::examples::EncodedExample;
 use crate::task::{Corpus, Predictor, TaskKind, TrainOptions};
 use crate::{Error, Result, SparseRows, check};
@@ -28,17 +29,7 @@ impl Corpus {
     /// to new data. The score is the mean cost, the Hamming loss or chunk F1 where one applies, and
     /// otherwise accuracy. No checkpoint is written.
     pub fn cross_validate(&self, options: &TrainOptions, folds: usize) -> Result<Folds> {
-        if self.ranks.is_some() {
-            return Err(Error::Unsupported("a cluster does not cross-validate".into()));
-        }
-        let copies = self.copies();
-        let is_valid = (2..=copies.distinct).contains(&folds);
-        check::parameter(
-            "the number of folds",
-            folds as f64,
-            is_valid,
-            "between 2 and the number of different examples",
-        )?;
+        let copies = self.copies_for(folds)?;
         let options = TrainOptions { checkpoint: None, resumes: false, ..options.clone() };
         let firsts =
             Vec::from_iter(self.examples.iter().map(|example| example.labels.first().copied()));
@@ -65,6 +56,27 @@ impl Corpus {
         }
         let mean = scores.iter().sum::<f64>() / scores.len() as f64;
         Ok(Folds { metric: metric.name(), mean, scores })
+    }
+
+    /// Fails if [`cross_validate`](Self::cross_validate) would refuse so many folds. Ask before a long training.
+    #[doc(hidden)]
+    pub fn check_folds(&self, folds: usize) -> Result<()> {
+        self.copies_for(folds).map(drop)
+    }
+
+    fn copies_for(&self, folds: usize) -> Result<Copies> {
+        if self.ranks.is_some() {
+            return Err(Error::Unsupported("a cluster does not cross-validate".into()));
+        }
+        let copies = self.copies();
+        let is_valid = (2..=copies.distinct).contains(&folds);
+        check::parameter(
+            "the number of folds",
+            folds as f64,
+            is_valid,
+            "between 2 and the number of different examples",
+        )?;
+        Ok(copies)
     }
 
     /// `features` has the predictor's number for each attribute.
