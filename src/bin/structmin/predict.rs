@@ -7,7 +7,7 @@ use clap::Args;
 use serde::Serialize;
 use serde_json::json;
 use structmin::data::{Format, Sentence};
-use structmin::task::{Decoding, LossKind, Prediction, Predictor, Span, TaskKind};
+use structmin::task::{Decoding, Prediction, Predictor, Span, TaskKind};
 
 use crate::general::{General, set};
 use crate::text::harmless;
@@ -81,8 +81,7 @@ struct Answer<'a> {
 pub fn run(general: &General, args: &PredictArgs, out: &mut impl Write) -> Result<(), Failure> {
     let decoding = args.decoding().map_err(Failure::usage)?;
     let model = Predictor::load(&args.model)?;
-    let is_calibrated = model.temperature().is_some() || model.training().loss == LossKind::Log;
-    if (args.confidence || args.marginals) && !is_calibrated {
+    if (args.confidence || args.marginals) && !model.is_calibrated() {
         note(format_args!(
             "warning: this model's confidences are not calibrated: run `structmin fit-confidence`, or train with --dev"
         ));

@@ -9,7 +9,7 @@ use super::dev::DevSet;
 use super::test_result::nothing_to_evaluate;
 use crate::Result;
 use crate::data::{Input, Sentence};
-use crate::task::{Predictor, TemperatureFit};
+use crate::task::{LossKind, Predictor, TemperatureFit};
 
 /// The temperature lies within this many powers of 2 of 1.
 const RANGE: f64 = 12.0;
@@ -64,6 +64,11 @@ impl Predictor {
     /// unless it makes no trials. Without it they are divided by 1, which suits only the log loss.
     pub fn temperature(&self) -> Option<f64> {
         self.temperature
+    }
+
+    /// Whether its confidences can be taken for probabilities: it has a temperature, or the log loss.
+    pub fn is_calibrated(&self) -> bool {
+        self.temperature.is_some() || self.training.loss == LossKind::Log
     }
 
     /// Fits the temperature on labelled data that training has not seen. No prediction changes.
