@@ -124,8 +124,6 @@ def programs(page):
 
 @pytest.mark.parametrize("program", programs("README.md") + programs("docs/python.md"), ids=len)
 def test_the_manual_runs(program):
-    if "import torch" in program:
-        pytest.importorskip("torch")
     exec(program, {})
 
 
