@@ -46,7 +46,9 @@ mod _native {
     #[pymodule_export]
     use super::options::Options;
     #[pymodule_export]
-    use super::structured::{LinearExamples, Space, decode_batch, fit_joint, losses_of_batch};
+    use super::structured::{
+        LinearExamples, Space, decode_batch, fit_joint, hessian_products_of_batch, losses_of_batch,
+    };
     #[pymodule_export]
     use super::task::{Block, Corpus, Model, Table};
 }

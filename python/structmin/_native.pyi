@@ -6,6 +6,7 @@ from structmin._types import Csr, Described, Floats, Report, Request, Watch
 
 _File: TypeAlias = str | PathLike[str]
 _Batch: TypeAlias = tuple[Sequence[tuple[Space, Sequence[int]]], Sequence[int], Floats, Floats]
+_Problem: TypeAlias = tuple[_Batch, list[list[int]], str, float]
 _Given: TypeAlias = str | tuple[tuple[int, ...], list[float]]
 _Pairs: TypeAlias = Sequence[Sequence[int]]
 
@@ -156,9 +157,8 @@ def fit_joint(
     options: Options,
     watch: Watch,
 ) -> tuple[Floats, str]: ...
-def losses_of_batch(
-    batch: _Batch, truths: list[list[int]], loss: str, mu: float, threads: int
-) -> list[Floats]: ...
+def losses_of_batch(problem: _Problem, threads: int) -> tuple[Floats, Floats]: ...
+def hessian_products_of_batch(problem: _Problem, directions: Floats, threads: int) -> Floats: ...
 def decode_batch(batch: _Batch, threads: int) -> list[list[int]]: ...
 def calibrate(
     loss: _Given, scores: _Given, surrogate: str, mu: float, eps: list[float] | None

@@ -56,6 +56,8 @@ class Oracle:
     shared_shape: tuple[int, ...] = (0,)
     # -1 stands for a length that varies.
     _output_shape: ClassVar[tuple[int, ...]] = (-1,)
+    # How many of the first axes of `shape` are lengths, which a batch may pad.
+    _length_axes: ClassVar[int] = 0
 
     def _build(self) -> Space:
         """Sets the shapes too."""
@@ -179,6 +181,7 @@ class Chain(Oracle):
     length: int
     labels: int
     costs: ArrayLike | None = None
+    _length_axes = 1
 
     def _build(self) -> Space:
         self.shape, self.shared_shape = (self.length, self.labels), (self.labels, self.labels)
@@ -191,6 +194,7 @@ class SecondOrderChain(Oracle):
 
     length: int
     labels: int
+    _length_axes = 1
 
     def _build(self) -> Space:
         self.shape = (self.length, self.labels)
@@ -206,6 +210,7 @@ class SemiMarkov(Oracle):
     labels: int
     longest: int
     _output_shape = (-1, 3)
+    _length_axes = 2
 
     def _build(self) -> Space:
         self.shape = (self.length, self.longest, self.labels)
@@ -237,6 +242,7 @@ class DependencyTree(Oracle):
     length: int
     projective: bool = False
     several_roots: bool = False
+    _length_axes = 2
 
     def _build(self) -> Space:
         self.shape = (self.length, self.length + 1)
@@ -254,6 +260,7 @@ class Alignment(Oracle):
     target: int
     steps: Sequence[Sequence[int]] = ((1, 1), (1, 0), (0, 1))
     _output_shape = (-1, 3)
+    _length_axes = 2
 
     def _build(self) -> Space:
         self.shape = (self.source + 1, self.target + 1, len(self.steps))
@@ -266,6 +273,7 @@ class Matching(Oracle):
 
     rows: int
     columns: int
+    _length_axes = 2
 
     def _build(self) -> Space:
         self.shape = (self.rows, self.columns)
@@ -279,6 +287,7 @@ class Boxes(Oracle):
     height: int
     width: int
     _output_shape = (4,)
+    _length_axes = 2
 
     def _build(self) -> Space:
         self.shape = (self.height, self.width)
@@ -317,6 +326,7 @@ class Graph(Oracle):
     labels: int
     edges: ArrayLike
     relaxed: bool = False
+    _length_axes = 1
 
     def _build(self) -> Space:
         self.shape, self.shared_shape = (self.nodes, self.labels), (self.labels, self.labels)
@@ -350,6 +360,7 @@ class Retrieval(Oracle):
 
     relevant: ArrayLike
     ndcg: bool = False
+    _length_axes = 1
 
     def _build(self) -> Space:
         flags = (_whole(self.relevant) > 0).tolist()

@@ -7,64 +7,31 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from structmin import _native
+from structmin import _masks, _native
+from structmin._autograd import Problem, batch
+from structmin._layouts import Scores, arranged
 from structmin._structures import located
-from structmin._types import Floats
-from structmin.oracles import Chain, Oracle
+from structmin.oracles import Chain, DependencyTree, Oracle
 
 __all__ = ["CRF", "chain_decode", "chain_loss", "decode", "structured_loss"]
 
 
-def _flat(tensor: Tensor) -> Floats:
-    flat: Floats = tensor.detach().to("cpu", torch.float64).reshape(-1).contiguous().numpy()
-    return flat
-
-
-def _each(oracles: Oracle | Sequence[Oracle], scores: Tensor) -> Sequence[Oracle]:
+def _each(oracles: Oracle | Sequence[Oracle], scores: Scores) -> Sequence[Oracle]:
     return [oracles] * len(scores) if isinstance(oracles, Oracle) else oracles
 
 
-def _batch(oracles: Sequence[Oracle], scores: Tensor, shared: Tensor | None) -> "_native._Batch":
-    shape = (0,) if shared is None else tuple(shared.shape)
-    for index, oracle in enumerate(oracles):
-        if oracle.shared_shape != shape:
-            wanted, given = oracle.shared_shape, "none" if shared is None else shape
-            raise ValueError(f"example {index}: shared must have the shape {wanted}, not {given}")
-    spaces = [(oracle._space, oracle.shape) for oracle in oracles]
-    return (
-        spaces,
-        scores.shape[1:],
-        _flat(scores),
-        _flat(torch.zeros(0) if shared is None else shared),
-    )
-
-
-class _Loss(torch.autograd.Function):  # type: ignore[misc, unused-ignore]
-    @staticmethod
-    def forward(context: Any, scores: Tensor, shared: Tensor | None, *problem: Any) -> Tensor:
-        oracles, truths, loss, mu = problem
-        batch = _batch(oracles, scores, shared)
-        found = _native.losses_of_batch(batch, truths, loss, mu, torch.get_num_threads())
-        # Half precision would overflow on a long sequence's loss.
-        kind = torch.promote_types(scores.dtype, torch.float32)
-        values, own, rest = (torch.from_numpy(array).to(scores.device, kind) for array in found)
-        of_shared = None if shared is None else rest.view(len(scores), *shared.shape)
-        context.save_for_backward(own.view(scores.shape), of_shared)
-        return values
-
-    @staticmethod
-    @torch.autograd.function.once_differentiable  # type: ignore[untyped-decorator, unused-ignore]
-    def backward(context: Any, factors: Tensor) -> tuple[Tensor | None, ...]:
-        own, shared = context.saved_tensors
-        own = own * factors.view(-1, *[1] * (own.ndim - 1))
-        shared = None if shared is None else torch.tensordot(factors, shared, 1)
-        return own, shared, None, None, None, None
-
-
-def _truths(oracles: Sequence[Oracle], truths: Tensor | Sequence[Any]) -> list[list[int]]:
+def _truths(
+    oracles: Sequence[Oracle], truths: Tensor | Sequence[Any], room: int
+) -> list[list[int]]:
+    """`room` is the length to which the scores are padded."""
     if len(truths) != len(oracles):
         raise ValueError(f"expected {len(oracles)} truths, found {len(truths)}")
     if isinstance(truths, Tensor) and truths.ndim == 2 and not truths.is_floating_point():
+        has_heads = any(isinstance(oracle, DependencyTree) for oracle in oracles)
+        if has_heads and truths.shape[1] == room + 1:
+            raise ValueError(
+                f"truths has {room + 1} heads for {room} words: leave out the root's column"
+            )
         rows = zip(oracles, truths.long().tolist(), strict=True)
         return [row[: oracle._output_length()] for oracle, row in rows]
     numbers = []
@@ -76,18 +43,20 @@ def _truths(oracles: Sequence[Oracle], truths: Tensor | Sequence[Any]) -> list[l
 
 def structured_loss(
     oracles: Oracle | Sequence[Oracle],
-    scores: Tensor,
+    scores: Scores,
     truths: Tensor | Sequence[Any],
     shared: Tensor | None = None,
     *,
+    layout: str | None = None,
     loss: str = "log",
     mu: float | None = None,
     reduction: str = "mean",
 ) -> Tensor:
     """The loss of a batch, with its gradient in `scores` and `shared`.
 
-    There is an oracle for each example, or one for all. `scores[i]` begins with an array of that
-    oracle's shape, and may be padded along any axis. `truths` is a list, or a padded matrix.
+    There is an oracle for each example, or one for all. `scores` is a list with a tensor of each
+    oracle's shape, or one tensor whose lengths are padded. With `layout` it has the arcs or spans
+    of `supar` or `torch-struct`. `truths` is a list, or a padded matrix.
     `loss` is `log`, `hinge`, or the hinge smoothed at `mu` (1 by default) by `entropy` or `l2`.
     `reduction` is `mean`, `sum` or `none`.
     """
@@ -96,21 +65,37 @@ def structured_loss(
     if mu is not None and loss not in ("entropy", "l2"):
         raise ValueError(f"mu has no effect on the {loss} loss")
     each = _each(oracles, scores)
-    problem = each, _truths(each, truths), loss, 1.0 if mu is None else mu
-    losses: Tensor = _Loss.apply(scores, shared, *problem)  # type: ignore[no-untyped-call, unused-ignore]
+    padded = arranged(each, scores, layout)
+    # Charts were cut to the longest example.
+    room = (scores if isinstance(scores, Tensor) else padded).shape[1] - (layout == "supar")
+    problem = Problem(each, _truths(each, truths, room), loss, 1.0 if mu is None else mu)
+    losses = problem.losses(padded, shared)
     return losses if reduction == "none" else losses.sum() if reduction == "sum" else losses.mean()
 
 
 def decode(
-    oracles: Oracle | Sequence[Oracle], scores: Tensor, shared: Tensor | None = None
+    oracles: Oracle | Sequence[Oracle],
+    scores: Scores,
+    shared: Tensor | None = None,
+    *,
+    layout: str | None = None,
 ) -> list[Any]:
     """The best output of each example, without padding."""
     each = _each(oracles, scores)
-    found = _native.decode_batch(_batch(each, scores, shared), torch.get_num_threads())
+    padded = arranged(each, scores, layout)
+    found = _native.decode_batch(batch(each, padded, shared), torch.get_num_threads())
     return [oracle._output(numbers) for oracle, numbers in zip(each, found, strict=True)]
 
 
 _chain = lru_cache(maxsize=4096)(Chain)
+
+
+def _check_ends(tags: Tensor, lengths: list[int], ends: tuple[Tensor, Tensor]) -> None:
+    """Once the ends are added to the emissions, a forbidden one would pass for an overflow."""
+    firsts, lasts = (own.isneginf().nonzero().flatten().tolist() for own in ends)
+    for index, row in enumerate(tags.tolist() if firsts or lasts else []):
+        if lengths[index] and (row[0] in firsts or row[lengths[index] - 1] in lasts):
+            raise ValueError(f"example {index}: its first or last tag is forbidden there")
 
 
 def _chains(
@@ -128,13 +113,15 @@ def _chains(
         raise TypeError(f"tags must be whole numbers, but are {tags.dtype}")
     lengths = [length] * count
     if mask is not None:
-        mask = mask.bool()
+        mask = _masks.flags(mask)
         lengths = mask.sum(1).tolist()
-        if (mask[:, 1:] > mask[:, :-1]).any():
+        if _masks.has_gaps(mask):
             order = (~mask).byte().argsort(dim=1, stable=True)
             emissions = emissions.gather(1, order[..., None].expand_as(emissions))
             tags = None if tags is None else tags.gather(1, order)
     if ends is not None and length > 0:
+        if tags is not None:
+            _check_ends(tags, lengths, ends)
         last = torch.tensor(lengths, device=emissions.device)[:, None] - 1
         positions = torch.arange(length, device=emissions.device)
         # A product with a mask would turn a forbidden end, −∞, into NaN.
@@ -176,7 +163,7 @@ def chain_decode(
 ) -> list[list[int]]:
     """The best label at each position where `mask` is on."""
     chains, scores, _ = _chains(emissions, None, mask, ends)
-    return _native.decode_batch(_batch(chains, scores, transitions), torch.get_num_threads())
+    return _native.decode_batch(batch(chains, scores, transitions), torch.get_num_threads())
 
 
 class CRF(torch.nn.Module):  # type: ignore[misc, unused-ignore]
@@ -206,6 +193,11 @@ class CRF(torch.nn.Module):  # type: ignore[misc, unused-ignore]
     def _by_example(self, tensor: Any) -> Any:
         return tensor if self.batch_first or tensor is None else tensor.transpose(0, 1)
 
+    def _mask(self, mask: Tensor | None) -> Any:
+        if mask is not None and not self.batch_first:
+            _masks.check_length_first(mask)
+        return self._by_example(mask)
+
     def _ends(self, emissions: Tensor) -> tuple[Tensor, Tensor]:
         if emissions.shape[-1] != self.num_tags:
             raise ValueError(f"expected {self.num_tags} tags, found {emissions.shape[-1]}")
@@ -219,7 +211,7 @@ class CRF(torch.nn.Module):  # type: ignore[misc, unused-ignore]
             self._by_example(emissions),
             self.transitions,
             self._by_example(tags),
-            self._by_example(mask),
+            self._mask(mask),
             ends=self._ends(emissions),
             loss=self.loss,
             mu=self.mu,
@@ -232,7 +224,5 @@ class CRF(torch.nn.Module):  # type: ignore[misc, unused-ignore]
     def decode(self, emissions: Tensor, mask: Tensor | None = None) -> list[list[int]]:
         """The best label at each position where `mask` is on."""
         scores, ends = self._by_example(emissions), self._ends(emissions)
-        found: list[list[int]] = chain_decode(
-            scores, self.transitions, self._by_example(mask), ends=ends
-        )
+        found: list[list[int]] = chain_decode(scores, self.transitions, self._mask(mask), ends=ends)
         return found

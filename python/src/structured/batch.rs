@@ -1,16 +1,14 @@
-//! Losses and best outputs of a padded batch of scores.
+//! Losses, their derivatives and the best outputs of a padded batch of scores.
 
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use rayon::prelude::*;
-use structmin::loss::{Hinge, LogLoss, Loss, Quadratic, SmoothedHinge};
 use structmin::oracle::InferenceOracle;
-use structmin::task::LossKind;
 use structmin::{Error, Result};
 
 use super::Space;
-use super::erased::AnyOracle;
+use super::surrogate::Surrogate;
 use crate::{threads, to_python};
 
 type Array<'py> = Bound<'py, PyArray1<f64>>;
@@ -25,11 +23,22 @@ pub struct Batch<'py>(
     PyReadonlyArray1<'py, f64>,
 );
 
+/// With its truths, the name of the loss, and μ.
+#[derive(FromPyObject)]
+pub struct Problem<'py>(Batch<'py>, Vec<Vec<i64>>, String, f64);
+
 /// One example's scores, and where their last axes lie in the padded array.
 struct Cropped {
     scores: Vec<f64>,
     starts: Vec<usize>,
     run: usize,
+}
+
+impl Cropped {
+    /// Those of the scores that are not shared.
+    fn num_own(&self) -> usize {
+        self.starts.len() * self.run
+    }
 }
 
 fn crop(shape: &[usize], padded: &[usize], own: &[f64], shared: &[f64]) -> Result<Cropped> {
@@ -50,7 +59,26 @@ fn crop(shape: &[usize], padded: &[usize], own: &[f64], shared: &[f64]) -> Resul
     Ok(Cropped { scores, starts, run })
 }
 
-impl Batch<'_> {
+impl<'py> Batch<'py> {
+    /// How many padded scores each example has, and how many are shared.
+    fn sizes(&self) -> PyResult<(usize, usize)> {
+        Ok((self.1.iter().product(), self.3.as_slice()?.len()))
+    }
+
+    /// A row for each example, with its own numbers padded by zeros, and then its shared ones.
+    fn rows(&self, examples: &[Cropped]) -> PyResult<Array<'py>> {
+        let (size, shared) = self.sizes()?;
+        let mut rows = vec![0.0; examples.len() * (size + shared)];
+        for (index, own) in examples.iter().enumerate() {
+            let row = &mut rows[index * (size + shared)..][..size + shared];
+            for (place, &start) in own.starts.iter().enumerate() {
+                row[start..][..own.run].copy_from_slice(&own.scores[place * own.run..][..own.run]);
+            }
+            row[size..].copy_from_slice(&own.scores[own.num_own()..]);
+        }
+        Ok(PyArray1::from_vec(self.2.py(), rows))
+    }
+
     /// `work` gets an example's position, its space and its scores.
     fn map<T: Send>(
         &self,
@@ -81,50 +109,55 @@ impl Batch<'_> {
     }
 }
 
-fn named_loss(name: &str, mu: f64) -> Result<Box<dyn Loss<AnyOracle> + Sync>> {
-    Ok(match name.parse()? {
-        LossKind::Hinge => Box::new(Hinge),
-        LossKind::L2 => Box::new(SmoothedHinge::l2(mu)?),
-        LossKind::Entropy => Box::new(SmoothedHinge::entropy(mu)?),
-        LossKind::Log => Box::new(LogLoss),
-        LossKind::Quadratic => Box::new(Quadratic),
-        other => return Err(Error::Unsupported(format!("the {other} loss is not for a batch"))),
-    })
+impl Problem<'_> {
+    fn surrogate(&self) -> PyResult<Surrogate> {
+        let Self(batch, truths, loss, mu) = self;
+        let (expected, found) = (batch.0.len(), truths.len());
+        if found != expected {
+            return Err(PyValueError::new_err(format!(
+                "expected {expected} truths, found {found}"
+            )));
+        }
+        Surrogate::named(loss, *mu).map_err(to_python)
+    }
 }
 
-/// Each example's loss, its gradient in the padded scores, and that in the shared ones.
+/// Each example's loss, and the rows of their gradients.
 #[pyfunction]
-pub fn losses_of_batch<'py>(
-    batch: Batch<'py>,
-    truths: Vec<Vec<i64>>,
-    loss: &str,
-    mu: f64,
-    threads: usize,
-) -> PyResult<[Array<'py>; 3]> {
-    let (loss, len) = (named_loss(loss, mu).map_err(to_python)?, batch.0.len());
-    if truths.len() != len {
-        return Err(PyValueError::new_err(format!(
-            "expected {len} truths, found {}",
-            truths.len()
-        )));
-    }
-    let found = batch.map(threads, |index, space, mut own| {
-        let (truth, mut gradient) = (space.truth(&truths[index])?, vec![0.0; own.scores.len()]);
-        let value = loss.evaluate(&space.oracle, &truth, &own.scores, &mut gradient)?.value;
-        own.scores = gradient;
-        Ok((value, own))
+pub fn losses_of_batch(problem: Problem, threads: usize) -> PyResult<(Array, Array)> {
+    let (surrogate, Problem(batch, truths, ..)) = (problem.surrogate()?, &problem);
+    let found = batch.map(threads, |index, space, own| {
+        let truth = space.truth(&truths[index])?;
+        let (value, gradient) =
+            surrogate.evaluate(&space.oracle, &truth, &own.scores, own.num_own())?;
+        Ok((value, Cropped { scores: gradient, ..own }))
     })?;
-    let size: usize = batch.1.iter().product();
-    let (mut values, mut padded, mut shared) = (Vec::new(), vec![0.0; len * size], Vec::new());
-    for (index, (value, Cropped { scores: gradient, starts, run })) in found.into_iter().enumerate()
-    {
-        for (place, &start) in starts.iter().enumerate() {
-            padded[index * size + start..][..run].copy_from_slice(&gradient[place * run..][..run]);
-        }
-        shared.extend_from_slice(&gradient[starts.len() * run..]);
-        values.push(value);
+    let (values, gradients): (Vec<_>, Vec<_>) = found.into_iter().unzip();
+    Ok((PyArray1::from_vec(batch.2.py(), values), batch.rows(&gradients)?))
+}
+
+/// Each example's Hessian times its row of `directions`.
+#[pyfunction]
+pub fn hessian_products_of_batch<'py>(
+    problem: Problem<'py>,
+    directions: PyReadonlyArray1<f64>,
+    threads: usize,
+) -> PyResult<Array<'py>> {
+    let (surrogate, Problem(batch, truths, ..)) = (problem.surrogate()?, &problem);
+    let (Batch(spaces, padded, ..), (size, shared)) = (batch, batch.sizes()?);
+    let directions = directions.as_slice()?;
+    if directions.len() != spaces.len() * (size + shared) {
+        return Err(PyValueError::new_err("there must be one direction for each example"));
     }
-    Ok([values, padded, shared].map(|own| PyArray1::from_vec(batch.2.py(), own)))
+    let products = batch.map(threads, |index, space, own| {
+        let row = &directions[index * (size + shared)..][..size + shared];
+        let direction = crop(&spaces[index].1, padded, &row[..size], &row[size..])?.scores;
+        let (oracle, truth) = (&space.oracle, space.truth(&truths[index])?);
+        let product =
+            surrogate.hessian_product(oracle, &truth, &own.scores, own.num_own(), &direction)?;
+        Ok(Cropped { scores: product, ..own })
+    })?;
+    batch.rows(&products)
 }
 
 #[pyfunction]
