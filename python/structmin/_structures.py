@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import zip_longest
 from numbers import Real
 from typing import Any
 
@@ -17,6 +18,16 @@ from structmin._types import Described, Floats, Watch
 Pairs = Iterable[tuple[Any, Any]]
 # Takes the number of examples, and whether every oracle has a top-K search.
 MakeOptions = Callable[[int, bool], Options]
+
+END = object()
+
+
+def paired(X: Iterable[Any], y: Iterable[Any]) -> Iterator[tuple[Any, Any]]:
+    for index, (x, truth) in enumerate(zip_longest(X, y, fillvalue=END)):
+        if x is END or truth is END:
+            shorter = "X" if x is END else "y"
+            raise ValueError(f"{shorter} ends after {index} examples, but the other goes on")
+        yield x, truth
 
 
 @contextmanager
@@ -96,7 +107,10 @@ class Linear:
                 raise ValueError(f"its {what} are {own}, but the first one's were {self.shape}")
         return oracle, rows
 
-    def fit(self, pairs: Pairs, options: MakeOptions, watch: Watch) -> tuple[Floats, str]:
+    def fit(
+        self, X: Iterable[Any], y: Iterable[Any], options: MakeOptions, watch: Watch
+    ) -> tuple[Floats, str]:
+        pairs: Pairs = paired(X, y)
         if self.model == "chain":
             pairs = list(pairs)
             for index, (_, truth) in enumerate(pairs):
@@ -134,11 +148,18 @@ class Joint:
         for method in ["loss", "loss_augmented_inference", "inference"]:
             if not callable(getattr(model, method, None)):
                 raise TypeError(f"the model has joint_feature, but no method {method}")
+        if callable(getattr(model, "latent", None)):
+            raise TypeError(
+                f"{type(model).__name__} has latent states, which StructuredSVM does not train"
+            )
         self.model, self.is_exact = model, is_exact
         self.size: int | None = None
 
     def describe(self, index: int, x: Any, truth: Any, output: Any) -> Described:
-        features, loss = self.model.joint_feature(x, output), self.model.loss(truth, output)
+        # With `rescale_C`, PyStruct scales the features by the weight of the true class.
+        scaled_by = [truth] if getattr(self.model, "rescale_C", False) else []
+        features = self.model.joint_feature(x, output, *scaled_by)
+        loss = self.model.loss(truth, output)
         with located(index):
             if sparse.issparse(features):
                 size, (_, places, values) = math.prod(features.shape), csr(features.reshape(1, -1))
@@ -157,19 +178,31 @@ class Joint:
                 raise ValueError(f"loss gave {loss}: it is 0 for the truth, and never negative")
             return places, values, float(loss)
 
-    def fit(self, pairs: Pairs, options: MakeOptions, watch: Watch) -> tuple[Floats, str]:
-        examples = list(pairs)
+    def has_signs(self, truths: list[Any]) -> bool:
+        """Whether the only outputs are -1 and 1, as those of PyStruct's `BinaryClf` are."""
+        are_numbers = all(isinstance(own, Real) for own in truths)
+        return getattr(self.model, "n_states", None) == 2 and are_numbers and set(truths) == {-1, 1}
+
+    def fit(
+        self, X: Iterable[Any], y: Iterable[Any], options: MakeOptions, watch: Watch
+    ) -> tuple[Floats, str]:
+        # `initialize` may read the shape of an array.
+        X, y = (own if hasattr(own, "shape") else list(own) for own in (X, y))
+        examples = list(paired(X, y))
         if not examples:
             raise ValueError("there are no examples")
         if hasattr(self.model, "initialize"):
-            self.model.initialize([x for x, _ in examples], [y for _, y in examples])
-        truths = [self.describe(index, x, y, y) for index, (x, y) in enumerate(examples)]
+            self.model.initialize(X, y)
+        truths = [self.describe(index, x, own, own) for index, (x, own) in enumerate(examples)]
+        has_signs = self.has_signs([own for _, own in examples])
         has_top_k = hasattr(self.model, "loss_augmented_top_k")
 
         def search(index: int, weights: Floats, count: int) -> list[Described]:
             x, truth = examples[index]
             if count == 1:
-                found = [self.model.loss_augmented_inference(x, truth, weights)]
+                best = self.model.loss_augmented_inference(x, truth, weights)
+                # On the margin the two outputs tie, and such a model answers with a sign of 0.
+                found = [truth if has_signs and best == 0 else best]
             else:
                 found = self.model.loss_augmented_top_k(x, truth, weights, count)
             return [self.describe(index, x, truth, output) for output in found]

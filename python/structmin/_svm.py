@@ -1,8 +1,7 @@
 """A structural SVM over any oracle."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, dataclass
-from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -11,17 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from structmin import _run
 from structmin._native import Options
-from structmin._structures import Joint, Linear
-
-END = object()
-
-
-def paired(X: Iterable[Any], y: Iterable[Any]) -> Iterator[tuple[Any, Any]]:
-    for index, (x, truth) in enumerate(zip_longest(X, y, fillvalue=END)):
-        if x is END or truth is END:
-            shorter = "X" if x is END else "y"
-            raise ValueError(f"{shorter} ends after {index} examples, but the other goes on")
-        yield x, truth
+from structmin._structures import Joint, Linear, paired
 
 
 @dataclass(repr=False, eq=False)
@@ -88,7 +77,7 @@ class StructuredSVM(BaseEstimator):  # type: ignore[misc]
         structure = Joint(self.model, self.exact) if is_joint else Linear(self.model)
         threads = _run.threads(-1 if self.n_jobs is None and not is_joint else self.n_jobs)
         watch = threads, _run.report(self.verbose)
-        self.weights_, training = structure.fit(paired(X, y), self._options, watch)
+        self.weights_, training = structure.fit(X, y, self._options, watch)
         self._structure, self.training_ = structure, _run.announce(training)
         return self
 

@@ -10,8 +10,10 @@ import numpy as np
 import pytest
 from scipy import optimize, sparse
 from sklearn.base import clone
+from sklearn.datasets import make_blobs
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
+from sklearn.svm import LinearSVC
 from spaces import LOOP, RANKED, draw
 from structmin import StructuredSVM, oracles
 
@@ -191,3 +193,104 @@ def test_mistakes_are_named(data):
     ]:
         with pytest.raises(ValueError, match=message):
             svm.fit(*given)
+
+
+class Classes:
+    """Behaves as PyStruct's `MultiClassClf` does under `rescale_C`."""
+
+    rescale_C, factors = True, np.array([1.0, 3.0, 0.5])
+
+    def initialize(self, X, Y):
+        self.shape = len(np.unique(Y.ravel())), X.shape[1]
+
+    def joint_feature(self, x, y, y_true=None):
+        return self.factors[y_true].item() * np.outer(np.eye(3)[y], x).ravel()
+
+    def loss(self, y, y_hat):
+        return self.factors[y] * (y != y_hat)
+
+    def inference(self, x, w):
+        return np.argmax(w.reshape(self.shape) @ x)
+
+    def loss_augmented_inference(self, x, y, w):
+        return np.argmax(w.reshape(self.shape) @ x + (np.arange(3) != y))
+
+
+def test_a_model_gets_arrays_and_may_rescale_c():
+    X, y = make_blobs(30, centers=3, cluster_std=2, random_state=0)
+    svm = StructuredSVM(Classes(), C=0.1, tol=1e-6).fit(X, y)
+    slacks, rows, losses = np.eye(30), [], []
+    for index, other in product(range(30), range(3)):
+        lead = np.outer(np.eye(3)[y[index]] - np.eye(3)[other], X[index])
+        rows.append([*lead.ravel(), *slacks[index]])
+        losses.append(float(other != y[index]))
+    expected = optimize.minimize(
+        lambda v: v[:6] @ v[:6] / 2 + 0.1 * Classes.factors[y] @ v[6:],
+        np.ones(36),
+        constraints=optimize.LinearConstraint(rows, lb=losses),
+        tol=1e-12,
+    )
+    assert svm.weights_ == pytest.approx(expected.x[:6], abs=5e-3)
+
+
+class Signs:
+    """Behaves as PyStruct's `BinaryClf` does, whose search gives 0 right on the margin."""
+
+    n_states = 2
+
+    def initialize(self, X, Y):
+        self.size = X.shape[1]
+
+    def joint_feature(self, x, y):
+        return {-1: -x, 1: x}[y] / 2
+
+    def loss(self, y, y_hat):
+        return y != y_hat
+
+    def inference(self, x, w):
+        return 1 if x @ w >= 0 else -1
+
+    def loss_augmented_inference(self, x, y, w):
+        return np.sign(x @ w - y)
+
+
+@pytest.mark.parametrize("solver", ["auto", "bcfw"])
+def test_a_binary_model_may_meet_its_margin(solver):
+    X, y = np.array([[1.0, 0], [-1, 0], [0, 2], [0, -2]]), np.array([1, -1, -1, 1])
+    svm = StructuredSVM(Signs(), solver=solver).fit(X, y)
+    expected = LinearSVC(loss="hinge", fit_intercept=False).fit(X, y)
+    assert svm.weights_ == pytest.approx(expected.coef_[0], abs=0.02)
+
+
+class Flags:
+    """Reads the shapes of both arrays, as PyStruct's `MultiLabelClf` does."""
+
+    def initialize(self, X, Y):
+        self.shape = Y.shape[1], X.shape[1]
+
+    def joint_feature(self, x, y):
+        return np.outer(y, x).ravel()
+
+    def loss(self, y, y_hat):
+        return np.sum(y != y_hat)
+
+    def inference(self, x, w):
+        return (w.reshape(self.shape) @ x > 0).astype(int)
+
+    def loss_augmented_inference(self, x, y, w):
+        return (w.reshape(self.shape) @ x + 1 - 2 * y > 0).astype(int)
+
+
+def test_a_model_of_several_labels_is_an_svm_for_each():
+    generator = np.random.default_rng(0)
+    X = generator.normal(size=(30, 2))
+    Y = (X + generator.normal(size=(30, 2)) > 0).astype(int)
+    svm = StructuredSVM(Flags(), tol=1e-6).fit(X, Y)
+    each = [LinearSVC(loss="hinge", fit_intercept=False, tol=1e-8).fit(X, y).coef_ for y in Y.T]
+    assert svm.weights_ == pytest.approx(np.ravel(each), abs=0.01)
+
+
+def test_a_model_with_latent_states_is_refused_by_name(data):
+    latent = type("LatentGridCRF", (Sequences,), {"latent": lambda self, x, y, w: y})()
+    with pytest.raises(TypeError, match="LatentGridCRF has latent states"):
+        StructuredSVM(latent).fit(*data)
