@@ -94,7 +94,8 @@ class Classifier(ClassifierMixin, Task):  # type: ignore[misc]
         if cells and trained == "frame":
             order = list(getattr(self, "feature_names_in_", names))
             return (cells.of_matrix(matrix, order) for matrix in matrices)
-        return (_rows.of_matrix(None if trained else cells, matrix) for matrix in matrices)
+        cells = None if trained else cells
+        return (_rows.of_matrix(cells, matrix, self._numbering) for matrix in matrices)
 
     def _examples(self, X: Any) -> Iterable[object]:
         model, given = self._fitted(), _rows.form_of(X)

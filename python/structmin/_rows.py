@@ -16,6 +16,7 @@ from sklearn.utils.validation import validate_data
 from structmin._arrays import csr, floats, is_frame, is_numeric
 from structmin._labels import plain, text_of
 from structmin._native import Block, Model, Table
+from structmin._numbering import Numbering
 from structmin._types import Floats
 
 Form = Literal["matrix", "frame", "texts", "dicts", "words", "nothing"]
@@ -169,17 +170,17 @@ class Cells:
         return self.block(matrix.shape[0], (columns[name] for name in self.names))
 
 
-def of_matrix(cells: Cells | None, matrix: Any) -> Block:
+def of_matrix(cells: Cells | None, matrix: Any, numbering: Numbering) -> Block:
     """For a model that knows nothing of Python's data.
 
-    Columns that have numbers for names count from 1, but may have left out a label's.
+    Columns that have numbers for names are in that order, but may have left out a label's.
     """
     names = cells.names if cells else []
     is_numbered = all(name.isdecimal() for name in names)
     if is_numbered and max(map(int, names), default=0) <= matrix.shape[1] + 1:
         if cells and len(names) == matrix.shape[1]:
             return cells.of_matrix(matrix, sorted(names, key=int))
-        return Block.of_sparse_rows(csr(matrix))
+        return Block.of_sparse_rows(csr(matrix), numbering.first_of(matrix.shape[1]))
     assert cells is not None
     block = cells.of_matrix(matrix, names)
     warnings.warn(f"X has no names, so its columns are taken to be {names}", stacklevel=2)

@@ -11,6 +11,7 @@ from scipy import sparse
 from structmin._arrays import check_finite, csr, floats, is_frame, is_numeric
 from structmin._labels import text_of
 from structmin._native import Block
+from structmin._numbering import Numbering
 
 
 def is_matrix(value: object) -> bool:
@@ -31,7 +32,11 @@ class Sentences:
     width: int | None = None
 
     def convert(
-        self, X: Iterable[Any], may_be_text: bool = False, is_trained: bool = False
+        self,
+        X: Iterable[Any],
+        numbering: Numbering,
+        may_be_text: bool = False,
+        is_trained: bool = False,
     ) -> Iterator[object]:
         if isinstance(X, str) or is_frame(X) or sparse.issparse(X):
             raise TypeError(f"X must be a list of sentences, but is a {type(X).__name__}")
@@ -45,19 +50,19 @@ class Sentences:
                 warnings.warn(message, stacklevel=2)
             try:
                 is_text = may_be_text and isinstance(sentence, str)
-                converted = Block.of_text(sentence) if is_text else self.one(sentence)
+                converted = Block.of_text(sentence) if is_text else self.one(sentence, numbering)
             except (TypeError, ValueError) as error:
                 kind = TypeError if isinstance(error, TypeError) else ValueError
                 raise kind(f"sentence {index}: {error}") from None
             yield converted
 
-    def one(self, sentence: Any) -> object:
+    def one(self, sentence: Any, numbering: Numbering) -> object:
         if sparse.issparse(sentence):
             self.width = self.width or sentence.shape[1]
             if sentence.shape[1] != self.width:
                 raise ValueError(f"expected {self.width} features, found {sentence.shape[1]}")
             check_finite(sentence.tocsr(), "token")
-            return Block.of_sparse_tokens(csr(sentence))
+            return Block.of_sparse_tokens(csr(sentence), numbering.first_of(sentence.shape[1]))
         if is_frame(sentence):
             return self.frame(sentence)
         if is_matrix(sentence):

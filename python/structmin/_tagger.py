@@ -37,7 +37,7 @@ class Tagger(Task, SequenceModel):
 
     def _examples(self, X: Any, may_be_text: bool = False) -> Iterable[object]:
         self._fitted()
-        return copy.copy(self._sentences).convert(X, may_be_text, is_trained=True)
+        return copy.copy(self._sentences).convert(X, self._numbering, may_be_text, is_trained=True)
 
     def _truths(self, y: Any) -> Iterable[object]:
         self._fitted()
@@ -61,7 +61,7 @@ class Tagger(Task, SequenceModel):
             raise ValueError("built_in has no effect without a template")
         with self._fitting(init) as (base, names):
             corpus = Corpus(
-                self._sentences.convert(X, is_trained=base is not None),
+                self._sentences.convert(X, self._numbering, is_trained=base is not None),
                 names.of_each("sentence", y),
                 has_column_tuples=True,
                 base=base,
@@ -74,7 +74,7 @@ class Tagger(Task, SequenceModel):
             )
             if is_watched and X_dev is not None and y_dev is not None:
                 truths = Names(names.labels).of_each("sentence", y_dev)
-                corpus.set_dev(self._sentences.convert(X_dev), truths)
+                corpus.set_dev(self._sentences.convert(X_dev, self._numbering), truths)
             self._train(corpus, base, names)
         return self
 

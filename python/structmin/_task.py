@@ -4,7 +4,7 @@ import copy
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, TypeVar
 
 from structmin import _run
@@ -12,6 +12,7 @@ from structmin._arrays import floats, is_frame
 from structmin._base import File, LinearModel, read_model
 from structmin._labels import Names, plain, rank
 from structmin._native import Corpus, Model, Options
+from structmin._numbering import Numbering
 
 Self = TypeVar("Self", bound="Task")
 
@@ -43,6 +44,8 @@ class Task(LinearModel):
     n_jobs: int | None = -1
     verbose: bool = False
 
+    _numbering = Numbering()
+
     def _examples(self, X: Any) -> Iterable[object]:
         """As the fitted model reads them."""
         raise NotImplementedError
@@ -60,13 +63,20 @@ class Task(LinearModel):
 
     def _memo(self) -> str:
         labels = {name: plain(label) for name, label in self._labels.items()}
-        return json.dumps({"labels": labels, "inputs": self._inputs()})
+        numbering = asdict(self._numbering)
+        return json.dumps({"labels": labels, "inputs": self._inputs(), "numbering": numbering})
 
     def _adopt(self: Self, model: Model) -> Self:
         memo = json.loads(model.memo() or "{}")
         self._model = model
         self._labels: dict[str, Any] = memo.get("labels", {})
-        self._expect(memo.get("inputs", {}))
+        inputs = memo.get("inputs", {})
+        self._expect(inputs)
+        if "numbering" in memo:
+            self._numbering = Numbering(**memo["numbering"])
+        else:
+            is_from_python = inputs.get("form") or inputs.get("width")
+            self._numbering = Numbering() if is_from_python else Numbering.of(model)
         return self
 
     def _label(self, name: str) -> Any:
@@ -110,16 +120,19 @@ class Task(LinearModel):
     def _fitting(self, init: "LinearModel | File | None") -> Iterator[tuple[Model | None, Names]]:
         """Gives the model to continue from, and its labels. If the fit fails, nothing changes."""
         before = dict(vars(self))
-        self._options(Names())
+        self._options()
         try:
-            base, labels, inputs = None, {}, {}
+            base, labels, inputs, numbering = None, {}, {}, Numbering()
             if isinstance(init, type(self)):
                 base, labels, inputs = init._fitted(), init._labels, init._inputs()
+                numbering = init._numbering
             elif init is not None:
                 base = init._fitted() if isinstance(init, LinearModel) else read_model(init)
                 labels, inputs = self._adopt(base)._labels, self._inputs()
+                numbering = self._numbering
             self.__dict__.pop("_model", None)
             self._expect(inputs)
+            self._numbering = numbering
             yield base, Names(labels)
         except BaseException:
             self.__dict__.clear()

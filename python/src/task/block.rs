@@ -14,10 +14,10 @@ use crate::to_python;
 #[pyclass(module = "structmin._native")]
 pub struct Block(pub Vec<Result<Sentence>>);
 
-/// Columns are named from 1, as in LIBSVM's and SVM-hmm's files.
-fn named(row: impl Iterator<Item = (usize, f64)>) -> Result<Vec<(String, f64)>> {
+/// Columns are named by their index in a LIBSVM or SVM-hmm file, which counts from `first`.
+fn named(row: impl Iterator<Item = (usize, f64)>, first: usize) -> Result<Vec<(String, f64)>> {
     let name = |(column, value): (usize, f64)| match value.is_finite() {
-        true => Ok(((column + 1).to_string(), value)),
+        true => Ok(((column + first).to_string(), value)),
         false => Err(Error::Unsupported(format!("column {column}: {value} is not finite"))),
     };
     row.map(name).collect()
@@ -50,14 +50,15 @@ impl Block {
 
     /// One sentence with a token for each row.
     #[staticmethod]
-    fn of_sparse_tokens(matrix: Csr) -> PyResult<Self> {
-        let items = matrix.rows()?.map(named).collect::<Result<Vec<_>>>();
+    fn of_sparse_tokens(matrix: Csr, first: usize) -> PyResult<Self> {
+        let items = matrix.rows()?.map(|row| named(row, first)).collect::<Result<Vec<_>>>();
         Ok(Self(vec![items.map(Sentence::from_attributes)]))
     }
 
     #[staticmethod]
-    fn of_sparse_rows(matrix: Csr) -> PyResult<Self> {
-        Ok(Self(matrix.rows()?.map(|row| Ok(Sentence::from_attributes([named(row)?]))).collect()))
+    fn of_sparse_rows(matrix: Csr, first: usize) -> PyResult<Self> {
+        let sentence = |row| Ok(Sentence::from_attributes([named(row, first)?]));
+        Ok(Self(matrix.rows()?.map(sentence).collect()))
     }
 }
 

@@ -121,6 +121,11 @@ impl Model {
         self.0.has_attribute(name)
     }
 
+    /// The highest of its attributes that are whole numbers.
+    fn highest_index(&self) -> Option<u64> {
+        self.0.weights().filter_map(|own| own.attribute?.parse().ok()).max()
+    }
+
     fn kind(&self) -> String {
         self.0.kind().to_string()
     }
