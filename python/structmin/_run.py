@@ -6,6 +6,7 @@ import warnings
 from numbers import Integral
 from typing import Any
 
+from joblib import cpu_count
 from sklearn.utils import check_random_state
 
 from structmin._types import Report
@@ -21,9 +22,11 @@ def report(verbose: bool) -> Report | None:
 
 
 def threads(n_jobs: int | None) -> int:
-    """0 stands for all cores."""
-    if n_jobs is not None and n_jobs != -1 and n_jobs < 1:
-        raise ValueError(f"n_jobs must be positive, or -1 for all cores, but is {n_jobs}")
+    """0 stands for all cores. As in scikit-learn, -1 asks for all, and -2 for all but one."""
+    if n_jobs == 0:
+        raise ValueError("n_jobs may not be 0: -1 stands for all cores, and -2 for all but one")
+    if n_jobs is not None and n_jobs < -1:
+        return max(int(cpu_count()) + 1 + n_jobs, 1)
     return 1 if n_jobs is None else max(n_jobs, 0)
 
 

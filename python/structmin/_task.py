@@ -82,7 +82,7 @@ class Task(LinearModel):
     def _label(self, name: str) -> Any:
         return self._labels.get(name, name)
 
-    def _options(self, names: Names) -> Options:
+    def _options(self, names: Names | None = None) -> Options:
         _run.check_counts(
             top_k=self.top_k, batch=self.batch, patience=self.patience, min_count=self.min_count
         )
@@ -92,7 +92,7 @@ class Task(LinearModel):
             raise ValueError("raw_features and robust_scales exclude each other")
         weights = self.class_weight
         if isinstance(weights, Mapping):
-            weights = {names.find(label): factor for label, factor in weights.items()}
+            weights = None if names is None else class_weights(weights, names)
         return Options(
             loss=self.loss,
             solver=self.solver,
@@ -197,6 +197,14 @@ class Task(LinearModel):
         smaller = copy.copy(self)
         smaller._model = self._fitted().pruned(keep)
         return smaller
+
+
+def class_weights(given: Mapping[Any, float], names: Names) -> dict[str, float]:
+    """As in scikit-learn, a label that `y` lacks is a mistake only if one of `y` has no weight."""
+    weights = {str(names.find(label)): factor for label, factor in given.items()}
+    if names.labels.keys() <= weights.keys():
+        return {name: weights[name] for name in names.labels}
+    return weights
 
 
 def has_dev(X_dev: object, y_dev: object) -> bool:

@@ -1,5 +1,6 @@
 """`Classifier`, against scikit-learn and the command line."""
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +9,7 @@ from scipy import sparse
 from sklearn.datasets import dump_svmlight_file, make_blobs, make_multilabel_classification
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from structmin import Classifier
+from structmin import Classifier, _run
 
 X, Y = make_blobs(90, centers=3, n_features=4, cluster_std=5, random_state=0)
 X = X.astype(np.float16).astype(float)
@@ -137,3 +138,39 @@ def test_bad_cells_are_located():
         Classifier().fit(rows, np.arange(2000) % 2)
     with pytest.raises(TypeError, match='row 1: feature "a"'):
         Classifier().fit([{"a": 1}, {"a": None}], [0, 1])
+
+
+@pytest.mark.parametrize("weights", [{0: 0, 1: 2}, {0: 1, 1: 3, 2: 0.5, 7: 9}])
+def test_class_weights_may_be_zero_or_name_an_absent_class(weights):
+    expected = LogisticRegression(
+        C=1 / (0.1 * 90), fit_intercept=False, tol=1e-10, class_weight=weights
+    ).fit(X, Y)
+    ours = Classifier(loss="log", alpha=0.1, raw_features=True, tol=1e-10, class_weight=weights)
+    assert ours.fit(X, Y).predict_proba(X) == pytest.approx(expected.predict_proba(X), abs=1e-4)
+
+
+@pytest.mark.parametrize("loss", [None, "log", "hinge"])
+def test_a_class_without_weight_is_not_predicted(loss):
+    rows, y = make_blobs(300, centers=3, cluster_std=0.5, random_state=0)
+    found = Classifier(loss=loss, class_weight={0: 0}).fit(rows, y).predict(rows)
+    assert np.mean(found[y > 0] == y[y > 0]) > 0.98 and np.mean(found == 0) < 0.05
+
+
+def test_a_misspelt_class_weight_is_an_error_as_in_scikit_learn():
+    for estimator in [LogisticRegression, Classifier]:
+        with pytest.raises(ValueError, match="class.weight"):
+            estimator(class_weight={7: 2}).fit(X, Y)
+
+
+def test_some_class_must_have_weight():
+    with pytest.raises(ValueError, match="every class has a weight of 0"):
+        Classifier(class_weight=dict.fromkeys(range(3), 0)).fit(X, Y)
+
+
+def test_negative_jobs_count_back_from_all_cores(monkeypatch):
+    assert np.array_equal(*(Classifier(n_jobs=own).fit(X, Y).predict(X) for own in [-2, 1]))
+    assert _run.threads(-2) == joblib.effective_n_jobs(-2)
+    monkeypatch.setattr(_run, "cpu_count", lambda: 8)
+    assert [_run.threads(own) for own in [-2, -3, -99]] == [7, 6, 1]
+    with pytest.raises(ValueError, match="n_jobs may not be 0"):
+        Classifier(n_jobs=0).fit(X, Y)

@@ -20,10 +20,10 @@ impl ClassWeights {
         Self(None)
     }
 
-    /// These positive factors, and 1 for every other label.
+    /// These factors, which may be 0, and 1 for every other label.
     pub fn new(weights: impl IntoIterator<Item = (impl Into<String>, f64)>) -> Result<Self> {
         let checked = |(label, weight): (_, f64)| {
-            Ok((Into::into(label), check::positive("a class weight", weight)?))
+            Ok((Into::into(label), check::non_negative("a class weight", weight)?))
         };
         weights.into_iter().map(checked).collect::<Result<_>>().map(Some).map(Self)
     }
@@ -63,6 +63,9 @@ impl ClassWeights {
                     "`{label}` has a class weight, but is no label of the data"
                 ))
             })?] = *weight;
+        }
+        if factors.iter().all(|&factor| factor == 0.0) {
+            return Err(Error::Unsupported("every class has a weight of 0".into()));
         }
         Ok(factors)
     }
