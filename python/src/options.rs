@@ -33,7 +33,7 @@ impl Options {
     #[pyo3(signature = (
         *, loss=None, solver=None, smoothing=None, mu=None, top_k=None, lambda_=None, l1=None,
         passes=None, tolerance=None, min_frequency=None, pairs=None, transitions=None,
-        class_weights=None, raw_features=false, robust_scales=false, search=true, patience=None,
+        class_weights=None, raw_features=false, search=true, patience=None,
         tune_lambda=false, checkpoint=None, resume=false, batch=None, seed=0,
     ))]
     #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
@@ -52,7 +52,6 @@ impl Options {
         transitions: Option<&str>,
         class_weights: Option<Factors>,
         raw_features: bool,
-        robust_scales: bool,
         search: bool,
         patience: Option<usize>,
         tune_lambda: bool,
@@ -88,7 +87,6 @@ impl Options {
             None => own,
         };
         own = if raw_features { own.with_raw_features() } else { own };
-        own = if robust_scales { own.with_robust_scales() } else { own };
         own = if search { own } else { own.without_search() };
         own = if tune_lambda { own.with_lambda_search() } else { own };
         own.check().map(|()| Self(own)).map_err(to_python)

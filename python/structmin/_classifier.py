@@ -193,7 +193,7 @@ class Classifier(ClassifierMixin, Task):  # type: ignore[misc]
         return matrix
 
     def predict_proba(self, X: Any) -> Floats:
-        """The probability of each of `classes_`. Any loss but `log` needs `fit_confidence`."""
+        """The probability of each of `classes_`."""
         names = [str(text_of(label)) for label in self.classes_]
         return self._fitted().probabilities(self._request(X), names).reshape(-1, len(names))
 

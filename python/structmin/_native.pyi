@@ -29,7 +29,6 @@ class Options:
         transitions: str | None = None,
         class_weights: str | Mapping[str, float] | None = None,
         raw_features: bool = False,
-        robust_scales: bool = False,
         search: bool = True,
         patience: int | None = None,
         tune_lambda: bool = False,

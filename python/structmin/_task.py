@@ -34,7 +34,6 @@ class Task(LinearModel):
     class_weight: str | Mapping[Any, float] | None = None
     costs: Any = None
     raw_features: bool = False
-    robust_scales: bool = False
     search: bool = True
     patience: int | None = None
     tune_alpha: bool = False
@@ -88,8 +87,6 @@ class Task(LinearModel):
         )
         if self.resume and self.checkpoint is None:
             raise ValueError("resume needs a checkpoint")
-        if self.raw_features and self.robust_scales:
-            raise ValueError("raw_features and robust_scales exclude each other")
         weights = self.class_weight
         if isinstance(weights, Mapping):
             weights = None if names is None else class_weights(weights, names)
@@ -107,7 +104,6 @@ class Task(LinearModel):
             pairs=self.pairs,
             class_weights=weights,
             raw_features=self.raw_features,
-            robust_scales=self.robust_scales,
             search=self.search,
             patience=self.patience,
             tune_lambda=self.tune_alpha,
@@ -186,7 +182,7 @@ class Task(LinearModel):
         return dict(json.loads(model.evaluate(self._examples(X), self._truths(y), threads)))
 
     def fit_confidence(self: Self, X: Any, y: Any) -> Self:
-        """Fits the temperature of the probabilities on held-out data. No prediction changes."""
+        """Fits the probabilities' temperature again, for other data. No prediction changes."""
         model, threads = self._fitted(), _run.threads(self.n_jobs)
         self._model = model.tempered(self._examples(X), self._truths(y), threads)
         return self

@@ -8,6 +8,7 @@ import structmin
 from scipy import sparse
 from sklearn.datasets import dump_svmlight_file, make_blobs, make_multilabel_classification
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from structmin import Classifier, _run
 
@@ -174,3 +175,21 @@ def test_negative_jobs_count_back_from_all_cores(monkeypatch):
     assert [_run.threads(own) for own in [-2, -3, -99]] == [7, 6, 1]
     with pytest.raises(ValueError, match="n_jobs may not be 0"):
         Classifier(n_jobs=0).fit(X, Y)
+
+
+@pytest.mark.filterwarnings("error:.*not calibrated")
+@pytest.mark.parametrize("arguments", [{}, {"loss": "hinge"}, {"loss": "hinge", "alpha": 0.01}])
+def test_probabilities_are_as_good_as_logistic_regressions(arguments):
+    rows, y = make_blobs(3000, centers=3, n_features=4, cluster_std=5, random_state=0)
+    ours, theirs = (
+        log_loss(y[1000:], own.fit(rows[:1000], y[:1000]).predict_proba(rows[1000:]))
+        for own in [Classifier(**arguments), LogisticRegression()]
+    )
+    assert ours < 1.1 * theirs
+
+
+def test_probabilities_without_a_temperature_get_a_warning():
+    fitted = Classifier(loss="hinge", search=False).fit(X, Y)
+    for call in [fitted.predict_proba, lambda X: fitted.decode(X, confidence=True)]:
+        with pytest.warns(UserWarning, match="not calibrated"):
+            call(X)

@@ -26,7 +26,7 @@ def test_matrices_of_any_kind_give_the_chain_of_the_svm(arrays, form):
     X, y = arrays
     given = [form(own if form is np.asarray else own.astype(float)) for own in X]
     expected = StructuredSVM(loss="log", tol=1e-9).fit(X, y)
-    tagger = Tagger(loss="log", alpha=1 / 20, tol=1e-9).fit(iter(given), y)
+    tagger = Tagger(loss="log", alpha=1 / 20, raw_features=True, tol=1e-9).fit(iter(given), y)
     assert tagger.training_["objective"] == pytest.approx(expected.training_["objective"])
     assert tagger.predict(given) == np.array(expected.predict(X)).tolist()
     assert sorted(tagger.classes_) == sorted(tagger.predict_marginals(given)[0][0]) == [0, 1, 2]
@@ -34,7 +34,8 @@ def test_matrices_of_any_kind_give_the_chain_of_the_svm(arrays, form):
 
 def test_n_best_confidences_and_pins_follow_from_the_scores(arrays):
     X, y = arrays
-    tagger = Tagger(loss="log").fit(X, y)
+    # Such a run has no trial, so its temperature is 1.
+    tagger = Tagger(loss="log", alpha=0.1, raw_features=True).fit(X, y)
     [found] = tagger.decode(X[:1], n_best=100, confidence=True)
     outputs = np.array([own["labels"] for own in found["n_best"]])
     assert sorted(map(tuple, outputs)) == list(product(range(3), repeat=4))

@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyList, PyString};
 use serde_json::json;
 use structmin::data::Sentence;
-use structmin::task::{Decoding, Prediction, Predictor, TaskKind};
+use structmin::task::{Decoding, LossKind, Prediction, Predictor, TaskKind};
 
 use super::Table;
 use super::examples::{Beside, Examples, noun};
@@ -76,6 +76,14 @@ impl Model {
             PyErr::warn(py, &py.get_type::<PyUserWarning>(), message, 2)?;
         }
         Ok(())
+    }
+
+    fn warn_unless_calibrated(&self, py: Python) -> PyResult<()> {
+        if self.0.temperature().is_some() || self.0.training().loss == LossKind::Log {
+            return Ok(());
+        }
+        let message = c"this model's probabilities are not calibrated: call fit_confidence";
+        PyErr::warn(py, &py.get_type::<PyUserWarning>(), message, 2)
     }
 
     fn labelled(&self, inputs: &Bound<PyAny>, labels: &Bound<PyAny>) -> PyResult<Vec<Sentence>> {
@@ -161,6 +169,7 @@ impl Model {
 
     fn marginals<'py>(&self, request: Request<'py>) -> PyResult<Bound<'py, PyList>> {
         let (py, answers) = (request.0.py(), PyList::empty(request.0.py()));
+        self.warn_unless_calibrated(py)?;
         let take = |prediction: Prediction| {
             let items = PyList::empty(py);
             for marginals in prediction.marginals.unwrap_or_default() {
@@ -182,6 +191,7 @@ impl Model {
         request: Request<'py>,
         labels: Vec<String>,
     ) -> PyResult<Bound<'py, PyArray1<f64>>> {
+        self.warn_unless_calibrated(request.0.py())?;
         let mut all = Vec::new();
         let take = |prediction: Prediction| {
             for own in prediction.marginals.unwrap_or_default() {
@@ -201,6 +211,9 @@ impl Model {
         confidence: bool,
         marginals: bool,
     ) -> PyResult<Vec<String>> {
+        if confidence || marginals {
+            self.warn_unless_calibrated(request.0.py())?;
+        }
         let (mut own, mut answers) = (Decoding::new(), Vec::new());
         own =
             if let Some(count) = n_best { own.with_n_best(count).map_err(to_python)? } else { own };
