@@ -9,6 +9,7 @@ from typing import Any
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
+from structmin import _marks
 from structmin._native import Model
 
 File = str | PathLike[str]
@@ -81,6 +82,12 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
 
 
 class SequenceModel(LinearModel):
+    unlabelled: _marks.Unlabelled = None
+
+    def _blanked(self, y: Iterable[Any]) -> Iterable[Any]:
+        """With `None` for the tokens that the fitted model takes to have no label."""
+        return _marks.blanked(y, _marks.of_model(self._fitted(), self.unlabelled))
+
     @property
     def classes_(self) -> list[Any]:
         return [self._label(name) for name in self._fitted().labels()]

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from structmin import _run
+from structmin import _marks, _run
 from structmin._base import Sentence, SequenceModel, read_model, token_accuracy
 from structmin._native import Corpus, Model, Options
 from structmin._task import has_dev
 from structmin._types import Request
 
-Labels = Iterable[str | None]
+Labels = Iterable[str | int | None]
 
 # CRFsuite's defaults.
 C1, C2 = 0.0, 1.0
@@ -35,7 +35,7 @@ class CRF(SequenceModel):
     """A linear-chain CRF with the arguments, the features and the optimum of sklearn-crfsuite's.
 
     `max_iterations` limits the passes over the data. Training ends sooner once it is proved to be
-    within 1% of the optimum, or without that limit within 0.1%.
+    within 1% of the optimum, or without that limit within 0.1%. `unlabelled` is as in `Tagger`.
     """
 
     def __init__(
@@ -68,6 +68,7 @@ class CRF(SequenceModel):
         model_filename: str | os.PathLike[str] | None = None,
         keep_tempfiles: bool = False,
         trainer_cls: type | None = None,
+        unlabelled: _marks.Unlabelled = None,
     ) -> None:
         self.algorithm = algorithm
         self.min_freq = min_freq
@@ -97,6 +98,7 @@ class CRF(SequenceModel):
         self.model_filename = model_filename
         self.keep_tempfiles = keep_tempfiles
         self.trainer_cls = trainer_cls
+        self.unlabelled = unlabelled
 
     def __sklearn_is_fitted__(self) -> bool:
         return super().__sklearn_is_fitted__() or (
@@ -131,7 +133,7 @@ class CRF(SequenceModel):
         if unused:
             warnings.warn(f"these arguments have no effect: {', '.join(unused)}", stacklevel=2)
 
-        corpus = Corpus(X, y)
+        corpus = Corpus(X, _marks.blanked(y), unlabelled=_marks.named(self.unlabelled))
         is_limited = self.max_iterations is not None
         has_bound = c1 + c2 > 0 and corpus.num_unlabelled() == 0
         options = Options(
@@ -145,8 +147,8 @@ class CRF(SequenceModel):
             transitions="all" if self.all_possible_transitions else "seen",
             raw_features=True,
         )
-        self._model = corpus.fit(options, _run.report(self.verbose))
-        _run.announce(self._model.training())
+        self._model = _run.fit(corpus, options, self.verbose)
+        _marks.warn_of_learned(self._model, self.unlabelled)
         if self.model_filename is not None:
             self.save(self.model_filename)
         if X_dev is not None and y_dev is not None:
@@ -171,7 +173,7 @@ class CRF(SequenceModel):
 
     def score(self, X: Iterable[Sentence], y: Iterable[Labels]) -> float:
         """The share of the known labels that are predicted rightly."""
-        return token_accuracy(self.predict(X), y)
+        return token_accuracy(self.predict(X), self._blanked(y))
 
     @property
     def attributes_(self) -> list[str]:

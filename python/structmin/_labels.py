@@ -54,6 +54,11 @@ class Names(dict[Any, str | None]):
         """The name, without adding the label. Equal labels, such as 1 and `True`, share one."""
         return self.get(label, text_of(label))
 
+    def forget(self, names: Iterable[str]) -> None:
+        """Drops what has turned out to be no label."""
+        for name in names:
+            self.labels.pop(name, None)
+
     def inherit(self, names: Iterable[str]) -> None:
         """Adds the labels of a model that knows only their names, as numbers if all others are."""
         are_numbers = all(type(own) is int for own in self.labels.values())

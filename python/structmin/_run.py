@@ -9,6 +9,7 @@ from typing import Any
 from joblib import cpu_count
 from sklearn.utils import check_random_state
 
+from structmin._native import Corpus, Model, Options
 from structmin._types import Report
 
 
@@ -39,6 +40,15 @@ def check_counts(**counts: int | None) -> None:
     for name, count in counts.items():
         if count is not None and count < 1:
             raise ValueError(f"{name} must be at least 1, but is {count}")
+
+
+def fit(corpus: Corpus, options: Options, verbose: bool) -> Model:
+    """Passes on the warnings about the data and about the run."""
+    for warning in corpus.warnings():
+        warnings.warn(warning, stacklevel=3)
+    model = corpus.fit(options, report(verbose))
+    announce(model.training())
+    return model
 
 
 def announce(training: str) -> dict[str, Any]:

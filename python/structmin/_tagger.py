@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from structmin import _run
+from structmin import _marks, _run
 from structmin._base import File, LinearModel, SequenceModel, token_accuracy
 from structmin._labels import Names
 from structmin._native import Corpus
@@ -18,8 +18,9 @@ class Tagger(Task, SequenceModel):
     """Labels each token of a sentence. It chooses its loss and its λ on held-out sentences.
 
     A sentence is a list of words, of tuples or of feature dicts; a matrix or a frame with a row
-    for each token; or a pair of such a list and a matrix. A label may be `None` where it is not
-    known. Chunk tags come out legal in their scheme.
+    for each token; or a pair of such a list and a matrix. A label that is not known is `None`,
+    -100 or a mark in `unlabelled`, which by default has `?` and `_` where the data makes that
+    clear. Chunk tags come out legal in their scheme.
 
     The arguments are those of `structmin train`; `alpha` is its λ, and `n_jobs` its threads.
     """
@@ -28,6 +29,7 @@ class Tagger(Task, SequenceModel):
     built_in: bool = False
     gazetteers: Sequence[File] = ()
     vectors: File | None = None
+    unlabelled: _marks.Unlabelled = None
 
     def _inputs(self) -> dict[str, Any]:
         return asdict(self._sentences)
@@ -40,8 +42,8 @@ class Tagger(Task, SequenceModel):
         return copy.copy(self._sentences).convert(X, self._numbering, may_be_text, is_trained=True)
 
     def _truths(self, y: Any) -> Iterable[object]:
-        self._fitted()
-        return Names(self._labels).of_each("sentence", y)
+        blanked = self._blanked(y)
+        return Names(self._labels).of_each("sentence", blanked)
 
     def fit(
         self,
@@ -59,10 +61,11 @@ class Tagger(Task, SequenceModel):
         is_watched = has_dev(X_dev, y_dev)
         if self.built_in and self.template is None:
             raise ValueError("built_in has no effect without a template")
+        marks = _marks.named(self.unlabelled)
         with self._fitting(init) as (base, names):
             corpus = Corpus(
                 self._sentences.convert(X, self._numbering, is_trained=base is not None),
-                names.of_each("sentence", y),
+                names.of_each("sentence", _marks.blanked(y)),
                 has_column_tuples=True,
                 base=base,
                 template=self.template,
@@ -71,11 +74,15 @@ class Tagger(Task, SequenceModel):
                 vectors=self.vectors,
                 min_count=self.min_count,
                 threads=_run.threads(self.n_jobs),
+                unlabelled=marks,
             )
+            names.forget(corpus.marks())
             if is_watched and X_dev is not None and y_dev is not None:
-                truths = Names(names.labels).of_each("sentence", y_dev)
+                blanked = _marks.blanked(y_dev, corpus.marks() + (marks or []))
+                truths = Names(names.labels).of_each("sentence", blanked)
                 corpus.set_dev(self._sentences.convert(X_dev, self._numbering), truths)
             self._train(corpus, base, names)
+        _marks.warn_of_learned(self._model, self.unlabelled)
         return self
 
     def _names(self, X: Iterable[Any], pins: Any, scheme: bool) -> list[list[str]]:

@@ -159,9 +159,8 @@ class Task(LinearModel):
         names.inherit(base.labels() if base else [])
         if self.costs is not None:
             self._set_costs(corpus, names)
-        self._model = corpus.fit(self._options(names), _run.report(self.verbose))
+        self._model = _run.fit(corpus, self._options(names), self.verbose)
         self._labels = {name: own for name, own in names.labels.items() if type(own) is not str}
-        _run.announce(self._model.training())
 
     def _decode(
         self, X: Iterable[object], pins: Any, scheme: bool, wanted: tuple[int | None, bool, bool]

@@ -69,6 +69,7 @@ impl Corpus {
     #[pyo3(signature = (
         inputs, labels, *, kind="sequence", has_column_tuples=false, base=None, table=None,
         template=None, built_in=false, gazetteers=Vec::new(), vectors=None, min_count=1, threads=0,
+        unlabelled=None,
     ))]
     #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
     fn new(
@@ -84,6 +85,7 @@ impl Corpus {
         vectors: Option<PathBuf>,
         min_count: usize,
         threads: usize,
+        unlabelled: Option<Vec<String>>,
     ) -> PyResult<Self> {
         let (py, kind) = (inputs.py(), kind.parse().map_err(to_python)?);
         let tuples = if has_column_tuples { ColumnTokens::Tuples } else { ColumnTokens::None };
@@ -93,6 +95,9 @@ impl Corpus {
             Some(base) => CorpusBuilder::for_model(&base.0),
             None => CorpusBuilder::new(kind),
         };
+        if let Some(marks) = unlabelled {
+            builder = builder.with_unlabelled(&marks);
+        }
         if let Some(table) = table {
             builder = builder.with_columns(&table.0).map_err(fail)?;
         }
@@ -117,6 +122,14 @@ impl Corpus {
 
     fn num_unlabelled(&self) -> PyResult<usize> {
         Ok(self.get()?.num_unlabelled())
+    }
+
+    fn marks(&self) -> PyResult<Vec<&str>> {
+        Ok(self.get()?.marks().collect())
+    }
+
+    fn warnings(&self) -> PyResult<Vec<String>> {
+        Ok(self.get()?.warnings().to_vec())
     }
 
     fn table(&self) -> PyResult<Option<Table>> {

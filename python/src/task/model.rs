@@ -142,6 +142,10 @@ impl Model {
         self.0.labels().collect()
     }
 
+    fn marks(&self) -> Vec<&str> {
+        self.0.marks().collect()
+    }
+
     fn table(&self) -> Option<Table> {
         self.0.columns().map(Table)
     }

@@ -140,6 +140,11 @@ impl Corpus {
         }));
     }
 
+    /// What its data had for the tokens without a label.
+    pub fn marks(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.marks.iter().map(String::as_str)
+    }
+
     /// The number of tokens that have no label. Training sums over the labels that they could have.
     pub fn num_unlabelled(&self) -> usize {
         self.examples
