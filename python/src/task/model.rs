@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyList, PyString};
 use serde_json::json;
 use structmin::data::Sentence;
-use structmin::task::{Decoding, LossKind, Prediction, Predictor, TaskKind};
+use structmin::task::{Decoding, Prediction, Predictor, TaskKind};
 
 use super::Table;
 use super::examples::{Beside, Examples, noun};
@@ -79,7 +79,7 @@ impl Model {
     }
 
     fn warn_unless_calibrated(&self, py: Python) -> PyResult<()> {
-        if self.0.temperature().is_some() || self.0.training().loss == LossKind::Log {
+        if self.0.is_calibrated() {
             return Ok(());
         }
         let message = c"this model's probabilities are not calibrated: call fit_confidence";
