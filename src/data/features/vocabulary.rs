@@ -122,11 +122,27 @@ impl Vocabulary {
 
     /// The number of `name`, which is added if it is new.
     pub fn intern(&mut self, name: &str) -> usize {
-        let ((hash, place), len) = (self.locate(name), self.len());
+        self.intern_at(self.locate(name), |list| list.push(name))
+    }
+
+    /// The same for one of `names`, whose key is at hand.
+    pub fn intern_from(&mut self, names: &Names, index: usize) -> usize {
+        let key = &names.keys[index];
+        if is_long(key) {
+            return self.intern(names.get(index));
+        }
+        let hash = self.hash(key);
+        let place = self.probe(hash, |id| self.names.keys[id] == *key);
+        self.intern_at((hash, place), |list| list.keys.push(*key))
+    }
+
+    #[inline]
+    fn intern_at(&mut self, (hash, place): (u32, usize), push: impl FnOnce(&mut Names)) -> usize {
         if self.slots[place].id != UNKNOWN {
             return self.slots[place].id as usize;
         }
-        self.names.push(name);
+        let len = self.len();
+        push(&mut self.names);
         self.slots[place] = Slot { hash, id: len as u32 };
         if slots_for(len + 1) > self.slots.len() {
             let old = std::mem::replace(&mut self.slots, filled(FREE, slots_for(len + 1)));

@@ -13,6 +13,11 @@ pub(crate) struct CountedNames {
 impl CountedNames {
     pub fn add(&mut self, name: &str) -> usize {
         let id = self.names.intern(name);
+        self.count_any(id)
+    }
+
+    /// Counts a name that may just have got its number.
+    fn count_any(&mut self, id: usize) -> usize {
         if id == self.counts.len() {
             self.counts.push(0);
         }
@@ -23,7 +28,12 @@ impl CountedNames {
     pub fn add_all(&mut self, names: &Names, ids: &mut Vec<u32>) {
         self.names.find_all(names, ids);
         for (index, id) in ids.iter_mut().enumerate() {
-            *id = if *id == UNKNOWN { self.add(names.get(index)) as u32 } else { self.count(*id) };
+            *id = if *id == UNKNOWN {
+                let new = self.names.intern_from(names, index);
+                self.count_any(new) as u32
+            } else {
+                self.count(*id)
+            };
         }
     }
 
