@@ -175,6 +175,10 @@ fn copies_are_not_tested_on_each_other() {
         let remarks = shell.json("check twice")["remarks"].to_string();
         assert!(remarks.contains(&format!("{examples} of {} examples are copies", 2 * examples)));
     }
+    shell.write("few", cued(1, 12, 0.7, 1.0).repeat(2));
+    assert!(
+        shell.json("check few")["remarks"].to_string().contains("12 of 24 examples are copies")
+    );
     // Rows that are equal by chance are none.
     shell.write("rows", without_majority(1, 500));
     assert!(!shell.json("check rows")["remarks"].to_string().contains("copies"));

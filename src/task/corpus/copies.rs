@@ -10,8 +10,9 @@ use foldhash::quality::FixedState;
 use super::examples::EncodedExample;
 use crate::task::{Corpus, TaskKind};
 
-/// With fewer different examples, new data will have the same ones.
-const MIN_DISTINCT: usize = 20;
+/// If so few different examples come so often on average, new data will have the same ones.
+const FEW: usize = 20;
+const OFTEN: usize = 3;
 
 /// The frequencies of a table's values are taken from about this many rows.
 const SAMPLE_ROWS: usize = 1000;
@@ -35,7 +36,8 @@ impl Corpus {
         let mut firsts = HashMap::default();
         let first = |(index, example)| *firsts.entry(hash(example)).or_insert(index);
         let mut originals = Vec::from_iter(self.examples.iter().enumerate().map(first));
-        if firsts.len() < MIN_DISTINCT || firsts.len() == originals.len() {
+        let recur = firsts.len() < FEW && originals.len() >= OFTEN * firsts.len();
+        if recur || firsts.len() == originals.len() {
             return own();
         }
         if self.kind != TaskKind::Sequence {
