@@ -81,7 +81,7 @@ impl TableLayout {
     }
 }
 
-/// What version 1 of the model file lacks.
+/// What only some tables need.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct TableExtras {
@@ -193,7 +193,7 @@ pub(crate) struct LabelKey {
     pub absent: String,
 }
 
-/// What version 1 of the model file lacks.
+/// What only some formats need.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Extras {
@@ -259,7 +259,8 @@ impl Layout {
         }
     }
 
-    pub fn fits_first_version(&self) -> bool {
+    /// Whether it has only plain numbers and categories, with none of the extras.
+    pub fn is_plain(&self) -> bool {
         let is_plain = |table: &TableLayout| {
             is_default(&table.extras) && table.features.iter().all(|column| !column.has_ngrams)
         };

@@ -130,12 +130,12 @@ fn a_model_finds_the_entries_that_training_never_met() {
 }
 
 #[test]
-fn a_model_keeps_its_feature_set_and_needs_the_second_format_only_for_what_is_new() {
+fn a_continued_model_keeps_its_feature_set() {
     let shell = Shell::new();
     for set in [1, 2] {
         shell.json(&format!("train train -o m --feature-set {set}"));
         shell.json("train test -o continued --init m");
         assert_eq!(shell.json("inspect continued")["feature_set"], set);
-        assert_eq!(shell.read("continued")[12..16], [set, 0, 0, 0]);
+        assert_eq!(shell.read("continued")[12..16], [3, 0, 0, 0]);
     }
 }

@@ -129,7 +129,7 @@ pub(super) fn of_table(
 /// The layout in which `model` still reads its files once it has learned `corpus`, with any new columns.
 pub(super) fn continued(corpus: &Corpus, model: &Predictor) -> Result<Layout> {
     check_same(&model.layout, &corpus.layout)?;
-    if corpus.kind == TaskKind::Sequence || !model.layout.fits_first_version() {
+    if corpus.kind == TaskKind::Sequence || !model.layout.is_plain() {
         return Ok(model.layout.clone());
     }
     let array_width = model.layout.array_width;

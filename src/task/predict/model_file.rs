@@ -38,20 +38,12 @@ struct Header {
     metadata: BTreeMap<String, String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     marks: Vec<String>,
-    #[serde(flatten)]
-    second: SecondVersion,
-}
-
-/// What a reader of version 1 would wrongly skip. A model without any of it is saved as version 1.
-#[derive(Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-struct SecondVersion {
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     template_is_beside_built_in: bool,
     /// Each entry and its class.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     gazetteer: Vec<(String, String)>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     limits: Vec<Limit>,
 }
 
@@ -71,24 +63,10 @@ struct Body<'a> {
 
 pub(super) fn encode(predictor: &Predictor) -> Result<Vec<u8>> {
     let entries = predictor.gazetteer().into_iter().flat_map(Gazetteer::entries);
-    let second = SecondVersion {
-        template_is_beside_built_in: predictor.template().is_some_and(Template::is_beside_built_in),
-        gazetteer: entries.map(|(entry, class)| (entry.into(), class.into())).collect(),
-        limits: predictor.limits.named().to_vec(),
-    };
-    let feature_set = predictor.feature_set().unwrap_or(1);
-    let is_first = feature_set == 1
-        && second == SecondVersion::default()
-        && predictor.layout.fits_first_version()
-        && predictor.scheme() != Some(Scheme::Ioe1);
-    // A reader of version 2 would skip the knots.
-    let has_knots = second.limits.iter().any(|limit| !limit.knots.is_empty());
-    let version = if is_first { 1 } else { 2 + u32::from(has_knots) };
-    let head = Envelope { version, ..ENVELOPE }.head();
     let header = serde_json::to_string(&Header {
         kind: predictor.kind.to_string(),
         layout: predictor.layout.clone(),
-        feature_set,
+        feature_set: predictor.feature_set().unwrap_or(1),
         template: predictor.template().map(Template::text),
         labels: predictor.labels.names().map(str::to_owned).collect(),
         costs: predictor.costs.as_ref().map(|costs| costs.iter().copied().collect()),
@@ -98,7 +76,9 @@ pub(super) fn encode(predictor: &Predictor) -> Result<Vec<u8>> {
         training: predictor.training.clone(),
         metadata: predictor.metadata.clone(),
         marks: predictor.marks.clone(),
-        second,
+        template_is_beside_built_in: predictor.template().is_some_and(Template::is_beside_built_in),
+        gazetteer: entries.map(|(entry, class)| (entry.into(), class.into())).collect(),
+        limits: predictor.limits.named().to_vec(),
     })
     .map_err(Error::internal)?;
     let mut body = Body {
@@ -117,7 +97,7 @@ pub(super) fn encode(predictor: &Predictor) -> Result<Vec<u8>> {
         }
         body.row_lengths.push((body.weights.len() - start) as u32);
     }
-    Ok(ENVELOPE.seal(postcard::to_extend(&body, head).map_err(Error::internal)?))
+    Ok(ENVELOPE.seal(postcard::to_extend(&body, ENVELOPE.head()).map_err(Error::internal)?))
 }
 
 pub(super) fn decode(bytes: &[u8]) -> Result<Predictor, String> {
@@ -158,9 +138,9 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Predictor, String> {
     let shape = structure.shape(attributes.len()).map_err(malformed)?;
     let (costs, weights) = (header.costs.map(square).transpose()?, read_weights(&body, shape)?);
     let Header {
-        layout, scheme, temperature, fingerprint, training, metadata, marks, second, ..
+        layout, scheme, temperature, fingerprint, training, metadata, marks, limits, ..
     } = header;
-    let limits = Limits::new(second.limits, &attributes).map_err(malformed)?;
+    let limits = Limits::new(limits, &attributes).map_err(malformed)?;
     let extraction = Arc::new(extraction);
     let mut predictor = Predictor {
         kind,
@@ -190,7 +170,7 @@ fn malformed(cause: impl std::fmt::Display) -> String {
 fn read_extraction(header: &Header, body: &mut Body) -> Result<Extraction, String> {
     let read = |text: &String| {
         let template = Template::read(Input::from_reader("template", Cursor::new(text.clone()))?)?;
-        let is_beside = header.second.template_is_beside_built_in;
+        let is_beside = header.template_is_beside_built_in;
         let template = if is_beside { template.beside_built_in() } else { template };
         template.check_columns(header.layout.num_inputs()).map(|()| Arc::new(template))
     };
@@ -199,7 +179,7 @@ fn read_extraction(header: &Header, body: &mut Body) -> Result<Extraction, Strin
     let vectors =
         WordVectors::from_parts(&body.words, std::mem::take(&mut body.vectors)).map(Arc::new);
     let mut extraction = Extraction { template, vectors, ..Extraction::default() };
-    for (entry, class) in &header.second.gazetteer {
+    for (entry, class) in &header.gazetteer {
         Arc::make_mut(extraction.gazetteer.get_or_insert_default())
             .add(entry, class)
             .map_err(malformed)?;
