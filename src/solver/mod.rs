@@ -40,9 +40,6 @@ pub use outer::catalyst::Catalyst;
 pub use outer::cccp::Cccp;
 pub use outer::prox_linear::{InnerAccuracy, ProxLinear};
 pub use primal::adapter::ArgminSolver;
-/// The earlier name of [`ArgminSolver`].
-#[doc(no_inline)]
-pub use primal::adapter::ArgminSolver as Stock;
 pub use primal::projected_sgd::{ProjectedSgd, StreamState};
 pub use primal::sgd::{Averaging, Sgd};
 pub use primal::stochastic_prox_linear::StochasticProxLinear;

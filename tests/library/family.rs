@@ -19,10 +19,15 @@ pub fn lbfgs() -> Lbfgs {
     LBFGS::new(MoreThuenteLineSearch::new(), 10)
 }
 
-fn stock(problem: &impl FiniteSum) -> Stock<Lbfgs> {
+fn adapted(problem: &impl FiniteSum) -> ArgminSolver<Lbfgs> {
     let l1 = problem.l1();
     let lbfgs = if l1 > 0.0 { lbfgs().with_l1_regularization(l1).unwrap() } else { lbfgs() };
-    Stock::new(lbfgs).non_negative().with_lambda(problem.lambda()).unwrap().with_l1(l1).unwrap()
+    ArgminSolver::new(lbfgs)
+        .non_negative()
+        .with_lambda(problem.lambda())
+        .unwrap()
+        .with_l1(l1)
+        .unwrap()
 }
 
 pub trait AnySolver<P>:
@@ -65,8 +70,8 @@ pub fn smooth_solvers<O, L>(
     check.check("catalyst extrapolated", catalyst().with_warm_start(WarmStart::Extrapolated));
     check.check("catalyst rounds", catalyst().with_inner_stop(InnerStop::Rounds(3)).unwrap());
     check.check("catalyst accuracy", catalyst().with_inner_stop(InnerStop::Accuracy).unwrap());
-    check.check("lbfgs", stock(problem));
-    check.check("catalyst lbfgs", Catalyst::new(stock(problem)));
+    check.check("lbfgs", adapted(problem));
+    check.check("catalyst lbfgs", Catalyst::new(adapted(problem)));
 }
 
 pub fn hinge_solvers<O>(
@@ -93,9 +98,9 @@ pub fn hinge_solvers<O>(
     check.check("casimir previous", casimir().with_warm_start(WarmStart::PreviousIterate));
     check.check("casimir extrapolated", casimir().with_warm_start(WarmStart::Extrapolated));
     check.check("casimir accuracy", casimir().with_inner_stop(InnerStop::Accuracy).unwrap());
-    check.check("casimir lbfgs", Casimir::constant(l2, 0.1).unwrap().with_inner(stock(problem)));
+    check.check("casimir lbfgs", Casimir::constant(l2, 0.1).unwrap().with_inner(adapted(problem)));
     let entropy = Casimir::constant(EntropySmoothing, 0.05).unwrap();
-    check.check("casimir entropy lbfgs", entropy.with_inner(stock(problem)));
+    check.check("casimir entropy lbfgs", entropy.with_inner(adapted(problem)));
 }
 
 /// Collects each solver's result on one problem, from zero.

@@ -156,7 +156,7 @@ fn a_network_learns_under_every_inner_solver_and_never_gets_worse() {
     assert_learns(
         "lbfgs",
         deep_risk(Activation::Softplus, LogLoss),
-        ProxLinear::new(Stock::new(lbfgs())),
+        ProxLinear::new(ArgminSolver::new(lbfgs())),
     );
 
     let on = |threads| {

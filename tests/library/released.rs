@@ -82,7 +82,8 @@ pub fn saved_runs(test: &mut impl Visit) -> Result<()> {
     let dual = Catalyst::new(WorkingSet::max_only());
     let extrapolated = Catalyst::new(Svrg::new()).with_warm_start(WarmStart::Extrapolated);
     let constant = Sgd::new().with_step(0.1)?.with_step_rule(StepRule::Constant);
-    let around_lbfgs = Catalyst::new(Stock::new(lbfgs()).with_lambda(LAMBDA)?.with_iterations(2)?);
+    let around_lbfgs =
+        Catalyst::new(ArgminSolver::new(lbfgs()).with_lambda(LAMBDA)?.with_iterations(2)?);
 
     test.visit("prox-linear", &deep, around_casimir().with_warm_up(3.0)?);
     test.visit("prox-linear-dual", &deep, ProxLinear::new(dual).with_gamma(0.5)?);
@@ -93,7 +94,7 @@ pub fn saved_runs(test: &mut impl Visit) -> Result<()> {
     test.visit("extrapolated", &bounded_log, extrapolated.with_inner_stop(InnerStop::Rounds(2))?);
     test.visit("forgetful", &log, Svrg::new().with_gradient_memory(0));
     test.visit("catalyst-lbfgs", &log, around_lbfgs);
-    test.visit("lbfgs-alone", &log, Stock::new(lbfgs()).with_lambda(LAMBDA)?);
+    test.visit("lbfgs-alone", &log, ArgminSolver::new(lbfgs()).with_lambda(LAMBDA)?);
     Ok(())
 }
 

@@ -80,7 +80,7 @@ impl<L: Loss<Chain> + Clone + Sync> Check<ChainRisk<L>> for KeepsBooks<'_, L> {
             let state = run(risk.clone(), solver.clone(), limits).unwrap();
             let passes = (risk.oracle_calls().total() - before) as f64 / risk.num_examples() as f64;
             assert!(passes <= budget && passes > budget - 5.0, "{name}: {passes} of {budget}");
-            // `Stock` cannot see that the risk remembers its last point.
+            // `ArgminSolver` cannot see that the risk remembers its last point.
             let unseen = if name.ends_with("lbfgs") { 1.0 } else { 0.0 };
             assert!(
                 (-1e-9..unseen + 1e-9).contains(&(state.passes() - passes)),
