@@ -10,7 +10,7 @@ use ndarray::Array1;
 use rayon::prelude::*;
 use structmin::loss::Hinge;
 use structmin::loss::L2Smoothing;
-use structmin::model::{Differentiable, Network};
+use structmin::model::Network;
 use structmin::oracle::TopKOracle;
 use structmin::problem::Risk;
 use structmin::report::{Panel, Plot};

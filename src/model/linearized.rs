@@ -84,12 +84,6 @@ pub trait Differentiable: ScoreModel {
     ) -> Result<()> {
         self.pull_back(weights, input, part_gradient, gradient)
     }
-
-    /// Where [`ProxLinear`](crate::solver::ProxLinear) starts if it is given no weights. The other
-    /// solvers cannot see this trait, so implement [`ScoreModel::starting_weights`], which is the default.
-    fn initial_weights(&self) -> Vec<f64> {
-        self.starting_weights().unwrap_or_else(|| vec![0.0; self.num_weights()])
-    }
 }
 
 /// The affine model θ(z) + J(z)·(w − z). Every loss, oracle and convex solver works on it.

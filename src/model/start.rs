@@ -50,7 +50,7 @@ pub(crate) fn check_zero_is_no_trap<'a, M: ScoreModel<Input: 'a>>(
             if trapped as f64 > TRAPPED_SHARE * count(&live) as f64 {
                 return Err(Error::Unsupported(format!(
                     "from zero, {trapped} of the model's weights would never move: give the state a `param`, \
-                     such as the model's `initial_weights`, or implement `ScoreModel::starting_weights`"
+                     or implement `ScoreModel::starting_weights`"
                 )));
             }
             break;

@@ -13,11 +13,6 @@ pub trait Linearizable: FiniteSum {
     /// F_z(w) + ‖w − z‖²/(2γ) in the weights v = w − origin, without its constant. That is the mean
     /// loss plus (λ + 1/γ)‖v‖²/2, so that any convex solver can take it as it is.
     fn linearize(&self, step: &ProxStep) -> Result<Self::Linearized>;
-
-    /// Where a run starts if it is given no weights.
-    fn initial_weights(&self) -> Vec<f64> {
-        self.starting_weights().ok().flatten().unwrap_or_else(|| vec![0.0; self.num_weights()])
-    }
 }
 
 /// The regulariser and a proximal term as one: (λ/2)‖w‖² + ‖w − z‖²/(2γ) is

@@ -6,7 +6,7 @@ use structmin::Result;
 use structmin::data::{
     Format, Input, Metrics, NamedMatrix, ReadOptions, Reader, Template, TokenArrays, WordVectors,
 };
-use structmin::model::{Differentiable, Network};
+use structmin::model::Network;
 use structmin::task::{
     Corpus, Decoding, LossKind, Predictor, SolverKind, TestResult, TrainOptions,
 };

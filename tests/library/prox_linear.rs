@@ -261,6 +261,10 @@ impl ScoreModel for Faulty {
             .pull_back(weights, input, slopes, gradient)
             .map(|()| self.spoil("pull back", input, gradient))
     }
+
+    fn starting_weights(&self) -> Option<Vec<f64>> {
+        self.network.starting_weights()
+    }
 }
 
 impl Differentiable for Faulty {
@@ -288,10 +292,6 @@ impl Differentiable for Faulty {
         self.network
             .push_forward(w, input, kept, v, change)
             .map(|()| self.spoil("push forward", input, change))
-    }
-
-    fn initial_weights(&self) -> Vec<f64> {
-        self.network.initial_weights()
     }
 }
 

@@ -5,7 +5,7 @@ use argmin::core::{CostFunction, State};
 use ndarray::{Array1, Array2, array};
 use structmin::Result;
 use structmin::loss::{Hinge, L2Smoothing, LogLoss};
-use structmin::model::{Activation, DenseLinear, Differentiable, Network, ScoreModel};
+use structmin::model::{Activation, DenseLinear, Network, ScoreModel};
 use structmin::oracle::Candidates;
 use structmin::problem::{Example, Risk};
 use structmin::solver::*;

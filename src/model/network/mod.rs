@@ -27,7 +27,7 @@ const MAX_SIZE: f64 = (1u64 << 30) as f64;
 /// of its inputs, and then its biases; the shared parts come last.
 ///
 /// ```
-/// use structmin::model::{Activation, Differentiable, Network, ScoreModel};
+/// use structmin::model::{Activation, Network, ScoreModel};
 ///
 /// // 16 × 8 pixels to 26 letters, and the transitions of a chain.
 /// let network = Network::new(16, 8, 1)?.convolution(5, 8)?.max_pool(2)?.activation(Activation::Silu);
@@ -148,7 +148,7 @@ impl Network {
         Ok(self)
     }
 
-    /// Seeds the [initial weights](super::Differentiable::initial_weights). The default is 0.
+    /// Seeds the [initial weights](Self::initial_weights). The default is 0.
     #[must_use]
     pub fn with_seed(mut self, seed: u64) -> Self {
         self.plan.seed = seed;
@@ -181,8 +181,8 @@ impl Network {
         Ok(self)
     }
 
-    /// Uniform, with variance 1 over the number of inputs. Biases and shared parts are zero.
-    fn random_weights(&self) -> Vec<f64> {
+    /// Where solvers start: uniform, with variance 1 over the number of inputs. Biases and shared parts are zero.
+    pub fn initial_weights(&self) -> Vec<f64> {
         let mut random = rand_xoshiro::Xoshiro256PlusPlus::seed_from_u64(self.plan.seed);
         let mut weights = vec![0.0; self.layer_weights + self.plan.shared_parts];
         for layer in &self.layers {

@@ -122,7 +122,7 @@ impl ScoreModel for Network {
     }
 
     fn starting_weights(&self) -> Option<Vec<f64>> {
-        Some(self.random_weights())
+        Some(self.initial_weights())
     }
 }
 

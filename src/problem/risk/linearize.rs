@@ -36,8 +36,4 @@ where
             Risk::counting(model, examples, self.loss.clone(), Arc::clone(&self.data.calls))?;
         risk.with_lambda(step.convexity())?.with_bounds(self.bounds.measured_from(step.origin()))
     }
-
-    fn initial_weights(&self) -> Vec<f64> {
-        self.model().initial_weights()
-    }
 }
