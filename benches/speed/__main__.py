@@ -18,7 +18,8 @@ PEERS = ["python-crfsuite", "scikit-learn", "PyMaxflow", "scipy"]
 LARGE_PEERS = ["torch", "torch-struct"]
 PANEL = ["panel", "labels", "l1", "tables"]
 SCALING = ["cores", "batches"]
-PARTS = ["defaults", "crf", "hinge", "multiclass", *PANEL, *SCALING, "oracles", "structures"]
+CONTESTS = ["quick", "defaults", "crf", "hinge", "multiclass"]
+PARTS = [*CONTESTS, *PANEL, *SCALING, "oracles", "structures"]
 
 
 def enter_environment(peers: list[str]) -> None:
@@ -61,6 +62,7 @@ def main() -> None:
     import contests
     import oracle_peers
     import panel
+    import quick
     import scaling
     from measure import HEADER, Bench
 
@@ -71,7 +73,9 @@ def main() -> None:
         try:
             for part in args.only:
                 if part not in ["oracles", "structures"]:
-                    owner = next(own for own in [contests, panel, scaling] if hasattr(own, part))
+                    owner = next(
+                        own for own in [contests, quick, panel, scaling] if hasattr(own, part)
+                    )
                     getattr(owner, part)(bench)
         finally:
             print("", *bench.notes, sep="\n", flush=True)

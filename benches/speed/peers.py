@@ -3,6 +3,7 @@
 A peer is timed only while it trains or tags. Reading its features is free.
 """
 
+import csv
 import json
 import os
 import sys
@@ -39,11 +40,12 @@ def fit(features: str, model: str, settings: str, target: str | None = None) -> 
                     print(json.dumps({"seconds": seconds, "iterations": last["num"]}), flush=True)
                     os._exit(0)
 
-    trainer, examples = Trainer(algorithm="lbfgs", verbose=False), 0
+    parameters = json.loads(settings)
+    trainer, examples = Trainer(algorithm=parameters.pop("algorithm", "lbfgs"), verbose=False), 0
     for attributes, labels in sequences(features):
         trainer.append(attributes, labels)
         examples += 1
-    trainer.set_params(json.loads(settings))
+    trainer.set_params(parameters)
     started = time.perf_counter()
     trainer.train(model)
     if target is not None:
@@ -128,6 +130,26 @@ def linear(train: str, test: str, task: str) -> dict[str, Any]:
     return found
 
 
+def texts(train: str, test: str) -> dict[str, Any]:
+    """A linear SVM on the tf-idf of words and characters. Its time includes reading."""
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.pipeline import make_pipeline, make_union
+    from sklearn.svm import LinearSVC
+
+    def read(path: str) -> tuple[list[str], list[str]]:
+        with open(path, encoding="utf-8", newline="") as lines:
+            rows = list(csv.reader(lines))[1:]
+        return [text for text, _ in rows], [label for _, label in rows]
+
+    words = TfidfVectorizer(ngram_range=(1, 2))
+    characters = TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 4))
+    started = time.perf_counter()
+    model = make_pipeline(make_union(words, characters), LinearSVC()).fit(*read(train))
+    return {"seconds": time.perf_counter() - started, "accuracy": model.score(*read(test))}
+
+
 if __name__ == "__main__":
-    jobs: dict[str, Any] = {job.__name__: job for job in [fit, stream, tag, classify, linear]}
+    jobs: dict[str, Any] = {
+        job.__name__: job for job in [fit, stream, tag, classify, linear, texts]
+    }
     print(json.dumps(jobs[sys.argv[1]](*sys.argv[2:])))
