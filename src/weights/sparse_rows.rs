@@ -166,7 +166,7 @@ impl SparseRows {
     }
 
     pub(crate) fn hash_into(&self, hasher: &mut impl std::hash::Hasher) {
-        std::hash::Hash::hash(&(&self.row_ends, &self.indices), hasher);
+        std::hash::Hash::hash(&(&self.row_ends, &self.value_ends, &self.indices), hasher);
         self.values.iter().for_each(|value| hasher.write_u64(value.to_bits()));
     }
 

@@ -179,6 +179,9 @@ fn copies_are_not_tested_on_each_other() {
     assert!(
         shell.json("check few")["remarks"].to_string().contains("12 of 24 examples are copies")
     );
+    let shifted = (2..40).map(|value| format!("1,{value},x\n{value},0,y\n"));
+    shell.write("rows", format!("a,b,label\n{}", String::from_iter(shifted)));
+    assert!(!shell.json("check rows")["remarks"].to_string().contains("copies"));
     // Rows that are equal by chance are none.
     shell.write("rows", without_majority(1, 500));
     assert!(!shell.json("check rows")["remarks"].to_string().contains("copies"));
