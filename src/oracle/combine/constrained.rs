@@ -4,8 +4,7 @@ use super::part_set::PartSet;
 use super::{parts_of, with_copy};
 use crate::oracle::scores::check_scores;
 use crate::oracle::{
-    Dynamic, Exactness, ExpOracle, InferenceOracle, Partition, Ranking, Scored, Searches,
-    TopKOracle,
+    Exactness, ExpOracle, InferenceOracle, Partition, Ranking, Scored, Searches, TopKOracle,
 };
 use crate::{Error, Parts, Result, check};
 
@@ -205,16 +204,7 @@ impl<O: InferenceOracle> InferenceOracle for Constrained<O> {
     }
 
     fn searches() -> Searches<Self> {
-        Searches::<Self> {
-            rank: Some(|own, scores, truth, ranking| {
-                own.rank_by(&Dynamic(&own.oracle), scores, truth, ranking)
-            }),
-            marginals: Some(|own, scores, truth, mu, marginals| {
-                own.marginals_by(&Dynamic(&own.oracle), scores, truth, mu, marginals)
-            }),
-            mean_square: None,
-        }
-        .needing::<O>()
+        wrapped_searches!().needing::<O>()
     }
 }
 

@@ -1,5 +1,26 @@
 //! Oracles from oracles.
 
+/// The top-K and marginals of a wrapper, by its `rank_by` and `marginals_by` on its field `oracle`.
+macro_rules! wrapped_searches {
+    () => {
+        $crate::oracle::Searches::<Self> {
+            rank: Some(|own, scores, truth, ranking| {
+                own.rank_by(&$crate::oracle::Dynamic(&own.oracle), scores, truth, ranking)
+            }),
+            marginals: Some(|own, scores, truth, mu, marginals| {
+                own.marginals_by(
+                    &$crate::oracle::Dynamic(&own.oracle),
+                    scores,
+                    truth,
+                    mu,
+                    marginals,
+                )
+            }),
+            mean_square: None,
+        }
+    };
+}
+
 mod constrained;
 mod listed;
 mod part_loss;

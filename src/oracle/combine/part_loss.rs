@@ -2,8 +2,7 @@
 
 use super::{parts_of, with_copy};
 use crate::oracle::{
-    Dynamic, Exactness, ExpOracle, InferenceOracle, Partition, Ranking, Scored, Searches,
-    TopKOracle,
+    Exactness, ExpOracle, InferenceOracle, Partition, Ranking, Scored, Searches, TopKOracle,
 };
 use crate::{Parts, Result, check};
 
@@ -118,16 +117,7 @@ impl<O: InferenceOracle, F: Fn(&O::Output, &mut [f64])> InferenceOracle for Part
     }
 
     fn searches() -> Searches<Self> {
-        Searches::<Self> {
-            rank: Some(|own, scores, truth, ranking| {
-                own.rank_by(&Dynamic(&own.oracle), scores, truth, ranking)
-            }),
-            marginals: Some(|own, scores, truth, mu, marginals| {
-                own.marginals_by(&Dynamic(&own.oracle), scores, truth, mu, marginals)
-            }),
-            mean_square: None,
-        }
-        .needing::<O>()
+        wrapped_searches!().needing::<O>()
     }
 }
 

@@ -8,8 +8,7 @@ use super::part_set::PartSet;
 use super::{parts_of, with_copy};
 use crate::oracle::scores::check_own_loss;
 use crate::oracle::{
-    Dynamic, Exactness, ExpOracle, InferenceOracle, Partition, Ranking, Scored, Searches,
-    TopKOracle,
+    Exactness, ExpOracle, InferenceOracle, Partition, Ranking, Scored, Searches, TopKOracle,
 };
 use crate::{Error, Parts, Result, check};
 
@@ -222,16 +221,7 @@ impl<O: InferenceOracle, T: InferenceOracle<Output = O::Output>> InferenceOracle
     }
 
     fn searches() -> Searches<Self> {
-        Searches::<Self> {
-            rank: Some(|own, scores, truth, ranking| {
-                own.rank_by(&Dynamic(&own.oracle), scores, truth, ranking)
-            }),
-            marginals: Some(|own, scores, truth, mu, marginals| {
-                own.marginals_by(&Dynamic(&own.oracle), scores, truth, mu, marginals)
-            }),
-            mean_square: None,
-        }
-        .needing::<O>()
+        wrapped_searches!().needing::<O>()
     }
 }
 

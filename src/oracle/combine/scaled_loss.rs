@@ -114,15 +114,10 @@ impl<O: InferenceOracle> InferenceOracle for ScaledLoss<O> {
 
     fn searches() -> Searches<Self> {
         Searches::<Self> {
-            rank: Some(|own, scores, truth, ranking| {
-                own.rank_by(&Dynamic(&own.oracle), scores, truth, ranking)
-            }),
-            marginals: Some(|own, scores, truth, mu, marginals| {
-                own.marginals_by(&Dynamic(&own.oracle), scores, truth, mu, marginals)
-            }),
             mean_square: Some(|own, scores, truth, gradient| {
                 own.mean_square_by(&Dynamic(&own.oracle), scores, truth, gradient)
             }),
+            ..wrapped_searches!()
         }
         .needing::<O>()
     }
