@@ -62,7 +62,7 @@ pub struct CorpusBuilder {
     pair_attributes: CountedNames,
     examples: Vec<EncodedExample>,
     votes: SchemeVotes,
-    pub(super) marks: MarkEvidence,
+    marks: MarkEvidence,
     /// The labels that stand for none, if they were named.
     named_marks: Option<Vec<String>>,
     /// In all examples that are kept.
@@ -211,9 +211,14 @@ impl CorpusBuilder {
         Ok(())
     }
 
-    /// The labels that seem to stand for none.
-    pub(super) fn guess_marks(&self, layout: &Layout) -> Vec<&'static str> {
-        self.marks.marks(&self.labels, layout, &self.examples)
+    /// The labels that stand for none, and whether they are only guessed.
+    pub(super) fn marks(&self, layout: &Layout) -> (Vec<String>, bool) {
+        let marks: Vec<&str> = match &self.named_marks {
+            Some(named) => named.iter().map(String::as_str).chain(self.marks.stated()).collect(),
+            None => self.marks.marks(&self.labels, layout, &self.examples),
+        };
+        let is_guessed = self.named_marks.is_none() && !self.marks.is_stated;
+        (marks.into_iter().map(String::from).collect(), is_guessed)
     }
 
     pub(super) fn num_features(&self) -> usize {
@@ -297,12 +302,7 @@ impl CorpusBuilder {
                 }
             };
         }
-        let (named, has_columns) = (self.named_marks.take(), self.columns.is_some());
-        let is_guessed = named.is_none() && !self.marks.is_stated;
-        let marks = match &named {
-            Some(named) => named.iter().map(String::as_str).chain(self.marks.stated()).collect(),
-            None => self.guess_marks(&layout),
-        };
+        let ((marks, is_guessed), has_columns) = (self.marks(&layout), self.columns.is_some());
         let mut corpus = Corpus { is_from_memory: true, ..self.finish(layout) };
         corpus.unlabel(&marks);
         if corpus.examples.is_empty() {

@@ -104,17 +104,21 @@ fn association(examples: &[EncodedExample], label: usize, counts: impl Fn(usize)
 
 impl Corpus {
     /// Takes these labels away from their tokens, and drops the sentences that then have none.
-    pub(super) fn unlabel(&mut self, marks: &[&str]) {
+    pub(super) fn unlabel(&mut self, marks: &[String]) {
         if self.kind != TaskKind::Sequence
             || marks.iter().all(|mark| self.labels.find(mark).is_none())
         {
             return;
         }
         let old = std::mem::take(&mut self.labels);
-        self.marks =
-            marks.iter().filter(|mark| old.find(mark).is_some()).map(|&mark| mark.into()).collect();
-        let number =
-            |name| if marks.contains(&name) { UNLABELLED } else { self.labels.intern(name) };
+        self.marks = marks.iter().filter(|mark| old.find(mark).is_some()).cloned().collect();
+        let number = |name: &str| {
+            if marks.iter().any(|mark| mark == name) {
+                UNLABELLED
+            } else {
+                self.labels.intern(name)
+            }
+        };
         let (numbers, mut votes) =
             (Vec::from_iter(old.names().map(number)), SchemeVotes::default());
         for EncodedExample { labels, .. } in &mut self.examples {

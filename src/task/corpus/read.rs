@@ -94,9 +94,11 @@ impl Corpus {
                 .try_for_each(|(own, draft)| add(&mut builder, own, draft))?;
         }
         failure.map_or(Ok(()), Err)?;
-        let guessed = builder.guess_marks(&reader.layout());
-        let evidence = std::mem::take(&mut builder.marks);
-        let (mut corpus, is_guessed) = (builder.finish(reader.layout()), marks.is_none());
+        if let Some(named) = &marks {
+            builder = builder.with_unlabelled(named);
+        }
+        let (found, is_guessed) = builder.marks(&reader.layout());
+        let mut corpus = builder.finish(reader.layout());
         let has_any = !corpus.examples.is_empty();
         if has_rows && marks.as_ref().is_some_and(|marks| !marks.is_empty()) {
             return Err(Error::file(
@@ -104,10 +106,9 @@ impl Corpus {
                 "only the tokens of sequences can be unlabelled, and these are rows",
             ));
         }
-        let marks = marks.map_or(guessed, |marks| [marks, evidence.stated()].concat());
-        corpus.unlabel(&marks);
+        corpus.unlabel(&found);
         corpus.check_ranks(&name, checksum.finalize())?;
-        census.has_guessed_marks = is_guessed && !evidence.is_stated;
+        census.has_guessed_marks = is_guessed;
         if corpus.examples.is_empty() {
             let why = if has_any { ": no token has a label" } else { "" };
             return Err(Error::file(name, format!("there are no examples to train on{why}")));
