@@ -24,6 +24,13 @@ pub(crate) struct Copies {
     pub distinct: usize,
 }
 
+impl Copies {
+    /// The examples that are their own originals.
+    pub fn firsts(&self) -> impl Iterator<Item = usize> {
+        (0..self.originals.len()).filter(|&index| self.originals[index] == index)
+    }
+}
+
 impl Corpus {
     pub(crate) fn copies(&self) -> Copies {
         let own = || Copies {
@@ -48,9 +55,8 @@ impl Corpus {
                 }
             }
         }
-        let distinct =
-            originals.iter().enumerate().filter(|&(index, &first)| index == first).count();
-        Copies { originals, distinct }
+        let copies = Copies { originals, distinct: 0 };
+        Copies { distinct: copies.firsts().count(), ..copies }
     }
 }
 

@@ -8,10 +8,10 @@ use crate::task::corpus::copies::Copies;
 pub(super) fn deal(
     kind: TaskKind,
     first_labels: &[Option<usize>],
-    Copies { originals, .. }: &Copies,
+    copies: &Copies,
     (folds, seed): (usize, u64),
 ) -> Vec<usize> {
-    let distinct = Vec::from_iter((0..first_labels.len()).filter(|&own| originals[own] == own));
+    let distinct = Vec::from_iter(copies.firsts());
     let shuffled = Order::new(distinct.len(), seed).shuffled();
     let mut order = Vec::from_iter(shuffled.into_iter().map(|place| distinct[place]));
     if kind != TaskKind::Sequence {
@@ -19,5 +19,5 @@ pub(super) fn deal(
     }
     let mut fold_of = vec![0; first_labels.len()];
     order.into_iter().enumerate().for_each(|(place, example)| fold_of[example] = place % folds);
-    originals.iter().map(|&original| fold_of[original]).collect()
+    copies.originals.iter().map(|&original| fold_of[original]).collect()
 }

@@ -83,8 +83,7 @@ impl<'a, O: TaskOracle> Trials<'a, O> {
         let (kind, copies) = (scorer.structure.kind, &data.copies);
         let firsts = Vec::from_iter(scorer.truths.iter().map(|truth| truth.0.first().copied()));
         let fold_of = split::deal(kind, &firsts, copies, (PARTS, options.seed));
-        let distinct = (0..firsts.len()).filter(|&index| copies.originals[index] == index);
-        let items: usize = distinct.map(|index| scorer.num_items(index)).sum();
+        let items: usize = copies.firsts().map(|index| scorer.num_items(index)).sum();
         let fold = |fold: usize| {
             let (held, part): (_, Vec<_>) =
                 (0..firsts.len()).partition(|&index| fold_of[index] == fold);
