@@ -89,6 +89,7 @@ fn the_choice_is_told_and_its_calls_are_counted() {
         "train train -o m --solver dual --passes 1e4 --lambda {} --tol 1e-5",
         warm["lambda"]
     ));
+    assert!(cold.get("choice").is_none());
     assert!((number(&warm, "objective") / number(&cold, "objective") - 1.0).abs() < 2e-5);
 }
 
