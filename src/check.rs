@@ -39,6 +39,13 @@ pub(crate) fn finite(what: &str, value: f64) -> Result<f64> {
     }
 }
 
+/// Fails unless a part of a saved run `is_sound`.
+pub(crate) fn saved(what: &str, is_sound: bool) -> Result<()> {
+    let cause =
+        || Error::Unsupported(format!("the saved run is damaged: {what} holds impossible values"));
+    if is_sound { Ok(()) } else { Err(cause()) }
+}
+
 /// Fails now, and not in mid-run, if so many vectors of weights do not fit.
 pub(crate) fn memory(weights: usize, vectors: usize) -> Result<()> {
     let bytes = weights.saturating_mul(vectors).saturating_mul(size_of::<f64>());

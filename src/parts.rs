@@ -48,6 +48,29 @@ impl Parts {
         })
     }
 
+    /// Entries that both have in the same place cancel at once, and those are most.
+    pub(crate) fn subtract(&mut self, other: &Self) {
+        let len = self.entries.len();
+        self.entries.resize(len + other.entries.len(), (0, 0.0));
+        let (mut kept, mut added) = (0, len);
+        for place in 0..len.max(other.entries.len()) {
+            let (own, theirs) =
+                (self.entries[..len].get(place).copied(), other.entries.get(place).copied());
+            if own != theirs {
+                if let Some(own) = own {
+                    self.entries[kept] = own;
+                    kept += 1;
+                }
+                if let Some((index, value)) = theirs {
+                    self.entries[added] = (index, -value);
+                    added += 1;
+                }
+            }
+        }
+        self.entries.truncate(added);
+        self.entries.drain(kept..len);
+    }
+
     pub(crate) fn scale(&mut self, factor: f64) {
         self.entries.iter_mut().for_each(|(_, value)| *value *= factor);
     }

@@ -56,7 +56,7 @@ impl Finish {
             Some(_) => format!("{:.0}", self.passes(excess)),
             None => format!(">{:.0}", self.budget),
         });
-        let seconds = self.at.map(|at| at.map_or("-".into(), |at| format!("{:.2}", at.seconds)));
+        let seconds = self.at.map(|at| at.map_or("-".into(), |at| format!("{:.3}", at.seconds)));
         format!("{} ({})", passes.join(" / "), seconds.join(" / "))
     }
 }
@@ -132,7 +132,8 @@ impl<'a> Race<'a> {
         O: TopKOracle<Output: Send + Sync> + ExpOracle + Send + Sync,
     {
         self.hinge(risk)?;
-        self.rows("log", &risk.with_loss(LogLoss), Catalyst::new(Svrg::new()), |row| {
+        self.rows("log", &risk.with_loss(LogLoss), Secant::new(Svrg::new()), |row| {
+            row.run("casimir", Catalyst::new(Svrg::new()))?;
             row.run("inner", Svrg::new())?;
             let lbfgs = LBFGS::new(MoreThuenteLineSearch::new(), LBFGS_HISTORY);
             row.run("lbfgs", ArgminSolver::new(lbfgs).with_lambda(row.risk.lambda())?)

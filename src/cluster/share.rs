@@ -89,6 +89,14 @@ impl Team<'_> {
         self.sum(&mut counts).map(|()| counts[..rank].iter().sum::<f64>() as usize)
     }
 
+    /// The `own` pairs of all ranks, in their order.
+    pub fn concatenate(self, own: Vec<[f64; 2]>) -> Result<Vec<[f64; 2]>> {
+        let (start, [len]) = (self.before(own.len())?, self.sums([own.len() as f64])?);
+        let mut all = vec![[0.0; 2]; len as usize];
+        all[start..][..own.len()].copy_from_slice(&own);
+        self.sum(all.as_flattened_mut()).map(|()| all)
+    }
+
     /// The ranks' losses add up to an objective only if all had the same `weights`.
     pub fn check_same(self, weights: &[f64]) -> Result<()> {
         let Some(Share { cluster, .. }) = self.0 else { return Ok(()) };

@@ -2,6 +2,7 @@
 
 pub(crate) mod atomic_file;
 pub(crate) mod envelope;
+pub(crate) mod fields;
 pub(crate) mod packed;
 
 use std::io::{self, Read};

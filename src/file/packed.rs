@@ -8,17 +8,21 @@ use serde_bytes::ByteBuf;
 pub(crate) struct Packed(usize, ByteBuf, ByteBuf);
 
 impl Packed {
-    pub fn new(vector: &[f64]) -> Self {
-        let (mut mask, mut values) = (vec![0; vector.len().div_ceil(8)], Vec::new());
-        for (index, value) in vector.iter().enumerate().filter(|(_, value)| value.to_bits() != 0) {
-            mask[index / 8] |= 1 << (index % 8);
-            values.extend(value.to_le_bytes());
+    pub fn new(vector: impl Iterator<Item = f64>) -> Self {
+        let (mut len, mut mask, mut values) = (0usize, Vec::new(), Vec::new());
+        for value in vector {
+            mask.resize(len / 8 + 1, 0);
+            if value.to_bits() != 0 {
+                mask[len / 8] |= 1 << (len % 8);
+                values.extend(value.to_le_bytes());
+            }
+            len += 1;
         }
-        Self(vector.len(), mask.into(), values.into())
+        Self(len, mask.into(), values.into())
     }
 
     /// `None` if the bytes fall short of the length.
-    pub fn unpack(self) -> Option<Vec<f64>> {
+    pub fn unpack<V: FromIterator<f64>>(self) -> Option<V> {
         let Self(len, mask, values) = self;
         let mut values = values.as_chunks().0.iter().map(|&bytes| f64::from_le_bytes(bytes));
         let entry = |index: usize| match mask.get(index / 8)? >> (index % 8) & 1 {

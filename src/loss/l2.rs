@@ -1,5 +1,7 @@
 //! ℓ₂² smoothing.
 
+use serde::{Deserialize, Serialize};
+
 use super::{LossValue, Smoothing, add_parts, lead_over, subtract_truth};
 use crate::oracle::{Exactness, OracleKind, Ranking, TopKOracle};
 use crate::{Error, Result, check};
@@ -14,7 +16,7 @@ const WEIGHT_GRID: f64 = 1.0 / (1u64 << 40) as f64;
 /// more would. The result is exact unless more than K would. Such a *capped* call uses the best
 /// K: its value is still convex and agrees with its gradient, but understates the loss, so it
 /// also reports an [upper bound](LossValue::upper_bound).
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct L2Smoothing {
     pub(crate) top_k: usize,
 }

@@ -72,8 +72,7 @@ impl SparseLinear {
     }
 
     fn checked_design<'a>(&'a self, input: &'a SparseRows) -> Result<Design<'a>> {
-        let Shape { features, width, shared } = self.shape;
-        Ok(Design::sparse(input, features, width, shared)?
+        Ok(Design::of_rows(input, self.shape)?
             .with_multiplicities(&self.multiplicities)
             .with_pattern(self.pattern.as_deref()))
     }

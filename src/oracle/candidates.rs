@@ -8,8 +8,8 @@ use ndarray::ArcArray2;
 use super::scores::{check_cost, check_costs, check_moment_scores, check_scores, soft_max};
 use super::shortlist::Shortlist;
 use super::{
-    ExpOracle, InferenceOracle, MomentOracle, Partition, Ranking, Rect, Scored, Searches,
-    TopKOracle,
+    Complexity, ExpOracle, InferenceOracle, MomentOracle, Partition, Ranking, Rect, Scored,
+    Searches, TopKOracle,
 };
 use crate::{Error, Parts, Result, check, scratch};
 
@@ -139,6 +139,10 @@ impl InferenceOracle for Candidates {
 
     fn check_output(&self, output: &usize) -> Result<()> {
         check::index("candidate", *output, self.len)
+    }
+
+    fn complexity(&self) -> Complexity {
+        Complexity::Low
     }
 
     fn searches() -> Searches<Self> {

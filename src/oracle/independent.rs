@@ -5,7 +5,8 @@ use std::cell::Cell;
 use super::scores::{check_moment_scores, check_scores, hamming};
 use super::shortlist::Shortlist;
 use super::{
-    ExpOracle, InferenceOracle, MomentOracle, Partition, Ranking, Scored, Searches, TopKOracle,
+    Complexity, ExpOracle, InferenceOracle, MomentOracle, Partition, Ranking, Scored, Searches,
+    TopKOracle,
 };
 use crate::{Parts, Result, check, scratch};
 
@@ -85,6 +86,10 @@ impl InferenceOracle for IndependentLabels {
 
     fn check_output(&self, output: &Vec<bool>) -> Result<()> {
         check::length("labels in the output", self.len, output.len())
+    }
+
+    fn complexity(&self) -> Complexity {
+        Complexity::Separable
     }
 
     fn searches() -> Searches<Self> {

@@ -113,6 +113,11 @@ pub trait InferenceOracle {
         Exactness::Exact
     }
 
+    /// How much work a search is. The dual solver saves calls unless it is little.
+    fn complexity(&self) -> Complexity {
+        Complexity::High
+    }
+
     /// The further searches that [`minimize`](crate::task::minimize) may use. It learns its loss only as it
     /// runs, so it cannot see which traits an oracle has. By default there are none.
     fn searches() -> Searches<Self>
@@ -144,6 +149,18 @@ pub enum Exactness {
     Bounded,
     /// Any may. An objective is then too low by an unknown amount, so no gap is proved.
     Approximate,
+}
+
+/// How much work an oracle's search is. It changes how the dual solver gets to the optimum, not where that is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Complexity {
+    /// Well above that of working out its scores, as for a cut or a parser.
+    High,
+    /// About that of working out its scores, as for a chain.
+    Low,
+    /// Low, since every set of parts is an output, and the task loss counts the parts that are wrong.
+    Separable,
 }
 
 /// An oracle that can list outputs from the best down.

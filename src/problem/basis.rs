@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use ndarray::{Array2, Axis};
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use super::{ExampleLosses, FiniteSum, Usage};
 use crate::weights::rotation::Rotation;
@@ -35,12 +36,13 @@ const BATCH_ITEMS: usize = 512;
 /// Without features, each weight is a row of its own, up to this many rows.
 const MAX_PLAIN_ROWS: usize = 1 << 12;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Basis {
     pub rotation: Option<Rotation>,
     /// The weights in a row, for a problem without features.
     pub width: Option<usize>,
     /// Each example's rotated features, made when first needed.
+    #[serde(skip)]
     pub features: Option<Arc<Vec<SparseRows>>>,
 }
 
@@ -95,6 +97,7 @@ impl Basis {
     ) -> Result<ExampleLosses<'a>> {
         let losses = ExampleLosses::of(problem)?;
         if let (Some(rotation), None) = (&self.rotation, &self.features) {
+            check::saved("a rotation", rotation.is_sound())?;
             self.features = Some(Arc::new(rotated(&losses, rotation)?));
         }
         losses.with_basis(self.features.clone(), self.width)

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::cluster::Team;
+use crate::file::fields::counter;
 use crate::oracle::OracleKind;
 
 /// Numbers of oracle calls, by kind.
@@ -13,14 +14,19 @@ use crate::oracle::OracleKind;
 #[non_exhaustive]
 pub struct OracleCalls {
     /// Searches for the best output.
+    #[serde(deserialize_with = "counter")]
     pub max: u64,
     /// Searches for the best few.
+    #[serde(deserialize_with = "counter")]
     pub top_k: u64,
     /// Sums over all outputs.
+    #[serde(deserialize_with = "counter")]
     pub exp: u64,
     /// Evaluations of a loss that does not say which oracle it calls.
+    #[serde(deserialize_with = "counter")]
     pub other: u64,
     /// Those of the top-K searches that were stopped by the cap K.
+    #[serde(deserialize_with = "counter")]
     pub capped: u64,
 }
 

@@ -1,7 +1,5 @@
 //! Why an objective may be too low.
 
-use std::cell::Cell;
-
 /// Why the objective that a run reports may lie below the true one. No gap is then proved, and the
 /// run never ends as [converged](crate::solver::Stop::Converged). Its lower bound still holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -28,17 +26,4 @@ impl std::fmt::Display for Doubt {
             }
         }
     }
-}
-
-thread_local! {
-    static OF_COST: Cell<Option<Doubt>> = const { Cell::new(None) };
-}
-
-/// argmin's `CostFunction` returns only a number, so a risk leaves its doubt here, for the run on this thread.
-pub(crate) fn leave(doubt: Option<Doubt>) {
-    OF_COST.set(doubt);
-}
-
-pub(crate) fn collect() -> Option<Doubt> {
-    OF_COST.take()
 }

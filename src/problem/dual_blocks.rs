@@ -1,5 +1,7 @@
 //! Terms that are maxima of planes, as the dual solvers need them.
 
+use serde::{Deserialize, Serialize};
+
 use super::FiniteSum;
 use crate::{Design, Parts, Result, check};
 
@@ -10,9 +12,15 @@ use crate::{Design, Parts, Result, check};
 /// none. The hinge loss has one plane for each output, and the truth's is zero. `S` says how many
 /// planes one oracle call can find: [`MaxOnly`] or [`TopK`].
 pub trait DualBlocks<S>: FiniteSum {
-    /// Makes one oracle call, and pushes the plane that is highest at `scores`. It may go on with
-    /// the next highest, up to the [limit](Planes::limit) and down to the [floor](Planes::floor).
+    /// Makes one oracle call, and pushes the plane that is highest at `scores`. It may go on with the next
+    /// highest, up to the [limit](Planes::limit), and may leave out any that is not above the [floor](Planes::floor).
     fn planes(&self, index: usize, scores: &[f64], planes: &mut Planes) -> Result<()>;
+
+    /// Whether a call takes about as long as working out its scores. The solver then makes several
+    /// at each visit to an example. By default it saves calls instead.
+    fn is_cheap(&self) -> bool {
+        false
+    }
 }
 
 /// [`DualBlocks`] that finds one plane a call. Any oracle will do.
@@ -29,26 +37,37 @@ pub struct Planes {
     limit: usize,
     floor: f64,
     width: usize,
-    found: Vec<Plane>,
+    /// Each plane's offset, and where its slope ends.
+    found: Vec<(f64, usize)>,
+    /// The slopes, each in order of [`Entry::key`].
+    entries: Vec<Entry>,
+    /// Whether the loss may be given as the sum of the planes above zero, and whether it was.
+    may_add_up: bool,
+    is_additive: bool,
     upper_bound: Option<f64>,
     /// One for each part, and all zero between calls.
     sums: Vec<f64>,
 }
 
-/// A plane over one example's part scores.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Plane {
-    pub offset: f64,
-    /// In order of [`Entry::key`].
-    pub slope: Vec<Entry>,
-}
-
 /// The slope along part `block · width + column`.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(from = "(u32, u32, f64)", into = "(u32, u32, f64)")]
 pub(crate) struct Entry {
     pub column: u32,
     pub block: u32,
     pub value: f64,
+}
+
+impl From<(u32, u32, f64)> for Entry {
+    fn from((column, block, value): (u32, u32, f64)) -> Self {
+        Self { column, block, value }
+    }
+}
+
+impl From<Entry> for (u32, u32, f64) {
+    fn from(entry: Entry) -> Self {
+        (entry.column, entry.block, entry.value)
+    }
 }
 
 impl Entry {
@@ -62,27 +81,13 @@ impl Entry {
     }
 }
 
-impl Plane {
-    /// Writes the slope along every part to `buffer`.
-    pub fn dense_slope<'a>(&self, design: &Design, buffer: &'a mut Vec<f64>) -> &'a [f64] {
-        let slope = crate::scratch::zeroed(buffer, design.num_parts());
-        self.slope.iter().for_each(|entry| slope[entry.part(design.shape().width)] = entry.value);
-        slope
-    }
-
-    #[inline]
-    pub fn height(&self, scores: &[f64], width: usize) -> f64 {
-        self.offset + self.slope.iter().map(|e| e.value * scores[e.part(width)]).sum::<f64>()
-    }
-}
-
 impl Planes {
     /// The most planes that are wanted.
     pub fn limit(&self) -> usize {
         self.limit
     }
 
-    /// Apart from the highest, no plane at or below this height is wanted.
+    /// No plane at or below this height is wanted.
     pub fn floor(&self) -> f64 {
         self.floor
     }
@@ -95,14 +100,17 @@ impl Planes {
             check::finite("the value of a part", value)?;
         }
         slope.add_to(&mut self.sums, 1.0)?;
-        let merged = slope.iter().filter_map(|(part, _)| {
+        let (start, width) = (self.entries.len(), self.width as u32);
+        self.entries.extend(slope.iter().filter_map(|(part, _)| {
             let value = std::mem::take(&mut self.sums[part]);
-            let (column, block) = ((part % self.width) as u32, (part / self.width) as u32);
-            (value != 0.0).then_some(Entry { column, block, value })
-        });
-        let mut slope: Vec<Entry> = merged.collect();
-        slope.sort_unstable_by_key(Entry::key);
-        self.found.push(Plane { offset, slope });
+            (value != 0.0).then(|| Entry {
+                column: part as u32 % width,
+                block: part as u32 / width,
+                value,
+            })
+        }));
+        self.entries[start..].sort_unstable_by_key(Entry::key);
+        self.found.push((offset, self.entries.len()));
         Ok(())
     }
 
@@ -116,14 +124,35 @@ impl Planes {
         self.upper_bound
     }
 
-    pub(crate) fn ask(&mut self, design: &Design, limit: usize, floor: f64) {
+    pub(crate) fn ask(&mut self, design: &Design, limit: usize, floor: f64, may_add_up: bool) {
         (self.limit, self.floor, self.width) = (limit, floor, design.shape().width);
+        (self.may_add_up, self.is_additive, self.upper_bound) = (may_add_up, false, None);
         self.found.clear();
-        self.upper_bound = None;
+        self.entries.clear();
         self.sums.resize(design.num_parts(), 0.0);
     }
 
-    pub(crate) fn drain(&mut self) -> impl Iterator<Item = Plane> {
-        self.found.drain(..)
+    pub(crate) fn may_add_up(&self) -> bool {
+        self.may_add_up
+    }
+
+    pub(crate) fn is_additive(&self) -> bool {
+        self.is_additive
+    }
+
+    /// Splits the one plane into one for each part, whose offset is `offset` of that part and its slope.
+    pub(crate) fn split(&mut self, offset: impl Fn(usize, f64) -> f64) {
+        let planes = (1..)
+            .zip(&self.entries)
+            .map(|(end, own)| (offset(own.part(self.width), own.value), end));
+        self.found.clear();
+        self.found.extend(planes);
+        self.is_additive = true;
+    }
+
+    /// Each plane's offset and slope.
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (f64, &[Entry])> {
+        let starts = [0].into_iter().chain(self.found.iter().map(|plane| plane.1));
+        starts.zip(&self.found).map(|(start, &(offset, end))| (offset, &self.entries[start..end]))
     }
 }

@@ -39,7 +39,11 @@ impl Usage {
     /// From 0 for dense features to 1 where half of all uses are of features that occur less than
     /// once for each of these `examples`, as in text.
     pub fn sparsity(&self, examples: usize) -> f64 {
-        let rare: f64 = self.counts.iter().filter(|&&count| count < examples as f64).sum();
+        let rare = self
+            .counts
+            .iter()
+            .filter(|&&count| count < examples as f64)
+            .fold(0.0, |sum, count| sum + count);
         (2.0 * rare / self.counts.iter().sum::<f64>().max(1.0)).min(1.0)
     }
 }
@@ -132,9 +136,9 @@ impl<'a> ExampleLosses<'a> {
     }
 
     pub fn design(&self, index: usize) -> Result<Design<'_>> {
-        let Shape { features, width, shared } = self.shape;
+        let Shape { width, shared, .. } = self.shape;
         if let Some(rotated) = &self.features {
-            let design = Design::sparse(&rotated[index], features, width, shared)?;
+            let design = Design::of_rows(&rotated[index], self.shape)?;
             return Ok(design.with_pattern(self.pattern));
         }
         let Source::Sparse(steps) = self.source else {

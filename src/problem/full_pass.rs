@@ -4,11 +4,13 @@
 //! reduce each thread owns a range of weight rows and walks the examples in order. So no thread
 //! needs a weight vector of its own, and every weight is summed in one fixed order.
 
+use serde::{Deserialize, Serialize};
 use std::cell::Cell;
 use std::ops::Range;
 
 use super::ExampleLosses;
 use super::shards::Shards;
+use crate::file::fields::packed;
 use crate::loss::LossValue;
 use crate::spread::Spread;
 use crate::weights::sweep;
@@ -25,13 +27,15 @@ thread_local! {
 }
 
 /// Buffers that one [full pass](super::FiniteSum::full_pass) leaves for the next.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct PassMemory {
     pub(crate) gradients: Vec<PartGradient>,
     /// How many numbers may be kept so that `gradients` covers every example.
     pub(crate) allowance: usize,
     pub(crate) is_complete: bool,
+    #[serde(skip)]
     pub(crate) shards: Shards,
+    #[serde(skip)]
     pub(crate) spread: Spread,
 }
 
@@ -48,9 +52,10 @@ impl PassMemory {
 }
 
 /// The non-zero blocks of one example's gradient in its part scores, divided by n.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct PartGradient {
     pub blocks: Vec<usize>,
+    #[serde(with = "packed")]
     pub values: Vec<f64>,
 }
 

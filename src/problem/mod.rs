@@ -9,7 +9,7 @@
 
 mod basis;
 mod calls;
-pub(crate) mod doubt;
+mod doubt;
 mod dual_blocks;
 mod example;
 mod example_losses;
@@ -36,7 +36,7 @@ pub use stream::{SampleStream, Stream};
 pub(crate) use crate::loss::LossValue;
 pub(crate) use basis::Basis;
 pub(crate) use calls::CallCounter;
-pub(crate) use dual_blocks::{Entry, Plane};
+pub(crate) use dual_blocks::Entry;
 pub(crate) use example_losses::{ExampleLosses, Usage};
 pub(crate) use full_pass::{PartGradient, run as full_pass};
 pub(crate) use shards::Shards;

@@ -6,13 +6,17 @@ use ndarray::{Array1, aview1};
 use crate::{Result, check};
 
 /// F(w) + (κ/2)‖w − z‖² for a borrowed problem F: what [`Catalyst`](crate::solver::Catalyst) hands
-/// to its inner solver. It is a `CostFunction` and `Gradient` whenever F is.
+/// to its method. It is a `CostFunction` and `Gradient` whenever F is.
 #[derive(Debug)]
 pub struct Proximal<'a, P> {
     problem: &'a P,
     kappa: f64,
     center: &'a [f64],
-    is_flexible: bool,
+    /// Whether κ came from the method's own advice, so that it may reshape the proximal term.
+    pub(crate) is_flexible: bool,
+    /// Whether no step was taken on it yet, and the run's lower bound.
+    pub(crate) is_new: bool,
+    pub(crate) lower_bound: Option<f64>,
 }
 
 impl<P> Clone for Proximal<'_, P> {
@@ -31,16 +35,18 @@ impl<'a, P> Proximal<'a, P> {
             kappa: check::non_negative("kappa", kappa)?,
             center,
             is_flexible: false,
+            is_new: true,
+            lower_bound: None,
         })
     }
 
-    pub(crate) fn flexible(self, is_flexible: bool) -> Self {
-        Self { is_flexible, ..self }
-    }
-
-    /// Whether κ came from the inner solver's own advice, so that it may reshape the proximal term.
-    pub(crate) fn is_flexible(&self) -> bool {
-        self.is_flexible
+    /// The same term on another problem.
+    pub(crate) fn on<'b, Q>(&self, problem: &'b Q) -> Proximal<'b, Q>
+    where
+        'a: 'b,
+    {
+        let Self { kappa, center, is_flexible, is_new, lower_bound, .. } = *self;
+        Proximal { problem, kappa, center, is_flexible, is_new, lower_bound }
     }
 
     /// F.

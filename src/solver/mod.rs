@@ -24,29 +24,31 @@
 
 mod checkpoint;
 mod control;
+mod driver;
 mod dual;
 mod outer;
 mod primal;
-mod proximal;
 mod run;
+pub(crate) mod settings;
 
 pub use crate::interrupt::Interrupt;
 pub use checkpoint::file::CheckpointFile;
 pub use control::smoothing_schedule::Schedule;
 pub use control::step::StepRule;
-pub use dual::{Bcfw, WorkingSet};
+pub use driver::acceleration::{InnerStop, WarmStart};
+pub use driver::method::{Advice, Method, Outline};
+pub use dual::{Bcfw, LambdaPath, WorkingSet};
 pub use outer::casimir::Casimir;
 pub use outer::catalyst::Catalyst;
 pub use outer::cccp::Cccp;
 pub use outer::prox_linear::{InnerAccuracy, ProxLinear};
+pub use outer::secant::Secant;
+pub use outer::subsolver::{NextSubproblem, Subsolver};
 pub use primal::adapter::ArgminSolver;
 pub use primal::projected_sgd::{ProjectedSgd, StreamState};
 pub use primal::sgd::{Averaging, Sgd};
 pub use primal::stochastic_prox_linear::StochasticProxLinear;
 pub use primal::svrg::Svrg;
-pub use proximal::inner::{Advice, InnerSolver};
-pub use proximal::settings::{InnerStop, WarmStart};
-pub use proximal::subsolver::{NextSubproblem, Subsolver};
 pub use run::budget::Budget;
 pub use run::evaluation::Evaluation;
 pub use run::minorant::Minorant;
@@ -55,6 +57,6 @@ pub use run::state::TrainState;
 pub use run::stop::Stop;
 
 pub(crate) use checkpoint::file::Attachment;
+pub(crate) use checkpoint::identity;
 pub(crate) use checkpoint::ranks::RankFiles;
-pub(crate) use checkpoint::{Saved, v1};
 pub(crate) use run::order::Order;

@@ -53,6 +53,8 @@ named_enum! {
         Bcfw = "bcfw",
         /// argmin's L-BFGS.
         Lbfgs = "lbfgs",
+        /// The secant method around SVRG. It needs a smooth loss.
+        Secant = "secant",
     }
 }
 

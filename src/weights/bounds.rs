@@ -92,6 +92,17 @@ impl Bounds {
         Self { limits: self.limits.iter().map(shift).collect() }
     }
 
+    /// The same limits, on the weights that `place` gives for theirs. It keeps their order.
+    pub(crate) fn renumbered(&self, place: impl Fn(usize) -> usize) -> Self {
+        Self {
+            limits: self
+                .limits
+                .iter()
+                .map(|&own| Limit { index: place(own.index), ..own })
+                .collect(),
+        }
+    }
+
     pub(crate) fn limits(&self) -> &[Limit] {
         &self.limits
     }

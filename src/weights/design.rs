@@ -40,10 +40,15 @@ impl<'a> Design<'a> {
         width: usize,
         shared: usize,
     ) -> Result<Self> {
+        Self::of_rows(rows, Shape::new(features, width, shared)?)
+    }
+
+    #[inline]
+    pub(crate) fn of_rows(rows: &'a SparseRows, shape: Shape) -> Result<Self> {
         if let Some(largest) = rows.num_columns().checked_sub(1) {
-            check::index("feature", largest, features)?;
+            check::index("feature", largest, shape.features)?;
         }
-        Ok(Self::new(Items::Sparse(rows), Shape::new(features, width, shared)?))
+        Ok(Self::new(Items::Sparse(rows), shape))
     }
 
     /// `columns` lists `0..features`, which is not empty, and `values` holds whole rows.
@@ -114,7 +119,7 @@ impl<'a> Design<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn item(&self, item: usize) -> Features<'a> {
         match self.items {
             Items::None => Features::default(),
@@ -169,7 +174,7 @@ impl<'a> Design<'a> {
         scores: &mut [f64],
     ) {
         if let Some(pattern) = self.pattern {
-            return self.gather_listed((pattern, weights), self.item_patches(), scales, scores);
+            return self.gather_listed((pattern, weights), scales, scores);
         }
         let (Shape { features, width, .. }, kernels) = (self.shape, Kernels::detect());
         let matrix = &weights[..features * width];

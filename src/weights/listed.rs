@@ -7,7 +7,6 @@ use std::cell::Cell;
 
 use super::design::Design;
 use super::kernels::{Blend, Features, Kernels, RowScales, Rows, prefetch};
-use super::patch::Patch;
 use super::pattern::{Pattern, Slot};
 use crate::scratch;
 
@@ -154,28 +153,24 @@ impl Design<'_> {
         });
     }
 
-    /// Adds the scores of these patches of items to `scores`. Other scores of those items are spoilt.
+    /// Adds all items' scores.
     pub(super) fn gather_listed(
         &self,
         (pattern, weights): (&Pattern, &[f64]),
-        patches: impl Iterator<Item = Patch>,
         scales: Option<RowScales>,
         scores: &mut [f64],
     ) {
         let (kernels, width) = (Kernels::detect(), self.shape().width);
         self.for_listed(
             (pattern, weights.as_ptr()),
-            patches.map(|patch| (patch.block as usize, patch)),
+            (0..self.num_items()).map(|item| (item, item * width)),
             scores,
-            |scores, patch, rows| {
-                let (matrix, out) =
-                    (&weights[patch.start as usize..], &mut scores[self.parts_of(&patch)]);
-                kernels.gather(matrix, Rows { scales, ..rows }, out);
+            |scores, first, rows| {
+                kernels.gather(weights, Rows { scales, ..rows }, &mut scores[first..][..width])
             },
-            |scores, patch, Use { row, value, .. }, Slot { column, index }| {
+            |scores, first, Use { row, value, .. }, Slot { column, index }| {
                 let factor = value * scales.map_or(1.0, |scales| scales.of(row as usize));
-                scores[patch.block as usize * width + column as usize] +=
-                    factor * weights[index as usize];
+                scores[first + column as usize] += factor * weights[index as usize];
             },
         );
     }

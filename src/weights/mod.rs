@@ -5,7 +5,6 @@ pub(crate) mod design;
 pub(crate) mod kernels;
 mod listed;
 pub(crate) mod matrix;
-pub(crate) mod patch;
 pub(crate) mod pattern;
 pub(crate) mod penalty;
 pub(crate) mod pull_back;
@@ -15,5 +14,6 @@ pub(crate) mod shard;
 pub(crate) mod sparse_rows;
 pub(crate) mod storage;
 pub(crate) mod sweep;
+pub(crate) mod table;
 #[cfg(test)]
 mod tests;

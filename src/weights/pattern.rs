@@ -7,13 +7,17 @@
 //! A whole row may have *holes*, which get no gradient and so stay zero. Vector instructions on all its
 //! columns are then still faster than a list of the others.
 
+use serde::{Deserialize, Serialize};
+
 use super::kernels::prefetch;
 use super::shape::Shape;
+use crate::{Error, Result, check};
 
 /// The most columns of a pattern.
 pub(crate) const MAX_WIDTH: usize = 1 << 15;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "Listing", into = "Listing")]
 pub(crate) struct Pattern {
     shape: Shape,
     whole_rows: usize,
@@ -39,6 +43,43 @@ pub(crate) struct Slot {
     pub column: u32,
     /// Its place in a vector of weights.
     pub index: u32,
+}
+
+/// A pattern without holes, as it is saved: with the row and the column of each listed weight.
+#[derive(Serialize, Deserialize)]
+struct Listing {
+    features: usize,
+    width: usize,
+    shared: usize,
+    whole_rows: usize,
+    rows: Vec<u32>,
+    columns: Vec<u32>,
+}
+
+impl From<Pattern> for Listing {
+    fn from(pattern: Pattern) -> Self {
+        let (Shape { features, width, shared }, whole_rows) = (pattern.shape, pattern.whole_rows);
+        let mut columns = vec![0; pattern.rows.len()];
+        for slot in (whole_rows..features).flat_map(|row| pattern.slots(row)) {
+            columns[slot.index as usize - pattern.listed_start()] = slot.column;
+        }
+        Self { features, width, shared, whole_rows, rows: pattern.rows, columns }
+    }
+}
+
+impl TryFrom<Listing> for Pattern {
+    type Error = Error;
+
+    fn try_from(
+        Listing { features, width, shared, whole_rows, rows, columns }: Listing,
+    ) -> Result<Self> {
+        let is_sound = columns.iter().all(|&column| (column as usize) < width);
+        check::saved("a pattern", is_sound && whole_rows <= features && width <= MAX_WIDTH)?;
+        check::memory(features, 1)?;
+        let mut pattern = Self::new(Shape::new(features, width, shared)?, whole_rows);
+        rows.iter().zip(columns).for_each(|(&row, column)| pattern.add(row as usize, column));
+        check::saved("a pattern", pattern.rows == rows).map(|()| pattern)
+    }
 }
 
 impl Pattern {
@@ -102,15 +143,6 @@ impl Pattern {
         self.is_ordered
     }
 
-    /// The column of each listed weight.
-    pub fn listed_columns(&self) -> Vec<u32> {
-        let mut columns = vec![0; self.rows.len()];
-        for slot in (self.whole_rows..self.shape.features).flat_map(|row| self.slots(row)) {
-            columns[slot.index as usize - self.listed_start()] = slot.column;
-        }
-        columns
-    }
-
     /// The weights of a feature's row that is not whole, by column.
     #[inline]
     pub fn slots(&self, row: usize) -> &[Slot] {
@@ -144,8 +176,18 @@ impl Pattern {
     }
 
     #[inline]
-    fn find(&self, row: usize, column: u32) -> Result<usize, usize> {
+    fn find(&self, row: usize, column: u32) -> std::result::Result<usize, usize> {
         self.slots(row).binary_search_by_key(&column, |slot| slot.column)
+    }
+
+    /// Lists a weight that comes after all others, by its row and then its column.
+    #[inline]
+    pub fn push(&mut self, row: usize, column: u32) {
+        let (index, span) = (self.num_weights() as u32, &mut self.spans[row - self.whole_rows]);
+        let (start, len) = (self.slots.len() as u32 - u32::from(span.len), span.len + 1);
+        *span = Span { start, len, capacity: len };
+        self.slots.push(Slot { column, index });
+        self.rows.push(row as u32);
     }
 
     /// Gives `row` a weight in `column`, unless it has one.

@@ -21,11 +21,24 @@ impl Design<'_> {
         scales: Option<RowScales>,
         weights: &mut [f64],
     ) {
-        let trimmed = blocks.map(|(block, values)| {
+        let runs = blocks.map(|(block, values)| {
             let (start, values) = nonzero_lines(values);
             (block, start, values)
         });
-        self.pull_back_runs(trimmed, scales, weights);
+        let (mut runs, items) = (runs.peekable(), self.num_items());
+        if let Some(pattern) = self.storage().pattern {
+            let of_items = std::iter::from_fn(|| runs.next_if(|run| run.0 < items));
+            self.scatter_listed(pattern, of_items, scales, weights);
+        }
+        while let Some((block, start, values)) = runs.next() {
+            if let Some(row) = self.shared_row(block as u32) {
+                let scale = scales.map_or(1.0, |scales| scales.of(row));
+                add_scaled(&mut weights[self.storage().whole_row(row)][start..], scale, values);
+            } else {
+                let rows = self.rows(block, runs.peek().map_or(usize::MAX, |next| next.0), scales);
+                Kernels::detect().scatter(&mut weights[start..], rows, values);
+            }
+        }
     }
 
     /// Zeroes every weight that this example reads.
@@ -43,30 +56,6 @@ impl Design<'_> {
         parts: &'p [f64],
     ) -> impl Iterator<Item = (usize, &'p [f64])> + use<'p> {
         parts.chunks(self.shape().width).enumerate().filter(|(_, values)| is_nonzero(values))
-    }
-
-    /// Pulls back runs of a gradient in the order of their blocks: each a block, a first column and values.
-    #[inline]
-    pub(super) fn pull_back_runs<'p>(
-        &self,
-        runs: impl Iterator<Item = (usize, usize, &'p [f64])>,
-        scales: Option<RowScales>,
-        weights: &mut [f64],
-    ) {
-        let (mut runs, items) = (runs.peekable(), self.num_items());
-        if let Some(pattern) = self.storage().pattern {
-            let of_items = std::iter::from_fn(|| runs.next_if(|run| run.0 < items));
-            self.scatter_listed(pattern, of_items, scales, weights);
-        }
-        while let Some((block, start, values)) = runs.next() {
-            if let Some(row) = self.shared_row(block as u32) {
-                let scale = scales.map_or(1.0, |scales| scales.of(row));
-                add_scaled(&mut weights[self.storage().whole_row(row)][start..], scale, values);
-            } else {
-                let rows = self.rows(block, runs.peek().map_or(usize::MAX, |next| next.0), scales);
-                Kernels::detect().scatter(&mut weights[start..], rows, values);
-            }
-        }
     }
 }
 

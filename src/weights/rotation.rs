@@ -3,6 +3,8 @@
 //! A step for each row cannot undo a large mean that many features share, or any other strong
 //! correlation. After the rotation it can. Scores and ‖w‖ stay the same, and so does the objective.
 
+use serde::{Deserialize, Serialize};
+
 use ndarray::linalg::general_mat_mul;
 use ndarray::{Array1, Array2, ArrayView2, Axis, s};
 
@@ -10,7 +12,7 @@ use ndarray::{Array1, Array2, ArrayView2, Axis, s};
 const ROUNDS: usize = 2;
 
 /// Q = I − left·rightᵀ on the features `rows`, as a product of Householder reflections.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Rotation {
     /// In rising order.
     pub rows: Vec<usize>,
@@ -67,6 +69,12 @@ impl Rotation {
             factor.slice(s![..pivots.len(), ..]).t().as_standard_layout().into_owned()
         });
         pivots
+    }
+
+    /// Whether its sizes agree, as those from a damaged file may not.
+    pub fn is_sound(&self) -> bool {
+        let fits = self.left.dim() == self.right.dim() && self.left.nrows() == self.rows.len();
+        fits && self.rows.is_sorted_by(|a, b| a < b)
     }
 
     /// Rotates the values of some items, one in each row.

@@ -130,11 +130,20 @@ impl SparseRows {
         let (mut mapped, mut units, mut others) = (Self::new(), Vec::new(), Vec::new());
         mapped.reserve(self.num_rows(), self.indices.len());
         for row in 0..self.num_rows() {
-            self.row(row).for_each(|index, value| match change(index, value) {
-                Some(entry @ (_, 1.0)) => units.push(entry),
-                entry => others.extend(entry),
+            // Branches on the values could not be predicted, so each entry is written to both lists.
+            let (features, mut lens) = (self.row(row), [0; 2]);
+            units.resize(features.indices.len(), 0);
+            others.resize(features.indices.len(), (0, 0.0));
+            features.for_each(|index, value| {
+                let (is_kept, (index, value)) =
+                    change(index, value).map_or((false, (0, 0.0)), |own| (true, own));
+                (units[lens[0]], others[lens[1]]) = (index as u32, (index, value));
+                let is_unit = (value == 1.0) & (index < u32::MAX as usize);
+                lens = [lens[0] + usize::from(is_unit), lens[1] + usize::from(is_kept & !is_unit)];
             });
-            mapped.push_row(units.drain(..).chain(others.drain(..)))?;
+            mapped.indices.extend_from_slice(&units[..lens[0]]);
+            mapped.columns = mapped.columns.max(columns_for(&units[..lens[0]]));
+            mapped.push_row(others[..lens[1]].iter().copied())?;
         }
         mapped.shrink();
         Ok(mapped)

@@ -28,15 +28,6 @@ pub(crate) fn sized(buffer: &mut Array1<f64>, len: usize) -> &mut [f64] {
     slice_mut(buffer)
 }
 
-/// Appends zeros until `vector` has the length `len`, unless it is empty.
-pub(crate) fn pad(vector: &mut Array1<f64>, len: usize) {
-    if (1..len).contains(&vector.len()) {
-        let mut values = std::mem::take(vector).into_raw_vec_and_offset().0;
-        values.resize(len, 0.0);
-        *vector = values.into();
-    }
-}
-
 /// The most sums of one sweep.
 const SUMS: usize = 4;
 

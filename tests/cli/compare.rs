@@ -40,7 +40,8 @@ fn compare_refuses_what_cannot_work_before_it_starts() {
 #[test]
 fn a_trace_ends_at_the_summary() {
     let shell = Shell::new();
-    let summary = shell.json("train train -o m --tol 0.001 --trace trace --plot plot.svg");
+    let summary =
+        shell.json("train train -o m --top-k 2 --tol 0.001 --trace trace --plot plot.svg");
     let trace = String::from_utf8(shell.read("trace")).unwrap();
     let last: Value = serde_json::from_str(trace.lines().last().unwrap()).unwrap();
     assert_eq!(number(&last, "iteration") + 1.0, trace.lines().count() as f64);

@@ -33,7 +33,7 @@ fn growing_rows_solve_the_same_problem_and_resume() {
     shell.write("data", many_labels());
     // A tiny λ₁ keeps the rare attributes from being merged into a few rows.
     let line = "train data --format crfsuite --lambda 1 --l1 1e-9";
-    let grown = shell.json(&format!("{line} -o m --tol 1e-2"));
+    let grown = shell.json(&format!("{line} -o m --tol 1e-4"));
     let dense = shell.json(&format!("{line} -o dense --solver bcfw --tol 2e-2"));
     assert!(number(&grown, "weights") > 1e6 && grown["stop"] == "converged");
     assert!(number(&grown, "lower_bound") <= number(&dense, "objective"));

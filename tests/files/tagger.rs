@@ -29,7 +29,11 @@ fn every_loss_and_solver_learns_the_sample() {
             if options.check().is_err() {
                 let needs_hinge =
                     *loss != "hinge" && ["dual", "bcfw", "casimir-plain"].contains(solver);
-                assert!(needs_hinge || (*loss, *solver) == ("quadratic", "pegasos"));
+                assert!(
+                    needs_hinge
+                        || [("quadratic", "pegasos"), ("hinge", "secant")]
+                            .contains(&(loss, solver))
+                );
                 continue;
             }
             let tagger = fit(&train, Format::Conll, &options);

@@ -169,7 +169,7 @@ fn one_pass_of_the_dual_solver_comes_near_the_optimum_on_dense_features() {
     let early = run(risk, dual(), |state| state.max_passes(2.1)).unwrap();
     let above = early.get_best_cost() / optimum.lower_bound().unwrap();
     // The pass's last iterate is at 1.76.
-    assert!((1.0..1.2).contains(&above), "{above}");
+    assert!((1.0..1.1).contains(&above), "{above}");
 }
 
 #[test]

@@ -35,9 +35,7 @@ fn every_size_finds_the_optimum_of_single_steps() {
             let (cost, bound) = (found.get_best_cost(), found.lower_bound().unwrap());
             assert!(bound <= single.get_best_cost() + 1e-12, "{solver} at {batch:?}");
             let lead = cost / single.get_best_cost();
-            // A batch that is forced on SVRG costs passes.
-            let allowed = if batch.is_some() && solver >= 2 { 1.02 } else { 1.01 };
-            assert!(lead <= allowed, "{solver} at {batch:?}: {lead}");
+            assert!(lead <= 1.01, "{solver} at {batch:?}: {lead}");
         }
     }
     assert!(run(chain_risk(3, 5, 0.01), Bcfw::new(), |state| state.batch(0)).is_err());

@@ -29,7 +29,7 @@ fn from_zero(state: TrainState) -> TrainState {
 
 fn assert_serves<S: Clone, H: Clone>(name: &str, solver: ArgminSolver<S, H>)
 where
-    ArgminSolver<S, H>: InnerSolver<Smooth>
+    ArgminSolver<S, H>: Method<Smooth>
         + Solver<Smooth, TrainState>
         + Solver<<Smooth as Linearizable>::Linearized, TrainState>,
 {

@@ -7,7 +7,7 @@ use argmin::core::Executor;
 use argmin::core::checkpointing::CheckpointingFrequency;
 use rmpv::Value;
 use structmin::problem::FiniteSum;
-use structmin::solver::{Catalyst, CheckpointFile, Svrg, TrainState, WorkingSet};
+use structmin::solver::{Catalyst, CheckpointFile, Secant, Svrg, WorkingSet};
 
 use crate::family::AnySolver;
 use crate::released::{Visit, saved_runs, split, split_fixture};
@@ -72,6 +72,7 @@ struct Damages {
 
 impl Visit for Damages {
     fn visit<P: FiniteSum + Clone>(&mut self, name: &str, problem: &P, solver: impl AnySolver<P>) {
+        self.visit_new(name, problem, solver.clone());
         self.damage(name, problem, solver, split_fixture(name));
     }
 }
@@ -86,8 +87,10 @@ impl Damages {
     ) {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join(name);
+        let start =
+            problem.starting_weights().unwrap().unwrap_or(vec![0.0; problem.num_weights()]).into();
         let executor = Executor::new(problem.clone(), solver.clone())
-            .configure(|state| state.max_passes(12.0));
+            .configure(|state| state.param(start).max_passes(60.0));
         executor.checkpointing(CheckpointFile::new(&path, problem).unwrap()).run().unwrap();
         self.damage(name, problem, solver, split(&path));
     }
@@ -101,8 +104,8 @@ impl Damages {
     ) {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join(name);
-        let passes = rmp_serde::from_slice::<(serde::de::IgnoredAny, TrainState)>(&run);
-        let passes = passes.unwrap().1.passes();
+        let state = &rmpv::decode::read_value(&mut &*run).unwrap()[1];
+        let passes = state["passes"].as_f64().or(state["results"]["passes"].as_f64()).unwrap();
         let resume = |run: &Value| -> structmin::Result<()> {
             let mut bytes = head.clone();
             rmpv::encode::write_value(&mut bytes, run).unwrap();
@@ -141,7 +144,7 @@ fn no_wrong_field_of_a_checkpoint_panics() {
         damages.visit_new(
             "rotated secants",
             &rotated.with_loss(structmin::loss::LogLoss),
-            Catalyst::new(Svrg::new()),
+            Secant::new(Svrg::new()),
         );
     });
     assert!(damages.panics.is_empty(), "{:#?}", damages.panics);

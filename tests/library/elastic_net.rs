@@ -20,11 +20,6 @@ fn penalised() -> impl Strategy<Value = (ChainRisk, Vec<Limit>)> {
     })
 }
 
-/// That solves a problem without the term, which only its inner solver adds.
-fn is_casimir_lbfgs(name: &str) -> bool {
-    name.starts_with("casimir") && name.ends_with("lbfgs")
-}
-
 proptest! {
     #![proptest_config(seeded(40))]
 
@@ -33,7 +28,7 @@ proptest! {
         let budget = |name: &str, state: TrainState| {
             let needs_lambda = ["bcfw", "working set", "sgd pegasos"].contains(&name);
             let is_refused = (name.ends_with("lbfgs") && !limits.is_empty()) || (needs_lambda && risk.lambda() == 0.0);
-            (!is_refused && !is_casimir_lbfgs(name)).then(|| state.max_passes(passes))
+            (!is_refused).then(|| state.max_passes(passes))
         };
         let (bound, objective) = assert_consistent(run_all!(hinge_solvers, &risk, budget));
         let optimum = hinge_optimum(&risk, &limits);
@@ -43,13 +38,11 @@ proptest! {
 
     #[test]
     fn the_dual_solver_proves_the_optimum((risk, limits) in penalised()) {
-        let (optimum, is_lasso) = (hinge_optimum(&risk, &limits), risk.lambda() == 0.0);
+        let optimum = hinge_optimum(&risk, &limits);
         let state = run(risk, Catalyst::new(WorkingSet::new()), |state| state.tolerance(1e-4).max_passes(2e4)).unwrap();
-        // The lasso is a linear program, and rounding decides which few of those stall short of the proof.
-        let is_proved = state.stop() == Some(Stop::Converged);
-        assert!(is_proved || is_lasso, "{:?}", state.stop());
+        assert_eq!(state.stop(), Some(Stop::Converged), "{:?} for {optimum}", (state.get_best_cost(), state.lower_bound()));
         for found in [state.get_best_cost(), state.lower_bound().unwrap()] {
-            assert_relative_eq!(found, optimum, max_relative = if is_proved { 2e-4 } else { 1e-2 });
+            assert_relative_eq!(found, optimum, max_relative = 2e-4);
         }
     }
 }
@@ -60,8 +53,7 @@ fn every_solver_of_the_hinge_gets_near_the_optimum() {
     let optimum = hinge_optimum(&risk, &[]);
     assert!(optimum > 1.15 * hinge_optimum(&risk.clone().with_l1(0.0).unwrap(), &[]));
     for (name, state) in
-        run_all!(hinge_solvers, &risk, |name: &str, state: TrainState| (!is_casimir_lbfgs(name))
-            .then(|| state.max_passes(600.0)))
+        run_all!(hinge_solvers, &risk, |_: &str, state: TrainState| Some(state.max_passes(600.0)))
     {
         let objective = state.expect(&name).get_best_cost();
         let allowed = if name == "sgd constant" { 1.15 } else { 1.03 };

@@ -5,7 +5,7 @@ use argmin::core::{State, TerminationReason};
 use structmin::loss::LossValue;
 use structmin::problem::{FiniteSum, PassMemory, Proximal, SparseSteps};
 use structmin::solver::{
-    Advice, Budget, Catalyst, Evaluation, InnerSolver, Stop, Svrg, TrainState,
+    Advice, Budget, Catalyst, Evaluation, Method, Outline, Stop, Svrg, TrainState,
 };
 use structmin::{Design, Result, SparseRows};
 
@@ -70,13 +70,9 @@ impl SparseSteps for Ridge {
 #[derive(Default)]
 struct Descent(PassMemory);
 
-impl InnerSolver<Ridge> for Descent {
-    fn num_weights(&self, problem: &Ridge) -> Option<usize> {
-        Some(problem.num_weights())
-    }
-
-    fn lambda(&self, problem: &Ridge) -> f64 {
-        problem.lambda()
+impl Method<Ridge> for Descent {
+    fn outline<'a>(&self, problem: &'a Ridge) -> Outline<'a> {
+        Outline::of(problem)
     }
 
     fn evaluate(&mut self, problem: &Ridge, weights: &[f64]) -> Result<Evaluation> {
@@ -84,19 +80,19 @@ impl InnerSolver<Ridge> for Descent {
         Ok(Evaluation::new(loss + LAMBDA / 2.0 * weights.iter().map(|w| w * w).sum::<f64>()))
     }
 
-    fn solve(
+    fn step(
         &mut self,
         subproblem: Proximal<'_, Ridge>,
         weights: &mut [f64],
         budget: &mut Budget,
-    ) -> Result<Option<f64>> {
+    ) -> Result<()> {
         let (mut gradient, kappa) = (vec![0.0; weights.len()], subproblem.kappa());
         budget.spend(1.0);
         subproblem.problem().full_pass(weights, Some(&mut gradient), &mut self.0)?;
         for ((weight, slope), center) in weights.iter_mut().zip(gradient).zip(subproblem.center()) {
             *weight -= 0.3 * (slope + LAMBDA * *weight + kappa * (*weight - center));
         }
-        Ok(None)
+        Ok(())
     }
 
     fn advice(&self) -> Advice {

@@ -64,6 +64,7 @@ pub fn smooth_solvers<O, L>(
     check.check("svrg", Svrg::new());
     check.check("svrg forgetful", Svrg::new().with_gradient_memory(0));
     check.check("svrg plain", Svrg::plain());
+    check.check("secant", Secant::new(Svrg::new()));
     check.check("catalyst", catalyst());
     check.check("catalyst kappa", catalyst().with_kappa(0.1).unwrap());
     check.check("catalyst previous", catalyst().with_warm_start(WarmStart::PreviousIterate));

@@ -159,15 +159,14 @@ fn a_doubt_outlasts_a_checkpoint() -> Result<()> {
 }
 
 #[test]
-fn a_false_claim_is_reported_under_lbfgs_and_only_there() -> Result<()> {
+fn a_false_claim_ends_a_run_of_lbfgs() -> Result<()> {
     let lbfgs =
         || ArgminSolver::new(LBFGS::new(MoreThuenteLineSearch::new(), 5)).with_lambda(LAMBDA);
     let start =
         |state: TrainState| state.param(numbers(&mut generator(1), WEIGHTS) * 3.0).max_passes(20.0);
     let risk = careless(Exactness::Exact).with_loss(LogLoss);
-    let state = run(risk.clone(), lbfgs()?, start)?;
-    assert!(matches!(state.doubt(), Some(Doubt::Beaten { .. })) && state.proved_gap().is_none());
-    risk.cost(&Array1::zeros(WEIGHTS))?;
+    let error = run(risk, lbfgs()?, start).unwrap_err().to_string();
+    assert!(error.contains("a known output beat it"), "{error}");
     assert_eq!(run(exact(), Sgd::new(), start)?.doubt(), None);
     Ok(())
 }

@@ -28,3 +28,4 @@ mod released;
 mod risk;
 mod solvers;
 mod stochastic;
+mod stuck;

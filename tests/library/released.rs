@@ -8,7 +8,6 @@ use std::path::{Path, PathBuf};
 use approx::assert_relative_eq;
 use argmin::core::{Executor, State};
 use ndarray::{Array1, Array2, array};
-use rmpv::Value;
 use structmin::loss::{EntropySmoothing, Hinge, LogLoss};
 use structmin::model::{Activation, Network, SparseLinear};
 use structmin::oracle::{Candidates, Chain};
@@ -155,37 +154,4 @@ fn checkpoints_resume_to_the_released_results() {
     saved_runs(&mut of(1)).unwrap();
     saved_runs(&mut of(2)).unwrap();
     of(2).visit("stochastic-prox-linear", &quadrants().unwrap(), StochasticProxLinear::new());
-}
-
-/// Whether `new` is `old` with perhaps more fields at the end of a struct.
-fn holds(new: &Value, old: &Value) -> bool {
-    match (new, old) {
-        (Value::Map(new), Value::Map(old)) => {
-            new.len() >= old.len()
-                && new.iter().zip(old).all(|(new, old)| new.0 == old.0 && holds(&new.1, &old.1))
-        }
-        (Value::Array(new), Value::Array(old)) => {
-            new.len() == old.len() && new.iter().zip(old).all(|(new, old)| holds(new, old))
-        }
-        // As text, so that NaN equals itself.
-        _ => new.to_string() == old.to_string(),
-    }
-}
-
-struct IsSavedAsItWasRead;
-
-impl Visit for IsSavedAsItWasRead {
-    fn visit<P: FiniteSum + Clone>(&mut self, name: &str, _: &P, solver: impl AnySolver<P>) {
-        let (mut run, (_, released)) = ((solver, TrainState::new()), split_fixture(name));
-        assert_ne!(rmp_serde::to_vec_named(&run).unwrap(), released, "{name}");
-        run = rmp_serde::from_slice(&released).expect(name);
-        let [again, released] = [rmp_serde::to_vec_named(&run).unwrap(), released]
-            .map(|bytes| rmpv::decode::read_value(&mut &*bytes).unwrap());
-        assert!(holds(&again, &released), "{name}");
-    }
-}
-
-#[test]
-fn every_field_of_version_1_is_saved_as_it_was_read() {
-    saved_runs(&mut IsSavedAsItWasRead).unwrap();
 }

@@ -66,11 +66,11 @@ pub struct ProblemArgs {
 impl ProblemArgs {
     /// The solvers that are worth comparing on this loss.
     pub fn main_solvers(&self) -> &'static [SolverKind] {
-        use SolverKind::{Bcfw, Casimir, Dual, Lbfgs, Sgd, Svrg};
+        use SolverKind::{Bcfw, Casimir, Dual, Lbfgs, Secant, Sgd, Svrg};
         match self.loss.unwrap_or(LossKind::Hinge) {
             LossKind::Hinge if self.lambda == Some(0.0) => &[Sgd, Casimir, Dual],
             LossKind::Hinge => &[Sgd, Bcfw, Casimir, Dual],
-            _ => &[Sgd, Lbfgs, Svrg, Casimir],
+            _ => &[Sgd, Lbfgs, Svrg, Casimir, Secant],
         }
     }
 

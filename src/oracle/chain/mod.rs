@@ -13,7 +13,8 @@ use ndarray::ArcArray2;
 
 use super::scores::{check_costs, check_moment_scores, check_size};
 use super::{
-    ExpOracle, InferenceOracle, MomentOracle, Partition, Ranking, Scored, Searches, TopKOracle,
+    Complexity, ExpOracle, InferenceOracle, MomentOracle, Partition, Ranking, Scored, Searches,
+    TopKOracle,
 };
 use crate::{Error, Parts, Result, check};
 use lattice::Lattice;
@@ -179,6 +180,10 @@ impl InferenceOracle for Chain {
             }
         }
         Ok(())
+    }
+
+    fn complexity(&self) -> Complexity {
+        Complexity::Low
     }
 
     fn searches() -> Searches<Self> {

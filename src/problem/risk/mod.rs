@@ -12,7 +12,7 @@ use ndarray::Array1;
 
 use super::{
     Bounds, CallCounter, Doubt, Example, FiniteSum, OracleCalls, PassMemory, Smoothable,
-    SparseSteps, doubt,
+    SparseSteps,
 };
 use crate::cluster::{Cluster, Share};
 use crate::loss::{Hinge, Loss, LossValue, SmoothedHinge, Smoothing};
@@ -442,6 +442,11 @@ where
                 point.gradient.resize(weights.len(), 0.0);
                 let loss =
                     self.full_pass(&point.weights, Some(&mut point.gradient), &mut point.memory)?;
+                if let Some(doubt) = self.doubt().filter(|_| loss.is_beaten) {
+                    return Err(Error::Nonconforming(format!(
+                        "a cost function must be exact, and {doubt}"
+                    )));
+                }
                 let penalty = Penalty::of(self);
                 sweep::update(&mut point.gradient, &point.weights, |gradient, weight| {
                     penalty.subgradient(weight, gradient)
@@ -449,7 +454,6 @@ where
                 check::finite("the objective", loss.value + penalty.at(&point.weights))?
             }
         };
-        doubt::leave(self.doubt());
         let result = read(cost, &point.gradient);
         point.cost = Some(cost);
         *slot() = point;

@@ -5,7 +5,9 @@ use std::cell::Cell;
 use super::Risk;
 use crate::loss::{Hinge, Loss, OnAnyOracle, falls_short};
 use crate::model::ScoreModel;
-use crate::oracle::{Dynamic, Exactness, InferenceOracle, OracleKind, Ranking, Scored, TopKOracle};
+use crate::oracle::{
+    Complexity, Dynamic, Exactness, InferenceOracle, OracleKind, Ranking, Scored, TopKOracle,
+};
 use crate::problem::{DualBlocks, MaxOnly, Planes, TopK};
 use crate::{Error, Parts, Result, check, scratch};
 
@@ -13,45 +15,38 @@ thread_local! {
     static TRUTH_AND_SLOPE: Cell<(Parts, Parts)> = Cell::default();
 }
 
-impl<M: ScoreModel, O: InferenceOracle> DualBlocks<MaxOnly> for Risk<M, O, Hinge>
-where
-    Self: Sync,
-{
-    fn planes(&self, index: usize, scores: &[f64], planes: &mut Planes) -> Result<()> {
-        self.push_best_plane(index, scores, planes)
-    }
-}
+/// Implements [`DualBlocks`] for a risk, by this way to push its planes.
+macro_rules! dual_blocks {
+    ($search:ty, $oracle:path, $loss:ty, $push:expr) => {
+        impl<M: ScoreModel, O: $oracle> DualBlocks<$search> for Risk<M, O, $loss>
+        where
+            Self: Sync,
+        {
+            fn planes(&self, index: usize, scores: &[f64], planes: &mut Planes) -> Result<()> {
+                let push: fn(&Self, usize, &[f64], &mut Planes) -> Result<()> = $push;
+                push(self, index, scores, planes)
+            }
 
-impl<M: ScoreModel, O: TopKOracle> DualBlocks<TopK> for Risk<M, O, Hinge>
-where
-    Self: Sync,
-{
-    fn planes(&self, index: usize, scores: &[f64], planes: &mut Planes) -> Result<()> {
-        self.push_ranked_planes(self.example_at(index)?.oracle(), index, scores, planes)
-    }
-}
-
-/// It makes do with max where the oracle offers no top-K.
-impl<M: ScoreModel, O: InferenceOracle> DualBlocks<TopK> for Risk<M, O, OnAnyOracle<Hinge>>
-where
-    Self: Sync,
-{
-    fn planes(&self, index: usize, scores: &[f64], planes: &mut Planes) -> Result<()> {
-        if !O::searches().has_top_k() {
-            return self.push_best_plane(index, scores, planes);
+            fn is_cheap(&self) -> bool {
+                self.data.has_designs
+                    && self.data.examples[0].oracle().complexity() != Complexity::High
+            }
         }
-        self.push_ranked_planes(&Dynamic(self.example_at(index)?.oracle()), index, scores, planes)
-    }
+    };
 }
 
-impl<M: ScoreModel, O: InferenceOracle> DualBlocks<MaxOnly> for Risk<M, O, OnAnyOracle<Hinge>>
-where
-    Self: Sync,
-{
-    fn planes(&self, index: usize, scores: &[f64], planes: &mut Planes) -> Result<()> {
-        self.push_best_plane(index, scores, planes)
+dual_blocks!(MaxOnly, InferenceOracle, Hinge, Self::push_best_plane);
+dual_blocks!(MaxOnly, InferenceOracle, OnAnyOracle<Hinge>, Self::push_best_plane);
+dual_blocks!(TopK, TopKOracle, Hinge, |risk, index, scores, planes| {
+    risk.push_ranked_planes(risk.example_at(index)?.oracle(), index, scores, planes)
+});
+// It makes do with max where the oracle offers no top-K.
+dual_blocks!(TopK, InferenceOracle, OnAnyOracle<Hinge>, |risk, index, scores, planes| {
+    if !O::searches().has_top_k() {
+        return risk.push_best_plane(index, scores, planes);
     }
-}
+    risk.push_ranked_planes(&Dynamic(risk.example_at(index)?.oracle()), index, scores, planes)
+});
 
 impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
     fn push_best_plane(&self, index: usize, scores: &[f64], planes: &mut Planes) -> Result<()> {
@@ -59,6 +54,12 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
             self.data.calls.count(OracleKind::Max, false);
             Ok(vec![oracle.max(scores, Some(truth))?])
         })
+    }
+
+    /// Whether the example's loss is to be given as a sum over its parts.
+    fn adds_up(&self, index: usize, planes: &Planes) -> bool {
+        let complexity = self.data.examples[index].oracle().complexity();
+        planes.may_add_up() && self.data.has_designs && complexity == Complexity::Separable
     }
 
     /// `oracle` is the example's.
@@ -69,8 +70,11 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
         scores: &[f64],
         planes: &mut Planes,
     ) -> Result<()> {
-        if oracle.exactness() == Exactness::Bounded {
-            // Only its max has the bound.
+        // Only the max of a bounded oracle has the bound.
+        if oracle.exactness() == Exactness::Bounded
+            || planes.limit() == 1
+            || self.adds_up(index, planes)
+        {
             return self.push_best_plane(index, scores, planes);
         }
         let limit = planes.limit();
@@ -135,10 +139,10 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
             if best.slack != 0.0 {
                 planes.set_upper_bound(weight * (best.upper_bound() - true_score))?;
             }
-            for Scored { output, .. } in outputs {
+            for Scored { output, .. } in outputs.into_iter().filter(|own| own.score > floor) {
                 slope.clear();
                 oracle.parts(&output, slope);
-                slope.extend(truth.iter().map(|(part, value)| (part, -value)));
+                slope.subtract(truth);
                 slope.scale(weight);
                 let mut offset = weight * oracle.task_loss(right, &output);
                 if !self.data.has_designs {
@@ -155,6 +159,11 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
                     offset += slope.dot(example.base_scores())?;
                 }
                 planes.push(offset, slope)?;
+                if self.adds_up(index, planes) {
+                    planes.split(|part, value| {
+                        weight + value * example.base_scores().get(part).unwrap_or(&0.0)
+                    });
+                }
             }
             Ok(())
         })

@@ -1,5 +1,6 @@
 //! When a run is saved, and which run a file belongs to.
 
+use std::borrow::Cow;
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
@@ -10,8 +11,9 @@ use argmin::core::checkpointing::{Checkpoint, CheckpointingFrequency};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::earlier;
+use super::identity::{Header, Problem};
 use super::ranks::{RankFiles, moment_of};
-use super::{Saved, v1};
 use crate::file::envelope::Envelope;
 use crate::file::{atomic_file, read_if_begins};
 use crate::problem::{CallCounter, ExampleLosses, FiniteSum};
@@ -19,7 +21,7 @@ use crate::solver::TrainState;
 use crate::{Error, Result};
 
 const ENVELOPE: Envelope =
-    Envelope { magic: b"structmin-run\0\r\n", version: 2, noun: "checkpoint" };
+    Envelope { magic: b"structmin-run\0\r\n", version: 3, noun: "checkpoint" };
 
 /// Between two automatic saves the run works for this many times as long as the first took.
 const WORK_PER_SAVE: u32 = 10;
@@ -165,7 +167,7 @@ impl CheckpointFile {
     }
 
     /// The header of the file at `path`, if it can be read. Loading reports why it cannot.
-    pub(crate) fn header(path: &Path) -> Option<v1::Header> {
+    pub(crate) fn header(path: &Path) -> Option<Header> {
         let mut file = io::BufReader::new(path.is_file().then(|| std::fs::File::open(path))?.ok()?);
         let mut head = ENVELOPE.head();
         file.read_exact(&mut head).ok()?;
@@ -177,10 +179,10 @@ impl CheckpointFile {
         let calls = self.calls.as_ref().map(|counter| counter.get()).unwrap_or_default();
         let attachment =
             self.attachment.as_ref().map_or(Ok(Vec::new()), |attachment| attachment.pack())?;
-        let header = v1::Header {
+        let header = Header {
             problem: self.problem.clone(),
             tag: self.tag.clone(),
-            calls: Saved::save(&calls),
+            calls,
             attachment: attachment.into(),
             notes: self.notes.clone(),
             moment: self.ranks.as_ref().map(|_| moment_of(state)),
@@ -199,7 +201,7 @@ impl CheckpointFile {
     fn decode<S: DeserializeOwned>(&self, bytes: &[u8]) -> Result<(S, TrainState), String> {
         let mut body = ENVELOPE.open(bytes)?;
         let unreadable = |error| format!("the checkpoint is not from this solver: {error}");
-        let header: v1::Header = rmp_serde::from_read(&mut body).map_err(unreadable)?;
+        let mut header: Header = rmp_serde::from_read(&mut body).map_err(unreadable)?;
         for (saved, current) in [(&header.tag, &self.tag), (&header.problem, &self.problem)] {
             if saved != current {
                 return Err(format!(
@@ -207,13 +209,16 @@ impl CheckpointFile {
                 ));
             }
         }
-        let run = rmp_serde::from_slice(body).map_err(unreadable)?;
+        let mut body = Cow::Borrowed(body);
+        if !bytes.starts_with(&ENVELOPE.head()) {
+            body = earlier::migrate(&body, &mut header.attachment)?.into();
+        }
+        let run = rmp_serde::from_slice(&body).map_err(unreadable)?;
         if let Some(attachment) = &self.attachment {
             attachment.unpack(&header.attachment).map_err(|error| error.to_string())?;
         }
         if let Some(counter) = &self.calls {
-            let saved = header.calls.restore().map_err(|error| error.to_string())?;
-            counter.update(|calls| *calls = saved);
+            counter.update(|calls| *calls = header.calls);
         }
         Ok(run)
     }
@@ -271,7 +276,7 @@ impl<S: Serialize + DeserializeOwned> Checkpoint<S, TrainState> for CheckpointFi
     }
 }
 
-fn identify(problem: &impl FiniteSum) -> Result<v1::Problem> {
+fn identify(problem: &impl FiniteSum) -> Result<Problem> {
     let (losses, mut hash, mut bytes) =
         (ExampleLosses::of(problem)?, crc32fast::Hasher::new(), Vec::new());
     for index in 0..losses.len {
@@ -293,5 +298,5 @@ fn identify(problem: &impl FiniteSum) -> Result<v1::Problem> {
             .for_each(|x| hash.update(&x.to_le_bytes()));
     }
     let (weights, lambda, l1) = (problem.num_weights(), problem.lambda(), problem.l1());
-    Ok(v1::Problem { examples: losses.len, weights, lambda, l1, features: hash.finalize() })
+    Ok(Problem { examples: losses.len, weights, lambda, l1, features: hash.finalize() })
 }

@@ -1,8 +1,6 @@
 //! Saves a run, so that it can go on after a kill or with a larger budget.
 
-mod convert;
+mod earlier;
 pub(super) mod file;
+pub(crate) mod identity;
 pub(crate) mod ranks;
-pub(crate) mod v1;
-
-pub(crate) use convert::Saved;

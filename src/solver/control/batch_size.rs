@@ -1,14 +1,12 @@
 //! How many examples meet their oracles at the same weights. It never depends on the threads.
 
+use crate::solver::settings::settings;
+
 /// A pass has at least this many batches, so that most calls see what the others have found.
 const MIN_BATCHES: usize = 16;
 
 /// That keeps some eight threads busy.
 const MAX_SIZE: usize = 32;
-
-/// The steps of a batch add up where they agree. Their number times their root mean square cosine
-/// is held at this, so that together they are as stable as one.
-const AGREEMENT: f64 = 1.0;
 
 /// The fewest steps that a batch is cut to.
 const MIN_SIZE: usize = 4;
@@ -53,7 +51,7 @@ impl Agreement {
         }
         let cosine = (self.across * self.probes as f64).sqrt() / self.own;
         // A few probes may all have missed the pairs that agree.
-        let fitting = (AGREEMENT / cosine).min((MIN_SIZE * self.probes) as f64);
+        let fitting = (settings().agreement / cosine).min((MIN_SIZE * self.probes) as f64);
         (fitting as usize).max(MIN_SIZE).min(self.most)
     }
 }

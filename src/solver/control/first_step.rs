@@ -8,20 +8,15 @@
 use std::ops::Range;
 
 use crate::Result;
+use crate::solver::settings::settings;
 
 /// The examples on which a solver tries out its first step, κ or μ. Later steps correct a
 /// rough guess, so a few are enough.
 pub(crate) const TRIAL_EXAMPLES: usize = 16;
 
-/// Enough to move the step by many powers of ten, at a fraction of a pass on most data.
-const MAX_TRIALS: usize = 12;
-
 /// A step is kept if the loss falls by this share of what its gradient promises. Above the range
 /// the function is still a plane; below it the step overshoots.
 const ACCEPTED_SHARE: Range<f64> = 0.05..0.9;
-
-/// Once the step is this many times below Polyak's and still gains too little, it sits on a kink.
-const KINK_SHRINKAGE: f64 = 50.0;
 
 /// A step that is too short grows by this factor, and one that is too long shrinks within the range.
 const GROWTH: f64 = 4.0;
@@ -42,16 +37,16 @@ pub(crate) fn find(
 ) -> Result<f64> {
     let guess = if polyak.is_normal() { polyak } else { 1.0 };
     let (mut step, mut first_share) = (guess, None);
-    for _ in 0..MAX_TRIALS {
-        let Some(trial) = try_step(step)? else { break };
+    for _ in 0..settings().step_trials {
+        let Some(trial) = try_step(step)? else { return Ok(step) };
         let share = trial.gain / trial.promise;
         if ACCEPTED_SHARE.contains(&share) || trial.promise == 0.0 || share.is_nan() {
-            break;
+            return Ok(step);
         }
         // At a kink the share is the same however small the step, so shrinking is no cure. A
         // guess that lost more than it promised is no fallback.
         let was_mild = *first_share.get_or_insert(share) > -1.0;
-        if was_mild && share < ACCEPTED_SHARE.start && step < guess / KINK_SHRINKAGE {
+        if was_mild && share < ACCEPTED_SHARE.start && step < guess / settings().kink_shrinkage {
             return Ok(guess);
         }
         let to_parabola_minimum = 0.5 / (1.0 - share);
@@ -60,5 +55,6 @@ pub(crate) fn find(
             false => to_parabola_minimum.clamp(SHRINKAGE[0], SHRINKAGE[1]),
         };
     }
-    Ok(step)
+    // No step is short enough at a tie, where every direction leads uphill for some example.
+    Ok(step.max(guess))
 }

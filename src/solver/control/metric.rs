@@ -1,17 +1,20 @@
 //! The metric in which a solver steps: a basis, and a factor for each of its rows.
 
+use serde::{Deserialize, Serialize};
+
 use super::row_sizes::{self, RowSizes};
 use super::row_steps::RowSteps;
 use crate::Result;
 use crate::problem::{Basis, ExampleLosses, Usage};
 
 /// The default is the problem's own basis, with factors that stay as they are.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Metric {
     pub basis: Basis,
     /// The rounds so far, if the factors follow the gradients.
     pub rounds: Option<u64>,
     /// Of the features in this basis, counted when first needed.
+    #[serde(skip)]
     pub usage: Option<Usage>,
 }
 
@@ -31,17 +34,22 @@ impl Metric {
     /// Counts a round, and gives room for its gradients if they are to be measured.
     pub fn begin_round(&mut self, losses: &ExampleLosses) -> Option<RowSizes> {
         let rounds = self.rounds.as_mut()?;
-        *rounds += 1;
+        *rounds = rounds.saturating_add(1);
         row_sizes::is_due(*rounds).then(|| RowSizes::new(losses.shape))
     }
 
     /// On a cluster, `sizes` become those of all ranks.
-    pub fn row_steps(&mut self, losses: &ExampleLosses, sizes: &mut RowSizes) -> Result<RowSteps> {
+    pub fn row_steps(
+        &mut self,
+        losses: &ExampleLosses,
+        sizes: &mut RowSizes,
+        exponent: f64,
+    ) -> Result<RowSteps> {
         sizes.pool(losses.team)?;
         let usage = match self.usage.take() {
             Some(usage) if usage.counts.len() == losses.shape.features => usage,
             _ => losses.usage()?,
         };
-        RowSteps::measured(losses, self.usage.insert(usage), sizes)
+        RowSteps::measured(losses, self.usage.insert(usage), sizes, exponent)
     }
 }

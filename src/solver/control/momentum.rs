@@ -1,5 +1,7 @@
 //! Catalyst's extrapolation weights.
 
+use serde::{Deserialize, Serialize};
+
 use crate::weights::sweep;
 
 /// √q for q = λ/(λ + κ), the rate of Catalyst's outer loop. It is 0 at λ = 0.
@@ -8,7 +10,7 @@ pub(crate) fn root_q(lambda: f64, kappa: f64) -> f64 {
 }
 
 /// The recurrence for β, which allows κ to change from step to step.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Momentum {
     /// α of the last step, or `None` before the first.
     pub alpha: Option<f64>,
@@ -38,17 +40,12 @@ impl Momentum {
     }
 }
 
-/// z = w + β(w − previous). `previous` comes with a factor that is still to be applied.
-pub(crate) fn extrapolate(
-    center: &mut [f64],
-    weights: &[f64],
-    (previous, unscale): (&[f64], f64),
-    beta: f64,
-) {
+/// z = w + β(w − previous)
+pub(crate) fn extrapolate(center: &mut [f64], weights: &[f64], previous: &[f64], beta: f64) {
     sweep::in_chunks(center, sweep::CHUNK, |start, center| {
         let entries = center.iter_mut().zip(&weights[start..]).zip(&previous[start..]);
         for ((center, weight), previous) in entries {
-            *center = weight + beta * (weight - unscale * previous);
+            *center = weight + beta * (weight - previous);
         }
         []
     });

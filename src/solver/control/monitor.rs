@@ -3,30 +3,20 @@
 //! | Memory | Watches | Detects | Kept by |
 //! |---|---|---|---|
 //! | [`Runaway`] | each example's loss | overflow, before it comes | the stepper |
-//! | [`Trend`] | the value after each outer step | overshoot, divergence and circling | the outer loop |
+//! | [`Trend`] | the value after each outer step | overshoot, divergence and circling | the driver |
 //! | [`Stall`] | the best objective and the bound | a run that gets nowhere | the state |
 
+use serde::{Deserialize, Serialize};
+
+use crate::file::fields::counter;
+use crate::solver::settings::settings;
 use crate::weights::sweep;
 
 /// A loss this many times the first is on its way to overflow.
 const RUNAWAY: f64 = 1e20;
 
-/// A rise by this many times the lowest value is more than noise.
-const DIVERGENCE: f64 = 2.0;
-
-/// A run is circling if over this many steps it has gained less than this share of its rises.
-const CIRCLING_STEPS: u32 = 16;
-const CIRCLING_SHARE: f64 = 0.1;
-
-/// So is a run without a new lowest value in this many steps. A few examples for which the step is
-/// too long can hold it there, unseen by the inner solver's own probes.
-const IDLE_STEPS: u32 = 3;
-
 /// A run has stalled once this many evaluations, and a fifth of all, brought no progress.
 const IDLE_EVALUATIONS: u64 = 50;
-
-/// After this many, momentum is taken to feed on the noise of inexact steps.
-const NOISY_EVALUATIONS: u64 = 8;
 
 /// A relative change that is no more than rounding.
 const NO_PROGRESS: f64 = 1e-14;
@@ -38,26 +28,20 @@ const GAP_SHARE: f64 = 0.9;
 
 /// Whether `value` is too far above the `lowest` so far to be noise.
 pub(crate) fn has_diverged(value: f64, lowest: f64) -> bool {
-    value > lowest + DIVERGENCE * lowest.abs()
+    value > lowest + settings().divergence * lowest.abs()
 }
 
 /// Whether the proximal step undid part of the extrapolation before it. This also catches momentum
 /// that only amplifies the inner solver's noise, which would otherwise never die down.
-pub(crate) fn turns_back(
-    center: &[f64],
-    weights: &[f64],
-    (previous, unscale): (&[f64], f64),
-) -> bool {
+pub(crate) fn turns_back(center: &[f64], weights: &[f64], previous: &[f64]) -> bool {
     let [product] = sweep::in_ranges(center.len(), |range| {
         let terms = center[range.clone()].iter().zip(&weights[range.clone()]).zip(&previous[range]);
-        [terms
-            .map(|((center, weight), previous)| (weight - center) * (center - unscale * previous))
-            .sum()]
+        [terms.map(|((center, weight), previous)| (weight - center) * (center - previous)).sum()]
     });
     product < 0.0
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Runaway {
     /// The size of the first loss that was not zero.
     pub first_loss: f64,
@@ -73,14 +57,10 @@ impl Runaway {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Trend {
     pub last: f64,
     pub lowest: f64,
-    /// Over the current window of steps.
-    pub steps: u32,
-    pub falls: f64,
-    pub rises: f64,
     /// Steps since the last new lowest value, unless the problem has changed and values do not compare.
     pub idle: Option<u32>,
 }
@@ -101,25 +81,16 @@ impl Trend {
 
     /// Takes in the next value, and returns whether the run is going in circles.
     pub fn observe(&mut self, value: f64, shift: f64) -> bool {
-        let change = value - self.last - shift;
         let count = |idle: u32| if value < self.lowest { 0 } else { idle.saturating_add(1) };
         self.idle = self.idle.filter(|_| shift == 0.0).map(count);
         (self.last, self.lowest) = (value, self.lowest.min(value));
-        self.falls += (-change).max(0.0);
-        self.rises += change.max(0.0);
-        self.steps += 1;
-        let is_idle = self.idle == Some(IDLE_STEPS);
-        if self.steps < CIRCLING_STEPS && !is_idle {
-            return false;
-        }
-        let is_circling = is_idle || self.falls - self.rises < CIRCLING_SHARE * self.rises;
-        (self.steps, self.falls, self.rises) = (0, 0.0, 0.0);
-        is_circling
+        self.idle == Some(settings().idle_steps)
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Stall {
+    #[serde(deserialize_with = "counter")]
     pub evaluations: u64,
     pub last_progress: u64,
     /// The gap when it last shrank by enough, and when that was.
@@ -146,13 +117,14 @@ impl Stall {
     }
 
     pub fn is_noisy(&self) -> bool {
-        self.evaluations - self.last_progress >= NOISY_EVALUATIONS
+        self.evaluations.saturating_sub(self.last_progress) >= settings().noisy_evaluations
     }
 
     pub fn has_stalled(&self, is_open_ended: bool) -> bool {
-        let is_creeping = self.evaluations - self.last_shrinking
+        let is_creeping = self.evaluations.saturating_sub(self.last_shrinking)
             >= CREEPING_EVALUATIONS.max(self.evaluations / 2);
-        self.evaluations - self.last_progress >= IDLE_EVALUATIONS.max(self.evaluations / 5)
+        self.evaluations.saturating_sub(self.last_progress)
+            >= IDLE_EVALUATIONS.max(self.evaluations / 5)
             || is_open_ended && is_creeping
     }
 }

@@ -4,29 +4,11 @@
 //! any one of them, while what all outputs share cancels. And a user's finite sum has no features.
 
 use crate::cluster::Team;
+use crate::problem::Entry;
+use crate::solver::settings::settings;
 use crate::weights::kernels::add_scaled;
 use crate::weights::shape::Shape;
 use crate::{Design, Result};
-
-/// The most gradients of one measurement. Rows that they miss are rare, and go by their features.
-pub(crate) const MEASURED_EXAMPLES: usize = 256;
-
-/// A row that looks smaller than expected is half believed, in logarithm, after this many gradients.
-/// One that looks larger is believed at once, since too long a step costs more than too short a one.
-const DOUBT: f64 = 2.0;
-
-/// A difference below this many powers of two, over the root of the gradients that count, is taken
-/// for chance. Otherwise one huge example would give each row a factor at random.
-const CHANCE: f64 = 3.0;
-
-/// A shared part's gradient is a count, and errs the same way all along a sequence. So its square
-/// grows as the length squared, but the curvature only as the length. This applies to what it has
-/// beyond the features' own growth, since only the rows' ratios matter.
-const SHARED_EXPONENT: f64 = 0.5;
-
-/// Where most features are rare, slowing the frequent ones pushes the weights into directions that
-/// no example constrains. There a correction sets in only at this many powers of two, and is whole at twice as many.
-const SPARSE_TOLERANCE: f64 = 7.0;
 
 /// Whether to measure again after this many rounds. Gradients change ever more slowly.
 pub(crate) fn is_due(rounds: u64) -> bool {
@@ -42,18 +24,6 @@ struct Sums {
     item_squares: f64,
 }
 
-impl Sums {
-    /// The part of a `change` in logarithm that these gradients bear out. It sets in at `tolerance`.
-    fn believed(&self, change: f64, tolerance: f64) -> f64 {
-        if !change.is_normal() {
-            return 0.0;
-        }
-        let tolerance = tolerance.max(CHANCE * self.fourth_powers.sqrt() / self.squares);
-        let trust = if change > 0.0 { 1.0 } else { self.gradients / (self.gradients + DOUBT) };
-        trust * change * (change.abs() / tolerance - 1.0).clamp(0.0, 1.0)
-    }
-}
-
 pub(crate) struct RowSizes {
     shape: Shape,
     examples: f64,
@@ -65,6 +35,8 @@ pub(crate) struct RowSizes {
     places: Vec<u32>,
     touched: Vec<(usize, f64)>,
     gradient: Vec<f64>,
+    /// All zero between calls.
+    slope: Vec<f64>,
 }
 
 fn square(values: &[f64]) -> f64 {
@@ -81,7 +53,18 @@ impl RowSizes {
             places: vec![u32::MAX; shape.features],
             touched: Vec::new(),
             gradient: Vec::new(),
+            slope: Vec::new(),
         }
+    }
+
+    /// The same for the slope of a plane.
+    pub fn observe_slope(&mut self, design: &Design, slope: &[Entry]) {
+        let mut gradient = std::mem::take(&mut self.slope);
+        gradient.resize(design.num_parts(), 0.0);
+        slope.iter().for_each(|entry| gradient[entry.part(self.shape.width)] = entry.value);
+        self.observe(design, &gradient);
+        slope.iter().for_each(|entry| gradient[entry.part(self.shape.width)] = 0.0);
+        self.slope = gradient;
     }
 
     pub fn observe(&mut self, design: &Design, part_gradient: &[f64]) {
@@ -182,13 +165,19 @@ impl RowSizes {
                 // An unlikely transition has a small gradient, but only until it gets a long step.
                 _ => (typical(&sums) - unit).max(0.0),
             };
-            let change = sums.believed(found - log_squares[row], SPARSE_TOLERANCE * sparsity);
+            let (change, tolerance) =
+                (found - log_squares[row], settings().sparse_tolerance * sparsity);
+            let change = if change.is_normal() {
+                change * (change.abs() / tolerance - 1.0).clamp(0.0, 1.0)
+            } else {
+                0.0
+            };
             if row < features {
                 most_of_a_feature = change.max(most_of_a_feature);
             }
             let is_count = features > 0 && row >= features;
             log_squares[row] += match is_count {
-                true => change.min(most_of_a_feature).max(SHARED_EXPONENT * change),
+                true => change.min(most_of_a_feature).max(settings().shared_exponent * change),
                 false => change,
             };
         }

@@ -4,20 +4,16 @@
 //! would have to suit the steepest. Rows are grouped by their factor, so that the lazy form of a
 //! step needs only a few numbers for each group.
 
+use serde::{Deserialize, Serialize};
+
 use super::row_sizes::RowSizes;
 use crate::problem::{ExampleLosses, Usage};
+use crate::solver::settings::settings;
 use crate::weights::kernels::RowScales;
 use crate::weights::shape::Shape;
 use crate::weights::storage::Storage;
 use crate::weights::sweep;
 use crate::{Result, check};
-
-/// A feature's step starts to shrink once it occurs about this often.
-const FREQUENT: f64 = 30.0;
-
-/// Larger exponents start faster but end slower: unequal steps push the weights into directions
-/// that no example constrains, and only the regulariser brings them back.
-const FREQUENCY_EXPONENT: f64 = 0.2;
 
 /// Each level of factor has two groups, one of them for rows with bounds, and a byte names a group.
 const LEVELS: usize = 128;
@@ -28,8 +24,9 @@ const FINEST_SPACING: f64 = 0.5;
 /// Keeps products of a few factors finite.
 const MAX_LOG_FACTOR: f64 = 200.0;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct RowSteps {
+    #[serde(with = "serde_bytes")]
     pub group_of_row: Vec<u8>,
     pub factors: Vec<f64>,
     /// Whether each group's rows hold weights with bounds.
@@ -45,9 +42,14 @@ impl RowSteps {
         Self::grouped(losses, &vec![(1.0, 0.0); losses.shape.num_rows()])
     }
 
-    /// A row's factor falls with the mean square of its gradients, and slowly with its frequency.
+    /// A row's factor falls with the mean square of its gradients, and with this power of its frequency.
     /// Where `sizes` has seen none, its feature's mean square stands in.
-    pub fn measured(losses: &ExampleLosses, usage: &Usage, sizes: &RowSizes) -> Result<Self> {
+    pub fn measured(
+        losses: &ExampleLosses,
+        usage: &Usage,
+        sizes: &RowSizes,
+        exponent: f64,
+    ) -> Result<Self> {
         let (first, Shape { features, .. }) = (losses.design(0)?, losses.shape);
         let mut log_squares = vec![0.0; losses.shape.num_rows()];
         for (row, (&count, &squares)) in usage.counts.iter().zip(&usage.squares).enumerate() {
@@ -71,7 +73,7 @@ impl RowSteps {
             };
             let log_factor = first.multiplicity(row).log2()
                 - log_square
-                - FREQUENCY_EXPONENT * (1.0 + count / FREQUENT).log2();
+                - exponent * (1.0 + count / settings().frequent).log2();
             (uses, log_factor.clamp(-MAX_LOG_FACTOR, MAX_LOG_FACTOR))
         };
         let rows = Vec::from_iter(log_squares.into_iter().enumerate().map(describe));
@@ -118,7 +120,13 @@ impl RowSteps {
     }
 
     pub fn check_fit(&self, shape: Shape) -> Result<()> {
-        check::length("rows of weights in the run", shape.num_rows(), self.group_of_row.len())
+        check::length("rows of weights in the run", shape.num_rows(), self.group_of_row.len())?;
+        let groups =
+            self.group_of_row.iter().fold(0, |most, &group| most.max(usize::from(group) + 1));
+        check::saved(
+            "the rows' factors",
+            groups <= self.factors.len() && self.is_bounded.len() == self.factors.len(),
+        )
     }
 
     /// Calls `rule` with each entry of `target`, the same entries of `inputs`, and its row's group.

@@ -5,35 +5,27 @@
 //! preconditioner does in conjugate gradients.
 
 use ndarray::{Array1, Array2};
+use serde::{Deserialize, Serialize};
 
+use crate::file::fields::packed;
+use crate::solver::settings::settings;
 use crate::weights::sweep;
 
-/// More steps save hardly a pass.
-const HISTORY: usize = 3;
-
-/// An older step is left out once less than this share of its curvature is its own. That rest would
-/// be mostly the error of the model.
-const MIN_NOVELTY: f64 = 0.05;
-
-/// The model is trusted for this many times the newest step, in the norm of the curvature.
-const MAX_REACH: f64 = 1.5;
-
-/// The history takes seven copies of the weights. Above this many weights the features are mostly
-/// rare ones, where momentum does as well.
-pub(crate) const MAX_WEIGHTS: usize = 1 << 20;
-
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Secants {
     /// The oldest first.
     pub history: Vec<Secant>,
     /// ∇F at the newest iterate.
+    #[serde(with = "packed")]
     pub gradient: Array1<f64>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Secant {
+    #[serde(with = "packed")]
     pub step: Array1<f64>,
     /// Of the gradient along the step.
+    #[serde(with = "packed")]
     pub change: Array1<f64>,
 }
 
@@ -61,7 +53,7 @@ impl Secants {
         if secant.curvature().is_normal() && secant.curvature() > 0.0 {
             self.history.push(secant);
         }
-        self.history.drain(..self.history.len().saturating_sub(HISTORY));
+        self.history.drain(..self.history.len().saturating_sub(settings().secants));
         self.gradient = gradient;
     }
 
@@ -86,7 +78,7 @@ impl Secants {
                 direction.scaled_add(-hessian.row(next).dot(other) / curvature, other);
             }
             let curvature = direction.dot(&hessian.dot(&direction));
-            if curvature <= MIN_NOVELTY * hessian[[next, next]] {
+            if curvature <= settings().min_novelty * hessian[[next, next]] {
                 break;
             }
             shares.scaled_add(-direction.dot(&slopes) / curvature, &direction);
@@ -95,7 +87,7 @@ impl Secants {
         let Some(newest) = secants.first() else { return };
         let reach = (shares.dot(&hessian.dot(&shares)) / newest.curvature()).sqrt();
         for (share, secant) in shares.iter().zip(secants).filter(|_| reach.is_finite()) {
-            center.scaled_add(share * (MAX_REACH / reach).min(1.0), &secant.step);
+            center.scaled_add(share * (settings().max_reach / reach).min(1.0), &secant.step);
         }
     }
 }

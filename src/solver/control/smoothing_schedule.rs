@@ -6,20 +6,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::momentum::root_q;
-
-/// μ rests where the smoother's term is this share of the expected progress.
-const BALANCE: f64 = 0.1;
-
-/// μ moves by this power of the imbalance, and keeps at least `FASTEST_FALL` of itself.
-const GAIN: f64 = 0.1;
-const FASTEST_FALL: f64 = 0.85;
-
-/// Smaller μ, shorter steps and less progress would feed each other until the run froze. So without
-/// a proof, μ never gets ahead of both the published rate and this power of 1/k.
-const DECAY_POWER: f64 = 0.8;
-
-/// After a rest, μ may fall by at most this factor ahead of those rates.
-const MAX_CATCH_UP: f64 = 10.0;
+use crate::file::fields::counter;
+use crate::solver::settings::settings;
 
 /// A smoothing that does not report its term cannot be balanced, so its μ halves every ten steps.
 const BLIND_FALL: f64 = 0.93;
@@ -40,20 +28,19 @@ pub enum Schedule {
     Published,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct SmoothingSchedule {
     pub kind: Schedule,
     pub first_mu: f64,
     pub mu: f64,
     pub least_mu: f64,
+    #[serde(deserialize_with = "counter")]
     pub steps: u64,
     /// The value that the next evaluation would have if the solver stood still.
     pub expected_value: Option<f64>,
     /// A running mean of the change in value that one step brings.
     pub progress: Option<f64>,
     pub smoothing_term: Option<f64>,
-    /// Whether the lower bound shows that little but the smoothing is left of the gap.
-    pub is_solved: bool,
 }
 
 impl SmoothingSchedule {
@@ -61,21 +48,22 @@ impl SmoothingSchedule {
         Self { kind, first_mu, mu: first_mu, least_mu: first_mu, ..Self::default() }
     }
 
-    /// Takes in the smoothed objective after a step, if it was evaluated, and the smoother's term in it.
-    pub fn observe(&mut self, value: Option<f64>, term: Option<f64>, lower_bound: Option<f64>) {
-        (self.is_solved, self.smoothing_term) = (false, term);
-        let Some(value) = value else { return };
+    /// Takes in the smoothed objective after a step, and the smoother's term in it.
+    pub fn observe(&mut self, value: f64, term: Option<f64>) {
+        self.smoothing_term = term;
         if let Some(expected) = self.expected_value.replace(value) {
             let change = (expected - value).abs();
             self.progress = Some(self.progress.map_or(change, |mean| (mean + change) / 2.0));
         }
-        if let (Some(term), Some(bound)) = (term, lower_bound) {
-            self.is_solved = value - term - bound < BALANCE * term;
-        }
     }
 
     /// Moves to the next μ, and returns about how much that changes the smoothed objective.
-    pub fn advance(&mut self, lambda: f64, kappa: f64) -> f64 {
+    pub fn advance(&mut self, lambda: f64, kappa: f64, lower_bound: Option<f64>) -> f64 {
+        // The bound may show that little but the smoothing is left of the gap.
+        let known = self.expected_value.zip(self.smoothing_term).zip(lower_bound);
+        let is_solved = known.is_some_and(|((value, term), bound)| {
+            value - term - bound < settings().mu_balance * term
+        });
         self.steps += 1;
         let steps = self.steps as f64;
         let published = (1.0 - root_q(lambda, kappa) / 2.0).sqrt();
@@ -84,13 +72,12 @@ impl SmoothingSchedule {
             Schedule::Constant => 1.0,
             Schedule::Published if lambda > 0.0 => published,
             Schedule::Published => steps / (steps + 1.0),
-            Schedule::Balanced if self.is_solved => {
-                self.least_mu = self.least_mu.min(FASTEST_FALL * self.mu);
-                FASTEST_FALL
+            Schedule::Balanced if is_solved => {
+                self.least_mu = self.least_mu.min(settings().fastest_fall * self.mu);
+                settings().fastest_fall
             }
             Schedule::Balanced => {
-                let least = self.least_mu * published.min((-DECAY_POWER / steps).exp());
-                self.least_mu = least.max(self.mu / MAX_CATCH_UP);
+                self.least_mu *= published.min((-settings().decay_power / steps).exp());
                 self.balanced_fall().max(self.least_mu / self.mu).min(1.0)
             }
         };
@@ -105,7 +92,9 @@ impl SmoothingSchedule {
             (_, None) => BLIND_FALL,
             // At a rate of 1/k, what is left is k times the last step's progress.
             (Some(progress), Some(term)) if term > 0.0 => {
-                (BALANCE * progress * self.steps as f64 / term).powf(GAIN).max(FASTEST_FALL)
+                (settings().mu_balance * progress * self.steps as f64 / term)
+                    .powf(settings().mu_gain)
+                    .max(settings().fastest_fall)
             }
             _ => 1.0,
         }

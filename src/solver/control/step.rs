@@ -6,43 +6,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::cluster::Team;
-
-/// With a step above this many 1/(ρn), an epoch forgets its start, and only the noise grows.
-const MAX_STEP_TIMES_CONVEXITY: f64 = 4.0;
-
-/// A step that diverged may be far too long, so it is cut by more than half.
-const BACK_OFF: f64 = 0.25;
-
-/// The first step is sized for one example's gain, and an epoch of them needs a margin.
-const AFTER_WARM_UP: f64 = 0.5;
-
-/// A truncated step cannot overshoot its example, so it may be this many times as long.
-const TRUNCATED_GAIN: f64 = 3.0;
-
-/// The step is steered towards this [noise ratio](Probes::noise_ratio). At 1, steps stop
-/// contracting. The margin is wide since the ratio is a mean, which hides a few steep directions.
-const NOISE_TARGET: f64 = 0.4;
-
-/// Trouble that the probes missed lowers their target by this factor, or they would undo the
-/// back-off. The floor keeps a run from freezing.
-const TARGET_BACK_OFF: f64 = 0.75;
-const MIN_NOISE_TARGET: f64 = NOISE_TARGET / 4.0;
-
-/// Past this ratio, on enough probes to rule out one odd example, the step is cut at once.
-const UNSTABLE_NOISE: f64 = 2.0;
-const UNSTABLE_PROBES: usize = 8;
-const UNSTABLE_CUT: f64 = 0.5;
+use crate::solver::settings::settings;
 
 /// One epoch's ratio is noisy, so it changes the step by a factor within this range.
 const EPOCH_CHANGE: [f64; 2] = [0.25, 2.0];
 
-/// An epoch with fewer probes than this moves the step only part of the way. A sign of
-/// instability still gets the least trust below.
-const TRUSTED_PROBES: f64 = 64.0;
-const TRUST_IN_INSTABILITY: f64 = 0.5;
-
 /// A probe scores its example twice more. So an epoch aims at this many, but probes at least
-/// every so many steps, to catch instability early.
+/// every so many steps.
 const PROBES_IN_EPOCH: usize = 512;
 const MAX_PROBE_INTERVAL: usize = 8;
 
@@ -84,6 +54,12 @@ pub(crate) struct Probes {
 }
 
 impl Probes {
+    pub fn add(&mut self, noise: f64, contraction: f64) {
+        // Negative curvature makes a step no less stable.
+        (self.noise, self.contraction) = (self.noise + noise, self.contraction + contraction.abs());
+        self.count += 1;
+    }
+
     /// Takes in those of the other ranks.
     pub fn pool(self, team: Team) -> Result<Self> {
         let [noise, contraction, count] =
@@ -93,7 +69,7 @@ impl Probes {
 
     /// ηL/2 on a quadratic of curvature L.
     fn noise_ratio(&self) -> f64 {
-        if self.noise > 0.0 { self.noise / (2.0 * self.contraction).max(0.0) } else { 0.0 }
+        if self.noise > 0.0 { self.noise / (2.0 * self.contraction) } else { 0.0 }
     }
 }
 
@@ -105,30 +81,23 @@ pub(crate) enum Observation {
     Truncated,
     /// New factors for the rows have lengthened a step by this ratio.
     Rescaled(f64),
-    /// One example's loss was on its way to overflow.
-    RanAway,
-    /// The objective diverged or went in circles.
+    /// A loss was on its way to overflow, or the objective diverged or stopped falling.
     Trouble,
     /// An epoch of SVRG has ended. Its shortest row step is this factor of η.
     Epoch { probes: Probes, smallest_factor: f64, convexity: f64, steps: usize },
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct StepControl {
     /// The user's η. It is not steered or limited, and shrinks only in trouble.
     fixed: Option<f64>,
     /// η, or 0 before the start.
     step: f64,
-    noise_target: f64,
 }
 
 impl StepControl {
     pub fn new(fixed: Option<f64>) -> Self {
         Self { fixed, ..Self::default() }
-    }
-
-    pub fn restored(fixed: Option<f64>, step: f64, noise_target: f64) -> Self {
-        Self { fixed, step, noise_target }
     }
 
     pub fn fixed(&self) -> Option<f64> {
@@ -139,12 +108,8 @@ impl StepControl {
         self.step
     }
 
-    pub fn noise_target(&self) -> f64 {
-        self.noise_target
-    }
-
     pub fn start_at(&mut self, step: f64) {
-        (self.step, self.noise_target) = (step, NOISE_TARGET);
+        self.step = step;
     }
 
     /// Takes the shortest step of any rank.
@@ -165,45 +130,26 @@ impl StepControl {
         self.fixed.is_none().then_some((examples / PROBES_IN_EPOCH).clamp(1, MAX_PROBE_INTERVAL))
     }
 
-    /// Adds a probe to this epoch's.
-    pub fn probe(&mut self, probes: &mut Probes, noise: f64, contraction: f64) {
-        probes.noise += noise;
-        probes.contraction += contraction;
-        probes.count += 1;
-        if probes.count >= UNSTABLE_PROBES && probes.noise_ratio() > UNSTABLE_NOISE {
-            self.step *= UNSTABLE_CUT;
-            *probes = Probes::default();
-        }
-    }
-
     pub fn observe(&mut self, observation: Observation) {
         self.step *= match observation {
-            Observation::WarmedUp => AFTER_WARM_UP,
+            Observation::WarmedUp => settings().after_warm_up,
             Observation::Rescaled(ratio) => ratio.recip(),
-            Observation::Truncated => TRUNCATED_GAIN,
-            Observation::RanAway => BACK_OFF,
-            Observation::Trouble => {
-                self.noise_target = (TARGET_BACK_OFF * self.noise_target).max(MIN_NOISE_TARGET);
-                BACK_OFF
-            }
+            Observation::Truncated => settings().truncated_gain,
+            Observation::Trouble => settings().back_off,
             Observation::Epoch { probes, smallest_factor, convexity, steps } => {
                 // Once every row is at its limit, a larger step would change nothing.
                 let is_limited = self.step * smallest_factor > limit(convexity, steps);
-                let may_change = !is_limited || probes.noise_ratio() > self.noise_target;
-                if probes.count > 0 && may_change { self.correction(&probes) } else { 1.0 }
+                let (room, [least, most]) =
+                    (settings().noise_target / probes.noise_ratio(), EPOCH_CHANGE);
+                // That takes the ratio halfway, in logarithm, to its target.
+                let trust = (probes.count as f64 / settings().trusted_probes).min(1.0);
+                let may_change = probes.count > 0 && (!is_limited || room < 1.0);
+                if may_change { room.sqrt().clamp(least, most).powf(trust) } else { 1.0 }
             }
         };
-    }
-
-    /// The factor that takes the noise ratio halfway, in logarithm, to its target.
-    fn correction(&self, probes: &Probes) -> f64 {
-        let (ratio, [least, most]) = (probes.noise_ratio(), EPOCH_CHANGE);
-        let least_trust = if ratio > 1.0 { TRUST_IN_INSTABILITY } else { 0.0 };
-        let trust = (probes.count as f64 / TRUSTED_PROBES).clamp(least_trust, 1.0);
-        (self.noise_target / ratio).sqrt().clamp(least, most).powf(trust)
     }
 }
 
 fn limit(convexity: f64, steps: usize) -> f64 {
-    MAX_STEP_TIMES_CONVEXITY / (convexity * steps as f64)
+    settings().longest_step / (convexity * steps as f64)
 }

@@ -2,275 +2,295 @@
 
 use std::cell::Cell;
 
-use super::gram::Gram;
-use crate::problem::{Entry, Plane};
-use crate::weights::kernels::{RowScales, prefetch};
-use crate::weights::patch::Patch;
-use crate::weights::pattern::Pattern;
+use serde::{Deserialize, Serialize};
+
+use super::gram::{ItemGram, Scratch};
+use crate::file::fields::amount;
+use crate::problem::{Entry, Planes};
+use crate::weights::kernels::{RowScales, highest, prefetch};
 use crate::{Design, Result, check, scratch};
 
-const SLOTS: usize = 1 << 12;
+/// Many pairwise steps move the sum of a mixture's masses from 1 by far less than this.
+const MASS_ROUNDING: f64 = 1e-6;
 
 thread_local! {
-    /// Where a block's patch may be in the support that is being found.
-    static PLACES: Cell<Vec<u32>> = const { Cell::new(Vec::new()) };
+    static KEYS: Cell<Vec<u64>> = const { Cell::new(Vec::new()) };
 }
 
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Mixture {
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Mixture {
     pub members: Vec<Member>,
-    /// In order of block, one patch for each on which any member has a slope.
-    support: Vec<Patch>,
+    /// The slopes of the members, end to end.
+    entries: Vec<Entry>,
+    /// Whether the loss is the sum of the planes above zero, and not the highest. Each mass is then
+    /// at most 1, and each plane has a part of its own.
+    pub is_additive: bool,
+    /// The block and column of each part along which a member has a slope, in order.
+    #[serde(skip)]
+    pub support: Vec<(u32, u32)>,
+    /// The lower triangle of the products of the first members.
+    #[serde(skip)]
+    products: Vec<f64>,
+    #[serde(skip)]
+    pub gram: Option<ItemGram>,
 }
 
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Member {
-    pub plane: Plane,
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Member {
+    pub offset: f64,
+    #[serde(deserialize_with = "amount")]
     pub mass: f64,
-    /// The oracle calls since it last had mass.
-    pub idle: u32,
-    /// Its products with the members up to itself, or nothing until they are needed.
-    pub products: Vec<f64>,
-    /// Whether a growing pattern is known to hold the weights that its plane moves.
-    pub is_stored: bool,
+    /// Where its slope ends.
+    end: u32,
+    /// The searches since it last had mass.
+    idle: u32,
+}
+
+fn triangle(rows: usize) -> usize {
+    rows * (rows + 1) / 2
 }
 
 impl Mixture {
     /// All mass on the zero plane.
     pub fn new() -> Self {
-        Self::of(vec![Member { mass: 1.0, ..Member::default() }])
+        Self { members: vec![Member { mass: 1.0, ..Member::default() }], ..Self::default() }
     }
 
-    pub fn of(members: Vec<Member>) -> Self {
-        let mut mixture = Self { members, support: Vec::new() };
-        mixture.find_support();
-        mixture
-    }
-
-    /// Fails if a plane has a slope along a part that the example lacks.
-    pub fn check_fit(&self, design: &Design) -> Result<()> {
-        let width = design.shape().width;
-        self.members.iter().flat_map(|member| &member.plane.slope).try_for_each(|entry| {
+    /// Fails unless it is a mixture of planes over this design, as one from a damaged file may not be.
+    pub fn check_fit(&mut self, design: &Design) -> Result<()> {
+        let (width, masses) = (design.shape().width, self.members.iter().map(|own| own.mass));
+        let is_sound = match self.is_additive {
+            true => {
+                design.num_items() == 1
+                    && (1..).zip(&self.members).all(|(k, own)| own.end == k && own.mass <= 1.0)
+            }
+            false => (masses.sum::<f64>() - 1.0).abs() < MASS_ROUNDING,
+        };
+        check::saved("a mixture", is_sound && self.members.is_sorted_by_key(|own| own.end))?;
+        let len = self.members.last().map_or(0, |last| last.end as usize);
+        check::length("entries of the planes", len, self.entries.len())?;
+        for entry in &self.entries {
             check::index("column", entry.column as usize, width)?;
-            check::index("part", entry.part(width), design.num_parts())
-        })
-    }
-
-    pub fn len(&self) -> usize {
-        self.members.len()
-    }
-
-    pub fn prefetch_members(&self) {
-        self.members.iter().for_each(|member| prefetch(member));
-        prefetch(self.members.as_ptr_range().end.cast::<u8>().wrapping_sub(1));
-        prefetch(self.support.as_ptr());
-    }
-
-    pub fn prefetch_planes(&self) {
-        for member in &self.members {
-            prefetch(member.plane.slope.as_ptr());
-            prefetch(member.plane.slope.as_ptr().wrapping_add(4));
-            prefetch(member.products.as_ptr());
+            check::index("part", entry.part(width), design.num_parts())?;
         }
+        self.find_support();
+        Ok(())
     }
 
-    pub fn support(&self) -> &[Patch] {
-        &self.support
+    #[inline]
+    pub fn slope(&self, member: usize) -> &[Entry] {
+        let start = member.checked_sub(1).map_or(0, |last| self.members[last].end);
+        &self.entries[start as usize..self.members[member].end as usize]
+    }
+
+    /// Whether a step could change it.
+    pub fn has_choice(&self) -> bool {
+        self.members.len() + usize::from(self.is_additive) > 1
+    }
+
+    /// Whether it can take the planes of a loss that is a sum over the parts.
+    pub fn may_add_up(&self, design: &Design) -> bool {
+        let is_one_row = design.num_items() == 1 && design.shape().shared == 0;
+        is_one_row && (self.is_additive || self.entries.is_empty())
+    }
+
+    pub fn prefetch(&self) {
+        prefetch(self.members.as_ptr());
+        prefetch(self.support.as_ptr());
+        prefetch(self.products.as_ptr());
+        self.entries.iter().step_by(4).take(16).for_each(|entry| prefetch(entry));
     }
 
     pub fn mean_offset(&self) -> f64 {
-        self.members.iter().map(|member| member.mass * member.plane.offset).sum()
+        self.members.iter().map(|member| member.mass * member.offset).sum()
     }
 
-    pub fn write_heights(&self, scores: &[f64], width: usize, heights: &mut Vec<f64>) {
-        heights.clear();
-        heights.extend(self.members.iter().map(|member| member.plane.height(scores, width)));
+    /// Appends the heights of the members that have none yet.
+    #[inline]
+    pub fn push_heights(&self, scores: &[f64], width: usize, heights: &mut Vec<f64>) {
+        for member in heights.len()..self.members.len() {
+            let rise = self.slope(member).iter().map(|own| own.value * scores[own.part(width)]);
+            heights.push(self.members[member].offset + rise.sum::<f64>());
+        }
     }
 
-    pub fn mean(&self, heights: &[f64]) -> f64 {
-        self.members.iter().zip(heights).map(|(member, height)| member.mass * height).sum()
-    }
-
-    pub fn has_products(&self) -> bool {
-        self.members.iter().all(|member| !member.products.is_empty())
+    /// The loss, as far as the members know it.
+    pub fn loss(&self, heights: &[f64]) -> f64 {
+        match self.is_additive {
+            true => heights.iter().map(|height| height.max(0.0)).sum(),
+            false => highest(heights),
+        }
     }
 
     pub fn forget_products(&mut self) {
-        self.members.iter_mut().for_each(|member| member.products.clear());
+        self.products.clear();
+        self.gram = None;
+    }
+
+    #[inline]
+    pub fn product(&self, a: usize, b: usize) -> f64 {
+        self.products[triangle(a.max(b)) + a.min(b)]
+    }
+
+    /// Works out the products that are missing, with each row of weights times its `softness`. Unless the items' own
+    /// `are_unfolded` in `scratch`, they will be if any was missing.
+    pub fn fill_products(
+        &mut self,
+        scratch: &mut Scratch,
+        design: &Design,
+        softness: RowScales,
+        are_unfolded: bool,
+    ) {
+        if self.gram.is_none() && self.has_choice() {
+            self.gram = ItemGram::of(scratch, design, softness, self.is_additive);
+        }
+        if self.is_additive
+            || !self.has_choice()
+            || self.products.len() == triangle(self.members.len())
+        {
+            return;
+        }
+        self.gram
+            .iter()
+            .filter(|_| !are_unfolded)
+            .for_each(|gram| gram.unfold(design.num_items(), &mut scratch.square));
+        let mut products = std::mem::take(&mut self.products);
+        let known = products.len();
+        for member in (0..self.members.len()).filter(|&member| triangle(member) >= known) {
+            let (own, others) = (self.slope(member), (0..=member).map(|other| self.slope(other)));
+            match &self.gram {
+                Some(_) => {
+                    scratch.push_products_of_items(design, softness, own, others, &mut products)
+                }
+                None => scratch.push_products(design, softness, own, others, &mut products),
+            }
+        }
+        self.products = products;
     }
 
     /// Drops the members that have had no mass for more than `patience` calls of this.
     pub fn drop_idle(&mut self, patience: u32) {
-        let count = self.members.len();
-        for index in (0..count).rev() {
-            let member = &mut self.members[index];
-            member.idle = if member.mass > 0.0 { 0 } else { member.idle + 1 };
-            if member.idle > patience {
-                self.members.remove(index);
-                for later in self.members[index..].iter_mut().filter(|m| !m.products.is_empty()) {
-                    later.products.remove(index);
-                }
+        for member in &mut self.members {
+            member.idle = if member.mass > 0.0 { 0 } else { member.idle.saturating_add(1) };
+        }
+        let Self { members, entries, products, .. } = self;
+        let is_kept = |member: &Member| member.idle <= patience;
+        if members.iter().all(is_kept) {
+            return;
+        }
+        let mut pairs = (0..).flat_map(|a: usize| (0..=a).map(move |b| [a, b]));
+        products.retain(|_| {
+            pairs.next().is_some_and(|pair| pair.iter().all(|&k| is_kept(&members[k])))
+        });
+        let (mut start, mut len) = (0, 0);
+        members.retain_mut(|member| {
+            let own = std::mem::replace(&mut start, member.end as usize)..member.end as usize;
+            if is_kept(member) {
+                entries.copy_within(own.clone(), len);
+                len += own.len();
+                member.end = len as u32;
             }
-        }
-        if self.members.len() < count {
-            self.find_support();
-        }
-    }
-
-    /// Adds those of `planes` that are new, without mass.
-    pub fn add(&mut self, planes: impl Iterator<Item = Plane>) {
-        let count = self.members.len();
-        for mut plane in planes {
-            if self.members.iter().all(|member| member.plane != plane) {
-                plane.slope.shrink_to_fit();
-                self.members.push(Member { plane, ..Member::default() });
-            }
-        }
-        if self.members.len() > count {
-            self.find_support();
-        }
-    }
-
-    fn find_support(&mut self) {
+            is_kept(member)
+        });
+        entries.truncate(len);
         self.support.clear();
-        // Most entries share their block with another, so they are merged before they are sorted.
-        scratch::with(&PLACES, |places| {
-            places.resize(SLOTS, 0);
-            for &Entry { block, column, .. } in self.members.iter().flat_map(|m| &m.plane.slope) {
-                let (patch, place) =
-                    (Patch::around(block, column), &mut places[block as usize % SLOTS]);
-                match self.support.get_mut(*place as usize).filter(|kept| kept.block == block) {
-                    Some(kept) => kept.cover(patch),
-                    None => {
-                        *place = self.support.len() as u32;
-                        self.support.push(patch);
-                    }
-                }
+    }
+
+    /// Adds those of `planes` that are new, without mass. The support must then be found again.
+    pub fn add(&mut self, planes: &Planes) {
+        if planes.is_additive() && !std::mem::replace(&mut self.is_additive, true) {
+            self.members.clear();
+        }
+        let known = self.members.len();
+        for (offset, slope) in planes.iter() {
+            let is_same = |member: usize| {
+                self.members[member].offset == offset && self.slope(member) == slope
+            };
+            if !(0..if self.is_additive { known } else { self.members.len() }).any(is_same) {
+                self.push(offset, slope, 0.0);
+                self.support.clear();
             }
+        }
+    }
+
+    fn push(&mut self, offset: f64, slope: &[Entry], mass: f64) {
+        self.entries.extend_from_slice(slope);
+        self.members.push(Member { offset, mass, end: self.entries.len() as u32, idle: 0 });
+    }
+
+    /// After the members have changed. It also gives back the room that early planes took.
+    pub fn find_support(&mut self) {
+        if !self.support.is_empty() {
+            return;
+        }
+        scratch::with(&KEYS, |keys| {
+            keys.clear();
+            keys.extend(
+                self.entries.iter().map(|own| u64::from(own.block) << 32 | u64::from(own.column)),
+            );
+            keys.sort_unstable();
+            keys.dedup();
+            self.support.extend(keys.iter().map(|&key| ((key >> 32) as u32, key as u32)));
         });
-        self.support.sort_unstable_by_key(|patch| patch.block);
-        self.support.dedup_by(|next, kept| {
-            let is_same = next.block == kept.block;
-            kept.cover(if is_same { *next } else { *kept });
-            is_same
-        });
-    }
-
-    pub fn fill_products(&mut self, gram: &mut Gram, design: &Design, steps: RowScales) {
-        for index in 0..self.members.len() {
-            if self.members[index].products.is_empty() {
-                let planes: Vec<_> = self.members[..=index].iter().map(|m| &m.plane).collect();
-                self.members[index].products = gram.products(design, steps, planes[index], &planes);
-            }
+        if self.entries.capacity() > 3 * self.entries.len() {
+            self.entries.shrink_to_fit();
+            self.support.shrink_to_fit();
+            self.products.shrink_to_fit();
         }
     }
 
-    #[inline]
-    fn product(&self, a: usize, b: usize) -> f64 {
-        self.members[a.max(b)].products[a.min(b)]
-    }
-
-    /// The squared length of the mean slope.
-    pub fn mean_square(&self) -> f64 {
-        let rows = self.members.iter().filter(|member| member.mass > 0.0);
-        let row_sum = |member: &Member| {
-            let Some((own, earlier)) = member.products.split_last() else { return 0.0 };
-            let across: f64 =
-                self.members.iter().zip(earlier).map(|(other, product)| other.mass * product).sum();
-            member.mass * (member.mass * own + 2.0 * across)
-        };
-        rows.map(row_sum).sum()
-    }
-
-    pub fn newest(&self) -> &Plane {
-        &self.members[self.len() - 1].plane
-    }
-
-    /// Raises the dual by pairwise steps, each of which moves mass to the highest plane by exact
-    /// line search. It stops once the gap is within `target`, and writes each member's gain in mass.
-    pub fn optimize(&mut self, heights: &mut [f64], target: f64, gains: &mut Vec<f64>) {
-        let len = self.members.len();
-        gains.clear();
-        gains.resize(len, 0.0);
-        for _ in 0..2 * len - 3 {
-            let top = (1..len).fold(0, |top, k| if heights[k] > heights[top] { k } else { top });
-            if heights[top] - self.mean(heights) <= target {
-                break;
-            }
-            let (mut from, mut amount, mut best_rise) = (top, 0.0, 0.0);
-            for (k, member) in self.members.iter().enumerate().filter(|(_, m)| m.mass > 0.0) {
-                let lead = heights[top] - heights[k];
-                let distance =
-                    self.product(top, top) + self.product(k, k) - 2.0 * self.product(top, k);
-                let moved =
-                    if lead >= distance * member.mass { member.mass } else { lead / distance };
-                let rise = moved * (lead - moved * distance / 2.0);
-                if lead > 0.0 && rise > best_rise {
-                    (from, amount, best_rise) = (k, moved, rise);
-                }
-            }
-            for (k, change) in [(top, amount), (from, -amount)] {
-                self.members[k].mass += change;
-                gains[k] += change;
-            }
-            for (k, height) in heights.iter_mut().enumerate() {
-                *height -= amount * (self.product(k, top) - self.product(k, from));
-            }
+    /// Writes −Σ amount·slope on the support. That is the direction in which the scores' weights move.
+    pub fn write_descent(
+        &self,
+        amounts: impl Iterator<Item = f64>,
+        width: usize,
+        descent: &mut [f64],
+    ) {
+        self.support
+            .iter()
+            .for_each(|&(block, column)| descent[block as usize * width + column as usize] = 0.0);
+        for (member, amount) in amounts.enumerate().filter(|own| own.1 != 0.0) {
+            self.slope(member)
+                .iter()
+                .for_each(|own| descent[own.part(width)] -= amount * own.value);
         }
     }
 
-    /// Adds the weights that the members with mass move to `pattern`.
-    pub fn store_weights(&mut self, design: &Design, pattern: &mut Pattern) {
-        for member in self.members.iter_mut().filter(|m| m.mass > 0.0 && !m.is_stored) {
-            for entry in &member.plane.slope {
-                design.for_rows_of(entry.block, |row, _| pattern.add(row, entry.column));
-            }
-            member.is_stored = true;
-        }
-    }
-
-    /// Writes −Σ gain·slope on the support. That is the direction in which the scores' weights move.
-    pub fn write_descent(&self, gains: &[f64], design: &Design, descent: &mut [f64]) {
-        self.support.iter().for_each(|patch| descent[design.parts_of(patch)].fill(0.0));
-        for (member, &gain) in self.members.iter().zip(gains).filter(|&(_, &gain)| gain != 0.0) {
-            for entry in &member.plane.slope {
-                descent[entry.part(design.shape().width)] -= gain * entry.value;
-            }
-        }
+    /// Σ mass·slope
+    pub fn mean_slope(&self) -> Vec<Entry> {
+        let with_mass = self.members.iter().enumerate().filter(|own| own.1.mass > 0.0);
+        merged(with_mass.flat_map(|(place, member)| {
+            self.slope(place)
+                .iter()
+                .map(|&entry| Entry { value: member.mass * entry.value, ..entry })
+        }))
     }
 
     /// Measures the planes from a new truth, given the plane that the earlier one has now. The mass
-    /// on the truth stays there. Returns the mass that was shifted.
-    pub fn shift(&mut self, earlier: &Plane) -> f64 {
-        let mut mass = 0.0;
-        for member in self.members.iter_mut().filter(|member| member.plane != Plane::default()) {
-            let slope = merged(member.plane.slope.iter().chain(&earlier.slope).copied());
-            let slope = slope.into_iter().filter(|entry| entry.value != 0.0).collect();
-            member.plane = Plane { offset: member.plane.offset + earlier.offset, slope };
-            (member.is_stored, mass) = (false, mass + member.mass);
+    /// on the truth stays there.
+    pub fn shift(&mut self, (offset, slope): (f64, &[Entry])) {
+        let old = std::mem::take(self);
+        for (place, member) in old.members.iter().enumerate() {
+            match old.slope(place) {
+                [] if member.offset == 0.0 => self.push(0.0, &[], member.mass),
+                own => self.push(
+                    member.offset + offset,
+                    &merged(own.iter().chain(slope).copied()),
+                    member.mass,
+                ),
+            }
         }
-        self.forget_products();
         self.find_support();
-        mass
     }
 
     /// Replaces the members by their mean, which is all that Frank-Wolfe remembers.
     pub fn collapse(&mut self) {
-        self.drop_idle(0);
-        if self.members.len() < 2 {
-            return;
+        if self.has_choice() {
+            let (offset, slope) = (self.mean_offset(), self.mean_slope());
+            *self = Self { gram: self.gram.take(), ..Self::default() };
+            self.push(offset, &slope, 1.0);
+            self.find_support();
         }
-        let square = self.mean_square();
-        let weighted = self.members.iter().flat_map(|member| {
-            member
-                .plane
-                .slope
-                .iter()
-                .map(|&entry| Entry { value: member.mass * entry.value, ..entry })
-        });
-        let plane = Plane { offset: self.mean_offset(), slope: merged(weighted) };
-        self.members =
-            vec![Member { plane, mass: 1.0, products: vec![square], ..Member::default() }];
     }
 }
 
@@ -283,5 +303,6 @@ fn merged(entries: impl Iterator<Item = Entry>) -> Vec<Entry> {
         kept.value += if is_same { next.value } else { 0.0 };
         is_same
     });
+    slope.retain(|entry| entry.value != 0.0);
     slope
 }

@@ -5,10 +5,8 @@
 //! longer weights are far better.
 
 use crate::Result;
-use crate::cluster::Team;
-
-/// The planes were found near t = 1, and say little far from it. Shorter weights gain nothing.
-const RANGE: [f64; 2] = [1.0, 2.0];
+use crate::problem::ExampleLosses;
+use crate::solver::settings::settings;
 
 /// These find t to 10⁻¹². Just short of a margin the loss is steep, so the search ends beyond it.
 const BISECTIONS: usize = 40;
@@ -30,7 +28,7 @@ impl Ray {
 
     /// The t that minimises the mean of each example's highest line, plus the penalty, whose terms
     /// grow as t² and as t.
-    pub fn lowest(&self, [square, linear]: [f64; 2], team: Team) -> Result<f64> {
+    pub fn lowest(&self, [square, linear]: [f64; 2], losses: &ExampleLosses) -> Result<f64> {
         let derivative = |t: f64| {
             let (mut start, mut sum) = (0, 0.0);
             for &end in &self.ends {
@@ -43,10 +41,12 @@ impl Ray {
                 }
                 sum += slope;
             }
-            team.means([sum / self.ends.len() as f64])
+            losses
+                .team
+                .means([sum / losses.len as f64])
                 .map(|[mean]| mean + 2.0 * t * square + linear)
         };
-        let [mut low, mut high] = RANGE;
+        let [mut low, mut high] = [1.0, settings().longest_scale];
         if derivative(low)? >= 0.0 {
             return Ok(low);
         }

@@ -1,56 +1,52 @@
-//! A change of one example's mixture, and the direction in which that moves the weights.
+//! The exact step on one example's masses, given the heights of its planes.
 
 use super::mixture::Mixture;
-use crate::Design;
-use crate::weights::patch::Patch;
 
-/// A step ends once it has closed all but this share of its example's gap. The other examples'
-/// steps would undo a closer fit.
-const REMAINING_GAP: f64 = 0.2;
-
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Step {
-    /// −Σ gain·slope in the parts. Only the entries within `patches` count.
-    pub descent: Vec<f64>,
-    /// Where the descent is not zero.
-    pub patches: Vec<Patch>,
-    /// The growth of the mixture's mean offset.
-    pub offset: f64,
-    /// Each member's gain in mass.
-    gains: Vec<f64>,
+/// Σ mass·height
+pub(super) fn mean(masses: &[f64], heights: &[f64]) -> f64 {
+    masses.iter().zip(heights).map(|(mass, height)| mass * height).sum()
 }
 
-impl Step {
-    /// Improves a mixture whose products are known, and whose members have these `heights`.
-    pub fn work_out(
-        &mut self,
-        design: &Design,
-        mixture: &mut Mixture,
-        gap: f64,
-        heights: &mut [f64],
-    ) {
-        self.patches.clear();
-        self.offset = 0.0;
-        if gap <= 0.0 || mixture.len() < 2 {
-            return;
+impl Mixture {
+    /// Raises the dual until the example's gap is within `target`. The products must be known.
+    pub fn optimize(&self, masses: &mut [f64], heights: &mut [f64], target: f64) {
+        match &self.gram {
+            Some(gram) if self.is_additive => {
+                for (member, (mass, height)) in masses.iter_mut().zip(heights).enumerate() {
+                    let curvature = gram.first() * self.slope(member)[0].value.powi(2);
+                    if *height != 0.0 {
+                        *mass = (*mass + *height / curvature).clamp(0.0, 1.0);
+                    }
+                }
+            }
+            _ => self.move_pairwise(masses, heights, target),
         }
-        mixture.optimize(heights, REMAINING_GAP * gap, &mut self.gains);
-        self.offset = mixture
-            .members
-            .iter()
-            .zip(&self.gains)
-            .map(|(own, gain)| gain * own.plane.offset)
-            .sum();
-        self.descent.resize(self.descent.len().max(design.num_parts()), 0.0);
-        mixture.write_descent(&self.gains, design, &mut self.descent);
-        let trimmed = mixture.support().iter().filter_map(|own| design.trimmed(own, &self.descent));
-        self.patches.extend(trimmed);
     }
 
-    /// Multiplies the descent.
-    pub fn scale(&mut self, design: &Design, factor: f64) {
-        for patch in &self.patches {
-            self.descent[design.parts_of(patch)].iter_mut().for_each(|entry| *entry *= factor);
+    /// Each step moves mass to the highest plane, from the one whose exact line search gains most.
+    fn move_pairwise(&self, masses: &mut [f64], heights: &mut [f64], target: f64) {
+        let len = masses.len();
+        for _ in 0..2 * len - 3 {
+            let top = (1..len).fold(0, |top, k| if heights[k] > heights[top] { k } else { top });
+            if heights[top] - mean(masses, heights) <= target {
+                break;
+            }
+            let (mut from, mut amount, mut best_rise) = (top, 0.0, 0.0);
+            for (k, &mass) in masses.iter().enumerate().filter(|own| *own.1 > 0.0) {
+                let lead = heights[top] - heights[k];
+                let distance =
+                    self.product(top, top) + self.product(k, k) - 2.0 * self.product(top, k);
+                let moved = if lead >= distance * mass { mass } else { lead / distance };
+                let rise = moved * (lead - moved * distance / 2.0);
+                if lead > 0.0 && rise > best_rise {
+                    (from, amount, best_rise) = (k, moved, rise);
+                }
+            }
+            masses[top] += amount;
+            masses[from] -= amount;
+            for (k, height) in heights.iter_mut().enumerate() {
+                *height -= amount * (self.product(k, top) - self.product(k, from));
+            }
         }
     }
 }

@@ -1,33 +1,36 @@
 //! The working-set dual solver.
 
+use std::marker::PhantomData;
 use std::sync::Arc;
 
-use super::cached_ascent::CachedAscent;
-use super::mixture::Mixture;
-use crate::problem::{DualBlocks, MaxOnly, TopK};
-use crate::solver::proximal::outer_loop::OuterLoop;
-use crate::solver::proximal::standalone::standalone;
-use crate::solver::proximal::subsolver::NextTruths;
-use crate::solver::{NextSubproblem, Subsolver};
+use argmin::core::{Problem, Solver};
+use serde::{Deserialize, Serialize};
+
+use super::ascent::{Ascent, Blocks};
+use crate::problem::{DualBlocks, ExampleLosses, MaxOnly, Planes, Proximal, TopK};
+use crate::solver::driver::{acceleration::Acceleration, driven};
+use crate::solver::outer::subsolver::NextTruths;
+use crate::solver::run::state::Iteration;
+use crate::solver::settings::settings;
+use crate::solver::{
+    Advice, Budget, Evaluation, Method, Minorant, NextSubproblem, Outline, Subsolver, TrainState,
+};
 use crate::weights::pattern::Pattern;
 use crate::{Result, check};
-
-/// More planes a call save a few calls, but make each pass over the known ones dearer.
-const DEFAULT_TOP_K: usize = 5;
 
 /// Block-coordinate ascent on the dual of the hinge objective, over a few outputs for each example.
 /// Inside [`Catalyst`](crate::solver::Catalyst) it is the default for the hinge.
 ///
-/// An oracle call adds those of the best K outputs that beat all the known ones, so most late
-/// calls find one or none. Pairwise steps then move the example's mass between its outputs, by exact
-/// line search. Further passes over the known outputs need no oracle. They go on until the gap that
-/// they can close is small beside what the last oracle pass revealed. The next pass of the oracle
-/// holds the weights still, so it runs on all threads and gives the objective too. An iteration thus
-/// costs one pass or none. The dual variables prove a tight lower bound all along.
+/// A visit to an example gathers its scores once, adds the outputs that beat all the known ones, moves
+/// mass between them by exact line search, and scatters the change once. A [cheap](crate::oracle::Complexity)
+/// oracle is called again after a trial step on the scores alone. Further sweeps over the known outputs
+/// need no oracle, and go on until the gap that they can close is small beside what it last revealed.
+/// A costly oracle is then called at fixed weights, which gives the objective too. The dual variables
+/// prove a tight lower bound all along.
 ///
-/// It advises the κ at which the dual variables and the weights are equally far from zero, so that
-/// both have about as many steps to go. Correlated features are rotated apart, and rows with large
-/// or frequent slopes get a larger κ.
+/// Under Catalyst the frequent features get a proximal term, at the κ that leaves the dual variables
+/// and the weights equally far to go. Correlated features are rotated apart. The steps on many weights
+/// are in single precision until the gap is small; the objective and the bound never are.
 ///
 /// ```
 /// # use structmin::{loss::Hinge, model::Identity, oracle::Chain, problem::{Example, Risk}};
@@ -52,17 +55,77 @@ const DEFAULT_TOP_K: usize = 5;
 ///
 /// Osokin, Alayrac, Lukasewitz, Dokania and Lacoste-Julien, *Minding the Gaps for Block Frank-Wolfe
 /// Optimization of Structured SVMs*, ICML 2016, for the pairwise steps and the cache of outputs.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct WorkingSet<S = TopK> {
-    pub(crate) method: CachedAscent<S>,
-    pub(crate) outer: OuterLoop,
+    top_k: Option<usize>,
+    pub(super) ascent: Ascent,
+    #[serde(skip)]
+    search: PhantomData<fn() -> S>,
 }
 
-standalone!(WorkingSet<S>, "Working set", DualBlocks<S>, |_| []);
+impl<S, P: DualBlocks<S>> Solver<P, TrainState> for WorkingSet<S> {
+    driven!("Working set", |solver| (Acceleration::none(), solver), |_| []);
+}
+
+impl<S> WorkingSet<S> {
+    fn on<R>(
+        &mut self,
+        problem: &impl DualBlocks<S>,
+        work: impl FnOnce(&mut Ascent, Blocks) -> Result<R>,
+    ) -> Result<R> {
+        let oracle =
+            &|index, scores: &[f64], planes: &mut Planes| problem.planes(index, scores, planes);
+        let has_shared = || ExampleLosses::of(problem).is_ok_and(|losses| losses.shape.shared > 0);
+        let mut economy = match problem.is_cheap() {
+            _ if self.ascent.is_frank_wolfe => settings().frank_wolfe,
+            true if has_shared() => settings().sequences,
+            true => settings().rows,
+            false => settings().costly,
+        };
+        economy.planes = check::at_least_one("top-k", self.top_k.unwrap_or(economy.planes))?;
+        // A trial step might leave the bounds.
+        if !problem.bounds().limits().is_empty() {
+            economy.calls = economy.calls.min(1);
+        }
+        work(&mut self.ascent, Blocks { problem, oracle, economy })
+    }
+}
+
+impl<S, P: DualBlocks<S>> Method<P> for WorkingSet<S> {
+    fn outline<'a>(&self, problem: &'a P) -> Outline<'a> {
+        self.ascent.outline(problem)
+    }
+
+    fn start(&mut self, problem: &P, weights: &mut Vec<f64>, budget: &mut Budget) -> Result<()> {
+        self.on(problem, |ascent, blocks| ascent.start(blocks, weights, budget))
+    }
+
+    fn step(
+        &mut self,
+        subproblem: Proximal<'_, P>,
+        weights: &mut [f64],
+        budget: &mut Budget,
+    ) -> Result<()> {
+        let term = (subproblem.kappa(), subproblem.is_flexible, subproblem.center());
+        self.on(subproblem.problem(), |ascent, blocks| ascent.step(blocks, term, weights, budget))
+    }
+
+    fn evaluate(&mut self, problem: &P, weights: &[f64]) -> Result<Evaluation> {
+        self.on(problem, |ascent, blocks| ascent.evaluate(blocks, weights))
+    }
+
+    fn minorant(&self) -> Option<Minorant<'_>> {
+        self.ascent.minorant()
+    }
+
+    fn advice(&self) -> Advice {
+        self.ascent.advice()
+    }
+}
 
 impl Default for WorkingSet {
     fn default() -> Self {
-        Self::with_cap(DEFAULT_TOP_K)
+        Self::with_cap(None)
     }
 }
 
@@ -72,9 +135,9 @@ impl WorkingSet {
         Self::default()
     }
 
-    /// Sets the cap on new outputs from one oracle call, which is at least 1. The default is 5.
+    /// Sets the cap on new outputs from one oracle call, which is at least 1. The default is 5, or 1 on a chain.
     pub fn with_top_k(mut self, top_k: usize) -> Result<Self> {
-        self.method.top_k = check::at_least_one("top-k", top_k)?;
+        self.top_k = Some(check::at_least_one("top-k", top_k)?);
         Ok(self)
     }
 }
@@ -82,61 +145,43 @@ impl WorkingSet {
 impl WorkingSet<MaxOnly> {
     /// The solver for an oracle that finds only the best output, with seed 0.
     pub fn max_only() -> Self {
-        Self::with_cap(1)
+        Self::with_cap(Some(1))
     }
 }
 
 impl<S> WorkingSet<S> {
-    fn with_cap(top_k: usize) -> Self {
-        Self { method: CachedAscent::new(top_k), outer: OuterLoop::default() }
+    fn with_cap(top_k: Option<usize>) -> Self {
+        Self { top_k, ascent: Ascent::default(), search: PhantomData }
     }
 
     /// Seeds the order of the examples.
     #[must_use]
     pub fn with_seed(mut self, seed: u64) -> Self {
-        self.method.seed = seed;
+        self.ascent.seed = seed;
         self
     }
 
-    /// Stores only the weights of `pattern`, and adds those that it moves. The weights of the run
-    /// are then laid out by [`TrainState`](crate::solver::TrainState)'s pattern. There may be no bounds.
-    pub(crate) fn growing(mut self, pattern: Pattern) -> Self {
-        self.method.ascent.pattern = Some(Arc::new(pattern));
+    /// Starts from weights that `pattern` lays out, and gives each result a pattern without its zeros.
+    pub(crate) fn compact(mut self, pattern: Pattern) -> Self {
+        self.ascent.pattern = Some(Arc::new(pattern));
         self
-    }
-
-    pub(crate) fn pattern(&self) -> Option<&Arc<Pattern>> {
-        self.method.ascent.pattern.as_ref()
     }
 
     /// Lets the next run go on from the dual variables, on a problem of `len` examples in which the
     /// present ones have these `places`.
     pub(crate) fn warm(mut self, places: &[usize], len: usize) -> Self {
-        let CachedAscent { ascent, slope, kappa, metric, .. } = &mut self.method;
-        let (share, old) = (places.len() as f64 / len as f64, std::mem::take(&mut ascent.mixtures));
-        ascent.mixtures.resize(len, Mixture::new());
-        places.iter().zip(old).for_each(|(&place, mixture)| ascent.mixtures[place] = mixture);
-        ascent.order.len = len;
-        slope.iter_mut().for_each(|entry| *entry *= share);
-        (kappa.first, kappa.current) = (share * kappa.first, share * kappa.current);
-        if places.len() < len {
-            // The rows' factors must take in the new examples' features.
-            (metric.basis.features, metric.usage, metric.rounds) = (None, None, Some(1));
-            self.method.stepping_passes = self.method.stepping_passes.max(1);
-            self.method.cache_budget = 0.0;
-        }
-        self.method.offset *= share;
-        self.method.is_warm = true;
+        self.ascent.warm(places, len);
         self
     }
 }
 
 impl<S> Subsolver for WorkingSet<S> {
     fn carry_over(&mut self, _: &NextSubproblem) {
-        *self = Self::with_cap(self.method.top_k).with_seed(self.method.seed.wrapping_add(1));
+        self.ascent = self.ascent.fresh();
+        self.ascent.seed = self.ascent.seed.wrapping_add(1);
     }
 
     fn follow_truths(&mut self, next: &NextTruths) -> Result<()> {
-        self.method.follow_truths(next)
+        self.ascent.follow_truths(next)
     }
 }

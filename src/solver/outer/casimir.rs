@@ -1,26 +1,20 @@
 //! Casimir: Catalyst on a smoothed hinge loss.
 
-use argmin::core::{KV, Problem, Solver, TerminationStatus};
+use argmin::core::{Problem, Solver};
+use serde::{Deserialize, Serialize};
 
 use super::options::outer_options;
-use crate::problem::{ExampleLosses, Smoothable};
-use crate::solver::Budget;
+use crate::problem::{ExampleLosses, FiniteSum, Proximal, Smoothable};
 use crate::solver::control::first_step::TRIAL_EXAMPLES;
 use crate::solver::control::smoothing_schedule::SmoothingSchedule;
-use crate::solver::proximal::{outer_loop::OuterLoop, stage::Stage};
-use crate::solver::run::budget::FIRST_ITERATION;
+use crate::solver::driver::{acceleration::Acceleration, driven};
 use crate::solver::run::evaluation::Tangent;
-use crate::solver::run::state::{Iteration, unwrap_problem};
+use crate::solver::run::state::Iteration;
 use crate::solver::{
-    Evaluation, InnerSolver, InnerStop, Minorant, NextSubproblem, NoBound, Schedule, Subsolver,
-    Svrg, TrainState, WarmStart,
+    Advice, Budget, Evaluation, InnerStop, Method, Minorant, NextSubproblem, Outline, Schedule,
+    Subsolver, Svrg, TrainState, WarmStart,
 };
-use crate::weights::penalty::Penalty;
-use crate::weights::sweep;
 use crate::{Result, check, scratch};
-
-/// One pass under the smoothing, and one under the hinge in case that does not tell it.
-const BOTH_EVALUATIONS: f64 = 2.0;
 
 /// The most items that [`loss_unit`] counts in one example. An image of many pixels would
 /// otherwise start at a tiny μ.
@@ -49,28 +43,50 @@ const MAX_ITEMS: usize = 32;
 ///
 /// Pillutla, Roulet, Kakade and Harchaoui, *A Smoother Way to Train Structured Prediction Models*,
 /// NeurIPS 2018.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Casimir<S, I = Svrg> {
-    pub(crate) smoothing: S,
-    pub(crate) first_mu: Option<f64>,
-    pub(crate) schedule: SmoothingSchedule,
-    pub(crate) inner: I,
-    pub(crate) outer: OuterLoop,
-    /// Whether the inner solver's planes say nothing of the hinge, so that bounds take a pass.
-    pub(crate) lacks_bound: bool,
+    acceleration: Acceleration,
+    method: Smoothed<S, I>,
+}
+
+/// A method for smooth problems, as one for the hinge.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Smoothed<S, I> {
+    smoothing: S,
+    first_mu: Option<f64>,
+    schedule: SmoothingSchedule,
+    inner: I,
+    /// What the last change of μ did to the value.
+    shift: f64,
+    /// Whether an evaluation tells the hinge too.
+    knows_hinge: bool,
+    /// Casimir's own, where the method's evaluation does not say what the smoothing adds.
+    #[serde(skip)]
+    tangent: Tangent,
+    needs_tangent: bool,
+}
+
+impl<S, I> Smoothed<S, I> {
+    fn new(smoothing: S, first_mu: Option<f64>, schedule: SmoothingSchedule, inner: I) -> Self {
+        let tangent = Tangent::default();
+        Self {
+            smoothing,
+            first_mu,
+            schedule,
+            inner,
+            shift: 0.0,
+            knows_hinge: false,
+            tangent,
+            needs_tangent: false,
+        }
+    }
 }
 
 impl<S> Casimir<S> {
     /// Casimir with adaptive smoothing, around [`Svrg`].
     pub fn new(smoothing: S) -> Self {
-        Self {
-            smoothing,
-            first_mu: None,
-            schedule: SmoothingSchedule::default(),
-            inner: Svrg::new(),
-            outer: OuterLoop::default(),
-            lacks_bound: false,
-        }
+        let method = Smoothed::new(smoothing, None, SmoothingSchedule::default(), Svrg::new());
+        Self { acceleration: Acceleration::default(), method }
     }
 
     /// Casimir with the smoothing fixed at `mu`, which is positive, around [`Svrg`].
@@ -83,22 +99,23 @@ impl<S> Casimir<S> {
     /// in the theory. The paper's experiments fix both by hand, with κ = λ.
     pub fn plain(smoothing: S) -> Self {
         let mut casimir = Self::new(smoothing).with_inner(Svrg::plain());
-        casimir.outer.settings.is_plain = true;
+        casimir.acceleration.is_plain = true;
         casimir.with_schedule(Schedule::Published)
     }
 }
 
 impl<S, I> Casimir<S, I> {
     /// Starts at this μ, which is positive. By default it is about the task loss of one wrong item.
-    pub fn with_mu(self, mu: f64) -> Result<Self> {
-        Ok(Self { first_mu: Some(check::positive("mu", mu)?), ..self })
+    pub fn with_mu(mut self, mu: f64) -> Result<Self> {
+        self.method.first_mu = Some(check::positive("mu", mu)?);
+        Ok(self)
     }
 
     /// Sets how μ changes.
     #[must_use]
     pub fn with_schedule(mut self, schedule: Schedule) -> Self {
-        self.schedule = SmoothingSchedule::new(schedule, 0.0);
-        self.outer.settings.kappa_grows = schedule == Schedule::Published;
+        self.method.schedule = SmoothingSchedule::new(schedule, 0.0);
+        self.acceleration.kappa_grows = schedule == Schedule::Published;
         self
     }
 
@@ -106,144 +123,104 @@ impl<S, I> Casimir<S, I> {
 
     /// Solves the subproblems with `inner`, such as an [`Svrg`] with another seed.
     pub fn with_inner<J>(self, inner: J) -> Casimir<S, J> {
-        let Self { smoothing, first_mu, schedule, outer, lacks_bound, .. } = self;
-        Casimir { smoothing, first_mu, schedule, inner, outer, lacks_bound }
-    }
-
-    /// Takes in a step. Returns whether its hinge objective is still unknown.
-    fn absorb<P>(
-        &mut self,
-        problem: &P,
-        evaluation: Option<Evaluation>,
-        state: &mut TrainState,
-    ) -> Result<bool>
-    where
-        P: Smoothable<S>,
-        I: InnerSolver<P::Smoothed>,
-    {
-        let plane = self.inner.minorant().and_then(Minorant::for_hinge);
-        self.outer.certificate.add(plane, Penalty::of(problem), state)?;
-        let term = evaluation.and_then(|evaluation| evaluation.smoothing_term);
-        self.schedule.observe(evaluation.map(|known| known.value), term, state.lower_bound());
-        let objective = evaluation.and_then(|evaluation| evaluation.hinge_objective);
-        self.outer.reserve = f64::from(objective.is_none()) + f64::from(self.lacks_bound);
-        objective.map_or(Ok(()), |objective| self.outer.record(objective, state))?;
-        Ok(objective.is_none())
-    }
-
-    /// Evaluates the newest iterate under the hinge, in passes of Casimir's own.
-    fn evaluate<P>(&mut self, problem: &P, state: &mut TrainState) -> Result<()>
-    where
-        P: Smoothable<S>,
-        I: InnerSolver<P::Smoothed>,
-    {
-        let (mut tangent, mut objective) = (Tangent::default(), None);
-        if self.lacks_bound && state.affords(BOTH_EVALUATIONS) {
-            state.count_evaluation(true);
-            let smoothed = problem.smoothed(&self.smoothing, self.schedule.mu)?;
-            objective = tangent.evaluate(&smoothed, self.outer.latest())?.hinge_objective;
+        let Smoothed { smoothing, first_mu, schedule, .. } = self.method;
+        Casimir {
+            acceleration: self.acceleration,
+            method: Smoothed::new(smoothing, first_mu, schedule, inner),
         }
-        let mut plane = tangent.minorant().and_then(Minorant::for_hinge);
-        if objective.is_none() {
-            state.count_evaluation(self.lacks_bound && plane.is_none());
-        }
-        let objective = match objective {
-            Some(objective) => objective,
-            None if self.lacks_bound && plane.is_none() => {
-                // A subgradient's plane is poor, but there is no other.
-                let objective = tangent.evaluate(problem, self.outer.latest())?.objective;
-                plane = tangent.minorant();
-                objective
-            }
-            None => Evaluation::of(problem, self.outer.latest())?.objective,
-        };
-        self.outer.record(objective, state)?;
-        self.outer.recover(&mut self.inner, state);
-        self.outer.certificate.add(plane, Penalty::of(problem), state)
-    }
-
-    fn report<P: Smoothable<S>>(
-        &self,
-        problem: &mut Problem<P>,
-        mut state: TrainState,
-    ) -> (TrainState, Option<KV>)
-    where
-        I: InnerSolver<P::Smoothed>,
-    {
-        self.outer.plan(self.inner.advice(), &mut state);
-        state.report_on(problem, &[("mu", self.schedule.mu), ("kappa", self.outer.kappa)])
     }
 }
 
-impl<P: Smoothable<S>, S, I: InnerSolver<P::Smoothed>> Solver<P, TrainState> for Casimir<S, I> {
-    fn name(&self) -> &str {
-        "Casimir"
+impl<P: Smoothable<S>, S, I: Method<P::Smoothed>> Method<P> for Smoothed<S, I> {
+    /// OWL-QN brings an ℓ₁ term of its own.
+    fn outline<'a>(&self, problem: &'a P) -> Outline<'a> {
+        let own = problem
+            .smoothed(&self.smoothing, 1.0)
+            .map_or(0.0, |smoothed| self.inner.outline(&smoothed).l1);
+        Outline { l1: problem.l1().max(own), ..Outline::of(problem) }
     }
 
-    fn init(&mut self, wrapped: &mut Problem<P>, mut state: TrainState) -> Iteration {
-        let problem = unwrap_problem(wrapped)?;
-        let start = state.begin_storing(problem, problem.num_weights())?;
-        if !state.affords(BOTH_EVALUATIONS) {
-            let mut tangent = Tangent::default();
-            let objective = tangent.evaluate(problem, sweep::slice(&start))?.objective;
-            state.count_evaluation(true);
-            state.advance(start, objective)?;
-            self.outer = OuterLoop::new(self.outer.settings.clone());
-            let plane = tangent.minorant();
-            self.outer.certificate.add(plane, Penalty::of(problem), &mut state)?;
-            state.plan(f64::INFINITY, false);
-            return Ok(state.report_on(wrapped, &[]));
-        }
+    fn start(&mut self, problem: &P, weights: &mut Vec<f64>, budget: &mut Budget) -> Result<()> {
         let mu = match self.first_mu {
             Some(mu) => mu,
-            None => state
-                .spend(FIRST_ITERATION, |budget| loss_unit(&ExampleLosses::of(problem)?, budget))?,
+            None => {
+                budget.leaving(1.0, |budget| loss_unit(&ExampleLosses::of(problem)?, budget))?
+            }
         };
-        self.schedule = SmoothingSchedule::new(self.schedule.kind, mu);
-        // Whether the hinge needs a pass of its own is not known yet.
-        self.outer.reserve = 1.0;
         let smoothed = problem.smoothed(&self.smoothing, mu)?;
-        let stage = &mut Stage::new(&mut self.inner, &smoothed);
-        let evaluation = self.outer.begin(stage, start, &mut state)?;
-        let has_plane = self.inner.minorant().and_then(Minorant::for_hinge).is_some();
-        self.lacks_bound = NoBound::of(problem).is_none() && !has_plane;
-        if self.absorb(problem, Some(evaluation), &mut state)? {
-            self.evaluate(problem, &mut state)?;
-        }
-        state.rule_out_bound(state.why_no_bound())?;
-        Ok(self.report(wrapped, state))
+        self.schedule = SmoothingSchedule::new(self.schedule.kind, mu);
+        (self.shift, self.knows_hinge, self.tangent) = (0.0, false, Tangent::default());
+        // That pass is left out if the budget is too small for it.
+        self.needs_tangent =
+            self.inner.outline(&smoothed).finite_sum.is_none() && budget.affords(1.0);
+        self.inner.start(&smoothed, weights, budget)
     }
 
-    fn next_iter(&mut self, wrapped: &mut Problem<P>, mut state: TrainState) -> Iteration {
-        let problem = unwrap_problem(wrapped)?;
-        let is_due = self.outer.begin_iteration(&mut state)? || {
-            let mu = self.schedule.mu;
-            let current = problem.smoothed(&self.smoothing, mu)?;
-            let shift = self.schedule.advance(problem.lambda(), self.outer.kappa);
-            let next = problem.smoothed(&self.smoothing, self.schedule.mu)?;
-            let next = (self.schedule.mu != mu).then_some((&next, shift));
-            let stage = &mut Stage { inner: &mut self.inner, problem: &current, next };
-            let evaluation = self.outer.step(stage, &mut state)?.evaluation;
-            self.absorb(problem, evaluation, &mut state)?
-                && self.outer.pacing.is_due(None, &mut state)
-        };
-        if is_due {
-            self.evaluate(problem, &mut state)?;
+    fn step(
+        &mut self,
+        subproblem: Proximal<'_, P>,
+        weights: &mut [f64],
+        budget: &mut Budget,
+    ) -> Result<()> {
+        let smoothed = subproblem.problem().smoothed(&self.smoothing, self.schedule.mu)?;
+        self.tangent.offset = None;
+        self.inner.step(subproblem.on(&smoothed), weights, budget)?;
+        if subproblem.is_new {
+            self.shift += self.schedule.advance(
+                smoothed.lambda(),
+                subproblem.kappa(),
+                subproblem.lower_bound,
+            );
         }
-        Ok(self.report(wrapped, state))
+        Ok(())
     }
 
-    fn terminate(&mut self, state: &TrainState) -> TerminationStatus {
-        state.status()
+    fn evaluate(&mut self, problem: &P, weights: &[f64]) -> Result<Evaluation> {
+        let smoothed = problem.smoothed(&self.smoothing, self.schedule.mu)?;
+        let mut evaluation = self.inner.evaluate(&smoothed, weights)?;
+        if self.needs_tangent {
+            let own = self.tangent.evaluate(&smoothed, weights)?;
+            evaluation = Evaluation {
+                further_passes: 1.0,
+                ..own.with_l1(self.outline(problem).l1 - problem.l1(), weights)
+            };
+        }
+        self.schedule.observe(evaluation.value, evaluation.smoothing_term);
+        self.knows_hinge = evaluation.hinge_objective.is_some();
+        Ok(Evaluation {
+            objective: evaluation.hinge_objective,
+            shift: std::mem::take(&mut self.shift),
+            ..evaluation
+        })
     }
+
+    fn minorant(&self) -> Option<Minorant<'_>> {
+        self.tangent.minorant().or(self.inner.minorant()).and_then(Minorant::for_hinge)
+    }
+
+    fn advice(&self) -> Advice {
+        let evaluation_passes = 1.0 + f64::from(self.needs_tangent) + f64::from(!self.knows_hinge);
+        Advice { evaluation_passes, ..self.inner.advice() }
+    }
+
+    fn back_off(&mut self) -> bool {
+        self.inner.back_off()
+    }
+}
+
+impl<P: Smoothable<S>, S, I: Method<P::Smoothed>> Solver<P, TrainState> for Casimir<S, I> {
+    driven!("Casimir", |solver| (solver.acceleration, &mut solver.method), |kappa| {
+        [("mu", solver.method.schedule.mu), ("kappa", kappa)]
+    });
 }
 
 impl<S, I: Subsolver> Subsolver for Casimir<S, I> {
     fn carry_over(&mut self, next: &NextSubproblem) {
-        let last_mu = self.first_mu.unwrap_or(self.schedule.first_mu);
-        self.first_mu = Some(last_mu * next.mu_factor).filter(|mu| mu.is_normal());
-        self.inner.carry_over(next);
-        self.outer = OuterLoop::new(self.outer.settings.clone());
+        let method = &mut self.method;
+        let last_mu = method.first_mu.unwrap_or(method.schedule.first_mu);
+        (method.first_mu, method.knows_hinge) =
+            (Some(last_mu * next.mu_factor).filter(|mu| mu.is_normal()), false);
+        method.inner.carry_over(next);
     }
 }
 

@@ -3,15 +3,19 @@
 use std::sync::Arc;
 
 use argmin::core::{Problem, Solver, State, TerminationStatus};
+use serde::{Deserialize, Serialize};
 
 use crate::loss::{Hinge, LatentHinge};
 use crate::model::ScoreModel;
 use crate::oracle::{InferenceOracle, Partial};
 use crate::problem::{FiniteSum, Planes, Risk};
-use crate::solver::proximal::subsolver::{self, NextTruths};
+use crate::solver::outer::subsolver::{self, NextTruths};
 use crate::solver::run::budget::PASS_AND_EVALUATION;
+use crate::solver::run::start::check_alone;
 use crate::solver::run::state::{Iteration, unwrap_problem};
-use crate::solver::{Evaluation, NextSubproblem, NoBound, Sgd, Stop, Subsolver, TrainState};
+use crate::solver::{
+    Evaluation, NextSubproblem, NoBound, Outline, Sgd, Stop, Subsolver, TrainState,
+};
 use crate::weights::sweep;
 use crate::{Result, check};
 
@@ -61,7 +65,8 @@ const ROUND_PASSES: f64 = PASS_AND_EVALUATION + 1.0;
 /// # Reference
 ///
 /// Yu and Joachims, *Learning Structural SVMs with Latent Variables*, ICML 2009.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(bound(serialize = "I: Serialize", deserialize = "I: Deserialize<'de>"))]
 pub struct Cccp<I, Y> {
     pub(crate) inner: I,
     pub(crate) warm_up: f64,
@@ -70,6 +75,7 @@ pub struct Cccp<I, Y> {
     pub(crate) gap: f64,
     pub(crate) has_converged: bool,
     /// The best at the state's weights, which the inner solver's memory refers to.
+    #[serde(skip)]
     pub(crate) truths: Option<Arc<[Y]>>,
 }
 
@@ -96,7 +102,8 @@ impl<I, Y> Cccp<I, Y> {
         wrapped: &mut Problem<P>,
         state: &mut TrainState,
     ) -> Result<()> {
-        let start = state.begin_on(unwrap_problem(wrapped)?)?;
+        check_alone(unwrap_problem(wrapped)?)?;
+        let start = state.begin_with(&Outline::of(unwrap_problem(wrapped)?))?;
         let is_origin = unwrap_problem(wrapped)?.bounds().is_origin(sweep::slice(&start));
         let warms_up = is_origin && self.warm_up >= PASS_AND_EVALUATION;
         (self.gap, self.has_converged, self.truths) = (FIRST_GAP.max(self.tolerance), false, None);
@@ -108,7 +115,7 @@ impl<I, Y> Cccp<I, Y> {
             return state.advance(warmed.into_best_param().unwrap_or_default(), cost).map(drop);
         }
         state.count_evaluation(false);
-        let cost = Evaluation::of(unwrap_problem(wrapped)?, sweep::slice(&start))?.objective;
+        let cost = Evaluation::of(unwrap_problem(wrapped)?, sweep::slice(&start))?.cost();
         state.advance(start, cost).map(drop)
     }
 }
@@ -130,7 +137,7 @@ where
         mut state: TrainState,
     ) -> Iteration {
         self.begin(problem, &mut state)?;
-        state.plan(ROUND_PASSES + unwrap_problem(problem)?.imputing_passes(), false);
+        state.plan(ROUND_PASSES + unwrap_problem(problem)?.imputing_passes());
         Ok(state.report_on(problem, &[]))
     }
 

@@ -5,3 +5,5 @@ pub(super) mod catalyst;
 pub(super) mod cccp;
 pub(super) mod options;
 pub(super) mod prox_linear;
+pub(super) mod secant;
+pub(super) mod subsolver;

@@ -1,18 +1,18 @@
 //! The setters that Catalyst and Casimir share.
 
-/// For a solver that holds an `outer` loop.
+/// For a solver that holds an `acceleration`.
 macro_rules! outer_options {
     () => {
         /// Fixes κ, which is not negative, for both the subproblem and β. Zero turns acceleration off.
         pub fn with_kappa(mut self, kappa: f64) -> Result<Self> {
-            self.outer.settings.fixed_kappa = Some(crate::check::non_negative("kappa", kappa)?);
+            self.acceleration.fixed_kappa = Some(crate::check::non_negative("kappa", kappa)?);
             Ok(self)
         }
 
         /// Sets where the inner solver starts.
         #[must_use]
         pub fn with_warm_start(mut self, warm_start: WarmStart) -> Self {
-            self.outer.settings.warm_start = warm_start;
+            self.acceleration.warm_start = warm_start;
             self
         }
 
@@ -21,7 +21,7 @@ macro_rules! outer_options {
             if let InnerStop::Rounds(rounds) = inner_stop {
                 crate::check::at_least_one("the number of rounds", rounds)?;
             }
-            self.outer.settings.inner_stop = inner_stop;
+            self.acceleration.inner_stop = inner_stop;
             Ok(self)
         }
     };

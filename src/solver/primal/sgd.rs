@@ -1,23 +1,24 @@
 //! Averaged stochastic gradient descent.
 
-use argmin::core::{KV, Problem, Solver, TerminationStatus};
-use ndarray::Array1;
+use argmin::core::{Problem, Solver};
 use serde::{Deserialize, Serialize};
 
 use super::lazy::Domain;
 use super::stepper::Stepper;
-use crate::problem::{ExampleLosses, FiniteSum};
+use crate::file::fields::counter;
+use crate::problem::{ExampleLosses, FiniteSum, Proximal};
 use crate::solver::control::metric::Metric;
-use crate::solver::control::row_sizes::MEASURED_EXAMPLES;
 use crate::solver::control::step::{Observation, StepControl, StepRule};
-use crate::solver::run::budget::{FIRST_ITERATION, PASS_AND_EVALUATION};
-use crate::solver::run::certificate::Certificate;
+use crate::solver::driver::{acceleration::Acceleration, driven};
+use crate::solver::run::budget::PASS_AND_EVALUATION;
 use crate::solver::run::evaluation::Tangent;
-use crate::solver::run::pacing::Pacing;
-use crate::solver::run::state::{Iteration, unwrap_problem};
-use crate::solver::{Budget, Evaluation, NextSubproblem, NoBound, Subsolver, TrainState};
-use crate::weights::penalty::Penalty;
-use crate::weights::sweep;
+use crate::solver::run::start::check_alone;
+use crate::solver::run::state::Iteration;
+use crate::solver::settings::settings;
+use crate::solver::{
+    Advice, Budget, Evaluation, Method, Minorant, NextSubproblem, NoBound, Outline, Subsolver,
+    TrainState,
+};
 use crate::{Result, check};
 
 /// Stochastic prox-linear weighs the t-th iterate by this power of t. A network's weights wander,
@@ -53,20 +54,26 @@ pub enum Averaging {
 ///
 /// Lacoste-Julien, Schmidt and Bach, *A simpler approach to obtaining an O(1/t) convergence rate
 /// for the projected stochastic subgradient method*, 2012.
-#[derive(Clone, Debug, Default)]
-pub struct Sgd {
-    pub(crate) seed: u64,
-    pub(crate) rule: StepRule,
-    pub(crate) averaging: Averaging,
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Sgd(pub(super) Passes);
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Passes {
+    seed: u64,
+    rule: StepRule,
+    averaging: Averaging,
     /// Whether it stands for [`StochasticProxLinear`](crate::solver::StochasticProxLinear).
-    pub(crate) is_truncated: bool,
-    pub(crate) control: StepControl,
-    pub(crate) steps_taken: u64,
-    pub(crate) stepper: Stepper,
-    pub(crate) pacing: Pacing,
-    pub(crate) certificate: Certificate,
-    pub(crate) tangent: Tangent,
-    pub(crate) spare: Array1<f64>,
+    pub is_truncated: bool,
+    control: StepControl,
+    /// Since the iterate was last put anywhere. At 0 the next pass starts from the weights that it is given.
+    #[serde(deserialize_with = "counter")]
+    steps_taken: u64,
+    stepper: Stepper,
+    /// Its plane is in the certificate before the run is saved.
+    #[serde(skip)]
+    tangent: Tangent,
 }
 
 impl Sgd {
@@ -78,26 +85,31 @@ impl Sgd {
     /// Seeds the order of the examples.
     #[must_use]
     pub fn with_seed(self, seed: u64) -> Self {
-        Self { seed, ..self }
+        Self(Passes { seed, ..self.0 })
     }
 
     /// Gives all weights this η, which is positive, instead of searching for one.
     pub fn with_step(self, step: f64) -> Result<Self> {
-        Ok(Self { control: StepControl::new(Some(check::positive("the step", step)?)), ..self })
+        Ok(Self(Passes {
+            control: StepControl::new(Some(check::positive("the step", step)?)),
+            ..self.0
+        }))
     }
 
     /// Sets how the step changes.
     #[must_use]
     pub fn with_step_rule(self, rule: StepRule) -> Self {
-        Self { rule, ..self }
+        Self(Passes { rule, ..self.0 })
     }
 
     /// Sets how the iterates are averaged.
     #[must_use]
     pub fn with_averaging(self, averaging: Averaging) -> Self {
-        Self { averaging, ..self }
+        Self(Passes { averaging, ..self.0 })
     }
+}
 
+impl Passes {
     fn only_settings(&self) -> Self {
         let (&Self { seed, rule, averaging, is_truncated, .. }, fixed) =
             (self, self.control.fixed());
@@ -137,7 +149,9 @@ impl Sgd {
             if self.stepper.runaway.has_happened && self.rule != StepRule::Pegasos {
                 return Ok(false);
             }
-            if let Some(sizes) = sizes.as_mut().filter(|_| position + MEASURED_EXAMPLES >= visits) {
+            if let Some(sizes) =
+                sizes.as_mut().filter(|_| position + settings().measured_examples >= visits)
+            {
                 sizes.observe(&losses.design(index)?, &self.stepper.gradient);
             }
             self.steps_taken += 1;
@@ -155,49 +169,19 @@ impl Sgd {
         }
         Ok(true)
     }
+}
 
-    fn back_off(&mut self, cause: Observation, state: &mut TrainState) {
-        state.return_to_best();
-        self.restart(state.weights(), cause);
+impl<P: FiniteSum> Method<P> for Passes {
+    fn outline<'a>(&self, problem: &'a P) -> Outline<'a> {
+        Outline::of(problem)
     }
 
-    fn restart(&mut self, weights: &[f64], cause: Observation) {
-        self.stepper.restart(weights);
-        self.control.observe(cause);
-        (self.steps_taken, self.pacing) = (0, Pacing::default());
-    }
-
-    fn evaluate<P: FiniteSum>(
-        &mut self,
-        problem: &P,
-        weights: Array1<f64>,
-        state: &mut TrainState,
-    ) -> Result<()> {
-        let has_bound = NoBound::of(problem).is_none();
-        state.count_evaluation(has_bound);
-        let evaluation = if has_bound {
-            self.tangent.evaluate(problem, sweep::slice(&weights))?
-        } else {
-            Evaluation::of(problem, sweep::slice(&weights))?
-        };
-        self.spare = state.advance(weights, evaluation.objective)?;
-        self.certificate.add(self.tangent.minorant(), Penalty::of(problem), state)
-    }
-
-    fn average(&mut self, losses: &ExampleLosses) -> Array1<f64> {
-        let mut average = std::mem::take(&mut self.spare);
-        let entries = sweep::sized(&mut average, losses.storage().num_weights());
-        self.stepper.iterate.write_average(None, Domain::of(losses), entries);
-        average
-    }
-
-    fn begin(&mut self, problem: &impl FiniteSum, state: &mut TrainState) -> Result<()> {
-        let losses = ExampleLosses::of(problem)?;
-        let is_pegasos = self.rule == StepRule::Pegasos;
+    fn start(&mut self, problem: &P, weights: &mut Vec<f64>, budget: &mut Budget) -> Result<()> {
+        check_alone(problem)?;
+        let (losses, is_pegasos) = (ExampleLosses::of(problem)?, self.rule == StepRule::Pegasos);
         if is_pegasos {
             check::positive("lambda, for Pegasos steps,", problem.lambda())?;
         }
-        let mut start = state.begin_on(problem)?;
         // A network learns as fast under one step for all its weights, and each step is cheaper.
         let is_network =
             !problem.is_convex() && problem.sparse_steps().is_some() && losses.shape.features == 0;
@@ -206,92 +190,79 @@ impl Sgd {
         let losses = metric.basis.losses(problem)?;
         *self = Self { stepper: Stepper::new(&losses, self.seed, metric), ..self.only_settings() };
         let known = self.control.fixed().or(is_pegasos.then_some(0.0));
-        // The user's own step may be far too long, and only the start's value would show that.
-        let learns_first =
-            self.control.fixed().is_none() && state.learns_first(losses.bounds, &start);
-        let search =
-            |budget: &mut _| self.stepper.first_step(&losses, sweep::slice(&start), known, budget);
-        let step = match learns_first {
-            true => state.spend(1.0, |budget| budget.before_a_pass(search))?,
-            false => state.spend(FIRST_ITERATION, search)?,
+        let search = |budget: &mut _| self.stepper.first_step(&losses, weights, known, budget);
+        let step = match losses.bounds.is_origin(weights) {
+            true => budget.before_a_pass(search)?,
+            false => budget.leaving(PASS_AND_EVALUATION, search)?,
         };
         self.control.start_at(step);
         if self.is_truncated && known.is_none() && problem.is_non_negative() {
             self.control.observe(Observation::Truncated);
         }
-        if learns_first {
-            let has_learned = state.spend(1.0, |budget| {
-                let visits = budget.visits(losses.len);
-                Ok(visits > 0 && self.pass(problem, visits, budget)?)
-            })?;
-            if has_learned {
-                start = self.average(&losses);
-            } else {
-                self.restart(sweep::slice(&start), Observation::RanAway);
-            }
-        }
-        self.evaluate(problem, start, state)?;
-        self.pacing.observe(state);
         Ok(())
     }
 
-    /// Returns whether the newest weights still lack their evaluation.
-    fn iterate(&mut self, problem: &impl FiniteSum, state: &mut TrainState) -> Result<bool> {
-        let losses = self.stepper.metric.basis.losses(problem)?;
-        state.check_fit(problem.num_weights())?;
+    /// If the iterate runs away, the weights stay as they are.
+    fn step(
+        &mut self,
+        subproblem: Proximal<'_, P>,
+        weights: &mut [f64],
+        budget: &mut Budget,
+    ) -> Result<()> {
+        let losses = self.stepper.metric.basis.losses(subproblem.problem())?;
         self.stepper.check_fit(&losses)?;
-        check::length("weights in the run", problem.num_weights(), self.stepper.iterate.len())?;
-        if !state.begin_closing() {
-            if !state.spend(0.0, |budget| self.pass(problem, losses.len, budget))? {
-                self.back_off(Observation::RanAway, state);
-                return Ok(false);
-            }
-            if !self.pacing.is_due(None, state) {
-                return Ok(true);
-            }
+        if self.steps_taken == 0 {
+            self.stepper.restart(weights);
         }
-        let average = self.average(&losses);
-        self.evaluate(problem, average, state)?;
-        if state.has_diverged() && self.rule != StepRule::Pegasos {
-            self.back_off(Observation::Trouble, state);
+        for len in [weights.len(), self.stepper.iterate.len()] {
+            check::length("weights in the run", subproblem.problem().num_weights(), len)?;
         }
-        Ok(false)
+        // The plane was of the last weights, and is mixed in only once.
+        self.tangent.offset = None;
+        let visits = budget.visits(losses.len);
+        if !self.pass(subproblem.problem(), visits, budget)? {
+            self.control.observe(Observation::Trouble);
+            self.steps_taken = 0;
+        } else if visits > 0 {
+            self.stepper.iterate.write_average(None, Domain::of(&losses), weights);
+        }
+        Ok(())
     }
 
-    fn report<P: FiniteSum>(
-        &self,
-        problem: &mut Problem<P>,
-        mut state: TrainState,
-        is_pending: bool,
-    ) -> (TrainState, Option<KV>) {
-        state.plan(PASS_AND_EVALUATION, is_pending);
-        let step = (self.rule != StepRule::Pegasos).then_some(("step", self.control.step()));
-        state.report_on(problem, step.as_slice())
+    fn evaluate(&mut self, problem: &P, weights: &[f64]) -> Result<Evaluation> {
+        match NoBound::of(problem) {
+            None => self.tangent.evaluate(problem, weights),
+            Some(_) => Evaluation::of(problem, weights),
+        }
+    }
+
+    fn minorant(&self) -> Option<Minorant<'_>> {
+        self.tangent.minorant()
+    }
+
+    fn advice(&self) -> Advice {
+        // The user's own step may be far too long, and only the start's value would show that.
+        let (learns_first, first_value) = (self.control.fixed().is_none(), self.stepper.first_loss);
+        Advice { needs_evaluation: false, learns_first, first_value, ..Advice::default() }
+    }
+
+    fn back_off(&mut self) -> bool {
+        if self.rule != StepRule::Pegasos {
+            self.control.observe(Observation::Trouble);
+            self.steps_taken = 0;
+        }
+        self.rule != StepRule::Pegasos
     }
 }
 
 impl<P: FiniteSum> Solver<P, TrainState> for Sgd {
-    fn name(&self) -> &str {
-        "SGD"
-    }
-
-    fn init(&mut self, problem: &mut Problem<P>, mut state: TrainState) -> Iteration {
-        self.begin(unwrap_problem(problem)?, &mut state)?;
-        Ok(self.report(problem, state, false))
-    }
-
-    fn next_iter(&mut self, problem: &mut Problem<P>, mut state: TrainState) -> Iteration {
-        let is_pending = self.iterate(unwrap_problem(problem)?, &mut state)?;
-        Ok(self.report(problem, state, is_pending))
-    }
-
-    fn terminate(&mut self, state: &TrainState) -> TerminationStatus {
-        state.status()
-    }
+    driven!("SGD", |sgd| (Acceleration::none(), &mut sgd.0), |_| {
+        Vec::from_iter((sgd.0.rule != StepRule::Pegasos).then_some(("step", sgd.0.control.step())))
+    });
 }
 
 impl Subsolver for Sgd {
     fn carry_over(&mut self, _: &NextSubproblem) {
-        *self = self.only_settings().with_seed(self.seed.wrapping_add(1));
+        *self = Self(self.0.only_settings()).with_seed(self.0.seed.wrapping_add(1));
     }
 }

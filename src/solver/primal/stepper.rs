@@ -1,5 +1,8 @@
 //! What SGD and SVRG share: the iterate, the order of the examples, and one oracle call.
 
+use rand::Rng;
+use serde::{Deserialize, Serialize};
+
 use super::lazy::{Domain, LazyIterate};
 use crate::problem::ExampleLosses;
 use crate::solver::Budget;
@@ -9,19 +12,25 @@ use crate::solver::control::monitor::Runaway;
 use crate::solver::control::row_sizes::RowSizes;
 use crate::solver::control::row_steps::RowSteps;
 use crate::solver::run::order::Order;
+use crate::solver::settings::settings;
 use crate::weights::bounds::NO_BOUNDS;
 use crate::weights::kernels::add_scaled;
 use crate::weights::sweep;
 use crate::{Design, Error, Result, check, scratch};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Stepper {
     pub iterate: LazyIterate,
     pub metric: Metric,
     pub order: Order,
     pub runaway: Runaway,
+    /// The mean loss of the examples on which the first step was tried.
+    pub first_loss: Option<f64>,
+    #[serde(skip)]
     pub scores: Vec<f64>,
+    #[serde(skip)]
     pub moved_scores: Vec<f64>,
+    #[serde(skip)]
     pub gradient: Vec<f64>,
 }
 
@@ -37,7 +46,7 @@ impl Stepper {
 
     /// Sets the rows' factors from `sizes`. Returns by how much that lengthens a step.
     pub fn adapt(&mut self, losses: &ExampleLosses, sizes: &mut RowSizes) -> Result<f64> {
-        let rows = self.metric.row_steps(losses, sizes)?;
+        let rows = self.metric.row_steps(losses, sizes, settings().step_exponent)?;
         let [old, new] =
             [&self.iterate.rows, &rows].map(|rows| sizes.mean_square(|row| rows.factor(row)));
         if rows != self.iterate.rows {
@@ -50,6 +59,7 @@ impl Stepper {
     pub fn check_fit(&self, losses: &ExampleLosses) -> Result<()> {
         check::length("examples in the run", losses.len, self.order.len())?;
         check::length("weights in a row", losses.shape.width, self.iterate.width)?;
+        check::saved("the iterate", self.iterate.is_consistent())?;
         self.iterate.rows.check_fit(losses.shape)
     }
 
@@ -86,7 +96,7 @@ impl Stepper {
         let design = losses.design(index)?;
         self.visit(losses, index, &design, None, budget)?;
         self.iterate.descend(&design, &self.gradient);
-        self.iterate.shrink(lambda, None, Domain::of(losses));
+        self.iterate.shrink(|_| lambda, None, Domain::of(losses));
         Ok(())
     }
 
@@ -101,7 +111,7 @@ impl Stepper {
     ) -> Result<()> {
         let design = losses.design(index)?;
         let loss = self.visit(losses, index, &design, None, budget)?;
-        self.iterate.shrink(lambda, None, Domain { bounds: &NO_BOUNDS, ..Domain::of(losses) });
+        self.iterate.shrink(|_| lambda, None, Domain { bounds: &NO_BOUNDS, ..Domain::of(losses) });
         if design.nonzero_blocks(&self.gradient).next().is_some() {
             self.iterate.steps.iter_mut().for_each(|step| *step /= 1.0 + *step * lambda);
             let before = loss - self.gain_so_far(&design, losses.l1);
@@ -155,12 +165,28 @@ impl Stepper {
         if adapts {
             self.adapt(losses, &mut sizes)?;
         }
+        let [loss_of_all, tried] = losses.team.sums([loss, sample.len() as f64])?;
+        self.first_loss = Some(loss_of_all / tried);
         let polyak =
             loss / sample.len() as f64 / sizes.mean_square(|row| self.iterate.rows.factor(row));
         known.map_or_else(
             || first_step::find(polyak, |step| self.try_step(losses, &sample, step, budget)),
             Ok,
         )
+    }
+
+    /// Shakes the weights by a share of a `step`. Where hidden values are alike, zero is a saddle that no gradient leaves.
+    pub fn break_ties(&mut self, losses: &ExampleLosses, step: f64, weights: &mut [f64]) {
+        let size = settings().shake * (step * self.first_loss.unwrap_or(0.0)).sqrt();
+        if losses.pattern.is_none() && losses.l1 == 0.0 && size.is_finite() {
+            for (row, weights) in weights.chunks_mut(losses.shape.width).enumerate() {
+                let size = size * self.iterate.rows.factor(row).sqrt();
+                weights.iter_mut().for_each(|weight| {
+                    *weight += size * self.order.generator.random_range(-1.0..1.0)
+                });
+            }
+            losses.bounds.clip(weights);
+        }
     }
 
     /// Takes and undoes a step on each of a few examples, if the budget allows. Each takes two oracle calls.

@@ -47,13 +47,14 @@ use crate::solver::{Sgd, TrainState};
 /// Optimization*, ICLR 2019.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct StochasticProxLinear {
-    /// Checkpoints hold this name.
     steps: Sgd,
 }
 
 impl Default for StochasticProxLinear {
     fn default() -> Self {
-        Self { steps: Sgd { is_truncated: true, ..Sgd::new() } }
+        let mut steps = Sgd::new();
+        steps.0.is_truncated = true;
+        Self { steps }
     }
 }
 

@@ -7,9 +7,6 @@ use crate::solver::Interrupt;
 /// The least that moves a run on: a pass of steps, and the evaluation of its result.
 pub(crate) const PASS_AND_EVALUATION: f64 = 2.0;
 
-/// That, after the evaluation of the start. A search for a first setting must leave this much.
-pub(crate) const FIRST_ITERATION: f64 = 1.0 + PASS_AND_EVALUATION;
-
 /// What a search for first settings may take of a budget of about one pass.
 const SEARCH_SHARE: f64 = 0.3;
 
@@ -57,11 +54,21 @@ impl Budget {
         affords
     }
 
+    /// Spends `passes` if it affords them.
+    pub(crate) fn try_spend(&mut self, passes: f64) -> bool {
+        self.affords(passes).then(|| self.spend(passes)).is_some()
+    }
+
     /// Lets a search for first settings spend what a pass of learning leaves, but at least a share
     /// of a small budget.
     pub(crate) fn before_a_pass<R>(&mut self, search: impl FnOnce(&mut Self) -> R) -> R {
+        self.leaving(((1.0 - SEARCH_SHARE) * (self.allowed - self.spent)).clamp(0.0, 1.0), search)
+    }
+
+    /// Lets `search` spend all but these `passes`.
+    pub(crate) fn leaving<R>(&mut self, passes: f64, search: impl FnOnce(&mut Self) -> R) -> R {
         let allowed = self.allowed;
-        self.allowed -= ((1.0 - SEARCH_SHARE) * (allowed - self.spent)).clamp(0.0, 1.0);
+        self.allowed -= passes;
         let result = search(self);
         self.allowed = allowed;
         result

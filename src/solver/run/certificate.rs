@@ -6,8 +6,10 @@
 //! best one so far.
 
 use ndarray::Array1;
+use serde::{Deserialize, Serialize};
 
 use super::minorant::Minorant;
+use crate::file::fields::packed;
 use crate::solver::{NoBound, TrainState};
 use crate::weights::penalty::{Penalty, soft};
 use crate::weights::sweep;
@@ -17,9 +19,10 @@ use crate::{Result, check};
 const BISECTIONS: usize = 40;
 
 /// The best mixture of the planes seen so far.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Certificate {
     pub offset: Option<f64>,
+    #[serde(with = "packed")]
     pub slope: Array1<f64>,
 }
 

@@ -25,16 +25,18 @@ pub struct Minorant<'a> {
     pub(crate) slope: &'a [f64],
     /// The offset at which the same slope lies below the unsmoothed hinge.
     pub(super) hinge_offset: Option<f64>,
+    /// How much higher it may be below the smoothed loss that the steps see.
+    pub(crate) depth: f64,
 }
 
 impl<'a> Minorant<'a> {
     /// The plane with this value at zero and this slope.
     pub fn new(offset: f64, slope: &'a [f64]) -> Self {
-        Self { offset, slope, hinge_offset: None }
+        Self { offset, slope, hinge_offset: None, depth: 0.0 }
     }
 
     pub(crate) fn for_hinge(self) -> Option<Self> {
-        Some(Self { offset: self.hinge_offset?, ..self })
+        self.hinge_offset.map(|offset| Self { offset, depth: self.offset - offset, ..self })
     }
 
     /// The lower bound on F. At λ = 0 it takes λ₁ > 0, and a loss that is never negative.

@@ -1,10 +1,12 @@
 //! The order in which examples are visited.
 
+use serde::{Deserialize, Serialize};
+
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Order {
     pub len: usize,
     pub generator: Xoshiro256PlusPlus,

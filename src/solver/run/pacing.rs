@@ -1,6 +1,7 @@
 //! When to evaluate, for solvers whose steps do not yield the objective.
 
 use argmin::core::State;
+use serde::{Deserialize, Serialize};
 
 use crate::solver::TrainState;
 
@@ -13,7 +14,10 @@ const GROWTH: f64 = 0.25;
 /// Longer intervals would save next to nothing, and hide a stall.
 const MAX_INTERVAL: f64 = 25.0;
 
-#[derive(Clone, Debug, Default)]
+/// A quiet run is evaluated in its first so many passes only if its gap looks closed.
+const QUIET_PASSES: f64 = 20.0;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Pacing {
     /// In passes.
     pub next_evaluation: f64,
@@ -24,14 +28,17 @@ pub(crate) struct Pacing {
 }
 
 impl Pacing {
-    /// Counts a step, whose objective may have been guessed, and says whether to evaluate it.
-    pub fn is_due(&mut self, guess: Option<f64>, state: &mut TrainState) -> bool {
-        let passes = state.passes();
-        let bound = state.lower_bound().map(|bound| bound.max(0.0));
-        self.guessed_gap = guess.zip(bound).map(|(guess, bound)| (guess - bound).max(0.0));
-        let expected = bound.zip(self.guessed_gap);
-        let expected = expected.map(|(bound, gap)| bound + gap * self.correction.unwrap_or(1.0));
-        if passes >= self.next_evaluation || expected.is_some_and(|cost| state.would_accept(cost)) {
+    /// Counts a step, whose objective and lower bound may have been guessed, and says whether to evaluate it.
+    pub fn is_due(&mut self, guess: Option<[f64; 2]>, state: &mut TrainState) -> bool {
+        let (passes, known) = (state.passes(), state.lower_bound().unwrap_or(0.0).max(0.0));
+        let guess = guess.map(|[objective, bound]| [objective, bound.max(known)]);
+        self.guessed_gap = guess.map(|[objective, bound]| (objective - bound).max(0.0));
+        let expected = guess.zip(self.guessed_gap);
+        let expected =
+            expected.map(|([_, bound], gap)| [bound + gap * self.correction.unwrap_or(1.0), bound]);
+        let is_quiet = state.limits.is_quiet && guess.is_some() && passes < QUIET_PASSES;
+        let is_time = passes >= self.next_evaluation && !is_quiet;
+        if is_time || expected.is_some_and(|[cost, bound]| state.would_accept(cost, Some(bound))) {
             // A guess will tell when a tolerance is met, so then only observers need evaluations.
             let is_watched = expected.is_some() && state.has_tolerance();
             let interval = MIN_INTERVAL + if is_watched { passes } else { GROWTH * passes };

@@ -93,9 +93,9 @@ impl TrainState {
         (!fits(passes, self.limits.passes() - self.results.passes)).then_some(Stop::Passes)
     }
 
-    /// Notes what the next step needs, and whether the last one still lacks its evaluation.
-    pub(crate) fn plan(&mut self, next_passes: f64, is_pending: bool) {
-        (self.plan.next_passes, self.plan.is_pending) = (next_passes, is_pending);
+    /// Notes what the next step needs, with its evaluation.
+    pub(crate) fn plan(&mut self, next_passes: f64) {
+        self.plan.next_passes = next_passes;
     }
 
     /// Whether this iteration must only evaluate the last step, because no other can follow.
@@ -113,9 +113,9 @@ impl TrainState {
 
     /// Whether this may be the last state that the limits have not shaped.
     pub(crate) fn is_ending(&self) -> bool {
-        self.obstacle(self.plan.next_passes).is_some()
+        self.obstacle(self.plan.next_passes + self.plan.spare_passes).is_some()
             || self.executor.iter + 1 >= self.get_max_iters()
-            || self.would_accept(self.results.best_cost)
+            || self.would_accept(self.results.best_cost, self.lower_bound())
             || self.status().terminated()
     }
 
@@ -127,7 +127,9 @@ impl TrainState {
     /// The same, for an iteration that can do with `passes`.
     pub(crate) fn status_needing(&self, passes: f64) -> TerminationStatus {
         let stop = match self.obstacle(passes) {
-            _ if self.closes_gap(self.results.best_cost) => Some(Stop::Converged),
+            _ if self.closes_gap(self.results.best_cost, self.lower_bound()) => {
+                Some(Stop::Converged)
+            }
             _ if self.plan.is_pending => None,
             None if self.stall.has_stalled(self.limits.is_open_ended()) => Some(Stop::Stalled),
             obstacle => obstacle,

@@ -1,10 +1,13 @@
 //! Takes evaluated weights and lower bounds into a run's results.
 
+use std::sync::Arc;
+
 use argmin::core::State;
 use ndarray::Array1;
 
 use super::state::TrainState;
 use crate::solver::control::monitor::has_diverged;
+use crate::weights::pattern::Pattern;
 use crate::weights::sweep;
 use crate::{Result, check};
 
@@ -29,11 +32,22 @@ impl TrainState {
 
     /// Moves to evaluated weights, and returns a buffer that is no longer needed, perhaps empty.
     pub(crate) fn advance(&mut self, weights: Array1<f64>, cost: f64) -> Result<Array1<f64>> {
+        self.advance_to((weights, None), cost)
+    }
+
+    /// The same for weights that may have a pattern of their own.
+    pub(crate) fn advance_to(
+        &mut self,
+        (weights, pattern): (Array1<f64>, Option<Arc<Pattern>>),
+        cost: f64,
+    ) -> Result<Array1<f64>> {
         let results = &mut self.results;
         results.cost = check::finite("the objective", cost)?;
         self.stall.count_evaluation();
         let previous = results.param.replace(weights);
+        results.pattern = pattern;
         let spare = if cost < results.best_cost {
+            results.best_pattern = results.pattern.clone();
             self.stall.note_fall(results.best_cost, cost);
             let standing = results.lower_bound.filter(|&bound| !disproves(cost, bound));
             results.lower_bound = standing.map(|bound| bound.min(cost));
@@ -77,14 +91,14 @@ impl TrainState {
         true
     }
 
-    pub(super) fn closes_gap(&self, cost: f64) -> bool {
+    pub(super) fn closes_gap(&self, cost: f64, bound: Option<f64>) -> bool {
         let tolerance = self.limits.tolerance.unwrap_or(0.0).max(CLOSED_GAP);
-        self.lower_bound().is_some_and(|bound| cost - bound <= tolerance * cost.abs())
+        bound.is_some_and(|bound| cost - bound <= tolerance * cost.abs())
     }
 
-    /// Whether weights of this cost would end the run.
-    pub(super) fn would_accept(&self, cost: f64) -> bool {
-        self.closes_gap(cost) || cost <= self.get_target_cost()
+    /// Whether this cost and bound would end the run.
+    pub(super) fn would_accept(&self, cost: f64, bound: Option<f64>) -> bool {
+        self.closes_gap(cost, bound) || cost <= self.get_target_cost()
     }
 }
 

@@ -3,7 +3,8 @@
 use ndarray::Array1;
 
 use super::state::TrainState;
-use crate::problem::{FiniteSum, doubt};
+use crate::problem::FiniteSum;
+use crate::solver::Outline;
 use crate::weights::penalty::Penalty;
 use crate::weights::sweep;
 use crate::{Error, Result, check};
@@ -54,8 +55,6 @@ impl TrainState {
     /// Checks the settings and hands over the starting weights.
     pub(crate) fn begin(&mut self, num_weights: Option<usize>) -> Result<Array1<f64>> {
         self.limits.check()?;
-        // An earlier problem may have left one.
-        doubt::collect();
         let param = self.results.param.take();
         *self = self.only_limits();
         match (param, num_weights) {
@@ -74,25 +73,19 @@ impl TrainState {
         }
     }
 
-    /// As [`begin`](Self::begin), with all that a finite sum can tell. The weights are within its bounds.
-    pub(crate) fn begin_on(&mut self, problem: &dyn FiniteSum) -> Result<Array1<f64>> {
-        check_alone(problem)?;
-        self.begin_storing(problem, problem.num_weights())
-    }
-
-    /// The same, for a solver that stores `len` of the weights, and that works on a cluster.
-    pub(crate) fn begin_storing(
-        &mut self,
-        problem: &dyn FiniteSum,
-        len: usize,
-    ) -> Result<Array1<f64>> {
-        if self.results.param.is_none() {
+    /// As [`begin`](Self::begin), with all that an outline can tell. The weights are within the problem's bounds.
+    pub(crate) fn begin_with(&mut self, outline: &Outline) -> Result<Array1<f64>> {
+        if let (None, Some(problem)) = (&self.results.param, outline.finite_sum) {
             self.results.param = problem.starting_weights()?.map(Array1::from);
         }
-        let mut start = self.begin(Some(len))?;
-        problem.bounds().clip(sweep::slice_mut(&mut start));
-        self.results.is_non_negative = problem.is_non_negative();
-        self.rule_out_bound(NoBound::of(problem)).map(|()| start)
+        let mut start = self.begin(outline.num_weights)?;
+        outline.bounds_of_start().check_fit(start.len())?;
+        outline.bounds_of_start().clip(sweep::slice_mut(&mut start));
+        self.results.is_non_negative = outline.is_non_negative;
+        let is_convex = outline.finite_sum.is_none_or(FiniteSum::is_convex);
+        let too_weak = NoBound::of_penalty(outline.penalty(), outline.is_non_negative);
+        self.rule_out_bound(if is_convex { too_weak } else { Some(NoBound::NotConvex) })
+            .map(|()| start)
     }
 
     /// Notes the first `cause` that leaves the run without a bound, and refuses a tolerance then.

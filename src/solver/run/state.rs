@@ -6,10 +6,13 @@ use std::time::Duration;
 
 use argmin::core::{KV, Problem, State, TerminationReason, TerminationStatus};
 use ndarray::Array1;
+use serde::{Deserialize, Serialize};
 
 use super::limits::Limits;
-use crate::problem::{Doubt, FiniteSum, doubt};
+use crate::file::fields::{amount, counter, packed};
+use crate::problem::{Doubt, FiniteSum};
 use crate::solver::control::monitor::Stall;
+use crate::solver::driver::Memory;
 use crate::solver::{Interrupt, NoBound, Stop};
 use crate::weights::pattern::Pattern;
 use crate::{Error, Result, check};
@@ -32,20 +35,25 @@ pub(crate) type Iteration = Result<(TrainState, Option<KV>), argmin::core::Error
 /// A *pass* is one oracle call for each example. Every call counts: steps, full gradients,
 /// evaluations and the search for a step size. Among argmin's function counts, `cost_count` is the
 /// evaluations of the whole objective, and `gradient_count` the passes that gave gradients or planes.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TrainState {
+    #[serde(skip)]
     pub(crate) limits: Limits,
     pub(crate) results: Results,
     pub(crate) plan: Plan,
     pub(crate) stall: Stall,
     pub(crate) executor: ExecutorRecord,
+    /// It is there between the iterations of a driven solver.
+    pub(crate) driver: Option<Memory>,
 }
 
 /// What the run has found.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Results {
+    #[serde(with = "packed::optional")]
     pub param: Option<Array1<f64>>,
     /// `None` while `param` is the best.
+    #[serde(with = "packed::optional")]
     pub best_param: Option<Array1<f64>>,
     pub cost: f64,
     pub best_cost: f64,
@@ -55,16 +63,20 @@ pub(crate) struct Results {
     pub is_non_negative: bool,
     pub no_bound: Option<NoBound>,
     pub doubt: Option<Doubt>,
+    #[serde(deserialize_with = "amount")]
     pub passes: f64,
-    /// What the weights stand for, if the solver stores only some. It is there between iterations.
+    /// What the weights and the best ones stand for, if they are only some.
     pub pattern: Option<Arc<Pattern>>,
+    pub best_pattern: Option<Arc<Pattern>>,
 }
 
 /// The solver's notes for its next iteration.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Plan {
     /// The passes that the next step may need, with its evaluation.
     pub next_passes: f64,
+    /// Those that it would make beyond them.
+    pub spare_passes: f64,
     /// Whether the solver holds newer weights that have not been evaluated.
     pub is_pending: bool,
     /// Whether the limits have changed what the solver did.
@@ -72,8 +84,9 @@ pub(crate) struct Plan {
 }
 
 /// What argmin's `Executor` keeps in a state.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct ExecutorRecord {
+    #[serde(deserialize_with = "counter")]
     pub iter: u64,
     pub counts: HashMap<String, u64>,
     pub time: Option<Duration>,
@@ -222,14 +235,13 @@ impl TrainState {
 
     /// Ends an iteration, with what observers are told.
     pub(crate) fn report<P>(
-        mut self,
+        self,
         problem: &mut Problem<P>,
         settings: &[(&'static str, f64)],
     ) -> (Self, Option<KV>) {
         for name in [COST_COUNT, GRADIENT_COUNT] {
             problem.counts.insert(name, self.executor.counts.get(name).copied().unwrap_or(0));
         }
-        self.heed(doubt::collect());
         let mut kv = KV::new();
         if let Some(doubt) = self.doubt() {
             kv.insert("doubt", doubt.to_string().into());
@@ -263,6 +275,7 @@ impl State for TrainState {
             },
             plan: Plan::default(),
             stall: Stall::default(),
+            driver: None,
             executor: ExecutorRecord { iter: 0, counts: HashMap::new(), time, status },
         }
     }
@@ -334,7 +347,7 @@ impl State for TrainState {
         let is_unproved =
             self.doubt().is_some() && matches!(reason, SolverConverged | TargetCostReached);
         let reason = if is_unproved { Stop::Unproved.reason() } else { reason };
-        self.executor.status = TerminationStatus::Terminated(reason);
+        (self.executor.status, self.driver) = (TerminationStatus::Terminated(reason), None);
         self
     }
 

@@ -42,6 +42,8 @@ impl TrainOptions {
             "the choice of lambda needs a start above 0, and cannot be checkpointed: choose it first, then train with it".into()
         } else if matches!(solver, Dual | Bcfw | CasimirPlain) && loss != LossKind::Hinge {
             format!("the {solver} solver is for the hinge loss, not for {loss}")
+        } else if (solver, loss) == (SolverKind::Secant, LossKind::Hinge) {
+            "the secant solver needs a smooth loss".into()
         } else if (solver, loss) == (Pegasos, LossKind::Quadratic) {
             "the pegasos solver's first steps diverge on the quadratic loss: use sgd".into()
         } else if matches!(solver, Bcfw | Pegasos) && self.lambda == Some(0.0) {
@@ -75,7 +77,7 @@ impl TrainOptions {
         {
             "a cluster trains all pairs and transitions, not only those seen"
         } else if corpus.ranks.is_some() && matches!(self.solver(), Sgd | Pegasos | Bcfw | Lbfgs) {
-            "a cluster needs the dual, svrg or casimir solver"
+            "a cluster needs the dual, svrg, secant or casimir solver"
         } else if corpus.ranks.is_some() && !self.has_room_to_learn() {
             "a cluster cannot learn in so few passes: 2 are needed, or 4 to smooth the hinge, or 10 for casimir-plain"
         } else if is_log && corpus.costs.is_some() {

@@ -1,10 +1,11 @@
 //! What each option is if it is not set.
 
+use crate::problem::FiniteSum;
 use crate::solver::TrainState;
 use crate::task::prepare::preprocessing::{Scales, Steps};
 use crate::task::{LossKind, Pairs, SolverKind, TrainOptions};
 
-/// Where a run stops if it is given no limit. A tagger's accuracy under the hinge settles at a wide gap.
+/// Where a run stops if it is given no limit. Under the hinge, accuracy on sequences and texts settles at a wide gap.
 const TOLERANCE: f64 = 1e-3;
 pub(super) const TAGGER_TOLERANCE: f64 = 0.1;
 
@@ -23,6 +24,9 @@ const LBFGS_PASSES: f64 = 200.0;
 const PASS_AND_EVALUATION: f64 = 2.0;
 const SLOW_START: f64 = 10.0;
 
+/// Above this many weights the features are mostly rare ones, where momentum does as well with less memory.
+const MAX_SECANT_WEIGHTS: usize = 1 << 20;
+
 /// Enough evaluations to outlast the noise of a dev score.
 const DEFAULT_PATIENCE: usize = 5;
 
@@ -39,9 +43,18 @@ impl TrainOptions {
             SolverKind::Auto if self.loss == LossKind::Hinge && !asks_for_smoothing => {
                 SolverKind::Dual
             }
-            SolverKind::Auto => SolverKind::Casimir,
+            SolverKind::Auto if self.loss == LossKind::Hinge || self.needs_momentum => {
+                SolverKind::Casimir
+            }
+            SolverKind::Auto => SolverKind::Secant,
             chosen => chosen,
         }
+    }
+
+    /// Takes in what the defaults need to know of the problem.
+    pub(super) fn suit(&mut self, risk: &dyn FiniteSum) {
+        let is_smooth = self.l1 == 0.0 && risk.bounds().limits().is_empty();
+        self.needs_momentum |= !is_smooth || risk.num_weights() > MAX_SECANT_WEIGHTS;
     }
 
     /// Whether the budget lets the solver get from zero to a useful model, and evaluate it.
@@ -115,7 +128,9 @@ impl TrainOptions {
     fn tolerance(&self) -> Option<f64> {
         let default = match (self.loss, self.solver()) {
             _ if self.passes.is_some() || !self.has_bound() => None,
-            (_, SolverKind::Dual) if !self.is_for_table => Some(TAGGER_TOLERANCE),
+            (_, SolverKind::Dual) if !self.is_for_table || self.is_for_texts => {
+                Some(TAGGER_TOLERANCE)
+            }
             (_, SolverKind::Dual) => Some(TOLERANCE),
             (LossKind::Hinge, _) | (_, SolverKind::Sgd | SolverKind::Pegasos) => None,
             _ => Some(TOLERANCE),

@@ -4,20 +4,26 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use argmin::core::observers::Observe;
 use argmin::core::{Error as ArgminError, KV, State};
+use serde::{Deserialize, Serialize};
 
-use crate::solver::{Attachment, Interrupt, Saved, TrainState, v1};
+use crate::file::fields::{counter, packed};
+use crate::solver::{Attachment, Interrupt, TrainState};
 use crate::task::TrainOptions;
 use crate::task::prepare::weights::Trained;
+use crate::weights::pattern::Pattern;
 use crate::weights::sweep;
 use crate::{Error, Result, check};
 
 /// The weights that did best so far.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct BestOnDev {
+    #[serde(with = "packed")]
     pub weights: Vec<f64>,
+    pub pattern: Option<Arc<Pattern>>,
     pub objective: f64,
     score: Option<f64>,
     /// Evaluations since the score last rose.
+    #[serde(deserialize_with = "counter")]
     idle: usize,
     /// The objective of the weights that were scored last.
     last_seen: Option<f64>,
@@ -27,16 +33,15 @@ pub(super) struct BestOnDev {
 pub(super) struct EarlyStopping {
     best: Mutex<BestOnDev>,
     num_weights: usize,
-    may_grow: bool,
     patience: usize,
     /// Raised when the patience runs out.
     pub interrupt: Interrupt,
 }
 
 impl EarlyStopping {
-    pub fn new(num_weights: usize, may_grow: bool, options: &TrainOptions) -> Arc<Self> {
+    pub fn new(num_weights: usize, options: &TrainOptions) -> Arc<Self> {
         let (patience, interrupt) = (options.patience(), options.interrupt.child());
-        Arc::new(Self { best: Mutex::default(), num_weights, may_grow, patience, interrupt })
+        Arc::new(Self { best: Mutex::default(), num_weights, patience, interrupt })
     }
 
     pub fn best(&self) -> MutexGuard<'_, BestOnDev> {
@@ -56,21 +61,20 @@ impl EarlyStopping {
 
 impl Attachment for EarlyStopping {
     fn pack(&self) -> Result<Vec<u8>> {
-        let BestOnDev { ref weights, objective, score, idle, last_seen } = *self.best();
-        let saved =
-            v1::BestOnDev { weights: Saved::save(weights), objective, score, idle, last_seen };
-        rmp_serde::to_vec_named(&saved).map_err(Error::internal)
+        rmp_serde::to_vec_named(&*self.best()).map_err(Error::internal)
     }
 
     fn unpack(&self, bytes: &[u8]) -> Result<()> {
-        let v1::BestOnDev { weights, objective, score, idle, last_seen } =
-            rmp_serde::from_slice(bytes).map_err(Error::internal)?;
-        let (weights, idle): (Vec<f64>, _) = (weights.restore()?, idle.restore()?);
-        // A pattern stores fewer.
-        let expected =
-            if self.may_grow { weights.len().min(self.num_weights) } else { self.num_weights };
-        check::length("weights that did best on the dev set", expected, weights.len())?;
-        *self.best() = BestOnDev { weights, objective, score, idle, last_seen };
+        let mut best: BestOnDev = rmp_serde::from_slice(bytes).map_err(Error::internal)?;
+        match &best.pattern {
+            Some(pattern) => best.weights.resize(pattern.num_weights(), 0.0),
+            None => check::length(
+                "weights that did best on the dev set",
+                self.num_weights,
+                best.weights.len(),
+            )?,
+        }
+        *self.best() = best;
         self.stop_if_given_up();
         Ok(())
     }
@@ -101,6 +105,7 @@ impl Observe<TrainState> for DevObserver {
         best.idle = if score > best.score { 0 } else { best.idle + 1 };
         if score >= best.score {
             (best.weights, best.objective, best.score) = (weights.to_vec(), objective, score);
+            best.pattern = state.results.pattern.clone();
         }
         drop(best);
         self.0.stop_if_given_up();

@@ -27,6 +27,9 @@ use crate::task::{
 use crate::weights::pattern::Pattern;
 use crate::{Error, Result, SparseRows};
 
+/// From this many rows on, a table with more features than rows is treated as texts.
+const MANY_TEXTS: usize = 2000;
+
 type OnProgress = Rc<RefCell<dyn FnMut(&Progress)>>;
 
 impl Predictor {
@@ -135,6 +138,11 @@ impl Fit {
         let examples = examples.into_iter().map(to_example).collect::<Result<_>>()?;
         let risk = self.risk(examples, &truths, frequent)?;
         let Preprocessing { ref corpus, structure, .. } = *self.preprocessing;
+        let rows = Team(risk.share()).examples(truths.len());
+        self.options.is_for_texts = self.options.is_for_table
+            && (MANY_TEXTS..corpus.attributes.names.len()).contains(&rows);
+        self.options.needs_momentum = self.resumed.as_ref().is_some_and(|run| run.has_momentum);
+        self.options.suit(&risk);
         let forbidden = corpus.scheme.and_then(|scheme| Forbidden::new(scheme, &corpus.labels));
         let scorer =
             Scorer { risk: &risk, structure, forbidden, metric: &self.metric, truths: &truths };
@@ -246,20 +254,17 @@ impl Fit {
         is_warm: bool,
     ) -> Result<RunInputs> {
         let (start, is_shaped) = self.start(risk)?;
-        let may_grow = start.is_none()
+        let is_compact = start.is_none()
             && self.options.solver() == SolverKind::Dual
             && !self.options.is_partial;
-        let dual = if may_grow && !is_warm { patterns::growing(risk)? } else { None };
+        let dual = if is_compact && !is_warm { patterns::compact_dual(risk)? } else { None };
         let (data, seen) = (Rc::clone(&self.preprocessing), risk.model().pattern().cloned());
         let early_stopping = self.preprocessing.corpus.dev.clone().map(|dev| {
             let score = move |trained: Trained| {
                 let trained = Trained { pattern: trained.pattern.or(seen.as_deref()), ..trained };
                 Ok(dev.score(&data.predictor(trained, Training::blank())?)?.signed)
             };
-            DevObserver(
-                EarlyStopping::new(risk.num_weights(), may_grow, &self.options),
-                Box::new(score),
-            )
+            DevObserver(EarlyStopping::new(risk.num_weights(), &self.options), Box::new(score))
         });
         let identify = |_| identity::of(&self.options, &self.preprocessing).to_string();
         let (on_progress, earlier) = (
@@ -279,6 +284,7 @@ impl Fit {
                 None => serde_json::to_string(findings).map_err(Error::internal)?,
             },
             part: None,
+            is_quiet: is_warm && early_stopping.is_none(),
             start,
             dual,
             is_saved: !is_shaped,

@@ -2,11 +2,11 @@
 
 use crate::Result;
 use crate::data::FeatureSet;
-use crate::solver::v1;
+use crate::solver::identity::{ClassWeights, Options};
 use crate::task::TrainOptions;
 use crate::task::prepare::preprocessing::Preprocessing;
 
-pub(super) fn of<'a>(options: &'a TrainOptions, data: &Preprocessing) -> v1::Options<'a> {
+pub(super) fn of<'a>(options: &'a TrainOptions, data: &Preprocessing) -> Options<'a> {
     with_examples(options, data, data.fingerprint)
 }
 
@@ -31,7 +31,7 @@ fn with_examples<'a>(
     options: &'a TrainOptions,
     data: &Preprocessing,
     fingerprint: u32,
-) -> v1::Options<'a> {
+) -> Options<'a> {
     let (corpus, mut hash) = (&data.corpus, crc32fast::Hasher::new_with_initial(fingerprint));
     corpus.costs.iter().flatten().for_each(|cost| hash.update(&cost.to_le_bytes()));
     if let Some(base) = &corpus.base {
@@ -41,7 +41,7 @@ fn with_examples<'a>(
             hash.update(whole.as_flattened());
         }
     }
-    v1::Options {
+    Options {
         loss: options.loss.to_string(),
         solver: options.solver().to_string(),
         smoothing: options.smoothing_in_use().map(|smoothing| smoothing.to_string()),
@@ -49,9 +49,10 @@ fn with_examples<'a>(
         mu: options.mu,
         top_k: options.top_k,
         batch: options.batch,
-        class_weights: options.class_weights.as_ref().map(|weights| {
-            weights.named().map_or(v1::ClassWeights::Balanced, v1::ClassWeights::Named)
-        }),
+        class_weights: options
+            .class_weights
+            .as_ref()
+            .map(|weights| weights.named().map_or(ClassWeights::Balanced, ClassWeights::Named)),
         has_robust_scales: data.has_robust_scales,
         has_second_feature_set: corpus.feature_set() == Some(FeatureSet::Second),
         dev_set: corpus

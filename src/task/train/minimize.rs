@@ -44,7 +44,9 @@ where
 {
     let lambda = options.lambda.unwrap_or(risk.lambda());
     let l1 = if options.l1 > 0.0 { options.l1 } else { risk.l1() };
-    let options = TrainOptions { lambda: Some(lambda), l1, is_for_table: true, ..options.clone() };
+    let mut options =
+        TrainOptions { lambda: Some(lambda), l1, is_for_table: true, ..options.clone() };
+    options.suit(risk);
     options.check()?;
     if options.is_about_a_corpus() {
         return Err(Error::Unsupported(

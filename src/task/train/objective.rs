@@ -245,6 +245,10 @@ impl<S, R: DualBlocks<S> + ?Sized> DualBlocks<S> for Objective<R> {
     fn planes(&self, index: usize, scores: &[f64], planes: &mut Planes) -> Result<()> {
         self.risk.planes(self.place(index), scores, planes)
     }
+
+    fn is_cheap(&self) -> bool {
+        self.risk.is_cheap()
+    }
 }
 
 impl Smoothable<Smoother> for Objective<dyn AnyHinge> {

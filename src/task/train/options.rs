@@ -37,6 +37,10 @@ pub struct TrainOptions {
     pub(super) resumes: bool,
     pub(super) has_raw_features: bool,
     pub(super) is_for_table: bool,
+    /// Whether the features outnumber the examples, of which there are many, as in texts.
+    pub(super) is_for_texts: bool,
+    /// Whether the secant method would not pay, or not apply.
+    pub(super) needs_momentum: bool,
     /// Whether some tokens have no label, so that the problem is not convex.
     pub(super) is_partial: bool,
     /// Whether other solvers get the same problem.
@@ -70,6 +74,8 @@ impl Default for TrainOptions {
             resumes: false,
             has_raw_features: false,
             is_for_table: false,
+            is_for_texts: false,
+            needs_momentum: false,
             is_partial: false,
             is_compared: false,
             class_weights: None,

@@ -9,19 +9,11 @@ use crate::problem::{Bounds, Example, ExampleLosses, FiniteSum};
 use crate::solver::WorkingSet;
 use crate::task::Pairs;
 use crate::task::corpus::examples::{EncodedExample, UNLABELLED};
-use crate::task::prepare::pieces;
-use crate::weights::pattern::Pattern;
+use crate::weights::pattern::{MAX_WIDTH, Pattern};
 use crate::{Parts, Result, SparseRows};
-
-/// A feature's row is kept whole if it occurs this often for each label. Most of it is then in use.
-const USES_PER_LABEL: f64 = 1.0;
 
 /// A row with this share of its labels is read faster whole than by a list.
 const WHOLE_SHARE: f64 = 0.15;
-
-/// A growing pattern pays from this many labels on, and once its rows would hold this many weights.
-const MIN_WIDTH: usize = 8;
-const MIN_SAVING: usize = 1 << 19;
 
 /// The weights that the truths use, and all of the rows that are `whole`.
 pub(super) fn seen<O: TaskOracle>(
@@ -121,25 +113,8 @@ fn packed(found: &Pattern) -> Pattern {
     pattern
 }
 
-/// The dual solver with a pattern that grows, if storing only the weights in use is worth it.
-pub(super) fn growing(risk: &impl FiniteSum) -> Result<Option<WorkingSet>> {
-    let losses = ExampleLosses::of(risk)?;
-    let (shape, least) = (losses.shape, USES_PER_LABEL * losses.shape.width as f64);
-    if losses.pattern.is_some()
-        || risk.share().is_some()
-        || !losses.bounds.limits().is_empty()
-        || shape.width < MIN_WIDTH
-        || shape.num_weights() < MIN_SAVING
-    {
-        return Ok(None);
-    }
-    // The planes of very long sequences use nearly every weight.
-    let items = (0..losses.len).map(|index| Ok(losses.design(index)?.num_items()));
-    if items.sum::<Result<usize>>()? > pieces::LONG * losses.len {
-        return Ok(None);
-    }
-    // The most frequent features come first.
-    let whole_rows = losses.usage()?.counts.iter().take_while(|&&count| count >= least).count();
-    let is_worth_it = (shape.features - whole_rows) * shape.width >= MIN_SAVING;
-    Ok(is_worth_it.then(|| WorkingSet::new().growing(Pattern::new(shape, whole_rows))))
+/// The dual solver, which gives only those weights that are not zero.
+pub(super) fn compact_dual(risk: &impl FiniteSum) -> Result<Option<WorkingSet>> {
+    let shape = ExampleLosses::of(risk)?.shape;
+    Ok((shape.width <= MAX_WIDTH).then(|| WorkingSet::new().compact(Pattern::new(shape, 0))))
 }

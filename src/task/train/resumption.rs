@@ -22,6 +22,7 @@ pub(super) struct Findings {
 pub(super) struct Resumption {
     pub loss: LossKind,
     pub lambda: f64,
+    pub has_momentum: bool,
     /// The text of its [`Findings`], which its later checkpoints repeat.
     pub notes: String,
     has_robust_scales: bool,
@@ -44,6 +45,7 @@ impl Resumption {
         Some(Self {
             loss: header.loss()?.parse().ok()?,
             lambda: header.lambda().filter(|lambda| (0.0..f64::INFINITY).contains(lambda))?,
+            has_momentum: header.solver() == Some("casimir"),
             has_robust_scales: header.has_robust_scales(),
             has_second_feature_set: header.has_second_feature_set(),
             notes: header.notes,

@@ -40,6 +40,10 @@ const CLEAR_LEAD: f64 = 2.0;
 /// below this share of a constant's task loss, that holds nearly everywhere, and no other loss is tried.
 const FITTED: f64 = 0.5;
 
+/// A costly search ends at its first trial if that misses under this share of the labels, and its loss is under this share of its objective.
+const FEW_ERRORS: f64 = 0.1;
+const LOSS_SHARE: f64 = 0.7;
+
 /// The end of a search. The reason of its choice is left to the caller.
 pub(super) struct Found {
     pub loss: LossKind,
@@ -81,8 +85,10 @@ pub(super) fn run<O: TaskOracle>(
     let has_classes = kind != TaskKind::Sequence && !scorer.metric.has_costs();
     let mut search = Search { trials, kind, has_classes, moves_lambda };
     let mut best = search.path(starts[0])?;
-    let is_settled = kind == TaskKind::Sequence
-        && search.trials.last_run(best.loss).is_some_and(|run| is_fitted(scorer, run));
+    // The hinge is consistent for each label of a set, which is on or off.
+    let is_consistent = |run| kind == TaskKind::Multilabel || is_fitted(scorer, run);
+    let is_settled =
+        search.is_costly() && search.trials.last_run(best.loss).is_some_and(is_consistent);
     for &start in starts[1..].iter().filter(|_| !is_settled && !interrupt.is_raised()) {
         // Another loss may need more memory than there is.
         let Ok(path) = search.path(start) else { continue };
@@ -114,12 +120,27 @@ fn is_fitted<O: TaskOracle>(Scorer { metric, truths, .. }: &Scorer<O>, run: &Sol
     let guess = metric.constant(truths);
     let total: f64 =
         truths.iter().map(|truth| truth.1 * metric.task_loss(&truth.0, &guess(truth))).sum();
-    let ([squared_norm, l1_norm], training) = (penalty::norms(&run.weights), &run.training);
-    let loss = training.objective - training.lambda / 2.0 * squared_norm - training.l1 * l1_norm;
-    loss <= FITTED * total / truths.len() as f64
+    mean_loss(run) <= FITTED * total / truths.len() as f64
+}
+
+fn mean_loss(Solution { weights, training, .. }: &Solution) -> f64 {
+    let [squared_norm, l1_norm] = penalty::norms(weights);
+    training.objective - training.lambda / 2.0 * squared_norm - training.l1 * l1_norm
 }
 
 impl<O: TaskOracle> Search<'_, O> {
+    /// Whether a trial takes about as long as all the rest of the training.
+    fn is_costly(&self) -> bool {
+        self.kind == TaskKind::Sequence || self.trials.options.is_for_texts
+    }
+
+    /// Whether another λ has little to gain. A smaller one helps a model that fits poorly, and a larger one a model that errs.
+    fn is_settled(&self, loss: LossKind, trial: TrialId) -> bool {
+        let Some(run) = self.trials.last_run(loss) else { return false };
+        self.trials.errors(trial) < FEW_ERRORS
+            && mean_loss(run) < LOSS_SHARE * run.training.objective
+    }
+
     /// Whether one trial is better than the other by more than this many standard errors.
     fn beats(&mut self, one: TrialId, other: TrialId, errors: f64) -> Result<bool> {
         let noise = if self.has_classes { CLASS_NOISE } else { 0.0 };
@@ -138,10 +159,16 @@ impl<O: TaskOracle> Search<'_, O> {
             return Ok(Path { loss, step: 0, lambda: first, trial: self.trials.run(loss, first)? });
         }
         let Pace { gain, patience, doubt } =
-            if self.kind == TaskKind::Sequence { SEQUENCE_PACE } else { TABLE_PACE };
+            if self.is_costly() { SEQUENCE_PACE } else { TABLE_PACE };
         let lambda = |step: i32| as_printed(first * FACTOR.powi(step));
-        let (above, at_first) =
-            (self.trials.run(loss, lambda(1))?, self.trials.run(loss, lambda(0))?);
+        let alone = (self.is_costly() && loss == LossKind::Hinge)
+            .then(|| self.trials.run(loss, first))
+            .transpose()?;
+        if let Some(trial) = alone.filter(|&trial| self.is_settled(loss, trial)) {
+            return Ok(Path { loss, step: 0, lambda: first, trial });
+        }
+        let above = self.trials.run(loss, lambda(1))?;
+        let at_first = alone.map_or_else(|| self.trials.run(loss, first), Ok)?;
         let mut best = if self.beats(above, at_first, 0.0)? { (1, above) } else { (0, at_first) };
         for (direction, mut step, last, before) in
             [(-1, 0, at_first, above), (1, 1, above, at_first)]
@@ -164,7 +191,7 @@ impl<O: TaskOracle> Search<'_, O> {
         }
         let mut is_clear = self.beats(best.1, at_first, doubt)?;
         // A rough run is still near the optimum of the λ before, and hides that its own overfits.
-        if is_clear && (loss, self.kind) == (LossKind::Hinge, TaskKind::Sequence) {
+        if is_clear && loss == LossKind::Hinge && self.is_costly() {
             for step in best.0..0 {
                 best = (step, self.trials.run_to(TAGGER_TOLERANCE, loss, lambda(step))?);
                 is_clear = self.beats(best.1, at_first, doubt)?;

@@ -142,7 +142,10 @@ impl TrainOptions {
     }
 
     fn obstacle_to_trials(&self) -> Option<&'static str> {
-        let default = Self::new().with_loss(self.loss).solver();
+        let is_default = match self.loss {
+            LossKind::Hinge => self.solver() == SolverKind::Dual,
+            _ => matches!(self.solver(), SolverKind::Casimir | SolverKind::Secant),
+        };
         let is_untouched =
             self.has_raw_features && self.lambda.is_some() && !self.leaves_loss_open();
         if !self.searches || is_untouched {
@@ -154,7 +157,7 @@ impl TrainOptions {
         } else if !self.is_partial && !self.has_bound() {
             Some("they need a penalty")
         } else {
-            (self.solver() != default).then_some("they need the default solver")
+            (!is_default).then_some("they need the default solver")
         }
     }
 }

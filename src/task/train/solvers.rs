@@ -19,13 +19,13 @@ use crate::oracle::{Chain, Partial};
 use crate::problem::{CallCounter, FiniteSum, PassMemory};
 use crate::report::{OnProgress, Progress};
 use crate::solver::{
-    ArgminSolver, Bcfw, Casimir, Catalyst, Cccp, CheckpointFile, Schedule, Sgd, StepRule, Stop,
-    Svrg, TrainState, WorkingSet,
+    ArgminSolver, Bcfw, Casimir, Catalyst, Cccp, CheckpointFile, Schedule, Secant, Sgd, StepRule,
+    Stop, Svrg, TrainState, WorkingSet,
 };
 use crate::task::prepare::weights::Trained;
 use crate::task::{LossKind, SmoothingKind, SolverKind, TrainOptions, Training};
 use crate::weights::pattern::Pattern;
-use crate::weights::{kernels, sweep};
+use crate::weights::sweep;
 use crate::{Result, check};
 
 /// μ of a smoothed loss, in units of one wrong label.
@@ -60,6 +60,8 @@ pub(super) struct RunInputs {
     pub is_saved: bool,
     pub early_stopping: Option<DevObserver>,
     pub on_progress: Option<OnEachIteration>,
+    /// Whether nobody looks at the run before its end.
+    pub is_quiet: bool,
 }
 
 pub(super) type OnEachIteration = Box<dyn FnMut(&Progress)>;
@@ -67,11 +69,12 @@ pub(super) type OnEachIteration = Box<dyn FnMut(&Progress)>;
 impl RunInputs {
     /// Starts where `run` ended. Its examples have these `places` among the `len` of the next run.
     pub fn go_on_from(&mut self, run: Solution, places: &[usize], len: usize) {
-        (self.start, self.dual) = (Some(run.weights), run.dual.map(|dual| dual.warm(places, len)));
+        self.dual = run.dual.map(|dual| dual.warm(places, len));
+        self.start = Some(run.weights).filter(|_| self.dual.is_none());
     }
 }
 
-/// What a run leaves. The next run finds its own pattern, so that is not saved.
+/// What a run leaves. A search needs only the penalty of its weights again, and so not their pattern.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Solution {
     pub weights: Vec<f64>,
@@ -129,8 +132,8 @@ pub(super) fn solve(
     let (solver, team) = (options.solver(), Team(risk.share()));
     let (examples, is_long) = (team.examples(risk.num_examples()), team.any(is_long)?);
     let vectors = if solver == SolverKind::Lbfgs { LBFGS_VECTORS } else { VECTORS };
-    let grown = inputs.dual.as_ref().and_then(WorkingSet::pattern);
-    check::memory(grown.map_or(risk.num_weights(), |pattern| pattern.num_weights()), vectors)?;
+    // The dual solver knows what it stores.
+    check::memory(if inputs.dual.is_some() { 0 } else { risk.num_weights() }, vectors)?;
     let early_stopping = inputs.early_stopping.as_ref().map(|observer| Arc::clone(&observer.0));
     let failure = &Arc::default();
     let mut run = Run { calls: Arc::clone(&calls), options, reserve: 0.0, inputs, failure };
@@ -169,17 +172,14 @@ pub(super) fn solve(
         }
     };
     let (lower_bound, mut stop) = (state.lower_bound(), state.stop().unwrap_or(Stop::Interrupted));
-    let mut objective = state.get_best_cost();
+    let (mut objective, mut pattern) = (state.get_best_cost(), state.results.best_pattern.clone());
     let mut weights = state.into_best_param().unwrap_or_default().into_raw_vec_and_offset().0;
     if let Some(early_stopping) = early_stopping {
         if stop == Stop::Interrupted && early_stopping.has_given_up() {
             stop = Stop::Dev;
         }
         let best = std::mem::take(&mut *early_stopping.best());
-        // A pattern may have grown since.
-        let len = weights.len();
-        (objective, weights) = (best.objective, best.weights);
-        weights.resize(len, 0.0);
+        (objective, weights, pattern) = (best.objective, best.weights, best.pattern);
     }
     if let Some(smoothed) = capped_risk {
         let loss = smoothed.full_pass(&weights, None, &mut PassMemory::default())?;
@@ -205,7 +205,6 @@ pub(super) fn solve(
         warnings: unsaved.into_iter().chain(doubt).collect(),
         ..Training::blank()
     };
-    let pattern = dual.as_ref().and_then(WorkingSet::pattern).cloned();
     Ok(Solution { weights, pattern, dual, training })
 }
 
@@ -232,8 +231,6 @@ impl Run<'_> {
         used: &mut Option<WorkingSet>,
     ) -> Result<TrainState> {
         let dual = self.dual()?;
-        let len = dual.pattern().map_or(risk.num_weights(), |pattern| pattern.num_weights());
-        self.inputs.start.get_or_insert_with(|| kernels::zeros(len));
         let problem = self.objective(risk);
         let (solver, state) = self.execute_keeping(problem, Catalyst::new(dual))?;
         *used = Some(solver.inner);
@@ -247,6 +244,7 @@ impl Run<'_> {
             SolverKind::Sgd | SolverKind::Pegasos => self.sgd(problem),
             SolverKind::Svrg => self.execute(problem, svrg),
             SolverKind::Lbfgs => self.execute(problem, lbfgs),
+            SolverKind::Secant => self.execute(problem, Secant::new(svrg)),
             _ => self.execute(problem, Catalyst::new(svrg)),
         }
     }
@@ -298,15 +296,24 @@ impl Run<'_> {
         solver: S,
     ) -> Result<(S, TrainState)> {
         let Self { calls, options, reserve, inputs, failure } = self;
-        let RunInputs { tag, notes, start, is_saved, early_stopping, on_progress, .. } = inputs;
+        let RunInputs {
+            tag, notes, start, is_saved, early_stopping, on_progress, is_quiet, ..
+        } = inputs;
         let stopper = early_stopping.as_ref().map(|observer| Arc::clone(&observer.0));
         let interrupt = stopper.as_ref().map_or(&options.interrupt, |stopper| &stopper.interrupt);
         let examples = Team(problem.share()).examples(problem.num_examples());
         let file = options.checkpoint.as_ref().map(|path| CheckpointFile::new(path, &problem));
         let limit = |state| options.limit(state, examples, reserve).interrupted_by(interrupt);
-        let start = start.map_or_else(|| sweep::zeros(problem.num_weights()), Array1::from);
+        // argmin's solvers cannot ask the problem for its size.
+        let zeros =
+            || (options.solver() == SolverKind::Lbfgs).then(|| sweep::zeros(problem.num_weights()));
+        let start = start.map(Array1::from).or_else(zeros);
         let mut executor = Executor::new(problem, solver)
-            .configure(|state| limit(state).param(start))
+            .configure(|state| {
+                let mut state = start.into_iter().fold(limit(state), TrainState::param);
+                state.limits.is_quiet = is_quiet;
+                state
+            })
             .ctrlc(false);
         if let Some(on_progress) = on_progress {
             executor = executor.add_observer(OnProgress::new(on_progress), ObserverMode::Always);

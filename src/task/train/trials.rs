@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use argmin::core::State;
 use argmin::core::checkpointing::Checkpoint;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::held_out::{Calibration, HeldOut};
-use super::metric::{Tallies, Truth};
+use super::metric::{Tallies, Truth, known, mistakes};
 use super::objective::TaskOracle;
 use super::scorer::Scorer;
 use super::solvers::{RunInputs, Solution, train};
@@ -23,12 +24,13 @@ use crate::{Error, Result};
 pub(super) const PARTS: usize = 5;
 const HELD_OUT_ITEMS: usize = 2000;
 
-/// The gaps at which a trial ends, under the hinge and under a smooth loss. They are enough to rank the trials.
-const SEQUENCE_GAPS: [f64; 2] = [0.45, 0.05];
-const TABLE_GAPS: [f64; 2] = [0.03, 0.01];
+/// A large corpus has more parts, up to so many, of at least so many items. Little is then left to learn from the one held out.
+const MAX_PARTS: usize = 20;
+const PART_ITEMS: usize = 5000;
 
-/// At so wide a gap, further outputs from an oracle call cost more time than they save. The last run goes on with it.
-const SEQUENCE_TOP_K: usize = 3;
+/// The gaps at which a trial ends, under the hinge and under a smooth loss. They are enough to rank the trials.
+const COSTLY_GAPS: [f64; 2] = [0.5, 0.05];
+const TABLE_GAPS: [f64; 2] = [0.03, 0.01];
 
 /// A trial that has not got there ends after this many passes.
 const MAX_PASSES: f64 = 30.0;
@@ -47,6 +49,8 @@ struct Outcome {
     loss: LossKind,
     lambda: f64,
     tallies: Tallies,
+    /// The share of the true labels that it has missed.
+    errors: f64,
     /// Fitting takes oracle calls, so the scores wait here until it is needed.
     scores: Vec<HeldOut>,
     calibration: Option<Calibration>,
@@ -82,8 +86,9 @@ impl<'a, O: TaskOracle> Trials<'a, O> {
     ) -> Result<Self> {
         let (kind, copies) = (scorer.structure.kind, &data.copies);
         let firsts = Vec::from_iter(scorer.truths.iter().map(|truth| truth.0.first().copied()));
-        let fold_of = split::deal(kind, &firsts, copies, (PARTS, options.seed));
         let items: usize = copies.firsts().map(|index| scorer.num_items(index)).sum();
+        let parts = (items / PART_ITEMS).min(MAX_PARTS).min(copies.distinct).max(PARTS);
+        let fold_of = split::deal(kind, &firsts, copies, (parts, options.seed));
         let fold = |fold: usize| {
             let (held, part): (_, Vec<_>) =
                 (0..firsts.len()).partition(|&index| fold_of[index] == fold);
@@ -114,6 +119,10 @@ impl<'a, O: TaskOracle> Trials<'a, O> {
 
     pub fn tallies(&self, trial: TrialId) -> &Tallies {
         &self.journal.outcomes[trial.0].tallies
+    }
+
+    pub fn errors(&self, trial: TrialId) -> f64 {
+        self.journal.outcomes[trial.0].errors
     }
 
     pub fn calibration(&mut self, trial: TrialId) -> Result<&Calibration> {
@@ -154,7 +163,7 @@ impl<'a, O: TaskOracle> Trials<'a, O> {
     /// Trains each fold at the λ·n that `lambda` is on all examples.
     pub fn run(&mut self, loss: LossKind, lambda: f64) -> Result<TrialId> {
         let is_sequence = self.scorer.structure.kind == TaskKind::Sequence;
-        let gaps = if is_sequence { SEQUENCE_GAPS } else { TABLE_GAPS };
+        let gaps = if is_sequence || self.options.is_for_texts { COSTLY_GAPS } else { TABLE_GAPS };
         self.run_to(gaps[usize::from(loss != LossKind::Hinge)], loss, lambda)
     }
 
@@ -179,41 +188,55 @@ impl<'a, O: TaskOracle> Trials<'a, O> {
     }
 
     fn train(&mut self, gap: f64, loss: LossKind, lambda: f64) -> Result<Outcome> {
-        let Scorer { risk, metric, structure, .. } = *self.scorer;
-        let (is_sequence, is_partial) =
-            (structure.kind == TaskKind::Sequence, self.options.is_partial);
-        let runs = &mut self.journal.runs;
+        let (scorer, options, runs) = (self.scorer, self.options, &mut self.journal.runs);
         let mut earlier =
-            Vec::from_iter(runs.extract_if(.., |run| run.training.loss == loss)).into_iter();
+            Vec::from_iter(runs.extract_if(.., |run| run.training.loss == loss).map(Some));
+        earlier.resize_with(self.folds.len(), || None);
         runs.dedup_by_key(|run| run.training.loss);
-        let (mut guesses, mut scores) = (Vec::new(), Vec::new());
-        for Fold { part, held } in &self.folds {
+        let risk = scorer.risk;
+        let train_fold = |(Fold { part, held }, earlier): (&Fold, Option<Solution>)| {
             let scale = risk.num_examples() as f64 / part.len() as f64;
             let options = TrainOptions {
                 loss,
-                l1: scale * self.options.l1,
-                tolerance: (!is_partial).then_some(gap),
-                passes: Some(if is_partial { PARTIAL_PASSES } else { MAX_PASSES }),
+                l1: scale * options.l1,
+                tolerance: (!options.is_partial).then_some(gap),
+                passes: Some(if options.is_partial { PARTIAL_PASSES } else { MAX_PASSES }),
                 checkpoint: None,
-                top_k: self
-                    .options
-                    .top_k
-                    .or((loss == LossKind::Hinge && is_sequence).then_some(SEQUENCE_TOP_K)),
-                ..self.options.clone()
+                ..options.clone()
             };
-            let mut inputs = RunInputs { part: Some(Arc::clone(part)), ..RunInputs::default() };
-            match earlier.next() {
+            let mut inputs =
+                RunInputs { part: Some(Arc::clone(part)), is_quiet: true, ..RunInputs::default() };
+            match earlier {
                 Some(run) => inputs.go_on_from(run, &Vec::from_iter(0..part.len()), part.len()),
-                None if loss == LossKind::Hinge => inputs.dual = patterns::growing(risk)?,
+                None if loss == LossKind::Hinge => inputs.dual = patterns::compact_dual(risk)?,
                 None => {}
             }
             let run = train(&risk.clone().with_lambda(scale * lambda)?, &options, inputs)?;
-            guesses.extend(self.scorer.predict(run.trained(), held)?);
             held.iter().for_each(|_| risk.call_counter().count(OracleKind::Max, false));
-            scores.push(HeldOut::new(self.scorer, run.trained(), held)?);
+            Ok((
+                scorer.predict(run.trained(), held)?,
+                HeldOut::new(scorer, run.trained(), held)?,
+                run,
+            ))
+        };
+        let results: Vec<Result<_>> = self.folds.par_iter().zip(earlier).map(train_fold).collect();
+        let (mut guesses, mut scores) = (Vec::new(), Vec::new());
+        for result in results {
+            let (own_guesses, own_scores, run) = result?;
+            guesses.extend(own_guesses);
+            scores.push(own_scores);
             runs.push(run);
         }
-        let tallies = self.held().zip(guesses).map(|(truth, guess)| metric.tally(truth, &guess));
-        Ok(Outcome { loss, lambda, tallies: Tallies(tallies.collect()), scores, calibration: None })
+        let pairs = || self.held().zip(&guesses);
+        let tallies =
+            Tallies(pairs().map(|(truth, guess)| scorer.metric.tally(truth, guess)).collect());
+        let wrong: f64 = pairs().map(|(truth, guess)| mistakes(&truth.0, guess)).sum();
+        let labels: usize = self.held().map(|truth| known(&truth.0).count()).sum();
+        let errors = if scorer.structure.kind == TaskKind::Multilabel {
+            tallies.score()
+        } else {
+            wrong / labels as f64
+        };
+        Ok(Outcome { loss, lambda, tallies, errors, scores, calibration: None })
     }
 }

@@ -19,6 +19,13 @@ impl<'a> Features<'a> {
         self.indices.split_at(self.indices.len() - self.values.len())
     }
 
+    /// Starts fetching the first of them.
+    #[inline]
+    pub fn prefetch(&self) {
+        self.indices.iter().step_by(16).take(4).for_each(|index| super::prefetch(index));
+        super::prefetch(self.values.as_ptr());
+    }
+
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = (usize, f64)> + use<'a> {
         let (units, others) = self.split();

@@ -2,8 +2,9 @@
 
 mod step;
 
+use crate::file::fields::counter;
 use crate::solver::Subsolver;
-use crate::solver::proximal::subsolver;
+use crate::solver::outer::subsolver;
 
 use argmin::core::{Problem, Solver, State, TerminationStatus};
 use serde::{Deserialize, Serialize};
@@ -81,11 +82,12 @@ pub enum InnerAccuracy {
 /// Drusvyatskiy and Paquette, *Efficiency of Minimizing Compositions of Convex Functions and Smooth
 /// Maps*, Mathematical Programming 2019. Pillutla, Roulet, Kakade and Harchaoui, *A Smoother Way to
 /// Train Structured Prediction Models*, NeurIPS 2018.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ProxLinear<I> {
     pub(crate) inner: I,
     pub(crate) settings: Settings,
     pub(crate) gamma: f64,
+    #[serde(deserialize_with = "counter")]
     pub(crate) steps: u64,
     /// The factor on the passes of a subproblem.
     pub(crate) effort: f64,
@@ -93,7 +95,7 @@ pub struct ProxLinear<I> {
     pub(crate) has_converged: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Settings {
     pub accuracy: InnerAccuracy,
     pub first_gamma: Option<f64>,
@@ -209,7 +211,7 @@ impl<I> ProxLinear<I> {
         }
         let (problem, mut tangent) = (unwrap_problem(wrapped)?, Tangent::default());
         state.count_evaluation(true);
-        let objective = tangent.evaluate(problem, sweep::slice(&start))?.objective;
+        let objective = tangent.evaluate(problem, sweep::slice(&start))?.cost();
         tangent.gradient.scaled_add(problem.lambda(), &start);
         let polyak = Some(objective.abs() / tangent.gradient.dot(&tangent.gradient))
             .filter(|gamma| gamma.is_normal());
@@ -227,7 +229,7 @@ impl<P: Linearizable, I: Solver<P::Linearized, TrainState> + Subsolver> Solver<P
 
     fn init(&mut self, problem: &mut Problem<P>, mut state: TrainState) -> Iteration {
         self.begin(problem, &mut state)?;
-        state.plan(self.inner_passes() + LENGTHS.len() as f64, false);
+        state.plan(self.inner_passes() + LENGTHS.len() as f64);
         Ok(state.report_on(problem, &[("gamma", self.gamma)]))
     }
 
@@ -236,7 +238,7 @@ impl<P: Linearizable, I: Solver<P::Linearized, TrainState> + Subsolver> Solver<P
         let report = self
             .step(unwrap_problem(problem)?, &mut state)
             .map_err(|error| error.keeping(state.best_weights()))?;
-        state.plan(self.inner_passes() + LENGTHS.len() as f64, false);
+        state.plan(self.inner_passes() + LENGTHS.len() as f64);
         Ok(state.report_on(problem, &report))
     }
 

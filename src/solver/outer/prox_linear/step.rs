@@ -7,8 +7,8 @@ use super::{InnerAccuracy, ProxLinear};
 use crate::Result;
 use crate::problem::{Linearizable, ProxStep};
 use crate::solver::control::gamma;
-use crate::solver::proximal::subsolver;
-use crate::solver::proximal::subsolver::{NextSubproblem, Subsolver};
+use crate::solver::outer::subsolver;
+use crate::solver::outer::subsolver::{NextSubproblem, Subsolver};
 use crate::solver::{Evaluation, TrainState};
 use crate::weights::sweep;
 
@@ -82,7 +82,7 @@ impl<I> ProxLinear<I> {
             let mut weights = step * length + aview1(state.weights());
             problem.bounds().clip(sweep::slice_mut(&mut weights));
             state.count_evaluation(false);
-            let objective = Evaluation::of(problem, sweep::slice(&weights))?.objective;
+            let objective = Evaluation::of(problem, sweep::slice(&weights))?.cost();
             let gain = *whole_gain.get_or_insert(state.get_cost() - objective);
             if objective <= state.get_cost() {
                 state.advance(weights, objective)?;

@@ -5,12 +5,14 @@ pub(crate) mod run;
 use argmin::core::{CostFunction, Gradient, Problem, Solver, TerminationStatus};
 use ndarray::{Array1, Array2, aview_mut1, aview1};
 use ndarray_linalg::Norm;
+use serde::{Deserialize, Serialize};
 
+use crate::file::fields::amount;
 use crate::problem::Proximal;
 use crate::solver::run::minorant::{rounding, tangent_bound};
 use crate::solver::run::state::{Iteration, unwrap_problem};
 use crate::solver::{
-    Advice, Budget, Evaluation, InnerSolver, Minorant, NoBound, Stop, Subsolver, TrainState,
+    Advice, Budget, Evaluation, Method, Minorant, NoBound, Outline, Stop, Subsolver, TrainState,
 };
 use crate::weights::bounds::NO_BOUNDS;
 use crate::weights::penalty::Penalty;
@@ -29,7 +31,7 @@ const START_AND_TRIAL: f64 = 2.0;
 /// All of argmin's gradient solvers run on a [`Risk`](crate::problem::Risk) as they are. The adapter adds:
 ///
 /// - as a `Solver`, a [`TrainState`] with its budget of passes, lower bound and tolerance;
-/// - as an [`InnerSolver`], a new start on each of Catalyst's subproblems, with the curvature learned so far;
+/// - as a [`Method`], a new start on each of Catalyst's subproblems, with the curvature learned so far;
 /// - in both, that an error inside a line search comes back as that error.
 ///
 /// Each new point at which the problem is evaluated counts as one pass.
@@ -37,10 +39,12 @@ const START_AND_TRIAL: f64 = 2.0;
 /// # Requirements on the optimization problem
 ///
 /// It implements `CostFunction` and `Gradient` on `Array1<f64>`, and the run has starting weights.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ArgminSolver<S, H = ()> {
     pub(crate) solver: S,
+    #[serde(deserialize_with = "amount")]
     pub(crate) lambda: f64,
+    #[serde(deserialize_with = "amount")]
     pub(crate) l1: f64,
     pub(crate) is_non_negative: bool,
     pub(crate) iterations: usize,
@@ -97,7 +101,7 @@ impl<S, H> ArgminSolver<S, H> {
 
     /// Declares that the solver itself adds `l1`·‖w‖₁ to the problem, as L-BFGS does
     /// `with_l1_regularization`. The objective and the lower bound then include it, so the problem's
-    /// cost must not. Casimir reports the hinge of the problem, which is then without it.
+    /// cost must not.
     pub fn with_l1(self, l1: f64) -> Result<Self> {
         Ok(Self { l1: check::non_negative("l1", l1)?, ..self })
     }
@@ -138,22 +142,22 @@ impl<S, H> ArgminSolver<S, H> {
     }
 }
 
-impl<P, S, H: Curvature> InnerSolver<P> for ArgminSolver<S, H>
+impl<P, S, H: Curvature> Method<P> for ArgminSolver<S, H>
 where
     P: CostFunction<Param = Array1<f64>, Output = f64>
         + Gradient<Param = Array1<f64>, Gradient = Array1<f64>>
         + Sync,
     S: Clone + for<'a> Solver<BudgetedProblem<'a>, GradientState<H>>,
 {
-    fn lambda(&self, _problem: &P) -> f64 {
-        self.lambda
+    fn outline<'a>(&self, _: &'a P) -> Outline<'a> {
+        Outline {
+            l1: self.l1,
+            is_non_negative: self.is_non_negative,
+            ..Outline::with_lambda(self.lambda)
+        }
     }
 
-    fn l1(&self, _problem: &P) -> f64 {
-        self.l1
-    }
-
-    fn warm_up(&mut self, _: &P, _: &mut [f64], _: &mut Budget) -> Result<()> {
+    fn start(&mut self, _: &P, _: &mut Vec<f64>, _: &mut Budget) -> Result<()> {
         self.run = None;
         Ok(())
     }
@@ -165,14 +169,18 @@ where
         Ok(Evaluation::new(objective))
     }
 
-    fn solve(
+    fn step(
         &mut self,
         subproblem: Proximal<'_, P>,
         weights: &mut [f64],
         budget: &mut Budget,
-    ) -> Result<Option<f64>> {
+    ) -> Result<()> {
         check::length("weights", subproblem.center().len(), weights.len())?;
-        let start = match self.evaluated.take().filter(|point| point.weights == aview1(weights)) {
+        let start = match self
+            .evaluated
+            .take()
+            .filter(|point| point.weights == aview1(weights) && point.is_sound())
+        {
             Some(Point { weights, cost, gradient }) => {
                 let (offset, kappa) = (&weights - &aview1(subproblem.center()), subproblem.kappa());
                 Point {
@@ -206,7 +214,7 @@ where
             }
         }
         self.run = run.state.is_some().then_some(run);
-        Ok(None)
+        Ok(())
     }
 
     fn minorant(&self) -> Option<Minorant<'_>> {
@@ -219,7 +227,6 @@ where
             // A proximal term would only hold back a solver that finds the curvature itself.
             kappa: Some(0.0),
             has_tangents: true,
-            is_non_negative: self.is_non_negative,
             ..Advice::default()
         }
     }
@@ -245,7 +252,7 @@ where
         state.advance(start.weights.clone(), self.objective(&start))?;
         state.raise_bound(self.bound(&start));
         self.run = Some(Run::new(self.solver.clone(), start)?);
-        state.plan(1.0, false);
+        state.plan(1.0);
         Ok(state.report(problem, &[]))
     }
 

@@ -4,7 +4,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use argmin::core::{CostFunction, Gradient, Hessian, IterState, Problem, Solver, State};
 use ndarray::{Array1, Array2};
+use serde::{Deserialize, Serialize};
 
+use crate::file::fields::packed;
 use crate::solver::Budget;
 use crate::{Error, Result, check};
 
@@ -51,11 +53,19 @@ where
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Point {
+    #[serde(with = "packed")]
     pub weights: Array1<f64>,
     pub cost: f64,
+    #[serde(with = "packed")]
     pub gradient: Array1<f64>,
+}
+
+impl Point {
+    pub fn is_sound(&self) -> bool {
+        self.weights.len() == self.gradient.len()
+    }
 }
 
 /// The problem as the solver in an [`ArgminSolver`](super::ArgminSolver) sees it. It appears only in trait bounds.
@@ -126,7 +136,7 @@ impl Hessian for BudgetedProblem<'_> {
 }
 
 /// One run of argmin's solver.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Run<S, H> {
     pub solver: S,
     /// `None` once the solver has ended.
@@ -157,6 +167,11 @@ impl<H: Curvature, S: for<'a> Solver<BudgetedProblem<'a>, GradientState<H>>> Run
         budget: &mut Budget,
     ) -> Result<()> {
         let Some(mut state) = self.state.take() else { return Ok(()) };
+        check::saved("a point", self.last.is_sound() && state.iter < u64::MAX / 2)?;
+        if self.is_started {
+            // argmin's L-BFGS panics without one. The last point is the state's.
+            state.grad.get_or_insert_with(|| self.last.gradient.clone());
+        }
         let evaluations = Mutex::new(Evaluations { budget, last: &mut self.last, failure: None });
         let borrow = || BudgetedProblem { problem, evaluations: &evaluations };
         let result = (|| {

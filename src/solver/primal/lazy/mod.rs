@@ -18,7 +18,9 @@ use std::cell::Cell;
 use std::convert::Infallible;
 
 use ndarray::Array1;
+use serde::{Deserialize, Serialize};
 
+use crate::file::fields::packed;
 use crate::problem::{Bounds, ExampleLosses};
 use crate::solver::control::row_steps::RowSteps;
 use crate::weights::kernels::{Blend, RowScales};
@@ -48,14 +50,16 @@ impl<'a> Domain<'a> {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct LazyIterate {
     pub rows: RowSteps,
     pub width: usize,
     pub bounded_rows: Vec<usize>,
     /// v
+    #[serde(with = "packed")]
     pub moving: Array1<f64>,
     /// u
+    #[serde(with = "packed")]
     pub settled_sum: Array1<f64>,
     /// s, a, b and c, for each group.
     pub scale: Vec<f64>,
@@ -196,11 +200,16 @@ impl LazyIterate {
         design.clear_used_rows(change);
     }
 
-    /// The dense half of a step, with ρ = `convexity`.
-    pub fn shrink(&mut self, convexity: f64, drift: Option<&[f64]>, domain: Domain) {
+    /// The dense half of a step, with the ρ that `convexity` gives for a group's factor.
+    pub fn shrink(
+        &mut self,
+        convexity: impl Fn(f64) -> f64,
+        drift: Option<&[f64]>,
+        domain: Domain,
+    ) {
         for (group, step) in self.steps.iter().enumerate() {
             if !self.rows.is_bounded[group] {
-                let shrink = (1.0 + step * convexity).recip();
+                let shrink = (1.0 + step * convexity(self.rows.factors[group])).recip();
                 self.scale[group] *= shrink;
                 self.drift_scale[group] = (self.drift_scale[group] - step) * shrink;
             }
@@ -211,7 +220,8 @@ impl LazyIterate {
             let places = domain.storage.whole_row(row);
             for (index, weight) in places.clone().zip(&mut moving[places]) {
                 let moved = *weight - step * drift.map_or(0.0, |drift| drift[index]);
-                *weight = soft(moved, step * domain.l1) / (1.0 + step * convexity);
+                *weight =
+                    soft(moved, step * domain.l1) / (1.0 + step * convexity(self.rows.factor(row)));
             }
         }
         domain.bounds.clip(moving);

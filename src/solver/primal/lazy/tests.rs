@@ -58,7 +58,7 @@ fn check_lazy_steps(convexity: f64, has_drift: bool, has_bounds: bool) {
                 (0.3 / f64::from(time).sqrt(), numbers(random, found.len()));
             lazy.set_steps(|factor| step * factor);
             lazy.descend(&design, &part_gradient);
-            lazy.shrink(convexity, lazy_drift, domain);
+            lazy.shrink(|_| convexity, lazy_drift, domain);
             let mut gradient = drift.clone();
             design.pull_back(&part_gradient, None, &mut gradient);
             for (index, weight) in dense.iter_mut().enumerate() {

@@ -1,7 +1,7 @@
 //! The steps of one epoch, in batches. A batch of B is one step of B times the length along their mean.
 
+use super::Svrg;
 use super::batch::{Batch, Scene, Square, Step};
-use super::epochs::Epochs;
 use crate::Result;
 use crate::problem::{ExampleLosses, Shards};
 use crate::solver::Budget;
@@ -10,11 +10,12 @@ use crate::solver::control::step::Probes;
 use crate::solver::primal::lazy::{Domain, LazyIterate};
 use crate::weights::sweep;
 
-impl Epochs {
+impl Svrg {
+    /// The strong convexity is given for all rows, and for one with some factor.
     pub(super) fn epoch(
         &mut self,
         losses: &ExampleLosses,
-        convexity: f64,
+        (convexity, of_row): (f64, &dyn Fn(f64) -> f64),
         budget: &mut Budget,
     ) -> Result<Probes> {
         let (steps, passes) = (self.epoch_steps(), self.passes_in_epoch());
@@ -71,13 +72,13 @@ impl Epochs {
                 descend(iterate, (losses, shards), batch.steps(), share)?;
             }
             batch.measure(scene, iterate)?;
-            iterate.shrink(convexity, Some(drift), Domain::of(losses));
+            iterate.shrink(of_row, Some(drift), Domain::of(losses));
             position += len;
             if settings.is_plain || position > order.len() / 2 {
                 iterate.include(losses.storage(), len as f64);
             }
             for step in batch.steps().iter().filter(|step| step.is_probe) {
-                control.probe(&mut probes, step.noise, step.contraction);
+                probes.add(step.noise, step.contraction);
             }
         }
         sampling.end_epoch();

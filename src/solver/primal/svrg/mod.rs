@@ -2,15 +2,25 @@
 
 mod batch;
 mod epoch;
-pub(crate) mod epochs;
-pub(crate) mod sampling;
+mod method;
+mod sampling;
 
+use argmin::core::{Problem, Solver};
+use serde::{Deserialize, Serialize};
+
+use self::sampling::Sampling;
+use super::stepper::Stepper;
+use crate::file::fields::packed;
+use crate::problem::{FiniteSum, Shards};
 use crate::solver::control::step::StepControl;
-use crate::solver::proximal::outer_loop::OuterLoop;
-use crate::solver::proximal::standalone::standalone;
-use crate::solver::{NextSubproblem, Subsolver};
+use crate::solver::driver::{acceleration::Acceleration, driven};
+use crate::solver::run::evaluation::Tangent;
+use crate::solver::run::state::Iteration;
+use crate::solver::{NextSubproblem, Subsolver, TrainState};
 use crate::{Result, check};
-use epochs::Epochs;
+
+/// Past this, the anchor's gradients are recomputed at each step instead of kept.
+const DEFAULT_GRADIENT_MEMORY: usize = 2 << 30;
 
 /// SVRG: stochastic steps whose noise is cancelled by a full gradient.
 ///
@@ -32,13 +42,49 @@ use epochs::Epochs;
 ///
 /// Johnson and Zhang, *Accelerating Stochastic Gradient Descent using Predictive Variance
 /// Reduction*, NeurIPS 2013.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Svrg {
-    pub(crate) method: Epochs,
-    pub(crate) outer: OuterLoop,
+    settings: Settings,
+    control: StepControl,
+    lambda: f64,
+    stepper: Stepper,
+    sampling: Sampling,
+    #[serde(with = "packed")]
+    anchor: ndarray::Array1<f64>,
+    /// Whether no epoch has used the anchor yet.
+    is_anchor_fresh: bool,
+    /// At the anchor. During an epoch its gradient is the drift, with κz taken off.
+    tangent: Tangent,
+    /// On a cluster, the mean number of a rank's examples. Each takes that many steps from the same
+    /// start, and the epoch's result is the mean of theirs.
+    shared_len: Option<usize>,
+    /// For the steps of a batch.
+    #[serde(skip)]
+    shards: Shards,
 }
 
-standalone!(Svrg, "SVRG", FiniteSum, |svrg: &Svrg| [("step", svrg.method.control.step())]);
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(default)]
+struct Settings {
+    seed: u64,
+    has_row_steps: bool,
+    /// The step that the last subproblem of prox-linear ended with.
+    carried_step: Option<f64>,
+    is_plain: bool,
+    gradient_memory: usize,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        let gradient_memory = DEFAULT_GRADIENT_MEMORY;
+        Self { seed: 0, has_row_steps: true, carried_step: None, is_plain: false, gradient_memory }
+    }
+}
+
+impl<P: FiniteSum> Solver<P, TrainState> for Svrg {
+    driven!("SVRG", |svrg| (Acceleration::none(), &mut *svrg), |_| [("step", svrg.control.step())]);
+}
 
 impl Svrg {
     /// SVRG with an automatic step and seed 0.
@@ -50,7 +96,7 @@ impl Svrg {
     /// each epoch, and the average of the whole epoch.
     pub fn plain() -> Self {
         let mut svrg = Self::new().without_row_steps();
-        svrg.method.settings.is_plain = true;
+        svrg.settings.is_plain = true;
         svrg
     }
 
@@ -58,21 +104,21 @@ impl Svrg {
     /// features is made.
     #[must_use]
     pub fn without_row_steps(mut self) -> Self {
-        self.method.settings.has_row_steps = false;
+        self.settings.has_row_steps = false;
         self
     }
 
     /// Seeds the order of the examples.
     #[must_use]
     pub fn with_seed(mut self, seed: u64) -> Self {
-        self.method.settings.seed = seed;
+        self.settings.seed = seed;
         self
     }
 
     /// Uses this step, which is positive, for all weights and all epochs, with no SGD pass first.
     /// It shrinks only if the run diverges.
     pub fn with_step(mut self, step: f64) -> Result<Self> {
-        self.method.control = StepControl::new(Some(check::positive("the step", step)?));
+        self.control = StepControl::new(Some(check::positive("the step", step)?));
         Ok(self.without_row_steps())
     }
 
@@ -80,18 +126,16 @@ impl Svrg {
     /// Otherwise each step recomputes one, and an iteration costs three passes.
     #[must_use]
     pub fn with_gradient_memory(mut self, bytes: usize) -> Self {
-        self.method.settings.gradient_memory = bytes;
+        self.settings.gradient_memory = bytes;
         self
     }
 }
 
 impl Subsolver for Svrg {
     fn carry_over(&mut self, _: &NextSubproblem) {
-        let Epochs { mut settings, ref control, .. } = self.method;
+        let (mut settings, control) = (self.settings, StepControl::new(self.control.fixed()));
         settings.seed = settings.seed.wrapping_add(1);
-        settings.carried_step = Some(control.step()).filter(|step| step.is_normal());
-        let control = StepControl::new(control.fixed());
-        let method = Epochs { settings, control, ..Epochs::default() };
-        *self = Self { method, outer: OuterLoop::default() };
+        settings.carried_step = Some(self.control.step()).filter(|step| step.is_normal());
+        *self = Self { settings, control, ..Self::default() };
     }
 }

@@ -7,27 +7,23 @@
 use ndarray::aview1;
 use rand::Rng;
 use rand::seq::SliceRandom;
+use serde::{Deserialize, Serialize};
 
 use crate::problem::ExampleLosses;
 use crate::solver::control::row_steps::RowSteps;
 use crate::solver::run::order::Order;
+use crate::solver::settings::settings;
 use crate::{Design, Result, check};
 
-/// The shares of the visits that go by an example's recent steps, and by the size of its features,
-/// for one that is flat now but may turn steep. The rest is spread evenly, so that none is forgotten.
-const BY_STEPS: f64 = 0.7;
-const BY_FEATURES: f64 = 0.15;
-
-/// What the running mean of an example's steps keeps of itself in an epoch.
-const MEMORY: f64 = 0.5;
-
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Sampling {
     /// A running mean of each example's squared steps, relative to the others'.
     pub squares: Vec<f64>,
     /// This epoch's sum of them, and its visits.
+    #[serde(skip)]
     pub recent: Vec<(f64, f64)>,
     /// Σ factor·x² over each example's features. It is empty after the factors have changed.
+    #[serde(skip)]
     pub sizes: Vec<f64>,
 }
 
@@ -39,6 +35,10 @@ fn relative(values: impl Iterator<Item = f64>) -> Vec<f64> {
 }
 
 impl Sampling {
+    pub fn is_sound(&self) -> bool {
+        self.squares.iter().all(|square| (0.0..f64::INFINITY).contains(square))
+    }
+
     /// About this many `steps` in random order, each an example and the factor on its gradient.
     /// An example's visits differ from their expectation by less than one.
     pub fn draw(
@@ -55,9 +55,8 @@ impl Sampling {
             }
             self.sizes.push(size);
         }
-        let by_features = relative(self.sizes.iter().copied());
         if self.squares.is_empty() {
-            self.squares = by_features.clone();
+            self.squares = relative(self.sizes.iter().copied());
         }
         check::length("examples in the run", losses.len, self.squares.len())?;
         self.recent = vec![(0.0, 0.0); losses.len];
@@ -65,8 +64,7 @@ impl Sampling {
         let (mut visits, mut expected) =
             (Vec::with_capacity(steps), order.generator.random::<f64>());
         for index in order.shuffled() {
-            let rate =
-                1.0 + BY_STEPS * (by_steps[index] - 1.0) + BY_FEATURES * (by_features[index] - 1.0);
+            let rate = 1.0 + settings().by_steps * (by_steps[index] - 1.0);
             expected += rate * steps as f64 / losses.len as f64;
             visits.resize((expected as usize).clamp(visits.len(), steps), (index, rate.recip()));
         }
@@ -95,7 +93,8 @@ impl Sampling {
         for ((square, recent), (_, visits)) in self.squares.iter_mut().zip(recent).zip(&self.recent)
         {
             if *visits > 0.0 {
-                *square = MEMORY * *square + (1.0 - MEMORY) * recent;
+                *square = settings().sampling_memory * *square
+                    + (1.0 - settings().sampling_memory) * recent;
             }
         }
     }

@@ -11,7 +11,7 @@ use crate::solver::TrainState;
 ///
 /// It must also be an argmin `Solver` on a [`TrainState`], whose `init` starts it afresh. All of
 /// this crate's convex solvers are. For one of your own, implement this and
-/// [`InnerSolver`](crate::solver::InnerSolver), and wrap it in [`Catalyst`](crate::solver::Catalyst).
+/// [`Method`](crate::solver::Method), and wrap it in [`Catalyst`](crate::solver::Catalyst).
 pub trait Subsolver {
     /// Is called after each subproblem. It may keep what it has tuned, should drop what it stored
     /// of the problem, and should visit the examples in another order next time.

@@ -2,7 +2,29 @@
 
 use std::fmt::{self, Display};
 
-use super::Header;
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+
+use crate::problem::OracleCalls;
+
+/// The first value in a file of any version. The second is the solver with its state.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Header {
+    /// The text of a [`Problem`], or nothing.
+    pub problem: String,
+    /// The user's own, or the text of [`Options`].
+    pub tag: String,
+    pub calls: OracleCalls,
+    /// The best weights on a dev set in MessagePack, or nothing.
+    #[serde(default)]
+    pub attachment: ByteBuf,
+    /// How the loss and λ were chosen, in JSON, or nothing.
+    #[serde(default)]
+    pub notes: String,
+    /// On a cluster, what the ranks' files of one iteration have in common.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub moment: Option<u32>,
+}
 
 const ROBUST_SCALES: &str = ", robust scales";
 const SECOND_FEATURE_SET: &str = ", feature set 2";
@@ -11,6 +33,10 @@ const SECOND_FEATURE_SET: &str = ", feature set 2";
 impl Header {
     pub fn loss(&self) -> Option<&str> {
         self.tag.strip_prefix("loss ")?.split(',').next()
+    }
+
+    pub fn solver(&self) -> Option<&str> {
+        self.tag.split_once(", solver ")?.1.split(',').next()
     }
 
     pub fn lambda(&self) -> Option<f64> {

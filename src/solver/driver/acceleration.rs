@@ -1,4 +1,4 @@
-//! The choices that shape the outer loop.
+//! The choices that shape the sequence of subproblems.
 
 use serde::{Deserialize, Serialize};
 
@@ -19,11 +19,11 @@ pub enum WarmStart {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum InnerStop {
-    /// After this many calls of [`solve`](super::inner::InnerSolver::solve), such as epochs of SVRG. The default is 1.
+    /// After this many [steps](crate::solver::Method::step), such as epochs of SVRG. The default is 1.
     Rounds(usize),
     /// Once its proved gap is at most δ·(κ/2)‖w − z‖², as the theory asks, or after 100 rounds.
     /// δ is √q/(2 − √q) with q = λ/(λ + κ), or 1/(k + 1)² at step k if λ = 0. A solver without a
-    /// [minorant](super::inner::InnerSolver::minorant) gets one round.
+    /// [minorant](crate::solver::Method::minorant) gets one round.
     Accuracy,
 }
 
@@ -33,25 +33,27 @@ impl Default for InnerStop {
     }
 }
 
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Settings {
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Acceleration {
     pub fixed_kappa: Option<f64>,
     pub warm_start: WarmStart,
     pub inner_stop: InnerStop,
-    /// As published: the whole of κ is in the subproblem, and the momentum is never dropped.
+    /// As published: κ is the same for all weights, and the momentum is never dropped.
     pub is_plain: bool,
     /// At λ = 0, step k takes k times the first κ.
     pub kappa_grows: bool,
+    /// Whether a secant model takes the place of the momentum, where it can.
+    #[serde(skip)]
+    pub has_secants: bool,
 }
 
-impl Settings {
-    /// Whether the user has left the loop's shape to the solver.
-    pub fn are_automatic(&self) -> bool {
-        let Self { fixed_kappa, warm_start, inner_stop, is_plain, .. } = *self;
-        (fixed_kappa, warm_start, inner_stop, is_plain) == Default::default()
+impl Acceleration {
+    /// That of a method on its own.
+    pub fn none() -> Self {
+        Self { fixed_kappa: Some(0.0), ..Self::default() }
     }
 
-    pub fn unaccelerated() -> Self {
-        Self { fixed_kappa: Some(0.0), ..Self::default() }
+    pub fn keeps_last_center(&self) -> bool {
+        self.warm_start == WarmStart::Extrapolated
     }
 }

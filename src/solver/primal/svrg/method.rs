@@ -1,63 +1,23 @@
 //! SVRG's epochs, each of which moves towards the minimiser of a subproblem.
 
-use ndarray::Array1;
-
+use super::Svrg;
 use super::sampling::Sampling;
-use crate::problem::{Bounds, ExampleLosses, FiniteSum, Proximal, Shards};
+use crate::problem::{ExampleLosses, FiniteSum, Proximal};
 use crate::solver::control::kappa;
 use crate::solver::control::metric::Metric;
-use crate::solver::control::row_sizes::MEASURED_EXAMPLES;
-use crate::solver::control::step::{Observation, StepControl, StepRule};
+use crate::solver::control::step::{Observation, StepRule};
 use crate::solver::primal::lazy::Domain;
 use crate::solver::primal::stepper::Stepper;
 use crate::solver::run::evaluation::Tangent;
-use crate::solver::{Advice, Budget, Evaluation, InnerSolver, Minorant};
+use crate::solver::settings::settings;
+use crate::solver::{Advice, Budget, Evaluation, Method, Minorant, Outline};
 use crate::weights::sweep;
 use crate::{Result, check};
-
-/// Past this, the anchor's gradients are recomputed at each step instead of kept.
-const DEFAULT_GRADIENT_MEMORY: usize = 2 << 30;
 
 /// An epoch has at least this many steps, or its average would smooth out nothing.
 const MIN_EPOCH: usize = 8;
 
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Settings {
-    pub seed: u64,
-    pub has_row_steps: bool,
-    /// The step that the last subproblem of prox-linear ended with.
-    pub carried_step: Option<f64>,
-    pub is_plain: bool,
-    pub gradient_memory: usize,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        let gradient_memory = DEFAULT_GRADIENT_MEMORY;
-        Self { seed: 0, has_row_steps: true, carried_step: None, is_plain: false, gradient_memory }
-    }
-}
-
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Epochs {
-    pub settings: Settings,
-    pub control: StepControl,
-    pub lambda: f64,
-    pub stepper: Stepper,
-    pub sampling: Sampling,
-    pub anchor: Array1<f64>,
-    /// Whether no epoch has used the anchor yet.
-    pub is_anchor_fresh: bool,
-    /// At the anchor. During an epoch its gradient is the drift, with κz taken off.
-    pub tangent: Tangent,
-    /// On a cluster, the mean number of a rank's examples. Each takes that many steps from the same
-    /// start, and the epoch's result is the mean of theirs.
-    pub shared_len: Option<usize>,
-    /// For the steps of a batch.
-    pub shards: Shards,
-}
-
-impl Epochs {
+impl Svrg {
     /// At zero the full gradient is so large that it would wreck the first epochs.
     fn sgd_pass(
         &mut self,
@@ -74,7 +34,7 @@ impl Epochs {
             self.stepper.iterate.set_steps(|factor| decayed(row_step(factor)));
             self.stepper.sgd_step(losses, index, self.lambda, budget)?;
             if self.stepper.runaway.has_happened {
-                self.control.observe(Observation::RanAway);
+                self.control.observe(Observation::Trouble);
                 return Ok(());
             }
             self.stepper.iterate.include(losses.storage(), position as f64 + 1.0);
@@ -91,7 +51,7 @@ impl Epochs {
             (self.stepper.metric.begin_round(losses), self.tangent.memory.gradients());
         let (Some(mut sizes), Some(kept)) = (sizes, kept) else { return Ok(()) };
         check::length("kept gradients", losses.len, kept.len().min(losses.len))?;
-        for index in self.stepper.order.shuffled().into_iter().take(MEASURED_EXAMPLES) {
+        for index in self.stepper.order.shuffled().into_iter().take(settings().measured_examples) {
             let design = losses.design(index)?;
             kept[index].write(losses, &design, &mut self.stepper.gradient)?;
             sizes.observe(&design, &self.stepper.gradient);
@@ -113,10 +73,17 @@ impl Epochs {
         self.passes_in_epoch() * self.len()
     }
 
-    fn shift_drift(&mut self, factor: f64, center: &[f64]) {
-        if factor != 0.0 {
-            let drift = sweep::slice_mut(&mut self.tangent.gradient);
-            sweep::update(drift, center, |drift, center| drift + factor * center);
+    /// Adds each row's `pull` times `center` to the drift.
+    fn shift_drift(&mut self, losses: &ExampleLosses, pull: impl Fn(f64) -> f64, center: &[f64]) {
+        let (rows, drift) =
+            (&self.stepper.iterate.rows, sweep::slice_mut(&mut self.tangent.gradient));
+        let pulls = Vec::from_iter(rows.factors.iter().map(|&factor| pull(factor)));
+        if pulls.iter().any(|&pull| pull != 0.0) {
+            let center = self.stepper.metric.basis.turned(center, losses);
+            rows.sweep(losses.storage(), drift, [&center], |drift, [center], group| {
+                *drift += pulls[group] * center;
+                []
+            });
         }
     }
 }
@@ -126,24 +93,12 @@ fn merge(losses: &ExampleLosses, weights: &mut [f64]) -> Result<()> {
     losses.team.mean(weights).map(|()| losses.bounds.clip(weights))
 }
 
-impl<P: FiniteSum> InnerSolver<P> for Epochs {
-    fn num_weights(&self, problem: &P) -> Option<usize> {
-        Some(problem.num_weights())
+impl<P: FiniteSum> Method<P> for Svrg {
+    fn outline<'a>(&self, problem: &'a P) -> Outline<'a> {
+        Outline::of(problem)
     }
 
-    fn finite_sum<'a>(&self, problem: &'a P) -> Option<&'a dyn FiniteSum> {
-        Some(problem)
-    }
-
-    fn lambda(&self, problem: &P) -> f64 {
-        problem.lambda()
-    }
-
-    fn bounds<'a>(&self, problem: &'a P) -> &'a Bounds {
-        problem.bounds()
-    }
-
-    fn warm_up(&mut self, problem: &P, weights: &mut [f64], budget: &mut Budget) -> Result<()> {
+    fn start(&mut self, problem: &P, weights: &mut Vec<f64>, budget: &mut Budget) -> Result<()> {
         let losses = ExampleLosses::of(problem)?;
         check::length("weights", problem.num_weights(), weights.len())?;
         let mut metric = if self.settings.has_row_steps {
@@ -165,6 +120,9 @@ impl<P: FiniteSum> InnerSolver<P> for Epochs {
             |budget: &mut _| self.stepper.first_step(&losses, weights, known_step, budget);
         self.control.start_at(if is_cold { budget.before_a_pass(search) } else { search(budget) }?);
         if is_cold {
+            if !problem.is_convex() {
+                self.stepper.break_ties(&losses, self.control.step(), weights);
+            }
             self.sgd_pass(&losses, weights, budget)?;
             self.control.observe(Observation::WarmedUp);
             merge(&losses, weights)?;
@@ -181,15 +139,16 @@ impl<P: FiniteSum> InnerSolver<P> for Epochs {
         self.tangent.evaluate(problem, weights)
     }
 
-    fn solve(
+    fn step(
         &mut self,
         subproblem: Proximal<'_, P>,
         weights: &mut [f64],
         budget: &mut Budget,
-    ) -> Result<Option<f64>> {
+    ) -> Result<()> {
         let (problem, center) = (subproblem.problem(), subproblem.center());
         let losses = self.stepper.metric.basis.losses(problem)?;
         self.stepper.check_fit(&losses)?;
+        check::saved("SVRG", self.len() <= losses.total_len() && self.sampling.is_sound())?;
         for len in [weights.len(), center.len(), self.anchor.len(), self.tangent.gradient.len()] {
             check::length("weights", losses.storage().num_weights(), len)?;
         }
@@ -201,22 +160,30 @@ impl<P: FiniteSum> InnerSolver<P> for Epochs {
         }
         self.is_anchor_fresh = false;
         self.adapt(&losses)?;
-        // An epoch stops short of the minimiser, which holds it near its start as the advised κ would.
-        let kappa = if subproblem.is_flexible() { 0.0 } else { subproblem.kappa() };
+        let (lambda, kappa) = (problem.lambda(), subproblem.kappa());
         let smallest_factor = self.stepper.iterate.rows.smallest_factor();
-        let convexity = problem.lambda() + kappa;
-        self.shift_drift(-kappa, center);
+        // Catalyst's κ = L/n − λ, with each row's own L.
+        let of_unit_factor =
+            settings().proximal_share / (self.control.step() * self.epoch_steps() as f64);
+        let is_by_rows = subproblem.is_flexible && kappa > 0.0;
+        let pull = |factor: f64| {
+            if is_by_rows { (of_unit_factor / factor - lambda).max(0.0) } else { kappa }
+        };
+        let convexity = lambda + if subproblem.is_flexible { 0.0 } else { kappa };
         let (anchor, drift) =
             (sweep::slice_mut(&mut self.anchor), sweep::slice_mut(&mut self.tangent.gradient));
         for vector in [anchor, drift, weights] {
             self.stepper.metric.basis.turn(vector, &losses);
         }
+        self.shift_drift(&losses, |factor| -pull(factor), center);
         self.stepper.restart(weights);
-        let probes = self.epoch(&losses, convexity, budget)?.pool(losses.team)?;
+        let probes = self
+            .epoch(&losses, (convexity, &|factor| lambda + pull(factor)), budget)?
+            .pool(losses.team)?;
         self.control.pool(losses.team)?;
         budget.pool(losses.team)?;
         if losses.team.any(self.stepper.runaway.has_happened)? {
-            self.control.observe(Observation::RanAway);
+            self.control.observe(Observation::Trouble);
         } else {
             let drift = Some(sweep::slice(&self.tangent.gradient));
             self.stepper.iterate.write_average(drift, Domain::of(&losses), weights);
@@ -225,11 +192,11 @@ impl<P: FiniteSum> InnerSolver<P> for Epochs {
         self.stepper.metric.basis.turn_back(weights, &losses);
         // Otherwise an evaluation replaces the tangent before anyone reads it.
         if self.settings.is_plain {
-            self.shift_drift(kappa, center);
+            self.shift_drift(&losses, pull, center);
         }
         let steps = self.epoch_steps();
         self.control.observe(Observation::Epoch { probes, smallest_factor, convexity, steps });
-        Ok(None)
+        Ok(())
     }
 
     fn minorant(&self) -> Option<Minorant<'_>> {
@@ -245,6 +212,7 @@ impl<P: FiniteSum> InnerSolver<P> for Epochs {
             needs_evaluation: !self.settings.is_plain,
             kappa: Some(kappa::for_svrg(step, rows, self.epoch_steps(), self.lambda)),
             has_tangents: !self.settings.is_plain,
+            first_value: self.stepper.first_loss,
             ..Advice::default()
         }
     }

@@ -1,0 +1,177 @@
+//! Rewrites a checkpoint of version 1 or 2 as one of today's. Nothing else knows those versions.
+//!
+//! A run keeps its settings, weights, bound, passes and dual variables, and any solver but SGD starts
+//! again from them. A record is known by the names of its fields. Those of a user's own types stay as they are.
+
+use rmpv::Value;
+use serde_bytes::ByteBuf;
+
+/// `run` is the solver and its state. The best weights on a dev set are rewritten in place.
+pub(super) fn migrate(mut run: &[u8], best_on_dev: &mut ByteBuf) -> Result<Vec<u8>, String> {
+    let unreadable = |error| format!("the checkpoint is not from this solver: {error}");
+    let run = rmpv::decode::read_value(&mut run).map_err(unreadable)?;
+    // All weights of the run had the pattern of its dual solver.
+    let pattern = ["inner", "ascent", "pattern"].iter().fold(&run[0], |value, key| &value[*key]);
+    if let Ok(Value::Map(mut fields)) = rmpv::decode::read_value(&mut &best_on_dev[..]) {
+        fields.push(("pattern".into(), pattern.clone()));
+        *best_on_dev = bytes_of(&Value::Map(fields)).into();
+    }
+    Ok(bytes_of(&Value::Array(vec![solver(&run[0], true), state(&run[1], &run[0], pattern)])))
+}
+
+fn bytes_of(value: &Value) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    rmpv::encode::write_value(&mut bytes, value).expect("a vector takes any bytes");
+    bytes
+}
+
+/// The fields `kept` of `old`, as far as it has them, and the `new` ones.
+fn record<const N: usize>(old: &Value, kept: &[&str], new: [(&str, Value); N]) -> Value {
+    let fields = old.as_map().into_iter().flatten();
+    let fields = fields.filter(|field| field.0.as_str().is_some_and(|name| kept.contains(&name)));
+    Value::Map(fields.cloned().chain(new.map(|(name, value)| (name.into(), value))).collect())
+}
+
+fn or(value: &Value, default: impl Into<Value>) -> Value {
+    if value.is_nil() { default.into() } else { value.clone() }
+}
+
+fn state(old: &Value, solver: &Value, pattern: &Value) -> Value {
+    // These weights, if there are any, have not been evaluated.
+    let latest = &solver["outer"]["latest"];
+    let found = ["best_cost", "last_best_iter", "lower_bound", "no_bound", "doubt", "passes"];
+    let own = [
+        ("param", or(latest, old["param"].clone())),
+        ("cost", if latest.is_nil() { old["cost"].clone() } else { f64::INFINITY.into() }),
+        ("best_param", or(&old["best_param"], old["param"].clone())),
+        ("is_non_negative", or(&old["is_non_negative"], false)),
+        ("pattern", pattern.clone()),
+        ("best_pattern", pattern.clone()),
+    ];
+    let results = record(old, &found, own);
+    // Starting again takes an evaluation, and should leave room for a step.
+    let next_passes = old["next_passes"].as_f64().unwrap_or(0.0).max(3.0);
+    let plan = [
+        ("next_passes", next_passes.into()),
+        ("spare_passes", 0.0.into()),
+        ("is_pending", false.into()),
+    ];
+    let executor = record(old, &["iter", "counts", "time", "status"], []);
+    // SGD goes on with its iterate and its average, and has no use for a centre.
+    let sgd = if solver["steps"].is_map() { &solver["steps"] } else { solver };
+    let driver = record(
+        sgd,
+        &["certificate", "pacing"],
+        ["iterate", "center"].map(|name| (name, old["param"].clone())),
+    );
+    let driver = ("driver", if sgd["rule"].is_nil() { Value::Nil } else { driver });
+    record(
+        old,
+        &["stall"],
+        [
+            driver,
+            ("results", results),
+            ("plan", record(old, &["is_shortened"], plan)),
+            ("executor", executor),
+        ],
+    )
+}
+
+/// A solver inside prox-linear or CCCP is between two subproblems, and `is_running` on none.
+fn solver(old: &Value, is_running: bool) -> Value {
+    let has = |name: &str| {
+        old.as_map().is_some_and(|fields| fields.iter().any(|field| field.0.as_str() == Some(name)))
+    };
+    let acceleration = || ("acceleration", old["outer"]["settings"].clone());
+    let control = || ("control", record(old, &["step"], [("fixed", old["fixed_step"].clone())]));
+    if has("ascent") {
+        dual(old, is_running)
+    } else if has("stepper") && has("rule") {
+        let (stepper, metric) = (&old["stepper"], &old["stepper"]["metric"]);
+        let metric = record(metric, &["rounds"], [("basis", record(metric, &["width"], []))]);
+        let runaway =
+            record(stepper, &["first_loss"], [("has_happened", stepper["has_run_away"].clone())]);
+        let stepper =
+            record(stepper, &["iterate", "order"], [("metric", metric), ("runaway", runaway)]);
+        record(
+            old,
+            &["seed", "rule", "averaging", "is_truncated", "steps_taken"],
+            [control(), ("stepper", stepper)],
+        )
+    } else if has("stepper") {
+        let step = ("carried_step", old[if is_running { "step" } else { "carried_step" }].clone());
+        let settings =
+            record(old, &["seed", "has_row_steps", "is_plain", "gradient_memory"], [step]);
+        record(old, &[], [("settings", settings), control()])
+    } else if has("lacks_bound") {
+        let first_mu = if is_running { &old["schedule"]["mu"] } else { &old["first_mu"] };
+        let own = [
+            ("first_mu", first_mu.clone()),
+            ("inner", solver(&old["inner"], is_running)),
+            ("shift", 0.0.into()),
+            ("knows_hinge", false.into()),
+            ("needs_tangent", false.into()),
+        ];
+        record(old, &[], [acceleration(), ("method", record(old, &["smoothing", "schedule"], own))])
+    } else if has("outer") && has("inner") {
+        record(old, &[], [acceleration(), ("inner", solver(&old["inner"], is_running))])
+    } else if has("has_converged") && has("inner") {
+        let own = [
+            "settings",
+            "gamma",
+            "steps",
+            "effort",
+            "tolerance",
+            "has_converged",
+            "warm_up",
+            "gap",
+        ];
+        record(old, &own, [("inner", solver(&old["inner"], false))])
+    } else if has("evaluated") && has("solver") {
+        let own = ["solver", "lambda", "iterations", "run", "evaluated", "tangent"];
+        record(
+            old,
+            &own,
+            [("l1", or(&old["l1"], 0.0)), ("is_non_negative", or(&old["is_non_negative"], false))],
+        )
+    } else if old["steps"].is_map() {
+        record(old, &[], [("steps", solver(&old["steps"], is_running))])
+    } else {
+        old.clone()
+    }
+}
+
+/// The working set or BCFW.
+fn dual(old: &Value, is_running: bool) -> Value {
+    let items = |value: &Value| value.as_array().cloned().unwrap_or_default();
+    let mixture = |old: Value| {
+        let (mut members, mut entries) = (Vec::new(), Vec::new());
+        for member in items(&old["members"]) {
+            entries.extend(items(&member["plane"]["slope"]));
+            let own =
+                [("offset", member["plane"]["offset"].clone()), ("end", entries.len().into())];
+            members.push(record(&member, &["mass", "idle"], own));
+        }
+        record(
+            &old,
+            &[],
+            [
+                ("members", members.into()),
+                ("entries", entries.into()),
+                ("is_additive", false.into()),
+            ],
+        )
+    };
+    let mixtures = Vec::from_iter(items(&old["ascent"]["mixtures"]).into_iter().map(mixture));
+    let own = [
+        ("seed", old["seed"].clone()),
+        ("is_frank_wolfe", old["top_k"].is_nil().into()),
+        ("is_warm", is_running.into()),
+        ("mixtures", mixtures.into()),
+    ];
+    record(
+        old,
+        &[],
+        [("top_k", or(&old["top_k"], 1)), ("ascent", record(&old["ascent"], &["pattern"], own))],
+    )
+}

@@ -1,0 +1,268 @@
+//! The one loop of the convex solvers: budget, evaluation, certificate and stop, around a [`Method`].
+//!
+//! An iteration solves one subproblem. A method on its own is that loop at κ = 0.
+
+pub(super) mod acceleration;
+pub(super) mod method;
+mod posed;
+mod proximal_step;
+
+use argmin::core::Problem;
+use ndarray::Array1;
+use serde::{Deserialize, Serialize};
+
+use crate::file::fields::{counter, packed};
+use crate::solver::control::momentum::Momentum;
+use crate::solver::control::monitor::{Trend, has_diverged};
+use crate::solver::control::secants::Secants;
+use crate::solver::run::certificate::Certificate;
+use crate::solver::run::evaluation::Tangent;
+use crate::solver::run::pacing::Pacing;
+use crate::solver::run::state::unwrap_problem;
+use crate::solver::{Evaluation, Method, TrainState};
+use crate::weights::sweep;
+use crate::{Error, Result, check};
+use acceleration::Acceleration;
+use posed::Posed;
+
+/// Implements the body of argmin's `Solver` by the driver. `$parts` are the acceleration and the method,
+/// and `$report` is what observers are told beside the state.
+macro_rules! driven {
+    ($name:literal, |$solver:ident| $parts:expr, |$kappa:pat_param| $report:expr) => {
+        fn name(&self) -> &str {
+            $name
+        }
+
+        fn init(&mut self, problem: &mut Problem<P>, state: TrainState) -> Iteration {
+            driven!(self, problem, state, true, |$solver| $parts, |$kappa| $report)
+        }
+
+        fn next_iter(&mut self, problem: &mut Problem<P>, state: TrainState) -> Iteration {
+            driven!(self, problem, state, false, |$solver| $parts, |$kappa| $report)
+        }
+
+        fn terminate(&mut self, state: &TrainState) -> argmin::core::TerminationStatus {
+            state.status()
+        }
+    };
+    ($this:ident, $problem:ident, $state:ident, $is_first:literal, |$solver:ident| $parts:expr, |$kappa:pat_param| $report:expr) => {{
+        let ($solver, mut state) = ($this, $state);
+        let (acceleration, method): (_, &mut dyn crate::solver::Method<P>) = $parts;
+        let $kappa =
+            crate::solver::driver::iterate(acceleration, method, $problem, &mut state, $is_first)?;
+        Ok(state.report($problem, &$report))
+    }};
+}
+
+pub(super) use driven;
+
+/// What the driver keeps between iterations. Its vectors are in the method's coordinates.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Memory {
+    #[serde(deserialize_with = "counter")]
+    steps: u64,
+    kappa: f64,
+    momentum: Momentum,
+    /// Where they are kept, they take the place of the momentum.
+    secants: Option<Secants>,
+    #[serde(with = "packed")]
+    iterate: Array1<f64>,
+    /// Whether the method has evaluated the iterate. That may not have told the objective.
+    is_evaluated: bool,
+    /// z, and the one before it if the warm start needs that.
+    #[serde(with = "packed")]
+    center: Array1<f64>,
+    #[serde(with = "packed")]
+    previous_center: Array1<f64>,
+    #[serde(skip)]
+    spare: Array1<f64>,
+    trend: Trend,
+    certificate: Certificate,
+    pacing: Pacing,
+}
+
+struct Driver<'a> {
+    method: &'a mut dyn Posed<'a>,
+    acceleration: Acceleration,
+    state: &'a mut TrainState,
+    memory: Memory,
+}
+
+/// Makes one iteration, or begins a run. Returns κ.
+pub(super) fn iterate<P>(
+    acceleration: Acceleration,
+    method: &mut dyn Method<P>,
+    problem: &Problem<P>,
+    state: &mut TrainState,
+    is_first: bool,
+) -> Result<f64> {
+    let method = &mut (method, unwrap_problem(problem)?);
+    let memory = state.driver.take().filter(|_| !is_first);
+    let is_started = memory.is_some();
+    Driver { method, acceleration, state, memory: memory.unwrap_or_default() }
+        .run(is_first, is_started)
+}
+
+impl Driver<'_> {
+    fn run(mut self, is_first: bool, is_started: bool) -> Result<f64> {
+        if is_started {
+            self.iterate()?;
+        } else if is_first {
+            let start = self.state.begin_with(&self.method.outline())?;
+            self.start(start)?;
+        } else {
+            // A state without a memory still has its weights, passes and bound.
+            self.start(self.state.weights().to_vec().into())?;
+        }
+        let (advice, Self { method, state, memory, .. }) = (self.method.advice(), self);
+        state.heed(method.outline().finite_sum.and_then(|problem| problem.doubt()));
+        state.plan.spare_passes = advice.spare_passes;
+        state.plan.next_passes = advice.min_passes + advice.evaluation_passes;
+        Ok(state.driver.insert(memory).kappa)
+    }
+
+    fn start(&mut self, start: Array1<f64>) -> Result<()> {
+        let (outline, len) = (self.method.outline(), start.len());
+        check::length("starting weights", outline.num_weights.unwrap_or(len), len)?;
+        let reserve = self.method.advice().evaluation_passes;
+        if reserve > 1.0 && !self.state.affords(reserve) {
+            self.restart_at(start);
+            return self.evaluate_plainly();
+        }
+        let is_cold = self.state.learns_first(outline.bounds_of_start(), &start);
+        let mut weights = start.into_raw_vec_and_offset().0;
+        self.state.spend(reserve, |budget| self.method.start(&mut weights, budget))?;
+        self.restart_at(weights.into());
+        let advice = self.method.advice();
+        if advice.learns_first && (is_cold || advice.is_warm) {
+            let weights = self.solve()?.0;
+            self.restart_at(weights);
+            // Nobody reads the state of a quiet run before its end.
+            while self.state.limits.is_quiet && !self.is_due() && self.affords_a_step() {
+                self.proximal_step()?;
+            }
+        }
+        let mut evaluation = self.evaluate()?;
+        let is_lost = |value| has_diverged(evaluation.value, value);
+        if is_cold && advice.first_value.is_some_and(is_lost) && self.state.affords(reserve) {
+            evaluation = self.compare_with_origin(evaluation, len)?;
+        }
+        self.memory.trend = Trend::new(evaluation.value);
+        self.restart_secants();
+        self.record(evaluation)?;
+        self.settle()?;
+        self.state.rule_out_bound(self.state.why_no_bound())
+    }
+
+    /// Starts again from zero if the first steps, which nothing has checked, have blown up.
+    fn compare_with_origin(&mut self, learned: Evaluation, len: usize) -> Result<Evaluation> {
+        let (mut origin, outline) = (sweep::zeros(len), self.method.outline());
+        outline.bounds.clip(sweep::slice_mut(&mut origin));
+        self.restart_at(origin);
+        let evaluation = self.evaluate()?;
+        if has_diverged(learned.value, evaluation.value) {
+            self.method.back_off();
+        }
+        Ok(evaluation)
+    }
+
+    fn iterate(&mut self) -> Result<()> {
+        let Memory { iterate, center, previous_center, secants, .. } = &self.memory;
+        let last_center = Some(previous_center).filter(|_| self.acceleration.keeps_last_center());
+        let vectors = secants.iter().flat_map(Secants::vectors).chain(last_center).chain([center]);
+        for vector in vectors {
+            check::length("weights in the run", iterate.len(), vector.len())?;
+        }
+        self.method.outline().bounds.check_fit(iterate.len())?;
+        let is_closing = self.state.begin_closing();
+        if !is_closing {
+            self.proximal_step()?;
+        }
+        if self.state.plan.is_pending && (is_closing || self.is_due()) {
+            self.settle()?;
+            self.recover()?;
+        }
+        Ok(())
+    }
+
+    fn affords_a_step(&mut self) -> bool {
+        let advice = self.method.advice();
+        self.state.affords(advice.min_passes + advice.evaluation_passes)
+    }
+
+    fn is_due(&mut self) -> bool {
+        let advice = self.method.advice();
+        advice.awaits_evaluation || self.memory.pacing.is_due(advice.guess, self.state)
+    }
+
+    /// Lets the method evaluate the iterate.
+    fn evaluate(&mut self) -> Result<Evaluation> {
+        self.state.count_evaluation(true);
+        self.memory.is_evaluated = true;
+        let evaluation = self.method.evaluate(sweep::slice(&self.memory.iterate))?;
+        self.state.count_searches(evaluation.further_passes);
+        Ok(evaluation)
+    }
+
+    /// Hands the iterate to the state if its objective is known, and takes in the method's plane.
+    fn record(&mut self, evaluation: Evaluation) -> Result<()> {
+        self.state.plan.is_pending = evaluation.objective.is_none();
+        if let Some(objective) = evaluation.objective {
+            let (weights, pattern) = evaluation.weights.unwrap_or_else(|| {
+                sweep::copy(&mut self.memory.spare, sweep::slice(&self.memory.iterate));
+                (std::mem::take(&mut self.memory.spare), None)
+            });
+            let spare = self.state.advance_to((weights, pattern), objective)?;
+            if spare.len() == self.memory.iterate.len() {
+                self.memory.spare = spare;
+            }
+        }
+        self.certify()
+    }
+
+    fn certify(&mut self) -> Result<()> {
+        let (outline, plane) = (self.method.outline(), self.method.minorant());
+        self.memory.certificate.add(plane, outline.penalty(), self.state)
+    }
+
+    /// Finds the objective of the iterate, unless it is known.
+    fn settle(&mut self) -> Result<()> {
+        if !self.memory.is_evaluated {
+            let evaluation = self.evaluate()?;
+            self.record(evaluation)?;
+        }
+        if self.state.plan.is_pending {
+            self.evaluate_plainly()?;
+        }
+        self.memory.pacing.observe(self.state);
+        Ok(())
+    }
+
+    /// A pass of the driver's own. A subgradient's plane is poor, so it serves only where there is no other.
+    fn evaluate_plainly(&mut self) -> Result<()> {
+        let (outline, mut tangent) = (self.method.outline(), Tangent::default());
+        let problem = outline.finite_sum.ok_or_else(|| Error::internal("no objective is known"))?;
+        let weights = sweep::slice(&self.memory.iterate);
+        let needs_plane = self.method.minorant().is_none() && self.state.results.no_bound.is_none();
+        self.state.count_evaluation(needs_plane);
+        let evaluation = match needs_plane {
+            true => tangent.evaluate(problem, weights)?,
+            false => Evaluation::of(problem, weights)?,
+        };
+        self.record(evaluation.with_l1(outline.l1 - problem.l1(), weights))?;
+        self.memory.certificate.add(tangent.minorant(), outline.penalty(), self.state)
+    }
+
+    /// Goes back to the best weights if those of a method that does not watch its steps have diverged.
+    fn recover(&mut self) -> Result<()> {
+        let is_watched = self.evaluates();
+        if self.state.has_diverged() && !is_watched && self.method.back_off() {
+            self.state.return_to_best();
+            check::length("weights", self.memory.iterate.len(), self.state.weights().len())?;
+            self.restart_at(self.state.weights().to_vec().into());
+            self.memory.pacing = Pacing::default();
+        }
+        Ok(())
+    }
+}

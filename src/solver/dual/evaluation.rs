@@ -1,0 +1,191 @@
+//! The objective and the bound of a run on the dual, in double precision, and its weights as the problem has them.
+
+use std::sync::Arc;
+
+use super::ascent::{Ascent, Blocks};
+use super::iterate::Iterate;
+use super::ray::Ray;
+use super::search::{LANE, Search, Visit};
+use crate::problem::ExampleLosses;
+use crate::solver::Evaluation;
+use crate::weights::bounds::Limit;
+use crate::weights::pattern::Pattern;
+use crate::weights::penalty::{self, Penalty, soft};
+use crate::weights::storage::Storage;
+use crate::weights::{kernels, sweep};
+use crate::{Result, scratch};
+
+impl Ascent {
+    /// Evaluates its own result if it has one, and else `weights`. The oracle's planes join the mixtures.
+    pub fn evaluate(&mut self, blocks: Blocks, weights: &[f64]) -> Result<Evaluation> {
+        let (losses, lambda) = (&self.losses(blocks.problem, weights)?, blocks.problem.lambda());
+        let Some(geometry) = &mut self.geometry else {
+            return Evaluation::of(blocks.problem, weights);
+        };
+        if !geometry.is_held_at(lambda) {
+            geometry.hold(losses, lambda, (geometry.kappa, true));
+            self.mixtures.iter_mut().for_each(|mixture| mixture.forget_products());
+        }
+        // That drops the rounding of all steps so far.
+        self.slope = Iterate::rebuild(&mut self.iterate, losses, (geometry, &self.mixtures))?;
+        let (geometry, result) = (&*geometry, &self.result);
+        let Some(iterate) = &mut self.iterate else {
+            return Evaluation::of(blocks.problem, weights);
+        };
+        let (threshold, mut coordinates) = (losses.l1 / lambda, Vec::with_capacity(weights.len()));
+        let rest = iterate.unload(geometry, threshold);
+        iterate.load(losses, geometry, |start, group, free| {
+            match result.get(start..start + free.len()) {
+                Some(own) => free.copy_from_slice(own),
+                None => free
+                    .iter_mut()
+                    .zip(&weights[start..])
+                    .for_each(|(free, &weight)| *free = geometry.free_weight(weight, group)),
+            }
+        });
+        iterate.for_coordinates(losses.shape, geometry, |_, group, free| {
+            coordinates
+                .extend(free.iter().map(|&free| soft(free, geometry.threshold_of_group(group))));
+        });
+        let bounds = geometry.bounds(losses.storage(), losses.bounds);
+        bounds.clip(&mut coordinates);
+        self.offset = Some(self.plane_offset(losses)?);
+        let own = penalty::norms(&coordinates);
+        let terms = Penalty::of(blocks.problem).terms([own[0] + rest[0], own[1] + rest[1]]);
+        let scale = self.best_scale(losses, terms)?;
+        let is_within = |limit: &Limit| {
+            limit.clip(scale * coordinates[limit.index]) == scale * coordinates[limit.index]
+        };
+        let scale = if bounds.limits().iter().all(is_within) { scale } else { 1.0 };
+
+        let [loss, gap, lead] = self.search_all(blocks, losses, scale)?;
+        let objective = loss + scale * (scale * terms[0] + terms[1]);
+        self.grant_credit(blocks, losses, [gap, lead])?;
+        self.plan_calls(blocks, lead / objective);
+        coordinates.iter_mut().for_each(|weight| *weight *= scale);
+        let (mut weights, pattern) = self.lay_out(losses, coordinates, scale);
+        self.parts().0.basis.turn_back(&mut weights, losses);
+        losses.team.check_same(&weights)?;
+        Ok(Evaluation { weights: Some((weights.into(), pattern)), ..Evaluation::new(objective) })
+    }
+
+    /// The factor on the weights that is best for the known planes.
+    fn best_scale(&mut self, losses: &ExampleLosses, penalty: [f64; 2]) -> Result<f64> {
+        let (Some(geometry), Some(iterate), false) =
+            (&self.geometry, &self.iterate, self.is_frank_wolfe)
+        else {
+            return Ok(1.0);
+        };
+        let mut ray = Ray::default();
+        for (index, mixture) in self.mixtures.iter().enumerate() {
+            self.buffers.measure((&losses.design(index)?, mixture), iterate, geometry);
+            let lines = mixture
+                .members
+                .iter()
+                .map(|member| member.offset)
+                .zip(self.buffers.heights.iter().copied());
+            match mixture.is_additive {
+                true => lines.for_each(|line| ray.push([line].into_iter())),
+                false => ray.push(lines),
+            }
+        }
+        ray.lowest(penalty, losses)
+    }
+
+    /// Calls every oracle at the weights times `scale`, on all threads. Returns the mean loss, gap and lead.
+    fn search_all(
+        &mut self,
+        blocks: Blocks,
+        losses: &ExampleLosses,
+        scale: f64,
+    ) -> Result<[f64; 3]> {
+        let search =
+            Search { fills_products: blocks.economy.calls == 0, ..self.search(blocks, losses, 1) };
+        let (Some(geometry), Some(iterate)) = (&self.geometry, &self.iterate) else {
+            return Ok([0.0; 3]);
+        };
+        let (shared, is_frank_wolfe) =
+            (iterate.shared(losses.shape, geometry, scale), self.is_frank_wolfe);
+        let mut jobs =
+            Vec::from_iter(self.mixtures.iter_mut().map(|own| (own, Ok(Visit::default()))));
+        self.buffers.searches.run(&mut jobs, &|first, jobs| {
+            scratch::with(&LANE, |lane| {
+                let lane = lane.get_or_insert_default();
+                for (index, (mixture, visit)) in (first..).zip(jobs) {
+                    *visit = losses.design(index).and_then(|design| {
+                        let scores = lane.items(&design, &shared);
+                        iterate.gather(&design, geometry, scores);
+                        scores.iter_mut().for_each(|score| *score *= scale);
+                        let visit = lane.search(
+                            search,
+                            (geometry.softness(), &shared),
+                            (index, &design, mixture),
+                        );
+                        if is_frank_wolfe {
+                            mixture.drop_idle(0);
+                            mixture.find_support();
+                        }
+                        visit
+                    });
+                }
+            })
+        });
+        let mut sums = [0.0; 3];
+        for (_, visit) in jobs {
+            // The truth's plane may have been dropped, and one that ties with it rounded below zero.
+            sums = visit.map(|own| {
+                sweep::add(sums, [(own.loss + own.slack).max(0.0), own.gap, own.lead])
+            })?;
+        }
+        losses.team.means(sums.map(|sum| sum / losses.len as f64))
+    }
+
+    /// All weights: as the problem lays them out, or without the zeros of the rest.
+    fn lay_out(
+        &self,
+        losses: &ExampleLosses,
+        coordinates: Vec<f64>,
+        scale: f64,
+    ) -> (Vec<f64>, Option<Arc<Pattern>>) {
+        let ((geometry, iterate), shape, storage) = (self.parts(), losses.shape, losses.storage());
+        let (width, threshold) = (shape.width, losses.l1 / geometry.lambda);
+        if self.pattern.is_none()
+            && storage.pattern.is_none()
+            && geometry.centred.len() == shape.features
+        {
+            return (coordinates, None);
+        }
+        let rotated = geometry.basis.rotation.iter().flat_map(|rotation| rotation.rows.last());
+        let whole_rows = rotated.fold(geometry.leading_rows(), |rows, last| rows.max(last + 1));
+        let mut pattern = self.pattern.as_ref().map(|_| Pattern::new(shape, whole_rows));
+        let len = pattern.as_ref().map_or(storage.num_weights(), Pattern::num_weights);
+        let (mut weights, mut centred) = (
+            kernels::zeros(len),
+            geometry.centred.iter().zip(coordinates.chunks(width)).peekable(),
+        );
+        for row in 0..shape.features {
+            let mut set = |column: u32, weight: f64| match &mut pattern {
+                Some(pattern) if row >= whole_rows => {
+                    pattern.push(row, column);
+                    weights.push(weight);
+                }
+                Some(_) => weights[row * width + column as usize] = weight,
+                None => storage.for_row(row, column as usize..column as usize + 1, |_, index| {
+                    weights[index] = weight
+                }),
+            };
+            match centred.next_if(|own| *own.0 == row) {
+                Some((_, own)) => (0..)
+                    .zip(own)
+                    .filter(|own| *own.1 != 0.0)
+                    .for_each(|(column, &weight)| set(column, weight)),
+                None => {
+                    iterate.for_rest(row, threshold, |column, weight| set(column, scale * weight))
+                }
+            }
+        }
+        let shared = Storage { pattern: pattern.as_ref().or(storage.pattern), ..storage }.shared();
+        weights[shared].copy_from_slice(&coordinates[geometry.centred.len() * width..]);
+        (weights, pattern.map(Arc::new))
+    }
+}

@@ -1,0 +1,279 @@
+//! How firmly each row of weights is held: which rows have a centre, and their κ.
+
+use serde::{Deserialize, Serialize};
+
+use super::gram::Scratch;
+use super::mixture::Mixture;
+use crate::file::fields::amount;
+use crate::problem::{Basis, Bounds, ExampleLosses};
+use crate::solver::control::metric::Metric;
+use crate::solver::control::row_sizes::RowSizes;
+use crate::solver::control::row_steps::RowSteps;
+use crate::solver::settings::settings;
+use crate::weights::kernels::RowScales;
+use crate::weights::shape::Shape;
+use crate::weights::storage::Storage;
+use crate::{Result, check};
+
+/// κ stays within these multiples of the first, so that one odd ratio cannot run away with it.
+const KAPPA_RANGE: [f64; 2] = [1e-12, 1e3];
+
+/// Fewer weights than this stay in the cache in double precision too.
+const MIN_SINGLE: usize = 1 << 17;
+
+/// Single precision has room for the weights of features whose squares lie within this factor of 1.
+const SINGLE_RANGE: f64 = 1e20;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Geometry {
+    pub basis: Basis,
+    /// A row's κ is in inverse proportion to its factor. The last group, which has the rest, has none.
+    pub rows: RowSteps,
+    /// The rows of features that have a centre, in order.
+    pub centred: Vec<usize>,
+    pub is_single: bool,
+    /// The κ that is advised for a typical row, and the first such.
+    #[serde(deserialize_with = "amount")]
+    pub kappa: f64,
+    #[serde(deserialize_with = "amount")]
+    first_kappa: f64,
+    pub lambda: f64,
+    /// For each group: κ, 1/(n(λ + κ)), and under λ₁ its threshold.
+    pub kappas: Vec<f64>,
+    softness: Vec<f64>,
+    thresholds: Vec<f64>,
+}
+
+impl Geometry {
+    /// The same for all rows.
+    pub fn uniform(losses: &ExampleLosses) -> Self {
+        let mut geometry = Self { rows: RowSteps::uniform(losses), ..Self::default() };
+        geometry.centred = (0..losses.shape.features).collect();
+        geometry.set_aside_the_rest(losses);
+        geometry
+    }
+
+    /// From the slopes of a few examples, which have this mean `loss`. Starting weights that the dual
+    /// variables do not explain need a centre in every row.
+    pub fn measured(
+        losses: &ExampleLosses,
+        (mut metric, lambda): (Metric, f64),
+        (sizes, loss): (&mut RowSizes, f64),
+        has_start: bool,
+    ) -> Result<Self> {
+        let rows = metric.row_steps(losses, sizes, settings().dual_exponent)?;
+        let share = losses.team.ranks() as f64 / losses.total_len() as f64;
+        let square = sizes.mean_square(|row| rows.factor(row) / rows.typical_factor);
+        let (shape, usage) = (losses.shape, metric.usage.take().unwrap_or_default());
+        let sparsity = usage.sparsity(losses.total_len());
+        let polyak = Some(
+            settings().sparse_kappa.powf(sparsity)
+                * settings().dense_kappa.powf(1.0 - sparsity)
+                * share
+                * square
+                / loss,
+        );
+        let kappa = polyak.filter(|kappa| kappa.is_normal()).unwrap_or(lambda.max(share));
+
+        let uses = settings().centred_uses.max(shape.width as f64).min(usage.items / 4.0);
+        let needs_centre = |&row: &usize| {
+            let own = kappa * rows.typical_factor / rows.factor(row);
+            let is_loose = usage.counts[row] > 0.0 && own > settings().centred_kappa * lambda;
+            has_start || lambda == 0.0 || is_loose || usage.counts[row] >= uses
+        };
+        let row_of = |index| losses.storage().row_at(index / shape.width);
+        let bounded = losses.bounds.limits().iter().map(|limit| row_of(limit.index));
+        let bounded = Vec::from_iter(bounded.filter(|&row| row < shape.features));
+        let rotated = metric.basis.rotation.iter().flat_map(|rotation| &rotation.rows);
+        let mut centred = Vec::from_iter(
+            (0..shape.features).filter(needs_centre).chain(rotated.chain(&bounded).copied()),
+        );
+        centred.sort_unstable();
+        centred.dedup();
+
+        let is_moderate = |(&count, &squares): (&f64, &f64)| {
+            count == 0.0 || (SINGLE_RANGE.recip()..SINGLE_RANGE).contains(&(squares / count))
+        };
+        let is_single = shape.features * shape.width >= MIN_SINGLE
+            && bounded.is_empty()
+            && (SINGLE_RANGE.recip()..SINGLE_RANGE).contains(&(loss * loss))
+            && usage.counts.iter().zip(&usage.squares).all(is_moderate);
+        let mut geometry = Self {
+            basis: metric.basis,
+            rows,
+            centred,
+            is_single,
+            kappa,
+            first_kappa: kappa,
+            ..Self::default()
+        };
+        geometry.set_aside_the_rest(losses);
+        Ok(geometry)
+    }
+
+    fn set_aside_the_rest(&mut self, losses: &ExampleLosses) {
+        let group = self.rows.factors.len() as u8;
+        let own = Vec::from_iter(self.centred.iter().map(|&row| self.rows.group_of_row[row]));
+        self.rows.group_of_row[..losses.shape.features].fill(group);
+        self.centred.iter().zip(own).for_each(|(&row, group)| self.rows.group_of_row[row] = group);
+        self.rows.factors.push(f64::INFINITY);
+        self.rows.is_bounded.push(false);
+        self.softness.clear();
+    }
+
+    /// Fails if it was made for another problem.
+    pub fn check_fit(&self, losses: &ExampleLosses) -> Result<()> {
+        self.rows.check_fit(losses.shape)?;
+        let (groups, bounds) =
+            (self.rows.factors.len(), self.bounds(losses.storage(), losses.bounds));
+        let is_sound = self.centred.last().is_none_or(|&last| last < losses.shape.features)
+            && self.centred.is_sorted_by(|a, b| a < b)
+            && bounds.limits().is_sorted_by(|a, b| a.index < b.index)
+            && (self.softness.is_empty()
+                || self.softness.len() == groups && self.kappas.len() == groups)
+            && [0, groups].contains(&self.thresholds.len());
+        check::saved("the dual's metric", is_sound)?;
+        bounds.check_fit(self.num_coordinates(losses))
+    }
+
+    pub fn num_coordinates(&self, losses: &ExampleLosses) -> usize {
+        self.centred.len() * losses.shape.width + losses.shape.shared
+    }
+
+    /// The row of each `width` coordinates.
+    pub fn centred_rows(&self, shape: Shape) -> impl Iterator<Item = usize> {
+        self.centred.iter().copied().chain(shape.features..shape.num_rows())
+    }
+
+    /// The place of a row among those.
+    pub fn place(&self, shape: Shape, row: usize) -> usize {
+        row.checked_sub(shape.features).map_or_else(
+            || self.centred.partition_point(|&own| own < row),
+            |own| self.centred.len() + own,
+        )
+    }
+
+    /// How many of the first rows are centred.
+    pub fn leading_rows(&self) -> usize {
+        self.centred.iter().enumerate().take_while(|&(place, &row)| place == row).count()
+    }
+
+    /// The problem's `bounds`, on the coordinates.
+    pub fn bounds(&self, storage: Storage, bounds: &Bounds) -> Bounds {
+        let width = storage.shape.width;
+        bounds.renumbered(|index| {
+            self.place(storage.shape, storage.row_at(index / width)) * width + index % width
+        })
+    }
+
+    /// Says that the problem now has this many times as many examples. The sum over them keeps its κ.
+    pub fn grow(&mut self, factor: f64) {
+        (self.kappa, self.first_kappa) = (self.kappa / factor, self.first_kappa / factor);
+    }
+
+    /// Sets λ and the κ of a typical row, or else of all. Returns whether that changes the products of planes.
+    pub fn hold(
+        &mut self,
+        losses: &ExampleLosses,
+        lambda: f64,
+        (kappa, by_rows): (f64, bool),
+    ) -> bool {
+        let relative = |factor: f64| match by_rows {
+            true => self.rows.typical_factor / factor,
+            false => f64::from(factor.is_finite()),
+        };
+        let kappas =
+            Vec::from_iter(self.rows.factors.iter().map(|&factor| kappa * relative(factor)));
+        let convexities = || kappas.iter().map(|kappa| lambda + kappa);
+        let softness = Vec::from_iter(convexities().map(|own| (own * losses.len as f64).recip()));
+        self.thresholds =
+            convexities().map(|own| losses.l1 / own).filter(|_| losses.l1 > 0.0).collect();
+        (self.lambda, self.kappas) = (lambda, kappas);
+        // A problem that has grown differs only by rounding.
+        let is_same = softness.len() == self.softness.len()
+            && softness
+                .iter()
+                .zip(&self.softness)
+                .all(|(new, old)| new == old || (new / old - 1.0).abs() < 1e-12);
+        if !is_same {
+            self.softness = softness;
+        }
+        !is_same
+    }
+
+    pub fn is_held_at(&self, lambda: f64) -> bool {
+        !self.softness.is_empty() && self.lambda == lambda
+    }
+
+    #[inline]
+    pub fn group(&self, row: usize) -> usize {
+        self.rows.group_of_row[row].into()
+    }
+
+    #[inline]
+    pub fn softness(&self) -> RowScales<'_> {
+        RowScales { group_of_row: &self.rows.group_of_row, of_group: &self.softness }
+    }
+
+    #[inline]
+    pub fn thresholds(&self) -> Option<RowScales<'_>> {
+        self.rows.scales(&self.thresholds).filter(|_| !self.thresholds.is_empty())
+    }
+
+    #[inline]
+    pub fn threshold(&self, row: usize) -> f64 {
+        self.thresholds().map_or(0.0, |thresholds| thresholds.of(row))
+    }
+
+    #[inline]
+    pub fn threshold_of_group(&self, group: usize) -> f64 {
+        self.thresholds.get(group).copied().unwrap_or(0.0)
+    }
+
+    /// The free weight nearest to zero that thresholds to `weight`.
+    #[inline]
+    pub fn free_weight(&self, weight: f64, group: usize) -> f64 {
+        if weight == 0.0 { 0.0 } else { weight + self.threshold_of_group(group).copysign(weight) }
+    }
+
+    /// Moves κ towards the one that minimises κ‖w‖² + Σ‖ḡᵢ‖²/(λ + κ): the way that the weights have to go, plus
+    /// that of the dual variables. `primal` is the first term. A change makes all products stale, so it must be large.
+    pub fn balance(
+        &mut self,
+        losses: &ExampleLosses,
+        mixtures: &[Mixture],
+        primal: f64,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        let falls = self.kappas.iter().map(|&kappa| {
+            if kappa > 0.0 { kappa / (self.lambda + kappa) / (self.lambda + kappa) } else { 0.0 }
+        });
+        let (falls, mut squares) = (Vec::from_iter(falls), Vec::new());
+        let scales = RowScales { of_group: &falls, ..self.softness() };
+        for (index, mixture) in mixtures
+            .iter()
+            .enumerate()
+            .step_by(mixtures.len().div_ceil(settings().measured_examples))
+        {
+            let slope = mixture.mean_slope();
+            scratch.push_products(
+                &losses.design(index)?,
+                scales,
+                &slope,
+                [&slope[..]].into_iter(),
+                &mut squares,
+            );
+        }
+        let own = squares.iter().sum::<f64>() / (squares.len() * losses.len) as f64;
+        // The ranks have shortened the dual's steps. Making up for all of that would leave the weights creeping.
+        let dual = losses.team.means([own])?[0] * (losses.team.ranks() as f64).sqrt();
+        let (ratio, most) = (dual / primal, settings().imbalance);
+        if !ratio.is_finite() || (most.recip()..most).contains(&ratio) {
+            return Ok(());
+        }
+        let change = ratio.sqrt().clamp(most.recip(), most);
+        let [lowest, highest] = KAPPA_RANGE.map(|multiple| multiple * self.first_kappa);
+        self.kappa = (self.kappa * change).clamp(lowest, highest);
+        Ok(())
+    }
+}

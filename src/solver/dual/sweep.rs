@@ -1,0 +1,184 @@
+//! A sweep over the examples, with a step on each.
+//!
+//! The oracles of a batch are called on all threads, while the steps of the batch before are taken. Only the
+//! planes are stale. Their heights are measured again at an example's turn, so every step goes uphill.
+
+use super::geometry::Geometry;
+use super::iterate::Iterate;
+use super::mixture::Mixture;
+use super::search::{LANE, Search, Shared, Visit};
+use super::step::mean;
+use crate::problem::ExampleLosses;
+use crate::solver::settings::settings;
+use crate::spread::Spread;
+use crate::weights::kernels::prefetch;
+use crate::{Design, Result, check, scratch};
+
+/// Sums over the examples of a sweep.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Totals {
+    /// As [`Visit`], before each example's step.
+    pub gap: f64,
+    pub lead: f64,
+    pub calls: usize,
+    /// The blocks of parts that the steps have read.
+    pub blocks: usize,
+}
+
+/// Memory that no result depends on.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Buffers {
+    pub scores: Vec<f64>,
+    pub heights: Vec<f64>,
+    masses: Vec<f64>,
+    changes: Vec<(u32, f64)>,
+    pub scratch: super::gram::Scratch,
+    gathers: Spread,
+    pub searches: Spread,
+}
+
+pub(super) struct Sweep<'a> {
+    pub losses: &'a ExampleLosses<'a>,
+    pub geometry: &'a Geometry,
+    pub iterate: &'a mut Iterate,
+    pub mixtures: &'a mut [Mixture],
+    pub buffers: &'a mut Buffers,
+    pub is_frank_wolfe: bool,
+    /// Sees the iterate after each step.
+    pub after_step: &'a mut dyn FnMut(&Iterate),
+    pub totals: Totals,
+}
+
+/// One example of a batch. It holds the mixture until its turn.
+struct Slot {
+    index: usize,
+    mixture: Mixture,
+    scores: Vec<f64>,
+    visit: Result<Visit>,
+}
+
+impl Sweep<'_> {
+    /// Steps on the planes that are known.
+    pub fn without_oracle(&mut self, order: &[usize]) -> Result<()> {
+        for (position, &index) in order.iter().enumerate() {
+            if let [_, next, second, ..] = order[position..] {
+                prefetch(&raw const self.mixtures[second]);
+                self.mixtures[next].prefetch();
+                self.losses.design(next).iter().for_each(Design::prefetch);
+            }
+            self.step(index)?;
+        }
+        Ok(())
+    }
+
+    /// Searches for further planes first, in batches of `size`.
+    pub fn with_oracle(&mut self, search: Search, order: &[usize], size: usize) -> Result<()> {
+        let (losses, geometry) = (self.losses, self.geometry);
+        let (mut searched, mut spare): (Vec<Slot>, Vec<Vec<f64>>) = Default::default();
+        let mut spread = std::mem::take(&mut self.buffers.searches);
+        for batch in order.chunks(size).chain([&[][..]]) {
+            if size == 1 {
+                self.step_on(&mut searched)?;
+            }
+            let slot = |&index: &usize| Slot {
+                index,
+                mixture: std::mem::take(&mut self.mixtures[index]),
+                scores: spare.pop().unwrap_or_default(),
+                visit: Ok(Visit::default()),
+            };
+            let (mut slots, iterate) = (Vec::from_iter(batch.iter().map(slot)), &*self.iterate);
+            self.buffers
+                .gathers
+                .run(&mut slots, &|_, slots| gather(losses, (iterate, geometry), slots));
+            let shared = iterate.shared(losses.shape, geometry, 1.0);
+            let search_all = |_, slots: &mut [Slot]| search_each(search, geometry, &shared, slots);
+            spread.run_beside(&mut slots, &search_all, || match size {
+                1 => Ok(()),
+                _ => self.step_on(&mut searched),
+            })?;
+            spare.extend(std::mem::replace(&mut searched, slots).into_iter().map(|own| own.scores));
+        }
+        self.buffers.searches = spread;
+        Ok(())
+    }
+
+    fn step_on(&mut self, slots: &mut [Slot]) -> Result<()> {
+        for Slot { index, mixture, visit, .. } in slots {
+            self.mixtures[*index] = std::mem::take(mixture);
+            let visit = std::mem::replace(visit, Ok(Visit::default()))?;
+            (self.totals.lead, self.totals.calls) =
+                (self.totals.lead + visit.lead, self.totals.calls + visit.calls);
+            self.step(*index)?;
+        }
+        Ok(())
+    }
+
+    fn step(&mut self, index: usize) -> Result<()> {
+        let (design, mixture) = (self.losses.design(index)?, &mut self.mixtures[index]);
+        self.totals.blocks += self.buffers.measure((&design, mixture), self.iterate, self.geometry);
+        let Buffers { scores, heights, masses, changes, scratch, .. } = &mut *self.buffers;
+        masses.clear();
+        masses.extend(mixture.members.iter().map(|member| member.mass));
+        let loss = mixture.loss(heights);
+        let gap = check::finite("the loss", loss - mean(masses, heights))
+            .map_err(|error| error.in_example(index))?;
+        self.totals.gap += gap;
+        if mixture.has_choice() && (gap > 0.0 || self.is_frank_wolfe) {
+            mixture.fill_products(scratch, &design, self.geometry.softness(), false);
+            mixture.optimize(masses, heights, settings().remaining_gap * gap);
+            let gains = masses.iter().zip(&mixture.members).map(|(new, old)| new - old.mass);
+            mixture.write_descent(gains, design.shape().width, scores);
+            mixture.members.iter_mut().zip(&*masses).for_each(|(member, &mass)| member.mass = mass);
+            self.iterate.scatter((&design, mixture), self.geometry, (scores, changes));
+            if self.is_frank_wolfe {
+                mixture.collapse();
+            }
+        }
+        (self.after_step)(self.iterate);
+        Ok(())
+    }
+}
+
+impl Buffers {
+    /// Sets the heights of an example's planes, and returns the blocks of parts that it has read.
+    pub fn measure(
+        &mut self,
+        example: (&Design, &Mixture),
+        iterate: &Iterate,
+        geometry: &Geometry,
+    ) -> usize {
+        self.scores.resize(self.scores.len().max(example.0.num_parts()), 0.0);
+        let blocks = iterate.gather_support(example, geometry, &mut self.scores);
+        self.heights.clear();
+        example.1.push_heights(&self.scores, example.0.shape().width, &mut self.heights);
+        blocks
+    }
+}
+
+fn gather(losses: &ExampleLosses, (iterate, geometry): (&Iterate, &Geometry), slots: &mut [Slot]) {
+    for place in 0..slots.len() {
+        slots
+            .get(place + 1)
+            .and_then(|next| losses.design(next.index).ok())
+            .iter()
+            .for_each(Design::prefetch);
+        // The search reports a faulty design.
+        let Slot { index, scores, mixture, .. } = &mut slots[place];
+        let Ok(design) = losses.design(*index) else { continue };
+        mixture.prefetch();
+        scores.resize(design.num_item_parts(), 0.0);
+        iterate.gather(&design, geometry, scores);
+    }
+}
+
+fn search_each(search: Search, geometry: &Geometry, shared: &Shared, slots: &mut [Slot]) {
+    scratch::with(&LANE, |lane| {
+        let (lane, softness) = (lane.get_or_insert_default(), geometry.softness());
+        for Slot { index, mixture, scores, visit } in slots {
+            *visit = search.losses.design(*index).and_then(|design| {
+                lane.items(&design, shared).copy_from_slice(scores);
+                lane.search(search, (softness, shared), (*index, &design, mixture))
+            });
+        }
+    })
+}

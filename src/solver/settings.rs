@@ -1,0 +1,154 @@
+//! The constants that were tuned, and not derived.
+//!
+//! With the cargo feature `tuning`, the variable `STRUCTMIN_SETTINGS` overrides them, as in `{"small_gap": 0}`.
+//! That is how the benchmarks measure what a rule gains.
+
+macro_rules! settings {
+    ($($(#[$doc:meta])* $name:ident: $type:ty = $value:expr,)+) => {
+        #[derive(serde::Deserialize)]
+        #[serde(default = "defaults", deny_unknown_fields)]
+        pub(crate) struct Settings {
+            $($(#[$doc])* pub $name: $type,)+
+        }
+
+        const fn defaults() -> Settings {
+            Settings { $($name: $value,)+ }
+        }
+    };
+}
+
+/// How the dual solver divides its work between the oracle and the planes that it knows.
+#[derive(Clone, Copy, serde::Deserialize)]
+pub(crate) struct Economy {
+    /// The most calls at a visit. At 0 the oracle is called between sweeps, at fixed weights.
+    pub calls: usize,
+    /// The most planes from one call.
+    pub planes: usize,
+    /// The work that the known planes get between two passes of the oracle, in such passes.
+    pub cache_work: f64,
+    /// The calls for which a plane without mass is kept.
+    pub patience: u32,
+    /// The most examples of a batch.
+    pub batch: usize,
+}
+
+settings! {
+    // The dual solver.
+    costly: Economy = Economy { calls: 0, planes: 5, cache_work: 2.0, patience: 2, batch: usize::MAX },
+    /// Cheap oracles with shared parts, and those without.
+    sequences: Economy = Economy { calls: 2, planes: 1, cache_work: 0.3, patience: 0, batch: 16 },
+    rows: Economy = Economy { calls: 1, planes: 5, cache_work: 4.0, patience: 1, batch: 16 },
+    /// A step has only its newest plane to go by, so it suffers sooner from a stale one.
+    frank_wolfe: Economy = Economy { calls: 1, planes: 1, cache_work: 0.0, patience: 0, batch: 4 },
+    /// The paper weighs the t-th iterate by t. Forgetting faster converges a little sooner.
+    frank_wolfe_averaging: i32 = 4,
+    /// A step leaves this share of its example's gap. The other examples' steps would undo a closer fit.
+    remaining_gap: f64 = 0.1,
+    /// An example with less than this share of the mean gap gets no second call.
+    small_gap: f64 = 0.3,
+    /// The known planes are left once their sweeps' gap is this share of the oracle's lead. Under a costly
+    /// oracle, their whole gap must also be within the second share of the objective.
+    lead_share: f64 = 0.5,
+    known_gap: f64 = 0.8,
+    /// With a lead of this share of the objective, even a costly oracle is called between steps.
+    blind_share: f64 = 0.5,
+    /// The known planes get more work where the oracle adds little to their gap, up to this many times.
+    most_cache_work: f64 = 8.0,
+    /// The most iterates in the mean of a sweep, and the share of the sweep's gap that the mean has.
+    snapshots: usize = 8,
+    guess_share: f64 = 0.5,
+    /// The result is lengthened by at most this factor.
+    longest_scale: f64 = 2.0,
+    /// The first κ on dense and on sparse features, over that at which a dual step is Polyak's.
+    dense_kappa: f64 = 5.0,
+    sparse_kappa: f64 = 0.2,
+    /// κ moves once its balance is off by this factor, and by no more than that.
+    imbalance: f64 = 4.0,
+    /// A row's κ grows as this power of its frequency.
+    dual_exponent: f64 = 0.5,
+    /// A row has a centre if it occurs this often and once for each column, or its κ is this many times λ.
+    centred_uses: f64 = 64.0,
+    centred_kappa: f64 = 4.0,
+
+    // Steps along gradients.
+    /// A row's step falls as this power of its frequency. A larger one pushes the weights into directions that
+    /// no example constrains, and only the regulariser brings them back.
+    step_exponent: f64 = 0.2,
+    /// SVRG's κ + λ, times its step and its steps in an epoch.
+    proximal_share: f64 = 0.1,
+    /// An epoch with fewer probes than this moves the step only part of the way.
+    trusted_probes: f64 = 64.0,
+    /// A run from zero on a problem that is not convex is shaken by this share of a step.
+    shake: f64 = 0.01,
+    /// With a step above this many 1/(ρn), an epoch forgets its start, and only the noise grows.
+    longest_step: f64 = 4.0,
+    /// A step that diverged may be far too long, so it is cut by more than half.
+    back_off: f64 = 0.25,
+    /// The first step is sized for one example's gain, and an epoch of them needs a margin.
+    after_warm_up: f64 = 0.5,
+    /// A truncated step cannot overshoot its example, so it may be this many times as long.
+    truncated_gain: f64 = 3.0,
+    /// The step is steered towards this [noise ratio](Probes::noise_ratio). At 1, steps stop
+    /// contracting. The margin is wide since the ratio is a mean, which hides a few steep directions.
+    noise_target: f64 = 0.4,
+    /// A rise by this many times the lowest value is more than noise.
+    divergence: f64 = 2.0,
+    /// A run is circling without a new lowest value in this many steps. A few examples for which the step is
+    /// too long can hold it there, unseen by the inner solver's own probes.
+    idle_steps: u32 = 3,
+    /// After this many, momentum is taken to feed on the noise of inexact steps.
+    noisy_evaluations: u64 = 8,
+    /// The most gradients of one measurement. Rows that they miss are rare, and go by their features.
+    measured_examples: usize = 256,
+    /// A shared part's gradient is a count, and errs the same way all along a sequence. So its square
+    /// grows as the length squared, but the curvature only as the length. This applies to what it has
+    /// beyond the features' own growth, since only the rows' ratios matter.
+    shared_exponent: f64 = 0.5,
+    /// Where most features are rare, slowing the frequent ones pushes the weights into directions that
+    /// no example constrains. There a correction sets in only at this many powers of two, and is whole at twice as many.
+    sparse_tolerance: f64 = 7.0,
+    /// A feature's step starts to shrink once it occurs about this often.
+    frequent: f64 = 30.0,
+    /// A few rows with tiny steps must not raise κ for all the others by more than the inverse of this.
+    min_lag: f64 = 0.01,
+    /// The steps of a batch add up where they agree. Their number times their root mean square cosine
+    /// is held at this, so that together they are as stable as one.
+    agreement: f64 = 1.0,
+    /// More steps save hardly a pass.
+    secants: usize = 3,
+    /// An older step is left out once less than this share of its curvature is its own. That rest would
+    /// be mostly the error of the model.
+    min_novelty: f64 = 0.05,
+    /// The model is trusted for this many times the newest step, in the norm of the curvature.
+    max_reach: f64 = 1.5,
+    /// Enough to move the step by many powers of ten, at a fraction of a pass on most data.
+    step_trials: usize = 12,
+    /// Once the step is this many times below Polyak's and still gains too little, it sits on a kink.
+    kink_shrinkage: f64 = 50.0,
+    /// μ rests where the smoother's term is this share of the expected progress.
+    mu_balance: f64 = 0.1,
+    /// μ moves by this power of the imbalance, and keeps at least `FASTEST_FALL` of itself.
+    mu_gain: f64 = 0.1,
+    fastest_fall: f64 = 0.85,
+    /// Smaller μ, shorter steps and less progress would feed each other until the run froze. So without
+    /// a proof, μ never gets ahead of both the published rate and this power of 1/k.
+    decay_power: f64 = 0.8,
+    /// The share of SVRG's visits that goes by an example's recent steps. The rest is spread evenly.
+    by_steps: f64 = 0.7,
+    /// What the running mean of an example's steps keeps of itself in an epoch.
+    sampling_memory: f64 = 0.5,
+}
+
+#[cfg(not(feature = "tuning"))]
+pub(crate) const fn settings() -> &'static Settings {
+    &const { defaults() }
+}
+
+#[cfg(feature = "tuning")]
+pub(crate) fn settings() -> &'static Settings {
+    static SETTINGS: std::sync::LazyLock<Settings> = std::sync::LazyLock::new(|| {
+        let text = std::env::var("STRUCTMIN_SETTINGS");
+        text.map_or(defaults(), |text| serde_json::from_str(&text).expect("STRUCTMIN_SETTINGS"))
+    });
+    &SETTINGS
+}

@@ -1,0 +1,237 @@
+//! The weights of the features as the dual solver's steps read them: in padded rows, or in short lists.
+
+use serde::{Deserialize, Serialize};
+
+use super::kernels::{Aligned, Features, Kernels, NARROW, Real, RowScales, prefetch};
+use super::pattern::Pattern;
+use super::penalty::soft;
+use crate::{Design, Result, check};
+
+/// A list of more than one in this many columns is read more slowly than the whole row.
+const LIST_COST: usize = 6;
+
+/// Sums are taken in double precision, whatever the entries have.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(bound = "F: Real")]
+pub(crate) struct Table<F> {
+    width: usize,
+    /// The first rows, which are whole, and their number.
+    first: Aligned<F>,
+    whole_rows: usize,
+    others: Vec<Row<F>>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+enum Row<F> {
+    /// In order of column.
+    Listed(Vec<(u32, F)>),
+    Whole(Box<[F]>),
+}
+
+/// The distance between two whole rows, so that none ends within a vector.
+fn stride(width: usize) -> usize {
+    if width < 8 { width.next_power_of_two() } else { width.next_multiple_of(8) }
+}
+
+impl<F: Real> Table<F> {
+    /// Zeros, of which the first `whole_rows` rows are whole.
+    pub fn new(rows: usize, width: usize, whole_rows: usize) -> Result<Self> {
+        check::memory(whole_rows, stride(width))?;
+        let (first, others) = (Aligned::zeros(whole_rows * stride(width)), rows - whole_rows);
+        Ok(Self { width, first, whole_rows, others: vec![Row::Listed(Vec::new()); others] })
+    }
+
+    /// Makes all entries zero.
+    pub fn clear(&mut self) {
+        self.first.fill(F::default());
+        for row in &mut self.others {
+            match row {
+                Row::Listed(list) => list.clear(),
+                Row::Whole(_) => *row = Row::Listed(Vec::new()),
+            }
+        }
+    }
+
+    /// Whether it has this shape, as one from a damaged file may not.
+    pub fn is_sound(&self, rows: usize, width: usize) -> bool {
+        let is_sound = |row: &Row<F>| match row {
+            Row::Listed(list) => list.iter().all(|entry| (entry.0 as usize) < width),
+            Row::Whole(whole) => whole.len() == stride(width),
+        };
+        (self.width, rows.checked_sub(self.whole_rows)) == (width, Some(self.others.len()))
+            && self.first.len() == self.whole_rows * stride(width)
+            && self.others.iter().all(is_sound)
+    }
+
+    /// A row, which is whole from now on.
+    #[inline(always)]
+    pub fn whole_mut(&mut self, row: usize) -> &mut [F] {
+        let (width, stride) = (self.width, stride(self.width));
+        let Some(row) = row.checked_sub(self.whole_rows).map(|place| &mut self.others[place])
+        else {
+            return &mut self.first[row * stride..][..width];
+        };
+        if let Row::Listed(list) = row {
+            let mut whole = vec![F::default(); stride].into_boxed_slice();
+            list.iter().for_each(|&(column, entry)| whole[column as usize] = entry);
+            *row = Row::Whole(whole);
+        }
+        match row {
+            Row::Whole(whole) => &mut whole[..width],
+            Row::Listed(_) => &mut [],
+        }
+    }
+
+    /// A row with its padding if it is whole, and else its list.
+    #[inline(always)]
+    pub fn row(&self, row: usize) -> (&[F], &[(u32, F)]) {
+        match row.checked_sub(self.whole_rows).map(|place| &self.others[place]) {
+            None => (&self.first[row * stride(self.width)..][..stride(self.width)], &[]),
+            Some(Row::Whole(whole)) => (whole, &[]),
+            Some(Row::Listed(list)) => (&[], list),
+        }
+    }
+
+    /// Calls `visit` with each column of `row` that is not zero, in order, and its entry.
+    #[inline(always)]
+    pub fn for_row(&self, row: usize, mut visit: impl FnMut(u32, f64)) {
+        let (whole, list) = self.row(row);
+        let whole = &whole[..whole.len().min(self.width)];
+        let is_zero = whole.iter().fold(true, |all, &entry| all & (entry.into() == 0.0));
+        let entries = (0..).zip(whole.iter().copied()).take(if is_zero { 0 } else { whole.len() });
+        for (column, entry) in entries.chain(list.iter().copied()) {
+            if entry.into() != 0.0 {
+                visit(column, entry.into());
+            }
+        }
+    }
+
+    /// ‖·‖² and ‖·‖₁ after this soft `threshold`.
+    pub fn norms(&self, threshold: f64) -> [f64; 2] {
+        let mut sums = Kernels::detect().norms(&self.first, threshold);
+        for row in self.whole_rows..self.whole_rows + self.others.len() {
+            self.for_row(row, |_, entry| {
+                let weight = soft(entry, threshold);
+                sums = [sums[0] + weight * weight, sums[1] + weight.abs()];
+            });
+        }
+        sums
+    }
+
+    /// Starts fetching where the lists of these features are, or else the lists.
+    #[inline(always)]
+    fn prefetch_lists(&self, features: Features, are_near: bool) {
+        let places =
+            features.indices.iter().filter_map(|&row| (row as usize).checked_sub(self.whole_rows));
+        for row in places.map(|place| &self.others[place]) {
+            match row {
+                _ if !are_near => prefetch(row),
+                Row::Listed(list) => prefetch(list.as_ptr()),
+                Row::Whole(whole) => prefetch(whole.as_ptr()),
+            }
+        }
+    }
+
+    /// Writes the scores of all items. The weights are the entries after their soft `thresholds`.
+    pub fn gather(&self, design: &Design, thresholds: Option<RowScales>, scores: &mut [f64]) {
+        let (kernels, stride) = (Kernels::detect(), stride(self.width));
+        let item =
+            |item| if item < design.num_items() { design.item(item) } else { Features::default() };
+        for (place, out) in scores.chunks_exact_mut(self.width).enumerate() {
+            if self.others.is_empty() && stride <= NARROW {
+                let rows = (item(place), item(place + 1).indices);
+                kernels.sum_narrow_rows((&self.first, stride), rows, thresholds, out);
+                continue;
+            }
+            self.prefetch_lists(item(place + 1), false);
+            self.prefetch_lists(item(place), true);
+            kernels.sum_rows(|row| self.row(row), item(place), thresholds, out);
+        }
+    }
+
+    /// Writes one item's scores in these columns. The rest of `scores` is then unspecified.
+    pub fn gather_columns(
+        &self,
+        features: Features,
+        columns: impl ExactSizeIterator<Item = u32> + Clone,
+        thresholds: Option<RowScales>,
+        scores: &mut [f64],
+    ) {
+        let stride = stride(self.width);
+        if self.others.is_empty() && stride <= NARROW {
+            let matrix = (&self.first[..], stride);
+            return Kernels::detect().sum_narrow_rows(matrix, (features, &[]), thresholds, scores);
+        }
+        if LIST_COST * columns.len() > self.width {
+            return Kernels::detect().sum_rows(|row| self.row(row), features, thresholds, scores);
+        }
+        self.prefetch_lists(features, true);
+        columns.clone().for_each(|column| scores[column as usize] = 0.0);
+        features.for_each(|row, value| {
+            let ((whole, list), threshold) =
+                (self.row(row), thresholds.map_or(0.0, |own| own.of(row)));
+            let mut add = |column: u32, entry: F| {
+                scores[column as usize] += value * soft(entry.into(), threshold);
+            };
+            list.iter().for_each(|&(column, entry)| add(column, entry));
+            if !whole.is_empty() {
+                columns.clone().for_each(|column| add(column, whole[column as usize]));
+            }
+        });
+    }
+
+    /// Adds `changes`, each a column and an amount, to the rows of `features`, times their values and
+    /// `scales`. What a `pattern` lacks stays zero.
+    pub fn scatter(
+        &mut self,
+        features: Features,
+        scales: RowScales,
+        pattern: Option<&Pattern>,
+        changes: &[(u32, f64)],
+    ) {
+        if self.others.is_empty() && pattern.is_none() {
+            let (entries, stride) = (&mut self.first[..], stride(self.width));
+            return features.for_each(
+                #[inline(always)]
+                |row, value| {
+                    let (factor, row) =
+                        (value * scales.of(row), &mut entries[row * stride..][..stride]);
+                    for &(column, change) in changes {
+                        row[column as usize] =
+                            F::narrow(row[column as usize].into() + factor * change);
+                    }
+                },
+            );
+        }
+        features.for_each(|row, value| {
+            let factor = value * scales.of(row);
+            let changes = changes.iter().map(|&(column, change)| (column, factor * change));
+            match pattern {
+                Some(pattern) => self.add(row, changes.filter(|own| pattern.has(row, own.0))),
+                None => self.add(row, changes),
+            }
+        });
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, row: usize, changes: impl Iterator<Item = (u32, f64)>) {
+        let (width, sum) = (self.width, |entry: F, change: f64| F::narrow(entry.into() + change));
+        let Some(Row::Listed(list)) =
+            row.checked_sub(self.whole_rows).map(|place| &mut self.others[place])
+        else {
+            let whole = self.whole_mut(row);
+            return changes.for_each(|(column, change)| {
+                whole[column as usize] = sum(whole[column as usize], change)
+            });
+        };
+        for (column, change) in changes {
+            match list.binary_search_by_key(&column, |entry| entry.0) {
+                Ok(place) => list[place].1 = sum(list[place].1, change),
+                Err(place) => list.insert(place, (column, F::narrow(change))),
+            }
+        }
+        if LIST_COST * list.len() > width.max(NARROW) {
+            self.whole_mut(row);
+        }
+    }
+}
