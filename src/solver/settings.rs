@@ -137,6 +137,14 @@ settings! {
     by_steps: f64 = 0.7,
     /// What the running mean of an example's steps keeps of itself in an epoch.
     sampling_memory: f64 = 0.5,
+
+    // The search for λ.
+    /// A large corpus is dealt into up to so many parts, of at least so many items. Little is then left to learn from the one held out.
+    most_parts: usize = 20,
+    part_items: usize = 5000,
+    /// The gaps at which a trial ends, under the hinge and under a smooth loss. They are enough to rank the trials.
+    costly_gaps: [f64; 2] = [0.5, 0.05],
+    table_gaps: [f64; 2] = [0.03, 0.01],
 }
 
 #[cfg(not(feature = "tuning"))]

@@ -8,7 +8,7 @@ use structmin::cluster::Cluster;
 use structmin::loss::{Hinge, L2Smoothing, LogLoss};
 use structmin::oracle::{Chain, InferenceOracle, Scored};
 use structmin::problem::{Bounds, Doubt, Example, Risk};
-use structmin::solver::{Bcfw, Casimir, Catalyst, Interrupt, Stop, Svrg, TrainState, WorkingSet};
+use structmin::solver::{Bcfw, Casimir, Catalyst, Interrupt, Sgd, Stop, Svrg, TrainState, WorkingSet};
 use structmin::{Error, Parts, Result, SparseRows};
 
 use crate::common::{ChainRisk, WEIGHTS, chain_examples, chain_model, chain_risk, run};
@@ -70,6 +70,7 @@ fn the_certificate_is_that_of_all_examples() {
             let dual = || Catalyst::new(WorkingSet::new());
             let alone = run(whole.clone(), dual(), to(1e-7)).unwrap();
             assert_certified(run(shared.clone(), dual(), to(1e-4)).unwrap(), &whole, &alone);
+            assert_certified(run(shared.clone(), Bcfw::new(), to(0.03)).unwrap(), &whole, &alone);
             let casimir = Casimir::new(L2Smoothing::default());
             assert_certified(run(shared.clone(), casimir, to(0.03)).unwrap(), &whole, &alone);
 
@@ -130,7 +131,7 @@ fn mistakes_are_refused_on_every_rank() {
         let risk = own_risk(cluster).across(cluster).unwrap();
         let start = Array1::from_elem(WEIGHTS, cluster.rank() as f64 + 1.0);
         let results = [
-            (run(risk.clone(), Bcfw::new(), |state| state).err(), "does not work on a cluster"),
+            (run(risk.clone(), Sgd::new(), |state| state).err(), "does not work on a cluster"),
             (
                 run(risk.with_loss(LogLoss), Svrg::new(), |state| state.param(start)).err(),
                 "different weights",

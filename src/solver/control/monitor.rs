@@ -67,7 +67,7 @@ pub(crate) struct Trend {
 
 impl Trend {
     pub fn new(value: f64) -> Self {
-        Self { last: value, lowest: value, idle: Some(0), ..Self::default() }
+        Self { last: value, lowest: value, idle: Some(0) }
     }
 
     /// Whether `value` has risen. `shift` is the part of its change that is not the solver's doing.

@@ -220,7 +220,7 @@ impl Iterate {
             on_table!(&self.rows, |table| free
                 .iter_mut()
                 .zip(table.row(row).0)
-                .for_each(|(free, &entry)| *free = entry.into()));
+                .for_each(|(free, &entry)| *free = Real::widen(entry)));
             visit(place * width, geometry.group(row), &free);
         }
         for (row, entries) in self.shared.chunks(width).enumerate() {

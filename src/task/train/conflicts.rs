@@ -63,7 +63,7 @@ impl TrainOptions {
     /// As [`check`](Self::check), and against the data.
     pub(super) fn check_with(&self, corpus: &Corpus) -> Result<()> {
         self.check()?;
-        use SolverKind::{Bcfw, Lbfgs, Pegasos, Sgd};
+        use SolverKind::{Lbfgs, Pegasos, Sgd};
         let is_log = self.loss == LossKind::Log;
         let conflict = if corpus.dev.is_none() && (self.tunes_lambda || self.patience.is_some()) {
             "patience and the choice of lambda need a dev set"
@@ -76,8 +76,8 @@ impl TrainOptions {
         } else if corpus.ranks.is_some() && (self.counts_transitions() || self.pairs == Pairs::Seen)
         {
             "a cluster trains all pairs and transitions, not only those seen"
-        } else if corpus.ranks.is_some() && matches!(self.solver(), Sgd | Pegasos | Bcfw | Lbfgs) {
-            "a cluster needs the dual, svrg, secant or casimir solver"
+        } else if corpus.ranks.is_some() && matches!(self.solver(), Sgd | Pegasos | Lbfgs) {
+            "a cluster needs the dual, bcfw, svrg, secant or casimir solver"
         } else if corpus.ranks.is_some() && !self.has_room_to_learn() {
             "a cluster cannot learn in so few passes: 2 are needed, or 4 to smooth the hinge, or 10 for casimir-plain"
         } else if is_log && corpus.costs.is_some() {

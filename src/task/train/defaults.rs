@@ -3,7 +3,7 @@
 use crate::problem::FiniteSum;
 use crate::solver::TrainState;
 use crate::task::prepare::preprocessing::{Scales, Steps};
-use crate::task::{LossKind, Pairs, SolverKind, TrainOptions};
+use crate::task::{LossKind, Pairs, SolverKind, TaskKind, TrainOptions};
 
 /// Where a run stops if it is given no limit. Under the hinge, accuracy on sequences and texts settles at a wide gap.
 const TOLERANCE: f64 = 1e-3;
@@ -145,9 +145,11 @@ impl TrainOptions {
         loss: LossKind,
         item_size: f64,
         examples: usize,
-        choices: usize,
+        (kind, choices): (TaskKind, usize),
     ) -> f64 {
         let (on_sequences, on_tables) = match loss {
+            // A wrong label of a set moves one column of the weights, and a wrong class two.
+            LossKind::Hinge if kind == TaskKind::Multilabel => (0.25, 0.15),
             LossKind::Hinge => (0.25, 0.3),
             LossKind::L2 => (0.25, 0.1),
             LossKind::Entropy => (0.075, 0.03),

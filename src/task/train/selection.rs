@@ -65,7 +65,7 @@ pub(super) fn select<O: TaskOracle>(
             && options.lambda.map_or(lambda > 0.0, |own| own == lambda)
     });
     let rule = |loss| {
-        as_printed(data.hold() * options.lambda_by_rule(loss, data.item_size, examples, choices))
+        as_printed(data.hold() * options.lambda_by_rule(loss, data.item_size, examples, (kind, choices)))
     };
     let fixed = options.lambda.or(same_run.map(|base| base.training.lambda));
     let source = match (options.lambda, same_run, data.earlier_examples) {

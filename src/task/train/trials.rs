@@ -15,6 +15,7 @@ use super::solvers::{RunInputs, Solution, train};
 use super::{identity, patterns, split};
 use crate::oracle::OracleKind;
 use crate::problem::FiniteSum;
+use crate::solver::settings::settings;
 use crate::solver::{CheckpointFile, TrainState};
 use crate::task::prepare::preprocessing::Preprocessing;
 use crate::task::{LossKind, TaskKind, TrainOptions, Trial};
@@ -23,14 +24,6 @@ use crate::{Error, Result};
 /// The examples are dealt into this many parts. As many are held out in turn as it takes to score so many items.
 pub(super) const PARTS: usize = 5;
 const HELD_OUT_ITEMS: usize = 2000;
-
-/// A large corpus has more parts, up to so many, of at least so many items. Little is then left to learn from the one held out.
-const MAX_PARTS: usize = 20;
-const PART_ITEMS: usize = 5000;
-
-/// The gaps at which a trial ends, under the hinge and under a smooth loss. They are enough to rank the trials.
-const COSTLY_GAPS: [f64; 2] = [0.5, 0.05];
-const TABLE_GAPS: [f64; 2] = [0.03, 0.01];
 
 /// A trial that has not got there ends after this many passes.
 const MAX_PASSES: f64 = 30.0;
@@ -87,7 +80,7 @@ impl<'a, O: TaskOracle> Trials<'a, O> {
         let (kind, copies) = (scorer.structure.kind, &data.copies);
         let firsts = Vec::from_iter(scorer.truths.iter().map(|truth| truth.0.first().copied()));
         let items: usize = copies.firsts().map(|index| scorer.num_items(index)).sum();
-        let parts = (items / PART_ITEMS).min(MAX_PARTS).min(copies.distinct).max(PARTS);
+        let parts = (items / settings().part_items).min(settings().most_parts).min(copies.distinct).max(PARTS);
         let fold_of = split::deal(kind, &firsts, copies, (parts, options.seed));
         let fold = |fold: usize| {
             let (held, part): (_, Vec<_>) =
@@ -163,7 +156,7 @@ impl<'a, O: TaskOracle> Trials<'a, O> {
     /// Trains each fold at the λ·n that `lambda` is on all examples.
     pub fn run(&mut self, loss: LossKind, lambda: f64) -> Result<TrialId> {
         let is_sequence = self.scorer.structure.kind == TaskKind::Sequence;
-        let gaps = if is_sequence || self.options.is_for_texts { COSTLY_GAPS } else { TABLE_GAPS };
+        let gaps = if is_sequence || self.options.is_for_texts { settings().costly_gaps } else { settings().table_gaps };
         self.run_to(gaps[usize::from(loss != LossKind::Hinge)], loss, lambda)
     }
 

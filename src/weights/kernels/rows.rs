@@ -22,6 +22,11 @@ const LINE_BYTES: usize = 64;
 /// `f32` or `f64`.
 pub(crate) trait Real: Copy + Default + Into<f64> + Serialize + DeserializeOwned {
     fn narrow(value: f64) -> Self;
+
+    #[inline(always)]
+    fn widen(self) -> f64 {
+        self.into()
+    }
 }
 
 impl Real for f32 {
