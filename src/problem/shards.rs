@@ -40,8 +40,7 @@ impl Shards {
         scales: Option<RowScales>,
         total: &mut [f64],
     ) -> Result<()> {
-        // In a pattern that has grown, a range of rows is no range of weights.
-        if !(self.spread.pays(count) && losses.pattern.is_none_or(|own| own.is_ordered())) {
+        if !self.spread.pays(count) {
             let started = Instant::now();
             for (index, blocks) in (0..count).map(gradient) {
                 losses.design(index)?.pull_back_blocks(blocks, scales, total);

@@ -36,7 +36,7 @@ settings! {
     // The dual solver.
     costly: Economy = Economy { calls: 0, planes: 5, cache_work: 2.0, patience: 2, batch: usize::MAX },
     /// Cheap oracles with shared parts, and those without.
-    sequences: Economy = Economy { calls: 2, planes: 1, cache_work: 0.3, patience: 0, batch: 16 },
+    sequences: Economy = Economy { calls: 2, planes: 1, cache_work: 0.3, patience: 1, batch: 16 },
     rows: Economy = Economy { calls: 1, planes: 5, cache_work: 4.0, patience: 1, batch: 16 },
     /// A step has only its newest plane to go by, so it suffers sooner from a stale one.
     frank_wolfe: Economy = Economy { calls: 1, planes: 1, cache_work: 0.0, patience: 0, batch: 4 },
@@ -57,6 +57,8 @@ settings! {
     /// The most iterates in the mean of a sweep, and the share of the sweep's gap that the mean has.
     snapshots: usize = 8,
     guess_share: f64 = 0.5,
+    /// Single precision is left once the gap is this share of the objective.
+    single_gap: f64 = 1e-4,
     /// The result is lengthened by at most this factor.
     longest_scale: f64 = 2.0,
     /// The first κ on dense and on sparse features, over that at which a dual step is Polyak's.
@@ -64,14 +66,12 @@ settings! {
     sparse_kappa: f64 = 0.2,
     /// κ moves once its balance is off by this factor, and by no more than that.
     imbalance: f64 = 4.0,
-    /// A row's κ grows as this power of its frequency.
-    dual_exponent: f64 = 0.5,
     /// A row has a centre if it occurs this often and once for each column, or its κ is this many times λ.
     centred_uses: f64 = 64.0,
-    centred_kappa: f64 = 4.0,
+    centred_kappa: f64 = 30.0,
 
     // Steps along gradients.
-    /// A row's step falls as this power of its frequency. A larger one pushes the weights into directions that
+    /// A row's step falls, and its κ grows, as this power of its frequency. A larger one pushes the weights into directions that
     /// no example constrains, and only the regulariser brings them back.
     step_exponent: f64 = 0.2,
     /// SVRG's κ + λ, times its step and its steps in an epoch.
@@ -137,13 +137,15 @@ settings! {
     by_steps: f64 = 0.7,
     /// What the running mean of an example's steps keeps of itself in an epoch.
     sampling_memory: f64 = 0.5,
+    /// SVRG's step leaves out an item whose square is below this share of its example's mean.
+    negligible: f64 = 0.01,
 
     // The search for λ.
     /// A large corpus is dealt into up to so many parts, of at least so many items. Little is then left to learn from the one held out.
     most_parts: usize = 20,
     part_items: usize = 5000,
     /// The gaps at which a trial ends, under the hinge and under a smooth loss. They are enough to rank the trials.
-    costly_gaps: [f64; 2] = [0.5, 0.05],
+    costly_gaps: [f64; 2] = [0.25, 0.05],
     table_gaps: [f64; 2] = [0.03, 0.01],
 }
 

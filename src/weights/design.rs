@@ -96,6 +96,13 @@ impl<'a> Design<'a> {
         }
     }
 
+    /// The same for all items.
+    pub(crate) fn prefetch_all(&self) {
+        if let Items::Sparse(rows) = self.items {
+            rows.prefetch_all();
+        }
+    }
+
     /// The number of part scores.
     pub fn num_parts(&self) -> usize {
         self.num_item_parts() + self.shape.shared

@@ -1,20 +1,20 @@
-//! Reads and updates an item's rows under a pattern: the whole ones by the kernels, the rest by their slots.
+//! Reads and updates an item's rows under a pattern: the whole ones by the kernels, the rest by their lists.
 //!
-//! A listed weight lies three pointers deep, and each misses the cache. So many items pass each
+//! A listed weight lies two pointers deep, and each misses the cache. So many items pass each
 //! stage together, without branches on the data, and their misses overlap.
 
 use std::cell::Cell;
 
 use super::design::Design;
 use super::kernels::{Blend, Features, Kernels, RowScales, Rows, prefetch};
-use super::pattern::{Pattern, Slot};
+use super::pattern::Pattern;
 use crate::scratch;
 
 /// The items that pass a stage together.
 const GROUP: usize = 32;
 
-/// A row's slots are copied in blocks of this many, whatever their number.
-const SLOT_BLOCK: usize = 8;
+/// A row's places are written in blocks of this many, whatever their number.
+const BLOCK: usize = 8;
 
 thread_local! {
     static SPLIT: Cell<Option<Box<Split>>> = const { Cell::new(None) };
@@ -38,9 +38,8 @@ struct Split {
     starts: Vec<[usize; 2]>,
     listed: Vec<u32>,
     uses: Vec<Use>,
-    /// The slots of all uses, and the use of each.
-    slots: Vec<Slot>,
-    owners: Vec<u32>,
+    /// The place of each of their weights among the listed ones, and its use.
+    places: Vec<[u32; 2]>,
 }
 
 #[inline]
@@ -82,25 +81,19 @@ impl Split {
         self.uses.iter().for_each(|own| pattern.prefetch_span(own.row as usize));
     }
 
-    /// Returns the number of slots.
-    fn list_slots(&mut self, pattern: &Pattern, weights: *const f64) -> usize {
+    /// Returns the number of places.
+    fn list_places(&mut self, pattern: &Pattern, weights: *const f64) -> usize {
         let mut count = 0;
         for (owner, own) in (0..).zip(&self.uses) {
-            let (slots, len) = pattern.slots_and_more(own.row as usize);
-            let room = count + len + SLOT_BLOCK;
-            let copies = &mut make_room(&mut self.slots, room)[count..];
-            let owners = &mut make_room(&mut self.owners, room)[count..];
-            if let Some(block) = slots.get(..SLOT_BLOCK).filter(|_| len <= SLOT_BLOCK) {
-                copies[..SLOT_BLOCK].copy_from_slice(block);
-                owners[..SLOT_BLOCK].fill(owner);
-            } else {
-                copies[..len].copy_from_slice(&slots[..len]);
-                owners[..len].fill(owner);
+            let span = pattern.span(own.row as usize);
+            prefetch(pattern.columns().as_ptr().wrapping_add(span.start));
+            prefetch(weights.wrapping_add(pattern.listed_start() + span.start));
+            let len = span.len().max(1).next_multiple_of(BLOCK);
+            let blocks = make_room(&mut self.places, count + len)[count..][..len].as_chunks_mut::<BLOCK>().0;
+            for (first, block) in (span.start..).step_by(BLOCK).zip(blocks) {
+                *block = std::array::from_fn(|k| [(first + k) as u32, owner]);
             }
-            count += len;
-        }
-        for slot in &self.slots[..count] {
-            prefetch(weights.wrapping_add(slot.index as usize));
+            count += span.len();
         }
         count
     }
@@ -116,7 +109,7 @@ impl Split {
 
 impl Design<'_> {
     /// Visits the weights of items that each come with a `P`. `whole` gets an item's whole rows, and
-    /// `listed` each of its other weights. Both change `target`. `weights` are only fetched.
+    /// `listed` the column and place of each other weight. Both change `target`. `weights` are only fetched.
     #[inline]
     fn for_listed<P: Copy + Default>(
         &self,
@@ -124,7 +117,7 @@ impl Design<'_> {
         mut items: impl Iterator<Item = (usize, P)>,
         target: &mut [f64],
         whole: impl Fn(&mut [f64], P, Rows),
-        listed: impl Fn(&mut [f64], P, Use, Slot),
+        listed: impl Fn(&mut [f64], P, Use, [usize; 2]),
     ) {
         scratch::with(&SPLIT, |split| {
             let (split, stride) = (split.get_or_insert_default(), self.shape().width);
@@ -136,18 +129,16 @@ impl Design<'_> {
                 });
                 split.sort_features(features, pattern);
                 len = split.starts.len() - 1;
-                for own in &split.uses {
-                    prefetch(pattern.slots_and_more(own.row as usize).0.as_ptr());
-                }
-                let count = split.list_slots(pattern, weights);
+                let count = split.list_places(pattern, weights);
                 for (item, &own) in group[..len].iter().enumerate() {
                     let (features, upcoming) =
                         (split.whole_rows(item), split.whole_rows(item + 1).indices);
                     whole(target, own, Rows { stride, features, scales: None, upcoming });
                 }
-                for (&slot, &owner) in split.slots[..count].iter().zip(&split.owners) {
-                    let own = split.uses[owner as usize];
-                    listed(target, group[own.item as usize % GROUP], own, slot);
+                for &[place, owner] in &split.places[..count] {
+                    let (own, place) = (split.uses[owner as usize], place as usize);
+                    let weight = [pattern.columns()[place].into(), pattern.listed_start() + place];
+                    listed(target, group[own.item as usize % GROUP], own, weight);
                 }
             }
         });
@@ -168,9 +159,9 @@ impl Design<'_> {
             |scores, first, rows| {
                 kernels.gather(weights, Rows { scales, ..rows }, &mut scores[first..][..width])
             },
-            |scores, first, Use { row, value, .. }, Slot { column, index }| {
+            |scores, first, Use { row, value, .. }, [column, index]| {
                 let factor = value * scales.map_or(1.0, |scales| scales.of(row as usize));
-                scores[first + column as usize] += factor * weights[index as usize];
+                scores[first + column] += factor * weights[index];
             },
         );
     }
@@ -183,9 +174,9 @@ impl Design<'_> {
             (0..self.num_items()).map(|item| (item, item * width)),
             scores,
             |scores, first, rows| kernels.gather_blend(blend, rows, &mut scores[first..][..width]),
-            |scores, first, Use { row, value, .. }, Slot { column, index }| {
-                let weight = blend.at(index as usize, blend.of_row(row as usize));
-                scores[first + column as usize] += value * weight;
+            |scores, first, Use { row, value, .. }, [column, index]| {
+                let weight = blend.at(index, blend.of_row(row as usize));
+                scores[first + column] += value * weight;
             },
         );
     }
@@ -212,10 +203,10 @@ impl Design<'_> {
                     values,
                 );
             },
-            |weights, (start, values), Use { row, value, .. }, Slot { column, index }| {
-                let entry = values.get((column as usize).wrapping_sub(start)).unwrap_or(&0.0);
+            |weights, (start, values), Use { row, value, .. }, [column, index]| {
+                let entry = values.get(column.wrapping_sub(start)).unwrap_or(&0.0);
                 let factor = value * scales.map_or(1.0, |scales| scales.of(row as usize));
-                weights[index as usize] += factor * entry;
+                weights[index] += factor * entry;
             },
         );
     }

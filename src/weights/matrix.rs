@@ -20,7 +20,7 @@ pub(crate) struct WeightMatrix {
 }
 
 impl WeightMatrix {
-    /// `write_row` pushes a row's weights that are not zero, with their columns. It sees each row twice.
+    /// `write_row` pushes a row's weights that are not zero, in order, with their columns. It sees each row twice.
     pub fn new(shape: Shape, write_row: impl Fn(usize, &mut Vec<(usize, f64)>)) -> Result<Self> {
         let mut entries = Vec::new();
         let lengths = Vec::from_iter((0..shape.features).map(|row| {
@@ -38,14 +38,14 @@ impl WeightMatrix {
         let listed = &lengths[whole_rows..];
         let len = whole_rows * shape.width + shape.shared + listed.iter().sum::<usize>();
         check::memory(len, 1)?;
-        let pattern = (!listed.is_empty()).then(|| Pattern::with_room(shape, whole_rows, listed));
+        let pattern = (!listed.is_empty()).then(|| Pattern::new(shape, whole_rows));
         let mut matrix = Self { shape, pattern, values: kernels::zeros(len) };
         for row in 0..shape.num_rows() {
             write_row(row, &mut entries);
             for (column, value) in entries.drain(..) {
                 let index = match &mut matrix.pattern {
-                    Some(pattern) if (whole_rows..shape.features).contains(&row) => {
-                        pattern.add(row, column as u32);
+                    Some(pattern) if pattern.is_listed(row) => {
+                        pattern.push(row, column);
                         pattern.num_weights() - 1
                     }
                     _ => matrix.storage().whole_row(row).start + column,
@@ -70,15 +70,9 @@ impl WeightMatrix {
 
     /// The weights of `row` that are not zero, by column.
     pub fn row(&self, row: usize) -> impl Iterator<Item = (usize, f64)> {
-        let storage = self.storage();
-        let (whole, slots) = match &self.pattern {
-            Some(pattern) if (pattern.whole_rows()..self.shape.features).contains(&row) => {
-                (0..0, pattern.slots(row))
-            }
-            _ => (storage.whole_row(row), &[][..]),
-        };
-        let listed = slots.iter().map(|slot| (slot.column as usize, slot.index as usize));
-        let entries = whole.enumerate().chain(listed);
+        let listing = self.pattern.as_ref().filter(|pattern| pattern.is_listed(row));
+        let whole = if listing.is_some() { 0..0 } else { self.storage().whole_row(row) };
+        let entries = whole.enumerate().chain(listing.into_iter().flat_map(move |own| own.listed(row)));
         entries.map(|(column, index)| (column, self.values[index])).filter(|entry| entry.1 != 0.0)
     }
 

@@ -1,11 +1,12 @@
 //! Rows of weights that hold only some of their columns.
 //!
-//! The first rows, which are the frequent ones, are whole. The shared weights follow them. Each
-//! weight of the other rows is *listed*: it lies after those, in the order in which it was added. So
-//! a vector of weights stays valid, with zeros appended, when the pattern grows.
+//! The first rows, which are the frequent ones, are whole. The shared weights follow them. The weights of the
+//! other rows are *listed*: they lie after those, compressed by row.
 //!
 //! A whole row may have *holes*, which get no gradient and so stay zero. Vector instructions on all its
 //! columns are then still faster than a list of the others.
+
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +15,7 @@ use super::shape::Shape;
 use crate::{Error, Result, check};
 
 /// The most columns of a pattern.
-pub(crate) const MAX_WIDTH: usize = 1 << 15;
+pub(crate) const MAX_WIDTH: usize = 1 << 16;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(try_from = "Listing", into = "Listing")]
@@ -23,26 +24,9 @@ pub(crate) struct Pattern {
     whole_rows: usize,
     /// 0 at each hole of the whole rows and 1 elsewhere, or empty if there is none.
     mask: Vec<f64>,
-    /// Where the slots of each further row lie.
-    spans: Vec<Span>,
-    slots: Vec<Slot>,
-    /// The row of each listed weight.
-    rows: Vec<u32>,
-    is_ordered: bool,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-struct Span {
-    start: u32,
-    len: u16,
-    capacity: u16,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Slot {
-    pub column: u32,
-    /// Its place in a vector of weights.
-    pub index: u32,
+    /// Where each further row starts among the columns, up to the last that has any.
+    starts: Vec<u32>,
+    columns: Vec<u16>,
 }
 
 /// A pattern without holes, as it is saved: with the row and the column of each listed weight.
@@ -53,32 +37,30 @@ struct Listing {
     shared: usize,
     whole_rows: usize,
     rows: Vec<u32>,
-    columns: Vec<u32>,
+    columns: Vec<u16>,
 }
 
 impl From<Pattern> for Listing {
     fn from(pattern: Pattern) -> Self {
-        let (Shape { features, width, shared }, whole_rows) = (pattern.shape, pattern.whole_rows);
-        let mut columns = vec![0; pattern.rows.len()];
-        for slot in (whole_rows..features).flat_map(|row| pattern.slots(row)) {
-            columns[slot.index as usize - pattern.listed_start()] = slot.column;
-        }
-        Self { features, width, shared, whole_rows, rows: pattern.rows, columns }
+        let Pattern { shape: Shape { features, width, shared }, whole_rows, .. } = pattern;
+        let rows = pattern.rows_from(0).map(|row| row as u32).collect();
+        Self { features, width, shared, whole_rows, rows, columns: pattern.columns }
     }
 }
 
 impl TryFrom<Listing> for Pattern {
     type Error = Error;
 
-    fn try_from(
-        Listing { features, width, shared, whole_rows, rows, columns }: Listing,
-    ) -> Result<Self> {
-        let is_sound = columns.iter().all(|&column| (column as usize) < width);
+    fn try_from(saved: Listing) -> Result<Self> {
+        let Listing { features, width, shared, whole_rows, rows, columns } = saved;
+        let pairs = || rows.iter().zip(&columns).map(|(&row, &column)| (row as usize, column.into()));
+        let fits = |(row, column)| (whole_rows..features).contains(&row) && column < width;
+        let is_sound = pairs().all(fits) && pairs().is_sorted_by(|a, b| a < b);
         check::saved("a pattern", is_sound && whole_rows <= features && width <= MAX_WIDTH)?;
         check::memory(features, 1)?;
         let mut pattern = Self::new(Shape::new(features, width, shared)?, whole_rows);
-        rows.iter().zip(columns).for_each(|(&row, column)| pattern.add(row as usize, column));
-        check::saved("a pattern", pattern.rows == rows).map(|()| pattern)
+        pairs().for_each(|(row, column)| pattern.push(row, column));
+        Ok(pattern)
     }
 }
 
@@ -86,28 +68,20 @@ impl Pattern {
     /// With no listed weight yet.
     pub fn new(shape: Shape, whole_rows: usize) -> Self {
         assert!(shape.width <= MAX_WIDTH && whole_rows <= shape.features);
-        let spans = vec![Span::default(); shape.features - whole_rows];
-        let (mask, slots, rows) = Default::default();
-        Self { shape, whole_rows, mask, spans, slots, rows, is_ordered: true }
+        Self { shape, whole_rows, mask: Vec::new(), starts: Vec::new(), columns: Vec::new() }
     }
 
-    /// Makes exactly the room that rows of these `lengths` need, from the first that is not whole.
-    pub fn with_room(shape: Shape, whole_rows: usize, lengths: &[usize]) -> Self {
-        let (mut pattern, mut start) = (Self::new(shape, whole_rows), 0);
-        for (span, &len) in pattern.spans.iter_mut().zip(lengths) {
-            *span = Span { start: start as u32, len: 0, capacity: len as u16 };
-            start += len;
-        }
-        pattern.slots.resize(start, Slot::default());
-        pattern.rows.reserve_exact(start);
-        pattern
+    /// Lists a weight that comes after all others, by its row and then its column.
+    #[inline]
+    pub fn push(&mut self, row: usize, column: usize) {
+        self.starts.resize(row + 1 - self.whole_rows, self.columns.len() as u32);
+        self.columns.push(column as u16);
     }
 
     /// Makes holes of the weights in whole rows for which `has` fails.
-    pub fn with_holes(self, has: impl Fn(usize, u32) -> bool) -> Self {
-        let width = self.shape.width;
-        let places = 0..self.whole_rows * width;
-        let mask = Vec::from_iter(places.map(|at| f64::from(has(at / width, (at % width) as u32))));
+    pub fn with_holes(self, has: impl Fn(usize, usize) -> bool) -> Self {
+        let (width, places) = (self.shape.width, 0..self.whole_rows * self.shape.width);
+        let mask = Vec::from_iter(places.map(|at| f64::from(has(at / width, at % width))));
         Self { mask: if mask.contains(&0.0) { mask } else { Vec::new() }, ..self }
     }
 
@@ -130,91 +104,53 @@ impl Pattern {
     }
 
     pub fn num_weights(&self) -> usize {
-        self.listed_start() + self.rows.len()
+        self.listed_start() + self.columns.len()
     }
 
-    /// The row of each listed weight.
-    pub fn listed_rows(&self) -> &[u32] {
-        &self.rows
-    }
-
-    /// Whether the listed weights are in the order of their rows.
-    pub fn is_ordered(&self) -> bool {
-        self.is_ordered
-    }
-
-    /// The weights of a feature's row that is not whole, by column.
+    /// The column of each listed weight.
     #[inline]
-    pub fn slots(&self, row: usize) -> &[Slot] {
-        let Span { start, len, .. } = self.spans[row - self.whole_rows];
-        &self.slots[start as usize..][..usize::from(len)]
+    pub fn columns(&self) -> &[u16] {
+        &self.columns
     }
 
-    /// The same with all the slots that follow, and the number of its own.
+    /// The row of each listed weight, from this one on.
+    pub fn rows_from(&self, first: usize) -> impl Iterator<Item = usize> {
+        let mut next = self.starts.partition_point(|&start| start as usize <= first);
+        (first..self.columns.len()).map(move |place| {
+            while self.starts.get(next).is_some_and(|&start| start as usize <= place) {
+                next += 1;
+            }
+            self.whole_rows + next - 1
+        })
+    }
+
+    pub fn is_listed(&self, row: usize) -> bool {
+        (self.whole_rows..self.shape.features).contains(&row)
+    }
+
+    /// Where a row that is not whole lies among the listed weights.
     #[inline]
-    pub(super) fn slots_and_more(&self, row: usize) -> (&[Slot], usize) {
-        let Span { start, len, .. } = self.spans[row - self.whole_rows];
-        (&self.slots[start as usize..], len.into())
+    pub fn span(&self, row: usize) -> Range<usize> {
+        let start = |place| self.starts.get(place).map_or(self.columns.len(), |&at: &u32| at as usize);
+        start(row - self.whole_rows)..start(row - self.whole_rows + 1)
     }
 
-    /// Starts fetching where the slots of `row` lie.
+    /// The column and the place of each weight of such a row.
+    #[inline]
+    pub fn listed(&self, row: usize) -> impl Iterator<Item = (usize, usize)> {
+        self.span(row).map(|place| (self.columns[place].into(), self.listed_start() + place))
+    }
+
     #[inline]
     pub(super) fn prefetch_span(&self, row: usize) {
-        prefetch(self.spans.as_ptr().wrapping_add(row.saturating_sub(self.whole_rows)));
-    }
-
-    fn is_listed(&self, row: usize) -> bool {
-        (self.whole_rows..self.shape.features).contains(&row)
+        prefetch(self.starts.as_ptr().wrapping_add(row.saturating_sub(self.whole_rows)));
     }
 
     #[inline]
     pub fn has(&self, row: usize, column: u32) -> bool {
-        if self.is_listed(row) {
-            return self.find(row, column).is_ok();
+        match self.is_listed(row) {
+            true => self.columns[self.span(row)].binary_search(&(column as u16)).is_ok(),
+            false => self.mask.get(row * self.shape.width + column as usize) != Some(&0.0),
         }
-        self.mask.get(row * self.shape.width + column as usize) != Some(&0.0)
-    }
-
-    #[inline]
-    fn find(&self, row: usize, column: u32) -> std::result::Result<usize, usize> {
-        self.slots(row).binary_search_by_key(&column, |slot| slot.column)
-    }
-
-    /// Lists a weight that comes after all others, by its row and then its column.
-    #[inline]
-    pub fn push(&mut self, row: usize, column: u32) {
-        let (index, span) = (self.num_weights() as u32, &mut self.spans[row - self.whole_rows]);
-        let (start, len) = (self.slots.len() as u32 - u32::from(span.len), span.len + 1);
-        *span = Span { start, len, capacity: len };
-        self.slots.push(Slot { column, index });
-        self.rows.push(row as u32);
-    }
-
-    /// Gives `row` a weight in `column`, unless it has one.
-    #[inline]
-    pub fn add(&mut self, row: usize, column: u32) {
-        if self.is_listed(row)
-            && let Err(place) = self.find(row, column)
-        {
-            self.insert(row, column, place);
-        }
-    }
-
-    fn insert(&mut self, row: usize, column: u32, place: usize) {
-        let index = self.num_weights() as u32;
-        let span = &mut self.spans[row - self.whole_rows];
-        let (mut start, len) = (span.start as usize, usize::from(span.len));
-        if span.len == span.capacity {
-            // The old slots stay behind unused, and doubling keeps those fewer than the new.
-            let (end, capacity) = (self.slots.len(), (2 * len).max(2).min(self.shape.width));
-            self.slots.extend_from_within(start..start + len);
-            self.slots.resize(end + capacity, Slot::default());
-            (start, span.start, span.capacity) = (end, end as u32, capacity as u16);
-        }
-        self.slots.copy_within(start + place..start + len, start + place + 1);
-        self.slots[start + place] = Slot { column, index };
-        span.len += 1;
-        self.is_ordered &= self.rows.last().is_none_or(|&last| last as usize <= row);
-        self.rows.push(row as u32);
     }
 }

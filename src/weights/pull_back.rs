@@ -45,7 +45,7 @@ impl Design<'_> {
     pub(crate) fn clear_used_rows(&self, weights: &mut [f64]) {
         let storage = self.storage();
         for &row in (0..self.num_items()).flat_map(|item| self.item(item).indices) {
-            storage.for_row(row as usize, 0..usize::MAX, |_, index| weights[index] = 0.0);
+            storage.for_row(row as usize, |_, index| weights[index] = 0.0);
         }
         weights[storage.whole_rows() * storage.shape.width..storage.listed_start()].fill(0.0);
     }

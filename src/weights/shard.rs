@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use super::design::Design;
 use super::kernels::{Kernels, RowScales, Rows, Selection, add_scaled};
-use super::pattern::{Pattern, Slot};
 use super::pull_back::nonzero_lines;
 use super::storage::Storage;
 
@@ -23,7 +22,7 @@ pub(crate) struct Shard<'a> {
 }
 
 impl Storage<'_> {
-    /// Cuts `weights` at `ranges`, which cover all rows in order. A pattern must be in order too.
+    /// Cuts `weights` at `ranges`, which cover all rows in order.
     pub fn shards<'w>(
         &self,
         weights: &'w mut [f64],
@@ -31,7 +30,6 @@ impl Storage<'_> {
     ) -> Vec<Shard<'w>> {
         let (features, whole_rows, width) =
             (self.shape.features, self.whole_rows(), self.shape.width);
-        let listed_rows = self.pattern.map_or(&[][..], Pattern::listed_rows);
         let (mut whole, rest) = weights.split_at_mut(whole_rows * width);
         let (mut shared, mut listed) = rest.split_at_mut(self.shape.shared);
         let shard = |range: Range<usize>| {
@@ -43,9 +41,8 @@ impl Storage<'_> {
                     let weights = from.split_off_mut(..len).unwrap_or_default();
                     Piece { rows: first..end, start: place(first), weights }
                 };
-            let listed_place = |row| {
-                self.listed_start() + listed_rows.partition_point(|&own| (own as usize) < row)
-            };
+            let listed_place =
+                |row| self.listed_start() + self.pattern.map_or(0, |own| own.span(row).start);
             Shard {
                 whole: piece(0..whole_rows, &mut whole, &|row| row * width),
                 shared: piece(features..usize::MAX, &mut shared, &|row| {
@@ -107,9 +104,9 @@ impl Shard<'_> {
             select(others, Some(block), &listed.rows);
             others.features().for_each(|row, value| {
                 let factor = value * scale(listed.rows.start + row);
-                for &Slot { column, index } in pattern.slots(listed.rows.start + row) {
-                    listed.weights[index as usize - listed.start] +=
-                        factor * values[column as usize];
+                for (column, index) in pattern.listed(listed.rows.start + row) {
+                    listed.weights[index - listed.start] +=
+                        factor * values[column];
                 }
             });
         }

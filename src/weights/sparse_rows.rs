@@ -1,6 +1,6 @@
 //! The sparse features of one example.
 
-use super::kernels::{Features, prefetch};
+use super::kernels::{Features, prefetch, prefetch_all};
 use crate::{Result, check};
 
 /// One example's sparse features: a row of `(feature, value)` pairs for each item, such as each
@@ -100,6 +100,12 @@ impl SparseRows {
         prefetch(self.indices.as_ptr());
         prefetch(self.value_ends.as_ptr());
         prefetch(self.values.as_ptr());
+    }
+
+    pub(crate) fn prefetch_all(&self) {
+        [&self.row_ends, &self.value_ends].into_iter().for_each(|ends| prefetch_all(ends));
+        prefetch_all(&self.indices);
+        prefetch_all(&self.values);
     }
 
     pub(crate) fn num_entries(&self) -> usize {

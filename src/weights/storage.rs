@@ -49,21 +49,17 @@ impl Storage<'_> {
         place.checked_sub(self.whole_rows()).map_or(place, |shared| self.shape.features + shared)
     }
 
-    /// Calls `visit` with the column and the place of each weight that `row` has in `columns`.
+    /// Calls `visit` with the column and the place of each weight of `row`.
     #[inline]
-    pub fn for_row(&self, row: usize, columns: Range<usize>, mut visit: impl FnMut(usize, usize)) {
+    pub fn for_row(&self, row: usize, mut visit: impl FnMut(usize, usize)) {
         match self.pattern {
-            Some(pattern) if (pattern.whole_rows()..self.shape.features).contains(&row) => {
-                for slot in pattern.slots(row) {
-                    if columns.contains(&(slot.column as usize)) {
-                        visit(slot.column as usize, slot.index as usize);
-                    }
-                }
+            Some(pattern) if pattern.is_listed(row) => {
+                pattern.listed(row).for_each(|(column, index)| visit(column, index));
             }
             _ => {
                 let Range { start, end } = self.whole_row(row);
                 let mask = self.pattern.map_or(&[][..], Pattern::mask);
-                for column in columns.start..columns.end.min(end - start) {
+                for column in 0..end - start {
                     if mask.get(start + column) != Some(&0.0) {
                         visit(column, start + column);
                     }
@@ -83,7 +79,7 @@ impl Storage<'_> {
     pub fn restrict(&self, dense: &[f64]) -> Vec<f64> {
         let (width, mut stored) = (self.shape.width, vec![0.0; self.num_weights()]);
         for row in 0..self.shape.num_rows() {
-            self.for_row(row, 0..width, |column, index| {
+            self.for_row(row, |column, index| {
                 stored[index] = dense[row * width + column]
             });
         }

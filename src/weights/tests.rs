@@ -14,15 +14,15 @@ use crate::{Design, SparseRows};
 const FEATURES: usize = 12;
 const WHOLE_ROWS: usize = 5;
 
-fn is_kept(row: usize, column: u32) -> bool {
-    row >= FEATURES || !(row + column as usize).is_multiple_of(3)
+fn is_kept(row: usize, column: usize) -> bool {
+    row >= FEATURES || !(row + column).is_multiple_of(3)
 }
 
 fn pattern(shape: Shape) -> Pattern {
     let mut pattern = Pattern::new(shape, WHOLE_ROWS).with_holes(is_kept);
     for row in WHOLE_ROWS..FEATURES {
-        let columns = (0..shape.width as u32).filter(|&column| is_kept(row, column));
-        columns.for_each(|column| pattern.add(row, column));
+        let columns = (0..shape.width).filter(|&column| is_kept(row, column));
+        columns.for_each(|column| pattern.push(row, column));
     }
     pattern
 }
@@ -46,7 +46,7 @@ fn check(width: usize, has_pattern: bool, threshold: f64) {
     let of_group = &[[0.5, -1.0, threshold], [2.0, 0.25, 2.0 * threshold]];
     let blended = Vec::from_iter((0..first.len()).map(|at| {
         let [a, b, threshold] = of_group[at / width % 2];
-        let is_there = !has_pattern || is_kept(at / width, (at % width) as u32);
+        let is_there = !has_pattern || is_kept(at / width, at % width);
         f64::from(is_there) * soft(a * first[at] + b * second[at], threshold)
     }));
     let (first, second) = (&storage.restrict(&first), &storage.restrict(&second));

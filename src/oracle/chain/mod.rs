@@ -19,6 +19,9 @@ use super::{
 use crate::{Error, Parts, Result, check};
 use lattice::Lattice;
 
+/// With more labels, the pairs of a search far outweigh the features of its scores.
+const MANY_LABELS: usize = 200;
+
 /// All sequences of `len` labels, scored by each label and each pair of neighbours.
 ///
 /// For T positions and L labels, the part scores are laid out in row-major order as:
@@ -183,7 +186,7 @@ impl InferenceOracle for Chain {
     }
 
     fn complexity(&self) -> Complexity {
-        Complexity::Low
+        if self.labels > MANY_LABELS { Complexity::High } else { Complexity::Low }
     }
 
     fn searches() -> Searches<Self> {

@@ -6,17 +6,56 @@
 use rmpv::Value;
 use serde_bytes::ByteBuf;
 
+use crate::file::packed::Packed;
+
 /// `run` is the solver and its state. The best weights on a dev set are rewritten in place.
 pub(super) fn migrate(mut run: &[u8], best_on_dev: &mut ByteBuf) -> Result<Vec<u8>, String> {
     let unreadable = |error| format!("the checkpoint is not from this solver: {error}");
     let run = rmpv::decode::read_value(&mut run).map_err(unreadable)?;
     // All weights of the run had the pattern of its dual solver.
-    let pattern = ["inner", "ascent", "pattern"].iter().fold(&run[0], |value, key| &value[*key]);
-    if let Ok(Value::Map(mut fields)) = rmpv::decode::read_value(&mut &best_on_dev[..]) {
-        fields.push(("pattern".into(), pattern.clone()));
-        *best_on_dev = bytes_of(&Value::Map(fields)).into();
+    let listing = &Listing::of(&run[0]["inner"]["ascent"]["pattern"]);
+    if let Ok(old) = rmpv::decode::read_value(&mut &best_on_dev[..]) {
+        let own = [("weights", listing.weights(&old["weights"])), ("pattern", listing.pattern.clone())];
+        let kept = ["objective", "score", "idle", "last_seen"];
+        *best_on_dev = bytes_of(&record(&old, &kept, own)).into();
     }
-    Ok(bytes_of(&Value::Array(vec![solver(&run[0], true), state(&run[1], &run[0], pattern)])))
+    Ok(bytes_of(&Value::Array(vec![solver(&run[0], true), state(&run[1], &run[0], listing)])))
+}
+
+/// A pattern in order of its rows. It was in the order in which it grew, and older weights lack its end.
+struct Listing {
+    pattern: Value,
+    start: usize,
+    order: Vec<usize>,
+}
+
+impl Listing {
+    fn of(old: &Value) -> Self {
+        let [rows, columns] = ["rows", "columns"].map(|name| items(&old[name]));
+        let mut order = Vec::from_iter(0..rows.len().min(columns.len()));
+        order.sort_by_key(|&place| (rows[place].as_u64(), columns[place].as_u64()));
+        let sorted = |list: &[Value]| Value::from_iter(order.iter().map(|&own| list[own].clone()));
+        let sizes = ["whole_rows", "width", "shared", "features"];
+        let pattern = record(old, &sizes, [("rows", sorted(&rows)), ("columns", sorted(&columns))]);
+        let [rows, width, shared, _] = sizes.map(|name| old[name].as_u64().unwrap_or(0) as usize);
+        let start = rows.saturating_mul(width).saturating_add(shared);
+        Self { pattern: if old.is_nil() { Value::Nil } else { pattern }, start, order }
+    }
+
+    fn weights(&self, old: &Value) -> Value {
+        let sorted = || {
+            let weights: Vec<f64> = rmp_serde::from_slice::<Packed>(&bytes_of(old)).ok()?.unpack()?;
+            let (whole, listed) = weights.split_at_checked(self.start)?;
+            let listed = self.order.iter().map(|&place| listed.get(place).unwrap_or(&0.0));
+            let bytes = rmp_serde::to_vec(&Packed::new(whole.iter().chain(listed).copied())).ok()?;
+            rmpv::decode::read_value(&mut &bytes[..]).ok()
+        };
+        self.pattern.as_map().and_then(|_| sorted()).unwrap_or_else(|| old.clone())
+    }
+}
+
+fn items(value: &Value) -> Vec<Value> {
+    value.as_array().cloned().unwrap_or_default()
 }
 
 fn bytes_of(value: &Value) -> Vec<u8> {
@@ -36,17 +75,17 @@ fn or(value: &Value, default: impl Into<Value>) -> Value {
     if value.is_nil() { default.into() } else { value.clone() }
 }
 
-fn state(old: &Value, solver: &Value, pattern: &Value) -> Value {
+fn state(old: &Value, solver: &Value, listing: &Listing) -> Value {
     // These weights, if there are any, have not been evaluated.
     let latest = &solver["outer"]["latest"];
     let found = ["best_cost", "last_best_iter", "lower_bound", "no_bound", "doubt", "passes"];
     let own = [
-        ("param", or(latest, old["param"].clone())),
+        ("param", listing.weights(&or(latest, old["param"].clone()))),
         ("cost", if latest.is_nil() { old["cost"].clone() } else { f64::INFINITY.into() }),
-        ("best_param", or(&old["best_param"], old["param"].clone())),
+        ("best_param", listing.weights(&or(&old["best_param"], old["param"].clone()))),
         ("is_non_negative", or(&old["is_non_negative"], false)),
-        ("pattern", pattern.clone()),
-        ("best_pattern", pattern.clone()),
+        ("pattern", listing.pattern.clone()),
+        ("best_pattern", listing.pattern.clone()),
     ];
     let results = record(old, &found, own);
     // Starting again takes an evaluation, and should leave room for a step.
@@ -143,7 +182,6 @@ fn solver(old: &Value, is_running: bool) -> Value {
 
 /// The working set or BCFW.
 fn dual(old: &Value, is_running: bool) -> Value {
-    let items = |value: &Value| value.as_array().cloned().unwrap_or_default();
     let mixture = |old: Value| {
         let (mut members, mut entries) = (Vec::new(), Vec::new());
         for member in items(&old["members"]) {
@@ -168,10 +206,11 @@ fn dual(old: &Value, is_running: bool) -> Value {
         ("is_frank_wolfe", old["top_k"].is_nil().into()),
         ("is_warm", is_running.into()),
         ("mixtures", mixtures.into()),
+        ("pattern", Listing::of(&old["ascent"]["pattern"]).pattern),
     ];
     record(
         old,
         &[],
-        [("top_k", or(&old["top_k"], 1)), ("ascent", record(&old["ascent"], &["pattern"], own))],
+        [("top_k", or(&old["top_k"], 1)), ("ascent", record(old, &[], own))],
     )
 }

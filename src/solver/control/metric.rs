@@ -43,13 +43,12 @@ impl Metric {
         &mut self,
         losses: &ExampleLosses,
         sizes: &mut RowSizes,
-        exponent: f64,
     ) -> Result<RowSteps> {
         sizes.pool(losses.team)?;
         let usage = match self.usage.take() {
             Some(usage) if usage.counts.len() == losses.shape.features => usage,
             _ => losses.usage()?,
         };
-        RowSteps::measured(losses, self.usage.insert(usage), sizes, exponent)
+        RowSteps::measured(losses, self.usage.insert(usage), sizes)
     }
 }

@@ -42,13 +42,12 @@ impl RowSteps {
         Self::grouped(losses, &vec![(1.0, 0.0); losses.shape.num_rows()])
     }
 
-    /// A row's factor falls with the mean square of its gradients, and with this power of its frequency.
+    /// A row's factor falls with the mean square of its gradients, and weakly with its frequency.
     /// Where `sizes` has seen none, its feature's mean square stands in.
     pub fn measured(
         losses: &ExampleLosses,
         usage: &Usage,
         sizes: &RowSizes,
-        exponent: f64,
     ) -> Result<Self> {
         let (first, Shape { features, .. }) = (losses.design(0)?, losses.shape);
         let mut log_squares = vec![0.0; losses.shape.num_rows()];
@@ -73,7 +72,7 @@ impl RowSteps {
             };
             let log_factor = first.multiplicity(row).log2()
                 - log_square
-                - exponent * (1.0 + count / settings().frequent).log2();
+                - settings().step_exponent * (1.0 + count / settings().frequent).log2();
             (uses, log_factor.clamp(-MAX_LOG_FACTOR, MAX_LOG_FACTOR))
         };
         let rows = Vec::from_iter(log_squares.into_iter().enumerate().map(describe));
@@ -130,8 +129,7 @@ impl RowSteps {
     }
 
     /// Calls `rule` with each entry of `target`, the same entries of `inputs`, and its row's group.
-    /// Returns the sums of the results, added in a fixed order. The inputs are zero at any listed
-    /// weights that they lack.
+    /// Returns the sums of the results, added in a fixed order.
     pub fn sweep<const N: usize, const M: usize>(
         &self,
         storage: Storage,
@@ -156,10 +154,10 @@ impl RowSteps {
             });
         let Some(pattern) = storage.pattern else { return sums };
         let listed_sums = sweep::in_chunks(listed, sweep::CHUNK, |start, target| {
-            let entries = (offset + start..).zip(target).zip(&pattern.listed_rows()[start..]);
-            let terms = entries.map(|((index, out), &row)| {
-                let inputs = inputs.map(|input| input.get(index).copied().unwrap_or(0.0));
-                rule(out, inputs, self.group_of_row[row as usize].into())
+            let entries = (offset + start..).zip(target).zip(pattern.rows_from(start));
+            let terms = entries.map(|((index, out), row)| {
+                let inputs = inputs.map(|input| input[index]);
+                rule(out, inputs, self.group_of_row[row].into())
             });
             terms.fold([0.0; N], sweep::add)
         });

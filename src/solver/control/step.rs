@@ -11,10 +11,8 @@ use crate::solver::settings::settings;
 /// One epoch's ratio is noisy, so it changes the step by a factor within this range.
 const EPOCH_CHANGE: [f64; 2] = [0.25, 2.0];
 
-/// A probe scores its example twice more. So an epoch aims at this many, but probes at least
-/// every so many steps.
+/// A probe scores its example twice more, so an epoch has only about this many.
 const PROBES_IN_EPOCH: usize = 512;
-const MAX_PROBE_INTERVAL: usize = 8;
 
 /// How the step of [`Sgd`](crate::solver::Sgd) changes with the number t of steps taken.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -127,7 +125,7 @@ impl StepControl {
 
     /// Every how many steps to probe, if at all.
     pub fn probe_interval(&self, examples: usize) -> Option<usize> {
-        self.fixed.is_none().then_some((examples / PROBES_IN_EPOCH).clamp(1, MAX_PROBE_INTERVAL))
+        self.fixed.is_none().then_some((examples / PROBES_IN_EPOCH).max(1))
     }
 
     pub fn observe(&mut self, observation: Observation) {

@@ -12,7 +12,7 @@ use super::mixture::Mixture;
 use super::search::{Oracle, Search};
 use super::sweep::{Buffers, Sweep, Totals};
 use crate::file::fields::{counter, packed};
-use crate::problem::{ExampleLosses, FiniteSum, Planes};
+use crate::problem::{ExampleLosses, FiniteSum, Planes, Proximal};
 use crate::solver::control::batch_size;
 use crate::solver::control::first_step::TRIAL_EXAMPLES;
 use crate::solver::control::metric::Metric;
@@ -35,9 +35,6 @@ const SKIP_WORK: f64 = 1.0 / 32.0;
 
 /// The solver and the driver hold about this many vectors of coordinates.
 const COORDINATE_VECTORS: usize = 8;
-
-/// Single precision is left once the gap is this share of the objective.
-const SINGLE_GAP: f64 = 1e-4;
 
 /// A problem as the solver calls it.
 #[derive(Clone, Copy)]
@@ -229,7 +226,7 @@ impl Ascent {
         }
         let mut coordinates = vec![0.0; geometry.centred.len() * width];
         for (&row, out) in geometry.centred.iter().zip(coordinates.chunks_mut(width)) {
-            storage.for_row(row, 0..width, |column, index| out[column] = weights[index]);
+            storage.for_row(row, |column, index| out[column] = weights[index]);
         }
         coordinates.extend_from_slice(&weights[storage.shared()]);
         geometry.bounds(own.storage(), own.bounds).clip(&mut coordinates);
@@ -335,15 +332,16 @@ impl Ascent {
         Ok(())
     }
 
-    /// Moves towards the minimiser of the subproblem with this κ and `center`.
+    /// Moves towards the minimiser of the subproblem with this proximal `term`.
     pub fn step(
         &mut self,
         blocks: Blocks,
-        (kappa, is_flexible, center): (f64, bool, &[f64]),
+        term: Proximal<()>,
         weights: &mut [f64],
         budget: &mut Budget,
     ) -> Result<()> {
         let (losses, lambda) = (&self.losses(blocks.problem, weights)?, blocks.problem.lambda());
+        let (kappa, is_flexible, center) = (term.kappa(), term.is_flexible, term.center());
         check::length("weights", weights.len(), center.len())?;
         if lambda + kappa == 0.0 {
             return Err(Error::Unsupported(
@@ -378,10 +376,11 @@ impl Ascent {
         }
         // The gap was met before each step, at weights that are noisier than their mean.
         let correction = if is_stepping { (settings().guess_share - 1.0) * gap } else { self.lead };
-        (self.guess, self.is_rough) = (Some([objective + correction, bound]), is_stepping);
+        self.guess = Some([objective + correction, bound]);
+        self.is_rough = is_stepping;
         let Some(geometry) = &mut self.geometry else { return Ok(()) };
         self.offset = (!geometry.is_single).then_some(offset);
-        if geometry.is_single && gap.max(self.lead) < SINGLE_GAP * objective {
+        if geometry.is_single && gap.max(self.lead) < settings().single_gap * objective {
             (geometry.is_single, self.iterate) = (false, None);
         }
         if is_flexible && !self.is_frank_wolfe {
@@ -398,14 +397,13 @@ impl Ascent {
         center: &[f64],
     ) -> Result<f64> {
         // The step's own passes over the weights are worth this much work on planes.
-        let overhead =
-            2.0 * losses.shape.num_rows() as f64 / self.parts().0.rows.rows_per_item.max(1.0);
+                let overhead = 2.0 * losses.shape.num_rows() as f64 / self.parts().0.rows.rows_per_item.max(1.0);
         let (len, mut work, mut gap) = (losses.total_len() as f64, 0.0, 0.0);
         for sweeps in 1..=MAX_SWEEPS {
             let totals = self.sweep(losses, None, center)?;
             (work, gap) = (work + totals.blocks as f64 + SKIP_WORK * len, totals.gap / len);
-            let is_due = work >= overhead && (sweeps > 1 || work + overhead >= self.credit);
-            if is_due || gap <= settings().lead_share * self.lead {
+            let is_solved = gap <= settings().lead_share * self.lead;
+            if is_solved || work >= overhead && (sweeps > 1 || work + overhead >= self.credit) {
                 break;
             }
         }

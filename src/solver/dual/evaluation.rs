@@ -164,15 +164,16 @@ impl Ascent {
             geometry.centred.iter().zip(coordinates.chunks(width)).peekable(),
         );
         for row in 0..shape.features {
-            let mut set = |column: u32, weight: f64| match &mut pattern {
-                Some(pattern) if row >= whole_rows => {
-                    pattern.push(row, column);
+            let mut set = |column: u32, weight: f64| match (&mut pattern, storage.pattern) {
+                (Some(pattern), _) if row >= whole_rows => {
+                    pattern.push(row, column as usize);
                     weights.push(weight);
                 }
-                Some(_) => weights[row * width + column as usize] = weight,
-                None => storage.for_row(row, column as usize..column as usize + 1, |_, index| {
-                    weights[index] = weight
-                }),
+                (None, Some(given)) if given.is_listed(row) => {
+                    let place = given.listed(row).find(|own| own.0 == column as usize);
+                    place.into_iter().for_each(|(_, index)| weights[index] = weight);
+                }
+                _ => weights[row * width + column as usize] = weight,
             };
             match centred.next_if(|own| *own.0 == row) {
                 Some((_, own)) => (0..)

@@ -61,7 +61,7 @@ impl Geometry {
         (sizes, loss): (&mut RowSizes, f64),
         has_start: bool,
     ) -> Result<Self> {
-        let rows = metric.row_steps(losses, sizes, settings().dual_exponent)?;
+        let rows = metric.row_steps(losses, sizes)?;
         let share = losses.team.ranks() as f64 / losses.total_len() as f64;
         let square = sizes.mean_square(|row| rows.factor(row) / rows.typical_factor);
         let (shape, usage) = (losses.shape, metric.usage.take().unwrap_or_default());

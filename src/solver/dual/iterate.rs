@@ -78,8 +78,8 @@ fn for_total_slope(
     let (width, mut columns) = (losses.shape.width, vec![Vec::new(); losses.shape.width]);
     let (mut descent, mut changes, mut shared) =
         (Vec::new(), Vec::new(), vec![0.0; losses.shape.shared]);
-    for (index, mixture) in mixtures.iter().enumerate().filter(|own| !own.1.support.is_empty()) {
-        let design = losses.design(index)?;
+    let designs = (0..losses.len).map(|index| losses.design(index)).collect::<Result<Vec<_>>>()?;
+    for (index, (mixture, design)) in (0u32..).zip(mixtures.iter().zip(&designs)) {
         descent.resize(descent.len().max(design.num_parts()), 0.0);
         mixture.write_descent(
             mixture.members.iter().map(|member| member.mass),
@@ -90,7 +90,7 @@ fn for_total_slope(
             for &(column, change) in changes {
                 match (block as usize).checked_sub(design.num_items()) {
                     Some(row) => shared[row * width + column as usize] -= change,
-                    None => columns[column as usize].push((design.item(block as usize), -change)),
+                    None => columns[column as usize].push((index, block, -change)),
                 }
             }
         });
@@ -98,8 +98,10 @@ fn for_total_slope(
     let (mut sums, mut touched) = (vec![0.0; losses.shape.features], Vec::new());
     for (column, items) in (0..).zip(columns) {
         let mut len = 0;
-        for (place, (features, slope)) in items.iter().enumerate() {
-            items.get(place + 4).iter().for_each(|coming| coming.0.prefetch());
+        let features_of = |own: &(u32, u32, f64)| designs[own.0 as usize].item(own.1 as usize);
+        for (place, (features, slope)) in items.iter().map(|own| (features_of(own), own.2)).enumerate() {
+            items.get(place + 8).iter().for_each(|coming| designs[coming.0 as usize].prefetch());
+            items.get(place + 4).iter().for_each(|coming| features_of(coming).prefetch());
             touched.resize(touched.len().max(len + features.indices.len()), 0);
             // A branch on whether a row is new could not be predicted.
             features.for_each(|row, value| {

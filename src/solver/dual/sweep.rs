@@ -1,7 +1,7 @@
 //! A sweep over the examples, with a step on each.
 //!
-//! The oracles of a batch are called on all threads, while the steps of the batch before are taken. Only the
-//! planes are stale. Their heights are measured again at an example's turn, so every step goes uphill.
+//! The oracles of a batch are called on all threads, while one of them steps on the batch before and
+//! gathers the scores of the next. Only the planes are stale. Their heights are measured again at an example's turn, so every step goes uphill.
 
 use super::geometry::Geometry;
 use super::iterate::Iterate;
@@ -73,44 +73,49 @@ impl Sweep<'_> {
 
     /// Searches for further planes first, in batches of `size`.
     pub fn with_oracle(&mut self, search: Search, order: &[usize], size: usize) -> Result<()> {
-        let (losses, geometry) = (self.losses, self.geometry);
-        let (mut searched, mut spare): (Vec<Slot>, Vec<Vec<f64>>) = Default::default();
+        let (geometry, mut batches) = (self.geometry, order.chunks(size));
         let mut spread = std::mem::take(&mut self.buffers.searches);
-        for batch in order.chunks(size).chain([&[][..]]) {
+        let (mut next, mut searched) = (self.gather(batches.next(), Vec::new()), Vec::new());
+        while !next.0.is_empty() {
+            let (mut slots, shared) = next;
+            let search_all = &|_, slots: &mut [Slot]| search_each(search, geometry, &shared, slots);
             if size == 1 {
-                self.step_on(&mut searched)?;
+                spread.run(&mut slots, search_all);
+                searched = std::mem::take(&mut slots);
             }
-            let slot = |&index: &usize| Slot {
-                index,
-                mixture: std::mem::take(&mut self.mixtures[index]),
-                scores: spare.pop().unwrap_or_default(),
-                visit: Ok(Visit::default()),
-            };
-            let (mut slots, iterate) = (Vec::from_iter(batch.iter().map(slot)), &*self.iterate);
-            self.buffers
-                .gathers
-                .run(&mut slots, &|_, slots| gather(losses, (iterate, geometry), slots));
-            let shared = iterate.shared(losses.shape, geometry, 1.0);
-            let search_all = |_, slots: &mut [Slot]| search_each(search, geometry, &shared, slots);
-            spread.run_beside(&mut slots, &search_all, || match size {
-                1 => Ok(()),
-                _ => self.step_on(&mut searched),
+            let done = std::mem::take(&mut searched);
+            next = spread.run_beside(&mut slots, search_all, || {
+                self.step_on(done).map(|spare| self.gather(batches.next(), spare))
             })?;
-            spare.extend(std::mem::replace(&mut searched, slots).into_iter().map(|own| own.scores));
+            searched = slots;
         }
         self.buffers.searches = spread;
-        Ok(())
+        self.step_on(searched).map(drop)
     }
 
-    fn step_on(&mut self, slots: &mut [Slot]) -> Result<()> {
-        for Slot { index, mixture, visit, .. } in slots {
-            self.mixtures[*index] = std::mem::take(mixture);
-            let visit = std::mem::replace(visit, Ok(Visit::default()))?;
-            (self.totals.lead, self.totals.calls) =
-                (self.totals.lead + visit.lead, self.totals.calls + visit.calls);
-            self.step(*index)?;
-        }
-        Ok(())
+    /// The scores of a batch, in these `spare` buffers as far as they go.
+    fn gather(&mut self, batch: Option<&[usize]>, mut spare: Vec<Vec<f64>>) -> (Vec<Slot>, Shared) {
+        let slot = |&index: &usize| Slot {
+            index,
+            mixture: std::mem::take(&mut self.mixtures[index]),
+            scores: spare.pop().unwrap_or_default(),
+            visit: Ok(Visit::default()),
+        };
+        let mut slots = Vec::from_iter(batch.unwrap_or_default().iter().map(slot));
+        let (losses, iterate, geometry) = (self.losses, &*self.iterate, self.geometry);
+        self.buffers.gathers.run(&mut slots, &|_, slots| gather(losses, (iterate, geometry), slots));
+        (slots, iterate.shared(losses.shape, geometry, 1.0))
+    }
+
+    /// Returns the buffers of their scores.
+    fn step_on(&mut self, slots: Vec<Slot>) -> Result<Vec<Vec<f64>>> {
+        let step = |Slot { index, mixture, visit, scores }| {
+            self.mixtures[index] = mixture;
+            let Visit { lead, calls, .. } = visit?;
+            (self.totals.lead, self.totals.calls) = (self.totals.lead + lead, self.totals.calls + calls);
+            self.step(index).map(|()| scores)
+        };
+        slots.into_iter().map(step).collect()
     }
 
     fn step(&mut self, index: usize) -> Result<()> {
@@ -161,7 +166,7 @@ fn gather(losses: &ExampleLosses, (iterate, geometry): (&Iterate, &Geometry), sl
             .get(place + 1)
             .and_then(|next| losses.design(next.index).ok())
             .iter()
-            .for_each(Design::prefetch);
+            .for_each(Design::prefetch_all);
         // The search reports a faulty design.
         let Slot { index, scores, mixture, .. } = &mut slots[place];
         let Ok(design) = losses.design(*index) else { continue };

@@ -106,7 +106,7 @@ impl<S, P: DualBlocks<S>> Method<P> for WorkingSet<S> {
         weights: &mut [f64],
         budget: &mut Budget,
     ) -> Result<()> {
-        let term = (subproblem.kappa(), subproblem.is_flexible, subproblem.center());
+        let term = subproblem.on(&());
         self.on(subproblem.problem(), |ascent, blocks| ascent.step(blocks, term, weights, budget))
     }
 

@@ -46,7 +46,7 @@ impl Stepper {
 
     /// Sets the rows' factors from `sizes`. Returns by how much that lengthens a step.
     pub fn adapt(&mut self, losses: &ExampleLosses, sizes: &mut RowSizes) -> Result<f64> {
-        let rows = self.metric.row_steps(losses, sizes, settings().step_exponent)?;
+        let rows = self.metric.row_steps(losses, sizes)?;
         let [old, new] =
             [&self.iterate.rows, &rows].map(|rows| sizes.mean_square(|row| rows.factor(row)));
         if rows != self.iterate.rows {

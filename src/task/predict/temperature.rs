@@ -1,7 +1,5 @@
 //! Makes probabilities of scores: one temperature, fitted on held-out data.
 
-use argmin::core::{CostFunction, Executor};
-use argmin::solver::brent::BrentOpt;
 use rayon::prelude::*;
 
 use super::claims::{Decided, Reliability};
@@ -14,9 +12,9 @@ use crate::task::{LossKind, Predictor, TemperatureFit};
 /// The temperature lies within this many powers of 2 of 1.
 const RANGE: f64 = 12.0;
 
-/// The search strides by this many powers of 2, and ends this near the best.
+/// The search strides by this many powers of 2, and ends on a parabola through points this near.
 const STRIDE: f64 = 2.0;
-const TOLERANCE: f64 = 0.01;
+const BRACKET: f64 = 0.4;
 
 /// The log loss of claiming an event with this probability, which was one of `count` claims.
 pub(crate) fn log_loss(probability: f64, has_happened: bool, count: usize) -> f64 {
@@ -27,36 +25,41 @@ pub(crate) fn log_loss(probability: f64, has_happened: bool, count: usize) -> f6
     -(target * probability.ln() + (1.0 - target) * (1.0 - probability).ln())
 }
 
-/// A loss of the temperature, as a function of its binary logarithm.
-#[derive(Clone, Copy)]
-struct OfExponent<'a>(&'a dyn Fn(f64) -> Result<f64>);
-
-impl CostFunction for OfExponent<'_> {
-    type Param = f64;
-    type Output = f64;
-
-    fn cost(&self, exponent: &f64) -> Result<f64, argmin::core::Error> {
-        Ok(self.0(exponent.exp2())?)
-    }
-}
-
-/// The temperature at which `loss` is least.
+/// The temperature at which `loss` is least. Each value takes many oracle calls, and the valley is smooth in
+/// the exponent, so it is bracketed and then narrowed by parabolas.
 pub(crate) fn best_temperature(loss: &dyn Fn(f64) -> Result<f64>) -> Result<f64> {
-    let loss = OfExponent(loss);
-    let (at_one, below) = (loss.cost(&0.0)?, loss.cost(&-STRIDE)?);
+    let at = |exponent: f64| loss(exponent.exp2()).map(|value| (exponent, value));
+    let (one, below) = (at(0.0)?, at(-STRIDE)?);
     // Where all probabilities have rounded to 0 or 1 the loss is flat, and the valley lies above.
-    let (stride, mut best) =
-        if below < at_one { (-STRIDE, (below, -STRIDE)) } else { (STRIDE, (at_one, 0.0)) };
-    while best.1.abs() < RANGE {
-        match loss.cost(&(best.1 + stride))? {
-            next if next <= best.0 => best = (next, best.1 + stride),
-            _ => break,
+    let (mut last, mut best) = if below.1 < one.1 { (one, below) } else { (below, one) };
+    let mut next = at(2.0 * best.0 - last.0)?;
+    while next.1 <= best.1 {
+        if next.0.abs() >= RANGE {
+            return Ok(next.0.exp2());
+        }
+        (last, best, next) = (best, next, at(2.0 * next.0 - best.0)?);
+    }
+    let [mut low, mut high] = if last.0 < next.0 { [last, next] } else { [next, last] };
+    loop {
+        let (left, right) = (best.0 - low.0, high.0 - best.0);
+        let (a, b) = (right * (low.1 - best.1), left * (high.1 - best.1));
+        let to_vertex = (a * right - b * left) / (2.0 * (a + b));
+        if left.max(right) < BRACKET || !to_vertex.is_finite() {
+            return Ok((best.0 + if to_vertex.is_finite() { to_vertex } else { 0.0 }).exp2());
+        }
+        // A far end would hold the parabola off the valley, so each point keeps its distance from the best.
+        let step = match to_vertex.abs() < BRACKET / 2.0 {
+            true => (0.9 * BRACKET).copysign(right - left),
+            false => to_vertex,
+        };
+        let point = at(best.0 + step)?;
+        match (point.1 < best.1, step < 0.0) {
+            (true, true) => (high, best) = (best, point),
+            (true, false) => (low, best) = (best, point),
+            (false, true) => low = point,
+            (false, false) => high = point,
         }
     }
-    let valley = BrentOpt::new(best.1 - STRIDE, best.1 + STRIDE).set_tolerance(0.0, TOLERANCE);
-    let search = Executor::new(loss, valley).configure(|state| state.max_iters(50));
-    let state = search.ctrlc(false).run()?.state;
-    Ok(state.best_param.filter(|_| state.best_cost < best.0).unwrap_or(best.1).exp2())
 }
 
 impl Predictor {

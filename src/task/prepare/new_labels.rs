@@ -10,7 +10,7 @@ use crate::weights::pattern::Pattern;
 use crate::{Result, SparseRows};
 
 pub(super) struct NewLabels {
-    columns: Vec<u32>,
+    columns: Vec<usize>,
     /// The number of first rows. The second ones follow them in the same order.
     pub rows: usize,
     /// A second row's values over those of its first.
@@ -41,10 +41,9 @@ impl NewLabels {
 
     /// Leaves the second rows of `model` only the new labels. `sizes` are the first rows' multiplicities.
     pub fn restrict(&self, model: SparseLinear, mut sizes: Vec<u32>) -> SparseLinear {
-        let lengths = vec![self.columns.len(); self.rows];
-        let mut pattern = Pattern::with_room(model.storage().shape, self.rows, &lengths);
+        let mut pattern = Pattern::new(model.storage().shape, self.rows);
         for row in self.rows..2 * self.rows {
-            self.columns.iter().for_each(|&column| pattern.add(row, column));
+            self.columns.iter().for_each(|&column| pattern.push(row, column));
         }
         sizes.resize(self.rows, 1);
         model.with_multiplicities(sizes.repeat(2)).with_pattern(pattern)

@@ -28,7 +28,7 @@ impl Preprocessing {
         let for_trained = |place: usize, visit: &mut dyn FnMut(usize, f64)| {
             let (row, share) = self.twins.share(place);
             let mut of_row = |row, factor: f64| {
-                storage.for_row(row, 0..width, |label, index| {
+                storage.for_row(row, |label, index| {
                     if trained.values[index] != 0.0 {
                         visit(label, factor * trained.values[index]);
                     }

@@ -65,15 +65,9 @@ impl Attachment for EarlyStopping {
     }
 
     fn unpack(&self, bytes: &[u8]) -> Result<()> {
-        let mut best: BestOnDev = rmp_serde::from_slice(bytes).map_err(Error::internal)?;
-        match &best.pattern {
-            Some(pattern) => best.weights.resize(pattern.num_weights(), 0.0),
-            None => check::length(
-                "weights that did best on the dev set",
-                self.num_weights,
-                best.weights.len(),
-            )?,
-        }
+        let best: BestOnDev = rmp_serde::from_slice(bytes).map_err(Error::internal)?;
+        let len = best.pattern.as_ref().map_or(self.num_weights, |own| own.num_weights());
+        check::length("weights that did best on the dev set", len, best.weights.len())?;
         *self.best() = best;
         self.stop_if_given_up();
         Ok(())

@@ -37,10 +37,10 @@ pub(super) fn fit<O: TaskOracle>(
             errors.extend(targets.iter().map(|target| target + absent));
             features.for_each(|row, value| {
                 storage
-                    .for_row(row, 0..width, |label, index| errors[label] -= value * weights[index]);
+                    .for_row(row, |label, index| errors[label] -= value * weights[index]);
             });
             features.for_each(|row, value| {
-                storage.for_row(row, 0..width, |label, index| {
+                storage.for_row(row, |label, index| {
                     if square.is_normal() && errors[label].abs() > SLACK {
                         weights[index] += step * errors[label] * value / square;
                     }

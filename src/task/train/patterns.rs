@@ -10,6 +10,7 @@ use crate::solver::WorkingSet;
 use crate::task::Pairs;
 use crate::task::corpus::examples::{EncodedExample, UNLABELLED};
 use crate::weights::pattern::{MAX_WIDTH, Pattern};
+use crate::weights::shape::Shape;
 use crate::{Parts, Result, SparseRows};
 
 /// A row with this share of its labels is read faster whole than by a list.
@@ -23,8 +24,8 @@ pub(super) fn seen<O: TaskOracle>(
     whole: &[usize],
 ) -> Pattern {
     let (shape, mut parts) = (model.storage().shape, Parts::new());
-    let mut found = Pattern::new(shape, 0);
-    whole.iter().for_each(|&row| (0..shape.width as u32).for_each(|column| found.add(row, column)));
+    let mut found = PairSet::new(shape);
+    whole.iter().for_each(|&row| (0..shape.width).for_each(|column| found.add(row, column)));
     for (example, (labels, _)) in examples.iter().zip(truths) {
         let Some(design) = model.design(example.input()) else { continue };
         parts.clear();
@@ -34,12 +35,12 @@ pub(super) fn seen<O: TaskOracle>(
         {
             design.for_rows_of((part / shape.width) as u32, |row, value| {
                 if value != 0.0 {
-                    found.add(row, (part % shape.width) as u32);
+                    found.add(row, part % shape.width);
                 }
             });
         }
     }
-    packed(&found)
+    found.pattern()
 }
 
 /// The pairs whose values sum to at least `least`, among those that `pairs` allows, unless that is all.
@@ -48,31 +49,29 @@ pub(super) fn frequent(
     examples: &[EncodedExample],
     (pairs, least): (Pairs, f64),
 ) -> Option<Pattern> {
-    let (shape, mut sums) = (model.storage().shape, HashMap::<(usize, u32), f64>::default());
+    let (shape, mut sums) = (model.storage().shape, HashMap::<(usize, usize), f64>::default());
     for EncodedExample { features, labels, weight, .. } in examples {
         let design = model.design(features)?;
         for (item, &label) in (0..).zip(labels).filter(|own| *own.1 != UNLABELLED) {
             design.for_rows_of(item, |row, value| {
-                *sums.entry((row, label as u32)).or_default() +=
+                *sums.entry((row, label)).or_default() +=
                     weight * (value / design.multiplicity(row).sqrt());
             });
         }
     }
-    let mut found = Pattern::new(shape, 0);
+    let mut found = PairSet::new(shape);
     if pairs == Pairs::Seen || least > 0.0 {
-        let mut kept =
-            Vec::from_iter(sums.into_iter().filter(|own| own.1 >= least).map(|own| own.0));
-        kept.sort_unstable();
-        kept.into_iter().for_each(|(row, label)| found.add(row, label));
+        let kept = sums.into_iter().filter(|own| own.1 >= least);
+        kept.for_each(|((row, label), _)| found.add(row, label));
     } else if sums.values().any(|&sum| sum < least) {
         let all = (0..shape.features)
-            .flat_map(|row| (0..shape.width as u32).map(move |label| (row, label)));
+            .flat_map(|row| (0..shape.width).map(move |label| (row, label)));
         all.filter(|pair| sums.get(pair).is_none_or(|&sum| sum >= least))
             .for_each(|(row, label)| found.add(row, label));
     } else {
         return None;
     }
-    Some(packed(&found))
+    Some(found.pattern())
 }
 
 /// Holds at zero the transitions that `transitions` does not allow, or that occur less than `least` times.
@@ -93,24 +92,40 @@ pub(super) fn transition_bounds(
     Bounds::new().with_limit(rare.map(|pair| first + pair), 0.0, 0.0)
 }
 
-/// The same weights in the order of the rows, so that each row's share a cache line.
-fn packed(found: &Pattern) -> Pattern {
-    let shape = found.shape();
-    let lengths = Vec::from_iter((0..shape.features).map(|row| found.slots(row).len()));
-    // The most frequent features come first, and have the most labels.
-    let (mut gain, mut best_gain, mut whole_rows) = (0.0, 0.0, 0);
-    for (row, &len) in lengths.iter().enumerate() {
-        gain += len as f64 - WHOLE_SHARE * shape.width as f64;
-        if gain > best_gain {
-            (best_gain, whole_rows) = (gain, row + 1);
+/// A bit for each weight.
+struct PairSet {
+    shape: Shape,
+    words: Vec<u64>,
+}
+
+impl PairSet {
+    fn new(shape: Shape) -> Self {
+        Self { shape, words: vec![0; shape.num_rows() * shape.width.div_ceil(64)] }
+    }
+
+    fn add(&mut self, row: usize, column: usize) {
+        self.words[row * self.shape.width.div_ceil(64) + column / 64] |= 1 << (column % 64);
+    }
+
+    fn pattern(&self) -> Pattern {
+        let Shape { features, width, .. } = self.shape;
+        let words = |row: usize| &self.words[row * width.div_ceil(64)..][..width.div_ceil(64)];
+        let has = |row, column: usize| words(row)[column / 64] >> (column % 64) & 1 == 1;
+        // The most frequent features come first, and have the most labels.
+        let (mut gain, mut best_gain, mut whole_rows) = (0.0, 0.0, 0);
+        for row in 0..features {
+            let len: u32 = words(row).iter().map(|word| word.count_ones()).sum();
+            gain += f64::from(len) - WHOLE_SHARE * width as f64;
+            if gain > best_gain {
+                (best_gain, whole_rows) = (gain, row + 1);
+            }
         }
+        let mut pattern = Pattern::new(self.shape, whole_rows).with_holes(has);
+        for row in whole_rows..features {
+            (0..width).filter(|&own| has(row, own)).for_each(|column| pattern.push(row, column));
+        }
+        pattern
     }
-    let pattern = Pattern::with_room(shape, whole_rows, &lengths[whole_rows..]);
-    let mut pattern = pattern.with_holes(|row, column| found.has(row, column));
-    for row in whole_rows..shape.features {
-        found.slots(row).iter().for_each(|slot| pattern.add(row, slot.column));
-    }
-    pattern
 }
 
 /// The dual solver, which gives only those weights that are not zero.

@@ -38,6 +38,12 @@ pub(crate) struct Tables {
     factors: Vec<Line>,
     transposed: Vec<Line>,
     row: Vec<Line>,
+    /// The transitions and μ that the factors are of, since many chains have the same.
+    transitions: Vec<f64>,
+    mu: f64,
+    /// The sum of the matrices' largest scores, and whether all are within the mixing range.
+    top: f64,
+    mixes: bool,
 }
 
 /// The scores of a chain of at least one position, with one matrix of transitions or one for each step.
@@ -59,6 +65,7 @@ impl Kernels {
         marginals: &mut [f64],
     ) -> Option<f64> {
         dispatch!(self.0, simd => {
+            set_factors(simd, chain, mu, tables)?;
             let log_partition = forward(simd, chain, mu, tables)?;
             backward(simd, chain, tables, marginals);
             Some(log_partition)
@@ -158,23 +165,51 @@ fn entry(row: &[Line], label: usize) -> f64 {
 }
 
 #[inline(always)]
+fn set_factors<S: Simd>(simd: S, chain: ChainScores, mu: f64, tables: &mut Tables) -> Option<()> {
+    let ChainScores { labels, transitions, per_position, .. } = chain;
+    let pairs = tables.transitions.iter().zip(transitions);
+    let is_known = !per_position && (tables.mu, tables.transitions.len()) == (mu, transitions.len());
+    if is_known && pairs.fold(true, |all, (old, new)| all & (old == new)) {
+        return Some(());
+    }
+    tables.transitions.clear();
+    (tables.mu, tables.top, tables.mixes) = (mu, 0.0, true);
+    pad(transitions, labels, &mut tables.factors);
+    let matrices = tables.factors.chunks_exact_mut(labels * labels.div_ceil(LINE));
+    for (matrix, scores) in matrices.zip(transitions.chunks_exact(labels * labels)) {
+        let max = exponentiate(simd, matrix, mu)?;
+        tables.top += max;
+        tables.mixes &= scores.iter().fold(true, |all, &score| all & (score - max > -MIXING_RANGE * mu));
+    }
+    if !per_position {
+        transpose(&tables.factors, labels, &mut tables.transposed);
+        tables.transitions.extend_from_slice(transitions);
+    }
+    Some(())
+}
+
+#[inline(always)]
+fn transpose(matrix: &[Line], labels: usize, transposed: &mut Vec<Line>) {
+    let width = labels.div_ceil(LINE);
+    transposed.clear();
+    transposed.resize(labels * width, Line::default());
+    for (from, own) in matrix.chunks_exact(width).enumerate() {
+        for to in 0..labels {
+            transposed[to * width + from / LINE].0[from % LINE] = entry(own, to);
+        }
+    }
+}
+
+#[inline(always)]
 fn forward<S: Simd>(simd: S, chain: ChainScores, mu: f64, tables: &mut Tables) -> Option<f64> {
-    let ChainScores { labels, unary, transitions, per_position } = chain;
-    let (Tables { forward, inflow, factors, .. }, len) = (tables, unary.len() / labels);
-    let (width, mut shift, mut mixes) = (labels.div_ceil(LINE), 0.0, true);
+    let (ChainScores { labels, unary, per_position, .. }, mixes) = (chain, tables.mixes);
+    let (len, width) = (unary.len() / labels, labels.div_ceil(LINE));
+    let mut shift = tables.top * if per_position { 1 } else { len - 1 } as f64;
+    let Tables { forward, inflow, factors, .. } = tables;
     pad(unary, labels, forward);
     for row in forward.chunks_exact_mut(width) {
         shift += exponentiate(simd, row, mu)?;
     }
-    pad(transitions, labels, factors);
-    for (matrix, scores) in
-        factors.chunks_exact_mut(labels * width).zip(transitions.chunks_exact(labels * labels))
-    {
-        let max = exponentiate(simd, matrix, mu)?;
-        shift += max * if per_position { 1 } else { len - 1 } as f64;
-        mixes &= scores.iter().fold(true, |all, &score| all & (score - max > -MIXING_RANGE * mu));
-    }
-
     inflow.resize(forward.len(), Line::default());
     let (mut log_scale, mut scale) = (0.0, 1.0);
     for t in 0..len {
@@ -214,24 +249,17 @@ fn forward<S: Simd>(simd: S, chain: ChainScores, mu: f64, tables: &mut Tables) -
 
 #[inline(always)]
 fn backward<S: Simd>(simd: S, chain: ChainScores, tables: &mut Tables, marginals: &mut [f64]) {
-    let (Tables { forward, inflow: ratios, factors, transposed, row }, labels) =
+    let (Tables { forward, inflow: ratios, factors, transposed, row, .. }, labels) =
         (tables, chain.labels);
     let (len, width) = (chain.unary.len() / labels, labels.div_ceil(LINE));
     let ((marginals, pairs), size) = (marginals.split_at_mut(len * labels), labels * width);
     row.clear();
     row.extend_from_slice(&forward[(len - 1) * width..]);
-    transposed.clear();
-    transposed.resize(size, Line::default());
     for t in (0..len).rev() {
         unpad(row, &mut marginals[t * labels..][..labels]);
         let Some(step) = t.checked_sub(1) else { break };
-        if chain.per_position || t == len - 1 {
-            let matrix = &factors[usize::from(chain.per_position) * step * size..][..size];
-            for (from, own) in matrix.chunks_exact(width).enumerate() {
-                for to in 0..labels {
-                    transposed[to * width + from / LINE].0[from % LINE] = entry(own, to);
-                }
-            }
+        if chain.per_position {
+            transpose(&factors[step * size..][..size], labels, transposed);
         }
         let ratio = &mut ratios[t * width..][..width];
         for (ratio, marginal) in ratio.iter_mut().zip(&*row) {

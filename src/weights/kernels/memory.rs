@@ -14,6 +14,12 @@ pub(crate) fn prefetch<T>(address: *const T) {
 #[inline(always)]
 pub(crate) fn prefetch<T>(_address: *const T) {}
 
+/// Starts fetching all of `values`.
+#[inline]
+pub(crate) fn prefetch_all<T>(values: &[T]) {
+    values.iter().step_by(64 / size_of::<T>()).for_each(|value| prefetch(value));
+}
+
 /// A vector of zeros that will be read at random. On small pages most such reads miss the TLB too.
 pub(crate) fn zeros(len: usize) -> Vec<f64> {
     let mut vector = vec![0.0; len];

@@ -20,7 +20,7 @@ pub(crate) use columns::LINE;
 pub(crate) use exp::EXP_FLOOR;
 pub(crate) use forward_backward::{ChainScores, Tables};
 pub(crate) use lattice::highest;
-pub(crate) use memory::{filled, prefetch, with_room, zeros};
+pub(crate) use memory::{filled, prefetch, prefetch_all, with_room, zeros};
 pub(crate) use rows::{Aligned, NARROW, Real};
 pub(crate) use rule_rows::{LEAST_POWER, ROUNDS_UP_TO, TO_EXPONENT, padded};
 pub(crate) use selection::Selection;

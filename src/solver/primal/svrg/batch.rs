@@ -4,8 +4,9 @@ use std::cell::Cell;
 
 use crate::problem::{ExampleLosses, PartGradient};
 use crate::solver::primal::lazy::LazyIterate;
+use crate::solver::settings::settings;
 use crate::spread::Spread;
-use crate::weights::kernels::add_scaled;
+use crate::weights::kernels::{add_scaled, prefetch_all};
 use crate::{Design, Result, check, scratch};
 
 thread_local! {
@@ -44,10 +45,19 @@ pub(super) struct Scene<'a> {
 /// The squared length of an example's gradient.
 pub(super) type Square<'a> = dyn Fn(usize, &Design, &[f64]) -> f64 + Sync + 'a;
 
+/// Most items of a sequence are far from doubt, and their rows are not worth writing.
+fn drop_negligible(items: &mut [f64], width: usize) {
+    let size = |item: &[f64]| ndarray::aview1(item).dot(&ndarray::aview1(item));
+    let least = settings().negligible * size(items) * width as f64 / items.len() as f64;
+    items.chunks_mut(width).filter(|item| size(item) < least).for_each(|item| item.fill(0.0));
+}
+
 impl Step {
     fn call(&mut self, scene: Scene, iterate: &LazyIterate, square: Option<&Square>) -> Result<()> {
         let Scene { losses, anchor, drift, kept } = scene;
         let design = losses.design(self.index)?;
+        design.prefetch_all();
+        kept.and_then(|kept| kept.get(self.index)).iter().for_each(|own| prefetch_all(&own.values));
         let scores = scratch::zeroed(&mut self.scores, design.num_parts());
         iterate.add_scores(&design, Some(drift), losses.l1, scores);
         self.loss = losses.loss(self.index, scores, &mut self.gradient)?.value;
@@ -63,6 +73,7 @@ impl Step {
                 add_scaled(&mut self.gradient, -1.0, anchor_gradient);
             }
             if let Some(square) = square {
+                drop_negligible(&mut self.gradient[..design.num_item_parts()], design.shape().width);
                 self.square = square(self.index, &design, &self.gradient);
                 self.gradient.iter_mut().for_each(|entry| *entry *= self.weight);
             }

@@ -14,14 +14,14 @@ impl Svrg {
     /// The strong convexity is given for all rows, and for one with some factor.
     pub(super) fn epoch(
         &mut self,
-        losses: &ExampleLosses,
+        (losses, anchor): (&ExampleLosses, &[f64]),
         (convexity, of_row): (f64, &dyn Fn(f64) -> f64),
         budget: &mut Budget,
     ) -> Result<Probes> {
         let (steps, passes) = (self.epoch_steps(), self.passes_in_epoch());
-        let Self { settings, control, stepper, sampling, anchor, tangent, shards, .. } = self;
+        let Self { settings, control, stepper, sampling, tangent, shards, .. } = self;
         let (drift, kept) = (sweep::slice(&tangent.gradient), tangent.memory.gradients());
-        let scene = Scene { losses, anchor: sweep::slice(anchor), drift, kept };
+        let scene = Scene { losses, anchor, drift, kept };
         let (mut probes, probe_interval) = (Probes::default(), control.probe_interval(losses.len));
         let is_weighted = stepper.metric.rounds.is_some();
         let order: Vec<(usize, f64)> = if is_weighted {

@@ -134,7 +134,7 @@ impl<P: FiniteSum> Method<P> for Svrg {
     }
 
     fn evaluate(&mut self, problem: &P, weights: &[f64]) -> Result<Evaluation> {
-        sweep::copy(&mut self.anchor, weights);
+        self.stepper.restart(weights);
         self.is_anchor_fresh = true;
         self.tangent.evaluate(problem, weights)
     }
@@ -149,12 +149,11 @@ impl<P: FiniteSum> Method<P> for Svrg {
         let losses = self.stepper.metric.basis.losses(problem)?;
         self.stepper.check_fit(&losses)?;
         check::saved("SVRG", self.len() <= losses.total_len() && self.sampling.is_sound())?;
-        for len in [weights.len(), center.len(), self.anchor.len(), self.tangent.gradient.len()] {
+        for len in [weights.len(), center.len(), self.stepper.iterate.len(), self.tangent.gradient.len()] {
             check::length("weights", losses.storage().num_weights(), len)?;
         }
-        if self.settings.is_plain
-            && !(self.is_anchor_fresh && sweep::slice(&self.anchor) == weights)
-        {
+        let has_moved = self.settings.is_plain && sweep::slice(&self.stepper.iterate.moving) != weights;
+        if has_moved || !self.is_anchor_fresh {
             budget.spend_evaluation();
             self.evaluate(problem, weights)?;
         }
@@ -170,15 +169,16 @@ impl<P: FiniteSum> Method<P> for Svrg {
             if is_by_rows { (of_unit_factor / factor - lambda).max(0.0) } else { kappa }
         };
         let convexity = lambda + if subproblem.is_flexible { 0.0 } else { kappa };
-        let (anchor, drift) =
-            (sweep::slice_mut(&mut self.anchor), sweep::slice_mut(&mut self.tangent.gradient));
-        for vector in [anchor, drift, weights] {
+        let vectors = [&mut self.stepper.iterate.moving, &mut self.tangent.gradient];
+        let [iterate, drift] = vectors.map(sweep::slice_mut);
+        // The steps begin at the weights, which hold the anchor until the epoch has ended.
+        iterate.swap_with_slice(weights);
+        for vector in [iterate, drift, weights] {
             self.stepper.metric.basis.turn(vector, &losses);
         }
         self.shift_drift(&losses, |factor| -pull(factor), center);
-        self.stepper.restart(weights);
         let probes = self
-            .epoch(&losses, (convexity, &|factor| lambda + pull(factor)), budget)?
+            .epoch((&losses, weights), (convexity, &|factor| lambda + pull(factor)), budget)?
             .pool(losses.team)?;
         self.control.pool(losses.team)?;
         budget.pool(losses.team)?;

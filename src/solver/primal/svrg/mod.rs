@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 
 use self::sampling::Sampling;
 use super::stepper::Stepper;
-use crate::file::fields::packed;
 use crate::problem::{FiniteSum, Shards};
 use crate::solver::control::step::StepControl;
 use crate::solver::driver::{acceleration::Acceleration, driven};
@@ -50,9 +49,7 @@ pub struct Svrg {
     lambda: f64,
     stepper: Stepper,
     sampling: Sampling,
-    #[serde(with = "packed")]
-    anchor: ndarray::Array1<f64>,
-    /// Whether no epoch has used the anchor yet.
+    /// Whether the stepper's iterate is the anchor, which no epoch has used yet.
     is_anchor_fresh: bool,
     /// At the anchor. During an epoch its gradient is the drift, with κz taken off.
     tangent: Tangent,
