@@ -32,6 +32,11 @@ impl Share {
         })
     }
 
+    /// The same for this many of its examples. It is collective.
+    pub(crate) fn part(&self, examples: usize) -> Result<Self> {
+        Ok(Self { beaten: Arc::clone(&self.beaten), ..Self::new(&self.cluster, examples)? })
+    }
+
     /// The examples of all ranks.
     pub fn num_examples(&self) -> usize {
         self.all

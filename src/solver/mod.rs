@@ -59,4 +59,5 @@ pub use run::stop::Stop;
 pub(crate) use checkpoint::file::Attachment;
 pub(crate) use checkpoint::identity;
 pub(crate) use checkpoint::ranks::RankFiles;
+pub(crate) use run::budget::PASS_AND_EVALUATION;
 pub(crate) use run::order::Order;

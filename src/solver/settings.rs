@@ -66,6 +66,9 @@ settings! {
     sparse_kappa: f64 = 0.2,
     /// κ moves once its balance is off by this factor, and by no more than that.
     imbalance: f64 = 4.0,
+    /// It stays above this share of the geometric mean of λ and the first κ. Where the data is separable the
+    /// dual variables have no way to go, but correlated features would still make their steps short.
+    least_kappa: f64 = 0.2,
     /// A row has a centre if it occurs this often and once for each column, or its κ is this many times λ.
     centred_uses: f64 = 64.0,
     centred_kappa: f64 = 30.0,
@@ -88,15 +91,15 @@ settings! {
     after_warm_up: f64 = 0.5,
     /// A truncated step cannot overshoot its example, so it may be this many times as long.
     truncated_gain: f64 = 3.0,
-    /// The step is steered towards this [noise ratio](Probes::noise_ratio). At 1, steps stop
+    /// The step is steered towards this ratio of its noise to its contraction. At 1, steps stop
     /// contracting. The margin is wide since the ratio is a mean, which hides a few steep directions.
     noise_target: f64 = 0.4,
     /// A rise by this many times the lowest value is more than noise.
     divergence: f64 = 2.0,
     /// A run is circling without a new lowest value in this many steps. A few examples for which the step is
-    /// too long can hold it there, unseen by the inner solver's own probes.
+    /// too long can hold it there, unseen by the method's own probes.
     idle_steps: u32 = 3,
-    /// After this many, momentum is taken to feed on the noise of inexact steps.
+    /// After this many evaluations without progress, momentum is taken to feed on the noise of inexact steps.
     noisy_evaluations: u64 = 8,
     /// The most gradients of one measurement. Rows that they miss are rare, and go by their features.
     measured_examples: usize = 256,
@@ -109,25 +112,23 @@ settings! {
     sparse_tolerance: f64 = 7.0,
     /// A feature's step starts to shrink once it occurs about this often.
     frequent: f64 = 30.0,
-    /// A few rows with tiny steps must not raise κ for all the others by more than the inverse of this.
-    min_lag: f64 = 0.01,
     /// The steps of a batch add up where they agree. Their number times their root mean square cosine
     /// is held at this, so that together they are as stable as one.
     agreement: f64 = 1.0,
-    /// More steps save hardly a pass.
+    /// The steps of the secant model. More save hardly a pass.
     secants: usize = 3,
     /// An older step is left out once less than this share of its curvature is its own. That rest would
     /// be mostly the error of the model.
     min_novelty: f64 = 0.05,
     /// The model is trusted for this many times the newest step, in the norm of the curvature.
     max_reach: f64 = 1.5,
-    /// Enough to move the step by many powers of ten, at a fraction of a pass on most data.
+    /// The trials of a first step. They move it by many powers of ten, at a fraction of a pass on most data.
     step_trials: usize = 12,
     /// Once the step is this many times below Polyak's and still gains too little, it sits on a kink.
     kink_shrinkage: f64 = 50.0,
     /// μ rests where the smoother's term is this share of the expected progress.
     mu_balance: f64 = 0.1,
-    /// μ moves by this power of the imbalance, and keeps at least `FASTEST_FALL` of itself.
+    /// μ moves by this power of the imbalance, and keeps at least the second share of itself.
     mu_gain: f64 = 0.1,
     fastest_fall: f64 = 0.85,
     /// Smaller μ, shorter steps and less progress would feed each other until the run froze. So without

@@ -89,7 +89,8 @@ impl Split {
             prefetch(pattern.columns().as_ptr().wrapping_add(span.start));
             prefetch(weights.wrapping_add(pattern.listed_start() + span.start));
             let len = span.len().max(1).next_multiple_of(BLOCK);
-            let blocks = make_room(&mut self.places, count + len)[count..][..len].as_chunks_mut::<BLOCK>().0;
+            let blocks =
+                make_room(&mut self.places, count + len)[count..][..len].as_chunks_mut::<BLOCK>().0;
             for (first, block) in (span.start..).step_by(BLOCK).zip(blocks) {
                 *block = std::array::from_fn(|k| [(first + k) as u32, owner]);
             }

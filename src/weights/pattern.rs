@@ -53,7 +53,8 @@ impl TryFrom<Listing> for Pattern {
 
     fn try_from(saved: Listing) -> Result<Self> {
         let Listing { features, width, shared, whole_rows, rows, columns } = saved;
-        let pairs = || rows.iter().zip(&columns).map(|(&row, &column)| (row as usize, column.into()));
+        let pairs =
+            || rows.iter().zip(&columns).map(|(&row, &column)| (row as usize, column.into()));
         let fits = |(row, column)| (whole_rows..features).contains(&row) && column < width;
         let is_sound = pairs().all(fits) && pairs().is_sorted_by(|a, b| a < b);
         check::saved("a pattern", is_sound && whole_rows <= features && width <= MAX_WIDTH)?;
@@ -131,7 +132,8 @@ impl Pattern {
     /// Where a row that is not whole lies among the listed weights.
     #[inline]
     pub fn span(&self, row: usize) -> Range<usize> {
-        let start = |place| self.starts.get(place).map_or(self.columns.len(), |&at: &u32| at as usize);
+        let start =
+            |place| self.starts.get(place).map_or(self.columns.len(), |&at: &u32| at as usize);
         start(row - self.whole_rows)..start(row - self.whole_rows + 1)
     }
 

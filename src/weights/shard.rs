@@ -105,8 +105,7 @@ impl Shard<'_> {
             others.features().for_each(|row, value| {
                 let factor = value * scale(listed.rows.start + row);
                 for (column, index) in pattern.listed(listed.rows.start + row) {
-                    listed.weights[index - listed.start] +=
-                        factor * values[column];
+                    listed.weights[index - listed.start] += factor * values[column];
                 }
             });
         }

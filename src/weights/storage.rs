@@ -79,9 +79,7 @@ impl Storage<'_> {
     pub fn restrict(&self, dense: &[f64]) -> Vec<f64> {
         let (width, mut stored) = (self.shape.width, vec![0.0; self.num_weights()]);
         for row in 0..self.shape.num_rows() {
-            self.for_row(row, |column, index| {
-                stored[index] = dense[row * width + column]
-            });
+            self.for_row(row, |column, index| stored[index] = dense[row * width + column]);
         }
         stored
     }

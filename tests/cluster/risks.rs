@@ -8,7 +8,9 @@ use structmin::cluster::Cluster;
 use structmin::loss::{Hinge, L2Smoothing, LogLoss};
 use structmin::oracle::{Chain, InferenceOracle, Scored};
 use structmin::problem::{Bounds, Doubt, Example, Risk};
-use structmin::solver::{Bcfw, Casimir, Catalyst, Interrupt, Sgd, Stop, Svrg, TrainState, WorkingSet};
+use structmin::solver::{
+    Bcfw, Casimir, Catalyst, Interrupt, Sgd, Stop, Svrg, TrainState, WorkingSet,
+};
 use structmin::{Error, Parts, Result, SparseRows};
 
 use crate::common::{ChainRisk, WEIGHTS, chain_examples, chain_model, chain_risk, run};

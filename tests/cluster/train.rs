@@ -56,7 +56,7 @@ fn ranks_solve_the_problem_of_one_process() {
         (3, "table.csv --loss log --tol 0.001 --l1 0.01"),
     ] {
         let alone = shell.json(&format!("train {line} -o alone --no-search"));
-        let shared = train(&shell, ranks, &format!("{line} -o shared")).unwrap();
+        let shared = train(&shell, ranks, &format!("{line} -o shared --no-search")).unwrap();
         for key in ["examples", "weights", "lambda", "stop"] {
             assert_eq!(shared[key], alone[key], "{line}: {key}");
         }
@@ -72,6 +72,33 @@ fn ranks_solve_the_problem_of_one_process() {
 }
 
 #[test]
+fn ranks_choose_and_calibrate_as_one_process_does() {
+    let shell = Shell::new();
+    shell.write("table.csv", table());
+    for (ranks, data, test) in [(2, "train", "test"), (3, "table.csv", "table.csv")] {
+        let alone = shell.json(&format!("train {data} -o alone"));
+        let shared =
+            train(&shell, ranks, &format!("{data} -o shared --checkpoint {data}.run")).unwrap();
+        assert_eq!(shared["choice"]["metric"], alone["choice"]["metric"]);
+        assert!(
+            number(&shared["choice"], "held_out") >= 0.9 * number(&alone["choice"], "held_out")
+        );
+        assert!(number(&shared, "lower_bound") >= 0.9 * number(&shared, "objective"));
+        let [shared, alone] = ["shared", "alone"]
+            .map(|model| shell.json(&format!("eval {model} {test} --confidence")));
+        for (key, allowed) in [("accuracy", 0.05), ("calibration_error", 0.08)] {
+            assert!(
+                (number(&shared, key) - number(&alone, key)).abs() < allowed,
+                "{shared} {alone}"
+            );
+        }
+    }
+    shell.write("noise", "a 1:1\nb 1:1\nc 1:1\n".repeat(4));
+    let warnings = &train(&shell, 2, "noise -o m").unwrap()["warnings"];
+    assert!(warnings.to_string().contains("no better than a constant"), "{warnings}");
+}
+
+#[test]
 fn an_error_ends_all_ranks_with_one_message() {
     let shell = Shell::new();
     shell.write("two", "a X\n\nb Y\n");
@@ -81,7 +108,7 @@ fn an_error_ends_all_ranks_with_one_message() {
         ("train -o m --checkpoint run", "rank 1: run.1"),
         ("absent -o m", "absent"),
         ("two -o m", "2 examples for 3 ranks"),
-        ("train -o m --solver bcfw", "a cluster needs"),
+        ("train -o m --solver sgd", "a cluster needs"),
         ("train -o m --pairs seen", "all pairs"),
         ("train -o m --unlabelled O", "needs every label"),
         ("train -o m --passes 1", "so few passes"),

@@ -10,6 +10,7 @@ mod citizenship;
 mod common;
 mod ctc;
 mod damaged;
+mod dual;
 mod elastic_net;
 mod extending;
 mod family;

@@ -121,7 +121,12 @@ impl Visit for ReachesTheReleasedResult {
         let path = folder.path().join(name);
         let saved = std::fs::read(fixture(self.version, &format!("{name}.checkpoint")));
         std::fs::write(&path, saved.unwrap()).unwrap();
+        let at_start =
+            resume(problem, solver.clone(), &path, |state| state.max_iters(0)).expect(name);
         let state = resume(problem, solver, &path, |state| state.max_passes(BUDGET)).expect(name);
+        // A run that took no step might already lie within the slack.
+        let gap = |own: &TrainState| own.get_best_cost() - own.lower_bound().unwrap_or(0.0);
+        assert!(state.passes() > at_start.passes() && gap(&state) < gap(&at_start), "{name}");
         let (objective, bound, _passes, weights): (f64, Option<f64>, f64, Vec<f64>) =
             serde_json::from_value(self.results[name].take()).expect(name);
         let (found, problem_cost) = (state.get_best_cost(), |weights: &[f64]| {

@@ -15,7 +15,8 @@ pub(super) fn migrate(mut run: &[u8], best_on_dev: &mut ByteBuf) -> Result<Vec<u
     // All weights of the run had the pattern of its dual solver.
     let listing = &Listing::of(&run[0]["inner"]["ascent"]["pattern"]);
     if let Ok(old) = rmpv::decode::read_value(&mut &best_on_dev[..]) {
-        let own = [("weights", listing.weights(&old["weights"])), ("pattern", listing.pattern.clone())];
+        let own =
+            [("weights", listing.weights(&old["weights"])), ("pattern", listing.pattern.clone())];
         let kept = ["objective", "score", "idle", "last_seen"];
         *best_on_dev = bytes_of(&record(&old, &kept, own)).into();
     }
@@ -44,10 +45,12 @@ impl Listing {
 
     fn weights(&self, old: &Value) -> Value {
         let sorted = || {
-            let weights: Vec<f64> = rmp_serde::from_slice::<Packed>(&bytes_of(old)).ok()?.unpack()?;
+            let weights: Vec<f64> =
+                rmp_serde::from_slice::<Packed>(&bytes_of(old)).ok()?.unpack()?;
             let (whole, listed) = weights.split_at_checked(self.start)?;
             let listed = self.order.iter().map(|&place| listed.get(place).unwrap_or(&0.0));
-            let bytes = rmp_serde::to_vec(&Packed::new(whole.iter().chain(listed).copied())).ok()?;
+            let bytes =
+                rmp_serde::to_vec(&Packed::new(whole.iter().chain(listed).copied())).ok()?;
             rmpv::decode::read_value(&mut &bytes[..]).ok()
         };
         self.pattern.as_map().and_then(|_| sorted()).unwrap_or_else(|| old.clone())
@@ -208,9 +211,5 @@ fn dual(old: &Value, is_running: bool) -> Value {
         ("mixtures", mixtures.into()),
         ("pattern", Listing::of(&old["ascent"]["pattern"]).pattern),
     ];
-    record(
-        old,
-        &[],
-        [("top_k", or(&old["top_k"], 1)), ("ascent", record(old, &[], own))],
-    )
+    record(old, &[], [("top_k", or(&old["top_k"], 1)), ("ascent", record(old, &[], own))])
 }

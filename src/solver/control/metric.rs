@@ -39,11 +39,7 @@ impl Metric {
     }
 
     /// On a cluster, `sizes` become those of all ranks.
-    pub fn row_steps(
-        &mut self,
-        losses: &ExampleLosses,
-        sizes: &mut RowSizes,
-    ) -> Result<RowSteps> {
+    pub fn row_steps(&mut self, losses: &ExampleLosses, sizes: &mut RowSizes) -> Result<RowSteps> {
         sizes.pool(losses.team)?;
         let usage = match self.usage.take() {
             Some(usage) if usage.counts.len() == losses.shape.features => usage,

@@ -3,7 +3,6 @@
 pub(super) mod batch_size;
 pub(super) mod first_step;
 pub(super) mod gamma;
-pub(super) mod kappa;
 pub(super) mod metric;
 pub(super) mod momentum;
 pub(super) mod monitor;

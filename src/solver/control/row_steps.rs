@@ -44,11 +44,7 @@ impl RowSteps {
 
     /// A row's factor falls with the mean square of its gradients, and weakly with its frequency.
     /// Where `sizes` has seen none, its feature's mean square stands in.
-    pub fn measured(
-        losses: &ExampleLosses,
-        usage: &Usage,
-        sizes: &RowSizes,
-    ) -> Result<Self> {
+    pub fn measured(losses: &ExampleLosses, usage: &Usage, sizes: &RowSizes) -> Result<Self> {
         let (first, Shape { features, .. }) = (losses.design(0)?, losses.shape);
         let mut log_squares = vec![0.0; losses.shape.num_rows()];
         for (row, (&count, &squares)) in usage.counts.iter().zip(&usage.squares).enumerate() {

@@ -46,31 +46,31 @@ pub(super) struct Blocks<'a> {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct Ascent {
-    pub seed: u64,
-    pub is_frank_wolfe: bool,
+pub(crate) struct Ascent {
+    pub(super) seed: u64,
+    pub(super) is_frank_wolfe: bool,
     /// If set, it lays out the starting weights, and each result has a pattern of its own.
-    pub pattern: Option<Arc<Pattern>>,
+    pub(super) pattern: Option<Arc<Pattern>>,
     /// Whether the next run goes on from these mixtures.
-    pub is_warm: bool,
-    pub mixtures: Vec<Mixture>,
-    pub order: Order,
-    pub geometry: Option<Geometry>,
+    pub(super) is_warm: bool,
+    pub(super) mixtures: Vec<Mixture>,
+    pub(super) order: Order,
+    pub(super) geometry: Option<Geometry>,
     /// `None` if the mixtures have changed behind its back.
-    pub iterate: Option<Iterate>,
-    pub slope: Slope,
+    pub(super) iterate: Option<Iterate>,
+    pub(super) slope: Slope,
     /// That of the plane, with the rest minimised out, unless single precision has spoilt it.
-    pub offset: Option<f64>,
+    pub(super) offset: Option<f64>,
     /// The free weights that are to be evaluated: a mean over the last sweep.
     #[serde(with = "packed")]
-    pub result: Vec<f64>,
+    pub(super) result: Vec<f64>,
     /// For Frank-Wolfe, the total weight of that mean.
     result_weight: f64,
     #[serde(deserialize_with = "counter")]
     sweeps: u64,
     /// The most calls for one example in the next sweep with the oracle, or 0 if that is to hold the weights still.
     #[serde(deserialize_with = "counter")]
-    pub calls: usize,
+    pub(super) calls: usize,
     /// The work that the known planes may still get before the oracle is called, in blocks of parts.
     credit: f64,
     /// The mean lead of the oracle's last planes over those that were known, and the mean gap.
@@ -82,17 +82,17 @@ pub(super) struct Ascent {
     #[serde(skip)]
     is_checked: bool,
     #[serde(skip)]
-    pub buffers: Buffers,
+    pub(super) buffers: Buffers,
 }
 
 impl Ascent {
     /// Only its settings.
-    pub fn fresh(&self) -> Self {
+    pub(super) fn fresh(&self) -> Self {
         let Self { seed, is_frank_wolfe, ref pattern, .. } = *self;
         Self { seed, is_frank_wolfe, pattern: pattern.clone(), ..Self::default() }
     }
 
-    pub fn outline<'a>(&self, problem: &'a dyn FiniteSum) -> Outline<'a> {
+    pub(super) fn outline<'a>(&self, problem: &'a dyn FiniteSum) -> Outline<'a> {
         let mut outline = Outline::of(problem);
         outline.num_weights =
             self.pattern.as_ref().map(|own| own.num_weights()).or(outline.num_weights);
@@ -102,23 +102,23 @@ impl Ascent {
         outline
     }
 
-    /// Lets the next run go on from the mixtures, on a problem of `len` examples in which the present ones have these `places`.
-    pub fn warm(&mut self, places: &[usize], len: usize) {
+    /// Lets the next run go on from the mixtures.
+    pub fn warm(&mut self) {
+        (self.is_warm, self.guess) = (true, None);
+    }
+
+    /// Moves to a problem of `len` examples, in which the present ones have these `places`. Over all ranks, it
+    /// has `factor` times as many.
+    pub fn grow(&mut self, places: &[usize], len: usize, factor: f64) {
         let old = std::mem::replace(&mut self.mixtures, vec![Mixture::new(); len]);
         places.iter().zip(old).for_each(|(&place, mixture)| self.mixtures[place] = mixture);
-        let factor = len as f64 / places.len() as f64;
         self.geometry.iter_mut().for_each(|geometry| geometry.grow(factor));
         self.slope.coordinates.iter_mut().for_each(|entry| *entry /= factor);
-        if let Some(geometry) = self.geometry.as_mut().filter(|_| factor != 1.0) {
-            geometry.basis.features = None;
-            geometry.lambda /= factor;
-            (self.calls, self.credit) = (self.calls.max(1), 0.0);
-        }
-        (self.order.len, self.is_warm, self.guess) = (len, true, None);
+        (self.order.len, self.calls, self.credit) = (len, self.calls.max(1), 0.0);
     }
 
     /// Keeps the outputs and their masses for a next run, in which some examples have other truths.
-    pub fn follow_truths(&mut self, next: &NextTruths) -> Result<()> {
+    pub(super) fn follow_truths(&mut self, next: &NextTruths) -> Result<()> {
         let Some(geometry) = &mut self.geometry else { return Ok(()) };
         let (losses, mut planes) = (geometry.basis.losses(next.problem)?, Planes::default());
         check::length("examples in the run", losses.len, self.mixtures.len())?;
@@ -132,7 +132,7 @@ impl Ascent {
     }
 
     /// Turns `weights` into coordinates.
-    pub fn start(
+    pub(super) fn start(
         &mut self,
         blocks: Blocks,
         weights: &mut Vec<f64>,
@@ -236,7 +236,7 @@ impl Ascent {
     }
 
     /// The problem in the solver's basis. Fails if the run is of another.
-    pub fn losses<'a>(
+    pub(super) fn losses<'a>(
         &mut self,
         problem: &'a dyn FiniteSum,
         weights: &[f64],
@@ -269,7 +269,7 @@ impl Ascent {
         Ok(losses)
     }
 
-    pub fn search<'a>(
+    pub(super) fn search<'a>(
         &self,
         blocks: Blocks<'a>,
         losses: &'a ExampleLosses<'a>,
@@ -292,12 +292,12 @@ impl Ascent {
 
     /// Calls at fixed weights also give the objective. But while the oracle has this large a `lead`, they
     /// would find much the same plane for every example.
-    pub fn plan_calls(&mut self, blocks: Blocks, lead: f64) {
+    pub(super) fn plan_calls(&mut self, blocks: Blocks, lead: f64) {
         self.calls = blocks.economy.calls.max((lead > settings().blind_share).into());
     }
 
     /// Opens the known planes' account after a pass of the oracle, which has found this mean `gap` and `lead`.
-    pub fn grant_credit(
+    pub(super) fn grant_credit(
         &mut self,
         blocks: Blocks,
         losses: &ExampleLosses,
@@ -320,7 +320,12 @@ impl Ascent {
     }
 
     /// Sets λ and κ, and brings the rest of the weights up to date.
-    pub fn hold(&mut self, losses: &ExampleLosses, lambda: f64, kappa: (f64, bool)) -> Result<()> {
+    pub(super) fn hold(
+        &mut self,
+        losses: &ExampleLosses,
+        lambda: f64,
+        kappa: (f64, bool),
+    ) -> Result<()> {
         let Some(geometry) = &mut self.geometry else { return Ok(()) };
         let has_moved = (geometry.lambda - lambda).abs() > 1e-12 * lambda;
         if geometry.hold(losses, lambda, kappa) {
@@ -333,7 +338,7 @@ impl Ascent {
     }
 
     /// Moves towards the minimiser of the subproblem with this proximal `term`.
-    pub fn step(
+    pub(super) fn step(
         &mut self,
         blocks: Blocks,
         term: Proximal<()>,
@@ -397,7 +402,8 @@ impl Ascent {
         center: &[f64],
     ) -> Result<f64> {
         // The step's own passes over the weights are worth this much work on planes.
-                let overhead = 2.0 * losses.shape.num_rows() as f64 / self.parts().0.rows.rows_per_item.max(1.0);
+        let overhead =
+            2.0 * losses.shape.num_rows() as f64 / self.parts().0.rows.rows_per_item.max(1.0);
         let (len, mut work, mut gap) = (losses.total_len() as f64, 0.0, 0.0);
         for sweeps in 1..=MAX_SWEEPS {
             let totals = self.sweep(losses, None, center)?;
@@ -413,11 +419,11 @@ impl Ascent {
     }
 
     /// Between [`hold`](Self::hold) and the end of a step.
-    pub fn parts(&self) -> (&Geometry, &Iterate) {
+    pub(super) fn parts(&self) -> (&Geometry, &Iterate) {
         self.geometry.as_ref().zip(self.iterate.as_ref()).expect("the weights are held")
     }
 
-    pub fn plane_offset(&self, losses: &ExampleLosses) -> Result<f64> {
+    pub(super) fn plane_offset(&self, losses: &ExampleLosses) -> Result<f64> {
         let own = self.mixtures.iter().map(Mixture::mean_offset).sum::<f64>() / losses.len as f64;
         let ([offset], lambda) = (losses.team.means([own])?, self.parts().0.lambda);
         let depth = Penalty { lambda, l1: 0.0, bounds: losses.bounds }.of_norms(self.slope.rest);
@@ -555,11 +561,11 @@ impl Ascent {
         Ok(Totals { gap, lead, calls, blocks: blocks as usize })
     }
 
-    pub fn minorant(&self) -> Option<Minorant<'_>> {
+    pub(super) fn minorant(&self) -> Option<Minorant<'_>> {
         self.offset.map(|offset| Minorant::new(offset, &self.slope.coordinates))
     }
 
-    pub fn advice(&self) -> Advice {
+    pub(super) fn advice(&self) -> Advice {
         let needs_oracle = self.credit <= 0.0;
         Advice {
             min_passes: f64::from(needs_oracle),

@@ -166,9 +166,10 @@ impl Geometry {
         })
     }
 
-    /// Says that the problem now has this many times as many examples. The sum over them keeps its κ.
+    /// Says that the problem now has this many times as many examples. The sum over them keeps its κ and λ.
     pub fn grow(&mut self, factor: f64) {
         (self.kappa, self.first_kappa) = (self.kappa / factor, self.first_kappa / factor);
+        (self.lambda, self.basis.features) = (self.lambda / factor, None);
     }
 
     /// Sets λ and the κ of a typical row, or else of all. Returns whether that changes the products of planes.
@@ -273,7 +274,9 @@ impl Geometry {
         }
         let change = ratio.sqrt().clamp(most.recip(), most);
         let [lowest, highest] = KAPPA_RANGE.map(|multiple| multiple * self.first_kappa);
-        self.kappa = (self.kappa * change).clamp(lowest, highest);
+        let least = (settings().least_kappa * (self.lambda * self.first_kappa).sqrt())
+            .min(self.first_kappa);
+        self.kappa = (self.kappa * change).clamp(lowest.max(least), highest);
         Ok(())
     }
 }

@@ -99,7 +99,9 @@ fn for_total_slope(
     for (column, items) in (0..).zip(columns) {
         let mut len = 0;
         let features_of = |own: &(u32, u32, f64)| designs[own.0 as usize].item(own.1 as usize);
-        for (place, (features, slope)) in items.iter().map(|own| (features_of(own), own.2)).enumerate() {
+        for (place, (features, slope)) in
+            items.iter().map(|own| (features_of(own), own.2)).enumerate()
+        {
             items.get(place + 8).iter().for_each(|coming| designs[coming.0 as usize].prefetch());
             items.get(place + 4).iter().for_each(|coming| features_of(coming).prefetch());
             touched.resize(touched.len().max(len + features.indices.len()), 0);

@@ -5,7 +5,7 @@ use argmin::core::Problem;
 use crate::loss::Hinge;
 use crate::model::ScoreModel;
 use crate::oracle::InferenceOracle;
-use crate::problem::{DualBlocks, FiniteSum, Risk};
+use crate::problem::{DualBlocks, Risk};
 use crate::solver::outer::subsolver;
 use crate::solver::{Catalyst, TrainState, WorkingSet};
 use crate::{Result, argmin::core::State};
@@ -51,9 +51,9 @@ where
         let risk = self.risk.clone().with_lambda(crate::check::positive("lambda", lambda)?)?;
         let result =
             subsolver::run(&mut self.solver, &mut Problem::new(risk), configure(TrainState::new()));
-        let (ascent, len) = (&mut self.solver.inner.ascent, self.risk.num_examples());
+        let ascent = &mut self.solver.inner.ascent;
         match result {
-            Ok(_) => ascent.warm(&Vec::from_iter(0..len), len),
+            Ok(_) => ascent.warm(),
             Err(_) => *ascent = ascent.fresh(),
         }
         result

@@ -6,10 +6,8 @@
 
 use crate::Result;
 use crate::problem::ExampleLosses;
+use crate::solver::run::certificate::BISECTIONS;
 use crate::solver::settings::settings;
-
-/// These find t to 10⁻¹². Just short of a margin the loss is steep, so the search ends beyond it.
-const BISECTIONS: usize = 40;
 
 #[derive(Default)]
 pub(crate) struct Ray {
@@ -54,6 +52,7 @@ impl Ray {
             let middle = (low + high) / 2.0;
             *(if derivative(middle)? < 0.0 { &mut low } else { &mut high }) = middle;
         }
+        // Just short of a margin the loss is steep.
         Ok(high)
     }
 }

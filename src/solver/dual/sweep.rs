@@ -103,7 +103,9 @@ impl Sweep<'_> {
         };
         let mut slots = Vec::from_iter(batch.unwrap_or_default().iter().map(slot));
         let (losses, iterate, geometry) = (self.losses, &*self.iterate, self.geometry);
-        self.buffers.gathers.run(&mut slots, &|_, slots| gather(losses, (iterate, geometry), slots));
+        self.buffers
+            .gathers
+            .run(&mut slots, &|_, slots| gather(losses, (iterate, geometry), slots));
         (slots, iterate.shared(losses.shape, geometry, 1.0))
     }
 
@@ -112,7 +114,8 @@ impl Sweep<'_> {
         let step = |Slot { index, mixture, visit, scores }| {
             self.mixtures[index] = mixture;
             let Visit { lead, calls, .. } = visit?;
-            (self.totals.lead, self.totals.calls) = (self.totals.lead + lead, self.totals.calls + calls);
+            (self.totals.lead, self.totals.calls) =
+                (self.totals.lead + lead, self.totals.calls + calls);
             self.step(index).map(|()| scores)
         };
         slots.into_iter().map(step).collect()

@@ -58,7 +58,7 @@ use crate::{Result, check};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct WorkingSet<S = TopK> {
     top_k: Option<usize>,
-    pub(super) ascent: Ascent,
+    pub(crate) ascent: Ascent,
     #[serde(skip)]
     search: PhantomData<fn() -> S>,
 }
@@ -164,13 +164,6 @@ impl<S> WorkingSet<S> {
     /// Starts from weights that `pattern` lays out, and gives each result a pattern without its zeros.
     pub(crate) fn compact(mut self, pattern: Pattern) -> Self {
         self.ascent.pattern = Some(Arc::new(pattern));
-        self
-    }
-
-    /// Lets the next run go on from the dual variables, on a problem of `len` examples in which the
-    /// present ones have these `places`.
-    pub(crate) fn warm(mut self, places: &[usize], len: usize) -> Self {
-        self.ascent.warm(places, len);
         self
     }
 }

@@ -15,8 +15,8 @@ use crate::weights::penalty::{Penalty, soft};
 use crate::weights::sweep;
 use crate::{Result, check};
 
-/// These find a plane's share to 10⁻¹², and the bound is flat in it at the top.
-const BISECTIONS: usize = 40;
+/// These find a share to 10⁻¹².
+pub(crate) const BISECTIONS: usize = 40;
 
 /// The best mixture of the planes seen so far.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

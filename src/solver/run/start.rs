@@ -47,7 +47,8 @@ impl std::fmt::Display for NoBound {
 
 /// For a solver whose steps know nothing of other ranks.
 pub(crate) fn check_alone(problem: &dyn FiniteSum) -> Result<()> {
-    let cause = "this solver does not work on a cluster: use the dual solver, BCFW, SVRG or Casimir";
+    let cause =
+        "this solver does not work on a cluster: use the dual solver, BCFW, SVRG or Casimir";
     problem.share().map_or(Ok(()), |_| Err(Error::Unsupported(cause.into())))
 }
 

@@ -121,3 +121,26 @@ impl Predictor {
         Ok(fit)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A margin m that is right with probability p has its best temperature at m / logit(p).
+    #[test]
+    fn the_search_finds_the_closed_form() {
+        for (margin, right) in [(1.0, 0.99f64), (0.03, 0.7), (40.0, 0.9), (2.2, 0.9), (300.0, 0.6)]
+        {
+            let loss = |temperature: f64| {
+                let of = |margin: f64| f64::ln_1p((-margin / temperature).exp());
+                Ok(right * of(margin) + (1.0 - right) * of(-margin))
+            };
+            let expected = margin / (right / (1.0 - right)).ln();
+            approx::assert_relative_eq!(
+                best_temperature(&loss).unwrap(),
+                expected,
+                max_relative = 0.01
+            );
+        }
+    }
+}

@@ -1,7 +1,7 @@
 //! What each option is if it is not set.
 
 use crate::problem::FiniteSum;
-use crate::solver::TrainState;
+use crate::solver::{PASS_AND_EVALUATION, TrainState};
 use crate::task::prepare::preprocessing::{Scales, Steps};
 use crate::task::{LossKind, Pairs, SolverKind, TaskKind, TrainOptions};
 
@@ -20,8 +20,7 @@ const PASSES_RANGE: [f64; 2] = [16.0, 100.0];
 /// L-BFGS makes at most one step a pass, so it needs more.
 const LBFGS_PASSES: f64 = 200.0;
 
-/// What most solvers need to learn anything, and what SVRG needs without a first pass of SGD.
-const PASS_AND_EVALUATION: f64 = 2.0;
+/// What SVRG needs to learn anything without a first pass of SGD.
 const SLOW_START: f64 = 10.0;
 
 /// Above this many weights the features are mostly rare ones, where momentum does as well with less memory.

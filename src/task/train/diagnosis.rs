@@ -1,6 +1,6 @@
 //! What a user should be told about a trained model.
 
-use super::metric::{Tallies, known, mistakes};
+use super::metric::{known, mistakes};
 use super::objective::TaskOracle;
 use super::scorer::Scorer;
 use super::solvers::Solution;
@@ -22,36 +22,22 @@ pub(super) fn warnings<O: TaskOracle>(
 ) -> Result<Vec<String>> {
     let (&Scorer { metric, truths, .. }, training) = (scorer, &solution.training);
     let (mut warnings, width) = (Vec::from_iter(clipping(data)), data.structure.width);
-    let constant = metric.constant(truths);
-    let total = |of: &dyn Fn(usize) -> f64| -> f64 {
-        (0..truths.len()).map(|index| truths[index].1 * of(index)).sum()
-    };
-    let constant_loss =
-        total(&|index| metric.task_loss(&truths[index].0, &constant(&truths[index])));
-    // One rank's share may have only one label.
-    if data.corpus.ranks.is_some() || width < 2 && data.structure.kind != TaskKind::Multilabel {
+    if width < 2 && data.structure.kind != TaskKind::Multilabel {
         return Ok(warnings);
     }
     let is_hinge = matches!(training.loss, LossKind::Hinge | LossKind::L2);
     // The hinge bounds the task loss, so a low objective proves all that predictions could show.
     let is_proved = training.loss == LossKind::Hinge
         && !metric.has_costs()
-        && training.objective * (truths.len() as f64) < NO_MAJORITY * constant_loss;
+        && training.objective < NO_MAJORITY * scorer.constant_loss()?;
     let (mut is_useless, mut wrong_share) = (false, 0.0);
     if !is_proved {
-        let guesses = scorer.predict(solution.trained(), &Vec::from_iter(0..truths.len()))?;
-        let [own, constant] =
-            [guesses.clone(), truths.iter().map(constant).collect()].map(|guesses| {
-                Tallies(
-                    truths
-                        .iter()
-                        .zip(&guesses)
-                        .map(|(truth, guess)| metric.tally(truth, guess))
-                        .collect(),
-                )
-            });
+        let all = &Vec::from_iter(0..truths.len());
+        let guesses = scorer.predict(solution.trained(), all)?;
+        let (own, constant) = (scorer.tallies(all, Some(&guesses))?, scorer.tallies(all, None)?);
         let wrong = |index: usize| mistakes(&truths[index].0, &guesses[index]);
-        wrong_share = total(&wrong) / total(&|index| known(&truths[index].0).count() as f64);
+        wrong_share =
+            scorer.total(wrong)? / scorer.total(|index| known(&truths[index].0).count() as f64)?;
         is_useless = own.signed() <= constant.signed();
         warnings.extend(is_useless.then(|| {
             let (name, own, constant) = (metric.name(), own.score(), constant.score());

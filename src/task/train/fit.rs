@@ -9,7 +9,7 @@ use super::objective::{HingeRisk, TaskOracle};
 use super::resumption::{Findings, Resumption};
 use super::scorer::Scorer;
 use super::selection::{Selection, select};
-use super::solvers::{RunInputs, Solution, train};
+use super::solvers::{RunInputs, train};
 use super::{diagnosis, identity, lambda_search, least_squares, partial, patterns};
 use crate::cluster::Team;
 use crate::loss::Hinge;
@@ -146,9 +146,10 @@ impl Fit {
         let forbidden = corpus.scheme.and_then(|scheme| Forbidden::new(scheme, &corpus.labels));
         let scorer =
             Scorer { risk: &risk, structure, forbidden, metric: &self.metric, truths: &truths };
-        let Selection { loss, lambda, findings, mut warm } =
+        let Selection { loss, lambda, findings, warm } =
             select(&scorer, &self.preprocessing, &self.options, self.resumed.as_ref())?;
         self.options.loss = loss;
+        let mut warm = warm.map(|(run, part)| (run, Some(part)));
         if warm.is_some() {
             // A checkpoint is of the trials so far, and stays if an interrupt has cut them short.
             self.options.resumes = false;
@@ -157,17 +158,16 @@ impl Fit {
         let mut fit_at = |lambda| -> Result<Predictor> {
             let mut inputs = self.inputs(&risk, &findings, warm.is_some())?;
             if let Some((run, part)) = warm.take() {
-                inputs.go_on_from(run, &part, risk.num_examples());
+                inputs.go_on_from(run, part.as_ref().map(|part| (part, risk.num_examples())));
             }
-            let mut solution = Solution {
-                dual: None,
-                ..train(&risk.clone().with_lambda(lambda)?, &self.options, inputs)?
-            };
+            let mut solution = train(&risk.clone().with_lambda(lambda)?, &self.options, inputs)?;
+            solution.dual.take_if(|_| !self.options.tunes_lambda);
             solution.training.choice = findings.choice.clone();
             let warnings = diagnosis::warnings(&scorer, &self.preprocessing, &solution)?;
             solution.training.warnings.extend(self.warnings.iter().cloned().chain(warnings));
             let predictor =
                 self.preprocessing.predictor(solution.trained(), solution.training.clone())?;
+            warm = self.options.tunes_lambda.then_some((solution, None));
             Ok(Predictor { temperature: findings.temperature, ..predictor })
         };
         let Some(dev) = &self.preprocessing.corpus.dev else { return fit_at(lambda) };

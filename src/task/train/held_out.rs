@@ -90,7 +90,8 @@ impl Calibration {
         let tallies = |temperature| -> Result<Tallies> {
             let claims = folds.iter().map(|fold| fold.claims(scorer, temperature));
             let claims = claims.collect::<Result<Vec<_>>>()?;
-            let count = claims.iter().flatten().map(Vec::len).sum();
+            let own: usize = claims.iter().flatten().map(Vec::len).sum();
+            let count = scorer.team().sums([own as f64])?[0] as usize;
             let tally = |((index, _), claims): (&(usize, _), &Vec<(f64, bool)>)| {
                 let loss: f64 =
                     claims.iter().map(|&(own, is_true)| log_loss(own, is_true, count)).sum();
@@ -98,7 +99,7 @@ impl Calibration {
                 Tally { gain: -weight * loss, size: weight * claims.len() as f64 }
             };
             let examples = folds.iter().flat_map(|fold| &fold.examples);
-            Ok(Tallies(examples.zip(claims.iter().flatten()).map(tally).collect()))
+            Tallies::of(scorer.team(), examples.zip(claims.iter().flatten()).map(tally))
         };
         let mut temperature = best_temperature(&|temperature| Ok(tallies(temperature)?.score()))?;
         if loss == LossKind::Log {

@@ -1,16 +1,10 @@
 //! Chooses λ on a dev set.
 
+use super::search::{FACTOR, MAX_STEPS, TABLE_PACE};
 use crate::Result;
 use crate::solver::Interrupt;
 use crate::task::Predictor;
 use crate::task::predict::dev::DevScore;
-
-/// The search moves by this factor, at most this many times each way.
-const FACTOR: f64 = 3.0;
-const MAX_STEPS: usize = 8;
-
-/// A direction is given up after this many trials in a row without gain. One may be noise.
-const PATIENCE: usize = 2;
 
 type Trial = (DevScore, Predictor);
 
@@ -24,7 +18,7 @@ pub(super) fn run(
     for factor in [FACTOR.recip(), FACTOR] {
         let (mut lambda, mut misses) = (first, 0);
         for _ in 0..MAX_STEPS {
-            if misses == PATIENCE || interrupt.is_raised() {
+            if misses == TABLE_PACE.patience || interrupt.is_raised() {
                 break;
             }
             lambda *= factor;

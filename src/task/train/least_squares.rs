@@ -36,8 +36,7 @@ pub(super) fn fit<O: TaskOracle>(
             errors.clear();
             errors.extend(targets.iter().map(|target| target + absent));
             features.for_each(|row, value| {
-                storage
-                    .for_row(row, |label, index| errors[label] -= value * weights[index]);
+                storage.for_row(row, |label, index| errors[label] -= value * weights[index]);
             });
             features.for_each(|row, value| {
                 storage.for_row(row, |label, index| {

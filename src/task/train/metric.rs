@@ -3,6 +3,8 @@
 use ndarray::ArcArray2;
 use serde::{Deserialize, Serialize};
 
+use crate::Result;
+use crate::cluster::Team;
 use crate::data::{Chunk, Vocabulary, chunks};
 use crate::task::corpus::examples::UNLABELLED;
 use crate::task::{Corpus, TaskKind};
@@ -107,12 +109,18 @@ impl Metric {
     }
 
     /// For each of `truths`, the one label or set that has the least task loss on all of them.
-    pub fn constant(&self, truths: &[Truth]) -> impl Fn(&Truth) -> Vec<usize> + use<> {
+    pub fn constant(
+        &self,
+        truths: &[Truth],
+        team: Team,
+    ) -> Result<impl Fn(&Truth) -> Vec<usize> + use<>> {
         let (mut counts, mut total) = (vec![0.0; self.labels.len()], 0.0);
         for (labels, weight) in truths {
             known(labels).for_each(|&label| counts[label] += weight);
             total += weight;
         }
+        team.sum(&mut counts)?;
+        let [total] = team.sums([total])?;
         let loss = |guess: usize| match &self.rule {
             Rule::Cost(costs) => {
                 costs.row(guess).iter().zip(&counts).map(|(cost, count)| cost * count).sum()
@@ -122,11 +130,17 @@ impl Metric {
         let best = (0..counts.len()).min_by(|&a, &b| loss(a).total_cmp(&loss(b))).unwrap_or(0);
         let usual = (0..counts.len()).filter(|&label| 2.0 * counts[label] > total);
         let set = matches!(self.rule, Rule::Hamming).then(|| Vec::from_iter(usual));
-        move |(truth, _)| set.clone().unwrap_or_else(|| vec![best; truth.len()])
+        Ok(move |(truth, _): &Truth| set.clone().unwrap_or_else(|| vec![best; truth.len()]))
     }
 }
 
 impl Tallies {
+    /// The `own` ones of all ranks.
+    pub fn of(team: Team, own: impl Iterator<Item = Tally>) -> Result<Self> {
+        let all = team.concatenate(own.map(|tally| [tally.gain, tally.size]).collect())?;
+        Ok(Self(all.into_iter().map(|[gain, size]| Tally { gain, size }).collect()))
+    }
+
     fn size(&self) -> f64 {
         self.0.iter().map(|tally| tally.size).sum::<f64>().max(f64::MIN_POSITIVE)
     }

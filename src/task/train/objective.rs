@@ -6,7 +6,7 @@ use argmin::core::{CostFunction, Error as ArgminError, Gradient};
 use ndarray::Array1;
 use serde::{Deserialize, Serialize};
 
-use crate::cluster::Share;
+use crate::cluster::{Share, Team};
 use crate::loss::{
     Hinge, L2Smoothing, LogLoss, Loss, LossValue, OnAnyOracle, Quadratic, SmoothedHinge,
 };
@@ -150,12 +150,32 @@ pub(super) struct Objective<R: ?Sized> {
     pub risk: Box<R>,
     pub l1: f64,
     /// The examples that count, unless all do. A `CostFunction` has all.
-    pub part: Option<Arc<[usize]>>,
+    pub part: Option<Part>,
+}
+
+/// Some of a risk's examples.
+#[derive(Clone)]
+pub(super) struct Part {
+    /// On a cluster, those of this rank.
+    pub places: Arc<[usize]>,
+    share: Option<Share>,
+    /// How many times as many the risk has, over all ranks.
+    pub factor: f64,
+}
+
+impl Part {
+    pub fn of(risk: &impl FiniteSum, places: impl IntoIterator<Item = usize>) -> Result<Self> {
+        let places = Arc::<[usize]>::from_iter(places);
+        let share = risk.share().map(|share| share.part(places.len())).transpose()?;
+        let all = Team(risk.share()).examples(risk.num_examples());
+        let factor = all as f64 / Team(share.as_ref()).examples(places.len()) as f64;
+        Ok(Self { places, share, factor })
+    }
 }
 
 impl<R: FiniteSum + ?Sized> Objective<R> {
     fn place(&self, index: usize) -> usize {
-        self.part.as_ref().map_or(index, |part| part[index])
+        self.part.as_ref().map_or(index, |part| part.places[index])
     }
 
     fn steps(&self) -> Result<&dyn SparseSteps> {
@@ -175,7 +195,7 @@ impl<R: FiniteSum + ?Sized> SparseSteps for Objective<R> {
 
 impl<R: FiniteSum + ?Sized> FiniteSum for Objective<R> {
     fn num_examples(&self) -> usize {
-        self.part.as_ref().map_or(self.risk.num_examples(), |part| part.len())
+        self.part.as_ref().map_or(self.risk.num_examples(), |part| part.places.len())
     }
 
     fn num_weights(&self) -> usize {
@@ -215,7 +235,7 @@ impl<R: FiniteSum + ?Sized> FiniteSum for Objective<R> {
     }
 
     fn share(&self) -> Option<&Share> {
-        self.risk.share()
+        self.part.as_ref().map_or(self.risk.share(), |part| part.share.as_ref())
     }
 
     fn sparse_steps(&self) -> Option<&dyn SparseSteps> {

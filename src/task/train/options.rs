@@ -203,7 +203,7 @@ impl TrainOptions {
     }
 
     /// Chooses λ on the [dev set](crate::task::Corpus::with_dev): from the given or default one, in factors
-    /// of 3, until two trials in a row bring no gain. Each trial has the whole budget.
+    /// of 3, until two trials in a row bring no gain. Each trial goes on from the last, with the whole budget.
     #[must_use]
     pub fn with_lambda_search(self) -> Self {
         Self { tunes_lambda: true, ..self }

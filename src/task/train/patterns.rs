@@ -64,8 +64,8 @@ pub(super) fn frequent(
         let kept = sums.into_iter().filter(|own| own.1 >= least);
         kept.for_each(|((row, label), _)| found.add(row, label));
     } else if sums.values().any(|&sum| sum < least) {
-        let all = (0..shape.features)
-            .flat_map(|row| (0..shape.width).map(move |label| (row, label)));
+        let all =
+            (0..shape.features).flat_map(|row| (0..shape.width).map(move |label| (row, label)));
         all.filter(|pair| sums.get(pair).is_none_or(|&sum| sum >= least))
             .for_each(|(row, label)| found.add(row, label));
     } else {

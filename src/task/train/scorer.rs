@@ -2,9 +2,10 @@
 
 use rayon::prelude::*;
 
-use super::metric::{Metric, Truth};
+use super::metric::{Metric, Tallies, Truth};
 use super::objective::{HingeRisk, TaskOracle};
-use crate::problem::SparseSteps;
+use crate::cluster::Team;
+use crate::problem::{FiniteSum, SparseSteps};
 use crate::task::TaskKind;
 use crate::task::predict::rules::Forbidden;
 use crate::task::prepare::weights::Trained;
@@ -21,6 +22,34 @@ pub(super) struct Scorer<'a, O: TaskOracle> {
 }
 
 impl<O: TaskOracle> Scorer<'_, O> {
+    pub fn team(&self) -> Team<'_> {
+        Team(self.risk.share())
+    }
+
+    /// The sum of what `of` gives for each example's place, with its weight, on all ranks.
+    pub fn total(&self, of: impl Fn(usize) -> f64) -> Result<f64> {
+        let terms = self.truths.iter().enumerate().map(|(index, truth)| truth.1 * of(index));
+        Ok(self.team().sums([terms.sum()])?[0])
+    }
+
+    /// The mean task loss of the best constant prediction.
+    pub fn constant_loss(&self) -> Result<f64> {
+        let (truths, guess) = (self.truths, self.metric.constant(self.truths, self.team())?);
+        let total =
+            self.total(|own| self.metric.task_loss(&truths[own].0, &guess(&truths[own])))?;
+        Ok(total / self.team().examples(truths.len()) as f64)
+    }
+
+    /// The tallies of these examples' `guesses`, or else of the best constant.
+    pub fn tallies(&self, examples: &[usize], guesses: Option<&[Vec<usize>]>) -> Result<Tallies> {
+        let constant = self.metric.constant(self.truths, self.team())?;
+        let tally = |(place, &index): (usize, &usize)| match (guesses, &self.truths[index]) {
+            (Some(guesses), truth) => self.metric.tally(truth, &guesses[place]),
+            (None, truth) => self.metric.tally(truth, &constant(truth)),
+        };
+        Tallies::of(self.team(), examples.iter().enumerate().map(tally))
+    }
+
     /// The tokens of an example, or 1 for a row.
     pub fn num_items(&self, index: usize) -> usize {
         if self.structure.kind == TaskKind::Sequence { self.truths[index].0.len() } else { 1 }

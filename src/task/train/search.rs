@@ -1,10 +1,7 @@
 //! Chooses λ, the loss and the temperature on held-out examples, along warm-started paths.
 
-use std::sync::Arc;
-
 use super::defaults::{TAGGER_TOLERANCE, as_printed};
-use super::objective::TaskOracle;
-use super::scorer::Scorer;
+use super::objective::{Part, TaskOracle};
 use super::solvers::Solution;
 use super::trials::{TrialId, Trials};
 use crate::Result;
@@ -13,21 +10,21 @@ use crate::task::{Choice, LossKind, TaskKind};
 use crate::weights::penalty;
 
 /// A path moves by this factor, at most this many times each way from the rule's λ.
-const FACTOR: f64 = 3.0;
-const MAX_STEPS: i32 = 7;
+pub(super) const FACTOR: f64 = 3.0;
+pub(super) const MAX_STEPS: i32 = 7;
 
 /// A direction is given up after `patience` steps in a row that gain less than `gain` standard errors.
 /// Held-out scores are noisy, so another λ must beat the rule's by `doubt` of them.
-struct Pace {
+pub(super) struct Pace {
     gain: f64,
-    patience: usize,
+    pub patience: usize,
     doubt: f64,
 }
 
 /// Gains shrink along a path, so after a small one the next is lost in the noise. Trials on a table
 /// are cheap enough to make sure. Those on sequences are rough, which adds to their noise.
 const SEQUENCE_PACE: Pace = Pace { gain: 2.0, patience: 1, doubt: 2.0 };
-const TABLE_PACE: Pace = Pace { gain: 0.0, patience: 2, doubt: 1.0 };
+pub(super) const TABLE_PACE: Pace = Pace { gain: 0.0, patience: 2, doubt: 1.0 };
 
 /// Classes are scored all or nothing, which is noisy and which a constant can tie. So unless one trial
 /// leads by this many standard errors, the log loss decides. Sequences and costs need only an exact tie broken.
@@ -54,7 +51,7 @@ pub(super) struct Found {
     pub temperature: f64,
     pub choice: Choice,
     /// A run under that loss to go on from, and the examples that it had.
-    pub warm: Option<(Solution, Arc<[usize]>)>,
+    pub warm: Option<(Solution, Part)>,
 }
 
 /// The best of the trials under one loss.
@@ -86,12 +83,16 @@ pub(super) fn run<O: TaskOracle>(
     let mut search = Search { trials, kind, has_classes, moves_lambda };
     let mut best = search.path(starts[0])?;
     // The hinge is consistent for each label of a set, which is on or off.
-    let is_consistent = |run| kind == TaskKind::Multilabel || is_fitted(scorer, run);
+    let fitted = FITTED * scorer.constant_loss()?;
+    let is_consistent = |run| kind == TaskKind::Multilabel || mean_loss(run) <= fitted;
     let is_settled =
         search.is_costly() && search.trials.last_run(best.loss).is_some_and(is_consistent);
     for &start in starts[1..].iter().filter(|_| !is_settled && !interrupt.is_raised()) {
-        // Another loss may need more memory than there is.
-        let Ok(path) = search.path(start) else { continue };
+        let path = match search.path(start) {
+            // Another loss may need more memory than there is. Ranks could not agree to go on.
+            Err(_) if scorer.risk.share().is_none() => continue,
+            path => path?,
+        };
         // For classes this is the log loss, whose probabilities rest on all rows and not on one fitted number.
         let is_better = match has_classes {
             true => !search.beats(best.trial, path.trial, TABLE_PACE.doubt)?,
@@ -103,24 +104,18 @@ pub(super) fn run<O: TaskOracle>(
     }
     let (mut trials, Path { loss, step, lambda, trial }) = (search.trials, best);
     let temperature = trials.calibration(trial)?.temperature;
-    let (tallies, risk) = (trials.tallies(trial), scorer.risk);
+    let (tallies, constant, team) = (trials.tallies(trial), trials.constant()?, scorer.team());
+    let calls = scorer.risk.oracle_calls().pool(team)?.total();
     let choice = Choice {
         reason: String::new(),
         metric: Some(scorer.metric.name().into()),
         held_out: tallies.0.len(),
         trials: trials.record(),
-        beats_constant: moves_lambda.then(|| tallies.leads(&trials.constant(), CLEAR_LEAD)),
-        oracle_passes: risk.oracle_calls().total() as f64 / risk.num_examples() as f64,
+        beats_constant: moves_lambda.then(|| tallies.leads(&constant, CLEAR_LEAD)),
+        oracle_passes: calls as f64 / team.examples(scorer.truths.len()) as f64,
     };
     let (factor, score) = (FACTOR.powi(step), tallies.score());
     Ok(Found { loss, lambda, factor, score, temperature, choice, warm: trials.into_last_run(loss) })
-}
-
-fn is_fitted<O: TaskOracle>(Scorer { metric, truths, .. }: &Scorer<O>, run: &Solution) -> bool {
-    let guess = metric.constant(truths);
-    let total: f64 =
-        truths.iter().map(|truth| truth.1 * metric.task_loss(&truth.0, &guess(truth))).sum();
-    mean_loss(run) <= FITTED * total / truths.len() as f64
 }
 
 fn mean_loss(Solution { weights, training, .. }: &Solution) -> f64 {

@@ -1,9 +1,7 @@
 //! Settles the loss, λ and the temperature: by the options, a checkpoint, trials or a rule.
 
-use std::sync::Arc;
-
 use super::defaults::as_printed;
-use super::objective::TaskOracle;
+use super::objective::{Part, TaskOracle};
 use super::resumption::{Findings, Resumption};
 use super::scorer::Scorer;
 use super::search::{self, Found};
@@ -23,7 +21,7 @@ pub(super) struct Selection {
     pub lambda: f64,
     pub findings: Findings,
     /// A trial to go on from, and the examples that it had.
-    pub warm: Option<(Solution, Arc<[usize]>)>,
+    pub warm: Option<(Solution, Part)>,
 }
 
 /// The losses that the options allow, the default first.
@@ -65,7 +63,9 @@ pub(super) fn select<O: TaskOracle>(
             && options.lambda.map_or(lambda > 0.0, |own| own == lambda)
     });
     let rule = |loss| {
-        as_printed(data.hold() * options.lambda_by_rule(loss, data.item_size, examples, (kind, choices)))
+        as_printed(
+            data.hold() * options.lambda_by_rule(loss, data.item_size, examples, (kind, choices)),
+        )
     };
     let fixed = options.lambda.or(same_run.map(|base| base.training.lambda));
     let source = match (options.lambda, same_run, data.earlier_examples) {
@@ -83,9 +83,10 @@ pub(super) fn select<O: TaskOracle>(
     let only_calibrates = !moves_lambda && losses.len() == 1;
     let obstacle = match options.obstacle_to_trials() {
         Some(obstacle) => obstacle,
-        None if data.corpus.ranks.is_some() => "it runs on a cluster",
         None if same_run.is_some() => "they have been made",
-        None if examples < PARTS || choices < 2 => "there is too little to hold out",
+        None if examples < PARTS.max(2 * scorer.team().ranks()) || choices < 2 => {
+            "there is too little to hold out"
+        }
         // The dev set gives the temperature, and so does a model for a handful of new examples.
         None if only_calibrates && data.corpus.dev.is_some() => "there is too little to hold out",
         None if examples < MIN_EXAMPLES
@@ -100,7 +101,8 @@ pub(super) fn select<O: TaskOracle>(
             match search::run(Trials::new(scorer, data, options)?, &starts, moves_lambda) {
                 Ok(found) => return Ok(explained(found, &source)),
                 // The run on all examples will meet the cause too, and can name the example.
-                Err(_) => "the first trial failed",
+                Err(_) if scorer.risk.share().is_none() => "the first trial failed",
+                Err(error) => return Err(error),
             }
         }
     };

@@ -12,7 +12,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::early_stopping::DevObserver;
-use super::objective::{AnyHinge, AnyRisk, Erased, HingeRisk, Objective, Smoother, TaskOracle};
+use super::objective::{
+    AnyHinge, AnyRisk, Erased, HingeRisk, Objective, Part, Smoother, TaskOracle,
+};
 use crate::cluster::Team;
 use crate::loss::{L2Smoothing, LatentHinge, MarginalLikelihood, SmoothedHinge};
 use crate::oracle::{Chain, Partial};
@@ -52,7 +54,7 @@ pub(super) struct RunInputs {
     /// What else it keeps.
     pub notes: String,
     /// The examples to train on, unless all.
-    pub part: Option<Arc<[usize]>>,
+    pub part: Option<Part>,
     pub start: Option<Vec<f64>>,
     /// The dual solver, if it has a pattern or is warm.
     pub dual: Option<WorkingSet>,
@@ -67,9 +69,13 @@ pub(super) struct RunInputs {
 pub(super) type OnEachIteration = Box<dyn FnMut(&Progress)>;
 
 impl RunInputs {
-    /// Starts where `run` ended. Its examples have these `places` among the `len` of the next run.
-    pub fn go_on_from(&mut self, run: Solution, places: &[usize], len: usize) {
-        self.dual = run.dual.map(|dual| dual.warm(places, len));
+    /// Starts where `run` ended. With a `growth`, it had that part of the examples, and the next run has all, which are so many.
+    pub fn go_on_from(&mut self, run: Solution, growth: Option<(&Part, usize)>) {
+        self.dual = run.dual.map(|mut dual| {
+            growth.iter().for_each(|&(part, len)| dual.ascent.grow(&part.places, len, part.factor));
+            dual.ascent.warm();
+            dual
+        });
         self.start = Some(run.weights).filter(|_| self.dual.is_none());
     }
 }

@@ -1,15 +1,13 @@
 //! Trains roughly on parts of the examples, and scores the others.
 
-use std::sync::Arc;
-
 use argmin::core::State;
 use argmin::core::checkpointing::Checkpoint;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::held_out::{Calibration, HeldOut};
-use super::metric::{Tallies, Truth, known, mistakes};
-use super::objective::TaskOracle;
+use super::metric::{Tallies, known, mistakes};
+use super::objective::{Part, TaskOracle};
 use super::scorer::Scorer;
 use super::solvers::{RunInputs, Solution, train};
 use super::{identity, patterns, split};
@@ -32,7 +30,7 @@ const MAX_PASSES: f64 = 30.0;
 const PARTIAL_PASSES: f64 = 9.0;
 
 struct Fold {
-    part: Arc<[usize]>,
+    part: Part,
     held: Vec<usize>,
 }
 
@@ -80,14 +78,20 @@ impl<'a, O: TaskOracle> Trials<'a, O> {
         let (kind, copies) = (scorer.structure.kind, &data.copies);
         let firsts = Vec::from_iter(scorer.truths.iter().map(|truth| truth.0.first().copied()));
         let items: usize = copies.firsts().map(|index| scorer.num_items(index)).sum();
-        let parts = (items / settings().part_items).min(settings().most_parts).min(copies.distinct).max(PARTS);
+        let items = scorer.team().sums([items as f64])?[0] as usize;
+        let parts = (items / settings().part_items)
+            .min(settings().most_parts)
+            .min(copies.distinct)
+            .max(PARTS);
         let fold_of = split::deal(kind, &firsts, copies, (parts, options.seed));
         let fold = |fold: usize| {
             let (held, part): (_, Vec<_>) =
                 (0..firsts.len()).partition(|&index| fold_of[index] == fold);
-            Fold { part: part.into(), held }
+            Ok(Fold { part: Part::of(scorer.risk, part)?, held })
         };
-        let folds = (0..(PARTS * HELD_OUT_ITEMS).div_ceil(items).min(PARTS)).map(fold).collect();
+        let folds = (0..(PARTS * HELD_OUT_ITEMS).div_ceil(items).min(PARTS))
+            .map(fold)
+            .collect::<Result<_>>()?;
         let open = |path| -> Result<CheckpointFile> {
             let file = CheckpointFile::new(path, scorer.risk)?
                 .with_tag(identity::of_trials(options, data))
@@ -100,14 +104,13 @@ impl<'a, O: TaskOracle> Trials<'a, O> {
         Ok(Self { scorer, options, folds, journal, asked: 0, file })
     }
 
-    fn held(&self) -> impl Iterator<Item = &Truth> {
-        self.folds.iter().flat_map(|fold| &fold.held).map(|&index| &self.scorer.truths[index])
+    fn held(&self) -> Vec<usize> {
+        self.folds.iter().flat_map(|fold| &fold.held).copied().collect()
     }
 
     /// The tallies of the best constant prediction.
-    pub fn constant(&self) -> Tallies {
-        let (metric, guess) = (self.scorer.metric, self.scorer.metric.constant(self.scorer.truths));
-        Tallies(self.held().map(|truth| metric.tally(truth, &guess(truth))).collect())
+    pub fn constant(&self) -> Result<Tallies> {
+        self.scorer.tallies(&self.held(), None)
     }
 
     pub fn tallies(&self, trial: TrialId) -> &Tallies {
@@ -148,15 +151,19 @@ impl<'a, O: TaskOracle> Trials<'a, O> {
     }
 
     /// The same, with the examples that it had.
-    pub fn into_last_run(self, loss: LossKind) -> Option<(Solution, Arc<[usize]>)> {
+    pub fn into_last_run(self, loss: LossKind) -> Option<(Solution, Part)> {
         let run = self.journal.runs.into_iter().find(|run| run.training.loss == loss)?;
-        Some((run, Arc::clone(&self.folds[0].part)))
+        Some((run, self.folds[0].part.clone()))
     }
 
     /// Trains each fold at the λ·n that `lambda` is on all examples.
     pub fn run(&mut self, loss: LossKind, lambda: f64) -> Result<TrialId> {
         let is_sequence = self.scorer.structure.kind == TaskKind::Sequence;
-        let gaps = if is_sequence || self.options.is_for_texts { settings().costly_gaps } else { settings().table_gaps };
+        let gaps = if is_sequence || self.options.is_for_texts {
+            settings().costly_gaps
+        } else {
+            settings().table_gaps
+        };
         self.run_to(gaps[usize::from(loss != LossKind::Hinge)], loss, lambda)
     }
 
@@ -172,7 +179,9 @@ impl<'a, O: TaskOracle> Trials<'a, O> {
                     self.file.as_ref().filter(|_| !self.options.interrupt.is_raised())
                 {
                     // The last run writes to the same place, and reports if that fails.
-                    let _ = file.save(&self.journal, &TrainState::new());
+                    let mut moment = TrainState::new();
+                    moment.executor.iter = self.asked as u64;
+                    let _ = file.save(&self.journal, &moment);
                 }
             }
         }
@@ -188,7 +197,7 @@ impl<'a, O: TaskOracle> Trials<'a, O> {
         runs.dedup_by_key(|run| run.training.loss);
         let risk = scorer.risk;
         let train_fold = |(Fold { part, held }, earlier): (&Fold, Option<Solution>)| {
-            let scale = risk.num_examples() as f64 / part.len() as f64;
+            let scale = part.factor;
             let options = TrainOptions {
                 loss,
                 l1: scale * options.l1,
@@ -198,9 +207,9 @@ impl<'a, O: TaskOracle> Trials<'a, O> {
                 ..options.clone()
             };
             let mut inputs =
-                RunInputs { part: Some(Arc::clone(part)), is_quiet: true, ..RunInputs::default() };
+                RunInputs { part: Some(part.clone()), is_quiet: true, ..RunInputs::default() };
             match earlier {
-                Some(run) => inputs.go_on_from(run, &Vec::from_iter(0..part.len()), part.len()),
+                Some(run) => inputs.go_on_from(run, None),
                 None if loss == LossKind::Hinge => inputs.dual = patterns::compact_dual(risk)?,
                 None => {}
             }
@@ -212,23 +221,29 @@ impl<'a, O: TaskOracle> Trials<'a, O> {
                 run,
             ))
         };
-        let results: Vec<Result<_>> = self.folds.par_iter().zip(earlier).map(train_fold).collect();
+        let results: Result<Vec<_>> = match risk.share() {
+            // Collected whole, so that the error is the same on any number of threads.
+            None => Result::from_iter(
+                self.folds.par_iter().zip(earlier).map(train_fold).collect::<Vec<_>>(),
+            ),
+            Some(_) => self.folds.iter().zip(earlier).map(train_fold).collect(),
+        };
         let (mut guesses, mut scores) = (Vec::new(), Vec::new());
-        for result in results {
-            let (own_guesses, own_scores, run) = result?;
+        for (own_guesses, own_scores, run) in results? {
             guesses.extend(own_guesses);
             scores.push(own_scores);
             runs.push(run);
         }
-        let pairs = || self.held().zip(&guesses);
-        let tallies =
-            Tallies(pairs().map(|(truth, guess)| scorer.metric.tally(truth, guess)).collect());
-        let wrong: f64 = pairs().map(|(truth, guess)| mistakes(&truth.0, guess)).sum();
-        let labels: usize = self.held().map(|truth| known(&truth.0).count()).sum();
+        let held = self.held();
+        let truths = || held.iter().map(|&index| &scorer.truths[index].0);
+        let tallies = scorer.tallies(&held, Some(&guesses))?;
+        let wrong = truths().zip(&guesses).map(|(truth, guess)| mistakes(truth, guess)).sum();
+        let labels = truths().map(|truth| known(truth).count() as f64).sum();
+        let [wrong, labels] = scorer.team().sums([wrong, labels])?;
         let errors = if scorer.structure.kind == TaskKind::Multilabel {
             tallies.score()
         } else {
-            wrong / labels as f64
+            wrong / labels
         };
         Ok(Outcome { loss, lambda, tallies, errors, scores, calibration: None })
     }

@@ -168,7 +168,8 @@ fn entry(row: &[Line], label: usize) -> f64 {
 fn set_factors<S: Simd>(simd: S, chain: ChainScores, mu: f64, tables: &mut Tables) -> Option<()> {
     let ChainScores { labels, transitions, per_position, .. } = chain;
     let pairs = tables.transitions.iter().zip(transitions);
-    let is_known = !per_position && (tables.mu, tables.transitions.len()) == (mu, transitions.len());
+    let is_known =
+        !per_position && (tables.mu, tables.transitions.len()) == (mu, transitions.len());
     if is_known && pairs.fold(true, |all, (old, new)| all & (old == new)) {
         return Some(());
     }
@@ -179,7 +180,8 @@ fn set_factors<S: Simd>(simd: S, chain: ChainScores, mu: f64, tables: &mut Table
     for (matrix, scores) in matrices.zip(transitions.chunks_exact(labels * labels)) {
         let max = exponentiate(simd, matrix, mu)?;
         tables.top += max;
-        tables.mixes &= scores.iter().fold(true, |all, &score| all & (score - max > -MIXING_RANGE * mu));
+        tables.mixes &=
+            scores.iter().fold(true, |all, &score| all & (score - max > -MIXING_RANGE * mu));
     }
     if !per_position {
         transpose(&tables.factors, labels, &mut tables.transposed);

@@ -73,7 +73,10 @@ impl Step {
                 add_scaled(&mut self.gradient, -1.0, anchor_gradient);
             }
             if let Some(square) = square {
-                drop_negligible(&mut self.gradient[..design.num_item_parts()], design.shape().width);
+                drop_negligible(
+                    &mut self.gradient[..design.num_item_parts()],
+                    design.shape().width,
+                );
                 self.square = square(self.index, &design, &self.gradient);
                 self.gradient.iter_mut().for_each(|entry| *entry *= self.weight);
             }

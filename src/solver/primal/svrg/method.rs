@@ -3,7 +3,6 @@
 use super::Svrg;
 use super::sampling::Sampling;
 use crate::problem::{ExampleLosses, FiniteSum, Proximal};
-use crate::solver::control::kappa;
 use crate::solver::control::metric::Metric;
 use crate::solver::control::step::{Observation, StepRule};
 use crate::solver::primal::lazy::Domain;
@@ -149,10 +148,13 @@ impl<P: FiniteSum> Method<P> for Svrg {
         let losses = self.stepper.metric.basis.losses(problem)?;
         self.stepper.check_fit(&losses)?;
         check::saved("SVRG", self.len() <= losses.total_len() && self.sampling.is_sound())?;
-        for len in [weights.len(), center.len(), self.stepper.iterate.len(), self.tangent.gradient.len()] {
+        for len in
+            [weights.len(), center.len(), self.stepper.iterate.len(), self.tangent.gradient.len()]
+        {
             check::length("weights", losses.storage().num_weights(), len)?;
         }
-        let has_moved = self.settings.is_plain && sweep::slice(&self.stepper.iterate.moving) != weights;
+        let has_moved =
+            self.settings.is_plain && sweep::slice(&self.stepper.iterate.moving) != weights;
         if has_moved || !self.is_anchor_fresh {
             budget.spend_evaluation();
             self.evaluate(problem, weights)?;
@@ -204,13 +206,14 @@ impl<P: FiniteSum> Method<P> for Svrg {
     }
 
     fn advice(&self) -> Advice {
-        let (step, rows) = (self.control.step(), &self.stepper.iterate.rows);
+        let step = self.control.step() * self.stepper.iterate.rows.typical_factor;
         let recomputes = self.tangent.memory.gradients().is_none();
         Advice {
             min_passes: self.passes_in_epoch() as f64 * (1.0 + f64::from(recomputes))
                 + f64::from(self.settings.is_plain),
             needs_evaluation: !self.settings.is_plain,
-            kappa: Some(kappa::for_svrg(step, rows, self.epoch_steps(), self.lambda)),
+            // An epoch gets near its minimiser at η·steps·(λ + κ) = 2.
+            kappa: Some((2.0 / (step * self.epoch_steps() as f64) - self.lambda).max(0.0)),
             has_tangents: !self.settings.is_plain,
             first_value: self.stepper.first_loss,
             ..Advice::default()
