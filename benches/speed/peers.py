@@ -131,21 +131,41 @@ def linear(train: str, test: str, task: str) -> dict[str, Any]:
 
 
 def texts(train: str, test: str) -> dict[str, Any]:
-    """A linear SVM on the tf-idf of words and characters. Its time includes reading."""
+    """A linear SVM on the tf-idf of words and characters. Its time includes reading.
+
+    A CSV file has classes, scored by accuracy. fastText's format has sets, scored by micro F1.
+    """
     from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.metrics import f1_score
+    from sklearn.multiclass import OneVsRestClassifier
     from sklearn.pipeline import make_pipeline, make_union
+    from sklearn.preprocessing import MultiLabelBinarizer
     from sklearn.svm import LinearSVC
 
-    def read(path: str) -> tuple[list[str], list[str]]:
+    has_sets = not train.endswith(".csv")
+
+    def read(path: str) -> tuple[list[str], list[Any]]:
         with open(path, encoding="utf-8", newline="") as lines:
-            rows = list(csv.reader(lines))[1:]
-        return [text for text, _ in rows], [label for _, label in rows]
+            if not has_sets:
+                rows = list(csv.reader(lines))[1:]
+                return [text for text, _ in rows], [label for _, label in rows]
+            rows = [line.split() for line in lines]
+        sets = [[word for word in row if word.startswith("__label__")] for row in rows]
+        return [" ".join(row[len(own) :]) for row, own in zip(rows, sets, strict=True)], sets
 
     words = TfidfVectorizer(ngram_range=(1, 2))
     characters = TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 4))
+    svm = OneVsRestClassifier(LinearSVC()) if has_sets else LinearSVC()
+    tests, truths = read(test)
     started = time.perf_counter()
-    model = make_pipeline(make_union(words, characters), LinearSVC()).fit(*read(train))
-    return {"seconds": time.perf_counter() - started, "accuracy": model.score(*read(test))}
+    inputs, labels = read(train)
+    if has_sets:
+        sets = MultiLabelBinarizer().fit(labels + truths)
+        labels, truths = sets.transform(labels), sets.transform(truths)
+    model = make_pipeline(make_union(words, characters), svm).fit(inputs, labels)
+    seconds = time.perf_counter() - started
+    # With one class for each text, this is the accuracy.
+    return {"seconds": seconds, "score": f1_score(truths, model.predict(tests), average="micro")}
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Our defaults against the peers' quickest settings of equal quality."""
 
 import json
+from pathlib import Path
 
 from contests import alternate, chunking, f1, figures, seconds
 from measure import Bench, print_row, run
@@ -37,14 +38,19 @@ def tagging(bench: Bench) -> None:
 
 
 def texts(bench: Bench) -> None:
-    train, test = (bench.data / "banking77" / name for name in ["train.csv", "test.csv"])
+    for name, suffix, key in [("banking77", "csv", "accuracy"), ("cooking", "txt", "f1")]:
+        train, test = (bench.data / name / f"{split}.{suffix}" for split in ["train", "test"])
+        classify(bench, name, (train, test), key)
+
+
+def classify(bench: Bench, name: str, splits: tuple[Path, Path], key: str) -> None:
     ours, theirs = alternate(
         bench.rounds,
-        lambda threads: bench.train(train, threads),
-        lambda _: bench.peer("texts", train, test),
+        lambda threads: bench.train(splits[0], threads),
+        lambda _: bench.peer("texts", *splits),
     )
     times = figures(ours, lambda done: done.seconds)
     peer = ("tf-idf and LinearSVC", seconds(theirs))
-    print_row("banking77, all defaults", peer, times, "s", (2, 5))
-    own, other = score(bench, test, "accuracy"), theirs[-1].result["accuracy"]
-    bench.notes.append(f"- banking77: accuracy {own:.4f}, against {other:.4f}.")
+    print_row(f"{name}, all defaults", peer, times, "s", (2, 5))
+    own, other = score(bench, splits[1], key), theirs[-1].result["score"]
+    bench.notes.append(f"- {name}: {key} {own:.4f}, against {other:.4f}.")

@@ -5,7 +5,8 @@
 //! | [`Catalyst`] around [`WorkingSet`] | the hinge loss: usually the fastest, with a tight bound | [`DualBlocks`](crate::problem::DualBlocks) |
 //! | [`Casimir`] | the hinge loss, by smoothing | [`Smoothable`](crate::problem::Smoothable) |
 //! | [`Bcfw`] | the hinge loss, as a baseline | `DualBlocks` |
-//! | [`Catalyst`] around [`Svrg`] | smooth losses: usually the fastest | [`FiniteSum`](crate::problem::FiniteSum) |
+//! | [`Secant`] around [`Svrg`] | smooth losses: usually the fastest | [`FiniteSum`](crate::problem::FiniteSum) |
+//! | [`Catalyst`] around [`Svrg`] | the same with bounds, λ₁ or very many weights | `FiniteSum` |
 //! | [`Svrg`] | smooth, well-conditioned losses | `FiniteSum` |
 //! | [`Sgd`] | any loss, to low accuracy | `FiniteSum` |
 //! | [`StochasticProxLinear`] | scores that are not linear in the weights | `FiniteSum` |

@@ -66,8 +66,8 @@ settings! {
     sparse_kappa: f64 = 0.2,
     /// κ moves once its balance is off by this factor, and by no more than that.
     imbalance: f64 = 4.0,
-    /// It stays above this share of the geometric mean of λ and the first κ. Where the data is separable the
-    /// dual variables have no way to go, but correlated features would still make their steps short.
+    /// On sparse features it stays above this share of the geometric mean of λ and the first κ. On separable data
+    /// the dual variables have no way to go, but features that no rotation has parted still keep their steps short.
     least_kappa: f64 = 0.2,
     /// A row has a centre if it occurs this often and once for each column, or its κ is this many times λ.
     centred_uses: f64 = 64.0,
@@ -81,6 +81,8 @@ settings! {
     proximal_share: f64 = 0.1,
     /// An epoch with fewer probes than this moves the step only part of the way.
     trusted_probes: f64 = 64.0,
+    /// Steps that no longer contract move it by at least this share of the way for each unit of their ratio.
+    unstable_trust: f64 = 0.5,
     /// A run from zero on a problem that is not convex is shaken by this share of a step.
     shake: f64 = 0.01,
     /// With a step above this many 1/(ρn), an epoch forgets its start, and only the noise grows.
@@ -103,6 +105,9 @@ settings! {
     noisy_evaluations: u64 = 8,
     /// The most gradients of one measurement. Rows that they miss are rare, and go by their features.
     measured_examples: usize = 256,
+    /// A row that looks smaller than expected is half believed, in logarithm, after this many gradients.
+    /// One that looks larger is believed at once, since too long a step costs more than too short a one.
+    doubt: f64 = 2.0,
     /// A shared part's gradient is a count, and errs the same way all along a sequence. So its square
     /// grows as the length squared, but the curvature only as the length. This applies to what it has
     /// beyond the features' own growth, since only the rows' ratios matter.
@@ -112,6 +117,8 @@ settings! {
     sparse_tolerance: f64 = 7.0,
     /// A feature's step starts to shrink once it occurs about this often.
     frequent: f64 = 30.0,
+    /// Rows with small steps lag behind, and may raise κ for all by up to the inverse of this.
+    min_lag: f64 = 0.2,
     /// The steps of a batch add up where they agree. Their number times their root mean square cosine
     /// is held at this, so that together they are as stable as one.
     agreement: f64 = 1.0,

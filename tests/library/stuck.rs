@@ -119,3 +119,17 @@ fn hidden_subclasses_leave_the_saddle_at_zero() -> Result<()> {
     }
     Ok(())
 }
+
+/// An epoch of a few steps says little about the step, and a few gradients little about the rows.
+#[test]
+fn casimir_does_not_freeze_on_a_handful_of_examples() -> Result<()> {
+    for seed in 0..150 {
+        let risk = chain_risk(seed, 1 + seed as usize % 8, 0.02 + 0.03 * (seed % 15) as f64);
+        let optimum =
+            run(risk.clone(), Catalyst::new(WorkingSet::new()), |state| state.tolerance(1e-7))?;
+        let casimir = Casimir::new(L2Smoothing::default());
+        let found = run(risk, casimir, |state| state.tolerance(5e-4).max_passes(2e4))?;
+        assert!(found.get_best_cost() < 1.005 * optimum.get_best_cost(), "seed {seed}");
+    }
+    Ok(())
+}

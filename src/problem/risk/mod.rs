@@ -181,7 +181,7 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
     /// The risk over the examples of all ranks, of which these are this rank's. It is collective.
     ///
     /// All ranks give it the same model, loss and penalty, and run the same solver on it: the dual
-    /// solver, SVRG, Catalyst or Casimir around those, or any of argmin's own. Each then ends with
+    /// solver, BCFW, SVRG, Catalyst, Secant or Casimir around those, or any of argmin's own. Each then ends with
     /// the same weights and bound. Only the examples and the [calls](Self::oracle_calls) stay its own.
     pub fn across(self, cluster: &Cluster) -> Result<Self> {
         let share = Some(Share::new(cluster, self.data.examples.len())?);

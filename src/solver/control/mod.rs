@@ -1,4 +1,4 @@
-//! Every decision about a step, μ, κ or γ, and the monitor that detects trouble.
+//! The decisions about a step, a metric, μ or γ, and the monitor that detects trouble.
 
 pub(super) mod batch_size;
 pub(super) mod first_step;

@@ -24,6 +24,18 @@ struct Sums {
     item_squares: f64,
 }
 
+impl Sums {
+    /// The part of a `change` in logarithm that these gradients bear out. It sets in at `tolerance`.
+    fn believed(&self, change: f64, tolerance: f64) -> f64 {
+        if !change.is_normal() {
+            return 0.0;
+        }
+        let trust =
+            if change > 0.0 { 1.0 } else { self.gradients / (self.gradients + settings().doubt) };
+        trust * change * (change.abs() / tolerance - 1.0).clamp(0.0, 1.0)
+    }
+}
+
 pub(crate) struct RowSizes {
     shape: Shape,
     examples: f64,
@@ -165,13 +177,8 @@ impl RowSizes {
                 // An unlikely transition has a small gradient, but only until it gets a long step.
                 _ => (typical(&sums) - unit).max(0.0),
             };
-            let (change, tolerance) =
-                (found - log_squares[row], settings().sparse_tolerance * sparsity);
-            let change = if change.is_normal() {
-                change * (change.abs() / tolerance - 1.0).clamp(0.0, 1.0)
-            } else {
-                0.0
-            };
+            let change =
+                sums.believed(found - log_squares[row], settings().sparse_tolerance * sparsity);
             if row < features {
                 most_of_a_feature = change.max(most_of_a_feature);
             }

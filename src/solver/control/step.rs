@@ -139,8 +139,11 @@ impl StepControl {
                 let is_limited = self.step * smallest_factor > limit(convexity, steps);
                 let (room, [least, most]) =
                     (settings().noise_target / probes.noise_ratio(), EPOCH_CHANGE);
+                let ratio = probes.noise_ratio();
+                let least_trust = if ratio > 1.0 { settings().unstable_trust * ratio } else { 0.0 };
                 // That takes the ratio halfway, in logarithm, to its target.
-                let trust = (probes.count as f64 / settings().trusted_probes).min(1.0);
+                let trust =
+                    (probes.count as f64 / settings().trusted_probes).max(least_trust).min(1.0);
                 let may_change = probes.count > 0 && (!is_limited || room < 1.0);
                 if may_change { room.sqrt().clamp(least, most).powf(trust) } else { 1.0 }
             }

@@ -228,7 +228,8 @@ impl Driver<'_> {
 
     /// Finds the objective of the iterate, unless it is known.
     fn settle(&mut self) -> Result<()> {
-        if !self.memory.is_evaluated {
+        // An evaluation that takes more than a pass would not spare the driver its own.
+        if !self.memory.is_evaluated && self.method.advice().evaluation_passes <= 1.0 {
             let evaluation = self.evaluate()?;
             self.record(evaluation)?;
         }

@@ -37,6 +37,9 @@ pub(super) struct Geometry {
     pub kappa: f64,
     #[serde(deserialize_with = "amount")]
     first_kappa: f64,
+    /// The least κ, over the geometric mean of the first and λ.
+    #[serde(deserialize_with = "amount")]
+    least_share: f64,
     pub lambda: f64,
     /// For each group: κ, 1/(n(λ + κ)), and under λ₁ its threshold.
     pub kappas: Vec<f64>,
@@ -105,6 +108,7 @@ impl Geometry {
             is_single,
             kappa,
             first_kappa: kappa,
+            least_share: settings().least_kappa * sparsity,
             ..Self::default()
         };
         geometry.set_aside_the_rest(losses);
@@ -274,8 +278,8 @@ impl Geometry {
         }
         let change = ratio.sqrt().clamp(most.recip(), most);
         let [lowest, highest] = KAPPA_RANGE.map(|multiple| multiple * self.first_kappa);
-        let least = (settings().least_kappa * (self.lambda * self.first_kappa).sqrt())
-            .min(self.first_kappa);
+        let least =
+            (self.least_share * (self.lambda * self.first_kappa).sqrt()).min(self.first_kappa);
         self.kappa = (self.kappa * change).clamp(lowest.max(least), highest);
         Ok(())
     }

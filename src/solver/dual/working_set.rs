@@ -135,7 +135,7 @@ impl WorkingSet {
         Self::default()
     }
 
-    /// Sets the cap on new outputs from one oracle call, which is at least 1. The default is 5, or 1 on a chain.
+    /// Sets the cap on new outputs from one oracle call, which is at least 1. The default is 5, or 1 on a chain of few labels.
     pub fn with_top_k(mut self, top_k: usize) -> Result<Self> {
         self.top_k = Some(check::at_least_one("top-k", top_k)?);
         Ok(self)

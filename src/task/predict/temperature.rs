@@ -14,7 +14,7 @@ const RANGE: f64 = 12.0;
 
 /// The search strides by this many powers of 2, and ends on a parabola through points this near.
 const STRIDE: f64 = 2.0;
-const BRACKET: f64 = 0.4;
+const BRACKET: f64 = 0.2;
 
 /// The log loss of claiming an event with this probability, which was one of `count` claims.
 pub(crate) fn log_loss(probability: f64, has_happened: bool, count: usize) -> f64 {

@@ -146,10 +146,9 @@ impl Fit {
         let forbidden = corpus.scheme.and_then(|scheme| Forbidden::new(scheme, &corpus.labels));
         let scorer =
             Scorer { risk: &risk, structure, forbidden, metric: &self.metric, truths: &truths };
-        let Selection { loss, lambda, findings, warm } =
+        let Selection { loss, lambda, findings, mut warm } =
             select(&scorer, &self.preprocessing, &self.options, self.resumed.as_ref())?;
         self.options.loss = loss;
-        let mut warm = warm.map(|(run, part)| (run, Some(part)));
         if warm.is_some() {
             // A checkpoint is of the trials so far, and stays if an interrupt has cut them short.
             self.options.resumes = false;
@@ -158,16 +157,15 @@ impl Fit {
         let mut fit_at = |lambda| -> Result<Predictor> {
             let mut inputs = self.inputs(&risk, &findings, warm.is_some())?;
             if let Some((run, part)) = warm.take() {
-                inputs.go_on_from(run, part.as_ref().map(|part| (part, risk.num_examples())));
+                inputs.go_on_from(run, Some((&part, risk.num_examples())));
             }
             let mut solution = train(&risk.clone().with_lambda(lambda)?, &self.options, inputs)?;
-            solution.dual.take_if(|_| !self.options.tunes_lambda);
+            solution.dual = None;
             solution.training.choice = findings.choice.clone();
             let warnings = diagnosis::warnings(&scorer, &self.preprocessing, &solution)?;
             solution.training.warnings.extend(self.warnings.iter().cloned().chain(warnings));
             let predictor =
                 self.preprocessing.predictor(solution.trained(), solution.training.clone())?;
-            warm = self.options.tunes_lambda.then_some((solution, None));
             Ok(Predictor { temperature: findings.temperature, ..predictor })
         };
         let Some(dev) = &self.preprocessing.corpus.dev else { return fit_at(lambda) };

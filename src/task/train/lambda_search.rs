@@ -1,4 +1,6 @@
 //! Chooses λ on a dev set.
+//!
+//! Each trial starts cold. It keeps its best weights on that set, and from a warm start those would be the last trial's.
 
 use super::search::{FACTOR, MAX_STEPS, TABLE_PACE};
 use crate::Result;

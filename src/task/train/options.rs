@@ -11,7 +11,7 @@ const MAX_TOP_K: usize = 100_000;
 
 /// Options for [`Predictor::fit`](crate::task::Predictor::fit). All have defaults.
 ///
-/// Without a budget or a tolerance, a tagger's hinge is minimised to a proved gap of 10% and all else
+/// Without a budget or a tolerance, the hinge of a tagger or of texts is minimised to a proved gap of 10% and all else
 /// to 0.1%, in at most 500 passes. A run that cannot prove such a gap soon gets 17 to 101 passes,
 /// fewer on more data, or 200 with L-BFGS.
 #[derive(Clone, Debug)]
@@ -203,7 +203,7 @@ impl TrainOptions {
     }
 
     /// Chooses λ on the [dev set](crate::task::Corpus::with_dev): from the given or default one, in factors
-    /// of 3, until two trials in a row bring no gain. Each trial goes on from the last, with the whole budget.
+    /// of 3, until two trials in a row bring no gain. Each trial has the whole budget.
     #[must_use]
     pub fn with_lambda_search(self) -> Self {
         Self { tunes_lambda: true, ..self }

@@ -206,7 +206,10 @@ impl<P: FiniteSum> Method<P> for Svrg {
     }
 
     fn advice(&self) -> Advice {
-        let step = self.control.step() * self.stepper.iterate.rows.typical_factor;
+        let rows = &self.stepper.iterate.rows;
+        let lag =
+            (rows.smallest_factor() / rows.typical_factor).sqrt().clamp(settings().min_lag, 1.0);
+        let step = self.control.step() * rows.typical_factor * lag;
         let recomputes = self.tangent.memory.gradients().is_none();
         Advice {
             min_passes: self.passes_in_epoch() as f64 * (1.0 + f64::from(recomputes))
