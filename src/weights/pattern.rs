@@ -17,6 +17,20 @@ use crate::{Error, Result, check};
 /// The most columns of a pattern.
 pub(crate) const MAX_WIDTH: usize = 1 << 16;
 
+/// A row with this share of its columns is read faster whole than by a list.
+const WHOLE_SHARE: f64 = 0.15;
+
+/// How many of the first rows are best kept whole, if they have these `lengths`. The most frequent
+/// features come first, and have the most columns.
+pub(crate) fn whole_rows(width: usize, lengths: impl Iterator<Item = usize>) -> usize {
+    let (mut gain, mut best) = (0.0, (0.0, 0));
+    for (rows, len) in (1..).zip(lengths) {
+        gain += len as f64 - WHOLE_SHARE * width as f64;
+        best = if gain > best.0 { (gain, rows) } else { best };
+    }
+    best.1
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(try_from = "Listing", into = "Listing")]
 pub(crate) struct Pattern {

@@ -216,19 +216,12 @@ impl Ascent {
         };
         let width = own.shape.width;
         check::memory(geometry.num_coordinates(&own), COORDINATE_VECTORS)?;
-        if weights.iter().any(|&weight| weight != 0.0) {
-            let rotated = geometry.basis.rotation.iter().flat_map(|rotation| &rotation.rows);
-            check::saved(
-                "the pattern of weights",
-                rotated.into_iter().all(|&row| row < storage.whole_rows()),
-            )?;
-            geometry.basis.turn(weights, &own);
-        }
         let mut coordinates = vec![0.0; geometry.centred.len() * width];
         for (&row, out) in geometry.centred.iter().zip(coordinates.chunks_mut(width)) {
             storage.for_row(row, |column, index| out[column] = weights[index]);
         }
         coordinates.extend_from_slice(&weights[storage.shared()]);
+        geometry.rotation(own.shape).iter().for_each(|own| own.turn(&mut coordinates, width));
         geometry.bounds(own.storage(), own.bounds).clip(&mut coordinates);
         (*weights, self.geometry, self.calls) = (coordinates, Some(geometry), 1);
         self.plan_calls(blocks, 1.0);

@@ -9,7 +9,8 @@ use super::search::{LANE, Search, Visit};
 use crate::problem::ExampleLosses;
 use crate::solver::Evaluation;
 use crate::weights::bounds::Limit;
-use crate::weights::pattern::Pattern;
+use crate::weights::kernels::NARROW;
+use crate::weights::pattern::{self, Pattern};
 use crate::weights::penalty::{self, Penalty, soft};
 use crate::weights::storage::Storage;
 use crate::weights::{kernels, sweep};
@@ -63,8 +64,9 @@ impl Ascent {
         self.grant_credit(blocks, losses, [gap, lead])?;
         self.plan_calls(blocks, lead / objective);
         coordinates.iter_mut().for_each(|weight| *weight *= scale);
-        let (mut weights, pattern) = self.lay_out(losses, coordinates, scale);
-        self.parts().0.basis.turn_back(&mut weights, losses);
+        let rotation = self.parts().0.rotation(losses.shape);
+        rotation.iter().for_each(|own| own.turn_back(&mut coordinates, losses.shape.width));
+        let (weights, pattern) = self.lay_out(losses, coordinates, scale);
         losses.team.check_same(&weights)?;
         Ok(Evaluation { weights: Some((weights.into(), pattern)), ..Evaluation::new(objective) })
     }
@@ -155,8 +157,15 @@ impl Ascent {
         {
             return (coordinates, None);
         }
-        let rotated = geometry.basis.rotation.iter().flat_map(|rotation| rotation.rows.last());
-        let whole_rows = rotated.fold(geometry.leading_rows(), |rows, last| rows.max(last + 1));
+        let len = |row| {
+            let mut len = 0;
+            iterate.for_rest(row, threshold, |_, _| len += 1);
+            len
+        };
+        // Lists of narrow rows are short, and take far less memory.
+        let rows = if width > NARROW { shape.features } else { 0 };
+        let whole_rows =
+            pattern::whole_rows(width, (0..rows).map(len)).max(geometry.leading_rows());
         let mut pattern = self.pattern.as_ref().map(|_| Pattern::new(shape, whole_rows));
         let len = pattern.as_ref().map_or(storage.num_weights(), Pattern::num_weights);
         let (mut weights, mut centred) = (

@@ -11,6 +11,7 @@ use crate::solver::control::row_sizes::RowSizes;
 use crate::solver::control::row_steps::RowSteps;
 use crate::solver::settings::settings;
 use crate::weights::kernels::RowScales;
+use crate::weights::rotation::Rotation;
 use crate::weights::shape::Shape;
 use crate::weights::storage::Storage;
 use crate::{Result, check};
@@ -132,6 +133,12 @@ impl Geometry {
             (self.rows.factors.len(), self.bounds(losses.storage(), losses.bounds));
         let is_sound = self.centred.last().is_none_or(|&last| last < losses.shape.features)
             && self.centred.is_sorted_by(|a, b| a < b)
+            && self
+                .basis
+                .rotation
+                .iter()
+                .flat_map(|own| &own.rows)
+                .all(|row| self.centred.binary_search(row).is_ok())
             && bounds.limits().is_sorted_by(|a, b| a.index < b.index)
             && (self.softness.is_empty()
                 || self.softness.len() == groups && self.kappas.len() == groups)
@@ -155,6 +162,13 @@ impl Geometry {
             || self.centred.partition_point(|&own| own < row),
             |own| self.centred.len() + own,
         )
+    }
+
+    /// The basis's rotation, on the coordinates. All its rows are centred.
+    pub fn rotation(&self, shape: Shape) -> Option<Rotation> {
+        let mut rotation = self.basis.rotation.clone()?;
+        rotation.rows.iter_mut().for_each(|row| *row = self.place(shape, *row));
+        Some(rotation)
     }
 
     /// How many of the first rows are centred.

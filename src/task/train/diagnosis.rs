@@ -26,10 +26,10 @@ pub(super) fn warnings<O: TaskOracle>(
         return Ok(warnings);
     }
     let is_hinge = matches!(training.loss, LossKind::Hinge | LossKind::L2);
-    // The hinge bounds the task loss, so a low objective proves all that predictions could show.
+    // The hinge bounds the task loss, so a low one proves all that predictions could show.
     let is_proved = training.loss == LossKind::Hinge
         && !metric.has_costs()
-        && training.objective < NO_MAJORITY * scorer.constant_loss()?;
+        && solution.mean_loss() < NO_MAJORITY * scorer.constant_loss()?;
     let (mut is_useless, mut wrong_share) = (false, 0.0);
     if !is_proved {
         let all = &Vec::from_iter(0..truths.len());

@@ -9,12 +9,9 @@ use crate::problem::{Bounds, Example, ExampleLosses, FiniteSum};
 use crate::solver::WorkingSet;
 use crate::task::Pairs;
 use crate::task::corpus::examples::{EncodedExample, UNLABELLED};
-use crate::weights::pattern::{MAX_WIDTH, Pattern};
+use crate::weights::pattern::{self, MAX_WIDTH, Pattern};
 use crate::weights::shape::Shape;
 use crate::{Parts, Result, SparseRows};
-
-/// A row with this share of its labels is read faster whole than by a list.
-const WHOLE_SHARE: f64 = 0.15;
 
 /// The weights that the truths use, and all of the rows that are `whole`.
 pub(super) fn seen<O: TaskOracle>(
@@ -111,15 +108,8 @@ impl PairSet {
         let Shape { features, width, .. } = self.shape;
         let words = |row: usize| &self.words[row * width.div_ceil(64)..][..width.div_ceil(64)];
         let has = |row, column: usize| words(row)[column / 64] >> (column % 64) & 1 == 1;
-        // The most frequent features come first, and have the most labels.
-        let (mut gain, mut best_gain, mut whole_rows) = (0.0, 0.0, 0);
-        for row in 0..features {
-            let len: u32 = words(row).iter().map(|word| word.count_ones()).sum();
-            gain += f64::from(len) - WHOLE_SHARE * width as f64;
-            if gain > best_gain {
-                (best_gain, whole_rows) = (gain, row + 1);
-            }
-        }
+        let len = |row| words(row).iter().map(|word| word.count_ones() as usize).sum();
+        let whole_rows = pattern::whole_rows(width, (0..features).map(len));
         let mut pattern = Pattern::new(self.shape, whole_rows).with_holes(has);
         for row in whole_rows..features {
             (0..width).filter(|&own| has(row, own)).for_each(|column| pattern.push(row, column));

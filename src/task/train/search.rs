@@ -7,7 +7,6 @@ use super::trials::{TrialId, Trials};
 use crate::Result;
 use crate::problem::FiniteSum;
 use crate::task::{Choice, LossKind, TaskKind};
-use crate::weights::penalty;
 
 /// A path moves by this factor, at most this many times each way from the rule's λ.
 pub(super) const FACTOR: f64 = 3.0;
@@ -84,7 +83,7 @@ pub(super) fn run<O: TaskOracle>(
     let mut best = search.path(starts[0])?;
     // The hinge is consistent for each label of a set, which is on or off.
     let fitted = FITTED * scorer.constant_loss()?;
-    let is_consistent = |run| kind == TaskKind::Multilabel || mean_loss(run) <= fitted;
+    let is_consistent = |run: &Solution| kind == TaskKind::Multilabel || run.mean_loss() <= fitted;
     let is_settled =
         search.is_costly() && search.trials.last_run(best.loss).is_some_and(is_consistent);
     for &start in starts[1..].iter().filter(|_| !is_settled && !interrupt.is_raised()) {
@@ -118,11 +117,6 @@ pub(super) fn run<O: TaskOracle>(
     Ok(Found { loss, lambda, factor, score, temperature, choice, warm: trials.into_last_run(loss) })
 }
 
-fn mean_loss(Solution { weights, training, .. }: &Solution) -> f64 {
-    let [squared_norm, l1_norm] = penalty::norms(weights);
-    training.objective - training.lambda / 2.0 * squared_norm - training.l1 * l1_norm
-}
-
 impl<O: TaskOracle> Search<'_, O> {
     /// Whether a trial takes about as long as all the rest of the training.
     fn is_costly(&self) -> bool {
@@ -133,7 +127,7 @@ impl<O: TaskOracle> Search<'_, O> {
     fn is_settled(&self, loss: LossKind, trial: TrialId) -> bool {
         let Some(run) = self.trials.last_run(loss) else { return false };
         self.trials.errors(trial) < FEW_ERRORS
-            && mean_loss(run) < LOSS_SHARE * run.training.objective
+            && run.mean_loss() < LOSS_SHARE * run.training.objective
     }
 
     /// Whether one trial is better than the other by more than this many standard errors.

@@ -27,7 +27,7 @@ use crate::solver::{
 use crate::task::prepare::weights::Trained;
 use crate::task::{LossKind, SmoothingKind, SolverKind, TrainOptions, Training};
 use crate::weights::pattern::Pattern;
-use crate::weights::sweep;
+use crate::weights::{penalty, sweep};
 use crate::{Result, check};
 
 /// μ of a smoothed loss, in units of one wrong label.
@@ -91,6 +91,12 @@ pub(super) struct Solution {
 }
 
 impl Solution {
+    /// The objective without its penalty.
+    pub fn mean_loss(&self) -> f64 {
+        let ([squared_norm, l1_norm], training) = (penalty::norms(&self.weights), &self.training);
+        training.objective - training.lambda / 2.0 * squared_norm - training.l1 * l1_norm
+    }
+
     pub fn trained(&self) -> Trained<'_> {
         Trained { values: &self.weights, pattern: self.pattern.as_deref() }
     }
