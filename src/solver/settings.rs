@@ -53,7 +53,7 @@ settings! {
     /// With a lead of this share of the objective, even a costly oracle is called between steps.
     blind_share: f64 = 0.5,
     /// The known planes get more work where the oracle adds little to their gap, up to this many times.
-    most_cache_work: f64 = 8.0,
+    most_cache_work: f64 = 32.0,
     /// The most iterates in the mean of a sweep, and the share of the sweep's gap that the mean has.
     snapshots: usize = 8,
     guess_share: f64 = 0.5,

@@ -34,7 +34,7 @@ impl Copies {
 impl Corpus {
     pub(crate) fn copies(&self) -> Copies {
         let own = || Copies {
-            originals: (0..self.examples.len()).collect(),
+            originals: (0..self.examples.iter().filter(|own| !own.is_sample).count()).collect(),
             distinct: self.num_examples(),
         };
         if self.ranks.is_some() {
