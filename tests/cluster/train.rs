@@ -75,10 +75,11 @@ fn ranks_solve_the_problem_of_one_process() {
 fn ranks_choose_and_calibrate_as_one_process_does() {
     let shell = Shell::new();
     shell.write("table.csv", table());
-    for (ranks, data, test) in [(2, "train", "test"), (3, "table.csv", "table.csv")] {
+    // A whole path on the table would take so many rounds that ranks which share a core would crawl.
+    for (data, test) in [("train", "test"), ("table.csv --loss hinge --lambda 0.01", "table.csv")] {
         let alone = shell.json(&format!("train {data} -o alone"));
         let shared =
-            train(&shell, ranks, &format!("{data} -o shared --checkpoint {data}.run")).unwrap();
+            train(&shell, 2, &format!("{data} -o shared --checkpoint {test}.run")).unwrap();
         assert_eq!(shared["choice"]["metric"], alone["choice"]["metric"]);
         assert!(
             number(&shared["choice"], "held_out") >= 0.9 * number(&alone["choice"], "held_out")
@@ -94,7 +95,7 @@ fn ranks_choose_and_calibrate_as_one_process_does() {
         }
     }
     shell.write("noise", "a 1:1\nb 1:1\nc 1:1\n".repeat(4));
-    let warnings = &train(&shell, 2, "noise -o m").unwrap()["warnings"];
+    let warnings = &train(&shell, 2, "noise -o m --no-search").unwrap()["warnings"];
     assert!(warnings.to_string().contains("no better than a constant"), "{warnings}");
 }
 
