@@ -19,7 +19,7 @@ pub(super) fn run(
     let mut best = trial(first)?;
     for factor in [FACTOR.recip(), FACTOR] {
         let (mut lambda, mut misses) = (first, 0);
-        for _ in 0..MAX_STEPS {
+        for _ in 0..=MAX_STEPS {
             if misses == TABLE_PACE.patience || interrupt.is_raised() {
                 break;
             }
