@@ -163,30 +163,19 @@ impl<'a> Design<'a> {
         scales: Option<RowScales>,
         scores: &mut [f64],
     ) {
-        let Shape { features, width, .. } = self.shape;
+        let (Shape { features, width, .. }, kernels) = (self.shape, Kernels::detect());
         let (item_scores, shared_scores) = scores.split_at_mut(self.num_item_parts());
-        self.add_item_scores(weights, scales, item_scores);
+        if let Some(pattern) = self.pattern {
+            self.gather_listed((pattern, weights), scales, item_scores);
+        } else {
+            for (item, out) in item_scores.chunks_exact_mut(width).enumerate() {
+                kernels.gather(weights, self.rows(item, item + 1, scales), out);
+            }
+        }
         let shared_weights = &weights[self.storage().shared()];
         let shared_rows = shared_scores.chunks_mut(width).zip(shared_weights.chunks(width));
         for (row, (out, weights)) in (features..).zip(shared_rows) {
             add_scaled(out, scales.map_or(1.0, |scales| scales.of(row)), weights);
-        }
-    }
-
-    /// The same without the shared parts.
-    pub(crate) fn add_item_scores(
-        &self,
-        weights: &[f64],
-        scales: Option<RowScales>,
-        scores: &mut [f64],
-    ) {
-        if let Some(pattern) = self.pattern {
-            return self.gather_listed((pattern, weights), scales, scores);
-        }
-        let (Shape { features, width, .. }, kernels) = (self.shape, Kernels::detect());
-        let matrix = &weights[..features * width];
-        for (item, out) in scores.chunks_exact_mut(width).enumerate() {
-            kernels.gather(matrix, self.rows(item, item + 1, scales), out);
         }
     }
 

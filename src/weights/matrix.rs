@@ -1,15 +1,12 @@
 //! Fixed weights that take memory only where they are not zero, or where a whole row is cheap.
 
 use super::kernels;
-use super::pattern::Pattern;
+use super::pattern::{self, Pattern};
 use super::shape::Shape;
 use super::storage::Storage;
 use crate::{Design, Result, SparseRows, check};
 
-/// The first rows are kept whole, which is faster, while this share of their weights is not zero.
-const WHOLE_SHARE: f64 = 0.25;
-
-/// So are those that hold this many weights together, whatever their zeros.
+/// The first rows are whole up to this many weights, whatever their zeros.
 const SMALL: usize = 1 << 18;
 
 #[derive(Clone, Debug)]
@@ -27,14 +24,8 @@ impl WeightMatrix {
             write_row(row, &mut entries);
             entries.drain(..).len()
         }));
-        let (mut whole_rows, mut nonzeros) = (0, 0);
-        for (rows, len) in (1..).zip(&lengths) {
-            nonzeros += len;
-            let size = rows * shape.width;
-            if size <= SMALL || nonzeros as f64 >= WHOLE_SHARE * size as f64 {
-                whole_rows = rows;
-            }
-        }
+        let whole_rows = pattern::whole_rows(shape.width, lengths.iter().copied())
+            .max((SMALL / shape.width).min(shape.features));
         let listed = &lengths[whole_rows..];
         let len = whole_rows * shape.width + shape.shared + listed.iter().sum::<usize>();
         check::memory(len, 1)?;
