@@ -29,6 +29,32 @@ const MAX_SECANT_WEIGHTS: usize = 1 << 20;
 /// Enough evaluations to outlast the noise of a dev score.
 const DEFAULT_PATIENCE: usize = 5;
 
+/// From this many rows on, a table with more features than rows is treated as texts.
+const MANY_TEXTS: usize = 2000;
+
+/// What the defaults go by.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum DataKind {
+    Sequences,
+    Texts,
+    Table,
+}
+
+impl DataKind {
+    pub fn of(kind: TaskKind, examples: usize, attributes: usize) -> Self {
+        match kind {
+            TaskKind::Sequence => Self::Sequences,
+            _ if (MANY_TEXTS..attributes).contains(&examples) => Self::Texts,
+            _ => Self::Table,
+        }
+    }
+
+    /// Whether a trial takes about as long as all the rest of the training.
+    pub fn is_costly(self) -> bool {
+        self != Self::Table
+    }
+}
+
 /// λ to the four digits that are printed, so that a user who passes it back gets the same problem.
 pub(super) fn as_printed(lambda: f64) -> f64 {
     format!("{lambda:.3e}").parse().unwrap_or(lambda)
@@ -127,9 +153,7 @@ impl TrainOptions {
     fn tolerance(&self) -> Option<f64> {
         let default = match (self.loss, self.solver()) {
             _ if self.passes.is_some() || !self.has_bound() => None,
-            (_, SolverKind::Dual) if !self.is_for_table || self.is_for_texts => {
-                Some(TAGGER_TOLERANCE)
-            }
+            (_, SolverKind::Dual) if self.data.is_costly() => Some(TAGGER_TOLERANCE),
             (_, SolverKind::Dual) => Some(TOLERANCE),
             (LossKind::Hinge, _) | (_, SolverKind::Sgd | SolverKind::Pegasos) => None,
             _ => Some(TOLERANCE),
@@ -156,6 +180,6 @@ impl TrainOptions {
             LossKind::Quadratic => (0.075 / choices as f64, 0.3 / choices as f64),
         };
         let size = if item_size > 0.0 { item_size } else { 1.0 };
-        size * if self.is_for_table { on_tables } else { on_sequences } / examples as f64
+        size * if kind == TaskKind::Sequence { on_sequences } else { on_tables } / examples as f64
     }
 }

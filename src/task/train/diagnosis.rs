@@ -34,7 +34,7 @@ pub(super) fn warnings<O: TaskOracle>(
     if !is_proved {
         let all = &Vec::from_iter(0..truths.len());
         let guesses = scorer.predict(solution.trained(), all)?;
-        let (own, constant) = (scorer.tallies(all, Some(&guesses))?, scorer.tallies(all, None)?);
+        let (own, constant) = (scorer.tallies(all, &guesses)?, scorer.constant_tallies(all)?);
         let wrong = |index: usize| mistakes(&truths[index].0, &guesses[index]);
         wrong_share =
             scorer.total(wrong)? / scorer.total(|index| known(&truths[index].0).count() as f64)?;

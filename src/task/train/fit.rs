@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use super::defaults::DataKind;
 use super::early_stopping::{DevObserver, EarlyStopping};
 use super::metric::{Metric, Truth};
 use super::objective::{HingeRisk, TaskOracle};
@@ -26,9 +27,6 @@ use crate::task::{
 };
 use crate::weights::pattern::Pattern;
 use crate::{Error, Result, SparseRows};
-
-/// From this many rows on, a table with more features than rows is treated as texts.
-const MANY_TEXTS: usize = 2000;
 
 type OnProgress = Rc<RefCell<dyn FnMut(&Progress)>>;
 
@@ -75,10 +73,7 @@ impl Predictor {
         let fit = Fit {
             metric: Metric::new(&preprocessing.corpus, costs.clone(), options.is_partial),
             preprocessing: Rc::new(preprocessing),
-            options: TrainOptions {
-                is_for_table: structure.kind != TaskKind::Sequence,
-                ..options.clone()
-            },
+            options: options.clone(),
             resumed,
             warnings: left_out.into_iter().chain(warning).collect(),
             start,
@@ -139,8 +134,7 @@ impl Fit {
         let risk = self.risk(examples, &truths, frequent)?;
         let Preprocessing { ref corpus, structure, .. } = *self.preprocessing;
         let rows = Team(risk.share()).examples(truths.len());
-        self.options.is_for_texts = self.options.is_for_table
-            && (MANY_TEXTS..corpus.attributes.names.len()).contains(&rows);
+        self.options.data = DataKind::of(structure.kind, rows, corpus.attributes.names.len());
         self.options.needs_momentum = self.resumed.as_ref().is_some_and(|run| run.has_momentum);
         self.options.suit(&risk);
         let forbidden = corpus.scheme.and_then(|scheme| Forbidden::new(scheme, &corpus.labels));

@@ -1,5 +1,6 @@
 //! Runs the loss and the solver that options name, on a risk that the caller has built.
 
+use super::defaults::DataKind;
 use super::objective::Erased;
 use super::solvers::{RunInputs, Subject, solve};
 use crate::loss::Hinge;
@@ -45,7 +46,7 @@ where
     let lambda = options.lambda.unwrap_or(risk.lambda());
     let l1 = if options.l1 > 0.0 { options.l1 } else { risk.l1() };
     let mut options =
-        TrainOptions { lambda: Some(lambda), l1, is_for_table: true, ..options.clone() };
+        TrainOptions { lambda: Some(lambda), l1, data: DataKind::Table, ..options.clone() };
     options.suit(risk);
     options.check()?;
     if options.is_about_a_corpus() {

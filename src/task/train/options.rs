@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::defaults::DataKind;
 use crate::solver::Interrupt;
 use crate::task::{ClassWeights, LossKind, Pairs, SmoothingKind, SolverKind};
 use crate::{Result, check};
@@ -36,9 +37,7 @@ pub struct TrainOptions {
     pub(super) checkpoint: Option<PathBuf>,
     pub(super) resumes: bool,
     pub(super) has_raw_features: bool,
-    pub(super) is_for_table: bool,
-    /// Whether the features outnumber the examples, of which there are many, as in texts.
-    pub(super) is_for_texts: bool,
+    pub(super) data: DataKind,
     /// Whether the secant method would not pay, or not apply.
     pub(super) needs_momentum: bool,
     /// Whether some tokens have no label, so that the problem is not convex.
@@ -73,8 +72,7 @@ impl Default for TrainOptions {
             checkpoint: None,
             resumes: false,
             has_raw_features: false,
-            is_for_table: false,
-            is_for_texts: false,
+            data: DataKind::Sequences,
             needs_momentum: false,
             is_partial: false,
             is_compared: false,

@@ -40,14 +40,22 @@ impl<O: TaskOracle> Scorer<'_, O> {
         Ok(total / self.team().examples(truths.len()) as f64)
     }
 
-    /// The tallies of these examples' `guesses`, or else of the best constant.
-    pub fn tallies(&self, examples: &[usize], guesses: Option<&[Vec<usize>]>) -> Result<Tallies> {
+    /// The tallies of these examples' `guesses`.
+    pub fn tallies(&self, examples: &[usize], guesses: &[Vec<usize>]) -> Result<Tallies> {
+        let pairs = examples.iter().zip(guesses);
+        Tallies::of(
+            self.team(),
+            pairs.map(|(&own, guess)| self.metric.tally(&self.truths[own], guess)),
+        )
+    }
+
+    /// Those of the best constant prediction.
+    pub fn constant_tallies(&self, examples: &[usize]) -> Result<Tallies> {
         let constant = self.metric.constant(self.truths, self.team())?;
-        let tally = |(place, &index): (usize, &usize)| match (guesses, &self.truths[index]) {
-            (Some(guesses), truth) => self.metric.tally(truth, &guesses[place]),
-            (None, truth) => self.metric.tally(truth, &constant(truth)),
-        };
-        Tallies::of(self.team(), examples.iter().enumerate().map(tally))
+        self.tallies(
+            examples,
+            &Vec::from_iter(examples.iter().map(|&own| constant(&self.truths[own]))),
+        )
     }
 
     /// The tokens of an example, or 1 for a row.

@@ -64,7 +64,7 @@ struct Path {
 
 struct Search<'a, O: TaskOracle> {
     trials: Trials<'a, O>,
-    kind: TaskKind,
+    is_costly: bool,
     /// Whether the examples are rows, and no costs score them.
     has_classes: bool,
     moves_lambda: bool,
@@ -79,13 +79,14 @@ pub(super) fn run<O: TaskOracle>(
     let (scorer, interrupt) = (trials.scorer, &trials.options.interrupt);
     let kind = scorer.structure.kind;
     let has_classes = kind != TaskKind::Sequence && !scorer.metric.has_costs();
-    let mut search = Search { trials, kind, has_classes, moves_lambda };
+    let is_costly = trials.options.data.is_costly();
+    let mut search = Search { trials, is_costly, has_classes, moves_lambda };
     let mut best = search.path(starts[0])?;
     // The hinge is consistent for each label of a set, which is on or off.
     let fitted = FITTED * scorer.constant_loss()?;
     let is_consistent = |run: &Solution| kind == TaskKind::Multilabel || run.mean_loss() <= fitted;
     let is_settled =
-        search.is_costly() && search.trials.last_run(best.loss).is_some_and(is_consistent);
+        search.is_costly && search.trials.last_run(best.loss).is_some_and(is_consistent);
     for &start in starts[1..].iter().filter(|_| !is_settled && !interrupt.is_raised()) {
         let path = match search.path(start) {
             // Another loss may need more memory than there is. Ranks could not agree to go on.
@@ -118,11 +119,6 @@ pub(super) fn run<O: TaskOracle>(
 }
 
 impl<O: TaskOracle> Search<'_, O> {
-    /// Whether a trial takes about as long as all the rest of the training.
-    fn is_costly(&self) -> bool {
-        self.kind == TaskKind::Sequence || self.trials.options.is_for_texts
-    }
-
     /// Whether another λ has little to gain. A smaller one helps a model that fits poorly, and a larger one a model that errs.
     fn is_settled(&self, loss: LossKind, trial: TrialId) -> bool {
         let Some(run) = self.trials.last_run(loss) else { return false };
@@ -148,9 +144,9 @@ impl<O: TaskOracle> Search<'_, O> {
             return Ok(Path { loss, step: 0, lambda: first, trial: self.trials.run(loss, first)? });
         }
         let Pace { gain, patience, doubt } =
-            if self.is_costly() { SEQUENCE_PACE } else { TABLE_PACE };
+            if self.is_costly { SEQUENCE_PACE } else { TABLE_PACE };
         let lambda = |step: i32| as_printed(first * FACTOR.powi(step));
-        let alone = (self.is_costly() && loss == LossKind::Hinge)
+        let alone = (self.is_costly && loss == LossKind::Hinge)
             .then(|| self.trials.run(loss, first))
             .transpose()?;
         if let Some(trial) = alone.filter(|&trial| self.is_settled(loss, trial)) {
@@ -180,7 +176,7 @@ impl<O: TaskOracle> Search<'_, O> {
         }
         let mut is_clear = self.beats(best.1, at_first, doubt)?;
         // A rough run is still near the optimum of the λ before, and hides that its own overfits.
-        if is_clear && loss == LossKind::Hinge && self.is_costly() {
+        if is_clear && loss == LossKind::Hinge && self.is_costly {
             for step in best.0..0 {
                 best = (step, self.trials.run_to(TAGGER_TOLERANCE, loss, lambda(step))?);
                 is_clear = self.beats(best.1, at_first, doubt)?;

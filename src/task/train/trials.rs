@@ -110,7 +110,7 @@ impl<'a, O: TaskOracle> Trials<'a, O> {
 
     /// The tallies of the best constant prediction.
     pub fn constant(&self) -> Result<Tallies> {
-        self.scorer.tallies(&self.held(), None)
+        self.scorer.constant_tallies(&self.held())
     }
 
     pub fn tallies(&self, trial: TrialId) -> &Tallies {
@@ -158,12 +158,8 @@ impl<'a, O: TaskOracle> Trials<'a, O> {
 
     /// Trains each fold at the λ·n that `lambda` is on all examples.
     pub fn run(&mut self, loss: LossKind, lambda: f64) -> Result<TrialId> {
-        let is_sequence = self.scorer.structure.kind == TaskKind::Sequence;
-        let gaps = if is_sequence || self.options.is_for_texts {
-            settings().costly_gaps
-        } else {
-            settings().table_gaps
-        };
+        let is_costly = self.options.data.is_costly();
+        let gaps = if is_costly { settings().costly_gaps } else { settings().table_gaps };
         self.run_to(gaps[usize::from(loss != LossKind::Hinge)], loss, lambda)
     }
 
@@ -236,7 +232,7 @@ impl<'a, O: TaskOracle> Trials<'a, O> {
         }
         let held = self.held();
         let truths = || held.iter().map(|&index| &scorer.truths[index].0);
-        let tallies = scorer.tallies(&held, Some(&guesses))?;
+        let tallies = scorer.tallies(&held, &guesses)?;
         let wrong = truths().zip(&guesses).map(|(truth, guess)| mistakes(truth, guess)).sum();
         let labels = truths().map(|truth| known(truth).count() as f64).sum();
         let [wrong, labels] = scorer.team().sums([wrong, labels])?;
