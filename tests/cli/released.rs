@@ -12,7 +12,7 @@ use structmin::task::Predictor;
 use crate::shell::{Shell, number};
 
 /// A run goes on under today's rules, and may end this much above the release that saved it.
-const SLACK: f64 = 1.05;
+const SLACK: f64 = 1.01;
 
 const VERSION_1: [(&str, &str); 13] = [
     ("dual", "version-1.data --lambda 0.01 --dev version-1.data"),
@@ -94,12 +94,15 @@ fn checkpoints_resume_to_the_released_models() {
             shell.write("run", shell.read(&format!("{stem}.checkpoint")));
             shell.json(&format!("train {arguments} -o m --checkpoint run --resume{budget}"))
         };
-        assert!(number(&resume(" --passes 1"), "oracle_passes") > 3.0, "{stem} started afresh");
-        resume(match name {
+        let saved = resume(" --passes 1");
+        assert!(number(&saved, "oracle_passes") > 3.0, "{stem} started afresh");
+        let resumed = resume(match name {
             "defaults" => "",
             "searched" => " --passes 400",
             _ => " --passes 40",
         });
+        let [before, after] = [&saved, &resumed].map(|run| number(run, "objective"));
+        assert!(after < before || saved["stop"] == "converged", "{stem} stayed at {before}");
         let [found, released] = ["m".into(), format!("{stem}.model")]
             .map(|file: String| Predictor::load(shell.path(&file)).unwrap());
         assert_as_good(&stem, &found, &released);

@@ -165,8 +165,10 @@ fn a_false_claim_ends_a_run_of_lbfgs() -> Result<()> {
     let start =
         |state: TrainState| state.param(numbers(&mut generator(1), WEIGHTS) * 3.0).max_passes(20.0);
     let risk = careless(Exactness::Exact).with_loss(LogLoss);
-    let error = run(risk, lbfgs()?, start).unwrap_err().to_string();
+    let error = run(risk.clone(), lbfgs()?, start).unwrap_err().to_string();
     assert!(error.contains("a known output beat it"), "{error}");
+    // At zero the oracle is right, so the risk still has a cost there.
+    risk.cost(&Array1::zeros(WEIGHTS))?;
     assert_eq!(run(exact(), Sgd::new(), start)?.doubt(), None);
     Ok(())
 }
