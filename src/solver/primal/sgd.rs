@@ -4,7 +4,7 @@ use argmin::core::{Problem, Solver};
 use serde::{Deserialize, Serialize};
 
 use super::lazy::Domain;
-use super::stepper::Stepper;
+use super::stepper::{Descent, Stepper};
 use crate::file::fields::counter;
 use crate::problem::{ExampleLosses, FiniteSum, Proximal};
 use crate::solver::control::metric::Metric;
@@ -19,7 +19,7 @@ use crate::solver::{
     Advice, Budget, Evaluation, Method, Minorant, NextSubproblem, NoBound, Outline, Subsolver,
     TrainState,
 };
-use crate::{Result, check};
+use crate::{Design, Result, check};
 
 /// Stochastic prox-linear weighs the t-th iterate by this power of t. A network's weights wander,
 /// so only a short stretch of them may be averaged.
@@ -135,34 +135,21 @@ impl Passes {
         budget: &mut Budget,
     ) -> Result<bool> {
         let (losses, lambda) = (&self.stepper.metric.basis.losses(problem)?, problem.lambda());
-        let truncates = self.is_truncated && problem.is_non_negative();
-        let row_step = self.control.row_steps(lambda, losses.len);
+        let averaging = match self.averaging {
+            _ if self.is_truncated => TRUNCATED_AVERAGING,
+            Averaging::Uniform => 0,
+            Averaging::Weighted => 1,
+        };
+        let is_truncated = self.is_truncated && problem.is_non_negative();
+        let descent = Descent { rule: self.rule, averaging, is_truncated };
         let mut sizes = self.stepper.metric.begin_round(losses);
-        for (position, index) in self.stepper.order.shuffled().into_iter().take(visits).enumerate()
-        {
-            let decayed = self.rule.at(self.steps_taken as f64, losses.len, lambda);
-            self.stepper.iterate.set_steps(|factor| decayed(row_step(factor)));
-            match truncates {
-                true => self.stepper.truncated_step(losses, index, lambda, budget)?,
-                false => self.stepper.sgd_step(losses, index, lambda, budget)?,
-            }
-            if self.stepper.runaway.has_happened && self.rule != StepRule::Pegasos {
-                return Ok(false);
-            }
-            if let Some(sizes) =
-                sizes.as_mut().filter(|_| position + settings().measured_examples >= visits)
-            {
-                sizes.observe(&losses.design(index)?, &self.stepper.gradient);
-            }
-            self.steps_taken += 1;
-            self.stepper.iterate.include(
-                losses.storage(),
-                match self.averaging {
-                    _ if self.is_truncated => (self.steps_taken as f64).powi(TRUNCATED_AVERAGING),
-                    Averaging::Uniform => 1.0,
-                    Averaging::Weighted => self.steps_taken as f64,
-                },
-            );
+        let observe = |position, design: &Design, gradient: &[f64]| {
+            let is_late = position + settings().measured_examples >= visits;
+            sizes.iter_mut().filter(|_| is_late).for_each(|own| own.observe(design, gradient));
+        };
+        let steps = (descent, &self.control, &mut self.steps_taken);
+        if !self.stepper.pass((losses, lambda), steps, (visits, budget), observe)? {
+            return Ok(false);
         }
         if let Some(mut sizes) = sizes {
             self.control.observe(Observation::Rescaled(self.stepper.adapt(losses, &mut sizes)?));

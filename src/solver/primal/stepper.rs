@@ -11,6 +11,7 @@ use crate::solver::control::metric::Metric;
 use crate::solver::control::monitor::Runaway;
 use crate::solver::control::row_sizes::RowSizes;
 use crate::solver::control::row_steps::RowSteps;
+use crate::solver::control::step::{StepControl, StepRule};
 use crate::solver::run::order::Order;
 use crate::solver::settings::settings;
 use crate::weights::bounds::NO_BOUNDS;
@@ -18,8 +19,17 @@ use crate::weights::kernels::add_scaled;
 use crate::weights::sweep;
 use crate::{Design, Error, Result, check, scratch};
 
+/// The kind of steps in a [pass](Stepper::pass).
+#[derive(Clone, Copy)]
+pub(super) struct Descent {
+    pub rule: StepRule,
+    /// The t-th iterate is weighed by this power of t.
+    pub averaging: i32,
+    pub is_truncated: bool,
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Stepper {
+pub(super) struct Stepper {
     pub iterate: LazyIterate,
     pub metric: Metric,
     pub order: Order,
@@ -85,46 +95,53 @@ impl Stepper {
         Ok(loss)
     }
 
-    /// One step of SGD.
-    pub fn sgd_step(
+    /// Steps of SGD on examples in random order, each of which joins the average. `observe` sees each one's gradient.
+    /// Returns false if the iterate ran away.
+    pub fn pass(
         &mut self,
-        losses: &ExampleLosses,
-        index: usize,
-        lambda: f64,
-        budget: &mut Budget,
-    ) -> Result<()> {
-        let design = losses.design(index)?;
-        self.visit(losses, index, &design, None, budget)?;
-        self.iterate.descend(&design, &self.gradient);
-        self.iterate.shrink(|_| lambda, None, Domain::of(losses));
-        Ok(())
+        (losses, lambda): (&ExampleLosses, f64),
+        (descent, control, steps_taken): (Descent, &StepControl, &mut u64),
+        (visits, budget): (usize, &mut Budget),
+        mut observe: impl FnMut(usize, &Design, &[f64]),
+    ) -> Result<bool> {
+        let row_step = control.row_steps(lambda, losses.len);
+        for (position, index) in self.order.shuffled().into_iter().take(visits).enumerate() {
+            let decayed = descent.rule.at(*steps_taken as f64, losses.len, lambda);
+            self.iterate.set_steps(|factor| decayed(row_step(factor)));
+            let design = losses.design(index)?;
+            let loss = self.visit(losses, index, &design, None, budget)?;
+            if descent.is_truncated {
+                self.truncated_step(losses, &design, loss, lambda);
+            } else {
+                self.iterate.descend(&design, &self.gradient);
+                self.iterate.shrink(|_| lambda, None, Domain::of(losses));
+            }
+            if self.runaway.has_happened && descent.rule != StepRule::Pegasos {
+                return Ok(false);
+            }
+            observe(position, &design, &self.gradient);
+            *steps_taken += 1;
+            self.iterate.include(losses.storage(), (*steps_taken as f64).powi(descent.averaging));
+        }
+        Ok(true)
     }
 
     /// One step of stochastic prox-linear: the exact proximal step on max(0, loss + ⟨gradient, ·⟩).
     /// It is a step of SGD, cut short where that model reaches zero.
-    pub fn truncated_step(
-        &mut self,
-        losses: &ExampleLosses,
-        index: usize,
-        lambda: f64,
-        budget: &mut Budget,
-    ) -> Result<()> {
-        let design = losses.design(index)?;
-        let loss = self.visit(losses, index, &design, None, budget)?;
+    fn truncated_step(&mut self, losses: &ExampleLosses, design: &Design, loss: f64, lambda: f64) {
         self.iterate.shrink(|_| lambda, None, Domain { bounds: &NO_BOUNDS, ..Domain::of(losses) });
         if design.nonzero_blocks(&self.gradient).next().is_some() {
             self.iterate.steps.iter_mut().for_each(|step| *step /= 1.0 + *step * lambda);
-            let before = loss - self.gain_so_far(&design, losses.l1);
-            self.iterate.descend(&design, &self.gradient);
-            let after = loss - self.gain_so_far(&design, losses.l1);
+            let before = loss - self.gain_so_far(design, losses.l1);
+            self.iterate.descend(design, &self.gradient);
+            let after = loss - self.gain_so_far(design, losses.l1);
             if after < 0.0 {
                 let excess = if before > 0.0 { after / (before - after) } else { -1.0 };
                 self.iterate.steps.iter_mut().for_each(|step| *step *= excess);
-                self.iterate.descend(&design, &self.gradient);
+                self.iterate.descend(design, &self.gradient);
             }
         }
         losses.bounds.clip(sweep::slice_mut(&mut self.iterate.moving));
-        Ok(())
     }
 
     /// By how much the linear model of the last visit has fallen since.

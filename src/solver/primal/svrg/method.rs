@@ -6,7 +6,7 @@ use crate::problem::{ExampleLosses, FiniteSum, Proximal};
 use crate::solver::control::metric::Metric;
 use crate::solver::control::step::{Observation, StepRule};
 use crate::solver::primal::lazy::Domain;
-use crate::solver::primal::stepper::Stepper;
+use crate::solver::primal::stepper::{Descent, Stepper};
 use crate::solver::run::evaluation::Tangent;
 use crate::solver::settings::settings;
 use crate::solver::{Advice, Budget, Evaluation, Method, Minorant, Outline};
@@ -25,20 +25,11 @@ impl Svrg {
         budget: &mut Budget,
     ) -> Result<()> {
         self.stepper.restart(weights);
-        let row_step = self.control.row_steps(self.lambda, losses.len);
-        let visits = budget.visits(losses.len);
-        for (position, index) in self.stepper.order.shuffled().into_iter().take(visits).enumerate()
-        {
-            let decayed = StepRule::Decaying.at(position as f64, losses.len, self.lambda);
-            self.stepper.iterate.set_steps(|factor| decayed(row_step(factor)));
-            self.stepper.sgd_step(losses, index, self.lambda, budget)?;
-            if self.stepper.runaway.has_happened {
-                self.control.observe(Observation::Trouble);
-                return Ok(());
-            }
-            self.stepper.iterate.include(losses.storage(), position as f64 + 1.0);
-        }
-        if visits > 0 {
+        let descent = Descent { rule: StepRule::Decaying, averaging: 1, is_truncated: false };
+        let (steps, visits) = ((descent, &self.control, &mut 0), budget.visits(losses.len));
+        if !self.stepper.pass((losses, self.lambda), steps, (visits, budget), |_, _, _| ())? {
+            self.control.observe(Observation::Trouble);
+        } else if visits > 0 {
             self.stepper.iterate.write_average(None, Domain::of(losses), weights);
         }
         Ok(())
