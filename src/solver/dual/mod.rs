@@ -20,7 +20,9 @@ mod mixture;
 mod path;
 mod ray;
 mod search;
+mod start;
 mod step;
+mod subproblem;
 mod sweep;
 mod working_set;
 
