@@ -95,17 +95,18 @@ impl Ascent {
     /// The problem in the solver's basis. Fails if the run is of another.
     pub(super) fn losses<'a>(
         &mut self,
-        problem: &'a dyn FiniteSum,
+        blocks: Blocks<'a>,
         weights: &[f64],
     ) -> Result<ExampleLosses<'a>> {
         let geometry = self
             .geometry
             .as_mut()
             .ok_or_else(|| Error::internal("the dual solver has not started"))?;
-        let losses = geometry.basis.losses(problem)?;
+        let losses = geometry.basis.losses(blocks.problem)?;
         for len in [self.mixtures.len(), self.order.len()] {
             check::length("examples in the run", losses.len, len)?;
         }
+        check::length("weights", geometry.num_coordinates(&losses), weights.len())?;
         if !self.is_checked {
             geometry.check_fit(&losses)?;
             let is_sound = self.iterate.as_ref().is_none_or(|own| own.is_sound(losses.shape));
@@ -120,9 +121,10 @@ impl Ascent {
                     .check_fit(&losses.design(index)?)
                     .map_err(|error| error.in_example(index))?;
             }
+            // Steps on known planes cost no pass, so nothing else would end them after a damaged checkpoint.
+            self.credit = self.credit.min(self.full_credit(blocks, &losses)?);
             self.is_checked = true;
         }
-        check::length("weights", geometry.num_coordinates(&losses), weights.len())?;
         Ok(losses)
     }
 
@@ -202,7 +204,7 @@ impl Ascent {
         weights: &mut [f64],
         budget: &mut Budget,
     ) -> Result<()> {
-        let (losses, lambda) = (&self.losses(blocks.problem, weights)?, blocks.problem.lambda());
+        let (losses, lambda) = (&self.losses(blocks, weights)?, blocks.problem.lambda());
         let (kappa, is_flexible, center) = (term.kappa(), term.is_flexible, term.center());
         check::length("weights", weights.len(), center.len())?;
         if lambda + kappa == 0.0 {
@@ -220,7 +222,7 @@ impl Ascent {
             self.grant_credit(blocks, losses, [totals.gap / len, totals.lead / len])?;
             self.gap
         } else {
-            self.sweep_known_planes(blocks, losses, center)?
+            self.sweep_known_planes(losses, center)?
         };
         let [squares, sizes, pull, rise] = self.unload(losses, center, weights);
         let bounds = self.parts().0.bounds(losses.storage(), losses.bounds);
@@ -252,12 +254,7 @@ impl Ascent {
     }
 
     /// Sweeps until the gap is small beside the oracle's lead, or a new centre is due. Returns that gap.
-    fn sweep_known_planes(
-        &mut self,
-        blocks: Blocks,
-        losses: &ExampleLosses,
-        center: &[f64],
-    ) -> Result<f64> {
+    fn sweep_known_planes(&mut self, losses: &ExampleLosses, center: &[f64]) -> Result<f64> {
         // The step's own passes over the weights are worth this much work on planes.
         let overhead =
             2.0 * losses.shape.num_rows() as f64 / self.parts().0.rows.rows_per_item.max(1.0);
@@ -270,8 +267,7 @@ impl Ascent {
                 break;
             }
         }
-        // These steps cost no pass, so nothing else would end them after a damaged checkpoint.
-        self.credit = self.credit.min(self.full_credit(blocks, losses)?) - (work + overhead);
+        self.credit -= work + overhead;
         Ok(gap)
     }
 

@@ -19,7 +19,7 @@ use crate::{Result, scratch};
 impl Ascent {
     /// Evaluates its own result if it has one, and else `weights`. The oracle's planes join the mixtures.
     pub(super) fn evaluate(&mut self, blocks: Blocks, weights: &[f64]) -> Result<Evaluation> {
-        let (losses, lambda) = (&self.losses(blocks.problem, weights)?, blocks.problem.lambda());
+        let (losses, lambda) = (&self.losses(blocks, weights)?, blocks.problem.lambda());
         let Some(geometry) = &mut self.geometry else {
             return Evaluation::of(blocks.problem, weights);
         };

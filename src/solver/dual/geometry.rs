@@ -6,6 +6,7 @@ use super::gram::Scratch;
 use super::mixture::Mixture;
 use crate::file::fields::amount;
 use crate::problem::{Basis, Bounds, ExampleLosses};
+use crate::solver::control::first_step::TRIAL_EXAMPLES;
 use crate::solver::control::metric::Metric;
 use crate::solver::control::row_sizes::RowSizes;
 use crate::solver::control::row_steps::RowSteps;
@@ -269,10 +270,8 @@ impl Geometry {
         });
         let (falls, mut squares) = (Vec::from_iter(falls), Vec::new());
         let scales = RowScales { of_group: &falls, ..self.softness() };
-        for (index, mixture) in mixtures
-            .iter()
-            .enumerate()
-            .step_by(mixtures.len().div_ceil(settings().measured_examples))
+        for (index, mixture) in
+            mixtures.iter().enumerate().step_by(mixtures.len().div_ceil(2 * TRIAL_EXAMPLES))
         {
             let slope = mixture.mean_slope();
             scratch.push_products(
