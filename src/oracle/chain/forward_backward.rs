@@ -3,8 +3,7 @@
 
 use fearless_simd::{dispatch, f64x8, prelude::*};
 
-use super::exp::exp_vector;
-use super::{EXP_FLOOR, Kernels, LINE};
+use crate::weights::kernels::{EXP_FLOOR, Kernels, LINE, exp_vector};
 
 /// If all transitions lie within this many μ of each other, a label whose weight was raised to
 /// `EXP_FLOOR` can regain at most twice as much, and stays far below rounding error.
@@ -289,5 +288,38 @@ fn backward<S: Simd>(simd: S, chain: ChainScores, tables: &mut Tables, marginals
             }
             unpad(row, out);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::weights::kernels::tests::{assert_close, for_each_case};
+
+    #[test]
+    fn forward_backward_sums_over_all_paths() {
+        for_each_case(|kernels, labels, numbers| {
+            let (per_position, len) = (labels % 2 == 0, if labels < 27 { 3 } else { 2 });
+            let matrices = if per_position { len - 1 } else { 1 };
+            let mut scores = numbers((len + matrices * labels) * labels);
+            scores.iter_mut().skip(6).step_by(7).for_each(|score| *score = f64::NEG_INFINITY);
+            let (mut expected, mut total) = (vec![0.0; scores.len()], 0.0);
+            for path in 0..labels.pow(len as u32) {
+                let label = |t: usize| path / labels.pow(t as u32) % labels;
+                let pair =
+                    |t: usize| (len + t % matrices * labels + label(t)) * labels + label(t + 1);
+                let parts = (0..len).map(|t| t * labels + label(t)).chain((0..len - 1).map(pair));
+                let weight = (parts.clone().map(|part| scores[part]).sum::<f64>() / 2.0).exp();
+                parts.for_each(|part| expected[part] += weight);
+                total += weight;
+            }
+            expected.iter_mut().for_each(|weight| *weight /= total);
+            let ((unary, transitions), mut found) =
+                (scores.split_at(len * labels), numbers(scores.len()));
+            let chain = (ChainScores { labels, unary, transitions, per_position }, 2.0);
+            let log_partition = kernels.forward_backward(chain, &mut Tables::default(), &mut found);
+            assert_close(&[log_partition.unwrap()], &[2.0 * f64::ln(total)]);
+            assert_close(&found, &expected);
+        });
     }
 }

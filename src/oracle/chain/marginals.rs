@@ -6,8 +6,8 @@
 use std::cell::Cell;
 use std::ops::Range;
 
+use super::forward_backward::{ChainScores, Tables};
 use super::lattice::Lattice;
-use crate::weights::kernels::{ChainScores, Tables};
 use crate::{Error, Result, scratch};
 
 /// In log space, a label this unlikely passes nothing back.

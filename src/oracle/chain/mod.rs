@@ -1,6 +1,7 @@
 //! Label sequences.
 
 mod deviations;
+mod forward_backward;
 mod lattice;
 mod marginals;
 mod pruning;

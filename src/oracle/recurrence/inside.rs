@@ -11,9 +11,10 @@ use super::derivation::Derivation;
 use super::description::{Recurrence, in_run};
 use super::graph::{Choices, Factor, Graph, NO_LOSS, Row, Rule, Sink, entry};
 use super::order::{Slots, Table};
+use super::rule_rows::padded;
 use super::weight::{self, LossWeights, Weight};
 use crate::oracle::Partition;
-use crate::weights::kernels::{Kernels, padded};
+use crate::weights::kernels::Kernels;
 use crate::{Error, Result, check, scratch};
 
 /// A state that is used less often than this passes nothing down.

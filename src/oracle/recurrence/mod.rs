@@ -7,6 +7,7 @@ mod graph;
 mod inside;
 mod order;
 mod program;
+mod rule_rows;
 mod space;
 mod structures;
 mod viterbi;

@@ -7,8 +7,7 @@ use std::f64::consts::LN_2;
 
 use fearless_simd::{dispatch, f64x8, prelude::*, u64x8};
 
-use super::Kernels;
-use super::exp::exp_vector;
+use crate::weights::kernels::{Kernels, exp_vector};
 
 /// Smaller powers of 2 are raised to this one, so that no product is subnormal, which would be slow.
 pub(crate) const LEAST_POWER: f64 = -600.0;
@@ -155,4 +154,29 @@ fn share<S: Simd, const N: usize>(
         sum += shares;
     }
     sum.reduce_sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::weights::kernels::tests::{assert_close, for_each_case};
+
+    #[test]
+    fn a_row_of_rules_ignores_what_lies_past_it() {
+        for_each_case(|kernels, width, numbers| {
+            let len = super::padded(width);
+            let [a, b] = [(); 2].map(|()| numbers(len));
+            let best = (0..width).map(|k| a[k] + b[k]).fold(f64::MIN, f64::max);
+            assert_eq!(kernels.best_of_row(width, [&a, &b]), best);
+
+            let mut weights = vec![[0.0; 2]; 2 * len];
+            kernels.write_weights(&[&a[..], &b[..width]].concat(), 1.0, &mut weights);
+            let terms =
+                Vec::from_iter((0..len).map(|k| f64::from(k < width) * (a[k] + b[k]).exp2()));
+            let ([mantissa, exponent], mut uses) =
+                (kernels.sum_of_row(width, (&weights, [0, len])), vec![0.0; 2 * len]);
+            let shared = kernels.share_row(width, (&weights, [0, len]), [8.0, 3.0], &mut uses);
+            assert_close(&[mantissa * exponent.exp2(), shared], &[terms.iter().sum(); 2]);
+            assert_close(&uses, &terms.repeat(2));
+        });
+    }
 }

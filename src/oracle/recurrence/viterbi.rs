@@ -10,9 +10,10 @@ use super::derivation::{Derivation, ambiguity};
 use super::description::{Coordinates, Recurrence, in_run};
 use super::graph::{Choices, Factor, Graph, Row, Rule, Sink, entry};
 use super::order::{Slots, Table};
+use super::rule_rows::padded;
 use crate::oracle::Ranking;
 use crate::oracle::shortlist::Shortlist;
-use crate::weights::kernels::{Kernels, padded};
+use crate::weights::kernels::Kernels;
 use crate::{Error, Result, scratch};
 
 thread_local! {

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::f64::consts::{LN_2, LOG2_E};
 
 use super::graph::{NO_LOSS, rarely};
-use crate::weights::kernels::{LEAST_POWER, ROUNDS_UP_TO, TO_EXPONENT};
+use super::rule_rows::{LEAST_POWER, ROUNDS_UP_TO, TO_EXPONENT};
 
 const CACHED_LOSSES: usize = 64;
 

@@ -53,7 +53,7 @@ fn exp_slice<S: Simd>(simd: S, values: &mut [f64], scale: f64) {
 
 /// Writes x = k·ln 2 + r, so that eˣ = 2ᵏ·eʳ with a small r.
 #[inline(always)]
-pub(super) fn exp_vector<S: Simd>(simd: S, value: f64x8<S>, scale: f64) -> f64x8<S> {
+pub(crate) fn exp_vector<S: Simd>(simd: S, value: f64x8<S>, scale: f64) -> f64x8<S> {
     let x = (value * scale).max(EXP_FLOOR);
     let shifted = x.mul_add(LOG2_E, ROUNDER);
     let k = shifted - ROUNDER;

@@ -3,32 +3,28 @@
 mod blend;
 mod columns;
 mod exp;
-mod forward_backward;
 mod lattice;
 mod memory;
 mod rows;
-mod rule_rows;
 mod selection;
 mod sparse;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 
 use fearless_simd::Level;
 
 pub(crate) use blend::Blend;
 pub(crate) use columns::LINE;
-pub(crate) use exp::EXP_FLOOR;
-pub(crate) use forward_backward::{ChainScores, Tables};
+pub(crate) use exp::{EXP_FLOOR, exp_vector};
 pub(crate) use lattice::highest;
 pub(crate) use memory::{filled, prefetch, prefetch_all, with_room, zeros};
 pub(crate) use rows::{Aligned, NARROW, Real};
-pub(crate) use rule_rows::{LEAST_POWER, ROUNDS_UP_TO, TO_EXPONENT, padded};
 pub(crate) use selection::Selection;
 pub(crate) use sparse::{Features, RowScales, Rows};
 
 /// The kernels for one instruction set.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Kernels(Level);
+pub(crate) struct Kernels(pub Level);
 
 /// `sums += factor · values`, as far as both reach.
 #[inline]

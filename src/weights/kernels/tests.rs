@@ -6,12 +6,12 @@ use ndarray::aview1;
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::{ChainScores, EXP_FLOOR, Features, Kernels, RowScales, Rows, Selection, Tables};
+use super::{EXP_FLOOR, Features, Kernels, RowScales, Rows, Selection};
 
 const ROWS: usize = 7;
 
 /// Calls `test` for every instruction set at hand, with widths that cover every kind of block.
-fn for_each_case(test: impl Fn(Kernels, usize, &mut dyn FnMut(usize) -> Vec<f64>)) {
+pub fn for_each_case(test: impl Fn(Kernels, usize, &mut dyn FnMut(usize) -> Vec<f64>)) {
     let mut levels = vec![Level::fallback(), Level::new()];
     #[cfg(target_arch = "x86_64")]
     {
@@ -27,7 +27,7 @@ fn for_each_case(test: impl Fn(Kernels, usize, &mut dyn FnMut(usize) -> Vec<f64>
     }
 }
 
-fn assert_close(found: &[f64], expected: &[f64]) {
+pub fn assert_close(found: &[f64], expected: &[f64]) {
     assert_relative_eq!(aview1(found), aview1(expected), epsilon = 1e-13, max_relative = 1e-13);
 }
 
@@ -40,32 +40,6 @@ fn max_plus_is_exact() {
         let expected: Vec<f64> = (0..width).map(|j| out[j] + column(j).unwrap()).collect();
         kernels.add_max_plus(&vector, &matrix, &mut out);
         assert_eq!(out, expected);
-    });
-}
-
-#[test]
-fn forward_backward_sums_over_all_paths() {
-    for_each_case(|kernels, labels, numbers| {
-        let (per_position, len) = (labels % 2 == 0, if labels < 27 { 3 } else { 2 });
-        let matrices = if per_position { len - 1 } else { 1 };
-        let mut scores = numbers((len + matrices * labels) * labels);
-        scores.iter_mut().skip(6).step_by(7).for_each(|score| *score = f64::NEG_INFINITY);
-        let (mut expected, mut total) = (vec![0.0; scores.len()], 0.0);
-        for path in 0..labels.pow(len as u32) {
-            let label = |t: usize| path / labels.pow(t as u32) % labels;
-            let pair = |t: usize| (len + t % matrices * labels + label(t)) * labels + label(t + 1);
-            let parts = (0..len).map(|t| t * labels + label(t)).chain((0..len - 1).map(pair));
-            let weight = (parts.clone().map(|part| scores[part]).sum::<f64>() / 2.0).exp();
-            parts.for_each(|part| expected[part] += weight);
-            total += weight;
-        }
-        expected.iter_mut().for_each(|weight| *weight /= total);
-        let ((unary, transitions), mut found) =
-            (scores.split_at(len * labels), numbers(scores.len()));
-        let chain = (ChainScores { labels, unary, transitions, per_position }, 2.0);
-        let log_partition = kernels.forward_backward(chain, &mut Tables::default(), &mut found);
-        assert_close(&[log_partition.unwrap()], &[2.0 * f64::ln(total)]);
-        assert_close(&found, &expected);
     });
 }
 
@@ -150,23 +124,4 @@ fn a_selection_keeps_the_features_of_its_rows_with_their_values() {
     let mut selection = Selection::default();
     selection.select(Features { indices: &[6, 1, 3, 2, 5, 4], values: &[0.5, 7.0, -1.0] }, &(2..5));
     assert_eq!(Vec::from_iter(selection.features().iter()), [(1, 1.0), (0, 0.5), (2, -1.0)]);
-}
-
-#[test]
-fn a_row_of_rules_ignores_what_lies_past_it() {
-    for_each_case(|kernels, width, numbers| {
-        let len = super::padded(width);
-        let [a, b] = [(); 2].map(|()| numbers(len));
-        let best = (0..width).map(|k| a[k] + b[k]).fold(f64::MIN, f64::max);
-        assert_eq!(kernels.best_of_row(width, [&a, &b]), best);
-
-        let mut weights = vec![[0.0; 2]; 2 * len];
-        kernels.write_weights(&[&a[..], &b[..width]].concat(), 1.0, &mut weights);
-        let terms = Vec::from_iter((0..len).map(|k| f64::from(k < width) * (a[k] + b[k]).exp2()));
-        let ([mantissa, exponent], mut uses) =
-            (kernels.sum_of_row(width, (&weights, [0, len])), vec![0.0; 2 * len]);
-        let shared = kernels.share_row(width, (&weights, [0, len]), [8.0, 3.0], &mut uses);
-        assert_close(&[mantissa * exponent.exp2(), shared], &[terms.iter().sum(); 2]);
-        assert_close(&uses, &terms.repeat(2));
-    });
 }
