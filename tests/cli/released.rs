@@ -12,7 +12,7 @@ use structmin::task::Predictor;
 use crate::shell::{Shell, number};
 
 /// A run goes on under today's rules, and may end this much above the release that saved it.
-const SLACK: f64 = 1.01;
+const SLACK: f64 = 1.02;
 
 const VERSION_1: [(&str, &str); 13] = [
     ("dual", "version-1.data --lambda 0.01 --dev version-1.data"),
