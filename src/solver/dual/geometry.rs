@@ -271,7 +271,7 @@ impl Geometry {
         let (falls, mut squares) = (Vec::from_iter(falls), Vec::new());
         let scales = RowScales { of_group: &falls, ..self.softness() };
         for (index, mixture) in
-            mixtures.iter().enumerate().step_by(mixtures.len().div_ceil(2 * TRIAL_EXAMPLES))
+            mixtures.iter().enumerate().step_by(mixtures.len().div_ceil(4 * TRIAL_EXAMPLES))
         {
             let slope = mixture.mean_slope();
             scratch.push_products(
