@@ -4,12 +4,18 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use ndarray::ArcArray2;
+use rand::distr::weighted::WeightedIndex;
+use rand::{Rng, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::scores::{check_cost, check_costs, check_moment_scores, check_scores, soft_max};
+use super::scores::{
+    check_cost, check_costs, check_moment_scores, check_scores, count_wrong, soft_max, true_score,
+    worst_of,
+};
 use super::shortlist::Shortlist;
 use super::{
     Complexity, ExpOracle, InferenceOracle, MomentOracle, Partition, Ranking, Rect, Scored,
-    Searches, TopKOracle,
+    Searches, SlackOracle, TopKOracle,
 };
 use crate::{Error, Parts, Result, check, scratch};
 
@@ -137,6 +143,36 @@ impl InferenceOracle for Candidates {
         self.search(scores, truth, |_, best| best)
     }
 
+    fn split_loss(&self, marginals: &[f64], costs: &mut [f64]) -> Option<f64> {
+        if let TaskLoss::ZeroOne = self.loss {
+            return count_wrong(marginals, costs);
+        }
+        for (truth, &share) in marginals.iter().enumerate().filter(|own| *own.1 != 0.0) {
+            (0..)
+                .zip(&mut *costs)
+                .for_each(|(own, cost)| *cost += share * self.task_loss(&truth, &own));
+        }
+        Some(0.0)
+    }
+
+    /// The scores above a level, by how far they are above it.
+    fn project(&self, scores: &[f64], marginals: &mut [f64]) -> bool {
+        marginals.copy_from_slice(scores);
+        marginals.sort_unstable_by(|a, b| b.total_cmp(a));
+        let (best, mut sum, mut level) = (marginals[0], -1.0, -1.0);
+        for (count, score) in (1..).zip(marginals.iter().map(|score| score - best)) {
+            if score > level {
+                sum += score;
+                level = sum / f64::from(count);
+            }
+        }
+        marginals
+            .iter_mut()
+            .zip(scores)
+            .for_each(|(out, score)| *out = (score - best - level).max(0.0));
+        best.is_finite()
+    }
+
     fn check_output(&self, output: &usize) -> Result<()> {
         check::index("candidate", *output, self.len)
     }
@@ -194,6 +230,22 @@ impl ExpOracle for Candidates {
             (0..).zip(&*marginals).map(|(index, p)| p * self.task_loss(truth, &index)).sum()
         };
         Ok(Partition::new(log_partition, truth.map_or(0.0, expected)))
+    }
+
+    fn sample(&self, scores: &[f64], mu: f64, count: usize, seed: u64) -> Result<Vec<usize>> {
+        let mut shares = vec![0.0; self.len];
+        self.marginals(scores, None, mu, &mut shares)?;
+        let shares = WeightedIndex::new(shares).map_err(Error::internal)?;
+        Ok(Xoshiro256PlusPlus::seed_from_u64(seed).sample_iter(shares).take(count).collect())
+    }
+}
+
+impl SlackOracle for Candidates {
+    fn max_rescaled(&self, scores: &[f64], truth: &usize) -> Result<Scored<usize>> {
+        let own = true_score(self, scores, truth)?;
+        let rescaled =
+            |(index, score)| (index, self.task_loss(truth, &index) * (1.0 + score - own));
+        Ok(worst_of(*truth, scores.iter().enumerate().map(rescaled)))
     }
 }
 

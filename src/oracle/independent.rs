@@ -2,11 +2,12 @@
 
 use std::cell::Cell;
 
+use super::label_sets::Flips;
 use super::scores::{check_moment_scores, check_scores, hamming};
 use super::shortlist::Shortlist;
 use super::{
     Complexity, ExpOracle, InferenceOracle, MomentOracle, Partition, Ranking, Scored, Searches,
-    TopKOracle,
+    SlackOracle, TopKOracle,
 };
 use crate::{Parts, Result, check, scratch};
 
@@ -82,6 +83,16 @@ impl InferenceOracle for IndependentLabels {
         let choices = self.choices(scores, truth)?;
         let score = choices.clone().fold(0.0, |sum, (off, on)| sum + off.max(on));
         Ok(Scored::new(choices.map(|(off, on)| on > off).collect(), score))
+    }
+
+    fn split_loss(&self, marginals: &[f64], costs: &mut [f64]) -> Option<f64> {
+        costs.iter_mut().zip(marginals).for_each(|(cost, on)| *cost = 1.0 - 2.0 * on);
+        Some(marginals.iter().sum())
+    }
+
+    fn project(&self, scores: &[f64], marginals: &mut [f64]) -> bool {
+        marginals.iter_mut().zip(scores).for_each(|(on, score)| *on = score.clamp(0.0, 1.0));
+        true
     }
 
     fn check_output(&self, output: &Vec<bool>) -> Result<()> {
@@ -161,6 +172,13 @@ impl ExpOracle for IndependentLabels {
             task_loss += truth.map_or(0.0, |truth| if truth[label] { p_off } else { p_on });
         }
         Ok(Partition::new(log_partition, task_loss))
+    }
+}
+
+impl SlackOracle for IndependentLabels {
+    fn max_rescaled(&self, scores: &[f64], truth: &Vec<bool>) -> Result<Scored<Vec<bool>>> {
+        let rescaled = |[missed, spurious]: [f64; 2], gain| (missed + spurious) * (1.0 + gain);
+        Flips::of(self, scores, truth)?.rescaled(rescaled)
     }
 }
 

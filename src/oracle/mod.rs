@@ -6,9 +6,10 @@
 //!
 //! | Trait | Finds | Supports |
 //! |---|---|---|
-//! | [`InferenceOracle`] | the best output | hinge |
+//! | [`InferenceOracle`] | the best output | hinge, projection loss and smoothing |
 //! | [`TopKOracle`] | the best outputs in order | ℓ₂² smoothing |
 //! | [`ExpOracle`] | the log-partition and marginals | entropy smoothing, log loss |
+//! | [`SlackOracle`] | the worst margin, times its task loss | slack rescaling |
 //! | [`MomentOracle`] | the mean square of all scores | the quadratic surrogate |
 //!
 //! Each search takes an optional `truth`. With it, the search is *loss-augmented*: the task loss
@@ -18,6 +19,7 @@
 //! |---|---|---|---|
 //! | [`Candidates`] | classes, or any short list | yes | yes |
 //! | [`IndependentLabels`] | sets of labels | yes | yes |
+//! | [`LabelSets`] | the same, under F1 or Jaccard | max | |
 //! | [`Chain`] | label sequences | yes | yes |
 //! | [`FactorGraph`] | labels on trees, and on graphs with few loops | yes | yes |
 //! | [`DependencyTree`] | a head for each word | yes | yes |
@@ -30,8 +32,11 @@
 //! All are exact, also under ties, which they break in a fixed order. In their scores −∞ forbids a
 //! part, and NaN, +∞ and magnitudes above 10²⁵⁰ are errors.
 //!
-//! [`Product`], [`Union`], [`Constrained`], [`PartLoss`], [`ScaledLoss`], [`Partial`] and [`Listed`] make
+//! [`Product`], [`Union`], [`Constrained`], [`PartLoss`], [`ScaledLoss`], [`ExactMatch`], [`Partial`] and [`Listed`] make
 //! oracles from others. [`Beam`] and [`DualDecomposition`] are [not exact](Exactness), and say so.
+//!
+//! Scores give a [`Distribution`] over the outputs of an oracle with marginals, and a [`Projection`] on any. Both
+//! find the [`Decision`] with the least expected task loss.
 //!
 //! For a space of your own, a [`Recurrence`] gives every search at once. Otherwise,
 //! [`rank_by_max_marginals`] gives top-K from a constrained max, and
@@ -45,13 +50,18 @@ mod chain;
 mod combine;
 mod conformance;
 mod cut;
+mod decision;
 mod dependency;
+mod distribution;
 mod factor_graph;
 mod independent;
+mod label_sets;
 mod matching;
+mod projection;
 mod ranking;
 mod recurrence;
 mod retrieval;
+mod sampling;
 pub(crate) mod scores;
 mod searches;
 mod shortlist;
@@ -61,13 +71,19 @@ pub use boxes::{Boxes, Rect};
 pub use branch_and_bound::{BoundedSpace, BranchAndBound};
 pub use candidates::Candidates;
 pub use chain::Chain;
-pub use combine::{Constrained, Either, Listed, PartLoss, Partial, Product, ScaledLoss, Union};
+pub use combine::{
+    Constrained, Either, ExactMatch, Listed, PartLoss, Partial, Product, ScaledLoss, Union,
+};
 pub use conformance::Conformance;
 pub use cut::GraphCut;
+pub use decision::Decision;
 pub use dependency::DependencyTree;
+pub use distribution::Distribution;
 pub use factor_graph::{DualDecomposition, FactorGraph, FactorGraphBuilder, LocalPolytope};
 pub use independent::IndependentLabels;
+pub use label_sets::LabelSets;
 pub use matching::Matching;
+pub use projection::Projection;
 pub use ranking::Ranking;
 pub use recurrence::{
     Alignment, Beam, Coordinates, Derivation, DynamicProgram, Move, ProjectiveTree, Recurrence,
@@ -76,6 +92,7 @@ pub use recurrence::{
 pub use retrieval::Retrieval;
 pub use searches::Searches;
 
+pub(crate) use projection::Nearest;
 pub(crate) use searches::Dynamic;
 
 use crate::{Parts, Result};
@@ -108,6 +125,21 @@ pub trait InferenceOracle {
         self.check_output(truth)
     }
 
+    /// Declares that the task loss splits over the parts, as a count of wrong labels does. The output with the
+    /// [least risk](Decision) then takes one call of max. By default it does not, and this returns `None`.
+    ///
+    /// For truths whose mean parts are `marginals`, the expected task loss of an output must be the returned
+    /// constant plus ⟨`costs`, Φ(output)⟩. `costs` arrives as zeros, and both have one entry for each part.
+    fn split_loss(&self, _marginals: &[f64], _costs: &mut [f64]) -> Option<f64> {
+        None
+    }
+
+    /// Writes the mean parts that are nearest to `scores` and returns true, if there is a quicker way to that
+    /// [projection](Projection) than by calls of max. Both have one entry for each part.
+    fn project(&self, _scores: &[f64], _marginals: &mut [f64]) -> bool {
+        false
+    }
+
     /// Whether the searches may miss outputs. By default they do not.
     fn exactness(&self) -> Exactness {
         Exactness::Exact
@@ -129,10 +161,16 @@ pub trait InferenceOracle {
 }
 
 /// Φ(`output`) in a list of its own.
-pub(crate) fn parts_of<O: InferenceOracle>(oracle: &O, output: &O::Output) -> Parts {
+pub(crate) fn parts_of<O: InferenceOracle + ?Sized>(oracle: &O, output: &O::Output) -> Parts {
     let mut parts = Parts::new();
     oracle.parts(output, &mut parts);
     parts
+}
+
+/// The same with an entry for every part.
+pub(crate) fn dense_parts<O: InferenceOracle>(oracle: &O, output: &O::Output) -> Result<Vec<f64>> {
+    let mut dense = vec![0.0; oracle.num_parts()];
+    parts_of(oracle, output).add_to(&mut dense, 1.0).map(|()| dense)
 }
 
 /// How far an oracle's searches can be trusted, from the most to the least.
@@ -198,6 +236,26 @@ pub trait ExpOracle: InferenceOracle {
         mu: f64,
         marginals: &mut [f64],
     ) -> Result<Partition>;
+
+    /// Draws `count` independent outputs from that distribution, without a task loss.
+    ///
+    /// The default decides one part after another by its marginal, at one or two sums for each. It fails
+    /// unless the parts that are always 0 or 1 tell the outputs apart.
+    fn sample(
+        &self,
+        scores: &[f64],
+        mu: f64,
+        count: usize,
+        seed: u64,
+    ) -> Result<Vec<Self::Output>> {
+        sampling::by_parts(self, (scores, mu), count, seed)
+    }
+}
+
+/// An oracle that can search under slack rescaling, where the task loss multiplies the margin.
+pub trait SlackOracle: InferenceOracle {
+    /// The output y with the highest ℓ(`truth`, y)·(1 + score(y) − score(`truth`)), and that value.
+    fn max_rescaled(&self, scores: &[f64], truth: &Self::Output) -> Result<Scored<Self::Output>>;
 }
 
 /// An oracle that can average a square over all outputs, without listing them.

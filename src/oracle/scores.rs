@@ -2,6 +2,7 @@
 
 use ndarray::ArcArray2;
 
+use super::{InferenceOracle, Scored, parts_of};
 use crate::weights::kernels::Kernels;
 use crate::{Error, Result, check};
 
@@ -56,6 +57,36 @@ pub(super) fn check_costs(labels: usize, costs: &ArcArray2<f64>) -> Result<()> {
 /// The number of places at which two outputs differ.
 pub(crate) fn hamming<T: PartialEq>(truth: &[T], output: &[T]) -> f64 {
     truth.iter().zip(output).filter(|(truth, label)| truth != label).count() as f64
+}
+
+/// The split of a loss that counts an output's parts which the truth lacks, among those that `marginals` cover.
+pub(super) fn count_wrong(marginals: &[f64], costs: &mut [f64]) -> Option<f64> {
+    costs.iter_mut().zip(marginals).for_each(|(cost, marginal)| *cost = 1.0 - marginal);
+    Some(0.0)
+}
+
+/// ⟨`scores`, `marginals`⟩, to which a forbidden part without mass adds nothing.
+pub(crate) fn mean_score(scores: &[f64], marginals: &[f64]) -> f64 {
+    scores.iter().zip(marginals).filter(|own| *own.1 != 0.0).map(|(score, mean)| score * mean).sum()
+}
+
+/// The score of a truth, which must be an output and may not be forbidden.
+pub(super) fn true_score<O: InferenceOracle>(
+    oracle: &O,
+    scores: &[f64],
+    truth: &O::Output,
+) -> Result<f64> {
+    check_scores(oracle.num_parts(), scores)?;
+    oracle.check_output(truth)?;
+    check::finite("the score of the true output", parts_of(oracle, truth).dot(scores)?)
+}
+
+/// The first rival with the highest value, or the `truth` if none is above zero.
+pub(super) fn worst_of<Y>(truth: Y, rivals: impl Iterator<Item = (Y, f64)>) -> Scored<Y> {
+    let higher = |best: Scored<Y>, (rival, value)| {
+        if value > best.score { Scored::new(rival, value) } else { best }
+    };
+    rivals.fold(Scored::new(truth, 0.0), higher)
 }
 
 /// Turns `scores` into the distribution ∝ exp(score/`mu`), and returns μ·ln Σ exp(score/μ). If all

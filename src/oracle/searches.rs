@@ -103,6 +103,14 @@ impl<O: InferenceOracle> InferenceOracle for Dynamic<'_, O> {
         self.0.max(scores, truth)
     }
 
+    fn split_loss(&self, marginals: &[f64], costs: &mut [f64]) -> Option<f64> {
+        self.0.split_loss(marginals, costs)
+    }
+
+    fn project(&self, scores: &[f64], marginals: &mut [f64]) -> bool {
+        self.0.project(scores, marginals)
+    }
+
     fn check_output(&self, output: &O::Output) -> Result<()> {
         self.0.check_output(output)
     }

@@ -58,12 +58,32 @@ proptest! {
             2 => plain.with_candidate_costs(costs(len, random).row(0).to_vec())?,
             _ => Candidates::of_boxes(&all_boxes(3, 2)[..len])?,
         };
-        against(&oracle, (0..len).collect(), seed).with_exp().check()?;
+        against(&oracle, (0..len).collect(), seed).with_exp().with_samples().with_slack().check()?;
     }
 
     #[test]
     fn independent_labels(len in 0..8usize, seed: u64) {
-        against(&IndependentLabels::new(len), subsets(len), seed).with_exp().check()?;
+        against(&IndependentLabels::new(len), subsets(len), seed).with_exp().with_samples().with_slack().check()?;
+    }
+
+    #[test]
+    fn label_sets(len in 0..8usize, is_f1: bool, seed: u64) {
+        let sets = if is_f1 { LabelSets::f1(len) } else { LabelSets::jaccard(len) };
+        let check = Conformance::new(&sets).with_slack().with_outputs(subsets(len)).with_rounds(8).with_seed(seed);
+        check.with_scores(|scores| forbid_some(scores, len, seed)).check()?;
+    }
+
+    #[test]
+    fn chains_that_count_errors(len in 0..5usize, labels in 1..4usize, kind in 0..3, seed: u64) {
+        let (chain, mut outputs) = (Chain::new(len, labels)?, sequences(len, labels));
+        let chain = match kind {
+            0 => chain.with_per_position_transitions(),
+            1 if len > 0 && labels > 1 => chain.forbid_transition(0, 1)?.forbid_label(0, 1)?,
+            _ => chain,
+        };
+        outputs.retain(|output| chain.check_output(output).is_ok());
+        against(&chain, outputs.clone(), seed).with_samples().with_slack().check()?;
+        against(&ExactMatch::new(chain), outputs, seed).with_slack().check()?;
     }
 
     #[test]
@@ -90,7 +110,7 @@ proptest! {
             };
             shapes.push(shape);
         }
-        against(&builder.build()?, assignments(&sizes), seed).with_exp().check()?;
+        against(&builder.build()?, assignments(&sizes), seed).with_exp().with_samples().check()?;
     }
 
     #[test]
@@ -101,7 +121,7 @@ proptest! {
             is_tree(heads) && (several || heads.iter().filter(|&&head| head == 0).count() <= 1)
         });
         prop_assert!(others.iter().all(|heads| tree.check_output(heads).is_err()));
-        against(&tree, trees, seed).with_exp().check()?;
+        against(&tree, trees, seed).with_exp().with_samples().check()?;
     }
 
     #[test]
@@ -180,6 +200,9 @@ fn task_losses_are_the_documented_ones() {
     let classes =
         Candidates::new(2).unwrap().with_costs(ndarray::array![[0., 3.], [1., 0.]]).unwrap();
     assert_eq!(classes.task_loss(&1, &0), 3.0);
+    let (truth, guess) = (vec![true, true, true, false], vec![true, false, false, true]);
+    assert_eq!(LabelSets::f1(4).task_loss(&truth, &guess), 0.6);
+    assert_eq!(LabelSets::jaccard(4).task_loss(&truth, &guess), 0.75);
     let (large, small) = (Rect::new(0..2, 0..2).unwrap(), Rect::new(1..2, 1..2).unwrap());
     assert_eq!(Boxes::new(2, 2).unwrap().task_loss(&large, &small), 0.75);
 }

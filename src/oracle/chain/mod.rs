@@ -5,14 +5,15 @@ mod forward_backward;
 mod lattice;
 mod marginals;
 mod pruning;
+mod slack;
 mod variance;
 mod viterbi;
 
 use std::sync::Arc;
 
-use ndarray::ArcArray2;
+use ndarray::{ArcArray2, aview1};
 
-use super::scores::{check_costs, check_moment_scores, check_size};
+use super::scores::{check_costs, check_moment_scores, check_size, count_wrong};
 use super::{
     Complexity, ExpOracle, InferenceOracle, MomentOracle, Partition, Ranking, Scored, Searches,
     TopKOracle,
@@ -165,6 +166,18 @@ impl InferenceOracle for Chain {
 
     fn max(&self, scores: &[f64], truth: Option<&Vec<usize>>) -> Result<Scored<Vec<usize>>> {
         Lattice::with(self, scores, truth, viterbi::best)
+    }
+
+    fn split_loss(&self, marginals: &[f64], costs: &mut [f64]) -> Option<f64> {
+        let items = &marginals[..self.len * self.labels];
+        let Some(matrix) = &self.costs else { return count_wrong(items, costs) };
+        for (item, costs) in items.chunks(self.labels).zip(costs.chunks_mut(self.labels)) {
+            costs
+                .iter_mut()
+                .zip(matrix.rows())
+                .for_each(|(cost, own)| *cost = own.dot(&aview1(item)));
+        }
+        Some(0.0)
     }
 
     fn check_output(&self, output: &Vec<usize>) -> Result<()> {

@@ -180,6 +180,10 @@ impl<O: InferenceOracle> InferenceOracle for Constrained<O> {
         })
     }
 
+    fn split_loss(&self, marginals: &[f64], costs: &mut [f64]) -> Option<f64> {
+        self.oracle.split_loss(marginals, costs)
+    }
+
     fn check_output(&self, output: &O::Output) -> Result<()> {
         self.oracle.check_output(output)?;
         let parts = parts_of(&self.oracle, output);

@@ -1,11 +1,12 @@
 //! A plain list of outputs.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use crate::oracle::scores::{check_moment_scores, check_scores};
+use super::split::Split;
+use crate::oracle::scores::{check_moment_scores, check_scores, true_score, worst_of};
 use crate::oracle::{
     Candidates, ExpOracle, InferenceOracle, MomentOracle, Partition, Ranking, Scored, Searches,
-    TopKOracle,
+    SlackOracle, TopKOracle,
 };
 use crate::{Error, Parts, Result, check};
 
@@ -13,7 +14,8 @@ type TaskLoss<Y> = dyn Fn(&Y, &Y) -> f64 + Send + Sync;
 
 /// A list of outputs, each with any parts, under any task loss: an n-best list to rerank, say, or a
 /// small space that has no better search. It has every search, by going through the list. Ties go
-/// to the earlier output, and clones share the list.
+/// to the earlier output, and clones share the list. It finds out by itself whether its task loss
+/// [splits](InferenceOracle::split_loss), from all pairs of outputs, when that is first asked.
 ///
 /// ```
 /// use structmin::oracle::{InferenceOracle, Listed};
@@ -32,6 +34,7 @@ pub struct Listed<Y> {
     loss: Arc<TaskLoss<Y>>,
     /// The same search, with one part for each output.
     places: Candidates,
+    split: Arc<OnceLock<Option<Split>>>,
 }
 
 impl<Y: Clone + PartialEq> Listed<Y> {
@@ -57,6 +60,7 @@ impl<Y: Clone + PartialEq> Listed<Y> {
             places: Candidates::new(outputs.len())?,
             outputs,
             loss: Arc::new(loss),
+            split: Arc::default(),
         })
     }
 
@@ -100,6 +104,16 @@ impl<Y: Clone + PartialEq> InferenceOracle for Listed<Y> {
         Ranking::best(|ranking| self.rank(scores, truth, ranking))
     }
 
+    fn split_loss(&self, marginals: &[f64], costs: &mut [f64]) -> Option<f64> {
+        let find = || {
+            let parts = Vec::from_iter(self.outputs.iter().map(|listed| &listed.1));
+            Split::find(self.num_parts, &parts, &|truth, own| {
+                (self.loss)(&self.outputs[truth].0, &self.outputs[own].0)
+            })
+        };
+        Some(self.split.get_or_init(find).as_ref()?.write_costs(marginals, costs))
+    }
+
     fn check_output(&self, output: &Y) -> Result<()> {
         self.parts_of(output)
             .map(drop)
@@ -137,6 +151,20 @@ impl<Y: Clone + PartialEq> ExpOracle for Listed<Y> {
             self.outputs.iter().zip(&shares).map(|(own, p)| p * (self.loss)(truth, &own.0)).sum()
         };
         Ok(Partition::new(sum.log_partition, truth.map_or(0.0, expected)))
+    }
+
+    fn sample(&self, scores: &[f64], mu: f64, count: usize, seed: u64) -> Result<Vec<Y>> {
+        let places = self.places.sample(&self.totals(scores, None)?, mu, count, seed)?;
+        Ok(places.into_iter().map(|place| self.outputs[place].0.clone()).collect())
+    }
+}
+
+impl<Y: Clone + PartialEq> SlackOracle for Listed<Y> {
+    fn max_rescaled(&self, scores: &[f64], truth: &Y) -> Result<Scored<Y>> {
+        let own = true_score(self, scores, truth)?;
+        let rivals = self.outputs.iter().map(|listed| &listed.0).zip(self.totals(scores, None)?);
+        let rescaled = |(rival, score)| (rival, (self.loss)(truth, rival) * (1.0 + score - own));
+        Ok(worst_of(truth, rivals.map(rescaled)).map(Y::clone))
     }
 }
 

@@ -22,15 +22,18 @@ macro_rules! wrapped_searches {
 }
 
 mod constrained;
+mod exact_match;
 mod listed;
 mod part_loss;
 mod part_set;
 mod partial;
 mod product;
 mod scaled_loss;
+mod split;
 mod union;
 
 pub use constrained::Constrained;
+pub use exact_match::ExactMatch;
 pub use listed::Listed;
 pub use part_loss::PartLoss;
 pub use partial::Partial;

@@ -142,6 +142,10 @@ impl<O: ExpOracle, F: Fn(&O::Output, &mut [f64])> ExpOracle for PartLoss<O, F> {
     ) -> Result<Partition> {
         self.marginals_by(&self.oracle, scores, truth, mu, marginals)
     }
+
+    fn sample(&self, scores: &[f64], mu: f64, count: usize, seed: u64) -> Result<Vec<O::Output>> {
+        self.oracle.sample(scores, mu, count, seed)
+    }
 }
 
 impl<O: std::fmt::Debug, F> std::fmt::Debug for PartLoss<O, F> {

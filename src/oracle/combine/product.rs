@@ -129,6 +129,12 @@ impl<A: InferenceOracle, B: InferenceOracle> InferenceOracle for Product<(A, B)>
         })
     }
 
+    fn split_loss(&self, marginals: &[f64], costs: &mut [f64]) -> Option<f64> {
+        let len = self.0.0.num_parts();
+        let first = self.0.0.split_loss(&marginals[..len], &mut costs[..len])?;
+        Some(first + self.0.1.split_loss(&marginals[len..], &mut costs[len..])?)
+    }
+
     fn check_output(&self, output: &Self::Output) -> Result<()> {
         self.0.0.check_output(&output.0).and(self.0.1.check_output(&output.1))
     }
@@ -268,6 +274,13 @@ impl<O: InferenceOracle> InferenceOracle for Product<Vec<O>> {
             all.output.push(best.output);
         }
         Ok(all)
+    }
+
+    fn split_loss(&self, marginals: &[f64], costs: &mut [f64]) -> Option<f64> {
+        let own = |(oracle, parts): (&O, Range<usize>)| {
+            oracle.split_loss(&marginals[parts.clone()], &mut costs[parts])
+        };
+        self.with_parts().map(own).sum()
     }
 
     fn check_output(&self, outputs: &Self::Output) -> Result<()> {

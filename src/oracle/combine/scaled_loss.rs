@@ -3,7 +3,7 @@
 use super::with_copy;
 use crate::oracle::{
     Dynamic, Exactness, ExpOracle, InferenceOracle, MomentOracle, Partition, Ranking, Scored,
-    Searches, TopKOracle,
+    Searches, SlackOracle, TopKOracle,
 };
 use crate::{Parts, Result, check};
 
@@ -100,6 +100,12 @@ impl<O: InferenceOracle> InferenceOracle for ScaledLoss<O> {
         })
     }
 
+    fn split_loss(&self, marginals: &[f64], costs: &mut [f64]) -> Option<f64> {
+        let constant = self.oracle.split_loss(marginals, costs)?;
+        costs.iter_mut().for_each(|cost| *cost *= self.factor);
+        Some(self.factor * constant)
+    }
+
     fn check_output(&self, output: &O::Output) -> Result<()> {
         self.oracle.check_output(output)
     }
@@ -143,6 +149,16 @@ impl<O: ExpOracle> ExpOracle for ScaledLoss<O> {
         marginals: &mut [f64],
     ) -> Result<Partition> {
         self.marginals_by(&self.oracle, scores, truth, mu, marginals)
+    }
+
+    fn sample(&self, scores: &[f64], mu: f64, count: usize, seed: u64) -> Result<Vec<O::Output>> {
+        self.oracle.sample(scores, mu, count, seed)
+    }
+}
+
+impl<O: SlackOracle> SlackOracle for ScaledLoss<O> {
+    fn max_rescaled(&self, scores: &[f64], truth: &O::Output) -> Result<Scored<O::Output>> {
+        Ok(self.oracle.max_rescaled(scores, truth)?.rescored(self.factor, 0.0))
     }
 }
 

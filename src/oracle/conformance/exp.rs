@@ -3,6 +3,7 @@
 use std::fmt::Debug;
 
 use super::trial::{Trial, Verdict, require};
+use crate::oracle::scores::mean_score;
 use crate::oracle::{ExpOracle, Partition, Scored, parts_of};
 
 /// At most about this many parts get a difference quotient.
@@ -73,7 +74,7 @@ fn check_at<O: ExpOracle<Output: PartialEq + Debug>>(trial: &Trial<O>, mu: f64) 
     }
 
     // The slope in μ is the entropy, which is (log-partition − expected score)/μ.
-    let rest = log_partition - expected_score(trial.scores, &marginals);
+    let rest = log_partition - mean_score(trial.scores, &marginals);
     let [above, below] =
         [sum_at(trial.scores, mu * (1.0 + STEP))?, sum_at(trial.scores, mu * (1.0 - STEP))?];
     let [least, most] =
@@ -85,11 +86,6 @@ fn check_at<O: ExpOracle<Output: PartialEq + Debug>>(trial: &Trial<O>, mu: f64) 
         least.midpoint(most)
     );
     Ok(())
-}
-
-fn expected_score(scores: &[f64], marginals: &[f64]) -> f64 {
-    let gains = marginals.iter().zip(scores).filter(|(marginal, _)| **marginal != 0.0);
-    gains.map(|(marginal, score)| marginal * score).sum()
 }
 
 fn log_partition_of<Y>(outputs: &[Scored<Y>], mu: f64) -> f64 {
@@ -105,7 +101,7 @@ fn check_subset<O: ExpOracle<Output: PartialEq + Debug>>(
     marginals: &[f64],
 ) -> Verdict {
     let (sum, whole) = (found.log_partition, log_partition_of(&trial.known, mu));
-    let mean = expected_score(trial.scores, marginals) + found.expected_task_loss;
+    let mean = mean_score(trial.scores, marginals) + found.expected_task_loss;
     require!(
         mean <= sum + trial.tolerance(),
         "the log-partition {sum} is below the mean score {mean} that the marginals give"

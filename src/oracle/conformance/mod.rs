@@ -2,6 +2,9 @@
 
 mod exp;
 mod max;
+mod samples;
+mod shortcuts;
+mod slack;
 mod top_k;
 mod trial;
 
@@ -10,7 +13,7 @@ use std::fmt::Debug;
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::{ExpOracle, InferenceOracle, TopKOracle};
+use super::{ExpOracle, InferenceOracle, SlackOracle, TopKOracle};
 use crate::{Error, Result, check};
 use trial::{Trial, Verdict};
 
@@ -24,8 +27,11 @@ type Adjust<'a> = Box<dyn Fn(&mut [f64]) + 'a>;
 /// | each score is that of the output's parts, plus the task loss if there is a truth | |
 /// | the task loss is zero for the truth and never negative, up to rounding, and each output passes `check_output` | |
 /// | no output that it has seen beats the max, and the same call gives the same result | |
+/// | a [split](InferenceOracle::split_loss) of the task loss gives that loss, and a [projection](InferenceOracle::project) is the one that max finds | |
 /// | top-K is sorted and distinct, begins with the max, and prunes nothing above the floor | [`with_top_k`](Self::with_top_k) |
 /// | the marginals are the gradient of the log-partition, which is at least the max | [`with_exp`](Self::with_exp) |
+/// | samples are outputs whose mean parts are the marginals, within their noise | [`with_samples`](Self::with_samples) |
+/// | the rescaled search gives its output's value, and no output that it has seen beats that | [`with_slack`](Self::with_slack) |
 /// | every result equals that of brute force | [`with_outputs`](Self::with_outputs) |
 ///
 /// An oracle that is not [exact](super::Exactness) may miss outputs. Its scores must still be right,
@@ -54,7 +60,10 @@ pub struct Conformance<'a, O: InferenceOracle> {
 impl<'a, O: InferenceOracle<Output: Clone + PartialEq + Debug>> Conformance<'a, O> {
     /// A test of the max oracle alone.
     pub fn new(oracle: &'a O) -> Self {
-        let (checks, adjust) = (vec![max::check as Check<O>], Box::new(|_: &mut [f64]| {}));
+        let (checks, adjust) = (
+            vec![max::check as Check<O>, shortcuts::check_split, shortcuts::check_projection],
+            Box::new(|_: &mut [f64]| {}),
+        );
         Self { oracle, checks, outputs: None, truths: None, adjust, rounds: 24, seed: 0 }
     }
 
@@ -73,6 +82,24 @@ impl<'a, O: InferenceOracle<Output: Clone + PartialEq + Debug>> Conformance<'a, 
         O: ExpOracle,
     {
         self.checks.push(exp::check);
+        self
+    }
+
+    /// Tests the samples too.
+    pub fn with_samples(mut self) -> Self
+    where
+        O: ExpOracle,
+    {
+        self.checks.push(samples::check);
+        self
+    }
+
+    /// Tests the search under slack rescaling too.
+    pub fn with_slack(mut self) -> Self
+    where
+        O: SlackOracle,
+    {
+        self.checks.push(slack::check);
         self
     }
 

@@ -82,7 +82,7 @@ impl<'a, O: InferenceOracle<Output: PartialEq + Debug>> Trial<'a, O> {
         (a - b).abs() <= self.tolerance()
     }
 
-    fn part_score(&self, output: &O::Output) -> Verdict<f64> {
+    pub fn part_score(&self, output: &O::Output) -> Verdict<f64> {
         (self.oracle.check_output(output))
             .map_err(|error| format!("check_output refuses the output {output:?}: {error}"))?;
         (parts_of(self.oracle, output).dot(self.scores))

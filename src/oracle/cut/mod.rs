@@ -131,6 +131,15 @@ impl InferenceOracle for GraphCut {
         Ranking::best(|ranking| self.rank(scores, truth, ranking))
     }
 
+    fn split_loss(&self, marginals: &[f64], costs: &mut [f64]) -> Option<f64> {
+        let ([spurious, missed], nodes) = (self.error_costs, &marginals[..self.num_nodes()]);
+        costs
+            .iter_mut()
+            .zip(nodes)
+            .for_each(|(cost, on)| *cost = spurious * (1.0 - on) - missed * on);
+        Some(missed * nodes.iter().sum::<f64>())
+    }
+
     fn check_output(&self, output: &Vec<bool>) -> Result<()> {
         check::length("labels in the output", self.num_nodes(), output.len())?;
         match self.fixed.iter().find(|&&(node, is_on)| output[node] != is_on) {

@@ -9,7 +9,7 @@ mod search;
 
 use std::cell::Cell;
 
-use super::scores::{check_scores, check_size, hamming};
+use super::scores::{check_scores, check_size, count_wrong, hamming};
 use super::{ExpOracle, InferenceOracle, Partition, Ranking, Scored, Searches, TopKOracle};
 use crate::{Error, Parts, Result, check, scratch};
 
@@ -111,6 +111,10 @@ impl InferenceOracle for DependencyTree {
 
     fn max(&self, scores: &[f64], truth: Option<&Vec<usize>>) -> Result<Scored<Vec<usize>>> {
         Ranking::best(|ranking| self.rank(scores, truth, ranking))
+    }
+
+    fn split_loss(&self, marginals: &[f64], costs: &mut [f64]) -> Option<f64> {
+        count_wrong(marginals, costs)
     }
 
     fn check_output(&self, heads: &Vec<usize>) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::oracle::scores::check_size;
+use crate::oracle::scores::{check_size, count_wrong};
 use crate::{Parts, Result, check};
 
 #[derive(Clone, Debug, Default)]
@@ -42,6 +42,11 @@ impl Layout {
         check::length("values in the assignment", self.variables.len(), assignment.len())?;
         let mut values = assignment.iter().zip(&self.variables);
         values.try_for_each(|(&value, own)| check::index("value", value, own.len()))
+    }
+
+    /// That of the number of wrong variables.
+    pub fn split_loss(&self, marginals: &[f64], costs: &mut [f64]) -> Option<f64> {
+        count_wrong(&marginals[..self.variables.last().map_or(0, |last| last.end)], costs)
     }
 
     pub fn cardinality(&self, variable: usize) -> usize {

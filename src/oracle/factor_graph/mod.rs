@@ -106,6 +106,10 @@ impl InferenceOracle for FactorGraph {
         Ranking::best(|ranking| self.rank(scores, truth, ranking))
     }
 
+    fn split_loss(&self, marginals: &[f64], costs: &mut [f64]) -> Option<f64> {
+        self.layout.split_loss(marginals, costs)
+    }
+
     fn check_output(&self, output: &Vec<usize>) -> Result<()> {
         self.layout.check_assignment(output)
     }

@@ -78,6 +78,17 @@ impl InferenceOracle for Matching {
         Ranking::best(|ranking| self.rank(scores, truth, ranking))
     }
 
+    fn split_loss(&self, marginals: &[f64], costs: &mut [f64]) -> Option<f64> {
+        // A single row is wrong as often as the truth pairs it.
+        for (row, costs) in
+            marginals.chunks(self.columns.max(1)).zip(costs.chunks_mut(self.columns.max(1)))
+        {
+            let paired: f64 = row.iter().sum();
+            costs.iter_mut().zip(row).for_each(|(cost, pair)| *cost = 1.0 - pair - paired);
+        }
+        Some(marginals.iter().sum())
+    }
+
     fn check_output(&self, output: &Self::Output) -> Result<()> {
         self.check_columns(output)?;
         let pairs = output.iter().flatten().count();

@@ -61,6 +61,12 @@ pub trait Recurrence {
     /// Mark it `#[inline]`, and give what all rules of a state share a state of its own, for speed.
     fn rules(&self, state: Self::State, rules: &mut impl Rules<Self>);
 
+    /// As [`InferenceOracle::split_loss`](crate::oracle::InferenceOracle::split_loss). Under the default task loss, with
+    /// a part for each piece, such a part costs 1 − 2·marginal, and the constant is the sum of their marginals.
+    fn split_loss(&self, _marginals: &[f64], _costs: &mut [f64]) -> Option<f64> {
+        None
+    }
+
     /// The largest value of each coordinate. The default is the goal's.
     fn last(&self) -> Self::State {
         self.goal()

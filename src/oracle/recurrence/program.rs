@@ -106,6 +106,10 @@ impl<R: Recurrence> InferenceOracle for DynamicProgram<R> {
         Ranking::best(|ranking| self.rank(scores, truth, ranking))
     }
 
+    fn split_loss(&self, marginals: &[f64], costs: &mut [f64]) -> Option<f64> {
+        self.space.recurrence.split_loss(marginals, costs)
+    }
+
     fn check_output(&self, output: &Self::Output) -> Result<()> {
         self.space.check_output(output)
     }
@@ -136,5 +140,15 @@ impl<R: Recurrence> ExpOracle for DynamicProgram<R> {
     ) -> Result<Partition> {
         let graph = self.space.checked_graph(scores, truth)?;
         inside::marginals(&graph, &*self.grid, (scores, mu), marginals)
+    }
+
+    fn sample(
+        &self,
+        scores: &[f64],
+        mu: f64,
+        count: usize,
+        seed: u64,
+    ) -> Result<Vec<Self::Output>> {
+        Self::sample(self, scores, mu, count, seed)
     }
 }

@@ -148,6 +148,10 @@ impl InferenceOracle for DualDecomposition {
         Ok(assignment.with_upper_bound(bound))
     }
 
+    fn split_loss(&self, marginals: &[f64], costs: &mut [f64]) -> Option<f64> {
+        self.graph.layout.split_loss(marginals, costs)
+    }
+
     fn check_output(&self, output: &Vec<usize>) -> Result<()> {
         self.graph.layout.check_assignment(output)
     }
@@ -193,6 +197,10 @@ impl InferenceOracle for LocalPolytope {
         truth.map_or(Ok(()), |truth| self.check_truth(truth))?;
         let Found { point, bound, .. } = self.0.search(scores, truth.map(Vec::as_slice))?;
         Ok(point.with_upper_bound(bound))
+    }
+
+    fn split_loss(&self, marginals: &[f64], costs: &mut [f64]) -> Option<f64> {
+        self.0.split_loss(marginals, costs)
     }
 
     fn check_output(&self, output: &Vec<f64>) -> Result<()> {

@@ -98,6 +98,10 @@ impl<R: Recurrence> InferenceOracle for Beam<R> {
         Ranking::best(|ranking| self.rank(scores, truth, ranking))
     }
 
+    fn split_loss(&self, marginals: &[f64], costs: &mut [f64]) -> Option<f64> {
+        self.space.recurrence.split_loss(marginals, costs)
+    }
+
     fn check_output(&self, output: &Self::Output) -> Result<()> {
         self.space.check_output(output)
     }

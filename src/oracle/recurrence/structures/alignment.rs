@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::oracle::recurrence::{Recurrence, Rules};
-use crate::oracle::scores::check_size;
+use crate::oracle::scores::{check_size, count_wrong};
 use crate::{Error, Result, check};
 
 /// One step of an [`Alignment`], and where it begins.
@@ -70,6 +70,10 @@ impl Recurrence for Alignment {
 
     fn num_parts(&self) -> usize {
         (self.lengths[0] + 1) * (self.lengths[1] + 1) * self.steps.len()
+    }
+
+    fn split_loss(&self, marginals: &[f64], costs: &mut [f64]) -> Option<f64> {
+        count_wrong(marginals, costs)
     }
 
     fn goal(&self) -> [usize; 2] {

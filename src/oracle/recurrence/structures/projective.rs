@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::oracle::recurrence::{Recurrence, Rules};
-use crate::oracle::scores::check_size;
+use crate::oracle::scores::{check_size, count_wrong};
 
 /// Two half trees that face each other; those with an arc between their heads; and half trees.
 /// `LEFT` and `RIGHT` say at which end the head is.
@@ -50,6 +50,10 @@ impl Recurrence for ProjectiveTree {
 
     fn num_parts(&self) -> usize {
         self.len * (self.len + 1)
+    }
+
+    fn split_loss(&self, marginals: &[f64], costs: &mut [f64]) -> Option<f64> {
+        count_wrong(marginals, costs)
     }
 
     fn goal(&self) -> [usize; 3] {

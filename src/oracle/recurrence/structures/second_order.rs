@@ -1,7 +1,7 @@
 //! Label sequences with a memory of two.
 
 use crate::oracle::recurrence::{Recurrence, Rules};
-use crate::oracle::scores::check_size;
+use crate::oracle::scores::{check_size, count_wrong};
 use crate::{Result, check};
 
 /// All sequences of `len` labels, scored by each label, pair and triple of neighbours. A piece is
@@ -32,6 +32,10 @@ impl Recurrence for SecondOrderChain {
 
     fn num_parts(&self) -> usize {
         (self.len + self.labels + self.labels * self.labels) * self.labels
+    }
+
+    fn split_loss(&self, marginals: &[f64], costs: &mut [f64]) -> Option<f64> {
+        count_wrong(&marginals[..self.len * self.labels], costs)
     }
 
     fn goal(&self) -> [usize; 3] {

@@ -51,6 +51,14 @@ impl Recurrence for SemiMarkov {
         (self.len * self.longest + self.labels) * self.labels
     }
 
+    fn split_loss(&self, marginals: &[f64], costs: &mut [f64]) -> Option<f64> {
+        let segments = marginals[..self.len * self.longest * self.labels].iter().zip(costs);
+        for (part, (marginal, cost)) in segments.enumerate() {
+            *cost = (part / self.labels % self.longest + 1) as f64 * (1.0 - marginal);
+        }
+        Some(0.0)
+    }
+
     fn goal(&self) -> [usize; 3] {
         [self.len, BEFORE, self.labels - 1]
     }

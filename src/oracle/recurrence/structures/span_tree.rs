@@ -52,6 +52,14 @@ impl Recurrence for SpanTree {
         self.len * (self.len + 1) / 2 * self.labels
     }
 
+    fn split_loss(&self, marginals: &[f64], costs: &mut [f64]) -> Option<f64> {
+        for (span, costs) in marginals.chunks(self.labels).zip(costs.chunks_mut(self.labels)) {
+            let absent = 1.0 - span.iter().sum::<f64>();
+            costs.iter_mut().zip(span).for_each(|(cost, right)| *cost = absent - right);
+        }
+        Some(marginals.iter().sum())
+    }
+
     fn goal(&self) -> [usize; 3] {
         [self.len, ANY, 0]
     }

@@ -1,0 +1,67 @@
+//! Finds how a task loss on listed outputs splits over their parts, if it does.
+
+use ndarray::{Array1, Array2, Axis, aview_mut1, s};
+
+use crate::Parts;
+
+/// A share of a length or of a loss that is only rounding.
+const ROUNDING: f64 = 1e-9;
+
+/// The parts of every output, with a 1 after them, are a combination of those of a few. A loss that splits is the
+/// same combination of the losses among those few.
+pub(super) struct Split {
+    /// Each row gives the share of one of the few.
+    coordinates: Array2<f64>,
+    /// By truth and output.
+    losses: Array2<f64>,
+}
+
+impl Split {
+    /// `loss` takes the places of a truth and an output.
+    pub fn find(
+        num_parts: usize,
+        parts: &[&Parts],
+        loss: &dyn Fn(usize, usize) -> f64,
+    ) -> Option<Self> {
+        let mut points = Array2::zeros((parts.len(), num_parts + 1));
+        for (own, mut point) in parts.iter().zip(points.rows_mut()) {
+            own.iter().chain([(num_parts, 1.0)]).for_each(|(part, value)| point[part] += value);
+        }
+        let (mut few, mut coordinates) = (Vec::new(), Array2::zeros((0, num_parts + 1)));
+        for (place, point) in points.rows().into_iter().enumerate() {
+            let (shares, mut rest) = (coordinates.dot(&point), point.to_owned());
+            few.iter().zip(&shares).for_each(|(&own, &share): (&usize, &f64)| {
+                rest.scaled_add(-share, &points.row(own))
+            });
+            if rest.dot(&rest) > ROUNDING * point.dot(&point) {
+                rest /= rest.dot(&rest);
+                coordinates
+                    .rows_mut()
+                    .into_iter()
+                    .zip(shares)
+                    .for_each(|(mut row, share)| row.scaled_add(-share, &rest));
+                coordinates.push(Axis(0), rest.view()).ok()?;
+                few.push(place);
+            }
+        }
+        let losses = Array2::from_shape_fn((few.len(), few.len()), |(a, b)| loss(few[a], few[b]));
+        let allowed = ROUNDING * losses.fold(f64::MIN_POSITIVE, |most, loss| loss.max(most));
+        let shares = points.dot(&coordinates.t());
+        let fits = |truth: usize| {
+            let implied = shares.dot(&shares.row(truth).dot(&losses));
+            implied
+                .iter()
+                .enumerate()
+                .all(|(own, implied)| (loss(truth, own) - implied).abs() <= allowed)
+        };
+        (0..parts.len()).all(fits).then_some(Self { coordinates, losses })
+    }
+
+    /// Returns the constant.
+    pub fn write_costs(&self, marginals: &[f64], costs: &mut [f64]) -> f64 {
+        let point = Array1::from_iter(marginals.iter().copied().chain([1.0]));
+        let all = self.coordinates.dot(&point).dot(&self.losses).dot(&self.coordinates);
+        aview_mut1(costs).assign(&all.slice(s![..-1]));
+        all[marginals.len()]
+    }
+}

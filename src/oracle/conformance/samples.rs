@@ -1,0 +1,50 @@
+//! The contract of `ExpOracle::sample`.
+
+use std::fmt::Debug;
+
+use super::trial::{Trial, Verdict, require};
+use crate::oracle::{ExpOracle, dense_parts};
+
+const SAMPLES: usize = 400;
+const MU: f64 = 1.5;
+
+/// A mean may be this many standard errors off, which chance brings about less than once in 10⁸ times.
+const ERRORS: f64 = 6.0;
+
+pub(super) fn check<O: ExpOracle<Output: PartialEq + Debug>>(trial: &Trial<O>) -> Verdict {
+    if trial.truth.is_some() {
+        return Ok(());
+    }
+    let (oracle, mut marginals) = (trial.oracle, vec![0.0; trial.scores.len()]);
+    let Some(samples) = trial.outcome("sample", oracle.sample(trial.scores, MU, SAMPLES, 0))?
+    else {
+        return Ok(());
+    };
+    require!(samples.len() == SAMPLES, "sample gave {} outputs for {SAMPLES}", samples.len());
+    trial.outcome("marginals", oracle.marginals(trial.scores, None, MU, &mut marginals))?;
+    let (mut sums, mut largest) = (vec![[0.0; 2]; marginals.len()], 1f64);
+    for sample in &samples {
+        require!(
+            trial.part_score(sample)?.is_finite(),
+            "sample gave {sample:?}, which is forbidden"
+        );
+        for (sums, value) in
+            sums.iter_mut().zip(dense_parts(oracle, sample).map_err(|error| error.to_string())?)
+        {
+            (*sums, largest) =
+                ([sums[0] + value, sums[1] + value * value], largest.max(value.abs()));
+        }
+    }
+    let count = SAMPLES as f64;
+    for (part, ([sum, squares], marginal)) in sums.into_iter().zip(marginals).enumerate() {
+        // The second term allows for values that are too rare to have shown their spread.
+        let allowed = ERRORS * (squares - sum * sum / count).max(0.0).sqrt()
+            + ERRORS * ERRORS * largest / 2.0;
+        require!(
+            (sum - count * marginal).abs() <= allowed,
+            "part {part} has the mean {} in {SAMPLES} samples, but the marginal {marginal}; at mu = {MU}",
+            sum / count
+        );
+    }
+    Ok(())
+}

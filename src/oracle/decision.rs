@@ -1,0 +1,60 @@
+//! The output with the least expected task loss.
+
+use super::{InferenceOracle, parts_of};
+use crate::{Error, Result, check};
+
+/// An output that was chosen for its expected task loss, and not for its score.
+///
+/// [`Distribution::least_risk`](super::Distribution::least_risk) and
+/// [`Projection::least_risk`](super::Projection::least_risk) find one from part scores.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Decision<Y> {
+    /// The output.
+    pub output: Y,
+    /// Its expected task loss.
+    pub risk: f64,
+}
+
+impl<Y> Decision<Y> {
+    /// The least risk of all outputs, against truths whose mean parts are `marginals`. It is `None` unless the task loss
+    /// [splits](InferenceOracle::split_loss). Of `scores` it reads only which parts are forbidden.
+    pub fn from_marginals<O: InferenceOracle<Output = Y>>(
+        oracle: &O,
+        scores: &[f64],
+        marginals: &[f64],
+    ) -> Result<Option<Self>> {
+        check::length("part scores", oracle.num_parts(), scores.len())?;
+        check::length("marginals", scores.len(), marginals.len())?;
+        let mut costs = vec![0.0; scores.len()];
+        let Some(constant) = oracle.split_loss(marginals, &mut costs) else { return Ok(None) };
+        let gain =
+            |(&score, cost): (&f64, &f64)| if score == f64::NEG_INFINITY { score } else { -cost };
+        let output = oracle.max(&Vec::from_iter(scores.iter().zip(&costs).map(gain)), None)?.output;
+        let risk = check::finite(
+            "the expected task loss",
+            constant + parts_of(oracle, &output).dot(&costs)?,
+        )?;
+        Ok(Some(Self { output, risk: risk.max(0.0) }))
+    }
+
+    /// The least risk among `outputs`, against truths that are drawn from them by their weights. It takes the
+    /// task loss of every pair, and ties go to the first.
+    pub fn among<O: InferenceOracle<Output = Y>>(
+        oracle: &O,
+        outputs: impl IntoIterator<Item = (Y, f64)>,
+    ) -> Result<Self> {
+        let mut outputs = Vec::from_iter(outputs);
+        let weights = outputs.iter().map(|own| check::non_negative("an output's weight", own.1));
+        let total = check::positive("the outputs' weight", weights.sum::<Result<f64>>()?)?;
+        let mut best = None;
+        for (place, (output, _)) in outputs.iter().enumerate() {
+            let losses =
+                outputs.iter().map(|(truth, weight)| weight * oracle.task_loss(truth, output));
+            let risk = check::finite("the expected task loss", losses.sum::<f64>() / total)?;
+            best = best.filter(|&(_, least)| least <= risk).or(Some((place, risk)));
+        }
+        let (place, risk) = best.ok_or(Error::Infeasible)?;
+        Ok(Self { output: outputs.swap_remove(place).0, risk })
+    }
+}

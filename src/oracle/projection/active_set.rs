@@ -1,0 +1,176 @@
+//! The best weights on a few outputs: those on the simplex with the highest Σ weight·gain − ½‖Σ weight·step‖².
+
+use crate::{Parts, Result};
+
+/// Weights are multiples of this. Parts that all the outputs share then have exact means, and no sign is lost to rounding.
+const WEIGHT_GRID: f64 = 1.0 / (1u64 << 44) as f64;
+
+/// The least share of an output's square that counts as its own. One within the span of the others then pushes
+/// another out, where it would make the equations singular.
+const RIDGE: f64 = 1e-13;
+
+struct Member<Y> {
+    output: Y,
+    /// Its parts less the first output's.
+    step: Vec<(usize, f64)>,
+    gain: f64,
+    weight: f64,
+    /// The products of its step with those of the members up to itself.
+    products: Vec<f64>,
+    /// Its row in the Cholesky factor of all products, each plus `lift`.
+    factor: Vec<f64>,
+}
+
+pub(super) struct ActiveSet<Y> {
+    members: Vec<Member<Y>>,
+    /// It makes the products positive definite, and changes nothing on the simplex.
+    lift: f64,
+    /// All zero between calls.
+    dense: Vec<f64>,
+}
+
+fn dot(a: &[f64], b: &[f64]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| a * b).sum()
+}
+
+impl<Y> ActiveSet<Y> {
+    pub fn new(first: Y, num_parts: usize) -> Self {
+        let first = Member {
+            output: first,
+            step: Vec::new(),
+            gain: 0.0,
+            weight: 1.0,
+            products: vec![0.0],
+            factor: Vec::new(),
+        };
+        Self { members: vec![first], lift: 0.0, dense: vec![0.0; num_parts] }
+    }
+
+    /// Σ weight·gain, and ‖Σ weight·step‖².
+    fn terms(&self) -> [f64; 2] {
+        self.members.iter().fold([0.0; 2], |[gain, square], own| {
+            let earlier: f64 = own
+                .products
+                .iter()
+                .zip(&self.members)
+                .map(|(product, other)| product * other.weight)
+                .sum();
+            let itself = own.weight * own.products[own.products.len() - 1];
+            [gain + own.weight * own.gain, square + own.weight * (2.0 * earlier - itself)]
+        })
+    }
+
+    pub fn value(&self) -> f64 {
+        let [gain, square] = self.terms();
+        gain - square / 2.0
+    }
+
+    /// Returns the slope of the value towards `output`, which joins unless that is within this share of its square.
+    pub fn offer(&mut self, output: Y, parts: &Parts, gain: f64, rounding: f64) -> Result<f64> {
+        parts.add_to(&mut self.dense, 1.0)?;
+        let product =
+            |own: &Member<Y>| own.step.iter().map(|&(part, value)| value * self.dense[part]).sum();
+        let mut products: Vec<f64> = self.members.iter().map(product).collect();
+        let taken = parts.iter().map(|(part, _)| (part, std::mem::take(&mut self.dense[part])));
+        let step = Vec::from_iter(taken.filter(|entry| entry.1 != 0.0));
+        let square: f64 = step.iter().map(|(_, value)| value * value).sum();
+        let [mean_gain, mean_square] = self.terms();
+        let overlap: f64 =
+            products.iter().zip(&self.members).map(|(product, own)| product * own.weight).sum();
+        let lead = (gain - overlap) - (mean_gain - mean_square);
+        if lead > rounding * (square + gain.abs()) {
+            if self.lift == 0.0 {
+                self.lift = if square > 0.0 { square } else { 1.0 };
+                self.members[0].factor = vec![self.lift.sqrt()];
+            }
+            products.push(square);
+            let mut factor = self.forward(products.iter().map(|product| product + self.lift));
+            let whole = square + self.lift;
+            factor.push((whole - dot(&factor, &factor)).max(RIDGE * whole).sqrt());
+            self.members.push(Member { output, step, gain, weight: 0.0, products, factor });
+            self.solve();
+        }
+        Ok(lead)
+    }
+
+    /// L⁻¹·`values`
+    fn forward(&self, values: impl Iterator<Item = f64>) -> Vec<f64> {
+        let mut solved = Vec::with_capacity(self.members.len() + 1);
+        for (own, value) in self.members.iter().zip(values) {
+            solved.push((value - dot(&own.factor, &solved)) / own.factor[solved.len()]);
+        }
+        solved
+    }
+
+    /// Moves towards the best weights that sum to 1, and drops each output whose weight reaches zero on the way.
+    fn solve(&mut self) {
+        loop {
+            let ones = self.forward(std::iter::repeat(1.0));
+            let mut best = self.forward(self.members.iter().map(|own| own.gain));
+            let level = (1.0 - dot(&ones, &best)) / dot(&ones, &ones);
+            best.iter_mut().zip(&ones).for_each(|(best, one)| *best += level * one);
+            for (place, own) in self.members.iter().enumerate().rev() {
+                best[place] /= own.factor[place];
+                let (earlier, solved) = best.split_at_mut(place);
+                earlier
+                    .iter_mut()
+                    .zip(&own.factor)
+                    .for_each(|(best, entry)| *best -= solved[0] * entry);
+            }
+            let falling =
+                self.members.iter().zip(&best).enumerate().filter(|(_, (_, best))| **best <= 0.0);
+            let reaches = falling.map(|(place, (own, best))| {
+                (place, own.weight / (own.weight - best).max(f64::MIN_POSITIVE))
+            });
+            let blocked = reaches.min_by(|a, b| a.1.total_cmp(&b.1)).filter(|_| best.len() > 1);
+            let share = blocked.map_or(1.0, |(_, reach)| reach);
+            self.members.iter_mut().zip(best).for_each(|(own, best)| {
+                own.weight = (own.weight + share * (best - own.weight)).max(0.0)
+            });
+            match blocked {
+                Some((place, _)) => self.remove(place),
+                None => return self.round_weights(),
+            }
+        }
+    }
+
+    fn round_weights(&mut self) {
+        self.members
+            .iter_mut()
+            .for_each(|own| own.weight = (own.weight / WEIGHT_GRID).round() * WEIGHT_GRID);
+        let rest = 1.0 - self.members.iter().map(|own| own.weight).sum::<f64>();
+        self.members
+            .iter_mut()
+            .max_by(|a, b| a.weight.total_cmp(&b.weight))
+            .into_iter()
+            .for_each(|own| own.weight += rest);
+    }
+
+    /// Givens rotations bring the later rows of the factor back into a triangle.
+    fn remove(&mut self, place: usize) {
+        self.members.remove(place);
+        for row in place..self.members.len() {
+            let (a, b) = (self.members[row].factor[row], self.members[row].factor[row + 1]);
+            let (cos, sin) = (a / a.hypot(b), b / a.hypot(b));
+            for Member { factor, .. } in &mut self.members[row..] {
+                (factor[row], factor[row + 1]) = (
+                    cos * factor[row] + sin * factor[row + 1],
+                    cos * factor[row + 1] - sin * factor[row],
+                );
+            }
+            self.members[row].factor.pop();
+            self.members[row].products.remove(place);
+        }
+    }
+
+    /// Adds Σ weight·step.
+    pub fn add_mean(&self, sums: &mut [f64]) {
+        for own in &self.members {
+            own.step.iter().for_each(|&(part, value)| sums[part] += own.weight * value);
+        }
+    }
+
+    pub fn into_mixture(self) -> Vec<(Y, f64)> {
+        self.members.into_iter().map(|own| (own.output, own.weight)).collect()
+    }
+}

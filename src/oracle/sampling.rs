@@ -1,0 +1,100 @@
+//! Samples from marginals alone.
+//!
+//! A part that is 0 or 1 is drawn by its marginal, and then forbidden or given a bonus that outweighs its absence.
+//! Samples that agree so far share their sums.
+
+use rand::seq::SliceRandom;
+use rand::{Rng, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+use super::ExpOracle;
+use crate::{Error, Result, check};
+
+/// A part is decided once it is this near to certain.
+const DOUBT: f64 = 1e-10;
+
+/// The outputs without a part keep e to the minus this of the weight.
+const OUTWEIGHED: f64 = 40.0;
+
+/// What two logarithms may differ by through rounding, and through the parts that were left in doubt.
+const AGREEMENT: f64 = 1e-5;
+
+/// The outputs that agree with the draws so far.
+struct Branch {
+    scores: Vec<f64>,
+    marginals: Vec<f64>,
+    log_partition: f64,
+    /// The parts that were found to take other values than 0 and 1.
+    counts: Vec<usize>,
+}
+
+impl Branch {
+    fn new<O: ExpOracle + ?Sized>(
+        oracle: &O,
+        scores: Vec<f64>,
+        counts: Vec<usize>,
+    ) -> Result<Self> {
+        let mut marginals = vec![0.0; scores.len()];
+        let log_partition = oracle.marginals(&scores, None, 1.0, &mut marginals)?.log_partition;
+        Ok(Self { scores, marginals, log_partition, counts })
+    }
+
+    fn with<O: ExpOracle + ?Sized>(&self, oracle: &O, part: usize, bonus: f64) -> Result<Self> {
+        let mut scores = self.scores.clone();
+        scores[part] += bonus;
+        Self::new(oracle, scores, self.counts.clone())
+    }
+
+    /// The likeliest part that is still open, and the branch that has it.
+    fn next<O: ExpOracle + ?Sized>(&mut self, oracle: &O) -> Result<Option<(usize, Self)>> {
+        loop {
+            let is_open = |part: &usize| {
+                (DOUBT..1.0 - DOUBT).contains(&self.marginals[*part]) && !self.counts.contains(part)
+            };
+            let likelier = |a: &usize, b: &usize| self.marginals[*a].total_cmp(&self.marginals[*b]);
+            let Some(part) = (0..self.scores.len()).filter(is_open).max_by(likelier) else {
+                return Ok(None);
+            };
+            // Only for a part that is 0 or 1 does this bonus raise the sum by just that much.
+            let present = self.with(oracle, part, OUTWEIGHED - self.marginals[part].ln())?;
+            if (present.log_partition - self.log_partition - OUTWEIGHED).abs() < AGREEMENT {
+                return Ok(Some((part, present)));
+            }
+            self.counts.push(part);
+        }
+    }
+}
+
+pub(super) fn by_parts<O: ExpOracle + ?Sized>(
+    oracle: &O,
+    (scores, mu): (&[f64], f64),
+    count: usize,
+    seed: u64,
+) -> Result<Vec<O::Output>> {
+    check::positive("mu", mu)?;
+    check::memory(count, 1)?;
+    let (mut random, mut samples) = (Xoshiro256PlusPlus::seed_from_u64(seed), Vec::new());
+    let scores = scores.iter().map(|score| score / mu).collect();
+    let mut open = vec![(Branch::new(oracle, scores, Vec::new())?, count)];
+    while let Some((mut branch, count)) = open.pop() {
+        if let Some((part, present)) = branch.next(oracle)? {
+            let have = (0..count).filter(|_| random.random_bool(branch.marginals[part])).count();
+            if have < count {
+                open.push((branch.with(oracle, part, f64::NEG_INFINITY)?, count - have));
+            }
+            open.extend((have > 0).then_some((present, have)));
+            continue;
+        }
+        for _ in 0..count {
+            let only = oracle.max(&branch.scores, None)?;
+            if branch.log_partition - only.score > AGREEMENT {
+                return Err(Error::Unsupported(
+                    "the parts that are 0 or 1 do not tell the outputs apart, so the oracle must implement `sample`".into(),
+                ));
+            }
+            samples.push(only.output);
+        }
+    }
+    samples.shuffle(&mut random);
+    Ok(samples)
+}
