@@ -2,6 +2,7 @@
 
 use super::{Loss, LossValue, Smoothing, lead_over, subtract_truth};
 use crate::Result;
+use crate::oracle::scores::mean_score;
 use crate::oracle::{ExpOracle, OracleKind};
 
 /// Smooths the hinge to μ·ln Σ exp(z/μ). It needs an [`ExpOracle`].
@@ -23,10 +24,7 @@ impl<O: ExpOracle> Smoothing<O> for EntropySmoothing {
         if loss.is_beaten {
             return Ok(loss.with_mean_violation(0.0));
         }
-        // Forbidden parts have score −∞ and gradient 0.
-        let gains =
-            scores.iter().zip(&*gradient).map(|(score, &g)| if g == 0.0 { 0.0 } else { score * g });
-        Ok(loss.with_mean_violation(partition.expected_task_loss + gains.sum::<f64>()))
+        Ok(loss.with_mean_violation(partition.expected_task_loss + mean_score(scores, gradient)))
     }
 
     fn is_non_negative(&self) -> bool {

@@ -8,10 +8,13 @@
 //! | [`Hinge`] | max z | max | 0 |
 //! | [`SmoothedHinge::l2`] | max over the simplex of ⟨u, z⟩ + μ(1 − ‖u‖²)/2 | top-K | 0 to μ/2 |
 //! | [`SmoothedHinge::entropy`] | μ·ln Σ exp(z/μ) | exp | 0 to μ·ln \|Y\| |
+//! | [`ProjectionSmoothing`] | max over the simplex of ⟨u, z⟩ + μ(‖Φ(truth)‖² − ‖Σ u_y Φ(y)‖²)/2 | max | up to μ‖Φ‖²/2 either way |
 //! | [`LogLoss`] | entropy smoothing at μ = 1, without ℓ | exp | |
+//! | [`ProjectionLoss`] | projection smoothing at μ = 1, without ℓ | max | |
 //!
-//! Two more are consistent for every task loss, which those are not: [`Quadratic`], and
-//! [`CostWeighted`] on listed outputs. Against a set of truths there are [`LatentHinge`] and
+//! The last two learn the mean of the true parts, so with [least-risk decoding](crate::oracle::Decision) they are
+//! consistent for every task loss that splits over those. Two more are consistent by their best output: [`Quadratic`], and
+//! [`CostWeighted`] on listed outputs. [`SlackHinge`] rescales the slack, and not the margin. Against a set of truths there are [`LatentHinge`] and
 //! [`MarginalLikelihood`].
 //!
 //! # Reference
@@ -25,7 +28,9 @@ mod entropy;
 mod hinge;
 mod l2;
 mod latent;
+mod projection;
 mod quadratic;
+mod slack;
 mod value;
 
 pub use cost_weighted::{CostWeighted, ExponentialLink, Link, LogisticLink};
@@ -33,7 +38,9 @@ pub use entropy::{EntropySmoothing, LogLoss};
 pub use hinge::{Hinge, SmoothedHinge};
 pub use l2::L2Smoothing;
 pub use latent::{LatentHinge, MarginalLikelihood};
+pub use projection::{ProjectionLoss, ProjectionSmoothing};
 pub use quadratic::Quadratic;
+pub use slack::SlackHinge;
 pub use value::LossValue;
 
 pub(crate) use dynamic::OnAnyOracle;

@@ -7,7 +7,7 @@
 pub struct LossValue {
     /// The value that goes with the gradient.
     pub value: f64,
-    /// At least the true loss. It differs from `value` only if a top-K search hit its cap, or the
+    /// At least the true loss. It differs from `value` only if a top-K search or a projection hit its cap, or the
     /// oracle is [bounded](crate::oracle::Exactness::Bounded).
     pub upper_bound: f64,
     /// The unsmoothed hinge max z, if the call found it. It saves Casimir a pass.
@@ -15,10 +15,12 @@ pub struct LossValue {
     /// ⟨u, z⟩ for the weights u behind the gradient, if they are a distribution over outputs. It
     /// gives Casimir a lower bound on the hinge objective.
     pub mean_violation: Option<f64>,
-    /// 1 if a top-K search hit its cap, otherwise 0. In a mean, the share of such calls.
+    /// 1 if a top-K search or a projection hit its cap, otherwise 0. In a mean, the share of such calls.
     pub capped: f64,
     /// Whether the truth beat what the search gave as the most that any output scores.
     pub(crate) is_beaten: bool,
+    /// The searches that one example has taken beyond the first.
+    pub(crate) further_calls: usize,
 }
 
 impl LossValue {
@@ -30,6 +32,7 @@ impl LossValue {
         mean_violation: Some(0.0),
         capped: 0.0,
         is_beaten: false,
+        further_calls: 0,
     };
 
     /// An exact value, and nothing more.
@@ -75,6 +78,7 @@ impl LossValue {
             mean_violation: both(self.mean_violation, other.mean_violation),
             capped: self.capped + other.capped,
             is_beaten: self.is_beaten || other.is_beaten,
+            further_calls: 0,
         }
     }
 

@@ -45,6 +45,8 @@ pub struct Planes {
     may_add_up: bool,
     is_additive: bool,
     upper_bound: Option<f64>,
+    /// Unless it is 0, the term is the highest *mixture* of planes, less this times half its squared slope.
+    pub(crate) curvature: f64,
     /// One for each part, and all zero between calls.
     sums: Vec<f64>,
 }
@@ -127,6 +129,7 @@ impl Planes {
     pub(crate) fn ask(&mut self, design: &Design, limit: usize, floor: f64, may_add_up: bool) {
         (self.limit, self.floor, self.width) = (limit, floor, design.shape().width);
         (self.may_add_up, self.is_additive, self.upper_bound) = (may_add_up, false, None);
+        self.curvature = 0.0;
         self.found.clear();
         self.entries.clear();
         self.sums.resize(design.num_parts(), 0.0);

@@ -24,9 +24,11 @@ mod optima;
 #[cfg(feature = "plot")]
 mod own_loss;
 mod plots;
+mod projection;
 mod prox_linear;
 mod released;
 mod risk;
+mod slack;
 mod solvers;
 mod stochastic;
 mod stuck;

@@ -21,6 +21,11 @@ pub type Limit = (usize, f64, f64);
 
 /// min (1/n) Σ ξᵢ + (λ/2)‖w‖² + λ₁ Σ tₖ, with each ξᵢ above the violation of every output, and tₖ ≥ |wₖ|.
 pub fn hinge_optimum(risk: &ChainRisk, limits: &[Limit]) -> f64 {
+    rescaled_optimum(risk, limits, |_| 1.0)
+}
+
+/// The same, where an output's lead over the truth has the `factor` of its task loss.
+pub fn rescaled_optimum(risk: &ChainRisk, limits: &[Limit], factor: fn(f64) -> f64) -> f64 {
     let (n, mut rows, mut sides) = (risk.num_examples(), Vec::new(), Vec::new());
     let sizes = if risk.l1() > 0.0 { WEIGHTS } else { 0 };
     let unit = |index: usize, value: f64| {
@@ -30,7 +35,8 @@ pub fn hinge_optimum(risk: &ChainRisk, limits: &[Limit]) -> f64 {
         let (oracle, truth) = (example.oracle(), example.truth());
         for output in sequences(truth.len(), LABELS) {
             let (mut row, mut slope) = (unit(WEIGHTS + index, -1.0), vec![0.0; oracle.num_parts()]);
-            for (output, sign) in [(&output, 1.0), (truth, -1.0)] {
+            let factor = factor(oracle.task_loss(truth, &output));
+            for (output, sign) in [(&output, factor), (truth, -factor)] {
                 let mut parts = Parts::new();
                 oracle.parts(output, &mut parts);
                 parts.add_to(&mut slope, sign * example.weight()).unwrap();

@@ -5,10 +5,12 @@ mod cases;
 mod chain;
 mod combined;
 mod conformance;
+mod distributions;
 mod enumerated;
 mod errors;
 mod inexact;
 mod large;
+mod projections;
 mod recurrences;
 
 /// Every way to turn `len` labels on or off.

@@ -264,6 +264,9 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
             gradient,
         )?;
         self.data.calls.count(self.loss.oracle_kind(), loss.capped > 0.0);
+        if loss.further_calls > 0 {
+            self.data.calls.update(|calls| calls.max += loss.further_calls as u64);
+        }
         if loss.is_beaten {
             self.note_beaten(index, self.loss.oracle_kind());
         }

@@ -1,18 +1,34 @@
-//! The hinge risk as [`DualBlocks`].
+//! The risks of the hinges and of the projection loss as [`DualBlocks`].
 
+use std::borrow::Cow;
 use std::cell::Cell;
 
 use super::Risk;
-use crate::loss::{Hinge, Loss, OnAnyOracle, falls_short};
+use crate::loss::{Hinge, Loss, OnAnyOracle, ProjectionLoss, SlackHinge, falls_short};
 use crate::model::ScoreModel;
 use crate::oracle::{
-    Complexity, Dynamic, Exactness, InferenceOracle, OracleKind, Ranking, Scored, TopKOracle,
+    Complexity, Dynamic, Exactness, InferenceOracle, OracleKind, Ranking, Scored, SlackOracle,
+    TopKOracle,
 };
 use crate::problem::{DualBlocks, MaxOnly, Planes, TopK};
 use crate::{Error, Parts, Result, check, scratch};
 
 thread_local! {
     static TRUTH_AND_SLOPE: Cell<(Parts, Parts)> = Cell::default();
+}
+
+/// What is left of a score below this share of the truth's part in it is rounding.
+const CANCELLATION: f64 = 1e-9;
+
+/// How an output's plane follows from its parts less the truth's, which are s, and from its task loss ℓ.
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    /// ℓ + ⟨s, θ⟩
+    Margin,
+    /// ℓ + ⟨ℓ·s, θ⟩
+    Slack,
+    /// ⟨s, θ − Φ(truth)⟩, with a curvature of 1.
+    Projection,
 }
 
 /// Implements [`DualBlocks`] for a risk, by this way to push its planes.
@@ -47,10 +63,37 @@ dual_blocks!(TopK, InferenceOracle, OnAnyOracle<Hinge>, |risk, index, scores, pl
     }
     risk.push_ranked_planes(&Dynamic(risk.example_at(index)?.oracle()), index, scores, planes)
 });
+dual_blocks!(MaxOnly, InferenceOracle, ProjectionLoss, Self::push_projection_plane);
+// Further outputs at the same scores would hardly help a mixture that has to spread.
+dual_blocks!(TopK, InferenceOracle, ProjectionLoss, Self::push_projection_plane);
+dual_blocks!(MaxOnly, SlackOracle, SlackHinge, |risk, index, scores, planes| {
+    risk.push_planes((index, Form::Slack), scores, planes, |oracle, truth, scores, _| {
+        risk.data.calls.count(OracleKind::Max, false);
+        Ok(vec![oracle.max_rescaled(scores, truth)?])
+    })
+});
 
 impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
+    fn push_projection_plane(
+        &self,
+        index: usize,
+        scores: &[f64],
+        planes: &mut Planes,
+    ) -> Result<()> {
+        if !self.data.has_designs {
+            return Err(Error::Unsupported(
+                "the dual solver needs a model with designs for the projection loss: use SVRG"
+                    .into(),
+            ));
+        }
+        self.push_planes((index, Form::Projection), scores, planes, |oracle, _, scores, _| {
+            self.data.calls.count(OracleKind::Max, false);
+            Ok(vec![oracle.max(scores, None)?])
+        })
+    }
+
     fn push_best_plane(&self, index: usize, scores: &[f64], planes: &mut Planes) -> Result<()> {
-        self.push_planes(index, scores, planes, |oracle, truth, scores, _| {
+        self.push_planes((index, Form::Margin), scores, planes, |oracle, truth, scores, _| {
             self.data.calls.count(OracleKind::Max, false);
             Ok(vec![oracle.max(scores, Some(truth))?])
         })
@@ -78,7 +121,7 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
             return self.push_best_plane(index, scores, planes);
         }
         let limit = planes.limit();
-        self.push_planes(index, scores, planes, |_, truth, scores, floor| {
+        self.push_planes((index, Form::Margin), scores, planes, |_, truth, scores, floor| {
             let mut ranking = Ranking::above(limit, floor);
             let result = oracle.rank(scores, Some(truth), &mut ranking);
             let is_open = ranking.outputs().last().is_some_and(|last| last.score > floor);
@@ -101,7 +144,7 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
         let zeros =
             vec![0.0; if self.data.has_designs { parts } else { self.data.model.num_weights() }];
         // It is no search's result, so it gets a score that nothing beats.
-        self.push_planes(index, &zeros, planes, |_, _, _, _| {
+        self.push_planes((index, Form::Margin), &zeros, planes, |_, _, _, _| {
             Ok(vec![Scored::new(output.clone(), f64::MAX)])
         })
     }
@@ -109,12 +152,14 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
     /// `search` gets the oracle, the truth, the part scores and the floor in the oracle's terms.
     fn push_planes(
         &self,
-        index: usize,
+        (index, form): (usize, Form),
         design_scores: &[f64],
         planes: &mut Planes,
         search: impl FnOnce(&O, &O::Output, &[f64], f64) -> Result<Vec<Scored<O::Output>>>,
     ) -> Result<()> {
-        self.data.check_own_losses()?;
+        if form != Form::Projection {
+            self.data.check_own_losses()?;
+        }
         let (example, model) = (self.example_at(index)?, &self.data.model);
         let (oracle, weight, right) = (example.oracle(), example.weight(), self.truth_at(index));
         let own_scores;
@@ -124,11 +169,27 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
             own_scores = self.checked_scores(example, design_scores)?;
             &own_scores
         };
-        let scores = &*example.total_scores(scores);
+        let (mut scores, mut base) =
+            (example.total_scores(scores), Cow::Borrowed(example.base_scores()));
         scratch::with(&TRUTH_AND_SLOPE, |(truth, slope)| {
             truth.clear();
             oracle.parts(right, truth);
+            if form == Form::Projection {
+                base.to_mut().resize(scores.len(), 0.0);
+                truth.add_to(base.to_mut(), -1.0)?;
+                truth.add_to(scores.to_mut(), -1.0)?;
+                // An edge of a cut may not fall below zero by that.
+                for (part, value) in truth.iter().filter(|own| own.1 != 0.0) {
+                    if scores[part].abs() < CANCELLATION * value.abs() {
+                        scores.to_mut()[part] = 0.0;
+                    }
+                }
+                planes.curvature = if weight > 0.0 { weight.recip() } else { 0.0 };
+            }
+            let scores = &*scores;
             let true_score = check::finite("the score of the true output", truth.dot(scores)?)?;
+            // A rescaled search measures from the truth by itself.
+            let true_score = if form == Form::Slack { 0.0 } else { true_score };
             let floor = if weight > 0.0 { true_score + planes.floor() / weight } else { f64::MAX };
             let outputs = search(oracle, right, scores, floor)?;
             let best = outputs.first().ok_or(Error::Infeasible)?;
@@ -143,8 +204,10 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
                 slope.clear();
                 oracle.parts(&output, slope);
                 slope.subtract(truth);
-                slope.scale(weight);
-                let mut offset = weight * oracle.task_loss(right, &output);
+                let loss =
+                    if form == Form::Projection { 0.0 } else { oracle.task_loss(right, &output) };
+                slope.scale(if form == Form::Slack { weight * loss } else { weight });
+                let mut offset = weight * loss;
                 if !self.data.has_designs {
                     // The model's own offset θ(0) goes into the plane's.
                     offset += slope.dot(scores)?;
@@ -155,14 +218,13 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
                     slope.clear();
                     slope.extend(in_weights.into_iter().enumerate());
                     offset -= slope.dot(design_scores)?;
-                } else if !example.base_scores().is_empty() {
-                    offset += slope.dot(example.base_scores())?;
+                } else if !base.is_empty() {
+                    offset += slope.dot(&base)?;
                 }
                 planes.push(offset, slope)?;
-                if self.adds_up(index, planes) {
-                    planes.split(|part, value| {
-                        weight + value * example.base_scores().get(part).unwrap_or(&0.0)
-                    });
+                if form != Form::Slack && self.adds_up(index, planes) {
+                    let error = if form == Form::Margin { weight } else { 0.0 };
+                    planes.split(|part, value| error + value * base.get(part).unwrap_or(&0.0));
                 }
             }
             Ok(())

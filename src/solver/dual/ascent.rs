@@ -277,7 +277,8 @@ impl Ascent {
     }
 
     pub(super) fn plane_offset(&self, losses: &ExampleLosses) -> Result<f64> {
-        let own = self.mixtures.iter().map(Mixture::mean_offset).sum::<f64>() / losses.len as f64;
+        let own = self.mixtures.iter().map(|own| own.mean_offset() - own.depth).sum::<f64>()
+            / losses.len as f64;
         let ([offset], lambda) = (losses.team.means([own])?, self.parts().0.lambda);
         let depth = Penalty { lambda, l1: 0.0, bounds: losses.bounds }.of_norms(self.slope.rest);
         Ok(offset - depth - rounding(depth))

@@ -73,8 +73,9 @@ impl Ascent {
 
     /// The factor on the weights that is best for the known planes.
     fn best_scale(&mut self, losses: &ExampleLosses, penalty: [f64; 2]) -> Result<f64> {
+        let is_smooth = losses.team.any(self.mixtures.iter().any(|own| own.curvature > 0.0))?;
         let (Some(geometry), Some(iterate), false) =
-            (&self.geometry, &self.iterate, self.is_frank_wolfe)
+            (&self.geometry, &self.iterate, self.is_frank_wolfe || is_smooth)
         else {
             return Ok(1.0);
         };

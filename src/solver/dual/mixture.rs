@@ -25,6 +25,12 @@ pub(super) struct Mixture {
     /// Whether the loss is the sum of the planes above zero, and not the highest. Each mass is then
     /// at most 1, and each plane has a part of its own.
     pub is_additive: bool,
+    /// As that of its [`Planes`]. It acts as a weight of the example's own for each part, with this softness.
+    #[serde(default, deserialize_with = "amount")]
+    pub curvature: f64,
+    /// Half the curvature times the squared mean slope.
+    #[serde(default, deserialize_with = "amount")]
+    pub depth: f64,
     /// The block and column of each part along which a member has a slope, in order.
     #[serde(skip)]
     pub support: Vec<(u32, u32)>,
@@ -105,6 +111,26 @@ impl Mixture {
         self.members.iter().map(|member| member.mass * member.offset).sum()
     }
 
+    /// Takes from the scores what the curvature makes of the mean slope. Heights are measured at those.
+    pub fn shift_scores(&self, scores: &mut [f64], width: usize) {
+        for (place, member) in self.members.iter().enumerate().filter(|_| self.curvature > 0.0) {
+            let factor = self.curvature * member.mass;
+            self.slope(place).iter().for_each(|own| scores[own.part(width)] -= factor * own.value);
+        }
+    }
+
+    /// After the masses have changed. It overwrites `buffer` on the support.
+    pub fn find_depth(&mut self, width: usize, buffer: &mut [f64]) {
+        if self.curvature > 0.0 {
+            self.write_descent(self.members.iter().map(|member| member.mass), width, buffer);
+            let slopes = self
+                .support
+                .iter()
+                .map(|&(block, column)| buffer[block as usize * width + column as usize]);
+            self.depth = self.curvature / 2.0 * slopes.map(|slope| slope * slope).sum::<f64>();
+        }
+    }
+
     /// Appends the heights of the members that have none yet.
     #[inline]
     pub fn push_heights(&self, scores: &[f64], width: usize, heights: &mut Vec<f64>) {
@@ -164,6 +190,11 @@ impl Mixture {
                 }
                 None => scratch.push_products(design, softness, own, others, &mut products),
             }
+            for (other, product) in
+                products[triangle(member)..].iter_mut().enumerate().filter(|_| self.curvature > 0.0)
+            {
+                *product += self.curvature * dot(own, self.slope(other));
+            }
         }
         self.products = products;
     }
@@ -198,6 +229,7 @@ impl Mixture {
 
     /// Adds those of `planes` that are new, without mass. The support must then be found again.
     pub fn add(&mut self, planes: &Planes) {
+        self.curvature = planes.curvature;
         if planes.is_additive() && !std::mem::replace(&mut self.is_additive, true) {
             self.members.clear();
         }
@@ -287,11 +319,24 @@ impl Mixture {
     pub fn collapse(&mut self) {
         if self.has_choice() {
             let (offset, slope) = (self.mean_offset(), self.mean_slope());
-            *self = Self { gram: self.gram.take(), ..Self::default() };
+            let (gram, curvature, depth) = (self.gram.take(), self.curvature, self.depth);
+            *self = Self { gram, curvature, depth, ..Self::default() };
             self.push(offset, &slope, 1.0);
             self.find_support();
         }
     }
+}
+
+fn dot(a: &[Entry], mut b: &[Entry]) -> f64 {
+    let term = |entry: &Entry| {
+        while b.first().is_some_and(|other| other.key() < entry.key()) {
+            b = &b[1..];
+        }
+        b.first()
+            .filter(|other| other.key() == entry.key())
+            .map_or(0.0, |other| entry.value * other.value)
+    };
+    a.iter().map(term).sum()
 }
 
 /// In order, with the entries of each part added up.

@@ -41,7 +41,7 @@ pub(super) struct Search<'a> {
 /// What an example looked like at the first call.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Visit {
-    /// The loss by the known planes, and its lead over the mixture.
+    /// The loss by the known planes, or under a curvature a bound on that, and its lead over the mixture.
     pub loss: f64,
     pub gap: f64,
     /// The part of that lead that the oracle has just revealed.
@@ -105,6 +105,7 @@ impl Lane {
         // An error would leave the shared scores moved.
         *stamp = 0;
         mixture.drop_idle(search.patience);
+        mixture.shift_scores(scores, width);
         masses.clear();
         loop {
             heights.clear();
@@ -126,7 +127,8 @@ impl Lane {
                 .map_err(|error| error.in_example(index))?;
             if visit.calls == 0 {
                 let slack = planes.upper_bound().map_or(0.0, |bound| (bound - loss).max(0.0));
-                visit = Visit { loss, gap, lead: loss - floor, slack, calls: 0 };
+                visit =
+                    Visit { loss: loss + mixture.depth, gap, lead: loss - floor, slack, calls: 0 };
             }
             visit.calls += 1;
             let is_solved = gap <= search.small_gap.max(settings().remaining_gap * visit.gap);
@@ -144,6 +146,7 @@ impl Lane {
             for (member, (mass, earlier)) in masses.iter().zip(&*earlier_masses).enumerate() {
                 for entry in if mass == earlier { &[] } else { mixture.slope(member) } {
                     let change = (earlier - mass) * entry.value;
+                    scores[entry.part(width)] += change * mixture.curvature;
                     match design.shared_row(entry.block) {
                         Some(row) => scores[entry.part(width)] += change * softness.of(row),
                         None => {
@@ -162,7 +165,9 @@ impl Lane {
             mixture.fill_products(scratch, design, softness, visit.calls > 1);
         }
         let first = design.num_item_parts();
-        for &(block, column) in mixture.support.iter().filter(|_| visit.calls > 1) {
+        for &(block, column) in
+            mixture.support.iter().filter(|_| visit.calls > 1 || mixture.curvature > 0.0)
+        {
             let part = block as usize * width + column as usize;
             scores[part] = part.checked_sub(first).map_or(0.0, |place| shared.scores[place]);
         }

@@ -13,7 +13,8 @@ impl Mixture {
         match &self.gram {
             Some(gram) if self.is_additive => {
                 for (member, (mass, height)) in masses.iter_mut().zip(heights).enumerate() {
-                    let curvature = gram.first() * self.slope(member)[0].value.powi(2);
+                    let curvature =
+                        (gram.first() + self.curvature) * self.slope(member)[0].value.powi(2);
                     if *height != 0.0 {
                         *mass = (*mass + *height / curvature).clamp(0.0, 1.0);
                     }

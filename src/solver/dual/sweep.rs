@@ -138,6 +138,7 @@ impl Sweep<'_> {
             mixture.write_descent(gains, design.shape().width, scores);
             mixture.members.iter_mut().zip(&*masses).for_each(|(member, &mass)| member.mass = mass);
             self.iterate.scatter((&design, mixture), self.geometry, (scores, changes));
+            mixture.find_depth(design.shape().width, scores);
             if self.is_frank_wolfe {
                 mixture.collapse();
             }
@@ -157,6 +158,7 @@ impl Buffers {
     ) -> usize {
         self.scores.resize(self.scores.len().max(example.0.num_parts()), 0.0);
         let blocks = iterate.gather_support(example, geometry, &mut self.scores);
+        example.1.shift_scores(&mut self.scores, example.0.shape().width);
         self.heights.clear();
         example.1.push_heights(&self.scores, example.0.shape().width, &mut self.heights);
         blocks
