@@ -10,6 +10,9 @@ use crate::weights::kernels::add_scaled;
 use crate::weights::shape::Shape;
 use crate::{Design, Result};
 
+/// Terms that cancel leave this share of the largest one's square at most. That is no gradient.
+const ROUNDING: f64 = 1e-20;
+
 /// Whether to measure again after this many rounds. Gradients change ever more slowly.
 pub(crate) fn is_due(rounds: u64) -> bool {
     rounds.is_power_of_two()
@@ -43,9 +46,9 @@ pub(crate) struct RowSizes {
     sums: foldhash::HashMap<usize, Sums>,
     /// The sums of the squares and fourth powers of the items' gradients.
     item_powers: [f64; 2],
-    /// One example's rows: their places, and at each the row, its largest item and its gradient.
+    /// One example's rows: their places, and at each the row, the squares of its largest item and term, and its gradient.
     places: Vec<u32>,
-    touched: Vec<(usize, f64)>,
+    touched: Vec<(usize, f64, f64)>,
     gradient: Vec<f64>,
     /// All zero between calls.
     slope: Vec<f64>,
@@ -92,16 +95,20 @@ impl RowSizes {
             design.item(block).for_each(|row, value| {
                 if self.places[row] == u32::MAX {
                     self.places[row] = self.touched.len() as u32;
-                    self.touched.push((row, 0.0));
+                    self.touched.push((row, 0.0, 0.0));
                     self.gradient.resize(self.touched.len() * width, 0.0);
                 }
                 let place = self.places[row] as usize;
-                self.touched[place].1 = self.touched[place].1.max(size);
+                let (_, item, term) = &mut self.touched[place];
+                (*item, *term) = (item.max(size), term.max(value * value * size));
                 add_scaled(&mut self.gradient[place * width..], value, values);
             });
         }
-        while let Some((row, largest)) = self.touched.pop() {
-            self.add(row, square(&self.gradient[self.touched.len() * width..][..width]), largest);
+        while let Some((row, item, term)) = self.touched.pop() {
+            let size = square(&self.gradient[self.touched.len() * width..][..width]);
+            if size > ROUNDING * term {
+                self.add(row, size, item);
+            }
             self.places[row] = u32::MAX;
         }
         self.gradient.clear();
@@ -188,5 +195,25 @@ impl RowSizes {
                 false => change,
             };
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ndarray::array;
+
+    use super::*;
+    use crate::model::{DenseLinear, ScoreModel};
+
+    #[test]
+    fn a_feature_that_cancels_keeps_its_size() {
+        // Along the first feature the gradient is 0.1 + 0.2 − 0.3, which rounds to 5.6e-17.
+        let (model, items) =
+            (DenseLinear::new(2, 1).unwrap(), array![[0.1, 1.0], [0.2, 0.0], [0.3, 0.0]]);
+        let mut sizes = RowSizes::new(Shape { features: 2, width: 1, shared: 0 });
+        sizes.observe(&model.design(&items).unwrap(), &[1.0, 1.0, -1.0]);
+        let mut log_squares = [-5.0, 0.0];
+        sizes.correct(&mut log_squares, 0.0);
+        assert_eq!((log_squares, sizes.share(0), sizes.share(1)), ([-5.0, 0.0], 0.0, 1.0));
     }
 }
