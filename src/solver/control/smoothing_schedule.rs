@@ -62,7 +62,7 @@ impl SmoothingSchedule {
         // The bound may show that little but the smoothing is left of the gap.
         let known = self.expected_value.zip(self.smoothing_term).zip(lower_bound);
         let is_solved = known.is_some_and(|((value, term), bound)| {
-            value - term - bound < settings().mu_balance * term
+            value - term - bound < settings().mu_balance * term.abs()
         });
         self.steps += 1;
         let steps = self.steps as f64;
@@ -91,8 +91,8 @@ impl SmoothingSchedule {
         match (self.progress, self.smoothing_term) {
             (_, None) => BLIND_FALL,
             // At a rate of 1/k, what is left is k times the last step's progress.
-            (Some(progress), Some(term)) if term > 0.0 => {
-                (settings().mu_balance * progress * self.steps as f64 / term)
+            (Some(progress), Some(term)) if term != 0.0 => {
+                (settings().mu_balance * progress * self.steps as f64 / term.abs())
                     .powf(settings().mu_gain)
                     .max(settings().fastest_fall)
             }
