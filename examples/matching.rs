@@ -44,6 +44,7 @@ fn run(folder: Option<&Path>) -> Result<(f64, f64)> {
     };
     println!("The scores are the share of right matches.");
     let table = task.certify(train.into_iter().map(|(_, pair)| pair).collect(), &wide, &LAMBDAS)?;
+    table.casimir_by_projection()?;
     let (right, learned) = table.casimir("l2", L2Smoothing::default().with_top_k(5)?, PASSES)?;
 
     let plain: Vec<f64> = (0..FEATURES).map(|feature| f64::from(feature < BINS)).collect();

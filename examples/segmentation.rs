@@ -58,6 +58,9 @@ fn run(folder: Option<&Path>) -> Result<(f64, f64)> {
         };
         let test = examples(&test)?;
         let table = task.certify(examples(&train)?, &test, &LAMBDAS)?;
+        if has_pairs {
+            table.casimir_by_projection()?;
+        }
         // Thousands of masks are nearly the best, so a call draws as many as it may.
         let (score, weights) =
             table.casimir("l2", L2Smoothing::default().with_top_k(5)?, PASSES)?;

@@ -8,7 +8,7 @@ use std::time::Instant;
 use structmin::{Error, Result};
 
 /// The options, each of which takes a value.
-const OPTIONS: [&str; 1] = ["--features"];
+const OPTIONS: [&str; 2] = ["--features", "--lambda"];
 
 fn words() -> Vec<OsString> {
     // A test's words are its harness's. A benchmark is built as a test too, but gets this word.
@@ -30,7 +30,7 @@ pub fn argument(place: usize) -> Option<PathBuf> {
 pub fn option(name: &str) -> Result<Option<PathBuf>> {
     let words = words();
     let value = |index: usize| {
-        words.get(index + 1).map(PathBuf::from).ok_or(Error::user(format!("{name} needs a file")))
+        words.get(index + 1).map(PathBuf::from).ok_or(Error::user(format!("{name} needs a value")))
     };
     words.iter().position(|word| word == name).map(value).transpose()
 }

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use argmin::core::{Executor, Solver, State};
 use rayon::prelude::*;
-use structmin::loss::{Hinge, Smoothing};
+use structmin::loss::{Hinge, ProjectionSmoothing, Smoothing};
 use structmin::model::ScoreModel;
 use structmin::oracle::TopKOracle;
 use structmin::problem::{Bounds, Example, Risk};
@@ -17,6 +17,7 @@ const FOLDS: usize = 4;
 const ROUGH_GAP: f64 = 0.05;
 const CERTIFIED_GAP: f64 = 0.01;
 const MAX_DUAL_PASSES: f64 = 200.0;
+const MAX_CASIMIR_PASSES: f64 = 600.0;
 
 /// Scores a guess against the truth: how much is right, out of how much.
 pub type Metric<Y> = fn(&Y, &Y) -> (f64, f64);
@@ -118,6 +119,18 @@ where
         let state =
             solve(self.risk.clone(), Casimir::new(smoothing), |state| state.max_passes(passes))?;
         self.add_row(&format!("Casimir, {name}"), state, started)
+    }
+
+    /// Trains with Casimir from calls of max alone, until the gap is certified. It fails if it never is.
+    pub fn casimir_by_projection(&self) -> Result<()> {
+        let (started, target) = (Instant::now(), self.bound / (1.0 - CERTIFIED_GAP));
+        let solver = Casimir::new(ProjectionSmoothing::default());
+        let state = solve(self.risk.clone(), solver, |state| {
+            state.max_passes(MAX_CASIMIR_PASSES).target_cost(target)
+        })?;
+        let is_certified = state.get_best_cost() <= target;
+        self.add_row("Casimir, max only", state, started)?;
+        is_certified.then_some(()).ok_or(Error::user("Casimir did not close the gap"))
     }
 
     fn add_row(&self, name: &str, state: TrainState, started: Instant) -> Result<(f64, Vec<f64>)> {
