@@ -176,12 +176,16 @@ class Classifier(ClassifierMixin, Task):  # type: ignore[misc]
         is_plain = kinds == {str} or kinds <= {bool, int, float}
         return np.array(sorted(labels, key=rank), None if is_plain else object)
 
-    def _request(self, X: Any) -> Request:
-        return self._examples(X), None, True, _run.threads(self.n_jobs)
+    def _request(self, X: Any, decode: str | None = None) -> Request:
+        return self._examples(X), None, True, decode, _run.threads(self.n_jobs)
 
-    def predict(self, X: Any) -> Any:
-        """The best class of each row, or its best labels in the form that `y` had."""
-        found, classes = self._fitted().predict(self._request(X)), self.classes_
+    def predict(self, X: Any, *, decode: str | None = None) -> Any:
+        """The class of each row, or its labels in the form that `y` had.
+
+        `decode` is `"best"` for the likeliest, or `"risk"` for the least expected cost or the
+        highest expected F1 of a set. The default is `decoder_`.
+        """
+        found, classes = self._fitted().predict(self._request(X, decode)), self.classes_
         places = {text_of(label): place for place, label in enumerate(classes)}
         if not self._has_sets():
             return classes[[places[name] for [name] in found]]
@@ -195,7 +199,7 @@ class Classifier(ClassifierMixin, Task):  # type: ignore[misc]
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each of `classes_`."""
         names = [str(text_of(label)) for label in self.classes_]
-        return self._fitted().probabilities(self._request(X), names).reshape(-1, len(names))
+        return self._fitted().probabilities(self._request(X, "best"), names).reshape(-1, len(names))
 
     def decode(
         self,
@@ -204,9 +208,10 @@ class Classifier(ClassifierMixin, Task):  # type: ignore[misc]
         n_best: int | None = None,
         confidence: bool = False,
         marginals: bool = False,
+        decode: str | None = None,
     ) -> list[dict[str, Any]]:
         """For each row the fields of `structmin predict --json`."""
-        return self._decode(self._examples(X), None, True, (n_best, confidence, marginals))
+        return self._decode(self._request(X, decode), (n_best, confidence, marginals))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the rows that are exactly right."""

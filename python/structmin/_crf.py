@@ -191,8 +191,8 @@ class CRF(SequenceModel):
 
 
 def request(X: Iterable[Sentence]) -> Request:
-    """CRFsuite knows no scheme of chunk tags."""
-    return X, None, False, 0
+    """CRFsuite knows no scheme of chunk tags, and no decoder but Viterbi."""
+    return X, None, False, "best", 0
 
 
 def array_of_lists(lists: list[list[Any]]) -> NDArray[Any]:

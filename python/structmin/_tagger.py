@@ -11,6 +11,7 @@ from structmin._labels import Names
 from structmin._native import Corpus
 from structmin._sentences import Sentences
 from structmin._task import Task, has_dev
+from structmin._types import Request
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -85,30 +86,33 @@ class Tagger(Task, SequenceModel):
         _marks.warn_of_learned(self._model, self.unlabelled)
         return self
 
-    def _names(self, X: Iterable[Any], pins: Any, scheme: bool) -> list[list[str]]:
+    def _request(
+        self, X: Iterable[object], pins: Any = None, scheme: bool = True, decode: str | None = None
+    ) -> Request:
         pins = None if pins is None else self._truths(pins)
-        return self._fitted().predict((self._examples(X), pins, scheme, _run.threads(self.n_jobs)))
+        return X, pins, scheme, decode, _run.threads(self.n_jobs)
 
     def predict(
-        self, X: Iterable[Any], pins: Iterable[Iterable[Any]] | None = None, scheme: bool = True
+        self, X: Iterable[Any], pins: Iterable[Iterable[Any]] | None = None, scheme: bool = True, *, decode: str | None = None
     ) -> list[list[Any]]:
-        """The best labels of each sentence.
+        """The labels of each sentence.
 
         `pins` has for each token the label that it must get, or `None`. Without `scheme`, chunk
-        tags may be illegal.
+        tags may be illegal. `decode` is `"best"` for the likeliest labels, or `"risk"` for those
+        with the least expected task loss. The default is `decoder_`.
         """
-        names = self._names(X, pins, scheme)
+        names = self._fitted().predict(self._request(self._examples(X), pins, scheme, decode))
         return [[self._label(name) for name in own] for own in names] if self._labels else names
 
     def predict_marginals(self, X: Iterable[Any]) -> list[list[dict[Any, float]]]:
         """For each token of each sentence, the probability of each label."""
-        found = self._fitted().marginals((self._examples(X), None, True, _run.threads(self.n_jobs)))
+        found = self._fitted().marginals(self._request(self._examples(X), decode="best"))
         if not self._labels:
             return found
         return [[{self._label(k): p for k, p in token.items()} for token in own] for own in found]
 
     def predict_single(self, xseq: Any) -> list[Any]:
-        """The best labels of one sentence."""
+        """The labels of one sentence."""
         return self.predict([xseq])[0]
 
     def predict_marginals_single(self, xseq: Any) -> list[dict[Any, float]]:
@@ -124,12 +128,13 @@ class Tagger(Task, SequenceModel):
         marginals: bool = False,
         pins: Iterable[Iterable[Any]] | None = None,
         scheme: bool = True,
+        decode: str | None = None,
     ) -> list[dict[str, Any]]:
         """For each sentence the fields of `structmin predict --json`. A string is raw text."""
-        given = None if pins is None else self._truths(pins)
-        return self._decode(self._examples(X, True), given, scheme, (n_best, confidence, marginals))
+        request = self._request(self._examples(X, True), pins, scheme, decode)
+        return self._decode(request, (n_best, confidence, marginals))
 
     def score(self, X: Iterable[Any], y: Iterable[Iterable[Any]]) -> float:
         """The share of the known labels that are predicted rightly."""
         truths: Iterable[Any] = self._truths(y)
-        return token_accuracy(self._names(X, None, True), truths)
+        return token_accuracy(self._fitted().predict(self._request(self._examples(X))), truths)

@@ -13,6 +13,7 @@ from structmin._base import File, LinearModel, read_model
 from structmin._labels import Names, plain, rank
 from structmin._native import Corpus, Model, Options
 from structmin._numbering import Numbering
+from structmin._types import Request
 
 Self = TypeVar("Self", bound="Task")
 
@@ -163,10 +164,9 @@ class Task(LinearModel):
         self._labels = {name: own for name, own in names.labels.items() if type(own) is not str}
 
     def _decode(
-        self, X: Iterable[object], pins: Any, scheme: bool, wanted: tuple[int | None, bool, bool]
+        self, request: Request, wanted: tuple[int | None, bool, bool]
     ) -> list[dict[str, Any]]:
         _run.check_counts(n_best=wanted[0])
-        request = (X, pins, scheme, _run.threads(self.n_jobs))
         results = [json.loads(own) for own in self._fitted().decode(request, *wanted)]
         for result in results if self._labels else []:
             for output in [result, *result.get("n_best", [])]:
@@ -175,13 +175,18 @@ class Task(LinearModel):
                 item.update({self._label(name): item.pop(name) for name in list(item)})
         return results
 
-    def evaluate(self, X: Any, y: Any) -> dict[str, Any]:
+    @property
+    def decoder_(self) -> str:
+        """`"best"` or `"risk"`: how it predicts unless `decode` says otherwise."""
+        return self._fitted().decoder()
+
+    def evaluate(self, X: Any, y: Any, *, decode: str | None = None) -> dict[str, Any]:
         """Accuracy, F1, confusions and the other fields of `structmin eval --json`."""
         model, threads = self._fitted(), _run.threads(self.n_jobs)
-        return dict(json.loads(model.evaluate(self._examples(X), self._truths(y), threads)))
+        return dict(json.loads(model.evaluate(self._examples(X), self._truths(y), decode, threads)))
 
     def fit_confidence(self: Self, X: Any, y: Any) -> Self:
-        """Fits the probabilities' temperature again, for other data. No prediction changes."""
+        """Fits the probabilities' temperature again, for other data. No best output changes."""
         model, threads = self._fitted(), _run.threads(self.n_jobs)
         self._model = model.tempered(self._examples(X), self._truths(y), threads)
         return self

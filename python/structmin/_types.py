@@ -16,5 +16,5 @@ Described = tuple[Places, Floats, float]
 Report = Callable[[float, float, float | None], None]
 # The threads, where 0 is all cores, and who is told of the progress.
 Watch = tuple[int, Report | None]
-# The examples, any pins, whether the scheme binds, and the threads.
-Request = tuple[Iterable[object], Iterable[object] | None, bool, int]
+# The examples, any pins, whether the scheme binds, any decoder, and the threads.
+Request = tuple[Iterable[object], Iterable[object] | None, bool, str | None, int]

@@ -57,7 +57,8 @@ def structured_loss(
     There is an oracle for each example, or one for all. `scores` is a list with a tensor of each
     oracle's shape, or one tensor whose lengths are padded. With `layout` it has the arcs or spans
     of `supar` or `torch-struct`. `truths` is a list, or a padded matrix.
-    `loss` is `log`, `hinge`, or the hinge smoothed at `mu` (1 by default) by `entropy` or `l2`.
+    `loss` is `log`, `projection`, `hinge`, or the hinge smoothed at `mu` (1 by default) by
+    `entropy` or `l2`.
     `reduction` is `mean`, `sum` or `none`.
     """
     if reduction not in ("mean", "sum", "none"):

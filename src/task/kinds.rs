@@ -1,4 +1,4 @@
-//! The tasks, losses, solvers and smoothings that have a name.
+//! The tasks, losses, solvers, smoothings and decoders that have a name.
 
 use crate::named_enum::named_enum;
 
@@ -27,6 +27,8 @@ named_enum! {
         Log = "log",
         /// The quadratic surrogate, which is consistent for any costs.
         Quadratic = "quadratic",
+        /// The projection loss, which is consistent under [`Decoder::Risk`] and needs only max.
+        Projection = "projection",
     }
 }
 
@@ -35,7 +37,7 @@ named_enum! {
     SolverKind {
         /// The best choice for the loss. It may change between releases.
         Auto = "auto",
-        /// Catalyst around the working-set dual solver. It needs the hinge.
+        /// Catalyst around the working-set dual solver. It needs the hinge or the projection loss.
         Dual = "dual",
         /// Catalyst around SVRG, with falling smoothing on the hinge.
         Casimir = "casimir",
@@ -65,6 +67,19 @@ named_enum! {
         L2 = "l2",
         /// By entropy, with an exp oracle.
         Entropy = "entropy",
+        /// By a projection, with max alone.
+        Projection = "projection",
+    }
+}
+
+named_enum! {
+    /// Which output a predictor gives.
+    Decoder {
+        /// The one with the highest score, which is the likeliest.
+        Best = "best",
+        /// The one with the least expected task loss, at the model's temperature. That loss is its costs
+        /// if it has any, and else chunk F1 under a scheme, F1 for a set, or the number of wrong labels.
+        Risk = "risk",
     }
 }
 

@@ -1,6 +1,6 @@
 //! A task's output structure: its oracle, and how its weights are laid out.
 
-use super::TaskKind;
+use super::{LossKind, TaskKind};
 use crate::data::Extraction;
 use crate::model::SparseLinear;
 use crate::oracle::{Candidates, Chain, ExpOracle, IndependentLabels, Scored, TopKOracle};
@@ -37,6 +37,12 @@ impl Structure {
             TaskKind::Sequence => self.width,
             TaskKind::Multiclass | TaskKind::Multilabel => 1,
         }
+    }
+
+    /// What `loss` adds to each of a model's scores. The projection loss learns the probability of a
+    /// member of a set, which belongs in the best set above ½, where a score does above 0.
+    pub fn offset(self, loss: LossKind) -> f64 {
+        if (self.kind, loss) == (TaskKind::Multilabel, LossKind::Projection) { 0.5 } else { 0.0 }
     }
 
     pub fn shape(self, attributes: usize) -> Result<Shape> {
@@ -92,6 +98,21 @@ impl Structure {
                 search(IndependentLabels::new(self.width), scores, count, members)
             }
         }
+    }
+
+    /// The score of an output, in the form that [`best`](Self::best) gives.
+    pub fn score(self, scores: &[f64], labels: &[usize]) -> f64 {
+        let Self { width, has_pairs, .. } = self;
+        if self.kind != TaskKind::Sequence {
+            return labels.iter().fold(0.0, |sum, &label| sum + scores[label]);
+        }
+        let of_item = |(item, label): (usize, &usize)| scores[item * width + label];
+        let of_pair = |(step, pair): (usize, &[usize])| {
+            let first_row = labels.len() + if has_pairs { step * width } else { 0 };
+            scores[(first_row + pair[0]) * width + pair[1]]
+        };
+        let pairs = labels.windows(2).enumerate().map(of_pair);
+        labels.iter().enumerate().map(of_item).chain(pairs).sum()
     }
 
     /// Begins with the probability of each label at each item, at the temperature `mu`.

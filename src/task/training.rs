@@ -44,6 +44,9 @@ pub struct Training {
     /// How λ, the loss and the temperature were chosen, unless nothing was.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub choice: Option<Choice>,
+    /// How the two decoders did on held-out examples, if they were compared.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub decoders: Option<DecoderScores>,
     /// What its user should know about the model, a sentence each.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
@@ -62,11 +65,30 @@ fn is_zero<T: Default + PartialEq>(value: &T) -> bool {
 pub struct DevResult {
     /// The field of a [`TestResult`](super::TestResult) that chose the weights.
     pub metric: String,
-    /// Its value for them.
+    /// Its value for them, under the decoder that the model keeps.
     pub score: f64,
     /// The temperature that was fitted there.
     #[serde(flatten)]
     pub confidence: TemperatureFit,
+}
+
+/// How each [`Decoder`](super::Decoder) did on the dev set, or else on a trial's held-out examples.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct DecoderScores {
+    /// The field of a [`TestResult`](super::TestResult) that the scores are.
+    pub metric: String,
+    /// The number of examples that were scored.
+    pub held_out: usize,
+    /// The score of the best outputs.
+    pub best: f64,
+    /// That of the outputs with the least risk.
+    pub risk: f64,
+    /// That of the difference between the two.
+    pub standard_error: f64,
+    /// The metric that training went by, if that is another one and the least risk did worse by it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub worse_by: Option<String>,
 }
 
 /// A fitted temperature, with the expected calibration error of the predicted labels: the mean
@@ -83,6 +105,16 @@ pub struct TemperatureFit {
 }
 
 impl Training {
+    /// The F1 of the weights on the dev set, or else of the chosen trial.
+    pub(super) fn held_out_f1(&self) -> Option<f64> {
+        let on_dev = self.dev.as_ref().filter(|dev| dev.metric == "f1").map(|dev| dev.score);
+        on_dev.or_else(|| {
+            let choice = self.choice.as_ref().filter(|own| own.metric.as_deref() == Some("f1"))?;
+            let mut trials = choice.trials.iter();
+            Some(trials.find(|own| (own.loss, own.lambda) == (self.loss, self.lambda))?.score)
+        })
+    }
+
     /// For weights that are only being tried out.
     pub(super) fn blank() -> Self {
         Self {
@@ -101,6 +133,7 @@ impl Training {
             stop: Stop::Interrupted,
             dev: None,
             choice: None,
+            decoders: None,
             warnings: Vec::new(),
             imported_from: None,
         }

@@ -8,6 +8,7 @@ mod compare;
 mod confidence;
 mod continuing;
 mod daily;
+mod decoders;
 mod import;
 mod inputs;
 mod released;

@@ -81,6 +81,7 @@ fn ranks_choose_and_calibrate_as_one_process_does() {
         let shared =
             train(&shell, 2, &format!("{data} -o shared --checkpoint {test}.run")).unwrap();
         assert_eq!(shared["choice"]["metric"], alone["choice"]["metric"]);
+        assert_eq!(shared["decoders"]["metric"], alone["decoders"]["metric"]);
         assert!(
             number(&shared["choice"], "held_out") >= 0.9 * number(&alone["choice"], "held_out")
         );

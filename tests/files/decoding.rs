@@ -10,13 +10,14 @@ use crate::formats::{fit, templated};
 use crate::readers::input;
 
 /// Legality, written as each scheme is usually defined. The ends of the sequence are `O`.
-fn is_legal(scheme: Scheme, tags: &[&str]) -> bool {
+pub fn is_legal(scheme: Scheme, tags: &[&str]) -> bool {
     let padded = [&["O"], tags, &["O"]].concat();
     padded.windows(2).all(|pair| {
         let ((before, kind), (after, next_kind)) = (pair[0].split_at(1), pair[1].split_at(1));
         match scheme {
             Scheme::Iob2 => after != "I" || kind == next_kind,
             Scheme::Iob1 => after != "B" || kind == next_kind,
+            Scheme::Ioe1 => before != "E" || kind == next_kind,
             Scheme::Ioe2 => before != "I" || kind == next_kind,
             _ => {
                 "BI".contains(before) == "IEL".contains(after)

@@ -7,6 +7,7 @@ mod cases;
 mod compact;
 mod decoding;
 mod formats;
+mod least_risk;
 mod mangled;
 mod metrics;
 mod readers;

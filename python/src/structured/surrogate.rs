@@ -1,6 +1,6 @@
 //! One example's loss as a network needs it: with a second derivative, and NaN on an overflow.
 
-use structmin::loss::{Hinge, LogLoss, Loss, Quadratic, SmoothedHinge};
+use structmin::loss::{Hinge, LogLoss, Loss, ProjectionLoss, Quadratic, SmoothedHinge};
 use structmin::oracle::InferenceOracle;
 use structmin::task::LossKind;
 use structmin::{Error, Parts, Result};
@@ -39,6 +39,7 @@ impl Surrogate {
             LossKind::Entropy => Box::new(SmoothedHinge::entropy(mu)?),
             LossKind::Log => Box::new(LogLoss),
             LossKind::Quadratic => Box::new(Quadratic),
+            LossKind::Projection => Box::new(ProjectionLoss::default()),
             _ => return Err(Error::Unsupported(format!("the {kind} loss is not for a batch"))),
         };
         Ok(Self { kind, mu, loss })

@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyList, PyString};
 use serde_json::json;
 use structmin::data::Sentence;
-use structmin::task::{Decoding, Prediction, Predictor, TaskKind};
+use structmin::task::{Decoder, Decoding, Prediction, Predictor, TaskKind};
 
 use super::Table;
 use super::examples::{Beside, Examples, noun};
@@ -21,8 +21,8 @@ const MEMO: &str = "python";
 
 type Weight<'a> = (Option<&'a str>, Option<&'a str>, &'a str, f64);
 
-/// The examples, any pins, whether the scheme binds, and the threads.
-type Request<'py> = (Bound<'py, PyAny>, Option<Bound<'py, PyAny>>, bool, usize);
+/// The examples, any pins, whether the scheme binds, any decoder, and the threads.
+type Request<'py> = (Bound<'py, PyAny>, Option<Bound<'py, PyAny>>, bool, Option<String>, usize);
 
 #[pyclass(frozen, module = "structmin._native")]
 pub struct Model(pub Arc<Predictor>);
@@ -37,11 +37,12 @@ impl Model {
     /// `prepare` runs beside Python, and `take` gets what it makes of each prediction.
     fn predict_each<'a, T: Send>(
         &'a self,
-        (inputs, pins, keeps_scheme, threads): &Request,
+        (inputs, pins, keeps_scheme, decoder, threads): &Request,
         decoding: Decoding,
         prepare: impl Fn(&Sentence, Prediction<'a>) -> T + Sync,
         mut take: impl FnMut(T) -> PyResult<()>,
     ) -> PyResult<()> {
+        let decoding = self.decoded_by(inputs.py(), decoder.as_deref(), decoding)?;
         let decoding = if *keeps_scheme { decoding } else { decoding.without_scheme() };
         let predict = |own: &Sentence| Ok(prepare(own, self.0.predict_with(own, &decoding)?));
         let (beside, mut places) = (pins.as_ref().map_or(Beside::Nothing, Beside::Pins), 0..);
@@ -84,6 +85,16 @@ impl Model {
         }
         let message = c"this model's probabilities are not calibrated: call fit_confidence";
         PyErr::warn(py, &py.get_type::<PyUserWarning>(), message, 2)
+    }
+
+    /// With the decoder of this name, or else the model's own.
+    fn decoded_by(&self, py: Python, name: Option<&str>, decoding: Decoding) -> PyResult<Decoding> {
+        let Some(name) = name else { return Ok(decoding) };
+        let decoder = name.parse().map_err(to_python)?;
+        if decoder == Decoder::Risk {
+            self.warn_unless_calibrated(py)?;
+        }
+        Ok(decoding.with_decoder(decoder))
     }
 
     fn labelled(&self, inputs: &Bound<PyAny>, labels: &Bound<PyAny>) -> PyResult<Vec<Sentence>> {
@@ -136,6 +147,10 @@ impl Model {
 
     fn kind(&self) -> String {
         self.0.kind().to_string()
+    }
+
+    fn decoder(&self) -> String {
+        self.0.decoder().to_string()
     }
 
     fn labels(&self) -> Vec<&str> {
@@ -245,10 +260,12 @@ impl Model {
         &self,
         inputs: &Bound<PyAny>,
         labels: &Bound<PyAny>,
+        decoder: Option<&str>,
         threads: usize,
     ) -> PyResult<String> {
+        let decoding = self.decoded_by(inputs.py(), decoder, Decoding::new())?;
         let sentences = self.labelled(inputs, labels)?;
-        let test = || self.0.test_sentences(&sentences, &Decoding::new());
+        let test = || self.0.test_sentences(&sentences, &decoding);
         to_json(&threads::run(inputs.py(), threads, test)?.map_err(|error| self.fail(error))?)
     }
 

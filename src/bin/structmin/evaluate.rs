@@ -5,8 +5,9 @@ use std::path::PathBuf;
 
 use clap::Args;
 use structmin::data::{LabelScores, ReadOptions};
-use structmin::task::{Decoding, Predictor, TemperatureFit, TestResult};
+use structmin::task::{Predictor, TemperatureFit, TestResult};
 
+use crate::decoder::DecoderArgs;
 use crate::general::General;
 use crate::layout::LayoutArgs;
 use crate::text::plain;
@@ -31,6 +32,8 @@ pub struct Labelled {
 pub struct EvalArgs {
     #[command(flatten)]
     source: Labelled,
+    #[command(flatten)]
+    decoder: DecoderArgs,
     /// Count only well-formed chunks
     #[arg(long)]
     strict: bool,
@@ -64,15 +67,16 @@ pub struct FitConfidenceArgs {
 }
 
 pub fn eval(general: &General, args: &EvalArgs, out: &mut impl Write) -> Result<(), Failure> {
-    let (Labelled { model, data, arrays }, mut decoding) = (&args.source, Decoding::new());
+    let (Labelled { model, data, arrays }, mut decoding) = (&args.source, args.decoder.decoding());
     if args.confidence {
         decoding = decoding.with_confidence();
     }
     if args.unconstrained {
         decoding = decoding.without_scheme();
     }
-    let result = Predictor::load(model)?
-        .test_with(general.open_with(data, arrays.as_deref())?, &decoding)?;
+    let model = Predictor::load(model)?;
+    args.decoder.warn_unless_calibrated(&model);
+    let result = model.test_with(general.open_with(data, arrays.as_deref())?, &decoding)?;
     if !result.unseen_labels.is_empty() {
         let listed = result.unseen_labels.iter().take(LABELS_IN_WARNING);
         let labels: Vec<_> =

@@ -7,6 +7,7 @@ use clap::Args;
 use serde_json::json;
 use structmin::task::{Predictor, Weight};
 
+use crate::decoder::write_decoder;
 use crate::general::General;
 use crate::summary::write_training;
 use crate::text::plain;
@@ -42,6 +43,8 @@ pub fn run(general: &General, args: &InspectArgs, out: &mut impl Write) -> Resul
         "nonzero_weights": model.num_nonzero_weights(),
         "scheme": model.scheme(),
         "temperature": model.temperature(),
+        "decoder": model.decoder(),
+        "threshold": model.threshold(),
         "template": model.template().map(|template| template.text()),
         "feature_set": model.feature_set(),
         "gazetteer_entries": model.gazetteer().map(|lists| lists.entries().count()),
@@ -78,6 +81,7 @@ fn write_overview(model: &Predictor, top: usize, out: &mut impl Write) -> io::Re
     model.temperature().map_or(Ok(()), |temperature| {
         writeln!(out, "Its confidences are at temperature {temperature:.4}.")
     })?;
+    write_decoder(model.decoder(), model.threshold(), model.training().decoders.as_ref(), out)?;
     model.vectors().map_or(Ok(()), |vectors| {
         writeln!(out, "It holds word vectors of {} numbers.", vectors.dimension())
     })?;

@@ -5,6 +5,7 @@ mod calibrate;
 mod check;
 mod cluster;
 mod compare;
+mod decoder;
 mod demo;
 mod evaluate;
 mod general;

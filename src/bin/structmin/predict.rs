@@ -9,6 +9,7 @@ use serde_json::json;
 use structmin::data::{Format, Sentence};
 use structmin::task::{Decoding, Prediction, Predictor, Span, TaskKind};
 
+use crate::decoder::DecoderArgs;
 use crate::general::{General, set};
 use crate::text::harmless;
 use crate::{Failure, note, write_json};
@@ -23,6 +24,8 @@ pub struct PredictArgs {
     /// A row of numbers for each token, if the model was trained with them
     #[arg(long, value_name = "FILE.npy")]
     arrays: Option<PathBuf>,
+    #[command(flatten)]
+    decoder: DecoderArgs,
     /// Add the K best outputs, each with its score
     #[arg(long, value_name = "K")]
     n_best: Option<usize>,
@@ -62,7 +65,7 @@ impl PredictArgs {
         let decoding = switches
             .into_iter()
             .filter(|(is_on, _)| *is_on)
-            .fold(Decoding::new(), |decoding, (_, switch)| switch(decoding));
+            .fold(self.decoder.decoding(), |decoding, (_, switch)| switch(decoding));
         set(decoding, self.n_best, Decoding::with_n_best)
     }
 }
@@ -81,6 +84,7 @@ struct Answer<'a> {
 pub fn run(general: &General, args: &PredictArgs, out: &mut impl Write) -> Result<(), Failure> {
     let decoding = args.decoding().map_err(Failure::usage)?;
     let model = Predictor::load(&args.model)?;
+    args.decoder.warn_unless_calibrated(&model);
     if (args.confidence || args.marginals) && !model.is_calibrated() {
         note(format_args!(
             "warning: this model's confidences are not calibrated: run `structmin fit-confidence`, or train with --dev"

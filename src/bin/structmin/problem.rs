@@ -13,7 +13,7 @@ use crate::general::{one_of, set};
 #[derive(Args)]
 pub struct ProblemArgs {
     /// The objective; l2 and entropy are the hinge smoothed at a fixed --mu, log is the CRF, and
-    /// quadratic is consistent for any --costs [default: chosen on held-out examples; hinge with
+    /// quadratic is consistent for any --costs, and so is projection, by its decoder [default: chosen on held-out examples; hinge with
     /// --solver, --smoothing, --mu or --top-k]
     #[arg(long, value_parser = one_of::<LossKind>(LossKind::NAMES))]
     loss: Option<LossKind>,
@@ -70,6 +70,7 @@ impl ProblemArgs {
         match self.loss.unwrap_or(LossKind::Hinge) {
             LossKind::Hinge if self.lambda == Some(0.0) => &[Sgd, Casimir, Dual],
             LossKind::Hinge => &[Sgd, Bcfw, Casimir, Dual],
+            LossKind::Projection => &[Sgd, Svrg, Secant, Dual],
             _ => &[Sgd, Lbfgs, Svrg, Casimir, Secant],
         }
     }

@@ -6,8 +6,9 @@ use std::time::Instant;
 use serde::Serialize;
 use structmin::cluster::Cluster;
 use structmin::solver::Stop;
-use structmin::task::{Folds, LossKind, Predictor, SolverKind, TaskKind, Training};
+use structmin::task::{Decoder, Folds, LossKind, Predictor, SolverKind, TaskKind, Training};
 
+use crate::decoder::write_decoder;
 use crate::evaluate::write_temperature;
 
 #[derive(Serialize)]
@@ -18,6 +19,8 @@ pub struct Summary {
     target: String,
     capped_share: Option<f64>,
     temperature: Option<f64>,
+    decoder: Decoder,
+    threshold: Option<f64>,
     labels: usize,
     pub nonzero_weights: usize,
     pub seconds: f64,
@@ -42,6 +45,8 @@ impl Summary {
             target: predictor.target(),
             capped_share: predictor.training().oracle_calls.capped_share(),
             temperature: predictor.temperature(),
+            decoder: predictor.decoder(),
+            threshold: predictor.threshold(),
             labels: predictor.labels().len(),
             nonzero_weights: predictor.num_nonzero_weights(),
             seconds: started.elapsed().as_secs_f64(),
@@ -62,6 +67,9 @@ impl Summary {
 
     pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
         write_training(&self.training, Some(self.seconds), out)?;
+        if self.training.decoders.is_some() || self.decoder != Decoder::Best {
+            write_decoder(self.decoder, self.threshold, self.training.decoders.as_ref(), out)?;
+        }
         if let Some(Traffic { ranks, bytes_reduced }) = self.cluster {
             writeln!(
                 out,

@@ -158,7 +158,10 @@ pub fn run(
     let mut summary = Summary::new(&predictor, started).with_cluster(cluster);
     match signal {
         // The scores of trials and folds are those of other models.
-        Some(_) => summary.training.choice = None,
+        Some(_) => {
+            summary.training.choice = None;
+            summary.training.decoders.take_if(|_| summary.training.dev.is_none());
+        }
         None => summary = summary.with_folds(folds),
     }
     if let Some(choice) = summary.training.choice.as_ref().filter(|_| !general.quiet) {

@@ -32,11 +32,20 @@ pub(crate) struct Extraction {
     pub vectors: Option<Arc<WordVectors>>,
     pub gazetteer: Option<Arc<Gazetteer>>,
     pub feature_set: FeatureSet,
+    /// Whether plain transitions are scored at each position, as the one pair attribute [`PLAIN_PAIR`](Self::PLAIN_PAIR).
+    pub repeats_transitions: bool,
 }
 
 impl Extraction {
+    /// As a template names it.
+    pub const PLAIN_PAIR: &str = "B";
+
     /// Whether each position has transitions of its own, from [pair attributes](Attributes::of_pair).
     pub fn has_pairs(&self) -> bool {
+        self.repeats_transitions || self.has_template_pairs()
+    }
+
+    pub fn has_template_pairs(&self) -> bool {
         self.template.as_ref().is_some_and(|template| !template.has_plain_transitions())
     }
 
@@ -46,7 +55,7 @@ impl Extraction {
 
     /// Whether the built-in features are all that these items get.
     pub fn is_only_built_in(&self, items: &Items) -> bool {
-        items.has_columns && items.arrays.is_empty() && !self.needs_words()
+        items.has_columns && items.arrays.is_empty() && !self.needs_words() && !self.has_pairs()
     }
 
     /// Whether it has a source that only columns can feed.
@@ -69,6 +78,7 @@ impl Extraction {
             vectors: self.vectors.clone().or(other.vectors.clone()),
             gazetteer: self.gazetteer.clone().or(other.gazetteer.clone()),
             feature_set: self.feature_set.min(other.feature_set),
+            repeats_transitions: self.repeats_transitions || other.repeats_transitions,
         }
     }
 
@@ -183,9 +193,11 @@ impl Attributes<'_> {
     }
 
     /// The attributes of the transition into `item`.
-    pub fn of_pair(&mut self, item: usize, visit: impl FnMut(&str)) {
-        if let Some(template) = &self.extraction.template {
-            template.expand(true, self.items, item, &mut self.name, visit);
+    pub fn of_pair(&mut self, item: usize, mut visit: impl FnMut(&str)) {
+        match self.extraction.template.as_ref().filter(|_| self.extraction.has_template_pairs()) {
+            Some(template) => template.expand(true, self.items, item, &mut self.name, visit),
+            None if self.extraction.repeats_transitions => visit(Extraction::PLAIN_PAIR),
+            None => {}
         }
     }
 }

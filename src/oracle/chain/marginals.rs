@@ -45,8 +45,16 @@ pub(super) fn sum(lattice: Lattice, mu: f64, marginals: &mut [f64]) -> Result<f6
     })
 }
 
+/// The marginals of the labels, and the table that [`write_given_next`] reads.
+pub(super) fn with_log_forward(lattice: Lattice, mu: f64) -> Result<(Vec<f64>, Vec<f64>)> {
+    let (mut buffers, mut labels) = (Buffers::default(), vec![0.0; lattice.unary.len()]);
+    log_forward(lattice, mu, &mut buffers)?;
+    log_backward(lattice, mu, &mut buffers, &mut labels, &mut vec![0.0; lattice.transitions.len()]);
+    Ok((labels, buffers.forward))
+}
+
 /// Subtracts the maximum from `scores` and returns it, unless all are −∞.
-fn subtract_max(lattice: Lattice, scores: &mut [f64]) -> Option<f64> {
+pub(super) fn subtract_max(lattice: Lattice, scores: &mut [f64]) -> Option<f64> {
     let max = lattice.kernels.max(scores);
     (max > f64::NEG_INFINITY).then(|| {
         scores.iter_mut().for_each(|score| *score -= max);
@@ -55,7 +63,7 @@ fn subtract_max(lattice: Lattice, scores: &mut [f64]) -> Option<f64> {
 }
 
 /// Scales `weights` to sum to one, and returns the sum they had.
-fn normalize(weights: &mut [f64]) -> f64 {
+pub(super) fn normalize(weights: &mut [f64]) -> f64 {
     let total = ndarray::aview1(weights).sum();
     let scale = total.recip();
     weights.iter_mut().for_each(|weight| *weight *= scale);
@@ -126,7 +134,7 @@ fn log_backward(
 }
 
 /// The distribution of the label at `t`, given that the next one is `next`, which is possible.
-fn write_given_next(
+pub(super) fn write_given_next(
     lattice: Lattice,
     mu: f64,
     forward: &[f64],

@@ -4,6 +4,7 @@ mod deviations;
 mod forward_backward;
 mod lattice;
 mod marginals;
+mod posterior;
 mod pruning;
 mod slack;
 mod variance;

@@ -19,6 +19,9 @@ impl Corpus {
         if (model.kind, self.kind) == (TaskKind::Multilabel, TaskKind::Multiclass) {
             self.kind = TaskKind::Multilabel;
         }
+        if model.extraction.repeats_transitions {
+            self = self.with_repeated_transitions()?;
+        }
         self.conflict_with(&model).map_or(Ok(()), |cause| Err(Error::Unsupported(cause)))?;
         if model.extraction.feature_set == FeatureSet::First {
             self = self.with_first_feature_set()?;

@@ -93,6 +93,20 @@ impl Corpus {
         Ok(self)
     }
 
+    /// Makes a part of each plain transition at each position, where there was one for its count in a sequence.
+    pub(crate) fn with_repeated_transitions(mut self) -> Result<Self> {
+        if self.kind == TaskKind::Sequence && !self.extraction.has_pairs() {
+            Arc::make_mut(&mut self.extraction).repeats_transitions = true;
+            let plain = self.pair_attributes.add(Extraction::PLAIN_PAIR);
+            for EncodedExample { labels, pair_features, .. } in &mut self.examples {
+                for _ in 1..labels.len() {
+                    pair_features.push_row([(self.pair_attributes.count(plain as u32) as usize, 1.0)])?;
+                }
+            }
+        }
+        Ok(self)
+    }
+
     /// What a predictor will learn from it.
     pub fn kind(&self) -> TaskKind {
         self.kind

@@ -1,7 +1,7 @@
 //! Compares the confidences of a prediction with the truth.
 
 use crate::data::Sentence;
-use crate::task::{Predictor, TaskKind};
+use crate::task::{Decoding, Predictor, TaskKind};
 use crate::{Error, Result};
 
 /// As is usual for the expected calibration error.
@@ -28,8 +28,8 @@ impl Reliability {
     }
 }
 
-/// A labelled sentence's prediction, which no temperature changes.
-pub(super) struct Decided {
+/// A labelled sentence's prediction.
+pub(crate) struct Decided {
     len: usize,
     scores: Vec<f64>,
     /// Those of the `known` items, or the members of a set.
@@ -45,7 +45,7 @@ impl Decided {
     pub fn new(
         predictor: &Predictor,
         sentence: &Sentence,
-        keeps_scheme: bool,
+        decoding: &Decoding,
     ) -> Result<Option<Self>> {
         if sentence.is_empty() {
             return Ok(None);
@@ -58,9 +58,10 @@ impl Decided {
         let Some(known) = predictor.items_to_score(&truth, sentence.is_partial) else {
             return Ok(None);
         };
-        let scores = predictor.allowed_scores(sentence, keeps_scheme)?;
-        let (mut labels, width) =
+        let scores = predictor.allowed_scores(sentence, decoding.keeps_scheme())?;
+        let (best, width) =
             (predictor.best(len, &scores, 1)?.swap_remove(0).output, predictor.labels.len());
+        let mut labels = predictor.decode(len, &scores, best, decoding)?.labels;
         let name = |label| predictor.labels.name(label);
         let claims = if predictor.kind == TaskKind::Multilabel {
             let claim = |label| {

@@ -10,7 +10,7 @@ use crate::data::{Format, Layout, Vocabulary};
 use crate::solver::Stop;
 use crate::task::limits::Limits;
 use crate::task::structure::{MAX_LABELS, Structure};
-use crate::task::{LossKind, Predictor, TaskKind, Training};
+use crate::task::{Decoder, LossKind, Predictor, TaskKind, Training};
 use crate::weights::matrix::WeightMatrix;
 use crate::{Error, Result};
 
@@ -150,6 +150,8 @@ fn decode(bytes: &[u8]) -> Parsed<Predictor> {
         rules: None,
         marks: Vec::new(),
         temperature: None,
+        decoder: Decoder::Best,
+        threshold: None,
         fingerprint: None,
         metadata: Default::default(),
         index: Default::default(),

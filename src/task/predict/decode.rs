@@ -1,12 +1,13 @@
-//! Predicts for one sentence: the best labels, the next best, and how sure they are.
+//! Predicts for one sentence: its labels, the next best, and how sure they are.
 
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::risk::{Decoded, threshold};
 use crate::data::{Chunk, Sentence, chunks, continues, label_order};
 use crate::oracle::Scored;
-use crate::task::{Predictor, TaskKind};
+use crate::task::{Decoder, Predictor, TaskKind};
 use crate::{Error, Result, check, memory};
 
 const MAX_N_BEST: usize = 100_000;
@@ -27,12 +28,25 @@ pub struct Decoding {
     pub(super) is_unbatched: bool,
     has_marginals: bool,
     pub(super) is_raw: bool,
+    pub(super) decoder: Option<Decoder>,
+    pub(super) threshold: Option<f64>,
 }
 
 impl Decoding {
-    /// The best labels that are legal in the model's [scheme](Predictor::scheme).
+    /// The labels that the model's [decoder](Predictor::decoder) gives, legal in its [scheme](Predictor::scheme).
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// Uses this decoder, whichever the model keeps.
+    #[must_use]
+    pub fn with_decoder(self, decoder: Decoder) -> Self {
+        Self { decoder: Some(decoder), ..self }
+    }
+
+    /// Replaces the model's [threshold](Predictor::threshold), from 0.01 to 1. A higher one trades recall for precision.
+    pub fn with_threshold(self, threshold: f64) -> Result<Self> {
+        Ok(Self { threshold: Some(threshold::check(threshold)?), ..self })
     }
 
     /// Also lists the best `count` outputs, from 1 to 100,000, or all if there are fewer.
@@ -89,7 +103,7 @@ impl Decoding {
     }
 }
 
-/// The best labels for a sentence or a row.
+/// The predicted labels for a sentence or a row.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Prediction<'a> {
@@ -97,7 +111,7 @@ pub struct Prediction<'a> {
     pub labels: Vec<&'a str>,
     /// The model's score of them.
     pub score: f64,
-    /// If asked for, the best outputs in order. The first is this one.
+    /// If asked for, this output, and then the best others in order.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub n_best: Option<Vec<Alternative<'a>>>,
     /// If asked for, the probability of each of `labels`.
@@ -136,6 +150,7 @@ pub struct Entity<'a> {
     #[serde(rename = "type")]
     pub kind: &'a str,
     /// The probability that these items have these tags, and that the chunk reaches no further.
+    /// Where the least risk chose it by its probability, that one: of this chunk under any tags.
     pub confidence: f64,
 }
 
@@ -164,11 +179,19 @@ impl Predictor {
         } else {
             Vec::new()
         };
-        let found = if len > 0 {
+        let mut found = if len > 0 {
             self.best(len, &scores, count)?
         } else {
             vec![Scored::new(Vec::new(), 0.0)]
         };
+        let Decoded { labels, probabilities } =
+            self.decode(len, &scores, found[0].output.clone(), decoding)?;
+        if labels != found[0].output {
+            found.retain(|other| other.output != labels);
+            found.truncate(count - 1);
+            let score = self.structure().score(&scores, &labels);
+            found.insert(0, Scored::new(labels, score));
+        }
         let named = |output: &Scored<Vec<usize>>| Alternative {
             labels: output.output.iter().map(|&label| self.labels.name(label)).collect(),
             score: output.score,
@@ -194,7 +217,8 @@ impl Predictor {
             let of_item =
                 |(item, label): (usize, &usize)| marginals[item * stride + label].min(1.0);
             prediction.confidence = Some(best.iter().enumerate().map(of_item).collect());
-            let entities = |_| self.entities(&scores, &marginals, best, &prediction.labels);
+            let entities =
+                |_| self.entities(&scores, &marginals, best, &prediction.labels, probabilities);
             prediction.entities = self.scheme().map(entities).transpose()?;
         }
         Ok(prediction)
@@ -218,18 +242,25 @@ impl Predictor {
                 "no sequence{scheme} has all the pinned labels"
             )));
         }
-        for set in found.iter_mut().filter(|_| self.kind == TaskKind::Multilabel) {
-            set.output.sort_by(|&a, &b| label_order(self.labels.name(a), self.labels.name(b)));
-        }
+        found.iter_mut().for_each(|own| self.put_in_order(&mut own.output));
         Ok(found)
     }
 
+    /// Sorts an output, if it is a set.
+    pub(super) fn put_in_order(&self, output: &mut [usize]) {
+        if self.kind == TaskKind::Multilabel {
+            output.sort_by(|&a, &b| label_order(self.labels.name(a), self.labels.name(b)));
+        }
+    }
+
+    /// The decoder may have found their `probabilities` already.
     fn entities<'a>(
         &'a self,
         scores: &[f64],
         marginals: &[f64],
         best: &[usize],
         tags: &[&'a str],
+        probabilities: Option<Vec<f64>>,
     ) -> Result<Vec<Entity<'a>>> {
         let (chunks, name) = (chunks(tags), |label| self.labels.name(label));
         if chunks.is_empty() {
@@ -244,8 +275,8 @@ impl Predictor {
         };
         let (chain, temperature) =
             (self.structure().chain(tags.len())?, self.temperature.unwrap_or(1.0));
-        let probabilities =
-            chain.window_probabilities(scores, temperature, marginals, windows, fits)?;
+        let of_tags = || chain.window_probabilities(scores, temperature, marginals, windows, fits);
+        let probabilities = probabilities.map_or_else(of_tags, Ok)?;
         let entity = |(chunk, probability): (&Chunk<'a>, f64)| Entity {
             start: chunk.start,
             end: chunk.end,

@@ -6,7 +6,7 @@ use super::marks::are_chunk_tags;
 use super::test_result::nothing_to_evaluate;
 use crate::Result;
 use crate::data::{FeatureSet, FullyLabelled, Reader, Sentence, Vocabulary};
-use crate::task::{Decoding, Predictor};
+use crate::task::{Decoding, Predictor, TestResult};
 
 #[derive(Debug)]
 pub(crate) struct DevSet {
@@ -41,12 +41,12 @@ impl DevSet {
         Ok(Self { file, sentences })
     }
 
+    pub fn test(&self, predictor: &Predictor, decoding: &Decoding) -> Result<TestResult> {
+        predictor.test_all(self.file.as_deref(), self.sentences.iter().cloned().map(Ok), decoding)
+    }
+
     pub fn score(&self, predictor: &Predictor) -> Result<DevScore> {
-        let result = predictor.test_all(
-            self.file.as_deref(),
-            self.sentences.iter().cloned().map(Ok),
-            &Decoding::new(),
-        )?;
+        let result = self.test(predictor, &Decoding::new())?;
         let (metric, score, sign) = match (result.mean_cost, result.hamming_loss, result.found) {
             (Some(cost), ..) => ("mean_cost", cost, -1.0),
             (_, Some(loss), _) => ("hamming_loss", loss, -1.0),

@@ -3,6 +3,7 @@
 pub(super) mod claims;
 mod crfsuite;
 pub(super) mod decode;
+mod decoder;
 pub(super) mod dev;
 pub(super) mod inspect;
 mod marks;
@@ -10,6 +11,7 @@ mod mistakes;
 mod model_file;
 pub(super) mod predictor;
 pub(super) mod prune;
+pub(super) mod risk;
 pub(super) mod rules;
 pub(super) mod spans;
 pub(super) mod stream;

@@ -7,13 +7,14 @@ use std::sync::Arc;
 use ndarray::ArcArray2;
 use serde::{Deserialize, Serialize};
 
+use super::risk::threshold;
 use crate::data::{
     Extraction, FeatureSet, Gazetteer, Input, Layout, Scheme, Template, Vocabulary, WordVectors,
 };
 use crate::file::envelope::Envelope;
 use crate::task::limits::{Limit, Limits};
 use crate::task::structure::{MAX_LABELS, Structure};
-use crate::task::{Predictor, TaskKind, Training};
+use crate::task::{Decoder, Predictor, TaskKind, Training};
 use crate::weights::matrix::WeightMatrix;
 use crate::weights::shape::Shape;
 use crate::{Error, Result};
@@ -40,11 +41,18 @@ struct Header {
     marks: Vec<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     template_is_beside_built_in: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    repeats_transitions: bool,
     /// Each entry and its class.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     gazetteer: Vec<(String, String)>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     limits: Vec<Limit>,
+    /// Without one it gives the best output.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    decoder: Option<Decoder>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    threshold: Option<f64>,
 }
 
 /// The weights in compressed sparse rows: a row for each attribute, then transitions or biases.
@@ -77,8 +85,11 @@ pub(super) fn encode(predictor: &Predictor) -> Result<Vec<u8>> {
         metadata: predictor.metadata.clone(),
         marks: predictor.marks.clone(),
         template_is_beside_built_in: predictor.template().is_some_and(Template::is_beside_built_in),
+        repeats_transitions: predictor.extraction.repeats_transitions,
         gazetteer: entries.map(|(entry, class)| (entry.into(), class.into())).collect(),
         limits: predictor.limits.named().to_vec(),
+        decoder: Some(predictor.decoder).filter(|&decoder| decoder != Decoder::Best),
+        threshold: predictor.threshold,
     })
     .map_err(Error::internal)?;
     let mut body = Body {
@@ -115,7 +126,8 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Predictor, String> {
             header.kind, header.feature_set
         ));
     };
-    let extraction = Extraction { feature_set, ..read_extraction(&header, &mut body)? };
+    let repeats_transitions = header.repeats_transitions;
+    let extraction = Extraction { feature_set, repeats_transitions, ..read_extraction(&header, &mut body)? };
     let labels: Vocabulary = header.labels.iter().map(String::as_str).collect();
     let attributes: Vocabulary = body.attributes.iter().copied().collect();
     let structure = Structure::new(kind, labels.len(), &extraction);
@@ -124,7 +136,7 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Predictor, String> {
         && (1..=MAX_LABELS).contains(&labels.len())
         && header.layout.is_possible()
         && header.layout.has_rows() == (kind != TaskKind::Sequence)
-        && (header.scheme.is_none() || kind == TaskKind::Sequence)
+        && ((header.scheme.is_none() && !repeats_transitions) || kind == TaskKind::Sequence)
         && header.temperature.is_none_or(|temperature| temperature > 0.0)
         && (labels.len(), attributes.len()) == (header.labels.len(), body.attributes.len())
         && body.row_lengths.len() == attributes.len() + structure.last_rows()
@@ -137,6 +149,8 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Predictor, String> {
         |costs| ArcArray2::from_shape_vec((labels.len(), labels.len()), costs).map_err(malformed);
     let shape = structure.shape(attributes.len()).map_err(malformed)?;
     let (costs, weights) = (header.costs.map(square).transpose()?, read_weights(&body, shape)?);
+    let decoder = header.decoder.unwrap_or(Decoder::Best);
+    let threshold = header.threshold.map(threshold::check).transpose().map_err(malformed)?;
     let Header {
         layout, scheme, temperature, fingerprint, training, metadata, marks, limits, ..
     } = header;
@@ -155,6 +169,8 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Predictor, String> {
         limits,
         rules: None,
         temperature,
+        decoder,
+        threshold,
         fingerprint,
         training,
         metadata,

@@ -14,7 +14,7 @@ use crate::data::{
 use crate::file::{atomic_file, read_if_begins};
 use crate::task::limits::Limits;
 use crate::task::structure::{PAIR_SEPARATOR, Structure};
-use crate::task::{TaskKind, Training};
+use crate::task::{Decoder, TaskKind, Training};
 use crate::weights::matrix::WeightMatrix;
 use crate::{Error, Result, SparseRows, check};
 
@@ -40,6 +40,9 @@ pub struct Predictor {
     pub(crate) limits: Limits,
     pub(crate) rules: Option<Forbidden>,
     pub(crate) temperature: Option<f64>,
+    pub(crate) decoder: Decoder,
+    /// For chunks, if one was fitted.
+    pub(crate) threshold: Option<f64>,
     /// Of its training data, if that is all that it has learned from.
     pub(crate) fingerprint: Option<u32>,
     pub(crate) training: Training,

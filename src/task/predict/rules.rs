@@ -1,5 +1,6 @@
 //! Hard constraints on a prediction: the scheme of chunk tags, and pinned labels.
 
+use super::risk::roles::Roles;
 use crate::data::{Scheme, Sentence, Vocabulary};
 use crate::task::{Predictor, TaskKind};
 use crate::{Error, Result};
@@ -13,6 +14,7 @@ pub(crate) struct Forbidden {
     ends: [Vec<usize>; 2],
     /// Places in a matrix of transitions.
     transitions: Vec<usize>,
+    pub roles: Roles,
 }
 
 impl Forbidden {
@@ -34,7 +36,7 @@ impl Forbidden {
         ];
         let transitions =
             illegal(width * width, &|place| [Some(place / width), Some(place % width)]);
-        Some(Self { scheme, width, ends, transitions })
+        Some(Self { scheme, width, ends, transitions, roles: Roles::new(labels) })
     }
 
     /// Sets the scores of all that is forbidden in a sequence of `len` items to −∞.

@@ -2,12 +2,12 @@
 
 use rayon::prelude::*;
 
-use super::claims::{Decided, Reliability};
+use super::claims::Decided;
 use super::dev::DevSet;
 use super::test_result::nothing_to_evaluate;
 use crate::Result;
 use crate::data::{Input, Sentence};
-use crate::task::{LossKind, Predictor, TemperatureFit};
+use crate::task::{Decoder, Decoding, LossKind, Predictor, TemperatureFit};
 
 /// The temperature lies within this many powers of 2 of 1.
 const RANGE: f64 = 12.0;
@@ -74,9 +74,11 @@ impl Predictor {
         self.temperature.is_some() || self.training.loss == LossKind::Log
     }
 
-    /// Fits the temperature on labelled data that training has not seen. No prediction changes.
+    /// Fits the temperature on labelled data that training has not seen, and then any
+    /// [threshold](Self::threshold). It keeps its decoder, and no best output changes.
     pub fn fit_temperature(&mut self, input: Input) -> Result<TemperatureFit> {
-        self.fit_temperature_on(&DevSet::read(self.reader(input, true, false)?, &self.labels)?)
+        let dev = DevSet::read(self.reader(input, true, false)?, &self.labels)?;
+        self.fit_temperature_on(&dev, Self::fit_threshold)
     }
 
     /// As [`fit_temperature`](Self::fit_temperature), for [labelled](Sentence::with_labels) sentences in memory.
@@ -85,12 +87,31 @@ impl Predictor {
         sentences: impl IntoIterator<Item = Sentence>,
     ) -> Result<TemperatureFit> {
         let sentences = sentences.into_iter().map(Sentence::without_pins).collect();
-        self.fit_temperature_on(&DevSet::new(None, sentences)?)
+        self.fit_temperature_on(&DevSet::new(None, sentences)?, Self::fit_threshold)
     }
 
-    pub(crate) fn fit_temperature_on(&mut self, dev: &DevSet) -> Result<TemperatureFit> {
+    /// `adapt` then suits the decoding to the new temperature.
+    pub(crate) fn fit_temperature_on(
+        &mut self,
+        dev: &DevSet,
+        adapt: impl FnOnce(&mut Self, &DevSet) -> Result<()>,
+    ) -> Result<TemperatureFit> {
+        let error = |model: &Self| -> Result<f64> {
+            let result = dev.test(model, &Decoding::new().with_confidence())?;
+            Ok(result.calibration_error.unwrap_or_default())
+        };
+        let (temperature, calibration_error_before) = (self.temperature_for(dev)?, error(self)?);
+        self.temperature = Some(temperature);
+        adapt(self, dev)?;
+        let calibration_error_after = error(self)?;
+        Ok(TemperatureFit { temperature, calibration_error_before, calibration_error_after })
+    }
+
+    fn temperature_for(&self, dev: &DevSet) -> Result<f64> {
+        // The labels of the best output are claims that no temperature changes.
+        let best = Decoding::new().with_decoder(Decoder::Best);
         let decide = |(position, sentence): (usize, &Sentence)| {
-            Decided::new(self, sentence, true)
+            Decided::new(self, sentence, &best)
                 .map_err(|cause| sentence.blame(dev.file.as_deref(), position, cause))
         };
         let decided: Vec<_> =
@@ -103,22 +124,10 @@ impl Predictor {
             let claims = decided.par_iter().map(|decided| decided.claims(self, temperature));
             Ok(claims.collect::<Result<Vec<_>>>()?.concat())
         };
-        let temperature = best_temperature(&|temperature| {
+        best_temperature(&|temperature| {
             let claims = claims(temperature)?;
             Ok(claims.iter().map(|&(own, is_right)| log_loss(own, is_right, claims.len())).sum())
-        })?;
-        let error = |temperature| -> Result<f64> {
-            let mut reliability = Reliability::default();
-            reliability.add(&claims(temperature)?);
-            Ok(reliability.error())
-        };
-        let fit = TemperatureFit {
-            temperature,
-            calibration_error_before: error(self.temperature.unwrap_or(1.0))?,
-            calibration_error_after: error(temperature)?,
-        };
-        self.temperature = Some(temperature);
-        Ok(fit)
+        })
     }
 }
 

@@ -166,7 +166,7 @@ impl Predictor {
         self.test_with(input, &Decoding::new())
     }
 
-    /// As [`test`](Self::test), with or without the scheme and the confidence. Nothing is pinned.
+    /// As [`test`](Self::test), under either decoder, and with or without the scheme and the confidence. Nothing is pinned.
     pub fn test_with(&self, input: Input, decoding: &Decoding) -> Result<TestResult> {
         let reader = self.reader(input, true, false)?;
         let name = reader.name().to_owned();
@@ -197,7 +197,7 @@ impl Predictor {
             (Tally::new(), Reliability::default(), BTreeMap::new());
         let (mut cost, mut left_out) = (self.costs.as_ref().map(|_| 0.0), 0);
         let decide = |sentence: &Sentence| {
-            let Some(decided) = Decided::new(self, sentence, decoding.keeps_scheme())? else {
+            let Some(decided) = Decided::new(self, sentence, decoding)? else {
                 return Ok(None);
             };
             let claims = decoding

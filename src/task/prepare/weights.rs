@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::preprocessing::Preprocessing;
 use crate::Result;
 use crate::task::limits::Limits;
-use crate::task::{Predictor, Training};
+use crate::task::{Decoder, LossKind, Predictor, Training};
 use crate::weights::matrix::WeightMatrix;
 use crate::weights::pattern::Pattern;
 use crate::weights::storage::Storage;
@@ -82,6 +82,8 @@ impl Preprocessing {
         training.weights = (own + structure.last_rows()) * width;
         training.earlier_examples = self.earlier_examples;
         let attributes = names.into_iter().collect();
+        // This loss never sees the costs, so only the decoder can heed them.
+        let needs_risk = training.loss == LossKind::Projection && corpus.costs.is_some();
         let mut predictor = Predictor {
             kind: corpus.kind,
             layout: corpus.layout.clone(),
@@ -94,6 +96,8 @@ impl Preprocessing {
             marks: corpus.marks.clone(),
             rules: None,
             temperature: None,
+            decoder: if needs_risk { Decoder::Risk } else { Decoder::Best },
+            threshold: None,
             fingerprint: (self.inheritance.is_none() && corpus.ranks.is_none())
                 .then_some(self.fingerprint),
             metadata: Default::default(),

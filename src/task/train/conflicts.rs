@@ -15,7 +15,7 @@ impl TrainOptions {
             }
             LossKind::L2 => Some(SmoothingKind::L2),
             LossKind::Entropy => Some(SmoothingKind::Entropy),
-            LossKind::Hinge | LossKind::Log | LossKind::Quadratic => None,
+            LossKind::Hinge | LossKind::Log | LossKind::Quadratic | LossKind::Projection => None,
         }
     }
 
@@ -28,7 +28,8 @@ impl TrainOptions {
     }
 
     fn uses_top_k(&self) -> bool {
-        self.smoothing_in_use() == Some(SmoothingKind::L2) || self.solver() == SolverKind::Dual
+        matches!(self.smoothing_in_use(), Some(SmoothingKind::L2 | SmoothingKind::Projection))
+            || (self.loss, self.solver()) == (LossKind::Hinge, SolverKind::Dual)
     }
 
     /// Fails if the options do not go together. Training checks this too, but only after the
@@ -40,7 +41,9 @@ impl TrainOptions {
             "a tolerance needs a lower bound, and there is none at lambda = 0 without l1".into()
         } else if self.tunes_lambda && (self.checkpoint.is_some() || self.lambda == Some(0.0)) {
             "the choice of lambda needs a start above 0, and cannot be checkpointed: choose it first, then train with it".into()
-        } else if matches!(solver, Dual | Bcfw | CasimirPlain) && loss != LossKind::Hinge {
+        } else if solver == Dual && !matches!(loss, LossKind::Hinge | LossKind::Projection) {
+            format!("the dual solver is for the hinge loss and the projection loss, not for {loss}")
+        } else if matches!(solver, Bcfw | CasimirPlain) && loss != LossKind::Hinge {
             format!("the {solver} solver is for the hinge loss, not for {loss}")
         } else if (solver, loss) == (SolverKind::Secant, LossKind::Hinge) {
             "the secant solver needs a smooth loss".into()
@@ -53,11 +56,24 @@ impl TrainOptions {
         } else if self.mu.is_some() && self.smoothing_in_use().is_none() {
             format!("mu has no effect on the {loss} loss under the {solver} solver")
         } else if self.top_k.is_some() && !self.uses_top_k() {
-            "top-k has no effect: only l2 smoothing and the dual solver use it".into()
+            "top-k has no effect: only l2 and projection smoothing and the dual solver on the hinge use it".into()
         } else {
             return Ok(());
         };
         Err(Error::Unsupported(conflict))
+    }
+
+    /// The corpus in the form that the loss needs. The projection loss fits the mean of each part by
+    /// its score, and one score for a transition cannot follow its count from sequence to sequence.
+    pub(super) fn suited(&self, corpus: Corpus) -> Result<Corpus> {
+        let is_plain = corpus.kind == TaskKind::Sequence && !corpus.extraction.has_pairs();
+        match (self.loss, &corpus.base) {
+            (LossKind::Projection, Some(_)) if is_plain => Err(Error::Unsupported(
+                "the projection loss cannot continue a tagger that was trained under another loss".into(),
+            )),
+            (LossKind::Projection, _) => corpus.with_repeated_transitions(),
+            _ => Ok(corpus),
+        }
     }
 
     /// As [`check`](Self::check), and against the data.
@@ -82,8 +98,11 @@ impl TrainOptions {
             "a cluster cannot learn in so few passes: 2 are needed, or 4 to smooth the hinge, or 10 for casimir-plain"
         } else if is_log && corpus.costs.is_some() {
             "costs have no effect on the log loss: use the entropy loss"
-        } else if is_log && self.class_weights.is_some() && corpus.kind == TaskKind::Sequence {
-            "on sequences, class weights scale costs, which the log loss lacks: use the entropy loss"
+        } else if (is_log || self.loss == LossKind::Projection)
+            && self.class_weights.is_some()
+            && corpus.kind == TaskKind::Sequence
+        {
+            "on sequences, class weights scale costs, which this loss lacks: use the entropy loss"
         } else {
             return Ok(());
         };

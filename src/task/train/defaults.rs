@@ -68,6 +68,7 @@ impl TrainOptions {
             SolverKind::Auto if self.loss == LossKind::Hinge && !asks_for_smoothing => {
                 SolverKind::Dual
             }
+            SolverKind::Auto if self.loss == LossKind::Projection => SolverKind::Dual,
             SolverKind::Auto if self.loss == LossKind::Hinge || self.needs_momentum => {
                 SolverKind::Casimir
             }
@@ -177,6 +178,7 @@ impl TrainOptions {
             LossKind::L2 => (0.25, 0.1),
             LossKind::Entropy => (0.075, 0.03),
             LossKind::Log => (0.025, 0.01),
+            LossKind::Projection => (0.03, 0.1),
             LossKind::Quadratic => (0.075 / choices as f64, 0.3 / choices as f64),
         };
         let size = if item_size > 0.0 { item_size } else { 1.0 };

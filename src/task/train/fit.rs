@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use super::decoders::Verdict;
 use super::defaults::DataKind;
 use super::early_stopping::{DevObserver, EarlyStopping};
 use super::metric::{Metric, Truth};
@@ -47,10 +48,11 @@ impl Predictor {
 
     /// Not generic, so that the solvers are compiled once and not in every caller.
     fn fit_reporting(
-        mut corpus: Corpus,
+        corpus: Corpus,
         options: &TrainOptions,
         on_progress: OnProgress,
     ) -> Result<Self> {
+        let mut corpus = options.suited(corpus)?;
         options.check_with(&corpus)?;
         let (mut options, left_out) = options.for_labels_of(&mut corpus)?;
         if let Some(cluster) = corpus.cluster() {
@@ -116,9 +118,14 @@ impl Fit {
     fn run<O: TaskOracle>(
         mut self,
         mut examples: Vec<EncodedExample>,
-        base_scores: Vec<Vec<f64>>,
+        mut base_scores: Vec<Vec<f64>>,
         space: impl Fn(Vec<usize>) -> Result<(O, O::Output)>,
     ) -> Result<Predictor> {
+        let offset = self.preprocessing.structure.offset(self.options.loss);
+        if offset != 0.0 {
+            base_scores.resize(examples.len(), vec![0.0; self.preprocessing.structure.width]);
+            base_scores.iter_mut().flatten().for_each(|score| *score += offset);
+        }
         let truths = Vec::from_iter(examples.iter().map(|one| (one.labels.clone(), one.weight)));
         let (mut base_scores, frequent) = (base_scores.into_iter(), self.frequent(&mut examples)?);
         let to_example =
@@ -138,8 +145,9 @@ impl Fit {
         self.options.needs_momentum = self.resumed.as_ref().is_some_and(|run| run.has_momentum);
         self.options.suit(&risk);
         let forbidden = corpus.scheme.and_then(|scheme| Forbidden::new(scheme, &corpus.labels));
+        let (costs, metric) = (corpus.costs.as_ref(), &self.metric);
         let scorer =
-            Scorer { risk: &risk, structure, forbidden, metric: &self.metric, truths: &truths };
+            Scorer { risk: &risk, structure, offset, forbidden, costs, metric, truths: &truths };
         let Selection { loss, lambda, findings, mut warm } =
             select(&scorer, &self.preprocessing, &self.options, self.resumed.as_ref())?;
         self.options.loss = loss;
@@ -158,9 +166,11 @@ impl Fit {
             solution.training.choice = findings.choice.clone();
             let warnings = diagnosis::warnings(&scorer, &self.preprocessing, &solution)?;
             solution.training.warnings.extend(self.warnings.iter().cloned().chain(warnings));
-            let predictor =
+            let mut predictor =
                 self.preprocessing.predictor(solution.trained(), solution.training.clone())?;
-            Ok(Predictor { temperature: findings.temperature, ..predictor })
+            predictor.temperature = findings.temperature;
+            findings.verdict.iter().for_each(|verdict| verdict.apply_to(&mut predictor));
+            Ok(predictor)
         };
         let Some(dev) = &self.preprocessing.corpus.dev else { return fit_at(lambda) };
 
@@ -168,11 +178,15 @@ impl Fit {
             let predictor = fit_at(lambda)?;
             Ok((dev.score(&predictor)?, predictor))
         };
-        let (DevScore { metric, score, .. }, mut predictor) = match self.options.tunes_lambda {
+        let (_, mut predictor) = match self.options.tunes_lambda {
             true => lambda_search::run(lambda, &self.options.interrupt, trial)?,
             false => trial(lambda)?,
         };
-        let confidence = predictor.fit_temperature_on(dev)?;
+        let confidence = predictor.fit_temperature_on(dev, |model, dev| {
+            Verdict::of_dev(model, dev, metric)?.inspect(|verdict| verdict.apply_to(model));
+            Ok(())
+        })?;
+        let DevScore { metric, score, .. } = dev.score(&predictor)?;
         let training = &mut predictor.training;
         training.dev = Some(DevResult { metric: metric.into(), score, confidence });
         training.oracle_calls = risk.oracle_calls().pool(Team(risk.share()))?;
@@ -251,10 +265,13 @@ impl Fit {
             && !self.options.is_partial;
         let dual = if is_compact && !is_warm { patterns::compact_dual(risk)? } else { None };
         let (data, seen) = (Rc::clone(&self.preprocessing), risk.model().pattern().cloned());
+        let loss = self.options.loss;
         let early_stopping = self.preprocessing.corpus.dev.clone().map(|dev| {
             let score = move |trained: Trained| {
                 let trained = Trained { pattern: trained.pattern.or(seen.as_deref()), ..trained };
-                Ok(dev.score(&data.predictor(trained, Training::blank())?)?.signed)
+                Ok(dev
+                    .score(&data.predictor(trained, Training { loss, ..Training::blank() })?)?
+                    .signed)
             };
             DevObserver(EarlyStopping::new(risk.num_weights(), &self.options), Box::new(score))
         });

@@ -6,7 +6,7 @@ use super::metric::{Metric, Tallies};
 use super::split;
 use crate::task::corpus::copies::Copies;
 use crate::task::corpus::examples::EncodedExample;
-use crate::task::{Corpus, Predictor, TaskKind, TrainOptions};
+use crate::task::{Corpus, Decoding, Predictor, TaskKind, TrainOptions};
 use crate::{Error, Result, SparseRows, check};
 
 /// How models did on the folds that they were not trained on.
@@ -29,6 +29,10 @@ impl Corpus {
     /// to new data. The score is the mean cost, the Hamming loss or chunk F1 where one applies, and
     /// otherwise accuracy. No checkpoint is written.
     pub fn cross_validate(&self, options: &TrainOptions, folds: usize) -> Result<Folds> {
+        options.suited(self.clone())?.score_folds(options, folds)
+    }
+
+    fn score_folds(&self, options: &TrainOptions, folds: usize) -> Result<Folds> {
         let copies = self.copies_for(folds)?;
         let options = TrainOptions { checkpoint: None, resumes: false, ..options.clone() };
         let firsts =
@@ -98,6 +102,7 @@ impl Corpus {
             pairs.for_each(|(pair, _)| visit(self.pair_attributes.names.name(pair)));
         })?;
         predictor.apply_scheme(len, &mut scores);
-        Ok(predictor.best(len, &scores, 1)?.swap_remove(0).output)
+        let best = predictor.best(len, &scores, 1)?.swap_remove(0).output;
+        Ok(predictor.decode(len, &scores, best, &Decoding::new())?.labels)
     }
 }

@@ -56,19 +56,40 @@ impl HeldOut {
         Ok(Self { shared: narrow(&scores[scores.len().saturating_sub(shared_len)..]), examples })
     }
 
+    /// The places of its examples in the risk.
+    pub fn places(&self) -> impl Iterator<Item = usize> {
+        self.examples.iter().map(|example| example.0)
+    }
+
+    /// Runs a `search` of this kind on the examples of all `folds`. It gets each one's number among
+    /// those, its place in the risk, and its scores.
+    pub fn map<O: TaskOracle, R: Send>(
+        scorer: &Scorer<O>,
+        folds: &[Self],
+        kind: OracleKind,
+        search: impl Fn(usize, usize, &[f64]) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        let examples =
+            folds.iter().flat_map(|fold| fold.examples.iter().map(move |own| (fold, own)));
+        let of_example = |(number, (fold, (place, own))): (usize, (&Self, &(usize, Vec<f32>)))| {
+            let scores = own.iter().chain(&fold.shared).map(|&score| f64::from(score));
+            scorer.risk.call_counter().count(kind, false);
+            search(number, *place, &Vec::from_iter(scores))
+        };
+        let examples = Vec::from_iter(examples).into_par_iter().with_min_len(MIN_PER_THREAD);
+        examples.enumerate().map(of_example).collect()
+    }
+
     /// For each example, the probability of each known label or possible member, and whether it is true.
     fn claims<O: TaskOracle>(
-        &self,
         scorer: &Scorer<O>,
+        folds: &[Self],
         temperature: f64,
     ) -> Result<Vec<Vec<(f64, bool)>>> {
         let (structure, width) = (scorer.structure, scorer.structure.width);
-        let of_example = |(index, own): &(usize, Vec<f32>)| {
-            let scores =
-                Vec::from_iter(own.iter().chain(&self.shared).map(|&score| f64::from(score)));
-            let marginals = structure.marginals(scorer.num_items(*index), &scores, temperature)?;
-            scorer.risk.call_counter().count(OracleKind::Exp, false);
-            let truth = &scorer.truths[*index].0;
+        Self::map(scorer, folds, OracleKind::Exp, |_, place, scores| {
+            let marginals = structure.marginals(scorer.num_items(place), scores, temperature)?;
+            let truth = &scorer.truths[place].0;
             if structure.kind == TaskKind::Multilabel {
                 return Ok((0..width)
                     .map(|label| (marginals[label], truth.contains(&label)))
@@ -76,8 +97,7 @@ impl HeldOut {
             }
             let known = truth.iter().enumerate().filter(|&(_, &label)| label != UNLABELLED);
             Ok(known.map(|(item, label)| (marginals[item * width + label], true)).collect())
-        };
-        self.examples.par_iter().with_min_len(MIN_PER_THREAD).map(of_example).collect()
+        })
     }
 }
 
@@ -88,18 +108,17 @@ impl Calibration {
         folds: &[HeldOut],
     ) -> Result<Self> {
         let tallies = |temperature| -> Result<Tallies> {
-            let claims = folds.iter().map(|fold| fold.claims(scorer, temperature));
-            let claims = claims.collect::<Result<Vec<_>>>()?;
-            let own: usize = claims.iter().flatten().map(Vec::len).sum();
+            let claims = HeldOut::claims(scorer, folds, temperature)?;
+            let own: usize = claims.iter().map(Vec::len).sum();
             let count = scorer.team().sums([own as f64])?[0] as usize;
-            let tally = |((index, _), claims): (&(usize, _), &Vec<(f64, bool)>)| {
+            let tally = |(place, claims): (usize, &Vec<(f64, bool)>)| {
                 let loss: f64 =
                     claims.iter().map(|&(own, is_true)| log_loss(own, is_true, count)).sum();
-                let weight = scorer.truths[*index].1;
+                let weight = scorer.truths[place].1;
                 Tally { gain: -weight * loss, size: weight * claims.len() as f64 }
             };
-            let examples = folds.iter().flat_map(|fold| &fold.examples);
-            Tallies::of(scorer.team(), examples.zip(claims.iter().flatten()).map(tally))
+            let places = folds.iter().flat_map(HeldOut::places);
+            Tallies::of(scorer.team(), places.zip(&claims).map(tally))
         };
         let mut temperature = best_temperature(&|temperature| Ok(tallies(temperature)?.score()))?;
         if loss == LossKind::Log {

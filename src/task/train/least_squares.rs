@@ -49,7 +49,7 @@ pub(super) fn fit<O: TaskOracle>(
     }
     // The fit leaves the truth a lead of about a half. Each loss wants its own.
     let scale = match options.loss {
-        LossKind::Quadratic => 1.0,
+        LossKind::Quadratic | LossKind::Projection => 1.0,
         LossKind::Hinge | LossKind::L2 => 2.0,
         LossKind::Log | LossKind::Entropy => 6.0,
     };

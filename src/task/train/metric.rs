@@ -7,6 +7,7 @@ use crate::Result;
 use crate::cluster::Team;
 use crate::data::{Chunk, Vocabulary, chunks};
 use crate::task::corpus::examples::UNLABELLED;
+use crate::task::predict::risk::Aim;
 use crate::task::{Corpus, TaskKind};
 
 /// The mean cost, the Hamming loss or chunk F1 where one applies, and otherwise accuracy on the known labels.
@@ -15,10 +16,12 @@ pub(super) struct Metric {
     labels: Vocabulary,
 }
 
+#[derive(Clone)]
 enum Rule {
     Cost(ArcArray2<f64>),
     Hamming,
     ChunkF1,
+    SetF1,
     Accuracy,
 }
 
@@ -57,12 +60,32 @@ impl Metric {
         Self { rule, labels: corpus.labels.clone() }
     }
 
+    /// The one by which a test shows how well this `aim` is met.
+    pub fn of_aim(aim: Aim, labels: &Vocabulary) -> Self {
+        let rule = match aim {
+            Aim::Costs(costs) => Rule::Cost(costs.clone()),
+            Aim::ChunkF1(_) => Rule::ChunkF1,
+            Aim::SetF1 => Rule::SetF1,
+            Aim::WrongLabels => Rule::Accuracy,
+        };
+        Self { rule, labels: labels.clone() }
+    }
+
+    pub fn labels(&self) -> &Vocabulary {
+        &self.labels
+    }
+
+    /// The same for truths that have more labels, after its own.
+    pub fn with_labels(&self, labels: &Vocabulary) -> Self {
+        Self { rule: self.rule.clone(), labels: labels.clone() }
+    }
+
     /// That of its field in a test's result.
     pub fn name(&self) -> &'static str {
         match self.rule {
             Rule::Cost(_) => "mean_cost",
             Rule::Hamming => "hamming_loss",
-            Rule::ChunkF1 => "f1",
+            Rule::ChunkF1 | Rule::SetF1 => "f1",
             Rule::Accuracy => "accuracy",
         }
     }
@@ -73,6 +96,8 @@ impl Metric {
 
     pub fn tally(&self, (truth, weight): &Truth, guess: &[usize]) -> Tally {
         let (gain, size) = match self.rule {
+            // A token without a label could change any chunk.
+            Rule::ChunkF1 if truth.contains(&UNLABELLED) => (0.0, 0),
             Rule::ChunkF1 => {
                 let chunks_of = |labels: &[usize]| {
                     chunks(&Vec::from_iter(labels.iter().map(|&label| self.labels.name(label))))
@@ -83,6 +108,10 @@ impl Metric {
                     place.is_ok_and(|place| real[place] == **chunk)
                 };
                 (2.0 * found.iter().filter(is_real).count() as f64, real.len() + found.len())
+            }
+            Rule::SetF1 => {
+                let size = truth.len() + guess.len();
+                (size as f64 - self.task_loss(truth, guess), size)
             }
             Rule::Accuracy => {
                 let size = known(truth).count();
@@ -98,9 +127,14 @@ impl Metric {
     pub fn task_loss(&self, truth: &[usize], guess: &[usize]) -> f64 {
         match &self.rule {
             Rule::Cost(costs) => {
-                guess.iter().zip(truth).map(|(&guess, &truth)| costs[[guess, truth]]).sum()
+                // A truth that is missing, or that training has not seen, has no costs.
+                guess
+                    .iter()
+                    .zip(truth)
+                    .filter_map(|(&guess, &truth)| costs.get((guess, truth)))
+                    .sum()
             }
-            Rule::Hamming => {
+            Rule::Hamming | Rule::SetF1 => {
                 let shared = guess.iter().filter(|label| truth.contains(label)).count();
                 (truth.len() + guess.len() - 2 * shared) as f64
             }
@@ -141,7 +175,7 @@ impl Tallies {
         Ok(Self(all.into_iter().map(|[gain, size]| Tally { gain, size }).collect()))
     }
 
-    fn size(&self) -> f64 {
+    pub fn size(&self) -> f64 {
         self.0.iter().map(|tally| tally.size).sum::<f64>().max(f64::MIN_POSITIVE)
     }
 

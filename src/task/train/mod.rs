@@ -1,7 +1,8 @@
 //! Options, and the run that they ask for.
 
 pub(super) mod conflicts;
-pub(super) mod defaults;
+pub(super) mod decoders;
+mod defaults;
 mod diagnosis;
 pub(super) mod early_stopping;
 pub(super) mod fit;

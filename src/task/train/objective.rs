@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::cluster::{Share, Team};
 use crate::loss::{
-    Hinge, L2Smoothing, LogLoss, Loss, LossValue, OnAnyOracle, Quadratic, SmoothedHinge,
+    Hinge, L2Smoothing, LogLoss, Loss, LossValue, OnAnyOracle, ProjectionLoss, ProjectionSmoothing,
+    Quadratic, SmoothedHinge,
 };
 use crate::model::{ScoreModel, SparseLinear};
 use crate::oracle::{
@@ -92,6 +93,7 @@ pub(super) type HingeRisk<O> = Risk<SparseLinear, O, Hinge>;
 pub(super) enum Smoother {
     L2(L2Smoothing),
     Entropy,
+    Projection(ProjectionSmoothing),
 }
 
 /// argmin's own two traits cannot be trait objects.
@@ -113,11 +115,21 @@ where
     }
 }
 
-pub(super) trait AnyHinge: FiniteSum + DualBlocks<MaxOnly> + DualBlocks<TopK> {
+/// What the dual solver takes.
+pub(super) trait AnyDual: FiniteSum + DualBlocks<MaxOnly> + DualBlocks<TopK> {}
+
+impl<R: FiniteSum + DualBlocks<MaxOnly> + DualBlocks<TopK>> AnyDual for R {}
+
+pub(super) trait AnyProjection: AnyRisk + AnyDual {}
+
+impl<R: AnyRisk + AnyDual> AnyProjection for R {}
+
+pub(super) trait AnyHinge: AnyDual {
     fn smoothed_by(&self, smoother: &Smoother, mu: f64) -> Result<Box<dyn AnyRisk>>;
     fn under_l2(&self, loss: SmoothedHinge<L2Smoothing>) -> Box<dyn AnyRisk>;
     fn under_log_loss(&self) -> Box<dyn AnyRisk>;
     fn under_quadratic(&self) -> Box<dyn AnyRisk>;
+    fn under_projection(&self) -> Box<dyn AnyProjection>;
 }
 
 impl<M, O> AnyHinge for Risk<M, O, OnAnyOracle<Hinge>>
@@ -137,10 +149,15 @@ where
         Box::new(self.with_loss(OnAnyOracle(Quadratic)))
     }
 
+    fn under_projection(&self) -> Box<dyn AnyProjection> {
+        Box::new(self.with_loss(ProjectionLoss::default()))
+    }
+
     fn smoothed_by(&self, smoother: &Smoother, mu: f64) -> Result<Box<dyn AnyRisk>> {
         Ok(match smoother {
             Smoother::L2(l2) => self.under_l2(SmoothedHinge::new(*l2, mu)?),
             Smoother::Entropy => Box::new(self.with_loss(OnAnyOracle(SmoothedHinge::entropy(mu)?))),
+            Smoother::Projection(own) => Box::new(self.with_loss(SmoothedHinge::new(*own, mu)?)),
         })
     }
 }

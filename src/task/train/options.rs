@@ -114,7 +114,8 @@ impl TrainOptions {
         Ok(Self { mu: Some(check::positive("mu", mu)?), ..self })
     }
 
-    /// Sets the cap on the outputs of one top-K call, in ℓ₂² smoothing and the dual solver.
+    /// Sets the cap on the outputs of one top-K call, in ℓ₂² smoothing and the dual solver, or on the calls
+    /// of max for one projection in projection smoothing.
     pub fn with_top_k(self, top_k: usize) -> Result<Self> {
         let is_valid = (1..=MAX_TOP_K).contains(&top_k);
         check::parameter("top-k", top_k as f64, is_valid, "at least 1 and at most 100,000")?;

@@ -21,7 +21,9 @@ impl TrainOptions {
             "solvers are compared on a convex problem, which needs every label"
         } else if self.tolerance.is_some() {
             "a tolerance needs a convex problem, and so every label"
-        } else if loss != LossKind::Log && own.solver() != SolverKind::Dual {
+        } else if loss != LossKind::Log
+            && (loss, own.solver()) != (LossKind::Hinge, SolverKind::Dual)
+        {
             "only the log loss, and the hinge under the dual solver, can learn from them"
         } else {
             return Ok((own, None));

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::decoders::Verdict;
 use crate::Result;
 use crate::cluster::Cluster;
 use crate::solver::{CheckpointFile, RankFiles};
@@ -16,6 +17,8 @@ use crate::task::{Choice, LossKind, TrainOptions};
 pub(super) struct Findings {
     pub choice: Option<Choice>,
     pub temperature: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verdict: Option<Verdict>,
 }
 
 /// The run that is resumed.
@@ -55,7 +58,7 @@ impl Resumption {
     pub fn findings(&self) -> Findings {
         serde_json::from_str(&self.notes).unwrap_or_else(|_| Findings {
             choice: serde_json::from_str(&self.notes).ok(),
-            temperature: None,
+            ..Findings::default()
         })
     }
 

@@ -1,5 +1,6 @@
 //! Predicts for the examples of a risk, as the finished model would.
 
+use ndarray::ArcArray2;
 use rayon::prelude::*;
 
 use super::metric::{Metric, Tallies, Truth};
@@ -7,6 +8,7 @@ use super::objective::{HingeRisk, TaskOracle};
 use crate::cluster::Team;
 use crate::problem::{FiniteSum, SparseSteps};
 use crate::task::TaskKind;
+use crate::task::predict::risk::Aim;
 use crate::task::predict::rules::Forbidden;
 use crate::task::prepare::weights::Trained;
 use crate::task::structure::Structure;
@@ -16,7 +18,11 @@ use crate::{Result, scratch};
 pub(super) struct Scorer<'a, O: TaskOracle> {
     pub risk: &'a HingeRisk<O>,
     pub structure: Structure,
+    /// What the risk adds to the scores of the finished model.
+    pub offset: f64,
     pub forbidden: Option<Forbidden>,
+    /// Those that the finished model keeps, which have no class weights.
+    pub costs: Option<&'a ArcArray2<f64>>,
     pub metric: &'a Metric,
     pub truths: &'a [Truth],
 }
@@ -24,6 +30,10 @@ pub(super) struct Scorer<'a, O: TaskOracle> {
 impl<O: TaskOracle> Scorer<'_, O> {
     pub fn team(&self) -> Team<'_> {
         Team(self.risk.share())
+    }
+
+    pub fn aim(&self) -> Aim<'_> {
+        Aim::of(self.structure.kind, self.costs, self.forbidden.as_ref().map(|own| &own.roles))
     }
 
     /// The sum of what `of` gives for each example's place, with its weight, on all ranks.
@@ -70,6 +80,7 @@ impl<O: TaskOracle> Scorer<'_, O> {
         if let std::borrow::Cow::Owned(total) = self.risk.examples()[index].total_scores(scores) {
             *scores = total;
         }
+        scores.iter_mut().filter(|_| self.offset != 0.0).for_each(|score| *score -= self.offset);
         self.forbidden.iter().for_each(|rules| rules.apply(self.num_items(index), scores));
         Ok(())
     }

@@ -1,5 +1,6 @@
-//! Chooses λ, the loss and the temperature on held-out examples, along warm-started paths.
+//! Chooses λ, the loss, the temperature and the decoder on held-out examples, along warm-started paths.
 
+use super::decoders::Verdict;
 use super::defaults::{TAGGER_TOLERANCE, as_printed};
 use super::objective::{Part, TaskOracle};
 use super::solvers::Solution;
@@ -48,6 +49,7 @@ pub(super) struct Found {
     pub factor: f64,
     pub score: f64,
     pub temperature: f64,
+    pub verdict: Option<Verdict>,
     pub choice: Choice,
     /// A run under that loss to go on from, and the examples that it had.
     pub warm: Option<(Solution, Part)>,
@@ -75,6 +77,7 @@ pub(super) fn run<O: TaskOracle>(
     trials: Trials<O>,
     starts: &[(LossKind, f64)],
     moves_lambda: bool,
+    compares_decoders: bool,
 ) -> Result<Found> {
     let (scorer, interrupt) = (trials.scorer, &trials.options.interrupt);
     let kind = scorer.structure.kind;
@@ -104,6 +107,7 @@ pub(super) fn run<O: TaskOracle>(
     }
     let (mut trials, Path { loss, step, lambda, trial }) = (search.trials, best);
     let temperature = trials.calibration(trial)?.temperature;
+    let verdict = if compares_decoders { trials.verdict(trial)? } else { None };
     let (tallies, constant, team) = (trials.tallies(trial), trials.constant()?, scorer.team());
     let calls = scorer.risk.oracle_calls().pool(team)?.total();
     let choice = Choice {
@@ -115,7 +119,8 @@ pub(super) fn run<O: TaskOracle>(
         oracle_passes: calls as f64 / team.examples(scorer.truths.len()) as f64,
     };
     let (factor, score) = (FACTOR.powi(step), tallies.score());
-    Ok(Found { loss, lambda, factor, score, temperature, choice, warm: trials.into_last_run(loss) })
+    let warm = trials.into_last_run(loss);
+    Ok(Found { loss, lambda, factor, score, temperature, verdict, choice, warm })
 }
 
 impl<O: TaskOracle> Search<'_, O> {

@@ -1,5 +1,6 @@
-//! Settles the loss, λ and the temperature: by the options, a checkpoint, trials or a rule.
+//! Settles the loss, λ, the temperature and the decoder: by the options, a checkpoint, trials or a rule.
 
+use super::decoders::Verdict;
 use super::defaults::as_printed;
 use super::objective::{Part, TaskOracle};
 use super::resumption::{Findings, Resumption};
@@ -11,7 +12,7 @@ use crate::Result;
 use crate::cluster::Team;
 use crate::problem::FiniteSum;
 use crate::task::prepare::preprocessing::Preprocessing;
-use crate::task::{Choice, LossKind, SolverKind, TaskKind, TrainOptions};
+use crate::task::{Choice, LossKind, Predictor, SolverKind, TaskKind, TrainOptions};
 
 /// With fewer examples, held-out scores cannot tell settings apart. They still give a temperature.
 const MIN_EXAMPLES: usize = 20;
@@ -98,7 +99,10 @@ pub(super) fn select<O: TaskOracle>(
             let starts = Vec::from_iter(
                 losses.iter().map(|&loss| (loss, fixed.unwrap_or_else(|| rule(loss)))),
             );
-            match search::run(Trials::new(scorer, data, options)?, &starts, moves_lambda) {
+            // A dev set compares the decoders with the final weights.
+            let (trials, has_dev) =
+                (Trials::new(scorer, data, options)?, data.corpus.dev.is_some());
+            match search::run(trials, &starts, moves_lambda, !has_dev) {
                 Ok(found) => return Ok(explained(found, &source)),
                 // The run on all examples will meet the cause too, and can name the example.
                 Err(_) if scorer.risk.share().is_none() => "the first trial failed",
@@ -112,12 +116,15 @@ pub(super) fn select<O: TaskOracle>(
     );
     let choice = options.lambda.is_none().then(|| Choice { reason, ..Choice::default() });
     let temperature = same_loss.and_then(|base| base.temperature);
-    Ok(Selection { loss, lambda, findings: Findings { choice, temperature }, warm: None })
+    // Costs are not inherited, and a decoder was chosen for its model's own.
+    let same_aim = |base: &&Predictor| base.costs == data.corpus.costs && data.corpus.dev.is_none();
+    let verdict = same_loss.filter(same_aim).map(Verdict::of_model);
+    Ok(Selection { loss, lambda, findings: Findings { choice, temperature, verdict }, warm: None })
 }
 
 /// `source` says where the first λ came from.
 fn explained(found: Found, source: &str) -> Selection {
-    let Found { loss, lambda, factor, score, temperature, mut choice, warm } = found;
+    let Found { loss, lambda, factor, score, temperature, verdict, mut choice, warm } = found;
     let source = match factor {
         1.0 => source.into(),
         1.0.. => format!("{factor} times the one {source}"),
@@ -132,7 +139,7 @@ fn explained(found: Found, source: &str) -> Selection {
     choice.reason = format!(
         "chose the {loss} loss at lambda = {lambda:.3e}, {source}: it has {metric} {score:.4} on {held_out} held-out examples{others}. Its probabilities are calibrated there, at temperature {temperature:.4}"
     );
-    let findings = Findings { choice: Some(choice), temperature: Some(temperature) };
+    let findings = Findings { choice: Some(choice), temperature: Some(temperature), verdict };
     Selection { loss, lambda, findings, warm }
 }
 
@@ -145,7 +152,7 @@ impl TrainOptions {
 
     fn obstacle_to_trials(&self) -> Option<&'static str> {
         let is_default = match self.loss {
-            LossKind::Hinge => self.solver() == SolverKind::Dual,
+            LossKind::Hinge | LossKind::Projection => self.solver() == SolverKind::Dual,
             _ => matches!(self.solver(), SolverKind::Casimir | SolverKind::Secant),
         };
         let is_untouched =

@@ -13,10 +13,12 @@ use serde::{Deserialize, Serialize};
 
 use super::early_stopping::DevObserver;
 use super::objective::{
-    AnyHinge, AnyRisk, Erased, HingeRisk, Objective, Part, Smoother, TaskOracle,
+    AnyDual, AnyHinge, AnyRisk, Erased, HingeRisk, Objective, Part, Smoother, TaskOracle,
 };
 use crate::cluster::Team;
-use crate::loss::{L2Smoothing, LatentHinge, MarginalLikelihood, SmoothedHinge};
+use crate::loss::{
+    L2Smoothing, LatentHinge, MarginalLikelihood, ProjectionSmoothing, SmoothedHinge,
+};
 use crate::oracle::{Chain, Partial};
 use crate::problem::{CallCounter, FiniteSum, PassMemory};
 use crate::report::{OnProgress, Progress};
@@ -160,11 +162,20 @@ pub(super) fn solve(
         (Erased::Partial(risk), _) => {
             run.on_smooth(Box::new(risk.with_loss(MarginalLikelihood)))?
         }
+        (Erased::Convex(hinge), LossKind::Projection) => match solver {
+            SolverKind::Dual => run.on_dual(hinge.under_projection(), &mut dual)?,
+            _ => run.on_smooth(hinge.under_projection())?,
+        },
         (Erased::Convex(hinge), _) if solver == SolverKind::Dual => {
             run.on_dual(hinge, &mut dual)?
         }
         (Erased::Convex(hinge), LossKind::Hinge) => match options.smoothing {
             Some(SmoothingKind::Entropy) => run.on_hinge(hinge, Smoother::Entropy)?,
+            Some(SmoothingKind::Projection) => {
+                let usual = ProjectionSmoothing::default();
+                let capped = options.top_k.map_or(Ok(usual), |calls| usual.with_max_calls(calls))?;
+                run.on_hinge(hinge, Smoother::Projection(capped))?
+            }
             _ => run.on_hinge(hinge, Smoother::L2(l2))?,
         },
         (Erased::Convex(hinge), LossKind::Entropy) => {
@@ -239,7 +250,7 @@ impl Run<'_> {
     /// Leaves the solver in `used`.
     fn on_dual(
         mut self,
-        risk: Box<dyn AnyHinge>,
+        risk: Box<dyn AnyDual>,
         used: &mut Option<WorkingSet>,
     ) -> Result<TrainState> {
         let dual = self.dual()?;

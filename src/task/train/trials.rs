@@ -5,6 +5,7 @@ use argmin::core::checkpointing::Checkpoint;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::decoders::Verdict;
 use super::held_out::{Calibration, HeldOut};
 use super::metric::{Tallies, known, mistakes};
 use super::objective::{Part, TaskOracle};
@@ -16,7 +17,7 @@ use crate::problem::FiniteSum;
 use crate::solver::settings::settings;
 use crate::solver::{CheckpointFile, TrainState};
 use crate::task::prepare::preprocessing::Preprocessing;
-use crate::task::{LossKind, TaskKind, TrainOptions, Trial};
+use crate::task::{LossKind, SolverKind, TaskKind, TrainOptions, Trial};
 use crate::{Error, Result};
 
 /// The examples are dealt into this many parts. As many are held out in turn as it takes to score so many items.
@@ -42,7 +43,7 @@ struct Outcome {
     tallies: Tallies,
     /// The share of the true labels that it has missed.
     errors: f64,
-    /// Fitting takes oracle calls, so the scores wait here until it is needed.
+    /// A temperature and a decoder take oracle calls, so the scores wait here until those are needed.
     scores: Vec<HeldOut>,
     calibration: Option<Calibration>,
 }
@@ -125,10 +126,15 @@ impl<'a, O: TaskOracle> Trials<'a, O> {
         let Outcome { loss, scores, calibration, .. } = &mut self.journal.outcomes[trial.0];
         Ok(match calibration {
             Some(known) => known,
-            None => {
-                calibration.insert(Calibration::fit(self.scorer, *loss, &std::mem::take(scores))?)
-            }
+            None => calibration.insert(Calibration::fit(self.scorer, *loss, scores)?),
         })
+    }
+
+    /// Which decoder does better with this trial's scores, at its temperature.
+    pub fn verdict(&mut self, trial: TrialId) -> Result<Option<Verdict>> {
+        let temperature = self.calibration(trial)?.temperature;
+        let Outcome { loss, scores, .. } = &self.journal.outcomes[trial.0];
+        Verdict::of_trial(self.scorer, scores, *loss, temperature)
     }
 
     /// Each setting that was tried, with its last result.
@@ -206,7 +212,9 @@ impl<'a, O: TaskOracle> Trials<'a, O> {
                 RunInputs { part: Some(part.clone()), is_quiet: true, ..RunInputs::default() };
             match earlier {
                 Some(run) => inputs.go_on_from(run, None),
-                None if loss == LossKind::Hinge => inputs.dual = patterns::compact_dual(risk)?,
+                None if options.solver() == SolverKind::Dual => {
+                    inputs.dual = patterns::compact_dual(risk)?
+                }
                 None => {}
             }
             let run = train(&risk.clone().with_lambda(scale * lambda)?, &options, inputs)?;

@@ -1,0 +1,152 @@
+//! Compares the two decoders on held-out examples, and says which one a model keeps.
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::held_out::HeldOut;
+use super::metric::{Metric, Tallies, Truth};
+use super::objective::TaskOracle;
+use super::scorer::Scorer;
+use crate::Result;
+use crate::cluster::Team;
+use crate::data::{Sentence, Vocabulary};
+use crate::oracle::OracleKind;
+use crate::task::predict::claims::Decided;
+use crate::task::predict::dev::DevSet;
+use crate::task::predict::risk::{Aim, LeastRisk, threshold};
+use crate::task::{Decoder, DecoderScores, Decoding, LossKind, Predictor, TaskKind};
+
+/// The least risk must lead by this many standard errors, which chance gives one time in twenty.
+const CLEAR_LEAD: f64 = 1.645;
+
+/// What a model keeps, and why.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Verdict {
+    decoder: Decoder,
+    threshold: Option<f64>,
+    scores: Option<DecoderScores>,
+}
+
+/// Held-out examples, with their best outputs.
+struct Sample<'a> {
+    team: Team<'a>,
+    labels: &'a Vocabulary,
+    truths: Vec<Truth>,
+    best: Vec<Vec<usize>>,
+}
+
+/// Among classes without costs, the likeliest has the least risk too.
+fn may_differ(kind: TaskKind, aim: Aim) -> bool {
+    !matches!((kind, aim), (TaskKind::Multiclass, Aim::WrongLabels))
+}
+
+impl Sample<'_> {
+    fn tallies(&self, metric: &Metric, guesses: &[Vec<usize>]) -> Result<Tallies> {
+        let pairs = self.truths.iter().zip(guesses);
+        Tallies::of(self.team, pairs.map(|(truth, guess)| metric.tally(truth, guess)))
+    }
+
+    /// The least risk must be clearly better at its `aim`, and no worse by the metric that training
+    /// went by. Those differ for sets, class weights and partial labels. `decode` gives its outputs at a threshold.
+    fn compare(
+        &self,
+        aim: Aim,
+        trained_for: &Metric,
+        decode: impl Fn(f64) -> Result<Vec<Vec<usize>>>,
+    ) -> Result<Verdict> {
+        let metric = Metric::of_aim(aim, self.labels);
+        let best = self.tallies(&metric, &self.best)?;
+        let at = |threshold| -> Result<_> {
+            let guesses = decode(threshold)?;
+            let tallies = self.tallies(&metric, &guesses)?;
+            Ok((tallies.score(), (tallies, guesses)))
+        };
+        let (threshold, (risk, guesses)) = match aim {
+            Aim::ChunkF1(_) => threshold::fit(best.size() / 2.0, best.score(), at)
+                .map(|(threshold, outcome)| (Some(threshold), outcome))?,
+            _ => (None, at(threshold::HIGHEST)?.1),
+        };
+        let usual = |guesses| self.tallies(trained_for, guesses).map(|own| own.signed());
+        let (leads, is_worse) =
+            (risk.leads(&best, CLEAR_LEAD), usual(&guesses)? < usual(&self.best)?);
+        let scores = DecoderScores {
+            metric: metric.name().into(),
+            held_out: best.0.len(),
+            best: best.score(),
+            risk: risk.score(),
+            standard_error: risk.lead(&best).1,
+            worse_by: (is_worse && risk.signed() >= best.signed())
+                .then(|| trained_for.name().into()),
+        };
+        let decoder = if leads && !is_worse { Decoder::Risk } else { Decoder::Best };
+        Ok(Verdict { decoder, threshold, scores: Some(scores) })
+    }
+}
+
+impl Verdict {
+    /// That of the model which is continued.
+    pub fn of_model(model: &Predictor) -> Self {
+        Self { decoder: model.decoder, threshold: model.threshold(), scores: None }
+    }
+
+    /// On the examples that a trial under this loss held out. `None` if the decoders are the same.
+    pub fn of_trial<O: TaskOracle>(
+        scorer: &Scorer<O>,
+        folds: &[HeldOut],
+        loss: LossKind,
+        temperature: f64,
+    ) -> Result<Option<Self>> {
+        let (structure, aim) = (scorer.structure, scorer.aim());
+        if !may_differ(structure.kind, aim) {
+            return Ok(None);
+        }
+        let places = folds.iter().flat_map(HeldOut::places);
+        let best = HeldOut::map(scorer, folds, OracleKind::Max, |_, place, scores| {
+            Ok(structure.best(scorer.num_items(place), scores, 1)?.swap_remove(0).output)
+        })?;
+        let truths = places.map(|place| scorer.truths[place].clone()).collect();
+        let sample = Sample { team: scorer.team(), labels: scorer.metric.labels(), truths, best };
+        let decode = |threshold| {
+            let decoder = LeastRisk { structure, aim, loss, temperature, threshold };
+            HeldOut::map(scorer, folds, OracleKind::Exp, |number, place, scores| {
+                Ok(decoder.decode(scorer.num_items(place), scores, &sample.best[number])?.labels)
+            })
+        };
+        sample.compare(aim, scorer.metric, decode).map(Some)
+    }
+
+    /// The same on a dev set, which every rank of a cluster has whole.
+    pub fn of_dev(model: &Predictor, dev: &DevSet, trained_for: &Metric) -> Result<Option<Self>> {
+        if !may_differ(model.kind, model.aim()) {
+            return Ok(None);
+        }
+        let decide = |decoding: Decoding| {
+            let decide = |own: &Sentence| Decided::new(model, own, &decoding);
+            let decided = Vec::from_par_iter(dev.sentences.par_iter().map(decide));
+            decided.into_iter().collect::<Result<Vec<_>>>()
+        };
+        // A true label that the model lacks gets a number too, and counts as missed.
+        let (mut labels, mut truths, mut best) = (model.labels.clone(), Vec::new(), Vec::new());
+        let decided = decide(Decoding::new().with_decoder(Decoder::Best))?;
+        for (sentence, decided) in dev.sentences.iter().zip(decided) {
+            let Some(Decided { labels: guess, known, .. }) = decided else { continue };
+            let all = sentence.label_list();
+            truths.push((known.iter().map(|&item| labels.intern(all[item])).collect(), 1.0));
+            best.push(guess);
+        }
+        let decode = |threshold| {
+            let decided =
+                decide(Decoding::new().with_decoder(Decoder::Risk).with_threshold(threshold)?)?;
+            Ok(decided.into_iter().flatten().map(|own| own.labels).collect())
+        };
+        let sample = Sample { team: Team(None), labels: &labels, truths, best };
+        sample.compare(model.aim(), &trained_for.with_labels(&labels), decode).map(Some)
+    }
+
+    pub fn apply_to(&self, model: &mut Predictor) {
+        // A model starts at the least risk only if nothing else would heed its costs.
+        model.decoder = if model.decoder == Decoder::Best { self.decoder } else { model.decoder };
+        model.threshold = self.threshold;
+        model.training.decoders = self.scores.clone();
+    }
+}
