@@ -27,12 +27,12 @@
 //! | [`Matching`] | one-to-one pairings | yes | |
 //! | [`Boxes`] | boxes on a grid | yes | |
 //! | [`Retrieval`] | orders of documents | max | |
-//! | [`DynamicProgram`] | those of a [`Recurrence`]: [`SemiMarkov`], [`SpanTree`], [`ProjectiveTree`], [`Alignment`], [`SecondOrderChain`] or your own | yes | yes |
+//! | [`DynamicProgram`] | those of a [`Recurrence`]: [`SemiMarkov`], [`SpanTree`], [`ProjectiveTree`], [`Alignment`], [`SecondOrderChain`], [`EdgeChain`] or your own | yes | yes |
 //!
 //! All are exact, also under ties, which they break in a fixed order. In their scores −∞ forbids a
 //! part, and NaN, +∞ and magnitudes above 10²⁵⁰ are errors.
 //!
-//! [`Product`], [`Union`], [`Constrained`], [`PartLoss`], [`ScaledLoss`], [`ExactMatch`], [`Partial`] and [`Listed`] make
+//! [`Product`], [`Union`], [`Constrained`], [`PartLoss`], [`ScaledLoss`], [`ExactMatch`], [`Labelled`], [`Partial`] and [`Listed`] make
 //! oracles from others. [`Beam`] and [`DualDecomposition`] are [not exact](Exactness), and say so.
 //!
 //! Scores give a [`Distribution`] over the outputs of an oracle with marginals, and a [`Projection`] on any. Both
@@ -53,6 +53,7 @@ mod cut;
 mod decision;
 mod dependency;
 mod distribution;
+mod erased;
 mod factor_graph;
 mod independent;
 mod label_sets;
@@ -72,13 +73,15 @@ pub use branch_and_bound::{BoundedSpace, BranchAndBound};
 pub use candidates::Candidates;
 pub use chain::Chain;
 pub use combine::{
-    Constrained, Either, ExactMatch, Listed, PartLoss, Partial, Product, ScaledLoss, Union,
+    Constrained, Either, ExactMatch, Labelled, Listed, PartLoss, Partial, Product, ScaledLoss,
+    Union,
 };
 pub use conformance::Conformance;
 pub use cut::GraphCut;
 pub use decision::Decision;
 pub use dependency::DependencyTree;
 pub use distribution::Distribution;
+pub use erased::{AnyOracle, AnyOutput};
 pub use factor_graph::{DualDecomposition, FactorGraph, FactorGraphBuilder, LocalPolytope};
 pub use independent::IndependentLabels;
 pub use label_sets::LabelSets;
@@ -86,8 +89,8 @@ pub use matching::Matching;
 pub use projection::Projection;
 pub use ranking::Ranking;
 pub use recurrence::{
-    Alignment, Beam, Coordinates, Derivation, DynamicProgram, Move, ProjectiveTree, Recurrence,
-    Rules, SecondOrderChain, SemiMarkov, Span, SpanTree,
+    Alignment, Beam, Coordinates, Derivation, DynamicProgram, EdgeChain, Move, ProjectiveTree,
+    Recurrence, RuleTable, Rules, SecondOrderChain, SemiMarkov, Span, SpanTree,
 };
 pub use retrieval::Retrieval;
 pub use searches::Searches;

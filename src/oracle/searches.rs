@@ -9,6 +9,7 @@ type Output<O> = <O as InferenceOracle>::Output;
 type Rank<O> = fn(&O, &[f64], Option<&Output<O>>, &mut Ranking<Output<O>>) -> Result<()>;
 pub(super) type Marginals<O> =
     fn(&O, &[f64], Option<&Output<O>>, f64, &mut [f64]) -> Result<Partition>;
+type Sample<O> = fn(&O, &[f64], f64, usize, u64) -> Result<Vec<Output<O>>>;
 type MeanSquare<O> = fn(&O, &[f64], &Output<O>, &mut [f64]) -> Result<f64>;
 
 /// The searches beside max that an oracle offers to [`minimize`](crate::task::minimize), in
@@ -16,13 +17,15 @@ type MeanSquare<O> = fn(&O, &[f64], &Output<O>, &mut [f64]) -> Result<f64>;
 pub struct Searches<O: InferenceOracle> {
     pub(super) rank: Option<Rank<O>>,
     pub(super) marginals: Option<Marginals<O>>,
+    /// Without it, samples come from the marginals.
+    pub(super) sample: Option<Sample<O>>,
     pub(super) mean_square: Option<MeanSquare<O>>,
 }
 
 impl<O: InferenceOracle> Searches<O> {
     /// None beside max.
     pub fn max_only() -> Self {
-        Self { rank: None, marginals: None, mean_square: None }
+        Self { rank: None, marginals: None, sample: None, mean_square: None }
     }
 
     /// Adds top-K.
@@ -40,7 +43,7 @@ impl<O: InferenceOracle> Searches<O> {
     where
         O: ExpOracle,
     {
-        Self { marginals: Some(O::marginals), ..self }
+        Self { marginals: Some(O::marginals), sample: Some(O::sample), ..self }
     }
 
     /// Adds the mean square.
@@ -62,6 +65,7 @@ impl<O: InferenceOracle> Searches<O> {
         Self {
             rank: member.rank.and(self.rank),
             marginals: member.marginals.and(self.marginals),
+            sample: member.marginals.and(self.sample),
             mean_square: member.mean_square.and(self.mean_square),
         }
     }

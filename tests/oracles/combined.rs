@@ -31,6 +31,32 @@ proptest! {
     }
 
     #[test]
+    fn labelled_trees(len in 1..4usize, labels in 1..3usize, seed: u64) {
+        let trees = DependencyTree::new(len)?;
+        let mut heads = sequences(len, len + 1);
+        heads.retain(|heads| trees.check_output(heads).is_ok());
+        let (labelled, outputs) = (Labelled::new(trees, labels)?, pairs(&heads, &sequences(len, labels)));
+        let [a, b] = [seed as usize, (seed >> 32) as usize].map(|place| &outputs[place % outputs.len()]);
+        let wrong = (0..len).filter(|&word| (a.0[word], a.1[word]) != (b.0[word], b.1[word])).count();
+        prop_assert_eq!(labelled.task_loss(a, b), wrong as f64);
+        against(&labelled, outputs, seed).with_exp().with_samples().check()?;
+    }
+
+    #[test]
+    fn hidden_types(len in 1..4usize, seed: u64) {
+        let chain = Chain::new(len, 2)?;
+        let (any, scores) = (AnyOracle::new(AnyOracle::new(chain.clone())), numbers(&mut generator(seed), chain.num_parts()).to_vec());
+        let shown = |output: &AnyOutput| output.get::<Vec<usize>>().unwrap().clone();
+        let (truth, hidden) = (vec![1; len], AnyOutput::new(vec![1usize; len]));
+        let found = any.top_k(&scores, Some(&hidden), 3)?.into_iter().map(|found| found.map(|own| shown(&own)));
+        prop_assert_eq!(Vec::from_iter(found), chain.top_k(&scores, Some(&truth), 3)?);
+        prop_assert_eq!(Vec::from_iter(any.sample(&scores, 1.0, 5, seed)?.iter().map(shown)), chain.sample(&scores, 1.0, 5, seed)?);
+        prop_assert_eq!(Distribution::new(&any, &scores)?.least_risk()?.risk, Distribution::new(&chain, &scores)?.least_risk()?.risk);
+        prop_assert!(any.max(&scores, Some(&AnyOutput::new("other"))).is_err());
+        prop_assert!(any.guarded(|| Err(structmin::Error::user("no"))).max(&scores, None).is_err());
+    }
+
+    #[test]
     fn unions(len in 0..4usize, across in 0..3u8, seed: u64) {
         let union = Union::new(Candidates::new(1)?, Chain::new(len, 2)?, across.into())?;
         let outputs = sequences(len, 2).into_iter().map(Either::Second).chain([Either::First(0)]);

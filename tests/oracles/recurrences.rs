@@ -163,6 +163,46 @@ proptest! {
         let listed = sequences(len, labels).into_iter().map(with_parts).collect();
         conforms(SecondOrderChain::new(len, labels)?, listed, wrong, seed)?;
     }
+
+    #[test]
+    fn edge_chains(len in 0..4usize, labels in 1..6usize, seed: u64) {
+        let with_parts = |own: Vec<usize>| {
+            let part = |t: usize| (t * labels + if t > 0 { own[t - 1] } else { 0 }) * labels + own[t];
+            (own.iter().copied().enumerate().collect(), (0..len).map(part).collect())
+        };
+        let listed = sequences(len, labels).into_iter().map(with_parts).collect();
+        conforms(EdgeChain::new(len, labels)?, listed, wrong, seed)?;
+    }
+
+    #[test]
+    fn tables_of_rules(len in 1..4usize, labels in 1..6usize, has_own_parts: bool, seed: u64) {
+        // State 1 + 2·L·t + a has the label a at t, and the state L further on has it before t + 1.
+        let (chain, state) = (Chain::new(len, labels)?, |t, a| 1 + 2 * labels * t + a);
+        let own_part = |t, a| has_own_parts.then_some(t * labels + a);
+        let mut table = RuleTable::new(chain.num_parts(), state(len, 0))?;
+        (0..labels).try_for_each(|a| table.push(0, None, &[state(0, a)], &[]))?;
+        for (t, a) in ndarray::indices((len, labels)) {
+            let after = state(t, a) + labels;
+            table.push(state(t, a), Some(t * labels + a), &[after], own_part(t, a).as_slice())?;
+            match t + 1 == len {
+                true => table.push(after, None, &[], &[])?,
+                false => (0..labels).try_for_each(|b| table.push(after, None, &[state(t + 1, b)], &[(len + a) * labels + b]))?,
+            }
+        }
+        let zeros = vec![0.0; chain.num_parts()];
+        prop_assert_eq!(table.split_loss(&zeros, &mut zeros.clone()).is_some(), has_own_parts);
+        prop_assert!(table.push(0, None, &[state(len, 0)], &[]).is_err() && table.push(0, None, &[], &[zeros.len()]).is_err());
+
+        let (oracle, mut outputs) = (DynamicProgram::new(table)?, Vec::new());
+        for sequence in sequences(len, labels) {
+            let output = oracle.output((0..len).map(|t| t * labels + sequence[t]))?;
+            let mut parts = sorted_parts(&chain, &sequence);
+            parts.retain(|&part| has_own_parts || part >= len * labels);
+            prop_assert_eq!(sorted_parts(&oracle, &output), parts);
+            outputs.push(output);
+        }
+        against(&oracle, outputs, seed).with_exp().check()?;
+    }
 }
 
 /// Any set of positions. Those from `pushed` on have a loss of their own: 3 if they are wrong.

@@ -125,7 +125,7 @@ impl Scheme {
     }
 
     /// Whether `next` may follow `previous`. `None` is either end of the sequence.
-    pub(crate) fn allows(self, previous: Option<&str>, next: Option<&str>) -> bool {
+    pub fn allows(self, previous: Option<&str>, next: Option<&str>) -> bool {
         let (before, after) = (parse_or_outside(previous), parse_or_outside(next));
         previous.zip(next).is_some_and(|(previous, next)| continues(previous, next))
             || (before.0 == Outside || self.may_close(before, after))

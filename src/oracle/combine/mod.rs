@@ -16,13 +16,14 @@ macro_rules! wrapped_searches {
                     marginals,
                 )
             }),
-            mean_square: None,
+            ..$crate::oracle::Searches::max_only()
         }
     };
 }
 
 mod constrained;
 mod exact_match;
+mod labelled;
 mod listed;
 mod part_loss;
 mod part_set;
@@ -34,6 +35,7 @@ mod union;
 
 pub use constrained::Constrained;
 pub use exact_match::ExactMatch;
+pub use labelled::Labelled;
 pub use listed::Listed;
 pub use part_loss::PartLoss;
 pub use partial::Partial;

@@ -149,7 +149,6 @@ impl<A: InferenceOracle, B: InferenceOracle> InferenceOracle for Product<(A, B)>
 
     fn searches() -> Searches<Self> {
         Searches::<Self> {
-            rank: None,
             marginals: Some(|own, scores, truth, mu, marginals| {
                 own.marginals_by(
                     &Dynamic(&own.0.0),
@@ -160,7 +159,7 @@ impl<A: InferenceOracle, B: InferenceOracle> InferenceOracle for Product<(A, B)>
                     marginals,
                 )
             }),
-            mean_square: None,
+            ..Searches::max_only()
         }
         .needing::<A>()
         .needing::<B>()

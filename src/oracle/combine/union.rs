@@ -219,7 +219,7 @@ impl<A: InferenceOracle, B: InferenceOracle> InferenceOracle for Union<A, B> {
                     marginals,
                 )
             }),
-            mean_square: None,
+            ..Searches::max_only()
         }
         .needing::<A>()
         .needing::<B>()

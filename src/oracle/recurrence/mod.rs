@@ -8,6 +8,7 @@ mod inside;
 mod order;
 mod program;
 mod rule_rows;
+mod rule_table;
 mod space;
 mod structures;
 mod viterbi;
@@ -17,6 +18,7 @@ pub use beam::Beam;
 pub use derivation::Derivation;
 pub use description::{Coordinates, Recurrence, Rules};
 pub use program::DynamicProgram;
+pub use rule_table::RuleTable;
 pub use structures::{
-    Alignment, Move, ProjectiveTree, SecondOrderChain, SemiMarkov, Span, SpanTree,
+    Alignment, EdgeChain, Move, ProjectiveTree, SecondOrderChain, SemiMarkov, Span, SpanTree,
 };
