@@ -35,6 +35,6 @@ pub use predict::spans::Span;
 pub use predict::test_result::TestResult;
 pub use prepare::class_weights::ClassWeights;
 pub use train::folds::Folds;
-pub use train::minimize::minimize;
+pub use train::minimize::{minimize, minimize_partial};
 pub use train::options::TrainOptions;
 pub use training::{DecoderScores, DevResult, TemperatureFit, Training};

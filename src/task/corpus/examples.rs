@@ -100,7 +100,8 @@ impl Corpus {
             let plain = self.pair_attributes.add(Extraction::PLAIN_PAIR);
             for EncodedExample { labels, pair_features, .. } in &mut self.examples {
                 for _ in 1..labels.len() {
-                    pair_features.push_row([(self.pair_attributes.count(plain as u32) as usize, 1.0)])?;
+                    pair_features
+                        .push_row([(self.pair_attributes.count(plain as u32) as usize, 1.0)])?;
                 }
             }
         }

@@ -127,7 +127,8 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Predictor, String> {
         ));
     };
     let repeats_transitions = header.repeats_transitions;
-    let extraction = Extraction { feature_set, repeats_transitions, ..read_extraction(&header, &mut body)? };
+    let extraction =
+        Extraction { feature_set, repeats_transitions, ..read_extraction(&header, &mut body)? };
     let labels: Vocabulary = header.labels.iter().map(String::as_str).collect();
     let attributes: Vocabulary = body.attributes.iter().copied().collect();
     let structure = Structure::new(kind, labels.len(), &extraction);

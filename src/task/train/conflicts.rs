@@ -69,7 +69,8 @@ impl TrainOptions {
         let is_plain = corpus.kind == TaskKind::Sequence && !corpus.extraction.has_pairs();
         match (self.loss, &corpus.base) {
             (LossKind::Projection, Some(_)) if is_plain => Err(Error::Unsupported(
-                "the projection loss cannot continue a tagger that was trained under another loss".into(),
+                "the projection loss cannot continue a tagger that was trained under another loss"
+                    .into(),
             )),
             (LossKind::Projection, _) => corpus.with_repeated_transitions(),
             _ => Ok(corpus),

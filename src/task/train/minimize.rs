@@ -5,7 +5,7 @@ use super::objective::Erased;
 use super::solvers::{RunInputs, Subject, solve};
 use crate::loss::Hinge;
 use crate::model::ScoreModel;
-use crate::oracle::InferenceOracle;
+use crate::oracle::{AnyOracle, InferenceOracle, Partial};
 use crate::problem::{FiniteSum, Risk};
 use crate::report::Progress;
 use crate::task::{Pairs, TrainOptions, Training};
@@ -43,6 +43,44 @@ where
     M: ScoreModel<Input: Send + Sync> + Send + Sync + 'static,
     O: InferenceOracle<Output: Send + Sync> + Send + Sync + 'static,
 {
+    if let Some(index) = risk.examples().iter().position(|example| example.is_partial) {
+        let cause = "a set of truths needs `minimize_partial`";
+        return Err(Error::Unsupported(cause.into()).in_example(index));
+    }
+    run(risk, options, Erased::convex, on_progress)
+}
+
+/// As [`minimize`], on examples with [sets of truths](Partial). The log loss is then the
+/// [marginal likelihood](crate::loss::MarginalLikelihood), and the hinge the [latent one](crate::loss::LatentHinge) under CCCP.
+///
+/// # Errors
+///
+/// Also for any other loss, for the hinge under any solver but the dual, and for a tolerance, since nothing is proved.
+pub fn minimize_partial<M>(
+    risk: &Risk<M, Partial<AnyOracle>, Hinge>,
+    options: &TrainOptions,
+    on_progress: impl FnMut(&Progress) + 'static,
+) -> Result<(Vec<f64>, Training)>
+where
+    M: ScoreModel<Input: Send + Sync> + Send + Sync + 'static,
+{
+    let options = TrainOptions { is_partial: true, ..options.clone() };
+    if let Some(obstacle) = options.obstacle_to_partial_truths() {
+        return Err(Error::Unsupported(format!("there are sets of truths: {obstacle}")));
+    }
+    run(risk, &options, |risk| Erased::Partial(Box::new(risk.clone())), on_progress)
+}
+
+fn run<M, O>(
+    risk: &Risk<M, O, Hinge>,
+    options: &TrainOptions,
+    erase: fn(&Risk<M, O, Hinge>) -> Erased,
+    on_progress: impl FnMut(&Progress) + 'static,
+) -> Result<(Vec<f64>, Training)>
+where
+    M: ScoreModel<Input: Send + Sync> + Send + Sync + 'static,
+    O: InferenceOracle<Output: Send + Sync> + Send + Sync + 'static,
+{
     let lambda = options.lambda.unwrap_or(risk.lambda());
     let l1 = if options.l1 > 0.0 { options.l1 } else { risk.l1() };
     let mut options =
@@ -54,17 +92,13 @@ where
             "pairs, scales, class weights, checkpoints, patience and the choice of lambda need a corpus".into(),
         ));
     }
-    if let Some(index) = risk.examples().iter().position(|example| example.is_partial) {
-        let cause = "a set of truths needs `LatentHinge` or `MarginalLikelihood`, which options cannot name";
-        return Err(Error::Unsupported(cause.into()).in_example(index));
-    }
     let risk = risk.clone().with_lambda(lambda)?.with_l1(0.0)?;
     let inputs = RunInputs {
         start: risk.starting_weights()?,
         on_progress: Some(Box::new(on_progress)),
         ..RunInputs::default()
     };
-    let erased = Erased::convex(&risk);
+    let erased = erase(&risk);
     let subject = Subject { risk: &risk, erased, calls: risk.call_counter(), is_long: false };
     let solution = solve(subject, &options, inputs)?;
     Ok((solution.weights, solution.training))

@@ -6,6 +6,7 @@ use argmin::core::{CostFunction, Error as ArgminError, Gradient};
 use ndarray::Array1;
 use serde::{Deserialize, Serialize};
 
+use super::solvers::AnyPartial;
 use crate::cluster::{Share, Team};
 use crate::loss::{
     Hinge, L2Smoothing, LogLoss, Loss, LossValue, OnAnyOracle, ProjectionLoss, ProjectionSmoothing,
@@ -33,7 +34,7 @@ pub(super) trait TaskOracle:
 /// A risk as the solvers take it.
 pub(super) enum Erased {
     Convex(Box<dyn AnyHinge>),
-    Partial(Box<HingeRisk<Partial<Chain>>>),
+    Partial(Box<dyn AnyPartial>),
 }
 
 impl Erased {

@@ -6,6 +6,19 @@ use crate::task::{Corpus, LossKind, SolverKind, TrainOptions};
 use crate::{Error, Result};
 
 impl TrainOptions {
+    pub(super) fn obstacle_to_partial_truths(&self) -> Option<&'static str> {
+        let is_latent_hinge = (self.loss, self.solver()) == (LossKind::Hinge, SolverKind::Dual);
+        if self.is_compared {
+            Some("solvers are compared on a convex problem, which needs every label")
+        } else if self.tolerance.is_some() {
+            Some("a tolerance needs a convex problem, and so every label")
+        } else if self.loss != LossKind::Log && !is_latent_hinge {
+            Some("only the log loss, and the hinge under the dual solver, can learn from them")
+        } else {
+            None
+        }
+    }
+
     /// The options to train with. If they cannot learn from partly labelled sentences, those are left
     /// out, and the second value warns of that.
     pub(super) fn for_labels_of(&self, corpus: &mut Corpus) -> Result<(Self, Option<String>)> {
@@ -17,14 +30,8 @@ impl TrainOptions {
         let own = Self { loss, has_loss: true, is_partial: true, ..self.clone() };
         let obstacle = if corpus.costs.is_some() || self.class_weights.is_some() {
             "costs and class weights need every label"
-        } else if self.is_compared {
-            "solvers are compared on a convex problem, which needs every label"
-        } else if self.tolerance.is_some() {
-            "a tolerance needs a convex problem, and so every label"
-        } else if loss != LossKind::Log
-            && (loss, own.solver()) != (LossKind::Hinge, SolverKind::Dual)
-        {
-            "only the log loss, and the hinge under the dual solver, can learn from them"
+        } else if let Some(obstacle) = own.obstacle_to_partial_truths() {
+            obstacle
         } else {
             return Ok((own, None));
         };

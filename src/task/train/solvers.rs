@@ -17,10 +17,11 @@ use super::objective::{
 };
 use crate::cluster::Team;
 use crate::loss::{
-    L2Smoothing, LatentHinge, MarginalLikelihood, ProjectionSmoothing, SmoothedHinge,
+    Hinge, L2Smoothing, LatentHinge, MarginalLikelihood, ProjectionSmoothing, SmoothedHinge,
 };
-use crate::oracle::{Chain, Partial};
-use crate::problem::{CallCounter, FiniteSum, PassMemory};
+use crate::model::ScoreModel;
+use crate::oracle::{ExpOracle, Partial, TopKOracle};
+use crate::problem::{CallCounter, FiniteSum, PassMemory, Risk};
 use crate::report::{OnProgress, Progress};
 use crate::solver::{
     ArgminSolver, Bcfw, Casimir, Catalyst, Cccp, CheckpointFile, Schedule, Secant, Sgd, StepRule,
@@ -107,7 +108,7 @@ impl Solution {
 type Lbfgs =
     LBFGS<MoreThuenteLineSearch<Array1<f64>, Array1<f64>, f64>, Array1<f64>, Array1<f64>, f64>;
 
-struct Run<'a> {
+pub(super) struct Run<'a> {
     calls: Arc<CallCounter>,
     options: &'a TrainOptions,
     /// Passes that are kept back from the solver.
@@ -158,10 +159,8 @@ pub(super) fn solve(
 
     let (mut capped_risk, mut dual) = (None, None);
     let state = match (erased, options.loss) {
-        (Erased::Partial(risk), LossKind::Hinge) => run.on_latent_hinge(&risk)?,
-        (Erased::Partial(risk), _) => {
-            run.on_smooth(Box::new(risk.with_loss(MarginalLikelihood)))?
-        }
+        (Erased::Partial(risk), LossKind::Hinge) => risk.on_latent_hinge(run)?,
+        (Erased::Partial(risk), _) => run.on_smooth(risk.under_likelihood())?,
         (Erased::Convex(hinge), LossKind::Projection) => match solver {
             SolverKind::Dual => run.on_dual(hinge.under_projection(), &mut dual)?,
             _ => run.on_smooth(hinge.under_projection())?,
@@ -173,7 +172,8 @@ pub(super) fn solve(
             Some(SmoothingKind::Entropy) => run.on_hinge(hinge, Smoother::Entropy)?,
             Some(SmoothingKind::Projection) => {
                 let usual = ProjectionSmoothing::default();
-                let capped = options.top_k.map_or(Ok(usual), |calls| usual.with_max_calls(calls))?;
+                let capped =
+                    options.top_k.map_or(Ok(usual), |calls| usual.with_max_calls(calls))?;
                 run.on_hinge(hinge, Smoother::Projection(capped))?
             }
             _ => run.on_hinge(hinge, Smoother::L2(l2))?,
@@ -231,6 +231,28 @@ pub(super) fn solve(
     Ok(Solution { weights, pattern, dual, training })
 }
 
+/// A risk whose examples have sets of truths.
+pub(super) trait AnyPartial {
+    fn under_likelihood(&self) -> Box<dyn AnyRisk>;
+    fn on_latent_hinge(&self, run: Run) -> Result<TrainState>;
+}
+
+impl<M, O> AnyPartial for Risk<M, Partial<O>, Hinge>
+where
+    M: ScoreModel<Input: Send + Sync> + Send + Sync + 'static,
+    O: TopKOracle<Output: Clone + Send + Sync> + ExpOracle + Send + Sync + 'static,
+{
+    fn under_likelihood(&self) -> Box<dyn AnyRisk> {
+        Box::new(self.with_loss(MarginalLikelihood))
+    }
+
+    fn on_latent_hinge(&self, mut run: Run) -> Result<TrainState> {
+        let problem = self.with_loss(LatentHinge).with_l1(run.options.l1)?;
+        let solver = Cccp::new(Catalyst::new(run.dual()?));
+        run.execute(problem, solver)
+    }
+}
+
 impl Run<'_> {
     fn objective<R: ?Sized>(&self, risk: Box<R>) -> Objective<R> {
         Objective { risk, l1: self.options.l1, part: self.inputs.part.clone() }
@@ -239,12 +261,6 @@ impl Run<'_> {
     fn dual(&mut self) -> Result<WorkingSet> {
         let dual = self.inputs.dual.take().unwrap_or_default().with_seed(self.options.seed);
         if let Some(top_k) = self.options.top_k { dual.with_top_k(top_k) } else { Ok(dual) }
-    }
-
-    fn on_latent_hinge(mut self, risk: &HingeRisk<Partial<Chain>>) -> Result<TrainState> {
-        let problem = risk.with_loss(LatentHinge).with_l1(self.options.l1)?;
-        let solver = Cccp::new(Catalyst::new(self.dual()?));
-        self.execute(problem, solver)
     }
 
     /// Leaves the solver in `used`.
