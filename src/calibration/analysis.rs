@@ -5,15 +5,14 @@ use std::sync::Arc;
 use super::family::Family;
 use super::guarantee::Spectrum;
 use super::log_loss::Log;
-use super::margin::{Hinge, Margin, Smoothed};
+use super::margin::{Hinge, Smoothed};
 use super::method::Method;
 use super::named::ClosedForm;
 use super::quadratic::Quadratic;
-use super::search::argmax;
 use super::setting::{LEAST_EPS, Setting};
 use super::{
-    Assumptions, Constants, Envelope, Exactness, Level, LossMatrix, NamedLoss, Point,
-    QuadraticBounds, ScoreKind, ScoreSpace, Surrogate, Witness, reachable,
+    Assumptions, Constants, Decoder, Envelope, Exactness, Level, LossMatrix, NamedLoss, Point,
+    QuadraticBounds, ScoreKind, ScoreSpace, Surrogate, Witness, reachable, structured,
 };
 use crate::{Error, Result, check};
 
@@ -24,6 +23,7 @@ const MAX_WITNESSED: f64 = 32.0;
 /// their results do not depend on how many there are.
 pub struct Calibration {
     surrogate: Surrogate,
+    decoder: Decoder,
     source: Source,
 }
 
@@ -38,38 +38,84 @@ struct Listed {
 }
 
 impl Listed {
-    fn new(loss: LossMatrix, space: ScoreSpace, surrogate: &Surrogate) -> Result<Self> {
-        surrogate.check_size(loss.num_predictions() as f64)?;
-        let unmet = |need: &str| {
-            Err(Error::Unsupported(format!("the analysis of the {surrogate} needs {need}")))
-        };
-        match surrogate {
-            Surrogate::Quadratic => {}
-            _ if !space.is_free() => return unmet("free scores"),
-            Surrogate::CostWeighted(_) => {}
-            _ if !loss.values().is_square() => {
-                return unmet("a square loss: one prediction for each true label");
-            }
-            _ => {}
+    fn new(
+        loss: LossMatrix,
+        space: ScoreSpace,
+        surrogate: &Surrogate,
+        decoder: Decoder,
+    ) -> Result<Self> {
+        let decoder = surrogate.decoder(decoder);
+        check_loss(surrogate, decoder, loss.num_predictions() as f64, loss.num_labels() as f64)?;
+        let is_plain = space.is_free() && decoder == Decoder::Best;
+        if matches!(surrogate, Surrogate::CostWeighted(_)) && !is_plain {
+            return Err(unmet(surrogate, "free scores"));
         }
-        let setting = Arc::new(Setting::new(loss, space)?);
+        let setting = Arc::new(Setting::new(loss, space, decoder)?);
         let shared = Arc::clone(&setting);
-        let method: Box<dyn Method> = match surrogate {
-            Surrogate::Quadratic => Box::new(Quadratic::new(shared)),
-            Surrogate::Log => Box::new(Log(shared)),
-            Surrogate::Hinge => Box::new(Hinge::new(shared)?),
-            Surrogate::Entropy(mu) => Box::new(Smoothed::new(shared, Margin::Entropy(*mu))?),
-            Surrogate::L2(mu) => Box::new(Smoothed::new(shared, Margin::L2(*mu))?),
-            Surrogate::CostWeighted(link) => Box::new(Family::new(shared, Arc::clone(link))?),
+        let method: Box<dyn Method> = match (surrogate, surrogate.margin()) {
+            (Surrogate::Quadratic, _) => Box::new(Quadratic::new(shared)),
+            (Surrogate::CostWeighted(link), _) => Box::new(Family::new(shared, Arc::clone(link))?),
+            (Surrogate::Log, _) if is_plain => Box::new(Log(shared)),
+            (Surrogate::Hinge, _) if is_plain => Box::new(Hinge::new(shared)?),
+            (_, Some(margin)) if is_plain => Box::new(Smoothed::new(shared, margin)?),
+            _ => structured::method(shared, surrogate)?,
         };
         Ok(Self { setting, method })
     }
 }
 
+fn unmet(surrogate: &Surrogate, need: &str) -> Error {
+    Error::Unsupported(format!("the analysis of the {surrogate} needs {need}"))
+}
+
+/// Refuses a task loss that is too large for `surrogate`, or of the wrong shape.
+fn check_loss(
+    surrogate: &Surrogate,
+    decoder: Decoder,
+    predictions: f64,
+    labels: f64,
+) -> Result<()> {
+    surrogate.check_size(predictions)?;
+    match surrogate {
+        Surrogate::Quadratic | Surrogate::CostWeighted(_) => Ok(()),
+        _ if predictions == labels => Ok(()),
+        Surrogate::Log | Surrogate::Projection if decoder == Decoder::Risk => {
+            surrogate.check_size(labels)
+        }
+        Surrogate::Log | Surrogate::Projection => Err(unmet(
+            surrogate,
+            "least-risk decoding, or a square loss: one prediction for each true label",
+        )),
+        _ => Err(unmet(surrogate, "a square loss: one prediction for each true label")),
+    }
+}
+
 impl Calibration {
-    /// Analyses any loss with any scores. [`Surrogate`] says what each needs.
+    /// Analyses any loss with any scores, which predict their best output. [`Surrogate`] says what each needs.
     pub fn new(loss: LossMatrix, space: ScoreSpace, surrogate: Surrogate) -> Result<Self> {
-        Ok(Self { source: Source::Search(Listed::new(loss, space, &surrogate)?), surrogate })
+        Self::decoded(loss, space, surrogate, Decoder::Best)
+    }
+
+    /// As [`new`](Self::new), under either decoder.
+    pub fn decoded(
+        loss: LossMatrix,
+        space: ScoreSpace,
+        surrogate: Surrogate,
+        decoder: Decoder,
+    ) -> Result<Self> {
+        let source = Source::Search(Listed::new(loss, space, &surrogate, decoder)?);
+        Ok(Self { surrogate, decoder, source })
+    }
+
+    /// As [`decoded`](Self::decoded), with scores of that kind for whatever the decoder scores.
+    pub fn with_kind(
+        loss: LossMatrix,
+        scores: ScoreKind,
+        surrogate: Surrogate,
+        decoder: Decoder,
+    ) -> Result<Self> {
+        let space = scores.space_under(&loss, surrogate.decoder(decoder))?;
+        Self::decoded(loss, space, surrogate, decoder)
     }
 
     /// Uses a closed form where there is one, at any size, and lists the loss otherwise.
@@ -78,17 +124,36 @@ impl Calibration {
     /// or tied scores; for the Hamming loss with any but chain scores; and for precision@p with
     /// span or separable scores.
     pub fn named(loss: NamedLoss, scores: ScoreKind, surrogate: Surrogate) -> Result<Self> {
-        surrogate.check_size(loss.num_predictions())?;
-        let list = || Listed::new(loss.matrix()?, loss.space(scores)?, &surrogate);
+        Self::named_decoded(loss, scores, surrogate, Decoder::Best)
+    }
+
+    /// As [`named`](Self::named), under either decoder.
+    ///
+    /// Under least-risk decoding, the projection loss has closed forms for the 0-1 loss with free
+    /// scores, and for the Hamming loss with separable scores in either basis.
+    pub fn named_decoded(
+        loss: NamedLoss,
+        scores: ScoreKind,
+        surrogate: Surrogate,
+        decoder: Decoder,
+    ) -> Result<Self> {
+        let list = || {
+            let decoder = surrogate.decoder(decoder);
+            check_loss(&surrogate, decoder, loss.num_predictions(), loss.num_labels())?;
+            Listed::new(loss.matrix()?, loss.space_under(scores, decoder)?, &surrogate, decoder)
+        };
         let is_small = loss.num_predictions() <= MAX_WITNESSED
             && loss.num_labels() <= LossMatrix::MAX_LABELS as f64;
-        let source = match ClosedForm::of(loss, scores)
-            .filter(|_| matches!(surrogate, Surrogate::Quadratic))
-        {
+        let formula = match (&surrogate, decoder) {
+            (Surrogate::Quadratic, _) => ClosedForm::of(loss, scores),
+            (Surrogate::Projection, Decoder::Risk) => ClosedForm::of_projection(loss, scores),
+            _ => None,
+        };
+        let source = match formula {
             Some(formula) => Source::Formula(formula, is_small.then(list).transpose()?),
             None => Source::Search(list()?),
         };
-        Ok(Self { surrogate, source })
+        Ok(Self { surrogate, decoder, source })
     }
 
     fn listed(&self) -> Option<&Listed> {
@@ -107,6 +172,21 @@ impl Calibration {
     /// What is analysed.
     pub fn surrogate(&self) -> &Surrogate {
         &self.surrogate
+    }
+
+    /// How its scores predict.
+    pub fn decoder(&self) -> Decoder {
+        self.decoder
+    }
+
+    fn is_quadratic(&self) -> bool {
+        matches!(self.surrogate, Surrogate::Quadratic)
+    }
+
+    /// Whether the model can give any scores.
+    pub fn has_free_scores(&self) -> bool {
+        let by_rank = || self.rank() == self.num_predictions();
+        self.listed().map_or_else(by_rank, |listed| listed.setting.space.is_free())
     }
 
     /// Whether H comes from a formula.
@@ -131,6 +211,9 @@ impl Calibration {
     }
 
     /// The predictions that some scores make. `None` for a closed form that is too large to list.
+    ///
+    /// Under least-risk decoding they are those that some distribution calls for. Excess risks are
+    /// then measured from the best of all, and the approximation error is part of the level.
     pub fn reachable(&self) -> Option<&[usize]> {
         self.listed().map(|listed| &listed.setting.reachable[..])
     }
@@ -247,7 +330,7 @@ impl Calibration {
     pub fn bounds(&self, eps: f64) -> Result<Option<QuadraticBounds>> {
         check::non_negative("eps", eps)?;
         match &self.source {
-            Source::Formula(formula, _) => Ok(Some(formula.bounds(eps))),
+            Source::Formula(formula, _) => Ok(self.is_quadratic().then(|| formula.bounds(eps))),
             Source::Search(listed) => listed.method.bounds(eps),
         }
     }
@@ -282,8 +365,8 @@ impl Calibration {
 
     fn spectrum(&self) -> Result<(Spectrum, f64)> {
         match &self.source {
-            Source::Formula(formula, _) => Ok((formula.spectrum, 1.0)),
-            Source::Search(Listed { setting, .. }) if matches!(self.surrogate, Surrogate::Quadratic) && self.max_eps() > 0.0 => {
+            Source::Formula(formula, _) if self.is_quadratic() => Ok((formula.spectrum, 1.0)),
+            Source::Search(Listed { setting, .. }) if self.is_quadratic() && self.max_eps() > 0.0 => {
                 let (values, root) = (setting.space.singular_values()?, self.num_predictions().sqrt());
                 let (largest, smallest) = (values[0] / root, values[values.len() - 1] / root);
                 Ok((Spectrum { rank: self.rank(), largest, smallest }, setting.max_loss))
@@ -297,7 +380,7 @@ impl Calibration {
     /// Both excess risks of `scores` under `distribution`. It needs the loss as a matrix.
     pub fn evaluate(&self, scores: &[f64], distribution: &[f64]) -> Result<Witness> {
         let Listed { setting, method } = self.need_listed()?;
-        check::length("scores", setting.loss.num_predictions(), scores.len())?;
+        check::length("scores", setting.space.num_predictions(), scores.len())?;
         check::length("probabilities", setting.loss.num_labels(), distribution.len())?;
         scores.iter().try_for_each(|&score| check::finite("a score", score).map(drop))?;
         let total = distribution
@@ -305,8 +388,7 @@ impl Calibration {
             .map(|&share| check::non_negative("a probability", share))
             .sum::<Result<f64>>()?;
         check::parameter("the sum of the probabilities", total, (total - 1.0).abs() <= 1e-9, "1")?;
-        let (prediction, excess) =
-            (argmax(scores.iter().copied()), method.excess(scores, distribution)?);
+        let (prediction, excess) = (method.predict(scores), method.excess(scores, distribution)?);
         Ok(Witness {
             scores: scores.to_vec(),
             ..setting.witness(prediction, scores.to_vec(), distribution.to_vec(), excess)
@@ -318,6 +400,7 @@ impl std::fmt::Debug for Calibration {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Calibration")
             .field("surrogate", &self.surrogate)
+            .field("decoder", &self.decoder)
             .field("predictions", &self.num_predictions())
             .field("rank", &self.rank())
             .finish_non_exhaustive()

@@ -1,4 +1,6 @@
-//! Linear, quadratic and exponential-cone programs, for Clarabel.
+//! Linear, quadratic and conic programs, for Clarabel.
+
+use std::ops::Range;
 
 use clarabel::algebra::CscMatrix;
 use clarabel::solver::{DefaultSettings, DefaultSolver, IPSolver, SolverStatus, SupportedConeT};
@@ -35,6 +37,14 @@ impl Program {
             constants: Vec::new(),
             cones: Vec::new(),
         }
+    }
+
+    /// Adds `count` variables, each with this cost.
+    pub fn variables(&mut self, count: usize, linear: f64, curvature: f64) -> Range<usize> {
+        let added = self.linear.len()..self.linear.len() + count;
+        self.linear.resize(added.end, linear);
+        self.curvature.resize(added.end, curvature);
+        added
     }
 
     /// Adds the slack Σ terms − `bound`.
@@ -75,6 +85,26 @@ impl Program {
     pub fn relative_entropy(&mut self, cost: usize, q: usize, p: usize) {
         [(cost, -1.0), (q, 1.0), (p, 1.0)].into_iter().for_each(|term| self.push([term], 0.0));
         self.cones.push(SupportedConeT::ExponentialConeT());
+    }
+
+    /// The variable `cost` is at least exp(Σ `terms` + `constant`).
+    pub fn exponential(
+        &mut self,
+        cost: usize,
+        terms: impl IntoIterator<Item = (usize, f64)>,
+        constant: f64,
+    ) {
+        self.push(terms, -constant);
+        self.push([], -1.0);
+        self.push([(cost, 1.0)], 0.0);
+        self.cones.push(SupportedConeT::ExponentialConeT());
+    }
+
+    /// The variable `cost` is at least ‖`entries`‖²/`divisor`.
+    pub fn square_over(&mut self, cost: usize, entries: Range<usize>, divisor: usize) {
+        self.cones.push(SupportedConeT::SecondOrderConeT(entries.len() + 2));
+        [1.0, -1.0].into_iter().for_each(|sign| self.push([(cost, 1.0), (divisor, sign)], 0.0));
+        entries.for_each(|entry| self.push([(entry, 2.0)], 0.0));
     }
 
     /// If the program `is_feasible`, a claim to the contrary counts as a failure.

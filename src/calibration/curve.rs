@@ -20,7 +20,7 @@ named_enum! {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Witness {
-    /// f, one for each prediction. A tie at the top is broken by about 10⁻¹².
+    /// f, one for each row of the score space. A tie at the top is broken by about 10⁻¹².
     pub scores: Vec<f64>,
     /// q, one probability for each true label.
     pub distribution: Vec<f64>,
@@ -40,7 +40,7 @@ pub struct Witness {
 pub struct Point {
     /// The excess task risk ε.
     pub eps: f64,
-    /// H(ε). It is +∞, and null in JSON, if no excess is that large.
+    /// H(ε). It is +∞, and null in JSON, if no excess is that large, or if a search found none.
     pub h: f64,
     /// Whether `h` is exact or an upper bound.
     pub kind: Exactness,
@@ -62,6 +62,13 @@ impl Point {
             Self { kind: Exactness::Exact, witness, .. } => Self::exact(eps, h, witness),
             bounded => bounded,
         }
+    }
+
+    /// As [`between`](Self::between), after a search that may have found nothing.
+    pub(super) fn searched(eps: f64, lower_bound: f64, witness: Option<Witness>) -> Self {
+        let kind = Exactness::UpperBound;
+        let unknown = Self { eps, h: f64::INFINITY, kind, lower_bound, witness: None };
+        witness.map_or(unknown, |witness| Self::between(eps, lower_bound, witness))
     }
 
     /// The witness's excess, which is exact if it meets a positive `lower_bound`.

@@ -15,7 +15,7 @@ use crate::loss::LogLoss;
 use crate::oracle::Candidates;
 
 /// Stands in for a probability of zero, whose score would be −∞.
-const NEVER: f64 = 1e-20;
+pub(super) const NEVER: f64 = 1e-20;
 
 /// Where Frank-Wolfe converges within this many steps, no conic program is needed.
 const STEPS: usize = 200;
@@ -40,7 +40,7 @@ impl Objective for Pooled {
     }
 }
 
-fn scores_of(probabilities: impl IntoIterator<Item = f64>) -> Vec<f64> {
+pub(super) fn scores_of(probabilities: impl IntoIterator<Item = f64>) -> Vec<f64> {
     probabilities.into_iter().map(|probability| probability.max(NEVER).ln()).collect()
 }
 

@@ -75,6 +75,11 @@ impl LossMatrix {
         Ok(linalg::singular_values(&self.values)?[0])
     }
 
+    /// The same entries, with a row for each true label.
+    pub(super) fn transposed(&self) -> Result<Self> {
+        Self::new(self.values.t().to_owned())
+    }
+
     /// Whether it is symmetric, zero on its diagonal, and keeps the triangle inequality.
     pub(super) fn is_pseudometric(&self) -> bool {
         let (loss, len, slack) = (&self.values, self.num_labels(), 1e-12 * self.max());
@@ -112,6 +117,6 @@ pub(super) fn check_size(predictions: f64, labels: f64) -> Result<()> {
 }
 
 pub(super) fn check_limit(len: f64, what: &'static str, limit: usize) -> Result<()> {
-    let remedy = "larger sizes need one of the closed forms of the quadratic surrogate: zero-one, block or mixed with free, span or tied scores; hamming with free, span or separable scores; precision with span or separable scores";
+    let remedy = "larger sizes need one of the closed forms of the quadratic surrogate: zero-one, block or mixed with free, span or tied scores; hamming with free, span or separable scores; precision with span or separable scores. The projection loss under least-risk decoding has them for zero-one with free scores and hamming with separable scores";
     if len > limit as f64 { Err(Error::Limit { what, limit, remedy }) } else { Ok(()) }
 }

@@ -12,6 +12,11 @@ use crate::oracle::InferenceOracle;
 pub(super) type Sweep<'a> = Box<dyn FnMut(f64) -> Result<Point> + 'a>;
 
 pub(super) trait Method: Send + Sync {
+    /// What `scores` predict.
+    fn predict(&self, scores: &[f64]) -> usize {
+        super::search::argmax(scores.iter().copied())
+    }
+
     /// δφ, or a close upper bound on it.
     fn excess(&self, scores: &[f64], distribution: &[f64]) -> Result<f64>;
 

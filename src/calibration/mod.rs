@@ -1,9 +1,9 @@
 //! Will a surrogate loss learn a task loss, and from how many samples?
 //!
 //! A task loss L has a row for each of k predictions and a column for each true label. Scores f
-//! lie in a [`ScoreSpace`], and predict their argmax, the first among ties. Under a distribution q
-//! on the true labels, they have an excess task risk δℓ over the best label that the space can
-//! reach, and an excess surrogate risk δφ over its best scores. The *calibration function* is
+//! lie in a [`ScoreSpace`], and a [`Decoder`] predicts from them, the first among ties. Under a
+//! distribution q on the true labels, they have an excess task risk δℓ over the best label that can
+//! be reached, and an excess surrogate risk δφ over the best scores. The *calibration function* is
 //!
 //! > H(ε) = the least δφ of any (f, q) with δℓ ≥ ε,
 //!
@@ -24,6 +24,7 @@
 //! assert!(constants.sample_size(&envelope, 0.1) < 1e15);
 //! # Ok::<(), structmin::Error>(())
 //! ```
+//!
 //!
 //! Every guarantee is about population risk, under the assumptions of its theorem. None says
 //! anything of a model class that cannot express the best scores.
@@ -52,6 +53,7 @@ mod rounding;
 mod search;
 mod setting;
 mod space;
+mod structured;
 mod surrogate;
 
 pub use analysis::Calibration;
@@ -62,4 +64,4 @@ pub use loss_matrix::LossMatrix;
 pub use named::{NamedLoss, ScoreKind};
 pub use outputs::{HammingBits, ListedOutputs, TiedBlocks, TopItems};
 pub use space::ScoreSpace;
-pub use surrogate::Surrogate;
+pub use surrogate::{Decoder, Surrogate};

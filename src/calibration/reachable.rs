@@ -4,6 +4,7 @@ use ndarray::Array2;
 use rayon::prelude::*;
 
 use super::conic::Program;
+use super::search::repair;
 use super::{LossMatrix, ScoreSpace};
 use crate::Result;
 
@@ -45,6 +46,31 @@ fn is_reachable(basis: &Array2<f64>, label: usize) -> Result<bool> {
         [1.0, -1.0].into_iter().for_each(|sign| program.at_least([(coefficient, sign)], -1.0));
     }
     Ok(program.solve_feasible()?[rank] > LEAD)
+}
+
+/// For each prediction, the distribution under which it has the least risk most clearly. It is empty
+/// if none makes it the first with the least risk.
+pub(super) fn clearest_distributions(loss: &LossMatrix) -> Result<Vec<Vec<f64>>> {
+    let (values, labels) = (loss.values() / loss.max().max(f64::MIN_POSITIVE), loss.num_labels());
+    // The variables are the distribution, and then the lead over the rivals before `end`.
+    let leading = |prediction: usize, end: usize| {
+        let (leads, mut program) = (&values - &values.row(prediction), Program::new(labels + 1));
+        program.linear[labels] = -1.0;
+        program.simplex(labels);
+        program.at_least([(labels, -1.0)], -1.0);
+        for (rival, lead) in leads.rows().into_iter().enumerate() {
+            let counts =
+                rival < prediction || rival < end && lead.iter().any(|own| own.abs() > LEAD);
+            program.at_least((0..).zip(lead.to_vec()).chain(counts.then_some((labels, -1.0))), 0.0);
+        }
+        let solution = program.solve(false)?.minimiser.filter(|own| own[labels] > LEAD);
+        Ok(solution.map(|own| repair(own[..labels].to_vec(), &vec![0.0; labels])))
+    };
+    let clearest = |prediction| match leading(prediction, values.nrows())? {
+        Some(distribution) => Ok(distribution),
+        None => leading(prediction, prediction).map(Option::unwrap_or_default),
+    };
+    (0..values.nrows()).into_par_iter().map(clearest).collect()
 }
 
 /// The most by which the best reachable prediction can lose to the best of all.

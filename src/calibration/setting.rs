@@ -4,7 +4,7 @@ use ndarray::{Array1, ArrayView1};
 
 use super::rounding::{ROUNDING, above_rounding};
 use super::search::argmax;
-use super::{LossMatrix, ScoreSpace, Witness, reachable};
+use super::{Decoder, LossMatrix, ScoreSpace, Witness, reachable};
 use crate::{Error, Result, check};
 
 /// Below this share of the largest loss, rounding would spoil H.
@@ -17,7 +17,10 @@ const TIE_BREAK: f64 = 1e-12;
 pub(super) struct Setting {
     pub loss: LossMatrix,
     pub space: ScoreSpace,
+    pub decoder: Decoder,
     pub reachable: Vec<usize>,
+    /// Under least-risk decoding, the distribution that most clearly calls for each prediction.
+    pub clearest: Vec<Vec<f64>>,
     pub max_loss: f64,
     /// Those that can differ in risk, the widest first.
     pub pairs: Vec<Pair>,
@@ -32,14 +35,22 @@ pub(super) struct Pair {
 }
 
 impl Setting {
-    pub fn new(loss: LossMatrix, space: ScoreSpace) -> Result<Self> {
-        check::length(
-            "rows in the basis, one for each prediction",
-            loss.num_predictions(),
-            space.num_predictions(),
-        )?;
-        let (reachable, max_loss) = (reachable::predictions(&space)?, loss.max());
-        let mut setting = Self { loss, space, reachable, max_loss, pairs: Vec::new() };
+    pub fn new(loss: LossMatrix, space: ScoreSpace, decoder: Decoder) -> Result<Self> {
+        let (rows, max_loss) = (space.num_predictions(), loss.max());
+        let (reachable, clearest) = if decoder == Decoder::Best {
+            check::length(
+                "rows in the basis, one for each prediction",
+                loss.num_predictions(),
+                rows,
+            )?;
+            (reachable::predictions(&space)?, Vec::new())
+        } else {
+            check::length("rows in the basis, one for each true label", loss.num_labels(), rows)?;
+            let clearest = reachable::clearest_distributions(&loss)?;
+            ((0..clearest.len()).filter(|&own| !clearest[own].is_empty()).collect(), clearest)
+        };
+        let mut setting =
+            Self { loss, space, decoder, reachable, clearest, max_loss, pairs: Vec::new() };
         let mut pairs = Vec::new();
         for &prediction in &setting.reachable {
             for &best in &setting.reachable {
@@ -109,7 +120,7 @@ impl Setting {
         (best, (risks[prediction] - risks[best]).max(0.0))
     }
 
-    /// Breaks the ties of `scores`, which are largest at `prediction`, in its favour.
+    /// Under the best output, `scores` are largest at `prediction`, and this breaks their ties in its favour.
     pub fn witness(
         &self,
         prediction: usize,
@@ -117,10 +128,12 @@ impl Setting {
         distribution: Vec<f64>,
         excess: f64,
     ) -> Witness {
-        let top = scores[prediction];
-        let below = top - TIE_BREAK * top.abs().max(self.max_loss);
-        for (label, score) in scores.iter_mut().enumerate() {
-            *score = score.min(if label < prediction { below } else { top }) + 0.0;
+        if self.decoder == Decoder::Best {
+            let top = scores[prediction];
+            let below = top - TIE_BREAK * top.abs().max(self.max_loss);
+            for (label, score) in scores.iter_mut().enumerate() {
+                *score = score.min(if label < prediction { below } else { top }) + 0.0;
+            }
         }
         let (best, excess_task_risk) = self.regret(prediction, &distribution);
         Witness {

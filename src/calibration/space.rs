@@ -1,6 +1,6 @@
 //! The subspace that the scores lie in.
 
-use ndarray::{Array2, s};
+use ndarray::{Array2, Axis, concatenate, s};
 
 use super::loss_matrix::{check_limit, check_size};
 use super::{LossMatrix, linalg};
@@ -11,8 +11,8 @@ const MAX_COLUMNS: usize = 1 << 14;
 
 /// The scores that a model can give to k predictions: the span of the columns of a basis F.
 ///
-/// The calibration function depends only on the span. The [constants](super::Constants) of
-/// learning depend on the basis too.
+/// The calibration function depends only on the span, except that of the projection loss, which takes
+/// the rows of F as the parts. The [constants](super::Constants) of learning depend on the basis too.
 #[derive(Clone, Debug)]
 pub struct ScoreSpace {
     basis: Array2<f64>,
@@ -142,6 +142,15 @@ impl ScoreSpace {
     pub fn contains(&self, loss: &LossMatrix) -> bool {
         loss.num_predictions() == self.num_predictions()
             && self.projection().dot(loss.values()).abs_diff_eq(loss.values(), 1e-9 * loss.max())
+    }
+
+    /// Whether the mean parts of the truths settle which of two predictions is better, and by how
+    /// much. The space has a row for each true label.
+    pub(super) fn determines_risks(&self, loss: &LossMatrix) -> Result<bool> {
+        let constant = Array2::ones((self.num_predictions(), 1));
+        let span = linalg::orthonormal_basis(&concatenate![Axis(1), self.orthonormal, constant])?;
+        let regrets = loss.values() - &loss.values().row(0);
+        Ok(regrets.dot(&span).dot(&span.t()).abs_diff_eq(&regrets, 1e-9 * loss.max()))
     }
 
     /// The singular values of F that are not zero, from the largest down.

@@ -3,10 +3,29 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::margin::Margin;
 use crate::loss::Link;
+use crate::named_enum::named_enum;
 
-/// A loss of the [`loss`](crate::loss) module. All but the quadratic need free scores, and the log
-/// loss and the hinges a square task loss.
+named_enum! {
+    /// How scores become a prediction.
+    Decoder {
+        /// The prediction with the highest score.
+        Best = "best",
+        /// The prediction with the least expected task loss, under the distribution that the scores
+        /// stand for: their projection under the projection loss, and otherwise their softmax.
+        ///
+        /// The scores are then those of the true labels, so the task loss need not be square. The
+        /// quadratic and the cost-weighted losses score each prediction by its risk, so for them
+        /// both decoders are the same.
+        Risk = "risk",
+    }
+}
+
+/// A loss of the [`loss`](crate::loss) module. The cost-weighted ones need free scores. The hinges
+/// need a square task loss, and so do the log loss and the projection loss under the best output.
+///
+/// With free scores and the best output:
 ///
 /// | Surrogate | H | Level | Most predictions |
 /// |---|---|---|---|
@@ -15,6 +34,12 @@ use crate::loss::Link;
 /// | hinge | exact up to 4 labels, then an upper bound | the same, then a lower bound | 32 |
 /// | smoothed hinges | an upper bound; exact for the 0-1 loss of two labels | a lower bound; exact for two labels and for the 0-1 loss | 32 |
 /// | cost-weighted | both bounds; exact for the 0-1 loss | 0 | 64 |
+/// | projection | an upper bound | a lower bound | 64 |
+///
+/// With other scores or under [`Decoder::Risk`], the quadratic surrogate stays exact. The log loss and
+/// the projection loss have the exact level 0 under that decoder if the task loss splits over the
+/// parts, with H between two bounds that often meet. All else is a search: an upper bound on H, and a
+/// lower bound on the level.
 #[derive(Clone)]
 #[non_exhaustive]
 pub enum Surrogate {
@@ -30,6 +55,8 @@ pub enum Surrogate {
     L2(f64),
     /// [`CostWeighted`](crate::loss::CostWeighted) with this link.
     CostWeighted(Arc<dyn Link + Send + Sync>),
+    /// [`ProjectionLoss`](crate::loss::ProjectionLoss), with the rows of the basis as the parts.
+    Projection,
 }
 
 impl Surrogate {
@@ -38,10 +65,26 @@ impl Surrogate {
         Self::CostWeighted(Arc::new(link))
     }
 
+    pub(super) fn margin(&self) -> Option<Margin> {
+        match *self {
+            Self::Hinge => Some(Margin::Hinge),
+            Self::Entropy(mu) => Some(Margin::Entropy(mu)),
+            Self::L2(mu) => Some(Margin::L2(mu)),
+            _ => None,
+        }
+    }
+
+    /// The decoder that does for this loss what `wanted` asks. If it is [`Decoder::Risk`], the scores
+    /// are those of the true labels.
+    pub fn decoder(&self, wanted: Decoder) -> Decoder {
+        if matches!(self, Self::Quadratic | Self::CostWeighted(_)) { Decoder::Best } else { wanted }
+    }
+
     pub(super) fn check_size(&self, predictions: f64) -> crate::Result<()> {
         let (what, limit) = match self {
             Self::Quadratic => return Ok(()),
             Self::Log => ("labels under the log loss", 64),
+            Self::Projection => ("labels under the projection loss", 64),
             Self::Hinge | Self::Entropy(_) | Self::L2(_) => ("labels under a hinge", 32),
             Self::CostWeighted(_) => ("predictions under a cost-weighted loss", 64),
         };
@@ -54,6 +97,7 @@ impl fmt::Display for Surrogate {
         match self {
             Self::Quadratic => write!(f, "quadratic surrogate"),
             Self::Log => write!(f, "log loss"),
+            Self::Projection => write!(f, "projection loss"),
             Self::Hinge => write!(f, "hinge"),
             Self::Entropy(mu) => write!(f, "entropy-smoothed hinge at mu = {mu}"),
             Self::L2(mu) => write!(f, "l2-smoothed hinge at mu = {mu}"),

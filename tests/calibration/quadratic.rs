@@ -185,7 +185,12 @@ fn bad_input_is_refused() {
         assert!(matches!(named(loss, scores, surrogate), Err(Error::Limit { .. })), "{loss}");
     }
     for (loss, scores, surrogate, message) in [
-        ("hamming:3", ScoreKind::Separable, Surrogate::Log, "free scores"),
+        (
+            "hamming:3",
+            ScoreKind::Separable,
+            Surrogate::cost_weighted(structmin::loss::LogisticLink),
+            "free scores",
+        ),
         ("precision:1,3", ScoreKind::Free, Surrogate::Hinge, "square"),
         ("ordinal:3", ScoreKind::Separable, Surrogate::Quadratic, "power of 2"),
         ("ordinal:3", ScoreKind::Free, Surrogate::L2(0.0), "mu"),

@@ -14,7 +14,7 @@ use crate::calibration::method::{Method, Sweep};
 use crate::calibration::search::{Descent, Objective, Tangent, Vertex, dot, repair};
 use crate::calibration::setting::Setting;
 use crate::calibration::{Level, Point, Witness};
-use crate::{Error, Result, check};
+use crate::{Error, Result};
 
 /// The starts that are improved, of all that are tried.
 const POLISHED: usize = 12;
@@ -83,9 +83,6 @@ struct Start<'a> {
 
 impl Smoothed {
     pub fn new(setting: Arc<Setting>, margin: Margin) -> Result<Self> {
-        let (mu, unit) = (check::positive("mu", margin.mu())?, setting.max_loss);
-        let is_usable = unit == 0.0 || (1e-6 * unit..=1e6 * unit).contains(&mu);
-        check::parameter("mu", mu, is_usable, "within a factor of 1e6 of the largest loss")?;
         let with_corners = |subset: Subset| {
             Corners::of(&Subset::new(&setting, subset.labels.clone(), Margin::Hinge)?)
                 .map(|corners| (subset, corners))
@@ -257,11 +254,7 @@ impl Method for Smoothed {
     fn floor(&self) -> Floor {
         let (loss, unit) = (&self.setting.loss, self.setting.max_loss);
         let is_known = loss.num_labels() == 2 && loss.is_zero_one() && unit > 0.0;
-        let margin = match self.margin {
-            Margin::Entropy(mu) if is_known => Margin::Entropy(mu / unit),
-            Margin::L2(mu) if is_known => Margin::L2(mu / unit),
-            _ => Margin::Hinge,
-        };
+        let margin = if is_known { self.margin.over(unit) } else { Margin::Hinge };
         Arc::new(move |eps| {
             two_labels(margin, (eps / unit).min(1.0)).map_or(0.0, |h| unit * h.max(0.0))
         })

@@ -4,11 +4,11 @@ use std::collections::HashSet;
 
 use ndarray::{Array2, Axis};
 
-use crate::Result;
 use crate::calibration::Witness;
 use crate::calibration::setting::Setting;
 use crate::loss::{Hinge, Loss, SmoothedHinge};
 use crate::oracle::Candidates;
+use crate::{Result, check};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Margin {
@@ -25,8 +25,27 @@ impl Margin {
         }
     }
 
+    /// The largest loss plus μ: the distance over which scores matter. Refuses a μ out of scale.
+    pub fn span(self, max_loss: f64) -> Result<f64> {
+        if self != Self::Hinge {
+            let mu = check::positive("mu", self.mu())?;
+            let is_usable = max_loss == 0.0 || (1e-6 * max_loss..=1e6 * max_loss).contains(&mu);
+            check::parameter("mu", mu, is_usable, "within a factor of 1e6 of the largest loss")?;
+        }
+        Ok(max_loss + self.mu())
+    }
+
+    /// The same, with μ in multiples of `unit`.
+    pub fn over(self, unit: f64) -> Self {
+        match self {
+            Self::Hinge => self,
+            Self::Entropy(mu) => Self::Entropy(mu / unit),
+            Self::L2(mu) => Self::L2(mu / unit),
+        }
+    }
+
     /// μ·Ω of a distribution.
-    pub(super) fn bonus(self, shares: impl Iterator<Item = f64>) -> f64 {
+    pub fn bonus(self, shares: impl Iterator<Item = f64>) -> f64 {
         match self {
             Self::Hinge => 0.0,
             Self::Entropy(mu) => -mu * shares.filter(|&p| p > 0.0).map(|p| p * p.ln()).sum::<f64>(),
@@ -39,7 +58,6 @@ pub(super) struct Subset {
     pub labels: Vec<usize>,
     pub loss: Array2<f64>,
     pub margin: Margin,
-    /// The largest loss plus μ: the distance over which scores matter.
     pub span: f64,
     oracle: Candidates,
 }
@@ -50,7 +68,7 @@ impl Subset {
         let mut costs = loss.clone();
         costs.diag_mut().fill(0.0);
         let oracle = Candidates::new(labels.len())?.with_costs(costs)?;
-        Ok(Self { labels, loss, margin, span: setting.max_loss + margin.mu(), oracle })
+        Ok(Self { labels, loss, margin, span: margin.span(setting.max_loss)?, oracle })
     }
 
     pub fn whole(setting: &Setting, margin: Margin) -> Result<Self> {

@@ -1,4 +1,4 @@
-//! The quadratic surrogate on named losses, without listing their labels.
+//! The quadratic surrogate and the projection loss on named losses, without listing their labels.
 
 use super::{NamedLoss, ScoreKind, Shape, binomials};
 use crate::calibration::QuadraticBounds;
@@ -87,6 +87,18 @@ impl ClosedForm {
         Some(Self { loss, formula, spectrum, max_eps })
     }
 
+    /// The projection loss under least-risk decoding. The worst case spreads ε over all parts that
+    /// the two predictions differ in.
+    pub fn of_projection(loss: NamedLoss, kind: ScoreKind) -> Option<Self> {
+        let factor = match (loss.0, kind) {
+            (Shape::Mixed { size: 1, .. }, ScoreKind::Free) => 0.25,
+            (Shape::Hamming { bits }, ScoreKind::Separable) => bits as f64 / 2.0,
+            (Shape::Hamming { bits }, ScoreKind::Indicators) => bits as f64 / 8.0,
+            _ => return None,
+        };
+        Some(Self { formula: Formula::Parabola(factor), ..Self::of(loss, kind)? })
+    }
+
     pub fn num_predictions(&self) -> f64 {
         self.loss.num_predictions()
     }
@@ -142,7 +154,7 @@ impl ClosedForm {
                 (self.loss.num_labels() * self.max_eps / (2 * chosen) as f64, false)
             }
             Shape::Hamming { bits } => (len / bits as f64, true),
-            Shape::Ordinal { .. } => (f64::INFINITY, false),
+            _ => (f64::INFINITY, false),
         };
         let is_within = eps <= self.max_eps + ROUNDING;
         QuadraticBounds {

@@ -8,12 +8,15 @@ pub(super) use closed_form::ClosedForm;
 use ndarray::Array2;
 
 use super::loss_matrix::check_size;
-use super::{LossMatrix, ScoreSpace, TopItems};
+use super::{Decoder, LossMatrix, ScoreSpace, TopItems};
 use crate::named_enum::named_enum;
 use crate::{Error, Result, check};
 
 /// 2 to this power still fits a float.
 const MAX_BITS: usize = 1000;
+
+/// So does the factorial of this.
+const MAX_RANKED: usize = 170;
 
 named_enum! {
     /// A score space that follows from the task loss.
@@ -24,7 +27,7 @@ named_enum! {
         Span = "span",
         /// Equal scores within each block of a block or mixed loss.
         Tied = "tied",
-        /// Scores that add up over bits, in the ±1 basis, or over the items of precision@p.
+        /// Scores that add up over bits, in the ±1 basis, or over the items of precision@p or of a ranking.
         Separable = "separable",
         /// The same scores over bits, in the basis (½, c).
         Indicators = "indicators",
@@ -52,12 +55,21 @@ impl ScoreKind {
             Self::Chain => ScoreSpace::sequence(bits, 2),
         }
     }
+
+    /// The space for what `decoder` scores: the predictions, or the true labels.
+    pub(super) fn space_under(self, loss: &LossMatrix, decoder: Decoder) -> Result<ScoreSpace> {
+        match decoder {
+            Decoder::Best => self.space(loss),
+            Decoder::Risk => self.space(&loss.transposed()?),
+        }
+    }
 }
 
 /// A task loss with entries in [0, 1], which may be far too large to list.
 ///
 /// Its text is `zero-one:K`, `block:B,S`, `mixed:B,S,ETA`, `hamming:T`, `ordinal:K`,
-/// `ordinal-squared:K` or `precision:P,N`. A size may be a power, as in `zero-one:2^100`.
+/// `ordinal-squared:K`, `precision:P,N`, `abstain:K,COST` or `pairwise:N`. A size may
+/// be a power, as in `zero-one:2^100`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct NamedLoss(Shape);
 
@@ -80,6 +92,13 @@ enum Shape {
         chosen: usize,
         items: usize,
     },
+    Abstain {
+        labels: usize,
+        cost: f64,
+    },
+    Pairwise {
+        items: usize,
+    },
 }
 
 fn at_least_two(name: &'static str, count: f64) -> Result<f64> {
@@ -96,6 +115,17 @@ pub(super) fn combinations(len: usize, size: usize) -> Vec<Vec<usize>> {
         let grow = |start: Vec<usize>| {
             (start.last().map_or(0, |last| last + 1)..len)
                 .map(move |next| [&start[..], &[next]].concat())
+        };
+        shorter.into_iter().flat_map(grow).collect()
+    })
+}
+
+/// Each item's position in each ranking of `items`, in lexicographic order.
+fn rankings(items: usize) -> Vec<Vec<usize>> {
+    (0..items).fold(vec![Vec::new()], |shorter, _| {
+        let grow = |start: Vec<usize>| {
+            let free = Vec::from_iter((0..items).filter(|position| !start.contains(position)));
+            free.into_iter().map(move |next| [&start[..], &[next]].concat())
         };
         shorter.into_iter().flat_map(grow).collect()
     })
@@ -153,10 +183,31 @@ impl NamedLoss {
         Ok(Self(Shape::Precision { chosen, items }))
     }
 
+    /// The 0-1 loss with one more prediction, the last, which abstains at this `cost`.
+    pub fn abstain(labels: usize, cost: f64) -> Result<Self> {
+        at_least_two("the number of labels", labels as f64)?;
+        check::parameter(
+            "the cost of abstaining",
+            cost,
+            (0.0..=1.0).contains(&cost),
+            "between 0 and 1",
+        )?;
+        Ok(Self(Shape::Abstain { labels, cost }))
+    }
+
+    /// Pairwise disagreement: the share of pairs of `items` that two rankings order differently. A
+    /// ranking lists each item's position, and they come in lexicographic order.
+    pub fn pairwise(items: usize) -> Result<Self> {
+        let is_valid = (2..=MAX_RANKED).contains(&items);
+        check::parameter("the number of items", items as f64, is_valid, "between 2 and 170")?;
+        Ok(Self(Shape::Pairwise { items }))
+    }
+
     /// k.
     pub fn num_predictions(&self) -> f64 {
         match self.0 {
             Shape::Precision { chosen, items } => binomials(items)[chosen],
+            Shape::Abstain { labels, .. } => labels as f64 + 1.0,
             _ => self.num_labels(),
         }
     }
@@ -167,6 +218,8 @@ impl NamedLoss {
             Shape::Mixed { blocks, size, .. } => blocks as f64 * size as f64,
             Shape::Hamming { bits } | Shape::Precision { items: bits, .. } => (bits as f64).exp2(),
             Shape::Ordinal { grades, .. } => grades as f64,
+            Shape::Abstain { labels, .. } => labels as f64,
+            Shape::Pairwise { items } => (1..=items).map(|count| count as f64).product(),
         }
     }
 
@@ -193,23 +246,53 @@ impl NamedLoss {
                     misses(&sets[set], truth) as f64 / chosen as f64
                 })
             }
+            Shape::Abstain { labels, cost } => {
+                Array2::from_shape_fn(
+                    shape,
+                    |(a, b)| if a == labels { cost } else { f64::from(a != b) },
+                )
+            }
+            Shape::Pairwise { items } => {
+                let (rankings, pairs) = (rankings(items), combinations(items, 2));
+                Array2::from_shape_fn(shape, |(a, b)| {
+                    let agrees = |own: usize, pair: &[usize]| {
+                        rankings[own][pair[0]] < rankings[own][pair[1]]
+                    };
+                    let swapped = pairs.iter().filter(|pair| agrees(a, pair) != agrees(b, pair));
+                    swapped.count() as f64 / pairs.len() as f64
+                })
+            }
         })
     }
 
     /// The scores of that kind, with all their entries.
     pub fn space(&self, kind: ScoreKind) -> Result<ScoreSpace> {
+        self.space_under(kind, Decoder::Best)
+    }
+
+    pub(super) fn space_under(&self, kind: ScoreKind, decoder: Decoder) -> Result<ScoreSpace> {
         let matrix = self.matrix()?;
         match (self.0, kind) {
             (Shape::Mixed { blocks, size, .. }, ScoreKind::Tied) => {
                 ScoreSpace::tied(&vec![size as usize; blocks as usize])
             }
-            (Shape::Precision { chosen, items }, ScoreKind::Separable) => {
+            (Shape::Precision { chosen, items }, ScoreKind::Separable)
+                if decoder == Decoder::Best =>
+            {
                 let sets = combinations(items, chosen);
                 ScoreSpace::new(Array2::from_shape_fn((sets.len(), items), |(set, item)| {
                     sets[set].contains(&item).into()
                 }))
             }
-            _ => kind.space(&matrix),
+            // The best ranking sorts the items by their scores.
+            (Shape::Pairwise { items }, ScoreKind::Separable) => {
+                let rankings = rankings(items);
+                ScoreSpace::new(Array2::from_shape_fn(
+                    (rankings.len(), items),
+                    |(ranking, item)| (items - 1 - rankings[ranking][item]) as f64,
+                ))
+            }
+            _ => kind.space_under(&matrix, decoder),
         }
     }
 
@@ -220,7 +303,7 @@ impl NamedLoss {
                 Some(self.num_labels() - size as f64 + eta * (size - 1) as f64)
             }
             Shape::Hamming { .. } => Some(self.num_labels() / 2.0),
-            Shape::Ordinal { .. } | Shape::Precision { .. } => None,
+            _ => None,
         }
     }
 }

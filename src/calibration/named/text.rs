@@ -6,12 +6,16 @@ use std::str::FromStr;
 use super::{NamedLoss, Shape};
 use crate::{Error, Result};
 
-const FORMS: &str = "zero-one:K, block:B,S, mixed:B,S,ETA, hamming:T, ordinal:K, ordinal-squared:K or precision:P,N";
+const FORMS: &str = "zero-one:K, block:B,S, mixed:B,S,ETA, hamming:T, ordinal:K, ordinal-squared:K, precision:P,N, abstain:K,COST or pairwise:N";
 
 fn size(text: &str) -> Result<u128> {
     let (base, power) = text.split_once('^').unwrap_or((text, "1"));
     let value = || base.trim().parse::<u128>().ok()?.checked_pow(power.trim().parse().ok()?);
     value().ok_or_else(|| Error::Unsupported(format!("`{text}` is not a whole number below 2^128")))
+}
+
+fn number(text: &str) -> Result<f64> {
+    text.trim().parse().map_err(|_| Error::Unsupported(format!("`{text}` is not a number")))
 }
 
 impl FromStr for NamedLoss {
@@ -28,16 +32,14 @@ impl FromStr for NamedLoss {
             ("zero-one" | "0-1", [labels]) => Self::zero_one(size(labels)?),
             ("block", [blocks, members]) => Self::block(size(blocks)?, size(members)?),
             ("mixed", [blocks, members, eta]) => {
-                let eta = eta
-                    .trim()
-                    .parse()
-                    .map_err(|_| Error::Unsupported(format!("`{eta}` is not a number")))?;
-                Self::mixed(size(blocks)?, size(members)?, eta)
+                Self::mixed(size(blocks)?, size(members)?, number(eta)?)
             }
             ("hamming", [bits]) => Self::hamming(count(bits)?),
             ("ordinal", [grades]) => Self::ordinal(count(grades)?),
             ("ordinal-squared", [grades]) => Self::ordinal_squared(count(grades)?),
             ("precision", [chosen, items]) => Self::precision(count(chosen)?, count(items)?),
+            ("abstain", [labels, cost]) => Self::abstain(count(labels)?, number(cost)?),
+            ("pairwise", [items]) => Self::pairwise(count(items)?),
             _ => Err(Error::Unsupported(format!("`{text}` is not a task loss: write {FORMS}"))),
         }
     }
@@ -61,6 +63,8 @@ impl fmt::Display for NamedLoss {
             Shape::Ordinal { grades, power: 1 } => write!(f, "ordinal:{grades}"),
             Shape::Ordinal { grades, .. } => write!(f, "ordinal-squared:{grades}"),
             Shape::Precision { chosen, items } => write!(f, "precision:{chosen},{items}"),
+            Shape::Abstain { labels, cost } => write!(f, "abstain:{labels},{cost}"),
+            Shape::Pairwise { items } => write!(f, "pairwise:{items}"),
         }
     }
 }
