@@ -25,6 +25,7 @@
 //! # Ok::<(), structmin::Error>(())
 //! ```
 //!
+//! For an oracle of your own, [`Comparison`] compares the losses and decoders in one call.
 //!
 //! Every guarantee is about population risk, under the assumptions of its theorem. None says
 //! anything of a model class that cannot express the best scores.
@@ -35,6 +36,7 @@
 //! Surrogate Losses*, NeurIPS 2017. The theorems have their numbers.
 
 mod analysis;
+mod comparison;
 mod conic;
 mod curve;
 mod envelope;
@@ -58,6 +60,7 @@ mod structured;
 mod surrogate;
 
 pub use analysis::Calibration;
+pub use comparison::{Choice, Comparison};
 pub use curve::{Exactness, Level, Point, QuadraticBounds, Witness};
 pub use envelope::Envelope;
 pub use guarantee::{Assumptions, Constants};
