@@ -9,4 +9,5 @@ mod every_pair;
 mod guarantees;
 mod learning;
 mod quadratic;
+mod structured;
 mod surrogates;
