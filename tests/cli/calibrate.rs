@@ -112,3 +112,35 @@ fn every_listed_bound_is_a_bound_on_h() {
     }
     assert_relative_eq!(number(&point["other_surrogates"], "ciliberto"), 0.5 * 0.5 / 2.0);
 }
+
+#[test]
+fn the_decoder_decides_whether_a_loss_is_consistent() {
+    let shell = Shell::new();
+    for surrogate in ["log", "projection"] {
+        let command = format!("calibrate --loss ordinal:3 --surrogate {surrogate} --eps 0.25");
+        let (best, risk) = (shell.json(&command), shell.json(&format!("{command} --decode risk")));
+        assert_relative_eq!(number(&best["level"], "value"), 1.0 / 6.0, max_relative = 1e-6);
+        assert!(best["decode"] == "best" && risk["decode"] == "risk" && risk["consistent"] == true);
+        assert!(risk["surrogate"] == surrogate && risk["curve"][0]["kind"] == "exact");
+    }
+    let large = "--loss hamming:100 --scores separable --surrogate projection --decode risk";
+    let verdict = shell.run(&format!("calibrate {large} --excess 0.5"), 0).0;
+    assert!(
+        verdict.contains("least-risk decoding, the projection loss is consistent"),
+        "{verdict}"
+    );
+    assert!(verdict.contains("at most 0.1,"), "{verdict}");
+    let hinge = shell
+        .run("calibrate --loss pairwise:3 --scores separable --surrogate hinge --eps 0.5", 0)
+        .0;
+    assert!(hinge.contains("its level is at least") && hinge.contains("Witness"), "{hinge}");
+
+    // The scores are those of the true labels.
+    shell.write("costs", ",ham,spam\nham,0,1\nspam,1,0\nunsure,0.3,0.3\n");
+    shell.write("basis", ",a\nham,0\nspam,1\n");
+    let command = "calibrate --matrix costs --surrogate log --eps 0.1";
+    assert!(shell.run(command, 1).1.contains("least-risk decoding"));
+    assert!(shell.run(&format!("{command} --decode risk"), 0).0.contains("free scores"));
+    assert_eq!(shell.json(&format!("{command} --decode risk --basis basis"))["consistent"], true);
+    shell.run(&format!("{command} --decode mode"), 2);
+}

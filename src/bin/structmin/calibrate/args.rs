@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{ArgGroup, Args, ValueEnum};
-use structmin::calibration::{Assumptions, NamedLoss, ScoreKind, Surrogate};
+use structmin::calibration::{Assumptions, Decoder, NamedLoss, ScoreKind, Surrogate};
 use structmin::loss::{ExponentialLink, LogisticLink};
 
 use crate::Failure;
@@ -16,18 +16,23 @@ pub struct CalibrateArgs {
     #[arg(long, value_name = "FILE", group = "task")]
     pub matrix: Option<PathBuf>,
     /// A named task loss: zero-one:K, block:B,S, mixed:B,S,ETA, hamming:T, ordinal:K,
-    /// ordinal-squared:K or precision:P,N. A size may be a power, such as 2^100
+    /// ordinal-squared:K, precision:P,N, abstain:K,COST or pairwise:N.
+    /// A size may be a power, such as 2^100
     #[arg(long, value_name = "NAME:SIZE", group = "task")]
     pub loss: Option<NamedLoss>,
     /// The scores that the model can give [default: free]
     #[arg(long, value_parser = one_of::<ScoreKind>(ScoreKind::NAMES))]
     pub scores: Option<ScoreKind>,
-    /// A basis of the scores as CSV, with a row for each prediction
+    /// A basis of the scores as CSV, with a row for each prediction, or for each true label
+    /// if the scores stand for probabilities under --decode risk
     #[arg(long, value_name = "FILE", conflicts_with = "scores")]
     pub basis: Option<PathBuf>,
     /// The loss that training would minimise
     #[arg(long, value_enum, default_value = "quadratic")]
     pub surrogate: SurrogateName,
+    /// Predict the output with the best score, or that with the least expected task loss
+    #[arg(long, value_parser = one_of::<Decoder>(Decoder::NAMES), default_value = "best")]
+    pub decode: Decoder,
     /// The smoothing of entropy and l2 [default: 1]
     #[arg(long, value_parser = positive)]
     mu: Option<f64>,
@@ -59,6 +64,7 @@ pub enum SurrogateName {
     Entropy,
     L2,
     Log,
+    Projection,
     Logistic,
     Exponential,
 }
@@ -92,6 +98,7 @@ impl CalibrateArgs {
             SurrogateName::Entropy => Surrogate::Entropy(mu),
             SurrogateName::L2 => Surrogate::L2(mu),
             SurrogateName::Log => Surrogate::Log,
+            SurrogateName::Projection => Surrogate::Projection,
             SurrogateName::Logistic => Surrogate::cost_weighted(LogisticLink),
             SurrogateName::Exponential => Surrogate::cost_weighted(ExponentialLink),
         })

@@ -10,8 +10,8 @@ use std::path::Path;
 
 use serde::Serialize;
 use structmin::calibration::{
-    Assumptions, Calibration, Constants, Exactness, Level, LossMatrix, Point, QuadraticBounds,
-    ScoreKind, ScoreSpace,
+    Assumptions, Calibration, Constants, Decoder, Exactness, Level, LossMatrix, Point,
+    QuadraticBounds, ScoreKind, ScoreSpace,
 };
 use structmin::data::NamedMatrix;
 use structmin::report::{Panel, Plot};
@@ -30,6 +30,7 @@ const SLOW_SIZE: f64 = 300.0;
 struct Report {
     surrogate: SurrogateName,
     mu: Option<f64>,
+    decode: Decoder,
     predictions: f64,
     rank: f64,
     closed_form: bool,
@@ -99,7 +100,10 @@ fn open(general: &General, args: &CalibrateArgs) -> Result<(Calibration, Names),
     let in_file = |path: &Path, cause: Error| Error::user(format!("{}: {cause}", path.display()));
     let (loss, names) = match (&args.matrix, args.loss) {
         (None, Some(loss)) if args.basis.is_none() => {
-            return Ok((Calibration::named(loss, kind, surrogate)?, Names::default()));
+            return Ok((
+                Calibration::named_decoded(loss, kind, surrogate, args.decode)?,
+                Names::default(),
+            ));
         }
         (None, Some(loss)) => (loss.matrix()?, Names::default()),
         (None, None) => return Err(Failure::usage("give --matrix or --loss")),
@@ -116,24 +120,26 @@ fn open(general: &General, args: &CalibrateArgs) -> Result<(Calibration, Names),
         }
     };
     let space = match &args.basis {
-        None => kind.space(&loss)?,
+        None => return Ok((Calibration::with_kind(loss, kind, surrogate, args.decode)?, names)),
         Some(path) => {
             let NamedMatrix { values, row_names, .. } = read_beside(path, NamedMatrix::read)?;
-            if row_names
-                .as_ref()
-                .zip(names.prediction_names.as_ref())
-                .is_some_and(|(own, wanted)| own != wanted)
-            {
+            let (wanted, side) = match surrogate.decoder(args.decode) {
+                Decoder::Risk => (&names.label_names, "columns"),
+                _ => (&names.prediction_names, "rows"),
+            };
+            if row_names.as_ref().zip(wanted.as_ref()).is_some_and(|(own, wanted)| own != wanted) {
                 return Err(in_file(
                     path,
-                    Error::user("its rows must have the names of the loss's rows, in their order"),
+                    Error::user(format!(
+                        "its rows must have the names of the loss's {side}, in their order"
+                    )),
                 )
                 .into());
             }
             ScoreSpace::new(values).map_err(|cause| in_file(path, cause))?
         }
     };
-    Ok((Calibration::new(loss, space, surrogate)?, names))
+    Ok((Calibration::decoded(loss, space, surrogate, args.decode)?, names))
 }
 
 fn analyse(
@@ -197,6 +203,7 @@ fn analyse(
     Ok(Report {
         surrogate: args.surrogate,
         mu: args.mu(),
+        decode: args.decode,
         predictions: calibration.num_predictions(),
         rank: calibration.rank(),
         closed_form: calibration.is_closed_form(),

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use structmin::calibration::{Calibration, Exactness, Witness};
+use structmin::calibration::{Calibration, Decoder, Exactness, Witness};
 
 use super::{Guarantee, Report};
 
@@ -33,12 +33,13 @@ pub fn write(
     out: &mut impl Write,
 ) -> io::Result<()> {
     let (surrogate, level) = (calibration.surrogate(), &report.level);
-    let scores = match report.rank == report.predictions {
+    let scores = match calibration.has_free_scores() {
         true => "free scores".into(),
         false => format!("scores of rank {}", short(report.rank)),
     };
     let size = short(report.predictions);
-    write!(out, "On {size} predictions with {scores}, the {surrogate} ")?;
+    let decoder = if report.decode == Decoder::Risk { " and least-risk decoding" } else { "" };
+    write!(out, "On {size} predictions with {scores}{decoder}, the {surrogate} ")?;
     let (value, at_least) =
         (short(level.value), if level.kind == Exactness::Exact { "" } else { "at least " });
     match report.consistent {
@@ -63,6 +64,9 @@ pub fn write(
         ),
     }?;
     match report.approximation_error {
+        _ if surrogate.decoder(report.decode) == Decoder::Risk => {
+            writeln!(out, "Excess risks are measured from the best of all predictions.")
+        }
         0.0 => writeln!(
             out,
             "The approximation error is 0: the scores can always reach a best prediction."
