@@ -3,7 +3,7 @@
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use structmin::calibration::{
-    Assumptions, Calibration, Exactness, LossMatrix, NamedLoss, ScoreKind, ScoreSpace, Surrogate,
+    Assumptions, Calibration, Decoder, Exactness, LossMatrix, NamedLoss, ScoreSpace, Surrogate,
 };
 use structmin::loss::{ExponentialLink, LogisticLink};
 use structmin::ndarray::Array2;
@@ -37,19 +37,23 @@ fn matrix(shape: (usize, usize), entries: Vec<f64>) -> Result<Array2<f64>> {
     Array2::from_shape_vec(shape, entries).map_err(Error::user)
 }
 
-fn open(loss: Given, scores: Given, surrogate: Surrogate) -> Result<Calibration> {
+fn open(loss: Given, scores: Given, surrogate: Surrogate, decoder: Decoder) -> Result<Calibration> {
     let loss = match (loss, &scores) {
         (Given::Name(loss), Given::Name(kind)) => {
-            return Calibration::named(loss.parse()?, kind.parse()?, surrogate);
+            return Calibration::named_decoded(loss.parse()?, kind.parse()?, surrogate, decoder);
         }
         (Given::Name(loss), _) => loss.parse::<NamedLoss>()?.matrix()?,
         (Given::Matrix(shape, entries), _) => LossMatrix::new(matrix(shape, entries)?)?,
     };
-    let space = match scores {
-        Given::Name(kind) => kind.parse::<ScoreKind>()?.space(&loss)?,
-        Given::Matrix(shape, entries) => ScoreSpace::new(matrix(shape, entries)?)?,
-    };
-    Calibration::new(loss, space, surrogate)
+    match scores {
+        Given::Name(kind) => Calibration::with_kind(loss, kind.parse()?, surrogate, decoder),
+        Given::Matrix(shape, entries) => Calibration::decoded(
+            loss,
+            ScoreSpace::new(matrix(shape, entries)?)?,
+            surrogate,
+            decoder,
+        ),
+    }
 }
 
 fn analyse(calibration: &Calibration, eps: Option<Vec<f64>>) -> Result<Report> {
@@ -80,6 +84,7 @@ pub fn calibrate(
     loss: Given,
     scores: Given,
     surrogate: &str,
+    decode: &str,
     mu: f64,
     eps: Option<Vec<f64>>,
 ) -> PyResult<Report> {
@@ -89,12 +94,14 @@ pub fn calibrate(
         "entropy" => Surrogate::Entropy(mu),
         "l2" => Surrogate::L2(mu),
         "log" => Surrogate::Log,
+        "projection" => Surrogate::Projection,
         "logistic" => Surrogate::cost_weighted(LogisticLink),
         "exponential" => Surrogate::cost_weighted(ExponentialLink),
         other => {
-            let names = "quadratic, hinge, entropy, l2, log, logistic, exponential";
+            let names = "quadratic, hinge, entropy, l2, log, projection, logistic, exponential";
             return Err(PyValueError::new_err(format!("`{other}` is not one of {names}")));
         }
     };
-    threads::run(py, 0, || analyse(&open(loss, scores, surrogate)?, eps))?.map_err(to_python)
+    threads::run(py, 0, || analyse(&open(loss, scores, surrogate, decode.parse()?)?, eps))?
+        .map_err(to_python)
 }

@@ -44,6 +44,7 @@ def calibrate(
     surrogate: str = "quadratic",
     *,
     scores: str | ArrayLike = "free",
+    decode: str = "best",
     mu: float | None = None,
     eps: ArrayLike | None = None,
 ) -> Calibration:
@@ -51,11 +52,15 @@ def calibrate(
 
     `loss` is a name such as `"hamming:3"`, or a matrix with a row for each prediction and a column
     for each true label. `scores` is a name, or a basis with a row for each prediction.
+
+    `decode` is `"best"` for the output with the best score, or `"risk"` for that with the least
+    expected task loss. The basis of the log loss and of the projection loss then has a row for each
+    true label.
     """
     if mu is not None and surrogate not in ("entropy", "l2"):
         raise ValueError("mu has no effect: it is for the surrogates entropy and l2")
     points = None if eps is None else floats(eps).ravel().tolist()
     task, space = given("loss", loss), given("scores", scores)
-    found = _native.calibrate(task, space, surrogate, 1.0 if mu is None else mu, points)
+    found = _native.calibrate(task, space, surrogate, decode, 1.0 if mu is None else mu, points)
     found.update({name: np.array(own) for name, own in found.items() if isinstance(own, list)})
     return Calibration(**found)

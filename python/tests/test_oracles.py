@@ -73,6 +73,16 @@ def test_calibration_has_the_closed_form_of_the_zero_one_loss(loss):
     assert found.is_exact.all() and found.consistent and found.samples[0] > found.samples[1] > 0
 
 
+def test_least_risk_decoding_makes_two_losses_consistent():
+    found = structmin.calibrate("hamming:100", "projection", scores="separable", decode="risk")
+    assert found.h == pytest.approx(50 * found.eps**2)
+    assert found.consistent and found.samples is None
+    assert structmin.calibrate("ordinal:3", "log", eps=[0.3]).consistent is False
+    assert structmin.calibrate([[0, 1], [1, 0], [0.3, 0.3]], "log", decode="risk").consistent
+    with pytest.raises(ValueError, match="best, risk"):
+        structmin.calibrate("ordinal:3", "log", decode="mode")
+
+
 def test_calibration_finds_the_hinge_inconsistent():
     found = structmin.calibrate("zero-one:3", "hinge", eps=[0.25])
     assert (found.level, found.consistent, found.samples) == (pytest.approx(0.5), False, None)
