@@ -1,11 +1,9 @@
-//! Reads the model files that CRFsuite writes. `docs/migrating.md` says what carries over.
-//!
-//! A file is a header, a list of weights, and a table of names each for labels and attributes. The
-//! rest only indexes those. All numbers are little-endian.
+//! Reads the model files that CRFsuite writes.
 
 use std::path::Path;
 use std::sync::Arc;
 
+use super::{BYTE_ORDER, KIND, MAGIC, VERSION, WEIGHT_BYTES};
 use crate::data::{Format, Layout, Vocabulary};
 use crate::solver::Stop;
 use crate::task::limits::Limits;
@@ -13,15 +11,6 @@ use crate::task::structure::{MAX_LABELS, Structure};
 use crate::task::{Decoder, LossKind, Predictor, TaskKind, Training};
 use crate::weights::matrix::WeightMatrix;
 use crate::{Error, Result};
-
-pub(super) const MAGIC: &[u8] = b"lCRF";
-
-/// A first-order Markov chain, in the only version that CRFsuite 0.12 writes.
-const KIND: &[u8] = b"FOMC";
-const VERSION: usize = 100;
-
-const BYTE_ORDER: usize = 0x6244_5371;
-const WEIGHT_BYTES: usize = 20;
 
 type Parsed<T> = Result<T, String>;
 
