@@ -10,6 +10,7 @@ mod marks;
 mod mistakes;
 mod model_file;
 pub(super) mod predictor;
+mod probability;
 pub(super) mod prune;
 pub(super) mod risk;
 pub(super) mod rules;
