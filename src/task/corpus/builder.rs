@@ -65,6 +65,7 @@ pub struct CorpusBuilder {
     marks: MarkEvidence,
     /// The labels that stand for none, if they were named.
     named_marks: Option<Vec<String>>,
+    keeps_label_order: bool,
     /// In all examples that are kept.
     features: usize,
     pub(super) ranks: Option<Ranks>,
@@ -96,6 +97,7 @@ impl CorpusBuilder {
             votes: SchemeVotes::default(),
             marks: MarkEvidence::default(),
             named_marks: None,
+            keeps_label_order: false,
             features: 0,
             ranks: None,
         }
@@ -133,6 +135,13 @@ impl CorpusBuilder {
     #[must_use]
     pub fn with_unlabelled(self, marks: &[impl AsRef<str>]) -> Self {
         Self { named_marks: Some(marks.iter().map(|mark| mark.as_ref().into()).collect()), ..self }
+    }
+
+    /// Gives the model its [labels](Predictor::labels) in the order in which they first occur, as
+    /// CRFsuite does. By default the most frequent come first.
+    #[must_use]
+    pub fn with_labels_as_they_occur(self) -> Self {
+        Self { keeps_label_order: true, ..self }
     }
 
     fn extraction_to_change(&mut self) -> Result<&mut Extraction> {
@@ -328,13 +337,17 @@ impl CorpusBuilder {
             mut examples,
             votes,
             mut ranks,
+            keeps_label_order,
             ..
         } = self;
         ranks.iter_mut().for_each(|ranks| ranks.prepend_sample(&mut examples));
         // Frequent rows then share cache lines, and Viterbi's backward scan meets its label early.
-        let [new_label, new_attribute, new_pair] =
-            [&mut labels, &mut attributes, &mut pair_attributes]
-                .map(CountedNames::sort_by_frequency);
+        let [new_attribute, new_pair] =
+            [&mut attributes, &mut pair_attributes].map(CountedNames::sort_by_frequency);
+        let new_label = match keeps_label_order {
+            true => (0..labels.names.len() as u32).collect(),
+            false => labels.sort_by_frequency(),
+        };
         examples.par_iter_mut().for_each(|example| {
             example.features.renumber(&new_attribute);
             example.pair_features.renumber(&new_pair);
