@@ -9,6 +9,7 @@ mod confidence;
 mod continuing;
 mod daily;
 mod decoders;
+mod export;
 mod import;
 mod inputs;
 mod released;

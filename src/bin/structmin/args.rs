@@ -5,6 +5,7 @@ use clap::{Parser, Subcommand};
 use crate::calibrate::CalibrateArgs;
 use crate::compare::CompareArgs;
 use crate::evaluate::{EvalArgs, FitConfidenceArgs, ScoreArgs};
+use crate::export::ExportArgs;
 use crate::general::General;
 use crate::import::ImportArgs;
 use crate::inspect::InspectArgs;
@@ -47,6 +48,8 @@ pub enum Command {
     Prune(PruneArgs),
     /// Convert a model that CRFsuite wrote
     Import(ImportArgs),
+    /// Convert a tagger to CRFsuite's format
+    Export(ExportArgs),
     /// Print the extracted features in CRFsuite's format
     Features(DataArgs),
     /// Tell whether a surrogate will learn a task loss, and from how many samples

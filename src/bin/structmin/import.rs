@@ -1,7 +1,7 @@
 //! `structmin import`
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use serde_json::json;
@@ -25,7 +25,17 @@ pub fn run(general: &General, args: &ImportArgs, out: &mut impl Write) -> Result
     paths::check(&[("the model", Some(&args.model))], [("--output", Some(&args.output))])?;
     let model = Predictor::load_crfsuite(&args.model)?;
     model.save(&args.output)?;
-    let out = &mut report_stream(&args.output, out);
+    report(general, &model, &args.output, out)
+}
+
+/// Says what was saved at `path`.
+pub fn report(
+    general: &General,
+    model: &Predictor,
+    path: &Path,
+    out: &mut impl Write,
+) -> Result<(), Failure> {
+    let out = &mut report_stream(path, out);
     let (labels, attributes, weights) =
         (model.labels().len(), model.num_attributes(), model.num_nonzero_weights());
     if general.json {
@@ -34,7 +44,7 @@ pub fn run(general: &General, args: &ImportArgs, out: &mut impl Write) -> Result
             &json!({"labels": labels, "attributes": attributes, "nonzero_weights": weights}),
         )?);
     }
-    let name = args.output.to_string_lossy();
+    let name = path.to_string_lossy();
     Ok(writeln!(
         out,
         "Saved {labels} labels, {attributes} attributes and {weights} non-zero weights to {}.",

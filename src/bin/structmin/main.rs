@@ -8,6 +8,7 @@ mod compare;
 mod decoder;
 mod demo;
 mod evaluate;
+mod export;
 mod general;
 mod import;
 mod inspect;
@@ -102,6 +103,7 @@ fn run(Cli { command, general }: &Cli, out: &mut impl Write) -> Result<(), Failu
         Command::Inspect(args) => inspect::run(general, args, out),
         Command::Prune(args) => prune::run(general, args, out),
         Command::Import(args) => import::run(general, args, out),
+        Command::Export(args) => export::run(general, args, out),
         Command::Features(args) => check::features(general, args, out),
         Command::Check(args) => check::run(general, args, out),
         Command::Completions { shell } => {
