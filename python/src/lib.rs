@@ -50,5 +50,5 @@ mod _native {
         LinearExamples, Space, decode_batch, fit_joint, hessian_products_of_batch, losses_of_batch,
     };
     #[pymodule_export]
-    use super::task::{Block, Corpus, Model, Table};
+    use super::task::{Block, Corpus, ItemSequence, Lattice, Model, Table};
 }

@@ -69,7 +69,7 @@ impl Corpus {
     #[pyo3(signature = (
         inputs, labels, *, kind="sequence", has_column_tuples=false, base=None, table=None,
         template=None, built_in=false, gazetteers=Vec::new(), vectors=None, min_count=1, threads=0,
-        unlabelled=None,
+        unlabelled=None, keeps_label_order=false,
     ))]
     #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
     fn new(
@@ -86,6 +86,7 @@ impl Corpus {
         min_count: usize,
         threads: usize,
         unlabelled: Option<Vec<String>>,
+        keeps_label_order: bool,
     ) -> PyResult<Self> {
         let (py, kind) = (inputs.py(), kind.parse().map_err(to_python)?);
         let tuples = if has_column_tuples { ColumnTokens::Tuples } else { ColumnTokens::None };
@@ -97,6 +98,9 @@ impl Corpus {
         };
         if let Some(marks) = unlabelled {
             builder = builder.with_unlabelled(&marks);
+        }
+        if keeps_label_order {
+            builder = builder.with_labels_as_they_occur();
         }
         if let Some(table) = table {
             builder = builder.with_columns(&table.0).map_err(fail)?;

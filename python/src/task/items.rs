@@ -9,6 +9,8 @@ use pyo3::types::{
 };
 use structmin::data::Sentence;
 
+use super::ItemSequence;
+
 /// A dict that holds itself would never end.
 const MAX_DEPTH: usize = 32;
 
@@ -70,6 +72,14 @@ pub fn elements<'py>(list: &Bound<'py, PyAny>, expected: &str) -> PyResult<Vec<B
     list.try_iter().ok().filter(|_| is_list).ok_or_else(|| wrong_type(list, expected))?.collect()
 }
 
+/// python-crfsuite's own `ItemSequence` cannot be iterated.
+fn tokens<'py>(sentence: &Bound<'py, PyAny>) -> PyResult<Vec<Bound<'py, PyAny>>> {
+    match sentence.get_type().name()? == "ItemSequence" {
+        true => elements(&sentence.call_method0("items")?, "a list of tokens"),
+        false => elements(sentence, "a list of tokens"),
+    }
+}
+
 /// `None` stands for a label that is not known.
 pub fn labels(labels: &Bound<PyAny>) -> PyResult<Vec<Option<String>>> {
     let label = |(token, label): (usize, &Bound<PyAny>)| {
@@ -110,11 +120,10 @@ impl Converter {
         sentence: &Bound<PyAny>,
         columns: ColumnTokens,
     ) -> PyResult<Sentence> {
-        // python-crfsuite's own sequence cannot be iterated.
-        let items = match sentence.get_type().name()? == "ItemSequence" {
-            true => elements(&sentence.call_method0("items")?, "a list of tokens")?,
-            false => elements(sentence, "a list of tokens")?,
-        };
+        if let Ok(converted) = sentence.cast::<ItemSequence>() {
+            return Ok(converted.get().0.clone());
+        }
+        let items = tokens(sentence)?;
         let at =
             |token: usize| move |error| locate(sentence.py(), format_args!("token {token}"), error);
         if items.first().is_some_and(|first| as_text(first).is_some()) {
@@ -134,10 +143,37 @@ impl Converter {
             }
             return Sentence::from_columns(&rows).map_err(crate::to_python);
         }
+        self.named(&items, Self::push_names)
+    }
+
+    /// A list of items, and never of words: python-crfsuite takes a string for a list of letters.
+    pub fn attributes(&mut self, sentence: &Bound<PyAny>) -> PyResult<Sentence> {
+        if let Ok(converted) = sentence.cast::<ItemSequence>() {
+            return Ok(converted.get().0.clone());
+        }
+        let items = match sentence.is_instance_of::<PyString>() {
+            true => sentence.try_iter()?.collect(),
+            false => tokens(sentence),
+        }?;
+        self.named(&items, |converter, item| match item.cast::<PyString>() {
+            Ok(word) => {
+                word.to_str()?.matches(|_| true).for_each(|letter| converter.push(&[letter], 1.0));
+                Ok(())
+            }
+            Err(_) => converter.push_names(item),
+        })
+    }
+
+    /// `push_other` takes the items that are no dicts.
+    fn named(
+        &mut self,
+        items: &[Bound<PyAny>],
+        push_other: fn(&mut Self, &Bound<PyAny>) -> PyResult<()>,
+    ) -> PyResult<Sentence> {
         self.begin(":");
         for (token, item) in items.iter().enumerate() {
-            if is_mapping(item) { self.push_dict(item, 0) } else { self.push_names(item) }
-                .map_err(at(token))?;
+            if is_mapping(item) { self.push_dict(item, 0) } else { push_other(self, item) }
+                .map_err(|error| locate(item.py(), format_args!("token {token}"), error))?;
             self.item_ends.push(self.attributes.len());
         }
         Ok(self.end())

@@ -132,6 +132,16 @@ impl Model {
         .map_err(to_python)
     }
 
+    fn save_crfsuite(&self, path: PathBuf) -> PyResult<()> {
+        self.0.save_crfsuite(path).map_err(to_python)
+    }
+
+    /// Fails if no model could be saved there.
+    #[staticmethod]
+    fn check_destination(path: PathBuf) -> PyResult<()> {
+        Predictor::check_destination(path).map_err(to_python)
+    }
+
     fn memo(&self) -> Option<&str> {
         self.0.metadata(MEMO)
     }
@@ -168,6 +178,12 @@ impl Model {
     /// Each one's attribute or previous label, its label, and its value.
     fn weights(&self) -> Vec<Weight<'_>> {
         self.0.weights().map(|own| (own.attribute, own.previous, own.label, own.value)).collect()
+    }
+
+    /// Of the weights that are not zero.
+    fn count_and_norm(&self) -> (usize, f64) {
+        let squares = self.0.weights().fold(0.0, |sum, weight| sum + weight.value.powi(2));
+        (self.0.num_nonzero_weights(), squares.sqrt())
     }
 
     fn training(&self) -> PyResult<String> {
