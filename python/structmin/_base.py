@@ -2,33 +2,18 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from structmin import _marks
+from structmin._files import File
 from structmin._native import Model
-
-File = str | PathLike[str]
 
 # A word, a dict of features, or the names of features.
 Token = str | Mapping[Any, Any] | Iterable[str]
 Sentence = Iterable[Token]
-
-
-def read_model(path: File) -> Model:
-    with Path(path).open("rb") as file:
-        content = file.read(16)
-        # Any other file is refused by these bytes, however long it is.
-        if content.startswith((b"structmin\0", b"lCRF")):
-            content += file.read()
-    try:
-        return Model(content)
-    except ValueError as error:
-        raise ValueError(f"{path}: {str(error).removeprefix('model: ')}") from None
 
 
 def token_accuracy(guesses: Iterable[list[Any]], truths: Iterable[Iterable[Any]]) -> float:
@@ -87,6 +72,10 @@ class SequenceModel(LinearModel):
     def _blanked(self, y: Iterable[Any]) -> Iterable[Any]:
         """With `None` for the tokens that the fitted model takes to have no label."""
         return _marks.blanked(y, _marks.of_model(self._fitted(), self.unlabelled))
+
+    def save_crfsuite(self, path: File) -> None:
+        """Writes a file for CRFsuite, which gives the likeliest tags and keeps to no scheme."""
+        self._fitted().save_crfsuite(path)
 
     @property
     def classes_(self) -> list[Any]:

@@ -12,7 +12,8 @@ from sklearn.utils.validation import validate_data
 
 from structmin import _rows, _run
 from structmin._arrays import is_frame
-from structmin._base import File, LinearModel
+from structmin._base import LinearModel
+from structmin._files import File
 from structmin._labels import Names, rank, text_of
 from structmin._native import Corpus, Model, Table
 from structmin._targets import Targets

@@ -1,7 +1,7 @@
 """Opens a model file."""
 
-from structmin._base import File, read_model
 from structmin._classifier import Classifier
+from structmin._files import File, read_model
 from structmin._tagger import Tagger
 
 

@@ -6,7 +6,8 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from structmin import _marks, _run
-from structmin._base import File, LinearModel, SequenceModel, token_accuracy
+from structmin._base import LinearModel, SequenceModel, token_accuracy
+from structmin._files import File
 from structmin._labels import Names
 from structmin._native import Corpus
 from structmin._sentences import Sentences
@@ -93,7 +94,12 @@ class Tagger(Task, SequenceModel):
         return X, pins, scheme, decode, _run.threads(self.n_jobs)
 
     def predict(
-        self, X: Iterable[Any], pins: Iterable[Iterable[Any]] | None = None, scheme: bool = True, *, decode: str | None = None
+        self,
+        X: Iterable[Any],
+        pins: Iterable[Iterable[Any]] | None = None,
+        scheme: bool = True,
+        *,
+        decode: str | None = None,
     ) -> list[list[Any]]:
         """The labels of each sentence.
 

@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 
 from structmin import _run
 from structmin._arrays import floats, is_frame
-from structmin._base import File, LinearModel, read_model
+from structmin._base import LinearModel
+from structmin._files import File, read_model
 from structmin._labels import Names, plain, rank
 from structmin._native import Corpus, Model, Options
 from structmin._numbering import Numbering
