@@ -1,42 +1,91 @@
 """A replacement for `sklearn_crfsuite.CRF`."""
 
 import os
-import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from structmin import _marks, _run
-from structmin._base import Sentence, SequenceModel, read_model, token_accuracy
-from structmin._native import Corpus, Model, Options
+from structmin._base import Sentence, SequenceModel, token_accuracy
+from structmin._files import read_model
+from structmin._native import Corpus, Model
 from structmin._task import has_dev
 from structmin._types import Request
+from structmin.crfsuite import BaseTrainer, ParsedDump, Tagger, TrainLogParser
+from structmin.crfsuite._parameters import DEFAULTS, Parameters, algorithm_named
+from structmin.crfsuite._training import LIKELIHOOD, Training, warn_of_unused
 
 Labels = Iterable[str | int | None]
 
-# CRFsuite's defaults.
-C1, C2 = 0.0, 1.0
+# The arguments that have an effect, and CRFsuite's name for each.
+USED = {
+    "min_freq": "feature.minfreq",
+    "all_possible_states": "feature.possible_states",
+    "all_possible_transitions": "feature.possible_transitions",
+    "c1": "c1",
+    "c2": "c2",
+    "max_iterations": "max_iterations",
+}
 
-# The proved gap at which training ends, with and without a limit on iterations.
-ROUGH_GAP, CLOSE_GAP = 1e-2, 1e-3
-MAX_PASSES = 1000
-
-# These steer CRFsuite's own optimisers, or its files.
+# These steer CRFsuite's own optimisers.
 UNUSED = (
     "num_memories epsilon period delta linesearch max_linesearch calibration_eta calibration_rate "
     "calibration_samples calibration_candidates calibration_max_trials pa_type c error_sensitive "
-    "averaging variance gamma trainer_cls"
+    "averaging variance gamma"
 ).split()
 
 
 class CRF(SequenceModel):
     """A linear-chain CRF with the arguments, the features and the optimum of sklearn-crfsuite's.
 
-    `max_iterations` limits the passes over the data. Training ends sooner once it is proved to be
-    within 1% of the optimum, or without that limit within 0.1%. `unlabelled` is as in `Tagger`.
+    `None` stands for CRFsuite's default. An argument that has no effect is named in a warning.
+
+    Args:
+        algorithm: `lbfgs`, the default, and `l2sgd` both train the CRF, with structmin's solver.
+            `ap`, `pa` and `arow` train a structural SVM instead, by the hinge loss, with a warning.
+            Its penalty is chosen from the data, whatever `c1` and `c2` are.
+        min_freq: A feature whose values sum to less than this gets no weight. The default is 0.
+        all_possible_states: Whether an attribute has weights for labels that it never occurs with.
+        all_possible_transitions: Whether transitions that never occur have weights.
+        c1: The factor of the L1 penalty. The default is 0.
+        c2: The factor of the L2 penalty. The default is 1.
+        max_iterations: The most passes over the data. A CRF ends sooner once it is proved to be
+            within 1% of the optimum, or without this limit within 0.1%.
+        num_memories: No effect. It is the length of the history of CRFsuite's L-BFGS.
+        epsilon: No effect. It is a threshold at which CRFsuite stops.
+        period: No effect. It is the iterations over which CRFsuite measures its gain.
+        delta: No effect. It is the gain below which CRFsuite stops.
+        linesearch: No effect. It names CRFsuite's line search.
+        max_linesearch: No effect. It limits the trials of that search.
+        calibration_eta: No effect. It is the first step that CRFsuite's SGD tries.
+        calibration_rate: No effect. It is the factor between the steps that it tries.
+        calibration_samples: No effect. It is the sentences that it tries them on.
+        calibration_candidates: No effect. It is the steps that it chooses among.
+        calibration_max_trials: No effect. It limits those trials.
+        pa_type: No effect. It is the variant of the passive-aggressive method.
+        c: No effect. It is that method's aggressiveness.
+        error_sensitive: No effect. It lets that method's margin grow with the wrong labels.
+        averaging: No effect. It makes that method average its weights.
+        variance: No effect. It is the first variance of AROW's weights.
+        gamma: No effect. It is AROW's balance between the loss and the change of the weights.
+        verbose: Whether to print the progress.
+        model_filename: A model of ours or of CRFsuite's, which is read if there was no `fit`.
+            `fit` replaces it with one of ours.
+        keep_tempfiles: No effect, since there are no temporary files.
+        trainer_cls: A subclass of `structmin.crfsuite.Trainer`, whose hooks get the log.
+        unlabelled: The marks of tokens without a label, as in `structmin.Tagger`.
+
+    Attributes:
+        training_log_: The `TrainLogParser` of the last `fit`, or `None`.
+        dev_score_: The `score` on `X_dev` and `y_dev`, if `fit` got those.
     """
+
+    training_log_: TrainLogParser | None = None
+    # These two follow from the model, so no pickle holds them.
+    _tagger: Tagger | None = None
+    _info: ParsedDump | None = None
 
     def __init__(
         self,
@@ -111,6 +160,13 @@ class CRF(SequenceModel):
             self._model = read_model(self.model_filename)
         return super()._fitted()
 
+    def _adopt(self, model: Model) -> None:
+        self._model, self._tagger, self._info = model, None, None
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        return {name: value for name, value in state.items() if name not in ("_tagger", "_info")}
+
     def fit(
         self,
         X: Iterable[Sentence],
@@ -118,41 +174,59 @@ class CRF(SequenceModel):
         X_dev: Iterable[Sentence] | None = None,
         y_dev: Iterable[Labels] | None = None,
     ) -> "CRF":
-        """Trains. As in CRFsuite, held-out data is only reported on, and changes no weight."""
-        if self.algorithm not in (None, "lbfgs", "l2sgd"):
-            raise ValueError(
-                f"algorithm={self.algorithm!r} trains no CRF: for a margin, use structmin.Tagger"
-            )
-        has_dev(X_dev, y_dev)
-        c1, c2 = C1 if self.c1 is None else self.c1, C2 if self.c2 is None else self.c2
-        for name, value in [("c1", c1), ("c2", c2)]:
-            if not 0 <= value < np.inf:
-                raise ValueError(f"{name} must be finite and not negative, but is {value}")
-        unused = [name for name in UNUSED if getattr(self, name) is not None]
-        unused += ["keep_tempfiles"] if self.keep_tempfiles else []
-        if unused:
-            warnings.warn(f"these arguments have no effect: {', '.join(unused)}", stacklevel=2)
+        """Trains on the sentences `X` and their labels `y`.
 
-        corpus = Corpus(X, _marks.blanked(y), unlabelled=_marks.named(self.unlabelled))
-        is_limited = self.max_iterations is not None
-        has_bound = c1 + c2 > 0 and corpus.num_unlabelled() == 0
-        options = Options(
-            loss="log",
-            lambda_=2 * c2 / len(corpus),
-            l1=c1 / len(corpus),
-            passes=self.max_iterations if is_limited else MAX_PASSES if has_bound else None,
-            tolerance=(ROUGH_GAP if is_limited else CLOSE_GAP) if has_bound else None,
-            min_frequency=self.min_freq or 0.0,
-            pairs="all" if self.all_possible_states else "seen",
-            transitions="all" if self.all_possible_transitions else "seen",
-            raw_features=True,
-        )
-        self._model = _run.fit(corpus, options, self.verbose)
+        As in CRFsuite, `X_dev` and `y_dev` are only reported on, and change no weight.
+        """
+        algorithm = algorithm_named("lbfgs" if self.algorithm is None else self.algorithm)
+        has_dev(X_dev, y_dev)
+        warn_of_unused(self._unused(algorithm), "arguments")
+        given = {name: getattr(self, argument) for argument, name in USED.items()}
+        given = {name: value for name, value in given.items() if value is not None}
+        message, read_log = self._listener(algorithm, given)
+        training = Training(algorithm, given, message)
+        marks = _marks.named(self.unlabelled)
+        corpus = Corpus(X, _marks.blanked(y), unlabelled=marks, keeps_label_order=True)
+        report = _run.report(self.verbose and not self._has_trainer())
+        self._adopt(training.fit(corpus, report))
         _marks.warn_of_learned(self._model, self.unlabelled)
+        outcomes = []
+        if X_dev is not None and y_dev is not None:
+            guesses, truths = self.predict(X_dev), [list(labels) for labels in self._blanked(y_dev)]
+            self.dev_score_ = token_accuracy(guesses, truths)
+            for pair in zip(guesses, truths, strict=True):
+                outcomes.append([both for both in zip(*pair, strict=True) if both[1] is not None])
+        training.finish(self._model, outcomes)
         if self.model_filename is not None:
             self.save(self.model_filename)
-        if X_dev is not None and y_dev is not None:
-            self.dev_score_ = self.score(X_dev, y_dev)
+        training.log.stored()
+        self.training_log_ = read_log()
+        return self
+
+    def _has_trainer(self) -> bool:
+        return isinstance(self.trainer_cls, type) and issubclass(self.trainer_cls, BaseTrainer)
+
+    def _unused(self, algorithm: str) -> list[str]:
+        names = UNUSED + ([] if algorithm in LIKELIHOOD else ["c1", "c2"])
+        names += [] if self._has_trainer() else ["trainer_cls"]
+        names = [name for name in names if getattr(self, name) is not None]
+        return names + (["keep_tempfiles"] if self.keep_tempfiles else [])
+
+    def _listener(
+        self, algorithm: str, given: Parameters
+    ) -> tuple[Callable[[str], object], Callable[[], TrainLogParser | None]]:
+        """What takes the messages of the log, and what returns their parser at the end."""
+        if self.trainer_cls is None or not self._has_trainer():
+            parser = TrainLogParser()
+            return parser.feed, lambda: parser
+        params = {name: value for name, value in given.items() if name in DEFAULTS[algorithm]}
+        trainer = self.trainer_cls(algorithm=algorithm, params=params, verbose=self.verbose)
+        trainer._before_train()
+        return trainer.message, lambda: getattr(trainer, "logparser", None)
+
+    def fit_confidence(self, X: Iterable[Sentence], y: Iterable[Labels]) -> "CRF":
+        """Calibrates the marginals on sentences `X` and labels `y` that training has not seen."""
+        self._adopt(self._fitted().tempered(X, self._blanked(y), 0))
         return self
 
     def predict(self, X: Iterable[Sentence]) -> NDArray[Any]:
@@ -160,8 +234,11 @@ class CRF(SequenceModel):
         return array_of_lists(self._fitted().predict(request(X)))
 
     def predict_marginals(self, X: Iterable[Sentence]) -> NDArray[Any]:
-        """For each token of each sentence, the probability of each label."""
-        return array_of_lists(self._fitted().marginals(request(X)))
+        """For each token of each sentence, the probability of each label, in their order."""
+        labels, found = self.classes_, self._fitted().marginals(request(X))
+        for tokens in found:
+            tokens[:] = [{label: token[label] for label in labels} for token in tokens]
+        return array_of_lists(found)
 
     def predict_single(self, xseq: Sentence) -> list[str]:
         """The best labels of one sentence."""
@@ -169,25 +246,48 @@ class CRF(SequenceModel):
 
     def predict_marginals_single(self, xseq: Sentence) -> list[dict[str, float]]:
         """For each token of one sentence, the probability of each label."""
-        return self._fitted().marginals(request([xseq]))[0]
+        return list(self.predict_marginals([xseq])[0])
 
     def score(self, X: Iterable[Sentence], y: Iterable[Labels]) -> float:
         """The share of the known labels that are predicted rightly."""
         return token_accuracy(self.predict(X), self._blanked(y))
 
     @property
+    def tagger_(self) -> Tagger | None:
+        """A `structmin.crfsuite.Tagger` with this model, or `None` before `fit`."""
+        if self._tagger is None and self.__sklearn_is_fitted__():
+            self._tagger = Tagger._of(self._fitted())
+        return self._tagger
+
+    def _described(self) -> ParsedDump:
+        if self._info is None:
+            self._info = Tagger._of(self._fitted()).info()
+        return self._info
+
+    @property
+    def state_features_(self) -> dict[tuple[str, Any], float]:
+        """The weight of each (attribute, label), unless it is zero."""
+        return self._described().state_features
+
+    @property
+    def transition_features_(self) -> dict[tuple[Any, Any], float]:
+        """The weight of each (label, next label), unless it is zero."""
+        return self._described().transitions
+
+    @property
     def attributes_(self) -> list[str]:
         """Those that have a weight."""
-        return list(dict.fromkeys(attribute for attribute, _ in self.state_features_))
+        return list(self._described().attributes)
 
     @property
     def num_attributes_(self) -> int:
-        return len(self.attributes_)
+        """How many have a weight."""
+        return len(self._described().attributes)
 
     @property
     def size_(self) -> int:
         """The bytes of the saved model."""
-        return len(self._fitted().to_bytes())
+        return int(self._described().header["size"])
 
 
 def request(X: Iterable[Sentence]) -> Request:
