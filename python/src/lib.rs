@@ -2,6 +2,7 @@
 
 mod calibration;
 mod options;
+mod scheme;
 mod structured;
 mod task;
 mod threads;
@@ -46,8 +47,10 @@ mod _native {
     #[pymodule_export]
     use super::options::Options;
     #[pymodule_export]
+    use super::scheme::scheme_allows;
+    #[pymodule_export]
     use super::structured::{
-        LinearExamples, Space, decode_batch, fit_joint, hessian_products_of_batch, losses_of_batch,
+        LinearExamples, Space, evaluate_batch, fit_joint, hessian_products_of_batch, search_batch,
     };
     #[pymodule_export]
     use super::task::{Block, Corpus, Model, Table};

@@ -1,142 +1,189 @@
-"""The native losses of a batch, as functions that PyTorch can differentiate twice."""
+"""The native functions of a batch, which PyTorch can differentiate twice and map over."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from structmin import _native
-from structmin._types import Floats
+from structmin._types import Places, Truth
 from structmin.oracles import Oracle
 
 
-def flat(tensor: Tensor) -> Floats:
-    # Apple's GPUs have no float64, so a tensor has that type only on the CPU.
-    array: Floats = tensor.detach().cpu().double().reshape(-1).contiguous().numpy()
-    return array
+class Placed(NamedTuple):
+    """An example, whose scores are the `run` numbers from each of the `starts` of its row."""
+
+    oracle: Oracle
+    starts: Places
+    run: int
 
 
-def beside(scores: Tensor, array: Floats) -> Tensor:
-    """On the device of `scores`. Half precision would overflow on a long sequence's loss."""
-    kind = torch.promote_types(scores.dtype, torch.float32)
-    return torch.from_numpy(array).to(kind).to(scores.device)
+def precision(scores: Tensor) -> torch.dtype:
+    """Half precision would overflow on a long sequence's loss."""
+    return torch.promote_types(scores.dtype, torch.float32)
 
 
-def batch(oracles: Sequence[Oracle], scores: Tensor, shared: Tensor | None) -> "_native._Batch":
-    shape = (0,) if shared is None else tuple(shared.shape)
-    for index, oracle in enumerate(oracles):
-        if oracle.shared_shape != shape:
-            wanted, given = oracle.shared_shape, "none" if shared is None else shape
-            raise ValueError(f"example {index}: shared must have the shape {wanted}, not {given}")
-    spaces = [(oracle._space, oracle.shape) for oracle in oracles]
-    return (
-        spaces,
-        scores.shape[1:],
-        flat(scores),
-        flat(torch.zeros(0) if shared is None else shared),
-    )
+def rows(kind: torch.dtype, *tensors: Tensor) -> tuple[Any, ...]:
+    # Apple's GPUs give zeros if one call both moves a tensor and converts it.
+    moved = [own.detach().cpu().to(kind).contiguous() for own in tensors]
+    return tuple(own.numpy().reshape(len(own), own.shape[1:].numel()) for own in moved)
+
+
+def native(placed: Sequence[Placed], scores: Tensor, shared: Tensor) -> "_native._Batch":
+    threads = 1 if any(own.oracle._calls_python() for own in placed) else torch.get_num_threads()
+    spaces = [(oracle._space, starts, run) for oracle, starts, run in placed]
+    return rows(precision(scores), scores, shared), spaces, threads
 
 
 @dataclass
 class Problem:
-    """All of a batch but its scores.
+    """A function of each example's scores.
 
-    A gradient has a row for each example: that in its padded scores, and then that in the shared.
+    `describe` reads the examples and their truths from further tensors, such as a mask. It runs
+    only within a `Function`, since `torch.func.vmap` hides the values of tensors everywhere else.
     """
 
-    oracles: Sequence[Oracle]
-    truths: list[list[int]]
-    loss: str
+    name: str
     mu: float
+    describe: Callable[[Sequence[Tensor]], tuple[Sequence[Placed], list[Truth]]]
 
-    def losses(self, scores: Tensor, shared: Tensor | None) -> Tensor:
-        return applied(Loss, scores, shared, self)
-
-    def native(self, scores: Tensor, shared: Tensor | None) -> "_native._Problem":
-        return batch(self.oracles, scores, shared), self.truths, self.loss, self.mu
-
-
-def applied(function: Any, *inputs: object) -> Tensor:
-    output: Tensor = function.apply(*inputs)
-    return output
+    def native(
+        self, scores: Tensor, shared: Tensor, further: Sequence[Tensor]
+    ) -> tuple["_native._Batch", "_native._Problem"]:
+        placed, truths = self.describe(further)
+        return native(placed, scores, shared), (self.name, self.mu, truths)
 
 
-def shape_of_rows(scores: Tensor, shared: Tensor | None) -> tuple[int, int]:
-    return len(scores), scores.shape[1:].numel() + (0 if shared is None else shared.numel())
+def applied(function: Any, *inputs: object) -> tuple[Tensor, ...]:
+    outputs: tuple[Tensor, ...] = function.apply(*inputs)
+    return outputs
 
 
-def of_inputs(rows: Tensor, scores: Tensor, shared: Tensor | None) -> tuple[Tensor, Tensor | None]:
-    size = scores.shape[1:].numel()
-    of_shared = None if shared is None else rows[:, size:].sum(0).view(shared.shape)
-    return rows[:, :size].reshape(scores.shape), of_shared
+def beside(arrays: Sequence[Any], *tensors: Tensor) -> tuple[Tensor, ...]:
+    """In their shapes, and on their device."""
+    pairs = zip(arrays, tensors, strict=True)
+    return tuple(torch.from_numpy(a.reshape(tuple(own.shape))).to(own.device) for a, own in pairs)
 
 
-class Loss(torch.autograd.Function):  # type: ignore[misc, unused-ignore]
+def mapped(function: Any, copies: int, axes: Sequence[int | None], inputs: Sequence[Any]) -> Any:
+    """Every tensor has a row for each example, so a map over batches is one longer batch."""
+    stacks = [
+        own.expand(copies, *own.shape) if axis is None else own.movedim(axis, 0)
+        for own, axis in zip(inputs[1:], axes[1:], strict=True)
+    ]
+    outputs = applied(function, inputs[0], *(own.flatten(0, 1) for own in stacks))
+    return tuple(own.unflatten(0, stacks[0].shape[:2]) for own in outputs), (0,) * len(outputs)
+
+
+def save(context: Any, problem: Problem, *tensors: Tensor) -> None:
+    context.problem = problem
+    context.save_for_backward(*tensors)
+    context.save_for_forward(*tensors)
+    context.set_materialize_grads(False)
+
+
+def filled(directions: Sequence[Tensor | None], like: Sequence[Tensor]) -> list[Tensor]:
+    pairs = zip(directions, like, strict=False)
+    return [torch.zeros_like(shape) if own is None else own for own, shape in pairs]
+
+
+def by_example(factors: Tensor, tensor: Tensor) -> Tensor:
+    return factors.reshape(len(tensor), *[1] * (tensor.ndim - 1)) * tensor
+
+
+def sums(tensor: Tensor) -> Tensor:
+    """One for each example."""
+    return tensor.flatten(1).sum(1)
+
+
+class Function(torch.autograd.Function):  # type: ignore[misc, unused-ignore]
+    """Gives the values, and their gradients in the scores and in the shared scores."""
+
     @staticmethod
-    def forward(context: Any, scores: Tensor, shared: Tensor | None, problem: Problem) -> Tensor:
-        values, rows = _native.losses_of_batch(
-            problem.native(scores, shared), torch.get_num_threads()
-        )
-        context.problem = problem
-        gradients = beside(scores, rows).view(shape_of_rows(scores, shared))
-        context.save_for_backward(scores, shared, gradients)
-        return beside(scores, values)
+    def forward(problem: Problem, scores: Tensor, shared: Tensor, *further: Tensor) -> Any:
+        values, gradients = _native.evaluate_batch(*problem.native(scores, shared, further))
+        own = torch.tensor(values, dtype=precision(scores), device="cpu").to(scores.device)
+        return own, *beside(gradients, scores, shared)
 
     @staticmethod
-    def backward(context: Any, factors: Tensor) -> tuple[Tensor | None, ...]:
-        scores, shared, rows = context.saved_tensors
-        rows = applied(Gradient, scores, shared, rows, context.problem)
-        return *of_inputs(rows * factors[:, None], scores, shared), None
-
-
-class Gradient(torch.autograd.Function):  # type: ignore[misc, unused-ignore]
-    """Ties the gradient that `Loss` has already found to the scores."""
+    def setup_context(context: Any, inputs: Any, outputs: Any) -> None:
+        save(context, inputs[0], *outputs[1:], *inputs[1:])
 
     @staticmethod
-    def forward(
-        context: Any, scores: Tensor, shared: Tensor | None, rows: Tensor, problem: Problem
-    ) -> Tensor:
-        context.problem = problem
-        context.save_for_backward(scores, shared)
-        return rows.view_as(rows)
+    def curvature(context: Any, directions: Sequence[Tensor | None]) -> tuple[Tensor, ...]:
+        saved = context.saved_tensors
+        last = [applied(NoThirdDerivative, own)[0] for own in saved[2:4]]
+        along = filled(directions, saved[:2])
+        return applied(HessianProduct, context.problem, *along, *last, *saved[4:])
 
     @staticmethod
-    def backward(context: Any, directions: Tensor) -> tuple[Tensor | None, ...]:
-        scores, shared = context.saved_tensors
-        last = [own if own is None else applied(NoThirdDerivative, own) for own in (scores, shared)]
-        rows = applied(HessianProduct, *last, directions, context.problem)
-        return *of_inputs(rows, scores, shared), None, None
+    def backward(context: Any, factors: Tensor | None, *directions: Tensor | None) -> Any:
+        saved = context.saved_tensors
+        terms = [] if factors is None else [[by_example(factors, own) for own in saved[:2]]]
+        if any(own is not None for own in directions):
+            terms.append(list(Function.curvature(context, directions)))
+        found = [sum(own[1:], own[0]) for own in zip(*terms, strict=True)] or [None, None]
+        return None, *found, *[None] * len(saved[4:])
+
+    @staticmethod
+    def jvp(context: Any, _: None, *tangents: Tensor | None) -> Any:
+        own, shared = gradients = context.saved_tensors[:2]
+        along = filled(tangents, gradients)
+        return sums(own * along[0]) + sums(shared * along[1]), *Function.curvature(context, along)
+
+    @staticmethod
+    def vmap(info: Any, axes: Any, *inputs: Any) -> Any:
+        return mapped(Function, info.batch_size, axes, inputs)
 
 
 class HessianProduct(torch.autograd.Function):  # type: ignore[misc, unused-ignore]
-    """It is linear in the directions, so its derivative in them is itself."""
+    """It is linear and symmetric in its two directions, so its derivative in them is itself."""
 
     @staticmethod
-    def forward(
-        context: Any, scores: Tensor, shared: Tensor | None, directions: Tensor, problem: Problem
-    ) -> Tensor:
-        context.problem = problem
-        context.save_for_backward(scores, shared)
-        rows = _native.hessian_products_of_batch(
-            problem.native(scores, shared), flat(directions), torch.get_num_threads()
-        )
-        return beside(scores, rows).view(directions.shape)
+    def forward(problem: Problem, *tensors: Tensor) -> Any:
+        scores, shared, *further = tensors[2:]
+        directions = rows(precision(scores), *tensors[:2])
+        given = problem.native(scores, shared, further)
+        return beside(_native.hessian_products_of_batch(*given, directions), scores, shared)
 
     @staticmethod
-    def backward(context: Any, directions: Tensor) -> tuple[Tensor | None, ...]:
-        rows = applied(HessianProduct, *context.saved_tensors, directions, context.problem)
-        return None, None, rows, None
+    def setup_context(context: Any, inputs: Any, _: Any) -> None:
+        save(context, inputs[0], *inputs[3:])
+
+    @staticmethod
+    def jvp(context: Any, _: None, *tangents: Tensor | None) -> Any:
+        saved = context.saved_tensors
+        return applied(HessianProduct, context.problem, *filled(tangents, saved[:2]), *saved)
+
+    @staticmethod
+    def backward(context: Any, *directions: Tensor | None) -> Any:
+        found = HessianProduct.jvp(context, None, *directions)
+        return None, *found, *[None] * len(context.saved_tensors)
+
+    @staticmethod
+    def vmap(info: Any, axes: Any, *inputs: Any) -> Any:
+        return mapped(HessianProduct, info.batch_size, axes, inputs)
 
 
 class NoThirdDerivative(torch.autograd.Function):  # type: ignore[misc, unused-ignore]
     """PyTorch calls this `backward` only if the derivative in its input is asked for."""
 
+    generate_vmap_rule = True
+
     @staticmethod
-    def forward(context: Any, scores: Tensor) -> Tensor:
-        return scores.view_as(scores)
+    def forward(scores: Tensor) -> tuple[Tensor]:
+        return (scores.view_as(scores),)
+
+    @staticmethod
+    def setup_context(context: Any, inputs: Any, outputs: Any) -> None:
+        pass
 
     @staticmethod
     def backward(context: Any, _: Tensor) -> Tensor:
-        raise RuntimeError("a structured loss has no third derivative in its scores")
+        raise RuntimeError(
+            "a structured loss has no third derivative in its scores, and so marginals no second"
+        )
+
+    jvp = backward

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from itertools import zip_longest
 from numbers import Real
 from typing import Any
@@ -13,11 +13,15 @@ from scipy import sparse
 from structmin import oracles
 from structmin._arrays import check_finite, csr, floats
 from structmin._native import LinearExamples, Options, fit_joint
+from structmin._oracle import whole
 from structmin._types import Described, Floats, Watch
 
 Pairs = Iterable[tuple[Any, Any]]
 # Takes the number of examples, and whether every oracle has a top-K search.
 MakeOptions = Callable[[int, bool], Options]
+
+# An output, and its task loss against a truth.
+Prediction = tuple[Any, Callable[[Any], float]]
 
 END = object()
 
@@ -60,6 +64,13 @@ def rows_of(features: Any) -> Any:
         rows = features.reshape(math.prod(features.shape[:-1]), features.shape[-1])
     check_finite(rows, "row")
     return rows
+
+
+def labels_of(truth: Any) -> int:
+    """How many labels a chain must have for this truth."""
+    if isinstance(truth, oracles.Partial):
+        return int(np.atleast_2d(truth.allowed).shape[-1])
+    return int(whole(truth).max(initial=0)) + 1
 
 
 class Linear:
@@ -115,30 +126,42 @@ class Linear:
             pairs = list(pairs)
             for index, (_, truth) in enumerate(pairs):
                 with located(index):
-                    self.labels = max(self.labels, int(oracles._whole(truth).max(initial=0)) + 1)
+                    self.labels = max(self.labels, labels_of(truth))
         examples, has_top_k, on_edges = LinearExamples(), True, set()
+        threads, report = watch
         for index, (x, truth) in enumerate(pairs):
             oracle, rows = self.prepare(index, x)
+            space = oracle._space
             with located(index):
-                examples.push(oracle._space, csr(rows), oracle._numbers(truth))
+                examples.push(space, csr(rows), oracle._known(truth))
                 if isinstance(oracle, oracles.GraphCut):
                     _, columns, values = csr(rows[oracle.nodes :])
                     if (values < 0).any():
                         raise ValueError("an edge of a cut has a negative feature")
                     on_edges.update(columns.tolist())
             has_top_k &= oracle._space.has_top_k()
+            threads = 1 if oracle._calls_python() else threads
         if self.shape is None:
             raise ValueError("there are no examples")
-        return examples.fit(self.shape, sorted(on_edges), options(len(examples), has_top_k), watch)
+        given = options(len(examples), has_top_k)
+        return examples.fit((self.shape, sorted(on_edges)), given, (threads, report))
 
-    def predict(self, index: int, x: Any, weights: Floats) -> tuple[Any, Callable[[Any], float]]:
-        """The best output, and its loss against a truth."""
+    def predict(self, index: int, x: Any, weights: Floats, loss: str | None) -> Prediction:
+        """The best output, or with a `loss` the one with the least risk."""
         oracle, rows = self.prepare(index, x)
         matrix, shared = np.split(weights, [len(weights) - math.prod(oracle.shared_shape)])
         with located(index):
             scores = (rows @ matrix.reshape(rows.shape[1], -1)).reshape(oracle.shape)
-            best, _ = oracle.max(scores, shared.reshape(oracle.shared_shape))
-        return best, lambda truth: oracle.task_loss(truth, best)
+        given = scores, shared.reshape(oracle.shared_shape)
+        with nullcontext() if oracle._calls_python() else located(index):
+            best, _ = oracle.least_risk(*given, loss=loss) if loss else oracle.top_k(*given, k=1)[0]
+
+        def task_loss(truth: Any) -> float:
+            if isinstance(truth, oracles.Partial):
+                return float(oracle.parts(best)[0].flat[oracle._known(truth)[0]].sum())
+            return oracle.task_loss(truth, best)
+
+        return best, task_loss
 
 
 class Joint:
@@ -210,6 +233,6 @@ class Joint:
         given = options(len(examples), has_top_k)
         return fit_joint(search, truths, self.size or 0, has_top_k, self.is_exact, given, watch)
 
-    def predict(self, index: int, x: Any, weights: Floats) -> tuple[Any, Callable[[Any], float]]:
+    def predict(self, index: int, x: Any, weights: Floats, loss: str | None) -> Prediction:
         best = self.model.inference(x, weights.copy())
         return best, lambda truth: float(self.model.loss(truth, best))

@@ -1,6 +1,6 @@
 """A structural SVM over any oracle."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from structmin import _run
 from structmin._native import Options
-from structmin._structures import Joint, Linear, paired
+from structmin._structures import Joint, Linear, Prediction, paired
 
 
 @dataclass(repr=False, eq=False)
@@ -25,6 +25,9 @@ class StructuredSVM(BaseEstimator):  # type: ignore[misc]
     - an object with PyStruct's `joint_feature(x, y)`, `loss(y, y_hat)`, `inference(x, w)` and
       `loss_augmented_inference(x, y, w)`. With `loss_augmented_top_k(x, y, w, k)` it can be
       smoothed. Set `exact=False` if it may miss the best output.
+
+    A truth may be an `oracles.Partial`, if all are. `decode` is `best` for the highest score, or
+    `risk` for the least expected task loss, which is the default under the projection loss.
 
     By default built-in oracles run on all cores, and an object on one thread, in batches of 1.
     """
@@ -42,6 +45,7 @@ class StructuredSVM(BaseEstimator):  # type: ignore[misc]
     top_k: int | None = None
     batch: int | None = None
     exact: bool = True
+    decode: str | None = None
     random_state: Any = 0
     n_jobs: int | None = None
     verbose: bool = False
@@ -71,6 +75,7 @@ class StructuredSVM(BaseEstimator):  # type: ignore[misc]
             raise ValueError(f"C must be positive, but is {self.C}")
         _run.check_counts(top_k=self.top_k, batch=self.batch)
         self._options(1, True)
+        self._loss_to_decode()
         is_joint = hasattr(self.model, "joint_feature")
         if not (is_joint or self.exact):
             raise ValueError("exact is for a model in Python: built-in oracles know their own")
@@ -81,11 +86,20 @@ class StructuredSVM(BaseEstimator):  # type: ignore[misc]
         self._structure, self.training_ = structure, _run.announce(training)
         return self
 
-    def _predict(self, index: int, x: Any) -> tuple[Any, Callable[[Any], float]]:
-        return self._structure.predict(index, x, self.weights_)
+    def _loss_to_decode(self) -> str | None:
+        """The loss whose least risk is wanted, if any."""
+        if self.decode not in (None, "best", "risk"):
+            raise ValueError(f"decode must be best or risk, but is {self.decode!r}")
+        if self.decode == "risk" and self.loss not in ("log", "projection"):
+            raise ValueError(f"decode='risk' needs the log or the projection loss, not {self.loss}")
+        is_risk = self.decode == "risk" or self.decode is None and self.loss == "projection"
+        return self.loss if is_risk else None
+
+    def _predict(self, index: int, x: Any) -> Prediction:
+        return self._structure.predict(index, x, self.weights_, self._loss_to_decode())
 
     def predict(self, X: Iterable[Any]) -> list[Any]:
-        """The best output of each example."""
+        """The output of each example, as `decode` chooses it."""
         check_is_fitted(self)
         return [self._predict(index, x)[0] for index, x in enumerate(X)]
 

@@ -10,6 +10,8 @@ Places = NDArray[np.uintp]
 
 # SciPy's `indptr`, `indices` and `data`.
 Csr = tuple[Places, Places, Floats]
+# An output's numbers, or in a tuple the parts that no truth has.
+Truth = list[int] | tuple[list[int]]
 # The places and values of an output's features, and its task loss.
 Described = tuple[Places, Floats, float]
 # Gets the passes, the objective and the lower bound.

@@ -1,157 +1,55 @@
-"""The built-in output spaces, with their searches.
+"""Output spaces, with their searches.
 
 An output's score is the sum of its parts' scores. Those come as an array of the oracle's `shape`,
 and some oracles also read `shared` scores, such as transitions. A score of -inf forbids its part.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from structmin._arrays import floats
+from structmin._combined import Constrained, Product, ScaledLoss, Union
 from structmin._native import Space
-from structmin._types import Floats
+from structmin._oracle import BuiltIn, Oracle, Partial, whole
+from structmin._recurrence import Recurrence, Rule
 
 __all__ = [
     "Alignment",
     "Boxes",
     "Candidates",
     "Chain",
+    "Constrained",
     "DependencyTree",
+    "EdgeChain",
     "FactorGraph",
     "Graph",
     "GraphCut",
     "IndependentLabels",
     "Matching",
     "Oracle",
+    "Partial",
+    "Product",
+    "Recurrence",
     "Retrieval",
+    "Rule",
+    "ScaledLoss",
     "SecondOrderChain",
     "SemiMarkov",
     "SpanTree",
+    "Union",
 ]
-
-Output = NDArray[np.int64]
-
-
-def _whole(values: ArrayLike) -> Output:
-    array = np.asarray(values)
-    if array.dtype.kind not in "biuf" or array.dtype.kind == "f" and not (array % 1 == 0).all():
-        raise TypeError(f"expected whole numbers, found an array of {array.dtype}")
-    return array.astype(np.int64)
 
 
 def _costs(costs: ArrayLike | None) -> list[float] | None:
     return None if costs is None else floats(costs).ravel().tolist()
 
 
-class Oracle:
-    """One example's outputs. With a `truth`, a search adds the task loss to every score."""
-
-    shape: tuple[int, ...]
-    shared_shape: tuple[int, ...] = (0,)
-    # -1 stands for a length that varies.
-    _output_shape: ClassVar[tuple[int, ...]] = (-1,)
-    # How many of the first axes of `shape` are lengths, which a batch may pad.
-    _length_axes: ClassVar[int] = 0
-
-    def _build(self) -> Space:
-        """Sets the shapes too."""
-        raise NotImplementedError
-
-    @cached_property
-    def _space(self) -> Space:
-        try:
-            return self._build()
-        except OverflowError:
-            raise ValueError(f"{type(self).__name__} has a size that is out of range") from None
-
-    def __post_init__(self) -> None:
-        _ = self._space
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_space"}
-
-    def _output(self, numbers: list[int]) -> Any:
-        output = np.array(numbers, dtype=np.int64).reshape(self._output_shape)
-        return output if output.ndim else int(output)
-
-    def _output_length(self) -> int | None:
-        """How many numbers an output has, unless that varies."""
-        return self.shape[0] if self._output_shape == (-1,) else None
-
-    def _numbers(self, output: ArrayLike) -> list[int]:
-        return list(_whole(output).ravel().tolist())
-
-    def _truth(self, truth: ArrayLike | None) -> list[int] | None:
-        return None if truth is None else self._numbers(truth)
-
-    def _join(self, scores: ArrayLike, shared: ArrayLike | None) -> Floats:
-        own, rest = (
-            floats(scores),
-            np.zeros(self.shared_shape) if shared is None else floats(shared),
-        )
-        for name, array, shape in [
-            ("scores", own, self.shape),
-            ("shared", rest, self.shared_shape),
-        ]:
-            if array.shape != shape:
-                raise ValueError(f"{name} must have the shape {shape}, but has {array.shape}")
-        return np.concatenate([own.ravel(), rest.ravel()])
-
-    def _split(self, parts: Floats) -> tuple[Floats, Floats]:
-        own, shared = np.split(parts, [math.prod(self.shape)])
-        return own.reshape(self.shape), shared.reshape(self.shared_shape)
-
-    def parts(self, output: ArrayLike) -> tuple[Floats, Floats]:
-        """What `output` multiplies each score and each shared score by."""
-        return self._split(self._space.parts(self._numbers(output)))
-
-    def task_loss(self, truth: ArrayLike, output: ArrayLike) -> float:
-        """The cost of predicting `output`."""
-        return self._space.task_loss(self._numbers(truth), self._numbers(output))
-
-    def max(
-        self, scores: ArrayLike, shared: ArrayLike | None = None, *, truth: ArrayLike | None = None
-    ) -> tuple[Any, float]:
-        """The best output and its score."""
-        return self.top_k(scores, shared, k=1, truth=truth)[0]
-
-    def top_k(
-        self,
-        scores: ArrayLike,
-        shared: ArrayLike | None = None,
-        *,
-        k: int,
-        truth: ArrayLike | None = None,
-    ) -> list[tuple[Any, float]]:
-        """The `k` best outputs with their scores, or all if there are fewer."""
-        if k < 1:
-            raise ValueError(f"k must be at least 1, but is {k}")
-        found = self._space.top_k(self._join(scores, shared), self._truth(truth), k)
-        return [(self._output(numbers), score) for numbers, score in found]
-
-    def marginals(
-        self,
-        scores: ArrayLike,
-        shared: ArrayLike | None = None,
-        *,
-        mu: float = 1.0,
-        truth: ArrayLike | None = None,
-    ) -> tuple[Floats, Floats, float]:
-        """The mean `parts` under p ∝ exp(score/mu), and mu times the log-partition."""
-        means, log_partition = self._space.marginals(
-            self._join(scores, shared), self._truth(truth), mu
-        )
-        return *self._split(means), log_partition
-
-
 @dataclass(eq=False)
-class Candidates(Oracle):
+class Candidates(BuiltIn):
     """One index of `count`. `costs[predicted, truth]` replaces the 0-1 loss."""
 
     count: int
@@ -164,7 +62,7 @@ class Candidates(Oracle):
 
 
 @dataclass(eq=False)
-class IndependentLabels(Oracle):
+class IndependentLabels(BuiltIn):
     """A 0 or 1 for each of `count` labels."""
 
     count: int
@@ -175,7 +73,7 @@ class IndependentLabels(Oracle):
 
 
 @dataclass(eq=False)
-class Chain(Oracle):
+class Chain(BuiltIn):
     """A label for each position. `shared[a, b]` scores `a` followed by `b`."""
 
     length: int
@@ -189,7 +87,23 @@ class Chain(Oracle):
 
 
 @dataclass(eq=False)
-class SecondOrderChain(Oracle):
+class EdgeChain(BuiltIn):
+    """A label for each position, with transitions of its own.
+
+    `scores[t, a, b]` is for the label `b` at `t` after `a`. The first position reads `a = 0`.
+    """
+
+    length: int
+    labels: int
+    _length_axes = 1
+
+    def _build(self) -> Space:
+        self.shape = (self.length, self.labels, self.labels)
+        return Space.edge_chain(self.length, self.labels)
+
+
+@dataclass(eq=False)
+class SecondOrderChain(BuiltIn):
     """A label for each position. `shared[0, a, b]` scores pairs, `shared[1 + a, b, c]` triples."""
 
     length: int
@@ -203,7 +117,7 @@ class SecondOrderChain(Oracle):
 
 
 @dataclass(eq=False)
-class SemiMarkov(Oracle):
+class SemiMarkov(BuiltIn):
     """Segments as rows of (start, end, label), scored at `[start, length - 1, label]`."""
 
     length: int
@@ -219,7 +133,7 @@ class SemiMarkov(Oracle):
 
 
 @dataclass(eq=False)
-class SpanTree(Oracle):
+class SpanTree(BuiltIn):
     """Brackets that do not cross, as rows of (start, end, label).
 
     The scores have a row for each (first word, last word) of `numpy.triu_indices(length)`.
@@ -236,21 +150,32 @@ class SpanTree(Oracle):
 
 
 @dataclass(eq=False)
-class DependencyTree(Oracle):
-    """Each word's head, from 1 or 0 for the root, scored at `[word - 1, head]`."""
+class DependencyTree(BuiltIn):
+    """Each word's head, from 1 or 0 for the root, scored at `[word - 1, head]`.
+
+    With a number of `labels`, an output has a row of (head, label) for each word, scored at
+    `[word - 1, head, label]`. A word is then wrong if either is.
+    """
 
     length: int
     projective: bool = False
     several_roots: bool = False
+    labels: int | None = None
     _length_axes = 2
 
     def _build(self) -> Space:
-        self.shape = (self.length, self.length + 1)
-        return Space.dependency_tree(self.length, self.projective, self.several_roots)
+        self.shape = (self.length, self.length + 1, *([self.labels] if self.labels else []))
+        return Space.dependency_tree(self.length, self.projective, self.several_roots, self.labels)
+
+    def _output(self, numbers: list[int]) -> Any:
+        return np.array(numbers, dtype=np.int64).reshape((-1, 2) if self.labels else -1)
+
+    def _output_length(self) -> int:
+        return self.length * (2 if self.labels else 1)
 
 
 @dataclass(eq=False)
-class Alignment(Oracle):
+class Alignment(BuiltIn):
     """Moves as rows of (source position, target position, step), and scored at that index.
 
     Each of `steps` says how many items it takes of the two sequences.
@@ -264,11 +189,11 @@ class Alignment(Oracle):
 
     def _build(self) -> Space:
         self.shape = (self.source + 1, self.target + 1, len(self.steps))
-        return Space.alignment(self.source, self.target, _whole(self.steps).tolist())
+        return Space.alignment(self.source, self.target, whole(self.steps).tolist())
 
 
 @dataclass(eq=False)
-class Matching(Oracle):
+class Matching(BuiltIn):
     """Each row's own column, or -1 for those left over."""
 
     rows: int
@@ -281,7 +206,7 @@ class Matching(Oracle):
 
 
 @dataclass(eq=False)
-class Boxes(Oracle):
+class Boxes(BuiltIn):
     """(top, left, bottom, right) of the cells `[top:bottom, left:right]`, under 1 − IoU."""
 
     height: int
@@ -295,7 +220,7 @@ class Boxes(Oracle):
 
 
 @dataclass(eq=False)
-class GraphCut(Oracle):
+class GraphCut(BuiltIn):
     """A 0 or 1 for each node, on any graph.
 
     The scores are each node's for being 1, and then each edge's penalty if its ends differ, which
@@ -306,7 +231,7 @@ class GraphCut(Oracle):
     edges: ArrayLike
 
     def _build(self) -> Space:
-        edges = [(a, b) for a, b in _whole(self.edges).tolist()]
+        edges = [(a, b) for a, b in whole(self.edges).tolist()]
         self.shape = (self.nodes + len(edges),)
         return Space.graph_cut(self.nodes, edges)
 
@@ -315,7 +240,7 @@ class GraphCut(Oracle):
 
 
 @dataclass(eq=False)
-class Graph(Oracle):
+class Graph(BuiltIn):
     """A label for each node. `shared[a, b]` scores those of an edge's two ends.
 
     The search is exact, and fails on a graph with too many loops. If `relaxed`, it is approximate
@@ -330,7 +255,7 @@ class Graph(Oracle):
 
     def _build(self) -> Space:
         self.shape, self.shared_shape = (self.nodes, self.labels), (self.labels, self.labels)
-        if edges := _whole(self.edges).tolist():
+        if edges := whole(self.edges).tolist():
             return Space.graph(self.nodes, self.labels, edges, self.relaxed)
         if self.nodes > 1:
             raise ValueError("a graph of several nodes needs an edge")
@@ -338,15 +263,15 @@ class Graph(Oracle):
 
 
 @dataclass(eq=False)
-class FactorGraph(Oracle):
+class FactorGraph(BuiltIn):
     """A value for each variable. The scores are each variable's, and then each factor's table."""
 
     cardinalities: Sequence[int]
     factors: Sequence[Sequence[int]]
 
     def _build(self) -> Space:
-        scopes = [_whole(scope).tolist() for scope in self.factors]
-        space = Space.factor_graph(_whole(self.cardinalities).tolist(), scopes)
+        scopes = [whole(scope).tolist() for scope in self.factors]
+        space = Space.factor_graph(whole(self.cardinalities).tolist(), scopes)
         self.shape = (space.num_parts(),)
         return space
 
@@ -355,7 +280,7 @@ class FactorGraph(Oracle):
 
 
 @dataclass(eq=False)
-class Retrieval(Oracle):
+class Retrieval(BuiltIn):
     """Documents from the top down, under 1 − AP or 1 − NDCG. A truth has the `relevant` first."""
 
     relevant: ArrayLike
@@ -363,6 +288,6 @@ class Retrieval(Oracle):
     _length_axes = 1
 
     def _build(self) -> Space:
-        flags = (_whole(self.relevant) > 0).tolist()
+        flags = (whole(self.relevant) > 0).tolist()
         self.shape = (len(flags),)
         return Space.retrieval(flags, self.ndcg)

@@ -1,5 +1,6 @@
 """Small spaces with all their outputs, listed without the oracle."""
 
+from dataclasses import dataclass
 from itertools import combinations, permutations, product
 
 import numpy as np
@@ -80,12 +81,80 @@ def factored():
         yield (a, b), table(11, [a, 2 + b, 5 + 3 * a + b]), []
 
 
+def edge_labellings(length, labels):
+    for own in product(range(labels), repeat=length):
+        places = zip(range(length), (0, *own), own, strict=False)
+        yield own, table((length, labels, labels), places), []
+
+
+def labelled_trees(length, labels, is_projective):
+    for (heads, _, _), own in product(trees(length, is_projective), np.ndindex(*[labels] * length)):
+        arcs = list(zip(heads, own, strict=True))
+        places = [(word, *arc) for word, arc in enumerate(arcs)]
+        yield arcs, table((length, length + 1, labels), places), []
+
+
+def flat(listed):
+    return [(own, np.append(parts, rest)) for own, parts, rest in listed]
+
+
+def products(first, second):
+    for (a, of_a), (b, of_b) in product(flat(first), flat(second)):
+        yield (a, b), np.append(of_a, of_b), []
+
+
+def unions(first, second):
+    first, second = flat(first), flat(second)
+    yield from (((0, own), np.append(parts, 0 * second[0][1]), []) for own, parts in first)
+    yield from (((1, own), np.append(0 * first[0][1], parts), []) for own, parts in second)
+
+
+@dataclass
+class Segments(oracles.Recurrence):
+    length: int
+    labels: int
+    longest: int
+
+    def __post_init__(self):
+        self.shape = (self.length, self.longest, self.labels)
+        self.shared_shape = (self.labels, self.labels)
+
+    def goal(self):
+        return "before", 0, None
+
+    def rules(self, state):
+        given, start, label = state
+        if start == self.length:
+            yield oracles.Rule()
+        elif given == "before":
+            for first in range(self.labels):
+                pairs = [(label, first)] if start else []
+                yield oracles.Rule([("first", start, first)], shared=pairs)
+        else:
+            for end in range(start + 1, min(start + self.longest, self.length) + 1):
+                index, piece = (start, end - start - 1, label), (start, end, label)
+                yield oracles.Rule([("before", end, label)], [index], piece=piece)
+
+
+@dataclass
+class Pick(oracles.Oracle):
+    """Any two of some items."""
+
+    shape: tuple
+
+    def max(self, scores):
+        return np.isin(np.arange(len(scores)), np.argsort(-scores)[:2])
+
+
 LOOP = [(0, 1), (1, 2), (2, 0)]
 FLAGS = list(product([0, 1], repeat=3))
 
+CLASSES = [(own, np.eye(3)[own], []) for own in range(3)]
+PAIRS = list(labellings(2, 2, LOOP[:1]))
+
 # Each oracle with its outputs, and what those multiply the scores and the shared scores by.
 SUMMED = [
-    (oracles.Candidates(3), [(own, np.eye(3)[own], []) for own in range(3)]),
+    (oracles.Candidates(3), CLASSES),
     (oracles.IndependentLabels(3), [(own, own, []) for own in FLAGS]),
     (oracles.Chain(3, 2), list(labellings(3, 2, LOOP[:2]))),
     (oracles.Graph(3, 2, LOOP), list(labellings(3, 2, LOOP))),
@@ -96,6 +165,17 @@ SUMMED = [
     (oracles.SpanTree(3, 1), list(bracketings(3))),
     (oracles.Alignment(2, 1), list(alignments((2, 1)))),
     (oracles.FactorGraph([2, 3], [[0, 1]]), list(factored())),
+    (oracles.EdgeChain(3, 2), list(edge_labellings(3, 2))),
+    (oracles.DependencyTree(2, labels=2), list(labelled_trees(2, 2, False))),
+    (oracles.DependencyTree(3, projective=True, labels=2), list(labelled_trees(3, 2, True))),
+    (Segments(3, 2, 2), list(segmentations(3, 2, 2))),
+    (oracles.Product([oracles.Candidates(3), oracles.Chain(2, 2)]), list(products(CLASSES, PAIRS))),
+    (oracles.Union(oracles.Candidates(3), oracles.Chain(2, 2)), list(unions(CLASSES, PAIRS))),
+    (oracles.ScaledLoss(oracles.Chain(2, 2), 3.0), PAIRS),
+    (
+        oracles.Constrained(oracles.Chain(3, 2), forbid=[[0, 0], [1, 0], [0, 0]]),
+        [own for own in labellings(3, 2, LOOP[:2]) if own[0][1] == 1],
+    ),
 ]
 RANKED = [
     *SUMMED,
@@ -106,6 +186,14 @@ RANKED = [
         [(own, [*own, *(-int(own[a] != own[b]) for a, b in LOOP)], []) for own in FLAGS],
     ),
 ]
+ALL = [*RANKED, (Pick((3,)), [(own, own, []) for own in FLAGS if sum(own) == 2])]
+
+
+def same(found, expected):
+    """Outputs may nest tuples, lists and arrays."""
+    if isinstance(found, int | np.integer):
+        return found == expected
+    return len(found) == len(expected) and all(map(same, found, expected))
 
 
 def draw(oracle, seed):

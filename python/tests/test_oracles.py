@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import structmin
 from scipy.special import logsumexp, softmax
-from spaces import LOOP, RANKED, SUMMED, draw, labellings, totals
+from spaces import LOOP, RANKED, SUMMED, draw, labellings, same, totals
 from structmin import oracles
 
 
@@ -17,7 +17,7 @@ def test_top_k_lists_every_output_in_order(oracle, outputs):
     values = totals(outputs, scores, shared) + [oracle.task_loss(truth, own[0]) for own in outputs]
     found = pickle.loads(pickle.dumps(oracle)).top_k(scores, shared, k=999, truth=truth)
     for (output, score), place in zip(found, np.argsort(-values), strict=True):
-        assert np.array_equal(output, outputs[place][0])
+        assert same(output, outputs[place][0])
         assert score == pytest.approx(values[place])
         assert np.array_equal(oracle.parts(output)[0], outputs[place][1])
 

@@ -7,15 +7,17 @@ import torch
 import torch_struct
 import torchcrf
 from scipy.special import logsumexp
-from spaces import RANKED, SUMMED, draw, totals
+from spaces import RANKED, SUMMED, draw, same, totals
 from structmin import oracles
+
+
+def level_of(values):
+    return np.max((np.cumsum(np.sort(values)[::-1]) - 1) / np.arange(1, len(values) + 1))
 
 
 def sparsemax(values):
     """The most of ⟨u, values⟩ + (1 − ‖u‖²)/2 on the simplex."""
-    ordered = np.sort(values)[::-1]
-    level = np.max((np.cumsum(ordered) - 1) / np.arange(1, len(values) + 1))
-    weights = np.maximum(values - level, 0)
+    weights = np.maximum(values - level_of(values), 0)
     return weights @ values + (1 - weights @ weights) / 2
 
 
@@ -38,7 +40,7 @@ def test_a_padded_loss_has_the_right_value_and_gradient(oracle, outputs, loss):
 
     for index, found in enumerate(losses(*inputs).tolist()):
         values = totals(outputs, drawn[index][0], drawn[0][1])
-        assert np.array_equal(ours.decode(oracle, *inputs)[index], outputs[values.argmax()][0])
+        assert same(ours.decode(oracle, *inputs)[index], outputs[values.argmax()][0])
         costs = [(loss != "log") * oracle.task_loss(truths[index], own[0]) for own in outputs]
         assert found == pytest.approx(LOSSES[loss](values + costs - values[1 + index]))
     assert torch.autograd.gradcheck(losses, inputs)
@@ -125,12 +127,18 @@ def enumerated(oracle, outputs, loss, mu):
     def value(flat):
         values = parts.double() @ flat
         leads = values - values[1] + (loss != "log") * costs.double()
+        if loss == "l2":
+            kept = leads[leads.detach().numpy() > level_of(leads.detach().numpy())]
+            weights = kept - (kept.sum() - 1) / len(kept)
+            return weights @ kept + (1 - weights @ weights) / 2
         return leads.max() if loss == "hinge" else mu * (leads / mu).logsumexp(0)
 
     return value
 
 
-@pytest.mark.parametrize(("loss", "mu"), [("log", None), ("entropy", 0.3), ("hinge", None)])
+@pytest.mark.parametrize(
+    ("loss", "mu"), [("log", None), ("entropy", 0.3), ("hinge", None), ("l2", None)]
+)
 @pytest.mark.parametrize(("oracle", "outputs"), SUMMED)
 def test_the_hessian_is_that_of_the_enumerated_loss(oracle, outputs, loss, mu):
     own, rest = draw(oracle, 0)
@@ -146,7 +154,9 @@ def test_the_hessian_is_that_of_the_enumerated_loss(oracle, outputs, loss, mu):
         torch.autograd.functional.hessian(lambda flat, f=f: f(flat) + f(flat) ** 2, point)
         for f in [value, enumerated(oracle, outputs, loss, mu or 1)]
     )
-    torch.testing.assert_close(found, expected, atol=1e-8, rtol=1e-8)
+    # The l2 loss rounds its weights to 2⁻⁴⁰, which a difference magnifies.
+    digits = 1e-6 if loss == "l2" else 1e-8
+    torch.testing.assert_close(found, expected, atol=digits, rtol=digits)
 
 
 def test_a_gradient_penalty_on_long_chains_is_that_of_pytorch_crf():
@@ -181,8 +191,6 @@ def test_a_derivative_that_is_not_at_hand_is_an_error():
         for _ in range(order):
             value = torch.autograd.grad(value, emissions, create_graph=True)[0].square().sum()
 
-    with pytest.raises(ValueError, match="l2 loss has no second derivative"):
-        derivative(2, "l2")
     with pytest.raises(RuntimeError, match="no third derivative"):
         derivative(3, "log")
 

@@ -1,168 +1,238 @@
-//! Losses, their derivatives and the best outputs of a padded batch of scores.
+//! Functions, their derivatives and searches on a padded batch of scores.
 
-use numpy::{PyArray1, PyReadonlyArray1};
+use numpy::ndarray::{Array2, ArrayViewMut1};
+use numpy::{Element, IntoPyArray, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use rayon::prelude::*;
-use structmin::oracle::InferenceOracle;
 use structmin::{Error, Result};
 
 use super::Space;
-use super::surrogate::Surrogate;
+use super::function::{Function, Truth};
+use super::space::Found;
 use crate::{threads, to_python};
 
-type Array<'py> = Bound<'py, PyArray1<f64>>;
+/// The tensors keep their precision, since converting them whole would cost more than many a search.
+pub trait Real: Element + Copy + Default + Into<f64> {
+    const IS_DOUBLE: bool;
 
-/// Each example's space and the shape of its own scores, the padded shape, all the padded scores,
-/// and those that the examples share.
+    fn add(&mut self, term: f64);
+}
+
+impl Real for f32 {
+    const IS_DOUBLE: bool = false;
+
+    fn add(&mut self, term: f64) {
+        *self += term as f32;
+    }
+}
+
+impl Real for f64 {
+    const IS_DOUBLE: bool = true;
+
+    fn add(&mut self, term: f64) {
+        *self += term;
+    }
+}
+
+/// A row for each example of its padded scores, and of the shared ones.
+type Rows<'py, T> = (PyReadonlyArray2<'py, T>, PyReadonlyArray2<'py, T>);
+
+/// Each example's space, and where its scores lie in its row: the starts of some runs, and their length.
+type Placed<'py> = Vec<(Py<Space>, PyReadonlyArray1<'py, usize>, usize)>;
+
+/// With the number of threads.
 #[derive(FromPyObject)]
-pub struct Batch<'py>(
-    Vec<(Py<Space>, Vec<usize>)>,
-    Vec<usize>,
-    PyReadonlyArray1<'py, f64>,
-    PyReadonlyArray1<'py, f64>,
-);
+pub enum AnyBatch<'py> {
+    Single(Rows<'py, f32>, Placed<'py>, usize),
+    Double(Rows<'py, f64>, Placed<'py>, usize),
+}
 
-/// With its truths, the name of the loss, and μ.
-#[derive(FromPyObject)]
-pub struct Problem<'py>(Batch<'py>, Vec<Vec<i64>>, String, f64);
+macro_rules! in_its_precision {
+    ($batch:expr, |$own:ident| $work:expr) => {
+        match $batch {
+            AnyBatch::Single(rows, placed, threads) => {
+                let $own = Batch::new(&rows, &placed, threads)?;
+                $work
+            }
+            AnyBatch::Double(rows, placed, threads) => {
+                let $own = Batch::new(&rows, &placed, threads)?;
+                $work
+            }
+        }
+    };
+}
 
-/// One example's scores, and where their last axes lie in the padded array.
-struct Cropped {
-    scores: Vec<f64>,
-    starts: Vec<usize>,
+struct Example<'a> {
+    space: &'a Space,
+    starts: &'a [usize],
     run: usize,
 }
 
-impl Cropped {
-    /// Those of the scores that are not shared.
+impl Example<'_> {
     fn num_own(&self) -> usize {
         self.starts.len() * self.run
     }
-}
 
-fn crop(shape: &[usize], padded: &[usize], own: &[f64], shared: &[f64]) -> Result<Cropped> {
-    let fits = shape.len() == padded.len() && shape.iter().zip(padded).all(|(a, b)| a <= b);
-    let Some((&run, outer)) = shape.split_last().filter(|_| fits) else {
-        return Err(Error::Unsupported(format!(
-            "its scores have the shape {shape:?}, which does not fit into {padded:?}"
-        )));
-    };
-    let mut starts = vec![0];
-    for (&len, &next) in outer.iter().zip(&padded[1..]) {
-        starts =
-            starts.iter().flat_map(|start| (0..len).map(move |at| (start + at) * next)).collect();
-    }
-    let mut scores = Vec::with_capacity(starts.len() * run + shared.len());
-    starts.iter().for_each(|&start| scores.extend_from_slice(&own[start..start + run]));
-    scores.extend_from_slice(shared);
-    Ok(Cropped { scores, starts, run })
-}
-
-impl<'py> Batch<'py> {
-    /// How many padded scores each example has, and how many are shared.
-    fn sizes(&self) -> PyResult<(usize, usize)> {
-        Ok((self.1.iter().product(), self.3.as_slice()?.len()))
-    }
-
-    /// A row for each example, with its own numbers padded by zeros, and then its shared ones.
-    fn rows(&self, examples: &[Cropped]) -> PyResult<Array<'py>> {
-        let (size, shared) = self.sizes()?;
-        let mut rows = vec![0.0; examples.len() * (size + shared)];
-        for (index, own) in examples.iter().enumerate() {
-            let row = &mut rows[index * (size + shared)..][..size + shared];
-            for (place, &start) in own.starts.iter().enumerate() {
-                row[start..][..own.run].copy_from_slice(&own.scores[place * own.run..][..own.run]);
-            }
-            row[size..].copy_from_slice(&own.scores[own.num_own()..]);
+    fn gather<T: Real>(&self, [own, shared]: [&[T]; 2]) -> Vec<f64> {
+        let mut scores = Vec::with_capacity(self.num_own() + shared.len());
+        for run in self.starts.iter().map(|&start| &own[start..][..self.run]).chain([shared]) {
+            scores.extend(run.iter().map(|&score| score.into()));
         }
-        Ok(PyArray1::from_vec(self.2.py(), rows))
+        scores
     }
 
-    /// `work` gets an example's position, its space and its scores.
-    fn map<T: Send>(
+    /// Two parts may read the same score.
+    fn scatter<T: Real>(&self, numbers: &[f64], [own, shared]: [&mut [T]; 2]) {
+        let add = |sums: &mut [T], from: usize| {
+            sums.iter_mut().zip(&numbers[from..]).for_each(|(sum, &term)| sum.add(term));
+        };
+        for (place, &start) in self.starts.iter().enumerate() {
+            add(&mut own[start..][..self.run], place * self.run);
+        }
+        add(shared, self.num_own());
+    }
+}
+
+struct Batch<'a, 'py, T> {
+    py: Python<'py>,
+    examples: Vec<Example<'a>>,
+    scores: [&'a [T]; 2],
+    widths: [usize; 2],
+    threads: usize,
+}
+
+fn rows_of<T>(matrices: [&[T]; 2], widths: [usize; 2], index: usize) -> [&[T]; 2] {
+    [0, 1].map(|which| &matrices[which][index * widths[which]..][..widths[which]])
+}
+
+fn slices<T>(matrix: &mut Array2<T>) -> impl Iterator<Item = &mut [T]> {
+    matrix.outer_iter_mut().filter_map(ArrayViewMut1::into_slice)
+}
+
+type Arrays<'py> = [Bound<'py, PyAny>; 2];
+
+impl<'a, 'py, T: Real> Batch<'a, 'py, T> {
+    fn new(rows: &'a Rows<'py, T>, placed: &'a Placed<'py>, threads: usize) -> PyResult<Self> {
+        let (mut examples, widths) = (Vec::new(), [rows.0.shape()[1], rows.1.shape()[1]]);
+        for (space, starts, run) in placed {
+            examples.push(Example { space: space.get(), starts: starts.as_slice()?, run: *run });
+        }
+        if examples.iter().any(|own| own.starts.iter().any(|start| start + own.run > widths[0])) {
+            return Err(PyValueError::new_err("an example's scores lie past the end of its row"));
+        }
+        let batch = Self { py: rows.0.py(), examples, scores: [&[]; 2], widths, threads };
+        Ok(Self { scores: batch.checked(rows)?, ..batch })
+    }
+
+    fn checked<'b>(&self, rows: &'b Rows<T>) -> PyResult<[&'b [T]; 2]> {
+        let shapes = self.widths.map(|width| [self.examples.len(), width]);
+        match rows.0.shape() == shapes[0] && rows.1.shape() == shapes[1] {
+            true => Ok([rows.0.as_slice()?, rows.1.as_slice()?]),
+            false => Err(PyValueError::new_err("there must be one oracle for each example")),
+        }
+    }
+
+    /// `work` gets an example, its scores and its input.
+    fn map<X: Send, Y: Send>(
         &self,
-        threads: usize,
-        work: impl Fn(usize, &Space, Cropped) -> Result<T> + Sync,
-    ) -> PyResult<Vec<T>> {
-        let Self(spaces, padded, scores, shared) = self;
-        let (py, scores, shared) = (scores.py(), scores.as_slice()?, shared.as_slice()?);
-        let size: usize = padded.iter().product();
-        if scores.len() != size * spaces.len() {
-            return Err(PyValueError::new_err("there must be one oracle for each example"));
-        }
-        let one = |index: usize| {
-            let (space, shape) = &spaces[index];
-            work(index, space.get(), crop(shape, padded, &scores[index * size..][..size], shared)?)
+        inputs: Vec<X>,
+        work: impl Fn(&Example, &[f64], X) -> Result<Y> + Sync,
+    ) -> PyResult<Vec<Y>> {
+        let Self { py, examples, scores, widths, threads } = self;
+        let one = |(index, (example, input)): (usize, (&Example, X))| {
+            work(example, &example.gather(rows_of(*scores, *widths, index)), input)
         };
         let results: Vec<_> = match threads {
-            1 => py.detach(|| (0..spaces.len()).map(one).collect()),
-            _ => {
-                threads::run(py, threads, || (0..spaces.len()).into_par_iter().map(one).collect())?
-            }
+            1 => py.detach(|| examples.iter().zip(inputs).enumerate().map(one).collect()),
+            _ => threads::run(*py, *threads, || {
+                examples.par_iter().zip(inputs).enumerate().map(one).collect()
+            })?,
         };
-        let locate = |index, cause| PyValueError::new_err(format!("example {index}: {cause}"));
-        (0..)
-            .zip(results)
-            .map(|(index, own): (usize, _)| own.map_err(|cause| locate(index, cause)))
-            .collect()
+        let locate = |index: usize, cause: Error| match cause {
+            Error::User(_) => to_python(cause),
+            _ => PyValueError::new_err(format!("example {index}: {cause}")),
+        };
+        (0..).zip(results).map(|(index, own)| own.map_err(|cause| locate(index, cause))).collect()
     }
-}
 
-impl Problem<'_> {
-    fn surrogate(&self) -> PyResult<Surrogate> {
-        let Self(batch, truths, loss, mu) = self;
-        let (expected, found) = (batch.0.len(), truths.len());
+    /// The same where `work` also gives a number for each part. Those are laid out as the scores are.
+    fn map_to_rows<Y: Send>(
+        &self,
+        truths: &[Truth],
+        work: impl Fn(usize, &Example, &[f64]) -> Result<(Y, Vec<f64>)> + Sync,
+    ) -> PyResult<(Vec<Y>, Arrays<'py>)> {
+        let (expected, found) = (self.examples.len(), truths.len());
         if found != expected {
             return Err(PyValueError::new_err(format!(
                 "expected {expected} truths, found {found}"
             )));
         }
-        Surrogate::named(loss, *mu).map_err(to_python)
+        let [mut own, mut shared] =
+            self.widths.map(|width| Array2::<T>::default((expected, width)));
+        let rows = Vec::from_iter(slices(&mut own).zip(slices(&mut shared)).enumerate());
+        let values = self.map(rows, |example, scores, (index, rows)| {
+            let (value, numbers) = work(index, example, scores)?;
+            example.scatter(&numbers, rows.into());
+            Ok(value)
+        })?;
+        Ok((values, [own, shared].map(|rows| rows.into_pyarray(self.py).into_any())))
+    }
+
+    fn hessian_products(
+        &self,
+        function: &Function,
+        truths: &[Truth],
+        directions: &Bound<'py, PyAny>,
+    ) -> PyResult<Arrays<'py>> {
+        let rows: Rows<T> = directions.extract()?;
+        let (directions, widths) = (self.checked(&rows)?, self.widths);
+        let found = self.map_to_rows(truths, |index, example, scores| {
+            let direction = example.gather(rows_of(directions, widths, index));
+            let own = function.of(example.space, &truths[index], example.num_own())?;
+            Ok(((), own.hessian_product(scores, &direction, T::IS_DOUBLE)?))
+        });
+        found.map(|(_, products)| products)
     }
 }
 
-/// Each example's loss, and the rows of their gradients.
+/// The name of a function, its μ, and each example's truth.
+type Problem = (String, f64, Vec<Truth>);
+
+/// Each example's value, and the rows of their gradients.
 #[pyfunction]
-pub fn losses_of_batch(problem: Problem, threads: usize) -> PyResult<(Array, Array)> {
-    let (surrogate, Problem(batch, truths, ..)) = (problem.surrogate()?, &problem);
-    let found = batch.map(threads, |index, space, own| {
-        let truth = space.truth(&truths[index])?;
-        let (value, gradient) =
-            surrogate.evaluate(&space.oracle, &truth, &own.scores, own.num_own())?;
-        Ok((value, Cropped { scores: gradient, ..own }))
-    })?;
-    let (values, gradients): (Vec<_>, Vec<_>) = found.into_iter().unzip();
-    Ok((PyArray1::from_vec(batch.2.py(), values), batch.rows(&gradients)?))
+pub fn evaluate_batch<'py>(
+    batch: AnyBatch<'py>,
+    problem: Problem,
+) -> PyResult<(Vec<f64>, Arrays<'py>)> {
+    let (function, truths) =
+        (Function::named(&problem.0, problem.1).map_err(to_python)?, &problem.2);
+    let work = |index: usize, example: &Example, scores: &[f64]| {
+        function.of(example.space, &truths[index], example.num_own())?.evaluate(scores)
+    };
+    in_its_precision!(batch, |batch| batch.map_to_rows(truths, work))
 }
 
-/// Each example's Hessian times its row of `directions`.
+/// Each example's Hessian times its rows of `directions`.
 #[pyfunction]
 pub fn hessian_products_of_batch<'py>(
-    problem: Problem<'py>,
-    directions: PyReadonlyArray1<f64>,
-    threads: usize,
-) -> PyResult<Array<'py>> {
-    let (surrogate, Problem(batch, truths, ..)) = (problem.surrogate()?, &problem);
-    let (Batch(spaces, padded, ..), (size, shared)) = (batch, batch.sizes()?);
-    let directions = directions.as_slice()?;
-    if directions.len() != spaces.len() * (size + shared) {
-        return Err(PyValueError::new_err("there must be one direction for each example"));
-    }
-    let products = batch.map(threads, |index, space, own| {
-        let row = &directions[index * (size + shared)..][..size + shared];
-        let direction = crop(&spaces[index].1, padded, &row[..size], &row[size..])?.scores;
-        let (oracle, truth) = (&space.oracle, space.truth(&truths[index])?);
-        let product =
-            surrogate.hessian_product(oracle, &truth, &own.scores, own.num_own(), &direction)?;
-        Ok(Cropped { scores: product, ..own })
-    })?;
-    batch.rows(&products)
+    batch: AnyBatch<'py>,
+    problem: Problem,
+    directions: Bound<'py, PyAny>,
+) -> PyResult<Arrays<'py>> {
+    let function = Function::named(&problem.0, problem.1).map_err(to_python)?;
+    in_its_precision!(batch, |batch| batch.hessian_products(&function, &problem.2, &directions))
 }
 
+/// As [`Space::find`], with a seed for each example.
 #[pyfunction]
-pub fn decode_batch(batch: Batch, threads: usize) -> PyResult<Vec<Vec<i64>>> {
-    batch.map(threads, |_, space, own| {
-        Ok((space.write)(&space.oracle.max(&own.scores, None)?.output))
-    })
+pub fn search_batch(
+    batch: AnyBatch,
+    search: &str,
+    count: usize,
+    seeds: Vec<u64>,
+) -> PyResult<Vec<Found>> {
+    let work =
+        |example: &Example, scores: &[f64], seed| example.space.find(scores, search, count, seed);
+    in_its_precision!(batch, |batch| batch.map(seeds, work))
 }

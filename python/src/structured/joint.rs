@@ -6,14 +6,17 @@ use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use structmin::loss::Hinge;
 use structmin::model::Identity;
-use structmin::oracle::{Exactness, InferenceOracle, Ranking, Scored, TopKOracle};
+use structmin::oracle::{
+    AnyOracle, AnyOutput, Exactness, InferenceOracle, Ranking, Scored, Searches, TopKOracle,
+};
 use structmin::problem::{Example, Risk};
 use structmin::solver::Interrupt;
+use structmin::task::minimize;
 use structmin::{Error, Parts, Result};
 
-use super::erased::{Output, Searches};
-use super::linear::{Fitted, fit};
+use super::linear::{Fitted, ended_by, fit};
 use crate::options::Options;
+use crate::to_python;
 
 /// The places and values of an output's features, and its task loss.
 type Described<'py> = (PyReadonlyArray1<'py, usize>, PyReadonlyArray1<'py, f64>, f64);
@@ -66,7 +69,17 @@ impl InferenceOracle for PythonOracle {
 }
 
 impl TopKOracle for PythonOracle {
-    fn rank(&self, weights: &[f64], _: Option<&Found>, ranking: &mut Ranking<Found>) -> Result<()> {
+    fn rank(
+        &self,
+        weights: &[f64],
+        truth: Option<&Found>,
+        ranking: &mut Ranking<Found>,
+    ) -> Result<()> {
+        truth.ok_or_else(|| {
+            Error::Unsupported(
+                "this loss needs the parts of an output, which joint features hide".into(),
+            )
+        })?;
         let found = Python::attach(|py| {
             let arguments = (self.index, PyArray1::from_slice(py, weights), ranking.remaining());
             let found: Vec<Described> = self.search.bind(py).call1(arguments)?.extract()?;
@@ -96,9 +109,12 @@ pub fn fit_joint<'py>(
     let (py, search, interrupt) = (search.py(), Arc::new(search.unbind()), Interrupt::new());
     let mut examples = Vec::new();
     for (index, truth) in truths.into_iter().enumerate() {
-        let own = Searches::of(PythonOracle { search: Arc::clone(&search), index, size, is_exact });
-        let oracle = if has_top_k { own.top_k() } else { own }.erased().ended_by(&interrupt);
-        examples.push(Example::new((), oracle, Box::new(Found::new(truth)?) as Output));
+        let own = PythonOracle { search: Arc::clone(&search), index, size, is_exact };
+        let searches =
+            if has_top_k { Searches::max_only().with_top_k() } else { Searches::max_only() };
+        let oracle = ended_by(AnyOracle::with_searches(own, searches), &interrupt);
+        examples.push(Example::new((), oracle, AnyOutput::new(Found::new(truth)?)));
     }
-    fit(py, Risk::new(Identity::new(size), examples, Hinge, 0.0), (options, &interrupt), watch)
+    let risk = Risk::new(Identity::new(size), examples, Hinge, 0.0).map_err(to_python)?;
+    fit(py, (options, &interrupt), watch, |options, tell| minimize(&risk, options, tell))
 }

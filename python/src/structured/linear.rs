@@ -1,17 +1,19 @@
-//! Trains a linear model of the parts of built-in oracles.
+//! Trains a linear model of the parts of any oracles.
 
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use structmin::loss::Hinge;
-use structmin::model::{ScoreModel, SparseLinear};
+use structmin::model::SparseLinear;
+use structmin::oracle::{AnyOracle, InferenceOracle, Partial};
 use structmin::problem::{Bounds, Example, Risk};
+use structmin::report::Progress;
 use structmin::solver::Interrupt;
-use structmin::task::minimize;
-use structmin::{Result, SparseRows};
+use structmin::task::{TrainOptions, Training, minimize, minimize_partial};
+use structmin::{Error, Result, SparseRows};
 
 use super::Space;
-use super::erased::AnyOracle;
+use super::function::Truth;
 use crate::options::Options;
 use crate::{threads, to_json, to_python};
 
@@ -36,14 +38,24 @@ impl Csr<'_> {
 /// The weights, and in JSON how they were trained.
 pub type Fitted<'py> = (Bound<'py, PyArray1<f64>>, String);
 
-pub fn fit<'py, M: ScoreModel<Input: Send + Sync> + Send + Sync + 'static>(
+/// A solver would first finish its pass, which may take long. So its next search fails.
+pub fn ended_by(oracle: AnyOracle, interrupt: &Interrupt) -> AnyOracle {
+    let interrupt = interrupt.clone();
+    oracle.guarded(
+        move || if interrupt.is_raised() { Err(Error::user("interrupted")) } else { Ok(()) },
+    )
+}
+
+type Tell = Box<dyn FnMut(&Progress) + Send>;
+
+pub fn fit<'py>(
     py: Python<'py>,
-    risk: Result<Risk<M, AnyOracle, Hinge>>,
     (options, interrupt): (&Options, &Interrupt),
     watch: (usize, Option<Bound<PyAny>>),
+    minimize: impl FnOnce(&TrainOptions, Tell) -> Result<(Vec<f64>, Training)> + Send,
 ) -> PyResult<Fitted<'py>> {
-    let (risk, options) = (risk.map_err(to_python)?, options.0.clone().with_interrupt(interrupt));
-    let result = threads::train(py, watch, interrupt, |tell| minimize(&risk, &options, tell))?;
+    let options = options.0.clone().with_interrupt(interrupt);
+    let result = threads::train(py, watch, interrupt, |tell| minimize(&options, tell))?;
     let (weights, training) = result.map_err(to_python)?;
     Ok((PyArray1::from_vec(py, weights), to_json(&training)?))
 }
@@ -52,8 +64,41 @@ pub fn fit<'py, M: ScoreModel<Input: Send + Sync> + Send + Sync + 'static>(
 #[pyclass(module = "structmin._native")]
 #[derive(Default)]
 pub struct LinearExamples {
-    examples: Vec<Example<SparseRows, AnyOracle>>,
+    known: Vec<Example<SparseRows, AnyOracle>>,
+    partial: Vec<Example<SparseRows, Partial<AnyOracle>>>,
     interrupt: Interrupt,
+}
+
+impl LinearExamples {
+    fn add(&mut self, space: &Space, rows: SparseRows, truth: Truth) -> Result<()> {
+        let oracle = ended_by(space.oracle.clone(), &self.interrupt);
+        match truth {
+            Truth::Output(numbers) => {
+                self.known.push(Example::new(rows, oracle, space.truth(&numbers)?))
+            }
+            Truth::Excluding((wrong,)) => {
+                self.partial.push(Example::partial(rows, Partial::excluding(oracle, wrong)?)?)
+            }
+        }
+        let is_mixed = !self.known.is_empty() && !self.partial.is_empty();
+        if is_mixed {
+            Err(Error::Unsupported("if one truth is a Partial, all must be".into()))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// The features, the scores of each row, and the shared weights. The weights at the further places may not be negative.
+type Model = ((usize, usize, usize), Vec<usize>);
+
+fn risk<O: InferenceOracle>(
+    ((features, width, shared), non_negative): Model,
+    examples: Vec<Example<SparseRows, O>>,
+) -> Result<Risk<SparseLinear, O, Hinge>> {
+    let model = SparseLinear::new(features, width)?.with_shared_parts(shared)?;
+    let bounds = Bounds::new().with_limit(non_negative, 0.0, f64::INFINITY)?;
+    Risk::new(model, examples, Hinge, 0.0)?.with_bounds(bounds)
 }
 
 #[pymethods]
@@ -64,33 +109,26 @@ impl LinearExamples {
     }
 
     fn __len__(&self) -> usize {
-        self.examples.len()
+        self.known.len() + self.partial.len()
     }
 
-    fn push(&mut self, space: &Space, features: Csr, truth: Vec<i64>) -> PyResult<()> {
+    fn push(&mut self, space: &Space, features: Csr, truth: Truth) -> PyResult<()> {
         let mut rows = SparseRows::new();
         features.rows()?.try_for_each(|row| rows.push_row(row)).map_err(to_python)?;
-        let oracle = space.oracle.clone().ended_by(&self.interrupt);
-        self.examples.push(Example::new(rows, oracle, space.truth(&truth).map_err(to_python)?));
-        Ok(())
+        self.add(space, rows, truth).map_err(to_python)
     }
 
-    /// The weights at the places `non_negative` are kept so.
     fn fit<'py>(
         &mut self,
         py: Python<'py>,
-        shape: (usize, usize, usize),
-        non_negative: Vec<usize>,
+        model: Model,
         options: &Options,
         watch: (usize, Option<Bound<PyAny>>),
     ) -> PyResult<Fitted<'py>> {
-        let (features, width, shared) = shape;
-        let risk = SparseLinear::new(features, width).and_then(|model| {
-            let (model, examples) =
-                (model.with_shared_parts(shared)?, std::mem::take(&mut self.examples));
-            let bounds = Bounds::new().with_limit(non_negative, 0.0, f64::INFINITY)?;
-            Risk::new(model, examples, Hinge, 0.0)?.with_bounds(bounds)
-        });
-        fit(py, risk, (options, &self.interrupt), watch)
+        let Self { known, partial, interrupt } = std::mem::take(self);
+        fit(py, (options, &interrupt), watch, |options, tell| match partial.is_empty() {
+            true => minimize(&risk(model, known)?, options, tell),
+            false => minimize_partial(&risk(model, partial)?, options, tell),
+        })
     }
 }

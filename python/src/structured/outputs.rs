@@ -2,10 +2,13 @@
 
 use structmin::oracle::{
     Alignment, Boxes, Candidates, Chain, DependencyTree, Derivation, DualDecomposition,
-    DynamicProgram, FactorGraph, GraphCut, IndependentLabels, InferenceOracle, Matching, Move,
-    ProjectiveTree, Rect, Retrieval, SecondOrderChain, SemiMarkov, Span, SpanTree,
+    DynamicProgram, EdgeChain, FactorGraph, GraphCut, IndependentLabels, InferenceOracle, Labelled,
+    Matching, Move, ProjectiveTree, Rect, Retrieval, RuleTable, SecondOrderChain, SemiMarkov, Span,
+    SpanTree,
 };
 use structmin::{Error, Result};
+
+use super::own::MaxInPython;
 
 pub trait Numbered: InferenceOracle<Output: Send + Sync> + Clone + Send + Sync + 'static {
     fn read(&self, numbers: &[i64]) -> Result<Self::Output>;
@@ -66,7 +69,7 @@ macro_rules! numbered {
 
 numbered!(Chain, DependencyTree, FactorGraph, DualDecomposition, Retrieval:
     |_, numbers| naturals(numbers), |labels| signed(labels.iter().copied()));
-numbered!(IndependentLabels, GraphCut:
+numbered!(IndependentLabels, GraphCut, MaxInPython:
     |_, numbers| flags(numbers), |flags| flags.iter().map(|&flag| flag.into()).collect());
 numbered!(Candidates: |_, numbers| exactly(numbers).map(|[index]| index), |index| signed([*index]));
 numbered!(Matching:
@@ -79,8 +82,39 @@ numbered!(DynamicProgram<SemiMarkov>, DynamicProgram<SpanTree>:
     |own, numbers| own.output(spans(numbers)?), |output| of_spans(output));
 numbered!(DynamicProgram<ProjectiveTree>:
     |own, numbers| own.output((1..).zip(naturals(numbers)?)), |output| seconds(output));
-numbered!(DynamicProgram<SecondOrderChain>:
+numbered!(DynamicProgram<SecondOrderChain>, DynamicProgram<EdgeChain>:
     |own, numbers| own.output((0..).zip(naturals(numbers)?)), |output| seconds(output));
 numbered!(DynamicProgram<Alignment>:
     |own, numbers| own.output(triples(numbers, |[source, target, step]| Move::new(source, target, step))?),
     |output| signed(output.pieces().iter().flat_map(|own| [own.source, own.target, own.step])));
+numbered!(DynamicProgram<RuleTable>:
+    |own, numbers| own.output(naturals(numbers)?).map_err(without_numbers), |output| signed(output.pieces().iter().copied()));
+
+/// The numbers of the pieces would mean nothing to the user.
+fn without_numbers(error: Error) -> Error {
+    match error {
+        Error::InvalidOutput(_) => {
+            Error::InvalidOutput("no derivation has just these pieces".into())
+        }
+        Error::Nonconforming(_) => Error::Nonconforming(
+            "the recurrence is ambiguous: two derivations have these pieces".into(),
+        ),
+        other => other,
+    }
+}
+
+/// Each number of an output is followed by its label.
+impl<O: Numbered> Numbered for Labelled<O> {
+    fn read(&self, numbers: &[i64]) -> Result<Self::Output> {
+        let column = |first| Vec::from_iter(numbers.iter().copied().skip(first).step_by(2));
+        Ok((self.unlabelled().read(&column(0))?, naturals(&column(1))?))
+    }
+
+    fn write((output, labels): &Self::Output) -> Vec<i64> {
+        O::write(output)
+            .into_iter()
+            .zip(labels)
+            .flat_map(|(own, &label)| [own, label as i64])
+            .collect()
+    }
+}

@@ -1,40 +1,64 @@
-//! A built-in oracle.
+//! An oracle whose outputs are lists of whole numbers.
+
+use std::sync::Arc;
 
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use structmin::ndarray::Array2;
 use structmin::oracle::{
-    Alignment, Boxes, Candidates, Chain, DependencyTree, DynamicProgram, ExpOracle, FactorGraph,
-    GraphCut, IndependentLabels, InferenceOracle, Matching, ProjectiveTree, Recurrence, Retrieval,
-    SecondOrderChain, SemiMarkov, SpanTree, TopKOracle,
+    Alignment, AnyOracle, AnyOutput, Boxes, Candidates, Chain, DependencyTree, Distribution,
+    DynamicProgram, EdgeChain, ExpOracle, FactorGraph, GraphCut, IndependentLabels,
+    InferenceOracle, Labelled, Matching, Projection, ProjectiveTree, Recurrence, Retrieval,
+    Searches, SecondOrderChain, SemiMarkov, SpanTree, TopKOracle,
 };
 use structmin::{Error, Parts, Result};
 
-use super::erased::{AnyOracle, Output, Searches, typed};
+use super::combined;
 use super::outputs::Numbered;
+use super::own::{self, MaxInPython, Rule};
 use crate::to_python;
 
-type Read = Box<dyn Fn(&[i64]) -> Result<Output> + Send + Sync>;
+type Read = Arc<dyn Fn(&[i64]) -> Result<AnyOutput> + Send + Sync>;
+type Write = Arc<dyn Fn(&AnyOutput) -> Result<Vec<i64>> + Send + Sync>;
 
-#[pyclass(frozen, module = "structmin._native")]
+/// Outputs, each with its score or its risk.
+pub type Found = Vec<(Vec<i64>, f64)>;
+
+#[pyclass(frozen, from_py_object, module = "structmin._native")]
+#[derive(Clone)]
 pub struct Space {
     pub(super) oracle: AnyOracle,
-    read: Read,
-    pub(super) write: fn(&Output) -> Vec<i64>,
+    pub(super) read: Read,
+    pub(super) write: Write,
 }
 
-fn space<O: Numbered>(oracle: Result<O>, add: fn(Searches<O>) -> Searches<O>) -> PyResult<Space> {
-    let searches = add(Searches::of(oracle.map_err(to_python)?));
-    let own = searches.oracle().clone();
-    let read: Read = Box::new(move |numbers| Ok(Box::new(own.read(numbers)?)));
-    Ok(Space { oracle: searches.erased(), read, write: |output| O::write(typed(output)) })
+fn with_searches<O: Numbered>(oracle: Result<O>, searches: Searches<O>) -> PyResult<Space> {
+    let own = oracle.map_err(to_python)?;
+    Ok(Space {
+        oracle: AnyOracle::with_searches(own.clone(), searches),
+        read: Arc::new(move |numbers| own.read(numbers).map(AnyOutput::new)),
+        write: Arc::new(|output| output.get().map(O::write)),
+    })
+}
+
+fn space<O: Numbered>(oracle: Result<O>) -> PyResult<Space> {
+    with_searches(oracle, O::searches())
 }
 
 fn program<R: Recurrence>(recurrence: Result<R>) -> PyResult<Space>
 where
-    DynamicProgram<R>: Numbered + TopKOracle + ExpOracle,
+    DynamicProgram<R>: Numbered,
 {
-    space(recurrence.and_then(DynamicProgram::new), |own| own.top_k().exp())
+    space(recurrence.and_then(DynamicProgram::new))
+}
+
+fn trees<O>(oracle: Result<O>, labels: Option<usize>) -> PyResult<Space>
+where
+    O: Numbered + TopKOracle<Output: Clone> + ExpOracle,
+{
+    let Some(labels) = labels else { return space(oracle) };
+    let labelled = oracle.and_then(|own| Labelled::new(own, labels));
+    with_searches(labelled, Searches::max_only().with_top_k().with_exp())
 }
 
 fn square(len: usize, entries: Vec<f64>) -> Result<Array2<f64>> {
@@ -43,21 +67,49 @@ fn square(len: usize, entries: Vec<f64>) -> Result<Array2<f64>> {
 }
 
 impl Space {
-    pub(super) fn truth(&self, numbers: &[i64]) -> Result<Output> {
+    pub(super) fn truth(&self, numbers: &[i64]) -> Result<AnyOutput> {
         let truth = (self.read)(numbers)?;
         self.oracle.check_truth(&truth).map(|()| truth)
     }
 
-    fn output(&self, numbers: &[i64]) -> PyResult<Output> {
-        let output = (self.read)(numbers).map_err(to_python)?;
-        self.oracle.check_output(&output).map(|()| output).map_err(to_python)
+    pub(super) fn output(&self, numbers: &[i64]) -> Result<AnyOutput> {
+        let output = (self.read)(numbers)?;
+        self.oracle.check_output(&output).map(|()| output)
+    }
+
+    fn ranked(&self, scores: &[f64], truth: Option<&AnyOutput>, k: usize) -> Result<Found> {
+        let found = match k {
+            1 => vec![self.oracle.max(scores, truth)?],
+            _ => self.oracle.top_k(scores, truth, k)?,
+        };
+        found.iter().map(|own| Ok(((self.write)(&own.output)?, own.score))).collect()
+    }
+
+    /// The `top` or a `sample` of `count` outputs, or the one with the least risk under the `distribution` or the `projection`.
+    pub(super) fn find(
+        &self,
+        scores: &[f64],
+        search: &str,
+        count: usize,
+        seed: u64,
+    ) -> Result<Found> {
+        let decision = match search {
+            "top" => return self.ranked(scores, None, count),
+            "sample" => {
+                let outputs = self.oracle.sample(scores, 1.0, count, seed)?;
+                return outputs.iter().map(|own| Ok(((self.write)(own)?, f64::NAN))).collect();
+            }
+            "projection" => Projection::new(&self.oracle, scores)?.least_risk()?,
+            _ => Distribution::new(&self.oracle, scores)?.least_risk()?,
+        };
+        Ok(vec![((self.write)(&decision.output)?, decision.risk)])
     }
 
     fn search<T: Send>(
         &self,
         scores: &PyReadonlyArray1<f64>,
         truth: Option<Vec<i64>>,
-        search: impl FnOnce(&[f64], Option<&Output>) -> Result<T> + Send,
+        search: impl FnOnce(&[f64], Option<&AnyOutput>) -> Result<T> + Send,
     ) -> PyResult<T> {
         let (py, scores) = (scores.py(), scores.as_slice()?);
         let truth = truth.map(|own| self.truth(&own)).transpose().map_err(to_python)?;
@@ -73,7 +125,7 @@ impl Space {
             Some(costs) => chain.with_label_costs(square(labels, costs)?),
             None => Ok(chain),
         });
-        space(chain, |own| own.top_k().exp().moments())
+        space(chain)
     }
 
     #[staticmethod]
@@ -82,40 +134,43 @@ impl Space {
             Some(costs) => plain.with_costs(square(len, costs)?),
             None => Ok(plain),
         });
-        space(candidates, |own| own.top_k().exp().moments())
+        space(candidates)
     }
 
     #[staticmethod]
     fn independent_labels(len: usize) -> PyResult<Self> {
-        space(Ok(IndependentLabels::new(len)), |own| own.top_k().exp().moments())
+        space(Ok(IndependentLabels::new(len)))
     }
 
     #[staticmethod]
-    fn dependency_tree(len: usize, is_projective: bool, has_several_roots: bool) -> PyResult<Self> {
+    fn dependency_tree(
+        len: usize,
+        is_projective: bool,
+        has_several_roots: bool,
+        labels: Option<usize>,
+    ) -> PyResult<Self> {
         if is_projective {
-            let trees = ProjectiveTree::new(len);
-            return program(
-                trees.map(|own| if has_several_roots { own.with_several_roots() } else { own }),
-            );
+            let all = ProjectiveTree::new(len)
+                .map(|own| if has_several_roots { own.with_several_roots() } else { own });
+            return trees(all.and_then(DynamicProgram::new), labels);
         }
-        let trees = DependencyTree::new(len)
-            .map(|own| if has_several_roots { own.with_several_roots() } else { own });
-        space(trees, |own| own.top_k().exp())
+        let all = DependencyTree::new(len);
+        trees(all.map(|own| if has_several_roots { own.with_several_roots() } else { own }), labels)
     }
 
     #[staticmethod]
     fn matching(rows: usize, columns: usize) -> PyResult<Self> {
-        space(Matching::new(rows, columns), Searches::top_k)
+        space(Matching::new(rows, columns))
     }
 
     #[staticmethod]
     fn graph_cut(nodes: usize, edges: Vec<(usize, usize)>) -> PyResult<Self> {
-        space(GraphCut::new(nodes, edges), Searches::top_k)
+        space(GraphCut::new(nodes, edges))
     }
 
     #[staticmethod]
     fn boxes(height: usize, width: usize) -> PyResult<Self> {
-        space(Boxes::new(height, width), Searches::top_k)
+        space(Boxes::new(height, width))
     }
 
     /// All edges read one table. There is at least one.
@@ -133,8 +188,8 @@ impl Space {
             })
         });
         match is_relaxed {
-            true => space(builder.and_then(|own| own.decompose()), |own| own),
-            false => space(builder.and_then(|own| own.build()), |own| own.top_k().exp()),
+            true => space(builder.and_then(|own| own.decompose())),
+            false => space(builder.and_then(|own| own.build())),
         }
     }
 
@@ -142,13 +197,13 @@ impl Space {
     fn factor_graph(cardinalities: Vec<usize>, factors: Vec<Vec<usize>>) -> PyResult<Self> {
         let builder = FactorGraph::builder(cardinalities)
             .and_then(|empty| factors.into_iter().try_fold(empty, |own, scope| own.factor(scope)));
-        space(builder.and_then(|own| own.build()), |own| own.top_k().exp())
+        space(builder.and_then(|own| own.build()))
     }
 
     #[staticmethod]
     fn retrieval(is_relevant: Vec<bool>, is_ndcg: bool) -> PyResult<Self> {
         let measure = if is_ndcg { Retrieval::ndcg } else { Retrieval::average_precision };
-        space(Ok(measure(is_relevant)), |own| own)
+        space(Ok(measure(is_relevant)))
     }
 
     #[staticmethod]
@@ -171,22 +226,57 @@ impl Space {
         program(SecondOrderChain::new(len, labels))
     }
 
+    #[staticmethod]
+    fn edge_chain(len: usize, labels: usize) -> PyResult<Self> {
+        program(EdgeChain::new(len, labels))
+    }
+
+    #[staticmethod]
+    fn of_rules(parts: usize, states: usize, rules: Vec<Rule>) -> PyResult<Self> {
+        space(own::recorded(parts, states, rules))
+    }
+
+    #[staticmethod]
+    fn of_max(size: usize, search: Py<PyAny>) -> PyResult<Self> {
+        space(Ok(MaxInPython { search: Arc::new(search), size }))
+    }
+
+    #[staticmethod]
+    fn product(members: Vec<Self>) -> Self {
+        combined::product(members)
+    }
+
+    fn union(&self, second: &Self, loss_across: f64) -> PyResult<Self> {
+        combined::union(self, second, loss_across).map_err(to_python)
+    }
+
+    fn constrained(&self, forbidden: Vec<usize>, forced: Vec<usize>) -> PyResult<Self> {
+        combined::constrained(self, forbidden, forced).map_err(to_python)
+    }
+
+    fn scaled_loss(&self, factor: f64) -> PyResult<Self> {
+        combined::scaled_loss(self, factor).map_err(to_python)
+    }
+
     fn num_parts(&self) -> usize {
         self.oracle.num_parts()
     }
 
     fn has_top_k(&self) -> bool {
-        self.oracle.has_top_k
+        self.oracle.has_top_k()
     }
 
     fn parts<'py>(&self, py: Python<'py>, output: Vec<i64>) -> PyResult<Bound<'py, PyArray1<f64>>> {
         let (mut parts, mut dense) = (Parts::new(), vec![0.0; self.num_parts()]);
-        self.oracle.parts(&self.output(&output)?, &mut parts);
+        self.oracle.parts(&self.output(&output).map_err(to_python)?, &mut parts);
         parts.add_to(&mut dense, 1.0).map(|()| PyArray1::from_vec(py, dense)).map_err(to_python)
     }
 
     fn task_loss(&self, truth: Vec<i64>, output: Vec<i64>) -> PyResult<f64> {
-        Ok(self.oracle.task_loss(&self.truth(&truth).map_err(to_python)?, &self.output(&output)?))
+        Ok(self.oracle.task_loss(
+            &self.truth(&truth).map_err(to_python)?,
+            &self.output(&output).map_err(to_python)?,
+        ))
     }
 
     fn top_k(
@@ -194,12 +284,29 @@ impl Space {
         scores: PyReadonlyArray1<f64>,
         truth: Option<Vec<i64>>,
         k: usize,
-    ) -> PyResult<Vec<(Vec<i64>, f64)>> {
-        let found = self.search(&scores, truth, |scores, truth| match k {
-            1 => Ok(vec![self.oracle.max(scores, truth)?]),
-            _ => self.oracle.top_k(scores, truth, k),
+    ) -> PyResult<Found> {
+        self.search(&scores, truth, |scores, truth| self.ranked(scores, truth, k))
+    }
+
+    #[pyo3(name = "find")]
+    fn find_in(
+        &self,
+        scores: PyReadonlyArray1<f64>,
+        search: &str,
+        count: usize,
+        seed: u64,
+    ) -> PyResult<Found> {
+        self.search(&scores, None, |scores, _| self.find(scores, search, count, seed))
+    }
+
+    fn project<'py>(
+        &self,
+        scores: PyReadonlyArray1<'py, f64>,
+    ) -> PyResult<Bound<'py, PyArray1<f64>>> {
+        let means = self.search(&scores, None, |own, _| {
+            Ok(Projection::new(&self.oracle, own)?.marginals().to_vec())
         })?;
-        Ok(found.iter().map(|own| ((self.write)(&own.output), own.score)).collect())
+        Ok(PyArray1::from_vec(scores.py(), means))
     }
 
     /// With the log-partition.

@@ -1,0 +1,14 @@
+//! Which tags a scheme lets follow which.
+
+use pyo3::prelude::*;
+use structmin::data::Scheme;
+
+use crate::to_python;
+
+/// A row for each tag and then for the start, with an entry for each tag and then for the end.
+#[pyfunction]
+pub fn scheme_allows(scheme: &str, tags: Vec<String>) -> PyResult<Vec<bool>> {
+    let scheme: Scheme = scheme.parse().map_err(to_python)?;
+    let all = || tags.iter().map(|tag| Some(tag.as_str())).chain([None]);
+    Ok(all().flat_map(|previous| all().map(move |next| scheme.allows(previous, next))).collect())
+}
