@@ -5,20 +5,24 @@ use serde_json::Value;
 
 use crate::shell::{Shell, generator, number};
 
-/// `Jordan` is an entity two times in five, so the best output seldom finds one.
+/// `Jordan` is an entity two times in five, so the best output never finds one. The word that
+/// tells the sentences apart is too far from it to be a feature.
 fn ambiguous(sentences: usize, seed: u64) -> String {
     let mut random = generator(seed);
     String::from_iter((0..sentences).map(|_| {
         let tag = if random.random_bool(0.4) { "B-LOC" } else { "O" };
-        let [first, last] = [0; 2].map(|_| random.random_range(0..40));
-        format!("a{first} O\nJordan {tag}\nb{last} O\n\n")
+        sentence(random.random_range(0..10_000), tag)
     }))
+}
+
+fn sentence(number: usize, tag: &str) -> String {
+    format!("w{number} O\nhas O\nnot O\nseen O\nJordan {tag}\n\n")
 }
 
 fn shell() -> Shell {
     let shell = Shell::new();
     shell.write("unsure", ambiguous(600, 1));
-    shell.write("dev", ambiguous(300, 2) + "a1 O\nJordan B-NEW\n\n");
+    shell.write("dev", ambiguous(300, 2) + &sentence(1, "B-NEW"));
     shell.write("new", ambiguous(300, 3));
     shell
 }
@@ -40,7 +44,7 @@ fn the_least_risk_is_kept_only_where_it_is_clearly_better() {
         assert_eq!(decoding(&shell.json("inspect m")), decoding(&trained));
         assert!(shell.run("inspect m", 0).0.contains("keeps the risk decoder"));
         let f1 = |options: &str| number(&shell.json(&format!("eval m new{options}")), "f1");
-        assert!(f1("") > 0.5 && f1("") == f1(" --decode risk") && f1(" --decode best") < 0.3);
+        assert!(f1("") > 0.5 && f1("") == f1(" --decode risk") && f1(" --decode best") < 0.1);
         shell.write("tagged", shell.run("predict m new", 0).0);
         assert_eq!(number(&shell.json("score tagged"), "f1"), f1(""));
         assert_ne!(shell.run("predict m new --decode best", 0).0.as_bytes(), shell.read("tagged"));
@@ -76,7 +80,7 @@ fn the_decoder_outlasts_pruning_continuing_resuming_and_a_new_temperature() {
     assert_eq!(decoding(&shell.json("inspect small")), decoding(&trained));
 
     // Here `Jordan` is seldom an entity, so less F1 can be attained.
-    shell.write("rare", ambiguous(100, 4) + &"a1 O\nJordan O\nb1 O\n\n".repeat(300));
+    shell.write("rare", ambiguous(100, 4) + &sentence(1, "O").repeat(300));
     let fit = shell.json("fit-confidence m rare");
     let refitted = shell.json("inspect m");
     assert!(refitted["decoder"] == "risk" && number(&refitted, "threshold") < 0.2, "{refitted}");
