@@ -93,7 +93,12 @@ class Tagger(Task, SequenceModel):
         return X, pins, scheme, decode, _run.threads(self.n_jobs)
 
     def predict(
-        self, X: Iterable[Any], pins: Iterable[Iterable[Any]] | None = None, scheme: bool = True, *, decode: str | None = None
+        self,
+        X: Iterable[Any],
+        pins: Iterable[Iterable[Any]] | None = None,
+        scheme: bool = True,
+        *,
+        decode: str | None = None,
     ) -> list[list[Any]]:
         """The labels of each sentence.
 

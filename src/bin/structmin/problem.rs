@@ -36,7 +36,7 @@ pub struct ProblemArgs {
     /// The amount of smoothing, or where casimir starts
     #[arg(long)]
     mu: Option<f64>,
-    /// The most outputs that one top-K call may return
+    /// The most outputs that one top-K call may return, or calls of max for one projection
     #[arg(long, value_name = "K")]
     top_k: Option<usize>,
     /// L in: mean loss + (L/2) |w|^2 [default: by the size of the features, and then on held-out examples]
