@@ -1,18 +1,18 @@
 //! A chain's distribution as a Markov chain that runs backwards. That gives the probability of any
 //! run of labels, where the marginals of shared transitions are only sums over the positions.
 
+mod sparse;
+
 use std::cell::{Cell, RefCell};
 
 use super::lattice::Lattice;
 use super::{Chain, marginals};
 use crate::weights::kernels::{Features, Rows};
 use crate::{Result, check, scratch};
+use sparse::SparseFactors;
 
 /// Weights above this are unaffected by the floor of the exponential.
 const TRUSTED_WEIGHT: f64 = 1e-80;
-
-/// A label this unlikely passes back less than rounding loses.
-const NEGLIGIBLE_MARGINAL: f64 = 1e-17;
 
 /// The probability of a label at a position, given the next label, whose marginal is not zero.
 type GivenNext<'a> = &'a dyn Fn(usize, usize, usize) -> f64;
@@ -23,17 +23,17 @@ struct Tables {
     source: (Vec<f64>, f64),
     factors: Vec<f64>,
     transposed: Vec<f64>,
+    /// The same two, where that form pays.
+    sparse: Option<[SparseFactors; 2]>,
     /// Each row sums to one.
     forward: Vec<f64>,
     /// The forward weight that flows into each label.
     inflow: Vec<f64>,
     marginals: Vec<f64>,
-    terms: Terms,
+    ratios: Vec<f64>,
+    /// The number of each label.
+    rows: Vec<u32>,
 }
-
-/// The entries of a vector that count.
-#[derive(Default)]
-struct Terms(Vec<u32>, Vec<f64>);
 
 thread_local! {
     static TABLES: Cell<Tables> = Cell::default();
@@ -84,31 +84,27 @@ fn exponentiate(lattice: Lattice, scores: &mut [f64], mu: f64) -> Option<()> {
     marginals::subtract_max(lattice, scores).map(|_| lattice.kernels.exp(scores, mu))
 }
 
-impl Terms {
-    /// `out += Σ value · matrix[row]` over the `entries`.
-    fn add_product(
-        &mut self,
-        lattice: Lattice,
-        entries: impl Iterator<Item = (usize, f64)>,
-        matrix: &[f64],
-        out: &mut [f64],
-    ) {
-        let Self(indices, values) = self;
-        indices.clear();
-        values.clear();
-        for (row, value) in entries {
-            indices.push(row as u32);
-            values.push(value);
-        }
-        let features = Features { indices, values };
-        let rows = Rows { stride: lattice.labels, features, scales: None, upcoming: &[] };
-        lattice.kernels.gather(matrix, rows, out);
+/// `out += Σ vector[row] · matrix[row]`, by the `sparse` form of the matrix if it has one. `rows` are all their numbers.
+fn add_product(
+    lattice: Lattice,
+    vector: &[f64],
+    (matrix, sparse): (&[f64], Option<&SparseFactors>),
+    rows: &[u32],
+    out: &mut [f64],
+) {
+    if let Some(sparse) = sparse {
+        return sparse.add_product(vector, out);
     }
+    let features = Features { indices: rows, values: vector };
+    let rows = Rows { stride: lattice.labels, features, scales: None, upcoming: &[] };
+    lattice.kernels.gather(matrix, rows, out);
 }
 
 impl Tables {
     /// `None` where probabilities would lose accuracy, or no sequence is allowed.
     fn fill(&mut self, lattice: Lattice, mu: f64) -> Option<()> {
+        self.rows.clear();
+        self.rows.extend(0..lattice.labels as u32);
         self.set_factors(lattice, mu)?;
         self.run_forward(lattice, mu)?;
         self.run_backward(lattice);
@@ -134,7 +130,13 @@ impl Tables {
                 self.transposed.extend(matrix[column..].iter().step_by(labels));
             }
         }
+        self.sparse = None;
         if !per_position {
+            self.sparse =
+                SparseFactors::usual(transitions, &self.factors, labels, mu).map(|usual| {
+                    [&self.transposed, &self.factors]
+                        .map(|columns| SparseFactors::new(columns, labels, usual))
+                });
             known.extend_from_slice(transitions);
             *known_mu = mu;
         }
@@ -142,7 +144,7 @@ impl Tables {
     }
 
     fn run_forward(&mut self, lattice: Lattice, mu: f64) -> Option<()> {
-        let Self { factors, forward, inflow, terms, .. } = self;
+        let Self { factors, sparse, forward, inflow, rows, .. } = self;
         lattice.unary.clone_into(forward);
         scratch::zeroed(inflow, forward.len());
         for row in forward.chunks_exact_mut(lattice.labels) {
@@ -152,9 +154,9 @@ impl Tables {
         for t in 0..lattice.len {
             let (earlier, row) = forward[..lattice.row(t).end].split_at_mut(lattice.row(t).start);
             if let Some(step) = t.checked_sub(1) {
-                let weights = earlier[lattice.row(step)].iter().copied().enumerate();
+                let matrix = (&factors[lattice.matrix(step)], sparse.as_ref().map(|own| &own[0]));
                 let inflow = &mut inflow[lattice.row(t)];
-                terms.add_product(lattice, weights, &factors[lattice.matrix(step)], inflow);
+                add_product(lattice, &earlier[lattice.row(step)], matrix, rows, inflow);
                 row.iter_mut().zip(inflow).for_each(|(weight, inflow)| *weight *= *inflow);
             }
             let is_doubtful = |any, &own: &f64| any | ((own > 0.0) & (own < TRUSTED_WEIGHT));
@@ -166,17 +168,58 @@ impl Tables {
     }
 
     fn run_backward(&mut self, lattice: Lattice) {
-        let Self { transposed, forward, inflow, marginals, terms, .. } = self;
+        let Self { transposed, sparse, forward, inflow, marginals, ratios, rows, .. } = self;
         let (marginals, last) = (scratch::zeroed(marginals, forward.len()), lattice.len - 1);
         marginals[lattice.row(last)].copy_from_slice(&forward[lattice.row(last)]);
         for t in (0..last).rev() {
             let (row, later) = marginals[lattice.row(t).start..].split_at_mut(lattice.labels);
-            let ratios = later.iter().zip(&inflow[lattice.row(t + 1)]).enumerate();
-            let ratios = ratios
-                .filter(|(_, (marginal, _))| **marginal > NEGLIGIBLE_MARGINAL)
-                .map(|(next, (marginal, inflow))| (next, marginal / inflow));
-            terms.add_product(lattice, ratios, &transposed[lattice.matrix(t)], row);
+            // Where nothing flows in, the marginal is zero too.
+            let ratio = |(marginal, inflow): (&f64, &f64)| marginal / inflow.max(f64::MIN_POSITIVE);
+            ratios.clear();
+            ratios.extend(later.iter().zip(&inflow[lattice.row(t + 1)]).map(ratio));
+            let matrix = (&transposed[lattice.matrix(t)], sparse.as_ref().map(|own| &own[1]));
+            add_product(lattice, ratios, matrix, rows, row);
             row.iter_mut().zip(&forward[lattice.row(t)]).for_each(|(sum, weight)| *sum *= weight);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use approx::assert_abs_diff_eq;
+
+    use super::*;
+
+    #[test]
+    fn sparse_transitions_give_the_sums_over_all_paths() {
+        let (labels, mu) = (260, 0.1);
+        let score = |part: usize| match part < 2 * labels || part % 7 == 3 {
+            true => (part as f64).sin(),
+            false => 0.0,
+        };
+        let scores = Vec::from_iter((0..(2 + labels) * labels).map(score));
+        let weight = |a: usize, b: usize| {
+            ((scores[a] + scores[labels + b] + scores[(2 + a) * labels + b]) / mu).exp()
+        };
+        let ending_in = |b: usize| (0..labels).map(|a| weight(a, b)).sum::<f64>();
+        let total: f64 = (0..labels).map(ending_in).sum();
+        let compare = |marginals: &[f64], given_next: GivenNext| {
+            for own in 0..labels {
+                let starting: f64 = (0..labels).map(|b| weight(own, b)).sum();
+                assert_abs_diff_eq!(marginals[own], starting / total, epsilon = 1e-10);
+                assert_abs_diff_eq!(
+                    marginals[labels + own],
+                    ending_in(own) / total,
+                    epsilon = 1e-10
+                );
+                assert_abs_diff_eq!(
+                    given_next(0, own, 5),
+                    weight(own, 5) / ending_in(5),
+                    epsilon = 1e-10
+                );
+            }
+        };
+        Chain::new(2, labels).unwrap().with_posterior(&scores, mu, compare).unwrap();
+        assert!(TABLES.take().sparse.is_some());
     }
 }
