@@ -7,7 +7,9 @@ pub(crate) mod threshold;
 
 use ndarray::ArcArray2;
 
-use crate::oracle::{Candidates, Decision, ExpOracle, IndependentLabels, LabelSets, Projection};
+use crate::oracle::{
+    Candidates, Chain, Decision, IndependentLabels, InferenceOracle, LabelSets, Projection,
+};
 use crate::task::structure::Structure;
 use crate::task::{LossKind, TaskKind};
 use crate::{Error, Result};
@@ -57,44 +59,73 @@ impl LeastRisk<'_> {
     /// `best` is the best output under these `scores` of `len` items.
     pub fn decode(&self, len: usize, scores: &[f64], best: &[usize]) -> Result<Decoded> {
         let Structure { kind, width, .. } = self.structure;
-        let costs = match self.aim {
+        let labels = match self.aim {
             Aim::ChunkF1(roles) => return self.of_chunks(roles, scores, best),
-            Aim::Costs(costs) => Some(costs.clone()),
-            Aim::SetF1 | Aim::WrongLabels => None,
-        };
-        let labels = match (kind, costs) {
-            (TaskKind::Sequence, None) => self.of_parts(&self.structure.chain(len)?, scores)?,
-            (TaskKind::Sequence, Some(costs)) => {
-                self.of_parts(&self.structure.chain(len)?.with_label_costs(costs)?, scores)?
-            }
-            (TaskKind::Multiclass, None) => best.to_vec(),
-            (TaskKind::Multiclass, Some(costs)) => {
-                vec![self.of_parts(&Candidates::new(width)?.with_costs(costs)?, scores)?]
-            }
-            (TaskKind::Multilabel, _) => {
-                let marginals = self.marginals(&IndependentLabels::new(width), scores)?;
-                let set = LabelSets::f1(width).least_risk(&marginals)?.output;
+            Aim::Costs(costs) => self.of_items(len, scores, Some(costs))?,
+            Aim::WrongLabels if kind == TaskKind::Multiclass => best.to_vec(),
+            Aim::WrongLabels => self.of_items(len, scores, None)?,
+            Aim::SetF1 => {
+                let set = LabelSets::f1(width).least_risk(&self.marginals(len, scores)?)?.output;
                 (0..width).filter(|&label| set[label]).collect()
             }
         };
         Ok(Decoded { labels, probabilities: None })
     }
 
-    fn marginals(&self, oracle: &impl ExpOracle, scores: &[f64]) -> Result<Vec<f64>> {
-        if self.loss == LossKind::Projection {
-            let offset = self.structure.offset(self.loss);
-            let scores = Vec::from_iter(scores.iter().map(|score| score + offset));
-            return Ok(Projection::new(oracle, &scores)?.marginals().to_vec());
+    /// Begins with the probability of each label at each item.
+    fn marginals(&self, len: usize, scores: &[f64]) -> Result<Vec<f64>> {
+        fn project(oracle: impl InferenceOracle, scores: &[f64]) -> Result<Vec<f64>> {
+            Ok(Projection::new(&oracle, scores)?.marginals().to_vec())
         }
-        let mut marginals = vec![0.0; scores.len()];
-        oracle.marginals(scores, None, self.temperature, &mut marginals)?;
-        Ok(marginals)
+        let Self { structure, loss, temperature, .. } = *self;
+        match (structure.kind, loss) {
+            (TaskKind::Sequence, LossKind::Projection) => project(structure.chain(len)?, scores),
+            (TaskKind::Multiclass, LossKind::Projection) => {
+                project(Candidates::new(structure.width)?, scores)
+            }
+            (TaskKind::Multilabel, LossKind::Projection) => {
+                let scores = scores.iter().map(|score| score + structure.offset(loss));
+                project(IndependentLabels::new(structure.width), &Vec::from_iter(scores))
+            }
+            (TaskKind::Sequence, _) => {
+                structure.chain(len)?.with_posterior(scores, temperature, |own, _| own.to_vec())
+            }
+            _ => structure.marginals(len, scores, temperature),
+        }
     }
 
-    /// For a task loss that splits over the parts.
-    fn of_parts<O: ExpOracle>(&self, oracle: &O, scores: &[f64]) -> Result<O::Output> {
-        let decision = Decision::from_marginals(oracle, scores, &self.marginals(oracle, scores)?)?;
-        decision.map(|own| own.output).ok_or_else(|| Error::internal("a task's loss splits"))
+    /// For a task loss that adds up over the items.
+    fn of_items(
+        &self,
+        len: usize,
+        scores: &[f64],
+        costs: Option<&ArcArray2<f64>>,
+    ) -> Result<Vec<usize>> {
+        fn decide<O: InferenceOracle>(
+            oracle: &O,
+            scores: &[f64],
+            means: &[f64],
+        ) -> Result<O::Output> {
+            let decision = Decision::from_marginals(oracle, scores, means)?;
+            decision.map(|own| own.output).ok_or_else(|| Error::internal("a task's loss splits"))
+        }
+        let (mut marginals, width) = (self.marginals(len, scores)?, self.structure.width);
+        let item =
+            costs.cloned().into_iter().try_fold(Candidates::new(width)?, Candidates::with_costs)?;
+        let items = scores.chunks(width).zip(marginals.chunks(width)).take(len);
+        let labels: Vec<_> =
+            items.map(|(own, means)| decide(&item, own, means)).collect::<Result<_>>()?;
+        // Only a forbidden transition ties one item's choice to the next.
+        if self.structure.score(scores, &labels) > f64::NEG_INFINITY {
+            return Ok(labels);
+        }
+        let chain = costs
+            .cloned()
+            .into_iter()
+            .try_fold(self.structure.chain(len)?, Chain::with_label_costs)?;
+        // The loss reads no marginal of a transition.
+        marginals.resize(scores.len(), 0.0);
+        decide(&chain, scores, &marginals)
     }
 
     /// Mean parts do not settle the probability of a chunk, so every loss goes by its temperature here.
