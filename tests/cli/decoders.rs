@@ -39,6 +39,7 @@ fn the_least_risk_is_kept_only_where_it_is_clearly_better() {
     for options in ["", " --dev dev"] {
         let trained = shell.json(&format!("train unsure -o m {LOG}{options}"));
         assert_eq!(trained["decoder"], "risk", "{trained}");
+        assert!(trained["warnings"].to_string().contains("under the best decoder"), "{trained}");
         // Tagging every `Jordan` has a precision of 0.4, and so an F1 of 4/7.
         assert!((number(&trained, "threshold") - 2.0 / 7.0).abs() < 0.04, "{trained}");
         assert_eq!(decoding(&shell.json("inspect m")), decoding(&trained));

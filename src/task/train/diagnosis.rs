@@ -6,13 +6,15 @@ use super::scorer::Scorer;
 use super::solvers::Solution;
 use crate::Result;
 use crate::task::prepare::preprocessing::Preprocessing;
-use crate::task::{LossKind, TaskKind};
+use crate::task::{Decoder, LossKind, Predictor, TaskKind};
 
 /// With this share of its own training items wrong, a model suggests that no label has a majority.
 const NO_MAJORITY: f64 = 0.5;
 
 /// The most attributes that a warning names.
 const NAMED: usize = 3;
+
+const NO_BETTER: &str = "the model does no better than a constant prediction";
 
 /// Predicting the training examples is not charged to the budget, as predicting a dev set is not.
 pub(super) fn warnings<O: TaskOracle>(
@@ -41,13 +43,13 @@ pub(super) fn warnings<O: TaskOracle>(
         is_useless = own.signed() <= constant.signed();
         warnings.extend(is_useless.then(|| {
             let (name, own, constant) = (metric.name(), own.score(), constant.score());
-            format!("the model does no better than a constant prediction on its own training data: {name} {own:.4} against {constant:.4}")
+            format!("{NO_BETTER} on its own training data: {name} {own:.4} against {constant:.4}")
         }));
     }
     if !is_useless
         && training.choice.as_ref().is_some_and(|choice| choice.beats_constant == Some(false))
     {
-        warnings.push("on held-out examples the model does no better than a constant prediction, within the noise of the score".into());
+        warnings.push(format!("on held-out examples {NO_BETTER}, within the noise of the score"));
     }
     // Between two labels the hinge is consistent. With costs, many wrong labels may be the best choice.
     let may_collapse = is_hinge && width > 2 && data.structure.kind != TaskKind::Multilabel;
@@ -59,6 +61,16 @@ pub(super) fn warnings<O: TaskOracle>(
         ));
     }
     Ok(warnings)
+}
+
+/// The decoder is settled after the warnings, which have judged the best outputs.
+pub(super) fn qualified(mut model: Predictor) -> Predictor {
+    let is_affected =
+        |warning: &&mut String| model.decoder == Decoder::Risk && warning.contains(NO_BETTER);
+    for warning in model.training.warnings.iter_mut().filter(is_affected) {
+        warning.push_str(". That is under the best decoder, and it keeps the risk decoder");
+    }
+    model
 }
 
 fn clipping(data: &Preprocessing) -> Option<String> {

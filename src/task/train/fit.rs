@@ -81,7 +81,7 @@ impl Predictor {
             start,
             on_progress,
         };
-        match structure.kind {
+        let predictor = match structure.kind {
             TaskKind::Sequence if options.is_partial => fit.run(examples, base_scores, |labels| {
                 partial::truths(structure.chain(labels.len())?, &labels, structure.width)
             }),
@@ -99,7 +99,8 @@ impl Predictor {
                 let are_on = (0..structure.width).map(|label| truth.contains(&label)).collect();
                 Ok((IndependentLabels::new(structure.width), are_on))
             }),
-        }
+        };
+        predictor.map(diagnosis::qualified)
     }
 }
 
