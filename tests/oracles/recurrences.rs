@@ -521,14 +521,16 @@ fn rows_of_splits_and_labels_match_single_rules() -> Result<()> {
             oracle.top_k(&scores, Some(&truth), 6)?,
             single.top_k(&scores, Some(&truth), 6)?
         );
-        let (mut ours, mut theirs) = (scores.clone(), scores.clone());
-        let [a, b] = [
-            oracle.marginals(&scores, Some(&truth), 0.5, &mut ours)?,
-            single.marginals(&scores, Some(&truth), 0.5, &mut theirs)?,
-        ];
-        assert_relative_eq!(a.log_partition, b.log_partition, max_relative = 1e-12);
-        assert_relative_eq!(a.expected_task_loss, b.expected_task_loss, max_relative = 1e-12);
-        assert_relative_eq!(ours[..], theirs[..], epsilon = 1e-12);
+        for truth in [Some(&truth), None] {
+            let (mut ours, mut theirs) = (scores.clone(), scores.clone());
+            let [a, b] = [
+                oracle.marginals(&scores, truth, 0.5, &mut ours)?,
+                single.marginals(&scores, truth, 0.5, &mut theirs)?,
+            ];
+            assert_relative_eq!(a.log_partition, b.log_partition, max_relative = 1e-12);
+            assert_relative_eq!(a.expected_task_loss, b.expected_task_loss, max_relative = 1e-12);
+            assert_relative_eq!(ours[..], theirs[..], epsilon = 1e-12);
+        }
     }
     Ok(())
 }

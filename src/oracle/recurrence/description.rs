@@ -67,6 +67,12 @@ pub trait Recurrence {
         None
     }
 
+    /// Writes the marginals of p ∝ exp(score/`mu`) and returns μ·ln Σ exp(score/μ), if there is a quicker way to them than
+    /// by the rules. It serves where there is no truth and no filter. By default there is none.
+    fn sum(&self, _scores: &[f64], _mu: f64, _marginals: &mut [f64]) -> Option<f64> {
+        None
+    }
+
     /// The largest value of each coordinate. The default is the goal's.
     fn last(&self) -> Self::State {
         self.goal()

@@ -11,7 +11,7 @@ use super::order::Grid;
 use super::space::Space;
 use super::{inside, viterbi};
 use crate::oracle::{ExpOracle, InferenceOracle, Partition, Ranking, Scored, Searches, TopKOracle};
-use crate::{Parts, Result};
+use crate::{Error, Parts, Result, check};
 
 /// All derivations of a [`Recurrence`], with max, top-K, marginals and samples.
 ///
@@ -139,6 +139,14 @@ impl<R: Recurrence> ExpOracle for DynamicProgram<R> {
         marginals: &mut [f64],
     ) -> Result<Partition> {
         let graph = self.space.checked_graph(scores, truth)?;
+        if truth.is_none()
+            && graph.filter.is_none()
+            && let Some(sum) = self.recurrence().sum(scores, check::positive("mu", mu)?, marginals)
+        {
+            return (sum > f64::NEG_INFINITY)
+                .then(|| Partition::new(sum, 0.0))
+                .ok_or(Error::Infeasible);
+        }
         inside::marginals(&graph, &*self.grid, (scores, mu), marginals)
     }
 

@@ -6,6 +6,7 @@ mod projective;
 mod second_order;
 mod semi_markov;
 mod span;
+mod span_sums;
 mod span_tree;
 
 pub use alignment::{Alignment, Move};

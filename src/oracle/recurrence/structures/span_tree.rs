@@ -60,6 +60,12 @@ impl Recurrence for SpanTree {
         Some(marginals.iter().sum())
     }
 
+    fn sum(&self, scores: &[f64], mu: f64, marginals: &mut [f64]) -> Option<f64> {
+        let fits =
+            scores.len() == self.num_parts() && marginals.len() == scores.len() && self.len > 0;
+        fits.then(|| super::span_sums::sum(self.len, self.is_binary, (scores, mu), marginals))
+    }
+
     fn goal(&self) -> [usize; 3] {
         [self.len, ANY, 0]
     }
