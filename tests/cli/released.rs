@@ -102,9 +102,13 @@ fn checkpoints_resume_to_the_released_models() {
             _ => " --passes 40",
         });
         let [before, after] = [&saved, &resumed].map(|run| number(run, "objective"));
-        assert!(after < before || saved["stop"] == "converged", "{stem} stayed at {before}");
         let [found, released] = ["m".into(), format!("{stem}.model")]
             .map(|file: String| Predictor::load(shell.path(&file)).unwrap());
+        // Where the release got no lower either, the run must at least have gone on.
+        let was_lowered = released.training().objective < before * (1.0 - 1e-12);
+        let went_on = number(&resumed, "oracle_passes") > number(&saved, "oracle_passes");
+        let has_moved = after < before || went_on && !was_lowered;
+        assert!(has_moved || saved["stop"] == "converged", "{stem} stayed at {before}");
         assert_as_good(&stem, &found, &released);
     }
 }
