@@ -64,6 +64,7 @@ def test_every_public_name_is_found_on_first_use():
         [],
         [[], {}, ["a", b"b"], {"a": 1}.keys(), ("c",)],
         [{"a": True, "b": -0.5, "c": "ö", b"d": b"e", "f": {"g": ["h"], "i": {"j"}, "k": 0}}],
+        [{"a": "b\0c", "d": 2}],
         ["wö", "r"],
         "word",
     ],

@@ -155,13 +155,21 @@ impl Converter {
             true => sentence.try_iter()?.collect(),
             false => tokens(sentence),
         }?;
-        self.named(&items, |converter, item| match item.cast::<PyString>() {
+        let whole = self.named(&items, |converter, item| match item.cast::<PyString>() {
             Ok(word) => {
                 word.to_str()?.matches(|_| true).for_each(|letter| converter.push(&[letter], 1.0));
                 Ok(())
             }
             Err(_) => converter.push_names(item),
-        })
+        })?;
+        if !self.names.contains('\0') {
+            return Ok(whole);
+        }
+        // To CRFsuite a NUL ends a name, and its files can hold no other.
+        for (name, _) in &mut self.attributes {
+            name.end = name.start + self.names[name.clone()].find('\0').unwrap_or(name.len());
+        }
+        Ok(self.end())
     }
 
     /// `push_other` takes the items that are no dicts.

@@ -25,8 +25,8 @@ def label_named(label: object, token: int) -> str:
     if not isinstance(label, str):
         kind = type(label).__name__
         raise TypeError(f"the label of token {token}: expected a string, found {kind}")
-    if not label:
-        raise ValueError(f"the label of token {token} is empty")
+    if not label or "\0" in label:
+        raise ValueError(f"the label of token {token} is empty or holds a NUL")
     return label
 
 
