@@ -190,6 +190,8 @@ class CRF(SequenceModel):
         report = _run.report(self.verbose and not self._has_trainer())
         self._adopt(training.fit(corpus, report))
         _marks.warn_of_learned(self._model, self.unlabelled)
+        if self.model_filename is not None:
+            self.save(self.model_filename)
         outcomes = []
         if X_dev is not None and y_dev is not None:
             guesses, truths = self.predict(X_dev), [list(labels) for labels in self._blanked(y_dev)]
@@ -197,8 +199,6 @@ class CRF(SequenceModel):
             for pair in zip(guesses, truths, strict=True):
                 outcomes.append([both for both in zip(*pair, strict=True) if both[1] is not None])
         training.finish(self._model, outcomes)
-        if self.model_filename is not None:
-            self.save(self.model_filename)
         training.log.stored()
         self.training_log_ = read_log()
         return self
