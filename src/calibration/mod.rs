@@ -59,6 +59,7 @@ mod space;
 mod structured;
 mod surrogate;
 
+pub use crate::oracle::Decoder;
 pub use analysis::Calibration;
 pub use comparison::{Choice, Comparison};
 pub use curve::{Exactness, Level, Point, QuadraticBounds, Witness};
@@ -69,4 +70,4 @@ pub use named::{NamedLoss, ScoreKind};
 pub use outputs::{HammingBits, ListedOutputs, TiedBlocks, TopItems};
 pub use projection_bound::ProjectionBound;
 pub use space::ScoreSpace;
-pub use surrogate::{Decoder, Surrogate};
+pub use surrogate::Surrogate;

@@ -5,22 +5,7 @@ use std::sync::Arc;
 
 use super::margin::Margin;
 use crate::loss::Link;
-use crate::named_enum::named_enum;
-
-named_enum! {
-    /// How scores become a prediction.
-    Decoder {
-        /// The prediction with the highest score.
-        Best = "best",
-        /// The prediction with the least expected task loss, under the distribution that the scores
-        /// stand for: their projection under the projection loss, and otherwise their softmax.
-        ///
-        /// The scores are then those of the true labels, so the task loss need not be square. The
-        /// quadratic and the cost-weighted losses score each prediction by its risk, so for them
-        /// both decoders are the same.
-        Risk = "risk",
-    }
-}
+use crate::oracle::Decoder;
 
 /// A loss of the [`loss`](crate::loss) module. The cost-weighted ones need free scores. The hinges
 /// need a square task loss, and so do the log loss and the projection loss under the best output.
@@ -74,7 +59,8 @@ impl Surrogate {
         }
     }
 
-    /// The decoder that does for this loss what `wanted` asks. If it is [`Decoder::Risk`], the scores
+    /// The decoder that does for this loss what `wanted` asks. The quadratic and the cost-weighted losses score each
+    /// prediction by its risk, so for them both are the same. If it is [`Decoder::Risk`], the scores
     /// are those of the true labels.
     pub fn decoder(&self, wanted: Decoder) -> Decoder {
         if matches!(self, Self::Quadratic | Self::CostWeighted(_)) { Decoder::Best } else { wanted }

@@ -3,6 +3,18 @@
 use super::{InferenceOracle, parts_of};
 use crate::{Error, Result, check};
 
+crate::named_enum::named_enum! {
+    /// How scores become an output.
+    Decoder {
+        /// The output with the highest score, which is the likeliest.
+        Best = "best",
+        /// The one with the least expected task loss, under the projection of the scores after the projection loss, and
+        /// otherwise under their softmax. A tagger or classifier aims at its costs if it has any, and else at chunk F1
+        /// under a scheme, F1 for a set, or the number of wrong labels.
+        Risk = "risk",
+    }
+}
+
 /// An output that was chosen for its expected task loss, and not for its score.
 ///
 /// [`Distribution::least_risk`](super::Distribution::least_risk) and

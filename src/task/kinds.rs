@@ -27,7 +27,7 @@ named_enum! {
         Log = "log",
         /// The quadratic surrogate, which is consistent for any costs.
         Quadratic = "quadratic",
-        /// The projection loss, which is consistent under [`Decoder::Risk`] and needs only max.
+        /// The projection loss, which is consistent under [`Decoder::Risk`](super::Decoder::Risk) and needs only max.
         Projection = "projection",
     }
 }
@@ -69,17 +69,6 @@ named_enum! {
         Entropy = "entropy",
         /// By a projection, with max alone.
         Projection = "projection",
-    }
-}
-
-named_enum! {
-    /// Which output a predictor gives.
-    Decoder {
-        /// The one with the highest score, which is the likeliest.
-        Best = "best",
-        /// The one with the least expected task loss, at the model's temperature. That loss is its costs
-        /// if it has any, and else chunk F1 under a scheme, F1 for a set, or the number of wrong labels.
-        Risk = "risk",
     }
 }
 

@@ -24,10 +24,11 @@ mod structure;
 mod train;
 mod training;
 
+pub use crate::oracle::Decoder;
 pub use choice::{Choice, Trial};
 pub use corpus::builder::CorpusBuilder;
 pub use corpus::examples::Corpus;
-pub use kinds::{Decoder, LossKind, Pairs, SmoothingKind, SolverKind, TaskKind};
+pub use kinds::{LossKind, Pairs, SmoothingKind, SolverKind, TaskKind};
 pub use predict::decode::{Alternative, Decoding, Entity, Prediction};
 pub use predict::inspect::Weight;
 pub use predict::predictor::Predictor;
