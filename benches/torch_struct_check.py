@@ -130,7 +130,7 @@ def quickest(model: Model, shape: tuple[int, ...], order: int) -> int:
 
 
 def compare(name: str, shape: tuple[int, ...], *models: Model) -> None:
-    scores, cells = torch.randn(2, *shape), []
+    scores, cells = torch.randn(2, *shape, requires_grad=True), []
     torch.testing.assert_close(*(model(scores)[0]() for model in models), rtol=1e-3, atol=0)
     for order in range(2):
         calls = [partial(seconds, own, shape, quickest(own, shape, order), order) for own in models]

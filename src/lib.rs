@@ -15,7 +15,7 @@
 //! | `calibration` | whether a surrogate loss will learn a task loss, and from how many samples |
 //! | [`task`], [`data`] | ready-made taggers and classifiers, and their files |
 //!
-//! Start with [`task`] to tag text or classify rows, or with [`oracle`] for any other structure.
+//! Start with [`task`] to tag text or classify rows, or with [`Trained`] and [`oracle`] for any other structure.
 //! The default feature `cli` builds the `structmin` binary; a library user can turn it off, and keep
 //! `calibration`, or `plot` for SVG plots. `lapack` does calibration's linear algebra in OpenBLAS,
 //! and `mpi` links the MPI that a cluster needs.
@@ -34,18 +34,21 @@ pub mod model;
 mod named_enum;
 pub mod oracle;
 mod parts;
+pub mod prelude;
 pub mod problem;
 pub mod report;
 mod scratch;
 pub mod solver;
 mod spread;
 pub mod task;
+mod trained;
 mod weights;
 
 pub use error::{Error, Result};
 #[doc(hidden)]
 pub use file::atomic_file::abandon_unfinished_files;
 pub use parts::Parts;
+pub use trained::{Certificate, DefaultSolver, Estimate, Trained};
 pub use weights::design::Design;
 pub use weights::sparse_rows::SparseRows;
 // Their types are part of this API, so a user needs these very versions.

@@ -51,6 +51,10 @@ use crate::oracle::{InferenceOracle, OracleKind};
 use crate::{Parts, Result, scratch};
 
 /// A loss on the part scores of one example, for the oracles `O` that can compute it.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is no loss for the oracle `{O}`",
+    note = "`Hinge` and `ProjectionLoss` take any oracle. `LatentHinge` and `MarginalLikelihood` take a `Partial`"
+)]
 pub trait Loss<O: InferenceOracle> {
     /// Returns the loss, and adds its gradient in `scores` to `gradient`, which arrives as zeros.
     fn evaluate(

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use ndarray::Array2;
+use serde::{Deserialize, Serialize};
 
 use super::{Differentiable, ScoreModel};
 use crate::weights::pattern::Pattern;
@@ -31,7 +32,8 @@ use crate::{Design, Error, Result, SparseRows, check};
 /// assert_eq!(scores, [6.0, 8.0, 5.0]);
 /// # Ok::<(), structmin::Error>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(into = "Layout", try_from = "Layout")]
 pub struct SparseLinear {
     shape: Shape,
     multiplicities: Vec<u32>,
@@ -80,7 +82,8 @@ impl SparseLinear {
 
 /// The dense twin of [`SparseLinear`], with the same layout. An input is an `items × features`
 /// array in standard (row-major) order. There is no bias unless a column of ones supplies it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(into = "Layout", try_from = "Layout")]
 pub struct DenseLinear {
     shape: Shape,
     columns: Vec<u32>,
@@ -114,7 +117,8 @@ impl DenseLinear {
 }
 
 /// θ = w, for an oracle whose parts are a whole joint feature map Φ(x, y).
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(into = "Layout", try_from = "Layout")]
 pub struct Identity {
     shape: Shape,
 }
@@ -202,3 +206,40 @@ macro_rules! score_by_design {
 score_by_design!(SparseLinear, SparseRows);
 score_by_design!(DenseLinear, Array2<f64>);
 score_by_design!(Identity, ());
+
+/// A linear model as it is saved.
+#[derive(Serialize, Deserialize)]
+struct Layout {
+    input: String,
+    features: usize,
+    width: usize,
+    shared_parts: usize,
+}
+
+macro_rules! saved_as {
+    ($model:ty, $input:literal, |$layout:ident| $build:expr) => {
+        impl From<$model> for Layout {
+            fn from(model: $model) -> Self {
+                let Shape { features, width, shared } = model.shape;
+                Self { input: $input.into(), features, width, shared_parts: shared }
+            }
+        }
+
+        impl TryFrom<Layout> for $model {
+            type Error = Error;
+
+            fn try_from($layout: Layout) -> Result<Self> {
+                match $layout.input.as_str() {
+                    $input => $build,
+                    other => Err(Error::Unsupported(format!("it is {other}, not {}", $input))),
+                }
+            }
+        }
+    };
+}
+
+saved_as!(SparseLinear, "sparse", |saved| Self::new(saved.features, saved.width)?
+    .with_shared_parts(saved.shared_parts));
+saved_as!(DenseLinear, "dense", |saved| Self::new(saved.features, saved.width)?
+    .with_shared_parts(saved.shared_parts));
+saved_as!(Identity, "identity", |saved| Ok(Self::new(saved.shared_parts)));

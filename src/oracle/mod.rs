@@ -58,6 +58,7 @@ mod factor_graph;
 mod independent;
 mod label_sets;
 mod matching;
+mod pointers;
 mod projection;
 mod ranking;
 mod recurrence;
@@ -78,7 +79,7 @@ pub use combine::{
 };
 pub use conformance::Conformance;
 pub use cut::GraphCut;
-pub use decision::Decision;
+pub use decision::{Decision, Decoder};
 pub use dependency::DependencyTree;
 pub use distribution::Distribution;
 pub use erased::{AnyOracle, AnyOutput};
@@ -205,6 +206,10 @@ pub enum Complexity {
 }
 
 /// An oracle that can list outputs from the best down.
+#[diagnostic::on_unimplemented(
+    message = "the oracle `{Self}` has no top-K search",
+    note = "with max alone, use `WorkingSet::max_only()` or `ProjectionSmoothing`; or implement `TopKOracle`"
+)]
 pub trait TopKOracle: InferenceOracle {
     /// Offers distinct outputs to `ranking`, best first, until it declines or none is left.
     ///
@@ -230,6 +235,10 @@ pub trait TopKOracle: InferenceOracle {
 }
 
 /// An oracle that can sum over all outputs.
+#[diagnostic::on_unimplemented(
+    message = "the oracle `{Self}` has no marginals",
+    note = "with max alone, use `ProjectionLoss` or `Hinge`; or implement `ExpOracle`"
+)]
 pub trait ExpOracle: InferenceOracle {
     /// Sums over the distribution p(y) ∝ exp(score(y)/`mu`), and writes E\[Φ(y)\] to `marginals`.
     fn marginals(
@@ -256,6 +265,10 @@ pub trait ExpOracle: InferenceOracle {
 }
 
 /// An oracle that can search under slack rescaling, where the task loss multiplies the margin.
+#[diagnostic::on_unimplemented(
+    message = "the oracle `{Self}` has no search for slack rescaling",
+    note = "use `Hinge`, or implement `SlackOracle`"
+)]
 pub trait SlackOracle: InferenceOracle {
     /// The output y with the highest ℓ(`truth`, y)·(1 + score(y) − score(`truth`)), and that value.
     fn max_rescaled(&self, scores: &[f64], truth: &Self::Output) -> Result<Scored<Self::Output>>;
@@ -265,6 +278,10 @@ pub trait SlackOracle: InferenceOracle {
 ///
 /// Let the rows of F be the parts of the k outputs, and L(:, y) their task losses. The mean square
 /// needs only the moments FᵀF/k and FᵀL(:, y)/k, which are small where k is not.
+#[diagnostic::on_unimplemented(
+    message = "the oracle `{Self}` has no moments, which the quadratic loss needs",
+    note = "`ProjectionLoss` is consistent too, and needs only max; or implement `MomentOracle`"
+)]
 pub trait MomentOracle: InferenceOracle {
     /// Returns ‖F·`scores` + L(:, `truth`)‖²/(2k), and adds its gradient to `gradient`.
     ///

@@ -151,6 +151,13 @@ impl<O: InferenceOracle> ExpOracle for Dynamic<'_, O> {
         let missing = || lacks("marginals", "the log loss and entropy smoothing need");
         O::searches().marginals.ok_or_else(missing)?(self.0, scores, truth, mu, marginals)
     }
+
+    fn sample(&self, scores: &[f64], mu: f64, count: usize, seed: u64) -> Result<Vec<O::Output>> {
+        match O::searches().sample {
+            Some(sample) => sample(self.0, scores, mu, count, seed),
+            None => super::sampling::by_parts(self, (scores, mu), count, seed),
+        }
+    }
 }
 
 impl<O: InferenceOracle> MomentOracle for Dynamic<'_, O> {

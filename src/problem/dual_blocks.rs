@@ -11,6 +11,11 @@ use crate::{Design, Parts, Result, check};
 /// θ are the scores of the example's [design](super::SparseSteps::design), or w itself if there is
 /// none. The hinge loss has one plane for each output, and the truth's is zero. `S` says how many
 /// planes one oracle call can find: [`MaxOnly`] or [`TopK`].
+#[diagnostic::on_unimplemented(
+    message = "the dual solver cannot minimise `{Self}`",
+    note = "it takes a `Risk` under `Hinge`, `ProjectionLoss` or `SlackHinge`, and `WorkingSet::max_only()` needs no top-K oracle",
+    note = "for a smooth loss use `Secant::new(Svrg::new())`, or let `Risk::train` choose"
+)]
 pub trait DualBlocks<S>: FiniteSum {
     /// Makes one oracle call, and pushes the plane that is highest at `scores`. It may go on with the next
     /// highest, up to the [limit](Planes::limit), and may leave out any that is not above the [floor](Planes::floor).

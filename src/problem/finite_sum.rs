@@ -125,6 +125,10 @@ pub trait SparseSteps: Sync {
 }
 
 /// A non-smooth problem that the smoothing `S` turns into smooth ones.
+#[diagnostic::on_unimplemented(
+    message = "Casimir cannot smooth `{Self}` by `{S}`",
+    note = "it takes a `Risk` under `Hinge`. For a smooth loss use `Secant::new(Svrg::new())`, or let `Risk::train` choose"
+)]
 pub trait Smoothable<S>: FiniteSum {
     /// The smooth problem.
     type Smoothed: FiniteSum;

@@ -60,5 +60,6 @@ pub use run::stop::Stop;
 pub(crate) use checkpoint::file::Attachment;
 pub(crate) use checkpoint::identity;
 pub(crate) use checkpoint::ranks::RankFiles;
+pub(crate) use outer::secant::suits_secant;
 pub(crate) use run::budget::PASS_AND_EVALUATION;
 pub(crate) use run::order::Order;

@@ -21,8 +21,8 @@ mod models;
 mod named;
 mod networks;
 mod optima;
-#[cfg(feature = "plot")]
 mod own_loss;
+#[cfg(feature = "plot")]
 mod plots;
 mod projection;
 mod prox_linear;
@@ -32,3 +32,4 @@ mod slack;
 mod solvers;
 mod stochastic;
 mod stuck;
+mod trained;

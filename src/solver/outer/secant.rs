@@ -3,9 +3,20 @@
 use argmin::core::{Problem, Solver};
 use serde::{Deserialize, Serialize};
 
+use crate::problem::FiniteSum;
 use crate::solver::driver::{acceleration::Acceleration, driven};
 use crate::solver::run::state::Iteration;
 use crate::solver::{Method, NextSubproblem, Subsolver, TrainState};
+
+/// Above this many weights the features are mostly rare ones, where momentum does as well with less memory.
+const MAX_WEIGHTS: usize = 1 << 20;
+
+/// Whether it is the better choice than Catalyst for this smooth loss.
+pub(crate) fn suits_secant(problem: &dyn FiniteSum) -> bool {
+    problem.l1() == 0.0
+        && problem.bounds().limits().is_empty()
+        && problem.num_weights() <= MAX_WEIGHTS
+}
 
 /// A secant method around a [`Method`] for smooth problems, such as [`Svrg`](crate::solver::Svrg).
 ///

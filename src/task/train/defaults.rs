@@ -23,9 +23,6 @@ const LBFGS_PASSES: f64 = 200.0;
 /// What SVRG needs to learn anything without a first pass of SGD.
 const SLOW_START: f64 = 10.0;
 
-/// Above this many weights the features are mostly rare ones, where momentum does as well with less memory.
-const MAX_SECANT_WEIGHTS: usize = 1 << 20;
-
 /// Enough evaluations to outlast the noise of a dev score.
 const DEFAULT_PATIENCE: usize = 5;
 
@@ -79,8 +76,7 @@ impl TrainOptions {
 
     /// Takes in what the defaults need to know of the problem.
     pub(super) fn suit(&mut self, risk: &dyn FiniteSum) {
-        let is_smooth = self.l1 == 0.0 && risk.bounds().limits().is_empty();
-        self.needs_momentum |= !is_smooth || risk.num_weights() > MAX_SECANT_WEIGHTS;
+        self.needs_momentum |= self.l1 > 0.0 || !crate::solver::suits_secant(risk);
     }
 
     /// Whether the budget lets the solver get from zero to a useful model, and evaluate it.
