@@ -17,13 +17,17 @@
 //!
 //! Start with [`task`] to tag text or classify rows, or with [`Trained`] and [`oracle`] for any other structure.
 //! The default feature `cli` builds the `structmin` binary; a library user can turn it off, and keep
-//! `calibration`, or `plot` for SVG plots. `lapack` does calibration's linear algebra in OpenBLAS,
+//! `tasks` for the last row, `calibration`, or `plot` for SVG plots. `lapack` does calibration's linear algebra in OpenBLAS,
 //! and `mpi` links the MPI that a cluster needs.
+
+// Some of the core's private helpers serve only the tasks.
+#![cfg_attr(not(feature = "tasks"), allow(dead_code, unused_imports))]
 
 #[cfg(feature = "calibration")]
 pub mod calibration;
 mod check;
 pub mod cluster;
+#[cfg(feature = "tasks")]
 pub mod data;
 mod error;
 mod file;
@@ -40,6 +44,7 @@ pub mod report;
 mod scratch;
 pub mod solver;
 mod spread;
+#[cfg(feature = "tasks")]
 pub mod task;
 mod trained;
 mod weights;
@@ -59,6 +64,9 @@ pub use {argmin, ndarray};
 mod manual {
     #[doc = include_str!("../README.md")]
     struct Readme;
+    #[doc = include_str!("../docs/tutorial.md")]
+    #[cfg(feature = "calibration")]
+    struct Tutorial;
     #[doc = include_str!("../docs/oracles.md")]
     struct Oracles;
     #[doc = include_str!("../docs/latent.md")]
@@ -69,10 +77,12 @@ mod manual {
     struct Solvers;
     #[doc = include_str!("../docs/cluster.md")]
     struct Cluster;
+    #[cfg(feature = "tasks")]
     #[doc = include_str!("../docs/tagging.md")]
     struct Tagging;
     #[doc = include_str!("../docs/deep-models.md")]
     struct DeepModels;
+    #[cfg(feature = "tasks")]
     #[doc = include_str!("../docs/migrating.md")]
     struct Migrating;
     #[cfg(feature = "calibration")]

@@ -4,7 +4,6 @@ pub(crate) mod run;
 
 use argmin::core::{CostFunction, Gradient, Problem, Solver, TerminationStatus};
 use ndarray::{Array1, Array2, aview_mut1, aview1};
-use ndarray_linalg::Norm;
 use serde::{Deserialize, Serialize};
 
 use crate::file::fields::amount;
@@ -121,7 +120,7 @@ impl<S, H> ArgminSolver<S, H> {
     /// The problem's cost, and what the solver adds to it.
     fn objective(&self, point: &Point) -> f64 {
         point.cost
-            + Penalty { lambda: 0.0, ..self.penalty() }.of_norms([0.0, point.weights.norm_l1()])
+            + Penalty { lambda: 0.0, ..self.penalty() }.of_norms([0.0, point.weights.iter().map(|weight| weight.abs()).sum()])
     }
 
     /// The offset and the slope of the tangent to the loss.
@@ -134,7 +133,7 @@ impl<S, H> ArgminSolver<S, H> {
 
     fn bound(&self, point: &Point) -> Option<f64> {
         if self.l1 == 0.0 {
-            return tangent_bound(point.cost, point.gradient.norm_l2(), self.lambda);
+            return tangent_bound(point.cost, point.gradient.dot(&point.gradient).sqrt(), self.lambda);
         }
         let (offset, slope) = self.tangent_at(point);
         let can_bound = NoBound::of_penalty(self.penalty(), self.is_non_negative).is_none();
