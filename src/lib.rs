@@ -15,15 +15,19 @@
 //! | `calibration` | whether a surrogate loss will learn a task loss, and from how many samples |
 //! | [`task`], [`data`] | ready-made taggers and classifiers, and their files |
 //!
-//! Start with [`task`] to tag text or classify rows, or with [`oracle`] for any other structure.
+//! Start with [`task`] to tag text or classify rows, or with [`Trained`] and [`oracle`] for any other structure.
 //! The default feature `cli` builds the `structmin` binary; a library user can turn it off, and keep
-//! `calibration`, or `plot` for SVG plots. `lapack` does calibration's linear algebra in OpenBLAS,
+//! `tasks` for the last row, `calibration`, or `plot` for SVG plots. `lapack` does calibration's linear algebra in OpenBLAS,
 //! and `mpi` links the MPI that a cluster needs.
+
+// Some of the core's private helpers serve only the tasks.
+#![cfg_attr(not(feature = "tasks"), allow(dead_code, unused_imports))]
 
 #[cfg(feature = "calibration")]
 pub mod calibration;
 mod check;
 pub mod cluster;
+#[cfg(feature = "tasks")]
 pub mod data;
 mod error;
 mod file;
@@ -34,18 +38,22 @@ pub mod model;
 mod named_enum;
 pub mod oracle;
 mod parts;
+pub mod prelude;
 pub mod problem;
 pub mod report;
 mod scratch;
 pub mod solver;
 mod spread;
+#[cfg(feature = "tasks")]
 pub mod task;
+mod trained;
 mod weights;
 
 pub use error::{Error, Result};
 #[doc(hidden)]
 pub use file::atomic_file::abandon_unfinished_files;
 pub use parts::Parts;
+pub use trained::{Certificate, DefaultSolver, Estimate, Trained};
 pub use weights::design::Design;
 pub use weights::sparse_rows::SparseRows;
 // Their types are part of this API, so a user needs these very versions.
@@ -56,6 +64,9 @@ pub use {argmin, ndarray};
 mod manual {
     #[doc = include_str!("../README.md")]
     struct Readme;
+    #[doc = include_str!("../docs/tutorial.md")]
+    #[cfg(feature = "calibration")]
+    struct Tutorial;
     #[doc = include_str!("../docs/oracles.md")]
     struct Oracles;
     #[doc = include_str!("../docs/latent.md")]
@@ -66,10 +77,12 @@ mod manual {
     struct Solvers;
     #[doc = include_str!("../docs/cluster.md")]
     struct Cluster;
+    #[cfg(feature = "tasks")]
     #[doc = include_str!("../docs/tagging.md")]
     struct Tagging;
     #[doc = include_str!("../docs/deep-models.md")]
     struct DeepModels;
+    #[cfg(feature = "tasks")]
     #[doc = include_str!("../docs/migrating.md")]
     struct Migrating;
     #[cfg(feature = "calibration")]
