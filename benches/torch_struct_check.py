@@ -116,9 +116,9 @@ def arcs(length: int, projective: bool) -> Any:
 
 def seconds(model: Model, shape: tuple[int, ...], batch: int, order: int) -> float:
     """For one example: the backward pass of the log-partition, or that of the marginals."""
-    scores, started = torch.randn(batch, *shape, requires_grad=True), time.perf_counter()
+    scores, started = torch.randn(batch, *shape, requires_grad=True), time.process_time()
     model(scores)[order]().square().sum().backward()
-    return (time.perf_counter() - started) / batch
+    return (time.process_time() - started) / batch
 
 
 def quickest(model: Model, shape: tuple[int, ...], order: int) -> int:

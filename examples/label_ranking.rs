@@ -60,17 +60,24 @@ fn read(path: &Path) -> Result<Table> {
         .zip(text.trim_start_matches('\u{feff}').lines())
         .filter(|line| !line.1.trim().is_empty());
     let names = Vec::from_iter(lines.next().ok_or_else(|| fault(1, &"it is empty"))?.1.split(','));
-    let labels = names.iter().filter(|name| name.trim_matches([' ', '"']).starts_with('L')).count();
+    let labels = names
+        .iter()
+        .rev()
+        .take_while(|name| name.trim_matches([' ', '"']).starts_with(['L', 'l']))
+        .count();
     if labels < 2 {
         return Err(fault(
             1,
-            &"at least two of the columns between commas must be named L1, L2 and so on",
+            &"the last two or more columns between commas must be named L1, L2 and so on",
         ));
     }
     let (mut features, mut orders) = (Array2::zeros((0, names.len() - labels)), Vec::new());
     for (number, line) in lines {
-        let cells = line.split(',').map(|cell| cell.trim_matches([' ', '"']).parse::<f64>());
-        let cells = cells.collect::<Result<Vec<_>, _>>().map_err(|cause| fault(number, &cause))?;
+        let parse = |cell: &str| {
+            let refusal = |_| fault(number, &format!("`{cell}` is no number"));
+            cell.trim_matches([' ', '"']).parse::<f64>().map_err(refusal)
+        };
+        let cells = line.split(',').map(parse).collect::<Result<Vec<_>>>()?;
         if cells.len() != names.len() || cells.iter().any(|cell| !cell.is_finite()) {
             return Err(fault(number, &format!("it needs {} finite numbers", names.len())));
         }

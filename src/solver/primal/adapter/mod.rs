@@ -120,7 +120,8 @@ impl<S, H> ArgminSolver<S, H> {
     /// The problem's cost, and what the solver adds to it.
     fn objective(&self, point: &Point) -> f64 {
         point.cost
-            + Penalty { lambda: 0.0, ..self.penalty() }.of_norms([0.0, point.weights.iter().map(|weight| weight.abs()).sum()])
+            + Penalty { lambda: 0.0, ..self.penalty() }
+                .of_norms([0.0, point.weights.iter().map(|weight| weight.abs()).sum()])
     }
 
     /// The offset and the slope of the tangent to the loss.
@@ -133,7 +134,11 @@ impl<S, H> ArgminSolver<S, H> {
 
     fn bound(&self, point: &Point) -> Option<f64> {
         if self.l1 == 0.0 {
-            return tangent_bound(point.cost, point.gradient.dot(&point.gradient).sqrt(), self.lambda);
+            return tangent_bound(
+                point.cost,
+                point.gradient.dot(&point.gradient).sqrt(),
+                self.lambda,
+            );
         }
         let (offset, slope) = self.tangent_at(point);
         let can_bound = NoBound::of_penalty(self.penalty(), self.is_non_negative).is_none();
