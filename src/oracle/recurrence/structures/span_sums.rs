@@ -1,14 +1,16 @@
-//! The marginals of a [`SpanTree`](super::SpanTree), for all spans of one width at once.
+//! The marginals of a [`SpanTree`](super::SpanTree), for eight spans of one width at once.
 //!
 //! Its rules take one span at a time, and short rows leave vector instructions little to do. Here the
 //! tables have a row for each width and hold soft maxima, so nothing overflows.
 
 use std::cell::Cell;
 
-use crate::scratch;
-use crate::weights::kernels::Kernels;
+use fearless_simd::{dispatch, f64x8, prelude::*};
 
-/// A table for each kind of state in the rules.
+use crate::scratch;
+use crate::weights::kernels::{Kernels, exp_vector};
+
+/// Each table has a row for each width, which goes on past its last span.
 #[derive(Default)]
 struct Chart {
     /// The soft maxima of a span as one node, and as any number of siblings.
@@ -17,121 +19,147 @@ struct Chart {
     /// How often it is used so.
     uses_of_one: Vec<f64>,
     uses_of_any: Vec<f64>,
-    /// For each span in the order of the parts: the soft maximum of its labels, and their weight relative to the best.
-    labels: Vec<[f64; 2]>,
-    /// For one width: a row of weights for each split, and each span's best split and total weight.
-    splits: Vec<f64>,
+    /// Its best split's score, and the weight of all splits relative to that.
     best: Vec<f64>,
-    totals: Vec<f64>,
+    total: Vec<f64>,
+    /// The same for its labels, with the spans in the order of the parts.
+    labels: Vec<[f64; 2]>,
 }
 
 thread_local! {
     static CHART: Cell<Chart> = Cell::default();
 }
 
-/// Unlike `f64::max`, it is one instruction.
-#[inline(always)]
-fn larger(a: f64, b: f64) -> f64 {
-    if a > b { a } else { b }
-}
-
-impl Chart {
-    /// The best is finite even where all is forbidden, so that no difference is NaN.
-    fn weigh_splits(&mut self, len: usize, width: usize, mu: f64) {
-        let Self { one, any, splits, best, totals, .. } = self;
-        let count = len - width + 1;
-        splits.resize((width - 1) * count, 0.0);
-        scratch::zeroed(best, count).fill(f64::MIN);
-        for (cut, row) in (1..).zip(splits.chunks_exact_mut(count)) {
-            let halves = one[cut * len..].iter().zip(&any[(width - cut) * len + cut..]);
-            for ((split, best), (left, right)) in row.iter_mut().zip(&mut *best).zip(halves) {
-                *split = left + right;
-                *best = larger(*best, *split);
-            }
-        }
-        for row in splits.chunks_exact_mut(count) {
-            row.iter_mut().zip(&*best).for_each(|(split, best)| *split -= best);
-        }
-        Kernels::detect().exp(splits, mu);
-        let totals = scratch::zeroed(totals, count);
-        for row in splits.chunks_exact(count) {
-            totals.iter_mut().zip(row).for_each(|(total, weight)| *total += weight);
-        }
-    }
-
-    /// Shares out the uses for each unit of weight, which have taken the place of `best`.
-    fn pass_down(&mut self, len: usize, width: usize) {
-        let Self { uses_of_one, uses_of_any, splits, best: units, .. } = self;
-        for (cut, row) in (1..).zip(splits.chunks_exact(len - width + 1)) {
-            let halves = uses_of_one[cut * len..]
-                .iter_mut()
-                .zip(&mut uses_of_any[(width - cut) * len + cut..]);
-            for ((weight, unit), (left, right)) in row.iter().zip(&*units).zip(halves) {
-                *left += weight * unit;
-                *right += weight * unit;
-            }
-        }
-    }
-}
-
 /// Returns μ·ln Z, for at least one word.
 pub(super) fn sum(
     len: usize,
     is_binary: bool,
-    (scores, mu): (&[f64], f64),
+    scores: (&[f64], f64),
     marginals: &mut [f64],
 ) -> f64 {
-    let labels = scores.len() / (len * (len + 1) / 2);
-    let span = |start: usize, width: usize| start * (2 * len + 1 - start) / 2 + width - 1;
-    // Where a span may go without a label, that has the score 0.
-    let or_none = |labelled: f64| match is_binary {
-        true => labelled,
-        false => larger(labelled, 0.0) + mu * (-labelled.abs() / mu).exp().ln_1p(),
-    };
-    scratch::with(&CHART, |chart| {
-        chart.labels.clear();
-        for (scores, weights) in scores.chunks_exact(labels).zip(marginals.chunks_exact_mut(labels))
-        {
-            let best = larger(Kernels::detect().max(scores), f64::MIN);
+    scratch::with(
+        &CHART,
+        |chart| dispatch!(Kernels::detect().0, simd => chart.sum(simd, (len, is_binary), scores, marginals)),
+    )
+}
+
+#[inline(always)]
+fn load<S: Simd>(simd: S, table: &[f64], place: usize) -> f64x8<S> {
+    f64x8::from_slice(simd, &table[place..][..8])
+}
+
+/// A vector's lanes are combined last, since a sum along the row would wait for each addition.
+#[inline(always)]
+fn folded(row: &[f64], first: f64, join: impl Fn(f64, f64) -> f64) -> f64 {
+    let (chunks, rest) = row.as_chunks::<8>();
+    let lanes =
+        chunks.iter().fold([first; 8], |own, next| std::array::from_fn(|k| join(own[k], next[k])));
+    let [a, b, c, d] = std::array::from_fn(|k| join(lanes[k], lanes[k + 4]));
+    rest.iter().copied().fold(join(join(a, c), join(b, d)), &join)
+}
+
+impl Chart {
+    /// A best score is finite even where all is forbidden, so that no difference is NaN.
+    #[inline(always)]
+    fn weigh_labels(&mut self, labels: usize, (scores, mu): (&[f64], f64), weights: &mut [f64]) {
+        self.labels.clear();
+        for (scores, weights) in scores.chunks_exact(labels).zip(weights.chunks_exact_mut(labels)) {
+            let best = folded(scores, f64::MIN, |a, b| if a > b { a } else { b });
             weights.iter_mut().zip(scores).for_each(|(weight, score)| *weight = score - best);
-            chart.labels.push([best, 0.0]);
+            self.labels.push([best, 0.0]);
         }
-        Kernels::detect().exp(marginals, mu);
-        for (own, weights) in chart.labels.iter_mut().zip(marginals.chunks_exact(labels)) {
-            let total: f64 = weights.iter().sum();
-            *own = [own[0] + mu * total.ln(), total];
+        Kernels::detect().exp(weights, mu);
+        for (own, weights) in self.labels.iter_mut().zip(weights.chunks_exact(labels)) {
+            own[1] = folded(weights, 0.0, |a, b| a + b);
         }
-        for table in
-            [&mut chart.one, &mut chart.any, &mut chart.uses_of_one, &mut chart.uses_of_any]
-        {
-            scratch::zeroed(table, (len + 1) * len);
-        }
+    }
+
+    #[inline(always)]
+    fn sum<S: Simd>(
+        &mut self,
+        simd: S,
+        (len, is_binary): (usize, bool),
+        (scores, mu): (&[f64], f64),
+        marginals: &mut [f64],
+    ) -> f64 {
+        let (labels, stride) = (scores.len() / (len * (len + 1) / 2), len + 8);
+        let (size, scale) = ((len + 1) * stride, mu.recip().min(f64::MAX));
+        self.weigh_labels(labels, (scores, mu), marginals);
+        let [one, any, best, total, uses_of_one, uses_of_any] = [
+            &mut self.one,
+            &mut self.any,
+            &mut self.best,
+            &mut self.total,
+            &mut self.uses_of_one,
+            &mut self.uses_of_any,
+        ]
+        .map(|table| scratch::zeroed(table, size));
+        one.fill(f64::NEG_INFINITY);
+        any.fill(f64::NEG_INFINITY);
+        let span = |start: usize, width: usize| start * (2 * len + 1 - start) / 2 + width - 1;
+        let halves =
+            |start, width, cut| [cut * stride + start, (width - cut) * stride + start + cut];
+        let soft = |[best, total]: [f64; 2]| best + mu * total.ln();
+
         for width in 1..=len {
-            chart.weigh_splits(len, width, mu);
+            for start in (0..=len - width).step_by(8) {
+                let (mut top, mut sum) = (f64x8::splat(simd, f64::MIN), f64x8::splat(simd, 0.0));
+                for [left, right] in (1..width).map(|cut| halves(start, width, cut)) {
+                    top = top.max(load(simd, one, left) + load(simd, any, right));
+                }
+                for [left, right] in (1..width).map(|cut| halves(start, width, cut)) {
+                    sum += exp_vector(
+                        simd,
+                        load(simd, one, left) + load(simd, any, right) - top,
+                        scale,
+                    );
+                }
+                top.store_slice(&mut best[width * stride + start..][..8]);
+                sum.store_slice(&mut total[width * stride + start..][..8]);
+            }
             for start in 0..=len - width {
-                let (place, labelled) = (width * len + start, chart.labels[span(start, width)][0]);
-                let inner =
-                    if width > 1 { chart.best[start] + mu * chart.totals[start].ln() } else { 0.0 };
-                chart.any[place] = inner + or_none(labelled);
-                chart.one[place] = if width > 1 { inner + labelled } else { chart.any[place] };
+                let (place, [label, weight]) =
+                    (width * stride + start, self.labels[span(start, width)]);
+                let inner = if width > 1 { [best[place], total[place]] } else { [0.0, 1.0] };
+                one[place] = soft([inner[0] + label, inner[1] * weight]);
+                any[place] = one[place];
+                if !is_binary {
+                    // The span may also go without a label, which adds no score.
+                    let (labelled, plain) = (one[place], soft(inner));
+                    let lead = (labelled - plain).abs().min(f64::INFINITY);
+                    any[place] = labelled.max(plain) + mu * (-lead * scale).exp().ln_1p();
+                    one[place] = if width > 1 { labelled } else { any[place] };
+                }
             }
         }
-        chart.uses_of_any[len * len] = 1.0;
+
+        uses_of_any[len * stride] = 1.0;
         for width in (1..=len).rev() {
-            chart.weigh_splits(len, width, mu);
             for start in 0..=len - width {
-                let (place, part) = (width * len + start, span(start, width));
-                let ([labelled, total], [one, any]) =
-                    (chart.labels[part], [chart.uses_of_one[place], chart.uses_of_any[place]]);
-                let share = if is_binary { 1.0 } else { (1.0 + (-labelled / mu).exp()).recip() };
+                let (place, part) = (width * stride + start, span(start, width));
+                let (own, [one, any]) =
+                    (self.labels[part], [uses_of_one[place], uses_of_any[place]]);
+                let share =
+                    if is_binary { 1.0 } else { (1.0 + (-soft(own) * scale).exp()).recip() };
                 let uses = if width > 1 { one + any * share } else { (one + any) * share };
-                // A total is at least 1, unless all is forbidden.
-                let unit = uses / larger(total, 1.0);
+                // A total is at least 1, unless all is forbidden. From here on it holds the uses for each unit of weight.
+                let unit = uses / own[1].max(1.0);
                 marginals[part * labels..][..labels].iter_mut().for_each(|weight| *weight *= unit);
-                chart.best[start] = (one + any) / larger(chart.totals[start], 1.0);
+                total[place] = (one + any) / total[place].max(1.0);
             }
-            chart.pass_down(len, width);
+            for start in (0..=len - width).step_by(8) {
+                let place = width * stride + start;
+                let (top, unit) = (load(simd, best, place), load(simd, total, place));
+                for [left, right] in (1..width).map(|cut| halves(start, width, cut)) {
+                    let split = load(simd, one, left) + load(simd, any, right);
+                    let uses = exp_vector(simd, split - top, scale) * unit;
+                    (load(simd, uses_of_one, left) + uses)
+                        .store_slice(&mut uses_of_one[left..][..8]);
+                    (load(simd, uses_of_any, right) + uses)
+                        .store_slice(&mut uses_of_any[right..][..8]);
+                }
+            }
         }
-        chart.any[len * len]
-    })
+        any[len * stride]
+    }
 }
