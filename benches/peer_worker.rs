@@ -1,14 +1,11 @@
-//! Our side of `oracle_peers.py` and `structure_peers.py` in `benches/speed`.
+//! Our side of `oracle_peers.py` in `benches/speed`.
 //!
-//! A line of input is a kind of problem, two sizes and the scores. The answer is the best score, or the
-//! log-partition of `segments` and `tree`, and the seconds that the search took.
+//! A line of input is a kind of problem, two sizes and the scores. The answer is the best score, and
+//! the seconds that the search took.
 
 use std::time::Instant;
 
-use structmin::oracle::{
-    DynamicProgram, ExpOracle, GraphCut, InferenceOracle, Matching, Recurrence, SemiMarkov,
-    SpanTree,
-};
+use structmin::oracle::{GraphCut, InferenceOracle, Matching};
 
 type Fault = Box<dyn std::error::Error>;
 
@@ -16,18 +13,6 @@ fn answer(oracle: &impl InferenceOracle, scores: &[f64]) -> Result<(), Fault> {
     let started = Instant::now();
     let best = oracle.max(scores, None)?.score;
     println!("{best} {}", started.elapsed().as_secs_f64());
-    Ok(())
-}
-
-/// The mean of a batch of calls. The states are ordered beforehand, as they are in training.
-fn sum(recurrence: impl Recurrence, scores: &[f64]) -> Result<(), Fault> {
-    const BATCH: u32 = 32;
-    let (oracle, mut marginals) = (DynamicProgram::new(recurrence)?, vec![0.0; scores.len()]);
-    let (started, mut sum) = (Instant::now(), 0.0);
-    for _ in 0..BATCH {
-        sum = oracle.marginals(scores, None, 1.0, &mut marginals)?.log_partition;
-    }
-    println!("{sum} {}", (started.elapsed() / BATCH).as_secs_f64());
     Ok(())
 }
 
@@ -46,11 +31,6 @@ fn main() -> Result<(), Fault> {
         let (rows, columns): (usize, usize) = (rows.parse()?, columns.parse()?);
         match kind {
             "cut" => answer(&GraphCut::grid(rows, columns)?, &scores)?,
-            "segments" => {
-                let longest = (scores.len() / columns - columns) / rows;
-                sum(SemiMarkov::new(rows, columns, longest)?, &scores)?;
-            }
-            "tree" => sum(SpanTree::new(rows, columns)?.binary(), &scores)?,
             _ => answer(&Matching::new(rows, columns)?, &scores)?,
         }
     }

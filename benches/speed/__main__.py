@@ -15,11 +15,10 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 PEERS = ["python-crfsuite", "scikit-learn", "PyMaxflow", "scipy"]
-LARGE_PEERS = ["torch", "torch-struct"]
 PANEL = ["panel", "labels", "l1", "tables"]
 SCALING = ["cores", "batches"]
 CONTESTS = ["quick", "defaults", "crf", "hinge", "multiclass"]
-PARTS = [*CONTESTS, *PANEL, *SCALING, "oracles", "structures"]
+PARTS = [*CONTESTS, *PANEL, *SCALING, "oracles"]
 
 
 def enter_environment(peers: list[str]) -> None:
@@ -57,7 +56,7 @@ def main() -> None:
     for name in ["conll2000/train.txt", "conll2000/test.txt", "ocr-letters/letter.data.gz"]:
         if not (args.data / name).is_file():
             parser.error(f"{args.data / name} is missing")
-    enter_environment(PEERS + LARGE_PEERS if "structures" in args.only else PEERS)
+    enter_environment(PEERS)
 
     import contests
     import oracle_peers
@@ -72,7 +71,7 @@ def main() -> None:
         print(HEADER, flush=True)
         try:
             for part in args.only:
-                if part not in ["oracles", "structures"]:
+                if part != "oracles":
                     owner = next(
                         own for own in [contests, quick, panel, scaling] if hasattr(own, part)
                     )
@@ -82,11 +81,6 @@ def main() -> None:
     if "oracles" in args.only:
         print()
         oracle_peers.compare(programs["peer_worker"])
-    if "structures" in args.only:
-        import structure_peers
-
-        print()
-        structure_peers.compare(programs["peer_worker"])
 
 
 main()

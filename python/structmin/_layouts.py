@@ -67,18 +67,21 @@ def in_chart(oracle: Oracle, padded: Shape, layout: str) -> Placed:
 
 
 def placed(oracles: Sequence[Oracle], scores: Tensor, layout: str | None) -> list[Placed]:
-    padded, found = tuple(scores.shape[1:]), []
+    padded = tuple(scores.shape[1:])
+    found: dict[int, Placed] = {}
     if layout is not None and (len(padded) not in (2, 3) or padded[0] != padded[1]):
         raise ValueError(f"the scores of {layout} are batch × N × N, not {tuple(scores.shape)}")
     # Where counts vary within a batch, they are padded to the largest, as lengths are.
     are_counts = all(isinstance(bare(own), Candidates | IndependentLabels) for own in oracles)
     fits = are_counts and padded == max((own.shape for own in oracles), default=padded)
     for index, oracle in enumerate(oracles):
-        with located(index):
-            if layout is None and not fits:
-                check_padding(oracle, padded)
-            found.append(in_chart(oracle, padded, layout) if layout else in_corner(oracle, padded))
-    return found
+        if id(oracle) not in found:
+            with located(index):
+                if layout is None and not fits:
+                    check_padding(oracle, padded)
+                own = in_chart(oracle, padded, layout) if layout else in_corner(oracle, padded)
+            found[id(oracle)] = own
+    return [found[id(oracle)] for oracle in oracles]
 
 
 def in_corner(oracle: Oracle, padded: Shape) -> Placed:
