@@ -17,10 +17,13 @@ use crate::data::{
 };
 use crate::task::structure::MAX_LABELS;
 use crate::task::{Predictor, TaskKind};
-use crate::{Error, Result, SparseRows};
+use crate::{Error, Result, SparseRows, check};
 
 /// A thread that joins late still finds sentences to take.
 const DRAFTS_AT_ONCE: usize = 16;
+
+/// Sums of such numbers of copies stay finite.
+const MAX_COPIES: f64 = 1e100;
 
 /// Makes a [`Corpus`] of labelled [`Sentence`]s in memory. It keeps only their features' numbers.
 ///
@@ -151,9 +154,21 @@ impl CorpusBuilder {
     /// sentence's form, or there would be more than 4,096 labels. The error has the sentence's
     /// [position](Error::example), and the builder stays as it was.
     pub fn push(&mut self, sentence: &Sentence) -> Result<()> {
+        self.push_copies(sentence, 1.0)
+    }
+
+    /// As [`push`](Self::push), for a sentence that stands for so many `copies` of itself. It is
+    /// stored once. The number may be a fraction, and 0 leaves the sentence out.
+    ///
+    /// The objective is then that of a corpus with those copies: its mean loss, its scales and its
+    /// balanced class weights all count them. A [weight](Sentence::with_weight) only multiplies a loss.
+    pub fn push_copies(&mut self, sentence: &Sentence, copies: f64) -> Result<()> {
         let position = self.pushed;
         self.pushed += 1;
-        if sentence.is_empty() {
+        let is_valid = (0.0..=MAX_COPIES).contains(&copies);
+        check::parameter("the number of copies", copies, is_valid, "between 0 and 1e100")
+            .map_err(|cause| cause.in_example(position))?;
+        if sentence.is_empty() || copies == 0.0 {
             return Ok(());
         }
         let before = Arc::clone(&self.extraction);
@@ -162,7 +177,7 @@ impl CorpusBuilder {
         }
         let added = layout::of(sentence, self.kind, &self.extraction).and_then(|own| {
             self.layout.as_ref().map_or(Ok(()), |first| layout::check_same(first, &own))?;
-            self.add(sentence, None).map_err(|(_, cause)| cause)?;
+            self.add(sentence, copies, None).map_err(|(_, cause)| cause)?;
             self.layout = Some(own);
             Ok(())
         });
@@ -182,6 +197,7 @@ impl CorpusBuilder {
     pub(super) fn add(
         &mut self,
         sentence: &Sentence,
+        copies: f64,
         draft: Option<Draft>,
     ) -> Result<(), (usize, Error)> {
         if sentence.is_empty() {
@@ -191,7 +207,7 @@ impl CorpusBuilder {
         self.check_labels(sentence, &names)
             .map_err(|(place, cause)| (place.min(sentence.len() - 1), Error::Unsupported(cause)))?;
         let (features, pair_features) =
-            self.extract(sentence, draft).map_err(|cause| (0, cause))?;
+            self.extract(sentence, copies, draft).map_err(|cause| (0, cause))?;
         self.votes.add(&names);
         self.marks.add(sentence, &names);
         let labels = names.iter().map(|label| self.labels.add(label)).collect();
@@ -199,7 +215,8 @@ impl CorpusBuilder {
             features,
             pair_features,
             labels,
-            weight: sentence.weight(),
+            weight: copies * sentence.weight(),
+            copies,
             is_sample: false,
         };
         let kept = match &mut self.ranks {
@@ -263,6 +280,7 @@ impl CorpusBuilder {
     fn extract(
         &mut self,
         sentence: &Sentence,
+        copies: f64,
         draft: Option<Draft>,
     ) -> Result<(SparseRows, SparseRows)> {
         let (source, mut pairs) = (|| self.extraction.of(&sentence.items), SparseRows::new());
@@ -270,6 +288,7 @@ impl CorpusBuilder {
             Some(draft) => draft.finish(&mut self.attributes),
             None => source().rows(None, |names, ids| self.attributes.add_all(names, ids))?,
         };
+        self.attributes.count_copies(&features, copies);
         // LIBSVM's indices always increase.
         if self.kind != TaskKind::Sequence && sentence.format() != Format::Libsvm {
             features = add_up_repeats(features)?;
@@ -280,6 +299,7 @@ impl CorpusBuilder {
                 source.of_pair(item, |name| row.push((self.pair_attributes.add(name), 1.0)));
                 pairs.push_row(row.drain(..))?;
             }
+            self.pair_attributes.count_copies(&pairs, copies);
         }
         Ok((features, pairs))
     }

@@ -22,6 +22,9 @@ pub(crate) struct Copies {
     pub originals: Vec<usize>,
     /// The number of examples that are their own originals, on all ranks of any cluster.
     pub distinct: usize,
+    /// What the rule for λ takes for their number. It also has the copies that an example stands
+    /// for, where equal examples recur by chance.
+    pub independent: f64,
 }
 
 impl Copies {
@@ -33,31 +36,41 @@ impl Copies {
 
 impl Corpus {
     pub(crate) fn copies(&self) -> Copies {
-        let own = || Copies {
+        let own = |independent| Copies {
             originals: (0..self.examples.iter().filter(|own| !own.is_sample).count()).collect(),
             distinct: self.num_examples(),
+            independent,
         };
         if self.ranks.is_some() {
-            return own();
+            return own(self.num_examples() as f64);
         }
         let mut firsts = HashMap::default();
         let first = |(index, example)| *firsts.entry(hash(example)).or_insert(index);
         let mut originals = Vec::from_iter(self.examples.iter().enumerate().map(first));
-        let recur = firsts.len() < FEW && originals.len() >= OFTEN * firsts.len();
-        if recur || firsts.len() == originals.len() {
-            return own();
+        let total: f64 = self.examples.iter().map(sightings).sum();
+        let recur = firsts.len() < FEW && total >= (OFTEN * firsts.len()) as f64;
+        if recur || firsts.len() as f64 == total {
+            return own(total);
         }
-        if self.kind != TaskKind::Sequence {
-            let is_expected = expected_rows(&self.examples);
-            for (index, original) in originals.iter_mut().enumerate() {
-                if *original != index && is_expected(&self.examples[index]) {
-                    *original = index;
-                }
+        let is_table = self.kind != TaskKind::Sequence;
+        let (is_expected, mut independent) = (is_table.then(|| expected_rows(&self.examples)), 0.0);
+        for (index, (original, example)) in originals.iter_mut().zip(&self.examples).enumerate() {
+            let is_repeated = *original != index || example.copies > 1.0;
+            if is_repeated && is_expected.as_ref().is_some_and(|is_expected| is_expected(example)) {
+                *original = index;
+                independent += sightings(example);
+            } else if *original == index {
+                independent += 1.0;
             }
         }
-        let copies = Copies { originals, distinct: 0 };
+        let copies = Copies { originals, distinct: 0, independent };
         Copies { distinct: copies.firsts().count(), ..copies }
     }
+}
+
+/// An example that stands for less than one copy was still seen once.
+fn sightings(example: &EncodedExample) -> f64 {
+    example.copies.max(1.0)
 }
 
 fn hash(example: &EncodedExample) -> u64 {
@@ -68,11 +81,14 @@ fn hash(example: &EncodedExample) -> u64 {
 
 /// Whether one such row or more would be expected if the columns were independent.
 fn expected_rows(rows: &[EncodedExample]) -> impl Fn(&EncodedExample) -> bool {
-    let (sample, total) =
-        (rows.iter().step_by(rows.len().div_ceil(SAMPLE_ROWS)), rows.len() as f64);
-    let (share, mut shares) = ((sample.len() as f64).recip(), HashMap::<_, f64>::default());
-    for (attribute, value) in sample.flat_map(|row| row.features.entries(0)) {
-        *shares.entry((attribute, value.to_bits())).or_default() += share;
+    let sample = rows.iter().step_by(rows.len().div_ceil(SAMPLE_ROWS));
+    let total: f64 = rows.iter().map(sightings).sum();
+    let share = sample.clone().map(sightings).sum::<f64>().recip();
+    let mut shares = HashMap::<_, f64>::default();
+    for row in sample {
+        for (attribute, value) in row.features.entries(0) {
+            *shares.entry((attribute, value.to_bits())).or_default() += sightings(row) * share;
+        }
     }
     move |row| {
         let mut expected = total;

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use crate::SparseRows;
 use crate::data::{Names, UNKNOWN, Vocabulary};
 
 #[derive(Clone, Debug, Default)]
@@ -42,6 +43,16 @@ impl CountedNames {
     pub fn count(&mut self, id: u32) -> u32 {
         self.counts[id as usize] = self.counts[id as usize].saturating_add(1);
         id
+    }
+
+    /// Counts the names in `rows` for their further copies, a fraction of one as a whole.
+    pub fn count_copies(&mut self, rows: &SparseRows, copies: f64) {
+        if copies > 1.0 {
+            let further = copies.ceil() as u32 - 1;
+            for (id, _) in (0..rows.num_rows()).flat_map(|row| rows.entries(row)) {
+                self.counts[id] = self.counts[id].saturating_add(further);
+            }
+        }
     }
 
     pub fn count_of(&self, id: usize) -> usize {

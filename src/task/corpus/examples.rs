@@ -47,7 +47,10 @@ pub(crate) struct EncodedExample {
     pub pair_features: SparseRows,
     /// One for each item, or the members of a row's set.
     pub labels: Vec<usize>,
+    /// The factor on its loss, which includes its `copies`.
     pub weight: f64,
+    /// How many examples it stands for.
+    pub copies: f64,
     /// Whether it is here only for the scales.
     pub is_sample: bool,
 }
@@ -128,6 +131,9 @@ impl Corpus {
         for example in &self.examples {
             bytes.clear();
             bytes.extend(example.weight.to_le_bytes());
+            if example.copies != 1.0 {
+                bytes.extend(example.copies.to_le_bytes());
+            }
             for &label in &example.labels {
                 let name = if label == UNLABELLED { "" } else { self.labels.name(label) };
                 bytes.extend(name.bytes().chain([0]));
@@ -148,6 +154,12 @@ impl Corpus {
     /// The number of sequences or rows, on all ranks of any cluster.
     pub fn num_examples(&self) -> usize {
         self.ranks.as_ref().map_or(self.examples.len(), |ranks| ranks.examples)
+    }
+
+    /// The same, with each counted as the [copies](crate::task::CorpusBuilder::push_copies) that it stands for.
+    pub fn num_copies(&self) -> f64 {
+        let own = || self.examples.iter().map(|example| example.copies).sum();
+        self.ranks.as_ref().map_or_else(own, |ranks| ranks.examples as f64)
     }
 
     /// The number of tokens or rows.
@@ -175,6 +187,11 @@ impl Corpus {
     /// What was left out of its file or changed, and what looks like a mistake in it.
     pub fn warnings(&self) -> &[String] {
         &self.notes.warnings
+    }
+
+    /// The labels that a predictor will choose from.
+    pub fn labels(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.labels.names()
     }
 
     /// The number of distinct labels.

@@ -13,19 +13,24 @@ impl Corpus {
         let Some(table) = &mut self.layout.table else { return };
         let (names, rows) = (&self.attributes.names, sample_of(&self.examples));
         let rows = rows.iter().step_by(rows.len().div_ceil(MEDIAN_ROWS));
-        let (count, mut values) = (rows.len(), vec![Vec::new(); names.len()]);
-        for (attribute, value) in rows.flat_map(|row| row.features.entries(0)) {
-            values[attribute].push(value);
+        let total: f64 = rows.clone().map(|row| row.copies).sum();
+        let mut values = vec![Vec::new(); names.len()];
+        for row in rows {
+            row.features.row(0).for_each(|attribute, x| values[attribute].push((x, row.copies)));
         }
-        values.iter_mut().for_each(|own| own.sort_by(f64::total_cmp));
         let of = |name: &str| names.find(name).map_or(&[][..], |attribute| &values[attribute]);
+        let copies = |values: &[(f64, f64)]| values.iter().map(|value| value.1).sum::<f64>();
         for column in table.features.iter_mut().filter(|column| column.is_numeric) {
-            let (own, known) = (of(&column.name), count - of(&column.missing()).len());
-            let (middle, zeros) = (known / 2, known.saturating_sub(own.len()));
-            let below = own.get(middle).filter(|&&value| value < 0.0);
-            let above = middle.checked_sub(zeros).and_then(|place| own.get(place));
-            column.typical =
-                Some(below.or(above.filter(|&&value| value > 0.0)).map_or(0.0, |&own| own));
+            let (mut own, known) =
+                (of(&column.name).to_vec(), total - copies(of(&column.missing())));
+            own.push((0.0, (known - copies(&own)).max(0.0)));
+            own.sort_by(|a, b| a.0.total_cmp(&b.0));
+            let mut seen = 0.0;
+            let middle = own.into_iter().find(|(_, copies)| {
+                seen += copies;
+                2.0 * seen > known
+            });
+            column.typical = Some(middle.map(|own| own.0).filter(|&own| own != 0.0).unwrap_or(0.0));
         }
     }
 

@@ -56,7 +56,7 @@ impl Corpus {
                 return Ok(());
             }
             let blame = |item, cause| Error::line(&name, sentence.line_of(item), cause);
-            builder.add(&sentence, draft).map_err(|(item, cause)| blame(item, cause))?;
+            builder.add(&sentence, 1.0, draft).map_err(|(item, cause)| blame(item, cause))?;
             census.add(&sentence);
             has_lists |= has_rows && !sentence.is_empty() && sentence.label_list().len() > 1;
             if cluster.is_some() {

@@ -20,9 +20,9 @@ const TOLERANCE: f64 = 4.0;
 /// Word vectors, arrays, and the other attributes that most items have.
 const BLOCKS: usize = 3;
 
-fn block_of(name: &str, column: &Column, items: usize) -> Option<usize> {
+fn block_of(name: &str, column: &Column) -> Option<usize> {
     let source = ["vector[", "array["].iter().position(|start| name.starts_with(start));
-    source.or((column.is_dense(items) && column.low < column.high).then_some(2))
+    source.or((column.is_dense && column.low < column.high).then_some(2))
 }
 
 /// `None` if there is nothing to scale.
@@ -32,12 +32,12 @@ pub(super) fn scaling(cells: Cells, attributes: &Vocabulary) -> Option<Scaling> 
     }
     let (items, columns) = (cells.num_items(), cells.columns(attributes.len()));
     let blocks = Vec::from_iter(
-        attributes.names().zip(&columns).map(|(name, column)| block_of(name, column, items)),
+        attributes.names().zip(&columns).map(|(name, column)| block_of(name, column)),
     );
     let size = |column: &Column| column.low.abs().max(column.high.abs());
     let sparse =
         columns.iter().zip(&blocks).filter(|(column, block)| block.is_none() && column.count > 0);
-    let usual = weighted_median(sparse.map(|(column, _)| (size(column), column.count)).collect());
+    let usual = weighted_median(sparse.map(|(column, _)| (size(column), column.copies)).collect());
     let unit = usual
         .filter(|usual| usual.is_normal() && usual.max(usual.recip()) > TOLERANCE)
         .unwrap_or(1.0);
@@ -68,12 +68,13 @@ pub(super) fn scaling(cells: Cells, attributes: &Vocabulary) -> Option<Scaling> 
     }
 
     let (mut squares, mut widths, mut sparse_square) = ([0.0; BLOCKS], [0.0; BLOCKS], 0.0);
-    cells.for_each(|attribute, value| match blocks[attribute] {
+    let total = cells.num_copies();
+    cells.for_each_with_copies(|attribute, value, copies| match blocks[attribute] {
         Some(block) => {
             let centred = value / 2.0 - columns[attribute].shift(items) / 2.0;
-            squares[block] += (2.0 * (centred / spreads[attribute])).powi(2) / items as f64;
+            squares[block] += (2.0 * (centred / spreads[attribute])).powi(2) / (total / copies);
         }
-        None => sparse_square += (value / spreads[attribute]).powi(2) / items as f64,
+        None => sparse_square += (value / spreads[attribute]).powi(2) / (total / copies),
     });
     blocks.iter().flatten().for_each(|&block| widths[block] += 1.0);
     for (attribute, block) in blocks.into_iter().enumerate() {
@@ -91,12 +92,12 @@ pub(super) fn scaling(cells: Cells, attributes: &Vocabulary) -> Option<Scaling> 
 }
 
 /// Of values that each come with their count.
-fn weighted_median(mut values: Vec<(f64, usize)>) -> Option<f64> {
+fn weighted_median(mut values: Vec<(f64, f64)>) -> Option<f64> {
     values.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-    let (total, mut seen) = (values.iter().map(|entry| entry.1).sum::<usize>(), 0);
+    let (total, mut seen) = (values.iter().map(|entry| entry.1).sum::<f64>(), 0.0);
     let middle = values.into_iter().find(|(_, count)| {
         seen += count;
-        2 * seen >= total
+        2.0 * seen >= total
     });
     middle.map(|(value, _)| value)
 }

@@ -42,10 +42,9 @@ impl ClassWeights {
     ) -> Result<Vec<f64>> {
         let Some(named) = &self.0 else {
             let mut counts = vec![0.0; labels.len()];
-            examples
-                .iter()
-                .flat_map(|example| &example.labels)
-                .for_each(|&label| counts[label] += 1.0);
+            for EncodedExample { labels, copies, .. } in examples {
+                labels.iter().for_each(|&label| counts[label] += copies);
+            }
             cluster.map_or(Ok(()), |cluster| cluster.sum(&mut counts))?;
             let mean = counts.iter().sum::<f64>()
                 / counts.iter().filter(|&&count| count > 0.0).count() as f64;

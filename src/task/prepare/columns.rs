@@ -13,6 +13,10 @@ pub(super) struct Cells<'a> {
 #[derive(Clone, Copy)]
 pub(super) struct Column {
     pub count: usize,
+    /// The same with the copies that each item stands for.
+    pub copies: f64,
+    /// Whether most items have it.
+    pub is_dense: bool,
     /// Over all items.
     pub mean: f64,
     /// Of the values that are there.
@@ -25,35 +29,52 @@ impl Cells<'_> {
         self.examples.iter().map(|example| example.num_items(self.kind)).sum()
     }
 
+    /// The items, with the copies that each stands for.
+    pub fn num_copies(self) -> f64 {
+        self.examples.iter().map(|own| own.copies * own.num_items(self.kind) as f64).sum()
+    }
+
     pub fn has_only_units(self) -> bool {
         self.examples.iter().all(|example| example.features.has_only_units())
     }
 
     /// Calls `visit` with each attribute of each item, and its value.
     pub fn for_each(self, mut visit: impl FnMut(usize, f64)) {
+        self.for_each_with_copies(|attribute, value, _| visit(attribute, value));
+    }
+
+    /// It also gets the copies that the item stands for.
+    pub fn for_each_with_copies(self, mut visit: impl FnMut(usize, f64, f64)) {
         for example in self.examples {
-            (0..example.num_items(self.kind))
-                .for_each(|item| example.features.row(item).for_each(&mut visit));
+            for item in 0..example.num_items(self.kind) {
+                let row = example.features.row(item);
+                row.for_each(|attribute, value| visit(attribute, value, example.copies));
+            }
         }
     }
 
     pub fn columns(self, attributes: usize) -> Vec<Column> {
-        let empty = Column { count: 0, mean: 0.0, low: f64::INFINITY, high: f64::NEG_INFINITY };
-        let (mut columns, items) = (vec![empty; attributes], self.num_items() as f64);
-        self.for_each(|attribute, value| {
-            let Column { count, mean, low, high } = &mut columns[attribute];
-            (*count, *mean, *low, *high) =
-                (*count + 1, *mean + value / items, low.min(value), high.max(value));
+        let (low, high) = (f64::INFINITY, f64::NEG_INFINITY);
+        let empty = Column { count: 0, copies: 0.0, is_dense: false, mean: 0.0, low, high };
+        let (mut columns, items) = (vec![empty; attributes], self.num_copies());
+        self.for_each_with_copies(|attribute, value, copies| {
+            let column = &mut columns[attribute];
+            column.count += 1;
+            column.copies += copies;
+            column.mean += value / (items / copies);
+            (column.low, column.high) = (column.low.min(value), column.high.max(value));
         });
+        columns.iter_mut().for_each(|column| column.is_dense = 2.0 * column.copies > items);
         columns
     }
 
     /// The mean squared length of an item's features.
     pub fn mean_square(self) -> f64 {
-        let (items, mut mean) = (self.num_items() as f64, 0.0);
+        let (items, mut mean) = (self.num_copies(), 0.0);
         for example in self.examples {
             let square = |item| example.features.entries(item).map(|(_, x)| x * x).sum::<f64>();
-            mean += (0..example.num_items(self.kind)).map(square).sum::<f64>() / items;
+            mean += (0..example.num_items(self.kind)).map(square).sum::<f64>()
+                / (items / example.copies);
         }
         mean
     }
@@ -69,14 +90,10 @@ impl Column {
         }
     }
 
-    pub fn is_dense(&self, items: usize) -> bool {
-        2 * self.count > items
-    }
-
     /// Only dense attributes are centred, which at most doubles the non-zeros.
     pub fn shift(&self, items: usize) -> f64 {
         let (low, high) = self.range(items);
-        if self.is_dense(items) { self.mean.clamp(low, high) } else { 0.0 }
+        if self.is_dense { self.mean.clamp(low, high) } else { 0.0 }
     }
 
     /// Half its range, or 1 if it has none.

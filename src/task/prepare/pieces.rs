@@ -39,6 +39,7 @@ pub(crate) fn cut(corpus: &mut Corpus) -> Result<Option<String>> {
                 pair_features: rows(&example.pair_features, start..start + labels.len() - 1)?,
                 labels: labels.to_vec(),
                 weight: example.weight,
+                copies: example.copies,
                 is_sample: example.is_sample,
             });
         }

@@ -32,9 +32,9 @@ impl Scaling {
         let (centred, mut squares) = (scaling.centred(), 0.0);
         for example in cells.examples {
             let row = scaling.scaled(example.features.entries(0), &centred);
-            squares += row.iter().map(|(_, x)| x * x).sum::<f64>();
+            squares += example.copies * row.iter().map(|(_, x)| x * x).sum::<f64>();
         }
-        scaling.constant = if squares > 0.0 { (squares / rows as f64).sqrt() } else { 1.0 };
+        scaling.constant = if squares > 0.0 { (squares / cells.num_copies()).sqrt() } else { 1.0 };
         scaling
     }
 

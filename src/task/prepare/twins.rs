@@ -170,6 +170,7 @@ mod tests {
             pair_features: SparseRows::new(),
             labels: Vec::new(),
             weight: 1.0,
+            copies: 1.0,
             is_sample: false,
         }
     }

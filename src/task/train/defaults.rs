@@ -168,7 +168,7 @@ impl TrainOptions {
         &self,
         loss: LossKind,
         item_size: f64,
-        examples: usize,
+        examples: f64,
         (kind, choices): (TaskKind, usize),
     ) -> f64 {
         let (on_sequences, on_tables) = match loss {
@@ -182,6 +182,6 @@ impl TrainOptions {
             LossKind::Quadratic => (0.075 / choices as f64, 0.3 / choices as f64),
         };
         let size = if item_size > 0.0 { item_size } else { 1.0 };
-        size * if kind == TaskKind::Sequence { on_sequences } else { on_tables } / examples as f64
+        size * if kind == TaskKind::Sequence { on_sequences } else { on_tables } / examples
     }
 }

@@ -127,12 +127,16 @@ impl Fit {
             base_scores.resize(examples.len(), vec![0.0; self.preprocessing.structure.width]);
             base_scores.iter_mut().flatten().for_each(|score| *score += offset);
         }
-        let truths = Vec::from_iter(examples.iter().map(|one| (one.labels.clone(), one.weight)));
+        let mut truths =
+            Vec::from_iter(examples.iter().map(|one| (one.labels.clone(), one.weight)));
+        // A risk divides by the number of its examples, but the mean is over their copies.
+        let mean_copies = examples.iter().map(|one| one.copies).sum::<f64>() / truths.len() as f64;
         let (mut base_scores, frequent) = (base_scores.into_iter(), self.frequent(&mut examples)?);
         let to_example =
             |EncodedExample { features, labels, weight, .. }| -> Result<Example<SparseRows, O>> {
                 let (oracle, truth) = space(labels)?;
-                let example = Example::new(features, oracle, truth).with_weight(weight)?;
+                let example =
+                    Example::new(features, oracle, truth).with_weight(weight / mean_copies)?;
                 match base_scores.next() {
                     Some(scores) => example.with_base_scores(scores),
                     None => Ok(example),
@@ -140,6 +144,7 @@ impl Fit {
             };
         let examples = examples.into_iter().map(to_example).collect::<Result<_>>()?;
         let risk = self.risk(examples, &truths, frequent)?;
+        truths.iter_mut().for_each(|truth| truth.1 /= mean_copies);
         let Preprocessing { ref corpus, structure, .. } = *self.preprocessing;
         let rows = Team(risk.share()).examples(truths.len());
         self.options.data = DataKind::of(structure.kind, rows, corpus.attributes.names.len());

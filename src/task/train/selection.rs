@@ -49,9 +49,12 @@ pub(super) fn select<O: TaskOracle>(
         let lambda = options.lambda.unwrap_or(resumed.lambda);
         return Ok(Selection { loss, lambda, findings: resumed.findings(), warm: None });
     }
-    let examples = match scorer.risk.share() {
-        None => data.copies.distinct,
-        share => Team(share).examples(scorer.truths.len()),
+    let (examples, independent) = match scorer.risk.share() {
+        None => (data.copies.distinct, data.copies.independent),
+        share => {
+            let examples = Team(share).examples(scorer.truths.len());
+            (examples, examples as f64)
+        }
     };
     let choices = if kind == TaskKind::Multilabel { 2 } else { width };
     // Without a trial to tell, the classes of a table may well lack a majority.
@@ -65,7 +68,8 @@ pub(super) fn select<O: TaskOracle>(
     });
     let rule = |loss| {
         as_printed(
-            data.hold() * options.lambda_by_rule(loss, data.item_size, examples, (kind, choices)),
+            data.hold()
+                * options.lambda_by_rule(loss, data.item_size, independent, (kind, choices)),
         )
     };
     let fixed = options.lambda.or(same_run.map(|base| base.training.lambda));
