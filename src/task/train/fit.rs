@@ -24,7 +24,7 @@ use crate::task::predict::rules::Forbidden;
 use crate::task::prepare::preprocessing::{Prepared, Preprocessing};
 use crate::task::prepare::weights::Trained;
 use crate::task::{
-    Corpus, DevResult, Pairs, Predictor, SolverKind, TaskKind, TrainOptions, Training,
+    Corpus, DevResult, Pairs, Predictor, SolverKind, TaskKind, TrainOptions, Training, Trial,
 };
 use crate::weights::pattern::Pattern;
 use crate::{Error, Result, SparseRows};
@@ -182,7 +182,16 @@ impl Fit {
 
         let mut trial = |lambda| {
             let predictor = fit_at(lambda)?;
-            Ok((dev.score(&predictor)?, predictor))
+            let on_dev = dev.score(&predictor)?;
+            if self.options.tunes_lambda {
+                self.options.on_trial.0(&Trial {
+                    loss,
+                    lambda,
+                    score: on_dev.score,
+                    log_loss: None,
+                });
+            }
+            Ok((on_dev, predictor))
         };
         let (_, mut predictor) = match self.options.tunes_lambda {
             true => lambda_search::run(lambda, &self.options.interrupt, trial)?,

@@ -1,14 +1,25 @@
 //! What to minimise, with which solver, and for how long.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::defaults::DataKind;
 use crate::solver::Interrupt;
-use crate::task::{ClassWeights, LossKind, Pairs, SmoothingKind, SolverKind};
+use crate::task::{ClassWeights, LossKind, Pairs, SmoothingKind, SolverKind, Trial};
 use crate::{Result, check};
 
 /// More outputs than this from one call would fill the memory.
 const MAX_TOP_K: usize = 100_000;
+
+/// Who is told of each trial.
+#[derive(Clone)]
+pub(super) struct OnTrial(pub Arc<dyn Fn(&Trial) + Send + Sync>);
+
+impl std::fmt::Debug for OnTrial {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("OnTrial")
+    }
+}
 
 /// Options for [`Predictor::fit`](crate::task::Predictor::fit). All have defaults.
 ///
@@ -47,6 +58,7 @@ pub struct TrainOptions {
     pub(super) class_weights: Option<ClassWeights>,
     pub(super) patience: Option<usize>,
     pub(super) tunes_lambda: bool,
+    pub(super) on_trial: OnTrial,
     pub(super) interrupt: Interrupt,
 }
 
@@ -79,6 +91,7 @@ impl Default for TrainOptions {
             class_weights: None,
             patience: None,
             tunes_lambda: false,
+            on_trial: OnTrial(Arc::new(|_| {})),
             interrupt: Interrupt::new(),
         }
     }
@@ -219,6 +232,12 @@ impl TrainOptions {
     #[must_use]
     pub fn resuming(self, path: impl Into<PathBuf>) -> Self {
         Self { resumes: true, ..self.with_checkpoint(path) }
+    }
+
+    /// Calls `on_trial` as each trial of a loss and a λ ends, on held-out examples or on a dev set.
+    #[must_use]
+    pub fn with_trial_observer(self, on_trial: impl Fn(&Trial) + Send + Sync + 'static) -> Self {
+        Self { on_trial: OnTrial(Arc::new(on_trial)), ..self }
     }
 
     /// Ends the training, with the best model so far, soon after `interrupt` is raised.

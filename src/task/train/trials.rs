@@ -176,6 +176,8 @@ impl<'a, O: TaskOracle> Trials<'a, O> {
             Some(_) => return Err(Error::internal("this trial failed before the checkpoint")),
             None => {
                 let outcome = self.train(gap, loss, lambda)?;
+                let score = outcome.tallies.score();
+                self.options.on_trial.0(&Trial { loss, lambda, score, log_loss: None });
                 self.journal.outcomes.push(outcome);
                 if let Some(file) =
                     self.file.as_ref().filter(|_| !self.options.interrupt.is_raised())
