@@ -224,6 +224,14 @@ impl Predictor {
         Ok(prediction)
     }
 
+    /// For each item in turn, the score of each of the [labels](Self::labels), without transitions,
+    /// the scheme or pins. A row's best class has the highest, and its best set has those above 0.
+    pub fn label_scores(&self, sentence: &Sentence) -> Result<Vec<f64>> {
+        let mut scores = if sentence.is_empty() { Vec::new() } else { self.scores(sentence)? };
+        scores.truncate(sentence.len() * self.labels.len());
+        Ok(scores)
+    }
+
     /// At least one output. The members of a set are in order.
     pub(crate) fn best(
         &self,
