@@ -404,3 +404,27 @@ fn metadata_is_saved_with_the_model() {
     let loaded = Predictor::from_bytes(&model.to_bytes().unwrap()).unwrap();
     assert_eq!([loaded.metadata("source"), loaded.metadata("a")], [Some("naïve\n\"text\""), None]);
 }
+
+#[test]
+fn an_example_that_stands_for_copies_gives_their_objective() {
+    let (mut counted, mut repeated) =
+        (CorpusBuilder::new(Multiclass), CorpusBuilder::new(Multiclass));
+    for index in 0..30 {
+        let (x, copies) = (index as f64, index % 4);
+        let row = Sentence::from_attributes([[("a", x.sin()), ("b", 5.0 + x.cos())]]);
+        let row = row.with_labels(&[["x", "y", "z"][index % 3]]).unwrap();
+        counted.push_copies(&row, copies as f64).unwrap();
+        (0..copies).for_each(|_| repeated.push(&row).unwrap());
+    }
+    let refused = counted.push_copies(&Sentence::from_words(&["a"]), f64::NAN).unwrap_err();
+    assert_eq!(refused.example(), Some(30));
+    let options = TrainOptions::new().with_loss(LossKind::Log).without_search();
+    let options = options.with_tolerance(1e-9).unwrap();
+    let [counted, repeated] = [counted, repeated].map(|builder| {
+        let corpus = builder.build().unwrap();
+        assert_eq!(corpus.num_copies(), 43.0);
+        Predictor::fit(corpus, &options).unwrap().training().clone()
+    });
+    assert_eq!((counted.examples, counted.lambda), (22, repeated.lambda));
+    approx::assert_relative_eq!(counted.objective, repeated.objective, max_relative = 1e-8);
+}
