@@ -33,10 +33,15 @@ enum Place {
 }
 use Place::{Begin, End, Inside, Outside, Single};
 
+/// A run of tokens that tags such as `B-LOC` and `I-LOC` mark.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Chunk<'a> {
+#[non_exhaustive]
+pub struct Chunk<'a> {
+    /// Its first token, from 0.
     pub start: usize,
+    /// The token after its last.
     pub end: usize,
+    /// What its tags have beside their letter.
     pub kind: &'a str,
 }
 
@@ -89,7 +94,7 @@ pub(crate) fn continues(previous: &str, next: &str) -> bool {
 }
 
 /// The chunks in order. An `I` or `E` that continues nothing opens a chunk.
-pub(crate) fn chunks<'a>(tags: &[&'a str]) -> Vec<Chunk<'a>> {
+pub fn chunks<'a>(tags: &[&'a str]) -> Vec<Chunk<'a>> {
     let mut chunks: Vec<Chunk> = Vec::new();
     for (position, tag) in tags.iter().enumerate() {
         match (parse_or_outside(Some(tag)), chunks.last_mut()) {
