@@ -12,21 +12,28 @@ from structmin._types import Floats
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """The arrays have an entry for each excess task risk in `eps`."""
+    """What `calibrate` found. The arrays have an entry for each of `eps`.
+
+    Attributes:
+        eps: The excess task risks.
+        h: The least excess surrogate risk that goes with each; an upper bound unless `is_exact`.
+        is_exact: Whether that entry of `h` is proved.
+        lower_bound: What `h` is proved not to be below.
+        envelope: A convex lower bound on `h`.
+        samples: For the quadratic surrogate, how many guarantee that excess.
+        level: The excess task risk that the surrogate's best scores were found to leave.
+        consistent: Whether they leave none. `None` if only a search was made, and found no others.
+        approximation_error: The most excess task risk of the best prediction that scores can reach.
+    """
 
     eps: Floats
     h: Floats
-    """The least excess surrogate risk that goes with it; an upper bound unless `is_exact`."""
     is_exact: NDArray[np.bool_]
     lower_bound: Floats
     envelope: Floats
-    """A convex lower bound on `h`."""
     samples: Floats | None
-    """For the quadratic surrogate, how many guarantee that excess."""
     level: float
-    """The excess task risk that the surrogate's best scores were found to leave."""
     consistent: bool | None
-    """`None` if only a search was made, and found no such scores."""
     approximation_error: float
 
 
@@ -50,12 +57,16 @@ def calibrate(
 ) -> Calibration:
     """The calibration function of `surrogate`, as `structmin calibrate` finds it.
 
-    `loss` is a name such as `"hamming:3"`, or a matrix with a row for each prediction and a column
-    for each true label. `scores` is a name, or a basis with a row for each prediction.
-
-    `decode` is `"best"` for the output with the best score, or `"risk"` for that with the least
-    expected task loss. The basis of the log loss and of the projection loss then has a row for each
-    true label.
+    Args:
+        loss: The task loss: a name such as `"hamming:3"`, or a matrix with a row for each
+            prediction and a column for each true label.
+        surrogate: The loss that is trained, by a name that `--surrogate` takes.
+        scores: The scores that a model can give: a name, or a basis with a row for each prediction.
+        decode: `"best"` for the output with the best score, or `"risk"` for that with the least
+            expected task loss. The basis of the log loss and of the projection loss then has a row
+            for each true label.
+        mu: The smoothing of the surrogates `entropy` and `l2`. The default is 1.
+        eps: The excess task risks at which to find it. By default they are spread over their range.
     """
     if mu is not None and surrogate not in ("entropy", "l2"):
         raise ValueError("mu has no effect: it is for the surrogates entropy and l2")

@@ -64,9 +64,10 @@ class Product(Joined):
 
 @dataclass(eq=False)
 class Union(Joined):
-    """`(0, an output of first)` or `(1, an output of second)`, with scores as in a `Product`.
+    """0 and an output of `first`, or 1 and one of `second`, as a tuple.
 
-    An output from the other space than the truth's has the task loss `loss_across`.
+    The scores are as in a `Product`. An output from the other space than the truth's has the task
+    loss `loss_across`.
     """
 
     first: Oracle

@@ -126,13 +126,19 @@ class Oracle:
         return self._split(self._space.parts(self._numbers(output)))
 
     def task_loss(self, truth: Any, output: Any) -> float:
-        """The cost of predicting `output`."""
+        """The cost of predicting `output` when `truth` is right."""
         return self._space.task_loss(self._numbers(truth), self._numbers(output))
 
     def max(
         self, scores: ArrayLike, shared: ArrayLike | None = None, *, truth: Any = None
     ) -> tuple[Any, float]:
-        """The best output and its score."""
+        """The best output and its score.
+
+        Args:
+            scores: An array of the oracle's `shape`.
+            shared: An array of its `shared_shape`. The default is zeros.
+            truth: An output. The task loss against it is added to every output's score.
+        """
         return self.top_k(scores, shared, k=1, truth=truth)[0]
 
     def top_k(
@@ -143,7 +149,14 @@ class Oracle:
         k: int,
         truth: Any = None,
     ) -> list[tuple[Any, float]]:
-        """The `k` best outputs with their scores, or all if there are fewer."""
+        """The `k` best outputs with their scores, or all if there are fewer.
+
+        Args:
+            scores: An array of the oracle's `shape`.
+            shared: An array of its `shared_shape`. The default is zeros.
+            k: How many outputs are wanted.
+            truth: An output. The task loss against it is added to every output's score.
+        """
         if k < 1:
             raise ValueError(f"k must be at least 1, but is {k}")
         found = self._space.top_k(self._join(scores, shared), self._truth(truth), k)
@@ -157,7 +170,14 @@ class Oracle:
         mu: float = 1.0,
         truth: Any = None,
     ) -> tuple[Floats, Floats, float]:
-        """The mean `parts` under p ∝ exp(score/mu), and mu times the log-partition."""
+        """The mean `parts` under p ∝ exp(score/mu), and mu times the log-partition.
+
+        Args:
+            scores: An array of the oracle's `shape`.
+            shared: An array of its `shared_shape`. The default is zeros.
+            mu: The temperature, which is positive.
+            truth: An output. The task loss against it is added to every output's score.
+        """
         means, log_partition = self._space.marginals(
             self._join(scores, shared), self._truth(truth), mu
         )
@@ -166,14 +186,26 @@ class Oracle:
     def sample(
         self, scores: ArrayLike, shared: ArrayLike | None = None, *, n: int, seed: int = 0
     ) -> list[Any]:
-        """`n` independent outputs from p ∝ exp(score)."""
+        """`n` independent outputs from p ∝ exp(score).
+
+        Args:
+            scores: An array of the oracle's `shape`.
+            shared: An array of its `shared_shape`. The default is zeros.
+            n: How many outputs to draw.
+            seed: The same seed gives the same outputs.
+        """
         if n < 0:
             raise ValueError(f"n may not be negative, but is {n}")
         found = self._space.find(self._join(scores, shared), "sample", n, seed)
         return [self._output(numbers) for numbers, _ in found]
 
     def project(self, scores: ArrayLike, shared: ArrayLike | None = None) -> tuple[Floats, Floats]:
-        """The mean `parts` that are nearest to the scores. It needs only `max`."""
+        """The mean `parts` that are nearest to the scores. It needs only `max`.
+
+        Args:
+            scores: An array of the oracle's `shape`.
+            shared: An array of its `shared_shape`. The default is zeros.
+        """
         return self._split(self._space.project(self._join(scores, shared)))
 
     def least_risk(
@@ -181,7 +213,10 @@ class Oracle:
     ) -> tuple[Any, float]:
         """The output with the least expected task loss, and that risk.
 
-        `loss` is the one that trained the scores: `log` or `projection`.
+        Args:
+            scores: An array of the oracle's `shape`.
+            shared: An array of its `shared_shape`. The default is zeros.
+            loss: The one that trained the scores: `log` or `projection`.
         """
         if loss not in ("log", "projection"):
             raise ValueError(f"the least risk needs the log or the projection loss, not {loss!r}")

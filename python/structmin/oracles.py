@@ -74,7 +74,13 @@ class IndependentLabels(BuiltIn):
 
 @dataclass(eq=False)
 class Chain(BuiltIn):
-    """A label for each position. `shared[a, b]` scores `a` followed by `b`."""
+    """A label for each position. `shared[a, b]` scores `a` followed by `b`.
+
+    Args:
+        length: The number of positions.
+        labels: The number of labels.
+        costs: A matrix of what each wrong label costs, at `[predicted, truth]`. The default is 1.
+    """
 
     length: int
     labels: int
@@ -91,6 +97,10 @@ class EdgeChain(BuiltIn):
     """A label for each position, with transitions of its own.
 
     `scores[t, a, b]` is for the label `b` at `t` after `a`. The first position reads `a = 0`.
+
+    Args:
+        length: The number of positions.
+        labels: The number of labels.
     """
 
     length: int
@@ -104,7 +114,12 @@ class EdgeChain(BuiltIn):
 
 @dataclass(eq=False)
 class SecondOrderChain(BuiltIn):
-    """A label for each position. `shared[0, a, b]` scores pairs, `shared[1 + a, b, c]` triples."""
+    """A label for each position. `shared[0, a, b]` scores pairs, `shared[1 + a, b, c]` triples.
+
+    Args:
+        length: The number of positions.
+        labels: The number of labels.
+    """
 
     length: int
     labels: int
@@ -118,7 +133,13 @@ class SecondOrderChain(BuiltIn):
 
 @dataclass(eq=False)
 class SemiMarkov(BuiltIn):
-    """Segments as rows of (start, end, label), scored at `[start, length - 1, label]`."""
+    """Segments as rows of (start, end, label), scored at `[start, length - 1, label]`.
+
+    Args:
+        length: The number of positions.
+        labels: The number of labels.
+        longest: The most positions in a segment.
+    """
 
     length: int
     labels: int
@@ -137,6 +158,11 @@ class SpanTree(BuiltIn):
     """Brackets that do not cross, as rows of (start, end, label).
 
     The scores have a row for each (first word, last word) of `numpy.triu_indices(length)`.
+
+    Args:
+        length: The number of words.
+        labels: The number of labels that a bracket may have.
+        binary: Whether the brackets must make a full binary tree.
     """
 
     length: int
@@ -155,6 +181,12 @@ class DependencyTree(BuiltIn):
 
     With a number of `labels`, an output has a row of (head, label) for each word, scored at
     `[word - 1, head, label]`. A word is then wrong if either is.
+
+    Args:
+        length: The number of words.
+        projective: Whether arcs may not cross.
+        several_roots: Whether more than one word may have the root for its head.
+        labels: The number of labels of arcs, or `None` for arcs without.
     """
 
     length: int
@@ -179,6 +211,11 @@ class Alignment(BuiltIn):
     """Moves as rows of (source position, target position, step), and scored at that index.
 
     Each of `steps` says how many items it takes of the two sequences.
+
+    Args:
+        source: The length of the first sequence.
+        target: The length of the second.
+        steps: The kinds of move. The default has a match, a deletion and an insertion.
     """
 
     source: int
@@ -194,7 +231,12 @@ class Alignment(BuiltIn):
 
 @dataclass(eq=False)
 class Matching(BuiltIn):
-    """Each row's own column, or -1 for those left over."""
+    """Each row's own column, or -1 for those left over.
+
+    Args:
+        rows: The number of rows.
+        columns: The number of columns.
+    """
 
     rows: int
     columns: int
@@ -207,7 +249,12 @@ class Matching(BuiltIn):
 
 @dataclass(eq=False)
 class Boxes(BuiltIn):
-    """(top, left, bottom, right) of the cells `[top:bottom, left:right]`, under 1 − IoU."""
+    """(top, left, bottom, right) of the cells `[top:bottom, left:right]`, under 1 − IoU.
+
+    Args:
+        height: The number of rows of cells.
+        width: The number of columns of cells.
+    """
 
     height: int
     width: int
@@ -225,6 +272,10 @@ class GraphCut(BuiltIn):
 
     The scores are each node's for being 1, and then each edge's penalty if its ends differ, which
     may not be negative.
+
+    Args:
+        nodes: The number of nodes.
+        edges: A pair of nodes for each edge, counted from 0.
     """
 
     nodes: int
@@ -245,6 +296,12 @@ class Graph(BuiltIn):
 
     The search is exact, and fails on a graph with too many loops. If `relaxed`, it is approximate
     and has only `max`, but takes any graph.
+
+    Args:
+        nodes: The number of nodes.
+        labels: The number of labels.
+        edges: A pair of nodes for each edge, counted from 0.
+        relaxed: Whether to search approximately.
     """
 
     nodes: int
@@ -264,7 +321,12 @@ class Graph(BuiltIn):
 
 @dataclass(eq=False)
 class FactorGraph(BuiltIn):
-    """A value for each variable. The scores are each variable's, and then each factor's table."""
+    """A value for each variable. The scores are each variable's, and then each factor's table.
+
+    Args:
+        cardinalities: The number of values of each variable.
+        factors: The variables of each factor, counted from 0.
+    """
 
     cardinalities: Sequence[int]
     factors: Sequence[Sequence[int]]
@@ -281,7 +343,12 @@ class FactorGraph(BuiltIn):
 
 @dataclass(eq=False)
 class Retrieval(BuiltIn):
-    """Documents from the top down, under 1 − AP or 1 − NDCG. A truth has the `relevant` first."""
+    """Documents from the top down, under 1 − AP or 1 − NDCG. A truth has the `relevant` first.
+
+    Args:
+        relevant: A truth value for each document.
+        ndcg: Whether the task loss is 1 − NDCG, and not 1 − AP.
+    """
 
     relevant: ArrayLike
     ndcg: bool = False
