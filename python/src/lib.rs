@@ -43,14 +43,19 @@ fn to_json(value: &impl serde::Serialize) -> PyResult<String> {
 #[pymodule]
 mod _native {
     #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+    #[pymodule_export]
+    const WEIGHTS_MAGIC: &[u8] = structmin::model::SavedWeights::MAGIC;
+    #[pymodule_export]
     use super::calibration::calibrate;
     #[pymodule_export]
     use super::options::Options;
     #[pymodule_export]
-    use super::scheme::scheme_allows;
+    use super::scheme::{chunks, scheme_allows};
     #[pymodule_export]
     use super::structured::{
-        LinearExamples, Space, evaluate_batch, fit_joint, hessian_products_of_batch, search_batch,
+        LinearExamples, Space, evaluate_batch, fit_joint, hessian_products_of_batch, load_weights,
+        save_weights, search_batch,
     };
     #[pymodule_export]
     use super::task::{Block, Corpus, Model, Table};

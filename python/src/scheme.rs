@@ -12,3 +12,11 @@ pub fn scheme_allows(scheme: &str, tags: Vec<String>) -> PyResult<Vec<bool>> {
     let all = || tags.iter().map(|tag| Some(tag.as_str())).chain([None]);
     Ok(all().flat_map(|previous| all().map(move |next| scheme.allows(previous, next))).collect())
 }
+
+/// The start, the end and the type of each chunk, as conlleval finds them.
+#[pyfunction]
+pub fn chunks(tags: Vec<String>) -> Vec<(usize, usize, String)> {
+    let tags = Vec::from_iter(tags.iter().map(String::as_str));
+    let found = structmin::data::chunks(&tags);
+    found.iter().map(|chunk| (chunk.start, chunk.end, chunk.kind.to_owned())).collect()
+}

@@ -9,6 +9,7 @@ use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use structmin::report::Progress;
 use structmin::solver::Interrupt;
+use structmin::task::{TrainOptions, Trial};
 
 /// Python handles Ctrl-C only when it is asked to, which is this often.
 const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
@@ -42,32 +43,80 @@ pub fn run<T: Send>(py: Python, threads: usize, work: impl FnOnce() -> T + Send)
     Ok(py.detach(|| pool.install(work)))
 }
 
-/// Runs `work`, and raises `interrupt` on Ctrl-C. `report` gets the passes, the objective and the
-/// lower bound of each progress that `work` tells.
+/// Who is told of the training.
+pub struct Listeners<'py> {
+    /// Gets the passes, the objective and the lower bound. A true answer ends the training.
+    pub progress: Option<Bound<'py, PyAny>>,
+    /// Gets the loss, λ and the score of each trial.
+    pub trial: Option<Bound<'py, PyAny>>,
+}
+
+enum Event {
+    Progress(Progress),
+    Trial(Trial),
+}
+
+impl Listeners<'_> {
+    /// Whether training should end.
+    fn tell(&self, event: Event) -> PyResult<bool> {
+        match (event, &self.progress, &self.trial) {
+            (Event::Progress(Progress { passes, objective, lower_bound, .. }), Some(tell), _) => {
+                tell.call1((passes, objective, lower_bound))?.is_truthy()
+            }
+            (Event::Trial(Trial { loss, lambda, score, .. }), _, Some(tell)) => {
+                tell.call1((loss.to_string(), lambda, score)).map(|_| false)
+            }
+            _ => Ok(false),
+        }
+    }
+}
+
+pub type Tell = Box<dyn FnMut(&Progress) + Send>;
+
+/// Runs `work` with `options` that Ctrl-C and the `listeners` can end. `failure` is raised too if
+/// the result is no longer wanted.
 pub fn train<T: Send>(
     py: Python,
-    (threads, report): (usize, Option<Bound<PyAny>>),
-    interrupt: &Interrupt,
-    work: impl FnOnce(Box<dyn FnMut(&Progress) + Send>) -> T + Send,
+    (threads, listeners): (usize, Listeners),
+    (options, failure): (&TrainOptions, &Interrupt),
+    work: impl FnOnce(&TrainOptions, Tell) -> T + Send,
 ) -> PyResult<T> {
     // A pool of its own, so that other threads' predictions do not wait for it.
-    let (pool, (sender, mut receiver)) = (new_pool(threads)?, channel::<Progress>());
-    let send = Box::new(move |progress: &Progress| _ = sender.send(*progress));
+    let (pool, (sender, mut receiver)) = (new_pool(threads)?, channel());
+    // Training waits until the event is dealt with, so it ends at the very step that was asked for.
+    let is_heard = listeners.progress.is_some() || listeners.trial.is_some();
+    let send = move |event| {
+        let (done, wait) = channel::<()>();
+        if is_heard && sender.send((event, done)).is_ok() {
+            _ = wait.recv();
+        }
+    };
+    let (send_trial, stop) = (send.clone(), Interrupt::new());
+    let options = (options.clone().with_interrupt(&stop))
+        .with_trial_observer(move |trial| send_trial(Event::Trial(*trial)));
+    let tell = Box::new(move |progress: &Progress| send(Event::Progress(*progress)));
     std::thread::scope(|scope| {
-        let (run, mut outcome) = (scope.spawn(|| pool.install(|| work(send))), Ok(()));
+        let run = scope.spawn(|| pool.install(move || work(&options, tell)));
+        let mut outcome = Ok(());
         while outcome.is_ok() {
             let own = &mut receiver;
-            outcome = match (py.detach(move || own.recv_timeout(SIGNAL_INTERVAL)), &report) {
-                (Err(RecvTimeoutError::Disconnected), _) => break,
-                (Ok(Progress { passes, objective, lower_bound, .. }), Some(report)) => {
-                    report.call1((passes, objective, lower_bound)).and_then(|_| py.check_signals())
+            outcome = match py.detach(move || own.recv_timeout(SIGNAL_INTERVAL)) {
+                Err(RecvTimeoutError::Disconnected) => break,
+                Ok((event, _done)) if !stop.is_raised() => {
+                    let ends = listeners.tell(event);
+                    if !matches!(ends, Ok(false)) {
+                        stop.raise();
+                    }
+                    ends.and_then(|_| py.check_signals())
                 }
                 _ => py.check_signals(),
             };
         }
         if outcome.is_err() {
-            interrupt.raise();
+            stop.raise();
+            failure.raise();
         }
+        drop(receiver);
         let result =
             py.detach(|| run.join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic));
         outcome.map(|()| result)

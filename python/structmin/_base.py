@@ -11,6 +11,8 @@ from sklearn.exceptions import NotFittedError
 
 from structmin import _marks
 from structmin._native import Model
+from structmin._scoring import Tagged
+from structmin._weights import SampleWeight, for_each
 
 File = str | PathLike[str]
 
@@ -31,13 +33,26 @@ def read_model(path: File) -> Model:
         raise ValueError(f"{path}: {str(error).removeprefix('model: ')}") from None
 
 
-def token_accuracy(guesses: Iterable[list[Any]], truths: Iterable[Iterable[Any]]) -> float:
-    right = known = 0
-    for index, (guess, truth) in enumerate(zip(guesses, map(list, truths), strict=True)):
+def tagged(
+    guesses: Iterable[list[Any]], truths: Iterable[Iterable[Any]], sample_weight: SampleWeight
+) -> list[Tagged]:
+    pairs = list(zip(guesses, map(list, truths), strict=True))
+    for index, (guess, truth) in enumerate(pairs):
         if len(guess) != len(truth):
             raise ValueError(f"sentence {index}: {len(guess)} tokens, but {len(truth)} labels")
-        right += sum(own == label for own, label in zip(guess, truth, strict=True))
-        known += sum(label is not None for label in truth)
+    weights = for_each(sample_weight, len(pairs), "sentence")
+    return [(*pair, weight) for pair, weight in zip(pairs, weights, strict=True)]
+
+
+def token_accuracy(
+    guesses: Iterable[list[Any]],
+    truths: Iterable[Iterable[Any]],
+    sample_weight: SampleWeight = None,
+) -> float:
+    right = known = 0.0
+    for guess, truth, weight in tagged(guesses, truths, sample_weight):
+        right += weight * sum(own == label for own, label in zip(guess, truth, strict=True))
+        known += weight * sum(label is not None for label in truth)
     if known == 0:
         raise ValueError("there is no label to score")
     return right / known
@@ -63,7 +78,7 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         return None
 
     def save(self, path: File) -> None:
-        """Writes the file that `structmin.load`, Rust and the command line read."""
+        """Writes the file at `path` that `structmin.load`, Rust and the command line read."""
         self._fitted().save(path, self._memo())
 
     @property

@@ -10,16 +10,21 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
-from structmin import _rows, _run
+from structmin import _rows, _run, _scoring, _weights
 from structmin._arrays import is_frame
 from structmin._base import File, LinearModel
 from structmin._labels import Names, rank, text_of
 from structmin._native import Corpus, Model, Table
+from structmin._progress import Callback
 from structmin._targets import Targets
-from structmin._task import Task, has_dev
+from structmin._task import Task, has_dev, with_shared_arguments
 from structmin._types import Floats, Request
 
+# The score of a column of labels that training saw only as 0. Rankings refuse -inf.
+NEVER = -1.0
 
+
+@with_shared_arguments
 @dataclass(kw_only=True, repr=False, eq=False)
 class Classifier(ClassifierMixin, Task):  # type: ignore[misc]
     """Gives each row a class or a set of labels. It chooses its loss and its λ on held-out rows.
@@ -27,7 +32,11 @@ class Classifier(ClassifierMixin, Task):  # type: ignore[misc]
     `X` is a dense or sparse matrix, a frame, or a list of dicts, of texts or of lists of words.
     `y` has a class for each row, a set of labels for each, or is a matrix of 0 and 1.
 
-    The arguments are those of `structmin train`; `alpha` is its λ, and `n_jobs` its threads.
+    Args:
+        text_columns: The columns of a frame that hold free text, and so get n-grams.
+        scoring: What `score` returns, and so what scikit-learn's searches go by: the name of one
+            of its scorers, or a function of the classifier, `X` and `y`. The default is accuracy.
+            It does not change training.
     """
 
     text_columns: Sequence[str] = ()
@@ -131,11 +140,22 @@ class Classifier(ClassifierMixin, Task):  # type: ignore[misc]
         X_dev: Any = None,
         y_dev: Any = None,
         init: LinearModel | File | None = None,
+        *,
+        sample_weight: _weights.SampleWeight = None,
+        callback: Callback | None = None,
     ) -> "Classifier":
         """Trains, and reads each of `X` and `y` only once.
 
-        With a dev set it keeps the weights that do best there. `init` is a fitted classifier or its
-        file, to continue from.
+        Args:
+            X: The rows.
+            y: A class or a set of labels for each, or a matrix of 0 and 1.
+            X_dev: Held-out rows. Training keeps the weights that do best on them.
+            y_dev: Their labels.
+            init: A fitted classifier or its file, to continue from.
+            sample_weight: How many copies of itself each row stands for. It may be a
+                fraction, and 0 leaves the row out.
+            callback: A function that gets each `Progress`. If it returns true, training ends with
+                the best model so far.
         """
         is_watched = has_dev(X_dev, y_dev)
         with self._fitting(init) as (base, names):
@@ -153,6 +173,7 @@ class Classifier(ClassifierMixin, Task):  # type: ignore[misc]
             corpus = Corpus(
                 self._convert((form, X), table, base),
                 targets.named(names),
+                _weights.checked(sample_weight),
                 kind="multilabel" if targets.are_sets else "multiclass",
                 base=base,
                 table=table,
@@ -163,7 +184,7 @@ class Classifier(ClassifierMixin, Task):  # type: ignore[misc]
                 rows = self._convert(_rows.form_of(X_dev), table and corpus.table(), base)
                 truths = self._targets(y_dev, targets.are_sets).named(Names(names.labels))
                 corpus.set_dev(rows, truths)
-            self._train(corpus, base, names)
+            self._train(corpus, base, names, callback)
         return self
 
     @property
@@ -180,7 +201,7 @@ class Classifier(ClassifierMixin, Task):  # type: ignore[misc]
         return self._examples(X), None, True, decode, _run.threads(self.n_jobs)
 
     def predict(self, X: Any, *, decode: str | None = None) -> Any:
-        """The class of each row, or its labels in the form that `y` had.
+        """The class of each row of `X`, or its labels in the form that `y` had.
 
         `decode` is `"best"` for the likeliest, or `"risk"` for the least expected cost or the
         highest expected F1 of a set. The default is `decoder_`.
@@ -197,9 +218,49 @@ class Classifier(ClassifierMixin, Task):  # type: ignore[misc]
         return matrix
 
     def predict_proba(self, X: Any) -> Floats:
-        """The probability of each of `classes_`."""
+        """For each row of `X`, the probability of each of `classes_`."""
         names = [str(text_of(label)) for label in self.classes_]
         return self._fitted().probabilities(self._request(X, "best"), names).reshape(-1, len(names))
+
+    def _columns(self) -> list[str] | None:
+        if self._form == "matrix" and hasattr(self, "n_features_in_"):
+            first = self._numbering.first_of(self.n_features_in_)
+            return [str(first + column) for column in range(self.n_features_in_)]
+        table = self._fitted().table() if self._form == "frame" else None
+        columns = table.columns() if table else []
+        are_numbers = all(kind == "number" for _, kind in columns)
+        return [name for name, _ in columns] if are_numbers else None
+
+    def _rows_of_classes(self) -> dict[str, int]:
+        return {str(text_of(label)): place for place, label in enumerate(self.classes_)}
+
+    def _is_binary(self) -> bool:
+        return not self._has_sets() and len(self._fitted().labels()) == 2
+
+    def _coefficients(self) -> tuple[list[str], Floats, Floats]:
+        attributes, weights, biases = super()._coefficients()
+        if self._is_binary():
+            return attributes, np.diff(weights, axis=0), np.diff(biases)
+        known = set(self._fitted().labels())
+        biases[[name not in known for name in self._rows_of_classes()]] = NEVER
+        return attributes, weights, biases
+
+    @property
+    def intercept_(self) -> Floats:
+        """The bias of each row of `coef_`."""
+        return self._coefficients()[2]
+
+    def decision_function(self, X: Any) -> Floats:
+        """For each row of `X`, the score of each of `classes_`.
+
+        The best class has the highest, and the best set has the labels above 0. With two classes it
+        is one number for each row, which is above 0 for the second.
+        """
+        model, rows = self._fitted(), self._rows_of_classes()
+        found, places = model.label_scores(self._request(X, "best")), model.labels()
+        scores = np.full((len(found), len(rows)), NEVER)
+        scores[:, [rows[name] for name in places]] = np.reshape(found, (-1, len(places)))
+        return scores[:, 1] - scores[:, 0] if self._is_binary() else scores
 
     def decode(
         self,
@@ -210,15 +271,33 @@ class Classifier(ClassifierMixin, Task):  # type: ignore[misc]
         marginals: bool = False,
         decode: str | None = None,
     ) -> list[dict[str, Any]]:
-        """For each row the fields of `structmin predict --json`."""
+        """For each row the fields of `structmin predict --json`.
+
+        Args:
+            X: The rows.
+            n_best: How many of the best outputs to list.
+            confidence: Whether to add the probability of each predicted label.
+            marginals: Whether to add that of every label.
+            decode: `"best"` or `"risk"`, as in `predict`.
+        """
         return self._decode(self._request(X, decode), (n_best, confidence, marginals))
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of the rows that are exactly right."""
+    def score(self, X: Any, y: Any, sample_weight: _weights.SampleWeight = None) -> float:
+        """What `scoring` names: by default the share of the rows that are exactly right.
+
+        Args:
+            X: The rows.
+            y: Their true labels.
+            sample_weight: How many copies of itself each row stands for.
+        """
+        if self.scoring is not None and self.scoring != "accuracy":
+            return _scoring.by_scorer(self.scoring, self, X, y, _weights.checked(sample_weight))
         guesses, are_sets = self._fitted().predict(self._request(X)), self._has_sets()
         truths: list[Any] = list(self._truths(y))
         if len(truths) != len(guesses):
             raise ValueError(f"X has {len(guesses)} rows, but y has {len(truths)}")
         pairs = zip(guesses, truths, strict=True)
         are_right = [set(guess) == set(truth if are_sets else [truth]) for guess, truth in pairs]
-        return float(np.average(are_right, weights=sample_weight))
+        return float(
+            np.average(are_right, weights=_weights.for_each(sample_weight, len(truths), "row"))
+        )

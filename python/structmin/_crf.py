@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from structmin import _marks, _run
+from structmin import _marks, _run, _weights
 from structmin._base import Sentence, SequenceModel, read_model, token_accuracy
 from structmin._native import Corpus, Model, Options
+from structmin._progress import Callback
 from structmin._task import has_dev
 from structmin._types import Request
 
@@ -117,6 +118,9 @@ class CRF(SequenceModel):
         y: Iterable[Labels],
         X_dev: Iterable[Sentence] | None = None,
         y_dev: Iterable[Labels] | None = None,
+        *,
+        sample_weight: _weights.SampleWeight = None,
+        callback: Callback | None = None,
     ) -> "CRF":
         """Trains. As in CRFsuite, held-out data is only reported on, and changes no weight."""
         if self.algorithm not in (None, "lbfgs", "l2sgd"):
@@ -133,13 +137,14 @@ class CRF(SequenceModel):
         if unused:
             warnings.warn(f"these arguments have no effect: {', '.join(unused)}", stacklevel=2)
 
-        corpus = Corpus(X, _marks.blanked(y), unlabelled=_marks.named(self.unlabelled))
+        copies = _weights.checked(sample_weight)
+        corpus = Corpus(X, _marks.blanked(y), copies, unlabelled=_marks.named(self.unlabelled))
         is_limited = self.max_iterations is not None
         has_bound = c1 + c2 > 0 and corpus.num_unlabelled() == 0
         options = Options(
             loss="log",
-            lambda_=2 * c2 / len(corpus),
-            l1=c1 / len(corpus),
+            lambda_=2 * c2 / corpus.num_copies(),
+            l1=c1 / corpus.num_copies(),
             passes=self.max_iterations if is_limited else MAX_PASSES if has_bound else None,
             tolerance=(ROUGH_GAP if is_limited else CLOSE_GAP) if has_bound else None,
             min_frequency=self.min_freq or 0.0,
@@ -147,7 +152,7 @@ class CRF(SequenceModel):
             transitions="all" if self.all_possible_transitions else "seen",
             raw_features=True,
         )
-        self._model = _run.fit(corpus, options, self.verbose)
+        self._model = _run.fit(corpus, options, self.verbose, callback)
         _marks.warn_of_learned(self._model, self.unlabelled)
         if self.model_filename is not None:
             self.save(self.model_filename)
@@ -171,9 +176,14 @@ class CRF(SequenceModel):
         """For each token of one sentence, the probability of each label."""
         return self._fitted().marginals(request([xseq]))[0]
 
-    def score(self, X: Iterable[Sentence], y: Iterable[Labels]) -> float:
+    def score(
+        self,
+        X: Iterable[Sentence],
+        y: Iterable[Labels],
+        sample_weight: _weights.SampleWeight = None,
+    ) -> float:
         """The share of the known labels that are predicted rightly."""
-        return token_accuracy(self.predict(X), self._blanked(y))
+        return token_accuracy(self.predict(X), self._blanked(y), sample_weight)
 
     @property
     def attributes_(self) -> list[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Set
 from enum import Enum
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -53,6 +53,24 @@ class Names(dict[Any, str | None]):
     def find(self, label: object) -> str | None:
         """The name, without adding the label. Equal labels, such as 1 and `True`, share one."""
         return self.get(label, text_of(label))
+
+    def adopt(self, given: Iterable[str] | Mapping[int, str]) -> None:
+        """Takes the names of numbers, which a list has in order from 0."""
+        if isinstance(given, str | Set) or not isinstance(given, Iterable):
+            raise TypeError(f"label_names must be a list or a dict, not a {type(given).__name__}")
+        for number, name in given.items() if isinstance(given, Mapping) else enumerate(given):
+            if not (isinstance(number, Integral) and isinstance(name, str) and name):
+                raise TypeError(f"label_names gives numbers names, but has {number!r}: {name!r}")
+            if self.labels.setdefault(str(name), int(number)) != number:
+                raise ValueError(f"{name!r} is the name of both {self.labels[name]} and {number}")
+            if self.setdefault(int(number), str(name)) != name:
+                raise ValueError(f"label_names calls {number} {name!r}, but init {self[number]!r}")
+
+    def check_named(self, others: Iterable[str]) -> None:
+        """Fails if one of these names was made for a label, and not given."""
+        for name in others:
+            if name in self.labels:
+                raise ValueError(f"y has the label {self.labels[name]!r}, but label_names does not")
 
     def forget(self, names: Iterable[str]) -> None:
         """Drops what has turned out to be no label."""

@@ -1,7 +1,6 @@
-"""The threads, the seed and the reports of any training run."""
+"""The threads, the seed and the warnings of any training run."""
 
 import json
-import sys
 import warnings
 from numbers import Integral
 from typing import Any
@@ -10,16 +9,7 @@ from joblib import cpu_count
 from sklearn.utils import check_random_state
 
 from structmin._native import Corpus, Model, Options
-from structmin._types import Report
-
-
-def print_progress(passes: float, objective: float, lower_bound: float | None) -> None:
-    bound = "" if lower_bound is None else f", optimum at least {lower_bound:.6f}"
-    print(f"{passes:6.1f} passes: objective {objective:.6f}{bound}", file=sys.stderr)
-
-
-def report(verbose: bool) -> Report | None:
-    return print_progress if verbose else None
+from structmin._progress import Callback, print_trial, report
 
 
 def threads(n_jobs: int | None) -> int:
@@ -42,11 +32,11 @@ def check_counts(**counts: int | None) -> None:
             raise ValueError(f"{name} must be at least 1, but is {count}")
 
 
-def fit(corpus: Corpus, options: Options, verbose: bool) -> Model:
+def fit(corpus: Corpus, options: Options, verbose: bool, callback: Callback | None) -> Model:
     """Passes on the warnings about the data and about the run."""
     for warning in corpus.warnings():
         warnings.warn(warning, stacklevel=3)
-    model = corpus.fit(options, report(verbose))
+    model = corpus.fit(options, report(verbose, callback), print_trial if verbose else None)
     announce(model.training())
     return model
 

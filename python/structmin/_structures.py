@@ -10,15 +10,16 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from structmin import oracles
+from structmin import _pickling, _weights, oracles
 from structmin._arrays import check_finite, csr, floats
 from structmin._native import LinearExamples, Options, fit_joint
 from structmin._oracle import whole
 from structmin._types import Described, Floats, Watch
 
-Pairs = Iterable[tuple[Any, Any]]
-# Takes the number of examples, and whether every oracle has a top-K search.
-MakeOptions = Callable[[int, bool], Options]
+# Each example's position, input and truth, and the factor on its loss.
+Weighted = Iterable[tuple[int, Any, Any, float]]
+# Takes the sum of the examples' weights, and whether every oracle has a top-K search.
+MakeOptions = Callable[[float, bool], Options]
 
 # An output, and its task loss against a truth.
 Prediction = tuple[Any, Callable[[Any], float]]
@@ -32,6 +33,16 @@ def paired(X: Iterable[Any], y: Iterable[Any]) -> Iterator[tuple[Any, Any]]:
             shorter = "X" if x is END else "y"
             raise ValueError(f"{shorter} ends after {index} examples, but the other goes on")
         yield x, truth
+
+
+def weighted(X: Iterable[Any], y: Iterable[Any], weights: list[float] | None) -> Weighted:
+    """Without the examples whose weight is 0. The factors of the others have a mean of 1."""
+    mean, count = np.mean([own for own in weights if own]) if weights else 1.0, 0
+    for count, (x, truth) in enumerate(paired(X, y), 1):
+        weight = weights[count - 1] if weights and count <= len(weights) else 1.0
+        if weight:
+            yield count - 1, x, truth, float(weight / mean)
+    _weights.for_each(weights, count, "example")
 
 
 @contextmanager
@@ -88,6 +99,27 @@ class Linear:
         # The features, the scores of each row, and the shared weights.
         self.shape: tuple[int, int, int] | None = None
 
+    def __getstate__(self) -> dict[str, Any]:
+        return _pickling.packed(vars(self))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(_pickling.unpacked(state))
+
+    def sizes(self) -> dict[str, Any]:
+        """What training has found out, for a file."""
+        return {"labels": self.labels, "shape": self.shape}
+
+    def restore(self, sizes: dict[str, Any]) -> int:
+        """The reverse of `sizes`. Returns the number of weights."""
+        features, width, shared = map(int, sizes["shape"])
+        self.labels, self.shape = int(sizes["labels"]), (features, width, shared)
+        return features * width + shared
+
+    def coefficients(self, weights: Floats) -> Floats:
+        assert self.shape is not None
+        features, width, _ = self.shape
+        return weights[: features * width].reshape(features, width).T
+
     def named(self, shape: tuple[int, ...]) -> oracles.Oracle:
         axes = 2 if self.model == "chain" else 3
         if len(shape) != axes:
@@ -119,21 +151,26 @@ class Linear:
         return oracle, rows
 
     def fit(
-        self, X: Iterable[Any], y: Iterable[Any], options: MakeOptions, watch: Watch
+        self,
+        X: Iterable[Any],
+        y: Iterable[Any],
+        weights: list[float] | None,
+        options: MakeOptions,
+        watch: Watch,
     ) -> tuple[Floats, str]:
-        pairs: Pairs = paired(X, y)
+        kept = weighted(X, y, weights)
         if self.model == "chain":
-            pairs = list(pairs)
-            for index, (_, truth) in enumerate(pairs):
+            kept = list(kept)
+            for index, _, truth, _ in kept:
                 with located(index):
                     self.labels = max(self.labels, labels_of(truth))
         examples, has_top_k, on_edges = LinearExamples(), True, set()
         threads, report = watch
-        for index, (x, truth) in enumerate(pairs):
+        for index, x, truth, factor in kept:
             oracle, rows = self.prepare(index, x)
             space = oracle._space
             with located(index):
-                examples.push(space, csr(rows), oracle._known(truth))
+                examples.push(space, csr(rows), oracle._known(truth), factor)
                 if isinstance(oracle, oracles.GraphCut):
                     _, columns, values = csr(rows[oracle.nodes :])
                     if (values < 0).any():
@@ -143,16 +180,20 @@ class Linear:
             threads = 1 if oracle._calls_python() else threads
         if self.shape is None:
             raise ValueError("there are no examples")
-        given = options(len(examples), has_top_k)
+        given = options(sum(weights) if weights else len(examples), has_top_k)
         return examples.fit((self.shape, sorted(on_edges)), given, (threads, report))
 
-    def predict(self, index: int, x: Any, weights: Floats, loss: str | None) -> Prediction:
-        """The best output, or with a `loss` the one with the least risk."""
+    def scores(self, index: int, x: Any, weights: Floats) -> tuple[oracles.Oracle, Floats, Floats]:
+        """An example's oracle, its scores and the shared ones."""
         oracle, rows = self.prepare(index, x)
         matrix, shared = np.split(weights, [len(weights) - math.prod(oracle.shared_shape)])
         with located(index):
             scores = (rows @ matrix.reshape(rows.shape[1], -1)).reshape(oracle.shape)
-        given = scores, shared.reshape(oracle.shared_shape)
+        return oracle, scores, shared.reshape(oracle.shared_shape)
+
+    def predict(self, index: int, x: Any, weights: Floats, loss: str | None) -> Prediction:
+        """The best output, or with a `loss` the one with the least risk."""
+        oracle, *given = self.scores(index, x, weights)
         with nullcontext() if oracle._calls_python() else located(index):
             best, _ = oracle.least_risk(*given, loss=loss) if loss else oracle.top_k(*given, k=1)[0]
 
@@ -177,6 +218,18 @@ class Joint:
             )
         self.model, self.is_exact = model, is_exact
         self.size: int | None = None
+
+    def sizes(self) -> dict[str, Any]:
+        """What training has found out, for a file."""
+        return {"size": self.size}
+
+    def restore(self, sizes: dict[str, Any]) -> int:
+        """The reverse of `sizes`. Returns the number of weights."""
+        self.size = int(sizes["size"])
+        return self.size
+
+    def coefficients(self, weights: Floats) -> Floats:
+        return weights
 
     def describe(self, index: int, x: Any, truth: Any, output: Any) -> Described:
         # With `rescale_C`, PyStruct scales the features by the weight of the true class.
@@ -207,30 +260,35 @@ class Joint:
         return getattr(self.model, "n_states", None) == 2 and are_numbers and set(truths) == {-1, 1}
 
     def fit(
-        self, X: Iterable[Any], y: Iterable[Any], options: MakeOptions, watch: Watch
+        self,
+        X: Iterable[Any],
+        y: Iterable[Any],
+        weights: list[float] | None,
+        options: MakeOptions,
+        watch: Watch,
     ) -> tuple[Floats, str]:
         # `initialize` may read the shape of an array.
         X, y = (own if hasattr(own, "shape") else list(own) for own in (X, y))
-        examples = list(paired(X, y))
+        examples = list(weighted(X, y, weights))
         if not examples:
             raise ValueError("there are no examples")
         if hasattr(self.model, "initialize"):
             self.model.initialize(X, y)
-        truths = [self.describe(index, x, own, own) for index, (x, own) in enumerate(examples)]
-        has_signs = self.has_signs([own for _, own in examples])
+        truths = [(self.describe(index, x, own, own), factor) for index, x, own, factor in examples]
+        has_signs = self.has_signs([own for _, _, own, _ in examples])
         has_top_k = hasattr(self.model, "loss_augmented_top_k")
 
-        def search(index: int, weights: Floats, count: int) -> list[Described]:
-            x, truth = examples[index]
+        def search(place: int, at: Floats, count: int) -> list[Described]:
+            index, x, truth, _ = examples[place]
             if count == 1:
-                best = self.model.loss_augmented_inference(x, truth, weights)
+                best = self.model.loss_augmented_inference(x, truth, at)
                 # On the margin the two outputs tie, and such a model answers with a sign of 0.
                 found = [truth if has_signs and best == 0 else best]
             else:
-                found = self.model.loss_augmented_top_k(x, truth, weights, count)
+                found = self.model.loss_augmented_top_k(x, truth, at, count)
             return [self.describe(index, x, truth, output) for output in found]
 
-        given = options(len(examples), has_top_k)
+        given = options(sum(weights) if weights else len(examples), has_top_k)
         return fit_joint(search, truths, self.size or 0, has_top_k, self.is_exact, given, watch)
 
     def predict(self, index: int, x: Any, weights: Floats, loss: str | None) -> Prediction:

@@ -5,17 +5,52 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from inspect import cleandoc
 from typing import Any, TypeVar
 
-from structmin import _run
+import numpy as np
+
+from structmin import _run, _scoring
 from structmin._arrays import floats, is_frame
 from structmin._base import File, LinearModel, read_model
 from structmin._labels import Names, plain, rank
 from structmin._native import Corpus, Model, Options
 from structmin._numbering import Numbering
-from structmin._types import Request
+from structmin._progress import Callback
+from structmin._types import Floats, Request
 
 Self = TypeVar("Self", bound="Task")
+
+# The end of the docstrings of `Tagger` and `Classifier`.
+SHARED_ARGUMENTS = """\
+    loss: `hinge`, `log`, `entropy`, `l2`, `projection` or `quadratic`. By default it is chosen on
+        held-out examples.
+    solver: A name that `structmin train --solver` takes. The default is the best for the loss.
+    alpha: λ in the objective λ‖w‖²/2 + l1·‖w‖₁ + the mean loss. By default it is chosen on
+        held-out examples.
+    l1: The factor on ‖w‖₁, which drives weights to zero.
+    passes: The most passes over the data. With it there is no search.
+    tol: The proved gap to the optimum, as a share of the objective, at which training ends.
+    smoothing: `l2` or `entropy`, for a solver that smooths the hinge.
+    mu: The amount of smoothing. By default the solver adapts it.
+    top_k: How many outputs one search may return to the solver.
+    batch: How many examples a step searches side by side.
+    pairs: `all` gives a weight to each (attribute, label), and `seen` only to those in the data.
+    min_count: Attributes that occur less often than this are dropped.
+    class_weight: `"balanced"`, or a dict with a factor on the loss of each true label.
+    costs: What each mistake costs: `"ordinal"`, a dict by (prediction, truth), or a matrix in the
+        order of the sorted labels.
+    raw_features: Whether to leave the features as they are, without scaling or clipping.
+    search: Whether to make trials on held-out examples. They choose the loss and `alpha`, and
+        calibrate the probabilities.
+    patience: With a dev set, how many evaluations without a gain end the training.
+    tune_alpha: Whether to choose `alpha` on the dev set.
+    checkpoint: A file to which the run is saved as it goes.
+    resume: Whether to go on from that file.
+    random_state: The seed of the examples' order and of the held-out parts, or a `RandomState`.
+    n_jobs: The number of threads. -1 is all cores, and -2 all but one.
+    verbose: Whether to print each trial and the progress, to standard error.
+"""
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -43,6 +78,7 @@ class Task(LinearModel):
     random_state: Any = 0
     n_jobs: int | None = -1
     verbose: bool = False
+    scoring: _scoring.Scoring = None
 
     _numbering = Numbering()
 
@@ -82,15 +118,15 @@ class Task(LinearModel):
     def _label(self, name: str) -> Any:
         return self._labels.get(name, name)
 
-    def _options(self, names: Names | None = None) -> Options:
+    def _options(self, weights_of_classes: dict[str, float] | None = None) -> Options:
         _run.check_counts(
             top_k=self.top_k, batch=self.batch, patience=self.patience, min_count=self.min_count
         )
         if self.resume and self.checkpoint is None:
             raise ValueError("resume needs a checkpoint")
-        weights = self.class_weight
-        if isinstance(weights, Mapping):
-            weights = None if names is None else class_weights(weights, names)
+        weights = (
+            weights_of_classes if isinstance(self.class_weight, Mapping) else self.class_weight
+        )
         return Options(
             loss=self.loss,
             solver=self.solver,
@@ -118,6 +154,7 @@ class Task(LinearModel):
         """Gives the model to continue from, and its labels. If the fit fails, nothing changes."""
         before = dict(vars(self))
         self._options()
+        _scoring.check(self.scoring)
         try:
             base, labels, inputs, numbering = None, {}, {}, Numbering()
             if isinstance(init, type(self)):
@@ -156,11 +193,15 @@ class Task(LinearModel):
             raise ValueError(f"costs has the shape {matrix.shape}, for {len(labels)} labels")
         corpus.set_costs(labels, matrix.ravel().tolist())
 
-    def _train(self, corpus: Corpus, base: Model | None, names: Names) -> None:
+    def _train(
+        self, corpus: Corpus, base: Model | None, names: Names, callback: Callback | None
+    ) -> None:
         names.inherit(base.labels() if base else [])
         if self.costs is not None:
             self._set_costs(corpus, names)
-        self._model = _run.fit(corpus, self._options(names), self.verbose)
+        given = self.class_weight
+        weights = class_weights(given, names, corpus) if isinstance(given, Mapping) else None
+        self._model = _run.fit(corpus, self._options(weights), self.verbose, callback)
         self._labels = {name: own for name, own in names.labels.items() if type(own) is not str}
 
     def _decode(
@@ -175,18 +216,63 @@ class Task(LinearModel):
                 item.update({self._label(name): item.pop(name) for name in list(item)})
         return results
 
+    def _columns(self) -> list[str] | None:
+        """The attribute of each column of `X`, if it has columns and all hold numbers."""
+        return None
+
+    def _rows_of_classes(self) -> dict[str, int]:
+        """The place of each label's name among `classes_`."""
+        return {name: place for place, name in enumerate(self._fitted().labels())}
+
+    def _coefficients(self) -> tuple[list[str], Floats, Floats]:
+        """The attributes, their weights with a row for each of `classes_`, and the biases."""
+        weights = [own for own in self._fitted().weights() if own[1] is None]
+        used = (name for name, *_ in weights if name is not None)
+        attributes, rows = self._columns() or sorted(set(used)), self._rows_of_classes()
+        columns: dict[str | None, int] = {name: place for place, name in enumerate(attributes)}
+        columns[None] = len(attributes)
+        matrix = np.zeros((len(rows), len(attributes) + 1))
+        for attribute, _, label, value in weights:
+            if attribute in columns:
+                matrix[rows[label], columns[attribute]] = value
+        return attributes, matrix[:, :-1], matrix[:, -1]
+
+    @property
+    def attributes_(self) -> list[str]:
+        """The name of each column of `coef_`."""
+        return self._coefficients()[0]
+
+    @property
+    def coef_(self) -> Floats:
+        """A copy of the weights: a row for each of `classes_`, a column for each of `attributes_`.
+
+        As in scikit-learn, a classifier of two classes has one row: the second's less the first's.
+        """
+        return self._coefficients()[1]
+
     @property
     def decoder_(self) -> str:
         """`"best"` or `"risk"`: how it predicts unless `decode` says otherwise."""
         return self._fitted().decoder()
 
     def evaluate(self, X: Any, y: Any, *, decode: str | None = None) -> dict[str, Any]:
-        """Accuracy, F1, confusions and the other fields of `structmin eval --json`."""
+        """Accuracy, F1, confusions and the other fields of `structmin eval --json`.
+
+        Args:
+            X: The examples, in the form that `fit` takes.
+            y: Their true labels.
+            decode: `"best"` or `"risk"`, as in `predict`.
+        """
         model, threads = self._fitted(), _run.threads(self.n_jobs)
         return dict(json.loads(model.evaluate(self._examples(X), self._truths(y), decode, threads)))
 
     def fit_confidence(self: Self, X: Any, y: Any) -> Self:
-        """Fits the probabilities' temperature again, for other data. No best output changes."""
+        """Fits the probabilities' temperature again, for other data. No best output changes.
+
+        Args:
+            X: Examples that training has not seen.
+            y: Their true labels.
+        """
         model, threads = self._fitted(), _run.threads(self.n_jobs)
         self._model = model.tempered(self._examples(X), self._truths(y), threads)
         return self
@@ -199,12 +285,18 @@ class Task(LinearModel):
         return smaller
 
 
-def class_weights(given: Mapping[Any, float], names: Names) -> dict[str, float]:
+def class_weights(given: Mapping[Any, float], names: Names, corpus: Corpus) -> dict[str, float]:
     """As in scikit-learn, a label that `y` lacks is a mistake only if one of `y` has no weight."""
     weights = {str(names.find(label)): factor for label, factor in given.items()}
-    if names.labels.keys() <= weights.keys():
-        return {name: weights[name] for name in names.labels}
-    return weights
+    trained = set(corpus.labels())
+    spare = weights.keys() - trained if trained <= weights.keys() else names.labels.keys() - trained
+    return {name: factor for name, factor in weights.items() if name not in spare}
+
+
+def with_shared_arguments(kind: type[Self]) -> type[Self]:
+    """Completes a docstring that ends in a list of arguments."""
+    kind.__doc__ = kind.__doc__ and f"{cleandoc(kind.__doc__)}\n{SHARED_ARGUMENTS}"
+    return kind
 
 
 def has_dev(X_dev: object, y_dev: object) -> bool:

@@ -14,8 +14,8 @@ Csr = tuple[Places, Places, Floats]
 Truth = list[int] | tuple[list[int]]
 # The places and values of an output's features, and its task loss.
 Described = tuple[Places, Floats, float]
-# Gets the passes, the objective and the lower bound.
-Report = Callable[[float, float, float | None], None]
+# Gets the passes, the objective and the lower bound. A true answer ends the training.
+Report = Callable[[float, float, float | None], object]
 # The threads, where 0 is all cores, and who is told of the progress.
 Watch = tuple[int, Report | None]
 # The examples, any pins, whether the scheme binds, any decoder, and the threads.

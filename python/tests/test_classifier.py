@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.datasets import dump_svmlight_file, make_blobs, make_multilabel_classification
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
+from sklearn.utils import estimator_checks
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from structmin import Classifier, _run
 
@@ -16,9 +17,22 @@ X, Y = make_blobs(90, centers=3, n_features=4, cluster_std=5, random_state=0)
 X = X.astype(np.float16).astype(float)
 
 
-@parametrize_with_checks([Classifier()])
+EQUIVALENCES = [f"check_sample_weight_equivalence_on_{form}_data" for form in ["dense", "sparse"]]
+ROUGH = "they ask for seven digits, but by default a run stops at 0.1% and holds out rows at random"
+
+
+@parametrize_with_checks(
+    [Classifier()], expected_failed_checks=lambda _: dict.fromkeys(EQUIVALENCES, ROUGH)
+)
 def test_scikit_learn_accepts_it(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize("check", EQUIVALENCES)
+def test_at_the_optimum_scikit_learn_finds_weights_equal_to_copies(check):
+    getattr(estimator_checks, check)(
+        "Classifier", Classifier(loss="hinge", tol=1e-14, search=False)
+    )
 
 
 @pytest.mark.parametrize(

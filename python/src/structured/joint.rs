@@ -99,7 +99,7 @@ impl TopKOracle for PythonOracle {
 #[pyfunction]
 pub fn fit_joint<'py>(
     search: Bound<'py, PyAny>,
-    truths: Vec<Described>,
+    truths: Vec<(Described, f64)>,
     size: usize,
     has_top_k: bool,
     is_exact: bool,
@@ -108,12 +108,13 @@ pub fn fit_joint<'py>(
 ) -> PyResult<Fitted<'py>> {
     let (py, search, interrupt) = (search.py(), Arc::new(search.unbind()), Interrupt::new());
     let mut examples = Vec::new();
-    for (index, truth) in truths.into_iter().enumerate() {
+    for (index, (truth, weight)) in truths.into_iter().enumerate() {
         let own = PythonOracle { search: Arc::clone(&search), index, size, is_exact };
         let searches =
             if has_top_k { Searches::max_only().with_top_k() } else { Searches::max_only() };
         let oracle = ended_by(AnyOracle::with_searches(own, searches), &interrupt);
-        examples.push(Example::new((), oracle, AnyOutput::new(Found::new(truth)?)));
+        let example = Example::new((), oracle, AnyOutput::new(Found::new(truth)?));
+        examples.push(example.with_weight(weight).map_err(to_python)?);
     }
     let risk = Risk::new(Identity::new(size), examples, Hinge, 0.0).map_err(to_python)?;
     fit(py, (options, &interrupt), watch, |options, tell| minimize(&risk, options, tell))

@@ -7,7 +7,6 @@ use structmin::loss::Hinge;
 use structmin::model::SparseLinear;
 use structmin::oracle::{AnyOracle, InferenceOracle, Partial};
 use structmin::problem::{Bounds, Example, Risk};
-use structmin::report::Progress;
 use structmin::solver::Interrupt;
 use structmin::task::{TrainOptions, Training, minimize, minimize_partial};
 use structmin::{Error, Result, SparseRows};
@@ -15,7 +14,8 @@ use structmin::{Error, Result, SparseRows};
 use super::Space;
 use super::function::Truth;
 use crate::options::Options;
-use crate::{threads, to_json, to_python};
+use crate::threads::{self, Listeners, Tell};
+use crate::{to_json, to_python};
 
 /// SciPy's `indptr`, `indices` and `data`.
 #[derive(FromPyObject)]
@@ -46,16 +46,14 @@ pub fn ended_by(oracle: AnyOracle, interrupt: &Interrupt) -> AnyOracle {
     )
 }
 
-type Tell = Box<dyn FnMut(&Progress) + Send>;
-
 pub fn fit<'py>(
     py: Python<'py>,
     (options, interrupt): (&Options, &Interrupt),
-    watch: (usize, Option<Bound<PyAny>>),
+    (threads, progress): (usize, Option<Bound<PyAny>>),
     minimize: impl FnOnce(&TrainOptions, Tell) -> Result<(Vec<f64>, Training)> + Send,
 ) -> PyResult<Fitted<'py>> {
-    let options = options.0.clone().with_interrupt(interrupt);
-    let result = threads::train(py, watch, interrupt, |tell| minimize(&options, tell))?;
+    let listeners = Listeners { progress, trial: None };
+    let result = threads::train(py, (threads, listeners), (&options.0, interrupt), minimize)?;
     let (weights, training) = result.map_err(to_python)?;
     Ok((PyArray1::from_vec(py, weights), to_json(&training)?))
 }
@@ -70,14 +68,15 @@ pub struct LinearExamples {
 }
 
 impl LinearExamples {
-    fn add(&mut self, space: &Space, rows: SparseRows, truth: Truth) -> Result<()> {
+    fn add(&mut self, space: &Space, rows: SparseRows, truth: Truth, weight: f64) -> Result<()> {
         let oracle = ended_by(space.oracle.clone(), &self.interrupt);
         match truth {
-            Truth::Output(numbers) => {
-                self.known.push(Example::new(rows, oracle, space.truth(&numbers)?))
-            }
+            Truth::Output(numbers) => self
+                .known
+                .push(Example::new(rows, oracle, space.truth(&numbers)?).with_weight(weight)?),
             Truth::Excluding((wrong,)) => {
-                self.partial.push(Example::partial(rows, Partial::excluding(oracle, wrong)?)?)
+                let truths = Partial::excluding(oracle, wrong)?;
+                self.partial.push(Example::partial(rows, truths)?.with_weight(weight)?)
             }
         }
         let is_mixed = !self.known.is_empty() && !self.partial.is_empty();
@@ -112,10 +111,10 @@ impl LinearExamples {
         self.known.len() + self.partial.len()
     }
 
-    fn push(&mut self, space: &Space, features: Csr, truth: Truth) -> PyResult<()> {
+    fn push(&mut self, space: &Space, features: Csr, truth: Truth, weight: f64) -> PyResult<()> {
         let mut rows = SparseRows::new();
         features.rows()?.try_for_each(|row| rows.push_row(row)).map_err(to_python)?;
-        self.add(space, rows, truth).map_err(to_python)
+        self.add(space, rows, truth, weight).map_err(to_python)
     }
 
     fn fit<'py>(

@@ -7,9 +7,11 @@ mod joint;
 mod linear;
 mod outputs;
 mod own;
+mod saved;
 mod space;
 
 pub use batch::{evaluate_batch, hessian_products_of_batch, search_batch};
 pub use joint::fit_joint;
 pub use linear::{Csr, LinearExamples};
+pub use saved::{load_weights, save_weights};
 pub use space::Space;

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use pyo3::exceptions::PyRuntimeError;
+use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
-use structmin::data::{Gazetteer, Input, NamedMatrix, Template, WordVectors};
+use structmin::data::{Gazetteer, Input, NamedMatrix, Sentence, Template, WordVectors};
 use structmin::ndarray::Array2;
 use structmin::solver::Interrupt;
 use structmin::task::{self, CorpusBuilder, Predictor, TaskKind};
@@ -15,7 +15,8 @@ use super::examples::{Beside, Examples, noun};
 use super::items::ColumnTokens;
 use super::{Model, Table};
 use crate::options::Options;
-use crate::{threads, to_python, to_python_about};
+use crate::threads::{self, Listeners};
+use crate::{to_python, to_python_about};
 
 /// Labelled examples, of which it keeps only the numbers. Training uses them up.
 #[pyclass(module = "structmin._native")]
@@ -67,7 +68,7 @@ fn with_files(
 impl Corpus {
     #[new]
     #[pyo3(signature = (
-        inputs, labels, *, kind="sequence", has_column_tuples=false, base=None, table=None,
+        inputs, labels, copies=None, *, kind="sequence", has_column_tuples=false, base=None, table=None,
         template=None, built_in=false, gazetteers=Vec::new(), vectors=None, min_count=1, threads=0,
         unlabelled=None,
     ))]
@@ -75,6 +76,7 @@ impl Corpus {
     fn new(
         inputs: &Bound<PyAny>,
         labels: &Bound<PyAny>,
+        copies: Option<Vec<f64>>,
         kind: &str,
         has_column_tuples: bool,
         base: Option<&Model>,
@@ -103,11 +105,21 @@ impl Corpus {
         }
         let open = || with_files(builder, (template, built_in), gazetteers, vectors);
         let mut builder = threads::run(py, threads, open)?.map_err(fail)?;
+        let mut count = 0;
+        let mut push = |sentence: &Sentence| {
+            let own = copies.as_ref().and_then(|all| all.get(count).copied());
+            count += 1;
+            builder.push_copies(sentence, own.unwrap_or(1.0))
+        };
         Examples::new(form, inputs, Beside::Labels(labels))?.process(
             threads,
-            |batch| batch.iter().try_for_each(|sentence| builder.push(sentence)),
+            |batch| batch.iter().try_for_each(&mut push),
             |pushed| pushed.map_err(fail),
         )?;
+        if let Some(weights) = copies.map(|all| all.len()).filter(|&weights| weights != count) {
+            let message = format!("X has {count} {}s, but sample_weight has {weights}", noun(kind));
+            return Err(PyValueError::new_err(message));
+        }
         let build = || {
             let corpus = builder.build()?;
             let corpus = if min_count == 1 { corpus } else { corpus.with_min_count(min_count)? };
@@ -118,6 +130,14 @@ impl Corpus {
 
     fn __len__(&self) -> PyResult<usize> {
         Ok(self.get()?.num_examples())
+    }
+
+    fn num_copies(&self) -> PyResult<f64> {
+        Ok(self.get()?.num_copies())
+    }
+
+    fn labels(&self) -> PyResult<Vec<&str>> {
+        Ok(self.get()?.labels().collect())
     }
 
     fn num_unlabelled(&self) -> PyResult<usize> {
@@ -153,16 +173,20 @@ impl Corpus {
         self.change(|corpus| corpus.with_dev_sentences(sentences))
     }
 
+    #[pyo3(signature = (options, progress, trial=None))]
     fn fit(
         &mut self,
         py: Python,
         options: &Options,
-        report: Option<Bound<PyAny>>,
+        progress: Option<Bound<PyAny>>,
+        trial: Option<Bound<PyAny>>,
     ) -> PyResult<Model> {
-        let (corpus, interrupt) = (self.corpus.take().ok_or_else(used_up)?, Interrupt::new());
-        let options = options.0.clone().with_interrupt(&interrupt);
-        let fit = |tell| Predictor::fit_with_progress(corpus, &options, tell);
-        let trained = threads::train(py, (self.threads, report), &interrupt, fit)?;
+        let corpus = self.corpus.take().ok_or_else(used_up)?;
+        let watch = (self.threads, Listeners { progress, trial });
+        let trained =
+            threads::train(py, watch, (&options.0, &Interrupt::new()), |options, tell| {
+                Predictor::fit_with_progress(corpus, options, tell)
+            })?;
         Ok(Model(trained.map_err(|error| to_python_about(noun(self.form.0), error))?.into()))
     }
 }

@@ -222,6 +222,17 @@ impl Model {
         Ok(PyArray1::from_vec(request.0.py(), all))
     }
 
+    /// For each example, its items' scores of each label, one item after another.
+    fn label_scores<'py>(&self, request: Request<'py>) -> PyResult<Vec<Bound<'py, PyArray1<f64>>>> {
+        let mut all = Vec::new();
+        let take = |scores: structmin::Result<Vec<f64>>| {
+            all.push(PyArray1::from_vec(request.0.py(), scores.map_err(to_python)?));
+            Ok(())
+        };
+        self.predict_each(&request, Decoding::new(), |own, _| self.0.label_scores(own), take)?;
+        Ok(all)
+    }
+
     /// For each example, the fields of `structmin predict --json`.
     fn decode(
         &self,
