@@ -122,7 +122,15 @@ def programs(page):
     return re.findall(r"```python\n(.*?)```", text, flags=re.DOTALL)
 
 
-@pytest.mark.parametrize("program", programs("README.md") + programs("docs/python.md"), ids=len)
+@pytest.mark.parametrize(
+    "program",
+    [
+        own
+        for page in ["README.md", "docs/python.md", "python/DESCRIPTION.md"]
+        for own in programs(page)
+    ],
+    ids=len,
+)
 def test_the_manual_runs(program):
     exec(program, {})
 
