@@ -58,5 +58,5 @@ mod _native {
         save_weights, search_batch,
     };
     #[pymodule_export]
-    use super::task::{Block, Corpus, Model, Table};
+    use super::task::{Block, Corpus, ItemSequence, Lattice, Model, Table};
 }

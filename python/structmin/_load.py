@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from structmin._base import File, read_model
 from structmin._classifier import Classifier
+from structmin._files import File, read_model
 from structmin._native import WEIGHTS_MAGIC
 from structmin._svm import StructuredSVM, load_svm
 from structmin._tagger import Tagger

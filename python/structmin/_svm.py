@@ -12,7 +12,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from structmin import _pickling, _run, _stored, _weights
-from structmin._base import File
+from structmin._files import File
 from structmin._native import Options, load_weights, save_weights
 from structmin._progress import Callback, report
 from structmin._structures import Joint, Linear, Prediction, paired

@@ -6,7 +6,8 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from structmin import _marks, _run, _scoring, _weights
-from structmin._base import File, LinearModel, SequenceModel, tagged, token_accuracy
+from structmin._base import LinearModel, SequenceModel, tagged, token_accuracy
+from structmin._files import File
 from structmin._labels import Names
 from structmin._native import Corpus, chunks
 from structmin._progress import Callback
