@@ -45,8 +45,6 @@ mod _native {
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
     #[pymodule_export]
-    const WEIGHTS_MAGIC: &[u8] = structmin::model::SavedWeights::MAGIC;
-    #[pymodule_export]
     use super::calibration::calibrate;
     #[pymodule_export]
     use super::options::Options;

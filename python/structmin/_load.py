@@ -5,9 +5,10 @@ from typing import Any
 
 from structmin._classifier import Classifier
 from structmin._files import File, read_model
-from structmin._native import WEIGHTS_MAGIC
 from structmin._svm import StructuredSVM, load_svm
 from structmin._tagger import Tagger
+
+WEIGHTS_MAGIC = b"structmin-weights\0"
 
 
 def has_weights(path: File) -> bool:

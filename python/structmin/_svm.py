@@ -210,12 +210,16 @@ class StructuredSVM(BaseEstimator):  # type: ignore[misc]
             "structure": self._structure.sizes(),
             "training": self.training_,
         }
-        save_weights(path, np.asarray(self.weights_, dtype=float), json.dumps(description))
+        shape = self._structure.shape if isinstance(self._structure, Linear) else None
+        weights = np.asarray(self.weights_, dtype=float)
+        save_weights(path, weights, shape, json.dumps(self.training_), json.dumps(description))
 
 
 def load_svm(path: File, model: Any) -> StructuredSVM:
     """A `model` replaces the file's own."""
     weights, text = load_weights(path)
+    if not text:
+        raise ValueError(f"{path}: it was saved from Rust, and does not name its oracle")
     try:
         saved = json.loads(text)
         model = _stored.from_json(saved["model"]) if model is None else model

@@ -84,6 +84,9 @@ def test_bad_files_are_refused(tmp_path):
         {"structure": {"labels": 3, "shape": [4, 3, 8]}},
         {"structure": None},
     ]:
-        _native.save_weights(path, weights, json.dumps(json.loads(text) | change))
+        note = json.loads(text) | change
+        _native.save_weights(
+            path, weights, (4, 3, 9), json.dumps(note["training"]), json.dumps(note)
+        )
         with pytest.raises(ValueError, match="svm: it"):
             load(path)

@@ -9,7 +9,6 @@ mod kernel;
 mod linear;
 mod linearized;
 mod network;
-mod saved;
 mod start;
 mod stream;
 
@@ -18,7 +17,6 @@ pub use kernel::{Kernel, KernelModel, LinearKernel, RbfKernel};
 pub use linear::{DenseLinear, Identity, SparseLinear};
 pub use linearized::{Differentiable, Linearized, Prepared};
 pub use network::{Activation, Network, NetworkActivations};
-pub use saved::SavedWeights;
 pub(crate) use start::check_zero_is_no_trap;
 pub use stream::{FeatureModel, StreamModel};
 

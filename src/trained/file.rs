@@ -20,6 +20,8 @@ struct Header<M> {
     model: M,
     certificate: Certificate,
     estimate: Option<Estimate>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    note: Option<String>,
 }
 
 impl<M: ScoreModel + Serialize + DeserializeOwned> Trained<M> {
@@ -38,8 +40,12 @@ impl<M: ScoreModel + Serialize + DeserializeOwned> Trained<M> {
 
     /// The bytes that [`save`](Self::save) writes.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        let header =
-            Header { model: &self.model, certificate: self.certificate, estimate: self.estimate };
+        let header = Header {
+            model: &self.model,
+            certificate: self.certificate,
+            estimate: self.estimate,
+            note: self.note.clone(),
+        };
         let body = (serde_json::to_string(&header).map_err(Error::user)?, &self.weights);
         Ok(ENVELOPE.seal(postcard::to_extend(&body, ENVELOPE.head()).map_err(Error::internal)?))
     }
@@ -53,10 +59,10 @@ impl<M: ScoreModel + Serialize + DeserializeOwned> Trained<M> {
         let unfit = |cause: &dyn std::fmt::Display| format!("it holds no such model: {cause}");
         let (header, weights): (&str, Vec<f64>) =
             postcard::from_bytes(ENVELOPE.open(bytes)?).map_err(|cause| unfit(&cause))?;
-        let Header { model, certificate, estimate }: Header<M> =
+        let Header { model, certificate, estimate, note }: Header<M> =
             serde_json::from_str(header).map_err(|cause| unfit(&cause))?;
         check::length("weights", model.num_weights(), weights.len())
             .map_err(|cause| unfit(&cause))?;
-        Ok(Self { model, weights, certificate, estimate })
+        Ok(Self { model, weights, certificate, estimate, note })
     }
 }

@@ -13,6 +13,7 @@ use crate::oracle::{
     Decision, Distribution, Dynamic, InferenceOracle, Projection, Scored, TopKOracle,
 };
 use crate::solver::Stop;
+use crate::task::{LossKind, Training};
 use crate::{Error, Result, check};
 
 /// A model with its weights, from [`Risk::train`](crate::problem::Risk::train).
@@ -35,6 +36,7 @@ pub struct Trained<M> {
     weights: Vec<f64>,
     certificate: Certificate,
     estimate: Option<Estimate>,
+    note: Option<String>,
 }
 
 /// How a loss's scores estimate the distribution of the truth.
@@ -70,6 +72,31 @@ impl Certificate {
 }
 
 impl<M: ScoreModel> Trained<M> {
+    /// From what [`minimize`](crate::task::minimize) returns. Fails unless the weights fit the model and are finite.
+    pub fn new(model: M, weights: Vec<f64>, training: &Training) -> Result<Self> {
+        check::length("weights", model.num_weights(), weights.len())?;
+        weights.iter().try_for_each(|&weight| check::finite("a weight", weight).map(drop))?;
+        let Training { objective, lower_bound, oracle_passes: passes, stop, .. } = *training;
+        let certificate = Certificate { objective, lower_bound, passes, stop };
+        let estimate = match training.loss {
+            LossKind::Log => Some(Estimate::Distribution),
+            LossKind::Projection => Some(Estimate::Projection),
+            _ => None,
+        };
+        Ok(Self { model, weights, certificate, estimate, note: None })
+    }
+
+    /// Stores a text of your own, which is saved with the model and changes no prediction.
+    #[must_use]
+    pub fn with_note(self, note: impl Into<String>) -> Self {
+        Self { note: Some(note.into()), ..self }
+    }
+
+    /// What [`with_note`](Self::with_note) stored.
+    pub fn note(&self) -> Option<&str> {
+        self.note.as_deref()
+    }
+
     /// The model.
     pub fn model(&self) -> &M {
         &self.model

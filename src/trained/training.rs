@@ -126,6 +126,12 @@ where
         let too_soon =
             || Error::Unsupported("training ended before it had evaluated any weights".into());
         let weights = weights.ok_or_else(too_soon)?.to_vec();
-        Ok(Trained { model: self.model().clone(), weights, certificate, estimate: L::ESTIMATE })
+        Ok(Trained {
+            model: self.model().clone(),
+            weights,
+            certificate,
+            estimate: L::ESTIMATE,
+            note: None,
+        })
     }
 }

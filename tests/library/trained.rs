@@ -134,3 +134,19 @@ fn an_oracle_behind_a_pointer_gives_the_same_bytes() -> Result<()> {
     assert_eq!(found.get_best_param(), plain.get_best_param());
     Ok(())
 }
+
+#[test]
+fn the_result_of_minimize_is_saved_with_a_note() -> Result<()> {
+    let example = Example::new(Array2::eye(2), Chain::new(2, 2)?, vec![1, 0]);
+    let model = DenseLinear::new(2, 2)?.with_shared_parts(4)?;
+    let risk = Risk::new(model.clone(), vec![example], Hinge, 0.1)?;
+    let options = structmin::task::TrainOptions::new().with_loss("log".parse()?);
+    let (weights, training) = structmin::task::minimize(&risk, &options, |_| {})?;
+    assert!(Trained::new(model.clone(), vec![f64::NAN; 8], &training).is_err());
+    assert!(Trained::new(model.clone(), vec![0.0; 7], &training).is_err());
+    let bytes = Trained::new(model, weights, &training)?.with_note("two labels").to_bytes()?;
+    let trained = Trained::<DenseLinear>::from_bytes(&bytes)?;
+    assert_eq!(trained.note(), Some("two labels"));
+    assert_eq!(trained.least_risk(&Array2::eye(2), &Chain::new(2, 2)?)?.output, [1, 0]);
+    Ok(())
+}
