@@ -89,7 +89,7 @@ class SequenceModel(LinearModel):
         return _marks.blanked(y, _marks.of_model(self._fitted(), self.unlabelled))
 
     def save_crfsuite(self, path: File) -> None:
-        """Writes a file for CRFsuite, which gives the likeliest tags and keeps to no scheme."""
+        """Writes `path` for CRFsuite, which gives the likeliest tags and keeps to no scheme."""
         self._fitted().save_crfsuite(path)
 
     @property

@@ -40,38 +40,47 @@ def _flat(y_true: _Labels, y_pred: _Labels) -> tuple[list[Any], list[Any]]:
 
 
 def flat_accuracy_score(y_true: _Labels, y_pred: _Labels) -> float:
-    """The share of the tokens that are right."""
+    """The share of the tokens whose label in `y_pred` is that in `y_true`."""
     return float(metrics.accuracy_score(*_flat(y_true, y_pred)))
 
 
 def flat_precision_score(y_true: _Labels, y_pred: _Labels, **kwargs: Any) -> Any:
-    """The precision over tokens."""
+    """The precision of `y_pred` against `y_true`, over tokens. `kwargs` go to scikit-learn."""
     return metrics.precision_score(*_flat(y_true, y_pred), **kwargs)
 
 
 def flat_recall_score(y_true: _Labels, y_pred: _Labels, **kwargs: Any) -> Any:
-    """The recall over tokens."""
+    """The recall of `y_pred` against `y_true`, over tokens. `kwargs` go to scikit-learn."""
     return metrics.recall_score(*_flat(y_true, y_pred), **kwargs)
 
 
 def flat_f1_score(y_true: _Labels, y_pred: _Labels, **kwargs: Any) -> Any:
-    """The F1 over tokens, which is not that of chunks."""
+    """The F1 of `y_pred` against `y_true`, over tokens and not chunks.
+
+    `kwargs` go to scikit-learn.
+    """
     return metrics.f1_score(*_flat(y_true, y_pred), **kwargs)
 
 
 def flat_fbeta_score(y_true: _Labels, y_pred: _Labels, beta: float, **kwargs: Any) -> Any:
-    """The F-score over tokens, in which recall counts `beta` times as much as precision."""
+    """The F-score of `y_pred` against `y_true`, over tokens.
+
+    Recall counts `beta` times as much as precision. `kwargs` go to scikit-learn.
+    """
     return metrics.fbeta_score(*_flat(y_true, y_pred), beta=beta, **kwargs)
 
 
 def flat_classification_report(
     y_true: _Labels, y_pred: _Labels, labels: Iterable[Any] | None = None, **kwargs: Any
 ) -> Any:
-    """A table of the scores of each of `labels`, by default of all."""
+    """A table of the scores of `y_pred` against `y_true`.
+
+    It has a row for each of `labels`, by default for all. `kwargs` go to scikit-learn.
+    """
     return metrics.classification_report(*_flat(y_true, y_pred), labels=labels, **kwargs)
 
 
 def sequence_accuracy_score(y_true: _Labels, y_pred: _Labels) -> float:
-    """The share of the sentences that are wholly right, or 0 if there are none."""
+    """The share of the sentences of `y_pred` that equal those of `y_true`, or 0 of none."""
     pairs = _paired(y_true, y_pred)
     return sum(truth == guess for truth, guess in pairs) / max(len(pairs), 1)

@@ -15,9 +15,9 @@ use crate::to_python;
 
 /// The attributes of a sequence's items, converted once for any number of uses.
 ///
-/// An item is a list of names, each with the value 1, or a dict. In a dict, a number is the key's
-/// value, a string makes the attribute `key:string`, and a list, a set or a dict gives `key:` to
-/// each of its own attributes.
+/// `pyseq` has the items. Each is a list of names, each with the value 1, or a dict. In a dict, a
+/// number is the key's value, a string makes the attribute `key:string`, and a list, a set or a
+/// dict gives `key:` to each of its own attributes.
 #[pyclass(frozen, subclass, module = "structmin.crfsuite")]
 pub struct ItemSequence(pub Sentence);
 

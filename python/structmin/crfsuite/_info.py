@@ -15,6 +15,11 @@ OFFSETS = ["off_features", "off_labels", "off_attrs", "off_labelrefs", "off_attr
 class ParsedDump:
     """What `Tagger.info` returns.
 
+    Args:
+        model: The tagger's model.
+        start: The first bytes of its file.
+        size: The length of that file.
+
     Attributes:
         header: The fields of the file's header, as strings. A file of ours has only `magic`,
             `size`, `num_labels` and `num_attrs`.

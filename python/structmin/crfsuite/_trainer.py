@@ -167,7 +167,7 @@ class Trainer(BaseTrainer):
     """A `BaseTrainer` that reads its log into `logparser`.
 
     If `verbose`, it hands each part of the log to one of the `on_` methods. They print that `log`,
-    and a subclass may replace them.
+    and a subclass may replace them. `algorithm` is as in `select`, and `params` as in `set_params`.
     """
 
     logparser: TrainLogParser | None = None
@@ -188,33 +188,33 @@ class Trainer(BaseTrainer):
             getattr(self, f"on_{event}")(parser.last_log, *more)
 
     def on_start(self, log: str) -> None:
-        """Training has begun."""
+        """Prints the `log` as training begins."""
         print(log, end="")
 
     def on_featgen_progress(self, log: str, percent: int) -> None:
-        """This `percent` of the features is made."""
+        """Prints the `log` once this `percent` of the features is made."""
         print(log, end="")
 
     def on_featgen_end(self, log: str) -> None:
-        """The features are made."""
+        """Prints the `log` once the features are made."""
         print(log, end="")
 
     def on_prepared(self, log: str) -> None:
-        """The solver has started."""
+        """Prints the `log` once the solver has started."""
         print(log, end="")
 
     def on_prepare_error(self, log: str) -> None:
-        """Only a log of CRFsuite itself has this event. Here a failure raises an exception."""
+        """Only a `log` of CRFsuite itself has this event. Here a failure raises an exception."""
         print(log, end="")
 
     def on_iteration(self, log: str, info: dict[str, Any]) -> None:
-        """An iteration has ended. `info` is its entry in `logparser.iterations`."""
+        """Prints an iteration's `log`. `info` is its entry in `logparser.iterations`."""
         print(log, end="")
 
     def on_optimization_end(self, log: str) -> None:
-        """The solver has ended."""
+        """Prints the `log` once the solver has ended."""
         print(log, end="")
 
     def on_end(self, log: str) -> None:
-        """The model is saved."""
+        """Prints the `log` once the model is saved."""
         print(log, end="")
