@@ -13,6 +13,7 @@ use crate::oracle::{
     Decision, Distribution, Dynamic, InferenceOracle, Projection, Scored, TopKOracle,
 };
 use crate::solver::Stop;
+#[cfg(feature = "tasks")]
 use crate::task::{LossKind, Training};
 use crate::{Error, Result, check};
 
@@ -73,6 +74,7 @@ impl Certificate {
 
 impl<M: ScoreModel> Trained<M> {
     /// From what [`minimize`](crate::task::minimize) returns. Fails unless the weights fit the model and are finite.
+    #[cfg(feature = "tasks")]
     pub fn new(model: M, weights: Vec<f64>, training: &Training) -> Result<Self> {
         check::length("weights", model.num_weights(), weights.len())?;
         weights.iter().try_for_each(|&weight| check::finite("a weight", weight).map(drop))?;
