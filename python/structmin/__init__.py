@@ -3,19 +3,25 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from structmin._native import VERSION
+
 if TYPE_CHECKING:
     from structmin import crfsuite, metrics, oracles, scorers
     from structmin._calibration import Calibration, calibrate
     from structmin._classifier import Classifier
     from structmin._crf import CRF
     from structmin._load import load
+    from structmin._progress import Progress
     from structmin._svm import StructuredSVM
     from structmin._tagger import Tagger
+
+__version__ = VERSION
 
 __all__ = [
     "CRF",
     "Calibration",
     "Classifier",
+    "Progress",
     "StructuredSVM",
     "Tagger",
     "calibrate",
@@ -31,6 +37,7 @@ _HOMES = {
     "CRF": "_crf",
     "Calibration": "_calibration",
     "Classifier": "_classifier",
+    "Progress": "_progress",
     "StructuredSVM": "_svm",
     "Tagger": "_tagger",
     "calibrate": "_calibration",

@@ -10,19 +10,34 @@ from sklearn.exceptions import NotFittedError
 from structmin import _marks
 from structmin._files import File
 from structmin._native import Model
+from structmin._scoring import Tagged
+from structmin._weights import SampleWeight, for_each
 
 # A word, a dict of features, or the names of features.
 Token = str | Mapping[Any, Any] | Iterable[str]
 Sentence = Iterable[Token]
 
 
-def token_accuracy(guesses: Iterable[list[Any]], truths: Iterable[Iterable[Any]]) -> float:
-    right = known = 0
-    for index, (guess, truth) in enumerate(zip(guesses, map(list, truths), strict=True)):
+def tagged(
+    guesses: Iterable[list[Any]], truths: Iterable[Iterable[Any]], sample_weight: SampleWeight
+) -> list[Tagged]:
+    pairs = list(zip(guesses, map(list, truths), strict=True))
+    for index, (guess, truth) in enumerate(pairs):
         if len(guess) != len(truth):
             raise ValueError(f"sentence {index}: {len(guess)} tokens, but {len(truth)} labels")
-        right += sum(own == label for own, label in zip(guess, truth, strict=True))
-        known += sum(label is not None for label in truth)
+    weights = for_each(sample_weight, len(pairs), "sentence")
+    return [(*pair, weight) for pair, weight in zip(pairs, weights, strict=True)]
+
+
+def token_accuracy(
+    guesses: Iterable[list[Any]],
+    truths: Iterable[Iterable[Any]],
+    sample_weight: SampleWeight = None,
+) -> float:
+    right = known = 0.0
+    for guess, truth, weight in tagged(guesses, truths, sample_weight):
+        right += weight * sum(own == label for own, label in zip(guess, truth, strict=True))
+        known += weight * sum(label is not None for label in truth)
     if known == 0:
         raise ValueError("there is no label to score")
     return right / known
@@ -48,7 +63,7 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         return None
 
     def save(self, path: File) -> None:
-        """Writes the file that `structmin.load`, Rust and the command line read."""
+        """Writes the file at `path` that `structmin.load`, Rust and the command line read."""
         self._fitted().save(path, self._memo())
 
     @property
@@ -74,7 +89,7 @@ class SequenceModel(LinearModel):
         return _marks.blanked(y, _marks.of_model(self._fitted(), self.unlabelled))
 
     def save_crfsuite(self, path: File) -> None:
-        """Writes a file for CRFsuite, which gives the likeliest tags and keeps to no scheme."""
+        """Writes `path` for CRFsuite, which gives the likeliest tags and keeps to no scheme."""
         self._fitted().save_crfsuite(path)
 
     @property

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from structmin import _marks, _run
+from structmin import _marks, _weights
 from structmin._base import Sentence, SequenceModel, token_accuracy
 from structmin._files import read_model
 from structmin._native import Corpus, Model
+from structmin._progress import Callback, report
 from structmin._task import has_dev
 from structmin._types import Request
 from structmin.crfsuite import BaseTrainer, ParsedDump, Tagger, TrainLogParser
@@ -173,10 +174,19 @@ class CRF(SequenceModel):
         y: Iterable[Labels],
         X_dev: Iterable[Sentence] | None = None,
         y_dev: Iterable[Labels] | None = None,
+        *,
+        sample_weight: _weights.SampleWeight = None,
+        callback: Callback | None = None,
     ) -> "CRF":
         """Trains on the sentences `X` and their labels `y`.
 
         As in CRFsuite, `X_dev` and `y_dev` are only reported on, and change no weight.
+
+        Args:
+            sample_weight: How many copies of itself each sentence stands for. It may be a
+                fraction, and 0 leaves the sentence out.
+            callback: A function that gets each `Progress`. If it returns true, training ends with
+                the best model so far.
         """
         algorithm = algorithm_named("lbfgs" if self.algorithm is None else self.algorithm)
         has_dev(X_dev, y_dev)
@@ -185,10 +195,10 @@ class CRF(SequenceModel):
         given = {name: value for name, value in given.items() if value is not None}
         message, read_log = self._listener(algorithm, given)
         training = Training(algorithm, given, message)
-        marks = _marks.named(self.unlabelled)
-        corpus = Corpus(X, _marks.blanked(y), unlabelled=marks, keeps_label_order=True)
-        report = _run.report(self.verbose and not self._has_trainer())
-        self._adopt(training.fit(corpus, report))
+        marks, copies = _marks.named(self.unlabelled), _weights.checked(sample_weight)
+        corpus = Corpus(X, _marks.blanked(y), copies, unlabelled=marks, keeps_label_order=True)
+        tell = report(self.verbose and not self._has_trainer(), callback)
+        self._adopt(training.fit(corpus, tell))
         _marks.warn_of_learned(self._model, self.unlabelled)
         if self.model_filename is not None:
             self.save(self.model_filename)
@@ -230,27 +240,35 @@ class CRF(SequenceModel):
         return self
 
     def predict(self, X: Iterable[Sentence]) -> NDArray[Any]:
-        """The best labels of each sentence, in an array of lists."""
+        """The best labels of each sentence of `X`, in an array of lists."""
         return array_of_lists(self._fitted().predict(request(X)))
 
     def predict_marginals(self, X: Iterable[Sentence]) -> NDArray[Any]:
-        """For each token of each sentence, the probability of each label, in their order."""
+        """For each token of each sentence of `X`, the probability of each label, in their order."""
         labels, found = self.classes_, self._fitted().marginals(request(X))
         for tokens in found:
             tokens[:] = [{label: token[label] for label in labels} for token in tokens]
         return array_of_lists(found)
 
     def predict_single(self, xseq: Sentence) -> list[str]:
-        """The best labels of one sentence."""
+        """The best labels of one sentence, `xseq`."""
         return self._fitted().predict(request([xseq]))[0]
 
     def predict_marginals_single(self, xseq: Sentence) -> list[dict[str, float]]:
-        """For each token of one sentence, the probability of each label."""
+        """For each token of the sentence `xseq`, the probability of each label."""
         return list(self.predict_marginals([xseq])[0])
 
-    def score(self, X: Iterable[Sentence], y: Iterable[Labels]) -> float:
-        """The share of the known labels that are predicted rightly."""
-        return token_accuracy(self.predict(X), self._blanked(y))
+    def score(
+        self,
+        X: Iterable[Sentence],
+        y: Iterable[Labels],
+        sample_weight: _weights.SampleWeight = None,
+    ) -> float:
+        """The share of the known labels `y` of the sentences `X` that are predicted rightly.
+
+        `sample_weight` says how many copies of itself each sentence stands for.
+        """
+        return token_accuracy(self.predict(X), self._blanked(y), sample_weight)
 
     @property
     def tagger_(self) -> Tagger | None:

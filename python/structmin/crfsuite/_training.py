@@ -42,8 +42,8 @@ class Training:
             passes, tolerance = (passes, ROUGH_GAP) if passes else (MAX_PASSES, CLOSE_GAP)
         return Options(
             loss="hinge" if self.is_hinge else "log",
-            lambda_=None if self.is_hinge else 2 * c2 / len(corpus),
-            l1=None if self.is_hinge else c1 / len(corpus),
+            lambda_=None if self.is_hinge else 2 * c2 / corpus.num_copies(),
+            l1=None if self.is_hinge else c1 / corpus.num_copies(),
             passes=passes,
             tolerance=tolerance,
             min_frequency=parameters["feature.minfreq"],
@@ -53,14 +53,13 @@ class Training:
         )
 
     def fit(
-        self, corpus: Corpus, report: Callable[[float, float, float | None], None] | None = None
+        self, corpus: Corpus, report: Callable[[float, float, float | None], object] | None = None
     ) -> Model:
-        """`report` is told of the progress too."""
+        """`report` is told of the progress too, and a true answer ends the training."""
 
-        def tell(passes: float, objective: float, lower_bound: float | None) -> None:
+        def tell(passes: float, objective: float, lower_bound: float | None) -> object:
             self.log.progress(passes, objective, lower_bound)
-            if report is not None:
-                report(passes, objective, lower_bound)
+            return None if report is None else report(passes, objective, lower_bound)
 
         for warning in corpus.warnings():
             warnings.warn(warning, stacklevel=3)
