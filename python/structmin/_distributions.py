@@ -53,13 +53,17 @@ class Projection(Scored):
     """The mean parts that are nearest to the scores, which the projection loss learns.
 
     Most of these marginals are 0. They need only max, so matchings and cuts have them too.
+    `structmin.torch.projection` makes one from its `batch` of examples.
     """
 
     _function, _loss = "conjugate", "projection"
 
 
 class Distribution(Scored):
-    """p(y) ∝ exp(score(y)) for each example, which the log loss learns."""
+    """p(y) ∝ exp(score(y)) for each example, which the log loss learns.
+
+    `structmin.torch.distribution` makes one from its `batch` of examples.
+    """
 
     _function, _loss = "log-partition", "log"
 
@@ -68,7 +72,7 @@ class Distribution(Scored):
         return self._sums[0]
 
     def log_prob(self, outputs: Truths) -> Tensor:
-        """ln p(y) of one output for each example, in a list or a padded matrix."""
+        """ln p(y) of `outputs`, which has one for each example, in a list or a padded matrix."""
         return self._batch.evaluate("score", 1.0, outputs)[0] - self.log_partition()
 
     def cross_entropy(self, other: "Distribution") -> Tensor:

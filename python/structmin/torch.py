@@ -47,7 +47,7 @@ def structured_loss(
 ) -> Tensor:
     """The loss of a batch, with its gradient in `scores` and `shared`.
 
-    There is an oracle for each example, or one for all. `scores` is a list with a tensor of each
+    `oracles` has one for each example, or is one for all. `scores` is a list with a tensor of each
     oracle's shape, or one tensor whose lengths are padded. With `layout` it has the arcs or spans
     of `supar` or `torch-struct`. `truths` is a padded matrix, or a list, which may hold
     `oracles.Partial`s.
@@ -65,7 +65,10 @@ def decode(
     *,
     layout: str | None = None,
 ) -> list[Any]:
-    """The best output of each example, without padding. The arguments are `structured_loss`'s."""
+    """The best output of each example, without padding.
+
+    `oracles`, `scores`, `shared` and `layout` are as in `structured_loss`.
+    """
     return Examples(oracles, scores, shared, layout).one_each("top")
 
 
@@ -76,7 +79,10 @@ def distribution(
     *,
     layout: str | None = None,
 ) -> Distribution:
-    """Each example's distribution over its outputs. The arguments are `structured_loss`'s."""
+    """Each example's distribution over its outputs.
+
+    `oracles`, `scores`, `shared` and `layout` are as in `structured_loss`.
+    """
     return Distribution(Examples(oracles, scores, shared, layout))
 
 
@@ -87,7 +93,10 @@ def projection(
     *,
     layout: str | None = None,
 ) -> Projection:
-    """Each example's sparse marginals, for any oracle. The arguments are `structured_loss`'s."""
+    """Each example's sparse marginals, for any oracle.
+
+    `oracles`, `scores`, `shared` and `layout` are as in `structured_loss`.
+    """
     return Projection(Examples(oracles, scores, shared, layout))
 
 
@@ -114,7 +123,8 @@ def chain_loss(
     """`structured_loss` of chains, with `emissions` of batch × length × labels.
 
     `transitions` is labels × labels, or has such a matrix for each example and position. `ends`
-    are the scores of the first label and of the last. `tags` and `mask` are as in `CRF.forward`.
+    are the scores of the first label and of the last. `tags` and `mask` are as in `CRF.forward`,
+    and `loss`, `mu` and `reduction` as in `structured_loss`.
     """
     return _loss(_chains(emissions, transitions, mask, ends), tags, loss, mu, reduction)
 
@@ -127,7 +137,10 @@ def chain_decode(
     *,
     ends: tuple[Tensor, Tensor] | None = None,
 ) -> list[list[int]]:
-    """The best label at each position where `mask` is on. The arguments are `chain_loss`'s."""
+    """The best label at each position where `mask` is on.
+
+    `emissions`, `transitions` and `ends` are as in `chain_loss`.
+    """
     return _chains(emissions, transitions, mask, ends).one_each("top")
 
 
@@ -211,15 +224,19 @@ class CRF(torch.nn.Module):  # type: ignore[misc, unused-ignore]
     def decode(
         self, emissions: Tensor, mask: Tensor | None = None, *, transitions: Tensor | None = None
     ) -> list[list[int]]:
-        """The best tag at each position where `mask` is on. The arguments are `forward`'s."""
+        """The best tag at each position where `mask` is on.
+
+        `emissions`, `mask` and `transitions` are as in `forward`.
+        """
         with torch.no_grad():
             return self._chains(emissions, mask, transitions).one_each("top")
 
     def distribution(
         self, emissions: Tensor, mask: Tensor | None = None, *, transitions: Tensor | None = None
     ) -> Distribution:
-        """The distribution over the tags where `mask` is on. The arguments are `forward`'s.
+        """The distribution over the tags where `mask` is on.
 
-        With `transitions`, the marginals are those of each position's tag and the one before.
+        `emissions`, `mask` and `transitions` are as in `forward`. With `transitions`, the
+        marginals are those of each position's tag and the one before.
         """
         return Distribution(self._chains(emissions, mask, transitions))

@@ -47,10 +47,6 @@ CALLABLES = public_callables()
 
 @pytest.mark.parametrize("name", CALLABLES)
 def test_every_argument_is_described(name):
-    if name.startswith(("structmin.torch.", "structmin._distributions.")) and undescribed(
-        CALLABLES[name]
-    ):
-        pytest.xfail(f"PyTorch's functions do not yet describe {undescribed(CALLABLES[name])}")
     assert inspect.getdoc(CALLABLES[name])
     assert undescribed(CALLABLES[name]) == []
 

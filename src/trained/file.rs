@@ -63,6 +63,8 @@ impl<M: ScoreModel + Serialize + DeserializeOwned> Trained<M> {
             serde_json::from_str(header).map_err(|cause| unfit(&cause))?;
         check::length("weights", model.num_weights(), weights.len())
             .map_err(|cause| unfit(&cause))?;
+        let finite = |&weight| check::finite("a weight", weight).map(drop);
+        weights.iter().try_for_each(finite).map_err(|cause| unfit(&cause))?;
         Ok(Self { model, weights, certificate, estimate, note })
     }
 }
