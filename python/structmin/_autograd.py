@@ -32,8 +32,10 @@ def rows(kind: torch.dtype, *tensors: Tensor) -> tuple[Any, ...]:
 
 
 def native(placed: Sequence[Placed], scores: Tensor, shared: Tensor) -> "_native._Batch":
-    threads = 1 if any(own.oracle._calls_python() for own in placed) else torch.get_num_threads()
     spaces = [(oracle._space, starts, run) for oracle, starts, run in placed]
+    threads = torch.get_num_threads()
+    if threads > 1 and any(own.oracle._calls_python() for own in placed):
+        threads = 1
     return rows(precision(scores), scores, shared), spaces, threads
 
 

@@ -1,7 +1,9 @@
 """A batch of label sequences, with a mask, scores for the two ends and any constraints."""
 
+import math
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -21,8 +23,9 @@ FIRST = np.zeros(1, dtype=np.uintp)
 
 
 @lru_cache(maxsize=4096)
-def chain(length: int, labels: int, has_edges: bool) -> Oracle:
-    return EdgeChain(length, labels) if has_edges else Chain(length, labels)
+def at_front(length: int, labels: int, has_edges: bool) -> Placed:
+    oracle = EdgeChain(length, labels) if has_edges else Chain(length, labels)
+    return Placed(oracle, FIRST, math.prod(oracle.shape))
 
 
 def check_shape(name: str, tensor: Tensor, *shapes: tuple[int, ...]) -> None:
@@ -100,12 +103,11 @@ class Chains(Batch):
         if not self.batch_first:
             _masks.check_length_first(further[0].transpose(0, 1))
         on, width = _masks.flags(further[0].cpu()), self.labels ** (1 + self.has_edges)
-        lengths = on.sum(1).tolist()
-        chains = [chain(length, self.labels, self.has_edges) for length in lengths]
+        chains = [at_front(length, self.labels, self.has_edges) for length in on.sum(1).tolist()]
         if not _masks.has_gaps(on):
-            return [Placed(own, FIRST, n * width) for own, n in zip(chains, lengths, strict=True)]
+            return chains
         starts = [(np.flatnonzero(row) * width).astype(np.uintp) for row in on.numpy()]
-        return [Placed(own, at, width) for own, at in zip(chains, starts, strict=True)]
+        return [Placed(own.oracle, at, width) for own, at in zip(chains, starts, strict=True)]
 
     def evaluate(self, name: str, mu: float, truths: Truths | None) -> tuple[Tensor, ...]:
         if isinstance(truths, Tensor):
@@ -124,19 +126,18 @@ class Chains(Batch):
         self, placed: list[Placed], truths: Tensor, further: Sequence[Tensor], name: str
     ) -> list[Truth]:
         on, forbidden = further[0].cpu().bool().numpy(), further[1].cpu().numpy()
-        is_checked = name != "score" and forbidden.any()
-        found: list[Truth] = []
-        for index, padded in enumerate(truths.long().numpy()):
-            tags = padded[on[index]]
-            if tags.ndim == 2:
-                found.append(self.excluding(tags))
-                continue
-            if is_checked:
-                check_order(index, tags, forbidden[index])
-            numbers = tags.tolist()
+        tags, bounds = truths.long().numpy()[on], list(pairwise([0, *on.sum(1).cumsum().tolist()]))
+        if tags.ndim == 1 and name != "score" and forbidden.any():
+            for index, (start, end) in enumerate(bounds):
+                check_order(index, tags[start:end], forbidden[index])
+        if tags.ndim == 2:
+            return [self.excluding(tags[start:end]) for start, end in bounds]
+        numbers = tags.tolist()
+        found: list[Truth] = [numbers[start:end] for start, end in bounds]
+        for index, (start, end) in enumerate(bounds if (tags == UNLABELLED).any() else []):
+            column = tags[start:end, None]
+            allowed = (column == UNLABELLED) | (column == np.arange(self.labels))
             # With a tag that does not exist, the oracle names that fault.
-            if UNLABELLED in numbers and set(numbers) <= {UNLABELLED, *range(self.labels)}:
-                column = tags[:, None]
-                numbers = self.excluding((column == UNLABELLED) | (column == range(self.labels)))
-            found.append(numbers)
+            if UNLABELLED in column and allowed.any(1).all():
+                found[index] = self.excluding(allowed)
         return found
