@@ -19,7 +19,7 @@ from structmin import oracles
 from structmin.torch import distribution
 from torch import Tensor
 
-ROUNDS, BATCHES = 5, [2, 8, 32, 128]
+ROUNDS, CALLS, BATCHES = 5, 3, [2, 8, 32, 128]
 
 # A larger batch is tried only if it should take less than this many seconds.
 LONGEST = 1.0
@@ -116,16 +116,19 @@ def arcs(length: int, projective: bool) -> Any:
 
 def seconds(model: Model, shape: tuple[int, ...], batch: int, order: int) -> float:
     """For one example: the backward pass of the log-partition, or that of the marginals."""
-    scores, started = torch.randn(batch, *shape, requires_grad=True), time.process_time()
-    model(scores)[order]().square().sum().backward()
-    return (time.process_time() - started) / batch
+    scores, times = torch.randn(batch, *shape, requires_grad=True), []
+    for _ in range(CALLS):
+        scores.grad, started = None, time.process_time()
+        model(scores)[order]().square().sum().backward()
+        times.append(time.process_time() - started)
+    return min(times) / batch
 
 
 def quickest(model: Model, shape: tuple[int, ...], order: int) -> int:
     times: dict[int, float] = {}
     for batch in BATCHES:
         if batch * min(times.values(), default=0) < LONGEST:
-            times[batch] = min(seconds(model, shape, batch, order) for _ in range(2))
+            times[batch] = seconds(model, shape, batch, order)
     return min(times, key=times.__getitem__)
 
 
