@@ -39,6 +39,12 @@ pub(crate) fn finite(what: &str, value: f64) -> Result<f64> {
     }
 }
 
+/// A model's weights, as they are saved: `expected` many, and finite.
+pub(crate) fn weights(expected: usize, weights: &[f64]) -> Result<()> {
+    length("weights", expected, weights.len())?;
+    weights.iter().try_for_each(|&weight| finite("a weight", weight).map(drop))
+}
+
 /// Fails unless a part of a saved run `is_sound`.
 pub(crate) fn saved(what: &str, is_sound: bool) -> Result<()> {
     let cause =

@@ -61,10 +61,7 @@ impl<M: ScoreModel + Serialize + DeserializeOwned> Trained<M> {
             postcard::from_bytes(ENVELOPE.open(bytes)?).map_err(|cause| unfit(&cause))?;
         let Header { model, certificate, estimate, note }: Header<M> =
             serde_json::from_str(header).map_err(|cause| unfit(&cause))?;
-        check::length("weights", model.num_weights(), weights.len())
-            .map_err(|cause| unfit(&cause))?;
-        let finite = |&weight| check::finite("a weight", weight).map(drop);
-        weights.iter().try_for_each(finite).map_err(|cause| unfit(&cause))?;
+        check::weights(model.num_weights(), &weights).map_err(|cause| unfit(&cause))?;
         Ok(Self { model, weights, certificate, estimate, note })
     }
 }

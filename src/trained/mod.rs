@@ -76,8 +76,7 @@ impl<M: ScoreModel> Trained<M> {
     /// From what [`minimize`](crate::task::minimize) returns. Fails unless the weights fit the model and are finite.
     #[cfg(feature = "tasks")]
     pub fn new(model: M, weights: Vec<f64>, training: &Training) -> Result<Self> {
-        check::length("weights", model.num_weights(), weights.len())?;
-        weights.iter().try_for_each(|&weight| check::finite("a weight", weight).map(drop))?;
+        check::weights(model.num_weights(), &weights)?;
         let Training { objective, lower_bound, oracle_passes: passes, stop, .. } = *training;
         let certificate = Certificate { objective, lower_bound, passes, stop };
         let estimate = match training.loss {

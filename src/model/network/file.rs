@@ -26,7 +26,7 @@ impl Network {
 
     /// The bytes that [`save`](Self::save) writes. Fails unless the weights fit and are finite.
     pub fn to_bytes(&self, weights: &[f64]) -> Result<Vec<u8>> {
-        self.check_weights(weights)?;
+        check::weights(self.num_weights(), weights)?;
         let plan = serde_json::to_string(&self.plan).map_err(Error::internal)?;
         Ok(ENVELOPE
             .seal(postcard::to_extend(&(plan, weights), ENVELOPE.head()).map_err(Error::internal)?))
@@ -35,11 +35,6 @@ impl Network {
     /// Reads the bytes of a saved network.
     pub fn from_bytes(bytes: &[u8]) -> Result<(Self, Vec<f64>)> {
         decode(bytes).map_err(|cause| Error::file("network", cause))
-    }
-
-    fn check_weights(&self, weights: &[f64]) -> Result<()> {
-        check::length("weights", self.num_weights(), weights.len())?;
-        weights.iter().try_for_each(|&weight| check::finite("a weight", weight).map(drop))
     }
 }
 
@@ -62,7 +57,7 @@ fn decode(bytes: &[u8]) -> Result<(Network, Vec<f64>), String> {
             .with_output_scale(output_scale)?
             .with_shared_parts(shared_parts)?
             .with_seed(seed);
-        network.check_weights(&weights).map(|()| (network, weights))
+        check::weights(network.num_weights(), &weights).map(|()| (network, weights))
     };
     build().map_err(|cause| format!("the network is malformed: {cause}"))
 }
