@@ -47,9 +47,7 @@ pub(crate) fn weights(expected: usize, weights: &[f64]) -> Result<()> {
 
 /// Fails unless a part of a saved run `is_sound`.
 pub(crate) fn saved(what: &str, is_sound: bool) -> Result<()> {
-    let cause =
-        || Error::Unsupported(format!("the saved run is damaged: {what} holds impossible values"));
-    if is_sound { Ok(()) } else { Err(cause()) }
+    if is_sound { Ok(()) } else { Err(Error::DamagedRun { what: what.into() }) }
 }
 
 /// Fails now, and not in mid-run, if so many vectors of weights do not fit.

@@ -92,9 +92,31 @@ pub enum Error {
     /// There is nothing to learn from.
     #[error("there are no examples")]
     NoExamples,
-    /// The options do not go together, or ask for more than a stated limit.
+    /// An option has no such value, or options do not go together.
+    #[error("{0}")]
+    InvalidOptions(String),
+    /// Data that was given in memory cannot be used as it is.
+    #[error("{0}")]
+    InvalidInput(String),
+    /// The request is valid, but this oracle, model, solver or build cannot serve it.
     #[error("{0}")]
     Unsupported(String),
+    /// A checkpoint was read, but describes no possible run.
+    #[error("the saved run is damaged: {what} holds impossible values")]
+    #[non_exhaustive]
+    DamagedRun {
+        /// The part of the run.
+        what: String,
+    },
+    /// The work was refused before it could exhaust the memory.
+    #[error("{what} takes about {}, more memory than there is", size(*bytes))]
+    #[non_exhaustive]
+    OutOfMemory {
+        /// The work.
+        what: String,
+        /// What it would take.
+        bytes: usize,
+    },
     /// One example failed. [`Error::root`] gives the cause.
     #[error("example {index}: {cause}")]
     #[non_exhaustive]
@@ -164,6 +186,13 @@ fn short(value: f64) -> String {
         value.to_string()
     } else {
         format!("{value:e}")
+    }
+}
+
+fn size(bytes: usize) -> String {
+    match bytes as f64 / f64::from(1 << 20) {
+        mebibytes if mebibytes < 1e4 => format!("{mebibytes:.0} MiB"),
+        mebibytes => format!("{:.0} GiB", mebibytes / 1024.0),
     }
 }
 

@@ -47,11 +47,7 @@ pub(crate) fn ensure(bytes: usize, what: impl FnOnce() -> String) -> Result<()> 
     if bytes < SMALL || has_memory(bytes) {
         return Ok(());
     }
-    let size = match bytes as f64 / f64::from(1 << 20) {
-        mebibytes if mebibytes < 1e4 => format!("{mebibytes:.0} MiB"),
-        mebibytes => format!("{:.0} GiB", mebibytes / 1024.0),
-    };
-    Err(Error::Unsupported(format!("{} takes about {size}, more memory than there is", what())))
+    Err(Error::OutOfMemory { what: what(), bytes })
 }
 
 #[cfg(test)]

@@ -29,7 +29,7 @@ macro_rules! named_enum {
             fn from_str(name: &str) -> crate::Result<Self> {
                 match name {
                     $($text => Ok(Self::$variant),)+
-                    _ => Err(crate::Error::Unsupported(format!("`{name}` is not one of {}", Self::NAMES.join(", ")))),
+                    _ => Err(crate::Error::InvalidOptions(format!("`{name}` is not one of {}", Self::NAMES.join(", ")))),
                 }
             }
         }

@@ -153,7 +153,7 @@ impl Program {
                 _ => {}
             }
         }
-        Err(Error::Unsupported(format!(
+        Err(Error::internal(format!(
             "the conic solver failed ({status}): the losses or the basis may be too badly scaled"
         )))
     }

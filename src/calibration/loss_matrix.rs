@@ -28,7 +28,7 @@ impl LossMatrix {
         check_size(values.nrows() as f64, values.ncols() as f64)?;
         let is_unusable = |(_, loss): &(_, &f64)| !(loss.is_finite() && **loss >= 0.0);
         if let Some(((row, column), loss)) = values.indexed_iter().find(is_unusable) {
-            return Err(Error::Unsupported(format!(
+            return Err(Error::InvalidInput(format!(
                 "the loss in row {row}, column {column} is {loss}, but must be finite and not negative"
             )));
         }

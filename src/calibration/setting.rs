@@ -74,7 +74,7 @@ impl Setting {
         if entries().all(|(a, b)| (a - b).abs() < 10.0 * ROUNDING * self.max_loss)
             && entries().any(|(a, b)| (a - b).abs() > 1e-12 * a.max(*b))
         {
-            return Err(Error::Unsupported(format!(
+            return Err(Error::InvalidInput(format!(
                 "rows {prediction} and {best} differ by less than 1e-8 of the largest loss, {:e}, which is too little to resolve: lower that loss, or make them equal",
                 self.max_loss
             )));

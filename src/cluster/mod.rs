@@ -114,7 +114,7 @@ impl Cluster {
         let mut ends = Vec::from_iter(values.iter().flat_map(|&value| [value, -value]));
         self.max(&mut ends)?;
         let is_same = ends.chunks_exact(2).all(|pair| pair[0] == -pair[1]);
-        if is_same { Ok(()) } else { Err(Error::Unsupported(cause.into())) }
+        if is_same { Ok(()) } else { Err(Error::InvalidInput(cause.into())) }
     }
 
     fn connection(&self) -> MutexGuard<'_, Connection> {

@@ -61,7 +61,7 @@ impl Columns {
         let mut names = std::collections::HashSet::new();
         match columns.iter().find(|column| !names.insert(&column.name)) {
             Some(Column { name, .. }) => {
-                Err(Error::Unsupported(format!("two columns have the name `{name}`")))
+                Err(Error::InvalidInput(format!("two columns have the name `{name}`")))
             }
             None => Ok(Self(columns)),
         }
@@ -90,7 +90,7 @@ impl Columns {
         let mut sentence = Sentence::new(&Layout::of(Format::Crfsuite));
         let items = &mut sentence.items;
         for (column @ Column { name, .. }, &cell) in self.0.iter().zip(cells) {
-            let refuse = |cause| Err(Error::Unsupported(format!("column `{name}`: {cause}")));
+            let refuse = |cause| Err(Error::InvalidInput(format!("column `{name}`: {cause}")));
             match (column.is_numeric, cell) {
                 (true, Cell::Number(value)) if value.is_finite() => {
                     items.push_attribute(name, value)

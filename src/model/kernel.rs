@@ -123,7 +123,7 @@ impl<X, K: Kernel<X> + Clone> StreamModel for KernelModel<X, K> {
             later.inputs.get(len - 1).is_some_and(|other| Arc::ptr_eq(last, other))
         });
         if !shares_inputs || later.width != self.width {
-            return Err(Error::Unsupported("the later model does not continue this one".into()));
+            return Err(Error::InvalidInput("the later model does not continue this one".into()));
         }
         self.inputs.extend_from_slice(&later.inputs[len..]);
         self.coefficients.resize(later.coefficients.len(), 0.0);

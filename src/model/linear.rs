@@ -108,7 +108,7 @@ impl DenseLinear {
     fn checked_design<'a>(&'a self, input: &'a Array2<f64>) -> Result<Design<'a>> {
         check::length("feature columns", self.shape.features, input.ncols())?;
         let values = input.as_slice().ok_or_else(|| {
-            Error::Unsupported(
+            Error::InvalidInput(
                 "a dense input must be in row-major order: use `as_standard_layout`".into(),
             )
         })?;
@@ -231,7 +231,7 @@ macro_rules! saved_as {
             fn try_from($layout: Layout) -> Result<Self> {
                 match $layout.input.as_str() {
                     $input => $build,
-                    other => Err(Error::Unsupported(format!("it is {other}, not {}", $input))),
+                    other => Err(Error::InvalidInput(format!("it is {other}, not {}", $input))),
                 }
             }
         }

@@ -153,7 +153,7 @@ impl<M: Differentiable> ScoreModel for Linearized<M> {
 
     fn num_parts(&self, input: &Prepared<M>) -> Result<usize> {
         if !Arc::ptr_eq(&input.point, &self.point) {
-            return Err(crate::Error::Unsupported(
+            return Err(crate::Error::InvalidInput(
                 "the input was prepared by another linearised model".into(),
             ));
         }

@@ -148,7 +148,7 @@ impl<'a> ExampleLosses<'a> {
             Ok(design) if design.shape() == (Shape { width: self.own_width, ..self.shape }) => {
                 Ok(design.with_width(width).with_pattern(self.pattern))
             }
-            Ok(_) => Err(Error::Unsupported(
+            Ok(_) => Err(Error::InvalidInput(
                 "its design lays out the weights unlike that of example 0".into(),
             )),
             Err(error) => Err(error),

@@ -181,7 +181,7 @@ fn bad_settings_are_refused() {
     let is_parameter = |error: &Error| matches!(error, Error::Parameter { .. });
     assert!(
         errors(0.0, &|s| s.tolerance(0.1))
-            .all(|e| is_parameter(&e) || matches!(e, Error::Unsupported(_)))
+            .all(|e| is_parameter(&e) || matches!(e, Error::InvalidOptions(_)))
     );
     assert!(errors(1.0, &|s| s.max_passes(0.5)).all(|e| is_parameter(&e)));
     assert!(errors(1.0, &|s| s.param(Array1::zeros(2))).all(|e| matches!(e, Error::Length { .. })));

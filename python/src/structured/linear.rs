@@ -81,7 +81,7 @@ impl LinearExamples {
         }
         let is_mixed = !self.known.is_empty() && !self.partial.is_empty();
         if is_mixed {
-            Err(Error::Unsupported("if one truth is a Partial, all must be".into()))
+            Err(Error::InvalidInput("if one truth is a Partial, all must be".into()))
         } else {
             Ok(())
         }

@@ -48,7 +48,7 @@ impl InferenceOracle for MaxInPython {
     fn max(&self, scores: &[f64], truth: Option<&Vec<bool>>) -> Result<Scored<Vec<bool>>> {
         if let Some(&value) = scores.iter().find(|&&score| score.is_nan() || score == f64::INFINITY)
         {
-            return Err(Error::Unsupported(format!("a score is {value}")));
+            return Err(Error::InvalidInput(format!("a score is {value}")));
         }
         let cost = |part: usize| truth.map_or(0.0, |truth| if truth[part] { -1.0 } else { 1.0 });
         let augmented = (0..).zip(scores).map(|(part, score)| score + cost(part));

@@ -62,7 +62,7 @@ where
 }
 
 fn square(len: usize, entries: Vec<f64>) -> Result<Array2<f64>> {
-    let refuse = |_| Error::Unsupported(format!("the costs must be {len} × {len}"));
+    let refuse = |_| Error::InvalidInput(format!("the costs must be {len} × {len}"));
     Array2::from_shape_vec([len; 2], entries).map_err(refuse)
 }
 

@@ -18,7 +18,7 @@ pub struct Block(pub Vec<Result<Sentence>>);
 fn named(row: impl Iterator<Item = (usize, f64)>, first: usize) -> Result<Vec<(String, f64)>> {
     let name = |(column, value): (usize, f64)| match value.is_finite() {
         true => Ok(((column + first).to_string(), value)),
-        false => Err(Error::Unsupported(format!("column {column}: {value} is not finite"))),
+        false => Err(Error::InvalidInput(format!("column {column}: {value} is not finite"))),
     };
     row.map(name).collect()
 }

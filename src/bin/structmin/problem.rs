@@ -85,7 +85,7 @@ impl ProblemArgs {
             options = options.with_loss(loss);
         }
         if self.costs.is_some() && self.loss == Some(LossKind::Log) {
-            return Err(Error::Unsupported(
+            return Err(Error::InvalidOptions(
                 "costs have no effect on the log loss: use --loss entropy".into(),
             ));
         }

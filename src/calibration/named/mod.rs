@@ -44,10 +44,10 @@ impl ScoreKind {
         match self {
             Self::Free => ScoreSpace::free(len),
             Self::Span => ScoreSpace::span_of(loss),
-            Self::Tied => Err(Error::Unsupported(
+            Self::Tied => Err(Error::InvalidOptions(
                 "tied scores need a block or mixed loss, or their basis".into(),
             )),
-            _ if !len.is_power_of_two() => Err(Error::Unsupported(format!(
+            _ if !len.is_power_of_two() => Err(Error::InvalidOptions(format!(
                 "{self} scores need a power of 2 as the number of predictions, not {len}"
             ))),
             Self::Separable => ScoreSpace::separable(bits),

@@ -11,11 +11,12 @@ const FORMS: &str = "zero-one:K, block:B,S, mixed:B,S,ETA, hamming:T, ordinal:K,
 fn size(text: &str) -> Result<u128> {
     let (base, power) = text.split_once('^').unwrap_or((text, "1"));
     let value = || base.trim().parse::<u128>().ok()?.checked_pow(power.trim().parse().ok()?);
-    value().ok_or_else(|| Error::Unsupported(format!("`{text}` is not a whole number below 2^128")))
+    value()
+        .ok_or_else(|| Error::InvalidOptions(format!("`{text}` is not a whole number below 2^128")))
 }
 
 fn number(text: &str) -> Result<f64> {
-    text.trim().parse().map_err(|_| Error::Unsupported(format!("`{text}` is not a number")))
+    text.trim().parse().map_err(|_| Error::InvalidOptions(format!("`{text}` is not a number")))
 }
 
 impl FromStr for NamedLoss {
@@ -25,7 +26,7 @@ impl FromStr for NamedLoss {
         let (name, numbers) = text.split_once(':').unwrap_or((text, ""));
         let count = |text| {
             usize::try_from(size(text)?).map_err(|_| {
-                Error::Unsupported(format!("`{text}` is too large for the {name} loss"))
+                Error::InvalidOptions(format!("`{text}` is too large for the {name} loss"))
             })
         };
         match (name, &Vec::from_iter(numbers.split_terminator(','))[..]) {
@@ -40,7 +41,7 @@ impl FromStr for NamedLoss {
             ("precision", [chosen, items]) => Self::precision(count(chosen)?, count(items)?),
             ("abstain", [labels, cost]) => Self::abstain(count(labels)?, number(cost)?),
             ("pairwise", [items]) => Self::pairwise(count(items)?),
-            _ => Err(Error::Unsupported(format!("`{text}` is not a task loss: write {FORMS}"))),
+            _ => Err(Error::InvalidOptions(format!("`{text}` is not a task loss: write {FORMS}"))),
         }
     }
 }

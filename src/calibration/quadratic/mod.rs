@@ -169,7 +169,7 @@ impl Method for Quadratic {
         let given = ArrayView1::from(scores);
         let size = given.fold(self.setting.max_loss, |max, score| score.abs().max(max));
         if !self.projection.dot(&given).abs_diff_eq(&given, 1e-7 * size) {
-            return Err(Error::Unsupported("the scores do not lie in the score space".into()));
+            return Err(Error::InvalidInput("the scores do not lie in the score space".into()));
         }
         let outputs = ListedOutputs::free(&self.setting.loss)?;
         let risk =

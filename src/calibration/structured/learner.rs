@@ -137,7 +137,7 @@ impl Learner {
         let size =
             given.fold(self.form.unit.max(self.setting.max_loss), |size, f| size.max(f.abs()));
         if !self.form.within_span(given.clone()).abs_diff_eq(&given, 1e-6 * size) {
-            return Err(Error::Unsupported("the scores do not lie in the score space".into()));
+            return Err(Error::InvalidInput("the scores do not lie in the score space".into()));
         }
         self.form.excess(scores, distribution)
     }

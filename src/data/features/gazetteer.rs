@@ -68,7 +68,7 @@ impl Gazetteer {
     pub fn add(&mut self, entry: &str, class: &str) -> Result<()> {
         let [words, class] = [entry, class].map(|text| Vec::from_iter(text.split_whitespace()));
         if !(1..=MAX_WORDS).contains(&words.len()) || class.is_empty() {
-            return Err(Error::Unsupported(format!(
+            return Err(Error::InvalidInput(format!(
                 "an entry has 1 to {MAX_WORDS} words and a class"
             )));
         }

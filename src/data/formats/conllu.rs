@@ -74,7 +74,7 @@ fn place(column: &str, names: &[String]) -> Result<usize> {
     let named = names.iter().position(|name| name.eq_ignore_ascii_case(column));
     numbered.filter(|&place| place < names.len()).or(named).ok_or_else(|| {
         let choices = format!("give its number, from 1, or one of {}", listed(names));
-        Error::Unsupported(format!("there is no column `{column}`: {choices}"))
+        Error::InvalidOptions(format!("there is no column `{column}`: {choices}"))
     })
 }
 

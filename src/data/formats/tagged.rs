@@ -81,7 +81,7 @@ impl RawParser {
         match layout.only_text() {
             Some(name) => Ok(Self { row: Some((format, name.into())) }),
             None if layout.num_inputs() == 1 => Ok(Self { row: None }),
-            None => Err(Error::Unsupported(format!(
+            None => Err(Error::InvalidInput(format!(
                 "raw text needs a model whose only input is the word or a text, but this one reads {}",
                 if layout.has_columns() { "further columns" } else { "named features" }
             ))),

@@ -83,7 +83,7 @@ impl Input {
         let find = |name: &str| Encoding::for_label_no_replacement(name.as_bytes());
         let encoding = find(name).or_else(|| find(&name.replace(['-', '_'], "")));
         let encoding =
-            encoding.ok_or_else(|| Error::Unsupported(format!("unknown encoding `{name}`")))?;
+            encoding.ok_or_else(|| Error::InvalidOptions(format!("unknown encoding `{name}`")))?;
         if self.text.has_begun() {
             return Err(Error::file(&self.name, "its reading has begun"));
         }

@@ -80,7 +80,7 @@ impl FromStr for Offsets {
             "bytes" => Ok(Self { unit: Unit::Bytes, ..own }),
             "inclusive" => Ok(Self { is_inclusive: true, ..own }),
             "crlf" => Ok(Self { is_crlf_one: true, ..own }),
-            _ => Err(Error::Unsupported(format!(
+            _ => Err(Error::InvalidOptions(format!(
                 "`{word}` is not one of characters, utf16, bytes, inclusive, crlf"
             ))),
         })

@@ -63,7 +63,7 @@ impl Network {
         if is_whole && self.layers.iter().zip(&activations.layers).all(&mut fits) {
             return Ok(());
         }
-        Err(Error::Unsupported("the activations are from another network or input".into()))
+        Err(Error::InvalidInput("the activations are from another network or input".into()))
     }
 
     /// Writes the last layer's `outputs`, and then the shared parts out of `weights`.

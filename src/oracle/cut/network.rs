@@ -51,7 +51,9 @@ impl Network {
             check_size("the number of edges", edges.len() + 1)?;
             if from == to {
                 let edge = edges.len();
-                return Err(Error::Unsupported(format!("edge {edge} joins node {from} to itself")));
+                return Err(Error::InvalidInput(format!(
+                    "edge {edge} joins node {from} to itself"
+                )));
             }
             // Each arc's place among those of its node, for now.
             let arcs = [from, to].map(|node| {

@@ -82,7 +82,7 @@ impl FactorGraphBuilder {
         match sorted.windows(2).find(|pair| pair[0] == pair[1]) {
             Some(pair) => {
                 let factor = self.layout.factors.len();
-                Err(Error::Unsupported(format!("factor {factor} has variable {} twice", pair[0])))
+                Err(Error::InvalidInput(format!("factor {factor} has variable {} twice", pair[0])))
             }
             None => Ok(scope),
         }

@@ -208,7 +208,7 @@ impl Ascent {
         let (kappa, is_flexible, center) = (term.kappa(), term.is_flexible, term.center());
         check::length("weights", weights.len(), center.len())?;
         if lambda + kappa == 0.0 {
-            return Err(Error::Unsupported(
+            return Err(Error::InvalidOptions(
                 "at lambda = 0 the dual solver needs Catalyst around it, with kappa > 0".into(),
             ));
         }

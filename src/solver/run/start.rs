@@ -69,7 +69,7 @@ impl TrainState {
             }
             (None, Some(len)) => Ok(sweep::zeros(len)),
             (None, None) => {
-                Err(Error::Unsupported("this solver needs starting weights: set `param`".into()))
+                Err(Error::InvalidOptions("this solver needs starting weights: set `param`".into()))
             }
         }
     }
@@ -93,7 +93,7 @@ impl TrainState {
     pub(crate) fn rule_out_bound(&mut self, cause: Option<NoBound>) -> Result<()> {
         self.results.no_bound = self.results.no_bound.or(cause);
         match self.results.no_bound.filter(|_| self.has_tolerance()) {
-            Some(cause) => Err(Error::Unsupported(format!(
+            Some(cause) => Err(Error::InvalidOptions(format!(
                 "a tolerance needs a lower bound, and that needs a convex problem with lambda > 0: {cause}"
             ))),
             None => Ok(()),

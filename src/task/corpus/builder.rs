@@ -128,7 +128,7 @@ impl CorpusBuilder {
     /// and missing numbers get their median. Fails for sequences.
     pub fn with_columns(self, columns: &Columns) -> Result<Self> {
         if self.kind == TaskKind::Sequence {
-            return Err(Error::Unsupported("columns are for the rows of a table".into()));
+            return Err(Error::InvalidOptions("columns are for the rows of a table".into()));
         }
         Ok(Self { columns: Some(columns.clone()), ..self })
     }
@@ -150,7 +150,7 @@ impl CorpusBuilder {
     fn extraction_to_change(&mut self) -> Result<&mut Extraction> {
         match self.examples.is_empty() {
             true => Ok(Arc::make_mut(&mut self.extraction)),
-            false => Err(Error::Unsupported("set the features before the first example".into())),
+            false => Err(Error::InvalidOptions("set the features before the first example".into())),
         }
     }
 
@@ -213,8 +213,9 @@ impl CorpusBuilder {
             return Ok(());
         }
         let names = sentence.label_list();
-        self.check_labels(sentence, &names)
-            .map_err(|(place, cause)| (place.min(sentence.len() - 1), Error::Unsupported(cause)))?;
+        self.check_labels(sentence, &names).map_err(|(place, cause)| {
+            (place.min(sentence.len() - 1), Error::InvalidInput(cause))
+        })?;
         let (features, pair_features) =
             self.extract(sentence, copies, draft).map_err(|cause| (0, cause))?;
         self.votes.add(&names);
@@ -317,7 +318,7 @@ impl CorpusBuilder {
     pub fn build(mut self) -> Result<Corpus> {
         let mut layout = self.layout.take().ok_or(Error::NoExamples)?;
         if self.labels.names.len() == 0 {
-            return Err(Error::Unsupported("every set of labels is empty".into()));
+            return Err(Error::InvalidInput("every set of labels is empty".into()));
         }
         if self.kind != TaskKind::Sequence {
             let (labels, width) = (Vec::from_iter(self.labels.names.names()), layout.array_width);
@@ -335,7 +336,7 @@ impl CorpusBuilder {
         let mut corpus = Corpus { is_from_memory: true, ..self.finish(layout) };
         corpus.unlabel(&marks);
         if corpus.examples.is_empty() {
-            return Err(Error::Unsupported("no token has a label".into()));
+            return Err(Error::InvalidInput("no token has a label".into()));
         }
         if is_guessed {
             corpus.warn_of_guessed_marks();

@@ -22,7 +22,7 @@ impl Corpus {
         if model.extraction.repeats_transitions {
             self = self.with_repeated_transitions()?;
         }
-        self.conflict_with(&model).map_or(Ok(()), |cause| Err(Error::Unsupported(cause)))?;
+        self.conflict_with(&model).map_or(Ok(()), |cause| Err(Error::InvalidInput(cause)))?;
         if model.extraction.feature_set == FeatureSet::First {
             self = self.with_first_feature_set()?;
         }
@@ -30,7 +30,7 @@ impl Corpus {
             self.layout = layout::continued(&self, &model)?;
         }
         if model.labels().any(|label| self.labels.intern(label) >= MAX_LABELS) {
-            return Err(Error::Unsupported(format!(
+            return Err(Error::InvalidInput(format!(
                 "the model and the data have more than {MAX_LABELS} labels together"
             )));
         }

@@ -24,7 +24,7 @@ impl Corpus {
                 .for_each(|name| _ = self.labels.intern(name));
         }
         if self.labels.len() > MAX_LABELS {
-            return Err(Error::Unsupported(format!(
+            return Err(Error::InvalidInput(format!(
                 "the costs have more than {MAX_LABELS} labels"
             )));
         }
@@ -35,7 +35,7 @@ impl Corpus {
                       side| {
             let names = own.as_ref().or(other.as_ref()).unwrap_or(&sorted);
             if names.len() != len {
-                return Err(Error::Unsupported(format!(
+                return Err(Error::InvalidInput(format!(
                     "expected {} {side}, one for each label, found {len}: any others need names on both sides",
                     names.len()
                 )));
@@ -48,7 +48,7 @@ impl Corpus {
                         .position(|name| name.parse::<f64>().is_ok_and(|x| Ok(x) == label.parse()))
                 };
                 names.iter().position(|name| name == label).or_else(same_number).ok_or_else(|| {
-                    Error::Unsupported(format!("the label `{label}` is not among the {side}"))
+                    Error::InvalidInput(format!("the label `{label}` is not among the {side}"))
                 })
             };
             self.labels.names().take(wanted).map(place).collect::<Result<Vec<usize>>>()
@@ -67,7 +67,7 @@ impl Corpus {
     pub fn with_ordinal_costs(self) -> Result<Self> {
         let grade = |label: &str| {
             label.parse::<f64>().ok().filter(|grade| grade.is_finite()).ok_or_else(|| {
-                Error::Unsupported(format!(
+                Error::InvalidInput(format!(
                     "ordinal costs need labels that are numbers, not `{label}`"
                 ))
             })
@@ -78,12 +78,12 @@ impl Corpus {
 
     fn costing(self, cost: impl Fn(usize, usize) -> f64) -> Result<Self> {
         if self.kind == TaskKind::Multilabel {
-            return Err(Error::Unsupported("costs do not apply to sets of labels".into()));
+            return Err(Error::InvalidOptions("costs do not apply to sets of labels".into()));
         }
         let len = self.labels.len();
         if let Some(label) = (0..len).find(|&label| cost(label, label) != 0.0) {
             let (name, cost) = (self.labels.name(label), cost(label, label));
-            return Err(Error::Unsupported(format!(
+            return Err(Error::InvalidInput(format!(
                 "rightly predicting `{name}` must cost 0, not {cost}"
             )));
         }

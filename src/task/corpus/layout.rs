@@ -13,7 +13,7 @@ use crate::{Error, Result, check};
 
 /// The layout of one sentence that has items. Fails on what a reader would have refused.
 pub(super) fn of(sentence: &Sentence, kind: TaskKind, extraction: &Extraction) -> Result<Layout> {
-    let (items, refuse) = (&sentence.items, |cause: &str| Err(Error::Unsupported(cause.into())));
+    let (items, refuse) = (&sentence.items, |cause: &str| Err(Error::InvalidInput(cause.into())));
     for &value in items.values.iter().chain(&items.arrays) {
         check::finite("a feature value", value)?;
     }
@@ -47,7 +47,7 @@ pub(super) fn of(sentence: &Sentence, kind: TaskKind, extraction: &Extraction) -
 
 pub(super) fn check_same(first: &Layout, other: &Layout) -> Result<()> {
     if first.has_columns() != other.has_columns() {
-        return Err(Error::Unsupported(
+        return Err(Error::InvalidInput(
             "either all sentences have words, or all have named attributes".into(),
         ));
     }

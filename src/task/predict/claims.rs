@@ -51,7 +51,7 @@ impl Decided {
             return Ok(None);
         }
         if sentence.labels().len() == 0 {
-            return Err(Error::Unsupported("it has no labels to compare with".into()));
+            return Err(Error::InvalidInput("it has no labels to compare with".into()));
         }
         let len = sentence.len();
         let truth = sentence.label_list();
@@ -77,7 +77,7 @@ impl Decided {
             labels = known.iter().map(|&item| labels[item]).collect();
             claims
         } else {
-            return Err(Error::Unsupported(
+            return Err(Error::InvalidInput(
                 "the model gives each item one label, but an item here has none or several".into(),
             ));
         };

@@ -246,7 +246,7 @@ impl Predictor {
         if found.is_empty() {
             let scheme =
                 self.scheme().map(|scheme| format!(" in the {scheme} scheme")).unwrap_or_default();
-            return Err(Error::Unsupported(format!(
+            return Err(Error::InvalidInput(format!(
                 "no sequence{scheme} has all the pinned labels"
             )));
         }

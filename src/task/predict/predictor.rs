@@ -125,7 +125,7 @@ impl Predictor {
         let (format, has_columns) = (self.format(), self.layout.has_columns());
         if sentence.items.has_columns != has_columns {
             let wanted = if has_columns { "words and columns" } else { "named attributes" };
-            return Err(Error::Unsupported(format!(
+            return Err(Error::InvalidInput(format!(
                 "the model is for the {format} format, and reads {wanted}"
             )));
         }
@@ -139,7 +139,7 @@ impl Predictor {
         if self.layout.has_rows() {
             check::length("items in a row", 1, sentence.len())?;
         }
-        self.layout.check_arrays(sentence.items.array_width()).map_err(Error::Unsupported)
+        self.layout.check_arrays(sentence.items.array_width()).map_err(Error::InvalidInput)
     }
 
     /// The part scores of a sentence that has items. Unknown attributes are ignored.

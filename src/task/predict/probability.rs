@@ -24,7 +24,7 @@ impl Predictor {
         }
         let number = |(item, label): (usize, &str)| {
             let unknown = || format!("`{label}`, at item {}, is no label of the model", item + 1);
-            self.labels.find(label).ok_or_else(|| Error::Unsupported(unknown()))
+            self.labels.find(label).ok_or_else(|| Error::InvalidInput(unknown()))
         };
         let labels: Vec<usize> =
             labels.iter().map(AsRef::as_ref).enumerate().map(number).collect::<Result<_>>()?;

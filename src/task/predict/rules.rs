@@ -80,10 +80,10 @@ impl Predictor {
         }
         for (position, label) in &sentence.pins {
             if self.kind == TaskKind::Multilabel {
-                return Err(Error::Unsupported("labels cannot be pinned in a set".into()));
+                return Err(Error::InvalidInput("labels cannot be pinned in a set".into()));
             }
             let unknown = || {
-                Error::Unsupported(format!(
+                Error::InvalidInput(format!(
                     "`{label}` is pinned to item {}, but is no label of the model",
                     position + 1
                 ))

@@ -58,13 +58,13 @@ impl ClassWeights {
             let place =
                 labels.find(label).or_else(|| labels.find(&label.parse::<f64>().ok()?.to_string()));
             factors[place.ok_or_else(|| {
-                Error::Unsupported(format!(
+                Error::InvalidOptions(format!(
                     "`{label}` has a class weight, but is no label of the data"
                 ))
             })?] = *weight;
         }
         if factors.iter().all(|&factor| factor == 0.0) {
-            return Err(Error::Unsupported("every class has a weight of 0".into()));
+            return Err(Error::InvalidOptions("every class has a weight of 0".into()));
         }
         Ok(factors)
     }
@@ -89,7 +89,7 @@ impl FromStr for ClassWeights {
             }
         }
         if start <= text.len() {
-            return Err(Error::Unsupported(format!(
+            return Err(Error::InvalidOptions(format!(
                 "`{}` is not LABEL=WEIGHT, and the whole is not `balanced`",
                 &text[start..]
             )));

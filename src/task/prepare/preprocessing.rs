@@ -250,7 +250,7 @@ impl Preprocessing {
         let factors = weights.of(labels, examples, self.corpus.cluster())?;
         match kind {
             TaskKind::Multilabel => {
-                Err(Error::Unsupported("class weights do not apply to sets of labels".into()))
+                Err(Error::InvalidOptions("class weights do not apply to sets of labels".into()))
             }
             TaskKind::Multiclass => {
                 examples

@@ -60,7 +60,7 @@ impl TrainOptions {
         } else {
             return Ok(());
         };
-        Err(Error::Unsupported(conflict))
+        Err(Error::InvalidOptions(conflict))
     }
 
     /// The corpus in the form that the loss needs. The projection loss fits the mean of each part by
@@ -68,7 +68,7 @@ impl TrainOptions {
     pub(super) fn suited(&self, corpus: Corpus) -> Result<Corpus> {
         let is_plain = corpus.kind == TaskKind::Sequence && !corpus.extraction.has_pairs();
         match (self.loss, &corpus.base) {
-            (LossKind::Projection, Some(_)) if is_plain => Err(Error::Unsupported(
+            (LossKind::Projection, Some(_)) if is_plain => Err(Error::InvalidOptions(
                 "the projection loss cannot continue a tagger that was trained under another loss"
                     .into(),
             )),
@@ -107,7 +107,7 @@ impl TrainOptions {
         } else {
             return Ok(());
         };
-        Err(Error::Unsupported(conflict.into()))
+        Err(Error::InvalidOptions(conflict.into()))
     }
 
     /// These options for each of `solvers`, with one budget for all: 100 passes, unless a budget

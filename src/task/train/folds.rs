@@ -70,7 +70,7 @@ impl Corpus {
 
     fn copies_for(&self, folds: usize) -> Result<Copies> {
         if self.ranks.is_some() {
-            return Err(Error::Unsupported("a cluster does not cross-validate".into()));
+            return Err(Error::InvalidOptions("a cluster does not cross-validate".into()));
         }
         let copies = self.copies();
         let is_valid = (2..=copies.distinct).contains(&folds);

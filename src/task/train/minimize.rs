@@ -88,7 +88,7 @@ where
     options.suit(risk);
     options.check()?;
     if options.is_about_a_corpus() {
-        return Err(Error::Unsupported(
+        return Err(Error::InvalidOptions(
             "pairs, scales, class weights, checkpoints, patience and the choice of lambda need a corpus".into(),
         ));
     }

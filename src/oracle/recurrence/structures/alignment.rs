@@ -52,7 +52,7 @@ impl Alignment {
         let steps = steps.into();
         check::at_least_one("the number of steps", steps.len())?;
         if steps.contains(&[0, 0]) {
-            return Err(Error::Unsupported("a step of an alignment takes no item".into()));
+            return Err(Error::InvalidInput("a step of an alignment takes no item".into()));
         }
         let cells = (source as f64 + 1.0) * (target as f64 + 1.0);
         check_size("the number of parts", cells * steps.len() as f64)?;

@@ -186,13 +186,13 @@ impl<I> ProxLinear<I> {
         check::length("initial weights", problem.num_weights(), start.len())?;
         problem.bounds().clip(sweep::slice_mut(&mut start));
         if state.has_tolerance() {
-            return Err(Error::Unsupported(
+            return Err(Error::InvalidOptions(
                 "prox-linear has no lower bound for a tolerance: use `with_gradient_tolerance`"
                     .into(),
             ));
         }
         if problem.l1() != 0.0 {
-            return Err(Error::Unsupported(
+            return Err(Error::InvalidOptions(
                 "the subproblems of prox-linear have no l1 term: use `StochasticProxLinear`".into(),
             ));
         }
