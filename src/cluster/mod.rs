@@ -17,8 +17,8 @@ use crate::interrupt::Interrupt;
 use crate::{Error, Result};
 use link::Link;
 
+pub(crate) use share::Communicator;
 pub use share::Share;
-pub(crate) use share::Team;
 
 /// How the ranks' values are combined.
 #[derive(Clone, Copy)]

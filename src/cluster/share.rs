@@ -46,9 +46,9 @@ impl Share {
 /// The ranks that hold a problem. Without any, nothing changes. With them every method but the
 /// first two is collective.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Team<'a>(pub Option<&'a Share>);
+pub(crate) struct Communicator<'a>(pub Option<&'a Share>);
 
-impl Team<'_> {
+impl Communicator<'_> {
     pub fn ranks(self) -> usize {
         self.0.map_or(1, |share| share.cluster.size())
     }

@@ -63,7 +63,7 @@ impl Basis {
         }
         let (places, stride) = (places(&rows, losses), items.div_ceil(SAMPLE_ITEMS));
         let own_items = (0..losses.len).map(|index| Ok(losses.design(index)?.num_items()));
-        let mut seen = losses.team.before(own_items.sum::<Result<usize>>()?)?;
+        let mut seen = losses.communicator.before(own_items.sum::<Result<usize>>()?)?;
         let mut sample = Array2::zeros((items.div_ceil(stride), rows.len()));
         for index in 0..losses.len {
             let design = losses.design(index)?;
@@ -76,7 +76,7 @@ impl Basis {
             }
             seen += design.num_items();
         }
-        losses.team.sum(sample.as_slice_mut().expect("it was made contiguous"))?;
+        losses.communicator.sum(sample.as_slice_mut().expect("it was made contiguous"))?;
         let log_volume = |sample: &Array2<f64>| {
             let squares = sample.map_axis(Axis(0), |column| column.dot(&column));
             squares.mapv(|square| square.max(f64::MIN_POSITIVE).ln()).mean().unwrap_or(0.0)

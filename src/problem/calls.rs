@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::cluster::Team;
+use crate::cluster::Communicator;
 use crate::file::fields::counter;
 use crate::oracle::OracleKind;
 
@@ -37,10 +37,10 @@ impl OracleCalls {
     }
 
     /// Those of all ranks.
-    pub(crate) fn pool(self, team: Team) -> Result<Self> {
+    pub(crate) fn pool(self, communicator: Communicator) -> Result<Self> {
         let own =
             [self.max, self.top_k, self.exp, self.other, self.capped].map(|count| count as f64);
-        let [max, top_k, exp, other, capped] = team.sums(own)?.map(|count| count as u64);
+        let [max, top_k, exp, other, capped] = communicator.sums(own)?.map(|count| count as u64);
         Ok(Self { max, top_k, exp, other, capped })
     }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Bounds, FiniteSum, SparseSteps};
-use crate::cluster::Team;
+use crate::cluster::Communicator;
 use crate::loss::LossValue;
 use crate::weights::pattern::Pattern;
 use crate::weights::shape::Shape;
@@ -16,7 +16,7 @@ pub(crate) struct ExampleLosses<'a> {
     source: Source<'a>,
     /// On a cluster, only this rank's.
     pub len: usize,
-    pub team: Team<'a>,
+    pub communicator: Communicator<'a>,
     pub shape: Shape,
     pub pattern: Option<&'a Pattern>,
     pub bounds: &'a Bounds,
@@ -80,7 +80,7 @@ impl<'a> ExampleLosses<'a> {
         Ok(Self {
             source,
             len,
-            team: Team(problem.share()),
+            communicator: Communicator(problem.share()),
             shape,
             pattern,
             bounds: problem.bounds(),
@@ -113,7 +113,7 @@ impl<'a> ExampleLosses<'a> {
 
     /// The examples of all ranks.
     pub fn total_len(&self) -> usize {
-        self.team.examples(self.len)
+        self.communicator.examples(self.len)
     }
 
     /// Over all ranks.
@@ -130,9 +130,9 @@ impl<'a> ExampleLosses<'a> {
                 });
             }
         }
-        [usage.items] = self.team.sums([usage.items])?;
-        self.team.sum(&mut usage.counts)?;
-        self.team.sum(&mut usage.squares).map(|()| usage)
+        [usage.items] = self.communicator.sums([usage.items])?;
+        self.communicator.sum(&mut usage.counts)?;
+        self.communicator.sum(&mut usage.squares).map(|()| usage)
     }
 
     pub fn design(&self, index: usize) -> Result<Design<'_>> {

@@ -139,11 +139,11 @@ pub(crate) fn run(
         }
         start = batch.end;
     }
-    losses.team.check_same(weights)?;
-    losses.team.pool_doubt()?;
-    memory.is_complete = !losses.team.any(!keeps_all)?;
-    gradient.map_or(Ok(()), |gradient| losses.team.mean(gradient))?;
-    losses.team.mean_loss(total.mean_of(losses.len))
+    losses.communicator.check_same(weights)?;
+    losses.communicator.pool_doubt()?;
+    memory.is_complete = !losses.communicator.any(!keeps_all)?;
+    gradient.map_or(Ok(()), |gradient| losses.communicator.mean(gradient))?;
+    losses.communicator.mean_loss(total.mean_of(losses.len))
 }
 
 fn next_batch(losses: &ExampleLosses, start: usize) -> Result<Range<usize>> {

@@ -40,7 +40,7 @@ impl Metric {
 
     /// On a cluster, `sizes` become those of all ranks.
     pub fn row_steps(&mut self, losses: &ExampleLosses, sizes: &mut RowSizes) -> Result<RowSteps> {
-        sizes.pool(losses.team)?;
+        sizes.pool(losses.communicator)?;
         let usage = match self.usage.take() {
             Some(usage) if usage.counts.len() == losses.shape.features => usage,
             _ => losses.usage()?,

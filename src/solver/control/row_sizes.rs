@@ -3,7 +3,7 @@
 //! A feature's values do not tell. A box sums hundreds of cells, so its gradient is far larger than
 //! any one of them, while what all outputs share cancels. And a user's finite sum has no features.
 
-use crate::cluster::Team;
+use crate::cluster::Communicator;
 use crate::problem::Entry;
 use crate::solver::settings::settings;
 use crate::weights::kernels::add_scaled;
@@ -125,17 +125,17 @@ impl RowSizes {
     }
 
     /// Takes in the gradients of the other ranks.
-    pub fn pool(&mut self, team: Team) -> Result<()> {
-        if team.ranks() == 1 {
+    pub fn pool(&mut self, communicator: Communicator) -> Result<()> {
+        if communicator.ranks() == 1 {
             return Ok(());
         }
-        [self.examples] = team.sums([self.examples])?;
-        team.sum(&mut self.item_powers)?;
+        [self.examples] = communicator.sums([self.examples])?;
+        communicator.sum(&mut self.item_powers)?;
         let mut all = vec![[0.0; 4]; self.shape.num_rows()];
         for (row, own) in self.sums.drain() {
             all[row] = [own.gradients, own.squares, own.fourth_powers, own.item_squares];
         }
-        team.sum(all.as_flattened_mut())?;
+        communicator.sum(all.as_flattened_mut())?;
         for (row, [gradients, squares, fourth_powers, item_squares]) in all.into_iter().enumerate()
         {
             self.sums.extend(

@@ -5,7 +5,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::cluster::Team;
+use crate::cluster::Communicator;
 use crate::solver::settings::settings;
 
 /// One epoch's ratio is noisy, so it changes the step by a factor within this range.
@@ -59,9 +59,9 @@ impl Probes {
     }
 
     /// Takes in those of the other ranks.
-    pub fn pool(self, team: Team) -> Result<Self> {
+    pub fn pool(self, communicator: Communicator) -> Result<Self> {
         let [noise, contraction, count] =
-            team.sums([self.noise, self.contraction, self.count as f64])?;
+            communicator.sums([self.noise, self.contraction, self.count as f64])?;
         Ok(Self { noise, contraction, count: count as usize })
     }
 
@@ -111,8 +111,8 @@ impl StepControl {
     }
 
     /// Takes the shortest step of any rank.
-    pub fn pool(&mut self, team: Team) -> Result<()> {
-        self.step = -team.maxima([-self.step])?[0];
+    pub fn pool(&mut self, communicator: Communicator) -> Result<()> {
+        self.step = -communicator.maxima([-self.step])?[0];
         Ok(())
     }
 

@@ -164,18 +164,19 @@ impl Ascent {
     ) -> Result<()> {
         let share = ((gap / lead).max(1.0) / settings().most_cache_work).min(1.0);
         (self.gap, self.lead, self.credit) = (gap, lead, share * self.full_credit(blocks, losses)?);
-        losses.team.pool_doubt()
+        losses.communicator.pool_doubt()
     }
 
     fn full_credit(&self, blocks: Blocks, losses: &ExampleLosses) -> Result<f64> {
         let count = |index| Ok(losses.design(index)?.num_parts().div_ceil(losses.shape.width));
-        let [all] =
-            losses.team.sums([(0..losses.len).map(count).sum::<Result<usize>>()? as f64])?;
+        let [all] = losses
+            .communicator
+            .sums([(0..losses.len).map(count).sum::<Result<usize>>()? as f64])?;
         // Each rank's steps are shorter by the number of ranks, and κ makes up for about the root of that.
         Ok(settings().most_cache_work
             * blocks.economy.cache_work
             * all
-            * (losses.team.ranks() as f64).sqrt())
+            * (losses.communicator.ranks() as f64).sqrt())
     }
 
     /// Sets λ and κ, and brings the rest of the weights up to date.
@@ -279,7 +280,7 @@ impl Ascent {
     pub(super) fn plane_offset(&self, losses: &ExampleLosses) -> Result<f64> {
         let own = self.mixtures.iter().map(|own| own.mean_offset() - own.depth).sum::<f64>()
             / losses.len as f64;
-        let ([offset], lambda) = (losses.team.means([own])?, self.parts().0.lambda);
+        let ([offset], lambda) = (losses.communicator.means([own])?, self.parts().0.lambda);
         let depth = Penalty { lambda, l1: 0.0, bounds: losses.bounds }.of_norms(self.slope.rest);
         Ok(offset - depth - rounding(depth))
     }

@@ -67,13 +67,14 @@ impl Ascent {
         let rotation = self.parts().0.rotation(losses.shape);
         rotation.iter().for_each(|own| own.turn_back(&mut coordinates, losses.shape.width));
         let (weights, pattern) = self.lay_out(losses, coordinates, scale);
-        losses.team.check_same(&weights)?;
+        losses.communicator.check_same(&weights)?;
         Ok(Evaluation { weights: Some((weights.into(), pattern)), ..Evaluation::new(objective) })
     }
 
     /// The factor on the weights that is best for the known planes.
     fn best_scale(&mut self, losses: &ExampleLosses, penalty: [f64; 2]) -> Result<f64> {
-        let is_smooth = losses.team.any(self.mixtures.iter().any(|own| own.curvature > 0.0))?;
+        let is_smooth =
+            losses.communicator.any(self.mixtures.iter().any(|own| own.curvature > 0.0))?;
         let (Some(geometry), Some(iterate), false) =
             (&self.geometry, &self.iterate, self.is_frank_wolfe || is_smooth)
         else {
@@ -140,7 +141,7 @@ impl Ascent {
                 sweep::add(sums, [(own.loss + own.slack).max(0.0), own.gap, own.lead])
             })?;
         }
-        losses.team.means(sums.map(|sum| sum / losses.len as f64))
+        losses.communicator.means(sums.map(|sum| sum / losses.len as f64))
     }
 
     /// All weights: as the problem lays them out, or without the zeros of the rest.

@@ -67,7 +67,7 @@ impl Geometry {
         has_start: bool,
     ) -> Result<Self> {
         let rows = metric.row_steps(losses, sizes)?;
-        let share = losses.team.ranks() as f64 / losses.total_len() as f64;
+        let share = losses.communicator.ranks() as f64 / losses.total_len() as f64;
         let square = sizes.mean_square(|row| rows.factor(row) / rows.typical_factor);
         let (shape, usage) = (losses.shape, metric.usage.take().unwrap_or_default());
         let sparsity = usage.sparsity(losses.total_len());
@@ -284,7 +284,8 @@ impl Geometry {
         }
         let own = squares.iter().sum::<f64>() / (squares.len() * losses.len) as f64;
         // The ranks have shortened the dual's steps. Making up for all of that would leave the weights creeping.
-        let dual = losses.team.means([own])?[0] * (losses.team.ranks() as f64).sqrt();
+        let dual =
+            losses.communicator.means([own])?[0] * (losses.communicator.ranks() as f64).sqrt();
         let (ratio, most) = (dual / primal, settings().imbalance);
         if !ratio.is_finite() || (most.recip()..most).contains(&ratio) {
             return Ok(());

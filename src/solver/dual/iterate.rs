@@ -132,14 +132,14 @@ fn for_slope_of_all(
     mixtures: &[Mixture],
     mut visit: impl FnMut(usize, u32, f64),
 ) -> Result<()> {
-    if losses.team.ranks() == 1 {
+    if losses.communicator.ranks() == 1 {
         return for_total_slope(losses, mixtures, visit);
     }
     let (width, mut own) = (losses.shape.width, Vec::new());
     for_total_slope(losses, mixtures, |row, column, sum| {
         own.push([(row * width) as f64 + f64::from(column), sum])
     })?;
-    let mut all = losses.team.concatenate(own)?;
+    let mut all = losses.communicator.concatenate(own)?;
     all.sort_by_key(|entry| entry[0] as u32);
     for run in all.chunk_by(|a, b| a[0] == b[0]) {
         let place = run[0][0] as usize;

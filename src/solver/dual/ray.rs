@@ -40,7 +40,7 @@ impl Ray {
                 sum += slope;
             }
             losses
-                .team
+                .communicator
                 .means([sum / losses.len as f64])
                 .map(|[mean]| mean + 2.0 * t * square + linear)
         };

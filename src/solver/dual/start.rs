@@ -119,8 +119,8 @@ impl Ascent {
                 }
                 Result::<()>::Ok(())
             })?;
-            budget.pool(own.team)?;
-            let [loss, calls] = own.team.sums([loss, calls])?;
+            budget.pool(own.communicator)?;
+            let [loss, calls] = own.communicator.sums([loss, calls])?;
             let has_start =
                 !self.is_warm && self.pattern.is_none() && !own.bounds.is_origin(weights);
             Geometry::measured(

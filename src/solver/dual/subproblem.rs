@@ -138,15 +138,15 @@ impl Ascent {
         let Totals { gap, lead, calls, blocks } = sweep.totals;
         if let Some((.., budget)) = call {
             budget.spend(calls as f64 / losses.len as f64);
-            budget.pool(losses.team)?;
+            budget.pool(losses.communicator)?;
             self.sweeps += 1;
         }
-        if losses.team.ranks() > 1 {
-            losses.team.mean(&mut self.result)?;
+        if losses.communicator.ranks() > 1 {
+            losses.communicator.mean(&mut self.result)?;
             self.slope = Iterate::rebuild(&mut self.iterate, losses, (geometry, &self.mixtures))?;
             self.load(losses, center);
         }
-        let [gap, lead, blocks] = losses.team.sums([gap, lead, blocks as f64])?;
+        let [gap, lead, blocks] = losses.communicator.sums([gap, lead, blocks as f64])?;
         Ok(Totals { gap, lead, calls, blocks: blocks as usize })
     }
 }

@@ -242,7 +242,7 @@ fn loss_unit(losses: &ExampleLosses, budget: &mut Budget) -> Result<f64> {
             design.nonzero_blocks(&gradient).filter(|&(block, _)| block < design.num_items());
         items += blamed.count().clamp(1, MAX_ITEMS);
     }
-    budget.pool(losses.team)?;
-    let [loss, items] = losses.team.sums([loss, items as f64])?;
+    budget.pool(losses.communicator)?;
+    let [loss, items] = losses.communicator.sums([loss, items as f64])?;
     Ok(if loss > 0.0 { loss / items } else { 1.0 })
 }

@@ -182,7 +182,7 @@ impl Stepper {
         if adapts {
             self.adapt(losses, &mut sizes)?;
         }
-        let [loss_of_all, tried] = losses.team.sums([loss, sample.len() as f64])?;
+        let [loss_of_all, tried] = losses.communicator.sums([loss, sample.len() as f64])?;
         self.first_loss = Some(loss_of_all / tried);
         let polyak =
             loss / sample.len() as f64 / sizes.mean_square(|row| self.iterate.rows.factor(row));

@@ -1,7 +1,7 @@
 //! The account of oracle passes.
 
 use crate::Result;
-use crate::cluster::Team;
+use crate::cluster::Communicator;
 use crate::solver::Interrupt;
 
 /// The least that moves a run on: a pass of steps, and the evaluation of its result.
@@ -84,10 +84,10 @@ impl Budget {
     }
 
     /// Turns each rank's passes over its own examples into passes over all.
-    pub(crate) fn pool(&mut self, team: Team) -> Result<()> {
-        if team.ranks() > 1 {
-            ([self.spent], self.carry) = (team.means([self.spent])?, 0.0);
-            self.has_refused = team.any(self.has_refused)?;
+    pub(crate) fn pool(&mut self, communicator: Communicator) -> Result<()> {
+        if communicator.ranks() > 1 {
+            ([self.spent], self.carry) = (communicator.means([self.spent])?, 0.0);
+            self.has_refused = communicator.any(self.has_refused)?;
         }
         Ok(())
     }

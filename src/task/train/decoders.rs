@@ -8,7 +8,7 @@ use super::metric::{Metric, Tallies, Truth};
 use super::objective::TaskOracle;
 use super::scorer::Scorer;
 use crate::Result;
-use crate::cluster::Team;
+use crate::cluster::Communicator;
 use crate::data::{Sentence, Vocabulary};
 use crate::oracle::OracleKind;
 use crate::task::predict::claims::Decided;
@@ -29,7 +29,7 @@ pub(super) struct Verdict {
 
 /// Held-out examples, with their best outputs.
 struct Sample<'a> {
-    team: Team<'a>,
+    communicator: Communicator<'a>,
     labels: &'a Vocabulary,
     truths: Vec<Truth>,
     best: Vec<Vec<usize>>,
@@ -43,7 +43,7 @@ fn may_differ(kind: TaskKind, aim: Aim) -> bool {
 impl Sample<'_> {
     fn tallies(&self, metric: &Metric, guesses: &[Vec<usize>]) -> Result<Tallies> {
         let pairs = self.truths.iter().zip(guesses);
-        Tallies::of(self.team, pairs.map(|(truth, guess)| metric.tally(truth, guess)))
+        Tallies::of(self.communicator, pairs.map(|(truth, guess)| metric.tally(truth, guess)))
     }
 
     /// The least risk must be clearly better at its `aim`, and no worse by the metric that training
@@ -105,7 +105,12 @@ impl Verdict {
             Ok(structure.best(scorer.num_items(place), scores, 1)?.swap_remove(0).output)
         })?;
         let truths = places.map(|place| scorer.truths[place].clone()).collect();
-        let sample = Sample { team: scorer.team(), labels: scorer.metric.labels(), truths, best };
+        let sample = Sample {
+            communicator: scorer.communicator(),
+            labels: scorer.metric.labels(),
+            truths,
+            best,
+        };
         let decode = |threshold| {
             let decoder = LeastRisk { structure, aim, loss, temperature, threshold };
             HeldOut::map(scorer, folds, OracleKind::Exp, |number, place, scores| {
@@ -139,7 +144,7 @@ impl Verdict {
                 decide(Decoding::new().with_decoder(Decoder::Risk).with_threshold(threshold)?)?;
             Ok(decided.into_iter().flatten().map(|own| own.labels).collect())
         };
-        let sample = Sample { team: Team(None), labels: &labels, truths, best };
+        let sample = Sample { communicator: Communicator(None), labels: &labels, truths, best };
         sample.compare(model.aim(), &trained_for.with_labels(&labels), decode).map(Some)
     }
 

@@ -13,7 +13,7 @@ use super::scorer::Scorer;
 use super::selection::{Selection, select};
 use super::solvers::{RunInputs, train};
 use super::{diagnosis, identity, lambda_search, least_squares, partial, patterns};
-use crate::cluster::Team;
+use crate::cluster::Communicator;
 use crate::loss::Hinge;
 use crate::oracle::{Candidates, IndependentLabels};
 use crate::problem::{Bounds, Example, FiniteSum, Risk};
@@ -146,7 +146,7 @@ impl Fit {
         let risk = self.risk(examples, &truths, frequent)?;
         truths.iter_mut().for_each(|truth| truth.1 /= mean_copies);
         let Preprocessing { ref corpus, structure, .. } = *self.preprocessing;
-        let rows = Team(risk.share()).examples(truths.len());
+        let rows = Communicator(risk.share()).examples(truths.len());
         self.options.data = DataKind::of(structure.kind, rows, corpus.attributes.names.len());
         self.options.needs_momentum = self.resumed.as_ref().is_some_and(|run| run.has_momentum);
         self.options.suit(&risk);
@@ -204,7 +204,7 @@ impl Fit {
         let DevScore { metric, score, .. } = dev.score(&predictor)?;
         let training = &mut predictor.training;
         training.dev = Some(DevResult { metric: metric.into(), score, confidence });
-        training.oracle_calls = risk.oracle_calls().pool(Team(risk.share()))?;
+        training.oracle_calls = risk.oracle_calls().pool(Communicator(risk.share()))?;
         training.oracle_passes = training.oracle_calls.total() as f64 / training.examples as f64;
         if let Some(choice) = training.choice.as_mut().filter(|_| training.lambda != lambda) {
             choice.reason += &format!("; the dev set then moved lambda to {:.3e}", training.lambda);

@@ -110,7 +110,7 @@ impl Calibration {
         let tallies = |temperature| -> Result<Tallies> {
             let claims = HeldOut::claims(scorer, folds, temperature)?;
             let own: usize = claims.iter().map(Vec::len).sum();
-            let count = scorer.team().sums([own as f64])?[0] as usize;
+            let count = scorer.communicator().sums([own as f64])?[0] as usize;
             let tally = |(place, claims): (usize, &Vec<(f64, bool)>)| {
                 let loss: f64 =
                     claims.iter().map(|&(own, is_true)| log_loss(own, is_true, count)).sum();
@@ -118,7 +118,7 @@ impl Calibration {
                 Tally { gain: -weight * loss, size: weight * claims.len() as f64 }
             };
             let places = folds.iter().flat_map(HeldOut::places);
-            Tallies::of(scorer.team(), places.zip(&claims).map(tally))
+            Tallies::of(scorer.communicator(), places.zip(&claims).map(tally))
         };
         let mut temperature = best_temperature(&|temperature| Ok(tallies(temperature)?.score()))?;
         if loss == LossKind::Log {

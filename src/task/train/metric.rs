@@ -4,7 +4,7 @@ use ndarray::ArcArray2;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::cluster::Team;
+use crate::cluster::Communicator;
 use crate::data::{Chunk, Vocabulary, chunks};
 use crate::task::corpus::examples::UNLABELLED;
 use crate::task::predict::risk::Aim;
@@ -146,15 +146,15 @@ impl Metric {
     pub fn constant(
         &self,
         truths: &[Truth],
-        team: Team,
+        communicator: Communicator,
     ) -> Result<impl Fn(&Truth) -> Vec<usize> + use<>> {
         let (mut counts, mut total) = (vec![0.0; self.labels.len()], 0.0);
         for (labels, weight) in truths {
             known(labels).for_each(|&label| counts[label] += weight);
             total += weight;
         }
-        team.sum(&mut counts)?;
-        let [total] = team.sums([total])?;
+        communicator.sum(&mut counts)?;
+        let [total] = communicator.sums([total])?;
         let loss = |guess: usize| match &self.rule {
             Rule::Cost(costs) => {
                 costs.row(guess).iter().zip(&counts).map(|(cost, count)| cost * count).sum()
@@ -170,8 +170,8 @@ impl Metric {
 
 impl Tallies {
     /// The `own` ones of all ranks.
-    pub fn of(team: Team, own: impl Iterator<Item = Tally>) -> Result<Self> {
-        let all = team.concatenate(own.map(|tally| [tally.gain, tally.size]).collect())?;
+    pub fn of(communicator: Communicator, own: impl Iterator<Item = Tally>) -> Result<Self> {
+        let all = communicator.concatenate(own.map(|tally| [tally.gain, tally.size]).collect())?;
         Ok(Self(all.into_iter().map(|[gain, size]| Tally { gain, size }).collect()))
     }
 

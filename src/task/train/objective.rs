@@ -7,7 +7,7 @@ use ndarray::Array1;
 use serde::{Deserialize, Serialize};
 
 use super::solvers::AnyPartial;
-use crate::cluster::{Share, Team};
+use crate::cluster::{Communicator, Share};
 use crate::loss::{
     Hinge, L2Smoothing, LogLoss, Loss, LossValue, OnAnyOracle, ProjectionLoss, ProjectionSmoothing,
     Quadratic, SmoothedHinge,
@@ -185,8 +185,8 @@ impl Part {
     pub fn of(risk: &impl FiniteSum, places: impl IntoIterator<Item = usize>) -> Result<Self> {
         let places = Arc::<[usize]>::from_iter(places);
         let share = risk.share().map(|share| share.part(places.len())).transpose()?;
-        let all = Team(risk.share()).examples(risk.num_examples());
-        let factor = all as f64 / Team(share.as_ref()).examples(places.len()) as f64;
+        let all = Communicator(risk.share()).examples(risk.num_examples());
+        let factor = all as f64 / Communicator(share.as_ref()).examples(places.len()) as f64;
         Ok(Self { places, share, factor })
     }
 }

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::metric::{Metric, Tallies, Truth};
 use super::objective::{HingeRisk, TaskOracle};
-use crate::cluster::Team;
+use crate::cluster::Communicator;
 use crate::problem::{FiniteSum, SparseSteps};
 use crate::task::TaskKind;
 use crate::task::predict::risk::Aim;
@@ -28,8 +28,8 @@ pub(super) struct Scorer<'a, O: TaskOracle> {
 }
 
 impl<O: TaskOracle> Scorer<'_, O> {
-    pub fn team(&self) -> Team<'_> {
-        Team(self.risk.share())
+    pub fn communicator(&self) -> Communicator<'_> {
+        Communicator(self.risk.share())
     }
 
     pub fn aim(&self) -> Aim<'_> {
@@ -39,29 +39,30 @@ impl<O: TaskOracle> Scorer<'_, O> {
     /// The sum of what `of` gives for each example's place, with its weight, on all ranks.
     pub fn total(&self, of: impl Fn(usize) -> f64) -> Result<f64> {
         let terms = self.truths.iter().enumerate().map(|(index, truth)| truth.1 * of(index));
-        Ok(self.team().sums([terms.sum()])?[0])
+        Ok(self.communicator().sums([terms.sum()])?[0])
     }
 
     /// The mean task loss of the best constant prediction.
     pub fn constant_loss(&self) -> Result<f64> {
-        let (truths, guess) = (self.truths, self.metric.constant(self.truths, self.team())?);
+        let (truths, guess) =
+            (self.truths, self.metric.constant(self.truths, self.communicator())?);
         let total =
             self.total(|own| self.metric.task_loss(&truths[own].0, &guess(&truths[own])))?;
-        Ok(total / self.team().examples(truths.len()) as f64)
+        Ok(total / self.communicator().examples(truths.len()) as f64)
     }
 
     /// The tallies of these examples' `guesses`.
     pub fn tallies(&self, examples: &[usize], guesses: &[Vec<usize>]) -> Result<Tallies> {
         let pairs = examples.iter().zip(guesses);
         Tallies::of(
-            self.team(),
+            self.communicator(),
             pairs.map(|(&own, guess)| self.metric.tally(&self.truths[own], guess)),
         )
     }
 
     /// Those of the best constant prediction.
     pub fn constant_tallies(&self, examples: &[usize]) -> Result<Tallies> {
-        let constant = self.metric.constant(self.truths, self.team())?;
+        let constant = self.metric.constant(self.truths, self.communicator())?;
         self.tallies(
             examples,
             &Vec::from_iter(examples.iter().map(|&own| constant(&self.truths[own]))),

@@ -108,15 +108,16 @@ pub(super) fn run<O: TaskOracle>(
     let (mut trials, Path { loss, step, lambda, trial }) = (search.trials, best);
     let temperature = trials.calibration(trial)?.temperature;
     let verdict = if compares_decoders { trials.verdict(trial)? } else { None };
-    let (tallies, constant, team) = (trials.tallies(trial), trials.constant()?, scorer.team());
-    let calls = scorer.risk.oracle_calls().pool(team)?.total();
+    let (tallies, constant, communicator) =
+        (trials.tallies(trial), trials.constant()?, scorer.communicator());
+    let calls = scorer.risk.oracle_calls().pool(communicator)?.total();
     let choice = Choice {
         reason: String::new(),
         metric: Some(scorer.metric.name().into()),
         held_out: tallies.0.len(),
         trials: trials.record(),
         beats_constant: moves_lambda.then(|| tallies.leads(&constant, CLEAR_LEAD)),
-        oracle_passes: calls as f64 / team.examples(scorer.truths.len()) as f64,
+        oracle_passes: calls as f64 / communicator.examples(scorer.truths.len()) as f64,
     };
     let (factor, score) = (FACTOR.powi(step), tallies.score());
     let warm = trials.into_last_run(loss);

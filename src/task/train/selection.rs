@@ -9,7 +9,7 @@ use super::search::{self, Found};
 use super::solvers::Solution;
 use super::trials::{PARTS, Trials};
 use crate::Result;
-use crate::cluster::Team;
+use crate::cluster::Communicator;
 use crate::problem::FiniteSum;
 use crate::task::prepare::preprocessing::Preprocessing;
 use crate::task::{Choice, LossKind, Predictor, SolverKind, TaskKind, TrainOptions};
@@ -52,7 +52,7 @@ pub(super) fn select<O: TaskOracle>(
     let (examples, independent) = match scorer.risk.share() {
         None => (data.copies.distinct, data.copies.independent),
         share => {
-            let examples = Team(share).examples(scorer.truths.len());
+            let examples = Communicator(share).examples(scorer.truths.len());
             (examples, examples as f64)
         }
     };
@@ -89,7 +89,7 @@ pub(super) fn select<O: TaskOracle>(
     let obstacle = match options.obstacle_to_trials() {
         Some(obstacle) => obstacle,
         None if same_run.is_some() => "they have been made",
-        None if examples < PARTS.max(2 * scorer.team().ranks()) || choices < 2 => {
+        None if examples < PARTS.max(2 * scorer.communicator().ranks()) || choices < 2 => {
             "there is too little to hold out"
         }
         // The dev set gives the temperature, and so does a model for a handful of new examples.

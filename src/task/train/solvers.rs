@@ -15,7 +15,7 @@ use super::early_stopping::DevObserver;
 use super::objective::{
     AnyDual, AnyHinge, AnyRisk, Erased, HingeRisk, Objective, Part, Smoother, TaskOracle,
 };
-use crate::cluster::Team;
+use crate::cluster::Communicator;
 use crate::loss::{
     Hinge, L2Smoothing, LatentHinge, MarginalLikelihood, ProjectionSmoothing, SmoothedHinge,
 };
@@ -144,8 +144,9 @@ pub(super) fn solve(
     inputs: RunInputs,
 ) -> Result<Solution> {
     let Subject { risk, erased, calls, is_long } = subject;
-    let (solver, team) = (options.solver(), Team(risk.share()));
-    let (examples, is_long) = (team.examples(risk.num_examples()), team.any(is_long)?);
+    let (solver, communicator) = (options.solver(), Communicator(risk.share()));
+    let (examples, is_long) =
+        (communicator.examples(risk.num_examples()), communicator.any(is_long)?);
     let vectors = if solver == SolverKind::Lbfgs { LBFGS_VECTORS } else { VECTORS };
     // The dual solver knows what it stores.
     check::memory(if inputs.dual.is_some() { 0 } else { risk.num_weights() }, vectors)?;
@@ -210,7 +211,7 @@ pub(super) fn solve(
     }
     let unsaved = failure.get().map(|cause| format!("a checkpoint was not saved: {cause}"));
     let doubt = risk.doubt().map(|doubt| format!("no gap is proved, since {doubt}"));
-    let oracle_calls = calls.get().pool(team)?;
+    let oracle_calls = calls.get().pool(communicator)?;
     let training = Training {
         examples,
         weights: risk.num_weights(),
@@ -340,7 +341,7 @@ impl Run<'_> {
         } = inputs;
         let stopper = early_stopping.as_ref().map(|observer| Arc::clone(&observer.0));
         let interrupt = stopper.as_ref().map_or(&options.interrupt, |stopper| &stopper.interrupt);
-        let examples = Team(problem.share()).examples(problem.num_examples());
+        let examples = Communicator(problem.share()).examples(problem.num_examples());
         let file = options.checkpoint.as_ref().map(|path| CheckpointFile::new(path, &problem));
         let limit = |state| options.limit(state, examples, reserve).interrupted_by(interrupt);
         // argmin's solvers cannot ask the problem for its size.

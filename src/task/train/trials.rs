@@ -79,7 +79,7 @@ impl<'a, O: TaskOracle> Trials<'a, O> {
         let (kind, copies) = (scorer.structure.kind, &data.copies);
         let firsts = Vec::from_iter(scorer.truths.iter().map(|truth| truth.0.first().copied()));
         let items: usize = copies.firsts().map(|index| scorer.num_items(index)).sum();
-        let items = scorer.team().sums([items as f64])?[0] as usize;
+        let items = scorer.communicator().sums([items as f64])?[0] as usize;
         let parts = (items / settings().part_items)
             .min(settings().most_parts)
             .min(copies.distinct)
@@ -245,7 +245,7 @@ impl<'a, O: TaskOracle> Trials<'a, O> {
         let tallies = scorer.tallies(&held, &guesses)?;
         let wrong = truths().zip(&guesses).map(|(truth, guess)| mistakes(truth, guess)).sum();
         let labels = truths().map(|truth| known(truth).count() as f64).sum();
-        let [wrong, labels] = scorer.team().sums([wrong, labels])?;
+        let [wrong, labels] = scorer.communicator().sums([wrong, labels])?;
         let errors = if scorer.structure.kind == TaskKind::Multilabel {
             tallies.score()
         } else {

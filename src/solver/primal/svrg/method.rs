@@ -80,7 +80,7 @@ impl Svrg {
 
 /// Takes the mean of the ranks' weights. Only rounding can take that out of the bounds.
 fn merge(losses: &ExampleLosses, weights: &mut [f64]) -> Result<()> {
-    losses.team.mean(weights).map(|()| losses.bounds.clip(weights))
+    losses.communicator.mean(weights).map(|()| losses.bounds.clip(weights))
 }
 
 impl<P: FiniteSum> Method<P> for Svrg {
@@ -99,7 +99,8 @@ impl<P: FiniteSum> Method<P> for Svrg {
         let losses = metric.basis.losses(problem)?;
         self.stepper = Stepper::new(&losses, self.settings.seed, metric);
         self.sampling = Sampling::default();
-        self.shared_len = losses.team.0.map(|_| losses.total_len() / losses.team.ranks());
+        self.shared_len =
+            losses.communicator.0.map(|_| losses.total_len() / losses.communicator.ranks());
         self.tangent = Tangent::keeping_gradients(self.settings.gradient_memory);
         self.lambda = problem.lambda();
         let known_step = self.control.fixed().or(self.settings.carried_step);
@@ -117,8 +118,8 @@ impl<P: FiniteSum> Method<P> for Svrg {
             self.control.observe(Observation::WarmedUp);
             merge(&losses, weights)?;
         }
-        self.control.pool(losses.team)?;
-        budget.pool(losses.team)?;
+        self.control.pool(losses.communicator)?;
+        budget.pool(losses.communicator)?;
         self.stepper.metric.basis.turn_back(weights, &losses);
         Ok(())
     }
@@ -172,10 +173,10 @@ impl<P: FiniteSum> Method<P> for Svrg {
         self.shift_drift(&losses, |factor| -pull(factor), center);
         let probes = self
             .epoch((&losses, weights), (convexity, &|factor| lambda + pull(factor)), budget)?
-            .pool(losses.team)?;
-        self.control.pool(losses.team)?;
-        budget.pool(losses.team)?;
-        if losses.team.any(self.stepper.runaway.has_happened)? {
+            .pool(losses.communicator)?;
+        self.control.pool(losses.communicator)?;
+        budget.pool(losses.communicator)?;
+        if losses.communicator.any(self.stepper.runaway.has_happened)? {
             self.control.observe(Observation::Trouble);
         } else {
             let drift = Some(sweep::slice(&self.tangent.gradient));
