@@ -291,9 +291,10 @@ impl Calibration {
         }
         // A witness for one ε is one for all below.
         for step in order.windows(2).rev() {
-            let (own, next) = (&points[step[0]], &points[step[1]]);
-            if own.kind == Exactness::UpperBound && next.h < own.h {
-                points[step[0]] = Point { h: next.h, witness: next.witness.clone(), ..own.clone() };
+            let (point, next) = (&points[step[0]], &points[step[1]]);
+            if point.kind == Exactness::UpperBound && next.h < point.h {
+                points[step[0]] =
+                    Point { h: next.h, witness: next.witness.clone(), ..point.clone() };
             }
         }
         Ok(points)

@@ -93,9 +93,10 @@ impl<Y> Comparison<Y> {
         let loss = LossMatrix::of_oracle(oracle, &outputs)?;
         let space = ScoreSpace::of_oracle(oracle, &outputs)?;
         let analyse = |(surrogate, decoder): (Surrogate, Decoder)| {
-            let own =
+            let calibration =
                 Calibration::decoded(loss.clone(), space.clone(), surrogate.clone(), decoder)?;
-            let (level, approximation_error) = (own.level()?, own.approximation_error()?);
+            let (level, approximation_error) =
+                (calibration.level()?, calibration.approximation_error()?);
             Ok(Choice { surrogate, decoder, level, approximation_error })
         };
         let choices = CHOICES.into_iter().map(analyse).collect::<Result<_>>()?;
@@ -129,7 +130,7 @@ impl<Y> Comparison<Y> {
     }
 }
 
-fn words(decoder: Decoder) -> &'static str {
+fn decoder_name(decoder: Decoder) -> &'static str {
     match decoder {
         Decoder::Best => "best output",
         Decoder::Risk => "least risk",
@@ -148,7 +149,7 @@ impl<Y: fmt::Debug> Comparison<Y> {
         if truths.len() > SHOWN_TRUTHS {
             writeln!(f, "  and {} more", truths.len() - SHOWN_TRUTHS)?;
         }
-        let [made, best] = [witness.prediction, witness.best].map(|place| &self.outputs[place]);
+        let [made, best] = [witness.prediction, witness.best].map(|index| &self.outputs[index]);
         writeln!(f, "Its best scores can then predict {made:?},")?;
         writeln!(f, "although {best:?} is better by {:.3}.", witness.excess_task_risk)
     }
@@ -164,7 +165,7 @@ impl<Y: fmt::Debug> fmt::Display for Comparison<Y> {
         )?;
         writeln!(f, "{:17}{:13}excess task risk that endless data can leave", "loss", "decoder")?;
         for choice in &self.choices {
-            write!(f, "{:17}{:13}", choice.surrogate.to_string(), words(choice.decoder))?;
+            write!(f, "{:17}{:13}", choice.surrogate.to_string(), decoder_name(choice.decoder))?;
             match (choice.level.kind, choice.level.value) {
                 (Exactness::Exact, 0.0) => write!(f, "none, which is proved"),
                 (Exactness::Exact, level) => write!(f, "{level:.3}"),
@@ -177,7 +178,7 @@ impl<Y: fmt::Debug> fmt::Display for Comparison<Y> {
             }?;
         }
         let best = self.recommended();
-        let (surrogate, decoder) = (&best.surrogate, words(best.decoder));
+        let (surrogate, decoder) = (&best.surrogate, decoder_name(best.decoder));
         if best.is_consistent() {
             writeln!(f, "\nUse the {surrogate}, and decode for the {decoder}.")?;
             if best.decoder == Decoder::Risk && !self.is_split_declared {

@@ -90,7 +90,7 @@ impl LossMatrix {
                 .all(|(first, second)| loss[[a, b]] <= first + second + slack)
         };
         loss.is_square()
-            && loss.diag().iter().all(|&own| own == 0.0)
+            && loss.diag().iter().all(|&entry| entry == 0.0)
             && loss.abs_diff_eq(&loss.t(), slack)
             && (0..len).all(|a| (0..a).all(|b| has_no_shortcut(a, b)))
     }

@@ -25,14 +25,14 @@ pub(super) fn predictions(space: &ScoreSpace) -> Result<Vec<usize>> {
 
 /// Whether some scores put `label` above all earlier labels, and below no later one.
 fn is_reachable(basis: &Array2<f64>, label: usize) -> Result<bool> {
-    let (own, rank) = (basis.row(label), basis.ncols());
-    let leads = &own - basis;
+    let (row, rank) = (basis.row(label), basis.ncols());
+    let leads = &row - basis;
     let rivals = (0..).zip(leads.rows()).filter(|(_, lead)| lead.dot(lead).sqrt() > SAME_ROW);
     let rivals: Vec<(usize, _)> = rivals.collect();
     if rivals.iter().filter(|(other, _)| *other < label).count() < label {
         return Ok(false);
     }
-    if label == 0 || rivals.iter().all(|(_, lead)| lead.dot(&own) > LEAD) {
+    if label == 0 || rivals.iter().all(|(_, lead)| lead.dot(&row) > LEAD) {
         return Ok(true);
     }
     // The variables are the coefficients, and then the lead over the earlier labels.
@@ -60,11 +60,11 @@ pub(super) fn clearest_distributions(loss: &LossMatrix) -> Result<Vec<Vec<f64>>>
         program.at_least([(labels, -1.0)], -1.0);
         for (rival, lead) in leads.rows().into_iter().enumerate() {
             let counts =
-                rival < prediction || rival < end && lead.iter().any(|own| own.abs() > LEAD);
+                rival < prediction || rival < end && lead.iter().any(|entry| entry.abs() > LEAD);
             program.at_least((0..).zip(lead.to_vec()).chain(counts.then_some((labels, -1.0))), 0.0);
         }
-        let solution = program.solve(false)?.minimiser.filter(|own| own[labels] > LEAD);
-        Ok(solution.map(|own| repair(own[..labels].to_vec(), &vec![0.0; labels])))
+        let solution = program.solve(false)?.minimiser.filter(|variables| variables[labels] > LEAD);
+        Ok(solution.map(|variables| repair(variables[..labels].to_vec(), &vec![0.0; labels])))
     };
     let clearest = |prediction| match leading(prediction, values.nrows())? {
         Some(distribution) => Ok(distribution),

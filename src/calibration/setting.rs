@@ -47,7 +47,12 @@ impl Setting {
         } else {
             check::length("rows in the basis, one for each true label", loss.num_labels(), rows)?;
             let clearest = reachable::clearest_distributions(&loss)?;
-            ((0..clearest.len()).filter(|&own| !clearest[own].is_empty()).collect(), clearest)
+            (
+                (0..clearest.len())
+                    .filter(|&prediction| !clearest[prediction].is_empty())
+                    .collect(),
+                clearest,
+            )
         };
         let mut setting =
             Self { loss, space, decoder, reachable, clearest, max_loss, pairs: Vec::new() };

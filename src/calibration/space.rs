@@ -92,7 +92,7 @@ impl ScoreSpace {
         check_size((labels as f64).powi(len as i32), 1.0)?;
         let chain = Chain::new(len, labels)?.with_per_position_transitions();
         let digits = |number: usize| {
-            (0..len as u32).rev().map(|place| number / labels.pow(place) % labels).collect()
+            (0..len as u32).rev().map(|index| number / labels.pow(index) % labels).collect()
         };
         Self::of_oracle(&chain, &Vec::from_iter((0..labels.pow(len as u32)).map(digits)))
     }

@@ -132,7 +132,7 @@ pub trait ConstrainedMax {
 }
 
 /// The outputs that keep some constraints. The best of them is in the ranking already.
-struct Cell {
+struct OutputSet {
     constraints: Vec<Constraint>,
     rank: usize,
 }
@@ -153,21 +153,21 @@ pub fn rank_by_max_marginals<S: ConstrainedMax + ?Sized>(
 ) -> Result<()> {
     let best = checked_max(search, &[])?.ok_or(Error::Infeasible)?;
     let (mut shortlist, mut last_score) = (Shortlist::default(), best.score);
-    let mut new_cells = vec![Cell { constraints: Vec::new(), rank: ranking.outputs().len() }];
-    let mut goes_on = ranking.offer(best.output, best.score);
-    while goes_on {
+    let mut new_sets = vec![OutputSet { constraints: Vec::new(), rank: ranking.outputs().len() }];
+    let mut wants_more = ranking.offer(best.output, best.score);
+    while wants_more {
         shortlist.follow(ranking);
-        for cell in new_cells.drain(..) {
-            let (best, floor) = (&ranking.outputs()[cell.rank], shortlist.score_to_beat());
+        for set in new_sets.drain(..) {
+            let (best, floor) = (&ranking.outputs()[set.rank], shortlist.score_to_beat());
             if floor < best.score
-                && let Some(next) = search.runner_up(&cell.constraints, best, floor)?
+                && let Some(next) = search.runner_up(&set.constraints, best, floor)?
             {
                 if next.score.is_nan() || next.value == search.value(&best.output, next.variable) {
                     return Err(Error::Nonconforming(format!(
                         "runner_up gave {next:?}, which does not lead to another output"
                     )));
                 }
-                shortlist.push(next.score, (cell, next));
+                shortlist.push(next.score, (set, next));
             }
         }
         let Some((_, (mut rest, MaxMarginal { variable, value, .. }))) = shortlist.pop() else {
@@ -181,10 +181,10 @@ pub fn rank_by_max_marginals<S: ConstrainedMax + ?Sized>(
                 "max finds no output under {constraints:?}, but runner_up did"
             ))
         })?;
-        new_cells.extend([Cell { constraints, rank: ranking.outputs().len() }, rest]);
+        new_sets.extend([OutputSet { constraints, rank: ranking.outputs().len() }, rest]);
         // Rounding must not undo the order.
         last_score = last_score.min(next.score);
-        goes_on = ranking.offer(next.output, last_score);
+        wants_more = ranking.offer(next.output, last_score);
     }
     Ok(())
 }
@@ -197,7 +197,10 @@ fn checked_max<S: ConstrainedMax + ?Sized>(
         return Ok(None);
     };
     crate::check::finite("the score of an output", best.score)?;
-    match constraints.iter().find(|rule| !rule.allows(search.value(&best.output, rule.variable))) {
+    match constraints
+        .iter()
+        .find(|constraint| !constraint.allows(search.value(&best.output, constraint.variable)))
+    {
         Some(broken) => {
             Err(Error::Nonconforming(format!("max gave an output that breaks {broken:?}")))
         }

@@ -50,7 +50,7 @@ pub struct Candidates {
 enum TaskLoss {
     ZeroOne,
     Matrix(ArcArray2<f64>),
-    Own(Arc<[f64]>),
+    PerCandidate(Arc<[f64]>),
     Overlap(Arc<[Rect]>),
 }
 
@@ -80,7 +80,7 @@ impl Candidates {
         let costs = costs.into();
         check::length("costs", self.len, costs.len())?;
         costs.iter().try_for_each(|&cost| check_cost("a candidate's cost", cost).map(drop))?;
-        Ok(Self { loss: TaskLoss::Own(costs), ..self })
+        Ok(Self { loss: TaskLoss::PerCandidate(costs), ..self })
     }
 
     fn augment(&self, scores: &[f64], truth: Option<&usize>, out: &mut [f64]) -> Result<()> {
@@ -134,7 +134,7 @@ impl InferenceOracle for Candidates {
             _ if truth.max(output) >= self.len => f64::NAN,
             TaskLoss::ZeroOne => 1.0,
             TaskLoss::Matrix(costs) => costs[[output, truth]],
-            TaskLoss::Own(costs) => costs[output],
+            TaskLoss::PerCandidate(costs) => costs[output],
             TaskLoss::Overlap(boxes) => 1.0 - boxes[truth].iou(&boxes[output]),
         }
     }
@@ -147,10 +147,10 @@ impl InferenceOracle for Candidates {
         if let TaskLoss::ZeroOne = self.loss {
             return count_wrong(marginals, costs);
         }
-        for (truth, &share) in marginals.iter().enumerate().filter(|own| *own.1 != 0.0) {
+        for (truth, &share) in marginals.iter().enumerate().filter(|entry| *entry.1 != 0.0) {
             (0..)
                 .zip(&mut *costs)
-                .for_each(|(own, cost)| *cost += share * self.task_loss(&truth, &own));
+                .for_each(|(output, cost)| *cost += share * self.task_loss(&truth, &output));
         }
         Some(0.0)
     }
@@ -242,9 +242,9 @@ impl ExpOracle for Candidates {
 
 impl SlackOracle for Candidates {
     fn max_rescaled(&self, scores: &[f64], truth: &usize) -> Result<Scored<usize>> {
-        let own = true_score(self, scores, truth)?;
+        let truth_score = true_score(self, scores, truth)?;
         let rescaled =
-            |(index, score)| (index, self.task_loss(truth, &index) * (1.0 + score - own));
+            |(index, score)| (index, self.task_loss(truth, &index) * (1.0 + score - truth_score));
         Ok(worst_of(*truth, scores.iter().enumerate().map(rescaled)))
     }
 }

@@ -57,16 +57,17 @@ impl<Y> Decision<Y> {
         outputs: impl IntoIterator<Item = (Y, f64)>,
     ) -> Result<Self> {
         let mut outputs = Vec::from_iter(outputs);
-        let weights = outputs.iter().map(|own| check::non_negative("an output's weight", own.1));
+        let weights =
+            outputs.iter().map(|entry| check::non_negative("an output's weight", entry.1));
         let total = check::positive("the outputs' weight", weights.sum::<Result<f64>>()?)?;
         let mut best = None;
-        for (place, (output, _)) in outputs.iter().enumerate() {
+        for (index, (output, _)) in outputs.iter().enumerate() {
             let losses =
                 outputs.iter().map(|(truth, weight)| weight * oracle.task_loss(truth, output));
             let risk = check::finite("the expected task loss", losses.sum::<f64>() / total)?;
-            best = best.filter(|&(_, least)| least <= risk).or(Some((place, risk)));
+            best = best.filter(|&(_, least)| least <= risk).or(Some((index, risk)));
         }
-        let (place, risk) = best.ok_or(Error::Infeasible)?;
-        Ok(Self { output: outputs.swap_remove(place).0, risk })
+        let (index, risk) = best.ok_or(Error::Infeasible)?;
+        Ok(Self { output: outputs.swap_remove(index).0, risk })
     }
 }

@@ -9,7 +9,7 @@ use crate::{Result, check};
 const SAMPLES: usize = 256;
 
 /// With the scores and μ this many times as large, a task loss no longer moves the distribution.
-const DWARFING: f64 = (1u64 << 44) as f64;
+const LOSS_SUPPRESSION: f64 = (1u64 << 44) as f64;
 
 /// A difference quotient moves an output's score by about this much. The error of its formula is then that of rounding.
 const STEP: f64 = 2e-3;
@@ -69,13 +69,13 @@ impl<'a, O: ExpOracle> Distribution<'a, O> {
 
     /// −E\[ln p(y)\].
     pub fn entropy(&self) -> f64 {
-        self.surprise_at(&self.marginals)
+        self.cross_entropy_from(&self.marginals)
     }
 
     /// −E\[ln q(y)\], for a distribution q over the same outputs. It is ∞ if q forbids a part that may occur here.
     pub fn cross_entropy(&self, other: &Distribution<O>) -> Result<f64> {
         check::length("parts of the other distribution", self.scores.len(), other.scores.len())?;
-        Ok(other.surprise_at(&self.marginals))
+        Ok(other.cross_entropy_from(&self.marginals))
     }
 
     /// E\[ln p(y) − ln q(y)\], likewise.
@@ -83,7 +83,7 @@ impl<'a, O: ExpOracle> Distribution<'a, O> {
         Ok((self.cross_entropy(other)? - self.entropy()).max(0.0))
     }
 
-    fn surprise_at(&self, marginals: &[f64]) -> f64 {
+    fn cross_entropy_from(&self, marginals: &[f64]) -> f64 {
         (self.log_partition - mean_score(&self.scores, marginals)).max(0.0)
     }
 
@@ -96,8 +96,11 @@ impl<'a, O: ExpOracle> Distribution<'a, O> {
         {
             return Ok((constant + mean_score(&costs, &self.marginals)).max(0.0));
         }
-        let scores = Vec::from_iter(self.scores.iter().map(|score| DWARFING * score));
-        Ok(self.oracle.marginals(&scores, Some(truth), DWARFING, &mut costs)?.expected_task_loss)
+        let scores = Vec::from_iter(self.scores.iter().map(|score| LOSS_SUPPRESSION * score));
+        Ok(self
+            .oracle
+            .marginals(&scores, Some(truth), LOSS_SUPPRESSION, &mut costs)?
+            .expected_task_loss)
     }
 
     /// Cov(Φ)·`vector`: the derivative of the marginals along it, and so the gradient of E\[⟨`vector`, Φ(y)⟩\] in the
@@ -150,7 +153,7 @@ impl<'a, O: ExpOracle> Distribution<'a, O> {
         let best = top.first().map_or(0.0, |best| best.score);
         Decision::among(
             self.oracle,
-            top.into_iter().map(|own| (own.output, (own.score - best).exp())),
+            top.into_iter().map(|scored| (scored.output, (scored.score - best).exp())),
         )
     }
 }

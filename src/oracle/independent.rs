@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use super::label_sets::Flips;
+use super::label_sets::SortedLabels;
 use super::scores::{check_moment_scores, check_scores, hamming};
 use super::shortlist::Shortlist;
 use super::{
@@ -139,14 +139,14 @@ impl TopKOracle for IndependentLabels {
                 shortlist.follow(ranking);
                 let parent = ranking.outputs().len() - 1;
                 (first_free..flips.len())
-                    .all(|place| shortlist.push(parent_score - flips[place].0, (parent, place)));
-                let Some((score, (parent, place))) = shortlist.pop() else { return Ok(()) };
+                    .all(|index| shortlist.push(parent_score - flips[index].0, (parent, index)));
+                let Some((score, (parent, index))) = shortlist.pop() else { return Ok(()) };
                 let mut labels = ranking.outputs()[parent].output.clone();
-                labels[flips[place].1] ^= true;
+                labels[flips[index].1] ^= true;
                 if !ranking.offer(labels, score) {
                     return Ok(());
                 }
-                (parent_score, first_free) = (score, place + 1);
+                (parent_score, first_free) = (score, index + 1);
             }
         })
     }
@@ -178,7 +178,7 @@ impl ExpOracle for IndependentLabels {
 impl SlackOracle for IndependentLabels {
     fn max_rescaled(&self, scores: &[f64], truth: &Vec<bool>) -> Result<Scored<Vec<bool>>> {
         let rescaled = |[missed, spurious]: [f64; 2], gain| (missed + spurious) * (1.0 + gain);
-        Flips::of(self, scores, truth)?.rescaled(rescaled)
+        SortedLabels::of(self, scores, truth)?.rescaled(rescaled)
     }
 }
 

@@ -5,7 +5,7 @@ use super::{Complexity, Decision, IndependentLabels, InferenceOracle, Scored, Sl
 use crate::{Parts, Result, check};
 
 /// Counts of labels that are together less likely than this are left out of a risk.
-const UNLIKELY: f64 = 1e-15;
+const NEGLIGIBLE_PROBABILITY: f64 = 1e-15;
 
 /// The outputs and parts of [`IndependentLabels`], under the task loss 1 − F1 or 1 − Jaccard. Two empty sets have the loss 0.
 ///
@@ -48,15 +48,20 @@ impl LabelSets {
     /// Ye, Chai, Lee and Chieu, *Optimizing F-measures: A Tale of Two Approaches*, ICML 2012.
     pub fn least_risk(&self, probabilities: &[f64]) -> Result<Decision<Vec<bool>>> {
         check::length("probabilities", self.num_parts(), probabilities.len())?;
-        for &own in probabilities {
-            check::parameter("a probability", own, (0.0..=1.0).contains(&own), "between 0 and 1")?;
+        for &probability in probabilities {
+            check::parameter(
+                "a probability",
+                probability,
+                (0.0..=1.0).contains(&probability),
+                "between 0 and 1",
+            )?;
         }
         // The best set is of the likeliest labels, so only their number is open.
         let mut order = Vec::from_iter(0..probabilities.len());
         order.sort_by(|&a, &b| probabilities[b].total_cmp(&probabilities[a]));
         let mut missed = vec![vec![1.0]];
         for &label in order.iter().rev() {
-            missed.push(counted_with(&missed[missed.len() - 1], probabilities[label]));
+            missed.push(add_bernoulli(&missed[missed.len() - 1], probabilities[label]));
         }
         let (mut right, mut best) = (vec![1.0], (0, f64::INFINITY));
         let expected: f64 = probabilities.iter().sum();
@@ -77,7 +82,7 @@ impl LabelSets {
             let risk = right.iter().enumerate().map(risk_at).sum();
             best = if risk < best.1 { (size, risk) } else { best };
             right =
-                counted_with(&right, order.get(size).map_or(0.0, |&label| probabilities[label]));
+                add_bernoulli(&right, order.get(size).map_or(0.0, |&label| probabilities[label]));
         }
         let mut output = vec![false; order.len()];
         order[..best.0].iter().for_each(|&label| output[label] = true);
@@ -86,11 +91,11 @@ impl LabelSets {
 }
 
 /// The distribution of a count, after one more label with this `probability`.
-fn counted_with(shares: &[f64], probability: f64) -> Vec<f64> {
+fn add_bernoulli(shares: &[f64], probability: f64) -> Vec<f64> {
     let (without, with) = (shares.iter().chain([&0.0]), [&0.0].into_iter().chain(shares));
     let mut next =
         Vec::from_iter(without.zip(with).map(|(a, b)| a * (1.0 - probability) + b * probability));
-    next.pop_if(|last| *last < UNLIKELY);
+    next.pop_if(|last| *last < NEGLIGIBLE_PROBABILITY);
     next
 }
 
@@ -120,7 +125,7 @@ impl InferenceOracle for LabelSets {
         let augmented = |[missed, spurious]: [f64; 2], score| {
             score + self.loss(len - missed, missed + spurious)
         };
-        Ok(Flips::of(&self.labels, scores, truth)?.best(augmented))
+        Ok(SortedLabels::of(&self.labels, scores, truth)?.best(augmented))
     }
 
     fn project(&self, scores: &[f64], marginals: &mut [f64]) -> bool {
@@ -142,12 +147,12 @@ impl SlackOracle for LabelSets {
         let rescaled = |[missed, spurious]: [f64; 2], gain| {
             self.loss(len - missed, missed + spurious) * (1.0 + gain)
         };
-        Flips::of(&self.labels, scores, truth)?.rescaled(rescaled)
+        SortedLabels::of(&self.labels, scores, truth)?.rescaled(rescaled)
     }
 }
 
 /// For given numbers of missed and spurious labels, the best set keeps the highest of the true ones and adds the highest of the others.
-pub(super) struct Flips<'a> {
+pub(super) struct SortedLabels<'a> {
     labels: &'a IndependentLabels,
     scores: &'a [f64],
     truth: &'a Vec<bool>,
@@ -155,7 +160,7 @@ pub(super) struct Flips<'a> {
     orders: [Vec<usize>; 2],
 }
 
-impl<'a> Flips<'a> {
+impl<'a> SortedLabels<'a> {
     pub fn of(
         labels: &'a IndependentLabels,
         scores: &'a [f64],
@@ -179,8 +184,9 @@ impl<'a> Flips<'a> {
         });
         let mut best = Scored::new([0; 2], f64::NEG_INFINITY);
         for (a, b) in ndarray::indices((kept.len(), added.len())) {
-            let own = value([(self.orders[0].len() - a) as f64, b as f64], kept[a] + added[b]);
-            best = if own > best.score { Scored::new([a, b], own) } else { best };
+            let candidate =
+                value([(self.orders[0].len() - a) as f64, b as f64], kept[a] + added[b]);
+            best = if candidate > best.score { Scored::new([a, b], candidate) } else { best };
         }
         best.map(|[a, b]| {
             let mut set = vec![false; self.scores.len()];
@@ -194,7 +200,7 @@ impl<'a> Flips<'a> {
 
     /// The same, where `value` gets a set's lead over the truth.
     pub fn rescaled(&self, value: impl Fn([f64; 2], f64) -> f64) -> Result<Scored<Vec<bool>>> {
-        let own = true_score(self.labels, self.scores, self.truth)?;
-        Ok(self.best(|errors, score| value(errors, score - own)))
+        let truth_score = true_score(self.labels, self.scores, self.truth)?;
+        Ok(self.best(|errors, score| value(errors, score - truth_score)))
     }
 }

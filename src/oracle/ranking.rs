@@ -95,9 +95,9 @@ impl<Y> Ranking<Y> {
         shift: f64,
         search: impl FnOnce(&mut Self) -> Result<()>,
     ) -> Result<()> {
-        let mut own = self.relay(factor, shift);
-        search(&mut own)?;
-        self.offer_sorted(own.outputs.into_iter().map(|found| found.rescored(factor, shift)));
+        let mut inner = self.relay(factor, shift);
+        search(&mut inner)?;
+        self.offer_sorted(inner.outputs.into_iter().map(|found| found.rescored(factor, shift)));
         Ok(())
     }
 
@@ -108,9 +108,9 @@ impl<Y> Ranking<Y> {
         search: impl FnOnce(&mut Ranking<Z>) -> Result<()>,
         mut change: impl FnMut(Z) -> Y,
     ) -> Result<()> {
-        let mut own = self.relay(1.0, 0.0);
-        search(&mut own)?;
-        self.offer_sorted(own.outputs.into_iter().map(|found| found.map(&mut change)));
+        let mut inner = self.relay(1.0, 0.0);
+        search(&mut inner)?;
+        self.offer_sorted(inner.outputs.into_iter().map(|found| found.map(&mut change)));
         Ok(())
     }
 

@@ -85,7 +85,7 @@ impl Retrieval {
         (self.relevant as f64 * (self.is_relevant.len() - self.relevant) as f64).max(1.0)
     }
 
-    fn kind_of(&self, document: usize) -> bool {
+    fn is_relevant_document(&self, document: usize) -> bool {
         self.is_relevant.get(document) == Some(&true)
     }
 
@@ -122,7 +122,7 @@ impl Retrieval {
     /// Moves the documents of a sorted `order` to where the score plus the loss is highest.
     fn augment(&self, order: &[usize], scores: &[f64]) -> Vec<usize> {
         let (relevant, others): (Vec<usize>, Vec<usize>) =
-            order.iter().partition(|&&d| self.kind_of(d));
+            order.iter().partition(|&&d| self.is_relevant_document(d));
         let [of_relevant, of_others] = [&relevant, &others].map(|documents| {
             Vec::from_iter(
                 documents.iter().map(|&d| scores[d]).take_while(|score| score.is_finite()),
@@ -150,14 +150,14 @@ impl InferenceOracle for Retrieval {
     fn parts(&self, order: &Vec<usize>, parts: &mut Parts) {
         let mut below = [0.0; 2];
         for &document in order.iter().rev() {
-            let kind = usize::from(self.kind_of(document));
+            let kind = usize::from(self.is_relevant_document(document));
             parts.push(document, below[1 - kind] / self.pairs());
             below[kind] += 1.0;
         }
     }
 
     fn task_loss(&self, _truth: &Vec<usize>, order: &Vec<usize>) -> f64 {
-        let ranks = (1..).zip(order).filter(|&(_, &document)| self.kind_of(document));
+        let ranks = (1..).zip(order).filter(|&(_, &document)| self.is_relevant_document(document));
         let gain: f64 = (1..).zip(ranks).map(|(nth, (rank, _))| self.measure.gain(nth, rank)).sum();
         if self.relevant == 0 { 0.0 } else { 1.0 - gain / self.ideal_gain }
     }
@@ -189,7 +189,8 @@ impl InferenceOracle for Retrieval {
 
     fn check_truth(&self, order: &Vec<usize>) -> Result<()> {
         self.check_output(order)?;
-        match order[..self.relevant].iter().find(|&&document| !self.kind_of(document)) {
+        match order[..self.relevant].iter().find(|&&document| !self.is_relevant_document(document))
+        {
             Some(early) => Err(Error::InvalidOutput(format!(
                 "a truth has the relevant documents first, but document {early} is not one"
             ))),

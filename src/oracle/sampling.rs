@@ -11,13 +11,13 @@ use super::ExpOracle;
 use crate::{Error, Result, check};
 
 /// A part is decided once it is this near to certain.
-const DOUBT: f64 = 1e-10;
+const CERTAINTY_TOLERANCE: f64 = 1e-10;
 
 /// The outputs without a part keep e to the minus this of the weight.
-const OUTWEIGHED: f64 = 40.0;
+const LOG_BONUS: f64 = 40.0;
 
 /// What two logarithms may differ by through rounding, and through the parts that were left in doubt.
-const AGREEMENT: f64 = 1e-5;
+const LOG_TOLERANCE: f64 = 1e-5;
 
 /// The outputs that agree with the draws so far.
 struct Branch {
@@ -25,42 +25,43 @@ struct Branch {
     marginals: Vec<f64>,
     log_partition: f64,
     /// The parts that were found to take other values than 0 and 1.
-    counts: Vec<usize>,
+    non_binary: Vec<usize>,
 }
 
 impl Branch {
     fn new<O: ExpOracle + ?Sized>(
         oracle: &O,
         scores: Vec<f64>,
-        counts: Vec<usize>,
+        non_binary: Vec<usize>,
     ) -> Result<Self> {
         let mut marginals = vec![0.0; scores.len()];
         let log_partition = oracle.marginals(&scores, None, 1.0, &mut marginals)?.log_partition;
-        Ok(Self { scores, marginals, log_partition, counts })
+        Ok(Self { scores, marginals, log_partition, non_binary })
     }
 
     fn with<O: ExpOracle + ?Sized>(&self, oracle: &O, part: usize, bonus: f64) -> Result<Self> {
         let mut scores = self.scores.clone();
         scores[part] += bonus;
-        Self::new(oracle, scores, self.counts.clone())
+        Self::new(oracle, scores, self.non_binary.clone())
     }
 
     /// The likeliest part that is still open, and the branch that has it.
     fn next<O: ExpOracle + ?Sized>(&mut self, oracle: &O) -> Result<Option<(usize, Self)>> {
         loop {
             let is_open = |part: &usize| {
-                (DOUBT..1.0 - DOUBT).contains(&self.marginals[*part]) && !self.counts.contains(part)
+                (CERTAINTY_TOLERANCE..1.0 - CERTAINTY_TOLERANCE).contains(&self.marginals[*part])
+                    && !self.non_binary.contains(part)
             };
             let likelier = |a: &usize, b: &usize| self.marginals[*a].total_cmp(&self.marginals[*b]);
             let Some(part) = (0..self.scores.len()).filter(is_open).max_by(likelier) else {
                 return Ok(None);
             };
             // Only for a part that is 0 or 1 does this bonus raise the sum by just that much.
-            let present = self.with(oracle, part, OUTWEIGHED - self.marginals[part].ln())?;
-            if (present.log_partition - self.log_partition - OUTWEIGHED).abs() < AGREEMENT {
+            let present = self.with(oracle, part, LOG_BONUS - self.marginals[part].ln())?;
+            if (present.log_partition - self.log_partition - LOG_BONUS).abs() < LOG_TOLERANCE {
                 return Ok(Some((part, present)));
             }
-            self.counts.push(part);
+            self.non_binary.push(part);
         }
     }
 }
@@ -87,7 +88,7 @@ pub(super) fn by_parts<O: ExpOracle + ?Sized>(
         }
         for _ in 0..count {
             let only = oracle.max(&branch.scores, None)?;
-            if branch.log_partition - only.score > AGREEMENT {
+            if branch.log_partition - only.score > LOG_TOLERANCE {
                 return Err(Error::Unsupported(
                     "the parts that are 0 or 1 do not tell the outputs apart, so the oracle must implement `sample`".into(),
                 ));

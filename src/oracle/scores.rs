@@ -67,7 +67,12 @@ pub(super) fn count_wrong(marginals: &[f64], costs: &mut [f64]) -> Option<f64> {
 
 /// ⟨`scores`, `marginals`⟩, to which a forbidden part without mass adds nothing.
 pub(crate) fn mean_score(scores: &[f64], marginals: &[f64]) -> f64 {
-    scores.iter().zip(marginals).filter(|own| *own.1 != 0.0).map(|(score, mean)| score * mean).sum()
+    scores
+        .iter()
+        .zip(marginals)
+        .filter(|pair| *pair.1 != 0.0)
+        .map(|(score, mean)| score * mean)
+        .sum()
 }
 
 /// The score of a truth, which must be an output and may not be forbidden.

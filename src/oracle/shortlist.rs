@@ -6,20 +6,20 @@ use super::Ranking;
 
 /// Leads with exact scores: best first, and in order of discovery among ties.
 pub(super) struct Shortlist<T> {
-    leads: VecDeque<(f64, T)>,
+    candidates: VecDeque<(f64, T)>,
     wanted: usize,
     floor: f64,
 }
 
 impl<T> Default for Shortlist<T> {
     fn default() -> Self {
-        Self { leads: VecDeque::new(), wanted: 1, floor: f64::NEG_INFINITY }
+        Self { candidates: VecDeque::new(), wanted: 1, floor: f64::NEG_INFINITY }
     }
 }
 
 impl<T> Shortlist<T> {
     pub fn clear(&mut self) {
-        self.leads.clear();
+        self.candidates.clear();
     }
 
     /// Takes note of what `ranking`, which is not full, still wants.
@@ -30,22 +30,22 @@ impl<T> Shortlist<T> {
     /// A lead at or below this score is of no use.
     #[inline]
     pub fn score_to_beat(&self) -> f64 {
-        self.leads.get(self.wanted - 1).map_or(self.floor, |last| last.0.max(self.floor))
+        self.candidates.get(self.wanted - 1).map_or(self.floor, |last| last.0.max(self.floor))
     }
 
     /// Keeps the lead if it is of use, and says whether it was.
     #[inline]
-    pub fn push(&mut self, score: f64, lead: T) -> bool {
-        let is_of_use = score > self.score_to_beat();
-        if is_of_use {
-            let place = self.leads.partition_point(|queued| queued.0 >= score);
-            self.leads.insert(place, (score, lead));
-            self.leads.truncate(self.wanted);
+    pub fn push(&mut self, score: f64, candidate: T) -> bool {
+        let is_kept = score > self.score_to_beat();
+        if is_kept {
+            let index = self.candidates.partition_point(|queued| queued.0 >= score);
+            self.candidates.insert(index, (score, candidate));
+            self.candidates.truncate(self.wanted);
         }
-        is_of_use
+        is_kept
     }
 
     pub fn pop(&mut self) -> Option<(f64, T)> {
-        self.leads.pop_front().filter(|best| best.0 > self.floor)
+        self.candidates.pop_front().filter(|best| best.0 > self.floor)
     }
 }

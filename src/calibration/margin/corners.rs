@@ -131,7 +131,7 @@ impl Corners {
         });
         let (excess, vertex, corner) = plans.min_by(|a, b| a.0.total_cmp(&b.0))?;
         let distribution = self
-            .mix(subset.len(), [(vertex.rich, 1.0 - vertex.share), (vertex.poor, vertex.share)]);
+            .mix(subset.len(), [(vertex.above, 1.0 - vertex.share), (vertex.below, vertex.share)]);
         Some(Worst { excess, scores: &corner.scores, distribution })
     }
 

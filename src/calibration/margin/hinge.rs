@@ -84,7 +84,7 @@ impl Method for Hinge {
         }
         let least: f64 =
             loss.iter().zip(program.solve_feasible()?).map(|(loss, share)| loss * share).sum();
-        Ok(dot(&Subset::whole(&self.setting, Margin::Hinge)?.values(scores)?, distribution) - least)
+        Ok(dot(&Subset::full(&self.setting, Margin::Hinge)?.values(scores)?, distribution) - least)
     }
 
     fn sweep(&self) -> Result<Sweep<'_>> {

@@ -80,7 +80,7 @@ impl Evaluated {
                     entry.max(0.0) * (1.0 + 1e-10) + (gradient[label].abs() + 1e-14) / subset.span;
             }
             let downhill =
-                Array2::from_shape_fn((free.len(), 1), |(place, _)| -gradient[free[place]]);
+                Array2::from_shape_fn((free.len(), 1), |(index, _)| -gradient[free[index]]);
             let Ok(step) = hessian.solvec_into(downhill) else { break };
 
             let (risk, mut length) = (dot(&self.values, distribution), 1.0);

@@ -41,21 +41,22 @@ pub struct Smoothed {
 struct Gap<'a> {
     subset: &'a Subset,
     prediction: usize,
-    bound: Evaluated,
+    constrained: Evaluated,
     free: Evaluated,
 }
 
 impl<'a> Gap<'a> {
     fn new(subset: &'a Subset, prediction: usize) -> Result<Self> {
         let free = Evaluated::new(subset, vec![0.0; subset.len()])?;
-        Ok(Self { subset, prediction, bound: free.clone(), free })
+        Ok(Self { subset, prediction, constrained: free.clone(), free })
     }
 
     /// An upper bound on δφ of the bound scores, after fitting both.
     fn fit(&mut self, distribution: &[f64]) -> Result<f64> {
         self.free.minimise(self.subset, distribution, None)?;
-        self.bound.minimise(self.subset, distribution, Some(self.prediction))?;
-        Ok(dot(&self.bound.values, distribution) - self.free.least_risk(self.subset, distribution))
+        self.constrained.minimise(self.subset, distribution, Some(self.prediction))?;
+        Ok(dot(&self.constrained.values, distribution)
+            - self.free.least_risk(self.subset, distribution))
     }
 }
 
@@ -67,10 +68,9 @@ fn spread(distribution: &[f64], least: f64) -> Vec<f64> {
 impl Objective for Gap<'_> {
     fn tangent(&mut self, distribution: &[f64], slope: &mut [f64]) -> Result<Tangent> {
         let value = self.fit(&spread(distribution, LEAST_SHARE))?;
-        slope
-            .iter_mut()
-            .enumerate()
-            .for_each(|(truth, slope)| *slope = self.bound.values[truth] - self.free.values[truth]);
+        slope.iter_mut().enumerate().for_each(|(truth, slope)| {
+            *slope = self.constrained.values[truth] - self.free.values[truth]
+        });
         Ok(Tangent { value, offset: 0.0, factor: Some(0.0) })
     }
 }
@@ -116,13 +116,17 @@ impl Smoothed {
             return Vec::new();
         };
         let (surpluses, zeros) = (self.surpluses(subset, pair, eps), vec![0.0; subset.len()]);
-        let crossings =
-            subset.pairs().filter(|&(rich, poor)| surpluses[rich] >= 0.0 && surpluses[poor] < 0.0);
+        let crossings = subset
+            .pairs()
+            .filter(|&(above, below)| surpluses[above] >= 0.0 && surpluses[below] < 0.0);
         let (mut starts, mut middle) =
             (vec![repair(worst.distribution, &surpluses)], zeros.clone());
-        for (rich, poor) in crossings {
-            let vertex =
-                Vertex { rich, poor, share: surpluses[rich] / (surpluses[rich] - surpluses[poor]) };
+        for (above, below) in crossings {
+            let vertex = Vertex {
+                above,
+                below,
+                share: surpluses[above] / (surpluses[above] - surpluses[below]),
+            };
             let mut corner = zeros.clone();
             vertex.add_to(&mut corner, 1.0);
             vertex.add_to(&mut middle, 1.0);
@@ -138,7 +142,13 @@ impl Smoothed {
         let mut descent = Descent::new(repair(start.distribution.clone(), &surpluses), &surpluses);
         descent.run(&mut gap, STEPS, PROBES, f64::INFINITY)?;
         let excess = gap.fit(&descent.distribution)?;
-        Ok(subset.witness(&self.setting, pair.1, &gap.bound.scores, &descent.distribution, excess))
+        Ok(subset.witness(
+            &self.setting,
+            pair.1,
+            &gap.constrained.scores,
+            &descent.distribution,
+            excess,
+        ))
     }
 
     /// Improves `witness` with further labels: those of the least risk.
@@ -150,8 +160,8 @@ impl Smoothed {
         let mut labels = Vec::from_iter(0..risks.len());
         labels.sort_by(|&a, &b| is_new(a).cmp(&is_new(b)).then(risks[a].total_cmp(&risks[b])));
         labels.truncate(WIDENED);
-        let place = |label| labels.iter().position(|&other| other == label).unwrap_or(0);
-        let pair = (place(witness.best), place(witness.prediction));
+        let index = |label| labels.iter().position(|&other| other == label).unwrap_or(0);
+        let pair = (index(witness.best), index(witness.prediction));
         let distribution = Vec::from_iter(labels.iter().map(|&label| shares[label]));
         let subset = &Subset::new(&self.setting, labels, self.margin)?;
         let starts = [0.0, 0.3 / subset.len() as f64].map(|least| Start {
@@ -222,11 +232,11 @@ fn two_labels(margin: Margin, eps: f64) -> Option<f64> {
 
 impl Method for Smoothed {
     fn excess(&self, scores: &[f64], distribution: &[f64]) -> Result<f64> {
-        let whole = Subset::whole(&self.setting, self.margin)?;
-        let mut best = Evaluated::new(&whole, vec![0.0; scores.len()])?;
-        best.minimise(&whole, &spread(distribution, LEAST_SHARE), None)?;
-        best.minimise(&whole, distribution, None)?;
-        Ok(dot(&whole.values(scores)?, distribution) - best.least_risk(&whole, distribution))
+        let full = Subset::full(&self.setting, self.margin)?;
+        let mut best = Evaluated::new(&full, vec![0.0; scores.len()])?;
+        best.minimise(&full, &spread(distribution, LEAST_SHARE), None)?;
+        best.minimise(&full, distribution, None)?;
+        Ok(dot(&full.values(scores)?, distribution) - best.least_risk(&full, distribution))
     }
 
     fn sweep(&self) -> Result<Sweep<'_>> {

@@ -134,18 +134,18 @@ pub(super) fn level(
         (next.excess_task_risk - kept.excess_task_risk).abs() <= ROUNDING * setting.max_loss
     });
 
-    let whole = Subset::whole(setting, margin)?;
+    let full = Subset::full(setting, margin)?;
     let mut starts = Vec::from_iter(
         found.into_iter().take(POLISHED).map(|witness| (witness.prediction, witness.scores)),
     );
-    starts.extend((0..whole.len()).map(|top| (top, vec![0.0; whole.len()])));
+    starts.extend((0..full.len()).map(|top| (top, vec![0.0; full.len()])));
     let polished: Vec<Witness> = starts
         .into_par_iter()
-        .map(|(top, start)| search(&whole, top, start, 1e-7))
+        .map(|(top, start)| search(&full, top, start, 1e-7))
         .collect::<Result<_>>()?;
     let worst =
         polished.into_iter().max_by(|a, b| a.excess_task_risk.total_cmp(&b.excess_task_risk));
-    let kind = if whole.len() == 2 { Exactness::Exact } else { Exactness::LowerBound };
+    let kind = if full.len() == 2 { Exactness::Exact } else { Exactness::LowerBound };
     Ok(Level::new(
         kind,
         worst.filter(|worst| above_rounding(worst.excess_task_risk, setting.max_loss) > 0.0),

@@ -71,7 +71,7 @@ impl Subset {
         Ok(Self { labels, loss, margin, span: margin.span(setting.max_loss)?, oracle })
     }
 
-    pub fn whole(setting: &Setting, margin: Margin) -> Result<Self> {
+    pub fn full(setting: &Setting, margin: Margin) -> Result<Self> {
         Self::new(setting, (0..setting.loss.num_labels()).collect(), margin)
     }
 
@@ -111,8 +111,8 @@ impl Subset {
         weights.fill(0.0);
         for (truth, row) in weights.chunks_exact_mut(self.len()).enumerate() {
             // An oracle charges nothing for the truth, so that cost goes into its score.
-            let own = self.loss[[truth, truth]];
-            shifted[truth] += own;
+            let diagonal = self.loss[[truth, truth]];
+            shifted[truth] += diagonal;
             let loss = match self.margin {
                 Margin::Hinge => Hinge.evaluate(oracle, &truth, &shifted, row),
                 Margin::Entropy(mu) => {
@@ -120,7 +120,7 @@ impl Subset {
                 }
                 Margin::L2(mu) => SmoothedHinge::l2(mu)?.evaluate(oracle, &truth, &shifted, row),
             };
-            (values[truth], shifted[truth]) = (loss?.value + own, scores[truth]);
+            (values[truth], shifted[truth]) = (loss?.value + diagonal, scores[truth]);
             row[truth] += 1.0;
         }
         Ok(())
@@ -146,8 +146,8 @@ impl Subset {
         let far = if let Margin::Entropy(mu) = self.margin { 40.0 * mu } else { 0.0 };
         let len = setting.loss.num_labels();
         let (mut all_scores, mut shares) = (vec![lowest - self.span - far; len], vec![0.0; len]);
-        for (place, &label) in self.labels.iter().enumerate() {
-            (all_scores[label], shares[label]) = (scores[place], distribution[place]);
+        for (index, &label) in self.labels.iter().enumerate() {
+            (all_scores[label], shares[label]) = (scores[index], distribution[index]);
         }
         setting.witness(self.labels[prediction], all_scores, shares, excess)
     }

@@ -255,8 +255,8 @@ impl NamedLoss {
             Shape::Pairwise { items } => {
                 let (rankings, pairs) = (rankings(items), combinations(items, 2));
                 Array2::from_shape_fn(shape, |(a, b)| {
-                    let agrees = |own: usize, pair: &[usize]| {
-                        rankings[own][pair[0]] < rankings[own][pair[1]]
+                    let agrees = |ranking: usize, pair: &[usize]| {
+                        rankings[ranking][pair[0]] < rankings[ranking][pair[1]]
                     };
                     let swapped = pairs.iter().filter(|pair| agrees(a, pair) != agrees(b, pair));
                     swapped.count() as f64 / pairs.len() as f64

@@ -39,8 +39,8 @@ pub(super) fn find(problem: &Quadratic) -> Result<Level> {
         };
         for (witness, bound) in batch.par_iter().map(exceed).collect::<Result<Vec<_>>>()? {
             ceiling = ceiling.max(bound);
-            if witness.as_ref().is_some_and(|own| {
-                above_rounding(own.excess_task_risk, setting.max_loss) > level.value
+            if witness.as_ref().is_some_and(|witness| {
+                above_rounding(witness.excess_task_risk, setting.max_loss) > level.value
             }) {
                 level = Level::new(Exactness::Exact, witness);
             }
@@ -74,8 +74,9 @@ fn solve(problem: &Quadratic, pair: Pair) -> Result<(Option<Witness>, f64)> {
     leads
         .iter()
         .zip(&multipliers[first..])
-        .for_each(|(lead, own)| mixture.scaled_add(own.max(0.0), lead));
-    let highest = |values: &Array1<f64>| values.fold(f64::NEG_INFINITY, |top, &own| top.max(own));
+        .for_each(|(lead, multiplier)| mixture.scaled_add(multiplier.max(0.0), lead));
+    let highest =
+        |values: &Array1<f64>| values.fold(f64::NEG_INFINITY, |top, &value| top.max(value));
     let Some(solution) = minimiser else {
         return Ok((None, if highest(&mixture) < 0.0 { 0.0 } else { pair.reach }));
     };

@@ -71,7 +71,7 @@ impl<'a> Projection<'a> {
         };
         self.scores.copy_from_slice(&self.best_scores);
         for (rival, &multiplier) in
-            self.multipliers.iter().enumerate().filter(|(_, own)| **own > 0.0)
+            self.multipliers.iter().enumerate().filter(|(_, value)| **value > 0.0)
         {
             shift(&mut self.scores, rival, multiplier);
         }
@@ -114,7 +114,7 @@ impl Objective for Projection<'_> {
         let (scale, mut total) = (2.0 * problem.scale(), 0.0);
         slope.fill(0.0);
         for (rival, multiplier) in
-            self.multipliers.iter().enumerate().filter(|(_, own)| **own > 0.0)
+            self.multipliers.iter().enumerate().filter(|(_, value)| **value > 0.0)
         {
             add_difference(
                 slope,

@@ -180,7 +180,7 @@ impl<'a> Descent<'a> {
     fn shift_weight(&mut self, away: usize, toward: Vertex, weight: f64) {
         self.atoms[away].1 -= weight;
         match self.atoms.iter_mut().find(|(atom, _)| *atom == Some(toward)) {
-            Some((_, own)) => *own += weight,
+            Some((_, atom_weight)) => *atom_weight += weight,
             None => self.atoms.push((Some(toward), weight)),
         }
         self.atoms.retain(|(_, weight)| *weight > 0.0);

@@ -5,19 +5,19 @@ use super::{argmax, dot};
 /// A corner of that set: a label with a surplus, mixed with `share` of one without.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Vertex {
-    pub rich: usize,
-    pub poor: usize,
+    pub above: usize,
+    pub below: usize,
     pub share: f64,
 }
 
 impl Vertex {
     pub fn dot(&self, values: &[f64]) -> f64 {
-        (1.0 - self.share) * values[self.rich] + self.share * values[self.poor]
+        (1.0 - self.share) * values[self.above] + self.share * values[self.below]
     }
 
     pub fn add_to(&self, distribution: &mut [f64], weight: f64) {
-        distribution[self.rich] += weight * (1.0 - self.share);
-        distribution[self.poor] += weight * self.share;
+        distribution[self.above] += weight * (1.0 - self.share);
+        distribution[self.below] += weight * self.share;
     }
 }
 
@@ -38,30 +38,30 @@ pub fn cheapest(costs: &[f64], surpluses: &[f64]) -> Option<Cheapest> {
     };
     let worth =
         |(cost, surplus): (&f64, &f64)| if *surplus >= 0.0 { -cost } else { f64::NEG_INFINITY };
-    let (mut poor, mut rich) = (cheapest_at(0.0), argmax(costs.iter().zip(surpluses).map(worth)));
-    if surpluses[rich] < 0.0 {
+    let (mut below, mut above) = (cheapest_at(0.0), argmax(costs.iter().zip(surpluses).map(worth)));
+    if surpluses[above] < 0.0 {
         return None;
     }
-    if costs[rich] <= costs[poor] {
+    if costs[above] <= costs[below] {
         return Some(Cheapest {
-            vertex: Vertex { rich, poor: rich, share: 0.0 },
-            cost: costs[rich],
+            vertex: Vertex { above, below: above, share: 0.0 },
+            cost: costs[above],
             price: 0.0,
         });
     }
     // Lowers a chord across zero surplus until no point lies below it.
     let mut rounds = costs.len();
     loop {
-        let width = surpluses[rich] - surpluses[poor];
-        let price = ((costs[rich] - costs[poor]) / width).max(0.0);
+        let width = surpluses[above] - surpluses[below];
+        let price = ((costs[above] - costs[below]) / width).max(0.0);
         let (lowest, height) =
             (cheapest_at(price), |label: usize| costs[label] - price * surpluses[label]);
-        let rounding = 1e-14 * (costs[rich].abs() + costs[poor].abs());
-        if height(lowest) >= height(rich).min(height(poor)) - rounding || rounds == 0 {
-            let vertex = Vertex { rich, poor, share: surpluses[rich] / width };
+        let rounding = 1e-14 * (costs[above].abs() + costs[below].abs());
+        if height(lowest) >= height(above).min(height(below)) - rounding || rounds == 0 {
+            let vertex = Vertex { above, below, share: surpluses[above] / width };
             return Some(Cheapest { vertex, cost: height(lowest), price });
         }
-        *if surpluses[lowest] >= 0.0 { &mut rich } else { &mut poor } = lowest;
+        *if surpluses[lowest] >= 0.0 { &mut above } else { &mut below } = lowest;
         rounds -= 1;
     }
 }
@@ -69,7 +69,7 @@ pub fn cheapest(costs: &[f64], surpluses: &[f64]) -> Option<Cheapest> {
 /// Makes a distribution that qualifies out of a solver's answer, which nearly does.
 pub fn repair(mut distribution: Vec<f64>, surpluses: &[f64]) -> Vec<f64> {
     distribution.iter_mut().filter(|share| **share < 1e-10).for_each(|share| *share = 0.0);
-    let (richest, shortfall) = (argmax(surpluses.iter().copied()), -dot(&distribution, surpluses));
+    let (largest, shortfall) = (argmax(surpluses.iter().copied()), -dot(&distribution, surpluses));
     if shortfall > 0.0 {
         let part = |is_gain: bool| {
             let terms = distribution
@@ -86,7 +86,7 @@ pub fn repair(mut distribution: Vec<f64>, surpluses: &[f64]) -> Vec<f64> {
             .for_each(|(share, _)| *share *= kept);
     }
     if distribution.iter().all(|&share| share == 0.0) {
-        distribution[richest] = 1.0;
+        distribution[largest] = 1.0;
     }
     let total: f64 = distribution.iter().sum();
     distribution.iter_mut().for_each(|share| *share /= total);

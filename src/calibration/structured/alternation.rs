@@ -45,13 +45,13 @@ impl Alternation {
         let mut random = Xoshiro256PlusPlus::seed_from_u64(0);
         // The widest stays first.
         pairs.get_mut(1..).unwrap_or_default().shuffle(&mut random);
-        let start = |(place, pair): (usize, Pair)| {
+        let start = |(index, pair): (usize, Pair)| {
             let surpluses = setting.surpluses(pair, eps(pair));
             let mut shares = vec![0.0; surpluses.len()];
-            let own = setting.loss.values().row(pair.prediction).to_vec();
-            cheapest(&own, &surpluses)?.vertex.add_to(&mut shares, 1.0);
+            let costs = setting.loss.values().row(pair.prediction).to_vec();
+            cheapest(&costs, &surpluses)?.vertex.add_to(&mut shares, 1.0);
             // Two labels leave one a majority, and most failures need more.
-            for _ in 0..(place + place / pairs.len()) % 4 {
+            for _ in 0..(index + index / pairs.len()) % 4 {
                 shares[random.random_range(0..surpluses.len())] += random.random_range(0.2..0.8);
             }
             Some((pair, repair(shares, &surpluses)))
@@ -60,7 +60,7 @@ impl Alternation {
     }
 
     /// One turn for the distribution, with the pair differing by `eps`, and one for the scores.
-    fn turn(
+    fn alternate(
         &self,
         scores: &[f64],
         pair: Pair,
@@ -68,7 +68,9 @@ impl Alternation {
         step: f64,
     ) -> Result<(Vec<f64>, Vec<f64>)> {
         let learner = &self.learner;
-        let shares = learner.form.kindest(scores, &learner.setting.surpluses(pair, eps))?;
+        let shares = learner
+            .form
+            .least_excess_distribution(scores, &learner.setting.surpluses(pair, eps))?;
         Ok((learner.best_scores_for(pair.prediction, &shares, Some(scores), step)?, shares))
     }
 
@@ -76,7 +78,7 @@ impl Alternation {
     fn least(&self, eps: f64, before: Option<&Witness>) -> Option<Witness> {
         let learner = &self.learner;
         let round = |scores: &[f64], pair: Pair, step| {
-            let (scores, shares) = self.turn(scores, pair, eps, step)?;
+            let (scores, shares) = self.alternate(scores, pair, eps, step)?;
             learner.witness(pair.prediction, scores, shares)
         };
         let first = |(pair, shares): (Pair, Vec<f64>)| {
@@ -91,18 +93,20 @@ impl Alternation {
     }
 
     /// The distribution that `scores` are the best for and yet serve worst, starting from `pair`.
-    fn served_worst(&self, scores: &[f64], mut pair: Pair) -> Result<Witness> {
+    fn worst_witness(&self, scores: &[f64], mut pair: Pair) -> Result<Witness> {
         let (setting, made) = (&self.learner.setting, self.learner.predictions(scores));
         let mut worst: Option<Witness> = None;
         loop {
             let gains = Vec::from_iter(setting.regrets(pair).map(|gain| gain / setting.max_loss));
-            let shares = self.learner.form.worst_served(scores, &gains)?;
+            let shares = self.learner.form.worst_distribution(scores, &gains)?;
             let risks = setting.risks(&shares);
-            let place = argmax(made.iter().map(|&label| risks[label]));
-            let prediction = *made.get(place).ok_or(crate::Error::Infeasible)?;
+            let index = argmax(made.iter().map(|&label| risks[label]));
+            let prediction = *made.get(index).ok_or(crate::Error::Infeasible)?;
             let next = setting.witness(prediction, scores.to_vec(), shares, 0.0);
             let gain = |worst: &Witness| next.excess_task_risk - worst.excess_task_risk;
-            if let Some(worst) = worst.take_if(|own| gain(own) <= ROUNDING * setting.max_loss) {
+            if let Some(worst) =
+                worst.take_if(|previous| gain(previous) <= ROUNDING * setting.max_loss)
+            {
                 return Ok(worst);
             }
             if next.excess_task_risk <= 0.0
@@ -120,16 +124,18 @@ impl Alternation {
         let again = |witness: &Witness, step: f64| {
             let (pair, now) = (self.pair(witness), witness.excess_task_risk);
             let eps = now + step * (pair.reach - now);
-            self.served_worst(&self.turn(&witness.scores, pair, eps, step)?.0, pair)
+            self.worst_witness(&self.alternate(&witness.scores, pair, eps, step)?.0, pair)
         };
         // Equal scores tie everything, which is often the worst case.
         let equal = vec![0.0; learner.form.len()];
         let first = |(pair, shares): (Pair, Vec<f64>)| {
             let fitted = learner.best_scores_for(pair.prediction, &shares, None, 0.0).ok();
-            let turned =
-                |share| Some(self.turn(fitted.as_ref()?, pair, share * pair.reach, 1.0).ok()?.0);
-            let scores = [turned(0.25), turned(1.0), Some(equal.clone())].into_iter().flatten();
-            Vec::from_iter(scores.flat_map(|own| self.served_worst(&own, pair)))
+            let alternated = |share| {
+                Some(self.alternate(fitted.as_ref()?, pair, share * pair.reach, 1.0).ok()?.0)
+            };
+            let scores =
+                [alternated(0.25), alternated(1.0), Some(equal.clone())].into_iter().flatten();
+            Vec::from_iter(scores.flat_map(|candidate| self.worst_witness(&candidate, pair)))
         };
         let starts = self.starts(&setting.pairs, |pair| pair.reach / 4.0);
         let found = starts.into_par_iter().flat_map(first).collect();

@@ -62,11 +62,11 @@ impl Learner {
 
     /// What `scores` predict once a tie is broken, in any way that the space allows.
     pub fn predictions(&self, scores: &[f64]) -> Vec<usize> {
-        let own = self.predict(scores);
+        let predicted = self.predict(scores);
         if self.setting.decoder == Decoder::Risk {
-            return vec![own];
+            return vec![predicted];
         }
-        let ties = |label: &usize| scores[*label] >= scores[own] - TIE * self.form.unit;
+        let ties = |label: &usize| scores[*label] >= scores[predicted] - TIE * self.form.unit;
         self.setting.reachable.iter().copied().filter(ties).collect()
     }
 
@@ -95,8 +95,10 @@ impl Learner {
             None => form.best_scores(distribution)?,
         };
         let candidates = [self.steered(prediction, step), before.map(<[f64]>::to_vec)];
-        let rated =
-            candidates.into_iter().flatten().map(|own| (form.risk(&own, distribution), own));
+        let rated = candidates
+            .into_iter()
+            .flatten()
+            .map(|scores| (form.risk(&scores, distribution), scores));
         rated.min_by(|a, b| a.0.total_cmp(&b.0)).map(|best| best.1).ok_or(Error::Infeasible)
     }
 

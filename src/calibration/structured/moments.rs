@@ -63,8 +63,8 @@ impl Moments {
                 lengths.mapv(|length| form.unit / (2.0 * length * length))
             }
             // Pinsker's inequality.
-            Bonus::Outputs(_) => regrets.map_axis(Axis(0), |own| {
-                let [low, high] = range(own.iter().copied());
+            Bonus::Outputs(_) => regrets.map_axis(Axis(0), |column| {
+                let [low, high] = range(column.iter().copied());
                 2.0 / (high - low).powi(2)
             }),
         };
@@ -72,13 +72,13 @@ impl Moments {
     }
 
     /// What the pair's two predictions alone require.
-    fn first_bound(&self, place: usize, eps: f64) -> f64 {
+    fn first_bound(&self, index: usize, eps: f64) -> f64 {
         let setting = &self.learner.setting;
         if let Bonus::Parts(_) = self.learner.form.bonus {
-            return self.factors[place] * eps * eps;
+            return self.factors[index] * eps * eps;
         }
         // The divergence is least if all probability is on the two extreme regrets.
-        let [low, high] = range(setting.regrets(setting.pairs[place]));
+        let [low, high] = range(setting.regrets(setting.pairs[index]));
         let [q, p] = [eps, 0.0].map(|mean| ((mean - low) / (high - low)).clamp(0.0, 1.0));
         let term = |q: f64, p: f64| if q > 0.0 { q * (q / p.max(NEVER)).ln() } else { 0.0 };
         term(q, p) + term(1.0 - q, 1.0 - p)
@@ -92,7 +92,8 @@ impl Moments {
         let leads = (loss - &loss.row(pair.prediction)) / setting.max_loss;
         let mut program = Program::new(2 * len);
         leads.rows().into_iter().for_each(|lead| program.at_least((len..).zip(lead.to_vec()), 0.0));
-        program.at_least((0..).zip(surpluses.iter().map(|own| own / setting.max_loss)), 0.0);
+        program
+            .at_least((0..).zip(surpluses.iter().map(|surplus| surplus / setting.max_loss)), 0.0);
         program.simplex(len);
         program.equal((len..2 * len).map(|share| (share, 1.0)), 1.0);
         if let Bonus::Parts(rows) = &form.bonus {
@@ -111,7 +112,9 @@ impl Moments {
         let (truth, belief) = (&solution[..len], &solution[len..2 * len]);
 
         // Wherever the prediction is made, no mixture of its leads has a negative mean.
-        let prices = Array1::from_iter(multipliers[..leads.nrows()].iter().map(|own| own.max(0.0)));
+        let prices = Array1::from_iter(
+            multipliers[..leads.nrows()].iter().map(|multiplier| multiplier.max(0.0)),
+        );
         let lead = prices.dot(&leads);
         let highest = |values: Array1<f64>| range(values)[1];
         let (slope, offset) = if let Bonus::Parts(rows) = &form.bonus {
@@ -126,7 +129,13 @@ impl Moments {
             value: form.unit * (lowest.cost - offset - lowest.price * eps),
             slope: form.unit * lowest.price,
         };
-        Ok(([cleaned(truth, &surpluses), belief.iter().map(|own| own.max(0.0)).collect()], line))
+        Ok((
+            [
+                cleaned(truth, &surpluses),
+                belief.iter().map(|probability| probability.max(0.0)).collect(),
+            ],
+            line,
+        ))
     }
 
     fn witness(&self, prediction: usize, [truth, belief]: [Vec<f64>; 2]) -> Result<Witness> {
@@ -144,31 +153,32 @@ impl Moments {
     /// Solves the pairs in the order of their bounds, until none can beat the best witness.
     fn least(&self, eps: f64, lines: &mut [Line]) -> Point {
         let pairs = self.learner.setting.pairs_reaching(eps);
-        let bound = |place: usize, line: Line| {
-            self.first_bound(place, eps).max(line.value + line.slope * eps)
+        let bound = |index: usize, line: Line| {
+            self.first_bound(index, eps).max(line.value + line.slope * eps)
         };
-        let mut bounds = Vec::from_iter((0..pairs.len()).map(|place| bound(place, lines[place])));
+        let mut bounds = Vec::from_iter((0..pairs.len()).map(|index| bound(index, lines[index])));
         let mut order = Vec::from_iter(0..pairs.len());
         order.sort_by(|&a, &b| bounds[a].total_cmp(&bounds[b]));
         order.truncate(MAX_SOLVED);
         let mut best: Option<Witness> = None;
         for batch in order.chunks(BATCH) {
-            let ceiling = best.as_ref().map_or(f64::INFINITY, |own| own.excess_surrogate_risk);
+            let ceiling =
+                best.as_ref().map_or(f64::INFINITY, |witness| witness.excess_surrogate_risk);
             if bounds[batch[0]] >= ceiling * (1.0 - 5e-7) {
                 break;
             }
             // Where the solver fails, the pair keeps its bound.
-            let solve = |&place: &usize| {
-                let (both, line) = self.solve(pairs[place], eps).ok()?;
-                let may_win = bound(place, line) < ceiling;
+            let solve = |&index: &usize| {
+                let (both, line) = self.solve(pairs[index], eps).ok()?;
+                let may_win = bound(index, line) < ceiling;
                 Some((
-                    place,
+                    index,
                     line,
-                    may_win.then(|| self.witness(pairs[place].prediction, both).ok()),
+                    may_win.then(|| self.witness(pairs[index].prediction, both).ok()),
                 ))
             };
-            for (place, line, witness) in batch.par_iter().filter_map(solve).collect::<Vec<_>>() {
-                (lines[place], bounds[place]) = (line, bounds[place].max(bound(place, line)));
+            for (index, line, witness) in batch.par_iter().filter_map(solve).collect::<Vec<_>>() {
+                (lines[index], bounds[index]) = (line, bounds[index].max(bound(index, line)));
                 best = best
                     .into_iter()
                     .chain(witness.flatten())

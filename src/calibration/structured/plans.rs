@@ -65,9 +65,9 @@ impl Form {
             self.add_bonus(&mut program, row.clone(), mass.start);
             rows.push(row);
         }
-        let place = program.num_constraints();
+        let index = program.num_constraints();
         self.balance(&mut program, flows);
-        (program, rows, place)
+        (program, rows, index)
     }
 
     /// Subtracts mass·Ω(row/mass), and keeps the row from being negative.
@@ -121,9 +121,9 @@ impl Form {
     }
 
     /// The distribution with no mean deficit of `surpluses` under which `scores` have the least excess.
-    pub fn kindest(&self, scores: &[f64], surpluses: &[f64]) -> Result<Vec<f64>> {
-        let richest = surpluses.iter().fold(0.0, |richest, surplus| surplus.max(richest));
-        let counts = |label: &usize| richest > 0.0 || surpluses[*label] == 0.0;
+    pub fn least_excess_distribution(&self, scores: &[f64], surpluses: &[f64]) -> Result<Vec<f64>> {
+        let largest = surpluses.iter().fold(0.0, |largest, surplus| surplus.max(largest));
+        let counts = |label: &usize| largest > 0.0 || surpluses[*label] == 0.0;
         let truths = Vec::from_iter((0..self.len()).filter(counts));
         let (mut program, ..) = self.plan(&truths);
         for (label, value) in self.values(scores).into_iter().enumerate() {
@@ -134,8 +134,8 @@ impl Form {
             }
         }
         program.equal(truths.iter().map(|&truth| (truth, 1.0)), 1.0);
-        if richest > 0.0 {
-            let widest = surpluses.iter().fold(richest, |widest, surplus| widest.max(-surplus));
+        if largest > 0.0 {
+            let widest = surpluses.iter().fold(largest, |widest, surplus| widest.max(-surplus));
             program.at_least((0..).zip(surpluses.iter().map(|surplus| surplus / widest)), 0.0);
         }
         Ok(cleaned(&program.solve_feasible()?[..self.len()], surpluses))
@@ -144,7 +144,7 @@ impl Form {
     /// Of the distributions for which `scores` are the best, that with the largest mean `gains`.
     ///
     /// They are those with a balanced plan that moves each truth as its maximum does.
-    pub fn worst_served(&self, scores: &[f64], gains: &[f64]) -> Result<Vec<f64>> {
+    pub fn worst_distribution(&self, scores: &[f64], gains: &[f64]) -> Result<Vec<f64>> {
         let (truths, mut moves) = (Vec::from_iter(0..self.len()), Vec::new());
         for group in self.groups(&truths) {
             for weights in self.maximisers(scores, group[0]) {

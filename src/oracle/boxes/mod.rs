@@ -84,7 +84,7 @@ impl InferenceOracle for Boxes {
         if self.has_sides {
             let [top, bottom, left, right] = output.sides;
             let places = self.side_parts().into_iter().zip([top, bottom - 1, left, right - 1]);
-            parts.extend(places.map(|(start, place)| (start + place, 1.0)));
+            parts.extend(places.map(|(start, index)| (start + index, 1.0)));
         }
     }
 

@@ -20,11 +20,11 @@ struct Search {
     prefixes: Vec<f64>,
     arrivals: Arrivals,
     /// Zeros around one −∞. A window of it hides any one label.
-    hiding: Vec<f64>,
+    mask: Vec<f64>,
     /// For each path and position, what its best deviation there loses.
     regrets: Vec<f64>,
     /// For each path, where it deviates from its parent, or the length.
-    turns: Vec<usize>,
+    branch_points: Vec<usize>,
     /// For each path but the first, the scores of the labels that are left at its turn.
     untried: Vec<f64>,
     queue: BinaryHeap<Deviation>,
@@ -111,10 +111,10 @@ pub(super) fn rank(lattice: Lattice, ranking: &mut Ranking<Vec<usize>>) -> Resul
 impl Search {
     fn clear(&mut self, lattice: &Lattice) {
         self.arrivals.clear(lattice);
-        scratch::zeroed(&mut self.hiding, 2 * lattice.labels)[lattice.labels] = f64::NEG_INFINITY;
+        scratch::zeroed(&mut self.mask, 2 * lattice.labels)[lattice.labels] = f64::NEG_INFINITY;
         scratch::zeroed(&mut self.regrets, lattice.len);
-        self.turns.clear();
-        self.turns.push(lattice.len);
+        self.branch_points.clear();
+        self.branch_points.push(lattice.len);
         self.untried.clear();
         self.queue.clear();
     }
@@ -125,8 +125,8 @@ impl Search {
         for t in changed {
             let prefix = &self.prefixes[lattice.row(t)];
             let arrival = self.arrivals.of(lattice, path, t);
-            let hiding = &self.hiding[labels - path[t]..][..labels];
-            let runner_up = lattice.kernels.max_of_sums([prefix, arrival, hiding]);
+            let mask = &self.mask[labels - path[t]..][..labels];
+            let runner_up = lattice.kernels.max_of_sums([prefix, arrival, mask]);
             self.regrets[start + t] = ((prefix[path[t]] + arrival[path[t]]) - runner_up).max(0.0);
         }
     }
@@ -134,7 +134,7 @@ impl Search {
     /// Queues a path's best deviation after the one at `last`, in the order of regret and position.
     fn queue_next(&mut self, len: usize, path: usize, score: f64, last: Option<usize>, floor: f64) {
         // Regrets are not negative, so their bits are in their order, and compare without a branch.
-        let regrets = &self.regrets[path * len..][..len.min(self.turns[path] + 1)];
+        let regrets = &self.regrets[path * len..][..len.min(self.branch_points[path] + 1)];
         let key = |t: usize| u128::from(regrets[t].abs().to_bits()) << 64 | t as u128;
         let least = last.map_or(0, |last| key(last) + 1);
         let distance = (0..regrets.len()).map(|t| key(t).wrapping_sub(least)).min();
@@ -158,7 +158,7 @@ impl Search {
         path: &mut [usize],
     ) -> Range<usize> {
         let (len, labels, start) = (lattice.len, lattice.labels, self.untried.len());
-        if position == self.turns[parent] {
+        if position == self.branch_points[parent] {
             self.untried.extend_from_within((parent - 1) * labels..parent * labels);
         } else {
             let ways = self.prefixes[lattice.row(position)].iter();
@@ -169,9 +169,9 @@ impl Search {
         untried[path[position]] = f64::NEG_INFINITY;
         let regret;
         (path[position], regret) = best_and_lead(untried);
-        self.turns.push(position);
+        self.branch_points.push(position);
         self.regrets.extend_from_within(parent * len..(parent + 1) * len);
-        self.regrets[(self.turns.len() - 1) * len + position] = regret;
+        self.regrets[(self.branch_points.len() - 1) * len + position] = regret;
 
         // Before its own turn the parent follows best prefixes, so a meeting is for good.
         for t in (0..position).rev() {

@@ -80,9 +80,9 @@ fn pad(scores: &[f64], labels: usize, lines: &mut Vec<Line>) {
     for (start, row) in (0..).step_by(labels).zip(lines.chunks_exact_mut(width)) {
         for (first, line) in (0..).step_by(LINE).zip(row) {
             let rest = &scores[start + first..];
-            if let Some(whole) = rest.first_chunk::<LINE>() {
+            if let Some(full) = rest.first_chunk::<LINE>() {
                 let score = |lane: usize| {
-                    if first + lane < labels { whole[lane] } else { f64::NEG_INFINITY }
+                    if first + lane < labels { full[lane] } else { f64::NEG_INFINITY }
                 };
                 line.0 = std::array::from_fn(score);
             } else {
@@ -99,9 +99,9 @@ fn pad(scores: &[f64], labels: usize, lines: &mut Vec<Line>) {
 /// Writes the first entries of `lines` to `out`.
 #[inline(always)]
 fn unpad(lines: &[Line], out: &mut [f64]) {
-    let (whole, rest) = out.as_chunks_mut::<LINE>();
+    let (full, rest) = out.as_chunks_mut::<LINE>();
     rest.iter_mut().zip(lines[lines.len() - 1].0).for_each(|(out, value)| *out = value);
-    whole.iter_mut().zip(lines).for_each(|(out, line)| *out = line.0);
+    full.iter_mut().zip(lines).for_each(|(out, line)| *out = line.0);
 }
 
 /// Turns scores into exp((score − max)/μ), and returns that maximum unless all are −∞.
@@ -194,9 +194,9 @@ fn transpose(matrix: &[Line], labels: usize, transposed: &mut Vec<Line>) {
     let width = labels.div_ceil(LINE);
     transposed.clear();
     transposed.resize(labels * width, Line::default());
-    for (from, own) in matrix.chunks_exact(width).enumerate() {
+    for (from, row) in matrix.chunks_exact(width).enumerate() {
         for to in 0..labels {
-            transposed[to * width + from / LINE].0[from % LINE] = entry(own, to);
+            transposed[to * width + from / LINE].0[from % LINE] = entry(row, to);
         }
     }
 }
@@ -224,8 +224,8 @@ fn forward<S: Simd>(simd: S, chain: ChainScores, mu: f64, tables: &mut Tables) -
                 line.store(line.load(simd) * inflow.load(simd));
             }
         }
-        let is_doubtful = |weight: f64| weight > 0.0 && weight < TRUSTED_WEIGHT;
-        if !mixes && row.iter().any(|line| line.0.into_iter().any(is_doubtful)) {
+        let is_inaccurate = |weight: f64| weight > 0.0 && weight < TRUSTED_WEIGHT;
+        if !mixes && row.iter().any(|line| line.0.into_iter().any(is_inaccurate)) {
             return None;
         }
         let mut sums = row[0].load(simd);
@@ -279,11 +279,11 @@ fn backward<S: Simd>(simd: S, chain: ChainScores, tables: &mut Tables, marginals
     {
         let (weights, ratios) =
             (&forward[first * width..], &ratios[(first + 1) * width..][..steps * width]);
-        for (from, (own, out)) in
+        for (from, (factor_row, out)) in
             matrix.chunks_exact(width).zip(pairs.chunks_exact_mut(labels)).enumerate()
         {
             product(simd, |t| weights[t * width + from / LINE].0[from % LINE], ratios, row);
-            for (line, factor) in row.iter_mut().zip(own) {
+            for (line, factor) in row.iter_mut().zip(factor_row) {
                 line.store(line.load(simd) * factor.load(simd));
             }
             unpad(row, out);

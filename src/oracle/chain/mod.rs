@@ -176,7 +176,7 @@ impl InferenceOracle for Chain {
             costs
                 .iter_mut()
                 .zip(matrix.rows())
-                .for_each(|(cost, own)| *cost = own.dot(&aview1(item)));
+                .for_each(|(cost, row)| *cost = row.dot(&aview1(item)));
         }
         Some(0.0)
     }

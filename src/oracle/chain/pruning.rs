@@ -18,7 +18,7 @@ thread_local! {
     static ROWS: Cell<Vec<f64>> = const { Cell::new(Vec::new()) };
 }
 
-pub(super) fn pays(lattice: &Lattice) -> bool {
+pub(super) fn is_worthwhile(lattice: &Lattice) -> bool {
     lattice.labels >= MIN_LABELS && lattice.len >= MIN_LEN && !lattice.per_position
 }
 
@@ -27,20 +27,20 @@ pub(super) fn forward(lattice: &Lattice, prefixes: &mut [f64]) {
     let Lattice { labels, transitions, kernels, .. } = *lattice;
     let row = |label: usize| &transitions[label * labels..][..labels];
     scratch::with(&ROWS, |rows| {
-        let (tops, best) = scratch::zeroed(rows, 2 * labels).split_at_mut(labels);
-        tops.iter_mut().enumerate().for_each(|(label, top)| *top = kernels.max(row(label)));
+        let (row_maxima, best) = scratch::zeroed(rows, 2 * labels).split_at_mut(labels);
+        row_maxima.iter_mut().enumerate().for_each(|(label, top)| *top = kernels.max(row(label)));
         for t in 0..lattice.len - 1 {
             let (previous, next) = prefixes[t * labels..][..2 * labels].split_at_mut(labels);
             let leader = kernels.position(previous, kernels.max(previous));
             best.fill(f64::NEG_INFINITY);
             let mut floor = kernels.raise(best, previous[leader], row(leader));
-            let hopes = previous.iter().zip(&*tops).map(|(prefix, top)| prefix + top);
-            if 2 * hopes.clone().filter(|&hope| hope > floor).count() > labels {
+            let bounds = previous.iter().zip(&*row_maxima).map(|(prefix, top)| prefix + top);
+            if 2 * bounds.clone().filter(|&bound| bound > floor).count() > labels {
                 kernels.add_max_plus(previous, transitions, next);
                 continue;
             }
-            for (label, hope) in hopes.enumerate() {
-                if hope > floor && label != leader {
+            for (label, bound) in bounds.enumerate() {
+                if bound > floor && label != leader {
                     floor = kernels.raise(best, previous[label], row(label));
                 }
             }

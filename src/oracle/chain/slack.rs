@@ -14,7 +14,7 @@ impl SlackOracle for Chain {
                 "slack rescaling on a chain counts wrong labels, and takes no costs".into(),
             ));
         }
-        let (own, &Self { len, labels, .. }) = (true_score(self, scores, truth)?, self);
+        let (truth_score, &Self { len, labels, .. }) = (true_score(self, scores, truth)?, self);
         let mut scores = scores.to_vec();
         let (items, transitions) = scores.split_at_mut(len * labels);
         self.forbidden_labels.iter().for_each(|&part| items[part] = f64::NEG_INFINITY);
@@ -44,8 +44,9 @@ impl SlackOracle for Chain {
             }
         }
         let ends = (1..=len).flat_map(|errors| (0..labels).map(move |label| (errors, label)));
-        let rescaled =
-            |(errors, label)| errors as f64 * (1.0 + best[row(len - 1, errors) + label] - own);
+        let rescaled = |(errors, label)| {
+            errors as f64 * (1.0 + best[row(len - 1, errors) + label] - truth_score)
+        };
         let worst = worst_of(None, ends.map(|end| (Some(end), rescaled(end))));
         Ok(worst.map(|end| {
             let (mut output, Some((mut errors, mut label))) = (truth.clone(), end) else {

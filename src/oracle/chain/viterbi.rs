@@ -25,7 +25,7 @@ pub(super) fn fill(lattice: Lattice, prefixes: &mut Vec<f64>) -> Result<Scored<V
     };
     prefixes.clear();
     prefixes.extend_from_slice(lattice.unary);
-    if pruning::pays(&lattice) {
+    if pruning::is_worthwhile(&lattice) {
         pruning::forward(&lattice, prefixes);
     } else {
         for t in 0..last {

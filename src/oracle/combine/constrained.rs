@@ -14,7 +14,7 @@ const GROWTH: f64 = 1024.0;
 const ROUNDS: usize = 3;
 
 /// Outputs that trail by this many times μ have no weight that a double can show.
-const UNSEEN: f64 = 40.0;
+const NEGLIGIBLE_GAP: f64 = 40.0;
 
 /// The outputs of an oracle that have none of some parts, and all of some others.
 ///
@@ -79,7 +79,7 @@ impl<O: InferenceOracle> Constrained<O> {
         Err(Error::Infeasible)
     }
 
-    fn lacks(&self, parts: &Parts) -> Result<Option<usize>> {
+    fn missing_forced_part(&self, parts: &Parts) -> Result<Option<usize>> {
         let value = |forced| parts.iter().filter(|entry| entry.0 == forced).map(|e| e.1).sum();
         let values = self.forced.iter().map(|part| (part, value(part)));
         let mut lacking = None;
@@ -108,7 +108,7 @@ impl<O: InferenceOracle> Constrained<O> {
         let parts = parts_of(&self.oracle, &found.output);
         let loss = truth.map_or(0.0, |truth| self.oracle.task_loss(truth, &found.output));
         let score = parts.dot(scores)? + loss;
-        Ok(self.lacks(&parts)?.is_none().then_some(Scored { score, ..found }))
+        Ok(self.missing_forced_part(&parts)?.is_none().then_some(Scored { score, ..found }))
     }
 
     fn rank_by(
@@ -120,10 +120,10 @@ impl<O: InferenceOracle> Constrained<O> {
     ) -> Result<()> {
         let forced = self.forced.iter().count() as f64;
         let found = self.search(scores, GROWTH, |changed, bonus, is_last| {
-            let mut own = ranking.relay(1.0, -forced * bonus);
-            oracle.rank(changed, truth, &mut own)?;
-            let (count, mut kept) = (own.outputs().len(), Vec::new());
-            for found in own.into_outputs() {
+            let mut inner = ranking.relay(1.0, -forced * bonus);
+            oracle.rank(changed, truth, &mut inner)?;
+            let (count, mut kept) = (inner.outputs().len(), Vec::new());
+            for found in inner.into_outputs() {
                 kept.extend(self.accept(found, scores, truth)?);
             }
             // An output that lacks a part may have displaced one that has all.
@@ -142,20 +142,24 @@ impl<O: InferenceOracle> Constrained<O> {
         marginals: &mut [f64],
     ) -> Result<Partition> {
         let forced = self.forced.iter().count() as f64;
-        self.search(scores, GROWTH.max(UNSEEN * check::positive("mu", mu)?), |changed, bonus, _| {
-            let mut sum = oracle.marginals(changed, truth, mu, marginals)?;
-            if self.forced.is_empty() {
-                return Ok(Some(sum));
-            }
-            if forced - self.forced.expected_count(marginals) > 0.5 {
-                return Ok(None);
-            }
-            // The outputs that have all parts hold half the weight, so this leaves the others none.
-            self.forced.add_to(changed, UNSEEN * mu);
-            sum = oracle.marginals(changed, truth, mu, marginals)?;
-            sum.log_partition -= forced * (bonus + UNSEEN * mu);
-            Ok(Some(sum))
-        })
+        self.search(
+            scores,
+            GROWTH.max(NEGLIGIBLE_GAP * check::positive("mu", mu)?),
+            |changed, bonus, _| {
+                let mut sum = oracle.marginals(changed, truth, mu, marginals)?;
+                if self.forced.is_empty() {
+                    return Ok(Some(sum));
+                }
+                if forced - self.forced.expected_count(marginals) > 0.5 {
+                    return Ok(None);
+                }
+                // The outputs that have all parts hold half the weight, so this leaves the others none.
+                self.forced.add_to(changed, NEGLIGIBLE_GAP * mu);
+                sum = oracle.marginals(changed, truth, mu, marginals)?;
+                sum.log_partition -= forced * (bonus + NEGLIGIBLE_GAP * mu);
+                Ok(Some(sum))
+            },
+        )
     }
 }
 
@@ -188,7 +192,8 @@ impl<O: InferenceOracle> InferenceOracle for Constrained<O> {
         self.oracle.check_output(output)?;
         let parts = parts_of(&self.oracle, output);
         let mut used = parts.iter().filter(|entry| entry.1 != 0.0).map(|entry| entry.0);
-        match (used.find(|&part| self.forbidden.contains(part)), self.lacks(&parts)?) {
+        match (used.find(|&part| self.forbidden.contains(part)), self.missing_forced_part(&parts)?)
+        {
             (Some(part), _) => {
                 Err(Error::InvalidOutput(format!("it has the forbidden part {part}")))
             }

@@ -78,9 +78,11 @@ impl<O: TopKOracle<Output: PartialEq>> TopKOracle for ExactMatch<O> {
         loop {
             let mut found = self.oracle.top_k(scores, None, len + 1)?;
             let is_all = found.len() <= len || len == ranking.remaining();
-            found.iter_mut().for_each(|own| own.score += self.task_loss(truth, &own.output));
+            found
+                .iter_mut()
+                .for_each(|scored| scored.score += self.task_loss(truth, &scored.output));
             let mut probe = ranking.relay::<()>(1.0, 0.0);
-            probe.offer_sorted(found.iter().map(|own| Scored::new((), own.score)));
+            probe.offer_sorted(found.iter().map(|scored| Scored::new((), scored.score)));
             if is_all || probe.outputs().len() < len {
                 ranking.offer_sorted(found);
                 return Ok(());
@@ -92,8 +94,9 @@ impl<O: TopKOracle<Output: PartialEq>> TopKOracle for ExactMatch<O> {
 
 impl<O: TopKOracle<Output: Clone + PartialEq>> SlackOracle for ExactMatch<O> {
     fn max_rescaled(&self, scores: &[f64], truth: &O::Output) -> Result<Scored<O::Output>> {
-        let (own, rival) = (true_score(self, scores, truth)?, self.max(scores, Some(truth))?);
-        let rival = (rival.output != *truth).then_some((rival.output, rival.score - own));
+        let (truth_score, rival) =
+            (true_score(self, scores, truth)?, self.max(scores, Some(truth))?);
+        let rival = (rival.output != *truth).then_some((rival.output, rival.score - truth_score));
         Ok(worst_of(truth.clone(), rival.into_iter()))
     }
 }

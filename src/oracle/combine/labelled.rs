@@ -52,7 +52,7 @@ impl<O: InferenceOracle> Labelled<O> {
         rows
     }
 
-    fn places(&self, (output, labels): &Output<O>) -> Vec<usize> {
+    fn part_indices(&self, (output, labels): &Output<O>) -> Vec<usize> {
         self.rows(output).into_iter().zip(labels).map(|(row, label)| row + label).collect()
     }
 
@@ -61,7 +61,7 @@ impl<O: InferenceOracle> Labelled<O> {
         let Some(truth) = truth else { return Ok(scores.to_vec()) };
         self.check_output(truth)?;
         let mut augmented = Vec::from_iter(scores.iter().map(|score| score + 1.0));
-        self.places(truth).into_iter().for_each(|place| augmented[place] = scores[place]);
+        self.part_indices(truth).into_iter().for_each(|index| augmented[index] = scores[index]);
         Ok(augmented)
     }
 
@@ -84,12 +84,12 @@ impl<O: InferenceOracle> InferenceOracle for Labelled<O> {
     }
 
     fn parts(&self, output: &Output<O>, parts: &mut Parts) {
-        parts.extend(self.places(output).into_iter().map(|place| (place, 1.0)));
+        parts.extend(self.part_indices(output).into_iter().map(|index| (index, 1.0)));
     }
 
     fn task_loss(&self, truth: &Output<O>, output: &Output<O>) -> f64 {
-        let right = self.places(truth);
-        self.places(output).iter().filter(|place| right.binary_search(place).is_err()).count()
+        let right = self.part_indices(truth);
+        self.part_indices(output).iter().filter(|index| right.binary_search(index).is_err()).count()
             as f64
     }
 
@@ -138,18 +138,18 @@ impl<O: TopKOracle<Output: Clone>> TopKOracle for Labelled<O> {
                 break;
             }
             let rows = self.rows(&output);
-            let own =
+            let label_scores =
                 Vec::from_iter(rows.iter().flat_map(|&row| &scores[row..][..self.labels]).copied());
             let mut labellings = ranking.relay(1.0, 0.0);
             Product::new(vec![Candidates::new(self.labels)?; rows.len()]).rank(
-                &own,
+                &label_scores,
                 None,
                 &mut labellings,
             )?;
             let found = labellings
                 .into_outputs()
                 .into_iter()
-                .map(|own| own.map(|labels| (output.clone(), labels)));
+                .map(|scored| scored.map(|labels| (output.clone(), labels)));
             let earlier = std::mem::replace(&mut kept, ranking.relay(1.0, 0.0)).into_outputs();
             kept.offer_sorted(earlier.into_iter().chain(found));
         }
@@ -174,7 +174,8 @@ impl<O: ExpOracle> ExpOracle for Labelled<O> {
         for (row, share) in marginals.chunks_mut(self.labels).zip(&plain) {
             row.iter_mut().for_each(|marginal| *marginal *= share);
         }
-        let right = |truth| self.places(truth).iter().map(|&place| marginals[place]).sum::<f64>();
+        let right =
+            |truth| self.part_indices(truth).iter().map(|&index| marginals[index]).sum::<f64>();
         let loss = truth.map_or(0.0, |truth| plain.iter().sum::<f64>() - right(truth));
         Ok(Partition::new(log_partition, loss.max(0.0)))
     }

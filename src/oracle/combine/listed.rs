@@ -33,7 +33,7 @@ pub struct Listed<Y> {
     outputs: Arc<[(Y, Parts)]>,
     loss: Arc<TaskLoss<Y>>,
     /// The same search, with one part for each output.
-    places: Candidates,
+    indices: Candidates,
     split: Arc<OnceLock<Option<Split>>>,
 }
 
@@ -47,17 +47,17 @@ impl<Y: Clone + PartialEq> Listed<Y> {
         loss: impl Fn(&Y, &Y) -> f64 + Send + Sync + 'static,
     ) -> Result<Self> {
         let with_parts = |output| {
-            let mut own = Parts::new();
+            let mut output_parts = Parts::new();
             for (part, value) in parts(&output) {
                 check::index("part", part, num_parts)?;
-                own.push(part, check::finite("the value of a part", value)?);
+                output_parts.push(part, check::finite("the value of a part", value)?);
             }
-            Ok((output, own))
+            Ok((output, output_parts))
         };
         let outputs: Arc<[_]> = outputs.into_iter().map(with_parts).collect::<Result<_>>()?;
         Ok(Self {
             num_parts,
-            places: Candidates::new(outputs.len())?,
+            indices: Candidates::new(outputs.len())?,
             outputs,
             loss: Arc::new(loss),
             split: Arc::default(),
@@ -81,7 +81,10 @@ impl<Y: Clone + PartialEq> Listed<Y> {
     }
 
     fn add_parts(&self, factors: &[f64], sums: &mut [f64]) -> Result<()> {
-        self.outputs.iter().zip(factors).try_for_each(|(own, &factor)| own.1.add_to(sums, factor))
+        self.outputs
+            .iter()
+            .zip(factors)
+            .try_for_each(|(entry, &factor)| entry.1.add_to(sums, factor))
     }
 }
 
@@ -107,8 +110,8 @@ impl<Y: Clone + PartialEq> InferenceOracle for Listed<Y> {
     fn split_loss(&self, marginals: &[f64], costs: &mut [f64]) -> Option<f64> {
         let find = || {
             let parts = Vec::from_iter(self.outputs.iter().map(|listed| &listed.1));
-            Split::find(self.num_parts, &parts, &|truth, own| {
-                (self.loss)(&self.outputs[truth].0, &self.outputs[own].0)
+            Split::find(self.num_parts, &parts, &|truth, output| {
+                (self.loss)(&self.outputs[truth].0, &self.outputs[output].0)
             })
         };
         Some(self.split.get_or_init(find).as_ref()?.write_costs(marginals, costs))
@@ -128,8 +131,8 @@ impl<Y: Clone + PartialEq> InferenceOracle for Listed<Y> {
 impl<Y: Clone + PartialEq> TopKOracle for Listed<Y> {
     fn rank(&self, scores: &[f64], truth: Option<&Y>, ranking: &mut Ranking<Y>) -> Result<()> {
         ranking.take_mapped(
-            |places| self.places.rank(&self.totals(scores, truth)?, None, places),
-            |place| self.outputs[place].0.clone(),
+            |indices| self.indices.rank(&self.totals(scores, truth)?, None, indices),
+            |index| self.outputs[index].0.clone(),
         )
     }
 }
@@ -144,26 +147,31 @@ impl<Y: Clone + PartialEq> ExpOracle for Listed<Y> {
     ) -> Result<Partition> {
         check::length("marginals", self.num_parts, marginals.len())?;
         let mut shares = vec![0.0; self.outputs.len()];
-        let sum = self.places.marginals(&self.totals(scores, truth)?, None, mu, &mut shares)?;
+        let sum = self.indices.marginals(&self.totals(scores, truth)?, None, mu, &mut shares)?;
         marginals.fill(0.0);
         self.add_parts(&shares, marginals)?;
         let expected = |truth| {
-            self.outputs.iter().zip(&shares).map(|(own, p)| p * (self.loss)(truth, &own.0)).sum()
+            self.outputs
+                .iter()
+                .zip(&shares)
+                .map(|(entry, p)| p * (self.loss)(truth, &entry.0))
+                .sum()
         };
         Ok(Partition::new(sum.log_partition, truth.map_or(0.0, expected)))
     }
 
     fn sample(&self, scores: &[f64], mu: f64, count: usize, seed: u64) -> Result<Vec<Y>> {
-        let places = self.places.sample(&self.totals(scores, None)?, mu, count, seed)?;
-        Ok(places.into_iter().map(|place| self.outputs[place].0.clone()).collect())
+        let indices = self.indices.sample(&self.totals(scores, None)?, mu, count, seed)?;
+        Ok(indices.into_iter().map(|index| self.outputs[index].0.clone()).collect())
     }
 }
 
 impl<Y: Clone + PartialEq> SlackOracle for Listed<Y> {
     fn max_rescaled(&self, scores: &[f64], truth: &Y) -> Result<Scored<Y>> {
-        let own = true_score(self, scores, truth)?;
+        let truth_score = true_score(self, scores, truth)?;
         let rivals = self.outputs.iter().map(|listed| &listed.0).zip(self.totals(scores, None)?);
-        let rescaled = |(rival, score)| (rival, (self.loss)(truth, rival) * (1.0 + score - own));
+        let rescaled =
+            |(rival, score)| (rival, (self.loss)(truth, rival) * (1.0 + score - truth_score));
         Ok(worst_of(truth, rivals.map(rescaled)).map(Y::clone))
     }
 }

@@ -4,12 +4,12 @@
 macro_rules! wrapped_searches {
     () => {
         $crate::oracle::Searches::<Self> {
-            rank: Some(|own, scores, truth, ranking| {
-                own.rank_by(&$crate::oracle::Dynamic(&own.oracle), scores, truth, ranking)
+            rank: Some(|wrapper, scores, truth, ranking| {
+                wrapper.rank_by(&$crate::oracle::Dynamic(&wrapper.oracle), scores, truth, ranking)
             }),
-            marginals: Some(|own, scores, truth, mu, marginals| {
-                own.marginals_by(
-                    &$crate::oracle::Dynamic(&own.oracle),
+            marginals: Some(|wrapper, scores, truth, mu, marginals| {
+                wrapper.marginals_by(
+                    &$crate::oracle::Dynamic(&wrapper.oracle),
                     scores,
                     truth,
                     mu,

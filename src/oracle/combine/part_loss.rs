@@ -40,8 +40,8 @@ impl<O: InferenceOracle, F: Fn(&O::Output, &mut [f64])> PartLoss<O, F> {
         let mut costs = vec![0.0; self.oracle.num_parts()];
         (self.costs)(truth, &mut costs);
         costs.iter().try_for_each(|&cost| check::finite("the cost of a part", cost).map(drop))?;
-        let own = parts_of(&self.oracle, truth).dot(&costs)?;
-        Ok((costs, own))
+        let truth_cost = parts_of(&self.oracle, truth).dot(&costs)?;
+        Ok((costs, truth_cost))
     }
 
     /// `search` gets the scores with the costs added, the costs, and what to add to its results.
@@ -51,10 +51,10 @@ impl<O: InferenceOracle, F: Fn(&O::Output, &mut [f64])> PartLoss<O, F> {
         truth: Option<&O::Output>,
         search: impl FnOnce(&[f64], &[f64], f64) -> Result<R>,
     ) -> Result<R> {
-        let (costs, own) = self.costs(truth)?;
+        let (costs, truth_cost) = self.costs(truth)?;
         with_copy(self, scores, |scores| {
             scores.iter_mut().zip(&costs).for_each(|(score, cost)| *score += cost);
-            search(scores, &costs, -own)
+            search(scores, &costs, -truth_cost)
         })
     }
 
@@ -66,7 +66,7 @@ impl<O: InferenceOracle, F: Fn(&O::Output, &mut [f64])> PartLoss<O, F> {
         ranking: &mut Ranking<O::Output>,
     ) -> Result<()> {
         self.augmented(scores, truth, |scores, _, shift| {
-            ranking.take_rescored(1.0, shift, |own| oracle.rank(scores, None, own))
+            ranking.take_rescored(1.0, shift, |inner| oracle.rank(scores, None, inner))
         })
     }
 
@@ -98,7 +98,9 @@ impl<O: InferenceOracle, F: Fn(&O::Output, &mut [f64])> InferenceOracle for Part
     }
 
     fn task_loss(&self, truth: &O::Output, output: &O::Output) -> f64 {
-        let loss = |(costs, own): (Vec<f64>, f64)| Ok(parts_of(self, output).dot(&costs)? - own);
+        let loss = |(costs, truth_cost): (Vec<f64>, f64)| {
+            Ok(parts_of(self, output).dot(&costs)? - truth_cost)
+        };
         self.costs(Some(truth)).and_then(loss).unwrap_or(f64::NAN)
     }
 

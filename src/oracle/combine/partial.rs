@@ -16,7 +16,7 @@ use crate::{Error, Parts, Result, check};
 const PROBES: usize = 8;
 
 /// Far below the scores of a probe. Not every oracle takes −∞.
-const AVOIDED: f64 = -1e6;
+const WRONG_PART_PENALTY: f64 = -1e6;
 
 /// The outputs of `O`, of which any that `T` has may be the truth: a partly labelled example, or
 /// one with latent variables.
@@ -99,14 +99,17 @@ impl<O: InferenceOracle, T: InferenceOracle<Output = O::Output>> Partial<O, T> {
             let scores = Vec::from_iter((0..len).map(|_| random.random_range(-1.0..1.0)));
             [scores.iter().map(|score: &f64| -score).collect(), scores]
         });
-        let shows_one = |mut scores: Vec<f64>| -> Result<bool> {
+        let finds_mistake = |mut scores: Vec<f64>| -> Result<bool> {
             let right = self.truths.max(&scores, None)?.score;
-            self.wrong.add_to(&mut scores, AVOIDED);
+            self.wrong.add_to(&mut scores, WRONG_PART_PENALTY);
             let best = parts_of(&self.oracle, &self.oracle.max(&scores, None)?.output);
             let lead = best.dot(&scores)? - right;
             Ok(self.wrong.count(&best) == 0.0 && lead > 1e-6 * (1.0 + right.abs()))
         };
-        [vec![-1.0; len]].into_iter().chain(pairs).any(|scores| shows_one(scores).unwrap_or(false))
+        [vec![-1.0; len]]
+            .into_iter()
+            .chain(pairs)
+            .any(|scores| finds_mistake(scores).unwrap_or(false))
     }
 
     /// Whether the task loss differs from truth to truth.

@@ -43,31 +43,31 @@ fn list<O: TopKOracle, Y>(
     (oracle, scores, truth): (&O, &[f64], Option<&O::Output>),
     ranking: &Ranking<Y>,
 ) -> Result<Vec<Scored<O::Output>>> {
-    let mut own = ranking.relay(1.0, f64::INFINITY);
-    oracle.rank(scores, truth, &mut own)?;
-    Some(own.into_outputs()).filter(|outputs| !outputs.is_empty()).ok_or(Error::Infeasible)
+    let mut inner = ranking.relay(1.0, f64::INFINITY);
+    oracle.rank(scores, truth, &mut inner)?;
+    Some(inner.into_outputs()).filter(|outputs| !outputs.is_empty()).ok_or(Error::Infeasible)
 }
 
 /// Offers the best sums of one score from each sorted list. A choice of places leads to those that
 /// step down in its own last list that was stepped, or in a later one, so that each comes up once.
 fn offer_sums<Y>(lists: &[Vec<f64>], ranking: &mut Ranking<Y>, output: impl Fn(&[usize]) -> Y) {
-    let mut leads = Shortlist::default();
+    let mut shortlist = Shortlist::default();
     let mut next = Some((lists.iter().map(|list| list[0]).sum::<f64>(), (vec![0; lists.len()], 0)));
-    while let Some((score, (places, first))) = next {
-        if !ranking.offer(output(&places), score) {
+    while let Some((score, (ranks, first))) = next {
+        if !ranking.offer(output(&ranks), score) {
             return;
         }
-        leads.follow(ranking);
+        shortlist.follow(ranking);
         for (member, list) in lists.iter().enumerate().skip(first) {
-            if let [own, worse, ..] = list[places[member]..]
-                && score - (own - worse) > leads.score_to_beat()
+            if let [current, worse, ..] = list[ranks[member]..]
+                && score - (current - worse) > shortlist.score_to_beat()
             {
-                let mut stepped = places.clone();
+                let mut stepped = ranks.clone();
                 stepped[member] += 1;
-                leads.push(score - (own - worse), (stepped, member));
+                shortlist.push(score - (current - worse), (stepped, member));
             }
         }
-        next = leads.pop();
+        next = shortlist.pop();
     }
 }
 
@@ -149,10 +149,10 @@ impl<A: InferenceOracle, B: InferenceOracle> InferenceOracle for Product<(A, B)>
 
     fn searches() -> Searches<Self> {
         Searches::<Self> {
-            marginals: Some(|own, scores, truth, mu, marginals| {
-                own.marginals_by(
-                    &Dynamic(&own.0.0),
-                    &Dynamic(&own.0.1),
+            marginals: Some(|product, scores, truth, mu, marginals| {
+                product.marginals_by(
+                    &Dynamic(&product.0.0),
+                    &Dynamic(&product.0.1),
                     scores,
                     truth,
                     mu,
@@ -177,8 +177,8 @@ impl<A: TopKOracle<Output: Clone>, B: TopKOracle<Output: Clone>> TopKOracle for 
         if ranking.remaining() > 0 {
             let a = list((&self.0.0, first, truth.map(|truth| &truth.0)), ranking)?;
             let b = list((&self.0.1, second, truth.map(|truth| &truth.1)), ranking)?;
-            offer_sums(&[scores_of(&a), scores_of(&b)], ranking, |places| {
-                (a[places[0]].output.clone(), b[places[1]].output.clone())
+            offer_sums(&[scores_of(&a), scores_of(&b)], ranking, |ranks| {
+                (a[ranks[0]].output.clone(), b[ranks[1]].output.clone())
             });
         }
         Ok(())
@@ -217,7 +217,7 @@ impl<O: InferenceOracle> Product<Vec<O>> {
         check::length("outputs in the truth", self.0.len(), truth.map_or(self.0.len(), Vec::len))?;
         let members = self.with_parts().enumerate();
         Ok(members
-            .map(move |(place, (oracle, parts))| (oracle, parts, truth.map(|all| &all[place]))))
+            .map(move |(index, (oracle, parts))| (oracle, parts, truth.map(|all| &all[index]))))
     }
 
     fn check_each(
@@ -240,8 +240,11 @@ impl<O: InferenceOracle> Product<Vec<O>> {
         check::length("marginals", self.num_parts(), marginals.len())?;
         self.split(scores, truth)?.try_fold(
             Partition::new(0.0, 0.0),
-            |sum, (oracle, own, truth)| {
-                Ok(plus(sum, sum_of(oracle, &scores[own.clone()], truth, mu, &mut marginals[own])?))
+            |sum, (oracle, range, truth)| {
+                Ok(plus(
+                    sum,
+                    sum_of(oracle, &scores[range.clone()], truth, mu, &mut marginals[range])?,
+                ))
             },
         )
     }
@@ -255,8 +258,8 @@ impl<O: InferenceOracle> InferenceOracle for Product<Vec<O>> {
     }
 
     fn parts(&self, outputs: &Self::Output, parts: &mut Parts) {
-        for ((oracle, own), output) in self.with_parts().zip(outputs) {
-            push_shifted(oracle, output, own.start, parts);
+        for ((oracle, range), output) in self.with_parts().zip(outputs) {
+            push_shifted(oracle, output, range.start, parts);
         }
     }
 
@@ -276,10 +279,10 @@ impl<O: InferenceOracle> InferenceOracle for Product<Vec<O>> {
     }
 
     fn split_loss(&self, marginals: &[f64], costs: &mut [f64]) -> Option<f64> {
-        let own = |(oracle, parts): (&O, Range<usize>)| {
+        let split_member = |(oracle, parts): (&O, Range<usize>)| {
             oracle.split_loss(&marginals[parts.clone()], &mut costs[parts])
         };
-        self.with_parts().map(own).sum()
+        self.with_parts().map(split_member).sum()
     }
 
     fn check_output(&self, outputs: &Self::Output) -> Result<()> {
@@ -295,11 +298,11 @@ impl<O: InferenceOracle> InferenceOracle for Product<Vec<O>> {
     }
 
     fn searches() -> Searches<Self> {
-        let marginals: Marginals<Self> = |own, scores, truth, mu, marginals| {
+        let marginals: Marginals<Self> = |product, scores, truth, mu, marginals| {
             let sum_of: Marginals<O> = |member, scores, truth, mu, marginals| {
                 Dynamic(member).marginals(scores, truth, mu, marginals)
             };
-            own.marginals_by(sum_of, scores, truth, mu, marginals)
+            product.marginals_by(sum_of, scores, truth, mu, marginals)
         };
         Searches { marginals: Some(marginals), ..Searches::max_only() }.needing::<O>()
     }
@@ -314,17 +317,17 @@ impl<O: TopKOracle<Output: Clone>> TopKOracle for Product<Vec<O>> {
     ) -> Result<()> {
         let members = self.split(scores, truth)?;
         if ranking.remaining() > 0 {
-            let lists =
-                members.map(|(oracle, own, truth)| list((oracle, &scores[own], truth), ranking));
+            let lists = members
+                .map(|(oracle, range, truth)| list((oracle, &scores[range], truth), ranking));
             let lists: Vec<_> = lists.collect::<Result<_>>()?;
             offer_sums(
                 &Vec::from_iter(lists.iter().map(|list| scores_of(list))),
                 ranking,
-                |places| {
+                |ranks| {
                     lists
                         .iter()
-                        .zip(places)
-                        .map(|(list, &place)| list[place].output.clone())
+                        .zip(ranks)
+                        .map(|(list, &index)| list[index].output.clone())
                         .collect()
                 },
             );

@@ -45,7 +45,7 @@ impl<O: InferenceOracle> ScaledLoss<O> {
         ranking: &mut Ranking<O::Output>,
     ) -> Result<()> {
         self.divided(scores, truth, |scores, c| {
-            ranking.take_rescored(c, 0.0, |own| oracle.rank(scores, truth, own))
+            ranking.take_rescored(c, 0.0, |inner| oracle.rank(scores, truth, inner))
         })
     }
 
@@ -71,9 +71,9 @@ impl<O: InferenceOracle> ScaledLoss<O> {
         gradient: &mut [f64],
     ) -> Result<f64> {
         self.divided(scores, Some(truth), |scores, c| {
-            let mut own = vec![0.0; gradient.len()];
-            let square = oracle.mean_square(scores, truth, &mut own)?;
-            gradient.iter_mut().zip(own).for_each(|(slope, own)| *slope += c * own);
+            let mut inner_gradient = vec![0.0; gradient.len()];
+            let square = oracle.mean_square(scores, truth, &mut inner_gradient)?;
+            gradient.iter_mut().zip(inner_gradient).for_each(|(slope, inner)| *slope += c * inner);
             Ok(c * c * square)
         })
     }
@@ -120,8 +120,8 @@ impl<O: InferenceOracle> InferenceOracle for ScaledLoss<O> {
 
     fn searches() -> Searches<Self> {
         Searches::<Self> {
-            mean_square: Some(|own, scores, truth, gradient| {
-                own.mean_square_by(&Dynamic(&own.oracle), scores, truth, gradient)
+            mean_square: Some(|wrapper, scores, truth, gradient| {
+                wrapper.mean_square_by(&Dynamic(&wrapper.oracle), scores, truth, gradient)
             }),
             ..wrapped_searches!()
         }

@@ -24,14 +24,17 @@ impl Split {
         loss: &dyn Fn(usize, usize) -> f64,
     ) -> Option<Self> {
         let mut points = Array2::zeros((parts.len(), num_parts + 1));
-        for (own, mut point) in parts.iter().zip(points.rows_mut()) {
-            own.iter().chain([(num_parts, 1.0)]).for_each(|(part, value)| point[part] += value);
+        for (output_parts, mut point) in parts.iter().zip(points.rows_mut()) {
+            output_parts
+                .iter()
+                .chain([(num_parts, 1.0)])
+                .for_each(|(part, value)| point[part] += value);
         }
-        let (mut few, mut coordinates) = (Vec::new(), Array2::zeros((0, num_parts + 1)));
-        for (place, point) in points.rows().into_iter().enumerate() {
+        let (mut basis, mut coordinates) = (Vec::new(), Array2::zeros((0, num_parts + 1)));
+        for (index, point) in points.rows().into_iter().enumerate() {
             let (shares, mut rest) = (coordinates.dot(&point), point.to_owned());
-            few.iter().zip(&shares).for_each(|(&own, &share): (&usize, &f64)| {
-                rest.scaled_add(-share, &points.row(own))
+            basis.iter().zip(&shares).for_each(|(&row, &share): (&usize, &f64)| {
+                rest.scaled_add(-share, &points.row(row))
             });
             if rest.dot(&rest) > ROUNDING * point.dot(&point) {
                 rest /= rest.dot(&rest);
@@ -41,10 +44,11 @@ impl Split {
                     .zip(shares)
                     .for_each(|(mut row, share)| row.scaled_add(-share, &rest));
                 coordinates.push(Axis(0), rest.view()).ok()?;
-                few.push(place);
+                basis.push(index);
             }
         }
-        let losses = Array2::from_shape_fn((few.len(), few.len()), |(a, b)| loss(few[a], few[b]));
+        let losses =
+            Array2::from_shape_fn((basis.len(), basis.len()), |(a, b)| loss(basis[a], basis[b]));
         let allowed = ROUNDING * losses.fold(f64::MIN_POSITIVE, |most, loss| loss.max(most));
         let shares = points.dot(&coordinates.t());
         let fits = |truth: usize| {
@@ -52,7 +56,7 @@ impl Split {
             implied
                 .iter()
                 .enumerate()
-                .all(|(own, implied)| (loss(truth, own) - implied).abs() <= allowed)
+                .all(|(output, implied)| (loss(truth, output) - implied).abs() <= allowed)
         };
         (0..parts.len()).all(fits).then_some(Self { coordinates, losses })
     }

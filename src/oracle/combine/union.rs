@@ -132,9 +132,9 @@ impl<Y> Side<'_, Y> {
         wrap: fn(Y) -> Z,
         ranking: &Ranking<Z>,
     ) -> Result<impl Iterator<Item = Scored<Z>>> {
-        let mut own = ranking.relay(1.0, self.shift);
-        feasible(oracle.rank(self.scores, self.truth, &mut own))?;
-        Ok(own
+        let mut inner = ranking.relay(1.0, self.shift);
+        feasible(oracle.rank(self.scores, self.truth, &mut inner))?;
+        Ok(inner
             .into_outputs()
             .into_iter()
             .map(move |found| found.rescored(1.0, self.shift).map(wrap)))
@@ -163,15 +163,17 @@ impl<A: InferenceOracle, B: InferenceOracle> InferenceOracle for Union<A, B> {
 
     fn parts(&self, output: &Self::Output, parts: &mut Parts) {
         match output {
-            Either::First(own) => self.first.parts(own, parts),
-            Either::Second(own) => push_shifted(&self.second, own, self.first.num_parts(), parts),
+            Either::First(inner) => self.first.parts(inner, parts),
+            Either::Second(inner) => {
+                push_shifted(&self.second, inner, self.first.num_parts(), parts)
+            }
         }
     }
 
     fn task_loss(&self, truth: &Self::Output, output: &Self::Output) -> f64 {
         match (truth, output) {
-            (Either::First(truth), Either::First(own)) => self.first.task_loss(truth, own),
-            (Either::Second(truth), Either::Second(own)) => self.second.task_loss(truth, own),
+            (Either::First(truth), Either::First(inner)) => self.first.task_loss(truth, inner),
+            (Either::Second(truth), Either::Second(inner)) => self.second.task_loss(truth, inner),
             _ => self.loss_across,
         }
     }
@@ -188,15 +190,15 @@ impl<A: InferenceOracle, B: InferenceOracle> InferenceOracle for Union<A, B> {
 
     fn check_output(&self, output: &Self::Output) -> Result<()> {
         match output {
-            Either::First(own) => self.first.check_output(own),
-            Either::Second(own) => self.second.check_output(own),
+            Either::First(inner) => self.first.check_output(inner),
+            Either::Second(inner) => self.second.check_output(inner),
         }
     }
 
     fn check_truth(&self, truth: &Self::Output) -> Result<()> {
         match truth {
-            Either::First(own) => self.first.check_truth(own),
-            Either::Second(own) => self.second.check_truth(own),
+            Either::First(inner) => self.first.check_truth(inner),
+            Either::Second(inner) => self.second.check_truth(inner),
         }
     }
 
@@ -206,13 +208,19 @@ impl<A: InferenceOracle, B: InferenceOracle> InferenceOracle for Union<A, B> {
 
     fn searches() -> Searches<Self> {
         Searches::<Self> {
-            rank: Some(|own, scores, truth, ranking| {
-                own.rank_by(&Dynamic(&own.first), &Dynamic(&own.second), scores, truth, ranking)
+            rank: Some(|union, scores, truth, ranking| {
+                union.rank_by(
+                    &Dynamic(&union.first),
+                    &Dynamic(&union.second),
+                    scores,
+                    truth,
+                    ranking,
+                )
             }),
-            marginals: Some(|own, scores, truth, mu, marginals| {
-                own.marginals_by(
-                    &Dynamic(&own.first),
-                    &Dynamic(&own.second),
+            marginals: Some(|union, scores, truth, mu, marginals| {
+                union.marginals_by(
+                    &Dynamic(&union.first),
+                    &Dynamic(&union.second),
                     scores,
                     truth,
                     mu,

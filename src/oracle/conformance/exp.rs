@@ -100,15 +100,15 @@ fn check_subset<O: ExpOracle<Output: PartialEq + Debug>>(
     found: Partition,
     marginals: &[f64],
 ) -> Verdict {
-    let (sum, whole) = (found.log_partition, log_partition_of(&trial.known, mu));
+    let (sum, full_sum) = (found.log_partition, log_partition_of(&trial.known, mu));
     let mean = mean_score(trial.scores, marginals) + found.expected_task_loss;
     require!(
         mean <= sum + trial.tolerance(),
         "the log-partition {sum} is below the mean score {mean} that the marginals give"
     );
     require!(
-        !trial.is_complete || sum <= whole + trial.tolerance(),
-        "the log-partition is {sum}, but all listed outputs sum to only {whole}"
+        !trial.is_complete || sum <= full_sum + trial.tolerance(),
+        "the log-partition is {sum}, but all listed outputs sum to only {full_sum}"
     );
     Ok(())
 }

@@ -161,8 +161,9 @@ impl<'a, O: InferenceOracle<Output: Clone + PartialEq + Debug>> Conformance<'a, 
         }
         // An output that `check_output` refuses is a fault, which its trial reports.
         let is_refused = |output| self.oracle.check_output(output).is_err();
-        let truths =
-            known.iter().filter(|own| self.oracle.check_truth(own).is_ok() || is_refused(own));
+        let truths = known
+            .iter()
+            .filter(|output| self.oracle.check_truth(output).is_ok() || is_refused(output));
         Some(Vec::from_iter(truths))
             .filter(|truths| known.is_empty() || !truths.is_empty())
             .ok_or_else(|| {

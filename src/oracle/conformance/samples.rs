@@ -9,7 +9,7 @@ const SAMPLES: usize = 400;
 const MU: f64 = 1.5;
 
 /// A mean may be this many standard errors off, which chance brings about less than once in 10⁸ times.
-const ERRORS: f64 = 6.0;
+const STANDARD_ERRORS: f64 = 6.0;
 
 pub(super) fn check<O: ExpOracle<Output: PartialEq + Debug>>(trial: &Trial<O>) -> Verdict {
     if trial.truth.is_some() {
@@ -38,8 +38,8 @@ pub(super) fn check<O: ExpOracle<Output: PartialEq + Debug>>(trial: &Trial<O>) -
     let count = SAMPLES as f64;
     for (part, ([sum, squares], marginal)) in sums.into_iter().zip(marginals).enumerate() {
         // The second term allows for values that are too rare to have shown their spread.
-        let allowed = ERRORS * (squares - sum * sum / count).max(0.0).sqrt()
-            + ERRORS * ERRORS * largest / 2.0;
+        let allowed = STANDARD_ERRORS * (squares - sum * sum / count).max(0.0).sqrt()
+            + STANDARD_ERRORS * STANDARD_ERRORS * largest / 2.0;
         require!(
             (sum - count * marginal).abs() <= allowed,
             "part {part} has the mean {} in {SAMPLES} samples, but the marginal {marginal}; at mu = {MU}",

@@ -19,10 +19,10 @@ pub(super) fn check<O: SlackOracle<Output: PartialEq + Debug>>(trial: &Trial<O>)
         .max_rescaled(trial.scores, truth)
         .map_err(|error| format!("max_rescaled failed: {error}"))?;
     let tolerance = trial.tolerance() * (1.0 + trial.task_loss(&worst.output)?);
-    let (output, found, own) = (&worst.output, worst.score, value(&worst.output)?);
+    let (output, found, actual) = (&worst.output, worst.score, value(&worst.output)?);
     require!(
-        (found - own).abs() <= tolerance,
-        "max_rescaled gives {output:?} the value {found}, but it has {own}"
+        (found - actual).abs() <= tolerance,
+        "max_rescaled gives {output:?} the value {found}, but it has {actual}"
     );
     for rival in trial.known.iter().map(|known| known.output).filter(|_| trial.is_exact()) {
         let other = value(rival)?;

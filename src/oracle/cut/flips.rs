@@ -46,11 +46,13 @@ impl Flips {
         // Flipping one node alone gives a limit that keeps all later searches small.
         let mut found = None;
         for (node, &is_on) in flow.labels.iter().enumerate() {
-            let own = flow.terminal[node].abs();
-            if own < limit {
-                let kin = network.leaving(node).filter(|&(_, next, _)| flow.labels[next] == is_on);
-                let ties = kin.map(|(arc, _, back)| flow.residual[resisting(is_on, arc, back).0]);
-                let cost = own + ties.sum::<f64>();
+            let terminal_cost = flow.terminal[node].abs();
+            if terminal_cost < limit {
+                let same_label =
+                    network.leaving(node).filter(|&(_, next, _)| flow.labels[next] == is_on);
+                let edge_costs =
+                    same_label.map(|(arc, _, back)| flow.residual[resisting(is_on, arc, back).0]);
+                let cost = terminal_cost + edge_costs.sum::<f64>();
                 if cost < limit {
                     (found, limit) = (Some(node), cost);
                 }
@@ -82,11 +84,11 @@ impl Flips {
             self.reached.clear();
             self.reached.push(start as u32);
             self.way_back[start] = START;
-            let mut place = 0;
+            let mut index = 0;
             while cost < limit
-                && let Some(&node) = self.reached.get(place)
+                && let Some(&node) = self.reached.get(index)
             {
-                place += 1;
+                index += 1;
                 let node = node as usize;
                 if flow.terminal[node] != 0.0 {
                     met_terminal = true;

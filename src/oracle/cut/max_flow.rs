@@ -37,7 +37,7 @@ impl Trees {
     /// Raises `flow` to its maximum, and labels the nodes that the source still reaches.
     pub fn maximise(&mut self, network: &Network, flow: &mut Flow) {
         saturate_short_paths(network, flow);
-        self.plant(flow);
+        self.reset(flow);
         while let Some(node) = self.active.pop_front() {
             let node = node as usize;
             // A node is scanned until it touches the other tree no more.
@@ -56,7 +56,7 @@ impl Trees {
         flow.labels.extend(self.nodes.iter().map(|node| node.parent_arc != FREE && node.in_source));
     }
 
-    fn plant(&mut self, flow: &Flow) {
+    fn reset(&mut self, flow: &Flow) {
         self.clock = 0;
         self.nodes.clear();
         self.nodes.extend(flow.terminal.iter().map(|&capacity| Node {
@@ -149,12 +149,12 @@ impl Trees {
     /// Gives `orphan` the parent that is nearest to the terminal, or sets it free.
     fn adopt(&mut self, network: &Network, flow: &Flow, orphan: usize) {
         let in_source = self.nodes[orphan].in_source;
-        let is_kin = |node: &Node| node.parent_arc != FREE && node.in_source == in_source;
+        let is_same_tree = |node: &Node| node.parent_arc != FREE && node.in_source == in_source;
         let can_feed = |arc, reverse| flow.residual[if in_source { reverse } else { arc }] > 0.0;
         let (mut parent_arc, mut parent, mut depth) = (FREE, 0, u32::MAX);
         for (arc, next, reverse) in network.leaving(orphan) {
             if can_feed(arc, reverse)
-                && is_kin(&self.nodes[next])
+                && is_same_tree(&self.nodes[next])
                 && let Some(found) = self.rooted_depth(next).filter(|&found| found < depth)
             {
                 (parent_arc, parent, depth) = (arc as u32, next as u32, found);
@@ -168,7 +168,7 @@ impl Trees {
         }
         for (arc, next, reverse) in network.leaving(orphan) {
             let other = &mut self.nodes[next];
-            if !is_kin(other) {
+            if !is_same_tree(other) {
                 continue;
             }
             if other.parent_arc == reverse as u32 {

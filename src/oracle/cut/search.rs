@@ -51,9 +51,9 @@ impl Search<'_> {
         let Buffers { first, constrained, flips, .. } = self.buffers;
         constrained.copy_from(first);
         let network = &self.graph.network;
-        constraints
-            .iter()
-            .all(|rule| flips.force(network, constrained, rule.variable, rule.allows(1)))
+        constraints.iter().all(|constraint| {
+            flips.force(network, constrained, constraint.variable, constraint.allows(1))
+        })
     }
 
     /// Summed afresh, since flows gather rounding.
@@ -119,8 +119,11 @@ fn set_capacities(
     flow.terminal.extend_from_slice(&scores[..nodes]);
     if let Some(truth) = truth {
         check::length("labels in the output", nodes, truth.len())?;
-        let lure = [graph.error_costs[0], -graph.error_costs[1]];
-        flow.terminal.iter_mut().zip(truth).for_each(|(gain, &on)| *gain += lure[usize::from(on)]);
+        let loss_gain = [graph.error_costs[0], -graph.error_costs[1]];
+        flow.terminal
+            .iter_mut()
+            .zip(truth)
+            .for_each(|(gain, &on)| *gain += loss_gain[usize::from(on)]);
     }
     flow.residual.resize(graph.network.arcs.len(), 0.0);
     for (index, edge) in graph.network.edges.iter().enumerate() {

@@ -192,9 +192,9 @@ impl Contraction {
                     continue;
                 }
                 // The same head may enter the parent elsewhere. The parent's row does not show that.
-                let loss = self.detour(index, parent.head);
-                if loss < limit {
-                    (found, limit) = (Some((index, parent.head)), loss);
+                let regret = self.detour(index, parent.head);
+                if regret < limit {
+                    (found, limit) = (Some((index, parent.head)), regret);
                 }
             }
             let is_below = self.below(index);

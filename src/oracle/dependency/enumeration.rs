@@ -68,10 +68,10 @@ impl Enumeration {
         };
         self.heads.clone_from(&best.heads);
         self.arcs.clear();
-        for own in by_word() {
-            let word = own[0].word;
+        for word_rivals in by_word() {
+            let word = word_rivals[0].word;
             self.arcs.push(arc(word, std::mem::take(&mut self.heads[word])));
-            self.arcs.extend(own.iter().map(|rival| arc(word, rival.head)));
+            self.arcs.extend(word_rivals.iter().map(|rival| arc(word, rival.head)));
         }
         self.arcs.sort_unstable_by_key(|arc| (Reverse(arc.group), arc.shortfall != 0.0));
         self.index_arcs(tree, best);
@@ -112,53 +112,55 @@ impl Enumeration {
         }
     }
 
-    /// Decides on the arcs from `index` on. Those that are `taken` so far cost `loss`.
-    fn branch(&mut self, best: &Contraction, index: usize, taken: Arcs, loss: f64) {
-        if loss >= self.limit || self.steps >= MAX_STEPS {
+    /// Decides on the arcs from `index` on. Those that are `taken` so far cost `regret`.
+    fn branch(&mut self, best: &Contraction, index: usize, taken: Arcs, regret: f64) {
+        if regret >= self.limit || self.steps >= MAX_STEPS {
             return;
         }
         self.steps += 1;
         let Some(&Arc { word, group, .. }) = self.arcs.get(index) else {
-            return self.note(taken, loss);
+            return self.record(taken, regret);
         };
         // The likelier way goes first, so that the limit falls early.
         let is_needed = taken & self.entering[group] == 0;
         if is_needed {
-            self.take(best, index, taken, loss);
+            self.take(best, index, taken, regret);
         }
         let possible = taken | Arcs::MAX << (index + 1);
         if possible & self.entering[group] != 0 && possible & self.entering[word] != 0 {
-            self.branch(best, index + 1, taken, loss);
+            self.branch(best, index + 1, taken, regret);
         }
         if !is_needed {
-            self.take(best, index, taken, loss);
+            self.take(best, index, taken, regret);
         }
     }
 
-    fn take(&mut self, best: &Contraction, index: usize, taken: Arcs, mut loss: f64) {
+    fn take(&mut self, best: &Contraction, index: usize, taken: Arcs, mut regret: f64) {
         let Arc { word, head, group: largest, shortfall } = self.arcs[index];
         let is_second_root = self.from_root >> index & 1 == 1 && taken & self.from_root != 0;
         if taken & self.entering[word] != 0 || is_second_root {
             return;
         }
-        loss += shortfall;
+        regret += shortfall;
         let mut group = best.groups[word].parent;
         while group <= largest {
-            loss -= if taken & self.entering[group] == 0 { 0.0 } else { best.groups[group].level };
+            regret -=
+                if taken & self.entering[group] == 0 { 0.0 } else { best.groups[group].level };
             group = best.groups[group].parent;
         }
         let mut above =
             std::iter::successors(head.checked_sub(1), |&up| self.heads[up].checked_sub(1));
-        if loss < self.limit && above.all(|up| up != word) {
+        if regret < self.limit && above.all(|up| up != word) {
             self.heads[word] = head;
-            self.branch(best, index + 1, taken | 1 << index, loss);
+            self.branch(best, index + 1, taken | 1 << index, regret);
             self.heads[word] = 0;
         }
     }
 
-    fn note(&mut self, tree: Arcs, loss: f64) {
+    fn record(&mut self, tree: Arcs, regret: f64) {
         if tree != self.best {
-            self.found.insert(self.found.partition_point(|other| other.0 <= loss), (loss, tree));
+            self.found
+                .insert(self.found.partition_point(|other| other.0 <= regret), (regret, tree));
             self.found.truncate(self.wanted);
             if self.found.len() == self.wanted {
                 self.limit = self.found[self.wanted - 1].0;

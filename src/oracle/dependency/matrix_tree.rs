@@ -16,7 +16,7 @@ use crate::weights::kernels::{EXP_FLOOR, Kernels};
 use crate::{Error, Result, scratch};
 
 /// `exp` raises tiny weights to its floor. That is lost in rounding while ln Z stays above this.
-const LEAST_PLAIN_LOG: f64 = EXP_FLOOR + 45.0;
+const LEAST_LINEAR_LOG: f64 = EXP_FLOOR + 45.0;
 
 /// A lower logarithm has too few digits after the point. μ is then raised, which moves the result
 /// by about a part in 10¹².
@@ -43,14 +43,14 @@ trait Scale {
     fn add(a: f64, b: f64) -> f64;
     fn times(a: f64, b: f64) -> f64;
     fn over(a: f64, b: f64) -> f64;
-    fn held(plain: f64) -> f64;
-    fn plain(held: f64) -> f64;
-    fn ln(held: f64) -> f64;
+    fn encoded(linear: f64) -> f64;
+    fn linear(encoded: f64) -> f64;
+    fn ln(encoded: f64) -> f64;
 }
 
-struct Plain;
+struct Linear;
 
-impl Scale for Plain {
+impl Scale for Linear {
     const ZERO: f64 = 0.0;
     fn add(a: f64, b: f64) -> f64 {
         a + b
@@ -61,14 +61,14 @@ impl Scale for Plain {
     fn over(a: f64, b: f64) -> f64 {
         a / b
     }
-    fn held(plain: f64) -> f64 {
-        plain
+    fn encoded(linear: f64) -> f64 {
+        linear
     }
-    fn plain(held: f64) -> f64 {
-        held
+    fn linear(encoded: f64) -> f64 {
+        encoded
     }
-    fn ln(held: f64) -> f64 {
-        held.ln()
+    fn ln(encoded: f64) -> f64 {
+        encoded.ln()
     }
 }
 
@@ -86,14 +86,14 @@ impl Scale for Logarithmic {
     fn over(a: f64, b: f64) -> f64 {
         a - b
     }
-    fn held(plain: f64) -> f64 {
-        plain.ln()
+    fn encoded(linear: f64) -> f64 {
+        linear.ln()
     }
-    fn plain(held: f64) -> f64 {
-        held.exp()
+    fn linear(encoded: f64) -> f64 {
+        encoded.exp()
     }
-    fn ln(held: f64) -> f64 {
-        held
+    fn ln(encoded: f64) -> f64 {
+        encoded
     }
 }
 
@@ -109,8 +109,8 @@ pub(super) fn sum(
         buffers.first_weights.clear();
         buffers.first_weights.extend_from_slice(arcs);
         let shift: f64 = buffers.first_weights.chunks_mut(width).map(|row| soft_max(row, mu)).sum();
-        if let Some(log_sum) = buffers.eliminate::<Plain>(tree, LEAST_PLAIN_LOG) {
-            buffers.differentiate::<Plain>(tree, marginals);
+        if let Some(log_sum) = buffers.eliminate::<Linear>(tree, LEAST_LINEAR_LOG) {
+            buffers.differentiate::<Linear>(tree, marginals);
             return Ok(shift + mu * log_sum);
         }
         if shift == f64::NEG_INFINITY {
@@ -132,8 +132,8 @@ pub(super) fn sum(
 
 impl DependencyTree {
     /// The first column that counts in the pivot of the word in this place.
-    fn first_in_pivot(&self, place: usize) -> usize {
-        usize::from(self.has_one_root && place > 0)
+    fn first_in_pivot(&self, index: usize) -> usize {
+        usize::from(self.has_one_root && index > 0)
     }
 }
 
@@ -163,16 +163,16 @@ impl Buffers {
         word_at.extend(0..tree.len);
         pivots.resize(tree.len, 0.0);
         for last in (0..tree.len).rev() {
-            let pivot_of = |place: usize| {
-                let heads = &weights[place * width..][tree.first_in_pivot(last)..last + 2];
-                (place, heads.iter().fold(S::ZERO, |sum, &weight| S::add(sum, weight)))
+            let pivot_of = |index: usize| {
+                let heads = &weights[index * width..][tree.first_in_pivot(last)..last + 2];
+                (index, heads.iter().fold(S::ZERO, |sum, &weight| S::add(sum, weight)))
             };
             // A word that can only hang from the root has to wait until the end.
-            let (place, pivot) = (0..=last).rev().map(pivot_of).find(|(_, sum)| *sum > S::ZERO)?;
-            if place != last {
-                word_at.swap(place, last);
-                (0..width).for_each(|head| weights.swap(place * width + head, last * width + head));
-                weights.chunks_exact_mut(width).for_each(|row| row.swap(place + 1, last + 1));
+            let (index, pivot) = (0..=last).rev().map(pivot_of).find(|(_, sum)| *sum > S::ZERO)?;
+            if index != last {
+                word_at.swap(index, last);
+                (0..width).for_each(|head| weights.swap(index * width + head, last * width + head));
+                weights.chunks_exact_mut(width).for_each(|row| row.swap(index + 1, last + 1));
             }
             (pivots[last], log_sum) = (pivot, log_sum + S::ln(pivot));
             if log_sum < least_log {
@@ -181,12 +181,12 @@ impl Buffers {
             let (others, rest) = weights.split_at_mut(last * width);
             let shares = &mut rest[..=last];
             shares.iter_mut().for_each(|weight| *weight = S::over(*weight, pivot));
-            for (place, row) in others.chunks_exact_mut(width).enumerate() {
+            for (index, row) in others.chunks_exact_mut(width).enumerate() {
                 let through = row[last + 1];
                 for (weight, &share) in row.iter_mut().zip(&*shares) {
                     *weight = S::add(*weight, S::times(through, share));
                 }
-                row[place + 1] = S::ZERO;
+                row[index + 1] = S::ZERO;
             }
         }
         Some(log_sum)
@@ -212,29 +212,29 @@ impl Buffers {
                 row[last + 1] = slope_through;
             }
             // The one subtraction is between expected counts, which are at most the length.
-            let passing = |(&flow, &share)| S::plain(S::times(flow, share));
+            let passing = |(&flow, &share)| S::linear(S::times(flow, share));
             let children: f64 = flows.iter().zip(shares).map(passing).sum();
             for (head, (slope, &flow)) in rest.iter_mut().zip(&*flows).enumerate() {
                 let is_in_pivot = head >= tree.first_in_pivot(last);
-                let own = if is_in_pivot { 1.0 - children } else { 0.0 };
-                *slope = S::over(offset::<S>(flow, own), pivots[last]);
+                let pivot_term = if is_in_pivot { 1.0 - children } else { 0.0 };
+                *slope = S::over(offset::<S>(flow, pivot_term), pivots[last]);
             }
         }
         for (row, &word) in slopes.chunks_exact(width).zip(&*word_at) {
             let heads = std::iter::once(0).chain(word_at.iter().map(|word| word + 1));
             for (&slope, arc) in row.iter().zip(heads.map(|head| word * width + head)) {
-                marginals[arc] = S::plain(S::times(slope, first_weights[arc]));
+                marginals[arc] = S::linear(S::times(slope, first_weights[arc]));
             }
             // Large logarithms leave rounding that a word's arcs mostly share.
-            let own = &mut marginals[word * width..][..width];
-            let total: f64 = own.iter().sum();
-            own.iter_mut().for_each(|marginal| *marginal /= total);
+            let word_marginals = &mut marginals[word * width..][..width];
+            let total: f64 = word_marginals.iter().sum();
+            word_marginals.iter_mut().for_each(|marginal| *marginal /= total);
         }
     }
 }
 
-/// `held` plus a plain number of either sign, and at least zero.
-fn offset<S: Scale>(held: f64, plain: f64) -> f64 {
-    let sum = S::plain(held) + plain;
-    if plain == 0.0 || sum == f64::INFINITY { held } else { S::held(sum.max(0.0)) }
+/// `encoded` plus a plain number of either sign, and at least zero.
+fn offset<S: Scale>(encoded: f64, linear: f64) -> f64 {
+    let sum = S::linear(encoded) + linear;
+    if linear == 0.0 || sum == f64::INFINITY { encoded } else { S::encoded(sum.max(0.0)) }
 }

@@ -46,15 +46,17 @@ impl Remainder {
         self.columns.clear();
         self.columns.resize(tree.len + 1, CLOSED);
         self.columns[0] = 0;
-        (1..).zip(by_word()).for_each(|(column, own)| self.columns[own[0].word + 1] = column);
+        (1..)
+            .zip(by_word())
+            .for_each(|(column, word_rivals)| self.columns[word_rivals[0].word + 1] = column);
         self.open.clear();
         self.choices.clear();
         // If the root's word is closed, no arc from the root is a rival, and all words in the root's
         // column may take any number of children.
         self.has_one_root = tree.has_one_root && rivals.iter().any(|arc| heads[arc.word] == 0);
-        for own in by_word() {
-            let (word, start) = (own[0].word, self.choices.len());
-            for head in std::iter::once(heads[word]).chain(own.iter().map(|arc| arc.head)) {
+        for word_rivals in by_word() {
+            let (word, start) = (word_rivals[0].word, self.choices.len());
+            for head in std::iter::once(heads[word]).chain(word_rivals.iter().map(|arc| arc.head)) {
                 let mut above = head;
                 while self.columns[above] == CLOSED {
                     above = heads[above - 1];
@@ -75,19 +77,19 @@ impl Remainder {
     /// Finds the best tree under `constraints` on open words. Returns false if there is none.
     pub fn solve(&mut self, constraints: &[Constraint]) -> bool {
         self.choices.iter_mut().for_each(|choice| choice.is_allowed = true);
-        for rule in constraints {
-            let own = self.open[self.columns[rule.variable + 1] - 1].1.clone();
-            self.choices[own]
+        for constraint in constraints {
+            let range = self.open[self.columns[constraint.variable + 1] - 1].1.clone();
+            self.choices[range]
                 .iter_mut()
-                .for_each(|choice| choice.is_allowed &= rule.allows(choice.head));
+                .for_each(|choice| choice.is_allowed &= constraint.allows(choice.head));
         }
         let (shape, rows) = (self.shape(), &mut self.contraction.rows);
         let width = shape.len + 1;
         rows.clear();
         rows.resize(shape.len * width, f64::NEG_INFINITY);
         self.sources.resize(rows.len(), 0);
-        for (row, (_, own)) in self.open.iter().enumerate() {
-            for (index, choice) in own.clone().zip(&self.choices[own.clone()]) {
+        for (row, (_, range)) in self.open.iter().enumerate() {
+            for (index, choice) in range.clone().zip(&self.choices[range.clone()]) {
                 let entry = row * width + choice.column;
                 if choice.is_allowed && choice.score > rows[entry] {
                     (rows[entry], self.sources[entry]) = (choice.score, index);
@@ -112,21 +114,21 @@ impl Remainder {
         let mut found = None;
         // The contraction sees only the best of the arcs that join two open words.
         for (row, &column) in self.contraction.heads.iter().enumerate() {
-            let ((word, own), taken) = (&self.open[row], self.choice(row, column));
-            for other in &self.choices[own.clone()] {
-                let loss = taken.score - other.score;
+            let ((word, range), taken) = (&self.open[row], self.choice(row, column));
+            for other in &self.choices[range.clone()] {
+                let regret = taken.score - other.score;
                 if other.is_allowed
                     & (other.column == column)
                     & (other.head != taken.head)
-                    & (loss < limit)
+                    & (regret < limit)
                 {
-                    (found, limit) = (Some((*word, other.head, loss)), loss);
+                    (found, limit) = (Some((*word, other.head, regret)), regret);
                 }
             }
         }
         let change = self.contraction.cheapest_change(&self.shape(), limit);
         change
-            .map(|(row, column, loss)| (self.open[row].0, self.choice(row, column).head, loss))
+            .map(|(row, column, regret)| (self.open[row].0, self.choice(row, column).head, regret))
             .or(found)
     }
 }

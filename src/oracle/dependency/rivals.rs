@@ -59,13 +59,13 @@ impl Rivals {
             let (index, head, shortfall) = self.entries[entry];
             let (group, is_entered) = (&best.groups[index], best.is_entered(index));
             // If a sibling feeds this group, a tree enters their parent elsewhere, or this group twice.
-            let toll = match is_entered {
+            let entry_cost = match is_entered {
                 false => 0.0,
                 true if index < tree.len => self.other_entry[group.parent],
                 true => self.other_entry[group.parent].min(-group.level),
             };
-            if toll + shortfall <= self.limit {
-                self.follow(best, index, head, toll + shortfall, is_entered);
+            if entry_cost + shortfall <= self.limit {
+                self.follow(best, index, head, entry_cost + shortfall, is_entered);
             }
         }
         self.arcs.retain(|arc| arc.bound <= self.limit);
@@ -91,7 +91,7 @@ impl Rivals {
                 {
                     self.entries.push((index, head, shortfall));
                     if !best.is_entered(index) && !best.below(index)[head] {
-                        self.note_swap(shortfall);
+                        self.record_swap(shortfall);
                     }
                 }
             }
@@ -112,11 +112,11 @@ impl Rivals {
         let is_within = |bound: f64, limit: f64| bound < limit || (keeps_ties && bound == limit);
         let mut next = Some((top, bound));
         while let Some((group, bound)) = next {
-            if let Some(&own_head) = best.heads.get(group) {
-                if head != own_head && is_within(bound, self.limit) {
+            if let Some(&tree_head) = best.heads.get(group) {
+                if head != tree_head && is_within(bound, self.limit) {
                     self.arcs.push(Rival { word: group, head, bound });
                     if !is_entered && !best.below(top)[head] {
-                        self.note_swap(bound);
+                        self.record_swap(bound);
                     }
                 }
             } else {
@@ -134,8 +134,8 @@ impl Rivals {
         }
     }
 
-    fn note_swap(&mut self, loss: f64) {
-        self.swaps.insert(self.swaps.partition_point(|&cheaper| cheaper <= loss), loss);
+    fn record_swap(&mut self, regret: f64) {
+        self.swaps.insert(self.swaps.partition_point(|&cheaper| cheaper <= regret), regret);
         self.swaps.truncate(self.wanted);
         if self.swaps.len() == self.wanted {
             self.limit = self.swaps[self.wanted - 1];

@@ -129,6 +129,6 @@ impl ConstrainedMax for Search<'_> {
             return Ok(Some(MaxMarginal::new(word, head, score)));
         }
         let change = self.buffers.remainder.cheapest_change(best.score - floor);
-        Ok(change.map(|(word, head, loss)| MaxMarginal::new(word, head, best.score - loss)))
+        Ok(change.map(|(word, head, regret)| MaxMarginal::new(word, head, best.score - regret)))
     }
 }

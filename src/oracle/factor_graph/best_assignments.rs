@@ -26,7 +26,7 @@ thread_local! {
 struct Deviation {
     /// The rank, in this search, of the assignment that it follows.
     parent: usize,
-    place: usize,
+    index: usize,
     value: usize,
 }
 
@@ -45,39 +45,40 @@ pub(super) fn rank(messages: &mut Messages, ranking: &mut Ranking<Vec<usize>>) -
             let parent = ranking.outputs().len() - 1 - first;
             let newest = &ranking.outputs()[first + parent].output;
             let mut to_beat = shortlist.score_to_beat();
-            for (place, regret) in regrets[parent * len..][..free_places].iter().enumerate() {
+            for (index, regret) in regrets[parent * len..][..free_places].iter().enumerate() {
                 if score - regret <= to_beat {
                     continue;
                 }
-                let node = &tree.nodes[place];
+                let node = &tree.nodes[index];
                 let (choices, taken) = (messages.choices(node, newest), newest[node.variable]);
                 for (value, choice) in
                     choices.iter().enumerate().filter(|(value, _)| *value != taken)
                 {
                     shortlist.push(
                         score - (choices[taken] - choice),
-                        Deviation { parent, place, value },
+                        Deviation { parent, index, value },
                     );
                 }
                 to_beat = shortlist.score_to_beat();
             }
 
-            let Some((next_score, Deviation { parent, place, value })) = shortlist.pop() else {
+            let Some((next_score, Deviation { parent, index, value })) = shortlist.pop() else {
                 break;
             };
             let followed = &ranking.outputs()[first + parent].output;
             assignment = followed.clone();
-            assignment[tree.nodes[place].variable] = value;
-            let own = regrets.len();
+            assignment[tree.nodes[index].variable] = value;
+            let start = regrets.len();
             regrets.extend_from_within(parent * len..(parent + 1) * len);
-            for (node, regret) in tree.nodes[..place].iter().zip(&mut regrets[own..][..place]).rev()
+            for (node, regret) in
+                tree.nodes[..index].iter().zip(&mut regrets[start..][..index]).rev()
             {
                 if tree.separator(node).iter().any(|&other| assignment[other] != followed[other]) {
                     (assignment[node.variable], *regret) =
                         best_and_lead(messages.choices(node, &assignment));
                 }
             }
-            (score, free_places) = (next_score, place);
+            (score, free_places) = (next_score, index);
         }
     });
     Ok(())

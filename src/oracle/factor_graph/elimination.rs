@@ -34,10 +34,10 @@ impl Graph<'_> {
         if around.len() > MAX_DEGREE {
             return (usize::MAX, u64::MAX, variable);
         }
-        let strangers =
+        let missing_edges =
             |&a: &usize| around.range(..a).filter(|b| !self.neighbours[a].contains(b)).count();
         let size = self.layout.table_size(around.iter().chain([&variable]));
-        (around.iter().map(strangers).sum(), size as u64, variable)
+        (around.iter().map(missing_edges).sum(), size as u64, variable)
     }
 }
 

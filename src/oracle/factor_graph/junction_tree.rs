@@ -45,26 +45,29 @@ pub(super) struct Axis {
 impl JunctionTree {
     pub fn new(layout: &Layout, limit: usize) -> Result<Self> {
         let (cliques, table_size) = cliques(layout, limit)?;
-        let mut turn = vec![0; cliques.len()];
-        cliques.iter().enumerate().for_each(|(place, clique)| turn[clique.variable] = place);
+        let mut elimination_step = vec![0; cliques.len()];
+        cliques
+            .iter()
+            .enumerate()
+            .for_each(|(index, clique)| elimination_step[clique.variable] = index);
         let varies = |variable: &&usize| layout.cardinality(**variable) > 1;
-        let taker = |scope: &[usize]| {
-            turn[*scope
+        let receiver = |scope: &[usize]| {
+            elimination_step[*scope
                 .iter()
                 .filter(varies)
-                .min_by_key(|&&other| turn[other])
+                .min_by_key(|&&other| elimination_step[other])
                 .unwrap_or(&scope[0])]
         };
         let mut inputs: Vec<Vec<(usize, &[usize])>> = vec![Vec::new(); cliques.len()];
         for factor in &layout.factors {
-            inputs[taker(&factor.scope)].push((factor.parts.start, &factor.scope));
+            inputs[receiver(&factor.scope)].push((factor.parts.start, &factor.scope));
         }
         let mut tree = Self { store_len: layout.num_parts, table_size, ..Self::default() };
-        for (place, clique) in cliques.iter().enumerate() {
+        for (index, clique) in cliques.iter().enumerate() {
             if !clique.separator.is_empty() {
-                inputs[taker(&clique.separator)].push((tree.store_len, &clique.separator));
+                inputs[receiver(&clique.separator)].push((tree.store_len, &clique.separator));
             }
-            tree.add_node(layout, clique, &inputs[place]);
+            tree.add_node(layout, clique, &inputs[index]);
         }
         Ok(tree)
     }
@@ -82,8 +85,8 @@ impl JunctionTree {
             }
             self.joint_inputs.push(start);
             self.axes.extend([&variable].into_iter().chain(separator).map(|&along| {
-                let place = scope.iter().position(|&other| other == along);
-                let stride = place.map_or(0.0, |place| layout.table_size(&scope[place + 1..]));
+                let index = scope.iter().position(|&other| other == along);
+                let stride = index.map_or(0.0, |index| layout.table_size(&scope[index + 1..]));
                 Axis { len: layout.cardinality(along), stride: stride as usize }
             }));
         }
@@ -117,9 +120,9 @@ impl JunctionTree {
     pub fn joint_inputs(&self, node: &Node) -> impl Iterator<Item = (usize, &[Axis])> {
         let (mut axes, rank) = (&self.axes[node.axes.clone()], node.separator.len() + 1);
         self.joint_inputs[node.joint_inputs.clone()].iter().map(move |&start| {
-            let (own, rest) = axes.split_at(rank);
+            let (input_axes, rest) = axes.split_at(rank);
             axes = rest;
-            (start, own)
+            (start, input_axes)
         })
     }
 }

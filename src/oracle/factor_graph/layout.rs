@@ -29,7 +29,9 @@ impl Layout {
 
     pub fn parts(&self, assignment: &[usize], parts: &mut Parts) {
         let Self { variables, factors, .. } = self;
-        parts.extend(variables.iter().zip(assignment).map(|(own, value)| (own.start + value, 1.0)));
+        parts.extend(
+            variables.iter().zip(assignment).map(|(range, value)| (range.start + value, 1.0)),
+        );
         parts.extend(factors.iter().filter_map(|factor| {
             let digit = |entry, &variable: &usize| {
                 Some(entry * variables[variable].len() + assignment.get(variable)?)
@@ -41,7 +43,7 @@ impl Layout {
     pub fn check_assignment(&self, assignment: &[usize]) -> Result<()> {
         check::length("values in the assignment", self.variables.len(), assignment.len())?;
         let mut values = assignment.iter().zip(&self.variables);
-        values.try_for_each(|(&value, own)| check::index("value", value, own.len()))
+        values.try_for_each(|(&value, range)| check::index("value", value, range.len()))
     }
 
     /// That of the number of wrong variables.

@@ -97,8 +97,8 @@ impl Messages<'_> {
                     .for_each(|start| beliefs[start + value] += probability);
             }
             for (start, axes) in tree.joint_inputs(node) {
-                for_each_run(axes, 0, start, &mut |place, start, run| {
-                    for (step, probability) in table[place..][..run.len].iter().enumerate() {
+                for_each_run(axes, 0, start, &mut |index, start, run| {
+                    for (step, probability) in table[index..][..run.len].iter().enumerate() {
                         beliefs[start + step * run.stride] += probability;
                     }
                 });
@@ -124,8 +124,8 @@ impl Messages<'_> {
             table.resize(table.len() + len, unary_sum(self.tree, node, store, value));
         }
         for (start, axes) in self.tree.joint_inputs(node) {
-            for_each_run(axes, 0, start, &mut |place, start, run| {
-                let entries = table[place..][..run.len].iter_mut();
+            for_each_run(axes, 0, start, &mut |index, start, run| {
+                let entries = table[index..][..run.len].iter_mut();
                 if run.stride == 1 {
                     entries.zip(&store[start..]).for_each(|(entry, score)| *entry += score);
                 } else {

@@ -144,7 +144,7 @@ impl ExpOracle for FactorGraph {
             self.with_messages(scores, truth, |messages| messages.sum(mu, marginals))?;
         let pairs = self.layout.variables.iter().zip(truth.into_iter().flatten());
         let task_loss =
-            pairs.fold(0.0, |sum, (own, right)| sum + (1.0 - marginals[own.start + right]));
+            pairs.fold(0.0, |sum, (parts, right)| sum + (1.0 - marginals[parts.start + right]));
         Ok(Partition::new(log_partition, task_loss))
     }
 }

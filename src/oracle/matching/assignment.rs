@@ -94,12 +94,12 @@ impl Assignment {
             };
             let scan =
                 paths.scans[paths.scans.iter().take_while(|scan| gain_by(scan) < gain).count()];
-            if let Some(place) = self.spare.iter().position(|&spare| spare == column) {
-                self.spare.remove(place);
+            if let Some(index) = self.spare.iter().position(|&spare| spare == column) {
+                self.spare.remove(index);
             }
             self.row_of[column] = scan.row;
             match self.column_of.get_mut(scan.row) {
-                Some(own) => *own = column,
+                Some(assigned) => *assigned = column,
                 None => self.spare.push(column),
             }
             if scan.row == row {

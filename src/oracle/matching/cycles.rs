@@ -61,15 +61,15 @@ impl Cycles {
         };
         self.moves.clear();
         self.first_moves.clear();
-        for (row, &own) in column_of.iter().enumerate() {
+        for (row, &assigned) in column_of.iter().enumerate() {
             self.first_moves.push(self.moves.len());
             let profit = solved.profit(gains, row);
             for (column, (gain, price)) in gains.row(row).iter().zip(prices).enumerate() {
                 let cost = profit - (gain - price);
-                if cost < best.cost && column != own && best.cost > 0.0 {
+                if cost < best.cost && column != assigned && best.cost > 0.0 {
                     let (cost, holder) = (cost.max(0.0), row_of[column]);
                     self.moves.push(Move { column, displaced: holder.min(rows), cost });
-                    let swap = cost + cost_of_taking(holder, own);
+                    let swap = cost + cost_of_taking(holder, assigned);
                     if swap < best.cost {
                         *best = Cycle { row, column, cost: swap };
                     }

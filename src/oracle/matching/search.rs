@@ -53,16 +53,16 @@ impl Matching {
         } else {
             gains.extend_from_slice(scores);
         }
-        let place =
+        let index =
             |row, column| if self.is_tall() { column * rows + row } else { row * columns + column };
         for (row, right) in truth.into_iter().flatten().enumerate() {
             match *right {
-                Some(column) => gains[place(row, column)] -= 1.0,
-                None => (0..columns).for_each(|column| gains[place(row, column)] += 1.0),
+                Some(column) => gains[index(row, column)] -= 1.0,
+                None => (0..columns).for_each(|column| gains[index(row, column)] += 1.0),
             }
         }
         for pair in &self.forbidden {
-            gains[place(pair / columns, pair % columns)] = f64::NEG_INFINITY;
+            gains[index(pair / columns, pair % columns)] = f64::NEG_INFINITY;
         }
     }
 }
@@ -91,17 +91,22 @@ impl Search<'_> {
     /// best output already keeps move no row, so the assignment that is left is that output.
     fn constrain(&mut self, constraints: &[Constraint]) -> bool {
         let Buffers { gains, replaced, first, constrained, paths, .. } = self.buffers;
-        replaced.drain(..).rev().for_each(|(place, gain)| gains[place] = gain);
+        replaced.drain(..).rev().for_each(|(index, gain)| gains[index] = gain);
         constrained.copy_from(first);
         let columns = first.row_of.len();
-        constraints.iter().all(|rule| {
-            let row = rule.variable;
-            let affected = if rule.is_required { 0..columns } else { rule.value..rule.value + 1 };
-            for place in affected.filter(|&column| !rule.allows(column)).map(|j| row * columns + j)
+        constraints.iter().all(|constraint| {
+            let row = constraint.variable;
+            let affected = if constraint.is_required {
+                0..columns
+            } else {
+                constraint.value..constraint.value + 1
+            };
+            for index in
+                affected.filter(|&column| !constraint.allows(column)).map(|j| row * columns + j)
             {
-                replaced.push((place, std::mem::replace(&mut gains[place], f64::NEG_INFINITY)));
+                replaced.push((index, std::mem::replace(&mut gains[index], f64::NEG_INFINITY)));
             }
-            rule.allows(constrained.column_of[row])
+            constraint.allows(constrained.column_of[row])
                 || constrained.reassign(self.matching.gains(gains), row, paths)
         })
     }

@@ -48,15 +48,15 @@ impl<Y> ActiveSet<Y> {
 
     /// Σ weight·gain, and ‖Σ weight·step‖².
     fn terms(&self) -> [f64; 2] {
-        self.members.iter().fold([0.0; 2], |[gain, square], own| {
-            let earlier: f64 = own
+        self.members.iter().fold([0.0; 2], |[gain, square], member| {
+            let earlier: f64 = member
                 .products
                 .iter()
                 .zip(&self.members)
                 .map(|(product, other)| product * other.weight)
                 .sum();
-            let itself = own.weight * own.products[own.products.len() - 1];
-            [gain + own.weight * own.gain, square + own.weight * (2.0 * earlier - itself)]
+            let itself = member.weight * member.products[member.products.len() - 1];
+            [gain + member.weight * member.gain, square + member.weight * (2.0 * earlier - itself)]
         })
     }
 
@@ -68,15 +68,19 @@ impl<Y> ActiveSet<Y> {
     /// Returns the slope of the value towards `output`, which joins unless that is within this share of its square.
     pub fn offer(&mut self, output: Y, parts: &Parts, gain: f64, rounding: f64) -> Result<f64> {
         parts.add_to(&mut self.dense, 1.0)?;
-        let product =
-            |own: &Member<Y>| own.step.iter().map(|&(part, value)| value * self.dense[part]).sum();
+        let product = |member: &Member<Y>| {
+            member.step.iter().map(|&(part, value)| value * self.dense[part]).sum()
+        };
         let mut products: Vec<f64> = self.members.iter().map(product).collect();
         let taken = parts.iter().map(|(part, _)| (part, std::mem::take(&mut self.dense[part])));
         let step = Vec::from_iter(taken.filter(|entry| entry.1 != 0.0));
         let square: f64 = step.iter().map(|(_, value)| value * value).sum();
         let [mean_gain, mean_square] = self.terms();
-        let overlap: f64 =
-            products.iter().zip(&self.members).map(|(product, own)| product * own.weight).sum();
+        let overlap: f64 = products
+            .iter()
+            .zip(&self.members)
+            .map(|(product, member)| product * member.weight)
+            .sum();
         let lead = (gain - overlap) - (mean_gain - mean_square);
         if lead > rounding * (square + gain.abs()) {
             if self.lift == 0.0 {
@@ -85,8 +89,8 @@ impl<Y> ActiveSet<Y> {
             }
             products.push(square);
             let mut factor = self.forward(products.iter().map(|product| product + self.lift));
-            let whole = square + self.lift;
-            factor.push((whole - dot(&factor, &factor)).max(RIDGE * whole).sqrt());
+            let diagonal = square + self.lift;
+            factor.push((diagonal - dot(&factor, &factor)).max(RIDGE * diagonal).sqrt());
             self.members.push(Member { output, step, gain, weight: 0.0, products, factor });
             self.solve();
         }
@@ -96,8 +100,8 @@ impl<Y> ActiveSet<Y> {
     /// L⁻¹·`values`
     fn forward(&self, values: impl Iterator<Item = f64>) -> Vec<f64> {
         let mut solved = Vec::with_capacity(self.members.len() + 1);
-        for (own, value) in self.members.iter().zip(values) {
-            solved.push((value - dot(&own.factor, &solved)) / own.factor[solved.len()]);
+        for (member, value) in self.members.iter().zip(values) {
+            solved.push((value - dot(&member.factor, &solved)) / member.factor[solved.len()]);
         }
         solved
     }
@@ -106,29 +110,29 @@ impl<Y> ActiveSet<Y> {
     fn solve(&mut self) {
         loop {
             let ones = self.forward(std::iter::repeat(1.0));
-            let mut best = self.forward(self.members.iter().map(|own| own.gain));
+            let mut best = self.forward(self.members.iter().map(|member| member.gain));
             let level = (1.0 - dot(&ones, &best)) / dot(&ones, &ones);
             best.iter_mut().zip(&ones).for_each(|(best, one)| *best += level * one);
-            for (place, own) in self.members.iter().enumerate().rev() {
-                best[place] /= own.factor[place];
-                let (earlier, solved) = best.split_at_mut(place);
+            for (index, member) in self.members.iter().enumerate().rev() {
+                best[index] /= member.factor[index];
+                let (earlier, solved) = best.split_at_mut(index);
                 earlier
                     .iter_mut()
-                    .zip(&own.factor)
+                    .zip(&member.factor)
                     .for_each(|(best, entry)| *best -= solved[0] * entry);
             }
             let falling =
                 self.members.iter().zip(&best).enumerate().filter(|(_, (_, best))| **best <= 0.0);
-            let reaches = falling.map(|(place, (own, best))| {
-                (place, own.weight / (own.weight - best).max(f64::MIN_POSITIVE))
+            let reaches = falling.map(|(index, (member, best))| {
+                (index, member.weight / (member.weight - best).max(f64::MIN_POSITIVE))
             });
             let blocked = reaches.min_by(|a, b| a.1.total_cmp(&b.1)).filter(|_| best.len() > 1);
             let share = blocked.map_or(1.0, |(_, reach)| reach);
-            self.members.iter_mut().zip(best).for_each(|(own, best)| {
-                own.weight = (own.weight + share * (best - own.weight)).max(0.0)
+            self.members.iter_mut().zip(best).for_each(|(member, best)| {
+                member.weight = (member.weight + share * (best - member.weight)).max(0.0)
             });
             match blocked {
-                Some((place, _)) => self.remove(place),
+                Some((index, _)) => self.remove(index),
                 None => return self.round_weights(),
             }
         }
@@ -137,19 +141,19 @@ impl<Y> ActiveSet<Y> {
     fn round_weights(&mut self) {
         self.members
             .iter_mut()
-            .for_each(|own| own.weight = (own.weight / WEIGHT_GRID).round() * WEIGHT_GRID);
-        let rest = 1.0 - self.members.iter().map(|own| own.weight).sum::<f64>();
+            .for_each(|member| member.weight = (member.weight / WEIGHT_GRID).round() * WEIGHT_GRID);
+        let rest = 1.0 - self.members.iter().map(|member| member.weight).sum::<f64>();
         self.members
             .iter_mut()
             .max_by(|a, b| a.weight.total_cmp(&b.weight))
             .into_iter()
-            .for_each(|own| own.weight += rest);
+            .for_each(|member| member.weight += rest);
     }
 
     /// Givens rotations bring the later rows of the factor back into a triangle.
-    fn remove(&mut self, place: usize) {
-        self.members.remove(place);
-        for row in place..self.members.len() {
+    fn remove(&mut self, index: usize) {
+        self.members.remove(index);
+        for row in index..self.members.len() {
             let (a, b) = (self.members[row].factor[row], self.members[row].factor[row + 1]);
             let (cos, sin) = (a / a.hypot(b), b / a.hypot(b));
             for Member { factor, .. } in &mut self.members[row..] {
@@ -159,18 +163,18 @@ impl<Y> ActiveSet<Y> {
                 );
             }
             self.members[row].factor.pop();
-            self.members[row].products.remove(place);
+            self.members[row].products.remove(index);
         }
     }
 
     /// Adds Σ weight·step.
     pub fn add_mean(&self, sums: &mut [f64]) {
-        for own in &self.members {
-            own.step.iter().for_each(|&(part, value)| sums[part] += own.weight * value);
+        for member in &self.members {
+            member.step.iter().for_each(|&(part, value)| sums[part] += member.weight * value);
         }
     }
 
     pub fn into_mixture(self) -> Vec<(Y, f64)> {
-        self.members.into_iter().map(|own| (own.output, own.weight)).collect()
+        self.members.into_iter().map(|member| (member.output, member.weight)).collect()
     }
 }

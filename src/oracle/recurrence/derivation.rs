@@ -91,11 +91,11 @@ impl<R: Recurrence> Graph<'_, R> {
         output: &Derivation<R::Piece>,
         mut visit: impl FnMut(R::State),
     ) -> Result<f64> {
-        let (own, loss) = self.derive(|position, state| {
+        let (replayed, loss) = self.derive(|position, state| {
             visit(state);
             output.choices.get(position).copied()
         })?;
-        if own.pieces == output.pieces && own.parts == output.parts {
+        if replayed.pieces == output.pieces && replayed.parts == output.parts {
             Ok(loss)
         } else {
             Err(foreign())

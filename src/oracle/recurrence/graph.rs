@@ -129,9 +129,9 @@ impl<R: Recurrence> Graph<'_, R> {
     /// The pieces of neighbouring states are neighbours too, so the last place is tried first.
     #[inline(always)]
     fn loss_of(&self, piece: R::Piece, truth: &[R::Piece]) -> f64 {
-        let place = self.place_in_truth.get();
-        let is_after = truth.get(place.wrapping_sub(1)).is_none_or(|&before| before < piece);
-        let is_before = truth.get(place).is_none_or(|&after| piece < after);
+        let index = self.place_in_truth.get();
+        let is_after = truth.get(index.wrapping_sub(1)).is_none_or(|&before| before < piece);
+        let is_before = truth.get(index).is_none_or(|&after| piece < after);
         if is_after && is_before { 1.0 } else { self.look_up(piece, truth) }
     }
 
@@ -139,13 +139,13 @@ impl<R: Recurrence> Graph<'_, R> {
     #[inline(always)]
     fn look_up(&self, piece: R::Piece, truth: &[R::Piece]) -> f64 {
         rarely();
-        let (place, right) = (self.place_in_truth.get(), 0.0 - R::MISSING_PIECE_LOSS);
-        let near = [place, place.wrapping_sub(1)]
+        let (index, right) = (self.place_in_truth.get(), 0.0 - R::MISSING_PIECE_LOSS);
+        let near = [index, index.wrapping_sub(1)]
             .into_iter()
             .find(|&near| truth.get(near) == Some(&piece));
         // The next piece is on the other side of this one.
         if let Some(near) = near {
-            self.place_in_truth.set(if near == place { place + 1 } else { near });
+            self.place_in_truth.set(if near == index { index + 1 } else { near });
             return right;
         }
         let (mut low, mut high) = (0, truth.len());
@@ -269,9 +269,9 @@ impl<R: Recurrence, S: Sink<R>, const FILTERS: bool> Rules<R> for Visitor<'_, R,
         children: impl IntoIterator<Item = R::State, IntoIter: Clone>,
         parts: impl IntoIterator<Item = usize, IntoIter: Clone>,
     ) {
-        let loss = |own: &mut Self| match (own.truth, own.last) {
+        let loss = |visitor: &mut Self| match (visitor.truth, visitor.last) {
             (_, Some((last, loss))) if last == piece => loss,
-            (Some(truth), _) => own.last.insert((piece, own.graph.loss_of(piece, truth))).1,
+            (Some(truth), _) => visitor.last.insert((piece, visitor.graph.loss_of(piece, truth))).1,
             (None, _) => 0.0,
         };
         if self.sink.wants(self.count) {

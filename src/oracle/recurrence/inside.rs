@@ -41,7 +41,7 @@ struct Products<'a, T> {
 
 impl<T> Products<'_, T> {
     #[inline(always)]
-    fn place<K>(&self, state: K) -> usize
+    fn table_index<K>(&self, state: K) -> usize
     where
         T: Slots<K>,
     {
@@ -55,7 +55,7 @@ impl<T> Products<'_, T> {
         T: Slots<K>,
     {
         let start = |factor| match factor {
-            Factor::Child(child) => self.place(child),
+            Factor::Child(child) => self.table_index(child),
             Factor::Part(part) => part,
         };
         T::HAS_ROWS.then(|| [start(row.factors[0]), start(row.factors[1])])
@@ -83,7 +83,7 @@ impl<T> Products<'_, T> {
             multiply(entry(self.weights, part)?);
         }
         for child in children {
-            multiply(entry(self.weights, self.place(child))?);
+            multiply(entry(self.weights, self.table_index(child))?);
         }
         Some(product)
     }
@@ -132,11 +132,11 @@ pub(super) fn marginals<R: Recurrence>(
     with_inside((graph, table, slots), (scores, mu), |products, sums, total| {
         scratch::with(&USES, |uses| {
             let (uses, mut loss) = (scratch::zeroed(uses, products.weights.len()), 0.0);
-            uses[products.place(graph.recurrence.goal())] = 1.0;
+            uses[products.table_index(graph.recurrence.goal())] = 1.0;
             for &(first, count) in table.runs().iter().rev() {
                 for offset in (0..count).rev() {
                     let state = in_run(first, offset);
-                    let (used, sum) = (uses[products.place(state)], sums[slots.of(state)]);
+                    let (used, sum) = (uses[products.table_index(state)], sums[slots.of(state)]);
                     if used > NEGLIGIBLE {
                         let unit = Weight { mantissa: used / sum.mantissa, ..sum };
                         loss +=
@@ -182,10 +182,13 @@ impl<R: Recurrence, T: Slots<R::State>> Sink<R> for Inside<'_, T> {
     }
 
     #[inline(always)]
-    fn take_choices(&mut self, own: Choices<impl Iterator<Item = R::State> + Clone>) -> Option<()> {
+    fn take_choices(
+        &mut self,
+        choices: Choices<impl Iterator<Item = R::State> + Clone>,
+    ) -> Option<()> {
         let Products { kernels, weights, .. } = self.products;
-        let shared = self.products.of(own.loss, own.children, std::iter::empty())?;
-        let sum = shared.times(kernels.sum_of_row(own.count, (weights, [own.part])).into());
+        let shared = self.products.of(choices.loss, choices.children, std::iter::empty())?;
+        let sum = shared.times(kernels.sum_of_row(choices.count, (weights, [choices.part])).into());
         // Huge exponents round, and the outside pass must round them alike.
         (shared.is_exact() && sum.is_exact()).then(|| self.sum.add(sum))
     }
@@ -217,7 +220,7 @@ impl<T> Outside<'_, T> {
     where
         T: Slots<K>,
     {
-        children.for_each(|child| self.uses[self.products.place(child)] += share);
+        children.for_each(|child| self.uses[self.products.table_index(child)] += share);
         if loss.to_bits() != NO_LOSS.to_bits() {
             self.loss += share * loss;
         }
@@ -238,14 +241,18 @@ impl<R: Recurrence, T: Slots<R::State>> Sink<R> for Outside<'_, T> {
     }
 
     #[inline(always)]
-    fn take_choices(&mut self, own: Choices<impl Iterator<Item = R::State> + Clone>) -> Option<()> {
+    fn take_choices(
+        &mut self,
+        choices: Choices<impl Iterator<Item = R::State> + Clone>,
+    ) -> Option<()> {
         let Products { kernels, weights, .. } = self.products;
-        let shared = self.products.of(own.loss, own.children.clone(), std::iter::empty())?;
+        let shared =
+            self.products.of(choices.loss, choices.children.clone(), std::iter::empty())?;
         let exponent = Some(self.unit.exponent - shared.exponent)
             .filter(|_| shared.is_exact() && self.unit.is_exact())?;
         let unit = [self.unit.mantissa * shared.mantissa, exponent];
-        let share = kernels.share_row(own.count, (weights, [own.part]), unit, self.uses);
-        self.pass_down(share, own.loss, own.children);
+        let share = kernels.share_row(choices.count, (weights, [choices.part]), unit, self.uses);
+        self.pass_down(share, choices.loss, choices.children);
         Some(())
     }
 

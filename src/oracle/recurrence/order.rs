@@ -220,9 +220,9 @@ fn post_order<R: Recurrence>(
             Some(batch) => batch.max(FIRST_BATCH),
         };
         marks.set(state, Mark::Open);
-        let place = stack.len();
+        let index = stack.len();
         stack.push((state, None));
-        let (limit, stack) = (place + batch, &mut stack);
+        let (limit, stack) = (index + batch, &mut stack);
         let children =
             Children { state, marks, stack, limit, num_parts, is_above: true, fault: None };
         let Children { is_above, fault, .. } = graph.fold(state, children);
@@ -231,7 +231,7 @@ fn post_order<R: Recurrence>(
         }
         states.are_numbered_upwards &= is_above;
         if stack.len() > limit {
-            stack[place].1 = Some(2 * batch);
+            stack[index].1 = Some(2 * batch);
         }
     }
     Ok(states)

@@ -148,8 +148,8 @@ fn share<S: Simd, const N: usize>(
         let [mantissas, exponents] = products(simd, count, lists, 8 * chunk);
         let shares = mantissas * two_to(exponents - unit[1]) * unit[0];
         for start in lists.1 {
-            let own = &mut uses[start + 8 * chunk..][..8];
-            (f64x8::from_slice(simd, own) + shares).store_slice(own);
+            let lanes = &mut uses[start + 8 * chunk..][..8];
+            (f64x8::from_slice(simd, lanes) + shares).store_slice(lanes);
         }
         sum += shares;
     }

@@ -107,10 +107,10 @@ impl Recurrence for RuleTable {
     }
 
     fn split_loss(&self, marginals: &[f64], costs: &mut [f64]) -> Option<f64> {
-        let own_part = |(rules, common): &(usize, Vec<usize>)| {
+        let unique_part = |(rules, common): &(usize, Vec<usize>)| {
             common.iter().copied().find(|&part| self.uses[part] == *rules)
         };
-        let mut parts = self.pieces.values().map(own_part).collect::<Option<Vec<usize>>>()?;
+        let mut parts = self.pieces.values().map(unique_part).collect::<Option<Vec<usize>>>()?;
         // The order of a hash map would round the sum differently from run to run.
         parts.sort_unstable();
         parts.iter().for_each(|&part| costs[part] = 1.0 - 2.0 * marginals[part]);
@@ -133,7 +133,7 @@ impl Recurrence for RuleTable {
                 Entry::Step { piece, child, part } => rules.emit(piece, [child], [part]),
                 Entry::Other { piece, bounds: [first, middle, end] } => {
                     let [children, parts] =
-                        [first..middle, middle..end].map(|own| self.lists[own].iter().copied());
+                        [first..middle, middle..end].map(|range| self.lists[range].iter().copied());
                     match piece {
                         Some(piece) => rules.emit(piece, children, parts),
                         None => rules.add(children, parts),

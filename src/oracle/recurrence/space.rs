@@ -70,7 +70,7 @@ impl<R: Recurrence> Space<R> {
         mut visit: impl FnMut(R::State),
     ) -> Result<f64> {
         graph.replay(output, &mut visit).or_else(|error| match self.parse(output.pieces.clone()) {
-            Ok(own) => graph.replay(&own, visit),
+            Ok(parsed) => graph.replay(&parsed, visit),
             Err(_) => Err(error),
         })
     }
@@ -82,9 +82,9 @@ impl<R: Recurrence> Space<R> {
     /// Among the derivations with no other pieces, it finds those with the most.
     pub fn parse(&self, mut pieces: Vec<R::Piece>) -> Result<Derivation<R::Piece>> {
         pieces.sort_unstable();
-        let own = self.graph(None);
+        let base = self.graph(None);
         let allows = |piece: &R::Piece| {
-            pieces.binary_search(piece).is_ok() && own.filter.is_none_or(|filter| filter(piece))
+            pieces.binary_search(piece).is_ok() && base.filter.is_none_or(|filter| filter(piece))
         };
         let graph = Graph { filter: Some(&allows), bonus: 1.0, ..self.graph(None) };
         let (table, zeros) = (Subset::new(&graph, None)?, vec![0.0; self.recurrence.num_parts()]);

@@ -22,7 +22,7 @@ thread_local! {
 
 /// The output that follows `parent` up to `position`, and takes the rule `number` there.
 #[derive(Clone, Copy)]
-struct Turn {
+struct Deviation {
     parent: usize,
     position: usize,
     number: usize,
@@ -61,31 +61,35 @@ fn enumerate<R: Recurrence, T: Slots<R::State>>(
     best_score: f64,
     ranking: &mut Ranking<Derivation<R::Piece>>,
 ) -> Result<()> {
-    let (mut leads, mut rules) = (Shortlist::<Turn>::default(), Vec::new());
-    let mut next = Some((best_score, None::<Turn>));
-    while let Some((score, turn)) = next.filter(|_| ranking.remaining() > 0) {
-        let (own, wants_more) = (ranking.outputs().len(), ranking.remaining() > 1);
-        leads.follow(ranking);
+    let (mut shortlist, mut rules) = (Shortlist::<Deviation>::default(), Vec::new());
+    let mut next = Some((best_score, None::<Deviation>));
+    while let Some((score, deviation)) = next.filter(|_| ranking.remaining() > 0) {
+        let (rank, wants_more) = (ranking.outputs().len(), ranking.remaining() > 1);
+        shortlist.follow(ranking);
         let (derivation, _) = graph.derive(|position, state| {
-            if let Some(turn) = turn.filter(|turn| position < turn.position) {
-                return ranking.outputs()[turn.parent].output.choices.get(position).copied();
+            if let Some(deviation) = deviation.filter(|deviation| position < deviation.position) {
+                return ranking.outputs()[deviation.parent].output.choices.get(position).copied();
             }
             rules.clear();
             graph.fold(state, List { sums, rules: &mut rules });
-            let chosen = match turn.filter(|turn| position == turn.position) {
-                Some(turn) => *rules.iter().find(|rule| rule.1 == turn.number)?,
+            let chosen = match deviation.filter(|deviation| position == deviation.position) {
+                Some(deviation) => *rules.iter().find(|rule| rule.1 == deviation.number)?,
                 None => best_after(&rules, (f64::INFINITY, 0))?,
             };
             if wants_more && let Some((worse, number)) = best_after(&rules, chosen) {
-                leads.push(score - (chosen.0 - worse), Turn { parent: own, position, number });
+                shortlist
+                    .push(score - (chosen.0 - worse), Deviation { parent: rank, position, number });
             }
             Some(chosen.1)
         })?;
         if ranking.outputs().iter().any(|earlier| earlier.output == derivation) {
             return Err(ambiguity(&derivation.pieces));
         }
-        let goes_on = ranking.offer(derivation, score);
-        next = leads.pop().filter(|_| goes_on).map(|(score, turn)| (score, Some(turn)));
+        let is_wanted = ranking.offer(derivation, score);
+        next = shortlist
+            .pop()
+            .filter(|_| is_wanted)
+            .map(|(score, deviation)| (score, Some(deviation)));
     }
     Ok(())
 }
@@ -156,17 +160,20 @@ impl<R: Recurrence, T: Slots<R::State>> Sink<R> for Best<'_, T> {
     }
 
     #[inline(always)]
-    fn take_choices(&mut self, own: Choices<impl Iterator<Item = R::State> + Clone>) -> Option<()> {
-        let parts = self.sums.list(Factor::Part(own.part), padded(own.count))?;
+    fn take_choices(
+        &mut self,
+        choices: Choices<impl Iterator<Item = R::State> + Clone>,
+    ) -> Option<()> {
+        let parts = self.sums.list(Factor::Part(choices.part), padded(choices.count))?;
         // In the order in which a rule's own score is summed, so that both round alike.
-        let loss = own.loss + self.kernels.best_of_row(own.count, [parts]);
+        let loss = choices.loss + self.kernels.best_of_row(choices.count, [parts]);
         Sink::<R>::take(
             self,
             Rule {
                 number: 0,
                 piece: None::<R::Piece>,
                 loss,
-                children: own.children,
+                children: choices.children,
                 parts: std::iter::empty(),
             },
         );

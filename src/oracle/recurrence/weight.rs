@@ -127,8 +127,8 @@ impl LossWeights {
             return Weight::ONE;
         }
         // The low bits of the exponent, and the first of the mantissa. Negative losses fill it from the end.
-        let place = (loss.to_bits() >> 49) ^ (loss.to_bits() as i64 >> 63) as u64;
-        let known = &self.known[place as usize % CACHED_LOSSES];
+        let index = (loss.to_bits() >> 49) ^ (loss.to_bits() as i64 >> 63) as u64;
+        let known = &self.known[index as usize % CACHED_LOSSES];
         if known.get().0.to_bits() != loss.to_bits() {
             rarely();
             known.set((loss, Weight::two_to_the(loss * self.scale)));

@@ -132,11 +132,12 @@ impl Tables {
         }
         self.sparse = None;
         if !per_position {
-            self.sparse =
-                SparseFactors::usual(transitions, &self.factors, labels, mu).map(|usual| {
+            self.sparse = SparseFactors::common_factor(transitions, &self.factors, labels, mu).map(
+                |common_factor| {
                     [&self.transposed, &self.factors]
-                        .map(|columns| SparseFactors::new(columns, labels, usual))
-                });
+                        .map(|columns| SparseFactors::new(columns, labels, common_factor))
+                },
+            );
             known.extend_from_slice(transitions);
             *known_mu = mu;
         }
@@ -154,13 +155,14 @@ impl Tables {
         for t in 0..lattice.len {
             let (earlier, row) = forward[..lattice.row(t).end].split_at_mut(lattice.row(t).start);
             if let Some(step) = t.checked_sub(1) {
-                let matrix = (&factors[lattice.matrix(step)], sparse.as_ref().map(|own| &own[0]));
+                let matrix = (&factors[lattice.matrix(step)], sparse.as_ref().map(|pair| &pair[0]));
                 let inflow = &mut inflow[lattice.row(t)];
                 add_product(lattice, &earlier[lattice.row(step)], matrix, rows, inflow);
                 row.iter_mut().zip(inflow).for_each(|(weight, inflow)| *weight *= *inflow);
             }
-            let is_doubtful = |any, &own: &f64| any | ((own > 0.0) & (own < TRUSTED_WEIGHT));
-            if row.iter().fold(false, is_doubtful) || marginals::normalize(row) == 0.0 {
+            let is_inaccurate =
+                |any, &weight: &f64| any | ((weight > 0.0) & (weight < TRUSTED_WEIGHT));
+            if row.iter().fold(false, is_inaccurate) || marginals::normalize(row) == 0.0 {
                 return None;
             }
         }
@@ -177,7 +179,7 @@ impl Tables {
             let ratio = |(marginal, inflow): (&f64, &f64)| marginal / inflow.max(f64::MIN_POSITIVE);
             ratios.clear();
             ratios.extend(later.iter().zip(&inflow[lattice.row(t + 1)]).map(ratio));
-            let matrix = (&transposed[lattice.matrix(t)], sparse.as_ref().map(|own| &own[1]));
+            let matrix = (&transposed[lattice.matrix(t)], sparse.as_ref().map(|pair| &pair[1]));
             add_product(lattice, ratios, matrix, rows, row);
             row.iter_mut().zip(&forward[lattice.row(t)]).for_each(|(sum, weight)| *sum *= weight);
         }
@@ -204,17 +206,17 @@ mod tests {
         let ending_in = |b: usize| (0..labels).map(|a| weight(a, b)).sum::<f64>();
         let total: f64 = (0..labels).map(ending_in).sum();
         let compare = |marginals: &[f64], given_next: GivenNext| {
-            for own in 0..labels {
-                let starting: f64 = (0..labels).map(|b| weight(own, b)).sum();
-                assert_abs_diff_eq!(marginals[own], starting / total, epsilon = 1e-10);
+            for label in 0..labels {
+                let starting: f64 = (0..labels).map(|b| weight(label, b)).sum();
+                assert_abs_diff_eq!(marginals[label], starting / total, epsilon = 1e-10);
                 assert_abs_diff_eq!(
-                    marginals[labels + own],
-                    ending_in(own) / total,
+                    marginals[labels + label],
+                    ending_in(label) / total,
                     epsilon = 1e-10
                 );
                 assert_abs_diff_eq!(
-                    given_next(0, own, 5),
-                    weight(own, 5) / ending_in(5),
+                    given_next(0, label, 5),
+                    weight(label, 5) / ending_in(5),
                     epsilon = 1e-10
                 );
             }

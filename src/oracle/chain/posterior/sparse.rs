@@ -9,33 +9,33 @@ const MAX_DEPTH: f64 = 14.0;
 
 /// A square matrix, as one usual factor and the entries that differ from it.
 pub(super) struct SparseFactors {
-    usual: f64,
+    common_factor: f64,
     /// For each column, the rows of those entries and their differences.
     columns: Vec<(Vec<u16>, Vec<f64>)>,
 }
 
 impl SparseFactors {
     /// The factor of a zero among the `scores` that have these `factors`, if this form pays and is accurate.
-    pub fn usual(scores: &[f64], factors: &[f64], labels: usize, mu: f64) -> Option<f64> {
+    pub fn common_factor(scores: &[f64], factors: &[f64], labels: usize, mu: f64) -> Option<f64> {
         let zeros = || scores.iter().filter(|&&score| score == 0.0).count();
         let suits = (MIN_LABELS..usize::from(u16::MAX)).contains(&labels)
             && zeros() as f64 >= MIN_ZEROS * scores.len() as f64
             && scores.iter().all(|&score| score >= -MAX_DEPTH * mu);
-        suits.then(|| scores.iter().position(|&score| score == 0.0))?.map(|place| factors[place])
+        suits.then(|| scores.iter().position(|&score| score == 0.0))?.map(|index| factors[index])
     }
 
     /// From the whole matrix, column by column.
-    pub fn new(columns: &[f64], labels: usize, usual: f64) -> Self {
+    pub fn new(columns: &[f64], labels: usize, common_factor: f64) -> Self {
         let differences = |column: &[f64]| {
-            let entries = (0..).zip(column).filter(|(_, factor)| **factor != usual);
-            entries.map(|(row, factor)| (row, factor - usual)).unzip()
+            let entries = (0..).zip(column).filter(|(_, factor)| **factor != common_factor);
+            entries.map(|(row, factor)| (row, factor - common_factor)).unzip()
         };
-        Self { usual, columns: columns.chunks_exact(labels).map(differences).collect() }
+        Self { common_factor, columns: columns.chunks_exact(labels).map(differences).collect() }
     }
 
     /// `out += Σ vector[row] · matrix[row]`
     pub fn add_product(&self, vector: &[f64], out: &mut [f64]) {
-        let base = self.usual * vector.iter().sum::<f64>();
+        let base = self.common_factor * vector.iter().sum::<f64>();
         for (out, (rows, differences)) in out.iter_mut().zip(&self.columns) {
             // Four sums, so that no addition waits for the last.
             let (rows, differences) = (rows.as_chunks::<4>(), differences.as_chunks::<4>());

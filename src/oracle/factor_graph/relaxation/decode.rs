@@ -57,15 +57,15 @@ impl Decoder<'_> {
             best.clear();
             best.resize(scores.len(), f64::NEG_INFINITY);
             'entries: for (entry, links) in graph.entries(table) {
-                let mut own = 0;
+                let mut entry_value = 0;
                 for ((&other, &link), messages) in scope.iter().zip(links).zip(&table.messages) {
                     match link as usize - messages.start {
-                        value if other == variable => own = value,
+                        value if other == variable => entry_value = value,
                         value if values[other].is_some_and(|set| set != value) => continue 'entries,
                         _ => {}
                     }
                 }
-                best[own] = best[own].max(beliefs[entry]);
+                best[entry_value] = best[entry_value].max(beliefs[entry]);
             }
             scores.iter_mut().zip(&*best).for_each(|(score, best)| *score += best);
         }

@@ -55,9 +55,9 @@ impl Decomposition {
             }
             for entry in 0..factor.parts.len() {
                 let mut stride = factor.parts.len();
-                for own in &messages {
-                    stride /= own.len();
-                    links.push((own.start + entry / stride % own.len()) as u32);
+                for range in &messages {
+                    stride /= range.len();
+                    links.push((range.start + entry / stride % range.len()) as u32);
                 }
             }
             parts.extend(factor.parts.clone());

@@ -100,15 +100,15 @@ impl DualDecomposition {
             let assignment = decode::assignment(&self.graph, &beliefs)?;
             let points =
                 [self.point_of(&assignment)?, rounding::point(&self.graph, &solver.primal)];
-            let [whole, mixed] = points.map(|point| {
+            let [integral, fractional] = points.map(|point| {
                 let terms = point.iter().zip(&scores).filter(|(share, _)| **share != 0.0);
                 let score = terms.fold(0.0, |sum, (share, score)| sum + share * score);
                 Scored::new(point, score)
             });
-            if whole.score > found.assignment.score {
-                found.assignment = Scored::new(assignment, whole.score);
+            if integral.score > found.assignment.score {
+                found.assignment = Scored::new(assignment, integral.score);
             }
-            for point in [whole, mixed] {
+            for point in [integral, fractional] {
                 found.point = if point.score > found.point.score { point } else { found.point };
             }
             if found.bound - found.point.score <= allowed || left == 0 {
@@ -208,8 +208,8 @@ impl InferenceOracle for LocalPolytope {
         output
             .iter()
             .try_for_each(|&share| check::non_negative("a probability", share).map(drop))?;
-        self.0.graph.layout.variables.iter().try_for_each(|own| {
-            let sum: f64 = output[own.clone()].iter().sum();
+        self.0.graph.layout.variables.iter().try_for_each(|parts| {
+            let sum: f64 = output[parts.clone()].iter().sum();
             check::parameter("a variable's probability", sum, (sum - 1.0).abs() < SUM_ROUNDING, "1")
                 .map(drop)
         })
@@ -218,7 +218,7 @@ impl InferenceOracle for LocalPolytope {
     fn check_truth(&self, truth: &Vec<f64>) -> Result<()> {
         check::length("parts in the truth", self.num_parts(), truth.len())?;
         let value =
-            |own: &std::ops::Range<usize>| truth[own.clone()].iter().position(|&p| p == 1.0);
+            |parts: &std::ops::Range<usize>| truth[parts.clone()].iter().position(|&p| p == 1.0);
         match self.0.graph.layout.variables.iter().map(value).collect::<Option<Vec<usize>>>() {
             Some(assignment) if self.point(&assignment)? == *truth => Ok(()),
             _ => Err(Error::InvalidOutput("a truth must be the point of an assignment".into())),

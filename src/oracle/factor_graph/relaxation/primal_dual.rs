@@ -27,18 +27,21 @@ impl<'a> PrimalDual<'a> {
         let (mut primal, mut spreads) = (vec![0.0; scores.len()], Vec::new());
         for group in graph.groups() {
             primal[group.clone()].fill((group.len() as f64).recip());
-            let (own, top) = (&scores[group.clone()], highest(&scores[group]));
+            let (group_scores, top) = (&scores[group.clone()], highest(&scores[group]));
             spreads.push(
-                own.iter().filter(|s| s.is_finite()).fold(0.0, |most, s| (top - s).max(most)),
+                group_scores
+                    .iter()
+                    .filter(|s| s.is_finite())
+                    .fold(0.0, |most, s| (top - s).max(most)),
             );
         }
         let spread =
             Some(spreads.iter().sum::<f64>() / spreads.len() as f64).filter(|s| s.is_normal());
         let (spread, mut steps) = (spread.unwrap_or(1.0), vec![0.0; graph.subjects.len()]);
         for table in &graph.tables {
-            for own in &table.messages {
-                let terms = 1 + table.entries.len() / own.len();
-                steps[own.clone()].fill(spread / terms as f64);
+            for range in &table.messages {
+                let terms = 1 + table.entries.len() / range.len();
+                steps[range.clone()].fill(spread / terms as f64);
             }
         }
         let (messages, disagreements) = (vec![0.0; steps.len()], vec![0.0; steps.len()]);
@@ -73,13 +76,14 @@ impl<'a> PrimalDual<'a> {
             beliefs.copy_from_slice(&self.scores[..graph.values]);
             self.add_messages(&mut beliefs);
             for (values, tables) in graph.layout.variables.iter().zip(&graph.tables_of) {
-                let (own, step) =
+                let (probabilities, step) =
                     (&mut self.primal[values.clone()], unit / tables.len().max(1) as f64);
                 let (beliefs, top) = (&beliefs[values.clone()], highest(&beliefs[values.clone()]));
-                own.iter_mut()
+                probabilities
+                    .iter_mut()
                     .zip(beliefs)
                     .for_each(|(share, belief)| *share += step * (belief - top));
-                project(own);
+                project(probabilities);
             }
             // A table's probabilities sum to 1 once they agree with its variables'.
             for (table, top) in graph.tables.iter().zip(&tops) {

@@ -53,12 +53,12 @@ impl Recurrence for SecondOrderChain {
         let right = rules.truth().and_then(|truth| truth.get(t)).map(|piece| piece.1);
         for a in 0..labels {
             let (piece, loss, before) = (Some((t, a)), f64::from(Some(a) != right), [[t, b, a]]);
-            let (own, pair) = (t * labels + a, (len + a) * labels + b);
+            let (unary, pair) = (t * labels + a, (len + a) * labels + b);
             let triple = (len + labels + a * labels + b) * labels + c;
             match len - end {
-                0 => rules.push(piece, loss, before, [own]),
-                1 => rules.push(piece, loss, before, [own, pair]),
-                _ => rules.push(piece, loss, before, [own, pair, triple]),
+                0 => rules.push(piece, loss, before, [unary]),
+                1 => rules.push(piece, loss, before, [unary, pair]),
+                _ => rules.push(piece, loss, before, [unary, pair, triple]),
             }
         }
     }

@@ -25,7 +25,7 @@ impl Span {
 /// The label that sorted `spans` give to exactly these items.
 #[inline]
 pub(super) fn label_of(spans: &[Span], items: Range<usize>) -> Option<usize> {
-    let place =
+    let index =
         spans.binary_search_by_key(&(items.start, items.end), |span| (span.start, span.end));
-    place.ok().map(|place| spans[place].label)
+    index.ok().map(|index| spans[index].label)
 }

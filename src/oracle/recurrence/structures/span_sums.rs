@@ -44,16 +44,17 @@ pub(super) fn sum(
 }
 
 #[inline(always)]
-fn load<S: Simd>(simd: S, table: &[f64], place: usize) -> f64x8<S> {
-    f64x8::from_slice(simd, &table[place..][..8])
+fn load<S: Simd>(simd: S, table: &[f64], index: usize) -> f64x8<S> {
+    f64x8::from_slice(simd, &table[index..][..8])
 }
 
 /// A vector's lanes are combined last, since a sum along the row would wait for each addition.
 #[inline(always)]
 fn folded(row: &[f64], first: f64, join: impl Fn(f64, f64) -> f64) -> f64 {
     let (chunks, rest) = row.as_chunks::<8>();
-    let lanes =
-        chunks.iter().fold([first; 8], |own, next| std::array::from_fn(|k| join(own[k], next[k])));
+    let lanes = chunks
+        .iter()
+        .fold([first; 8], |partial, next| std::array::from_fn(|k| join(partial[k], next[k])));
     let [a, b, c, d] = std::array::from_fn(|k| join(lanes[k], lanes[k + 4]));
     rest.iter().copied().fold(join(join(a, c), join(b, d)), &join)
 }
@@ -69,8 +70,8 @@ impl Chart {
             self.labels.push([best, 0.0]);
         }
         Kernels::detect().exp(weights, mu);
-        for (own, weights) in self.labels.iter_mut().zip(weights.chunks_exact(labels)) {
-            own[1] = folded(weights, 0.0, |a, b| a + b);
+        for (label_sum, weights) in self.labels.iter_mut().zip(weights.chunks_exact(labels)) {
+            label_sum[1] = folded(weights, 0.0, |a, b| a + b);
         }
     }
 
@@ -118,17 +119,17 @@ impl Chart {
                 sum.store_slice(&mut total[width * stride + start..][..8]);
             }
             for start in 0..=len - width {
-                let (place, [label, weight]) =
+                let (index, [label, weight]) =
                     (width * stride + start, self.labels[span(start, width)]);
-                let inner = if width > 1 { [best[place], total[place]] } else { [0.0, 1.0] };
-                one[place] = soft([inner[0] + label, inner[1] * weight]);
-                any[place] = one[place];
+                let inner = if width > 1 { [best[index], total[index]] } else { [0.0, 1.0] };
+                one[index] = soft([inner[0] + label, inner[1] * weight]);
+                any[index] = one[index];
                 if !is_binary {
                     // The span may also go without a label, which adds no score.
-                    let (labelled, plain) = (one[place], soft(inner));
+                    let (labelled, plain) = (one[index], soft(inner));
                     let lead = (labelled - plain).abs().min(f64::INFINITY);
-                    any[place] = labelled.max(plain) + mu * (-lead * scale).exp().ln_1p();
-                    one[place] = if width > 1 { labelled } else { any[place] };
+                    any[index] = labelled.max(plain) + mu * (-lead * scale).exp().ln_1p();
+                    one[index] = if width > 1 { labelled } else { any[index] };
                 }
             }
         }
@@ -136,20 +137,20 @@ impl Chart {
         uses_of_any[len * stride] = 1.0;
         for width in (1..=len).rev() {
             for start in 0..=len - width {
-                let (place, part) = (width * stride + start, span(start, width));
-                let (own, [one, any]) =
-                    (self.labels[part], [uses_of_one[place], uses_of_any[place]]);
+                let (index, part) = (width * stride + start, span(start, width));
+                let (label_sum, [one, any]) =
+                    (self.labels[part], [uses_of_one[index], uses_of_any[index]]);
                 let share =
-                    if is_binary { 1.0 } else { (1.0 + (-soft(own) * scale).exp()).recip() };
+                    if is_binary { 1.0 } else { (1.0 + (-soft(label_sum) * scale).exp()).recip() };
                 let uses = if width > 1 { one + any * share } else { (one + any) * share };
                 // A total is at least 1, unless all is forbidden. From here on it holds the uses for each unit of weight.
-                let unit = uses / own[1].max(1.0);
+                let unit = uses / label_sum[1].max(1.0);
                 marginals[part * labels..][..labels].iter_mut().for_each(|weight| *weight *= unit);
-                total[place] = (one + any) / total[place].max(1.0);
+                total[index] = (one + any) / total[index].max(1.0);
             }
             for start in (0..=len - width).step_by(8) {
-                let place = width * stride + start;
-                let (top, unit) = (load(simd, best, place), load(simd, total, place));
+                let index = width * stride + start;
+                let (top, unit) = (load(simd, best, index), load(simd, total, index));
                 for [left, right] in (1..width).map(|cut| halves(start, width, cut)) {
                     let split = load(simd, one, left) + load(simd, any, right);
                     let uses = exp_vector(simd, split - top, scale) * unit;
