@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use super::family::Family;
+use super::cost_weighted::CostWeightedAnalysis;
 use super::guarantee::Spectrum;
-use super::log_loss::Log;
-use super::margin::{Hinge, Smoothed};
-use super::method::Method;
+use super::log_loss::LogLossAnalysis;
+use super::margin::{HingeAnalysis, SmoothedAnalysis};
 use super::named::ClosedForm;
-use super::quadratic::Quadratic;
+use super::quadratic::QuadraticAnalysis;
 use super::setting::{LEAST_EPS, Setting};
+use super::surrogate_analysis::SurrogateAnalysis;
 use super::{
     Assumptions, Constants, Decoder, Envelope, Exactness, Level, LossMatrix, NamedLoss, Point,
     QuadraticBounds, ScoreKind, ScoreSpace, Surrogate, Witness, reachable, structured,
@@ -28,16 +28,16 @@ pub struct Calibration {
 }
 
 enum Source {
-    Formula(ClosedForm, Option<Listed>),
-    Search(Listed),
+    Formula(ClosedForm, Option<MatrixAnalysis>),
+    Search(MatrixAnalysis),
 }
 
-struct Listed {
+struct MatrixAnalysis {
     setting: Arc<Setting>,
-    method: Box<dyn Method>,
+    method: Box<dyn SurrogateAnalysis>,
 }
 
-impl Listed {
+impl MatrixAnalysis {
     fn new(
         loss: LossMatrix,
         space: ScoreSpace,
@@ -52,12 +52,14 @@ impl Listed {
         }
         let setting = Arc::new(Setting::new(loss, space, decoder)?);
         let shared = Arc::clone(&setting);
-        let method: Box<dyn Method> = match (surrogate, surrogate.margin()) {
-            (Surrogate::Quadratic, _) => Box::new(Quadratic::new(shared)),
-            (Surrogate::CostWeighted(link), _) => Box::new(Family::new(shared, Arc::clone(link))?),
-            (Surrogate::Log, _) if is_plain => Box::new(Log(shared)),
-            (Surrogate::Hinge, _) if is_plain => Box::new(Hinge::new(shared)?),
-            (_, Some(margin)) if is_plain => Box::new(Smoothed::new(shared, margin)?),
+        let method: Box<dyn SurrogateAnalysis> = match (surrogate, surrogate.margin()) {
+            (Surrogate::Quadratic, _) => Box::new(QuadraticAnalysis::new(shared)),
+            (Surrogate::CostWeighted(link), _) => {
+                Box::new(CostWeightedAnalysis::new(shared, Arc::clone(link))?)
+            }
+            (Surrogate::Log, _) if is_plain => Box::new(LogLossAnalysis(shared)),
+            (Surrogate::Hinge, _) if is_plain => Box::new(HingeAnalysis::new(shared)?),
+            (_, Some(margin)) if is_plain => Box::new(SmoothedAnalysis::new(shared, margin)?),
             _ => structured::method(shared, surrogate)?,
         };
         Ok(Self { setting, method })
@@ -103,7 +105,7 @@ impl Calibration {
         surrogate: Surrogate,
         decoder: Decoder,
     ) -> Result<Self> {
-        let source = Source::Search(Listed::new(loss, space, &surrogate, decoder)?);
+        let source = Source::Search(MatrixAnalysis::new(loss, space, &surrogate, decoder)?);
         Ok(Self { surrogate, decoder, source })
     }
 
@@ -140,7 +142,12 @@ impl Calibration {
         let list = || {
             let decoder = surrogate.decoder(decoder);
             check_loss(&surrogate, decoder, loss.num_predictions(), loss.num_labels())?;
-            Listed::new(loss.matrix()?, loss.space_under(scores, decoder)?, &surrogate, decoder)
+            MatrixAnalysis::new(
+                loss.matrix()?,
+                loss.space_under(scores, decoder)?,
+                &surrogate,
+                decoder,
+            )
         };
         let is_small = loss.num_predictions() <= MAX_WITNESSED
             && loss.num_labels() <= LossMatrix::MAX_LABELS as f64;
@@ -156,14 +163,14 @@ impl Calibration {
         Ok(Self { surrogate, decoder, source })
     }
 
-    fn listed(&self) -> Option<&Listed> {
+    fn listed(&self) -> Option<&MatrixAnalysis> {
         match &self.source {
             Source::Formula(_, listed) => listed.as_ref(),
             Source::Search(listed) => Some(listed),
         }
     }
 
-    fn need_listed(&self) -> Result<&Listed> {
+    fn need_listed(&self) -> Result<&MatrixAnalysis> {
         self.listed().ok_or_else(|| {
             Error::Unsupported("this needs the loss as a matrix: use `Calibration::new`".into())
         })
@@ -321,7 +328,7 @@ impl Calibration {
     pub fn approximation_error(&self) -> Result<f64> {
         match &self.source {
             Source::Formula(formula, _) => Ok(formula.approximation_error()),
-            Source::Search(Listed { setting, .. }) => {
+            Source::Search(MatrixAnalysis { setting, .. }) => {
                 reachable::approximation_error(&setting.loss, &setting.reachable)
             }
         }
@@ -367,7 +374,7 @@ impl Calibration {
     fn spectrum(&self) -> Result<(Spectrum, f64)> {
         match &self.source {
             Source::Formula(formula, _) if self.is_quadratic() => Ok((formula.spectrum, 1.0)),
-            Source::Search(Listed { setting, .. }) if self.is_quadratic() && self.max_eps() > 0.0 => {
+            Source::Search(MatrixAnalysis { setting, .. }) if self.is_quadratic() && self.max_eps() > 0.0 => {
                 let (values, root) = (setting.space.singular_values()?, self.num_predictions().sqrt());
                 let (largest, smallest) = (values[0] / root, values[values.len() - 1] / root);
                 Ok((Spectrum { rank: self.rank(), largest, smallest }, setting.max_loss))
@@ -380,7 +387,7 @@ impl Calibration {
 
     /// Both excess risks of `scores` under `distribution`. It needs the loss as a matrix.
     pub fn evaluate(&self, scores: &[f64], distribution: &[f64]) -> Result<Witness> {
-        let Listed { setting, method } = self.need_listed()?;
+        let MatrixAnalysis { setting, method } = self.need_listed()?;
         check::length("scores", setting.space.num_predictions(), scores.len())?;
         check::length("probabilities", setting.loss.num_labels(), distribution.len())?;
         scores.iter().try_for_each(|&score| check::finite("a score", score).map(drop))?;

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use super::conic::{Program, Solution};
-use super::method::{Method, Sweep, surrogate_risk};
 use super::rounding::{ROUNDING, above_rounding};
 use super::search::{
-    Objective, PairProblem, PairSearch, Solved, Tangent, cheapest, pooled_level, repair, screen,
+    ExcessRisk, PairProblem, PairSearch, Solved, Tangent, cheapest, pooled_level, repair, screen,
 };
 use super::setting::{Pair, Setting};
+use super::surrogate_analysis::{SurrogateAnalysis, Sweep, surrogate_risk};
 use super::{Exactness, Level, Point, Witness};
 use crate::Result;
 use crate::loss::LogLoss;
@@ -20,12 +20,12 @@ pub(super) const NEVER: f64 = 1e-20;
 /// Where Frank-Wolfe converges within this many steps, no conic program is needed.
 const STEPS: usize = 200;
 
-pub(super) struct Log(pub Arc<Setting>);
+pub(super) struct LogLossAnalysis(pub Arc<Setting>);
 
 /// KL(q‖p) for the nearest p that is largest at this prediction.
 struct Pooled(usize);
 
-impl Objective for Pooled {
+impl ExcessRisk for Pooled {
     fn tangent(&mut self, distribution: &[f64], slope: &mut [f64]) -> Result<Tangent> {
         let (level, mut value) = (pooled_level(distribution, self.0), 0.0);
         for (label, (&share, slope)) in distribution.iter().zip(slope).enumerate() {
@@ -44,7 +44,7 @@ pub(super) fn scores_of(probabilities: impl IntoIterator<Item = f64>) -> Vec<f64
     probabilities.into_iter().map(|probability| probability.max(NEVER).ln()).collect()
 }
 
-impl Log {
+impl LogLossAnalysis {
     fn witness(&self, prediction: usize, distribution: Vec<f64>) -> Result<Witness> {
         let level = pooled_level(&distribution, prediction);
         let mut scores = scores_of(distribution.iter().map(|share| share.min(level)));
@@ -86,12 +86,12 @@ impl Log {
     }
 }
 
-impl PairProblem for Log {
+impl PairProblem for LogLossAnalysis {
     fn setting(&self) -> &Setting {
         &self.0
     }
 
-    fn objective(&self, prediction: usize) -> impl Objective {
+    fn objective(&self, prediction: usize) -> impl ExcessRisk {
         Pooled(prediction)
     }
 
@@ -122,7 +122,7 @@ impl PairProblem for Log {
     }
 }
 
-impl Method for Log {
+impl SurrogateAnalysis for LogLossAnalysis {
     fn excess(&self, scores: &[f64], distribution: &[f64]) -> Result<f64> {
         let classes = Candidates::new(scores.len())?;
         let risk = |scores: &[f64]| surrogate_risk(&LogLoss, &classes, scores, distribution);

@@ -38,15 +38,14 @@
 mod analysis;
 mod comparison;
 mod conic;
+mod cost_weighted;
 mod curve;
 mod envelope;
-mod family;
 mod guarantee;
 mod linalg;
 mod log_loss;
 mod loss_matrix;
 mod margin;
-mod method;
 mod named;
 mod outputs;
 mod projection_bound;
@@ -58,6 +57,7 @@ mod setting;
 mod space;
 mod structured;
 mod surrogate;
+mod surrogate_analysis;
 
 pub use crate::oracle::Decoder;
 pub use analysis::Calibration;

@@ -7,10 +7,10 @@ use rayon::prelude::*;
 use super::corners::{Corners, Worst};
 use super::subset::{Margin, Subset};
 use crate::calibration::conic::Program;
-use crate::calibration::method::{Method, Sweep};
 use crate::calibration::rounding::above_rounding;
 use crate::calibration::search::dot;
 use crate::calibration::setting::Setting;
+use crate::calibration::surrogate_analysis::{SurrogateAnalysis, Sweep};
 use crate::calibration::{Exactness, Level, Point, Witness};
 use crate::{Error, Result};
 
@@ -20,12 +20,12 @@ pub(super) const MAX_EXACT: usize = 4;
 /// Beyond this many labels there are too many subsets of four, and those of three must do.
 const MAX_FOR_LARGE_SUBSETS: usize = 8;
 
-pub struct Hinge {
+pub struct HingeAnalysis {
     setting: Arc<Setting>,
     subsets: Vec<(Subset, Corners)>,
 }
 
-impl Hinge {
+impl HingeAnalysis {
     pub fn new(setting: Arc<Setting>) -> Result<Self> {
         let size = if setting.loss.num_labels() <= MAX_FOR_LARGE_SUBSETS { MAX_EXACT } else { 3 };
         let subsets = Subset::all(&setting, size, Margin::Hinge)?.into_par_iter();
@@ -68,7 +68,7 @@ impl Hinge {
     }
 }
 
-impl Method for Hinge {
+impl SurrogateAnalysis for HingeAnalysis {
     /// The least risk is the largest loss of a plan that moves the distribution onto itself.
     fn excess(&self, scores: &[f64], distribution: &[f64]) -> Result<f64> {
         let (loss, len) = (self.setting.loss.values(), scores.len());

@@ -10,6 +10,6 @@ mod smoothed;
 mod stationary;
 mod subset;
 
-pub(super) use hinge::Hinge;
-pub(super) use smoothed::Smoothed;
+pub(super) use hinge::HingeAnalysis;
+pub(super) use smoothed::SmoothedAnalysis;
 pub(super) use subset::Margin;

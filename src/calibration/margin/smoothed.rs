@@ -5,14 +5,14 @@ use std::sync::{Arc, OnceLock};
 use rayon::prelude::*;
 
 use super::corners::Corners;
-use super::hinge::{Hinge, MAX_EXACT};
+use super::hinge::{HingeAnalysis, MAX_EXACT};
 use super::newton::Evaluated;
 use super::stationary;
 use super::subset::{Margin, Subset};
 use crate::calibration::envelope::Floor;
-use crate::calibration::method::{Method, Sweep};
-use crate::calibration::search::{Descent, Objective, Tangent, Vertex, dot, repair};
+use crate::calibration::search::{Descent, ExcessRisk, Tangent, Vertex, dot, repair};
 use crate::calibration::setting::Setting;
+use crate::calibration::surrogate_analysis::{SurrogateAnalysis, Sweep};
 use crate::calibration::{Level, Point, Witness};
 use crate::{Error, Result};
 
@@ -27,13 +27,13 @@ const WIDENED: usize = 8;
 /// Every label keeps this much probability while the scores are fitted, so that each has a finite score and a slope.
 const LEAST_SHARE: f64 = 1e-7;
 
-pub struct Smoothed {
+pub struct SmoothedAnalysis {
     setting: Arc<Setting>,
     margin: Margin,
     /// With the corners of the plain hinge, which are good starts.
     subsets: Vec<(Subset, Corners)>,
     /// For a lower bound, where it is exact.
-    hinge: Option<Hinge>,
+    hinge: Option<HingeAnalysis>,
     level: OnceLock<Level>,
 }
 
@@ -65,7 +65,7 @@ fn spread(distribution: &[f64], least: f64) -> Vec<f64> {
     distribution.iter().map(|share| kept * share + least).collect()
 }
 
-impl Objective for Gap<'_> {
+impl ExcessRisk for Gap<'_> {
     fn tangent(&mut self, distribution: &[f64], slope: &mut [f64]) -> Result<Tangent> {
         let value = self.fit(&spread(distribution, LEAST_SHARE))?;
         slope.iter_mut().enumerate().for_each(|(truth, slope)| {
@@ -81,7 +81,7 @@ struct Start<'a> {
     distribution: Vec<f64>,
 }
 
-impl Smoothed {
+impl SmoothedAnalysis {
     pub fn new(setting: Arc<Setting>, margin: Margin) -> Result<Self> {
         let with_corners = |subset: Subset| {
             Corners::of(&Subset::new(&setting, subset.labels.clone(), Margin::Hinge)?)
@@ -92,7 +92,7 @@ impl Smoothed {
             .map(with_corners)
             .collect::<Result<_>>()?;
         let hinge = (setting.loss.num_labels() <= MAX_EXACT)
-            .then(|| Hinge::new(setting.clone()))
+            .then(|| HingeAnalysis::new(setting.clone()))
             .transpose()?;
         Ok(Self { setting, margin, subsets, hinge, level: OnceLock::new() })
     }
@@ -230,7 +230,7 @@ fn two_labels(margin: Margin, eps: f64) -> Option<f64> {
     }
 }
 
-impl Method for Smoothed {
+impl SurrogateAnalysis for SmoothedAnalysis {
     fn excess(&self, scores: &[f64], distribution: &[f64]) -> Result<f64> {
         let full = Subset::full(&self.setting, self.margin)?;
         let mut best = Evaluated::new(&full, vec![0.0; scores.len()])?;

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::Quadratic;
+use super::QuadraticAnalysis;
 use crate::Result;
 use crate::calibration::QuadraticBounds;
 use crate::calibration::rounding::ROUNDING;
@@ -11,7 +11,7 @@ use crate::calibration::setting::Pair;
 
 /// What the bounds need at every ε.
 #[derive(Clone, Copy)]
-pub(super) struct Constants {
+pub(super) struct BoundTerms {
     is_free_pseudometric: bool,
     /// The largest squared distance between rows of the loss.
     row_spread: f64,
@@ -21,7 +21,7 @@ fn largest(len: usize, of: impl Fn(usize, usize) -> f64) -> f64 {
     (0..len).flat_map(|a| (0..a).map(move |b| (a, b))).map(|(a, b)| of(a, b)).fold(0.0, f64::max)
 }
 
-impl Quadratic {
+impl QuadraticAnalysis {
     /// The factor on ε² in Theorem 7.
     pub(super) fn theorem7(&self) -> Option<f64> {
         let spread = largest(self.rows.nrows(), |a, b| self.squared_distance(a, b));
@@ -33,7 +33,7 @@ impl Quadratic {
         let distance = |best, prediction| {
             setting.regrets(Pair { best, prediction, reach: 0.0 }).map(|x| x * x).sum()
         };
-        let constants = self.constants.get_or_init(|| Constants {
+        let constants = self.constants.get_or_init(|| BoundTerms {
             is_free_pseudometric: setting.space.is_free() && setting.loss.is_pseudometric(),
             row_spread: largest(self.rows.nrows(), distance),
         });

@@ -3,7 +3,7 @@
 use ndarray::Array1;
 use rayon::prelude::*;
 
-use super::Quadratic;
+use super::QuadraticAnalysis;
 use crate::Result;
 use crate::calibration::conic::{Program, Solution};
 use crate::calibration::rounding::{ROUNDING, above_rounding};
@@ -20,7 +20,7 @@ const TOLERANCE: f64 = 1e-6;
 const FIRST_BATCH: usize = 2;
 const LARGEST_BATCH: usize = 64;
 
-pub(super) fn find(problem: &Quadratic) -> Result<Level> {
+pub(super) fn find(problem: &QuadraticAnalysis) -> Result<Level> {
     let (setting, mut level) = (&problem.setting, Level::new(Exactness::Exact, None));
     let (mut pairs, mut batch_size, mut ceiling) = (&setting.pairs[..], FIRST_BATCH, 0f64);
     while !problem.contains_loss && !pairs.is_empty() {
@@ -53,7 +53,7 @@ pub(super) fn find(problem: &Quadratic) -> Result<Level> {
 }
 
 /// The worst case, unless no best scores seem to make the pair's prediction, and a proved bound on its excess.
-fn solve(problem: &Quadratic, pair: Pair) -> Result<(Option<Witness>, f64)> {
+fn solve(problem: &QuadraticAnalysis, pair: Pair) -> Result<(Option<Witness>, f64)> {
     let (setting, rows) = (&problem.setting, &problem.rows);
     let regrets = Array1::from_iter(setting.regrets(pair)) / setting.max_loss;
     let mut program = Program::new(rows.ncols());

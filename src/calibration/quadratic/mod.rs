@@ -3,8 +3,8 @@
 //! The best scores are −PLq, and δφ is the squared distance to them, over 2k.
 
 mod bounds;
+mod distance;
 mod level;
-mod projection;
 
 use std::sync::{Arc, OnceLock};
 
@@ -12,17 +12,17 @@ use ndarray::{Array1, Array2, ArrayView1};
 
 use super::conic::{Program, Solution};
 use super::envelope::Floor;
-use super::method::{Method, Sweep, surrogate_risk};
 use super::rounding::ROUNDING;
 use super::search::{
-    Objective, PairProblem, PairSearch, Solved, Tangent, cheapest, pooled_level, repair,
+    ExcessRisk, PairProblem, PairSearch, Solved, Tangent, cheapest, pooled_level, repair,
 };
 use super::setting::{Pair, Setting};
+use super::surrogate_analysis::{SurrogateAnalysis, Sweep, surrogate_risk};
 use super::{Level, ListedOutputs, Point, QuadraticBounds};
 use crate::{Error, Result, loss};
-use projection::Projection;
+use distance::Distance;
 
-pub(super) struct Quadratic {
+pub(super) struct QuadraticAnalysis {
     setting: Arc<Setting>,
     /// P.
     projection: Array2<f64>,
@@ -31,10 +31,10 @@ pub(super) struct Quadratic {
     columns: Array2<f64>,
     contains_loss: bool,
     level: OnceLock<Level>,
-    constants: OnceLock<bounds::Constants>,
+    constants: OnceLock<bounds::BoundTerms>,
 }
 
-impl Quadratic {
+impl QuadraticAnalysis {
     pub fn new(setting: Arc<Setting>) -> Self {
         let (projection, contains_loss) =
             (setting.space.projection(), setting.space.contains(&setting.loss));
@@ -97,7 +97,7 @@ impl Quadratic {
         }
         let (slope, step) = (self.columns.dot(&direction), self.projection.dot(&direction));
         let lowest = cheapest(&slope.to_vec(), surpluses).map_or(0.0, |lowest| lowest.cost);
-        match lowest - projection::noise(self, direction[top]) {
+        match lowest - distance::noise(self, direction[top]) {
             lead if lead > 0.0 && step.dot(&step) > 0.0 => {
                 self.scale() * lead * lead / step.dot(&step)
             }
@@ -110,20 +110,20 @@ impl Quadratic {
     }
 }
 
-impl PairProblem for Quadratic {
+impl PairProblem for QuadraticAnalysis {
     fn setting(&self) -> &Setting {
         &self.setting
     }
 
-    fn objective(&self, prediction: usize) -> impl Objective {
-        Projection::new(self, prediction)
+    fn objective(&self, prediction: usize) -> impl ExcessRisk {
+        Distance::new(self, prediction)
     }
 
     fn first_tangent(&self, pair: Pair, _: f64) -> (Tangent, Vec<f64>) {
         let slope = &self.rows.row(pair.prediction) - &self.rows.row(pair.best);
         let factor = self.scale() / self.squared_distance(pair.prediction, pair.best);
         (
-            Tangent { value: 0.0, offset: projection::noise(self, 1.0), factor: Some(factor) },
+            Tangent { value: 0.0, offset: distance::noise(self, 1.0), factor: Some(factor) },
             slope.to_vec(),
         )
     }
@@ -164,7 +164,7 @@ impl PairProblem for Quadratic {
     }
 }
 
-impl Method for Quadratic {
+impl SurrogateAnalysis for QuadraticAnalysis {
     fn excess(&self, scores: &[f64], distribution: &[f64]) -> Result<f64> {
         let given = ArrayView1::from(scores);
         let size = given.fold(self.setting.max_loss, |max, score| score.abs().max(max));

@@ -8,7 +8,7 @@ use crate::{Error, Result};
 const CLOSED_GAP: f64 = 1e-9;
 
 /// The least excess, under a distribution, of any scores that make one prediction.
-pub trait Objective {
+pub trait ExcessRisk {
     /// Writes the gradient in `distribution` to `slope`.
     fn tangent(&mut self, distribution: &[f64], slope: &mut [f64]) -> Result<Tangent>;
 }
@@ -31,13 +31,13 @@ impl Tangent {
 
 /// A lower bound that also holds, and rises, at larger ε.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Certificate {
+pub struct PairBound {
     height: f64,
     price: f64,
     factor: Option<f64>,
 }
 
-impl Certificate {
+impl PairBound {
     fn new(tangent: Tangent, cheapest: Cheapest) -> Self {
         Self {
             height: cheapest.cost - tangent.offset,
@@ -66,14 +66,14 @@ pub struct Descent<'a> {
     pub distribution: Vec<f64>,
     pub value: f64,
     /// The best so far.
-    pub certificate: Certificate,
+    pub certificate: PairBound,
 }
 
 impl<'a> Descent<'a> {
     /// Starts from a distribution that qualifies.
     pub fn new(start: Vec<f64>, surpluses: &'a [f64]) -> Self {
         let (slope, distribution, certificate) =
-            (vec![0.0; start.len()], start.clone(), Certificate::default());
+            (vec![0.0; start.len()], start.clone(), PairBound::default());
         Self {
             surpluses,
             atoms: vec![(None, 1.0)],
@@ -90,7 +90,7 @@ impl<'a> Descent<'a> {
         let (lowest, mut start) =
             (cheapest(slope, surpluses).ok_or(Error::Infeasible)?, vec![0.0; slope.len()]);
         lowest.vertex.add_to(&mut start, 1.0);
-        Ok(Self { certificate: Certificate::new(tangent, lowest), ..Self::new(start, surpluses) })
+        Ok(Self { certificate: PairBound::new(tangent, lowest), ..Self::new(start, surpluses) })
     }
 
     pub fn has_converged(&self) -> bool {
@@ -100,7 +100,7 @@ impl<'a> Descent<'a> {
     /// Takes up to `steps` steps, and ends once the bound exceeds `enough`. A line search takes up to `probes` values.
     pub fn run(
         &mut self,
-        objective: &mut impl Objective,
+        objective: &mut impl ExcessRisk,
         steps: usize,
         probes: usize,
         enough: f64,
@@ -112,7 +112,7 @@ impl<'a> Descent<'a> {
         let mut direction = vec![0.0; self.slope.len()];
         for step in 0..=steps {
             let lowest = cheapest(&self.slope, self.surpluses).ok_or(Error::Infeasible)?;
-            let certificate = Certificate::new(tangent, lowest);
+            let certificate = PairBound::new(tangent, lowest);
             self.value = tangent.value;
             if certificate.bound() > self.certificate.bound() {
                 self.certificate = certificate;
@@ -146,7 +146,7 @@ impl<'a> Descent<'a> {
     /// Moves along `direction`, by at most all of it, to where the derivative is nearly zero.
     fn line_search(
         &mut self,
-        objective: &mut impl Objective,
+        objective: &mut impl ExcessRisk,
         direction: &[f64],
         probes: usize,
     ) -> Result<(f64, Tangent)> {

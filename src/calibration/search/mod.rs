@@ -8,7 +8,7 @@ mod frank_wolfe;
 mod pairs;
 mod polytope;
 
-pub(super) use frank_wolfe::{Certificate, Descent, Objective, Tangent};
+pub(super) use frank_wolfe::{Descent, ExcessRisk, PairBound, Tangent};
 pub(super) use pairs::{PairProblem, PairSearch, Solved, screen};
 pub(super) use polytope::{Vertex, cheapest, repair};
 

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::{Certificate, Descent, Objective, Tangent};
+use super::{Descent, ExcessRisk, PairBound, Tangent};
 use crate::calibration::Witness;
 use crate::calibration::rounding::ROUNDING;
 use crate::calibration::setting::{Pair, Setting};
@@ -25,7 +25,7 @@ pub trait PairProblem: Sync {
 
     fn setting(&self) -> &Setting;
 
-    fn objective(&self, prediction: usize) -> impl Objective;
+    fn objective(&self, prediction: usize) -> impl ExcessRisk;
 
     /// A tangent that needs no distribution, and its slope.
     fn first_tangent(&self, pair: Pair, eps: f64) -> (Tangent, Vec<f64>);
@@ -58,7 +58,7 @@ pub fn screen<'a>(
 pub struct PairSearch<'a, P> {
     problem: &'a P,
     /// With the ε of each, in the order of the setting's pairs.
-    certificates: Vec<(Certificate, f64)>,
+    certificates: Vec<(PairBound, f64)>,
     winner: usize,
 }
 
@@ -106,7 +106,7 @@ impl<'a, P: PairProblem> PairSearch<'a, P> {
 
         // Rounding the surpluses may have moved either ε.
         let slack = 2.0 * ROUNDING * setting.max_loss;
-        let carried = |(index, &(certificate, then)): (usize, &(Certificate, f64))| Open {
+        let carried = |(index, &(certificate, then)): (usize, &(PairBound, f64))| Open {
             index,
             bound: certificate.raised((eps - then - slack).max(0.0)).bound(),
             estimate: 0.0,

@@ -10,10 +10,10 @@ use rayon::prelude::*;
 
 use super::learner::Learner;
 use crate::Result;
-use crate::calibration::method::{Method, Sweep};
 use crate::calibration::rounding::ROUNDING;
 use crate::calibration::search::{argmax, cheapest, repair};
 use crate::calibration::setting::{LEAST_EPS, Pair};
+use crate::calibration::surrogate_analysis::{SurrogateAnalysis, Sweep};
 use crate::calibration::{Exactness, Level, Point, Witness};
 
 const STARTS: usize = 24;
@@ -173,7 +173,7 @@ fn polish(
     found.into_par_iter().map(descend).collect::<Vec<_>>().into_iter().reduce(lower)
 }
 
-impl Method for Alternation {
+impl SurrogateAnalysis for Alternation {
     fn predict(&self, scores: &[f64]) -> usize {
         self.learner.predict(scores)
     }

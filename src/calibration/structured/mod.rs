@@ -14,14 +14,17 @@ mod scores;
 use std::sync::Arc;
 
 use super::Surrogate;
-use super::method::Method;
 use super::setting::Setting;
+use super::surrogate_analysis::SurrogateAnalysis;
 use crate::Result;
 use alternation::Alternation;
 use learner::Learner;
 use moments::Moments;
 
-pub(super) fn method(setting: Arc<Setting>, surrogate: &Surrogate) -> Result<Box<dyn Method>> {
+pub(super) fn method(
+    setting: Arc<Setting>,
+    surrogate: &Surrogate,
+) -> Result<Box<dyn SurrogateAnalysis>> {
     let learner = Learner::new(setting, surrogate)?;
     Ok(match learner.splits && surrogate.margin().is_none() {
         true => Box::new(Moments::new(learner)?),

@@ -17,9 +17,9 @@ use crate::calibration::conic::{Program, Solution};
 use crate::calibration::envelope::Floor;
 use crate::calibration::linalg::{orthonormal_basis, shortest_solutions};
 use crate::calibration::log_loss::NEVER;
-use crate::calibration::method::{Method, Sweep};
 use crate::calibration::search::cheapest;
 use crate::calibration::setting::Pair;
+use crate::calibration::surrogate_analysis::{SurrogateAnalysis, Sweep};
 use crate::calibration::{Exactness, Level, Point, Witness};
 use crate::{Error, Result};
 
@@ -195,7 +195,7 @@ fn range(values: impl IntoIterator<Item = f64>) -> [f64; 2] {
     values.into_iter().fold([f64::INFINITY, f64::NEG_INFINITY], widen)
 }
 
-impl Method for Moments {
+impl SurrogateAnalysis for Moments {
     fn predict(&self, scores: &[f64]) -> usize {
         self.learner.predict(scores)
     }

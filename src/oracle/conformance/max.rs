@@ -2,27 +2,27 @@
 
 use std::fmt::Debug;
 
-use super::trial::{Trial, Verdict, require};
+use super::test_case::{TestCase, Verdict, require};
 use crate::oracle::{Exactness, InferenceOracle};
 
-pub(super) fn check<O: InferenceOracle<Output: PartialEq + Debug>>(trial: &Trial<O>) -> Verdict {
-    let search = || trial.outcome("max", trial.oracle.max(trial.scores, trial.truth));
+pub(super) fn check<O: InferenceOracle<Output: PartialEq + Debug>>(case: &TestCase<O>) -> Verdict {
+    let search = || case.outcome("max", case.oracle.max(case.scores, case.truth));
     let Some(best) = search()? else { return Ok(()) };
-    trial.check_scored("max", &best)?;
-    let rival = trial.known.first();
-    if let Some(rival) = rival.filter(|_| trial.oracle.exactness() == Exactness::Bounded) {
+    case.check_scored("max", &best)?;
+    let rival = case.known.first();
+    if let Some(rival) = rival.filter(|_| case.oracle.exactness() == Exactness::Bounded) {
         require!(
-            rival.score <= best.upper_bound() + trial.tolerance(),
+            rival.score <= best.upper_bound() + case.tolerance(),
             "max gives the upper bound {}, but {:?} scores {}",
             best.upper_bound(),
             rival.output,
             rival.score
         );
     }
-    if let Some(rival) = rival.filter(|_| trial.is_exact()) {
-        let hint = trial.hint();
+    if let Some(rival) = rival.filter(|_| case.is_exact()) {
+        let hint = case.hint();
         require!(
-            rival.score <= best.score + trial.tolerance(),
+            rival.score <= best.score + case.tolerance(),
             "max is not the best{hint}: it gave {:?} with score {}, but {:?} scores {}",
             best.output,
             best.score,

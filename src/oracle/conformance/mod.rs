@@ -5,8 +5,8 @@ mod max;
 mod samples;
 mod shortcuts;
 mod slack;
+mod test_case;
 mod top_k;
-mod trial;
 
 use std::fmt::Debug;
 
@@ -15,9 +15,9 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::{ExpOracle, InferenceOracle, SlackOracle, TopKOracle};
 use crate::{Error, Result, check};
-use trial::{Trial, Verdict};
+use test_case::{TestCase, Verdict};
 
-type Check<O> = fn(&Trial<O>) -> Verdict;
+type Check<O> = fn(&TestCase<O>) -> Verdict;
 type Adjust<'a> = Box<dyn Fn(&mut [f64]) + 'a>;
 
 /// A test of your own oracle, on seeded scores that include zeros, ties and large numbers.
@@ -142,9 +142,10 @@ impl<'a, O: InferenceOracle<Output: Clone + PartialEq + Debug>> Conformance<'a, 
         for scores in &vectors {
             let truth = truths.get(random.random_range(0..truths.len().max(1))).copied();
             for truth in [None].into_iter().chain(truth.map(Some)) {
-                let fault = |cause| trial::locate(cause, scores, truth);
-                let trial = Trial::new(self.oracle, scores, truth, &known, self.outputs.is_some());
-                (trial.and_then(|trial| self.checks.iter().try_for_each(|check| check(&trial))))
+                let fault = |cause| test_case::locate(cause, scores, truth);
+                let case =
+                    TestCase::new(self.oracle, scores, truth, &known, self.outputs.is_some());
+                (case.and_then(|case| self.checks.iter().try_for_each(|check| check(&case))))
                     .map_err(|cause| Error::Nonconforming(fault(cause)))?;
             }
         }

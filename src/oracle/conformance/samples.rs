@@ -2,7 +2,7 @@
 
 use std::fmt::Debug;
 
-use super::trial::{Trial, Verdict, require};
+use super::test_case::{TestCase, Verdict, require};
 use crate::oracle::{ExpOracle, dense_parts};
 
 const SAMPLES: usize = 400;
@@ -11,21 +11,20 @@ const MU: f64 = 1.5;
 /// A mean may be this many standard errors off, which chance brings about less than once in 10⁸ times.
 const STANDARD_ERRORS: f64 = 6.0;
 
-pub(super) fn check<O: ExpOracle<Output: PartialEq + Debug>>(trial: &Trial<O>) -> Verdict {
-    if trial.truth.is_some() {
+pub(super) fn check<O: ExpOracle<Output: PartialEq + Debug>>(case: &TestCase<O>) -> Verdict {
+    if case.truth.is_some() {
         return Ok(());
     }
-    let (oracle, mut marginals) = (trial.oracle, vec![0.0; trial.scores.len()]);
-    let Some(samples) = trial.outcome("sample", oracle.sample(trial.scores, MU, SAMPLES, 0))?
-    else {
+    let (oracle, mut marginals) = (case.oracle, vec![0.0; case.scores.len()]);
+    let Some(samples) = case.outcome("sample", oracle.sample(case.scores, MU, SAMPLES, 0))? else {
         return Ok(());
     };
     require!(samples.len() == SAMPLES, "sample gave {} outputs for {SAMPLES}", samples.len());
-    trial.outcome("marginals", oracle.marginals(trial.scores, None, MU, &mut marginals))?;
+    case.outcome("marginals", oracle.marginals(case.scores, None, MU, &mut marginals))?;
     let (mut sums, mut largest) = (vec![[0.0; 2]; marginals.len()], 1f64);
     for sample in &samples {
         require!(
-            trial.part_score(sample)?.is_finite(),
+            case.part_score(sample)?.is_finite(),
             "sample gave {sample:?}, which is forbidden"
         );
         for (sums, value) in

@@ -2,7 +2,7 @@
 
 use std::fmt::Debug;
 
-use super::trial::{Trial, Verdict, require};
+use super::test_case::{TestCase, Verdict, require};
 use crate::oracle::scores::LOSS_ROUNDING;
 use crate::oracle::{InferenceOracle, Nearest, parts_of};
 
@@ -10,19 +10,19 @@ use crate::oracle::{InferenceOracle, Nearest, parts_of};
 const SHARE: f64 = 0.3;
 
 pub(super) fn check_split<O: InferenceOracle<Output: PartialEq + Debug>>(
-    trial: &Trial<O>,
+    case: &TestCase<O>,
 ) -> Verdict {
-    let (oracle, Some(truth)) = (trial.oracle, trial.truth) else { return Ok(()) };
-    let mut others = trial.known.iter().map(|known| known.output);
+    let (oracle, Some(truth)) = (case.oracle, case.truth) else { return Ok(()) };
+    let mut others = case.known.iter().map(|known| known.output);
     let other =
         others.find(|&other| other != truth && oracle.check_truth(other).is_ok()).unwrap_or(truth);
     let mixture = [(truth, 1.0 - SHARE), (other, SHARE)];
-    let (mut marginals, mut costs) = (vec![0.0; trial.scores.len()], vec![0.0; trial.scores.len()]);
+    let (mut marginals, mut costs) = (vec![0.0; case.scores.len()], vec![0.0; case.scores.len()]);
     for (truth, share) in mixture {
         parts_of(oracle, truth).add_to(&mut marginals, share).map_err(|error| error.to_string())?;
     }
     let Some(constant) = oracle.split_loss(&marginals, &mut costs) else { return Ok(()) };
-    for output in trial.known.iter().map(|known| known.output) {
+    for output in case.known.iter().map(|known| known.output) {
         let expected: f64 =
             mixture.iter().map(|(truth, share)| share * oracle.task_loss(truth, output)).sum();
         let found =
@@ -36,20 +36,19 @@ pub(super) fn check_split<O: InferenceOracle<Output: PartialEq + Debug>>(
 }
 
 pub(super) fn check_projection<O: InferenceOracle<Output: PartialEq + Debug>>(
-    trial: &Trial<O>,
+    case: &TestCase<O>,
 ) -> Verdict {
-    let mut found = vec![f64::NAN; trial.scores.len()];
-    if trial.truth.is_some() || !trial.is_exact() || !trial.oracle.project(trial.scores, &mut found)
-    {
+    let mut found = vec![f64::NAN; case.scores.len()];
+    if case.truth.is_some() || !case.is_exact() || !case.oracle.project(case.scores, &mut found) {
         return Ok(());
     }
-    let nearest = Nearest::by_max(trial.oracle, trial.scores, None, 1.0, Nearest::<()>::MAX_CALLS);
-    let Some(Nearest { marginals, gap, .. }) = trial.outcome("max", nearest)? else {
+    let nearest = Nearest::by_max(case.oracle, case.scores, None, 1.0, Nearest::<()>::MAX_CALLS);
+    let Some(Nearest { marginals, gap, .. }) = case.outcome("max", nearest)? else {
         return Ok(());
     };
     for (part, (found, expected)) in found.iter().zip(marginals).enumerate() {
         require!(
-            (found - expected).abs() <= (2.0 * gap).sqrt() + trial.tolerance(),
+            (found - expected).abs() <= (2.0 * gap).sqrt() + case.tolerance(),
             "project gives part {part} the mean {found}, but calls of max give {expected}"
         );
     }

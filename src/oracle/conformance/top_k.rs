@@ -2,33 +2,33 @@
 
 use std::fmt::Debug;
 
-use super::trial::{Trial, Verdict, require};
+use super::test_case::{TestCase, Verdict, require};
 use crate::oracle::{Ranking, Scored, TopKOracle};
 
 /// The longest ranking that is asked for.
 const LONGEST: usize = 40;
 
-pub(super) fn check<O: TopKOracle<Output: PartialEq + Debug>>(trial: &Trial<O>) -> Verdict {
-    let Some(longest) = ranked(trial, Ranking::new(LONGEST))? else { return Ok(()) };
+pub(super) fn check<O: TopKOracle<Output: PartialEq + Debug>>(case: &TestCase<O>) -> Verdict {
+    let Some(longest) = ranked(case, Ranking::new(LONGEST))? else { return Ok(()) };
     require!(
-        ranked(trial, Ranking::new(LONGEST))?.as_ref() == Some(&longest),
+        ranked(case, Ranking::new(LONGEST))?.as_ref() == Some(&longest),
         "top-K has no fixed order: the same call gave two rankings"
     );
-    if !trial.is_exact() {
+    if !case.is_exact() {
         return Ok(());
     }
-    check_exact(trial, &longest, LONGEST)?;
-    let best = trial.outcome("max", trial.oracle.max(trial.scores, trial.truth))?;
+    check_exact(case, &longest, LONGEST)?;
+    let best = case.outcome("max", case.oracle.max(case.scores, case.truth))?;
     require!(
-        best.as_ref().is_some_and(|best| trial.agree(best.score, longest[0].score)),
+        best.as_ref().is_some_and(|best| case.agree(best.score, longest[0].score)),
         "top-K begins with {:?}, but max gives {best:?}{}",
         longest[0],
-        trial.hint()
+        case.hint()
     );
     for k in [1, 2, 5] {
-        let found = ranked(trial, Ranking::new(k))?.unwrap_or_default();
-        check_exact(trial, &found, k)?;
-        check_start(trial, &format!("top-{k}"), &found, &longest, k.min(longest.len()))?;
+        let found = ranked(case, Ranking::new(k))?.unwrap_or_default();
+        check_exact(case, &found, k)?;
+        check_start(case, &format!("top-{k}"), &found, &longest, k.min(longest.len()))?;
     }
 
     let depth = longest[0].score - longest[longest.len() / 2].score + 0.3;
@@ -40,27 +40,26 @@ pub(super) fn check<O: TopKOracle<Output: PartialEq + Debug>>(trial: &Trial<O>) 
     for (ranking, mut expected) in floors {
         // An output within rounding of the floor may go either way.
         longest.iter().all(|found| {
-            found.score > expected.floor() + trial.tolerance() && expected.offer((), found.score)
+            found.score > expected.floor() + case.tolerance() && expected.offer((), found.score)
         });
-        let found = ranked(trial, ranking)?.unwrap_or_default();
-        check_start(trial, "top-K above a floor", &found, &longest, expected.outputs().len())?;
+        let found = ranked(case, ranking)?.unwrap_or_default();
+        check_start(case, "top-K above a floor", &found, &longest, expected.outputs().len())?;
     }
     Ok(())
 }
 
 /// A ranking that is sorted and distinct, with true scores.
 fn ranked<O: TopKOracle<Output: PartialEq + Debug>>(
-    trial: &Trial<O>,
+    case: &TestCase<O>,
     mut ranking: Ranking<O::Output>,
 ) -> Verdict<Option<Vec<Scored<O::Output>>>> {
-    if trial.outcome("top-K", trial.oracle.rank(trial.scores, trial.truth, &mut ranking))?.is_none()
-    {
+    if case.outcome("top-K", case.oracle.rank(case.scores, case.truth, &mut ranking))?.is_none() {
         return Ok(None);
     }
     let outputs = ranking.into_outputs();
     require!(!outputs.is_empty(), "top-K offered no output, and gave no error");
     for (rank, found) in outputs.iter().enumerate() {
-        trial.check_scored("top-K", found)?;
+        case.check_scored("top-K", found)?;
         for earlier in &outputs[..rank] {
             require!(
                 earlier.output != found.output,
@@ -68,7 +67,7 @@ fn ranked<O: TopKOracle<Output: PartialEq + Debug>>(
                 found.output
             );
             require!(
-                found.score <= earlier.score + trial.tolerance(),
+                found.score <= earlier.score + case.tolerance(),
                 "top-K is not sorted: {earlier:?} comes before {found:?}"
             );
         }
@@ -78,12 +77,12 @@ fn ranked<O: TopKOracle<Output: PartialEq + Debug>>(
 
 /// No known output is missing that should be among the best `k`.
 fn check_exact<O: TopKOracle<Output: PartialEq + Debug>>(
-    trial: &Trial<O>,
+    case: &TestCase<O>,
     outputs: &[Scored<O::Output>],
     k: usize,
 ) -> Verdict {
-    let last = outputs.get(k - 1).map_or(f64::NEG_INFINITY, |last| last.score + trial.tolerance());
-    for known in trial.known.iter().take_while(|known| known.score > last) {
+    let last = outputs.get(k - 1).map_or(f64::NEG_INFINITY, |last| last.score + case.tolerance());
+    for known in case.known.iter().take_while(|known| known.score > last) {
         require!(
             outputs.iter().any(|found| found.output == *known.output),
             "top-{k} misses {:?}, which scores {}: it gave {} outputs, down to {:?}",
@@ -98,7 +97,7 @@ fn check_exact<O: TopKOracle<Output: PartialEq + Debug>>(
 
 /// A shorter search finds at least `wanted` outputs, with the scores that the longest begins with.
 fn check_start<O: TopKOracle<Output: PartialEq + Debug>>(
-    trial: &Trial<O>,
+    case: &TestCase<O>,
     name: &str,
     found: &[Scored<O::Output>],
     longest: &[Scored<O::Output>],
@@ -112,7 +111,7 @@ fn check_start<O: TopKOracle<Output: PartialEq + Debug>>(
     );
     for (rank, (short, long)) in found.iter().zip(longest).enumerate() {
         require!(
-            trial.agree(short.score, long.score),
+            case.agree(short.score, long.score),
             "{name} has {short:?} at rank {rank}, but a longer search has {long:?}"
         );
     }

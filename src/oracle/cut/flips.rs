@@ -3,7 +3,7 @@
 //! The cost is the most flow that can still pass between the node and its own terminal, through
 //! nodes of its own label. Whatever it then still reaches flips with it.
 
-use super::network::{Flow, Network, least};
+use super::flow_network::{Flow, FlowNetwork, least};
 
 /// A breadth-first search around one node.
 #[derive(Default)]
@@ -25,7 +25,13 @@ fn resisting(is_on: bool, arc: usize, reverse: usize) -> (usize, usize) {
 impl Flips {
     /// Pins `node` to `is_on`, and keeps the flow at its maximum. Returns false if it is pinned to
     /// the other label.
-    pub fn force(&mut self, network: &Network, flow: &mut Flow, node: usize, is_on: bool) -> bool {
+    pub fn force(
+        &mut self,
+        network: &FlowNetwork,
+        flow: &mut Flow,
+        node: usize,
+        is_on: bool,
+    ) -> bool {
         if flow.labels[node] != is_on {
             if self.drain(network, flow, node, f64::INFINITY) == f64::INFINITY {
                 return false;
@@ -39,7 +45,7 @@ impl Flips {
     /// The node that is cheapest to flip and its cost, if that is below `limit`. It uses up the flow.
     pub fn cheapest(
         &mut self,
-        network: &Network,
+        network: &FlowNetwork,
         flow: &mut Flow,
         mut limit: f64,
     ) -> Option<(usize, f64)> {
@@ -74,7 +80,7 @@ impl Flips {
 
     /// Sends flow between `start` and its terminal, up to `limit`, and returns how much. Below the
     /// limit, `reached` then holds the nodes that flip.
-    fn drain(&mut self, network: &Network, flow: &mut Flow, start: usize, limit: f64) -> f64 {
+    fn drain(&mut self, network: &FlowNetwork, flow: &mut Flow, start: usize, limit: f64) -> f64 {
         let is_on = flow.labels[start];
         let mut cost = std::mem::take(&mut flow.terminal[start]).abs();
         self.way_back.resize(flow.labels.len(), UNSEEN);
@@ -114,7 +120,7 @@ impl Flips {
     }
 
     /// Sends all that fits along the way to `end`.
-    fn augment(&self, network: &Network, flow: &mut Flow, end: usize) -> f64 {
+    fn augment(&self, network: &FlowNetwork, flow: &mut Flow, end: usize) -> f64 {
         let (is_on, mut node) = (flow.labels[end], end);
         let way = std::iter::from_fn(move || {
             let back = Some(self.way_back[node]).filter(|&arc| arc != START)? as usize;

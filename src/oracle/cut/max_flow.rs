@@ -6,7 +6,7 @@
 
 use std::collections::VecDeque;
 
-use super::network::{Flow, Network, least};
+use super::flow_network::{Flow, FlowNetwork, least};
 
 /// What stands in for the arc to a parent.
 const FREE: u32 = u32::MAX;
@@ -35,7 +35,7 @@ pub(super) struct Trees {
 
 impl Trees {
     /// Raises `flow` to its maximum, and labels the nodes that the source still reaches.
-    pub fn maximise(&mut self, network: &Network, flow: &mut Flow) {
+    pub fn maximise(&mut self, network: &FlowNetwork, flow: &mut Flow) {
         saturate_short_paths(network, flow);
         self.reset(flow);
         while let Some(node) = self.active.pop_front() {
@@ -88,7 +88,7 @@ impl Trees {
 
     /// Takes in the free neighbours. Returns an arc from the source's tree to the sink's, if it meets one.
     #[inline]
-    fn grow(&mut self, network: &Network, flow: &Flow, node: usize) -> Option<usize> {
+    fn grow(&mut self, network: &FlowNetwork, flow: &Flow, node: usize) -> Option<usize> {
         let Node { stamp, depth, in_source, .. } = self.nodes[node];
         for (arc, next, reverse) in network.leaving(node) {
             let carrier = if in_source { arc } else { reverse };
@@ -111,7 +111,7 @@ impl Trees {
         None
     }
 
-    fn augment(&mut self, network: &Network, flow: &mut Flow, bridge: usize) {
+    fn augment(&mut self, network: &FlowNetwork, flow: &mut Flow, bridge: usize) {
         let (sink_end, back) = network.follow(bridge);
         let ends = [(network.follow(back).0, true), (sink_end, false)];
         // The arc that carries flow between a node and its parent, and its reverse.
@@ -147,7 +147,7 @@ impl Trees {
     }
 
     /// Gives `orphan` the parent that is nearest to the terminal, or sets it free.
-    fn adopt(&mut self, network: &Network, flow: &Flow, orphan: usize) {
+    fn adopt(&mut self, network: &FlowNetwork, flow: &Flow, orphan: usize) {
         let in_source = self.nodes[orphan].in_source;
         let is_same_tree = |node: &Node| node.parent_arc != FREE && node.in_source == in_source;
         let can_feed = |arc, reverse| flow.residual[if in_source { reverse } else { arc }] > 0.0;
@@ -207,7 +207,7 @@ impl Trees {
 }
 
 /// Most paths have a single edge, and need no trees.
-fn saturate_short_paths(network: &Network, flow: &mut Flow) {
+fn saturate_short_paths(network: &FlowNetwork, flow: &mut Flow) {
     for edge in &network.edges {
         let [from, to, forward, backward] =
             [edge.from, edge.to, edge.arcs[0], edge.arcs[1]].map(|index| index as usize);

@@ -1,8 +1,8 @@
 //! Binary labels on a graph, by minimum cut.
 
 mod flips;
+mod flow_network;
 mod max_flow;
-mod network;
 mod search;
 
 use std::sync::Arc;
@@ -10,7 +10,7 @@ use std::sync::Arc;
 use super::scores::check_cost;
 use super::{InferenceOracle, Ranking, Scored, Searches, TopKOracle, rank_by_max_marginals};
 use crate::{Error, Parts, Result, check};
-use network::Network;
+use flow_network::FlowNetwork;
 use search::Search;
 
 /// All ways to turn the nodes of a graph on or off, where neighbours prefer to agree.
@@ -43,7 +43,7 @@ use search::Search;
 /// Minimization in Vision*, 2004. Kohli and Torr, *Measuring Uncertainty in Graph Cut Solutions*, 2006.
 #[derive(Clone, Debug)]
 pub struct GraphCut {
-    network: Arc<Network>,
+    network: Arc<FlowNetwork>,
     has_tables: bool,
     /// The task loss of a wrong node, by its true label.
     error_costs: [f64; 2],
@@ -53,7 +53,7 @@ pub struct GraphCut {
 impl GraphCut {
     /// A graph of `nodes` nodes. Each edge joins two different ones, and may be repeated.
     pub fn new(nodes: usize, edges: impl IntoIterator<Item = (usize, usize)>) -> Result<Self> {
-        let network = Arc::new(Network::new(nodes, edges)?);
+        let network = Arc::new(FlowNetwork::new(nodes, edges)?);
         Ok(Self { network, has_tables: false, error_costs: [1.0; 2], fixed: Vec::new() })
     }
 

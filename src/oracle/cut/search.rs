@@ -4,8 +4,8 @@ use std::cell::Cell;
 
 use super::GraphCut;
 use super::flips::Flips;
+use super::flow_network::Flow;
 use super::max_flow::Trees;
-use super::network::Flow;
 use crate::oracle::scores::{check_scores, unusable};
 use crate::oracle::{ConstrainedMax, Constraint, InferenceOracle, MaxMarginal, Scored};
 use crate::{Error, Result, check, scratch};

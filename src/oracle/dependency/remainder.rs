@@ -13,7 +13,7 @@ use crate::oracle::Constraint;
 const CLOSED: usize = usize::MAX;
 
 #[derive(Clone, Copy)]
-struct Choice {
+struct HeadChoice {
     head: usize,
     /// The open word that `head` stands for, counted from 1.
     column: usize,
@@ -25,7 +25,7 @@ struct Choice {
 pub(super) struct Remainder {
     /// The open words, each with its range of `choices`.
     open: Vec<(usize, Range<usize>)>,
-    choices: Vec<Choice>,
+    choices: Vec<HeadChoice>,
     /// For the root and each word: its column, or `CLOSED`.
     columns: Vec<usize>,
     has_one_root: bool,
@@ -63,7 +63,7 @@ impl Remainder {
                 }
                 if above != word + 1 {
                     let (column, score) = (self.columns[above], arcs[word * (tree.len + 1) + head]);
-                    self.choices.push(Choice { head, column, score, is_allowed: true });
+                    self.choices.push(HeadChoice { head, column, score, is_allowed: true });
                 }
             }
             self.open.push((word, start..self.choices.len()));
@@ -99,7 +99,7 @@ impl Remainder {
         self.contraction.solve(&shape)
     }
 
-    fn choice(&self, row: usize, column: usize) -> &Choice {
+    fn choice(&self, row: usize, column: usize) -> &HeadChoice {
         &self.choices[self.sources[row * (self.open.len() + 1) + column]]
     }
 

@@ -8,7 +8,7 @@ use super::assignment::{Assignment, Gains, NONE};
 #[derive(Default)]
 pub(super) struct Cycles {
     /// Grouped by the node that moves: each row, then the holders of all spare columns as one.
-    moves: Vec<Move>,
+    moves: Vec<RowMove>,
     first_moves: Vec<usize>,
     /// For each node, the cost of the way to it and the column that the way began by taking.
     ways: Vec<(f64, usize)>,
@@ -17,7 +17,7 @@ pub(super) struct Cycles {
 }
 
 #[derive(Clone, Copy)]
-struct Move {
+struct RowMove {
     column: usize,
     /// The node that loses the column.
     displaced: usize,
@@ -68,7 +68,7 @@ impl Cycles {
                 let cost = profit - (gain - price);
                 if cost < best.cost && column != assigned && best.cost > 0.0 {
                     let (cost, holder) = (cost.max(0.0), row_of[column]);
-                    self.moves.push(Move { column, displaced: holder.min(rows), cost });
+                    self.moves.push(RowMove { column, displaced: holder.min(rows), cost });
                     let swap = cost + cost_of_taking(holder, assigned);
                     if swap < best.cost {
                         *best = Cycle { row, column, cost: swap };
@@ -78,7 +78,7 @@ impl Cycles {
         }
         self.first_moves.push(self.moves.len());
         if spare_price.is_some() {
-            self.moves.extend(column_of.iter().enumerate().map(|(displaced, &column)| Move {
+            self.moves.extend(column_of.iter().enumerate().map(|(displaced, &column)| RowMove {
                 column,
                 displaced,
                 cost: cost_of_taking(NONE, column),

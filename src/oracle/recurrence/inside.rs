@@ -9,10 +9,10 @@ use rand::Rng;
 
 use super::derivation::Derivation;
 use super::description::{Recurrence, in_run};
+use super::extended_float::{self, ExtendedFloat, LossWeights};
 use super::graph::{Choices, Factor, Graph, NO_LOSS, Row, Rule, Sink, entry};
 use super::order::{Slots, Table};
 use super::rule_rows::padded;
-use super::weight::{self, LossWeights, Weight};
 use crate::oracle::Partition;
 use crate::weights::kernels::Kernels;
 use crate::{Error, Result, check, scratch};
@@ -26,7 +26,7 @@ const FACTORS: usize = 64;
 thread_local! {
     static WEIGHTS: Cell<Vec<[f64; 2]>> = const { Cell::new(Vec::new()) };
     /// Each state's weight before it was normalised, which may round a huge exponent.
-    static SUMS: Cell<Vec<Weight>> = const { Cell::new(Vec::new()) };
+    static SUMS: Cell<Vec<ExtendedFloat>> = const { Cell::new(Vec::new()) };
     static USES: Cell<Vec<f64>> = const { Cell::new(Vec::new()) };
 }
 
@@ -68,7 +68,7 @@ impl<T> Products<'_, T> {
         loss: f64,
         children: impl Iterator<Item = K>,
         parts: impl Iterator<Item = usize>,
-    ) -> Option<Weight>
+    ) -> Option<ExtendedFloat>
     where
         T: Slots<K>,
     {
@@ -93,22 +93,23 @@ impl<T> Products<'_, T> {
 fn with_inside<R: Recurrence, T: Slots<R::State>, V>(
     (graph, table, slots): (&Graph<R>, &impl Table<R::State>, T),
     (scores, mu): (&[f64], f64),
-    then: impl FnOnce(Products<T>, &[Weight], f64) -> Result<V>,
+    then: impl FnOnce(Products<T>, &[ExtendedFloat], f64) -> Result<V>,
 ) -> Result<V> {
-    let (scale, kernels) = (weight::scale(check::positive("mu", mu)?), Kernels::detect());
+    let (scale, kernels) = (extended_float::scale(check::positive("mu", mu)?), Kernels::detect());
     let (losses, num_parts) = (&LossWeights::new(scale), scores.len());
     scratch::with(&WEIGHTS, |weights| {
         scratch::with(&SUMS, |sums| {
             // A row that ends with the table still has a whole vector to read.
-            weights.resize(num_parts + table.len() + padded(1), Weight::ONE.into());
-            sums.resize(table.len(), Weight::ONE);
+            weights.resize(num_parts + table.len() + padded(1), ExtendedFloat::ONE.into());
+            sums.resize(table.len(), ExtendedFloat::ONE);
             let (weights, sums) = (&mut weights[..], &mut sums[..]);
             kernels.write_weights(scores, scale, weights);
             for &(first, count) in table.runs() {
                 for offset in 0..count {
                     let state = in_run(first, offset);
                     let products = Products { slots, num_parts, kernels, weights, losses };
-                    let sum = graph.fold(state, Inside { products, sum: Weight::EMPTY_SUM }).sum;
+                    let sum =
+                        graph.fold(state, Inside { products, sum: ExtendedFloat::EMPTY_SUM }).sum;
                     let slot = slots.of(state);
                     (sums[slot], weights[num_parts + slot]) = (sum, sum.normalized().into());
                 }
@@ -138,7 +139,7 @@ pub(super) fn marginals<R: Recurrence>(
                     let state = in_run(first, offset);
                     let (used, sum) = (uses[products.table_index(state)], sums[slots.of(state)]);
                     if used > NEGLIGIBLE {
-                        let unit = Weight { mantissa: used / sum.mantissa, ..sum };
+                        let unit = ExtendedFloat { mantissa: used / sum.mantissa, ..sum };
                         loss +=
                             graph.fold(state, Outside { products, unit, uses, loss: NO_LOSS }).loss;
                     }
@@ -160,7 +161,7 @@ pub(super) fn sample<R: Recurrence>(
     let slots = table.slots();
     with_inside((graph, table, slots), (scores, mu), |products, sums, _| {
         let mut choose = |_, state| {
-            let Weight { mantissa, exponent } = *sums.get(slots.of(state))?;
+            let ExtendedFloat { mantissa, exponent } = *sums.get(slots.of(state))?;
             let left = mantissa * random.random::<f64>();
             graph.fold(state, Draw { products, exponent, left, chosen: None }).chosen
         };
@@ -170,7 +171,7 @@ pub(super) fn sample<R: Recurrence>(
 
 struct Inside<'a, T> {
     products: Products<'a, T>,
-    sum: Weight,
+    sum: ExtendedFloat,
 }
 
 impl<R: Recurrence, T: Slots<R::State>> Sink<R> for Inside<'_, T> {
@@ -209,7 +210,7 @@ impl<R: Recurrence, T: Slots<R::State>> Sink<R> for Inside<'_, T> {
 struct Outside<'a, T> {
     products: Products<'a, T>,
     /// The uses for each unit of weight, and the exponent of that unit.
-    unit: Weight,
+    unit: ExtendedFloat,
     uses: &'a mut [f64],
     loss: f64,
 }

@@ -3,6 +3,7 @@
 mod beam;
 mod derivation;
 mod description;
+mod extended_float;
 mod graph;
 mod inside;
 mod order;
@@ -12,7 +13,6 @@ mod rule_table;
 mod space;
 mod structures;
 mod viterbi;
-mod weight;
 
 pub use beam::Beam;
 pub use derivation::Derivation;

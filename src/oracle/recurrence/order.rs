@@ -140,13 +140,13 @@ enum Mark {
     Done,
 }
 
-trait Marks<K> {
+trait VisitMarks<K> {
     /// `None` for a state past the last.
     fn get(&self, state: K) -> Option<Mark>;
     fn set(&mut self, state: K, mark: Mark);
 }
 
-impl<K: Coordinates> Marks<K> for (RowMajor<K>, Vec<Mark>) {
+impl<K: Coordinates> VisitMarks<K> for (RowMajor<K>, Vec<Mark>) {
     #[inline(always)]
     fn get(&self, state: K) -> Option<Mark> {
         let mut digits = state.coordinates().iter().zip(self.0.0.coordinates());
@@ -163,7 +163,7 @@ struct Hashed<K> {
     others: Mark,
 }
 
-impl<K: Coordinates> Marks<K> for Hashed<K> {
+impl<K: Coordinates> VisitMarks<K> for Hashed<K> {
     fn get(&self, state: K) -> Option<Mark> {
         Some(self.marks.get(&state).copied().unwrap_or(self.others))
     }
@@ -193,7 +193,7 @@ struct Ordered<K> {
 /// and an open one with the number of children that it may stack next, unless it has no more.
 fn post_order<R: Recurrence>(
     graph: &Graph<R>,
-    marks: &mut impl Marks<R::State>,
+    marks: &mut impl VisitMarks<R::State>,
 ) -> Result<Ordered<R::State>> {
     let (goal, num_parts) = (graph.recurrence.goal(), graph.recurrence.num_parts());
     let describe = |state: R::State, fault| match fault {
@@ -247,7 +247,7 @@ struct Children<'a, K, M> {
     fault: Option<Fault<K>>,
 }
 
-impl<R: Recurrence, M: Marks<R::State>> Sink<R> for Children<'_, R::State, M> {
+impl<R: Recurrence, M: VisitMarks<R::State>> Sink<R> for Children<'_, R::State, M> {
     #[inline(always)]
     fn take<C, I>(&mut self, mut rule: Rule<R::Piece, C, I>)
     where

@@ -12,8 +12,13 @@ const POLISHING_SWEEPS: usize = 8;
 /// end. Then changes single variables while that helps.
 pub(super) fn assignment(graph: &Decomposition, beliefs: &[f64]) -> Result<Vec<usize>> {
     let len = graph.layout.variables.len();
-    let mut decoder =
-        Decoder { graph, beliefs, values: vec![None; len], scores: Vec::new(), best: Vec::new() };
+    let mut decoder = GreedyDecoder {
+        graph,
+        beliefs,
+        values: vec![None; len],
+        scores: Vec::new(),
+        best: Vec::new(),
+    };
     let (mut variable, mut dead_ends) = (0, 0);
     while variable < len {
         let tried = decoder.values[variable];
@@ -38,7 +43,7 @@ pub(super) fn assignment(graph: &Decomposition, beliefs: &[f64]) -> Result<Vec<u
     Ok(decoder.values.into_iter().flatten().collect())
 }
 
-struct Decoder<'a> {
+struct GreedyDecoder<'a> {
     graph: &'a Decomposition,
     beliefs: &'a [f64],
     values: Vec<Option<usize>>,
@@ -46,7 +51,7 @@ struct Decoder<'a> {
     best: Vec<f64>,
 }
 
-impl Decoder<'_> {
+impl GreedyDecoder<'_> {
     /// The best allowed value that ranks after the one `tried`, given the other variables that have one.
     fn best_value(&mut self, variable: usize, tried: Option<usize>) -> Option<usize> {
         let Self { graph, beliefs, values, scores, best } = self;

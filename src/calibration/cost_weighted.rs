@@ -5,16 +5,16 @@ use std::sync::Arc;
 use ndarray::{Array1, ArrayView1};
 
 use super::envelope::Floor;
-use super::method::{Method, Sweep, surrogate_risk};
-use super::search::{Objective, PairProblem, PairSearch, Solved, Tangent, pooled_level, screen};
+use super::search::{ExcessRisk, PairProblem, PairSearch, Solved, Tangent, pooled_level, screen};
 use super::setting::{Pair, Setting};
+use super::surrogate_analysis::{SurrogateAnalysis, Sweep, surrogate_risk};
 use super::{Exactness, Level, ListedOutputs, Point};
 use crate::Result;
 use crate::loss::{CostWeighted, Link};
 
 const STEPS: usize = 500;
 
-pub(super) struct Family {
+pub(super) struct CostWeightedAnalysis {
     setting: Arc<Setting>,
     link: Arc<dyn Link + Send + Sync>,
     loss: CostWeighted<Arc<dyn Link + Send + Sync>>,
@@ -22,7 +22,7 @@ pub(super) struct Family {
     max_loss: f64,
 }
 
-impl Family {
+impl CostWeightedAnalysis {
     pub fn new(setting: Arc<Setting>, link: Arc<dyn Link + Send + Sync>) -> Result<Self> {
         let max_loss = if setting.max_loss > 0.0 { setting.max_loss } else { 1.0 };
         let (loss, outputs) =
@@ -44,9 +44,9 @@ impl Family {
     }
 }
 
-struct Pooled<'a>(&'a Family, usize);
+struct Pooled<'a>(&'a CostWeightedAnalysis, usize);
 
-impl Objective for Pooled<'_> {
+impl ExcessRisk for Pooled<'_> {
     fn tangent(&mut self, distribution: &[f64], slope: &mut [f64]) -> Result<Tangent> {
         let (family, mut value) = (self.0, 0.0);
         let [risks, pooled] = family.pooled_risks(self.1, distribution);
@@ -68,14 +68,14 @@ impl Objective for Pooled<'_> {
     }
 }
 
-impl PairProblem for Family {
+impl PairProblem for CostWeightedAnalysis {
     const PURSUED: usize = 32;
 
     fn setting(&self) -> &Setting {
         &self.setting
     }
 
-    fn objective(&self, prediction: usize) -> impl Objective {
+    fn objective(&self, prediction: usize) -> impl ExcessRisk {
         Pooled(self, prediction)
     }
 
@@ -96,7 +96,7 @@ impl PairProblem for Family {
     }
 }
 
-impl Method for Family {
+impl SurrogateAnalysis for CostWeightedAnalysis {
     fn excess(&self, scores: &[f64], distribution: &[f64]) -> Result<f64> {
         let best = self.setting.risks(distribution).mapv(|risk| self.best_score(risk));
         let risk = |scores: &[f64]| surrogate_risk(&self.loss, &self.outputs, scores, distribution);

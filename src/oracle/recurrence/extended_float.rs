@@ -16,7 +16,7 @@ const HEADROOM: f64 = 256.0;
 
 /// `mantissa` · 2^`exponent`, with a whole exponent.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Weight {
+pub(super) struct ExtendedFloat {
     pub mantissa: f64,
     pub exponent: f64,
 }
@@ -34,21 +34,21 @@ fn two_to(power: f64) -> f64 {
 }
 
 /// Tables hold weights as pairs, which the kernels can read.
-impl From<[f64; 2]> for Weight {
+impl From<[f64; 2]> for ExtendedFloat {
     #[inline(always)]
     fn from([mantissa, exponent]: [f64; 2]) -> Self {
         Self { mantissa, exponent }
     }
 }
 
-impl From<Weight> for [f64; 2] {
+impl From<ExtendedFloat> for [f64; 2] {
     #[inline(always)]
-    fn from(weight: Weight) -> Self {
+    fn from(weight: ExtendedFloat) -> Self {
         [weight.mantissa, weight.exponent]
     }
 }
 
-impl Weight {
+impl ExtendedFloat {
     /// The compiler drops a product with it.
     pub const ONE: Self = Self { mantissa: 1.0, exponent: -0.0 };
 
@@ -113,25 +113,25 @@ impl Weight {
 /// Task losses take few values, so their weights are remembered.
 pub(super) struct LossWeights {
     scale: f64,
-    known: [Cell<(f64, Weight)>; CACHED_LOSSES],
+    known: [Cell<(f64, ExtendedFloat)>; CACHED_LOSSES],
 }
 
 impl LossWeights {
     pub fn new(scale: f64) -> Self {
-        Self { scale, known: std::array::from_fn(|_| Cell::new((0.0, Weight::ONE))) }
+        Self { scale, known: std::array::from_fn(|_| Cell::new((0.0, ExtendedFloat::ONE))) }
     }
 
     #[inline(always)]
-    pub fn of(&self, loss: f64) -> Weight {
+    pub fn of(&self, loss: f64) -> ExtendedFloat {
         if loss.to_bits() == NO_LOSS.to_bits() {
-            return Weight::ONE;
+            return ExtendedFloat::ONE;
         }
         // The low bits of the exponent, and the first of the mantissa. Negative losses fill it from the end.
         let index = (loss.to_bits() >> 49) ^ (loss.to_bits() as i64 >> 63) as u64;
         let known = &self.known[index as usize % CACHED_LOSSES];
         if known.get().0.to_bits() != loss.to_bits() {
             rarely();
-            known.set((loss, Weight::two_to_the(loss * self.scale)));
+            known.set((loss, ExtendedFloat::two_to_the(loss * self.scale)));
         }
         known.get().1
     }

@@ -23,7 +23,7 @@ macro_rules! require {
 }
 pub(super) use require;
 
-pub(super) struct Trial<'a, O: InferenceOracle> {
+pub(super) struct TestCase<'a, O: InferenceOracle> {
     pub oracle: &'a O,
     pub scores: &'a [f64],
     pub truth: Option<&'a O::Output>,
@@ -35,7 +35,7 @@ pub(super) struct Trial<'a, O: InferenceOracle> {
     pub magnitude: f64,
 }
 
-impl<'a, O: InferenceOracle<Output: PartialEq + Debug>> Trial<'a, O> {
+impl<'a, O: InferenceOracle<Output: PartialEq + Debug>> TestCase<'a, O> {
     pub fn new(
         oracle: &'a O,
         scores: &'a [f64],
@@ -45,7 +45,7 @@ impl<'a, O: InferenceOracle<Output: PartialEq + Debug>> Trial<'a, O> {
     ) -> Verdict<Self> {
         let sizes = scores.iter().filter(|score| score.is_finite()).map(|score| score.abs());
         let magnitude = 1.0 + sizes.sum::<f64>();
-        let mut trial = Self { oracle, scores, truth, known: Vec::new(), is_complete, magnitude };
+        let mut case = Self { oracle, scores, truth, known: Vec::new(), is_complete, magnitude };
         if let Some(truth) = truth {
             let loss = oracle.task_loss(truth, truth);
             require!(
@@ -54,14 +54,14 @@ impl<'a, O: InferenceOracle<Output: PartialEq + Debug>> Trial<'a, O> {
             );
         }
         for output in outputs {
-            let score = trial.part_score(output)? + trial.task_loss(output)?;
+            let score = case.part_score(output)? + case.task_loss(output)?;
             if score != f64::NEG_INFINITY {
-                trial.magnitude = trial.magnitude.max(score.abs());
-                trial.known.push(Scored::new(output, score));
+                case.magnitude = case.magnitude.max(score.abs());
+                case.known.push(Scored::new(output, score));
             }
         }
-        trial.known.sort_by(|a, b| b.score.total_cmp(&a.score));
-        Ok(trial)
+        case.known.sort_by(|a, b| b.score.total_cmp(&a.score));
+        Ok(case)
     }
 
     /// Scores that differ by no more than this count as equal.

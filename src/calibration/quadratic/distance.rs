@@ -3,15 +3,15 @@
 //! Any multipliers λ ≥ 0 on "the prediction scores at least as much as c" bound it from below. With
 //! w = Σ λ_c (e_prediction − e_c), the squared distance under q is at least (wᵀPLq)₊²/‖Pw‖².
 
-use super::Quadratic;
+use super::QuadraticAnalysis;
 use crate::Result;
-use crate::calibration::search::{Objective, Tangent, dot, pooled_level};
+use crate::calibration::search::{ExcessRisk, Tangent, dot, pooled_level};
 
 /// The most multipliers that one call changes. The next call goes on from them.
 const ASCENT_STEPS: usize = 40;
 
-pub(super) struct Projection<'a> {
-    problem: &'a Quadratic,
+pub(super) struct Distance<'a> {
+    problem: &'a QuadraticAnalysis,
     prediction: usize,
     multipliers: Vec<f64>,
     best_scores: Vec<f64>,
@@ -20,7 +20,7 @@ pub(super) struct Projection<'a> {
 }
 
 /// What rounding may add to wᵀPLq, for multipliers of this sum.
-pub(super) fn noise(problem: &Quadratic, multipliers: f64) -> f64 {
+pub(super) fn noise(problem: &QuadraticAnalysis, multipliers: f64) -> f64 {
     1e-13 * multipliers * problem.setting.max_loss
 }
 
@@ -35,8 +35,8 @@ fn add_difference(sum: &mut [f64], factor: f64, plus: &[f64], minus: &[f64]) {
         .for_each(|((sum, plus), minus)| *sum += factor * (plus - minus));
 }
 
-impl<'a> Projection<'a> {
-    pub fn new(problem: &'a Quadratic, prediction: usize) -> Self {
+impl<'a> Distance<'a> {
+    pub fn new(problem: &'a QuadraticAnalysis, prediction: usize) -> Self {
         let zeros = vec![0.0; problem.rows.nrows()];
         Self {
             problem,
@@ -95,7 +95,7 @@ impl<'a> Projection<'a> {
     }
 }
 
-impl Objective for Projection<'_> {
+impl ExcessRisk for Distance<'_> {
     fn tangent(&mut self, distribution: &[f64], slope: &mut [f64]) -> Result<Tangent> {
         let (problem, top) = (self.problem, self.prediction);
         self.best_scores.fill(0.0);

@@ -11,7 +11,7 @@ use crate::oracle::InferenceOracle;
 /// Finds H at each of a rising series of ε, all positive and within reach.
 pub(super) type Sweep<'a> = Box<dyn FnMut(f64) -> Result<Point> + 'a>;
 
-pub(super) trait Method: Send + Sync {
+pub(super) trait SurrogateAnalysis: Send + Sync {
     /// What `scores` predict.
     fn predict(&self, scores: &[f64]) -> usize {
         super::search::argmax(scores.iter().copied())

@@ -8,7 +8,7 @@ use crate::{Error, Result, check};
 const MAX_SIZE: usize = 1 << 30;
 
 #[derive(Debug)]
-pub(super) struct Network {
+pub(super) struct FlowNetwork {
     pub edges: Vec<Edge>,
     /// Grouped by the node that they leave.
     pub arcs: Vec<Arc>,
@@ -40,7 +40,7 @@ pub(super) struct Flow {
     pub labels: Vec<bool>,
 }
 
-impl Network {
+impl FlowNetwork {
     pub fn new(nodes: usize, ends: impl IntoIterator<Item = (usize, usize)>) -> Result<Self> {
         let check_size =
             |name, size: usize| check::parameter(name, size as f64, size < MAX_SIZE, "below 2^30");
