@@ -16,11 +16,12 @@ use super::{
 };
 use crate::{Error, Result, check};
 
-/// A closed form with up to this many predictions is also listed, for its witnesses.
+/// Up to this many predictions, a loss with a closed form is also analysed as a matrix, to get
+/// witnesses.
 const MAX_WITNESSED: f64 = 32.0;
 
-/// The analysis of one surrogate, on one task loss with its scores. Searches use all cores, and
-/// their results do not depend on how many there are.
+/// The analysis of one surrogate, for one task loss and one score space. Searches use all cores,
+/// and their results do not depend on the number of cores.
 pub struct Calibration {
     surrogate: Surrogate,
     decoder: Decoder,
@@ -93,7 +94,8 @@ fn check_loss(
 }
 
 impl Calibration {
-    /// Analyses any loss with any scores, which predict their best output. [`Surrogate`] says what each needs.
+    /// Analyses any loss in any score space, predicting the output with the highest score.
+    /// [`Surrogate`] lists what each surrogate needs.
     pub fn new(loss: LossMatrix, space: ScoreSpace, surrogate: Surrogate) -> Result<Self> {
         Self::decoded(loss, space, surrogate, Decoder::Best)
     }
@@ -109,7 +111,8 @@ impl Calibration {
         Ok(Self { surrogate, decoder, source })
     }
 
-    /// As [`decoded`](Self::decoded), with scores of that kind for whatever the decoder scores.
+    /// As [`decoded`](Self::decoded), with a score space of the given kind. The space is over the
+    /// predictions, or over the true labels under least-risk decoding.
     pub fn with_kind(
         loss: LossMatrix,
         scores: ScoreKind,
@@ -120,7 +123,7 @@ impl Calibration {
         Self::decoded(loss, space, surrogate, decoder)
     }
 
-    /// Uses a closed form where there is one, at any size, and lists the loss otherwise.
+    /// Uses a closed form where there is one, at any size. Otherwise it builds the loss matrix.
     ///
     /// The quadratic surrogate has closed forms for the 0-1, block and mixed losses with free, span
     /// or tied scores; for the Hamming loss with any but chain scores; and for precision@p with
@@ -176,12 +179,12 @@ impl Calibration {
         })
     }
 
-    /// What is analysed.
+    /// The surrogate that is analysed.
     pub fn surrogate(&self) -> &Surrogate {
         &self.surrogate
     }
 
-    /// How its scores predict.
+    /// The decoder that turns scores into a prediction.
     pub fn decoder(&self) -> Decoder {
         self.decoder
     }
@@ -201,7 +204,7 @@ impl Calibration {
         matches!(self.source, Source::Formula(..))
     }
 
-    /// k.
+    /// k, the number of predictions.
     pub fn num_predictions(&self) -> f64 {
         match &self.source {
             Source::Formula(formula, _) => formula.num_predictions(),
@@ -219,8 +222,9 @@ impl Calibration {
 
     /// The predictions that some scores make. `None` for a closed form that is too large to list.
     ///
-    /// Under least-risk decoding they are those that some distribution calls for. Excess risks are
-    /// then measured from the best of all, and the approximation error is part of the level.
+    /// Under least-risk decoding, they are the predictions that have the least risk under some
+    /// distribution. Excess risks are then measured from the best of all predictions, so the level
+    /// includes the approximation error.
     pub fn reachable(&self) -> Option<&[usize]> {
         self.listed().map(|listed| &listed.setting.reachable[..])
     }
@@ -233,7 +237,8 @@ impl Calibration {
         }
     }
 
-    /// The least ε above 0 that can be resolved: a millionth of the largest loss, or 0 for a closed form.
+    /// The least ε above 0 that can be resolved: a millionth of the largest loss, or 0 for a closed
+    /// form.
     pub fn min_eps(&self) -> f64 {
         match &self.source {
             Source::Formula(..) => 0.0,
@@ -241,7 +246,8 @@ impl Calibration {
         }
     }
 
-    /// The ends of equal `intervals` from 0 to [`max_eps`](Self::max_eps), without any that cannot be resolved.
+    /// Divides the range from 0 to [`max_eps`](Self::max_eps) into equal `intervals`, and returns
+    /// their ends. Positive values below [`min_eps`](Self::min_eps) are left out.
     pub fn grid(&self, intervals: usize) -> Vec<f64> {
         let last = if self.max_eps() > 0.0 { intervals } else { 0 };
         let ends = (0..=last).map(|step| self.max_eps() * step as f64 / intervals.max(1) as f64);
@@ -258,7 +264,7 @@ impl Calibration {
         self.curve_with_progress(eps, |_| {})
     }
 
-    /// As [`curve`](Self::curve), and tells `on_point` how many points are done after each.
+    /// As [`curve`](Self::curve), and calls `on_point` with the number of points done so far.
     pub fn curve_with_progress(
         &self,
         eps: &[f64],
@@ -296,7 +302,7 @@ impl Calibration {
             }
             on_point(done + 1);
         }
-        // A witness for one ε is one for all below.
+        // A witness for one ε is also a witness for every smaller ε.
         for step in order.windows(2).rev() {
             let (point, next) = (&points[step[0]], &points[step[1]]);
             if point.kind == Exactness::UpperBound && next.h < point.h {
@@ -353,14 +359,15 @@ impl Calibration {
         Envelope::new(curve, self.max_eps(), floor)
     }
 
-    /// D and M as the paper has them, with DM = Lmax²·(z² + z) for z = κ·√rank·R·Qmax. They exist
-    /// only for the quadratic surrogate, with scores that can change the risk.
+    /// The constants D and M of the paper, with DM = Lmax²·(z² + z) for z = κ·√rank·R·Qmax. Fails
+    /// unless the surrogate is the quadratic one, and the scores can change the risk.
     pub fn constants(&self, assumptions: Assumptions) -> Result<Constants> {
         let (spectrum, max_loss) = self.spectrum()?;
         Ok(Constants::new(spectrum, max_loss, None, assumptions))
     }
 
-    /// The same with the smaller D = Qmax·max ‖F⁺L(:, y)‖, which needs the loss as a matrix.
+    /// As [`constants`](Self::constants), with the smaller D = Qmax·max ‖F⁺L(:, y)‖. It needs the
+    /// loss as a matrix.
     pub fn tight_constants(&self, assumptions: Assumptions) -> Result<Constants> {
         let ((spectrum, max_loss), setting) = (self.spectrum()?, &self.need_listed()?.setting);
         Ok(Constants::new(

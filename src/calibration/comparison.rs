@@ -11,7 +11,7 @@ const MAX_OUTPUTS: usize = 32;
 /// A witness shows at most this many of its truths.
 const SHOWN_TRUTHS: usize = 6;
 
-/// Among equals the first is recommended. The projection loss needs only max.
+/// In order of preference among equals. The projection loss comes first because it needs only max.
 const CHOICES: [(Surrogate, Decoder); 5] = [
     (Surrogate::Projection, Decoder::Risk),
     (Surrogate::Log, Decoder::Risk),
@@ -20,7 +20,7 @@ const CHOICES: [(Surrogate, Decoder); 5] = [
     (Surrogate::Hinge, Decoder::Best),
 ];
 
-/// A loss with a decoder, and the excess task risk that they can leave with endless data.
+/// A loss with a decoder, and the excess task risk that they can leave with unlimited data.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Choice {
@@ -28,9 +28,10 @@ pub struct Choice {
     pub surrogate: Surrogate,
     /// How to predict.
     pub decoder: Decoder,
-    /// Its witness numbers the [outputs](Comparison::outputs).
+    /// The consistency level. Its witness refers to outputs by their index in
+    /// [`Comparison::outputs`].
     pub level: Level,
-    /// It comes on top of the level. See [`Calibration::approximation_error`].
+    /// Further excess risk, which adds to the level. See [`Calibration::approximation_error`].
     pub approximation_error: f64,
 }
 
@@ -40,7 +41,7 @@ impl Choice {
         self.level.kind == Exactness::Exact && self.known_excess() == 0.0
     }
 
-    /// Some distribution leaves at least this much.
+    /// An excess risk that is known to occur under some distribution.
     fn known_excess(&self) -> f64 {
         self.level.value.max(self.approximation_error)
     }
@@ -106,22 +107,23 @@ impl<Y> Comparison<Y> {
         Ok(Self { outputs, rank, splits, is_split_declared, choices })
     }
 
-    /// In the order in which witnesses number them.
+    /// The outputs, in the order of the indices in a witness.
     pub fn outputs(&self) -> &[Y] {
         &self.outputs
     }
 
-    /// Both decoders for the projection loss and the log loss, and the best output for the hinge.
+    /// The projection loss and the log loss under both decoders, and the hinge under
+    /// [`Decoder::Best`].
     pub fn choices(&self) -> &[Choice] {
         &self.choices
     }
 
-    /// The hinge with its best output.
+    /// The choice that trains with the hinge.
     pub fn hinge(&self) -> &Choice {
         &self.choices[CHOICES.len() - 1]
     }
 
-    /// One that is proved consistent, or else that with the least excess found.
+    /// A choice that is proved consistent, or else the one with the least excess risk found.
     pub fn recommended(&self) -> &Choice {
         let key =
             |choice: &Choice| if choice.is_consistent() { -1.0 } else { choice.known_excess() };

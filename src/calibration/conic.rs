@@ -7,10 +7,11 @@ use clarabel::solver::{DefaultSettings, DefaultSolver, IPSolver, SolverStatus, S
 
 use crate::{Error, Result};
 
-/// The accuracies that are tried in turn, each with the loosest that it may settle for.
+/// Pairs of a target accuracy and the loosest one that is accepted. They are tried in order.
 const ACCURACIES: [(f64, f64); 3] = [(1e-12, 1e-9), (1e-9, 1e-7), (1e-8, 1e-5)];
 
-/// Minimises Σ linear·x + curvature·x²/2 under constraints, each on a sum of (variable, factor) terms.
+/// Minimises Σ linear·x + curvature·x²/2 under constraints, each on a sum of (variable, factor)
+/// terms.
 pub(super) struct Program {
     pub linear: Vec<f64>,
     pub curvature: Vec<f64>,
@@ -19,11 +20,12 @@ pub(super) struct Program {
     cones: Vec<SupportedConeT<f64>>,
 }
 
-/// What the solver claims. Callers that prove something check it by the multipliers.
+/// The solver's unverified answer. Callers that need a proof derive it from the multipliers.
 pub(super) struct Solution {
     /// `None` if the constraints seem impossible to meet.
     pub minimiser: Option<Vec<f64>>,
-    /// One for each constraint, in their order. Without a minimiser they should combine to a contradiction.
+    /// One for each constraint, in their order. Without a minimiser they should combine to a
+    /// contradiction.
     pub multipliers: Vec<f64>,
 }
 
@@ -47,7 +49,7 @@ impl Program {
         added
     }
 
-    /// Adds the slack Σ terms − `bound`.
+    /// Adds a row with the slack Σ terms − `bound`. The caller adds its cone.
     fn push(&mut self, terms: impl IntoIterator<Item = (usize, f64)>, bound: f64) {
         for (variable, factor) in terms.into_iter().filter(|(_, factor)| *factor != 0.0) {
             self.entries.0.push(self.constants.len());
@@ -57,7 +59,7 @@ impl Program {
         self.constants.push(-bound);
     }
 
-    /// The place of the next constraint's multiplier.
+    /// The number of constraints so far, which is the index of the next one's multiplier.
     pub fn num_constraints(&self) -> usize {
         self.constants.len()
     }
@@ -75,7 +77,7 @@ impl Program {
         }
     }
 
-    /// The first `len` variables are a distribution.
+    /// Constrains the first `len` variables to be a distribution.
     pub fn simplex(&mut self, len: usize) {
         self.equal((0..len).map(|variable| (variable, 1.0)), 1.0);
         (0..len).for_each(|variable| self.at_least([(variable, 1.0)], 0.0));
@@ -107,7 +109,8 @@ impl Program {
         entries.for_each(|entry| self.push([(entry, 2.0)], 0.0));
     }
 
-    /// If the program `is_feasible`, a claim to the contrary counts as a failure.
+    /// Set `is_feasible` if the program is known to be feasible. A report of infeasibility then
+    /// counts as a failure of the solver.
     pub fn solve(self, is_feasible: bool) -> Result<Solution> {
         let (len, (rows, columns, factors)) = (self.linear.len(), self.entries);
         let constraints =

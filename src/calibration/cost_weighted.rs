@@ -1,4 +1,5 @@
-//! The cost-weighted losses. Each score has its own best value, which falls as its risk rises.
+//! The cost-weighted losses. Each prediction's best score depends only on its risk, and falls as
+//! that rises.
 
 use std::sync::Arc;
 
@@ -34,7 +35,7 @@ impl CostWeightedAnalysis {
         self.link.best_score(risk / self.max_loss)
     }
 
-    /// The risks, and the nearest ones that are least at `prediction`.
+    /// The risks, and the nearest vector of risks whose minimum is at `prediction`.
     fn pooled_risks(&self, prediction: usize, distribution: &[f64]) -> [Array1<f64>; 2] {
         let risks = self.setting.risks(distribution);
         let level = -pooled_level(&(-&risks).to_vec(), prediction);
@@ -79,7 +80,7 @@ impl PairProblem for CostWeightedAnalysis {
         Pooled(self, prediction)
     }
 
-    /// It bounds nothing, but starts where the pair's labels have little risk.
+    /// This gives no bound. It only starts the search where the pair's prediction has little risk.
     fn first_tangent(&self, pair: Pair, _: f64) -> (Tangent, Vec<f64>) {
         let slope: ArrayView1<f64> = self.setting.loss.values().row(pair.prediction);
         (Tangent { factor: Some(0.0), ..Tangent::default() }, slope.to_vec())

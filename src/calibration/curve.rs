@@ -5,9 +5,9 @@ use serde::Serialize;
 use crate::named_enum::named_enum;
 
 named_enum! {
-    /// How a figure relates to the true one.
+    /// Whether a result is exact or only a bound.
     Exactness {
-        /// It is the true one: a bound from the other side agrees with it to six digits.
+        /// A bound from the other side agrees with it to six digits.
         Exact = "exact",
         /// A witness attains it, but a search may have missed a lower one.
         UpperBound = "upper_bound",
@@ -28,9 +28,9 @@ pub struct Witness {
     pub prediction: usize,
     /// The reachable prediction with the least task risk.
     pub best: usize,
-    /// δℓ.
+    /// The excess task risk δℓ.
     pub excess_task_risk: f64,
-    /// δφ.
+    /// The excess surrogate risk δφ.
     pub excess_surrogate_risk: f64,
 }
 
@@ -55,7 +55,8 @@ impl Point {
         Self { eps, h, kind: Exactness::Exact, lower_bound: h, witness }
     }
 
-    /// As [`between`](Self::between), but an exact value stays the witness's own.
+    /// As [`between`](Self::between), but an exact point takes its value from the witness, unless
+    /// the bound is higher.
     pub(super) fn verified(eps: f64, lower_bound: f64, witness: Witness) -> Self {
         let h = witness.excess_surrogate_risk.max(lower_bound);
         match Self::between(eps, lower_bound, witness) {
@@ -71,7 +72,8 @@ impl Point {
         witness.map_or(unknown, |witness| Self::between(eps, lower_bound, witness))
     }
 
-    /// The witness's excess, which is exact if it meets a positive `lower_bound`.
+    /// A point whose H lies between `lower_bound` and the witness's excess. It is exact if those
+    /// agree and are positive.
     pub(super) fn between(eps: f64, lower_bound: f64, witness: Witness) -> Self {
         let h = witness.excess_surrogate_risk;
         if lower_bound > 0.0 && (h - lower_bound).abs() <= 1e-6 * lower_bound {
@@ -95,7 +97,8 @@ pub struct Level {
     pub value: f64,
     /// Whether `value` is exact or a lower bound.
     pub kind: Exactness,
-    /// Best scores with that excess. There are none at level 0, or for a closed form of more than 32 predictions.
+    /// Best scores with that excess. There are none at level 0, or for a closed form of more than
+    /// 32 predictions.
     pub witness: Option<Witness>,
 }
 
@@ -109,19 +112,22 @@ impl Level {
     }
 }
 
-/// Cheap bounds on the quadratic surrogate's H at one ε. Each is `None` where its theorem does not apply.
+/// Cheap bounds on the quadratic surrogate's H at one ε. Each is `None` where its theorem does not
+/// apply.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct QuadraticBounds {
     /// From below: ε²/(2k·max ‖P(eᵢ − eⱼ)‖²), if the scores contain the span of the loss.
     pub theorem7: Option<f64>,
-    /// From below, for any scores: the least that the order of two labels alone requires.
+    /// From below, for any scores. It uses only that the prediction must score at least as high as
+    /// the best label.
     pub any_subspace: f64,
     /// From above: ε²/(2k), for a pseudometric with free scores, up to the largest loss.
     pub theorem8: Option<f64>,
-    /// No bound on this H, which it can exceed, and so not serialised with them. It is the lower bound
-    /// ε²/max ‖L(i, :) − L(j, :)‖² for another surrogate: the regression on one-hot labels of Ciliberto,
-    /// Rudi and Rosasco (2016). The bound ε²/‖L‖₂² that is often quoted for it fails for two classes.
+    /// For comparison only: the lower bound ε²/max ‖L(i, :) − L(j, :)‖² for another surrogate, the
+    /// regression on one-hot labels of Ciliberto, Rudi and Rosasco (2016). It can exceed this H, so
+    /// it is not serialised with the bounds. The bound ε²/‖L‖₂² that is often quoted for that
+    /// surrogate fails for two classes.
     #[serde(skip)]
     pub ciliberto: f64,
 }

@@ -9,9 +9,9 @@ pub(super) type Floor = Arc<dyn Fn(f64) -> f64 + Send + Sync>;
 
 /// Ȟ: convex, never decreasing, and nowhere above H. Theorem 2 turns it into a bound on risk.
 ///
-/// The hull of sampled points would not do, since its chords pass above a curve that bends. H never
-/// decreases, so this is the hull of each sample moved right to the next ε. Where a formula bounds
-/// H from below, it is the larger of the two.
+/// The convex hull of sampled points would not be a lower bound, since its chords pass above a
+/// convex curve. But H never decreases, so this is the hull of the samples with each moved right to
+/// the next ε. Where a formula gives a higher lower bound on H, that is used instead.
 #[derive(Clone)]
 pub struct Envelope {
     corners: Vec<(f64, f64)>,
@@ -62,7 +62,7 @@ impl Envelope {
     /// surrogate risk is `excess`.
     ///
     /// Both are population risks, measured from the best of *all* maps from inputs into the score
-    /// space. A solver's gap on a training set is no such excess.
+    /// space. A solver's gap on a training set is not such an excess.
     pub fn task_risk_bound(&self, excess: f64) -> f64 {
         let (mut low, mut high) = (0.0_f64, self.max_eps);
         if excess <= 0.0 && self.at(1e-12 * high) > 0.0 {

@@ -29,13 +29,14 @@ impl Assumptions {
         Ok(Self { feature_bound: check::positive("the bound on the features", bound)?, ..self })
     }
 
-    /// Sets Qmax: each label's probability is linear in ψ(x), and the norms of those maps sum to at most this.
+    /// Sets Qmax: each label's probability is linear in ψ(x), and the norms of those maps sum to at
+    /// most this.
     pub fn with_q_max(self, q_max: f64) -> Result<Self> {
         Ok(Self { q_max: check::positive("Qmax", q_max)?, ..self })
     }
 }
 
-/// What the constants need of a basis F.
+/// The properties of a basis F on which the constants depend.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Spectrum {
     pub rank: f64,
@@ -44,10 +45,12 @@ pub(super) struct Spectrum {
     pub smallest: f64,
 }
 
-/// The constants of [`ProjectedSgd`](crate::solver::ProjectedSgd) on the quadratic surrogate, and what they guarantee.
+/// The constants of [`ProjectedSgd`](crate::solver::ProjectedSgd) on the quadratic surrogate, and
+/// what they guarantee.
 ///
 /// The guarantees are about expected population risk, with a fresh sample at each step, and hold
-/// only under the [`Assumptions`]. They are worst cases: real runs are often hundreds of times better.
+/// only under the [`Assumptions`]. They are worst cases: real runs are often hundreds of times
+/// better.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Constants {

@@ -48,13 +48,13 @@ pub(super) fn shortest_solutions(matrix: &Array2<f64>, targets: &Array2<f64>) ->
     targets.map_axis(Axis(0), |column| column.norm_l2())
 }
 
-/// Without those that are zero.
+/// The non-zero columns, scaled to length one.
 fn unit_columns(matrix: &Array2<f64>) -> Vec<Array1<f64>> {
     let columns = matrix.columns().into_iter().filter(|column| column.norm_l2() > 1e-150);
     columns.map(|column| &column / column.norm_l2()).collect()
 }
 
-/// Always takes the longest remainder next, which reveals the rank.
+/// Gram-Schmidt with column pivoting, which reveals the rank.
 #[cfg(any(test, not(feature = "lapack")))]
 fn by_gram_schmidt(mut remainders: Vec<Array1<f64>>) -> Array2<f64> {
     use ndarray_linalg::krylov::{MGS, Orthogonalizer};
@@ -63,7 +63,7 @@ fn by_gram_schmidt(mut remainders: Vec<Array1<f64>>) -> Array2<f64> {
     while !remainders.is_empty() && !basis.is_full() {
         let lengths = remainders.iter().map(Norm::norm_l2);
         let mut next = remainders.swap_remove(super::search::argmax(lengths));
-        // It has been orthogonalised once already. Only the second time makes it accurate.
+        // `next` has been orthogonalised once already. This second pass makes it accurate.
         if basis.div_append(&mut next).is_dependent() {
             break;
         }

@@ -70,8 +70,9 @@ impl LogLossAnalysis {
         let Solution { minimiser, multipliers } = program.solve(true)?;
         let distribution = repair(minimiser.unwrap_or_default()[..len].to_vec(), surpluses);
 
-        // With multipliers y on the rivals, exp(h) = 1 + y and 1 − Σ y at the prediction sum to at
-        // most 1 under any p that is largest there. So the slope h lies below the divergence.
+        // Given multipliers y, let exp(h) be 1 + y at each rival and 1 − Σ y at the prediction.
+        // Then Σ p·exp(h) ≤ 1 for any p that is largest at the prediction, so h·q is a lower bound
+        // on KL(q‖p).
         let (mut slope, mut total) = (vec![0.0; len], 0.0);
         for (rival, multiplier) in rivals.zip(&multipliers[first..]) {
             (slope[rival], total) = (multiplier.max(0.0), total + multiplier.max(0.0));
@@ -95,7 +96,7 @@ impl PairProblem for LogLossAnalysis {
         Pooled(prediction)
     }
 
-    /// Any slope h with Σ p·exp(h) ≤ 1 lies below the divergence. This one is tight for the 0-1 loss.
+    /// If Σ p·exp(h) ≤ 1, then h·q is a lower bound on KL(q‖p). This h is tight for the 0-1 loss.
     fn first_tangent(&self, pair: Pair, eps: f64) -> (Tangent, Vec<f64>) {
         let (lead, mut slope) = ((eps / pair.reach).min(1.0), vec![0.0; self.0.loss.num_labels()]);
         (slope[pair.best], slope[pair.prediction]) = (lead.ln_1p(), (1.0 - lead).max(NEVER).ln());
@@ -110,7 +111,7 @@ impl PairProblem for LogLossAnalysis {
         if is_solved {
             return Ok(Solved { witness, bound });
         }
-        // Where the conic solver fails, the steps still bracket the value.
+        // If the conic solver fails, the Frank-Wolfe result still brackets the value.
         let Ok(conic) = self.solve_conic(pair, &surpluses) else {
             return Ok(Solved { witness, bound });
         };
@@ -140,8 +141,9 @@ impl SurrogateAnalysis for LogLossAnalysis {
         }))
     }
 
-    /// The best scores predict the mode. The corners of the distributions with one mode are uniform
-    /// on a set that holds it, so the worst set takes the labels in the order of their regret.
+    /// The best scores predict the mode. The distributions with a given mode form a polytope, whose
+    /// vertices are uniform on a set of labels that holds the mode. So the worst case adds labels
+    /// to that set in descending order of regret.
     fn level(&self) -> Result<Level> {
         let (setting, mut level) = (&self.0, Level::new(Exactness::Exact, None));
         for &pair in &setting.pairs {

@@ -23,7 +23,8 @@ impl LossMatrix {
     /// The most true labels that are analysed one by one.
     pub(super) const MAX_LABELS: usize = 1024;
 
-    /// Takes finite entries that are not negative. An error names the first that is not, from 0.
+    /// The entries must be finite and not negative. An error names the first bad entry, counting
+    /// from 0.
     pub fn new(values: Array2<f64>) -> Result<Self> {
         check_size(values.nrows() as f64, values.ncols() as f64)?;
         let is_unusable = |(_, loss): &(_, &f64)| !(loss.is_finite() && **loss >= 0.0);
@@ -39,8 +40,8 @@ impl LossMatrix {
         Ok(loss)
     }
 
-    /// The task loss of `oracle` among its `outputs`. [`ScoreSpace::of_oracle`](super::ScoreSpace::of_oracle)
-    /// gives the scores that go with it.
+    /// The task loss of `oracle` among its `outputs`.
+    /// [`ScoreSpace::of_oracle`](super::ScoreSpace::of_oracle) gives the scores that go with it.
     pub fn of_oracle<O: InferenceOracle>(oracle: &O, outputs: &[O::Output]) -> Result<Self> {
         let len = outputs.len();
         check_size(len as f64, len as f64)?;

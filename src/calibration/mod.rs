@@ -1,9 +1,10 @@
 //! Will a surrogate loss learn a task loss, and from how many samples?
 //!
-//! A task loss L has a row for each of k predictions and a column for each true label. Scores f
-//! lie in a [`ScoreSpace`], and a [`Decoder`] predicts from them, the first among ties. Under a
-//! distribution q on the true labels, they have an excess task risk δℓ over the best label that can
-//! be reached, and an excess surrogate risk δφ over the best scores. The *calibration function* is
+//! A task loss L has a row for each of k predictions and a column for each true label. Scores f lie
+//! in a [`ScoreSpace`], and a [`Decoder`] predicts from them, taking the first among ties. A
+//! prediction is *reachable* if some scores make it. Under a distribution q on the true labels,
+//! scores have an excess task risk δℓ over the best reachable prediction, and an excess surrogate
+//! risk δφ over the best scores. The *calibration function* is
 //!
 //! > H(ε) = the least δφ of any (f, q) with δℓ ≥ ε,
 //!
@@ -33,7 +34,7 @@
 //! # Reference
 //!
 //! Osokin, Bach and Lacoste-Julien, *On Structured Prediction Theory with Calibrated Convex
-//! Surrogate Losses*, NeurIPS 2017. The theorems have their numbers.
+//! Surrogate Losses*, NeurIPS 2017. Theorem numbers in this module refer to that paper.
 
 mod analysis;
 mod comparison;

@@ -8,12 +8,13 @@ use crate::{Error, Result, check};
 /// The work grows as the square of the parts.
 const MAX_PARTS: usize = 1 << 14;
 
-/// H(ε) ≥ ε²/(8σ²) for the [projection loss](crate::loss::ProjectionLoss) under least-risk decoding,
-/// however many outputs there are.
+/// H(ε) ≥ ε²/(8σ²) for the [projection loss](crate::loss::ProjectionLoss) under least-risk
+/// decoding, however many outputs there are.
 ///
-/// A loss that [splits](InferenceOracle::split_loss) gives an output the risk ⟨Φ(ŷ), Vu + b⟩ + c(u)
-/// under the mean parts u. σ is the radius of a ball that holds every VᵀΦ(ŷ). It comes from up to four
-/// calls of max for each part, and may be larger than the least such radius.
+/// If the task loss [splits](InferenceOracle::split_loss), an output ŷ has the risk ⟨Φ(ŷ), Vu +
+/// b⟩ + c(u) when the truth has the mean parts u. σ is the radius of a ball that holds every
+/// VᵀΦ(ŷ). It takes up to four calls of max for each part, and may be larger than the least such
+/// radius.
 ///
 /// ```
 /// use structmin::calibration::ProjectionBound;
@@ -34,7 +35,8 @@ pub struct ProjectionBound {
 }
 
 impl ProjectionBound {
-    /// Needs an oracle with at most 16,384 parts, whose loss splits and whose max is exact or bounded.
+    /// Needs an oracle with at most 16,384 parts, whose loss splits and whose max is exact or
+    /// bounded.
     pub fn new<O: InferenceOracle>(oracle: &O) -> Result<Self> {
         let len = oracle.num_parts();
         if len > MAX_PARTS {
@@ -61,7 +63,8 @@ impl ProjectionBound {
         };
         let one = |part: usize| Array1::from_shape_fn(len, |other| f64::from(other == part));
 
-        // The columns of V. Away from the outputs a formula could bend, so a probe checks them.
+        // Recover V column by column. That assumes that the costs are affine in the marginals,
+        // which one more probe checks.
         let probe = Vec::from_iter((0..len).map(|part| (part as f64 + 2.0).sqrt().recip()));
         let (base, probed) = (costs(&vec![0.0; len])?, costs(&probe)?);
         let (mut residue, mut row_sums, mut by_box) = (&probed - &base, Array1::zeros(len), 0.0);
@@ -80,8 +83,9 @@ impl ProjectionBound {
             return Err(Error::Nonconforming(fault.into()));
         }
 
-        // A box suits outputs with many parts. For those with few, ‖VᵀΦ‖² is at most the squares of
-        // the parts times the row sums of |V||V|ᵀ, and each square lies below its chord.
+        // The bounding box above suits outputs with many parts. For outputs with few, ‖VᵀΦ‖² is at
+        // most Σ part² · (row sum of |V||V|ᵀ). Each square lies below its chord, so one call of max
+        // bounds that sum.
         let (mut chords, mut offset) = (Array1::zeros(len), 0.0);
         for (part, &sum) in row_sums.iter().enumerate().filter(|(_, sum)| **sum > 0.0) {
             let [low, high] = range(one(part).view())?;
@@ -90,7 +94,7 @@ impl ProjectionBound {
         Ok(Self { sigma: f64::min(by_box, highest(chords.view())? + offset).max(0.0).sqrt() })
     }
 
-    /// σ.
+    /// The radius σ.
     pub fn sigma(&self) -> f64 {
         self.sigma
     }
@@ -100,8 +104,9 @@ impl ProjectionBound {
         if eps > 0.0 { (eps / self.sigma).powi(2) / 8.0 } else { 0.0 }
     }
 
-    /// The most excess task risk that a predictor can have whose excess projection loss is `excess`.
-    /// Both are population risks, as for [`Envelope::task_risk_bound`](super::Envelope::task_risk_bound).
+    /// The most excess task risk that a predictor can have whose excess projection loss is
+    /// `excess`. Both are population risks, as for
+    /// [`Envelope::task_risk_bound`](super::Envelope::task_risk_bound).
     pub fn task_risk_bound(&self, excess: f64) -> f64 {
         if excess <= 0.0 { 0.0 } else { self.sigma * (8.0 * excess).sqrt() }
     }

@@ -1,4 +1,4 @@
-//! The predictions that some scores make, and what is lost without the others.
+//! The predictions that some scores make, and the approximation error due to the others.
 
 use ndarray::Array2;
 use rayon::prelude::*;
@@ -11,7 +11,7 @@ use crate::Result;
 /// Two rows of an orthonormal basis are the same if they are nearer than this.
 const SAME_ROW: f64 = 1e-10;
 
-/// The least lead that counts, for coefficients of at most 1 in an orthonormal basis.
+/// The least margin that counts as positive, for coefficients of at most 1 in an orthonormal basis.
 const LEAD: f64 = 1e-8;
 
 pub(super) fn predictions(space: &ScoreSpace) -> Result<Vec<usize>> {
@@ -35,7 +35,7 @@ fn is_reachable(basis: &Array2<f64>, label: usize) -> Result<bool> {
     if label == 0 || rivals.iter().all(|(_, lead)| lead.dot(&row) > LEAD) {
         return Ok(true);
     }
-    // The variables are the coefficients, and then the lead over the earlier labels.
+    // The variables are the coefficients, and then the margin over the earlier labels.
     let mut program = Program::new(rank + 1);
     program.linear[rank] = -1.0;
     for (other, lead) in rivals {
@@ -48,11 +48,11 @@ fn is_reachable(basis: &Array2<f64>, label: usize) -> Result<bool> {
     Ok(program.solve_feasible()?[rank] > LEAD)
 }
 
-/// For each prediction, the distribution under which it has the least risk most clearly. It is empty
-/// if none makes it the first with the least risk.
+/// For each prediction, the distribution under which it has the least risk by the widest margin.
+/// The vector is empty if no distribution makes it the first prediction with the least risk.
 pub(super) fn clearest_distributions(loss: &LossMatrix) -> Result<Vec<Vec<f64>>> {
     let (values, labels) = (loss.values() / loss.max().max(f64::MIN_POSITIVE), loss.num_labels());
-    // The variables are the distribution, and then the lead over the rivals before `end`.
+    // The variables are the distribution, and then the margin over the rivals before `end`.
     let leading = |prediction: usize, end: usize| {
         let (leads, mut program) = (&values - &values.row(prediction), Program::new(labels + 1));
         program.linear[labels] = -1.0;

@@ -19,14 +19,16 @@ pub(super) struct Setting {
     pub space: ScoreSpace,
     pub decoder: Decoder,
     pub reachable: Vec<usize>,
-    /// Under least-risk decoding, the distribution that most clearly calls for each prediction.
+    /// Under least-risk decoding, the distribution that favours each prediction by the widest
+    /// margin.
     pub clearest: Vec<Vec<f64>>,
     pub max_loss: f64,
-    /// Those that can differ in risk, the widest first.
+    /// The pairs of reachable predictions that can differ in risk, in descending order of `reach`.
     pub pairs: Vec<Pair>,
 }
 
-/// The scores make `prediction`, where `best` would be better by up to `reach`.
+/// A possible mistake: the scores predict `prediction` where `best` has the least risk. `reach` is
+/// the most by which their risks can differ.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Pair {
     pub best: usize,
@@ -97,13 +99,15 @@ impl Setting {
             [..self.pairs.partition_point(|pair| eps <= pair.reach + ROUNDING * self.max_loss)]
     }
 
-    /// For each true label, what the pair's prediction loses to its best.
+    /// For each true label, the *regret*: the loss of the pair's prediction minus that of its best
+    /// label.
     pub fn regrets(&self, pair: Pair) -> impl Iterator<Item = f64> {
         let row = |prediction| self.loss.values().row(prediction).to_slice().unwrap_or_default();
         row(pair.prediction).iter().zip(row(pair.best)).map(|(worse, better)| worse - better)
     }
 
-    /// The regret beyond `eps`, or zero within rounding. A distribution qualifies if its mean is not negative.
+    /// The *surplus* `regret` − `eps`, or zero if that is only rounding. A distribution *qualifies*
+    /// if its mean surplus is not negative, so that the pair's risks differ by at least `eps`.
     pub fn surplus(&self, regret: f64, eps: f64) -> f64 {
         let surplus = regret - eps;
         if surplus.abs() <= ROUNDING * self.max_loss { 0.0 } else { surplus }
@@ -113,19 +117,20 @@ impl Setting {
         self.regrets(pair).map(|regret| self.surplus(regret, eps)).collect()
     }
 
-    /// Lq.
+    /// The risk of each prediction, Lq.
     pub fn risks(&self, distribution: &[f64]) -> Array1<f64> {
         self.loss.values().dot(&ArrayView1::from(distribution))
     }
 
-    /// The best reachable prediction, and what `prediction` loses to it.
+    /// The best reachable prediction, and the excess risk of `prediction` over it.
     pub fn regret(&self, prediction: usize, distribution: &[f64]) -> (usize, f64) {
         let risks = self.risks(distribution);
         let best = self.reachable[argmax(self.reachable.iter().map(|&label| -risks[label]))];
         (best, (risks[prediction] - risks[best]).max(0.0))
     }
 
-    /// Under the best output, `scores` are largest at `prediction`, and this breaks their ties in its favour.
+    /// Builds a witness. Under `Decoder::Best`, `scores` must be largest at `prediction`, and ties
+    /// are broken in its favour.
     pub fn witness(
         &self,
         prediction: usize,

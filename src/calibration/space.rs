@@ -11,8 +11,9 @@ const MAX_COLUMNS: usize = 1 << 14;
 
 /// The scores that a model can give to k predictions: the span of the columns of a basis F.
 ///
-/// The calibration function depends only on the span, except that of the projection loss, which takes
-/// the rows of F as the parts. The [constants](super::Constants) of learning depend on the basis too.
+/// The calibration function depends only on the span. The exception is the projection loss, which
+/// takes the rows of F as the parts. The [constants](super::Constants) of learning depend on the
+/// basis too.
 #[derive(Clone, Debug)]
 pub struct ScoreSpace {
     basis: Array2<f64>,
@@ -64,7 +65,7 @@ impl ScoreSpace {
         Self::new(basis)
     }
 
-    /// Scores that are affine in the bits of the prediction's number, the highest bit first. The
+    /// Scores that are affine in the bits c of the prediction's index, the highest bit first. The
     /// basis is (1, 2c − 1), with condition number 1.
     pub fn separable(bits: usize) -> Result<Self> {
         Self::of_bits(bits, 1.0, -1.0)
@@ -97,7 +98,8 @@ impl ScoreSpace {
         Self::of_oracle(&chain, &Vec::from_iter((0..labels.pow(len as u32)).map(digits)))
     }
 
-    /// The scores that `oracle` can give to its `outputs`: each row of the basis is an output's parts.
+    /// The scores that `oracle` can give to its `outputs`: each row of the basis is an output's
+    /// parts.
     pub fn of_oracle<O: InferenceOracle>(oracle: &O, outputs: &[O::Output]) -> Result<Self> {
         check_size(outputs.len() as f64, 1.0)?;
         check_limit(oracle.num_parts() as f64, "columns in the basis", MAX_COLUMNS)?;
@@ -109,7 +111,7 @@ impl ScoreSpace {
         Self::new(basis)
     }
 
-    /// F.
+    /// The basis F.
     pub fn basis(&self) -> &Array2<f64> {
         &self.basis
     }
@@ -144,8 +146,8 @@ impl ScoreSpace {
             && self.projection().dot(loss.values()).abs_diff_eq(loss.values(), 1e-9 * loss.max())
     }
 
-    /// Whether the mean parts of the truths settle which of two predictions is better, and by how
-    /// much. The space has a row for each true label.
+    /// Whether the truth's mean parts determine the difference in risk between any two predictions.
+    /// The space must have a row for each true label.
     pub(super) fn determines_risks(&self, loss: &LossMatrix) -> Result<bool> {
         let constant = Array2::ones((self.num_predictions(), 1));
         let span = linalg::orthonormal_basis(&concatenate![Axis(1), self.orthonormal, constant])?;
@@ -161,7 +163,8 @@ impl ScoreSpace {
         linalg::singular_values(&self.orthonormal.t().dot(&self.basis))
     }
 
-    /// κ, the largest of those over the smallest. It is 1 for the zero space.
+    /// κ, the largest singular value of F over the smallest that is not zero. It is 1 for the zero
+    /// space.
     pub fn condition_number(&self) -> Result<f64> {
         let values = self.singular_values()?;
         Ok(values.first().zip(values.last()).map_or(1.0, |(max, min)| max / min))

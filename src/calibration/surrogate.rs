@@ -21,10 +21,10 @@ use crate::oracle::Decoder;
 /// | cost-weighted | both bounds; exact for the 0-1 loss | 0 | 64 |
 /// | projection | an upper bound | a lower bound | 64 |
 ///
-/// With other scores or under [`Decoder::Risk`], the quadratic surrogate stays exact. The log loss and
-/// the projection loss have the exact level 0 under that decoder if the task loss splits over the
-/// parts, with H between two bounds that often meet. All else is a search: an upper bound on H, and a
-/// lower bound on the level.
+/// With other scores or under [`Decoder::Risk`], the quadratic surrogate stays exact. The log loss
+/// and the projection loss have the exact level 0 under that decoder if the task loss splits over
+/// the parts, with H between two bounds that often meet. All else is a search: an upper bound on H,
+/// and a lower bound on the level.
 #[derive(Clone)]
 #[non_exhaustive]
 pub enum Surrogate {
@@ -59,9 +59,10 @@ impl Surrogate {
         }
     }
 
-    /// The decoder that does for this loss what `wanted` asks. The quadratic and the cost-weighted losses score each
-    /// prediction by its risk, so for them both are the same. If it is [`Decoder::Risk`], the scores
-    /// are those of the true labels.
+    /// The decoder that the analysis of this loss uses when `wanted` is asked for. The quadratic
+    /// and cost-weighted losses already score each prediction by its risk, so they always use
+    /// [`Decoder::Best`]. Under [`Decoder::Risk`], there is a score for each true label instead of
+    /// each prediction.
     pub fn decoder(&self, wanted: Decoder) -> Decoder {
         if matches!(self, Self::Quadratic | Self::CostWeighted(_)) { Decoder::Best } else { wanted }
     }

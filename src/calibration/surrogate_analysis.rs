@@ -8,9 +8,10 @@ use crate::Result;
 use crate::loss::Loss;
 use crate::oracle::InferenceOracle;
 
-/// Finds H at each of a rising series of ε, all positive and within reach.
+/// Finds H at each ε of an ascending series. Each ε is positive, and at most the largest excess.
 pub(super) type Sweep<'a> = Box<dyn FnMut(f64) -> Result<Point> + 'a>;
 
+/// The analysis of one surrogate on a loss matrix.
 pub(super) trait SurrogateAnalysis: Send + Sync {
     /// What `scores` predict.
     fn predict(&self, scores: &[f64]) -> usize {

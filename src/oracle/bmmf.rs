@@ -1,4 +1,4 @@
-//! Top-K from a constrained max: best max-marginal first.
+//! Top-K from a constrained max, by the best-max-marginal-first (BMMF) algorithm.
 
 use super::shortlist::Shortlist;
 use super::{Ranking, Scored};
@@ -46,17 +46,17 @@ pub struct MaxMarginal {
 }
 
 impl MaxMarginal {
-    /// Collects the three.
+    /// Makes a max-marginal from its three fields.
     pub fn new(variable: usize, value: usize, score: f64) -> Self {
         Self { variable, value, score }
     }
 }
 
-/// A search for the best output under constraints, at fixed scores. [`rank_by_max_marginals`]
-/// makes an exact top-K search of it.
+/// A search for the best output under constraints, at fixed scores. [`rank_by_max_marginals`] turns
+/// it into an exact top-K search.
 ///
-/// An output gives each variable a value, and two outputs differ in some variable. One value of
-/// this type serves one search, so it may keep flows or duals from call to call.
+/// An output gives each variable a value, and any two outputs differ in some variable. An instance
+/// serves a single top-K search, so it may keep flows or dual variables between calls.
 ///
 /// ```
 /// use structmin::oracle::{ConstrainedMax, Constraint, Ranking, Scored, rank_by_max_marginals};
@@ -98,14 +98,15 @@ pub trait ConstrainedMax {
     /// The value that `output` gives to `variable`.
     fn value(&self, output: &Self::Output, variable: usize) -> usize;
 
-    /// The best output that keeps all `constraints`, or `None` if none does.
+    /// The best output that satisfies all `constraints`, or `None` if there is none.
     fn max(&mut self, constraints: &[Constraint]) -> Result<Option<Scored<Self::Output>>>;
 
-    /// The largest max-marginal under `constraints` whose value differs from that in `best`, which
-    /// is a best output under them. It may be `None` unless it exceeds `floor`.
+    /// The max-marginal that leads to the second-best output under `constraints`: the largest one
+    /// whose value differs from that in `best`, the best output under them. It may return `None` if
+    /// that score does not exceed `floor`.
     ///
-    /// The default calls [`max`](Self::max) once for each variable. Override it where one solution
-    /// reveals them all.
+    /// The default calls [`max`](Self::max) once for each variable. Override it if one solution
+    /// gives all max-marginals.
     fn runner_up(
         &mut self,
         constraints: &[Constraint],
@@ -131,7 +132,7 @@ pub trait ConstrainedMax {
     }
 }
 
-/// The outputs that keep some constraints. The best of them is in the ranking already.
+/// The outputs that satisfy `constraints`. The best of them is already in the ranking, at `rank`.
 struct OutputSet {
     constraints: Vec<Constraint>,
     rank: usize,

@@ -41,8 +41,8 @@ pub trait BoundedSpace {
     /// The set of all outputs.
     fn all(&self) -> Self::Set;
 
-    /// At least the best score in `set`, and exactly the score of a single output. It is finite,
-    /// or −∞ for a set that holds nothing allowed.
+    /// An upper bound on the scores in `set`, which must be exact for a set of one output. It is
+    /// finite, or −∞ if the set holds no allowed output.
     fn bound(&self, set: &Self::Set) -> f64;
 
     /// The output of a set that holds just one.
@@ -128,7 +128,8 @@ impl BranchAndBound {
                     check::finite("the bound of a set", bound)?;
                 }
                 if bound > floor {
-                    // The ceiling keeps the order under rounding, and adding zero turns −0 into 0.
+                    // The ceiling keeps the bounds in order despite rounding. Adding zero turns −0
+                    // into 0.
                     open.push(Node { bound: bound.min(ceiling) + 0.0, serial, set });
                 }
             }

@@ -75,7 +75,8 @@ impl Candidates {
         Ok(Self { loss: TaskLoss::Matrix(costs), ..self })
     }
 
-    /// Charges `costs[predicted]` for any candidate but the truth: this example's own costs.
+    /// Charges `costs[predicted]` for any candidate but the truth. This suits costs that differ
+    /// from example to example.
     pub fn with_candidate_costs(self, costs: impl Into<Arc<[f64]>>) -> Result<Self> {
         let costs = costs.into();
         check::length("costs", self.len, costs.len())?;
@@ -93,7 +94,7 @@ impl Candidates {
         Ok(())
     }
 
-    /// Runs `search` on the augmented scores and the best of them.
+    /// Calls `search` with the loss-augmented scores and the best candidate.
     fn search<R>(
         &self,
         scores: &[f64],
@@ -155,7 +156,7 @@ impl InferenceOracle for Candidates {
         Some(0.0)
     }
 
-    /// The scores above a level, by how far they are above it.
+    /// The projection onto the simplex: subtract a threshold from the scores, and clip at zero.
     fn project(&self, scores: &[f64], marginals: &mut [f64]) -> bool {
         marginals.copy_from_slice(scores);
         marginals.sort_unstable_by(|a, b| b.total_cmp(a));

@@ -8,9 +8,10 @@ crate::named_enum::named_enum! {
     Decoder {
         /// The output with the highest score, which is the likeliest.
         Best = "best",
-        /// The one with the least expected task loss, under the projection of the scores after the projection loss, and
-        /// otherwise under their softmax. A tagger or classifier aims at its costs if it has any, and else at chunk F1
-        /// under a scheme, F1 for a set, or the number of wrong labels.
+        /// The output with the least expected task loss. The expectation uses the projection of the
+        /// scores if the model was trained with the projection loss, and their softmax otherwise.
+        /// For a tagger or classifier the task loss is its costs, if it has any. Otherwise it is
+        /// chunk F1 under a tagging scheme, F1 for a set of labels, or the number of wrong labels.
         Risk = "risk",
     }
 }
@@ -29,8 +30,9 @@ pub struct Decision<Y> {
 }
 
 impl<Y> Decision<Y> {
-    /// The least risk of all outputs, against truths whose mean parts are `marginals`. It is `None` unless the task loss
-    /// [splits](InferenceOracle::split_loss). Of `scores` it reads only which parts are forbidden.
+    /// The output with the least risk, if the truth has the mean parts `marginals`. Returns `None`
+    /// unless the task loss [splits](InferenceOracle::split_loss). `scores` only says which parts
+    /// are forbidden.
     pub fn from_marginals<O: InferenceOracle<Output = Y>>(
         oracle: &O,
         scores: &[f64],
@@ -50,8 +52,9 @@ impl<Y> Decision<Y> {
         Ok(Some(Self { output, risk: risk.max(0.0) }))
     }
 
-    /// The least risk among `outputs`, against truths that are drawn from them by their weights. It takes the
-    /// task loss of every pair, and ties go to the first.
+    /// The output with the least risk among `outputs`, if the truth is one of them with a
+    /// probability proportional to its weight. It computes the task loss of every pair. Ties go to
+    /// the first.
     pub fn among<O: InferenceOracle<Output = Y>>(
         oracle: &O,
         outputs: impl IntoIterator<Item = (Y, f64)>,

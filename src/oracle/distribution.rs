@@ -5,16 +5,19 @@ use super::{Decision, ExpOracle, TopKOracle, dense_parts, parts_of};
 use crate::weights::kernels::add_scaled;
 use crate::{Result, check};
 
-/// The samples among which the least risk is sought, where the task loss does not split.
+/// The number of samples that estimate the risk, if the task loss does not split.
 const SAMPLES: usize = 256;
 
-/// With the scores and μ this many times as large, a task loss no longer moves the distribution.
+/// Multiplying the scores and μ by this keeps the distribution, but makes the added task loss too
+/// small to shift it.
 const LOSS_SUPPRESSION: f64 = (1u64 << 44) as f64;
 
-/// A difference quotient moves an output's score by about this much. The error of its formula is then that of rounding.
+/// The step of a finite difference, in units of score. At this size the truncation error is about
+/// as small as the rounding error.
 const STEP: f64 = 2e-3;
 
-/// The distribution p(y) ∝ exp(score(y)) over the outputs of an oracle. It is what the log loss learns.
+/// The distribution p(y) ∝ exp(score(y)) over the outputs of an oracle. It is what the log loss
+/// learns.
 ///
 /// ```
 /// use structmin::oracle::{Chain, Distribution, InferenceOracle};
@@ -72,13 +75,14 @@ impl<'a, O: ExpOracle> Distribution<'a, O> {
         self.cross_entropy_from(&self.marginals)
     }
 
-    /// −E\[ln q(y)\], for a distribution q over the same outputs. It is ∞ if q forbids a part that may occur here.
+    /// −E\[ln q(y)\], for a distribution q over the same outputs. It is ∞ if q forbids a part that
+    /// may occur here.
     pub fn cross_entropy(&self, other: &Distribution<O>) -> Result<f64> {
         check::length("parts of the other distribution", self.scores.len(), other.scores.len())?;
         Ok(other.cross_entropy_from(&self.marginals))
     }
 
-    /// E\[ln p(y) − ln q(y)\], likewise.
+    /// The Kullback-Leibler divergence E\[ln p(y) − ln q(y)\], where q is `other`.
     pub fn kl(&self, other: &Distribution<O>) -> Result<f64> {
         Ok((self.cross_entropy(other)? - self.entropy()).max(0.0))
     }
@@ -87,7 +91,7 @@ impl<'a, O: ExpOracle> Distribution<'a, O> {
         (self.log_partition - mean_score(&self.scores, marginals)).max(0.0)
     }
 
-    /// E\[ℓ(`truth`, y)\]. It takes another sum, unless the task loss splits.
+    /// E\[ℓ(`truth`, y)\]. It calls the oracle's `marginals` again, unless the task loss splits.
     pub fn expected_task_loss(&self, truth: &O::Output) -> Result<f64> {
         self.oracle.check_output(truth)?;
         let mut costs = vec![0.0; self.scores.len()];
@@ -103,8 +107,11 @@ impl<'a, O: ExpOracle> Distribution<'a, O> {
             .expected_task_loss)
     }
 
-    /// Cov(Φ)·`vector`: the derivative of the marginals along it, and so the gradient of E\[⟨`vector`, Φ(y)⟩\] in the
-    /// scores. It is a difference quotient over four sums, which is right to about nine digits of that mean.
+    /// Cov(Φ)·`vector`. This is the derivative of the marginals along `vector`, and also the
+    /// gradient of E\[⟨`vector`, Φ(y)⟩\] with respect to the scores.
+    ///
+    /// It is a finite difference of four calls of `marginals`. The error is about 10⁻⁹ of that
+    /// expectation.
     pub fn covariance_product(&self, vector: &[f64]) -> Result<Vec<f64>> {
         check::length("entries of the vector", self.scores.len(), vector.len())?;
         // A part that never occurs has no covariance, and its entry may be the −∞ of a score.
@@ -131,8 +138,9 @@ impl<'a, O: ExpOracle> Distribution<'a, O> {
         self.oracle.sample(&self.scores, 1.0, count, seed)
     }
 
-    /// The output with the least expected task loss. It is exact if that loss [splits](super::InferenceOracle::split_loss).
-    /// Otherwise it is the best of the likeliest output and 256 samples, judged on those samples.
+    /// The output with the least expected task loss. It is exact if that loss
+    /// [splits](super::InferenceOracle::split_loss). Otherwise it draws 256 samples, and picks from
+    /// them and the likeliest output the one with the least mean loss on the samples.
     pub fn least_risk(&self) -> Result<Decision<O::Output>> {
         if let Some(decision) =
             Decision::from_marginals(self.oracle, &self.scores, &self.marginals)?
@@ -144,7 +152,8 @@ impl<'a, O: ExpOracle> Distribution<'a, O> {
         Decision::among(self.oracle, [best].into_iter().chain(samples))
     }
 
-    /// The least risk under any task loss, as if the `k` likeliest outputs were all.
+    /// The output with the least risk, if the distribution is cut down to its `k` likeliest
+    /// outputs. It works with any task loss.
     pub fn least_risk_of_top(&self, k: usize) -> Result<Decision<O::Output>>
     where
         O: TopKOracle,

@@ -13,9 +13,9 @@ use crate::{Parts, Result, check, scratch};
 
 #[derive(Default)]
 struct Buffers {
-    /// What flipping each label loses, cheapest first.
+    /// The score lost by flipping each label, and that label, cheapest first.
     flips: Vec<(f64, usize)>,
-    /// The rank of an output, and the place in `flips` of a further flip.
+    /// Each candidate is the rank of an output, and the index in `flips` of one more flip.
     shortlist: Shortlist<(usize, usize)>,
 }
 
@@ -132,7 +132,7 @@ impl TopKOracle for IndependentLabels {
             }
             flips.sort_unstable_by(cheaper);
 
-            // Each set of flips is reached once: from the set without its dearest flip.
+            // Each set of flips is reached once, from the set without its most expensive flip.
             shortlist.clear();
             let (mut parent_score, mut first_free) = (best.score, 0);
             loop {
@@ -182,7 +182,7 @@ impl SlackOracle for IndependentLabels {
     }
 }
 
-/// It adds the best constant, which leaves half the variance over all sets.
+/// With the best constant added to the scores, the result is half the variance over all sets.
 impl MomentOracle for IndependentLabels {
     fn mean_square(&self, scores: &[f64], truth: &Vec<bool>, gradient: &mut [f64]) -> Result<f64> {
         check_moment_scores(self.len, scores, gradient)?;

@@ -4,10 +4,11 @@ use super::scores::{check_scores, true_score};
 use super::{Complexity, Decision, IndependentLabels, InferenceOracle, Scored, SlackOracle};
 use crate::{Parts, Result, check};
 
-/// Counts of labels that are together less likely than this are left out of a risk.
+/// The distribution of a count drops its last entry when that is less likely than this.
 const NEGLIGIBLE_PROBABILITY: f64 = 1e-15;
 
-/// The outputs and parts of [`IndependentLabels`], under the task loss 1 − F1 or 1 − Jaccard. Two empty sets have the loss 0.
+/// The outputs and parts of [`IndependentLabels`], under the task loss 1 − F1 or 1 − Jaccard. Two
+/// empty sets have the loss 0.
 ///
 /// A search with a truth takes O(n·(log n + t)) time, for n labels of which t are true.
 ///
@@ -22,7 +23,7 @@ const NEGLIGIBLE_PROBABILITY: f64 = 1e-15;
 #[derive(Clone, Debug)]
 pub struct LabelSets {
     labels: IndependentLabels,
-    /// What a right label counts for, beside 1 for a wrong one.
+    /// The weight of a true positive in the loss's denominator: 2 for F1, and 1 for Jaccard.
     right_weight: f64,
 }
 
@@ -41,7 +42,8 @@ impl LabelSets {
         if wrong > 0.0 { wrong / (wrong + self.right_weight * right) } else { 0.0 }
     }
 
-    /// The set with the least expected loss of all, if each label is on by itself with its probability.
+    /// The set with the least expected loss, if the true labels are independent and have these
+    /// `probabilities`.
     ///
     /// # Reference
     ///
@@ -56,7 +58,7 @@ impl LabelSets {
                 "between 0 and 1",
             )?;
         }
-        // The best set is of the likeliest labels, so only their number is open.
+        // The best set consists of the likeliest labels, so only its size has to be searched.
         let mut order = Vec::from_iter(0..probabilities.len());
         order.sort_by(|&a, &b| probabilities[b].total_cmp(&probabilities[a]));
         let mut missed = vec![vec![1.0]];
@@ -66,7 +68,8 @@ impl LabelSets {
         let (mut right, mut best) = (vec![1.0], (0, f64::INFINITY));
         let expected: f64 = probabilities.iter().sum();
         for (size, missed) in missed.iter().rev().enumerate() {
-            // The loss is convex in the size of the truth, and no less than if all of that were found.
+            // By Jensen's inequality this bounds the risk from below, for this size and all larger
+            // ones.
             if self.loss(expected, (size as f64 - expected).max(0.0)) >= best.1 {
                 break;
             }
@@ -151,7 +154,8 @@ impl SlackOracle for LabelSets {
     }
 }
 
-/// For given numbers of missed and spurious labels, the best set keeps the highest of the true ones and adds the highest of the others.
+/// The labels in order of score. For given numbers of missed and spurious labels, the best set
+/// takes the highest-scoring true labels and the highest-scoring others.
 pub(super) struct SortedLabels<'a> {
     labels: &'a IndependentLabels,
     scores: &'a [f64],
@@ -174,7 +178,8 @@ impl<'a> SortedLabels<'a> {
         Ok(Self { labels, scores, truth, orders: [right, wrong] })
     }
 
-    /// The set with the highest `value` of its missed and spurious labels and its score. That rises with the score.
+    /// The set with the highest `value([missed, spurious], score)`, which must not fall as the
+    /// score rises.
     fn best(&self, value: impl Fn([f64; 2], f64) -> f64) -> Scored<Vec<bool>> {
         let [kept, added] = self.orders.each_ref().map(|order| {
             let sums = order.iter().scan(0.0, |sum, &label| {
@@ -198,7 +203,7 @@ impl<'a> SortedLabels<'a> {
         })
     }
 
-    /// The same, where `value` gets a set's lead over the truth.
+    /// As `best`, but `value` gets the set's score minus the truth's.
     pub fn rescaled(&self, value: impl Fn([f64; 2], f64) -> f64) -> Result<Scored<Vec<bool>>> {
         let truth_score = true_score(self.labels, self.scores, self.truth)?;
         Ok(self.best(|errors, score| value(errors, score - truth_score)))

@@ -29,14 +29,16 @@
 //! | [`Retrieval`] | orders of documents | max | |
 //! | [`DynamicProgram`] | those of a [`Recurrence`]: [`SemiMarkov`], [`SpanTree`], [`ProjectiveTree`], [`Alignment`], [`SecondOrderChain`], [`EdgeChain`] or your own | yes | yes |
 //!
-//! All are exact, also under ties, which they break in a fixed order. In their scores −∞ forbids a
-//! part, and NaN, +∞ and magnitudes above 10²⁵⁰ are errors.
+//! All of these are exact, and break ties in a fixed order. A score of −∞ forbids its part. NaN, +∞
+//! and magnitudes above 10²⁵⁰ are errors.
 //!
-//! [`Product`], [`Union`], [`Constrained`], [`PartLoss`], [`ScaledLoss`], [`ExactMatch`], [`Labelled`], [`Partial`] and [`Listed`] make
-//! oracles from others. [`Beam`] and [`DualDecomposition`] are [not exact](Exactness), and say so.
+//! [`Product`], [`Union`], [`Constrained`], [`PartLoss`], [`ScaledLoss`], [`ExactMatch`],
+//! [`Labelled`], [`Partial`] and [`Listed`] make oracles from others. [`Beam`] and
+//! [`DualDecomposition`] are [not exact](Exactness), and say so.
 //!
-//! Scores give a [`Distribution`] over the outputs of an oracle with marginals, and a [`Projection`] on any. Both
-//! find the [`Decision`] with the least expected task loss.
+//! [`Distribution`] turns scores into probabilities, for an oracle that has marginals.
+//! [`Projection`] turns them into mean parts, for any oracle. Both can find the [`Decision`] with
+//! the least expected task loss.
 //!
 //! For a space of your own, a [`Recurrence`] gives every search at once. Otherwise,
 //! [`rank_by_max_marginals`] gives top-K from a constrained max, and
@@ -123,23 +125,27 @@ pub trait InferenceOracle {
         Ok(())
     }
 
-    /// Fails if `truth` cannot be the right output. A problem asks this once of each truth. By
-    /// default any output can.
+    /// Fails if `truth` cannot be a true output. A problem calls this once for each example. By
+    /// default any valid output can be true.
     fn check_truth(&self, truth: &Self::Output) -> Result<()> {
         self.check_output(truth)
     }
 
-    /// Declares that the task loss splits over the parts, as a count of wrong labels does. The output with the
-    /// [least risk](Decision) then takes one call of max. By default it does not, and this returns `None`.
+    /// Writes the task loss as a linear function of the output's parts, where that is possible, as
+    /// for the Hamming loss. The loss is then said to *split*, and the output with the
+    /// [least risk](Decision) takes one call of max. The default returns `None`: the loss does not
+    /// split.
     ///
-    /// For truths whose mean parts are `marginals`, the expected task loss of an output must be the returned
-    /// constant plus ⟨`costs`, Φ(output)⟩. `costs` arrives as zeros, and both have one entry for each part.
+    /// For truths whose mean parts are `marginals`, the expected task loss of an output must be the
+    /// returned constant plus ⟨`costs`, Φ(output)⟩. `costs` arrives as zeros, and both have one
+    /// entry for each part.
     fn split_loss(&self, _marginals: &[f64], _costs: &mut [f64]) -> Option<f64> {
         None
     }
 
-    /// Writes the mean parts that are nearest to `scores` and returns true, if there is a quicker way to that
-    /// [projection](Projection) than by calls of max. Both have one entry for each part.
+    /// A fast path for the Euclidean [projection](Projection) of `scores` onto the convex hull of
+    /// all Φ(y). It writes the result to `marginals` and returns true. The default returns false,
+    /// and the projection is then found by calls of max. Both slices have one entry for each part.
     fn project(&self, _scores: &[f64], _marginals: &mut [f64]) -> bool {
         false
     }
@@ -149,13 +155,13 @@ pub trait InferenceOracle {
         Exactness::Exact
     }
 
-    /// How much work a search is. The dual solver saves calls unless it is little.
+    /// How expensive a search is. Unless it is cheap, the dual solver tries to save calls.
     fn complexity(&self) -> Complexity {
         Complexity::High
     }
 
-    /// The further searches that [`minimize`](crate::task::minimize) may use. It learns its loss only as it
-    /// runs, so it cannot see which traits an oracle has. By default there are none.
+    /// The searches beside max that [`minimize`](crate::task::minimize) may use. That function
+    /// picks its loss at run time, so it cannot rely on trait bounds. By default there are none.
     fn searches() -> Searches<Self>
     where
         Self: Sized,
@@ -164,14 +170,14 @@ pub trait InferenceOracle {
     }
 }
 
-/// Φ(`output`) in a list of its own.
+/// Φ(`output`) as a new sparse vector.
 pub(crate) fn parts_of<O: InferenceOracle + ?Sized>(oracle: &O, output: &O::Output) -> Parts {
     let mut parts = Parts::new();
     oracle.parts(output, &mut parts);
     parts
 }
 
-/// The same with an entry for every part.
+/// Φ(`output`) as a dense vector.
 pub(crate) fn dense_parts<O: InferenceOracle>(oracle: &O, output: &O::Output) -> Result<Vec<f64>> {
     let mut dense = vec![0.0; oracle.num_parts()];
     parts_of(oracle, output).add_to(&mut dense, 1.0).map(|()| dense)
@@ -179,29 +185,30 @@ pub(crate) fn dense_parts<O: InferenceOracle>(oracle: &O, output: &O::Output) ->
 
 /// How far an oracle's searches can be trusted, from the most to the least.
 ///
-/// Whatever it misses, each score must be that of its output, and each sum must be exact over some
-/// of the outputs. Lower bounds then still hold.
+/// Even an inexact oracle must return the true score of each output that it finds, and an exact sum
+/// over some subset of the outputs. Lower bounds on the objective then still hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Exactness {
     /// No search misses an output.
     Exact,
-    /// Any may, but `max` gives an [upper bound](Scored::with_upper_bound). The hinge objective is
-    /// reported by those bounds, so its gap is proved.
+    /// A search may miss outputs, but `max` gives an [upper bound](Scored::with_upper_bound). The
+    /// hinge objective is computed from those bounds, so its gap is proved.
     Bounded,
-    /// Any may. An objective is then too low by an unknown amount, so no gap is proved.
+    /// A search may miss outputs. The objective is then too low by an unknown amount, so no gap is
+    /// proved.
     Approximate,
 }
 
-/// How much work an oracle's search is. It changes how the dual solver gets to the optimum, not where that is.
+/// How expensive an oracle's search is. It affects the dual solver's strategy, but not the optimum.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Complexity {
-    /// Well above that of working out its scores, as for a cut or a parser.
+    /// A search costs much more than computing the part scores, as for a graph cut or a parser.
     High,
-    /// About that of working out its scores, as for a chain.
+    /// A search costs about as much as computing the part scores, as for a chain.
     Low,
-    /// Low, since every set of parts is an output, and the task loss counts the parts that are wrong.
+    /// Each part is an independent binary choice, and the task loss counts the wrong ones.
     Separable,
 }
 
@@ -251,8 +258,8 @@ pub trait ExpOracle: InferenceOracle {
 
     /// Draws `count` independent outputs from that distribution, without a task loss.
     ///
-    /// The default decides one part after another by its marginal, at one or two sums for each. It fails
-    /// unless the parts that are always 0 or 1 tell the outputs apart.
+    /// The default draws one part after another from its conditional marginal, at one or two calls
+    /// of `marginals` for each. It fails unless the binary parts identify an output.
     fn sample(
         &self,
         scores: &[f64],
@@ -285,8 +292,8 @@ pub trait SlackOracle: InferenceOracle {
 pub trait MomentOracle: InferenceOracle {
     /// Returns ‖F·`scores` + L(:, `truth`)‖²/(2k), and adds its gradient to `gradient`.
     ///
-    /// An oracle may first add the constant to all k scores that makes this least, as that changes
-    /// no prediction. It must, if no combination of its parts is constant.
+    /// An oracle may first add one constant to all k scores, chosen to minimise the result, since
+    /// that changes no prediction. It must do so if its parts cannot express a constant score.
     fn mean_square(
         &self,
         scores: &[f64],
@@ -295,7 +302,7 @@ pub trait MomentOracle: InferenceOracle {
     ) -> Result<f64>;
 }
 
-/// Which search a loss makes. Calls are counted by it.
+/// The kind of search that a loss makes. Oracle calls are counted by kind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum OracleKind {
@@ -317,7 +324,7 @@ pub struct Scored<Y> {
     pub output: Y,
     /// ⟨θ, Φ(output)⟩, plus the task loss in a loss-augmented search.
     pub score: f64,
-    /// How much better the best output may be.
+    /// The upper bound minus the score. It is zero for an exact search.
     pub(crate) slack: f64,
 }
 
@@ -327,7 +334,8 @@ impl<Y> Scored<Y> {
         Self { output, score, slack: 0.0 }
     }
 
-    /// Says that no output scores above `bound`, as the max of a [bounded](Exactness::Bounded) oracle does.
+    /// Says that no output scores above `bound`, as the max of a [bounded](Exactness::Bounded)
+    /// oracle does.
     #[must_use]
     pub fn with_upper_bound(self, bound: f64) -> Self {
         let slack = bound - self.score;
@@ -371,7 +379,7 @@ pub struct Partition {
 }
 
 impl Partition {
-    /// Collects the two sums.
+    /// Makes the result from its two fields.
     pub fn new(log_partition: f64, expected_task_loss: f64) -> Self {
         Self { log_partition, expected_task_loss }
     }

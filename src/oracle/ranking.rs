@@ -3,7 +3,8 @@
 use super::Scored;
 use crate::{Error, Result};
 
-/// The receiving end of [`TopKOracle::rank`](super::TopKOracle::rank).
+/// Collects the outputs of [`TopKOracle::rank`](super::TopKOracle::rank), and tells the search when
+/// to stop.
 ///
 /// ```
 /// use structmin::oracle::Ranking;
@@ -32,8 +33,9 @@ impl<Y> Ranking<Y> {
         Self::within_margin(k, f64::INFINITY)
     }
 
-    /// Takes up to `k` outputs, each only while the leads of those before it sum to less than
-    /// `margin`. These are the outputs that ℓ₂² smoothing at μ = `margin` gives weight to.
+    /// Takes up to `k` outputs. An output is taken only if Σ (earlier score − its score) over the
+    /// earlier outputs is less than `margin`. These are the outputs that get weight under ℓ₂²
+    /// smoothing with μ = `margin`.
     pub fn within_margin(k: usize, margin: f64) -> Self {
         let outputs = Vec::with_capacity(k.min(8));
         Self { outputs, limit: k, margin, threshold: f64::NEG_INFINITY, shortfall: 0.0 }
@@ -44,7 +46,8 @@ impl<Y> Ranking<Y> {
         Self { threshold, ..Self::new(k) }
     }
 
-    /// The first output that `search` offers. It makes a max oracle of a top-K search.
+    /// The first output that `search` offers. Use it to implement `max` with `rank`. Fails with
+    /// [`Error::Infeasible`] if there is none.
     pub fn best(search: impl FnOnce(&mut Self) -> Result<()>) -> Result<Scored<Y>> {
         let mut ranking = Self::new(1);
         search(&mut ranking)?;
@@ -82,13 +85,14 @@ impl<Y> Ranking<Y> {
         self.remaining() > 0 && score > self.threshold
     }
 
-    /// An empty ranking that wants as much as this one, of scores that reach it as `factor` · score + `shift`.
+    /// An empty ranking for an inner search, whose scores will be mapped to `factor` · score +
+    /// `shift` here. It stops that search where this ranking would.
     pub(super) fn relay<Z>(&self, factor: f64, shift: f64) -> Ranking<Z> {
         let threshold = (self.threshold - shift) / factor;
         Ranking { threshold, ..Ranking::within_margin(self.remaining(), self.margin / factor) }
     }
 
-    /// Takes what `search` offers to such a relay.
+    /// Runs an inner `search`, and takes its outputs with the scores `factor` · score + `shift`.
     pub(super) fn take_rescored(
         &mut self,
         factor: f64,
@@ -101,8 +105,8 @@ impl<Y> Ranking<Y> {
         Ok(())
     }
 
-    /// Takes what `search` offers, with each output changed. It serves an oracle that wraps another
-    /// whose outputs have another type, and lets that one stop as early as it would alone.
+    /// Runs an inner `search` whose outputs have another type, and takes them converted by
+    /// `change`. The inner search stops where this ranking would.
     pub fn take_mapped<Z>(
         &mut self,
         search: impl FnOnce(&mut Ranking<Z>) -> Result<()>,
@@ -126,7 +130,7 @@ impl<Y> Ranking<Y> {
         &self.outputs
     }
 
-    /// Gives up the outputs, best first.
+    /// Returns the outputs, best first.
     pub fn into_outputs(self) -> Vec<Scored<Y>> {
         self.outputs
     }

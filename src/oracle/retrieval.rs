@@ -9,13 +9,15 @@ use crate::{Error, Parts, Result, check};
 
 /// All orders of one query's documents, under the task loss 1 − AP or 1 − NDCG.
 ///
-/// An output lists the documents from the top down, and a truth has the P relevant ones before the
-/// N others. Part `d` is document `d`: its value is the number of documents of the other kind below
-/// it, over P·N. So without a truth the best output is simply sorted by score, and that is all that
-/// a prediction takes. A document that scores −∞ comes after all those of the other kind.
+/// An output lists the documents from the top down. A truth has the P relevant documents before the
+/// N irrelevant ones. Part `d` belongs to document `d`. Its value is the number of documents of the
+/// opposite relevance below `d`, divided by P·N. Without a truth, the best output is therefore the
+/// documents sorted by score. A document that scores −∞ comes after all those of the opposite
+/// relevance.
 ///
-/// The loss-augmented max is exact, in O(n log n) time. Orders that differ only within a kind tie, so
-/// there is no top-K: use [`WorkingSet::max_only`](crate::solver::WorkingSet::max_only).
+/// The loss-augmented max is exact, and takes O(n log n) time. Swapping two documents of equal
+/// relevance changes no part, so there is no top-K: use
+/// [`WorkingSet::max_only`](crate::solver::WorkingSet::max_only).
 ///
 /// ```
 /// use structmin::oracle::{InferenceOracle, Retrieval};
@@ -89,8 +91,11 @@ impl Retrieval {
         self.is_relevant.get(document) == Some(&true)
     }
 
-    /// For each of the `others`, how many of the `relevant` go before it. Both are scores in falling
-    /// order. Each slot is best on its own, and they never fall, so the middle one splits the search.
+    /// For each irrelevant document, its *slot*: how many relevant documents go before it. Both
+    /// arguments are scores in descending order.
+    ///
+    /// Each slot can be optimised alone, and the best slots never decrease. So solving the middle
+    /// document splits the range of slots for the two halves.
     fn slots(&self, relevant: &[f64], others: &[f64]) -> Vec<usize> {
         let mut slots = vec![0; others.len()];
         let mut open: Vec<(Range<usize>, [usize; 2])> =

@@ -1,7 +1,8 @@
 //! Samples from marginals alone.
 //!
-//! A part that is 0 or 1 is drawn by its marginal, and then forbidden or given a bonus that outweighs its absence.
-//! Samples that agree so far share their sums.
+//! Each binary part is drawn from its marginal. The distribution is then conditioned on the draw:
+//! an absent part is forbidden, and a present part gets a large bonus. Samples that agree so far
+//! share their calls of `marginals`.
 
 use rand::seq::SliceRandom;
 use rand::{Rng, SeedableRng};
@@ -10,13 +11,15 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use super::ExpOracle;
 use crate::{Error, Result, check};
 
-/// A part is decided once it is this near to certain.
+/// A part is decided once its marginal is this close to 0 or 1.
 const CERTAINTY_TOLERANCE: f64 = 1e-10;
 
-/// The outputs without a part keep e to the minus this of the weight.
+/// After a part's bonus, the outputs that lack the part have a probability of at most
+/// exp(−`LOG_BONUS`).
 const LOG_BONUS: f64 = 40.0;
 
-/// What two logarithms may differ by through rounding, and through the parts that were left in doubt.
+/// Two log-partitions count as equal within this. It allows for rounding and for
+/// `CERTAINTY_TOLERANCE`.
 const LOG_TOLERANCE: f64 = 1e-5;
 
 /// The outputs that agree with the draws so far.
@@ -45,7 +48,7 @@ impl Branch {
         Self::new(oracle, scores, self.non_binary.clone())
     }
 
-    /// The likeliest part that is still open, and the branch that has it.
+    /// The likeliest undecided part, and the branch in which it is present.
     fn next<O: ExpOracle + ?Sized>(&mut self, oracle: &O) -> Result<Option<(usize, Self)>> {
         loop {
             let is_open = |part: &usize| {
@@ -56,7 +59,7 @@ impl Branch {
             let Some(part) = (0..self.scores.len()).filter(is_open).max_by(likelier) else {
                 return Ok(None);
             };
-            // Only for a part that is 0 or 1 does this bonus raise the sum by just that much.
+            // The bonus raises the log-partition by exactly `LOG_BONUS` only if the part is binary.
             let present = self.with(oracle, part, LOG_BONUS - self.marginals[part].ln())?;
             if (present.log_partition - self.log_partition - LOG_BONUS).abs() < LOG_TOLERANCE {
                 return Ok(Some((part, present)));

@@ -1,4 +1,4 @@
-//! What the shipped oracles ask of their scores and costs.
+//! Checks and small helpers for the scores and costs of the built-in oracles.
 
 use ndarray::ArcArray2;
 
@@ -54,18 +54,19 @@ pub(super) fn check_costs(labels: usize, costs: &ArcArray2<f64>) -> Result<()> {
     Ok(())
 }
 
-/// The number of places at which two outputs differ.
+/// The number of positions at which two outputs differ.
 pub(crate) fn hamming<T: PartialEq>(truth: &[T], output: &[T]) -> f64 {
     truth.iter().zip(output).filter(|(truth, label)| truth != label).count() as f64
 }
 
-/// The split of a loss that counts an output's parts which the truth lacks, among those that `marginals` cover.
+/// `split_loss` for a loss that counts the output's parts which the truth lacks. Only the first
+/// `marginals.len()` parts count.
 pub(super) fn count_wrong(marginals: &[f64], costs: &mut [f64]) -> Option<f64> {
     costs.iter_mut().zip(marginals).for_each(|(cost, marginal)| *cost = 1.0 - marginal);
     Some(0.0)
 }
 
-/// ⟨`scores`, `marginals`⟩, to which a forbidden part without mass adds nothing.
+/// ⟨`scores`, `marginals`⟩. It skips parts whose marginal is zero, since their score may be −∞.
 pub(crate) fn mean_score(scores: &[f64], marginals: &[f64]) -> f64 {
     scores
         .iter()
@@ -95,7 +96,7 @@ pub(super) fn worst_of<Y>(truth: Y, rivals: impl Iterator<Item = (Y, f64)>) -> S
 }
 
 /// Turns `scores` into the distribution ∝ exp(score/`mu`), and returns μ·ln Σ exp(score/μ). If all
-/// are −∞, they become zeros and so does their sum.
+/// scores are −∞, it writes zeros and returns −∞.
 pub(super) fn soft_max(scores: &mut [f64], mu: f64) -> f64 {
     let kernels = Kernels::detect();
     let best = kernels.max(scores);
@@ -110,7 +111,7 @@ pub(super) fn soft_max(scores: &mut [f64], mu: f64) -> f64 {
     best + mu * total.ln()
 }
 
-/// The place of the first best of `choices`, and its lead over the next.
+/// The index of the first maximum of `choices`, and its margin over the second best.
 #[inline]
 pub(super) fn best_and_lead(choices: &[f64]) -> (usize, f64) {
     let (mut chosen, mut best, mut second) = (0, f64::NEG_INFINITY, f64::NEG_INFINITY);
@@ -122,7 +123,8 @@ pub(super) fn best_and_lead(choices: &[f64]) -> (usize, f64) {
     (chosen, best - second)
 }
 
-/// A task loss within this of zero is rounding, also of single precision.
+/// A task loss this close to zero counts as zero. It allows for losses computed in single
+/// precision.
 pub(crate) const LOSS_ROUNDING: f64 = 2.0 * f32::EPSILON as f64;
 
 /// Fails unless `loss`, which a truth has against itself, is zero up to rounding.

@@ -1,10 +1,10 @@
-//! The leads of a top-K search that can still make it into the ranking.
+//! A bounded priority queue of the candidates that can still enter a top-K ranking.
 
 use std::collections::VecDeque;
 
 use super::Ranking;
 
-/// Leads with exact scores: best first, and in order of discovery among ties.
+/// Candidates with exact scores: best first, and in order of discovery among ties.
 pub(super) struct Shortlist<T> {
     candidates: VecDeque<(f64, T)>,
     wanted: usize,
@@ -22,18 +22,18 @@ impl<T> Shortlist<T> {
         self.candidates.clear();
     }
 
-    /// Takes note of what `ranking`, which is not full, still wants.
+    /// Copies the remaining count and the floor of `ranking`, which must not be full.
     pub fn follow<Y>(&mut self, ranking: &Ranking<Y>) {
         (self.wanted, self.floor) = (ranking.remaining(), ranking.floor());
     }
 
-    /// A lead at or below this score is of no use.
+    /// A candidate at or below this score cannot enter the ranking.
     #[inline]
     pub fn score_to_beat(&self) -> f64 {
         self.candidates.get(self.wanted - 1).map_or(self.floor, |last| last.0.max(self.floor))
     }
 
-    /// Keeps the lead if it is of use, and says whether it was.
+    /// Keeps the candidate if it can still enter the ranking, and returns whether it did.
     #[inline]
     pub fn push(&mut self, score: f64, candidate: T) -> bool {
         let is_kept = score > self.score_to_beat();

@@ -1,8 +1,8 @@
 //! The hinge on a few labels, exactly.
 //!
-//! φ is piecewise linear in f, so some worst f is a corner of its pieces. By duality, δφ there is the
-//! least cost of a plan that moves q onto itself, and each such plan mixes cycles of labels. So only
-//! finitely many scores and plans matter.
+//! φ is piecewise linear in f, so some worst f is a corner of its pieces. By duality, δφ there is
+//! the least cost of a transport plan from q to itself. Every such plan is a mixture of cycles of
+//! labels, so only finitely many scores and plans matter.
 
 use std::collections::BTreeMap;
 
@@ -20,7 +20,7 @@ pub(super) struct Corners {
 pub(super) struct Corner {
     /// The largest is zero.
     pub scores: Vec<f64>,
-    /// Of each cycle.
+    /// The cost of each cycle at these scores.
     costs: Vec<f64>,
 }
 
@@ -42,7 +42,8 @@ fn cycles(len: usize) -> Vec<Vec<usize>> {
     all
 }
 
-/// Places one label at a time where it ties with a placed one: in its score, or in its violation under some truth.
+/// The scores at all corners. It fixes one label at a time, so that it ties with a fixed label in
+/// score, or in loss-augmented score under some truth.
 fn corner_scores(subset: &Subset) -> Vec<Vec<f64>> {
     let (len, grid) = (subset.len(), 1e-12 * subset.span.max(f64::MIN_POSITIVE));
     let mut partial = vec![Vec::from_iter((0..len).map(|label| (label == 0).then_some(0.0)))];
@@ -75,7 +76,7 @@ fn corner_scores(subset: &Subset) -> Vec<Vec<f64>> {
 }
 
 impl Corners {
-    /// `hinge` is under the plain hinge.
+    /// The subset `hinge` must have the plain hinge as its margin.
     pub fn of(hinge: &Subset) -> Result<Self> {
         let cycles = cycles(hinge.len());
         let corner = |scores: Vec<f64>| {
@@ -135,7 +136,8 @@ impl Corners {
         Some(Worst { excess, scores: &corner.scores, distribution })
     }
 
-    /// The pair's largest regret at no cost, and where.
+    /// The pair's largest excess task risk at zero excess surrogate risk, and a case that attains
+    /// it.
     pub fn level(&self, subset: &Subset, pair: (usize, usize)) -> Option<(f64, Worst<'_>)> {
         let regrets = self.regrets(subset, pair);
         let free = self.predicting(pair.1).flat_map(|corner| {

@@ -37,7 +37,7 @@ impl HingeAnalysis {
         self.setting.loss.num_labels() <= MAX_EXACT
     }
 
-    /// The case with the least key, over all subsets and pairs.
+    /// The witness for which `case` returns the least number, over all subsets and pairs.
     fn search<'a>(
         &'a self,
         case: impl Fn(&Subset, &'a Corners, (usize, usize)) -> Option<(f64, Worst<'a>)> + Sync,
@@ -69,7 +69,8 @@ impl HingeAnalysis {
 }
 
 impl SurrogateAnalysis for HingeAnalysis {
-    /// The least risk is the largest loss of a plan that moves the distribution onto itself.
+    /// By duality, the least risk is the largest mean loss of a transport plan from the
+    /// distribution to itself.
     fn excess(&self, scores: &[f64], distribution: &[f64]) -> Result<f64> {
         let (loss, len) = (self.setting.loss.values(), scores.len());
         let mut program = Program::new(len * len);

@@ -1,7 +1,8 @@
 //! The hinge and its smoothings. Their δφ is convex in f and in q, but not in both together.
 //!
-//! A witness among a few labels is one among all, if the others get no probability and very low
-//! scores. So the searches run on small subsets, and give upper bounds unless a subset is the whole.
+//! A witness on a subset of the labels extends to all labels, if the others get no probability and
+//! very low scores. So the searches run on small subsets. They give upper bounds on H, unless the
+//! subset holds every label.
 
 mod corners;
 mod hinge;

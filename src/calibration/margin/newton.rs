@@ -37,7 +37,8 @@ impl Evaluated {
         (0..distribution.len()).map(|label| inflow(label) - distribution[label]).collect()
     }
 
-    /// For both smoothings, a label's term is (diag u − uuᵀ/Σu)/μ: with u = p, or u = 1 where p > 0.
+    /// For both smoothings, a label's term is (diag u − uuᵀ/Σu)/μ: with u = p, or u = 1 where p >
+    /// 0.
     fn hessian(&self, margin: Margin, distribution: &[f64], free: &[usize]) -> Array2<f64> {
         let mut hessian = Array2::zeros((free.len(), free.len()));
         let size =
@@ -53,7 +54,8 @@ impl Evaluated {
         hessian
     }
 
-    /// Lowers the risk by damped Newton steps. With a `prediction`, its score is 0 and no other rises above.
+    /// Lowers the risk by damped Newton steps. If a `prediction` is given, its score stays at 0 and
+    /// no other score may exceed 0.
     pub fn minimise(
         &mut self,
         subset: &Subset,
@@ -109,8 +111,9 @@ impl Evaluated {
 
     /// A proved lower bound on the least risk, which is tight if these scores attain it.
     ///
-    /// Any plan that moves the distribution onto itself gives one. The weights nearly do, so this
-    /// trims the labels that receive too much, and hands the rest to those that receive too little.
+    /// Any transport plan from the distribution to itself gives a lower bound. The weights are
+    /// nearly such a plan. This trims the labels that receive too much, and gives the rest to those
+    /// that receive too little.
     pub fn least_risk(&self, subset: &Subset, distribution: &[f64]) -> f64 {
         let surplus = self.gradient(distribution);
         let trim = |(share, surplus): (&f64, &f64)| {

@@ -16,7 +16,7 @@ use crate::calibration::surrogate_analysis::{SurrogateAnalysis, Sweep};
 use crate::calibration::{Level, Point, Witness};
 use crate::{Error, Result};
 
-/// The starts that are improved, of all that are tried.
+/// The number of best starts that are improved by local search.
 const POLISHED: usize = 12;
 const STEPS: usize = 60;
 const PROBES: usize = 30;
@@ -24,20 +24,22 @@ const PROBES: usize = 30;
 /// The best case among three labels is then improved among this many.
 const WIDENED: usize = 8;
 
-/// Every label keeps this much probability while the scores are fitted, so that each has a finite score and a slope.
+/// Every label keeps this much probability while the scores are fitted, so that each has a finite
+/// score and a gradient.
 const LEAST_SHARE: f64 = 1e-7;
 
 pub struct SmoothedAnalysis {
     setting: Arc<Setting>,
     margin: Margin,
-    /// With the corners of the plain hinge, which are good starts.
+    /// Each subset with the corners of the plain hinge, which are good starts.
     subsets: Vec<(Subset, Corners)>,
-    /// For a lower bound, where it is exact.
+    /// The plain hinge, if there are few enough labels to analyse it exactly. It gives a lower
+    /// bound.
     hinge: Option<HingeAnalysis>,
     level: OnceLock<Level>,
 }
 
-/// The best scores that make a prediction, beside the best of all.
+/// Two fits of the scores: one `constrained` to make `prediction`, and one `free`.
 struct Gap<'a> {
     subset: &'a Subset,
     prediction: usize,
@@ -51,7 +53,7 @@ impl<'a> Gap<'a> {
         Ok(Self { subset, prediction, constrained: free.clone(), free })
     }
 
-    /// An upper bound on δφ of the bound scores, after fitting both.
+    /// Fits both sets of scores, and returns an upper bound on δφ of the constrained ones.
     fn fit(&mut self, distribution: &[f64]) -> Result<f64> {
         self.free.minimise(self.subset, distribution, None)?;
         self.constrained.minimise(self.subset, distribution, Some(self.prediction))?;
@@ -103,8 +105,8 @@ impl SmoothedAnalysis {
             .collect()
     }
 
-    /// The plain hinge's worst case, and the middle of the distributions that just qualify. With few
-    /// labels, also their corners.
+    /// Starting distributions: the plain hinge's worst case, and the centre of the distributions
+    /// whose mean surplus is zero. With few labels, also the vertices of that set.
     fn starts(
         &self,
         subset: &Subset,
@@ -151,7 +153,7 @@ impl SmoothedAnalysis {
         ))
     }
 
-    /// Improves `witness` with further labels: those of the least risk.
+    /// Tries to improve `witness` on a larger subset, by adding the labels with the least risk.
     fn widen(&self, witness: &Witness, eps: f64) -> Result<Witness> {
         let (risks, shares) = (self.setting.risks(&witness.distribution), &witness.distribution);
         let is_new = |label: usize| {
@@ -194,7 +196,7 @@ impl SmoothedAnalysis {
         let values: Vec<f64> = starts.par_iter().map(rate).collect::<Result<_>>()?;
         let mut rated: Vec<_> = values.into_iter().zip(starts).collect();
         rated.sort_by(|a, b| a.0.total_cmp(&b.0));
-        // Mirror images of one start would crowd out the others.
+        // Symmetric copies of one start would crowd out the others.
         rated.dedup_by(|next, kept| (next.0 - kept.0).abs() <= 1e-7 * kept.0.abs());
         let witness = self.best_of(
             &Vec::from_iter(rated.into_iter().take(POLISHED).map(|(_, start)| start)),
@@ -217,7 +219,8 @@ fn two_labels(margin: Margin, eps: f64) -> Option<f64> {
     match margin {
         Margin::L2(mu) if mu <= 1.0 => Some(eps - mu * eps * (1.0 - eps) / (1.0 + eps)),
         Margin::Entropy(mu) => {
-            // In terms of b = exp(−1/μ), and of the best odds over exp(1/μ), nothing overflows.
+            // Written in terms of b = exp(−1/μ), and of the best odds times b, so that nothing
+            // overflows.
             let b = (-mu.recip()).exp();
             let rise = eps + (eps * eps + b * b * (1.0 - eps * eps)).sqrt();
             let wrong =

@@ -1,7 +1,7 @@
 //! Witnesses that a smoothed hinge is inconsistent.
 //!
-//! Scores are the best for q exactly if q is stationary for the Markov chain y → p(·|y). So any
-//! scores are the best for some q, and a search over them looks for a q that they serve badly.
+//! Scores are optimal for q exactly if q is stationary for the Markov chain y → p(·|y). So any
+//! scores are optimal for some q. The search looks for scores that predict badly under their q.
 
 use rayon::prelude::*;
 
@@ -19,11 +19,13 @@ const POLISHED: usize = 12;
 struct Optimum {
     scores: Vec<f64>,
     distribution: Vec<f64>,
-    /// What the prediction loses to the best other label. It is negative where it is the best.
+    /// The prediction's risk minus the least risk of any other label. It is negative if the
+    /// prediction is best.
     regret: f64,
 }
 
-/// By state reduction (Grassmann, Taksar and Heyman), which subtracts nothing and so keeps tiny rates.
+/// The stationary distribution, by state reduction (Grassmann, Taksar and Heyman). It never
+/// subtracts, so tiny transition rates stay accurate.
 fn stationary(mut chain: Vec<f64>, len: usize) -> Vec<f64> {
     let mut first = 0;
     for last in (1..len).rev() {
@@ -67,8 +69,8 @@ impl Optimum {
         Ok(Self { scores, distribution, regret })
     }
 
-    /// A pattern search from `start`, whose largest score is 0 and at `prediction`. It ends at steps
-    /// of `precision`, as a share of μ or of the largest loss.
+    /// A pattern search from `start`, whose largest score is 0 and at `prediction`. It ends at
+    /// steps of `precision`, as a share of μ or of the largest loss.
     fn worst_near(
         subset: &Subset,
         prediction: usize,

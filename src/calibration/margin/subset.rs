@@ -25,7 +25,8 @@ impl Margin {
         }
     }
 
-    /// The largest loss plus μ: the distance over which scores matter. Refuses a μ out of scale.
+    /// The largest loss plus μ, which is the scale of the score differences that matter. Fails if μ
+    /// is out of proportion to the loss.
     pub fn span(self, max_loss: f64) -> Result<f64> {
         if self != Self::Hinge {
             let mu = check::positive("mu", self.mu())?;
@@ -35,7 +36,7 @@ impl Margin {
         Ok(max_loss + self.mu())
     }
 
-    /// The same, with μ in multiples of `unit`.
+    /// This margin with μ divided by `unit`.
     pub fn over(self, unit: f64) -> Self {
         match self {
             Self::Hinge => self,
@@ -44,7 +45,7 @@ impl Margin {
         }
     }
 
-    /// μ·Ω of a distribution.
+    /// The smoothing term μ·Ω(p) of a distribution p.
     pub fn bonus(self, shares: impl Iterator<Item = f64>) -> f64 {
         match self {
             Self::Hinge => 0.0,
@@ -75,7 +76,8 @@ impl Subset {
         Self::new(setting, (0..setting.loss.num_labels()).collect(), margin)
     }
 
-    /// One for each different matrix among the subsets of up to `size` labels.
+    /// The subsets of `size` labels, or of all if there are fewer. Only one is kept for each
+    /// distinct loss matrix.
     pub fn all(setting: &Setting, size: usize, margin: Margin) -> Result<Vec<Self>> {
         let (len, mut seen) = (setting.loss.num_labels(), HashSet::new());
         let subsets = crate::calibration::named::combinations(len, size.min(len));
@@ -105,12 +107,14 @@ impl Subset {
         self.loss[[prediction, truth]] - self.loss[[best, truth]]
     }
 
-    /// Writes Φ(f, y) to `values[y]`, and the weights p(·|y) behind its gradient to row y of `weights`.
+    /// Writes Φ(f, y) to `values[y]`, and the weights p(·|y) behind its gradient to row y of
+    /// `weights`.
     pub fn evaluate(&self, scores: &[f64], values: &mut [f64], weights: &mut [f64]) -> Result<()> {
         let (oracle, mut shifted) = (&self.oracle, scores.to_vec());
         weights.fill(0.0);
         for (truth, row) in weights.chunks_exact_mut(self.len()).enumerate() {
-            // An oracle charges nothing for the truth, so that cost goes into its score.
+            // An oracle's task loss is zero at the truth, so the diagonal entry is added to the
+            // score instead.
             let diagonal = self.loss[[truth, truth]];
             shifted[truth] += diagonal;
             let loss = match self.margin {
@@ -133,7 +137,7 @@ impl Subset {
         Ok(values)
     }
 
-    /// The same case among all labels.
+    /// Extends a case on this subset to a witness on all labels.
     pub fn witness(
         &self,
         setting: &Setting,

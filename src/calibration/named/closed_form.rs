@@ -167,10 +167,11 @@ impl ClosedForm {
     }
 }
 
-/// The least squared distance, 2k·H.
+/// The least squared distance from the best scores, 2k·H, for the Hamming loss with free scores.
 ///
-/// The prediction lies h = ⌈εT⌉ bits from the best label. Its risk ε is pooled with the risks of
-/// all labels below the common level: those that flip a of these bits and c of the others.
+/// The prediction lies ⌈εT⌉ bits from the best label, and has the excess risk ε. That risk is
+/// averaged with all risks below the resulting mean. Labels are counted in groups, by flipping a of
+/// those bits and c of the others.
 fn free_hamming(bits: usize, eps: f64) -> f64 {
     let flipped = (((eps - ROUNDING) * bits as f64).ceil() as usize).clamp(1, bits);
     let mut risks = Vec::new();

@@ -15,7 +15,7 @@ use crate::{Error, Result, check};
 /// 2 to this power still fits a float.
 const MAX_BITS: usize = 1000;
 
-/// So does the factorial of this.
+/// The factorial of this still fits a float.
 const MAX_RANKED: usize = 170;
 
 named_enum! {
@@ -27,7 +27,8 @@ named_enum! {
         Span = "span",
         /// Equal scores within each block of a block or mixed loss.
         Tied = "tied",
-        /// Scores that add up over bits, in the ±1 basis, or over the items of precision@p or of a ranking.
+        /// Scores that add up over bits, in the ±1 basis, or over the items of precision@p or of a
+        /// ranking.
         Separable = "separable",
         /// The same scores over bits, in the basis (½, c).
         Indicators = "indicators",
@@ -37,7 +38,8 @@ named_enum! {
 }
 
 impl ScoreKind {
-    /// The space for `loss`. Those over bits need 2ᵀ predictions, and a matrix has no blocks to tie.
+    /// The space for `loss`. The kinds over bits need a power of 2 as the number of predictions.
+    /// `Tied` fails, since a matrix does not say what its blocks are.
     pub fn space(self, loss: &LossMatrix) -> Result<ScoreSpace> {
         let len = loss.num_predictions();
         let bits = len.ilog2() as usize;
@@ -203,7 +205,7 @@ impl NamedLoss {
         Ok(Self(Shape::Pairwise { items }))
     }
 
-    /// k.
+    /// k, the number of predictions.
     pub fn num_predictions(&self) -> f64 {
         match self.0 {
             Shape::Precision { chosen, items } => binomials(items)[chosen],
@@ -296,7 +298,8 @@ impl NamedLoss {
         }
     }
 
-    /// ‖L‖₂, for the 0-1, block, mixed and Hamming losses. All their rows have the same sum, which is that norm.
+    /// ‖L‖₂, for the 0-1, block, mixed and Hamming losses. All their rows have the same sum, which
+    /// is that norm.
     pub fn spectral_norm(&self) -> Option<f64> {
         match self.0 {
             Shape::Mixed { size, eta, .. } => {

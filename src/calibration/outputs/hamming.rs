@@ -10,7 +10,7 @@ use crate::{Parts, Result, check};
 pub struct HammingBits {
     bits: usize,
     constant: f64,
-    /// The part of a bit that is off. One that is on has 1.
+    /// The value of a bit's part when the bit is off. It is 1 when the bit is on.
     off: f64,
 }
 

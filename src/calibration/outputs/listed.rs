@@ -8,7 +8,8 @@ use crate::oracle::scores::check_moment_scores;
 use crate::oracle::{InferenceOracle, MomentOracle, Scored, Searches};
 use crate::{Parts, Result, check};
 
-/// The rows of a loss matrix as an oracle. An output is a row, and its parts are that row of the basis.
+/// The rows of a loss matrix as an oracle. An output is a row, and its parts are that row of the
+/// basis.
 ///
 /// A truth is a column, so the matrix may be rectangular. Only a square one with a zero diagonal
 /// suits the hinge. No score may be −∞. Clones share the matrices.

@@ -9,7 +9,7 @@ use crate::calibration::rounding::ROUNDING;
 use crate::calibration::search::{Descent, PairProblem};
 use crate::calibration::setting::Pair;
 
-/// What the bounds need at every ε.
+/// The terms of the bounds that do not depend on ε.
 #[derive(Clone, Copy)]
 pub(super) struct BoundTerms {
     is_free_pseudometric: bool,

@@ -47,7 +47,7 @@ impl<'a> Distance<'a> {
         }
     }
 
-    /// The exact multipliers for free scores.
+    /// Sets the multipliers in closed form, which is exact for free scores.
     fn pool(&mut self) {
         let level = pooled_level(&self.best_scores, self.prediction);
         for ((multiplier, score), best) in

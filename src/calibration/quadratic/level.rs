@@ -1,4 +1,5 @@
-//! The most excess task risk of the best scores: a linear program for each pair that no bound rules out.
+//! The most excess task risk of the best scores: a linear program for each pair that no bound rules
+//! out.
 
 use ndarray::Array1;
 use rayon::prelude::*;
@@ -52,7 +53,8 @@ pub(super) fn find(problem: &QuadraticAnalysis) -> Result<Level> {
     Ok(level)
 }
 
-/// The worst case, unless no best scores seem to make the pair's prediction, and a proved bound on its excess.
+/// The pair's worst case, and a proved upper bound on its excess task risk. There is no case if the
+/// solver finds no best scores that make the pair's prediction.
 fn solve(problem: &QuadraticAnalysis, pair: Pair) -> Result<(Option<Witness>, f64)> {
     let (setting, rows) = (&problem.setting, &problem.rows);
     let regrets = Array1::from_iter(setting.regrets(pair)) / setting.max_loss;
@@ -69,7 +71,8 @@ fn solve(problem: &QuadraticAnalysis, pair: Pair) -> Result<(Option<Witness>, f6
     leads.iter().for_each(|lead| program.at_least((0..).zip(lead.iter().copied()), 0.0));
     let Solution { minimiser, multipliers } = program.solve(false)?;
 
-    // Wherever the prediction is made, no mixture of its leads has a negative mean.
+    // Under any distribution that leads to the prediction, a non-negative combination of its
+    // margins has a non-negative mean. The multipliers give such a combination.
     let mut mixture = Array1::zeros(rows.ncols());
     leads
         .iter()

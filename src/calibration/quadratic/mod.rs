@@ -24,7 +24,7 @@ use distance::Distance;
 
 pub(super) struct QuadraticAnalysis {
     setting: Arc<Setting>,
-    /// P.
+    /// P, the projection onto the score space.
     projection: Array2<f64>,
     /// PL, and its transpose.
     rows: Array2<f64>,
@@ -55,7 +55,7 @@ impl QuadraticAnalysis {
         self.projection[[a, a]] + self.projection[[b, b]] - 2.0 * self.projection[[a, b]]
     }
 
-    /// Of δφ in the squared distance.
+    /// The factor 1/(2k) that turns a squared distance into δφ.
     fn scale(&self) -> f64 {
         0.5 / self.rows.nrows() as f64
     }
@@ -83,12 +83,13 @@ impl QuadraticAnalysis {
         program
     }
 
-    /// The last constraints of a program are on these, in this order.
+    /// The labels whose score can differ from that of `top`. A program ends with one constraint for
+    /// each, in this order.
     fn rivals(&self, top: usize) -> impl DoubleEndedIterator<Item = usize> {
         (0..self.rows.nrows()).filter(move |&rival| self.are_distinct(top, rival))
     }
 
-    /// What the multipliers of a program prove, as `projection` explains.
+    /// The lower bound that a program's multipliers prove. The `distance` module derives it.
     fn dual_bound(&self, top: usize, multipliers: &[f64], surpluses: &[f64]) -> f64 {
         let mut direction = Array1::zeros(self.rows.nrows());
         for (rival, multiplier) in self.rivals(top).rev().zip(multipliers.iter().rev()) {
@@ -130,7 +131,8 @@ impl PairProblem for QuadraticAnalysis {
 
     fn solve(&self, pair: Pair, eps: f64) -> Result<Solved> {
         let (space, surpluses) = (&self.setting.space, self.setting.surpluses(pair, eps));
-        // At the pair's reach the feasible set has no interior, unless the other labels are dropped.
+        // If ε equals the pair's reach, the feasible set has no interior unless the labels with a
+        // negative surplus are dropped.
         let has_room = surpluses.iter().any(|&surplus| surplus > 0.0);
         let labels = Vec::from_iter(
             (0..surpluses.len()).filter(|&label| has_room || surpluses[label] == 0.0),

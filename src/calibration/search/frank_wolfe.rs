@@ -23,13 +23,13 @@ pub struct Tangent {
 }
 
 impl Tangent {
-    /// That of a convex objective.
+    /// The tangent of a convex objective.
     pub fn linear(value: f64, distribution: &[f64], slope: &[f64]) -> Self {
         Self { value, offset: dot(slope, distribution) - value, factor: None }
     }
 }
 
-/// A lower bound that also holds, and rises, at larger ε.
+/// A lower bound for one pair at one ε. It extends to larger ε, where it is higher.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct PairBound {
     height: f64,
@@ -65,7 +65,7 @@ pub struct Descent<'a> {
     slope: Vec<f64>,
     pub distribution: Vec<f64>,
     pub value: f64,
-    /// The best so far.
+    /// The best lower bound so far.
     pub certificate: PairBound,
 }
 
@@ -97,7 +97,8 @@ impl<'a> Descent<'a> {
         self.certificate.bound() >= (1.0 - CLOSED_GAP) * self.value
     }
 
-    /// Takes up to `steps` steps, and ends once the bound exceeds `enough`. A line search takes up to `probes` values.
+    /// Takes up to `steps` steps, and stops once the bound exceeds `enough`. Each line search
+    /// evaluates the objective up to `probes` times.
     pub fn run(
         &mut self,
         objective: &mut impl ExcessRisk,

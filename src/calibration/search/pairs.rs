@@ -20,7 +20,8 @@ const BATCH: usize = 4;
 
 /// One surrogate's problem for a pair of labels.
 pub trait PairProblem: Sync {
-    /// The most pairs that are pursued once each has an estimate. Fewer than all gives an upper bound.
+    /// The most pairs that are pursued once each has an estimate. Fewer than all gives an upper
+    /// bound.
     const PURSUED: usize = usize::MAX;
 
     fn setting(&self) -> &Setting;
@@ -33,7 +34,7 @@ pub trait PairProblem: Sync {
     fn solve(&self, pair: Pair, eps: f64) -> Result<Solved>;
 }
 
-/// A case, and a lower bound on the excess of all cases, proved by duality.
+/// A witness, and a lower bound on the excess of any witness, proved by duality.
 pub struct Solved {
     pub witness: Witness,
     pub bound: f64,
@@ -57,7 +58,8 @@ pub fn screen<'a>(
 /// Keeps each pair's bound from one ε to the next, which is larger.
 pub struct PairSearch<'a, P> {
     problem: &'a P,
-    /// With the ε of each, in the order of the setting's pairs.
+    /// Each pair's certificate and the ε at which it was found, in the order of the setting's
+    /// pairs.
     certificates: Vec<(PairBound, f64)>,
     winner: usize,
 }

@@ -2,7 +2,8 @@
 
 use super::{argmax, dot};
 
-/// A corner of that set: a label with a surplus, mixed with `share` of one without.
+/// A vertex of that set. It mixes a label `above`, whose surplus is not negative, with `share` of a
+/// label `below`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Vertex {
     pub above: usize,
@@ -25,13 +26,15 @@ impl Vertex {
 #[derive(Clone, Copy, Debug)]
 pub struct Cheapest {
     pub vertex: Vertex,
-    /// Proved by duality, so never above the least.
+    /// A lower bound on the least cost, proved by duality.
     pub cost: f64,
-    /// The least rises by at least this for each unit that the surpluses fall.
+    /// The multiplier of the surplus constraint. The least cost rises by at least this for each
+    /// unit that the surpluses fall.
     pub price: f64,
 }
 
-/// `None` if no label has a surplus of zero or more.
+/// Minimises the mean of `costs` over the distributions that qualify. Returns `None` if every
+/// surplus is negative.
 pub fn cheapest(costs: &[f64], surpluses: &[f64]) -> Option<Cheapest> {
     let cheapest_at = |price: f64| {
         argmax(costs.iter().zip(surpluses).map(|(cost, surplus)| price * surplus - cost))
@@ -49,7 +52,8 @@ pub fn cheapest(costs: &[f64], surpluses: &[f64]) -> Option<Cheapest> {
             price: 0.0,
         });
     }
-    // Lowers a chord across zero surplus until no point lies below it.
+    // Each label is a point (surplus, cost). Lower a chord that crosses zero surplus until no point
+    // lies below it.
     let mut rounds = costs.len();
     loop {
         let width = surpluses[above] - surpluses[below];
@@ -66,7 +70,7 @@ pub fn cheapest(costs: &[f64], surpluses: &[f64]) -> Option<Cheapest> {
     }
 }
 
-/// Makes a distribution that qualifies out of a solver's answer, which nearly does.
+/// Turns a solver's approximate answer into a distribution that qualifies exactly.
 pub fn repair(mut distribution: Vec<f64>, surpluses: &[f64]) -> Vec<f64> {
     distribution.iter_mut().filter(|share| **share < 1e-10).for_each(|share| *share = 0.0);
     let (largest, shortfall) = (argmax(surpluses.iter().copied()), -dot(&distribution, surpluses));

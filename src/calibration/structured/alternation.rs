@@ -1,5 +1,6 @@
 //! A search for witnesses. δφ is convex in the scores and in the distribution, but not in both, so
-//! it solves for each in turn, from many starts. What it finds is true, but it can miss.
+//! it alternates between the two, from many starts. Every witness is valid, but the worst one may
+//! be missed.
 
 use std::sync::OnceLock;
 
@@ -18,7 +19,8 @@ use crate::calibration::{Exactness, Level, Point, Witness};
 
 const STARTS: usize = 24;
 
-/// The best starts get further rounds. A round that gains nothing is tried again with a shorter step.
+/// The best starts get further rounds. A round that gains nothing is tried again with a shorter
+/// step.
 const POLISHED: usize = 4;
 const ROUNDS: usize = 20;
 const LEAST_STEP: f64 = 0.02;
@@ -39,18 +41,20 @@ impl Alternation {
         Pair { reach: self.learner.setting.regrets(pair).fold(0.0, f64::max), ..pair }
     }
 
-    /// Seeded pairs out of `pairs`, each with a distribution under which it differs by its `eps`.
+    /// Seeded random pairs from `pairs`, each with a distribution under which its risks differ by
+    /// `eps(pair)`.
     fn starts(&self, pairs: &[Pair], eps: impl Fn(Pair) -> f64) -> Vec<(Pair, Vec<f64>)> {
         let (setting, mut pairs) = (&self.learner.setting, pairs.to_vec());
         let mut random = Xoshiro256PlusPlus::seed_from_u64(0);
-        // The widest stays first.
+        // The pair with the largest reach stays first.
         pairs.get_mut(1..).unwrap_or_default().shuffle(&mut random);
         let start = |(index, pair): (usize, Pair)| {
             let surpluses = setting.surpluses(pair, eps(pair));
             let mut shares = vec![0.0; surpluses.len()];
             let costs = setting.loss.values().row(pair.prediction).to_vec();
             cheapest(&costs, &surpluses)?.vertex.add_to(&mut shares, 1.0);
-            // Two labels leave one a majority, and most failures need more.
+            // With two labels one has a majority, but most failures need a distribution without
+            // one.
             for _ in 0..(index + index / pairs.len()) % 4 {
                 shares[random.random_range(0..surpluses.len())] += random.random_range(0.2..0.8);
             }
@@ -59,7 +63,8 @@ impl Alternation {
         pairs.iter().copied().cycle().take(STARTS).enumerate().filter_map(start).collect()
     }
 
-    /// One turn for the distribution, with the pair differing by `eps`, and one for the scores.
+    /// One round: first the best distribution under which the pair's risks differ by `eps`, and
+    /// then the best scores for it.
     fn alternate(
         &self,
         scores: &[f64],
@@ -92,7 +97,8 @@ impl Alternation {
         polish(found, again, |witness| witness.excess_surrogate_risk / learner.form.unit)
     }
 
-    /// The distribution that `scores` are the best for and yet serve worst, starting from `pair`.
+    /// Searches from `pair` for a distribution under which `scores` are optimal, but have the most
+    /// excess task risk.
     fn worst_witness(&self, scores: &[f64], mut pair: Pair) -> Result<Witness> {
         let (setting, made) = (&self.learner.setting, self.learner.predictions(scores));
         let mut worst: Option<Witness> = None;
@@ -118,7 +124,8 @@ impl Alternation {
         }
     }
 
-    /// Each round asks for more excess task risk than it has, and keeps what the scores allow.
+    /// The witness for the level. Each round fits scores for a larger excess task risk, and then
+    /// measures what those scores attain.
     fn worst(&self) -> Option<Witness> {
         let (learner, setting) = (&self.learner, &self.learner.setting);
         let again = |witness: &Witness, step: f64| {
@@ -144,8 +151,8 @@ impl Alternation {
     }
 }
 
-/// The witness with the least `key`, after more rounds for the best of those `found`. A round that
-/// the solver fails at gains nothing, which can only loosen the bound.
+/// The witness with the least `key`, after more rounds for the best of those `found`. A round in
+/// which the solver fails is ignored, which can only loosen the bound.
 fn polish(
     mut found: Vec<Witness>,
     round: impl Fn(&Witness, f64) -> Result<Witness> + Sync,
@@ -153,7 +160,7 @@ fn polish(
 ) -> Option<Witness> {
     let is_better = |a: &Witness, b: &Witness| key(a) < key(b) - ROUNDING;
     found.sort_by(|a, b| key(a).total_cmp(&key(b)));
-    // Mirror images of one start would crowd out the others.
+    // Symmetric copies of one start would crowd out the others.
     found.dedup_by(|next, kept| !is_better(kept, next));
     found.truncate(POLISHED);
     let descend = |mut best: Witness| {

@@ -10,15 +10,16 @@ use crate::calibration::margin::Margin;
 use crate::calibration::search::{argmax, dot};
 use crate::calibration::setting::Setting;
 
-/// Ω.
+/// The regulariser Ω.
 pub(super) enum Bonus {
     /// None, or μ times an entropy or a square of p.
     Outputs(Margin),
-    /// −‖Rᵀp‖²/2. The rows of R are the parts, turned into as few columns as they need.
+    /// −‖Rᵀp‖²/2. The rows of R are the parts, rotated into as few columns as they need.
     Parts(Array2<f64>),
 }
 
-/// Its fields are in multiples of `unit`, which suits the conic solver. Its methods are not.
+/// A loss in that form. The fields are divided by `unit`, to scale them for the conic solver. The
+/// methods take and return unscaled values, unless they say "in units".
 pub(super) struct Form {
     pub bonus: Bonus,
     /// Row y is the margin of the truth y.
@@ -105,12 +106,12 @@ impl Form {
         &weights / weights.sum()
     }
 
-    /// The distribution that is sure of `output`.
+    /// The one-hot distribution on `output`.
     pub fn certain(&self, output: usize) -> Array1<f64> {
         Array1::from_shape_fn(self.len(), |other| f64::from(other == output))
     }
 
-    /// Φ(f, y) for each y, up to a constant for each that no excess sees.
+    /// Φ(f, y) for each y, up to a constant for each y that cancels in any excess risk.
     pub fn values(&self, scores: &[f64]) -> Vec<f64> {
         let (truths, mut values) = (Vec::from_iter(0..self.len()), Vec::new());
         for group in self.groups(&truths) {

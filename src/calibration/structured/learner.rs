@@ -20,11 +20,12 @@ const HALVINGS: usize = 40;
 pub(super) struct Learner {
     pub setting: Arc<Setting>,
     pub form: Form,
-    /// Whether the decoder is for the least risk, and the mean parts settle which prediction has it.
+    /// Whether the decoder is `Risk`, and the mean parts determine which prediction has the least
+    /// risk.
     pub splits: bool,
-    /// Its weights are the distribution that scores stand for: their projection, or their softmax.
+    /// The form that turns scores into the decoder's distribution: by projection, or by softmax.
     belief: Form,
-    /// For each prediction, scores that make it with room to spare, where some were found.
+    /// For each prediction, scores that make it by a clear margin, if any were found.
     anchors: Vec<OnceLock<Option<Vec<f64>>>>,
 }
 
@@ -41,7 +42,7 @@ impl Learner {
         })
     }
 
-    /// The first among ties.
+    /// The decoder's prediction, the first among ties.
     pub fn predict(&self, scores: &[f64]) -> usize {
         if self.setting.decoder == Decoder::Best {
             return argmax(scores.iter().copied());
@@ -72,8 +73,8 @@ impl Learner {
 
     /// Scores that make `prediction`, with the least risk that one step finds.
     ///
-    /// For the best output that is a convex problem. For the least risk it is not, so this steps
-    /// by at most `reach` from the scores `before`, which make it.
+    /// Under `Decoder::Best` the problem is convex. Under `Decoder::Risk` it is not, so this takes
+    /// a step of at most `reach` from `before`, which are scores that already make the prediction.
     pub fn best_scores_for(
         &self,
         prediction: usize,
@@ -102,7 +103,8 @@ impl Learner {
         rated.min_by(|a, b| a.0.total_cmp(&b.0)).map(|best| best.1).ok_or(Error::Infeasible)
     }
 
-    /// Where `prediction` keeps the least risk, to first order. A projection's mixture has no slope.
+    /// The scores near `scores` at which `prediction` keeps the least risk, to first order. It is
+    /// `None` for the projection loss, whose mixture is not differentiable.
     fn tangent_region(&self, prediction: usize, scores: &[f64], radius: f64) -> Option<Region> {
         let Bonus::Outputs(_) = self.belief.bonus else { return None };
         let (loss, shares) = (self.setting.loss.values(), self.belief.weights(scores, 0));
@@ -155,7 +157,7 @@ impl Learner {
     }
 }
 
-/// The point at `share` of the way.
+/// The linear interpolation from `from` to `to`.
 pub(super) fn blend(from: &[f64], to: &[f64], share: f64) -> Vec<f64> {
     from.iter().zip(to).map(|(from, to)| from + share * (to - from)).collect()
 }

@@ -1,9 +1,11 @@
-//! The log loss and the projection loss under least-risk decoding, where mean parts settle the risks.
+//! The log loss and the projection loss under least-risk decoding, where the mean parts determine
+//! the risks.
 //!
-//! The best scores of both have the mean parts of q, so both are consistent. If scores stand for the
-//! distribution p, δφ is at least ‖Fᵀ(q − p)‖²/2, or KL(q‖p) for some q with those mean parts. The
-//! least of that is a convex problem for each pair. It is attained, except by the log loss on
-//! scores that are not free.
+//! The best scores of both losses reproduce the mean parts of q, so both are consistent. Suppose
+//! that the scores decode to the distribution p. Then δφ is at least ‖Fᵀ(q − p)‖²/2 for the
+//! projection loss. For the log loss it is at least KL(q′‖p), for some q′ with the mean parts of q.
+//! Minimising that bound is a convex problem for each pair. The minimum is attained, except by the
+//! log loss on scores that are not free.
 
 use std::sync::Arc;
 
@@ -27,10 +29,12 @@ use crate::{Error, Result};
 const MAX_SOLVED: usize = 128;
 const BATCH: usize = 8;
 
-/// The shares of its clearest distribution that are tried in turn to break a prediction's ties.
+/// To break ties in favour of a prediction, these shares of its clearest distribution are mixed in,
+/// one after another.
 const NUDGES: [f64; 8] = [0.0, 1e-8, 1e-7, 1e-6, 1e-4, 1e-2, 0.1, 1.0];
 
-/// The size of a part that all outputs have. It is so large that a constant costs next to nothing.
+/// The value of an extra part that all outputs have. It is so large that a constant score adds
+/// almost nothing to the norm.
 const CONSTANT: f64 = 1e4;
 
 pub(super) struct Moments {
@@ -71,7 +75,7 @@ impl Moments {
         Ok(Self { factors: factors.to_vec(), learner })
     }
 
-    /// What the pair's two predictions alone require.
+    /// A cheap lower bound for a pair, which compares only its two predictions.
     fn first_bound(&self, index: usize, eps: f64) -> f64 {
         let setting = &self.learner.setting;
         if let Bonus::Parts(_) = self.learner.form.bonus {
@@ -84,7 +88,7 @@ impl Moments {
         term(q, p) + term(1.0 - q, 1.0 - p)
     }
 
-    /// The variables are q and p. Gives both, and a bound from the multipliers.
+    /// Solves one pair for q and p. Returns both, and a lower bound from the multipliers.
     fn solve(&self, pair: Pair, eps: f64) -> Result<([Vec<f64>; 2], Line)> {
         let (setting, form, len) =
             (&self.learner.setting, &self.learner.form, self.learner.form.len());
@@ -111,7 +115,8 @@ impl Moments {
         let solution = minimiser.ok_or(Error::Infeasible)?;
         let (truth, belief) = (&solution[..len], &solution[len..2 * len]);
 
-        // Wherever the prediction is made, no mixture of its leads has a negative mean.
+        // Under any distribution that leads to the prediction, a non-negative combination of its
+        // margins has a non-negative mean. The multipliers give such a combination.
         let prices = Array1::from_iter(
             multipliers[..leads.nrows()].iter().map(|multiplier| multiplier.max(0.0)),
         );

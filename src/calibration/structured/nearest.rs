@@ -1,11 +1,12 @@
-//! The projection onto the hull of listed points, by Wolfe's method, which ends at the exact one.
+//! The exact projection onto the convex hull of listed points, by Wolfe's method.
 
 use linfa_linalg::cholesky::SolveCInplace;
 use ndarray::{Array1, Array2, Axis};
 
 use crate::calibration::search::argmax;
 
-/// A point is taken in if it gains more than this. Rounding alone would bring in dependent ones.
+/// A point joins the active set if it gains more than this. Otherwise rounding would let in
+/// affinely dependent points.
 const GAIN: f64 = 1e-11;
 
 /// The distribution p that maximises p·`scores` − ‖`rows`ᵀp‖²/2, for rows no longer than 1.

@@ -1,8 +1,9 @@
-//! The dual side. A plan moves each truth's probability onto outputs, and is *balanced* if that
-//! changes the mean of no scores in the space.
+//! The dual problem. A transport *plan* moves each truth's probability onto outputs. It is
+//! *balanced* if that leaves the mean of every score vector in the space unchanged.
 //!
-//! The margins and Ω that a balanced plan collects are a lower bound on the least risk, and the
-//! best plan attains it. So each witness here comes with a plan, whose balance is checked.
+//! The value of a plan is its mean margin plus Ω. For a balanced plan that is a lower bound on the
+//! least risk, and the best plan attains it. So each witness here comes with a plan, whose balance
+//! is checked.
 
 use std::ops::Range;
 
@@ -14,13 +15,13 @@ use crate::calibration::margin::Margin;
 use crate::calibration::search::repair;
 use crate::{Error, Result};
 
-/// The most imbalance that a plan may have which shows that scores are the best.
+/// A plan proves that scores are optimal only if its imbalance is at most this.
 const IMBALANCE: f64 = 1e-9;
 
 /// Outputs this near the hinge's maximum, in units, attain it.
 const TIE: f64 = 1e-8;
 
-/// A probability below this is the solver's way of saying zero.
+/// The solver leaves residues in place of zeros. A probability below this counts as zero.
 const RESIDUE: f64 = 1e-7;
 
 impl Form {
@@ -44,9 +45,9 @@ impl Form {
         self.within_span(flows).fold(0.0, |largest, flow| flow.abs().max(largest))
     }
 
-    /// Minimises minus what a balanced plan collects. The first variables are the probabilities, of
-    /// which only those of `truths` count. Also gives the variables of each group's part of the plan,
-    /// and the place of its balance among the constraints.
+    /// A program that maximises the value of a balanced plan. Its first variables are the
+    /// probabilities of the labels, of which only `truths` are used. Also returns the variables of
+    /// each group's row of the plan, and the index of the first balance constraint.
     fn plan(&self, truths: &[usize]) -> (Program, Vec<Range<usize>>, usize) {
         let (len, mut rows) = (self.len(), Vec::new());
         let (mut program, mut flows) = (Program::new(len), vec![Vec::new(); len]);
@@ -85,7 +86,7 @@ impl Form {
                 program.linear[mass] -= mu / 2.0;
                 program.square_over(cost, row.clone(), mass);
             }
-            // It has one group, whose mass is 1.
+            // The projection loss has a single group, whose mass is 1.
             Bonus::Parts(ref rows) => {
                 for (mean, column) in program.variables(rows.ncols(), 0.0, 1.0).zip(rows.columns())
                 {
@@ -96,7 +97,7 @@ impl Form {
         row.for_each(|weight| program.at_least([(weight, 1.0)], 0.0));
     }
 
-    /// The least φ(·, q), from below.
+    /// A lower bound on the least risk under `distribution`.
     pub fn least_risk(&self, distribution: &[f64]) -> Result<f64> {
         let mut flows = -&ArrayView1::from(distribution);
         if self.fits_any() || matches!(self.bonus, Bonus::Parts(_)) {
@@ -115,12 +116,13 @@ impl Form {
                 share * (weights.dot(&self.margins.row(group[0])) + self.bonus_of(&weights));
             flows.scaled_add(share, &weights);
         }
-        // The best scores could turn what imbalance is left into this much less risk.
+        // Subtract the most that the best scores could gain from the remaining imbalance.
         let best = ArrayView1::from(&multipliers[balance..][..self.len()]);
         Ok(self.unit * (collected - (self.within_span(flows) * best).abs().sum()))
     }
 
-    /// The distribution with no mean deficit of `surpluses` under which `scores` have the least excess.
+    /// Among the distributions whose mean surplus is not negative, the one under which `scores`
+    /// have the least excess.
     pub fn least_excess_distribution(&self, scores: &[f64], surpluses: &[f64]) -> Result<Vec<f64>> {
         let largest = surpluses.iter().fold(0.0, |largest, surplus| surplus.max(largest));
         let counts = |label: &usize| largest > 0.0 || surpluses[*label] == 0.0;
@@ -143,7 +145,8 @@ impl Form {
 
     /// Of the distributions for which `scores` are the best, that with the largest mean `gains`.
     ///
-    /// They are those with a balanced plan that moves each truth as its maximum does.
+    /// Scores are optimal for a distribution if the plan that moves each truth to its maximiser p
+    /// is balanced.
     pub fn worst_distribution(&self, scores: &[f64], gains: &[f64]) -> Result<Vec<f64>> {
         let (truths, mut moves) = (Vec::from_iter(0..self.len()), Vec::new());
         for group in self.groups(&truths) {
@@ -167,7 +170,7 @@ impl Form {
         Ok(distribution)
     }
 
-    /// Only the plain hinge has several.
+    /// The distributions p that attain the maximum. Only the plain hinge can have several.
     fn maximisers(&self, scores: &[f64], truth: usize) -> Vec<Array1<f64>> {
         let (weights, augmented) = (self.weights(scores, truth), self.augmented(scores, truth));
         let Bonus::Outputs(Margin::Hinge) = self.bonus else { return vec![weights] };
@@ -176,7 +179,8 @@ impl Form {
     }
 }
 
-/// A solver's distribution, without its residues, and with no mean deficit of `surpluses`.
+/// A solver's distribution with its residues removed, repaired so that its mean surplus is not
+/// negative.
 pub(super) fn cleaned(shares: &[f64], surpluses: &[f64]) -> Vec<f64> {
     repair(
         shares.iter().map(|&share| if share < RESIDUE { 0.0 } else { share }).collect(),

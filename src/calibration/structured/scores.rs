@@ -16,7 +16,7 @@ pub(super) struct Region {
     pub centre: Vec<f64>,
     /// The most that any score may differ from the centre's.
     pub radius: f64,
-    /// Each slope·(f − centre) + lead is not negative.
+    /// Linear constraints (slope, lead), each requiring slope·(f − centre) + lead ≥ 0.
     pub leads: Vec<(Array1<f64>, f64)>,
 }
 
@@ -35,7 +35,7 @@ impl Form {
         }
     }
 
-    /// The first variables are the scores.
+    /// The scores in `region` with the least risk. They are the first variables of the program.
     pub fn best_scores_in(&self, region: &Region, distribution: &[f64]) -> Result<Vec<f64>> {
         let (len, centre) = (self.len(), &ArrayView1::from(&region.centre) / self.unit);
         let mut program = Program::new(len);
@@ -64,7 +64,8 @@ impl Form {
         self.span.as_ref().map(|span| span.dot(&scores.dot(span))).unwrap_or(scores)
     }
 
-    /// Adds `share` times the maximum for `truth`: a level, and the price of scores above it.
+    /// Adds `share` times the maximum for `truth`, in its dual form: a threshold, plus a penalty on
+    /// the scores above it.
     fn add_maximum(&self, program: &mut Program, truth: usize, share: f64) {
         let level = program.variables(1, share, 0.0).start;
         let mean = match &self.bonus {

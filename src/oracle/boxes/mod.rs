@@ -33,7 +33,8 @@ const MAX_SIDE: usize = u16::MAX as usize;
 ///
 /// # Reference
 ///
-/// Blaschko and Lampert, *Learning to Localize Objects with Structured Output Regression*, ECCV 2008.
+/// Blaschko and Lampert, *Learning to Localize Objects with Structured Output Regression*, ECCV
+/// 2008.
 #[derive(Clone, Debug)]
 pub struct Boxes {
     height: usize,
@@ -63,7 +64,7 @@ impl Boxes {
         Ok(Self { search: self.search.with_node_budget(nodes)?, ..self })
     }
 
-    /// Where the parts of each side begin.
+    /// The first part of each side: top, bottom, left and right.
     fn side_parts(&self) -> [usize; 4] {
         let Self { height, width, .. } = *self;
         [0, height, 2 * height, 2 * height + width].map(|start| height * width + start)

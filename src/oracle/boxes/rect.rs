@@ -52,7 +52,7 @@ impl Rect {
     }
 }
 
-/// Sides that cross enclose nothing.
+/// The area is zero if opposite sides cross.
 #[inline]
 pub(super) fn area([top, bottom, left, right]: [usize; 4]) -> f64 {
     bottom.saturating_sub(top) as f64 * right.saturating_sub(left) as f64

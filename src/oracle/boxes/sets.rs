@@ -7,7 +7,7 @@ use super::{Boxes, Rect};
 use crate::oracle::BoundedSpace;
 use crate::scratch;
 
-/// Sums over the cells above and to the left of each grid point.
+/// Integral images: sums over the cells above and to the left of each grid point.
 #[derive(Default)]
 struct Integrals {
     gains: Vec<f64>,
@@ -27,7 +27,8 @@ pub(super) struct Space<'a> {
     integrals: &'a Integrals,
 }
 
-/// The least and the greatest value of the first row, last row, first column and last column.
+/// A set of boxes, as an interval for each of the first row, last row, first column and last
+/// column.
 #[derive(Clone, Copy)]
 pub(super) struct BoxSet([[u16; 2]; 4]);
 

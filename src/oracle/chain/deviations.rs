@@ -2,8 +2,8 @@
 //!
 //! Every path but the best differs from an earlier one by a *deviation*: it shares a suffix, takes
 //! another label just before it, and goes on with the best prefix. Viterbi's table gives the exact
-//! score of each deviation, so only paths that are asked for are ever built. Each path has one entry
-//! in a queue, for the best of its deviations that is still open.
+//! score of each deviation, so only paths that are asked for are ever built. Each path has one
+//! entry in a queue, for the best of its deviations that is still open.
 
 use std::cell::Cell;
 use std::collections::BinaryHeap;
@@ -19,13 +19,13 @@ use crate::{Result, scratch};
 struct Search {
     prefixes: Vec<f64>,
     arrivals: Arrivals,
-    /// Zeros around one −∞. A window of it hides any one label.
+    /// Zeros around one −∞. Adding the right slice of it masks out any one label.
     mask: Vec<f64>,
-    /// For each path and position, what its best deviation there loses.
+    /// For each path and position, its *regret*: the score lost by the best deviation there.
     regrets: Vec<f64>,
-    /// For each path, where it deviates from its parent, or the length.
+    /// For each path, the position where it deviates from its parent. The best path has the length.
     branch_points: Vec<usize>,
-    /// For each path but the first, the scores of the labels that are left at its turn.
+    /// For each path but the first, the scores of the labels not yet tried at its branch point.
     untried: Vec<f64>,
     queue: BinaryHeap<Deviation>,
 }
@@ -34,22 +34,23 @@ thread_local! {
     static SEARCH: Cell<Option<Box<Search>>> = const { Cell::new(None) };
 }
 
-/// The greatest is the best, and among equals that of the earliest path.
+/// Ordered for a max-heap: by score, with ties going to the earliest path.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Deviation {
-    /// In the order of `f64::total_cmp`.
+    /// The score's bits, arranged to sort as `f64::total_cmp` does.
     score: i64,
     /// The rank, in this search, of the path whose suffix it shares.
     parent: std::cmp::Reverse<usize>,
     position: usize,
 }
 
-/// Columns of the transitions, each copied when it is first needed, so that its entries are adjacent.
+/// A cache of columns of the transition matrix. Each is copied on first use, to make it contiguous.
 #[derive(Default)]
 struct Arrivals {
-    /// Zeros, by which the last position arrives, and then the columns.
+    /// A column of zeros for the last position, which has no next label, and then the cached
+    /// columns.
     scores: Vec<f64>,
-    /// Where each column starts, or 0.
+    /// Where each column starts in `scores`, or 0 if it is not cached yet.
     starts: Vec<usize>,
 }
 
@@ -61,7 +62,7 @@ impl Arrivals {
             .resize(if lattice.per_position { lattice.unary.len() } else { lattice.labels }, 0);
     }
 
-    /// The scores of going from each label at `t` on along `path`.
+    /// The transition scores from each label at `t` to `path[t + 1]`.
     #[inline(always)]
     fn of(&mut self, lattice: &Lattice, path: &[usize], t: usize) -> &[f64] {
         let Some(&next) = path.get(t + 1) else { return &self.scores[..lattice.labels] };
@@ -133,7 +134,8 @@ impl Search {
 
     /// Queues a path's best deviation after the one at `last`, in the order of regret and position.
     fn queue_next(&mut self, len: usize, path: usize, score: f64, last: Option<usize>, floor: f64) {
-        // Regrets are not negative, so their bits are in their order, and compare without a branch.
+        // Regrets are not negative, so their bit patterns sort as they do, and compare without a
+        // branch.
         let regrets = &self.regrets[path * len..][..len.min(self.branch_points[path] + 1)];
         let key = |t: usize| u128::from(regrets[t].abs().to_bits()) << 64 | t as u128;
         let least = last.map_or(0, |last| key(last) + 1);
@@ -173,7 +175,8 @@ impl Search {
         self.regrets.extend_from_within(parent * len..(parent + 1) * len);
         self.regrets[(self.branch_points.len() - 1) * len + position] = regret;
 
-        // Before its own turn the parent follows best prefixes, so a meeting is for good.
+        // Before its branch point the parent follows best prefixes, so once the paths meet they
+        // stay together.
         for t in (0..position).rev() {
             let label = predecessor(lattice, &self.prefixes, t, path[t + 1]);
             if std::mem::replace(&mut path[t], label) == label {

@@ -1,15 +1,16 @@
-//! Forward-backward on scaled probabilities. Rows are padded to whole cache lines, so that every
-//! step reads back exactly the vectors that the last one stored.
+//! Forward-backward on scaled probabilities. Rows are padded to full cache lines, so each step
+//! loads exactly the vectors that the previous step stored.
 
 use fearless_simd::{dispatch, f64x8, prelude::*};
 
 use crate::weights::kernels::{EXP_FLOOR, Kernels, LINE, exp_vector};
 
-/// If all transitions lie within this many μ of each other, a label whose weight was raised to
-/// `EXP_FLOOR` can regain at most twice as much, and stays far below rounding error.
+/// If all transitions lie within this many μ of each other, the floor of `exp` is harmless. A
+/// weight that was raised to `EXP_FLOOR` regains at most twice this in its logarithm, and so stays
+/// far below rounding error.
 const MIXING_RANGE: f64 = -(EXP_FLOOR + 50.0) / 2.0;
 
-/// Otherwise, forward weights above this are unaffected by the floor.
+/// With a wider range of transitions, only forward weights above this are safe from that floor.
 const TRUSTED_WEIGHT: f64 = 1e-80;
 
 #[derive(Clone, Copy, Default)]
@@ -28,16 +29,18 @@ impl Line {
     }
 }
 
-/// The tables of one chain, each row in whole lines.
+/// The work tables of one chain. Each row is padded to full cache lines.
 #[derive(Default)]
 pub(crate) struct Tables {
     forward: Vec<Line>,
-    /// The forward weight that flows into each label, and later its marginal divided by that.
+    /// The forward weight that flows into each label. The backward pass overwrites it with the
+    /// marginal divided by that weight.
     inflow: Vec<Line>,
     factors: Vec<Line>,
     transposed: Vec<Line>,
     row: Vec<Line>,
-    /// The transitions and μ that the factors are of, since many chains have the same.
+    /// The transitions and μ from which `factors` was computed. Consecutive chains often share
+    /// them.
     transitions: Vec<f64>,
     mu: f64,
     /// The sum of the matrices' largest scores, and whether all are within the mixing range.
@@ -45,7 +48,8 @@ pub(crate) struct Tables {
     mixes: bool,
 }
 
-/// The scores of a chain of at least one position, with one matrix of transitions or one for each step.
+/// The scores of a chain of at least one position, with one matrix of transitions or one for each
+/// step.
 #[derive(Clone, Copy)]
 pub(crate) struct ChainScores<'a> {
     pub labels: usize,
@@ -55,8 +59,9 @@ pub(crate) struct ChainScores<'a> {
 }
 
 impl Kernels {
-    /// Writes the marginals of the labels and then of the pairs, and returns μ·ln Z. It writes
-    /// nothing where probabilities would lose accuracy.
+    /// Writes the marginals of the labels and then of the pairs, and returns μ·ln Z. If scaled
+    /// probabilities would be inaccurate, or no path is allowed, it writes nothing and returns
+    /// `None`.
     pub fn forward_backward(
         self,
         (chain, mu): (ChainScores, f64),
@@ -72,7 +77,7 @@ impl Kernels {
     }
 }
 
-/// Copies each row of `scores` into whole lines, with −∞ behind it.
+/// Copies each row of `scores` into full cache lines, padded with −∞.
 #[inline(always)]
 fn pad(scores: &[f64], labels: usize, lines: &mut Vec<Line>) {
     let width = labels.div_ceil(LINE);
@@ -240,7 +245,7 @@ fn forward<S: Simd>(simd: S, chain: ChainScores, mu: f64, tables: &mut Tables) -
         if scale == 0.0 {
             return None;
         }
-        // One logarithm serves many positions.
+        // The logarithm is taken only when the running product nears overflow or underflow.
         if !(1e-100..1e100).contains(&scale) {
             log_scale += std::mem::replace(&mut scale, 1.0).ln();
         }

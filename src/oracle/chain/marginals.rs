@@ -1,7 +1,7 @@
 //! Forward-backward: on scaled probabilities where that is exact, otherwise in log space.
 //!
-//! Both ways run backwards on the marginals themselves, through the probability of a label given
-//! the next one. So there is no backward table that could overflow.
+//! Both versions run the backward pass on the marginals themselves, using the probability of a
+//! label given the next one. So there is no backward table that could overflow.
 
 use std::cell::Cell;
 use std::ops::Range;
@@ -10,7 +10,7 @@ use super::forward_backward::{ChainScores, Tables};
 use super::lattice::Lattice;
 use crate::{Error, Result, scratch};
 
-/// In log space, a label this unlikely passes nothing back.
+/// The backward pass in log space skips labels whose marginal is below this.
 const NEGLIGIBLE_MARGINAL: f64 = 1e-30;
 
 #[derive(Default)]
@@ -70,7 +70,8 @@ pub(super) fn normalize(weights: &mut [f64]) -> f64 {
     total
 }
 
-/// Leaves the log forward weights, in units of score and each row with maximum 0, in `forward`.
+/// Writes the log forward weights to `forward`, in units of score and with each row's maximum at 0,
+/// and returns μ·ln Z. The last row gets the last position's marginals instead.
 fn log_forward(lattice: Lattice, mu: f64, buffers: &mut Buffers) -> Result<f64> {
     let Lattice { len, labels, kernels, .. } = lattice;
     let Buffers { forward, peaks, terms, .. } = buffers;
@@ -133,7 +134,8 @@ fn log_backward(
     }
 }
 
-/// The distribution of the label at `t`, given that the next one is `next`, which is possible.
+/// Writes the distribution of the label at `t`, given the label `next` at `t + 1`, whose marginal
+/// must not be zero.
 pub(super) fn write_given_next(
     lattice: Lattice,
     mu: f64,

@@ -22,7 +22,7 @@ use super::{
 use crate::{Error, Parts, Result, check};
 use lattice::Lattice;
 
-/// With more labels, the pairs of a search far outweigh the features of its scores.
+/// With more labels than this, a search costs far more than computing the part scores.
 const MANY_LABELS: usize = 200;
 
 /// All sequences of `len` labels, scored by each label and each pair of neighbours.
@@ -108,8 +108,9 @@ impl Chain {
         Ok(self)
     }
 
-    /// For each window of positions, none of them empty, the probability that all its labels fit.
-    /// `fits` gets the window's number, a position and a label. `marginals` are those of `scores` at `mu`.
+    /// For each non-empty window of positions, the probability that
+    /// `fits(window index, position, label)` holds at all its positions. `marginals` must be those
+    /// of `scores` at `mu`.
     pub(crate) fn window_probabilities(
         &self,
         scores: &[f64],
@@ -237,7 +238,8 @@ impl ExpOracle for Chain {
     }
 }
 
-/// It adds the best constant, which leaves half the variance over all sequences. Nothing may be forbidden.
+/// With the best constant added to the scores, the result is half the variance over all sequences.
+/// Fails if a label or transition is forbidden.
 impl MomentOracle for Chain {
     fn mean_square(&self, scores: &[f64], truth: &Vec<usize>, gradient: &mut [f64]) -> Result<f64> {
         check_moment_scores(self.num_parts(), scores, gradient)?;

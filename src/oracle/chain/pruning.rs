@@ -1,7 +1,8 @@
-//! Viterbi's steps over many labels, without the labels that cannot lead into any other.
+//! Viterbi's forward pass for many labels. It skips labels that cannot be the best predecessor of
+//! any other.
 //!
-//! A label is skipped if its prefix plus its best transition beats no entry of the next row. Rounding
-//! is monotone, so the table is that of the full steps, bit for bit.
+//! A label is skipped if its prefix score plus its best transition beats no entry of the next row.
+//! Rounding is monotone, so the table is bit for bit the same as without pruning.
 
 use std::cell::Cell;
 
@@ -11,7 +12,8 @@ use crate::scratch;
 /// With fewer labels, a full step stays in the registers and is quicker.
 const MIN_LABELS: usize = 48;
 
-/// The rows' maxima cost as much as a step.
+/// Finding the maximum of each transition row costs one full step, which shorter chains do not
+/// repay.
 const MIN_LEN: usize = 3;
 
 thread_local! {
@@ -22,7 +24,7 @@ pub(super) fn is_worthwhile(lattice: &Lattice) -> bool {
     lattice.labels >= MIN_LABELS && lattice.len >= MIN_LEN && !lattice.per_position
 }
 
-/// Adds the best ways in to `prefixes`, which holds the unary scores.
+/// Turns `prefixes`, which holds the unary scores, into the table of best prefix scores.
 pub(super) fn forward(lattice: &Lattice, prefixes: &mut [f64]) {
     let Lattice { labels, transitions, kernels, .. } = *lattice;
     let row = |label: usize| &transitions[label * labels..][..labels];

@@ -43,7 +43,7 @@ pub(super) fn half(lattice: Lattice, gradient: &mut [f64]) -> f64 {
     variance / 2.0
 }
 
-/// The means of a matrix's rows and of its columns. `interaction` gets what they leave unexplained.
+/// The row means and column means of a matrix. The remaining interaction terms go to `interaction`.
 fn split(matrix: &[f64], labels: usize, interaction: &mut Vec<f64>) -> (Vec<f64>, Vec<f64>) {
     let size = labels as f64;
     let (mut rows, mut columns) = (vec![0.0; labels], vec![0.0; labels]);

@@ -47,8 +47,8 @@ pub(super) fn fill(lattice: Lattice, prefixes: &mut Vec<f64>) -> Result<Scored<V
     Ok(Scored::new(path, score))
 }
 
-/// The first label at `t` on a best way into `next`. It repeats the forward pass's additions in
-/// their order, so the stored maximum is met exactly.
+/// The first label at `t` on a best path to `next` at `t + 1`. It repeats the forward pass's
+/// additions in the same order, so it reproduces the stored maximum exactly.
 #[inline]
 pub(super) fn predecessor(lattice: &Lattice, prefixes: &[f64], t: usize, next: usize) -> usize {
     let state = (t + 1) * lattice.labels + next;

@@ -8,19 +8,21 @@ use crate::oracle::{
 };
 use crate::{Error, Parts, Result, check};
 
-/// A forced part first gets a bonus above all scores. A large task loss can outweigh that, so the
-/// search is repeated with this many times as much, in this many rounds.
+/// A forced part first gets a bonus larger than the sum of all scores. A large task loss can
+/// outweigh that, so the search is tried up to `ROUNDS` times, with the bonus multiplied by
+/// `GROWTH` each time.
 const GROWTH: f64 = 1024.0;
 const ROUNDS: usize = 3;
 
-/// Outputs that trail by this many times μ have no weight that a double can show.
+/// An output that trails by this many μ has a probability below double precision.
 const NEGLIGIBLE_GAP: f64 = 40.0;
 
 /// The outputs of an oracle that have none of some parts, and all of some others.
 ///
-/// A forbidden part gets the score −∞, which the oracle must allow. A forced part is one that an
-/// output has once or not at all. It gets a bonus that outweighs all else, so a search may take a few
-/// of the oracle's own, and marginals lose a few digits. Where forbidding says the same, prefer that.
+/// A forbidden part gets the score −∞, which the oracle must allow. A forced part must be binary,
+/// and gets a bonus that outweighs all other scores. Forcing may take a few searches of the inner
+/// oracle, and costs the marginals a few digits. So prefer `forbid` where it can express the same
+/// constraint.
 ///
 /// ```
 /// use structmin::oracle::{Constrained, IndependentLabels, InferenceOracle};
@@ -37,7 +39,7 @@ pub struct Constrained<O> {
 }
 
 impl<O: InferenceOracle> Constrained<O> {
-    /// All outputs of `oracle`, so far.
+    /// Wraps `oracle`, with no constraint yet.
     pub fn new(oracle: O) -> Self {
         Self { oracle, forbidden: PartSet::default(), forced: PartSet::default() }
     }
@@ -95,7 +97,8 @@ impl<O: InferenceOracle> Constrained<O> {
         Ok(lacking)
     }
 
-    /// With its score summed afresh, since the bonus has rounded it. `None` if it lacks a forced part.
+    /// Recomputes the score of `found` without the bonus, which has rounded it. Returns `None` if
+    /// the output lacks a forced part.
     fn accept(
         &self,
         found: Scored<O::Output>,
@@ -153,7 +156,8 @@ impl<O: InferenceOracle> Constrained<O> {
                 if forced - self.forced.expected_count(marginals) > 0.5 {
                     return Ok(None);
                 }
-                // The outputs that have all parts hold half the weight, so this leaves the others none.
+                // The outputs with all forced parts now have at least half the probability. One
+                // more bonus makes the rest negligible.
                 self.forced.add_to(changed, NEGLIGIBLE_GAP * mu);
                 sum = oracle.marginals(changed, truth, mu, marginals)?;
                 sum.log_partition -= forced * (bonus + NEGLIGIBLE_GAP * mu);

@@ -1,4 +1,4 @@
-//! The task loss that only the truth escapes.
+//! The 0-1 task loss on entire outputs.
 
 use crate::oracle::scores::{true_score, worst_of};
 use crate::oracle::{
@@ -6,8 +6,11 @@ use crate::oracle::{
 };
 use crate::{Parts, Result};
 
-/// An oracle with its task loss replaced by 1 for any output but the truth. A search takes one more output
-/// of the oracle's top-K. The likeliest output has the least risk, so the log loss needs no such wrapper.
+/// An oracle with its task loss replaced by 1 for any output but the truth. A loss-augmented search
+/// asks the inner oracle's top-K for one extra output.
+///
+/// The log loss does not need this wrapper, because the likeliest output already has the least 0-1
+/// risk.
 ///
 /// ```
 /// use structmin::oracle::{ExactMatch, IndependentLabels, InferenceOracle};
@@ -23,7 +26,7 @@ pub struct ExactMatch<O> {
 }
 
 impl<O: TopKOracle<Output: PartialEq>> ExactMatch<O> {
-    /// The outputs of `oracle` under that loss.
+    /// The outputs of `oracle` under the 0-1 loss.
     pub fn new(oracle: O) -> Self {
         Self { oracle }
     }
@@ -73,7 +76,8 @@ impl<O: TopKOracle<Output: PartialEq>> TopKOracle for ExactMatch<O> {
         ranking: &mut Ranking<O::Output>,
     ) -> Result<()> {
         let Some(truth) = truth else { return self.oracle.rank(scores, None, ranking) };
-        // Only the truth changes its place, so a longer list holds all that are wanted. It doubles, since few may be.
+        // The loss moves only the truth down, so one extra output is enough. The list starts short
+        // and doubles, since the ranking may stop early.
         let mut len = ranking.remaining().min(4);
         loop {
             let mut found = self.oracle.top_k(scores, None, len + 1)?;

@@ -10,10 +10,12 @@ use crate::oracle::{
 };
 use crate::{Error, Parts, Result, check};
 
-/// The outputs of an oracle with one of L labels on each of their parts, such as trees with labelled arcs.
+/// The outputs of an oracle with one of L labels on each of their parts, such as trees with
+/// labelled arcs.
 ///
-/// The oracle's parts are 0 or 1, and its part p with the label a is part p·L + a here. An output has its
-/// labels in the order of its parts. The task loss counts its labelled parts that the truth lacks.
+/// The inner oracle's parts must be binary. Its part p with the label a is part p·L + a here. An
+/// output lists its labels in the order of its parts. The task loss counts the output's labelled
+/// parts that the truth lacks.
 ///
 /// ```
 /// use structmin::oracle::{DependencyTree, InferenceOracle, Labelled};
@@ -69,7 +71,7 @@ impl<O: InferenceOracle> Labelled<O> {
         scores.chunks(self.labels).map(|row| row[best_and_lead(row).0]).collect()
     }
 
-    /// Turns each row into its distribution, and returns their soft maxima.
+    /// Applies softmax to each row, and returns the rows' log-partitions.
     fn normalize(&self, scores: &mut [f64], mu: f64) -> Result<Vec<f64>> {
         check::positive("mu", mu)?;
         Ok(scores.chunks_mut(self.labels).map(|row| soft_max(row, mu)).collect())
@@ -122,7 +124,8 @@ impl<O: InferenceOracle> InferenceOracle for Labelled<O> {
 }
 
 impl<O: TopKOracle<Output: Clone>> TopKOracle for Labelled<O> {
-    /// An output is among the best only if it is so without its labels too.
+    /// A labelled output can be in the top K only if its structure is, with each part at its best
+    /// label.
     fn rank(
         &self,
         scores: &[f64],

@@ -14,8 +14,8 @@ type TaskLoss<Y> = dyn Fn(&Y, &Y) -> f64 + Send + Sync;
 
 /// A list of outputs, each with any parts, under any task loss: an n-best list to rerank, say, or a
 /// small space that has no better search. It has every search, by going through the list. Ties go
-/// to the earlier output, and clones share the list. It finds out by itself whether its task loss
-/// [splits](InferenceOracle::split_loss), from all pairs of outputs, when that is first asked.
+/// to the earlier output, and clones share the list. On first use it tests all pairs of outputs to
+/// see whether the task loss [splits](InferenceOracle::split_loss).
 ///
 /// ```
 /// use structmin::oracle::{InferenceOracle, Listed};
@@ -32,7 +32,7 @@ pub struct Listed<Y> {
     num_parts: usize,
     outputs: Arc<[(Y, Parts)]>,
     loss: Arc<TaskLoss<Y>>,
-    /// The same search, with one part for each output.
+    /// Searches over the indices of the outputs, given their total scores.
     indices: Candidates,
     split: Arc<OnceLock<Option<Split>>>,
 }
@@ -176,7 +176,7 @@ impl<Y: Clone + PartialEq> SlackOracle for Listed<Y> {
     }
 }
 
-/// It adds the best constant, which leaves half the variance over the list.
+/// With the best constant added to the scores, the result is half the variance over the list.
 impl<Y: Clone + PartialEq> MomentOracle for Listed<Y> {
     fn mean_square(&self, scores: &[f64], truth: &Y, gradient: &mut [f64]) -> Result<f64> {
         check_moment_scores(self.num_parts, scores, gradient)?;

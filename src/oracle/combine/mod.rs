@@ -1,6 +1,7 @@
-//! Oracles from oracles.
+//! Combinators that make new oracles from existing ones.
 
-/// The top-K and marginals of a wrapper, by its `rank_by` and `marginals_by` on its field `oracle`.
+/// The `Searches` of a wrapper type that has a field `oracle` and the methods `rank_by` and
+/// `marginals_by`.
 macro_rules! wrapped_searches {
     () => {
         $crate::oracle::Searches::<Self> {
@@ -52,7 +53,7 @@ thread_local! {
     static CHANGED: Cell<Vec<f64>> = const { Cell::new(Vec::new()) };
 }
 
-/// Lends a copy of the scores of `oracle`.
+/// Calls `work` with a scratch copy of `scores`, after checking their length.
 fn with_copy<R>(
     oracle: &impl InferenceOracle,
     scores: &[f64],
@@ -66,7 +67,7 @@ fn with_copy<R>(
     })
 }
 
-/// Pushes the parts of a member whose own begin at `first`.
+/// Pushes the parts of `output`, with `first` added to each index.
 fn push_shifted<O: InferenceOracle>(oracle: &O, output: &O::Output, first: usize, out: &mut Parts) {
     out.extend(parts_of(oracle, output).iter().map(|(part, value)| (first + part, value)));
 }

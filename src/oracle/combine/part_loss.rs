@@ -8,9 +8,9 @@ use crate::{Parts, Result, check};
 
 /// An oracle with its task loss replaced by a sum over parts. It keeps max, top-K and marginals.
 ///
-/// Given a truth, `costs` writes each part's cost over zeros. The loss of y is then
-/// ⟨costs, Φ(y) − Φ(truth)⟩, and must not be negative. So a true part with the cost −1 costs 1 if
-/// it is missed.
+/// Given a truth, `costs` writes each part's cost into a slice of zeros. The loss of y is then
+/// ⟨costs, Φ(y) − Φ(truth)⟩, and must not be negative. So to charge 1 for missing a true part, give
+/// that part the cost −1.
 ///
 /// ```
 /// use structmin::oracle::{IndependentLabels, InferenceOracle, PartLoss};
@@ -33,7 +33,8 @@ impl<O: InferenceOracle, F: Fn(&O::Output, &mut [f64])> PartLoss<O, F> {
         Self { oracle, costs }
     }
 
-    /// Each part's cost, and that of the truth. Without a truth there are none.
+    /// Each part's cost, and the total cost of the truth's parts. Without a truth the list is
+    /// empty.
     fn costs(&self, truth: Option<&O::Output>) -> Result<(Vec<f64>, f64)> {
         let Some(truth) = truth else { return Ok((Vec::new(), 0.0)) };
         self.oracle.check_output(truth)?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::{Parts, Result, check};
 
-/// Held as runs, since a constraint often names all labels of an item but one.
+/// Stored as ranges, since a constraint often names all but one of an item's labels.
 #[derive(Clone, Debug, Default)]
 pub(super) struct PartSet(Arc<[Range<usize>]>);
 
@@ -47,7 +47,7 @@ impl PartSet {
         parts.iter().filter(|entry| self.contains(entry.0)).fold(0.0, |sum, entry| sum + entry.1)
     }
 
-    /// The same in the mean.
+    /// The expected sum of its parts' values.
     pub fn expected_count(&self, marginals: &[f64]) -> f64 {
         self.0.iter().map(|run| marginals[run.clone()].iter().sum::<f64>()).sum()
     }

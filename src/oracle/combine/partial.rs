@@ -12,20 +12,21 @@ use crate::oracle::{
 };
 use crate::{Error, Parts, Result, check};
 
-/// The pairs of opposite random scores on which the outputs without a wrong part are compared with the truths.
+/// `overlooks_mistakes` tries this many random score vectors, and their negations.
 const PROBES: usize = 8;
 
-/// Far below the scores of a probe. Not every oracle takes −∞.
+/// A penalty that outweighs those random scores. It is finite because some oracles refuse −∞.
 const WRONG_PART_PENALTY: f64 = -1e6;
 
-/// The outputs of `O`, of which any that `T` has may be the truth: a partly labelled example, or
-/// one with latent variables.
+/// An output space `O` in which any output of `T` may be the truth. It describes a partly labelled
+/// example, or one with latent variables.
 ///
-/// `T` is an oracle over the same parts. The task loss counts an output's *wrong* parts, which no
-/// truth has, so it is the same whichever truth is given. Where that would leave other outputs without a
-/// loss, [`new`](Self::new) takes the task loss of `O`. Train with
-/// [`MarginalLikelihood`](crate::loss::MarginalLikelihood) or [`LatentHinge`](crate::loss::LatentHinge),
-/// on an [`Example::partial`](crate::problem::Example::partial).
+/// `T` is an oracle over the same parts. A part is *wrong* if no truth has it. The task loss counts
+/// an output's wrong parts, so it is the same whichever truth is given. If that count misses some
+/// mistakes, [`new`](Self::new) uses the task loss of `O` instead. Train with
+/// [`MarginalLikelihood`](crate::loss::MarginalLikelihood) or
+/// [`LatentHinge`](crate::loss::LatentHinge), on an
+/// [`Example::partial`](crate::problem::Example::partial).
 ///
 /// ```
 /// use structmin::oracle::{Chain, InferenceOracle, Partial};
@@ -57,12 +58,14 @@ impl<O: InferenceOracle + Clone> Partial<O> {
 impl<O: InferenceOracle, T: InferenceOracle<Output = O::Output>> Partial<O, T> {
     /// The truths are the outputs of `truths`, which is exact and has no negative parts.
     ///
-    /// It finds the wrong parts by asking for the truth with the most new parts until there is none. That
-    /// takes about as many searches as an item has choices, or pairs of them.
+    /// It finds the wrong parts by repeatedly asking for the truth with the most unseen parts,
+    /// until no new part appears. That takes about one search for each label of an item, or for
+    /// each pair of labels.
     ///
-    /// Some 30 more look for an output that is no truth and yet has no wrong part, as the empty one under
-    /// CTC, which only lacks something. If there is one, the task loss is that of `oracle` against the given
-    /// truth. For a recurrence that counts wrong and missing pieces.
+    /// About 30 more searches look for an output that is not a truth but has no wrong part. An
+    /// example is the empty output under CTC, which only omits pieces. If there is one, the task
+    /// loss is that of `oracle` against the given truth. For a recurrence, that loss counts both
+    /// wrong and missing pieces.
     pub fn new(oracle: O, truths: T) -> Result<Self> {
         if truths.exactness() != Exactness::Exact {
             return Err(Error::Unsupported(
@@ -83,7 +86,8 @@ impl<O: InferenceOracle, T: InferenceOracle<Output = O::Output>> Partial<O, T> {
             if new == 0.0 {
                 let wrong = (0..is_unseen.len()).filter(|&part| is_unseen[part] > 0.0);
                 let partial = Self::counting(oracle, truths, wrong)?;
-                // The truths may be named in a way that the loss of `oracle` cannot read.
+                // The loss of `oracle` may not apply to the outputs of `truths`, so check that a
+                // truth costs zero.
                 let has_own_loss = partial.overlooks_mistakes()
                     && check_own_loss(partial.oracle.task_loss(&truth, &truth)).is_ok();
                 return Ok(Self { has_own_loss, ..partial });
@@ -91,8 +95,9 @@ impl<O: InferenceOracle, T: InferenceOracle<Output = O::Output>> Partial<O, T> {
         }
     }
 
-    /// Whether an output without a wrong part beats every truth on some scores, and so is none. The
-    /// first scores favour the emptiest output. Those that an oracle refuses show nothing.
+    /// Whether some output has no wrong part but is not a truth. Such an output shows itself by
+    /// beating every truth on some scores. The first scores favour the output with the fewest
+    /// parts. Scores on which an oracle fails are skipped.
     fn overlooks_mistakes(&self) -> bool {
         let (len, mut random) = (self.num_parts(), Xoshiro256PlusPlus::seed_from_u64(0));
         let pairs = (0..PROBES).flat_map(|_| {
@@ -117,7 +122,8 @@ impl<O: InferenceOracle, T: InferenceOracle<Output = O::Output>> Partial<O, T> {
         self.has_own_loss
     }
 
-    /// The same with a task loss that counts only these parts, which no truth has.
+    /// As [`new`](Self::new), with the `wrong` parts given. The task loss counts only these, and no
+    /// truth may have any.
     pub fn counting(oracle: O, truths: T, wrong: impl IntoIterator<Item = usize>) -> Result<Self> {
         check::length("parts of the truths", oracle.num_parts(), truths.num_parts())?;
         Ok(Self {
@@ -128,7 +134,7 @@ impl<O: InferenceOracle, T: InferenceOracle<Output = O::Output>> Partial<O, T> {
         })
     }
 
-    /// All outputs, under their own task loss.
+    /// The oracle of all outputs, with its original task loss.
     pub fn outputs(&self) -> &O {
         &self.oracle
     }

@@ -11,10 +11,11 @@ use crate::oracle::{
 };
 use crate::{Error, Parts, Result, check};
 
-/// One output from each of several independent spaces: a pair `(A, B)` of any oracles, or a `Vec` of one kind.
+/// One output from each of several independent spaces: a pair `(A, B)` of any oracles, or a `Vec`
+/// of one kind.
 ///
-/// The parts are each member's in turn, and the task losses add up. It has max, top-K and marginals
-/// if every member has them.
+/// The parts of the members are concatenated, and their task losses add up. It has max, top-K and
+/// marginals if every member has them.
 ///
 /// ```
 /// use structmin::oracle::{Candidates, IndependentLabels, InferenceOracle, Product};
@@ -38,7 +39,7 @@ impl<Members> Product<Members> {
     }
 }
 
-/// A member's outputs, as far as `ranking` could want them beside the best of the other members.
+/// The top outputs of one member: as many as `ranking` could use.
 fn list<O: TopKOracle, Y>(
     (oracle, scores, truth): (&O, &[f64], Option<&O::Output>),
     ranking: &Ranking<Y>,
@@ -48,8 +49,8 @@ fn list<O: TopKOracle, Y>(
     Some(inner.into_outputs()).filter(|outputs| !outputs.is_empty()).ok_or(Error::Infeasible)
 }
 
-/// Offers the best sums of one score from each sorted list. A choice of places leads to those that
-/// step down in its own last list that was stepped, or in a later one, so that each comes up once.
+/// Offers the best sums of one score from each sorted list. A tuple of ranks is extended only in
+/// the list that was advanced last, or in a later one, so each tuple is generated once.
 fn offer_sums<Y>(lists: &[Vec<f64>], ranking: &mut Ranking<Y>, output: impl Fn(&[usize]) -> Y) {
     let mut shortlist = Shortlist::default();
     let mut next = Some((lists.iter().map(|list| list[0]).sum::<f64>(), (vec![0; lists.len()], 0)));

@@ -21,7 +21,7 @@ impl<O: InferenceOracle> ScaledLoss<O> {
         Ok(Self { oracle, factor: check::positive("the factor on the task loss", factor)? })
     }
 
-    /// θ + cℓ is c·(θ/c + ℓ). `search` gets those scores and c, which is 1 without a truth.
+    /// Uses θ + cℓ = c·(θ/c + ℓ). `search` gets θ/c and c. Without a truth, c is 1.
     fn divided<R>(
         &self,
         scores: &[f64],

@@ -4,20 +4,24 @@ use ndarray::{Array1, Array2, Axis, aview_mut1, s};
 
 use crate::Parts;
 
-/// A share of a length or of a loss that is only rounding.
+/// The relative size below which a squared residual or a difference of losses counts as rounding.
 const ROUNDING: f64 = 1e-9;
 
-/// The parts of every output, with a 1 after them, are a combination of those of a few. A loss that splits is the
-/// same combination of the losses among those few.
+/// A task loss as a bilinear form in the parts of the truth and of the output.
+///
+/// Each output's parts, with a 1 appended, are a linear combination of those of some *basis*
+/// outputs. The loss splits if it equals the same combination of the losses among the basis
+/// outputs.
 pub(super) struct Split {
-    /// Each row gives the share of one of the few.
+    /// Maps a vector of parts to its coefficients: one row for each basis output.
     coordinates: Array2<f64>,
-    /// By truth and output.
+    /// The losses among the basis outputs, indexed by truth and then by output.
     losses: Array2<f64>,
 }
 
 impl Split {
-    /// `loss` takes the places of a truth and an output.
+    /// Returns `None` if the loss does not split. `loss` takes the indices of a truth and an
+    /// output.
     pub fn find(
         num_parts: usize,
         parts: &[&Parts],
@@ -61,7 +65,7 @@ impl Split {
         (0..parts.len()).all(fits).then_some(Self { coordinates, losses })
     }
 
-    /// Returns the constant.
+    /// Writes the costs of `split_loss`, and returns its constant.
     pub fn write_costs(&self, marginals: &[f64], costs: &mut [f64]) -> f64 {
         let point = Array1::from_iter(marginals.iter().copied().chain([1.0]));
         let all = self.coordinates.dot(&point).dot(&self.losses).dot(&self.coordinates);

@@ -20,7 +20,8 @@ pub enum Either<A, B> {
 /// The outputs of one space or of another, such as "no object" or a box. Nest unions for more.
 ///
 /// The parts are the first member's and then the second's. Within the truth's space the task loss
-/// is that space's own, and outside it a constant. It has max, top-K and marginals if both members have them.
+/// is that space's own, and outside it a constant. It has max, top-K and marginals if both members
+/// have them.
 ///
 /// ```
 /// use structmin::oracle::{Candidates, Either, InferenceOracle, Union};
@@ -36,17 +37,17 @@ pub struct Union<A, B> {
     loss_across: f64,
 }
 
-/// One member's share of a search.
+/// The arguments of a search for one member of the union.
 struct Side<'a, Y> {
     scores: &'a [f64],
     truth: Option<&'a Y>,
-    /// The loss of all its outputs, if the truth lies in the other.
+    /// The task loss of each of this member's outputs, if the truth lies in the other member.
     shift: f64,
 }
 
 type Sides<'a, A, B> = (Side<'a, A>, Side<'a, B>);
 
-/// `None` if a member has no output that is allowed.
+/// Turns `Error::Infeasible` into `None`, since the other member may still have an output.
 fn feasible<T>(result: Result<T>) -> Result<Option<T>> {
     if matches!(result, Err(Error::Infeasible)) { Ok(None) } else { result.map(Some) }
 }

@@ -6,10 +6,10 @@ use super::test_case::{TestCase, Verdict, require};
 use crate::oracle::scores::mean_score;
 use crate::oracle::{ExpOracle, Partition, Scored, parts_of};
 
-/// At most about this many parts get a difference quotient.
+/// About this many parts at most are checked by finite differences.
 const PROBED_PARTS: usize = 48;
 
-/// The step of a difference quotient, over μ.
+/// The step of a finite difference, as a multiple of μ.
 const STEP: f64 = 1e-3;
 
 pub(super) fn check<O: ExpOracle<Output: PartialEq + Debug>>(case: &TestCase<O>) -> Verdict {
@@ -61,7 +61,8 @@ fn check_at<O: ExpOracle<Output: PartialEq + Debug>>(case: &TestCase<O>, mu: f64
         moved[part] = case.scores[part] - step;
         let below = sum_at(&moved, mu)?;
         moved[part] = case.scores[part];
-        // The sum is convex, so its slope lies between the quotients on either side.
+        // The log-partition is convex, so its derivative lies between the two one-sided
+        // differences.
         let slack = 1e-12 * case.magnitude / step + 1e-7 * largest;
         let slopes =
             (log_partition - below) / step - slack..=(above - log_partition) / step + slack;
@@ -93,7 +94,8 @@ fn log_partition_of<Y>(outputs: &[Scored<Y>], mu: f64) -> f64 {
     best + mu * outputs.iter().map(|known| ((known.score - best) / mu).exp()).sum::<f64>().ln()
 }
 
-/// An inexact sum covers some of the outputs, which may be others at other scores.
+/// An inexact oracle sums over a subset of the outputs that changes with the scores, so only bounds
+/// can be checked.
 fn check_subset<O: ExpOracle<Output: PartialEq + Debug>>(
     case: &TestCase<O>,
     mu: f64,

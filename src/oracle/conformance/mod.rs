@@ -34,8 +34,8 @@ type Adjust<'a> = Box<dyn Fn(&mut [f64]) + 'a>;
 /// | the rescaled search gives its output's value, and no output that it has seen beats that | [`with_slack`](Self::with_slack) |
 /// | every result equals that of brute force | [`with_outputs`](Self::with_outputs) |
 ///
-/// An oracle that is not [exact](super::Exactness) may miss outputs. Its scores must still be right,
-/// and its upper bounds hold.
+/// An oracle that is not [exact](super::Exactness) may miss outputs. Its scores must still be
+/// right, and its upper bounds hold.
 ///
 /// Keep the oracle small: a few dozen parts, and a few thousand outputs.
 ///
@@ -160,7 +160,7 @@ impl<'a, O: InferenceOracle<Output: Clone + PartialEq + Debug>> Conformance<'a, 
                 .map(|truth| self.oracle.check_truth(truth).map(|()| truth))
                 .collect();
         }
-        // An output that `check_output` refuses is a fault, which its trial reports.
+        // An output that `check_output` refuses stays in, so that its test case reports the fault.
         let is_refused = |output| self.oracle.check_output(output).is_err();
         let truths = known
             .iter()
@@ -176,7 +176,7 @@ impl<'a, O: InferenceOracle<Output: Clone + PartialEq + Debug>> Conformance<'a, 
         let mut score = || match round % 6 {
             1 if round == 1 => 0.0,
             1 => f64::from(random.random_range(-1..=1)),
-            // Small beside a task loss, so that it decides.
+            // Scores this small let the task loss decide the search.
             2 => random.random_range(-0.1..0.1),
             3 => f64::from(random.random_range(-3..=3)) / 2.0,
             5 => random.random_range(-1e3..1e3),
@@ -187,7 +187,8 @@ impl<'a, O: InferenceOracle<Output: Clone + PartialEq + Debug>> Conformance<'a, 
         scores
     }
 
-    /// Outputs that are best for some scores. A failure here comes up again in its own trial.
+    /// Outputs that are best for some scores. Errors are skipped here, because the test cases
+    /// report them.
     fn sample_outputs(&self, vectors: &[Vec<f64>]) -> Vec<O::Output> {
         let mut outputs = Vec::new();
         for best in vectors.iter().filter_map(|scores| self.oracle.max(scores, None).ok()) {

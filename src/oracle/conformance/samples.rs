@@ -8,7 +8,7 @@ use crate::oracle::{ExpOracle, dense_parts};
 const SAMPLES: usize = 400;
 const MU: f64 = 1.5;
 
-/// A mean may be this many standard errors off, which chance brings about less than once in 10⁸ times.
+/// A mean may be off by this many standard errors. Chance exceeds that less than once in 10⁸ tries.
 const STANDARD_ERRORS: f64 = 6.0;
 
 pub(super) fn check<O: ExpOracle<Output: PartialEq + Debug>>(case: &TestCase<O>) -> Verdict {
@@ -36,7 +36,7 @@ pub(super) fn check<O: ExpOracle<Output: PartialEq + Debug>>(case: &TestCase<O>)
     }
     let count = SAMPLES as f64;
     for (part, ([sum, squares], marginal)) in sums.into_iter().zip(marginals).enumerate() {
-        // The second term allows for values that are too rare to have shown their spread.
+        // The second term allows for values too rare to show up in the sample variance.
         let allowed = STANDARD_ERRORS * (squares - sum * sum / count).max(0.0).sqrt()
             + STANDARD_ERRORS * STANDARD_ERRORS * largest / 2.0;
         require!(

@@ -6,7 +6,7 @@ use super::test_case::{TestCase, Verdict, require};
 use crate::oracle::scores::LOSS_ROUNDING;
 use crate::oracle::{InferenceOracle, Nearest, parts_of};
 
-/// The share of a second truth in the mixture on which a split is tried.
+/// `split_loss` is tested on a mixture of two truths, in which the second has this probability.
 const SHARE: f64 = 0.3;
 
 pub(super) fn check_split<O: InferenceOracle<Output: PartialEq + Debug>>(

@@ -9,10 +9,10 @@ use crate::{Error, Result};
 /// A message shows at most this many scores.
 const SHOWN_SCORES: usize = 40;
 
-/// What is wrong, in words.
+/// The result of a check. An error is a message that describes the fault.
 pub(super) type Verdict<T = ()> = Result<T, String>;
 
-/// Fails with a message unless the condition holds. A comparison with NaN does not.
+/// Returns the message as an error unless the condition is true, so a comparison with NaN fails.
 macro_rules! require {
     ($condition:expr, $($message:tt)+) => {
         match $condition {
@@ -29,9 +29,9 @@ pub(super) struct TestCase<'a, O: InferenceOracle> {
     pub truth: Option<&'a O::Output>,
     /// The known outputs that the scores allow, best first.
     pub known: Vec<Scored<&'a O::Output>>,
-    /// Whether those are all.
+    /// Whether `known` holds every allowed output.
     pub is_complete: bool,
-    /// The size of the numbers that a score is summed from.
+    /// The size of the terms of a score, which sets the tolerance.
     pub magnitude: f64,
 }
 
@@ -134,7 +134,7 @@ impl<'a, O: InferenceOracle<Output: PartialEq + Debug>> TestCase<'a, O> {
     }
 }
 
-/// Adds the input on which a fault showed.
+/// Appends the scores and the truth to the message of a fault.
 pub(super) fn locate(cause: String, scores: &[f64], truth: Option<&impl Debug>) -> String {
     let truth = truth.map_or("no truth".into(), |truth| format!("the truth {truth:?}"));
     let more = if scores.len() > SHOWN_SCORES { " and more" } else { "" };

@@ -48,7 +48,7 @@ pub(super) fn check<O: TopKOracle<Output: PartialEq + Debug>>(case: &TestCase<O>
     Ok(())
 }
 
-/// A ranking that is sorted and distinct, with true scores.
+/// Runs top-K, and checks that the outputs are sorted, distinct and correctly scored.
 fn ranked<O: TopKOracle<Output: PartialEq + Debug>>(
     case: &TestCase<O>,
     mut ranking: Ranking<O::Output>,
@@ -75,7 +75,7 @@ fn ranked<O: TopKOracle<Output: PartialEq + Debug>>(
     Ok(Some(outputs))
 }
 
-/// No known output is missing that should be among the best `k`.
+/// Checks that no known output is missing from the best `k`.
 fn check_exact<O: TopKOracle<Output: PartialEq + Debug>>(
     case: &TestCase<O>,
     outputs: &[Scored<O::Output>],
@@ -95,7 +95,8 @@ fn check_exact<O: TopKOracle<Output: PartialEq + Debug>>(
     Ok(())
 }
 
-/// A shorter search finds at least `wanted` outputs, with the scores that the longest begins with.
+/// Checks that a shorter search found at least `wanted` outputs, with the same scores as the start
+/// of `longest`.
 fn check_start<O: TopKOracle<Output: PartialEq + Debug>>(
     case: &TestCase<O>,
     name: &str,

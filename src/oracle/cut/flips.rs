@@ -1,7 +1,7 @@
-//! What it costs to flip a node of a solved cut, from the flow that is left.
+//! The cost of flipping one node of a minimum cut, computed from the residual flow.
 //!
-//! The cost is the most flow that can still pass between the node and its own terminal, through
-//! nodes of its own label. Whatever it then still reaches flips with it.
+//! The cost is the maximum flow that can still pass between the node and the terminal on its side,
+//! through nodes with the same label. The nodes that it can still reach afterwards flip with it.
 
 use super::flow_network::{Flow, FlowNetwork, least};
 
@@ -16,7 +16,7 @@ pub(super) struct Flips {
 const UNSEEN: u32 = u32::MAX;
 const START: u32 = u32::MAX - 1;
 
-/// The arc that resists a flip which spreads along `arc`, and its reverse.
+/// When a flip spreads along `arc`, the arc whose capacity it has to cut, and the reverse of that.
 #[inline]
 fn resisting(is_on: bool, arc: usize, reverse: usize) -> (usize, usize) {
     if is_on { (reverse, arc) } else { (arc, reverse) }
@@ -42,7 +42,8 @@ impl Flips {
         true
     }
 
-    /// The node that is cheapest to flip and its cost, if that is below `limit`. It uses up the flow.
+    /// The node that is cheapest to flip, and its cost, if that is below `limit`. It changes
+    /// `flow`, which cannot be reused.
     pub fn cheapest(
         &mut self,
         network: &FlowNetwork,
@@ -71,15 +72,15 @@ impl Flips {
                     (found, limit) = (Some(node), cost);
                 }
             }
-            // No cheaper cut flips this node. Once it is part of its terminal, the flow that it
-            // drew is a circulation, which changes the cost of no cut.
+            // No cheaper cut flips this node, so it can be merged into its terminal. The flow just
+            // sent then becomes a circulation, which changes the cost of no cut.
             flow.pin(node, flow.labels[node]);
         }
         found.map(|node| (node, limit))
     }
 
-    /// Sends flow between `start` and its terminal, up to `limit`, and returns how much. Below the
-    /// limit, `reached` then holds the nodes that flip.
+    /// Sends flow between `start` and its terminal until `limit` is reached, and returns the
+    /// amount. If that is below `limit`, `reached` holds the nodes that flip.
     fn drain(&mut self, network: &FlowNetwork, flow: &mut Flow, start: usize, limit: f64) -> f64 {
         let is_on = flow.labels[start];
         let mut cost = std::mem::take(&mut flow.terminal[start]).abs();
@@ -100,7 +101,7 @@ impl Flips {
                     met_terminal = true;
                     cost += self.augment(network, flow, node);
                     if flow.terminal[node] != 0.0 {
-                        // The way here is saturated. The next round looks for another.
+                        // The path to this node is saturated. The next round looks for another.
                         continue;
                     }
                 }
@@ -119,7 +120,7 @@ impl Flips {
         cost
     }
 
-    /// Sends all that fits along the way to `end`.
+    /// Sends as much flow as the path to `end` allows, and returns the amount.
     fn augment(&self, network: &FlowNetwork, flow: &mut Flow, end: usize) -> f64 {
         let (is_on, mut node) = (flow.labels[end], end);
         let way = std::iter::from_fn(move || {

@@ -29,7 +29,7 @@ pub(super) struct Arc {
     pub reverse: u32,
 }
 
-/// What is left of the capacities. The nodes that are on lie on the source's side.
+/// The residual capacities. The nodes that are on lie on the source's side of the cut.
 #[derive(Default)]
 pub(super) struct Flow {
     /// For each arc.
@@ -55,7 +55,8 @@ impl FlowNetwork {
                     "edge {edge} joins node {from} to itself"
                 )));
             }
-            // Each arc's place among those of its node, for now.
+            // For now, each arc's index among the arcs of its node. The node's offset is added
+            // below.
             let arcs = [from, to].map(|node| {
                 first_arcs[node + 1] += 1;
                 first_arcs[node + 1] - 1
@@ -114,7 +115,7 @@ impl Flow {
         self.residual[reverse] += amount;
     }
 
-    /// Ties `node` to the terminal of this label for good.
+    /// Fixes the label of `node`, by giving its terminal arc infinite capacity.
     #[inline]
     pub fn pin(&mut self, node: usize, is_on: bool) {
         self.terminal[node] = if is_on { f64::INFINITY } else { f64::NEG_INFINITY };

@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 
 use super::flow_network::{Flow, FlowNetwork, least};
 
-/// What stands in for the arc to a parent.
+/// Special values of `parent_arc`.
 const FREE: u32 = u32::MAX;
 const ORPHAN: u32 = u32::MAX - 1;
 const ROOT: u32 = u32::MAX - 2;
@@ -18,7 +18,7 @@ struct Node {
     /// The arc from this node to its parent, and that parent.
     parent_arc: u32,
     parent: u32,
-    /// `depth` was right after this many augmentations.
+    /// The value of `clock` when `depth` was last known to be right.
     stamp: u32,
     depth: u32,
     in_source: bool,
@@ -40,7 +40,7 @@ impl Trees {
         self.reset(flow);
         while let Some(node) = self.active.pop_front() {
             let node = node as usize;
-            // A node is scanned until it touches the other tree no more.
+            // A node is scanned until it no longer touches the other tree.
             while self.nodes[node].parent_arc != FREE
                 && let Some(bridge) = self.grow(network, flow, node)
             {
@@ -86,7 +86,8 @@ impl Trees {
         }
     }
 
-    /// Takes in the free neighbours. Returns an arc from the source's tree to the sink's, if it meets one.
+    /// Adds the free neighbours of `node` to its tree. Returns an arc from the source's tree to the
+    /// sink's, if it finds one.
     #[inline]
     fn grow(&mut self, network: &FlowNetwork, flow: &Flow, node: usize) -> Option<usize> {
         let Node { stamp, depth, in_source, .. } = self.nodes[node];
@@ -181,7 +182,8 @@ impl Trees {
         }
     }
 
-    /// The depth of `start`, unless it hangs from an orphan. The nodes on its way up remember theirs.
+    /// The depth of `start`, or `None` if it descends from an orphan. It caches the depths of the
+    /// nodes on the way up.
     #[inline]
     fn rooted_depth(&mut self, start: usize) -> Option<u32> {
         let (mut node, mut steps) = (start, 0);
@@ -206,13 +208,13 @@ impl Trees {
     }
 }
 
-/// Most paths have a single edge, and need no trees.
+/// Most augmenting paths have a single edge, and can be saturated without growing trees.
 fn saturate_short_paths(network: &FlowNetwork, flow: &mut Flow) {
     for edge in &network.edges {
         let [from, to, forward, backward] =
             [edge.from, edge.to, edge.arcs[0], edge.arcs[1]].map(|index| index as usize);
         let (supply, demand) = (flow.terminal[from], -flow.terminal[to]);
-        // At most one of the two directions has anything to send. No branch is left to mispredict.
+        // At most one direction has flow to send. Computing both avoids an unpredictable branch.
         let most = |supply, demand, arc: usize| {
             -least(-least(least(supply, demand), flow.residual[arc]), 0.0)
         };

@@ -25,8 +25,8 @@ use search::Search;
 /// that are not negative, and [bound](crate::problem::Bounds) their weights below by zero.
 ///
 /// The task loss is the number of wrong nodes, unless [costs](Self::with_error_costs) are given.
-/// Max is one maximum flow. Top-K starts from that flow and reroutes it near the nodes that it
-/// flips, so a further output mostly costs less than the first. Clones share the graph.
+/// Max computes one maximum flow. Top-K starts from that flow and reroutes it near the nodes that
+/// it flips, so each further output usually costs less than the first. Clones share the graph.
 ///
 /// ```
 /// use structmin::oracle::{GraphCut, InferenceOracle};
@@ -40,7 +40,8 @@ use search::Search;
 /// # References
 ///
 /// Boykov and Kolmogorov, *An Experimental Comparison of Min-Cut/Max-Flow Algorithms for Energy
-/// Minimization in Vision*, 2004. Kohli and Torr, *Measuring Uncertainty in Graph Cut Solutions*, 2006.
+/// Minimization in Vision*, 2004. Kohli and Torr, *Measuring Uncertainty in Graph Cut Solutions*,
+/// 2006.
 #[derive(Clone, Debug)]
 pub struct GraphCut {
     network: Arc<FlowNetwork>,

@@ -12,7 +12,8 @@ use crate::{Error, Result, check, scratch};
 
 #[derive(Default)]
 struct Buffers {
-    /// The maximum flow without constraints, and that with some.
+    /// The maximum flow without constraints. `constrained` is a copy to which constraints are
+    /// applied.
     first: Flow,
     constrained: Flow,
     trees: Trees,
@@ -45,8 +46,9 @@ impl Search<'_> {
         })
     }
 
-    /// Applies `constraints` in turn, and says whether they can all hold. Those that a cell's
-    /// best output already keeps change no label, so the cut that is left is that output.
+    /// Applies `constraints` in order, and returns whether they can all hold. A constraint that the
+    /// current cut already satisfies changes no label. So even under ties, the result is the output
+    /// that the ranking holds for these constraints.
     fn constrain(&mut self, constraints: &[Constraint]) -> bool {
         let Buffers { first, constrained, flips, .. } = self.buffers;
         constrained.copy_from(first);
@@ -56,7 +58,8 @@ impl Search<'_> {
         })
     }
 
-    /// Summed afresh, since flows gather rounding.
+    /// Computes the score from the labels, because the value of the flow accumulates rounding
+    /// errors.
     fn scored(&self, labels: &[bool]) -> Scored<Vec<bool>> {
         let (of_nodes, of_edges) = self.scores.split_at(labels.len());
         let when = |holds: bool, score: f64| f64::from_bits(score.to_bits() * u64::from(holds));
@@ -148,7 +151,8 @@ fn set_capacities(
     Ok(())
 }
 
-/// Writes the table at `start` as a gain for each end, and returns the penalty for differing.
+/// Splits the table at `start` into a gain for each end, which it adds to `gains`, and a penalty
+/// for differing labels, which it returns.
 fn split_table(
     scores: &[f64],
     start: usize,

@@ -1,8 +1,8 @@
 //! The best tree by Chu-Liu-Edmonds, and the cheapest change to it.
 //!
-//! Each group of words takes its best incoming arc. Groups that then form a cycle merge, and an arc
-//! into the merged group scores what it gains over the arc that it would replace. The first groups
-//! are the single words.
+//! A *group* is a word or a contracted cycle. Each group takes its best incoming arc, whose score
+//! is the group's *level*. Groups that then form a cycle merge into a parent group. An arc into the
+//! parent is scored by what it gains over the arc that it would replace.
 //!
 //! With a single root, a group takes an arc from the root only if it has no other. That is the
 //! limit of an ever larger penalty on those arcs, and loses no digits.
@@ -63,14 +63,15 @@ impl Contraction {
         &self.rows[group * self.width..][..self.width]
     }
 
-    /// What its parent gives up if an arc from `head` enters through `group` instead of the best child.
+    /// The score lost if an arc from `head` enters the parent through `group`, instead of through
+    /// the best child for that head.
     #[inline]
     pub fn detour(&self, group: usize, head: usize) -> f64 {
         let Group { level, parent, .. } = self.groups[group];
         self.row(parent)[head] - (self.row(group)[head] - level)
     }
 
-    /// Whether the tree enters the parent of `group` through it.
+    /// Whether the tree's arc into the parent of `group` ends in `group`.
     #[inline]
     pub fn is_entered(&self, group: usize) -> bool {
         self.groups
@@ -78,7 +79,8 @@ impl Contraction {
             .is_some_and(|parent| parent.entered_child == group)
     }
 
-    /// The parent of `group`, if `head` has an arc into `group` and lies outside the parent too.
+    /// The parent of `group`, if it exists and has an allowed arc from `head`, which then lies
+    /// outside it.
     #[inline]
     pub fn parent_entered_from(&self, group: usize, head: usize) -> Option<usize> {
         let parent = self.groups[group].parent;
@@ -176,7 +178,8 @@ impl Contraction {
         merged
     }
 
-    /// An arc (word, head) of the second-best tree and what that tree loses, if less than `limit`.
+    /// An arc (word, head) of the second-best tree, and how far that tree scores below the best, if
+    /// that is less than `limit`.
     ///
     /// That tree enters one group by another arc, from a head that does not lie under the group.
     pub fn cheapest_change(
@@ -191,7 +194,8 @@ impl Contraction {
                 if parent.entered_child == index {
                     continue;
                 }
-                // The same head may enter the parent elsewhere. The parent's row does not show that.
+                // The same head may enter the parent elsewhere. The parent's row does not show
+                // that.
                 let regret = self.detour(index, parent.head);
                 if regret < limit {
                     (found, limit) = (Some((index, parent.head)), regret);

@@ -1,8 +1,9 @@
-//! The next few trees by branch and bound, where their arcs have few rivals.
+//! The next few trees by branch and bound, for the case of few rival arcs.
 //!
-//! It takes or leaves each arc, from those that enter the largest groups down, and adds up the terms
-//! of the loss that [`rivals`](super::rivals) describes. That needs no further contraction. But it may
-//! meet a cycle only after many choices, so it gives up after a fixed number of them.
+//! It includes or excludes each arc, starting with those that enter the largest groups. It adds up
+//! the terms of the regret that [`rivals`](super::rivals) describes, so it needs no further
+//! contraction. But it may detect a cycle only after many choices, so it gives up after
+//! `MAX_STEPS`.
 
 use std::cmp::Reverse;
 
@@ -10,7 +11,7 @@ use super::DependencyTree;
 use super::contraction::Contraction;
 use super::rivals::Rival;
 
-/// A set of the arcs that are in question, as bits.
+/// A bit set of the arcs under consideration.
 type Arcs = u64;
 
 /// Stands for the arcs that have no rival. Every tree has them.
@@ -22,7 +23,7 @@ const MAX_STEPS: usize = 4096;
 struct Arc {
     word: usize,
     head: usize,
-    /// The largest group that it enters, and what it falls short of that group's level.
+    /// The largest group that it enters, and how far its score is below that group's level.
     group: usize,
     shortfall: f64,
 }
@@ -37,7 +38,7 @@ pub(super) struct Enumeration {
     best: Arcs,
     /// A word whose head is not chosen yet has 0.
     heads: Vec<usize>,
-    /// The best trees so far after their losses, in rising order.
+    /// The best trees so far, as (regret, arcs), in ascending order of regret.
     found: Vec<(f64, Arcs)>,
     wanted: usize,
     limit: f64,
@@ -45,8 +46,8 @@ pub(super) struct Enumeration {
 }
 
 impl Enumeration {
-    /// Finds the `wanted` trees after the best, as far as they lose less than `limit`. Returns false
-    /// if it gave up.
+    /// Finds up to `wanted` trees after the best, with regrets below `limit`. Returns false if it
+    /// gave up.
     pub fn run(
         &mut self,
         tree: &DependencyTree,
@@ -112,7 +113,7 @@ impl Enumeration {
         }
     }
 
-    /// Decides on the arcs from `index` on. Those that are `taken` so far cost `regret`.
+    /// Decides on the arcs from `index` on. The arcs `taken` so far cost `regret`.
     fn branch(&mut self, best: &Contraction, index: usize, taken: Arcs, regret: f64) {
         if regret >= self.limit || self.steps >= MAX_STEPS {
             return;
@@ -121,7 +122,7 @@ impl Enumeration {
         let Some(&Arc { word, group, .. }) = self.arcs.get(index) else {
             return self.record(taken, regret);
         };
-        // The likelier way goes first, so that the limit falls early.
+        // The more promising branch goes first, so that the limit falls early.
         let is_needed = taken & self.entering[group] == 0;
         if is_needed {
             self.take(best, index, taken, regret);

@@ -1,9 +1,9 @@
 //! Sums over all trees: the determinant of the Laplacian, and its gradient.
 //!
-//! Words are eliminated one by one. An arc from an eliminated word is shared out among that word's
-//! heads, and the pivot is the sum of what is left in its row, as in the method of Grassmann, Taksar
-//! and Heyman. Nothing is subtracted, so no digits cancel even where one cycle dwarfs all trees,
-//! and the same code runs on logarithms.
+//! Words are eliminated one by one, as in the method of Grassmann, Taksar and Heyman. The weight of
+//! an arc from an eliminated word is divided among that word's heads, and the pivot is the sum of
+//! what is left in its row. Nothing is subtracted, so no digits cancel even if one cycle outweighs
+//! all trees, and the same code can run on logarithms.
 //!
 //! With a single root, the root's arcs count as infinitely small: they are left out of every pivot
 //! but the last.
@@ -15,16 +15,17 @@ use crate::oracle::scores::soft_max;
 use crate::weights::kernels::{EXP_FLOOR, Kernels};
 use crate::{Error, Result, scratch};
 
-/// `exp` raises tiny weights to its floor. That is lost in rounding while ln Z stays above this.
+/// `exp` raises tiny weights to its floor. The resulting error is below rounding while ln Z stays
+/// above this.
 const LEAST_LINEAR_LOG: f64 = EXP_FLOOR + 45.0;
 
-/// A lower logarithm has too few digits after the point. μ is then raised, which moves the result
-/// by about a part in 10¹².
+/// A logarithm below this has too few digits after the decimal point. μ is then raised, which
+/// changes the result by about one part in 10¹².
 const LEAST_USABLE_LOG: f64 = -1e13;
 
 #[derive(Default)]
 struct Buffers {
-    /// Rows and columns are swapped as words are eliminated, from the last place down.
+    /// Rows and columns are swapped as words are eliminated, from the last index down.
     weights: Vec<f64>,
     slopes: Vec<f64>,
     word_at: Vec<usize>,
@@ -37,7 +38,7 @@ thread_local! {
     static BUFFERS: Cell<Buffers> = Cell::default();
 }
 
-/// A way to hold numbers that are not negative.
+/// Arithmetic on non-negative numbers, which are encoded either as themselves or as logarithms.
 trait Scale {
     const ZERO: f64;
     fn add(a: f64, b: f64) -> f64;
@@ -131,14 +132,15 @@ pub(super) fn sum(
 }
 
 impl DependencyTree {
-    /// The first column that counts in the pivot of the word in this place.
+    /// The first column that counts in the pivot of the word at this index.
     fn first_in_pivot(&self, index: usize) -> usize {
         usize::from(self.has_one_root && index > 0)
     }
 }
 
 impl Buffers {
-    /// Sets the first weights to logarithms below each word's best, and returns the sum of those.
+    /// Sets `first_weights` to (score − the word's best score)/μ, and returns the sum of the best
+    /// scores.
     fn take_logarithms(&mut self, arcs: &[f64], width: usize, mu: f64) -> f64 {
         self.first_weights.clear();
         let shift_row = |row: &[f64]| {
@@ -153,8 +155,8 @@ impl Buffers {
         arcs.chunks(width).map(shift_row).sum()
     }
 
-    /// Returns ln Z, unless it falls below `least_log`. An eliminated word's row is left divided by
-    /// its pivot, and its column as it was then.
+    /// Returns ln Z, or `None` if it falls below `least_log`. For the backward pass, an eliminated
+    /// word keeps its row, divided by its pivot, and its column.
     fn eliminate<S: Scale>(&mut self, tree: &DependencyTree, least_log: f64) -> Option<f64> {
         let Self { weights, word_at, pivots, first_weights, .. } = self;
         let (width, mut log_sum) = (tree.len + 1, 0.0);
@@ -192,7 +194,8 @@ impl Buffers {
         Some(log_sum)
     }
 
-    /// Undoes the eliminations to get the slope of ln Z in each weight, and from that the marginals.
+    /// Runs the eliminations in reverse to get the derivative of ln Z in each weight, and from that
+    /// the marginals.
     fn differentiate<S: Scale>(&mut self, tree: &DependencyTree, marginals: &mut [f64]) {
         let Self { weights, slopes, word_at, pivots, first_weights, flows } = self;
         let width = tree.len + 1;
@@ -225,7 +228,8 @@ impl Buffers {
             for (&slope, arc) in row.iter().zip(heads.map(|head| word * width + head)) {
                 marginals[arc] = S::linear(S::times(slope, first_weights[arc]));
             }
-            // Large logarithms leave rounding that a word's arcs mostly share.
+            // Large logarithms leave a rounding error that is mostly common to a word's arcs, so
+            // normalising removes it.
             let word_marginals = &mut marginals[word * width..][..width];
             let total: f64 = word_marginals.iter().sum();
             word_marginals.iter_mut().for_each(|marginal| *marginal /= total);
@@ -233,7 +237,7 @@ impl Buffers {
     }
 }
 
-/// `encoded` plus a plain number of either sign, and at least zero.
+/// Adds a `linear` number of either sign to an `encoded` one, and clips the sum at zero.
 fn offset<S: Scale>(encoded: f64, linear: f64) -> f64 {
     let sum = S::linear(encoded) + linear;
     if linear == 0.0 || sum == f64::INFINITY { encoded } else { S::encoded(sum.max(0.0)) }

@@ -25,9 +25,10 @@ thread_local! {
 /// task loss is the number of wrong heads.
 ///
 /// Max (Chu-Liu-Edmonds) and each further output of top-K take O(n²) time. Top-K searches only the
-/// words whose heads may change among the K best trees: by branch and bound while those are few,
-/// and else by BMMF. Marginals come from the matrix-tree theorem in O(n³). Nothing overflows at any
-/// μ, and a marginal's error is about 10⁻¹⁶·score/μ.
+/// words whose heads may change among the K best trees. It uses branch and bound if those are few,
+/// and [`rank_by_max_marginals`](super::rank_by_max_marginals) otherwise. Marginals come from the
+/// matrix-tree theorem in O(n³). Nothing overflows at any μ, and a marginal's error is about
+/// 10⁻¹⁶·score/μ.
 ///
 /// ```
 /// use structmin::oracle::{DependencyTree, InferenceOracle};
@@ -42,7 +43,8 @@ thread_local! {
 /// # References
 ///
 /// Camerini, Fratta and Maffioli, *The K Best Spanning Arborescences of a Network*, 1980. Koo,
-/// Globerson, Carreras and Collins, *Structured Prediction Models via the Matrix-Tree Theorem*, 2007.
+/// Globerson, Carreras and Collins, *Structured Prediction Models via the Matrix-Tree Theorem*,
+/// 2007.
 #[derive(Clone, Debug)]
 pub struct DependencyTree {
     len: usize,
@@ -72,7 +74,7 @@ impl DependencyTree {
         heads.iter().try_for_each(|&head| check::index("head", head, self.len + 1))
     }
 
-    /// Runs `search` on the scores with the task loss added, and loops forbidden.
+    /// Runs `search` on the scores with the task loss added, and self-loops forbidden.
     fn with_arcs<R>(
         &self,
         scores: &[f64],

@@ -51,8 +51,8 @@ impl Remainder {
             .for_each(|(column, word_rivals)| self.columns[word_rivals[0].word + 1] = column);
         self.open.clear();
         self.choices.clear();
-        // If the root's word is closed, no arc from the root is a rival, and all words in the root's
-        // column may take any number of children.
+        // If the word under the root is closed, no arc from the root is a rival. Column 0 then
+        // stands for closed words, which may take any number of children.
         self.has_one_root = tree.has_one_root && rivals.iter().any(|arc| heads[arc.word] == 0);
         for word_rivals in by_word() {
             let (word, start) = (word_rivals[0].word, self.choices.len());
@@ -109,7 +109,8 @@ impl Remainder {
         columns.map(|(row, &column)| (self.open[row].0, self.choice(row, column).head))
     }
 
-    /// An arc (word, head) of the second-best tree and what that tree loses, if less than `limit`.
+    /// An arc (word, head) of the second-best tree, and how far that tree scores below the best, if
+    /// that is less than `limit`.
     pub fn cheapest_change(&mut self, mut limit: f64) -> Option<(usize, usize, f64)> {
         let mut found = None;
         // The contraction sees only the best of the arcs that join two open words.

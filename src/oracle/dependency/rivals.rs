@@ -1,13 +1,14 @@
-//! The arcs outside the best tree that the next few trees may use.
+//! The *rivals*: arcs outside the best tree that the next few trees may use.
 //!
-//! The levels of the contraction solve the dual. So what a tree loses against the best is a sum of
-//! terms that are not negative: for each arc, what it falls short of the level of the largest group
-//! that it enters; and for each further arc into a merged group, that group's level, negated. Some
-//! of these terms bound what any tree with a given arc loses.
+//! A tree's *regret* is how far it scores below the best. The levels of the contraction are an
+//! optimal dual solution, so the regret is a sum of non-negative terms. Each arc adds its
+//! *shortfall*: how far it is below the level of the largest group that it enters. Each arc beyond
+//! the first into a merged group adds minus that group's level. Some of these terms give a lower
+//! bound on the regret of any tree with a given arc.
 //!
-//! The bound is exact for a *swap*: an arc that enters a group in place of the group's best arc,
-//! from a head that does not lie under it. Each swap makes a tree of its own. So the K cheapest
-//! swaps give a limit, and an arc with a higher bound is of no use.
+//! The bound is exact for a *swap*: an arc that replaces a group's best arc, from a head that does
+//! not lie under the group. Each swap gives a different tree. So the K cheapest swaps limit the
+//! regret of the K next trees, and an arc with a higher bound can be dropped.
 
 use super::DependencyTree;
 use super::contraction::Contraction;
@@ -16,27 +17,28 @@ use super::contraction::Contraction;
 pub(super) struct Rival {
     pub word: usize,
     pub head: usize,
-    /// No tree with this arc loses less.
+    /// A lower bound on the regret of any tree with this arc.
     bound: f64,
 }
 
 #[derive(Default)]
 pub(super) struct Rivals {
     arcs: Vec<Rival>,
-    /// The losses of the cheapest swaps, in rising order.
+    /// The regrets of the cheapest swaps, in ascending order.
     swaps: Vec<f64>,
     wanted: usize,
     limit: f64,
-    /// A group, a head, and what the best arc between them falls short. Large groups come first.
+    /// A group, a head, and the shortfall of the best arc between them. Large groups come first.
     entries: Vec<(usize, usize, f64)>,
-    /// For each group, the least bound of an arc that enters it through another child than the tree's.
+    /// For each group, the least bound of an arc that enters it through another child than the
+    /// tree's.
     other_entry: Vec<f64>,
     stack: Vec<(usize, f64)>,
 }
 
 impl Rivals {
-    /// The arcs, by word, with which the best tree's own make the `wanted` next trees, as far as
-    /// those lose less than `limit`.
+    /// The rival arcs, sorted by word. With the best tree's arcs, they include all arcs of the
+    /// `wanted` next trees whose regret is below `limit`.
     pub fn find(
         &mut self,
         tree: &DependencyTree,
@@ -47,7 +49,8 @@ impl Rivals {
         best.mark_descendants();
         (self.wanted, self.limit) = (wanted, limit.min(f64::MAX));
         self.scan(tree, best);
-        // Following the entries meets those swaps again, the dearest too.
+        // The swaps are collected again below, and the most expensive one must still pass the
+        // limit.
         if self.swaps.len() == wanted {
             self.limit = self.limit.next_up();
         }
@@ -58,7 +61,8 @@ impl Rivals {
         for entry in 0..self.entries.len() {
             let (index, head, shortfall) = self.entries[entry];
             let (group, is_entered) = (&best.groups[index], best.is_entered(index));
-            // If a sibling feeds this group, a tree enters their parent elsewhere, or this group twice.
+            // With an arc from a sibling, a tree must enter the parent elsewhere, or enter this
+            // group twice.
             let entry_cost = match is_entered {
                 false => 0.0,
                 true if index < tree.len => self.other_entry[group.parent],
@@ -73,7 +77,8 @@ impl Rivals {
         &self.arcs
     }
 
-    /// Lists the entries that fall short by less than the limit, which their swaps lower on the way.
+    /// Lists the entries whose shortfall is below the limit. The swaps among them lower the limit
+    /// as it goes.
     fn scan(&mut self, tree: &DependencyTree, best: &Contraction) {
         self.swaps.clear();
         self.entries.clear();
@@ -84,7 +89,7 @@ impl Rivals {
             let first = usize::from(tree.has_one_root);
             for (head, score) in (first..).zip(&best.row(index)[first..]) {
                 let shortfall = group.level - score;
-                // An arc from outside the parent was met there.
+                // An arc from outside the parent was already listed for the parent.
                 if shortfall < self.limit
                     && head != group.best_head
                     && best.parent_entered_from(index, head).is_none()
@@ -107,7 +112,8 @@ impl Rivals {
         bound: f64,
         is_entered: bool,
     ) {
-        // A swap at the very limit needs best arcs, which lose nothing more. Other ties are of no use.
+        // A swap exactly at the limit is made of best arcs, so those must be kept. Other ties can
+        // be dropped.
         let keeps_ties = head == best.groups[top].best_head;
         let is_within = |bound: f64, limit: f64| bound < limit || (keeps_ties && bound == limit);
         let mut next = Some((top, bound));

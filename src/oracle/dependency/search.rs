@@ -18,7 +18,7 @@ struct Buffers {
     rivals: Rivals,
     enumeration: Enumeration,
     remainder: Remainder,
-    /// The constraints under which the remainder holds a tree, if `is_solved`.
+    /// The constraints under which `remainder` was last solved. Valid if `is_solved` is set.
     solved: Vec<Constraint>,
 }
 
@@ -122,7 +122,7 @@ impl ConstrainedMax for Search<'_> {
         if !self.solve(constraints) {
             return Ok(None);
         }
-        // Under a tie, the search may have met the runner-up first.
+        // Under a tie, the remainder's best tree may differ from `best`, and is then the runner-up.
         let differs = |&(word, head): &(usize, usize)| best.output[word] != head;
         if let Some((word, head)) = self.buffers.remainder.heads().find(differs) {
             let score = self.remainders_tree().score.min(best.score);

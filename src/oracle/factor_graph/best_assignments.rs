@@ -1,8 +1,8 @@
 //! Lazy top-K on a junction tree.
 //!
-//! An assignment is read off against the order of elimination, each variable taking its best value
-//! given those before. Every other assignment follows an earlier one up to a *deviation*, and takes
-//! best values again after it. The messages give the exact score of each deviation.
+//! An assignment is decoded in reverse order of elimination: each variable takes its best value
+//! given those already set. Every other assignment follows an earlier one up to a *deviation*, and
+//! takes best values again after it. The messages give the exact score of each deviation.
 
 use std::cell::Cell;
 
@@ -14,7 +14,7 @@ use crate::{Result, scratch};
 
 #[derive(Default)]
 struct Buffers {
-    /// For each output and node, what the node's second-best value loses.
+    /// For each output and node, the score lost by taking the node's second-best value.
     regrets: Vec<f64>,
     shortlist: Shortlist<Deviation>,
 }

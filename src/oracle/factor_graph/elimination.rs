@@ -72,7 +72,8 @@ pub(super) fn cliques(layout: &Layout, limit: usize) -> Result<(Vec<Clique>, usi
         let mut changed: BTreeSet<usize> = separator.iter().copied().collect();
         if fill > 0 {
             graph.join(&separator);
-            // A hub's many neighbours keep a fill that is too high, which is only cautious.
+            // The neighbours of a hub are not updated. Their fill stays too high, which only delays
+            // them.
             let around = separator.iter().map(|&other| &graph.neighbours[other]);
             changed.extend(around.filter(|around| around.len() <= MAX_DEGREE).flatten());
         }

@@ -1,8 +1,9 @@
 //! The plan of one inference: which tables add up in each clique, and where its message goes.
 //!
 //! Each variable has one clique. Its table is indexed by the variable, slowest, and then by its
-//! separator. Maximising or summing over the variable gives the message, a table over the separator
-//! that the next of those variables takes in. Scores and messages lie in one array, the *store*.
+//! separator. Maximising or summing over the variable gives the message: a table over the
+//! separator. The message goes to the separator's variable that is eliminated next. Scores and
+//! messages lie in one array, the *store*.
 
 use std::ops::Range;
 
@@ -26,7 +27,7 @@ pub(super) struct JunctionTree {
 pub(super) struct Node {
     pub variable: usize,
     pub values: usize,
-    /// Its place in the store.
+    /// The range of its message in the store.
     pub message: Range<usize>,
     separator: Range<usize>,
     unary_inputs: Range<usize>,
@@ -34,7 +35,7 @@ pub(super) struct Node {
     axes: Range<usize>,
 }
 
-/// One variable of a clique, as one of its inputs sees it.
+/// One variable of a clique: its number of values, and its stride in one input table.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Axis {
     pub len: usize,
@@ -127,8 +128,8 @@ impl JunctionTree {
     }
 }
 
-/// Walks a clique's table in order, a run along its last axis at a time. `visit` gets where the
-/// run starts in the table and in the input. Returns the place after the last run.
+/// Walks a clique's table in order, one run along its last axis at a time. `visit` gets the start
+/// of the run in the table and in the input. Returns the table index after the last run.
 #[inline]
 pub(super) fn for_each_run(
     axes: &[Axis],

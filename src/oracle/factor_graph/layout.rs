@@ -46,7 +46,7 @@ impl Layout {
         values.try_for_each(|(&value, range)| check::index("value", value, range.len()))
     }
 
-    /// That of the number of wrong variables.
+    /// `split_loss` for the number of wrong variables.
     pub fn split_loss(&self, marginals: &[f64], costs: &mut [f64]) -> Option<f64> {
         count_wrong(&marginals[..self.variables.last().map_or(0, |last| last.end)], costs)
     }
@@ -55,7 +55,8 @@ impl Layout {
         self.variables[variable].len()
     }
 
-    /// The entries in a table over these variables. It may be past any integer.
+    /// The number of entries in a table over these variables. It is a float because it may overflow
+    /// any integer.
     pub fn table_size<'a>(&self, scope: impl IntoIterator<Item = &'a usize>) -> f64 {
         scope.into_iter().map(|&variable| self.cardinality(variable) as f64).product()
     }

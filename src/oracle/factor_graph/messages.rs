@@ -9,7 +9,7 @@ use crate::{Error, Result, scratch};
 #[derive(Default)]
 struct Buffers {
     store: Vec<f64>,
-    /// The table of the clique at hand. It is rebuilt when needed, and never kept.
+    /// The table of the current clique. It is rebuilt whenever it is needed, to save memory.
     table: Vec<f64>,
     sums: Vec<f64>,
     /// The probability of each entry of the store.
@@ -108,7 +108,7 @@ impl Messages<'_> {
         Ok(log_partition)
     }
 
-    /// The sum of the messages that no clique takes in.
+    /// The sum of the roots' messages. Fails if it is −∞.
     fn total(&self) -> Result<f64> {
         let roots = self.tree.nodes.iter().filter(|node| self.tree.separator(node).is_empty());
         let total = roots.fold(0.0, |sum, node| sum + self.buffers.store[node.message.start]);

@@ -23,9 +23,9 @@ use messages::Messages;
 
 /// All assignments of discrete variables, scored by each value and by factors over several.
 ///
-/// The parts are each variable's values in turn, and then each factor's table in the order that
-/// they were added. In a table the last variable changes fastest. A score of −∞ forbids its part.
-/// The task loss is the number of wrong variables.
+/// The parts are the values of each variable, followed by the table of each factor in the order
+/// that they were added. In a table the last variable changes fastest. A score of −∞ forbids its
+/// part. The task loss is the number of wrong variables.
 ///
 /// Inference is exact on any graph, in time and memory that are linear in the
 /// [tables of its junction tree](Self::table_size). On a tree or forest those are the factors' own.

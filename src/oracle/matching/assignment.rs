@@ -32,7 +32,7 @@ pub(super) struct Assignment {
     pub spare: Vec<usize>,
 }
 
-/// Dijkstra's search over columns, for the path that gives up least.
+/// Dijkstra's search over columns, for the augmenting path with the highest gain.
 #[derive(Default)]
 pub(super) struct Paths {
     /// For each column, the best gain of a path to it; −∞ once it is settled.
@@ -80,13 +80,14 @@ impl Assignment {
         gains.row(row)[self.column_of[row]] - self.prices[self.column_of[row]]
     }
 
-    /// Finds a column for a row that has none, or whose own is now forbidden. The assignment stays
-    /// the best for its rows. Returns false if there is none.
+    /// Finds a column for a row that has none, or whose column is now forbidden. The assignment
+    /// stays optimal for its rows. Returns false if there is no such assignment.
     pub fn reassign(&mut self, gains: Gains, row: usize, paths: &mut Paths) -> bool {
         let Some((end, gain)) = self.find_path(gains, row, paths) else { return false };
         let mut step = (end, gain);
         loop {
-            // The same sums in the same order, so the scan that gave the gain meets it exactly.
+            // This repeats the search's sums in the same order, so the scan that gave the gain
+            // matches it exactly.
             let (column, gain) = step;
             let gain_by = |scan: &Scan| {
                 let value = if scan.row == NONE { 0.0 } else { gains.row(scan.row)[column] };
@@ -111,8 +112,8 @@ impl Assignment {
         true
     }
 
-    /// The last column of the best path from `row`, and the path's gain. A row that has a column
-    /// must hand it on, so its path ends there. Any other ends at a spare column.
+    /// The last column of the best path from `row`, and the path's gain. If the row has a column,
+    /// the path must end at that column. Otherwise it ends at a spare column.
     fn find_path(&self, gains: Gains, row: usize, paths: &mut Paths) -> Option<(usize, f64)> {
         let Paths { reach, open_prices, settled, scans, zeros } = paths;
         let (kernels, vacated) = (Kernels::detect(), self.column_of[row]);

@@ -1,7 +1,7 @@
 //! The second-best assignment, as the cheapest cycle of rows that take each other's columns.
 //!
-//! Under the prices no move costs less than nothing. So once any cycle is known, only moves below
-//! its cost matter, and those are few.
+//! With optimal prices, no move has a negative reduced cost. So once any cycle is known, only the
+//! moves cheaper than that cycle matter, and those are few.
 
 use super::assignment::{Assignment, Gains, NONE};
 
@@ -10,7 +10,7 @@ pub(super) struct Cycles {
     /// Grouped by the node that moves: each row, then the holders of all spare columns as one.
     moves: Vec<RowMove>,
     first_moves: Vec<usize>,
-    /// For each node, the cost of the way to it and the column that the way began by taking.
+    /// For each node, the cost of the best path to it, and the first column that this path takes.
     ways: Vec<(f64, usize)>,
     touched: Vec<usize>,
     frontier: Vec<usize>,
@@ -48,7 +48,8 @@ impl Cycles {
         (best.row != NONE).then_some(best)
     }
 
-    /// Lists the moves below the cost of `best`, which falls with each swap that it meets.
+    /// Lists the moves that are cheaper than `best`, and updates `best` with any cheaper swap of
+    /// two columns.
     fn list_moves(&mut self, gains: Gains, solved: &Assignment, best: &mut Cycle) {
         let Assignment { column_of, row_of, prices, spare } = solved;
         let (rows, spare_price) = (column_of.len(), spare.first().map(|&column| prices[column]));

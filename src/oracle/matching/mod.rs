@@ -13,10 +13,10 @@ use search::Search;
 ///
 /// An output gives each row's column, which is `None` only if there are more rows than columns.
 /// Part `row · columns + column` is that pair, and a score of −∞ forbids it. To let a row stay
-/// single at a price, add a column for that. The task loss is the number of wrong rows.
+/// unmatched at a price, add a column for that. The task loss is the number of wrong rows.
 ///
-/// Max takes O(p³) time for p rows and columns. Top-K reads each further output off the duals,
-/// mostly in O(p²) and never in more than max takes at its worst.
+/// Max takes O(p³) time for p rows and columns. Top-K finds each further output from the dual
+/// variables, usually in O(p²) time and at worst in O(p³).
 ///
 /// ```
 /// use structmin::oracle::{InferenceOracle, Matching};
@@ -79,7 +79,7 @@ impl InferenceOracle for Matching {
     }
 
     fn split_loss(&self, marginals: &[f64], costs: &mut [f64]) -> Option<f64> {
-        // A single row is wrong as often as the truth pairs it.
+        // An unmatched row is wrong with the probability that the truth matches it.
         for (row, costs) in
             marginals.chunks(self.columns.max(1)).zip(costs.chunks_mut(self.columns.max(1)))
         {

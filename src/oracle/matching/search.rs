@@ -15,9 +15,9 @@ type Output = Vec<Option<usize>>;
 struct Buffers {
     /// A row for each variable.
     gains: Vec<f64>,
-    /// The gains that constraints have replaced by −∞, with their places.
+    /// The gains that constraints have replaced by −∞, with their indices.
     replaced: Vec<(usize, f64)>,
-    /// The solution without constraints, and that with some.
+    /// The solution without constraints. `constrained` is a copy to which constraints are applied.
     first: Assignment,
     constrained: Assignment,
     paths: Paths,
@@ -87,8 +87,9 @@ impl Search<'_> {
         })
     }
 
-    /// Applies `constraints` in turn, and says whether they can all hold. Those that a cell's
-    /// best output already keeps move no row, so the assignment that is left is that output.
+    /// Applies `constraints` in order, and returns whether they can all hold. A constraint that the
+    /// current assignment already satisfies moves no row. So even under ties, the result is the
+    /// output that the ranking holds for these constraints.
     fn constrain(&mut self, constraints: &[Constraint]) -> bool {
         let Buffers { gains, replaced, first, constrained, paths, .. } = self.buffers;
         replaced.drain(..).rev().for_each(|(index, gain)| gains[index] = gain);

@@ -1,31 +1,34 @@
-//! The best weights on a few outputs: those on the simplex with the highest Σ weight·gain − ½‖Σ weight·step‖².
+//! The active set of Wolfe's method. It finds the weights on the simplex that maximise Σ
+//! weight·gain − ½‖Σ weight·step‖² over a few outputs.
 
 use crate::{Parts, Result};
 
-/// Weights are multiples of this. Parts that all the outputs share then have exact means, and no sign is lost to rounding.
+/// Weights are rounded to multiples of this. Parts that all outputs share then have exact means,
+/// and no sign is lost to rounding.
 const WEIGHT_GRID: f64 = 1.0 / (1u64 << 44) as f64;
 
-/// The least share of an output's square that counts as its own. One within the span of the others then pushes
-/// another out, where it would make the equations singular.
+/// The least squared pivot of the Cholesky factor, relative to its diagonal entry. An output in the
+/// span of the others then replaces one of them, instead of making the system singular.
 const RIDGE: f64 = 1e-13;
 
 struct Member<Y> {
     output: Y,
-    /// Its parts less the first output's.
+    /// Its parts minus the first output's.
     step: Vec<(usize, f64)>,
     gain: f64,
     weight: f64,
-    /// The products of its step with those of the members up to itself.
+    /// Its row of the Gram matrix of the steps, up to the diagonal.
     products: Vec<f64>,
-    /// Its row in the Cholesky factor of all products, each plus `lift`.
+    /// Its row of the Cholesky factor of the Gram matrix, with `lift` added to every entry.
     factor: Vec<f64>,
 }
 
 pub(super) struct ActiveSet<Y> {
     members: Vec<Member<Y>>,
-    /// It makes the products positive definite, and changes nothing on the simplex.
+    /// A constant added to the Gram matrix to make it positive definite. On the simplex it does not
+    /// move the optimum.
     lift: f64,
-    /// All zero between calls.
+    /// Scratch space with an entry for each part. It is all zero between calls.
     dense: Vec<f64>,
 }
 
@@ -65,7 +68,8 @@ impl<Y> ActiveSet<Y> {
         gain - square / 2.0
     }
 
-    /// Returns the slope of the value towards `output`, which joins unless that is within this share of its square.
+    /// Returns the derivative of the value in the direction of `output`. The output joins the set
+    /// if that exceeds `rounding` times its size.
     pub fn offer(&mut self, output: Y, parts: &Parts, gain: f64, rounding: f64) -> Result<f64> {
         parts.add_to(&mut self.dense, 1.0)?;
         let product = |member: &Member<Y>| {
@@ -97,7 +101,7 @@ impl<Y> ActiveSet<Y> {
         Ok(lead)
     }
 
-    /// L⁻¹·`values`
+    /// Forward substitution: L⁻¹·`values`, for the Cholesky factor L.
     fn forward(&self, values: impl Iterator<Item = f64>) -> Vec<f64> {
         let mut solved = Vec::with_capacity(self.members.len() + 1);
         for (member, value) in self.members.iter().zip(values) {
@@ -106,7 +110,8 @@ impl<Y> ActiveSet<Y> {
         solved
     }
 
-    /// Moves towards the best weights that sum to 1, and drops each output whose weight reaches zero on the way.
+    /// Moves towards the best weights that sum to 1, and drops each output whose weight reaches
+    /// zero on the way.
     fn solve(&mut self) {
         loop {
             let ones = self.forward(std::iter::repeat(1.0));
@@ -150,7 +155,7 @@ impl<Y> ActiveSet<Y> {
             .for_each(|member| member.weight += rest);
     }
 
-    /// Givens rotations bring the later rows of the factor back into a triangle.
+    /// Drops a member, and restores the triangular factor by Givens rotations.
     fn remove(&mut self, index: usize) {
         self.members.remove(index);
         for row in index..self.members.len() {

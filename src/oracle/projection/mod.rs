@@ -8,13 +8,14 @@ use crate::weights::kernels::add_scaled;
 use crate::{Result, check};
 use active_set::ActiveSet;
 
-/// A gap below this share of the outputs' squared distances is rounding.
+/// An output joins the mixture only if its gain, relative to its size, is above this rounding
+/// level.
 const ROUNDING: f64 = 1e-13;
 
-/// The mean parts that are nearest to some scores: P(θ), the projection on the hull of all Φ(y).
+/// The Euclidean projection P(θ) of the part scores onto the convex hull of all Φ(y).
 ///
-/// The [projection loss](crate::loss::ProjectionLoss) learns scores whose projection is the mean of the true parts.
-/// So these take the place of marginals, for oracles that have only max.
+/// The [projection loss](crate::loss::ProjectionLoss) learns scores whose projection is the mean of
+/// the true parts. So the projection can replace the marginals, for an oracle that has only max.
 ///
 /// ```
 /// use structmin::oracle::{Matching, Projection};
@@ -28,8 +29,8 @@ const ROUNDING: f64 = 1e-13;
 ///
 /// # References
 ///
-/// Wolfe, *Finding the Nearest Point in a Polytope*, Mathematical Programming 1976. Niculae, Martins, Blondel and
-/// Cardie, *SparseMAP: Differentiable Sparse Structured Inference*, ICML 2018.
+/// Wolfe, *Finding the Nearest Point in a Polytope*, Mathematical Programming 1976. Niculae,
+/// Martins, Blondel and Cardie, *SparseMAP: Differentiable Sparse Structured Inference*, ICML 2018.
 #[derive(Clone, Debug)]
 pub struct Projection<'a, O> {
     oracle: &'a O,
@@ -39,8 +40,8 @@ pub struct Projection<'a, O> {
 }
 
 impl<'a, O: InferenceOracle> Projection<'a, O> {
-    /// Projects by the oracle's [own way](InferenceOracle::project), or else by up to 1,000 calls of max. That takes
-    /// a call or two for each output of the mixture.
+    /// Uses the oracle's [fast path](InferenceOracle::project) if it has one. Otherwise it calls
+    /// max once or twice for each output in the mixture, and at most 1,000 times.
     pub fn new(oracle: &'a O, scores: &[f64]) -> Result<Self> {
         let Nearest { marginals, gap, .. } =
             Nearest::of(oracle, scores, None, 1.0, Nearest::<O::Output>::MAX_CALLS)?;
@@ -52,13 +53,16 @@ impl<'a, O: InferenceOracle> Projection<'a, O> {
         &self.marginals
     }
 
-    /// At least half their squared distance from the true projection, if the oracle is exact. It is rounding unless the calls ran out.
+    /// An upper bound on half the squared distance from the true projection, if the oracle is
+    /// exact. It is only rounding error unless the limit on calls was reached.
     pub fn gap(&self) -> f64 {
         self.gap
     }
 
-    /// The output with the least expected task loss under these marginals, if that loss [splits](InferenceOracle::split_loss).
-    /// Otherwise they do not settle the risk, and it is that within one mixture which has them.
+    /// The output with the least expected task loss under these marginals, if that loss
+    /// [splits](InferenceOracle::split_loss). Otherwise the marginals do not determine the risk. It
+    /// then finds one mixture of outputs that has these marginals, and picks the best output of
+    /// that mixture.
     pub fn least_risk(&self) -> Result<Decision<O::Output>> {
         if let Some(decision) =
             Decision::from_marginals(self.oracle, &self.scores, &self.marginals)?
@@ -75,9 +79,10 @@ impl<'a, O: InferenceOracle> Projection<'a, O> {
 pub(crate) struct Nearest<Y> {
     pub marginals: Vec<f64>,
     pub expected_task_loss: f64,
-    /// How much higher another mixture may be.
+    /// An upper bound on how much higher another mixture's value can be.
     pub gap: f64,
-    /// The best single output's score and slack, and the mixture, unless the oracle has projected by itself.
+    /// The score and upper bound of the best single output. After the oracle's fast path it is
+    /// `None`, and `mixture` is empty.
     pub best: Option<Scored<()>>,
     mixture: Vec<(Y, f64)>,
     pub calls: usize,
@@ -87,7 +92,8 @@ pub(crate) struct Nearest<Y> {
 impl<Y> Nearest<Y> {
     pub const MAX_CALLS: usize = 1000;
 
-    /// The task loss counts only with a `truth`.
+    /// Tries the oracle's fast path, and falls back on calls of max. The task loss counts only with
+    /// a `truth`.
     pub fn of<O: InferenceOracle<Output = Y>>(
         oracle: &O,
         scores: &[f64],
@@ -111,7 +117,8 @@ impl<Y> Nearest<Y> {
         })
     }
 
-    /// Wolfe's method: the best output at θ − μu joins the mixture, whose weights are then solved for exactly.
+    /// Wolfe's method: the best output at θ − μu joins the mixture, whose weights are then solved
+    /// for exactly.
     pub fn by_max<O: InferenceOracle<Output = Y>>(
         oracle: &O,
         scores: &[f64],
@@ -121,7 +128,7 @@ impl<Y> Nearest<Y> {
     ) -> Result<Self> {
         let task_loss = |output: &Y| truth.map_or(0.0, |truth| oracle.task_loss(truth, output));
         let Scored { output: first, score, slack } = oracle.max(scores, truth)?;
-        // Outputs are measured from the first, with which they share most parts.
+        // Parts are stored as differences from the first output's, which are sparse.
         let (first_parts, origin, first_loss) =
             (parts_of(oracle, &first), dense_parts(oracle, &first)?, task_loss(&first));
         let (mut set, mut marginals) = (ActiveSet::new(first, scores.len()), origin.clone());

@@ -52,8 +52,8 @@ fn foreign() -> Error {
 }
 
 impl<R: Recurrence> Graph<'_, R> {
-    /// `choose` gets each state, after the number of those before it, and picks its rule. Returns
-    /// the task loss too.
+    /// Builds a derivation from the goal down, and returns it with its task loss. `choose` gets the
+    /// number of rules chosen so far and a state, and returns the number of that state's rule.
     pub fn derive(
         &self,
         mut choose: impl FnMut(usize, R::State) -> Option<usize>,
@@ -84,8 +84,8 @@ impl<R: Recurrence> Graph<'_, R> {
         Ok((walk.derivation, walk.loss))
     }
 
-    /// Follows `output`'s rules, shows each state to `visit`, and returns the task loss. Fails
-    /// unless they lead to that output here too.
+    /// Follows the rules of `output`, passes each state to `visit`, and returns the task loss.
+    /// Fails unless those rules give the same output in this graph.
     pub fn replay(
         &self,
         output: &Derivation<R::Piece>,

@@ -4,17 +4,19 @@ use std::fmt::Debug;
 use std::hash::Hash;
 use std::ops::Range;
 
-/// A dynamic programme, of which [`DynamicProgram`](super::DynamicProgram) makes an exact oracle and
-/// [`Beam`](super::Beam) an approximate one.
+/// A dynamic programme, of which [`DynamicProgram`](super::DynamicProgram) makes an exact oracle
+/// and [`Beam`](super::Beam) an approximate one.
 ///
 /// A *rule* derives a state from zero or more child states. It adds some parts, and may emit a
 /// *piece* of the output. An output is a derivation of the goal: a rule for it, a rule for each of
-/// that rule's children, and so on. States may come in any order, and one without rules is a dead end.
+/// that rule's children, and so on. States may come in any order, and one without rules is a dead
+/// end.
 ///
 /// - No state may be derived from itself.
 /// - An output's pieces all differ, and no two derivations have the same ones.
 /// - A state's rules are the same in every call, but for their losses.
-/// - A piece that one rule [emits](Rules::emit) is emitted by all that have it, with or without a truth.
+/// - If one rule adds a piece by [`emit`](Rules::emit), all rules with that piece do, with or
+///   without a truth.
 ///
 /// ```
 /// use structmin::oracle::{DynamicProgram, InferenceOracle, Recurrence, Rules};
@@ -46,8 +48,9 @@ pub trait Recurrence {
     /// What an output is made of: a segment, a bracket, an arc.
     type Piece: Copy + Ord + Debug;
 
-    /// The task loss of each [emitted](Rules::emit) piece of the truth that an output lacks. It is not
-    /// negative. Where every missing piece brings a wrong one, as in a chain, 0 counts that mistake once.
+    /// The task loss for each [emitted](Rules::emit) piece of the truth that an output lacks. It
+    /// must not be negative. If every missing piece implies a wrong one, as in a chain, set it to 0
+    /// to count that mistake once.
     const MISSING_PIECE_LOSS: f64 = 1.0;
 
     /// The length of the part scores θ.
@@ -58,17 +61,20 @@ pub trait Recurrence {
 
     /// Gives `rules` each way to derive `state`. Ties go to the first.
     ///
-    /// Mark it `#[inline]`, and give what all rules of a state share a state of its own, for speed.
+    /// For speed, mark it `#[inline]`, and move work that all rules of a state share into a
+    /// separate state.
     fn rules(&self, state: Self::State, rules: &mut impl Rules<Self>);
 
-    /// As [`InferenceOracle::split_loss`](crate::oracle::InferenceOracle::split_loss). Under the default task loss, with
-    /// a part for each piece, such a part costs 1 − 2·marginal, and the constant is the sum of their marginals.
+    /// As [`InferenceOracle::split_loss`](crate::oracle::InferenceOracle::split_loss). Under the
+    /// default task loss, if each piece has one part to itself, that part costs 1 − 2·marginal. The
+    /// constant is then the sum of those parts' marginals.
     fn split_loss(&self, _marginals: &[f64], _costs: &mut [f64]) -> Option<f64> {
         None
     }
 
-    /// Writes the marginals of p ∝ exp(score/`mu`) and returns μ·ln Σ exp(score/μ), if there is a quicker way to them than
-    /// by the rules. It serves where there is no truth and no filter. By default there is none.
+    /// An optional fast path: writes the marginals of p ∝ exp(score/`mu`), and returns μ·ln Σ
+    /// exp(score/μ). It is used only without a truth and without a filter on the pieces. The
+    /// default returns `None`, and the marginals then come from the rules.
     fn sum(&self, _scores: &[f64], _mu: f64, _marginals: &mut [f64]) -> Option<f64> {
         None
     }
@@ -85,7 +91,7 @@ pub trait Recurrence {
     }
 }
 
-/// The receiving end of [`Recurrence::rules`]. Each part that a rule lists adds 1 to Φ(y).
+/// Collects the rules in [`Recurrence::rules`]. Each part that a rule lists adds 1 to Φ(y).
 pub trait Rules<R: Recurrence + ?Sized>: sealed::Sealed {
     /// Adds a rule without a piece or a task loss.
     fn add(
@@ -94,8 +100,9 @@ pub trait Rules<R: Recurrence + ?Sized>: sealed::Sealed {
         parts: impl IntoIterator<Item = usize, IntoIter: Clone>,
     );
 
-    /// Adds `count` such rules. The first has these `children` and `parts`, and all of them count up
-    /// from there, a child in its last coordinate. With two in all, the rules run on vector instructions.
+    /// Adds `count` rules without a piece or a task loss. Rule k has k added to each of `parts`,
+    /// and to the last coordinate of each of `children`. If there are exactly two children and
+    /// parts in total, the rules run on vector instructions.
     fn add_row<const C: usize, const P: usize>(
         &mut self,
         count: usize,
@@ -103,8 +110,9 @@ pub trait Rules<R: Recurrence + ?Sized>: sealed::Sealed {
         parts: [usize; P],
     );
 
-    /// Adds a rule that emits `piece` under the default task loss: 1 for each such piece that the truth
-    /// lacks, and [by default](Recurrence::MISSING_PIECE_LOSS) 1 for each of the truth's that is missing.
+    /// Adds a rule that emits `piece` under the default task loss: 1 for each such piece that the
+    /// truth lacks, and [by default](Recurrence::MISSING_PIECE_LOSS) 1 for each of the truth's that
+    /// is missing.
     fn emit(
         &mut self,
         piece: R::Piece,
@@ -112,8 +120,9 @@ pub trait Rules<R: Recurrence + ?Sized>: sealed::Sealed {
         parts: impl IntoIterator<Item = usize, IntoIter: Clone>,
     );
 
-    /// Adds a rule with a task loss of your own, which counts only if there is a [truth](Self::truth).
-    /// It may be negative, if the losses of no whole output sum to less than zero.
+    /// Adds a rule with a task loss of your own, which counts only if there is a
+    /// [truth](Self::truth). The loss may be negative, as long as no complete output has a negative
+    /// total.
     fn push(
         &mut self,
         piece: Option<R::Piece>,
@@ -122,8 +131,8 @@ pub trait Rules<R: Recurrence + ?Sized>: sealed::Sealed {
         parts: impl IntoIterator<Item = usize, IntoIter: Clone>,
     );
 
-    /// Adds such a rule for each of `parts`, with the piece that `piece` gives for that part. They run
-    /// on vector instructions, so this suits a choice among labels.
+    /// As [`push`](Self::push), with one rule for each of `parts`, whose piece is `piece(part)`.
+    /// The rules run on vector instructions, so this suits a choice among labels.
     fn push_choices(
         &mut self,
         piece: impl Fn(usize) -> R::Piece,

@@ -1,4 +1,5 @@
-//! exp(score/μ) with an exponent of its own. Sums then need no logarithm for each rule, and never overflow.
+//! Floats with a separate exponent, for weights exp(score/μ). Their sums never overflow, and need
+//! no logarithm for each rule.
 
 use std::cell::Cell;
 use std::f64::consts::{LN_2, LOG2_E};
@@ -8,13 +9,14 @@ use super::rule_rows::{LEAST_POWER, ROUNDS_UP_TO, TO_EXPONENT};
 
 const CACHED_LOSSES: usize = 64;
 
-/// No sum of usable scores overflows at this factor, and a smaller μ would change nothing that shows.
+/// The largest `scale`. No sum of valid scores overflows at it, and a smaller μ would not change
+/// the result visibly.
 const MAX_SCALE: f64 = 1e40;
 
 /// A sum keeps its exponent until a term is this many powers of two above it.
 const HEADROOM: f64 = 256.0;
 
-/// `mantissa` · 2^`exponent`, with a whole exponent.
+/// `mantissa` · 2^`exponent`, with an integer exponent.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct ExtendedFloat {
     pub mantissa: f64,
@@ -26,7 +28,7 @@ pub(super) fn scale(mu: f64) -> f64 {
     (LOG2_E / mu).min(MAX_SCALE)
 }
 
-/// 2^`power`, for a whole power of up to 1023.
+/// 2^`power`, for an integer power of up to 1023.
 #[inline(always)]
 fn two_to(power: f64) -> f64 {
     let power = if power > LEAST_POWER { power } else { LEAST_POWER };
@@ -49,13 +51,14 @@ impl From<ExtendedFloat> for [f64; 2] {
 }
 
 impl ExtendedFloat {
-    /// The compiler drops a product with it.
+    /// The exponent is −0, so that the compiler can remove a multiplication by this.
     pub const ONE: Self = Self { mantissa: 1.0, exponent: -0.0 };
 
     /// Its exponent is finite, so that differences from it are never NaN.
     pub const EMPTY_SUM: Self = Self { mantissa: 0.0, exponent: f64::MIN };
 
-    /// By Taylor's series, since a call would force the caller's sums out of their registers.
+    /// 2^`log` by a Taylor series, since calling `exp2` would force the caller's sums out of their
+    /// registers.
     #[inline(always)]
     fn two_to_the(log: f64) -> Self {
         let exponent =
@@ -67,7 +70,7 @@ impl ExtendedFloat {
         }
     }
 
-    /// Whether sums with its exponent are not rounded.
+    /// Whether the exponent is small enough to be added without rounding.
     #[inline(always)]
     pub fn is_exact(self) -> bool {
         self.exponent.abs() < ROUNDS_UP_TO
@@ -110,7 +113,7 @@ impl ExtendedFloat {
     }
 }
 
-/// Task losses take few values, so their weights are remembered.
+/// A cache of the weights of task losses, which take few distinct values.
 pub(super) struct LossWeights {
     scale: f64,
     known: [Cell<(f64, ExtendedFloat)>; CACHED_LOSSES],
@@ -126,7 +129,8 @@ impl LossWeights {
         if loss.to_bits() == NO_LOSS.to_bits() {
             return ExtendedFloat::ONE;
         }
-        // The low bits of the exponent, and the first of the mantissa. Negative losses fill it from the end.
+        // The hash is the low bits of the exponent and the top bits of the mantissa, inverted for
+        // negative losses.
         let index = (loss.to_bits() >> 49) ^ (loss.to_bits() as i64 >> 63) as u64;
         let known = &self.known[index as usize % CACHED_LOSSES];
         if known.get().0.to_bits() != loss.to_bits() {

@@ -7,7 +7,7 @@ use super::description::{Recurrence, Rules, in_run, sealed::Sealed};
 use crate::oracle::scores::MAX_SCORE;
 use crate::{Error, Result};
 
-/// A shorter row is not worth a kernel's call.
+/// A shorter row of rules does not repay the call of a vector kernel.
 const SHORTEST_ROW: usize = 4;
 
 type Allows<'a, P> = &'a dyn Fn(&P) -> bool;
@@ -15,8 +15,8 @@ type Allows<'a, P> = &'a dyn Fn(&P) -> bool;
 pub(super) struct Graph<'a, R: Recurrence> {
     pub recurrence: &'a R,
     pub truth: Option<&'a [R::Piece]>,
-    /// The task loss of lacking every piece that the truth emits. A search adds it to its result, and
-    /// each true piece takes its share back.
+    /// The task loss of missing every piece that the truth emits. A search adds it to its result,
+    /// and each true piece that an output has subtracts its share again.
     pub all_missing: f64,
     pub filter: Option<Allows<'a, R::Piece>>,
     /// What each piece that passes the filter adds to the score.
@@ -26,7 +26,7 @@ pub(super) struct Graph<'a, R: Recurrence> {
 }
 
 pub(super) struct Rule<P, C, I> {
-    /// Its place among its state's rules, filtered or not.
+    /// Its index among its state's rules, counting those that are filtered out.
     pub number: usize,
     pub piece: Option<P>,
     pub loss: f64,
@@ -34,7 +34,7 @@ pub(super) struct Rule<P, C, I> {
     pub parts: I,
 }
 
-/// `count` rules with two factors each, of which this is the first.
+/// `count` rules with two factors each. `number` and `factors` are those of the first rule.
 pub(super) struct Row<K> {
     pub number: usize,
     pub count: usize,
@@ -62,17 +62,17 @@ pub(super) trait Sink<R: Recurrence> {
         true
     }
 
-    /// The rule that it wants next has the default task loss.
+    /// Announces that the next rule passed to `take` has the default task loss.
     #[inline(always)]
     fn note_emitted(&mut self) {}
 
-    /// `None` leaves the rules of this row to `take`.
+    /// Takes a row of rules at once. If it returns `None`, they are passed to `take` one by one.
     #[inline(always)]
     fn take_row(&mut self, _row: Row<R::State>) -> Option<()> {
         None
     }
 
-    /// The same for these.
+    /// As `take_row`, for a choice among parts.
     #[inline(always)]
     fn take_choices(
         &mut self,
@@ -87,12 +87,12 @@ pub(super) trait Sink<R: Recurrence> {
         I: Iterator<Item = usize> + Clone;
 }
 
-/// Tells the compiler to keep a branch out of the way.
+/// Marks the branch that calls it as unlikely.
 #[cold]
 #[inline(always)]
 pub(super) fn rarely() {}
 
-/// `None` for the child of a rule that a beam has left out.
+/// A table lookup with a cold failure path. It is `None` for a child that a beam has left out.
 #[inline(always)]
 pub(super) fn entry<T: Copy>(table: &[T], index: usize) -> Option<T> {
     if index >= table.len() {
@@ -105,7 +105,8 @@ pub(super) fn entry<T: Copy>(table: &[T], index: usize) -> Option<T> {
 impl<R: Recurrence> Graph<'_, R> {
     #[inline(always)]
     pub fn fold<S: Sink<R>>(&self, state: R::State, sink: S) -> S {
-        // Without a filter, no call keeps the recurrence's loops from holding their values in registers.
+        // The version without a filter makes no calls, so the recurrence's loops keep their values
+        // in registers.
         if self.filter.is_some() {
             self.visit::<S, true>(state, sink)
         } else {
@@ -126,7 +127,8 @@ impl<R: Recurrence> Graph<'_, R> {
         self.unusable_loss.get().map_or(Ok(()), unusable)
     }
 
-    /// The pieces of neighbouring states are neighbours too, so the last place is tried first.
+    /// The default task loss of `piece`. Consecutive pieces are usually close in order, so it first
+    /// tries the last position in `truth`.
     #[inline(always)]
     fn loss_of(&self, piece: R::Piece, truth: &[R::Piece]) -> f64 {
         let index = self.place_in_truth.get();
@@ -135,7 +137,8 @@ impl<R: Recurrence> Graph<'_, R> {
         if is_after && is_before { 1.0 } else { self.look_up(piece, truth) }
     }
 
-    /// A call from a recurrence's loop would force its sums out of their registers.
+    /// The slow path of `loss_of`. It is inlined, because a call would force the recurrence's sums
+    /// out of their registers.
     #[inline(always)]
     fn look_up(&self, piece: R::Piece, truth: &[R::Piece]) -> f64 {
         rarely();
@@ -143,7 +146,7 @@ impl<R: Recurrence> Graph<'_, R> {
         let near = [index, index.wrapping_sub(1)]
             .into_iter()
             .find(|&near| truth.get(near) == Some(&piece));
-        // The next piece is on the other side of this one.
+        // Move past the match, since the next piece probably lies on its other side.
         if let Some(near) = near {
             self.place_in_truth.set(if near == index { index + 1 } else { near });
             return right;
@@ -163,11 +166,11 @@ struct Visitor<'a, R: Recurrence, S, const FILTERS: bool> {
     truth: Option<&'a [R::Piece]>,
     sink: S,
     count: usize,
-    /// With its loss. An inner loop often emits one piece again and again.
+    /// The last piece and its loss. An inner loop often emits the same piece many times.
     last: Option<(R::Piece, f64)>,
 }
 
-/// The compiler drops an addition of it, so a rule without a loss pays for none.
+/// Adding −0 changes no number, so the compiler removes the addition for a rule without a loss.
 pub(super) const NO_LOSS: f64 = -0.0;
 
 impl<R: Recurrence, S: Sink<R>, const FILTERS: bool> Visitor<'_, R, S, FILTERS> {

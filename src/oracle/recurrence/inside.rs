@@ -1,7 +1,7 @@
 //! Sums over all derivations: inside, outside and samples.
 //!
-//! One table holds the weight of each part, and then the inside weight of each state. Another of the
-//! same layout holds how often each is used in the mean.
+//! One table holds the weight of each part, and then the inside weight of each state. A second
+//! table with the same layout holds their expected counts, called *uses*.
 
 use std::cell::Cell;
 
@@ -17,7 +17,7 @@ use crate::oracle::Partition;
 use crate::weights::kernels::Kernels;
 use crate::{Error, Result, check, scratch};
 
-/// A state that is used less often than this passes nothing down.
+/// The outside pass skips a state whose expected count is below this.
 const NEGLIGIBLE: f64 = 1e-150;
 
 /// A product is normalised after this many factors.
@@ -89,7 +89,7 @@ impl<T> Products<'_, T> {
     }
 }
 
-/// Gives `then` the inside weights, each state's sum, and the log-partition.
+/// Runs the inside pass, and calls `then` with the weights, each state's sum and the log-partition.
 fn with_inside<R: Recurrence, T: Slots<R::State>, V>(
     (graph, table, slots): (&Graph<R>, &impl Table<R::State>, T),
     (scores, mu): (&[f64], f64),
@@ -99,7 +99,7 @@ fn with_inside<R: Recurrence, T: Slots<R::State>, V>(
     let (losses, num_parts) = (&LossWeights::new(scale), scores.len());
     scratch::with(&WEIGHTS, |weights| {
         scratch::with(&SUMS, |sums| {
-            // A row that ends with the table still has a whole vector to read.
+            // The padding lets a row at the end of the table be read in full vectors.
             weights.resize(num_parts + table.len() + padded(1), ExtendedFloat::ONE.into());
             sums.resize(table.len(), ExtendedFloat::ONE);
             let (weights, sums) = (&mut weights[..], &mut sums[..]);
@@ -190,7 +190,8 @@ impl<R: Recurrence, T: Slots<R::State>> Sink<R> for Inside<'_, T> {
         let Products { kernels, weights, .. } = self.products;
         let shared = self.products.of(choices.loss, choices.children, std::iter::empty())?;
         let sum = shared.times(kernels.sum_of_row(choices.count, (weights, [choices.part])).into());
-        // Huge exponents round, and the outside pass must round them alike.
+        // Huge exponents are rounded. Those rules go one by one, so that the outside pass rounds
+        // them alike.
         (shared.is_exact() && sum.is_exact()).then(|| self.sum.add(sum))
     }
 
@@ -206,10 +207,11 @@ impl<R: Recurrence, T: Slots<R::State>> Sink<R> for Inside<'_, T> {
     }
 }
 
-/// Shares a state's expected uses among its rules.
+/// The outside pass: divides a state's expected count among its rules.
 struct Outside<'a, T> {
     products: Products<'a, T>,
-    /// The uses for each unit of weight, and the exponent of that unit.
+    /// The mantissa is the state's expected count over the mantissa of its weight. The exponent is
+    /// that of its weight.
     unit: ExtendedFloat,
     uses: &'a mut [f64],
     loss: f64,
@@ -273,7 +275,8 @@ impl<R: Recurrence, T: Slots<R::State>> Sink<R> for Outside<'_, T> {
     }
 }
 
-/// Picks the rule at which the weights have used up what is `left`.
+/// Samples a rule, by subtracting each rule's weight from the random number `left` until that is
+/// negative.
 struct Draw<'a, T> {
     products: Products<'a, T>,
     exponent: f64,

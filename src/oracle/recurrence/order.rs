@@ -9,15 +9,16 @@ use crate::{Error, Result};
 /// A search holds up to 40 bytes for each state.
 const MAX_STATES: usize = 1 << 28;
 
-/// A state first stacks this many children, and twice as many each time that it has more.
+/// A state first pushes this many children on the stack. The batch doubles on each later visit.
 const FIRST_BATCH: usize = 32;
 
-/// Where each state lies in a table. A search's inner loops hold it by value, which saves them loads.
+/// Maps each state to its slot in a table. It is `Copy` so that inner loops can keep it in
+/// registers.
 pub(super) trait Slots<K>: Copy {
-    /// Whether the slot goes up with the last coordinate.
+    /// Whether states that are consecutive in the last coordinate have consecutive slots.
     const HAS_ROWS: bool;
 
-    /// Past the end for a state that is left out.
+    /// The slot of `state`. It is past the end of the table if the state is left out.
     fn of(&self, state: K) -> usize;
 }
 
@@ -26,8 +27,8 @@ pub(super) trait Table<K: Coordinates> {
 
     fn slots(&self) -> impl Slots<K>;
 
-    /// The states that the goal needs, children first: each run is a state and how far its last
-    /// coordinate counts on.
+    /// The states that the goal needs, children first. Each run is a first state and a count of
+    /// states that are consecutive in the last coordinate.
     fn runs(&self) -> &[(K, usize)];
 }
 
@@ -108,7 +109,7 @@ pub(super) struct Subset<K> {
 }
 
 impl<K: Coordinates> Subset<K> {
-    /// All that the goal needs, or those of them that are `kept`.
+    /// The states that the goal needs. If `kept` is given, only states in it are used.
     pub fn new<R: Recurrence<State = K>>(graph: &Graph<R>, kept: Option<Vec<K>>) -> Result<Self> {
         let others = if kept.is_some() { Mark::Done } else { Mark::New };
         let marks = kept.into_iter().flatten().map(|state| (state, Mark::New)).collect();
@@ -189,8 +190,8 @@ struct Ordered<K> {
     are_numbered_upwards: bool,
 }
 
-/// A depth-first search that also checks every rule. The stack holds a new state with the batch 0,
-/// and an open one with the number of children that it may stack next, unless it has no more.
+/// A depth-first search that also checks every rule. On the stack, `Some(0)` marks a new state,
+/// `Some(n)` an open state that may push n more children, and `None` one that has pushed them all.
 fn post_order<R: Recurrence>(
     graph: &Graph<R>,
     marks: &mut impl VisitMarks<R::State>,

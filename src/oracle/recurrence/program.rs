@@ -42,8 +42,8 @@ impl<R: Recurrence> DynamicProgram<R> {
     ///
     /// # Errors
     ///
-    /// If a state is derived from itself, a rule has a part or a child that does not exist, or there
-    /// are more than 2²⁸ states up to the [last](Recurrence::last).
+    /// If a state is derived from itself, a rule has a part or a child that does not exist, or
+    /// there are more than 2²⁸ states up to the [last](Recurrence::last).
     pub fn new(recurrence: R) -> Result<Self> {
         let space = Space::new(recurrence);
         Ok(Self { grid: Arc::new(Grid::new(&space.graph(None))?), space })

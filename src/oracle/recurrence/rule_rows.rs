@@ -1,7 +1,7 @@
-//! A row of rules in a recurrence: the k-th has the k-th entry of each of N lists.
+//! Vector kernels for a *row* of rules, in which rule k combines entry k of each of N lists.
 //!
-//! A weight is a mantissa and a whole exponent of 2. The kernels read whole vectors, so every list
-//! must reach to [`padded`] entries.
+//! A weight is a mantissa and an integer exponent of 2. The kernels read full vectors, so every
+//! list must have [`padded`] entries.
 
 use std::f64::consts::LN_2;
 
@@ -9,10 +9,12 @@ use fearless_simd::{dispatch, f64x8, prelude::*, u64x8};
 
 use crate::weights::kernels::{Kernels, exp_vector};
 
-/// Smaller powers of 2 are raised to this one, so that no product is subnormal, which would be slow.
+/// Smaller powers of 2 are raised to this one, so that no product is subnormal, which would be
+/// slow.
 pub(crate) const LEAST_POWER: f64 = -600.0;
 
-/// Adding this rounds a number of up to 2⁵¹ to an integer, and leaves its biased exponent in the low bits.
+/// Adding this rounds a number of up to 2⁵¹ to an integer, and leaves its biased exponent in the
+/// low bits.
 pub(crate) const TO_EXPONENT: f64 = 1.5 * (1u64 << 52) as f64 + 1023.0;
 pub(crate) const ROUNDS_UP_TO: f64 = (1u64 << 50) as f64;
 
@@ -44,8 +46,8 @@ impl Kernels {
         dispatch!(self.0, simd => sum(simd, count, lists))
     }
 
-    /// Adds each product, times the mantissa of `unit` and over 2 to its exponent, to `uses` at the
-    /// places of its factors. Returns the sum of those shares.
+    /// Multiplies each product by `unit[0]` · 2^−`unit[1]`, and adds the result to `uses` at the
+    /// index of each of its factors. Returns the sum of those results.
     #[inline]
     pub fn share_row<const N: usize>(
         self,

@@ -5,12 +5,14 @@ use foldhash::HashMap;
 use super::description::{Recurrence, Rules};
 use crate::{Result, check};
 
-/// A [`Recurrence`] whose rules are listed as the program runs, say by another language.
+/// A [`Recurrence`] whose rules are listed at run time, for example from Python.
 ///
-/// States and pieces are numbers, and the goal is state 0. The task loss counts wrong pieces and missing ones. It
-/// [splits](Recurrence::split_loss) if each piece has a part that only its rules have.
+/// States and pieces are numbers, and the goal is state 0. The task loss counts wrong pieces and
+/// missing ones. It [splits](Recurrence::split_loss) if each piece has a part that only its rules
+/// have.
 ///
-/// Rules without a piece run on vector instructions if each has one child and one part, and both count up from rule to rule.
+/// Rules without a piece run on vector instructions if each has one child and one part, and both
+/// count up from rule to rule.
 ///
 /// ```
 /// use structmin::oracle::{DynamicProgram, InferenceOracle, RuleTable};
@@ -25,7 +27,7 @@ use crate::{Result, check};
 #[derive(Clone, Debug)]
 pub struct RuleTable {
     entries: Vec<Vec<Entry>>,
-    /// The children and the parts of the rules of no common form.
+    /// The children and parts of each `Entry::Other`.
     lists: Vec<usize>,
     /// How often the rules have each part.
     uses: Vec<usize>,
@@ -45,7 +47,8 @@ enum Entry {
         child: usize,
         part: usize,
     },
-    /// Where its children begin in the lists, where its parts do, and where those end.
+    /// Any other rule. `bounds` has the start of its children in `lists`, the start of its parts,
+    /// and their end.
     Other {
         piece: Option<usize>,
         bounds: [usize; 3],
@@ -61,7 +64,8 @@ impl RuleTable {
         Ok(Self { entries, lists: Vec::new(), uses, pieces: HashMap::default() })
     }
 
-    /// Adds a rule that derives `state` from `children`. Fails for a state or a part that does not exist.
+    /// Adds a rule that derives `state` from `children`. Fails for a state or a part that does not
+    /// exist.
     pub fn push(
         &mut self,
         state: usize,

@@ -1,4 +1,5 @@
-//! What the exact search and the beam share: the outputs of a recurrence, their losses, and a filter.
+//! What the exact search and the beam share: the outputs of a recurrence, their losses, and a
+//! filter.
 
 use std::cell::Cell;
 use std::sync::Arc;
@@ -57,12 +58,14 @@ impl<R: Recurrence> Space<R> {
         check_scores(self.recurrence.num_parts(), scores).map(|()| self.graph(truth))
     }
 
-    /// `output` may come from another recurrence with the same pieces, as one of a set of truths does.
+    /// `output` may come from another recurrence with the same pieces, as one of a set of truths
+    /// does.
     pub fn task_loss(&self, truth: &Derivation<R::Piece>, output: &Derivation<R::Piece>) -> f64 {
         self.replay(&self.graph(Some(truth)), output, |_| {}).unwrap_or(f64::NAN)
     }
 
-    /// As [`Graph::replay`], for whichever derivation here has the pieces of `output`.
+    /// As [`Graph::replay`]. If the rules of `output` do not fit this recurrence, it uses the
+    /// derivation that has the same pieces.
     pub fn replay(
         &self,
         graph: &Graph<R>,
@@ -79,7 +82,8 @@ impl<R: Recurrence> Space<R> {
         self.graph(None).replay(output, |_| {}).map(drop)
     }
 
-    /// Among the derivations with no other pieces, it finds those with the most.
+    /// The derivation with exactly these pieces. It forbids all other pieces, and scores 1 for each
+    /// of these.
     pub fn parse(&self, mut pieces: Vec<R::Piece>) -> Result<Derivation<R::Piece>> {
         pieces.sort_unstable();
         let base = self.graph(None);

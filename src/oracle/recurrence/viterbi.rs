@@ -1,8 +1,9 @@
 //! The best derivations.
 //!
-//! Viterbi gives each state's best score. Any derivation then follows an earlier one up to some
-//! state, takes a worse rule there, and is best from there on. So each output leads to the next
-//! worse rule at its own turn, and to the second best at every later state (Lawler, 1972).
+//! Viterbi gives each state's best score. Every other derivation follows an earlier one up to a
+//! *deviation*, where it takes a worse rule, and takes best rules after that. So each output yields
+//! these candidates: the next worse rule at its own deviation, and the second-best rule at each
+//! later state (Lawler, 1972).
 
 use std::cell::Cell;
 
@@ -94,7 +95,7 @@ fn enumerate<R: Recurrence, T: Slots<R::State>>(
     Ok(())
 }
 
-/// Rules rank by their score, and then by their number.
+/// The best rule that ranks after the given one. Rules rank by score, and then by number.
 fn best_after(rules: &[(f64, usize)], (score, number): (f64, usize)) -> Option<(f64, usize)> {
     let mut best = (f64::NEG_INFINITY, 0);
     for &rule in rules {
@@ -165,7 +166,7 @@ impl<R: Recurrence, T: Slots<R::State>> Sink<R> for Best<'_, T> {
         choices: Choices<impl Iterator<Item = R::State> + Clone>,
     ) -> Option<()> {
         let parts = self.sums.list(Factor::Part(choices.part), padded(choices.count))?;
-        // In the order in which a rule's own score is summed, so that both round alike.
+        // This sums in the same order as `Sums::of`, so that both round alike.
         let loss = choices.loss + self.kernels.best_of_row(choices.count, [parts]);
         Sink::<R>::take(
             self,

@@ -1,5 +1,6 @@
-//! A chain's distribution as a Markov chain that runs backwards. That gives the probability of any
-//! run of labels, where the marginals of shared transitions are only sums over the positions.
+//! A chain's distribution as a Markov chain that runs backwards. This gives the probability of any
+//! run of labels. The ordinary marginals cannot, since those of shared transitions are summed over
+//! the positions.
 
 mod sparse;
 
@@ -14,16 +15,18 @@ use sparse::SparseFactors;
 /// Weights above this are unaffected by the floor of the exponential.
 const TRUSTED_WEIGHT: f64 = 1e-80;
 
-/// The probability of a label at a position, given the next label, whose marginal is not zero.
+/// Maps `(t, label, next)` to the probability of `label` at `t`, given `next` at `t + 1`. The
+/// marginal of `next` must not be zero.
 type GivenNext<'a> = &'a dyn Fn(usize, usize, usize) -> f64;
 
 #[derive(Default)]
 struct Tables {
-    /// The shared transitions and μ that the factors are of, since many chains have the same.
+    /// The shared transitions and μ from which `factors` was computed. Consecutive chains often
+    /// share them.
     source: (Vec<f64>, f64),
     factors: Vec<f64>,
     transposed: Vec<f64>,
-    /// The same two, where that form pays.
+    /// `factors` and `transposed` in sparse form, if that is faster.
     sparse: Option<[SparseFactors; 2]>,
     /// Each row sums to one.
     forward: Vec<f64>,
@@ -31,7 +34,7 @@ struct Tables {
     inflow: Vec<f64>,
     marginals: Vec<f64>,
     ratios: Vec<f64>,
-    /// The number of each label.
+    /// The indices 0, 1, … of all labels, which the gather kernel needs.
     rows: Vec<u32>,
 }
 
@@ -40,8 +43,8 @@ thread_local! {
 }
 
 impl Chain {
-    /// Hands `read` the marginals of the labels at `mu`, and a function of a position, a label there and
-    /// the next label, which gives the probability of the one given the other. The chain is not empty.
+    /// Calls `read` with the marginals of the labels at `mu`, and with a [`GivenNext`] function.
+    /// Fails if the chain is empty.
     pub(crate) fn with_posterior<R>(
         &self,
         scores: &[f64],
@@ -84,7 +87,8 @@ fn exponentiate(lattice: Lattice, scores: &mut [f64], mu: f64) -> Option<()> {
     marginals::subtract_max(lattice, scores).map(|_| lattice.kernels.exp(scores, mu))
 }
 
-/// `out += Σ vector[row] · matrix[row]`, by the `sparse` form of the matrix if it has one. `rows` are all their numbers.
+/// `out += Σ vector[row] · matrix[row]`, using the `sparse` form of the matrix if there is one.
+/// `rows` lists all row indices.
 fn add_product(
     lattice: Lattice,
     vector: &[f64],

@@ -1,13 +1,15 @@
-//! The factors of transitions that mostly have no score, as the hinge leaves those of many labels.
+//! Exponentiated transitions in sparse form. With many labels, hinge training leaves most
+//! transition scores at zero.
 
-/// With fewer labels, or a smaller share of zeros, whole rows are quicker.
+/// With fewer labels, or a smaller share of zeros, dense rows are faster.
 const MIN_LABELS: usize = 256;
 const MIN_ZEROS: f64 = 0.75;
 
-/// A product subtracts from the usual factor. If no score is this many μ below zero, ten digits are left.
+/// Small factors are stored as differences from the common one, which cancels digits. About ten are
+/// left if no score is more than this many μ below zero.
 const MAX_DEPTH: f64 = 14.0;
 
-/// A square matrix, as one usual factor and the entries that differ from it.
+/// A square matrix, as one common factor and the entries that differ from it.
 pub(super) struct SparseFactors {
     common_factor: f64,
     /// For each column, the rows of those entries and their differences.
@@ -15,7 +17,8 @@ pub(super) struct SparseFactors {
 }
 
 impl SparseFactors {
-    /// The factor of a zero among the `scores` that have these `factors`, if this form pays and is accurate.
+    /// The factor that belongs to a score of zero, or `None` if the sparse form would be slower or
+    /// inaccurate.
     pub fn common_factor(scores: &[f64], factors: &[f64], labels: usize, mu: f64) -> Option<f64> {
         let zeros = || scores.iter().filter(|&&score| score == 0.0).count();
         let suits = (MIN_LABELS..usize::from(u16::MAX)).contains(&labels)
@@ -24,7 +27,7 @@ impl SparseFactors {
         suits.then(|| scores.iter().position(|&score| score == 0.0))?.map(|index| factors[index])
     }
 
-    /// From the whole matrix, column by column.
+    /// Builds it from the dense matrix in column-major order.
     pub fn new(columns: &[f64], labels: usize, common_factor: f64) -> Self {
         let differences = |column: &[f64]| {
             let entries = (0..).zip(column).filter(|(_, factor)| **factor != common_factor);
@@ -37,7 +40,7 @@ impl SparseFactors {
     pub fn add_product(&self, vector: &[f64], out: &mut [f64]) {
         let base = self.common_factor * vector.iter().sum::<f64>();
         for (out, (rows, differences)) in out.iter_mut().zip(&self.columns) {
-            // Four sums, so that no addition waits for the last.
+            // Four independent sums keep each addition from waiting for the previous one.
             let (rows, differences) = (rows.as_chunks::<4>(), differences.as_chunks::<4>());
             let mut sums = [0.0; 4];
             for (rows, differences) in rows.0.iter().zip(differences.0) {

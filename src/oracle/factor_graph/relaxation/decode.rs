@@ -3,13 +3,14 @@
 use super::decomposition::Decomposition;
 use crate::{Error, Result};
 
-/// Forbidden entries can make it as hard to find any assignment as to find the best.
+/// With forbidden entries, finding any assignment can be as hard as finding the best, so
+/// backtracking is limited.
 const MAX_DEAD_ENDS: usize = 1 << 20;
 
 const POLISHING_SWEEPS: usize = 8;
 
-/// Gives each variable in turn its best value beside those before it, and goes back from a dead
-/// end. Then changes single variables while that helps.
+/// Gives each variable in order its best value given the earlier ones, and backtracks from dead
+/// ends. Then changes single variables while that raises the score.
 pub(super) fn assignment(graph: &Decomposition, beliefs: &[f64]) -> Result<Vec<usize>> {
     let len = graph.layout.variables.len();
     let mut decoder = GreedyDecoder {
@@ -52,7 +53,8 @@ struct GreedyDecoder<'a> {
 }
 
 impl GreedyDecoder<'_> {
-    /// The best allowed value that ranks after the one `tried`, given the other variables that have one.
+    /// The best allowed value that ranks after `tried`, given the other variables that are already
+    /// set.
     fn best_value(&mut self, variable: usize, tried: Option<usize>) -> Option<usize> {
         let Self { graph, beliefs, values, scores, best } = self;
         scores.clear();

@@ -7,7 +7,8 @@ use crate::{Error, Result};
 
 const MAX_LINKS: usize = 1 << 28;
 
-/// *Entries* are the variables' values, which are also the first parts, and then each factor's table.
+/// *Entries* are the variables' values, which are also the first parts, and then each factor's
+/// table.
 #[derive(Debug)]
 pub(super) struct Decomposition {
     pub layout: Layout,
@@ -18,7 +19,7 @@ pub(super) struct Decomposition {
     pub parts: Vec<usize>,
     /// For each entry of a table and each of its variables, the message of that variable's value.
     pub links: Vec<u32>,
-    /// The value that each message is about.
+    /// For each message, the entry of the variable's value that it belongs to.
     pub subjects: Vec<u32>,
     /// The tables that each variable is in.
     pub tables_of: Vec<Vec<usize>>,
@@ -28,7 +29,7 @@ pub(super) struct Decomposition {
 pub(super) struct Table {
     pub entries: Range<usize>,
     pub links: Range<usize>,
-    /// Those of each variable in its scope.
+    /// The range of messages for each variable in the factor's scope.
     pub messages: Vec<Range<usize>>,
 }
 

@@ -17,18 +17,20 @@ use primal_dual::PrimalDual;
 const DEFAULT_TOLERANCE: f64 = 1e-3;
 const DEFAULT_ITERATIONS: usize = 2000;
 
-/// The bound and the outputs cost a few iterations, so they are found only this often.
+/// Computing the bound and decoding cost as much as a few iterations, so they run only this often.
 const CHECK_INTERVAL: usize = 20;
 
 /// How far a variable's probabilities may be from summing to 1.
 const SUM_ROUNDING: f64 = 1e-9;
 
-/// The assignments of a factor graph whose treewidth is too high for a [`FactorGraph`](super::FactorGraph),
-/// with the same parts and task loss. It is [bounded](Exactness::Bounded).
+/// The assignments of a factor graph whose treewidth is too high for a
+/// [`FactorGraph`](super::FactorGraph), with the same parts and task loss. It is
+/// [bounded](Exactness::Bounded).
 ///
-/// Each factor is maximised on its own, and messages push the factors to agree. Any messages give an
-/// upper bound, and the best give that of the linear relaxation. The assignment is read off greedily
-/// and then improved one variable at a time. It is the best one if it meets the bound.
+/// Each factor is maximised on its own, and messages push the factors to agree. Any messages give
+/// an upper bound, and the best messages give the optimum of the linear relaxation. The assignment
+/// is decoded greedily and then improved one variable at a time. It is optimal if its score meets
+/// the bound.
 ///
 /// Where the relaxation is loose, the gap of a run on this oracle cannot close. Train on
 /// [`relaxed`](Self::relaxed) then, and predict with this one.
@@ -36,7 +38,7 @@ const SUM_ROUNDING: f64 = 1e-9;
 /// ```
 /// use structmin::oracle::{FactorGraph, InferenceOracle};
 ///
-/// // Three binary variables that all want to differ. Only two pairs can, but halves would do for all.
+/// // Three binary variables that all want to differ. Only two pairs can, but the relaxation scores three.
 /// let graph = FactorGraph::builder([2, 2, 2])?.factor([0, 1])?;
 /// let graph = graph.tied_factor([1, 2], 0)?.tied_factor([2, 0], 0)?.decompose()?;
 /// let best = graph.max(&[0.0, 0.0, 0.0, 0.0, 0.0, 0.0, /* table */ 0.0, 1.0, 1.0, 0.0], None)?;
@@ -68,8 +70,9 @@ impl DualDecomposition {
         Ok(Self { graph, tolerance: DEFAULT_TOLERANCE, iterations: DEFAULT_ITERATIONS })
     }
 
-    /// Ends a search once the relaxation is solved to `tolerance` for each variable, in units of a
-    /// table's mean spread of scores, or after so many `iterations`. The defaults are 10⁻³ and 2,000.
+    /// Ends a search after `iterations`, or once the relaxation's gap is below `tolerance` for each
+    /// variable. The tolerance is relative to the mean range of the scores in a table. The defaults
+    /// are 10⁻³ and 2,000.
     pub fn with_limits(self, tolerance: f64, iterations: usize) -> Result<Self> {
         let tolerance = check::non_negative("the tolerance", tolerance)?;
         Ok(Self { tolerance, iterations, ..self })

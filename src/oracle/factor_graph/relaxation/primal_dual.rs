@@ -1,7 +1,7 @@
 //! Solves the relaxation by the diagonally scaled primal-dual method of Pock and Chambolle (2011).
 //!
-//! Unlike coordinate descent on the messages, it cannot get stuck above the relaxation's optimum, and
-//! it gives probabilities too.
+//! Unlike coordinate descent on the messages, it cannot get stuck above the relaxation's optimum,
+//! and it gives probabilities too.
 
 use super::decomposition::Decomposition;
 use crate::weights::kernels::highest;
@@ -15,7 +15,8 @@ pub(super) struct PrimalDual<'a> {
     /// A probability for each entry.
     pub primal: Vec<f64>,
     messages: Vec<f64>,
-    /// For each message, its value's probability less that which the table gives it.
+    /// For each message, the variable's probability of its value minus the table's marginal for
+    /// that value.
     disagreements: Vec<f64>,
     /// The step of each message.
     steps: Vec<f64>,
@@ -105,7 +106,7 @@ impl<'a> PrimalDual<'a> {
     }
 }
 
-/// Moves to the nearest distribution, by raising a level until the excess over it sums to 1.
+/// Projects onto the simplex, by raising a threshold until the excess over it sums to 1.
 #[inline]
 fn project(shares: &mut [f64]) {
     let top = highest(shares);

@@ -2,8 +2,9 @@
 
 use super::decomposition::Decomposition;
 
-/// The parts of a point of the polytope that is near `primal`. Each table is scaled down until it
-/// gives no value too much, and the product of what the values then lack is added.
+/// The parts of a point of the local polytope near `primal`. Each table is scaled down until none
+/// of its marginals exceeds the variable's. The missing mass is then added as a product
+/// distribution.
 pub(super) fn point(graph: &Decomposition, primal: &[f64]) -> Vec<f64> {
     let (mut shares, mut sums) = (primal.to_vec(), vec![0.0; graph.subjects.len()]);
     let wanted = |message: usize| primal[graph.subjects[message] as usize];

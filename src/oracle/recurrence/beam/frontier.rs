@@ -10,21 +10,23 @@ use crate::oracle::recurrence::graph::{Graph, Rule, Sink};
 use crate::oracle::recurrence::order::cycle;
 use crate::{Error, Result};
 
-/// A beam that has made this many partial outputs and finished none is not tried again.
+/// A beam that finished no output is retried with twice the width, unless it has already stacked
+/// this many states.
 const MAX_RETRIED: usize = 1 << 18;
 
-/// Partial outputs compete if they have the same size left, and have had it for as many rules.
+/// The size left to derive, and the number of rules applied since that size last fell. Only partial
+/// outputs at the same stage compete.
 type Stage = (Reverse<usize>, usize);
 
-/// A state that still needs a rule, on a stack of others.
+/// A state that still needs a rule. `below` links such states into a stack.
 #[derive(Clone, Copy)]
 struct Open<K> {
     state: K,
     below: Option<usize>,
-    /// That of the whole stack.
+    /// The total size of this state and all below it.
     size: usize,
     depth: usize,
-    /// Its ancestor at the last depth that was a power of two. A cycle comes back to it (Brent, 1980).
+    /// Its ancestor at the last depth that was a power of two, for Brent's cycle detection (1980).
     ancestor: K,
 }
 

@@ -13,12 +13,14 @@ use crate::oracle::{
 };
 use crate::{Parts, Result, check};
 
-/// Beam search over a [`Recurrence`] that has too many states to visit. It is [approximate](Exactness::Approximate).
+/// Beam search over a [`Recurrence`] that has too many states to visit. It is
+/// [approximate](Exactness::Approximate).
 ///
-/// Partial outputs grow from the goal down, one rule at a time. Of those that have equally much
-/// [left](Recurrence::size), the best `width` go on. Max, top-K and marginals are then exact over
-/// all outputs through the states that were kept, and through the truth's if one is given. If every
-/// partial output meets a dead end, the width is doubled, up to a [limit](crate::Error::Limit).
+/// Partial outputs grow from the goal down, one rule at a time. Among those with the same
+/// [size](Recurrence::size) left to derive, the best `width` are kept. Max, top-K and marginals are
+/// then exact over all outputs that use only the kept states, and the truth's states if a truth is
+/// given. If every partial output meets a dead end, the width is doubled, up to a
+/// [limit](crate::Error::Limit).
 ///
 /// It suits sequences. It knows nothing of the scores still to come, so it does badly where most
 /// of them lie in the last rules, as in trees.
@@ -39,7 +41,8 @@ pub struct Beam<R: Recurrence> {
 }
 
 impl<R: Recurrence> Beam<R> {
-    /// A beam of at least one partial output. A faulty rule is an error only once a search meets it.
+    /// A beam of `width` partial outputs, at least one. A faulty rule is reported only when a
+    /// search meets it.
     pub fn new(recurrence: R, width: usize) -> Result<Self> {
         let width = check::at_least_one("the width of a beam", width)?;
         Ok(Self { space: Space::new(recurrence), width })

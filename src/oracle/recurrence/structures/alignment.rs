@@ -14,7 +14,7 @@ pub struct Move {
     pub source: usize,
     /// The items of the target that come before it.
     pub target: usize,
-    /// Its place among the alignment's steps.
+    /// The index of its step in the alignment's list of steps.
     pub step: usize,
 }
 
@@ -38,7 +38,8 @@ pub struct Alignment {
 }
 
 impl Alignment {
-    /// With the steps of an edit distance: a pair `[1, 1]`, a deletion `[1, 0]` and an insertion `[0, 1]`.
+    /// With the steps of an edit distance: a pair `[1, 1]`, a deletion `[1, 0]` and an insertion
+    /// `[0, 1]`.
     pub fn new(source: usize, target: usize) -> Result<Self> {
         Self::with_steps(source, target, [[1, 1], [1, 0], [0, 1]])
     }

@@ -1,18 +1,20 @@
-//! Label sequences whose transitions differ from place to place.
+//! Label sequences whose transition scores depend on the position.
 
 use crate::oracle::recurrence::{Recurrence, Rules};
 use crate::oracle::scores::check_size;
 use crate::{Result, check};
 
-/// The label before a suffix is given, or its first label is.
+/// The two kinds of state: `FIRST` fixes the first label of a suffix, and `BEFORE` the label before
+/// it.
 const FIRST: usize = 0;
 const BEFORE: usize = 1;
 
-/// All sequences of `len` labels, scored by each position with its label and the one before. A piece is
-/// `(position, label)`.
+/// All sequences of `len` labels, scored by each position with its label and the one before. A
+/// piece is `(position, label)`.
 ///
-/// The parts are T × L × L in row-major order: `[t][a][b]` is the label `b` at `t` after the label `a`. The first
-/// position has only `a` = 0. The task loss is the number of wrong labels. A search takes O(T·L²) time.
+/// The parts are T × L × L in row-major order: `[t][a][b]` is the label `b` at `t` after the label
+/// `a`. The first position has only `a` = 0. The task loss is the number of wrong labels. A search
+/// takes O(T·L²) time.
 #[derive(Clone, Debug)]
 pub struct EdgeChain {
     len: usize,
@@ -29,7 +31,7 @@ impl EdgeChain {
 }
 
 impl Recurrence for EdgeChain {
-    /// The length of a suffix, which label is given, and that label.
+    /// The length of a suffix, the kind of state, and the fixed label.
     type State = [usize; 3];
     type Piece = (usize, usize);
 

@@ -4,8 +4,9 @@ use crate::Result;
 use crate::oracle::recurrence::{Recurrence, Rules};
 use crate::oracle::scores::{check_size, count_wrong};
 
-/// Two half trees that face each other; those with an arc between their heads; and half trees.
-/// `LEFT` and `RIGHT` say at which end the head is.
+/// The kinds of span in Eisner's algorithm. `HEAD_*` is a complete span, with its head at the named
+/// end. `FACING` is two adjacent complete spans with their heads at the outer ends. `ARC_FROM_*`
+/// adds an arc between those two heads.
 const FACING: usize = 0;
 const ARC_FROM_LEFT: usize = 1;
 const ARC_FROM_RIGHT: usize = 2;

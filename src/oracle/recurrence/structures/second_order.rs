@@ -26,7 +26,8 @@ impl SecondOrderChain {
 }
 
 impl Recurrence for SecondOrderChain {
-    /// The length of a prefix, and the two labels after it, the further one first. Past the end they are 0.
+    /// The length of a prefix, and the two labels after it, the further one first. Past the end
+    /// they are 0.
     type State = [usize; 3];
     type Piece = (usize, usize);
 

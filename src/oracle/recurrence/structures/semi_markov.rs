@@ -5,7 +5,8 @@ use crate::oracle::recurrence::{Recurrence, Rules};
 use crate::oracle::scores::check_size;
 use crate::{Result, check};
 
-/// The label of a suffix's first segment is given, or the label before it is.
+/// The two kinds of state: `FIRST` fixes the label of a suffix's first segment, and `BEFORE` the
+/// label before it.
 const FIRST: usize = 0;
 const BEFORE: usize = 1;
 
@@ -23,7 +24,8 @@ const BEFORE: usize = 1;
 ///
 /// # Reference
 ///
-/// Sarawagi and Cohen, *Semi-Markov Conditional Random Fields for Information Extraction*, NIPS 2004.
+/// Sarawagi and Cohen, *Semi-Markov Conditional Random Fields for Information Extraction*, NIPS
+/// 2004.
 #[derive(Clone, Debug)]
 pub struct SemiMarkov {
     len: usize,
@@ -43,7 +45,7 @@ impl SemiMarkov {
 }
 
 impl Recurrence for SemiMarkov {
-    /// The length of a suffix, which label is given, and that label.
+    /// The length of a suffix, the kind of state, and the fixed label.
     type State = [usize; 3];
     type Piece = Span;
 

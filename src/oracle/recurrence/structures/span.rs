@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-/// The items from `start` up to, but not including, `end`, with a label. Spans sort by these in turn.
+/// The items from `start` up to, but not including, `end`, with a label. Spans sort by start, then
+/// end, then label.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub struct Span {

@@ -1,7 +1,7 @@
 //! The marginals of a [`SpanTree`](super::SpanTree), for eight spans of one width at once.
 //!
-//! Its rules take one span at a time, and short rows leave vector instructions little to do. Here the
-//! tables have a row for each width and hold soft maxima, so nothing overflows.
+//! The recurrence's rules handle one span at a time, in rows too short for vector instructions.
+//! Here each table has a row for each width. The entries are log-partitions, so nothing overflows.
 
 use std::cell::Cell;
 
@@ -10,19 +10,20 @@ use fearless_simd::{dispatch, f64x8, prelude::*};
 use crate::scratch;
 use crate::weights::kernels::{Kernels, exp_vector};
 
-/// Each table has a row for each width, which goes on past its last span.
+/// Each table has a row for each width, padded for vector loads.
 #[derive(Default)]
 struct Chart {
-    /// The soft maxima of a span as one node, and as any number of siblings.
+    /// The log-partition of a span as one node, and as any number of siblings.
     one: Vec<f64>,
     any: Vec<f64>,
-    /// How often it is used so.
+    /// The expected counts of the span in those two roles.
     uses_of_one: Vec<f64>,
     uses_of_any: Vec<f64>,
-    /// Its best split's score, and the weight of all splits relative to that.
+    /// The score of the span's best split, and the total weight of all splits relative to the best.
     best: Vec<f64>,
     total: Vec<f64>,
-    /// The same for its labels, with the spans in the order of the parts.
+    /// For each span, in the order of the parts: its best label's score, and the total weight of
+    /// its labels relative to that.
     labels: Vec<[f64; 2]>,
 }
 
@@ -48,7 +49,7 @@ fn load<S: Simd>(simd: S, table: &[f64], index: usize) -> f64x8<S> {
     f64x8::from_slice(simd, &table[index..][..8])
 }
 
-/// A vector's lanes are combined last, since a sum along the row would wait for each addition.
+/// Folds a row in eight independent lanes, so that no operation waits for the previous one.
 #[inline(always)]
 fn folded(row: &[f64], first: f64, join: impl Fn(f64, f64) -> f64) -> f64 {
     let (chunks, rest) = row.as_chunks::<8>();
@@ -60,7 +61,8 @@ fn folded(row: &[f64], first: f64, join: impl Fn(f64, f64) -> f64) -> f64 {
 }
 
 impl Chart {
-    /// A best score is finite even where all is forbidden, so that no difference is NaN.
+    /// Fills `labels`, and writes each label's relative weight. The best score stays finite even if
+    /// all labels are forbidden, so no difference is NaN.
     #[inline(always)]
     fn weigh_labels(&mut self, labels: usize, (scores, mu): (&[f64], f64), weights: &mut [f64]) {
         self.labels.clear();
@@ -143,7 +145,8 @@ impl Chart {
                 let share =
                     if is_binary { 1.0 } else { (1.0 + (-soft(label_sum) * scale).exp()).recip() };
                 let uses = if width > 1 { one + any * share } else { (one + any) * share };
-                // A total is at least 1, unless all is forbidden. From here on it holds the uses for each unit of weight.
+                // A total is at least 1, unless everything is forbidden. From here on, `total`
+                // holds the expected count for each unit of weight.
                 let unit = uses / label_sum[1].max(1.0);
                 marginals[part * labels..][..labels].iter_mut().for_each(|weight| *weight *= unit);
                 total[index] = (one + any) / total[index].max(1.0);

@@ -5,8 +5,8 @@ use crate::oracle::recurrence::{Recurrence, Rules};
 use crate::oracle::scores::check_size;
 use crate::{Result, check};
 
-/// A span is two or more siblings, exactly one, or any number. The last kind is indexed by its end
-/// first, so that the ways to split a span are a row.
+/// The kinds of state: a span holds two or more siblings, exactly one node, or any number. `ANY`
+/// states are indexed by their end first, so that the splits of a span form a row of rules.
 const SEVERAL: usize = 0;
 const ONE: usize = 1;
 const ANY: usize = 2;
@@ -84,7 +84,8 @@ impl Recurrence for SpanTree {
             SEVERAL => {
                 rules.add_row(words - 1, [[start, ONE, start + 1], [end, ANY, start + 1]], [])
             }
-            // The goal counts every true span as missed, and a right one takes that back.
+            // The goal charges for every true span as if it were missed. A correct span subtracts
+            // that charge.
             ONE => {
                 let first = (start * (2 * len + 1 - start) / 2 + words - 1) * labels;
                 let span = |part: usize| Span::new(start..end, part - first);
