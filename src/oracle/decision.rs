@@ -55,7 +55,7 @@ impl<Y> Decision<Y> {
     /// The output with the least risk among `outputs`, if the truth is one of them with a
     /// probability proportional to its weight. It computes the task loss of every pair. Ties go to
     /// the first.
-    pub fn among<O: InferenceOracle<Output = Y>>(
+    pub(crate) fn among<O: InferenceOracle<Output = Y>>(
         oracle: &O,
         outputs: impl IntoIterator<Item = (Y, f64)>,
     ) -> Result<Self> {

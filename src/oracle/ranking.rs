@@ -107,7 +107,7 @@ impl<Y> Ranking<Y> {
 
     /// Runs an inner `search` whose outputs have another type, and takes them converted by
     /// `change`. The inner search stops where this ranking would.
-    pub fn take_mapped<Z>(
+    pub(crate) fn take_mapped<Z>(
         &mut self,
         search: impl FnOnce(&mut Ranking<Z>) -> Result<()>,
         mut change: impl FnMut(Z) -> Y,

@@ -27,7 +27,7 @@ impl ListedOutputs {
     }
 
     /// With a part for each prediction.
-    pub fn free(loss: &LossMatrix) -> Result<Self> {
+    pub(crate) fn free(loss: &LossMatrix) -> Result<Self> {
         Self::new(loss, &ScoreSpace::free(loss.num_predictions())?)
     }
 

@@ -32,11 +32,6 @@ impl<Members> Product<Members> {
     pub fn new(members: Members) -> Self {
         Self(members)
     }
-
-    /// The oracles.
-    pub fn members(&self) -> &Members {
-        &self.0
-    }
 }
 
 /// The top outputs of one member: as many as `ranking` could use.
