@@ -12,6 +12,7 @@ mod inexact;
 mod large;
 mod projections;
 mod recurrences;
+mod structures;
 
 /// Every way to turn `len` labels on or off.
 fn subsets(len: usize) -> Vec<Vec<bool>> {
