@@ -149,12 +149,12 @@ fn explicit_features_and_kernels_take_the_steps_of_the_definition() {
         let (average, query, count) = (sum / used.len() as f64, vec![1.0, -2.0, 0.5], count as u64);
         let explicit = learn(FeatureModel::new(3, 3).unwrap(), &samples, radius, count).unwrap();
         assert_abs_diff_eq!(explicit.weights(), &average, epsilon = 1e-12);
-        let own = |a: &Vec<f64>, b: &Vec<f64>| a.iter().zip(b).map(|(a, b)| a * b).sum();
+        let dot_kernel = |a: &Vec<f64>, b: &Vec<f64>| a.iter().zip(b).map(|(a, b)| a * b).sum();
         for scores in [
             learn(KernelModel::new(LinearKernel, 3).unwrap(), &samples, radius, count)
                 .unwrap()
                 .scores(&query),
-            learn(KernelModel::new(own, 3).unwrap(), &samples, radius, count)
+            learn(KernelModel::new(dot_kernel, 3).unwrap(), &samples, radius, count)
                 .unwrap()
                 .scores(&query),
         ] {

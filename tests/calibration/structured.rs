@@ -62,10 +62,10 @@ fn the_search_finds_what_the_analyses_of_free_scores_do() {
             );
             assert!(level.kind != Exactness::Exact || found.value <= level.value + 1e-7);
             let eps = [0.26, 0.58];
-            for (own, known) in
+            for (point, known) in
                 witnessed_curve(&searched, &eps).iter().zip(known.curve(&eps).unwrap())
             {
-                assert!(known.lower_bound - 1e-7 <= own.h && own.h <= 1.02 * known.h + 1e-4);
+                assert!(known.lower_bound - 1e-7 <= point.h && point.h <= 1.02 * known.h + 1e-4);
             }
         }
     }
@@ -80,10 +80,11 @@ struct Learner {
 
 impl Learner {
     fn new(loss: &Array2<f64>, basis: &Array2<f64>, surrogate: Surrogate) -> Self {
-        let (loss, parts) = (loss.clone(), |own: &usize| (0..).zip(basis.row(*own).to_vec()));
+        let (loss, parts) = (loss.clone(), |output: &usize| (0..).zip(basis.row(*output).to_vec()));
         let outputs = 0..basis.nrows();
-        let oracle =
-            Listed::new(basis.ncols(), outputs, parts, move |truth, own| loss[[*own, *truth]]);
+        let oracle = Listed::new(basis.ncols(), outputs, parts, move |truth, output| {
+            loss[[*output, *truth]]
+        });
         Self { oracle: oracle.unwrap(), basis: basis.clone(), surrogate }
     }
 
@@ -152,7 +153,7 @@ impl Learner {
 /// The loss and the parts of all outputs.
 fn listing<O: TopKOracle>(oracle: &O) -> (Array2<f64>, Array2<f64>) {
     let ranked = oracle.top_k(&vec![0.0; oracle.num_parts()], None, 100).unwrap();
-    let outputs = Vec::from_iter(ranked.into_iter().map(|own| own.output));
+    let outputs = Vec::from_iter(ranked.into_iter().map(|scored| scored.output));
     let loss = LossMatrix::of_oracle(oracle, &outputs).unwrap();
     (loss.values().clone(), ScoreSpace::of_oracle(oracle, &outputs).unwrap().basis().clone())
 }
@@ -163,8 +164,9 @@ fn witnesses_hold_under_the_losses_and_decoders_that_train_and_predict() {
         [listing(&Matching::new(3, 3).unwrap()), listing(&Chain::new(3, 2).unwrap())]
     {
         let loss = loss / 3.0;
-        for (surrogate, decoder) in
-            SURROGATES.iter().flat_map(|own| [(own, Decoder::Best), (own, Decoder::Risk)])
+        for (surrogate, decoder) in SURROGATES
+            .iter()
+            .flat_map(|surrogate| [(surrogate, Decoder::Best), (surrogate, Decoder::Risk)])
         {
             let calibration = decoded(&loss, &basis, surrogate.clone(), decoder);
             let learner = Learner::new(&loss, &basis, surrogate.clone());
@@ -352,7 +354,7 @@ fn a_comparison_recommends_only_what_is_proved() {
     let undeclared = Comparison::new(&DynamicProgram::new(Cuts).unwrap()).unwrap();
     assert!(undeclared.to_string().contains("once the oracle implements `split_loss`"));
 
-    let bits = |own: &usize| [(0, (own & 1) as f64), (1, (own >> 1) as f64)];
+    let bits = |output: &usize| [(0, (output & 1) as f64), (1, (output >> 1) as f64)];
     let exact_match = Listed::new(2, 0..4, bits, |a, b| f64::from(a != b)).unwrap();
     let comparison = Comparison::among(&exact_match, 0..4).unwrap();
     assert!(comparison.choices().iter().all(|choice| choice.level.value > 0.4));
@@ -371,8 +373,9 @@ fn a_comparison_recommends_only_what_is_proved() {
 fn odd_spaces_and_scales_are_analysed_or_refused() {
     let loss = matrix("mixed:2,2,0.4");
     let tied = array![[1., 0.], [1., 0.], [0., 1.], [0., 1.]];
-    for (surrogate, decoder) in
-        SURROGATES.iter().flat_map(|own| [(own, Decoder::Best), (own, Decoder::Risk)])
+    for (surrogate, decoder) in SURROGATES
+        .iter()
+        .flat_map(|surrogate| [(surrogate, Decoder::Best), (surrogate, Decoder::Risk)])
     {
         for basis in
             [Array2::zeros((4, 0)), Array2::zeros((4, 1)), Array2::ones((4, 1)), tied.clone()]

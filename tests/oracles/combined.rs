@@ -48,7 +48,7 @@ proptest! {
         let (any, scores) = (AnyOracle::new(AnyOracle::new(chain.clone())), numbers(&mut generator(seed), chain.num_parts()).to_vec());
         let shown = |output: &AnyOutput| output.get::<Vec<usize>>().unwrap().clone();
         let (truth, hidden) = (vec![1; len], AnyOutput::new(vec![1usize; len]));
-        let found = any.top_k(&scores, Some(&hidden), 3)?.into_iter().map(|found| found.map(|own| shown(&own)));
+        let found = any.top_k(&scores, Some(&hidden), 3)?.into_iter().map(|found| found.map(|output| shown(&output)));
         prop_assert_eq!(Vec::from_iter(found), chain.top_k(&scores, Some(&truth), 3)?);
         prop_assert_eq!(Vec::from_iter(any.sample(&scores, 1.0, 5, seed)?.iter().map(shown)), chain.sample(&scores, 1.0, 5, seed)?);
         prop_assert_eq!(Distribution::new(&any, &scores)?.least_risk()?.risk, Distribution::new(&chain, &scores)?.least_risk()?.risk);
@@ -108,7 +108,7 @@ proptest! {
         let partial = Partial::excluding(Chain::new(len, 2)?, wrong)?;
         against(&partial, sequences(len, 2), seed).with_exp().check()?;
         for labels in sequences(len, 2) {
-            let errors = known.iter().zip(&labels).filter(|(known, own)| known.is_some_and(|k| k != **own)).count();
+            let errors = known.iter().zip(&labels).filter(|(known, label)| known.is_some_and(|k| k != **label)).count();
             prop_assert_eq!(partial.task_loss(&labels, &labels), errors as f64);
             prop_assert_eq!(partial.check_truth(&labels).is_ok(), errors == 0);
         }

@@ -36,7 +36,7 @@ fn probabilities(parts: &Array2<f64>, scores: &[f64]) -> Array1<f64> {
     let weight = |row: ndarray::ArrayView1<f64>| {
         row.iter()
             .zip(scores)
-            .filter(|own| *own.0 != 0.0)
+            .filter(|pair| *pair.0 != 0.0)
             .map(|(x, score)| x * score)
             .sum::<f64>()
             .exp()
@@ -57,12 +57,13 @@ where
         return Ok(());
     }
     let doubled = Vec::from_iter(others.iter().map(|score| 2.0 * score));
-    let (own, other) =
+    let (distribution, other) =
         (Distribution::new(oracle, &scores)?, Distribution::at_temperature(oracle, &doubled, 2.0)?);
     let cross = |q: &Array1<f64>| {
-        -p.iter().zip(q).filter(|own| *own.0 > 0.0).map(|(p, q)| p * q.ln()).sum::<f64>()
+        -p.iter().zip(q).filter(|pair| *pair.0 > 0.0).map(|(p, q)| p * q.ln()).sum::<f64>()
     };
-    let found = [own.entropy(), own.cross_entropy(&other)?, own.kl(&other)?];
+    let found =
+        [distribution.entropy(), distribution.cross_entropy(&other)?, distribution.kl(&other)?];
     approx::assert_relative_eq!(
         &found[..],
         &[cross(&p), cross(&q), cross(&q) - cross(&p)][..],
@@ -72,7 +73,7 @@ where
     let (mean, vector) = (p.dot(&parts), numbers(&mut generator(!seed), len) * 50.0);
     let expected = (&p * &(&parts - &mean).dot(&vector)).dot(&parts);
     assert_abs_diff_eq!(
-        aview1(&own.covariance_product(vector.as_slice().unwrap())?),
+        aview1(&distribution.covariance_product(vector.as_slice().unwrap())?),
         expected,
         epsilon = 1e-7
     );
@@ -81,9 +82,13 @@ where
         oracle.task_loss(&outputs[a], &outputs[b])
     });
     let place = generator(seed).random_range(0..outputs.len());
-    assert_abs_diff_eq!(own.log_probability(&outputs[place])?.exp(), p[place], epsilon = 1e-12);
     assert_abs_diff_eq!(
-        own.expected_task_loss(&outputs[place])?,
+        distribution.log_probability(&outputs[place])?.exp(),
+        p[place],
+        epsilon = 1e-12
+    );
+    assert_abs_diff_eq!(
+        distribution.expected_task_loss(&outputs[place])?,
         losses.row(place).dot(&p),
         epsilon = 1e-9
     );
@@ -92,17 +97,18 @@ where
     let least = risks
         .iter()
         .zip(&p)
-        .filter(|own| *own.1 > 0.0)
-        .fold(f64::INFINITY, |least, own| own.0.min(least));
+        .filter(|pair| *pair.1 > 0.0)
+        .fold(f64::INFINITY, |least, pair| pair.0.min(least));
     let true_risk = |decision: &Decision<O::Output>| {
-        let place = outputs.iter().position(|own| *own == decision.output).unwrap();
+        let place = outputs.iter().position(|output| *output == decision.output).unwrap();
         assert!(p[place] > 0.0, "{decision:?} is forbidden");
         risks[place]
     };
-    let (decision, of_all) = (own.least_risk()?, own.least_risk_of_top(outputs.len())?);
+    let (decision, of_all) =
+        (distribution.least_risk()?, distribution.least_risk_of_top(outputs.len())?);
     assert_abs_diff_eq!(&[of_all.risk, true_risk(&of_all)][..], &[least; 2][..], epsilon = 1e-10);
     if splits {
-        assert!(Decision::from_marginals(oracle, &scores, own.marginals())?.is_some());
+        assert!(Decision::from_marginals(oracle, &scores, distribution.marginals())?.is_some());
         assert_abs_diff_eq!(
             &[decision.risk, true_risk(&decision)][..],
             &[least; 2][..],
@@ -142,7 +148,7 @@ proptest! {
         fn on<R: Recurrence>(recurrence: R, seed: u64) -> Result<()> {
             let oracle = DynamicProgram::new(recurrence)?;
             let all = oracle.top_k(&vec![0.0; oracle.num_parts()], None, 10_000)?;
-            assert_agrees(&oracle, &Vec::from_iter(all.into_iter().map(|own| own.output)), seed, true)
+            assert_agrees(&oracle, &Vec::from_iter(all.into_iter().map(|scored| scored.output)), seed, true)
         }
         on(SemiMarkov::new(len, 2, 3)?, seed)?;
         on(SpanTree::new(len.min(3), 1 + len % 2)?, seed)?;
@@ -185,7 +191,8 @@ fn samples_of_a_chain_have_the_probability_of_each_whole_sequence() -> Result<()
     let samples = Distribution::new(&chain, &scores)?.sample(COUNT, 1)?;
     let expected = probabilities(&parts_matrix(&chain, &outputs), &scores) * COUNT as f64;
     let term = |(output, expected): (&Vec<usize>, f64)| {
-        (samples.iter().filter(|own| *own == output).count() as f64 - expected).powi(2) / expected
+        (samples.iter().filter(|sample| *sample == output).count() as f64 - expected).powi(2)
+            / expected
     };
     // χ² with 15 degrees of freedom passes 38 once in a thousand times.
     assert!(outputs.iter().zip(expected).map(term).sum::<f64>() < 38.0);

@@ -45,12 +45,12 @@ fn equations(sizes: &[usize], scopes: &[Vec<usize>]) -> Vec<(Vec<f64>, f64)> {
     for (factor, scope) in scopes.iter().enumerate() {
         for (axis, &variable) in scope.iter().enumerate() {
             let stride: usize = scope[axis + 1..].iter().map(|&later| sizes[later]).product();
-            for (value, own) in values(variable).enumerate() {
+            for (value, value_part) in values(variable).enumerate() {
                 let mut row = vec![0.0; graph.num_parts()];
                 for (entry, part) in graph.factor_parts(factor).unwrap().enumerate() {
                     row[part] = f64::from(entry / stride % sizes[variable] == value);
                 }
-                row[own] = -1.0;
+                row[value_part] = -1.0;
                 rows.push((row, 0.0));
             }
         }

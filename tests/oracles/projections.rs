@@ -57,7 +57,7 @@ fn assert_agrees<O: InferenceOracle>(
         (parts_matrix(oracle, &outputs), generator(seed).random_range(0..outputs.len()));
     let plain =
         parts.dot(&aview1(scores).mapv(|score| if score.is_finite() { score } else { 0.0 }));
-    let (truth, own) = (&outputs[place], parts.row(place));
+    let (truth, true_parts) = (&outputs[place], parts.row(place));
     let projection = Projection::new(oracle, scores)?;
     assert_abs_diff_eq!(
         aview1(projection.marginals()),
@@ -88,14 +88,14 @@ fn assert_agrees<O: InferenceOracle>(
             )?,
         };
         let (highest, mean) = best_mixture(&parts, gains, mu);
-        let expected = highest - plain[place] + mu / 2.0 * own.dot(&own);
+        let expected = highest - plain[place] + mu / 2.0 * true_parts.dot(&true_parts);
         assert!(
             found.value <= expected + 1e-7 && expected <= found.upper_bound + 1e-7,
             "{found:?} against {expected}"
         );
         if calls == 1000 {
             assert!(found.upper_bound - found.value < 1e-9 && found.capped == 0.0, "{found:?}");
-            assert_abs_diff_eq!(aview1(&gradient), mean - own, epsilon = 1e-4);
+            assert_abs_diff_eq!(aview1(&gradient), mean - true_parts, epsilon = 1e-4);
         }
         if let Some(hinge) = found.hinge {
             assert_abs_diff_eq!(
@@ -112,7 +112,7 @@ fn all<O: TopKOracle>(oracle: &O) -> Result<Vec<O::Output>> {
     Ok(oracle
         .top_k(&vec![0.0; oracle.num_parts()], None, 1000)?
         .into_iter()
-        .map(|own| own.output)
+        .map(|scored| scored.output)
         .collect())
 }
 

@@ -50,9 +50,9 @@ proptest! {
     #[test]
     fn segments(len in 0..5usize, labels in 1..3usize, longest in 1..4usize, seed: u64) {
         let with_parts = |spans: Vec<Span>| {
-            let own = spans.iter().map(|s| (s.start * longest + s.end - s.start - 1) * labels + s.label);
+            let segment_parts = spans.iter().map(|s| (s.start * longest + s.end - s.start - 1) * labels + s.label);
             let pairs = spans.windows(2).map(|pair| (len * longest + pair[0].label) * labels + pair[1].label);
-            let parts = own.chain(pairs).collect();
+            let parts = segment_parts.chain(pairs).collect();
             (spans, parts)
         };
         let listed = segmentations(0..len, labels, longest).into_iter().map(with_parts).collect();
@@ -107,8 +107,8 @@ proptest! {
             (links, parts)
         };
         let listed = alignments([0, 0], [source, target], steps).into_iter().map(with_parts).collect();
-        let own = if has_pairs { Alignment::with_steps(source, target, steps) } else { Alignment::new(source, target) };
-        conforms(own?, listed, wrong, seed)?;
+        let recurrence = if has_pairs { Alignment::with_steps(source, target, steps) } else { Alignment::new(source, target) };
+        conforms(recurrence?, listed, wrong, seed)?;
     }
 
     #[test]
@@ -125,9 +125,9 @@ proptest! {
 
     #[test]
     fn edge_chains(len in 0..4usize, labels in 1..6usize, seed: u64) {
-        let with_parts = |own: Vec<usize>| {
-            let part = |t: usize| (t * labels + if t > 0 { own[t - 1] } else { 0 }) * labels + own[t];
-            (own.iter().copied().enumerate().collect(), (0..len).map(part).collect())
+        let with_parts = |sequence: Vec<usize>| {
+            let part = |t: usize| (t * labels + if t > 0 { sequence[t - 1] } else { 0 }) * labels + sequence[t];
+            (sequence.iter().copied().enumerate().collect(), (0..len).map(part).collect())
         };
         let listed = sequences(len, labels).into_iter().map(with_parts).collect();
         conforms(EdgeChain::new(len, labels)?, listed, wrong, seed)?;
