@@ -37,6 +37,7 @@ mod memory;
 pub mod model;
 mod named_enum;
 pub mod oracle;
+mod parallel;
 mod parts;
 pub mod prelude;
 pub mod problem;

@@ -1,7 +1,7 @@
 //! Rank, basis and singular values: by Gram-Schmidt, or with the feature `lapack` by its SVD.
 
+use linfa_linalg::norm::Norm;
 use ndarray::{Array1, Array2, Axis};
-use ndarray_linalg::Norm;
 
 use crate::{Error, Result};
 
@@ -57,19 +57,21 @@ fn unit_columns(matrix: &Array2<f64>) -> Vec<Array1<f64>> {
 /// Gram-Schmidt with column pivoting, which reveals the rank.
 #[cfg(any(test, not(feature = "lapack")))]
 fn by_gram_schmidt(mut remainders: Vec<Array1<f64>>) -> Array2<f64> {
-    use ndarray_linalg::krylov::{MGS, Orthogonalizer};
-
-    let mut basis = MGS::new(remainders[0].len(), RANK_TOLERANCE);
-    while !remainders.is_empty() && !basis.is_full() {
+    let (len, mut basis) = (remainders[0].len(), Vec::<Array1<f64>>::new());
+    while !remainders.is_empty() && basis.len() < len {
         let lengths = remainders.iter().map(Norm::norm_l2);
         let mut next = remainders.swap_remove(super::search::argmax(lengths));
         // `next` has been orthogonalised once already. This second pass makes it accurate.
-        if basis.div_append(&mut next).is_dependent() {
+        basis.iter().for_each(|earlier| next.scaled_add(-next.dot(earlier), earlier));
+        let length = next.norm_l2();
+        if length < RANK_TOLERANCE {
             break;
         }
+        next /= length;
         remainders.iter_mut().for_each(|other| other.scaled_add(-other.dot(&next), &next));
+        basis.push(next);
     }
-    basis.get_q()
+    Array2::from_shape_fn((len, basis.len()), |(row, column)| basis[column][row])
 }
 
 #[cfg(feature = "lapack")]

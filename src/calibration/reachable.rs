@@ -1,12 +1,11 @@
 //! The predictions that some scores make, and the approximation error due to the others.
 
 use ndarray::Array2;
-use rayon::prelude::*;
 
 use super::conic::Program;
 use super::search::repair;
 use super::{LossMatrix, ScoreSpace};
-use crate::Result;
+use crate::{Result, parallel};
 
 /// Two rows of an orthonormal basis are the same if they are nearer than this.
 const SAME_ROW: f64 = 1e-10;
@@ -20,7 +19,7 @@ pub(super) fn predictions(space: &ScoreSpace) -> Result<Vec<usize>> {
         return Ok(all.collect());
     }
     let check = |label| Ok(is_reachable(space.orthonormal(), label)?.then_some(label));
-    all.into_par_iter().map(check).filter_map(Result::transpose).collect()
+    parallel::map(all, check).into_iter().filter_map(Result::transpose).collect()
 }
 
 /// Whether some scores put `label` above all earlier labels, and below no later one.
@@ -70,7 +69,7 @@ pub(super) fn clearest_distributions(loss: &LossMatrix) -> Result<Vec<Vec<f64>>>
         Some(distribution) => Ok(distribution),
         None => leading(prediction, prediction).map(Option::unwrap_or_default),
     };
-    (0..values.nrows()).into_par_iter().map(clearest).collect()
+    parallel::try_map(0..values.nrows(), clearest)
 }
 
 /// The most by which the best reachable prediction can lose to the best of all.
@@ -90,5 +89,5 @@ pub(super) fn approximation_error(loss: &LossMatrix, reachable: &[usize]) -> Res
         }
         Ok(scale * super::rounding::above_rounding(program.solve_feasible()?[labels], 1.0))
     };
-    (0..loss.num_predictions()).into_par_iter().map(regret).try_reduce(|| 0.0, |a, b| Ok(a.max(b)))
+    Ok(parallel::try_map(0..loss.num_predictions(), regret)?.into_iter().fold(0.0, f64::max))
 }

@@ -4,12 +4,11 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use ndarray::{Array2, Axis};
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::{ExampleLosses, FiniteSum, Usage};
 use crate::weights::rotation::Rotation;
-use crate::{Design, Result, SparseRows, check};
+use crate::{Design, Result, SparseRows, check, parallel};
 
 /// A feature is rotated only if this share of the items has it, since all of them will afterwards.
 const DENSE_SHARE: f64 = 0.25;
@@ -199,6 +198,6 @@ fn rotated(losses: &ExampleLosses, rotation: &Rotation) -> Result<Vec<SparseRows
         designs.iter().map(example).collect::<Result<Vec<_>>>()
     };
     let batch = (BATCH_ITEMS * losses.len).div_ceil(items.max(1));
-    let batches = designs.par_chunks(batch).map(rotate).collect::<Result<Vec<_>>>()?;
+    let batches = parallel::try_map(designs.chunks(batch), rotate)?;
     Ok(batches.into_iter().flatten().collect())
 }

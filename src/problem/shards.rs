@@ -4,12 +4,10 @@
 
 use std::time::Instant;
 
-use rayon::prelude::*;
-
 use super::ExampleLosses;
-use crate::Result;
 use crate::spread::Spread;
 use crate::weights::kernels::RowScales;
+use crate::{Result, parallel};
 
 /// A row's first use misses the cache and costs about as much as this many further ones.
 const FIRST_USE_COST: usize = 12;
@@ -41,14 +39,13 @@ impl Shards {
         }
         self.prepare(losses)?;
         let ranges = self.firsts.windows(2).map(|pair| pair[0]..pair[1]);
-        let seconds = losses.storage().shards(total, ranges).into_par_iter().map(|mut shard| {
+        let seconds = parallel::try_map(losses.storage().shards(total, ranges), |mut shard| {
             let started = Instant::now();
             for (index, blocks) in (0..count).map(&gradient) {
                 shard.pull_back(&losses.design(index)?, blocks, scales);
             }
             Ok(started.elapsed().as_secs_f64())
-        });
-        let seconds = seconds.collect::<Result<Vec<_>>>()?;
+        })?;
         // Each shard looks at every feature, so this is about what one thread would take for all.
         self.spread.observe(seconds.iter().copied().fold(0.0, f64::max), count);
         Ok(())

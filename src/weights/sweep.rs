@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use ndarray::Array1;
-use rayon::prelude::*;
+
+use crate::parallel;
 
 /// Elements for one task. It also fixes the order of summation, whatever the thread count.
 pub(crate) const CHUNK: usize = 1 << 15;
@@ -33,10 +34,9 @@ const SUMS: usize = 4;
 
 type Work<'a> = dyn Fn(usize, &mut [f64]) -> [f64; SUMS] + Sync + 'a;
 
-/// Not generic, so that rayon is compiled once and not for every solver of every problem.
+/// It is not generic, so that it is compiled once and not for every sweep.
 fn run(chunks: Vec<&mut [f64]>, work: &Work) -> [f64; SUMS] {
-    let sums: Vec<_> =
-        chunks.into_par_iter().enumerate().map(|(n, chunk)| work(n, chunk)).collect();
+    let sums = parallel::map(chunks.into_iter().enumerate(), |(n, chunk)| work(n, chunk));
     sums.into_iter().fold([0.0; SUMS], add)
 }
 

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use rayon::prelude::*;
-
 use super::corners::{Corners, Worst};
 use super::subset::{Margin, Subset};
 use crate::calibration::conic::Program;
@@ -12,7 +10,7 @@ use crate::calibration::search::dot;
 use crate::calibration::setting::Setting;
 use crate::calibration::surrogate_analysis::{SurrogateAnalysis, Sweep};
 use crate::calibration::{Exactness, Level, Point, Witness};
-use crate::{Error, Result};
+use crate::{Error, Result, parallel};
 
 /// The corners of this many labels can be listed.
 pub(super) const MAX_EXACT: usize = 4;
@@ -28,9 +26,9 @@ pub struct HingeAnalysis {
 impl HingeAnalysis {
     pub fn new(setting: Arc<Setting>) -> Result<Self> {
         let size = if setting.loss.num_labels() <= MAX_FOR_LARGE_SUBSETS { MAX_EXACT } else { 3 };
-        let subsets = Subset::all(&setting, size, Margin::Hinge)?.into_par_iter();
-        let subsets = subsets.map(|subset| Corners::of(&subset).map(|corners| (subset, corners)));
-        Ok(Self { subsets: subsets.collect::<Result<_>>()?, setting })
+        let subsets = Subset::all(&setting, size, Margin::Hinge)?;
+        let with_corners = |subset| Corners::of(&subset).map(|corners| (subset, corners));
+        Ok(Self { subsets: parallel::try_map(subsets, with_corners)?, setting })
     }
 
     fn is_exact(&self) -> bool {
@@ -48,9 +46,9 @@ impl HingeAnalysis {
                 .filter_map(|pair| Some((case(subset, corners, pair)?, subset, pair.1)));
             cases.min_by(|a, b| a.0.0.total_cmp(&b.0.0))
         };
-        let all: Vec<_> = self.subsets.par_iter().filter_map(within).collect();
+        let all = parallel::map(&self.subsets, within);
         let ((_, worst), subset, prediction) =
-            all.into_iter().min_by(|a, b| a.0.0.total_cmp(&b.0.0))?;
+            all.into_iter().flatten().min_by(|a, b| a.0.0.total_cmp(&b.0.0))?;
         Some(subset.witness(
             &self.setting,
             prediction,

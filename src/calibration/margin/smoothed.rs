@@ -2,8 +2,6 @@
 
 use std::sync::{Arc, OnceLock};
 
-use rayon::prelude::*;
-
 use super::corners::Corners;
 use super::hinge::{HingeAnalysis, MAX_EXACT};
 use super::newton::Evaluated;
@@ -14,7 +12,7 @@ use crate::calibration::search::{Descent, ExcessRisk, Tangent, Vertex, dot, repa
 use crate::calibration::setting::Setting;
 use crate::calibration::surrogate_analysis::{SurrogateAnalysis, Sweep};
 use crate::calibration::{Level, Point, Witness};
-use crate::{Error, Result};
+use crate::{Error, Result, parallel};
 
 /// The number of best starts that are improved by local search.
 const POLISHED: usize = 12;
@@ -89,10 +87,7 @@ impl SmoothedAnalysis {
             Corners::of(&Subset::new(&setting, subset.labels.clone(), Margin::Hinge)?)
                 .map(|corners| (subset, corners))
         };
-        let subsets = Subset::all(&setting, 3, margin)?
-            .into_par_iter()
-            .map(with_corners)
-            .collect::<Result<_>>()?;
+        let subsets = parallel::try_map(Subset::all(&setting, 3, margin)?, with_corners)?;
         let hinge = (setting.loss.num_labels() <= MAX_EXACT)
             .then(|| HingeAnalysis::new(setting.clone()))
             .transpose()?;
@@ -175,8 +170,7 @@ impl SmoothedAnalysis {
     }
 
     fn best_of(&self, starts: &[Start], eps: f64) -> Result<Witness> {
-        let all: Vec<Witness> =
-            starts.par_iter().map(|start| self.polish(start, eps)).collect::<Result<_>>()?;
+        let all: Vec<Witness> = parallel::try_map(starts, |start| self.polish(start, eps))?;
         all.into_iter().reduce(lower).ok_or(Error::Infeasible)
     }
 
@@ -193,7 +187,7 @@ impl SmoothedAnalysis {
                 })
             });
         let starts: Vec<Start> = starts.collect();
-        let values: Vec<f64> = starts.par_iter().map(rate).collect::<Result<_>>()?;
+        let values: Vec<f64> = parallel::try_map(&starts, rate)?;
         let mut rated: Vec<_> = values.into_iter().zip(starts).collect();
         rated.sort_by(|a, b| a.0.total_cmp(&b.0));
         // Symmetric copies of one start would crowd out the others.

@@ -3,15 +3,13 @@
 //! Scores are optimal for q exactly if q is stationary for the Markov chain y → p(·|y). So any
 //! scores are optimal for some q. The search looks for scores that predict badly under their q.
 
-use rayon::prelude::*;
-
 use super::corners::Corners;
 use super::newton::Evaluated;
 use super::subset::{Margin, Subset};
-use crate::Result;
 use crate::calibration::rounding::{ROUNDING, above_rounding};
 use crate::calibration::setting::Setting;
 use crate::calibration::{Exactness, Level, Witness};
+use crate::{Result, parallel};
 
 const MAX_ROUNDS: usize = 200;
 const POLISHED: usize = 12;
@@ -129,8 +127,7 @@ pub(super) fn level(
             .map(|(top, corner)| search(subset, top, corner.scores.clone(), 1e-2))
             .collect::<Result<Vec<_>>>()
     };
-    let mut found: Vec<Witness> =
-        subsets.par_iter().map(within).collect::<Result<Vec<_>>>()?.concat();
+    let mut found: Vec<Witness> = parallel::try_map(subsets.iter(), within)?.concat();
     found.sort_by(|a, b| b.excess_task_risk.total_cmp(&a.excess_task_risk));
     found.dedup_by(|next, kept| {
         (next.excess_task_risk - kept.excess_task_risk).abs() <= ROUNDING * setting.max_loss
@@ -141,10 +138,8 @@ pub(super) fn level(
         found.into_iter().take(POLISHED).map(|witness| (witness.prediction, witness.scores)),
     );
     starts.extend((0..full.len()).map(|top| (top, vec![0.0; full.len()])));
-    let polished: Vec<Witness> = starts
-        .into_par_iter()
-        .map(|(top, start)| search(&full, top, start, 1e-7))
-        .collect::<Result<_>>()?;
+    let polished: Vec<Witness> =
+        parallel::try_map(starts, |(top, start)| search(&full, top, start, 1e-7))?;
     let worst =
         polished.into_iter().max_by(|a, b| a.excess_task_risk.total_cmp(&b.excess_task_risk));
     let kind = if full.len() == 2 { Exactness::Exact } else { Exactness::LowerBound };

@@ -1,13 +1,11 @@
 //! The bounds that need no search.
 
-use rayon::prelude::*;
-
 use super::QuadraticAnalysis;
-use crate::Result;
 use crate::calibration::QuadraticBounds;
 use crate::calibration::rounding::ROUNDING;
 use crate::calibration::search::{Descent, PairProblem};
 use crate::calibration::setting::Pair;
+use crate::{Result, parallel};
 
 /// The terms of the bounds that do not depend on ε.
 #[derive(Clone, Copy)]
@@ -43,8 +41,8 @@ impl QuadraticAnalysis {
             Descent::from_tangent(tangent, &slope, &surpluses)
                 .map(|descent| descent.certificate.bound())
         };
-        let of_pairs = setting.pairs_reaching(eps).par_iter().map(of_pair);
-        let any_subspace = of_pairs.try_reduce(|| f64::INFINITY, |a, b| Ok(a.min(b)))?;
+        let of_pairs = parallel::try_map(setting.pairs_reaching(eps), of_pair)?;
+        let any_subspace = of_pairs.into_iter().fold(f64::INFINITY, f64::min);
         let has_theorem8 =
             constants.is_free_pseudometric && eps <= setting.max_loss * (1.0 + ROUNDING);
         Ok(QuadraticBounds {

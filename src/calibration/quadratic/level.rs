@@ -2,15 +2,14 @@
 //! out.
 
 use ndarray::Array1;
-use rayon::prelude::*;
 
 use super::QuadraticAnalysis;
-use crate::Result;
 use crate::calibration::conic::{Program, Solution};
 use crate::calibration::rounding::{ROUNDING, above_rounding};
 use crate::calibration::search::{repair, screen};
 use crate::calibration::setting::Pair;
 use crate::calibration::{Exactness, Level, Witness};
+use crate::{Result, parallel};
 
 const STEPS: usize = 100;
 
@@ -38,7 +37,7 @@ pub(super) fn find(problem: &QuadraticAnalysis) -> Result<Level> {
             }
             solve(problem, pair)
         };
-        for (witness, bound) in batch.par_iter().map(exceed).collect::<Result<Vec<_>>>()? {
+        for (witness, bound) in parallel::try_map(batch.iter(), exceed)? {
             ceiling = ceiling.max(bound);
             if witness.as_ref().is_some_and(|witness| {
                 above_rounding(witness.excess_task_risk, setting.max_loss) > level.value

@@ -1,12 +1,10 @@
 //! The least excess over all pairs, solving only those that no bound rules out.
 
-use rayon::prelude::*;
-
 use super::{Descent, ExcessRisk, PairBound, Tangent};
 use crate::calibration::Witness;
 use crate::calibration::rounding::ROUNDING;
 use crate::calibration::setting::{Pair, Setting};
-use crate::{Error, Result};
+use crate::{Error, Result, parallel};
 
 /// A pair is ruled out if it cannot improve on the best by this share.
 const TOLERANCE: f64 = 1e-7;
@@ -147,7 +145,7 @@ impl<'a, P: PairProblem> PairSearch<'a, P> {
             (open.bound, open.estimate) = (open.bound.max(certificate.bound()), value);
             Ok(is_better.then_some((open.index, certificate)))
         };
-        let better: Vec<_> = open.par_iter_mut().map(refine).collect::<Result<_>>()?;
+        let better = parallel::try_map(open.iter_mut(), refine)?;
         better
             .into_iter()
             .flatten()
@@ -157,7 +155,7 @@ impl<'a, P: PairProblem> PairSearch<'a, P> {
 
     fn solve_all(&self, open: &[Open], eps: f64, best: &mut Best) -> Result<()> {
         let solve = |open: &Open| self.problem.solve(self.problem.setting().pairs[open.index], eps);
-        let solved: Vec<Solved> = open.par_iter().map(solve).collect::<Result<_>>()?;
+        let solved: Vec<Solved> = parallel::try_map(open, solve)?;
         for (open, Solved { witness, bound }) in open.iter().zip(solved) {
             best.bound = best.bound.min(bound.max(open.bound));
             if witness.excess_surrogate_risk < best.witness.excess_surrogate_risk {

@@ -7,15 +7,14 @@ use std::sync::OnceLock;
 use rand::seq::SliceRandom;
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
-use rayon::prelude::*;
 
 use super::learner::Learner;
-use crate::Result;
 use crate::calibration::rounding::ROUNDING;
 use crate::calibration::search::{argmax, cheapest, repair};
 use crate::calibration::setting::{LEAST_EPS, Pair};
 use crate::calibration::surrogate_analysis::{SurrogateAnalysis, Sweep};
 use crate::calibration::{Exactness, Level, Point, Witness};
+use crate::{Result, parallel};
 
 const STARTS: usize = 24;
 
@@ -91,7 +90,7 @@ impl Alternation {
         };
         let again = |witness: &Witness, step| round(&witness.scores, self.pair(witness), step);
         let starts = self.starts(learner.setting.pairs_reaching(eps), |_| eps);
-        let mut found: Vec<_> = starts.into_par_iter().map(first).flatten().collect();
+        let mut found: Vec<_> = parallel::map(starts, first).into_iter().flatten().collect();
         let before = before.filter(|witness| self.pair(witness).reach >= eps);
         found.extend(before.and_then(|witness| again(witness, 1.0).ok()));
         polish(found, again, |witness| witness.excess_surrogate_risk / learner.form.unit)
@@ -145,7 +144,7 @@ impl Alternation {
             Vec::from_iter(scores.flat_map(|candidate| self.worst_witness(&candidate, pair)))
         };
         let starts = self.starts(&setting.pairs, |pair| pair.reach / 4.0);
-        let found = starts.into_par_iter().flat_map(first).collect();
+        let found = parallel::map(starts, first).into_iter().flatten().collect();
         polish(found, again, |witness| -witness.excess_task_risk / setting.max_loss)
             .filter(|witness| witness.excess_task_risk > LEAST_EPS * setting.max_loss)
     }
@@ -177,7 +176,7 @@ fn polish(
         best
     };
     let lower = |a, b| if is_better(&b, &a) { b } else { a };
-    found.into_par_iter().map(descend).collect::<Vec<_>>().into_iter().reduce(lower)
+    parallel::map(found, descend).into_iter().reduce(lower)
 }
 
 impl SurrogateAnalysis for Alternation {

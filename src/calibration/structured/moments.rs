@@ -10,7 +10,6 @@
 use std::sync::Arc;
 
 use ndarray::{Array1, Array2, ArrayView1, Axis, concatenate};
-use rayon::prelude::*;
 
 use super::form::Bonus;
 use super::learner::{Learner, blend};
@@ -23,7 +22,7 @@ use crate::calibration::search::cheapest;
 use crate::calibration::setting::Pair;
 use crate::calibration::surrogate_analysis::{SurrogateAnalysis, Sweep};
 use crate::calibration::{Exactness, Level, Point, Witness};
-use crate::{Error, Result};
+use crate::{Error, Result, parallel};
 
 /// At each ε this many pairs are solved at most, in batches. The others keep their bounds.
 const MAX_SOLVED: usize = 128;
@@ -182,7 +181,7 @@ impl Moments {
                     may_win.then(|| self.witness(pairs[index].prediction, both).ok()),
                 ))
             };
-            for (index, line, witness) in batch.par_iter().filter_map(solve).collect::<Vec<_>>() {
+            for (index, line, witness) in parallel::map(batch.iter(), solve).into_iter().flatten() {
                 (lines[index], bounds[index]) = (line, bounds[index].max(bound(index, line)));
                 best = best
                     .into_iter()

@@ -2,13 +2,11 @@
 
 use std::sync::Arc;
 
-use rayon::prelude::*;
-
 use super::Risk;
-use crate::Result;
 use crate::loss::{Hinge, LatentHinge, falls_short};
 use crate::model::ScoreModel;
 use crate::oracle::{InferenceOracle, OracleKind, Partial, parts_of};
+use crate::{Result, parallel};
 
 /// The best truth of each example at some weights.
 pub(crate) struct Imputation<Y> {
@@ -58,9 +56,7 @@ where
             }
             Ok((best.output, Some(example.weight() * gain)))
         };
-        // Collected whole, so that the first faulty example is named on any number of threads.
-        let found: Vec<Result<_>> =
-            (0..self.data.examples.len()).into_par_iter().map(impute).collect();
+        let found: Vec<Result<_>> = parallel::map(0..self.data.examples.len(), impute);
         let (mut truths, mut changed, mut gain) = (Vec::new(), Vec::new(), 0.0);
         for (index, found) in found.into_iter().enumerate() {
             let (truth, own_gain) = found.map_err(|error| error.in_example(index))?;

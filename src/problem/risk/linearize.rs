@@ -2,14 +2,12 @@
 
 use std::sync::Arc;
 
-use rayon::prelude::*;
-
 use super::Risk;
 use crate::loss::Loss;
 use crate::model::{Differentiable, Linearized};
 use crate::oracle::InferenceOracle;
 use crate::problem::{Example, Linearizable, ProxStep};
-use crate::{Result, check};
+use crate::{Result, check, parallel};
 
 /// The linearised risk counts its oracle calls with this one's.
 impl<M, O, L> Linearizable for Risk<M, O, L>
@@ -28,10 +26,7 @@ where
                 model.prepare(example.input().clone()).map_err(|error| error.in_example(index))?;
             Ok(example.with_input(input))
         };
-        // Collected whole, so that the first faulty example is named on any number of threads.
-        let examples: Vec<Result<_>> =
-            self.examples().par_iter().enumerate().map(prepare).collect();
-        let examples = examples.into_iter().collect::<Result<_>>()?;
+        let examples = parallel::try_map(self.examples().iter().enumerate(), prepare)?;
         let risk =
             Risk::counting(model, examples, self.loss.clone(), Arc::clone(&self.data.calls))?;
         risk.with_lambda(step.convexity())?.with_bounds(self.bounds.measured_from(step.origin()))
