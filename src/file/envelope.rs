@@ -3,8 +3,6 @@
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
-use flate2::CrcWriter;
-
 use super::atomic_file;
 
 /// One kind of file.
@@ -13,6 +11,19 @@ pub(crate) struct Envelope {
     pub version: u32,
     /// What messages call the file.
     pub noun: &'static str,
+}
+
+/// A writer, and the checksum of what it has taken.
+struct Summed<W>(W, crc32fast::Hasher);
+
+impl<W: Write> Write for Summed<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write(bytes).inspect(|&len| self.1.update(&bytes[..len]))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
 }
 
 impl Envelope {
@@ -34,12 +45,11 @@ impl Envelope {
         body: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> crate::Result<()> {
         atomic_file::write_with(path, |file| {
-            let mut out = BufWriter::new(CrcWriter::new(file));
+            let mut out = BufWriter::new(Summed(file, crc32fast::Hasher::new()));
             out.write_all(&self.head())?;
             body(&mut out)?;
-            let summed = out.into_inner()?;
-            let checksum = summed.crc().sum();
-            summed.into_inner().write_all(&checksum.to_le_bytes())
+            let Summed(file, checksum) = out.into_inner()?;
+            file.write_all(&checksum.finalize().to_le_bytes())
         })
     }
 

@@ -3,6 +3,7 @@
 pub(crate) mod atomic_file;
 pub(crate) mod envelope;
 pub(crate) mod fields;
+pub(crate) mod message_pack;
 pub(crate) mod packed;
 
 use std::io::{self, Read};

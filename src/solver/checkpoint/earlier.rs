@@ -6,6 +6,7 @@
 use rmpv::Value;
 use serde_bytes::ByteBuf;
 
+use crate::file::message_pack;
 use crate::file::packed::Packed;
 
 /// `run` is the solver and its state. The best weights on a dev set are rewritten in place.
@@ -46,7 +47,7 @@ impl Listing {
     fn weights(&self, old: &Value) -> Value {
         let sorted = || {
             let weights: Vec<f64> =
-                rmp_serde::from_slice::<Packed>(&bytes_of(old)).ok()?.unpack()?;
+                message_pack::read::<Packed>(&mut &*bytes_of(old)).ok()?.unpack()?;
             let (whole, listed) = weights.split_at_checked(self.start)?;
             let listed = self.order.iter().map(|&place| listed.get(place).unwrap_or(&0.0));
             let bytes =

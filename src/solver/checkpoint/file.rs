@@ -15,7 +15,7 @@ use super::earlier;
 use super::identity::{Header, Problem};
 use super::ranks::{RankFiles, moment_of};
 use crate::file::envelope::Envelope;
-use crate::file::{atomic_file, read_if_begins};
+use crate::file::{atomic_file, message_pack, read_if_begins};
 use crate::problem::{CallCounter, ExampleLosses, FiniteSum};
 use crate::solver::TrainState;
 use crate::{Error, Result};
@@ -201,7 +201,7 @@ impl CheckpointFile {
     fn decode<S: DeserializeOwned>(&self, bytes: &[u8]) -> Result<(S, TrainState), String> {
         let mut body = ENVELOPE.open(bytes)?;
         let unreadable = |error| format!("the checkpoint is not from this solver: {error}");
-        let mut header: Header = rmp_serde::from_read(&mut body).map_err(unreadable)?;
+        let mut header: Header = message_pack::read(&mut body).map_err(unreadable)?;
         for (saved, current) in [(&header.tag, &self.tag), (&header.problem, &self.problem)] {
             if saved != current {
                 return Err(format!(
@@ -213,7 +213,7 @@ impl CheckpointFile {
         if !bytes.starts_with(&ENVELOPE.head()) {
             body = earlier::migrate(&body, &mut header.attachment)?.into();
         }
-        let run = rmp_serde::from_slice(&body).map_err(unreadable)?;
+        let run = message_pack::read(&mut &*body).map_err(unreadable)?;
         if let Some(attachment) = &self.attachment {
             attachment.unpack(&header.attachment).map_err(|error| error.to_string())?;
         }

@@ -65,7 +65,8 @@ impl Attachment for EarlyStopping {
     }
 
     fn unpack(&self, bytes: &[u8]) -> Result<()> {
-        let best: BestOnDev = rmp_serde::from_slice(bytes).map_err(Error::internal)?;
+        let best: BestOnDev =
+            crate::file::message_pack::read(&mut { bytes }).map_err(Error::internal)?;
         let len = best.pattern.as_ref().map_or(self.num_weights, |own| own.num_weights());
         check::length("weights that did best on the dev set", len, best.weights.len())?;
         *self.best() = best;
