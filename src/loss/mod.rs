@@ -43,7 +43,7 @@ pub use quadratic::Quadratic;
 pub use slack::SlackHinge;
 pub use value::LossValue;
 
-pub(crate) use dynamic::OnAnyOracle;
+pub(crate) use dynamic::{AnyLoss, OnAnyOracle};
 
 use std::cell::Cell;
 

@@ -1,26 +1,20 @@
 //! The regularised empirical risk of a structured predictor.
 
+mod cost_function;
 mod impute;
 mod linearize;
 mod planes;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
-use argmin::core::{CostFunction, Gradient};
-use ndarray::Array1;
-
-use super::{
-    Bounds, CallCounter, Doubt, Example, FiniteSum, OracleCalls, PassMemory, Smoothable,
-    SparseSteps,
-};
+use self::cost_function::LastPoint;
+use super::{Bounds, CallCounter, Doubt, Example, FiniteSum, OracleCalls, Smoothable, SparseSteps};
 use crate::cluster::{Cluster, Share};
 use crate::loss::{Hinge, Loss, LossValue, SmoothedHinge, Smoothing};
 use crate::model::{ScoreModel, check_no_nan, check_zero_is_no_trap};
 use crate::oracle::scores::check_own_loss;
 use crate::oracle::{Exactness, InferenceOracle, OracleKind};
-use crate::weights::penalty::Penalty;
-use crate::weights::sweep;
 use crate::{Design, Error, Result, check};
 
 /// F(w) = (1/n) Σ weightᵢ · loss(θ(w, inputᵢ), truthᵢ) + (λ/2)‖w‖² + λ₁‖w‖₁, for any model, oracle
@@ -66,14 +60,6 @@ impl<M: ScoreModel, O: InferenceOracle> Data<M, O> {
             check_own_loss(loss).map_err(|error| error.in_example(index))
         })
     }
-}
-
-#[derive(Default)]
-struct LastPoint {
-    cost: Option<f64>,
-    weights: Vec<f64>,
-    gradient: Vec<f64>,
-    memory: PassMemory,
 }
 
 impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
@@ -419,71 +405,5 @@ where
 
     fn smoothed(&self, smoothing: &S, mu: f64) -> Result<Self::Smoothed> {
         Ok(self.with_loss(SmoothedHinge::new(smoothing.clone(), mu)?))
-    }
-}
-
-impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L>
-where
-    Self: Sync,
-{
-    /// Gives `read` the cost and the gradient at `weights`, computed only if the point is new.
-    fn at<R>(&self, weights: &Array1<f64>, read: impl FnOnce(f64, &[f64]) -> R) -> Result<R> {
-        if self.exactness != Exactness::Exact {
-            return Err(Error::Unsupported(
-                "a cost function must be exact, and this oracle is not: use a solver for finite sums".into(),
-            ));
-        }
-        // The lock is not held during the pass: rayon may steal another call onto this thread.
-        let slot = || self.last_point.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut point = std::mem::take(&mut *slot());
-        let cost = match point.cost {
-            Some(cost) if weights.iter().eq(&point.weights) => cost,
-            _ => {
-                point.weights.clear();
-                point.weights.extend(weights);
-                self.bounds.check_within(&point.weights)?;
-                point.gradient.resize(weights.len(), 0.0);
-                let loss =
-                    self.full_pass(&point.weights, Some(&mut point.gradient), &mut point.memory)?;
-                if let Some(doubt) = self.doubt().filter(|_| loss.is_beaten) {
-                    return Err(Error::Nonconforming(format!(
-                        "a cost function must be exact, and {doubt}"
-                    )));
-                }
-                let penalty = Penalty::of(self);
-                sweep::update(&mut point.gradient, &point.weights, |gradient, weight| {
-                    penalty.subgradient(weight, gradient)
-                });
-                check::finite("the objective", loss.value + penalty.at(&point.weights))?
-            }
-        };
-        let result = read(cost, &point.gradient);
-        point.cost = Some(cost);
-        *slot() = point;
-        Ok(result)
-    }
-}
-
-impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> CostFunction for Risk<M, O, L>
-where
-    Self: Sync,
-{
-    type Param = Array1<f64>;
-    type Output = f64;
-
-    fn cost(&self, weights: &Array1<f64>) -> Result<f64, argmin::core::Error> {
-        Ok(self.at(weights, |cost, _| cost)?)
-    }
-}
-
-impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Gradient for Risk<M, O, L>
-where
-    Self: Sync,
-{
-    type Param = Array1<f64>;
-    type Gradient = Array1<f64>;
-
-    fn gradient(&self, weights: &Array1<f64>) -> Result<Array1<f64>, argmin::core::Error> {
-        Ok(self.at(weights, |_, gradient| gradient.to_vec().into())?)
     }
 }

@@ -20,6 +20,9 @@ thread_local! {
 /// What is left of a score below this share of the truth's part in it is rounding.
 const CANCELLATION: f64 = 1e-9;
 
+/// It gets the oracle, the truth, the part scores and the floor in the oracle's terms.
+type Search<'a, O, Y> = dyn Fn(&O, &Y, &[f64], f64) -> Result<Vec<Scored<Y>>> + 'a;
+
 /// How an output's plane follows from its parts less the truth's, which are s, and from its task loss ℓ.
 #[derive(Clone, Copy, PartialEq)]
 enum Form {
@@ -67,7 +70,7 @@ dual_blocks!(MaxOnly, InferenceOracle, ProjectionLoss, Self::push_projection_pla
 // Further outputs at the same scores would hardly help a mixture that has to spread.
 dual_blocks!(TopK, InferenceOracle, ProjectionLoss, Self::push_projection_plane);
 dual_blocks!(MaxOnly, SlackOracle, SlackHinge, |risk, index, scores, planes| {
-    risk.push_planes((index, Form::Slack), scores, planes, |oracle, truth, scores, _| {
+    risk.push_planes((index, Form::Slack), scores, planes, &|oracle, truth, scores, _| {
         risk.data.calls.count(OracleKind::Max, false);
         Ok(vec![oracle.max_rescaled(scores, truth)?])
     })
@@ -86,14 +89,14 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
                     .into(),
             ));
         }
-        self.push_planes((index, Form::Projection), scores, planes, |oracle, _, scores, _| {
+        self.push_planes((index, Form::Projection), scores, planes, &|oracle, _, scores, _| {
             self.data.calls.count(OracleKind::Max, false);
             Ok(vec![oracle.max(scores, None)?])
         })
     }
 
     fn push_best_plane(&self, index: usize, scores: &[f64], planes: &mut Planes) -> Result<()> {
-        self.push_planes((index, Form::Margin), scores, planes, |oracle, truth, scores, _| {
+        self.push_planes((index, Form::Margin), scores, planes, &|oracle, truth, scores, _| {
             self.data.calls.count(OracleKind::Max, false);
             Ok(vec![oracle.max(scores, Some(truth))?])
         })
@@ -121,7 +124,7 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
             return self.push_best_plane(index, scores, planes);
         }
         let limit = planes.limit();
-        self.push_planes((index, Form::Margin), scores, planes, |_, truth, scores, floor| {
+        self.push_planes((index, Form::Margin), scores, planes, &|_, truth, scores, floor| {
             let mut ranking = Ranking::above(limit, floor);
             let result = oracle.rank(scores, Some(truth), &mut ranking);
             let is_open = ranking.outputs().last().is_some_and(|last| last.score > floor);
@@ -144,18 +147,17 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
         let zeros =
             vec![0.0; if self.data.has_designs { parts } else { self.data.model.num_weights() }];
         // It is no search's result, so it gets a score that nothing beats.
-        self.push_planes((index, Form::Margin), &zeros, planes, |_, _, _, _| {
+        self.push_planes((index, Form::Margin), &zeros, planes, &|_, _, _, _| {
             Ok(vec![Scored::new(output.clone(), f64::MAX)])
         })
     }
 
-    /// `search` gets the oracle, the truth, the part scores and the floor in the oracle's terms.
     fn push_planes(
         &self,
         (index, form): (usize, Form),
         design_scores: &[f64],
         planes: &mut Planes,
-        search: impl FnOnce(&O, &O::Output, &[f64], f64) -> Result<Vec<Scored<O::Output>>>,
+        search: &Search<O, O::Output>,
     ) -> Result<()> {
         if form != Form::Projection {
             self.data.check_own_losses()?;

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::solvers::AnyPartial;
 use crate::cluster::{Communicator, Share};
 use crate::loss::{
-    Hinge, L2Smoothing, LogLoss, Loss, LossValue, OnAnyOracle, ProjectionLoss, ProjectionSmoothing,
-    Quadratic, SmoothedHinge,
+    AnyLoss, Hinge, L2Smoothing, LogLoss, Loss, LossValue, OnAnyOracle, ProjectionLoss,
+    ProjectionSmoothing, Quadratic, SmoothedHinge,
 };
 use crate::model::{ScoreModel, SparseLinear};
 use crate::oracle::{
@@ -139,15 +139,15 @@ where
     O: InferenceOracle<Output: Send + Sync> + Send + Sync + 'static,
 {
     fn under_l2(&self, loss: SmoothedHinge<L2Smoothing>) -> Box<dyn AnyRisk> {
-        Box::new(self.with_loss(OnAnyOracle(loss)))
+        under(self, OnAnyOracle(loss))
     }
 
     fn under_log_loss(&self) -> Box<dyn AnyRisk> {
-        Box::new(self.with_loss(OnAnyOracle(LogLoss)))
+        under(self, OnAnyOracle(LogLoss))
     }
 
     fn under_quadratic(&self) -> Box<dyn AnyRisk> {
-        Box::new(self.with_loss(OnAnyOracle(Quadratic)))
+        under(self, OnAnyOracle(Quadratic))
     }
 
     fn under_projection(&self) -> Box<dyn AnyProjection> {
@@ -157,10 +157,21 @@ where
     fn smoothed_by(&self, smoother: &Smoother, mu: f64) -> Result<Box<dyn AnyRisk>> {
         Ok(match smoother {
             Smoother::L2(l2) => self.under_l2(SmoothedHinge::new(*l2, mu)?),
-            Smoother::Entropy => Box::new(self.with_loss(OnAnyOracle(SmoothedHinge::entropy(mu)?))),
-            Smoother::Projection(own) => Box::new(self.with_loss(SmoothedHinge::new(*own, mu)?)),
+            Smoother::Entropy => under(self, OnAnyOracle(SmoothedHinge::entropy(mu)?)),
+            Smoother::Projection(projection) => under(self, SmoothedHinge::new(*projection, mu)?),
         })
     }
+}
+
+fn under<M, O>(
+    risk: &Risk<M, O, impl Loss<O>>,
+    loss: impl Loss<O> + Send + Sync + 'static,
+) -> Box<dyn AnyRisk>
+where
+    M: ScoreModel<Input: Send + Sync> + Send + Sync + 'static,
+    O: InferenceOracle<Output: Send + Sync> + Send + Sync + 'static,
+{
+    Box::new(risk.with_loss(AnyLoss(Box::new(loss))))
 }
 
 /// The risk itself has no λ₁, so that as a `CostFunction` it is the smooth part, which OWL-QN wants.
