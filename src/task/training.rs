@@ -32,6 +32,9 @@ pub struct Training {
     pub objective: f64,
     /// A proved lower bound on the optimum, if λ or λ₁ is positive.
     pub lower_bound: Option<f64>,
+    /// Whether an inexact search may have understated the objective. Its gap to the bound is then not proved.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub is_in_doubt: bool,
     /// All oracle calls, with those of any trials, divided by n.
     pub oracle_passes: f64,
     /// The calls by kind.
@@ -128,6 +131,7 @@ impl Training {
             l1: 0.0,
             objective: 0.0,
             lower_bound: None,
+            is_in_doubt: false,
             oracle_passes: 0.0,
             oracle_calls: OracleCalls::default(),
             stop: Stop::Interrupted,

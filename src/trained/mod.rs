@@ -5,7 +5,6 @@ mod training;
 
 pub use training::DefaultSolver;
 
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{ScoreModel, check_no_nan};
@@ -15,7 +14,7 @@ use crate::oracle::{
 use crate::solver::Stop;
 #[cfg(feature = "tasks")]
 use crate::task::{LossKind, Training};
-use crate::{Error, Result, check};
+use crate::{Error, Result, check, parallel};
 
 /// A model with its weights, from [`Risk::train`](crate::problem::Risk::train).
 ///
@@ -77,7 +76,8 @@ impl<M: ScoreModel> Trained<M> {
     #[cfg(feature = "tasks")]
     pub fn new(model: M, weights: Vec<f64>, training: &Training) -> Result<Self> {
         check::weights(model.num_weights(), &weights)?;
-        let Training { objective, lower_bound, oracle_passes: passes, stop, .. } = *training;
+        let Training { objective, oracle_passes: passes, stop, .. } = *training;
+        let lower_bound = training.lower_bound.filter(|_| !training.is_in_doubt);
         let certificate = Certificate { objective, lower_bound, passes, stop };
         let estimate = match training.loss {
             LossKind::Log => Some(Estimate::Distribution),
@@ -143,12 +143,10 @@ impl<M: ScoreModel> Trained<M> {
     where
         M: ScoreModel<Input: Sync> + Sync,
     {
-        let outputs: Vec<_> =
-            inputs.par_iter().map(|input| self.predict(input, &oracle_of(input)?)).collect();
-        (0..)
-            .zip(outputs)
-            .map(|(index, output)| output.map_err(|error| error.in_example(index)))
-            .collect()
+        parallel::try_map(inputs.iter().enumerate(), |(index, input)| {
+            let output = oracle_of(input).and_then(|oracle| self.predict(input, &oracle));
+            output.map_err(|error| error.in_example(index))
+        })
     }
 
     /// The `n` outputs with the highest scores, or all if there are fewer.

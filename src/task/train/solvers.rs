@@ -223,6 +223,7 @@ pub(super) fn solve(
         objective,
         // A run from an older checkpoint does not know that no loss is negative.
         lower_bound: lower_bound.map(|bound| bound.max(0.0)),
+        is_in_doubt: doubt.is_some(),
         oracle_calls,
         oracle_passes: oracle_calls.total() as f64 / examples as f64,
         stop,
