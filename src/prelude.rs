@@ -3,7 +3,7 @@
 pub use ndarray::{Array2, array};
 
 pub use crate::loss::{Hinge, LogLoss, ProjectionLoss};
-pub use crate::model::{DenseLinear, SparseLinear};
+pub use crate::model::{DenseLinear, FeatureMatrix, SparseLinear};
 pub use crate::oracle::{
     Candidates, Chain, Conformance, DynamicProgram, InferenceOracle, Recurrence, Rules, Scored,
 };

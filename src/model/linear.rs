@@ -109,7 +109,7 @@ impl DenseLinear {
         check::length("feature columns", self.shape.features, input.ncols())?;
         let values = input.as_slice().ok_or_else(|| {
             Error::InvalidInput(
-                "a dense input must be in row-major order: use `as_standard_layout`".into(),
+                "a dense input must be in row-major order: use `FeatureMatrix::to_input` or `as_standard_layout`".into(),
             )
         })?;
         Ok(Design::dense(&self.columns, values, self.shape))

@@ -5,18 +5,22 @@
 //! Scores that are not linear in the weights come from a [`Network`], or any other [`Differentiable`].
 
 mod derivatives;
+mod feature_matrix;
 mod kernel;
 mod linear;
 mod linearized;
 mod network;
+mod sequence;
 mod start;
 mod stream;
 
 pub use derivatives::check_derivatives;
+pub use feature_matrix::FeatureMatrix;
 pub use kernel::{Kernel, KernelModel, LinearKernel, RbfKernel};
 pub use linear::{DenseLinear, Identity, SparseLinear};
 pub use linearized::{Differentiable, Linearized, Prepared};
 pub use network::{Activation, Network, NetworkActivations};
+pub use sequence::SequenceModel;
 pub(crate) use start::check_zero_is_no_trap;
 pub use stream::{FeatureModel, StreamModel};
 

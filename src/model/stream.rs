@@ -2,6 +2,7 @@
 
 use ndarray::{Array2, ArrayView1, ArrayViewMut1};
 
+use crate::weights::shape::Shape;
 use crate::{Result, check};
 
 /// Scores θ = W·ψ(x) that are linear in features ψ, which may be known only through a kernel.
@@ -18,6 +19,13 @@ pub trait StreamModel: Clone {
 
     /// ‖ψ(`input`)‖².
     fn squared_length(&self, input: &Self::Input) -> Result<f64>;
+
+    /// The squared norm of what [`add`](Self::add) would add to W.
+    fn squared_step(&self, coefficients: &[f64], input: &Self::Input) -> Result<f64> {
+        let length = self.squared_length(input)?;
+        let length = check::non_negative("the squared length of the features", length)?;
+        Ok(length * coefficients.iter().map(|coefficient| coefficient.powi(2)).sum::<f64>())
+    }
 
     /// Adds `coefficients`·ψ(`input`)ᵀ to W.
     fn add(&mut self, coefficients: &[f64], input: Self::Input) -> Result<()>;
@@ -38,7 +46,7 @@ pub struct FeatureModel {
 impl FeatureModel {
     /// W = 0, for inputs of `features` numbers.
     pub fn new(features: usize, scores: usize) -> Result<Self> {
-        crate::weights::shape::Shape::new(features, scores, 0)?;
+        Shape::new(features, scores, 0)?;
         Ok(Self { weights: Array2::zeros((scores, features)) })
     }
 

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::model::ScoreModel;
+use crate::model::{FeatureMatrix, ScoreModel};
 use crate::oracle::{InferenceOracle, Partial};
 use crate::{Result, check};
 
@@ -23,6 +23,21 @@ impl<X, O: InferenceOracle> Example<X, O> {
     /// An example of weight 1.
     pub fn new(input: X, oracle: O, truth: O::Output) -> Self {
         Self { input, oracle, truth, weight: 1.0, base_scores: Vec::new(), is_partial: false }
+    }
+
+    /// An example for each row of `features`, as a classifier has them. Fails unless there is a truth for each.
+    pub fn for_rows(
+        features: &impl FeatureMatrix<Input = X>,
+        oracle: &O,
+        truths: impl IntoIterator<Item = O::Output>,
+    ) -> Result<Vec<Self>>
+    where
+        O: Clone,
+    {
+        let (inputs, truths) = (features.to_row_inputs()?, Vec::from_iter(truths));
+        check::length("truths, one for each row", inputs.len(), truths.len())?;
+        let pairs = inputs.into_iter().zip(truths);
+        Ok(pairs.map(|(input, truth)| Self::new(input, oracle.clone(), truth)).collect())
     }
 
     /// Multiplies the example's loss by `weight`, which is finite and not negative. The risk
@@ -66,6 +81,11 @@ impl<X, O: InferenceOracle> Example<X, O> {
             base_scores,
             is_partial: self.is_partial,
         }
+    }
+
+    pub(super) fn take_input(self) -> (X, Example<(), O>) {
+        let Self { input, oracle, truth, weight, base_scores, is_partial } = self;
+        (input, Example { input: (), oracle, truth, weight, base_scores, is_partial })
     }
 
     /// What the model sees.

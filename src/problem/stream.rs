@@ -1,11 +1,12 @@
 //! A population risk, known only through samples.
 
+use super::Example;
 use crate::loss::Loss;
 use crate::oracle::InferenceOracle;
 use crate::oracle::scores::check_own_loss;
 use crate::{Result, check};
 
-/// The risk E loss(θ(x), y), as a source of fresh samples. [`Stream`] builds one from an iterator.
+/// The risk E loss(θ(x), y), as a source of fresh samples. [`Stream`] and [`ExampleStream`] build one from an iterator.
 pub trait SampleStream {
     /// x.
     type Input;
@@ -45,11 +46,68 @@ impl<X, I: Iterator<Item = (X, O::Output)>, O: InferenceOracle, L: Loss<O>> Samp
     }
 
     fn loss(&self, truth: &O::Output, scores: &[f64], gradient: &mut [f64]) -> Result<f64> {
-        check::length("parts from the model", self.oracle.num_parts(), scores.len())?;
-        self.oracle.check_output(truth)?;
-        if self.loss.has_margin() {
-            check_own_loss(self.oracle.task_loss(truth, truth))?;
-        }
+        check_sample(&self.oracle, &self.loss, truth, scores)?;
         Ok(self.loss.evaluate(&self.oracle, truth, scores, gradient)?.value)
     }
+}
+
+/// [`Example`]s under one loss. Each has its own oracle, so their inputs may differ in length.
+///
+/// ```
+/// use structmin::argmin::core::Executor;
+/// use structmin::model::{KernelModel, RbfKernel, SequenceModel, StreamModel};
+/// use structmin::{prelude::*, problem::ExampleStream, solver::ProjectedSgd};
+///
+/// // Words of one to four letters, each labelled by whether its number is odd.
+/// let word = |len: usize| {
+///     let letters = Vec::from_iter((0..len).map(|place| [place as f64]));
+///     Example::new(letters, Chain::new(len, 2).unwrap(), (0..len).map(|place| place % 2).collect())
+/// };
+/// let stream = ExampleStream::new((1..=4).map(word).cycle(), Hinge);
+/// let model = SequenceModel::new(KernelModel::new(RbfKernel::new(2.0)?, 2)?).with_shared_parts(2 * 2);
+/// let model = Executor::new(stream, ProjectedSgd::new(model, 10.0, 0.5, 40)?).run()?.state.param.unwrap();
+/// assert_eq!(Chain::new(2, 2)?.max(&model.scores(&vec![[1.0], [2.0]])?, None)?.output, [1, 0]);
+/// # Ok::<(), structmin::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct ExampleStream<I, L> {
+    examples: I,
+    loss: L,
+}
+
+impl<X, O: InferenceOracle, I: Iterator<Item = Example<X, O>>, L: Loss<O>> ExampleStream<I, L> {
+    /// The iterator may be endless.
+    pub fn new(examples: impl IntoIterator<IntoIter = I>, loss: L) -> Self {
+        Self { examples: examples.into_iter(), loss }
+    }
+}
+
+impl<X, O: InferenceOracle, I: Iterator<Item = Example<X, O>>, L: Loss<O>> SampleStream
+    for ExampleStream<I, L>
+{
+    type Input = X;
+    type Truth = Example<(), O>;
+
+    fn next_sample(&mut self) -> Result<Option<(X, Example<(), O>)>> {
+        Ok(self.examples.next().map(Example::take_input))
+    }
+
+    fn loss(&self, example: &Example<(), O>, scores: &[f64], gradient: &mut [f64]) -> Result<f64> {
+        let (oracle, truth) = (example.oracle(), example.truth());
+        check_sample(oracle, &self.loss, truth, scores)?;
+        let loss = self.loss.evaluate(oracle, truth, &example.total_scores(scores), gradient)?;
+        gradient.iter_mut().for_each(|slope| *slope *= example.weight());
+        Ok(example.weight() * loss.value)
+    }
+}
+
+fn check_sample<O: InferenceOracle>(
+    oracle: &O,
+    loss: &impl Loss<O>,
+    truth: &O::Output,
+    scores: &[f64],
+) -> Result<()> {
+    check::length("parts from the model", oracle.num_parts(), scores.len())?;
+    oracle.check_output(truth)?;
+    if loss.has_margin() { check_own_loss(oracle.task_loss(truth, truth)) } else { Ok(()) }
 }

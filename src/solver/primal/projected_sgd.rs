@@ -80,20 +80,13 @@ impl<M: StreamModel> ProjectedSgd<M> {
     /// Returns the sample's loss, or `None` at the end of the stream.
     fn learn<P: SampleStream<Input = M::Input>>(&mut self, stream: &mut P) -> Result<Option<f64>> {
         let Some((input, truth)) = stream.next_sample()? else { return Ok(None) };
-        let length = check::non_negative(
-            "the squared length of the features",
-            self.iterate.squared_length(&input)?,
-        )?;
         let scores = self.iterate.scores(&input)?;
         let mut change = vec![0.0; scores.len()];
         let loss = check::finite("the loss", stream.loss(&truth, &scores, &mut change)?)?;
         change.iter_mut().for_each(|slope| *slope *= -self.step);
 
-        let growth: f64 = change
-            .iter()
-            .zip(&scores)
-            .map(|(change, score)| change * (2.0 * score + change * length))
-            .sum();
+        let along: f64 = change.iter().zip(&scores).map(|(change, score)| change * score).sum();
+        let growth = 2.0 * along + self.iterate.squared_step(&change, &input)?;
         self.squared_norm = check::finite("the norm of the weights", self.squared_norm + growth)?;
         self.iterate.add(&change, input)?;
         if self.squared_norm > self.radius * self.radius {
