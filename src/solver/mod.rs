@@ -39,6 +39,7 @@ pub use control::step::StepRule;
 pub use driver::acceleration::{InnerStop, WarmStart};
 pub use driver::method::{Advice, Method, Outline};
 pub use dual::{Bcfw, LambdaPath, WorkingSet};
+pub use outer::admm::Admm;
 pub use outer::casimir::Casimir;
 pub use outer::catalyst::Catalyst;
 pub use outer::cccp::Cccp;

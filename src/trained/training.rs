@@ -9,8 +9,10 @@ use crate::loss::{
 };
 use crate::model::ScoreModel;
 use crate::oracle::{InferenceOracle, Partial, SlackOracle};
-use crate::problem::{FiniteSum, Risk};
-use crate::solver::{Catalyst, Cccp, Secant, Stop, Svrg, TrainState, WorkingSet, suits_secant};
+use crate::problem::{FiniteSum, Regularized, Risk};
+use crate::solver::{
+    Admm, Catalyst, Cccp, Secant, Stop, Svrg, TrainState, WorkingSet, suits_secant,
+};
 use crate::{Error, Result};
 
 const TOLERANCE: f64 = 1e-3;
@@ -38,35 +40,64 @@ pub trait DefaultSolver<O: InferenceOracle<Output: Send + Sync> + Send + Sync>:
             false => run(risk, Catalyst::new(Svrg::new()), start),
         }
     }
+
+    /// The same with a regulariser.
+    fn solve_regularized<M>(
+        problem: Regularized<Risk<M, O, Self>>,
+        start: TrainState,
+    ) -> Result<TrainState>
+    where
+        M: ScoreModel<Input: Send + Sync> + Send + Sync,
+    {
+        run(problem, Admm::new(Svrg::new()), start)
+    }
+}
+
+fn default_limits(can_prove: bool) -> TrainState {
+    match can_prove {
+        true => TrainState::new().tolerance(TOLERANCE).max_passes(MAX_PASSES),
+        false => TrainState::new(),
+    }
 }
 
 fn run<P>(risk: P, solver: impl Solver<P, TrainState>, start: TrainState) -> Result<TrainState> {
     Ok(Executor::new(risk, solver).configure(|_| start).ctrlc(false).run()?.state)
 }
 
+/// Solves by this dual `$method`, on this form of the risk.
 macro_rules! solved_by {
-    (|$risk:ident: $oracle:ty| $problem:expr, $solver:expr) => {
-        fn solve<M>($risk: Risk<M, $oracle, Self>, start: TrainState) -> Result<TrainState>
+    (|$risk:ident| $problem:expr, $method:expr) => {
+        fn solve<M>($risk: Risk<M, O, Self>, start: TrainState) -> Result<TrainState>
         where
             M: ScoreModel<Input: Send + Sync> + Send + Sync,
         {
-            run($problem, $solver, start)
+            run($problem, Catalyst::new($method), start)
+        }
+
+        fn solve_regularized<M>(
+            problem: Regularized<Risk<M, O, Self>>,
+            start: TrainState,
+        ) -> Result<TrainState>
+        where
+            M: ScoreModel<Input: Send + Sync> + Send + Sync,
+        {
+            run(problem.map(|$risk| $problem), Admm::new($method), start)
         }
     };
 }
 
 impl<O: InferenceOracle<Output: Send + Sync> + Send + Sync> DefaultSolver<O> for Hinge {
-    solved_by!(|risk: O| risk.with_loss(OnAnyOracle(Hinge)), Catalyst::new(WorkingSet::new()));
+    solved_by!(|risk| risk.with_loss(OnAnyOracle(Hinge)), WorkingSet::new());
 }
 
 impl<O: InferenceOracle<Output: Send + Sync> + Send + Sync> DefaultSolver<O> for ProjectionLoss {
     const ESTIMATE: Option<Estimate> = Some(Estimate::Projection);
 
-    solved_by!(|risk: O| risk, Catalyst::new(WorkingSet::max_only()));
+    solved_by!(|risk| risk, WorkingSet::max_only());
 }
 
 impl<O: SlackOracle<Output: Send + Sync> + Send + Sync> DefaultSolver<O> for SlackHinge {
-    solved_by!(|risk: O| risk, Catalyst::new(WorkingSet::max_only()));
+    solved_by!(|risk| risk, WorkingSet::max_only());
 }
 
 impl<O, T> DefaultSolver<Partial<O, T>> for LatentHinge
@@ -74,7 +105,12 @@ where
     O: InferenceOracle<Output: Clone + Send + Sync> + Send + Sync,
     T: InferenceOracle<Output = O::Output> + Send + Sync,
 {
-    solved_by!(|risk: Partial<O, T>| risk, Cccp::new(Catalyst::new(WorkingSet::max_only())));
+    fn solve<M>(risk: Risk<M, Partial<O, T>, Self>, start: TrainState) -> Result<TrainState>
+    where
+        M: ScoreModel<Input: Send + Sync> + Send + Sync,
+    {
+        run(risk, Cccp::new(Catalyst::new(WorkingSet::max_only())), start)
+    }
 }
 
 macro_rules! smooth {
@@ -110,12 +146,13 @@ where
 
     /// The same under other limits, such as `|state| state.tolerance(0.01).max_passes(50.0)`.
     pub fn train_with(&self, limits: impl FnOnce(TrainState) -> TrainState) -> Result<Trained<M>> {
+        let can_prove = self.is_convex() && (self.lambda() > 0.0 || self.l1() > 0.0);
+        self.trained_by(|| L::solve(self.clone(), limits(default_limits(can_prove))))
+    }
+
+    fn trained_by(&self, solve: impl FnOnce() -> Result<TrainState>) -> Result<Trained<M>> {
         let calls = self.oracle_calls().total();
-        let start = match self.is_convex() && (self.lambda() > 0.0 || self.l1() > 0.0) {
-            true => TrainState::new().tolerance(TOLERANCE).max_passes(MAX_PASSES),
-            false => TrainState::new(),
-        };
-        let state = L::solve(self.clone(), limits(start))?;
+        let state = solve()?;
         let certificate = Certificate {
             objective: state.get_best_cost(),
             lower_bound: state.proving_bound(),
@@ -133,5 +170,24 @@ where
             estimate: L::ESTIMATE,
             note: None,
         })
+    }
+}
+
+impl<M, O, L> Regularized<Risk<M, O, L>>
+where
+    M: ScoreModel<Input: Send + Sync> + Clone + Send + Sync,
+    O: InferenceOracle<Output: Send + Sync> + Send + Sync,
+    L: DefaultSolver<O>,
+{
+    /// As [`Risk::train`], by [`Admm`] around the method that suits the loss. The risk must be convex.
+    pub fn train(&self) -> Result<Trained<M>> {
+        self.train_with(|state| state)
+    }
+
+    /// As [`Risk::train_with`].
+    pub fn train_with(&self, limits: impl FnOnce(TrainState) -> TrainState) -> Result<Trained<M>> {
+        let risk = self.problem();
+        let start = limits(default_limits(risk.lambda() > 0.0 || risk.is_non_negative()));
+        risk.trained_by(|| L::solve_regularized(self.clone(), start))
     }
 }

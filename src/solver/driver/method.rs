@@ -18,6 +18,10 @@ pub trait Method<P> {
     /// What can be known of `problem`. For a finite sum that is [`Outline::of`].
     fn outline<'a>(&self, problem: &'a P) -> Outline<'a>;
 
+    /// Is called before [`start`](Self::start) where its iterates and planes must be in the problem's own weights,
+    /// as for a regulariser's proximal map. Only a method that would change coordinates need heed it.
+    fn keep_coordinates(&mut self) {}
+
     /// Prepares a new run, and may improve its starting `weights`.
     fn start(&mut self, _problem: &P, _weights: &mut Vec<f64>, _budget: &mut Budget) -> Result<()> {
         Ok(())
@@ -59,6 +63,8 @@ pub struct Outline<'a> {
     pub(crate) l1: f64,
     pub(crate) bounds: Cow<'a, Bounds>,
     pub(crate) is_non_negative: bool,
+    /// Whether the method proves lower bounds by itself, even without λ or λ₁.
+    pub(crate) proves_bounds: bool,
 }
 
 impl<'a> Outline<'a> {
@@ -71,6 +77,7 @@ impl<'a> Outline<'a> {
             l1: problem.l1(),
             bounds: Cow::Borrowed(problem.bounds()),
             is_non_negative: problem.is_non_negative(),
+            proves_bounds: false,
         }
     }
 
@@ -84,6 +91,7 @@ impl<'a> Outline<'a> {
             l1: 0.0,
             bounds,
             is_non_negative: false,
+            proves_bounds: false,
         }
     }
 

@@ -28,26 +28,29 @@ use posed::Posed;
 /// Implements the body of argmin's `Solver` by the driver. `$parts` are the acceleration and the method,
 /// and `$report` is what observers are told beside the state.
 macro_rules! driven {
-    ($name:literal, |$solver:ident| $parts:expr, |$kappa:pat_param| $report:expr) => {
+    ($name:literal, $($rest:tt)*) => {
+        driven!(P, $name, $($rest)*);
+    };
+    ($problem:ty, $name:literal, |$solver:ident| $parts:expr, |$kappa:pat_param| $report:expr) => {
         fn name(&self) -> &str {
             $name
         }
 
-        fn init(&mut self, problem: &mut Problem<P>, state: TrainState) -> Iteration {
-            driven!(self, problem, state, true, |$solver| $parts, |$kappa| $report)
+        fn init(&mut self, problem: &mut Problem<$problem>, state: TrainState) -> Iteration {
+            driven!(@iterate self, problem, state, true, |$solver| $parts, |$kappa| $report)
         }
 
-        fn next_iter(&mut self, problem: &mut Problem<P>, state: TrainState) -> Iteration {
-            driven!(self, problem, state, false, |$solver| $parts, |$kappa| $report)
+        fn next_iter(&mut self, problem: &mut Problem<$problem>, state: TrainState) -> Iteration {
+            driven!(@iterate self, problem, state, false, |$solver| $parts, |$kappa| $report)
         }
 
         fn terminate(&mut self, state: &TrainState) -> argmin::core::TerminationStatus {
             state.status()
         }
     };
-    ($this:ident, $problem:ident, $state:ident, $is_first:literal, |$solver:ident| $parts:expr, |$kappa:pat_param| $report:expr) => {{
+    (@iterate $this:ident, $problem:ident, $state:ident, $is_first:literal, |$solver:ident| $parts:expr, |$kappa:pat_param| $report:expr) => {{
         let ($solver, mut state) = ($this, $state);
-        let (acceleration, method): (_, &mut dyn crate::solver::Method<P>) = $parts;
+        let (acceleration, method): (_, &mut dyn crate::solver::Method<_>) = $parts;
         let $kappa =
             crate::solver::driver::iterate(acceleration, method, $problem, &mut state, $is_first)?;
         Ok(state.report($problem, &$report))

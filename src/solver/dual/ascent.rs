@@ -39,6 +39,8 @@ pub(super) struct Blocks<'a> {
 pub(crate) struct Ascent {
     pub(super) seed: u64,
     pub(super) is_frank_wolfe: bool,
+    /// Whether the coordinates must be the problem's own weights: all rows have a centre, and none is rotated.
+    pub(super) keeps_coordinates: bool,
     /// If set, it lays out the starting weights, and each result has a pattern of its own.
     pub(super) pattern: Option<Arc<Pattern>>,
     /// Whether the next run goes on from these mixtures.
@@ -78,8 +80,14 @@ pub(crate) struct Ascent {
 impl Ascent {
     /// Only its settings.
     pub(super) fn fresh(&self) -> Self {
-        let Self { seed, is_frank_wolfe, ref pattern, .. } = *self;
-        Self { seed, is_frank_wolfe, pattern: pattern.clone(), ..Self::default() }
+        let Self { seed, is_frank_wolfe, keeps_coordinates, ref pattern, .. } = *self;
+        Self {
+            seed,
+            is_frank_wolfe,
+            keeps_coordinates,
+            pattern: pattern.clone(),
+            ..Self::default()
+        }
     }
 
     pub(super) fn outline<'a>(&self, problem: &'a dyn FiniteSum) -> Outline<'a> {

@@ -93,7 +93,11 @@ impl Ascent {
         let geometry = if self.is_frank_wolfe {
             Geometry::uniform(&own)
         } else {
-            let mut metric = Metric::rotating(&own)?;
+            let mut metric = if self.keeps_coordinates {
+                Metric::aligned(&own)
+            } else {
+                Metric::rotating(&own)?
+            };
             let losses = metric.basis.losses(problem)?;
             let (mut sizes, mut loss, mut calls) = (RowSizes::new(losses.shape), 0.0, 0.0);
             let (mut planes, mut scores, share) =
@@ -123,12 +127,15 @@ impl Ascent {
             let [loss, calls] = own.communicator.sums([loss, calls])?;
             let has_start =
                 !self.is_warm && self.pattern.is_none() && !own.bounds.is_origin(weights);
-            Geometry::measured(
+            let mut geometry = Geometry::measured(
                 &losses,
                 (metric, problem.lambda()),
                 (&mut sizes, loss / calls),
-                has_start,
-            )?
+                has_start || self.keeps_coordinates,
+            )?;
+            // In single precision only its own evaluations would give a plane.
+            geometry.is_single &= !self.keeps_coordinates;
+            geometry
         };
         let width = own.shape.width;
         check::memory(geometry.num_coordinates(&own), COORDINATE_VECTORS)?;

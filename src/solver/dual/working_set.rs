@@ -96,6 +96,10 @@ impl<S, P: DualBlocks<S>> Method<P> for WorkingSet<S> {
         self.ascent.outline(problem)
     }
 
+    fn keep_coordinates(&mut self) {
+        self.ascent.keeps_coordinates = true;
+    }
+
     fn start(&mut self, problem: &P, weights: &mut Vec<f64>, budget: &mut Budget) -> Result<()> {
         self.on(problem, |ascent, blocks| ascent.start(blocks, weights, budget))
     }

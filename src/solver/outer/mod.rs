@@ -1,5 +1,6 @@
 //! Solvers that run another solver on a sequence of subproblems.
 
+pub(super) mod admm;
 pub(super) mod casimir;
 pub(super) mod catalyst;
 pub(super) mod cccp;

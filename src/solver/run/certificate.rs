@@ -35,6 +35,10 @@ impl Certificate {
         penalty: Penalty,
         state: &mut TrainState,
     ) -> Result<()> {
+        if let Some(Minorant { offset, is_proved_bound: true, .. }) = plane {
+            state.raise_bound(Some(offset));
+            return Ok(());
+        }
         let can_bound = NoBound::of_penalty(penalty, state.results.is_non_negative).is_none();
         let plane = plane.filter(|plane| can_bound && plane.offset.is_finite());
         if !state.raise_bound(plane.map(|plane| self.mix(plane, penalty)).transpose()?) {

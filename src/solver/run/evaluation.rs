@@ -44,8 +44,11 @@ impl Evaluation {
     }
 
     /// With a further `l1`·‖`weights`‖₁.
-    pub(crate) fn with_l1(mut self, l1: f64, weights: &[f64]) -> Self {
-        let term = if l1 > 0.0 { l1 * penalty::norms(weights)[1] } else { 0.0 };
+    pub(crate) fn with_l1(self, l1: f64, weights: &[f64]) -> Self {
+        self.plus(if l1 > 0.0 { l1 * penalty::norms(weights)[1] } else { 0.0 })
+    }
+
+    pub(crate) fn plus(mut self, term: f64) -> Self {
         let known = self.objective.iter_mut().chain(&mut self.hinge_objective);
         known.chain([&mut self.value]).for_each(|value| *value += term);
         self
@@ -105,6 +108,6 @@ impl Tangent {
     pub fn minorant(&self) -> Option<Minorant<'_>> {
         let offset = self.offset?;
         let hinge_offset = self.smoothing_term.map(|term| offset - term);
-        Some(Minorant { offset, slope: sweep::slice(&self.gradient), hinge_offset, depth: 0.0 })
+        Some(Minorant { hinge_offset, ..Minorant::new(offset, sweep::slice(&self.gradient)) })
     }
 }

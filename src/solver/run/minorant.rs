@@ -27,12 +27,18 @@ pub struct Minorant<'a> {
     pub(super) hinge_offset: Option<f64>,
     /// How much higher it may be below the smoothed loss that the steps see.
     pub(crate) depth: f64,
+    pub(super) is_proved_bound: bool,
 }
 
 impl<'a> Minorant<'a> {
     /// The plane with this value at zero and this slope.
     pub fn new(offset: f64, slope: &'a [f64]) -> Self {
-        Self { offset, slope, hinge_offset: None, depth: 0.0 }
+        Self { offset, slope, hinge_offset: None, depth: 0.0, is_proved_bound: false }
+    }
+
+    /// No plane, but a lower bound on all of F that a method has proved by itself.
+    pub(crate) fn proved(bound: f64) -> Self {
+        Self { is_proved_bound: true, ..Self::new(bound, &[]) }
     }
 
     pub(crate) fn for_hinge(self) -> Option<Self> {

@@ -2,6 +2,7 @@
 
 pub(super) mod budget;
 pub(super) mod certificate;
+pub(super) mod conjugate;
 pub(super) mod evaluation;
 pub(super) mod limits;
 pub(super) mod minorant;

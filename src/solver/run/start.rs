@@ -84,7 +84,8 @@ impl TrainState {
         outline.bounds_of_start().clip(sweep::slice_mut(&mut start));
         self.results.is_non_negative = outline.is_non_negative;
         let is_convex = outline.finite_sum.is_none_or(FiniteSum::is_convex);
-        let too_weak = NoBound::of_penalty(outline.penalty(), outline.is_non_negative);
+        let too_weak = NoBound::of_penalty(outline.penalty(), outline.is_non_negative)
+            .filter(|_| !outline.proves_bounds);
         self.rule_out_bound(if is_convex { too_weak } else { Some(NoBound::NotConvex) })
             .map(|()| start)
     }

@@ -1,0 +1,216 @@
+//! ADMM: splits a regulariser from the loss.
+
+use argmin::core::{Problem, Solver};
+use serde::{Deserialize, Serialize};
+
+use crate::file::fields::{amount, counter, packed};
+use crate::problem::{FiniteSum, Proximal, Regularized, Regularizer};
+use crate::solver::driver::{acceleration::Acceleration, driven};
+use crate::solver::run::conjugate;
+use crate::solver::run::evaluation::Tangent;
+use crate::solver::run::state::Iteration;
+use crate::solver::{Advice, Budget, Evaluation, Method, Minorant, Outline, TrainState};
+use crate::weights::sweep;
+use crate::{Error, Result, check};
+
+fn env(name: &str, default: f64) -> f64 {
+    std::env::var(name).map_or(default, |text| text.parse().unwrap())
+}
+
+/// The alternating direction method of multipliers: minimises a [`Regularized`] problem F + R with any [`Method`] for F.
+///
+/// An iteration lets the method take one step on F(w) + (κ/2)‖w − v + y/κ‖², applies R's proximal map to get the
+/// next v, and adds κ(w − v) to the multiplier y. The result is v, so its zeros are exact and it keeps R's constraints.
+/// κ starts at the method's advice, and then balances the two residuals.
+///
+/// The lower bound comes from the method's plane and R's conjugate. It needs λ > 0, or a loss that is never negative.
+///
+/// ```
+/// use structmin::argmin::core::Executor;
+/// use structmin::prelude::*;
+/// use structmin::problem::GroupLasso;
+/// use structmin::solver::{Admm, Svrg};
+///
+/// // The second feature says nothing of the class.
+/// let rows = [([1.0, 0.1], 0), ([-1.0, 0.1], 1)];
+/// let examples = rows.map(|(row, class)| Ok(Example::new(array![row], Candidates::new(2)?, class)));
+/// let risk = Risk::new(DenseLinear::new(2, 2)?, examples.into_iter().collect::<structmin::Result<_>>()?, LogLoss, 0.0)?;
+/// let problem = risk.with_regularizer(GroupLasso::of_features(0.1, 2, 2)?)?;
+/// let state = Executor::new(problem, Admm::new(Svrg::new())).configure(|state| state.tolerance(1e-3)).run()?.state;
+/// assert!(state.proved_gap().unwrap() < 1e-3);
+/// assert_eq!(state.into_best_param().unwrap().to_vec()[2..], [0.0, 0.0]);
+/// # Ok::<(), structmin::Error>(())
+/// ```
+///
+/// # Requirements on the optimization problem
+///
+/// F is a convex [`FiniteSum`] that the method can minimise: use [`Svrg`](crate::solver::Svrg) for a smooth loss, and
+/// [`WorkingSet`](crate::solver::WorkingSet) for the hinge.
+///
+/// # Reference
+///
+/// Boyd, Parikh, Chu, Peleato and Eckstein, *Distributed Optimization and Statistical Learning via the Alternating
+/// Direction Method of Multipliers*, 2011.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Admm<I>(Alternation<I>);
+
+impl<I> Admm<I> {
+    /// ADMM around `inner`.
+    pub fn new(inner: I) -> Self {
+        Self(Alternation { inner, split: Split::default() })
+    }
+}
+
+impl<P: FiniteSum, I: Method<P>> Solver<Regularized<P>, TrainState> for Admm<I> {
+    driven!(Regularized<P>, "ADMM", |admm| (Acceleration::none(), &mut admm.0), |_| [(
+        "kappa",
+        admm.0.split.kappa
+    )]);
+}
+
+/// ADMM as the driver steps it. The driver's weights are v.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Alternation<I> {
+    inner: I,
+    split: Split,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+struct Split {
+    #[serde(deserialize_with = "amount")]
+    kappa: f64,
+    /// w, the inner method's iterate.
+    #[serde(with = "packed")]
+    inner_weights: Vec<f64>,
+    /// y, which is a slope of R at v.
+    #[serde(with = "packed")]
+    multiplier: Vec<f64>,
+    #[serde(deserialize_with = "counter")]
+    steps: u64,
+    imbalance: f64,
+    /// That of the last evaluation.
+    bound: Option<f64>,
+}
+
+impl Split {
+    /// v − y/κ, towards which the inner method is pulled.
+    fn center(&self, weights: &[f64]) -> Result<Vec<f64>> {
+        let Self { kappa, inner_weights, multiplier, .. } = self;
+        let fits = inner_weights.len() == weights.len() && multiplier.len() == weights.len();
+        check::saved("ADMM", fits && kappa.is_normal())?;
+        Ok(weights.iter().zip(multiplier).map(|(v, y)| v - y / kappa).collect())
+    }
+
+    /// Takes the step on R and the multiplier's, from v in `weights`.
+    fn follow(&mut self, regularizer: &dyn Regularizer, weights: &mut [f64]) {
+        let (kappa, earlier) = (self.kappa, weights.to_vec());
+        let relax = env("RELAX", 1.0);
+        sweep::update(weights, &self.inner_weights, |v, w| relax * w + (1.0 - relax) * v);
+        sweep::update(weights, &self.multiplier, |w, y| w + y / kappa);
+        self.multiplier.copy_from_slice(weights);
+        regularizer.prox(kappa.recip(), weights);
+        sweep::update(&mut self.multiplier, weights, |free, v| kappa * (free - v));
+        let [primal, vv, ww] =
+            sweep::sums(&self.inner_weights, weights, |w, v| [(w - v) * (w - v), v * v, w * w]);
+        let [moved] = sweep::sums(&earlier, weights, |a, b| [(a - b) * (a - b)]);
+        let [yy] = sweep::sums(&self.multiplier, weights, |y, _| [y * y]);
+        self.steps += 1;
+        let ratio = match env("RULE", 0.0) as u8 {
+            0 => (primal / vv.max(ww) / (kappa * kappa * moved / yy)).sqrt(),
+            1 => (primal / moved).sqrt(),
+            _ => yy / vv / (kappa * kappa),
+        } * env("BIAS", 1.0);
+        if !ratio.is_nan() {
+            self.imbalance += ratio.ln().clamp(-3.0, 3.0)
+                / (1.0 + self.steps as f64 / env("SLOW", 10.0))
+                * env("GAIN", 0.25);
+            if self.imbalance.abs() > 0.69 {
+                self.kappa *= self.imbalance.exp();
+                self.imbalance = 0.0;
+            }
+        }
+    }
+}
+
+impl<P: FiniteSum, I: Method<P>> Method<Regularized<P>> for Alternation<I> {
+    fn outline<'a>(&self, problem: &'a Regularized<P>) -> Outline<'a> {
+        let outline = Outline::of(problem.problem());
+        Outline {
+            proves_bounds: outline.is_non_negative,
+            is_non_negative: outline.is_non_negative && problem.is_regularizer_non_negative(),
+            ..outline
+        }
+    }
+
+    fn start(
+        &mut self,
+        problem: &Regularized<P>,
+        weights: &mut Vec<f64>,
+        budget: &mut Budget,
+    ) -> Result<()> {
+        if !problem.problem().is_convex() {
+            let cause = "ADMM needs a convex problem: a convex loss, and scores that are affine in the weights";
+            return Err(Error::Unsupported(cause.into()));
+        }
+        self.inner.keep_coordinates();
+        self.inner.start(problem.problem(), weights, budget)?;
+        check::length("weights", problem.problem().num_weights(), weights.len())?;
+        let advised = self.inner.advice().kappa.unwrap_or(0.0).max(problem.problem().lambda());
+        self.split = Split {
+            kappa: if advised.is_normal() { advised } else { 1.0 },
+            inner_weights: weights.clone(),
+            multiplier: vec![0.0; weights.len()],
+            ..Split::default()
+        };
+        self.split.follow(problem.regularizer(), weights);
+        Ok(())
+    }
+
+    fn step(
+        &mut self,
+        subproblem: Proximal<'_, Regularized<P>>,
+        weights: &mut [f64],
+        budget: &mut Budget,
+    ) -> Result<()> {
+        let (problem, center) = (subproblem.problem(), self.split.center(weights)?);
+        let Split { kappa, inner_weights, .. } = &mut self.split;
+        self.inner.step(
+            Proximal::new(problem.problem(), *kappa, &center)?,
+            inner_weights,
+            budget,
+        )?;
+        self.split.follow(problem.regularizer(), weights);
+        Ok(())
+    }
+
+    fn evaluate(&mut self, problem: &Regularized<P>, weights: &[f64]) -> Result<Evaluation> {
+        let (sum, regularizer) = (problem.problem(), problem.regularizer());
+        let value = check::finite("the regulariser", regularizer.value(weights))?;
+        // A method that needs no evaluations might evaluate a mean of its own iterates in place of v.
+        let mut tangent = Tangent::default();
+        let evaluation = match (self.inner.advice().needs_evaluation, self.inner.minorant()) {
+            (true, _) => self.inner.evaluate(sum, weights)?,
+            (false, Some(_)) => Evaluation::of(sum, weights)?,
+            (false, None) => tangent.evaluate(sum, weights)?,
+        };
+        let plane = self.inner.minorant().or(tangent.minorant());
+        let plane = plane.filter(|_| sum.lambda() > 0.0 || sum.is_non_negative());
+        let bound = plane.map(|plane| conjugate::bound(plane, sum, regularizer, weights));
+        self.split.bound = bound.transpose()?;
+        Ok(evaluation.plus(value))
+    }
+
+    fn minorant(&self) -> Option<Minorant<'_>> {
+        self.split.bound.map(Minorant::proved)
+    }
+
+    fn advice(&self) -> Advice {
+        let Advice { min_passes, spare_passes, needs_evaluation, learns_first, .. } =
+            self.inner.advice();
+        Advice { min_passes, spare_passes, needs_evaluation, learns_first, ..Advice::default() }
+    }
+
+    fn back_off(&mut self) -> bool {
+        self.inner.back_off()
+    }
+}
