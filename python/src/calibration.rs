@@ -69,7 +69,7 @@ fn analyse(calibration: &Calibration, eps: Option<Vec<f64>>) -> Result<Report> {
         is_exact: curve.iter().map(|point| point.kind == Exactness::Exact).collect(),
         envelope: eps.iter().map(|&eps| envelope.at(eps)).collect(),
         samples: constants
-            .map(|own| eps.iter().map(|&at| own.sample_size(&envelope, at)).collect()),
+            .map(|known| eps.iter().map(|&at| known.sample_size(&envelope, at)).collect()),
         level: level.value,
         consistent: (level.value > 0.0 || level.kind == Exactness::Exact)
             .then_some(level.value == 0.0),

@@ -17,8 +17,8 @@ fn to_python(error: Error) -> PyErr {
 
 /// `noun` is what an example is called.
 fn to_python_about(noun: &str, error: Error) -> PyErr {
-    if let Error::User(own) = error.root()
-        && let Some(raised) = own.downcast_ref::<PyErr>()
+    if let Error::User(source) = error.root()
+        && let Some(raised) = source.downcast_ref::<PyErr>()
     {
         return Python::attach(|py| raised.clone_ref(py));
     }

@@ -60,35 +60,37 @@ impl Options {
         batch: Option<usize>,
         seed: u64,
     ) -> PyResult<Self> {
-        let mut own = TrainOptions::new().with_seed(seed);
-        own = set(own, loss, |own, name| Ok(own.with_loss(name.parse()?)))?;
-        own = set(own, solver, |own, name| Ok(own.with_solver(name.parse()?)))?;
-        own = set(own, smoothing, |own, name| Ok(own.with_smoothing(name.parse()?)))?;
-        own = set(own, pairs, |own, name| Ok(own.with_pairs(name.parse()?)))?;
-        own = set(own, transitions, |own, name| Ok(own.with_transitions(name.parse()?)))?;
-        own = set(own, mu, TrainOptions::with_mu)?;
-        own = set(own, top_k, TrainOptions::with_top_k)?;
-        own = set(own, batch, TrainOptions::with_batch)?;
-        own = set(own, lambda_, TrainOptions::with_lambda)?;
-        own = set(own, l1, TrainOptions::with_l1)?;
-        own = set(own, passes, TrainOptions::with_passes)?;
-        own = set(own, tolerance, TrainOptions::with_tolerance)?;
-        own = set(own, min_frequency, TrainOptions::with_min_frequency)?;
-        own = set(own, patience, TrainOptions::with_patience)?;
-        own = set(own, class_weights, |own, factors| {
-            Ok(own.with_class_weights(match factors {
+        let mut options = TrainOptions::new().with_seed(seed);
+        options = set(options, loss, |options, name| Ok(options.with_loss(name.parse()?)))?;
+        options = set(options, solver, |options, name| Ok(options.with_solver(name.parse()?)))?;
+        options =
+            set(options, smoothing, |options, name| Ok(options.with_smoothing(name.parse()?)))?;
+        options = set(options, pairs, |options, name| Ok(options.with_pairs(name.parse()?)))?;
+        options =
+            set(options, transitions, |options, name| Ok(options.with_transitions(name.parse()?)))?;
+        options = set(options, mu, TrainOptions::with_mu)?;
+        options = set(options, top_k, TrainOptions::with_top_k)?;
+        options = set(options, batch, TrainOptions::with_batch)?;
+        options = set(options, lambda_, TrainOptions::with_lambda)?;
+        options = set(options, l1, TrainOptions::with_l1)?;
+        options = set(options, passes, TrainOptions::with_passes)?;
+        options = set(options, tolerance, TrainOptions::with_tolerance)?;
+        options = set(options, min_frequency, TrainOptions::with_min_frequency)?;
+        options = set(options, patience, TrainOptions::with_patience)?;
+        options = set(options, class_weights, |options, factors| {
+            Ok(options.with_class_weights(match factors {
                 Factors::Rule(rule) => rule.parse()?,
                 Factors::Named(factors) => ClassWeights::new(factors)?,
             }))
         })?;
-        own = match checkpoint {
-            Some(path) if resume => own.resuming(path),
-            Some(path) => own.with_checkpoint(path),
-            None => own,
+        options = match checkpoint {
+            Some(path) if resume => options.resuming(path),
+            Some(path) => options.with_checkpoint(path),
+            None => options,
         };
-        own = if raw_features { own.with_raw_features() } else { own };
-        own = if search { own } else { own.without_search() };
-        own = if tune_lambda { own.with_lambda_search() } else { own };
-        own.check().map(|()| Self(own)).map_err(to_python)
+        options = if raw_features { options.with_raw_features() } else { options };
+        options = if search { options } else { options.without_search() };
+        options = if tune_lambda { options.with_lambda_search() } else { options };
+        options.check().map(|()| Self(options)).map_err(to_python)
     }
 }

@@ -25,7 +25,7 @@ static POOLS: Mutex<Pools> = Mutex::new(Vec::new());
 pub fn pool(_: Python, threads: usize) -> PyResult<Arc<ThreadPool>> {
     let key = (std::process::id(), threads);
     let mut pools = POOLS.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some((_, pool)) = pools.iter().find(|own| own.0 == key) {
+    if let Some((_, pool)) = pools.iter().find(|entry| entry.0 == key) {
         return Ok(Arc::clone(pool));
     }
     let pool = Arc::new(new_pool(threads)?);
@@ -99,8 +99,8 @@ pub fn train<T: Send>(
         let run = scope.spawn(|| pool.install(move || work(&options, tell)));
         let mut outcome = Ok(());
         while outcome.is_ok() {
-            let own = &mut receiver;
-            outcome = match py.detach(move || own.recv_timeout(SIGNAL_INTERVAL)) {
+            let events = &mut receiver;
+            outcome = match py.detach(move || events.recv_timeout(SIGNAL_INTERVAL)) {
                 Err(RecvTimeoutError::Disconnected) => break,
                 Ok((event, _done)) if !stop.is_raised() => {
                     let ends = listeners.tell(event);

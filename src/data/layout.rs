@@ -76,8 +76,8 @@ pub(crate) struct TableLayout {
 impl TableLayout {
     /// What stands between the labels of a set, if a cell holds one.
     pub fn separator(&self) -> Option<&str> {
-        let own = Some(&*self.extras.label_separator).filter(|own| !own.is_empty());
-        own.or((self.label_cells == Some(LabelCells::Sets)).then_some(","))
+        let given = Some(&*self.extras.label_separator).filter(|given| !given.is_empty());
+        given.or((self.label_cells == Some(LabelCells::Sets)).then_some(","))
     }
 }
 
@@ -288,7 +288,7 @@ impl Layout {
             (Format::Conllu, ..) if columns.is_empty() => CONLLU_COLUMNS[label].into(),
             _ => columns.get(label).cloned().unwrap_or((label + 1).to_string()),
         };
-        label_key.iter().fold(name, |name, own| format!("{name}.{}", own.key))
+        label_key.iter().fold(name, |name, label_key| format!("{name}.{}", label_key.key))
     }
 
     pub fn label_cells(&self) -> Option<LabelCells> {

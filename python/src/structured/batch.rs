@@ -49,14 +49,14 @@ pub enum AnyBatch<'py> {
 }
 
 macro_rules! in_its_precision {
-    ($batch:expr, |$own:ident| $work:expr) => {
+    ($batch:expr, |$typed:ident| $work:expr) => {
         match $batch {
             AnyBatch::Single(rows, placed, threads) => {
-                let $own = Batch::new(&rows, &placed, threads)?;
+                let $typed = Batch::new(&rows, &placed, threads)?;
                 $work
             }
             AnyBatch::Double(rows, placed, threads) => {
-                let $own = Batch::new(&rows, &placed, threads)?;
+                let $typed = Batch::new(&rows, &placed, threads)?;
                 $work
             }
         }
@@ -70,27 +70,27 @@ struct Example<'a> {
 }
 
 impl Example<'_> {
-    fn num_own(&self) -> usize {
+    fn num_unshared(&self) -> usize {
         self.starts.len() * self.run
     }
 
-    fn gather<T: Real>(&self, [own, shared]: [&[T]; 2]) -> Vec<f64> {
-        let mut scores = Vec::with_capacity(self.num_own() + shared.len());
-        for run in self.starts.iter().map(|&start| &own[start..][..self.run]).chain([shared]) {
+    fn gather<T: Real>(&self, [unshared, shared]: [&[T]; 2]) -> Vec<f64> {
+        let mut scores = Vec::with_capacity(self.num_unshared() + shared.len());
+        for run in self.starts.iter().map(|&start| &unshared[start..][..self.run]).chain([shared]) {
             scores.extend(run.iter().map(|&score| score.into()));
         }
         scores
     }
 
     /// Two parts may read the same score.
-    fn scatter<T: Real>(&self, numbers: &[f64], [own, shared]: [&mut [T]; 2]) {
+    fn scatter<T: Real>(&self, numbers: &[f64], [unshared, shared]: [&mut [T]; 2]) {
         let add = |sums: &mut [T], from: usize| {
             sums.iter_mut().zip(&numbers[from..]).for_each(|(sum, &term)| sum.add(term));
         };
         for (place, &start) in self.starts.iter().enumerate() {
-            add(&mut own[start..][..self.run], place * self.run);
+            add(&mut unshared[start..][..self.run], place * self.run);
         }
-        add(shared, self.num_own());
+        add(shared, self.num_unshared());
     }
 }
 
@@ -118,7 +118,10 @@ impl<'a, 'py, T: Real> Batch<'a, 'py, T> {
         for (space, starts, run) in placed {
             examples.push(Example { space: space.get(), starts: starts.as_slice()?, run: *run });
         }
-        if examples.iter().any(|own| own.starts.iter().any(|start| start + own.run > widths[0])) {
+        if examples
+            .iter()
+            .any(|example| example.starts.iter().any(|start| start + example.run > widths[0]))
+        {
             return Err(PyValueError::new_err("an example's scores lie past the end of its row"));
         }
         let batch = Self { py: rows.0.py(), examples, scores: [&[]; 2], widths, threads };
@@ -153,7 +156,10 @@ impl<'a, 'py, T: Real> Batch<'a, 'py, T> {
             Error::User(_) => to_python(cause),
             _ => PyValueError::new_err(format!("example {index}: {cause}")),
         };
-        (0..).zip(results).map(|(index, own)| own.map_err(|cause| locate(index, cause))).collect()
+        (0..)
+            .zip(results)
+            .map(|(index, result)| result.map_err(|cause| locate(index, cause)))
+            .collect()
     }
 
     /// The same where `work` also gives a number for each part. Those are laid out as the scores are.
@@ -168,15 +174,15 @@ impl<'a, 'py, T: Real> Batch<'a, 'py, T> {
                 "expected {expected} truths, found {found}"
             )));
         }
-        let [mut own, mut shared] =
+        let [mut unshared, mut shared] =
             self.widths.map(|width| Array2::<T>::default((expected, width)));
-        let rows = Vec::from_iter(slices(&mut own).zip(slices(&mut shared)).enumerate());
+        let rows = Vec::from_iter(slices(&mut unshared).zip(slices(&mut shared)).enumerate());
         let values = self.map(rows, |example, scores, (index, rows)| {
             let (value, numbers) = work(index, example, scores)?;
             example.scatter(&numbers, rows.into());
             Ok(value)
         })?;
-        Ok((values, [own, shared].map(|rows| rows.into_pyarray(self.py).into_any())))
+        Ok((values, [unshared, shared].map(|rows| rows.into_pyarray(self.py).into_any())))
     }
 
     fn hessian_products(
@@ -189,8 +195,8 @@ impl<'a, 'py, T: Real> Batch<'a, 'py, T> {
         let (directions, widths) = (self.checked(&rows)?, self.widths);
         let found = self.map_to_rows(truths, |index, example, scores| {
             let direction = example.gather(rows_of(directions, widths, index));
-            let own = function.of(example.space, &truths[index], example.num_own())?;
-            Ok(((), own.hessian_product(scores, &direction, T::IS_DOUBLE)?))
+            let bound = function.of(example.space, &truths[index], example.num_unshared())?;
+            Ok(((), bound.hessian_product(scores, &direction, T::IS_DOUBLE)?))
         });
         found.map(|(_, products)| products)
     }
@@ -208,7 +214,7 @@ pub fn evaluate_batch<'py>(
     let (function, truths) =
         (Function::named(&problem.0, problem.1).map_err(to_python)?, &problem.2);
     let work = |index: usize, example: &Example, scores: &[f64]| {
-        function.of(example.space, &truths[index], example.num_own())?.evaluate(scores)
+        function.of(example.space, &truths[index], example.num_unshared())?.evaluate(scores)
     };
     in_its_precision!(batch, |batch| batch.map_to_rows(truths, work))
 }

@@ -45,9 +45,9 @@ pub fn product(members: Vec<Space>) -> Space {
     };
     let write = move |output: &AnyOutput| {
         let mut numbers = Vec::new();
-        for (member, own) in writers.iter().zip(output.get::<Vec<AnyOutput>>()?) {
-            let own = (member.write)(own)?;
-            numbers.extend([own.len() as i64].into_iter().chain(own));
+        for (member, member_output) in writers.iter().zip(output.get::<Vec<AnyOutput>>()?) {
+            let written = (member.write)(member_output)?;
+            numbers.extend([written.len() as i64].into_iter().chain(written));
         }
         Ok(numbers)
     };
@@ -60,13 +60,13 @@ pub fn union(first: &Space, second: &Space, loss_across: f64) -> Result<Space> {
     let union = Union::new(first.oracle.clone(), second.oracle.clone(), loss_across)?;
     let [readers, writers] = [(); 2].map(|()| [first.clone(), second.clone()]);
     let read = move |numbers: &[i64]| match numbers {
-        [0, own @ ..] => (readers[0].read)(own).map(Output::First).map(AnyOutput::new),
-        [1, own @ ..] => (readers[1].read)(own).map(Output::Second).map(AnyOutput::new),
+        [0, rest @ ..] => (readers[0].read)(rest).map(Output::First).map(AnyOutput::new),
+        [1, rest @ ..] => (readers[1].read)(rest).map(Output::Second).map(AnyOutput::new),
         _ => Err(malformed()),
     };
     let write = move |output: &AnyOutput| match output.get::<Output>()? {
-        Either::First(own) => Ok([vec![0], (writers[0].write)(own)?].concat()),
-        Either::Second(own) => Ok([vec![1], (writers[1].write)(own)?].concat()),
+        Either::First(inner) => Ok([vec![0], (writers[0].write)(inner)?].concat()),
+        Either::Second(inner) => Ok([vec![1], (writers[1].write)(inner)?].concat()),
     };
     Ok(Space {
         oracle: of_members(union, &[first, second]),

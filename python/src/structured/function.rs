@@ -51,7 +51,7 @@ pub struct Bound<'a> {
     function: &'a Function,
     evaluate: Evaluate<'a>,
     /// The truth's parts that are not shared. A shared −∞ is a constraint that somebody has set, and no overflow.
-    own_parts: Vec<usize>,
+    unshared_parts: Vec<usize>,
 }
 
 fn by<'a, O: InferenceOracle<Output = AnyOutput> + 'a>(
@@ -79,8 +79,13 @@ impl Function {
         Ok(Self { kind, mu })
     }
 
-    /// The first `num_own` parts are not shared.
-    pub fn of<'a>(&'a self, space: &'a Space, truth: &Truth, num_own: usize) -> Result<Bound<'a>> {
+    /// The first `num_unshared` parts are not shared.
+    pub fn of<'a>(
+        &'a self,
+        space: &'a Space,
+        truth: &Truth,
+        num_unshared: usize,
+    ) -> Result<Bound<'a>> {
         let (oracle, mut parts) = (&space.oracle, Parts::new());
         let evaluate: Evaluate = match (self.kind, truth) {
             (Kind::LogPartition, _) => Box::new(|scores, gradient| {
@@ -103,8 +108,9 @@ impl Function {
                 self.on_output(loss, oracle.clone(), truth)?
             }
         };
-        let own_parts = parts.iter().map(|(part, _)| part).filter(|&part| part < num_own).collect();
-        Ok(Bound { function: self, evaluate, own_parts })
+        let unshared_parts =
+            parts.iter().map(|(part, _)| part).filter(|&part| part < num_unshared).collect();
+        Ok(Bound { function: self, evaluate, unshared_parts })
     }
 
     fn on_output(
@@ -142,7 +148,7 @@ impl Bound<'_> {
         let mut gradient = vec![0.0; scores.len()];
         let has_overflowed = || {
             scores.iter().any(|&score| score.is_nan() || score == f64::INFINITY)
-                || self.own_parts.iter().any(|&part| scores[part].is_infinite())
+                || self.unshared_parts.iter().any(|&part| scores[part].is_infinite())
         };
         match (self.evaluate)(scores, &mut gradient) {
             Ok(value) if value.is_finite() => Ok((value, gradient)),
@@ -179,7 +185,7 @@ impl Bound<'_> {
                 false => score,
             }));
             let (_, gradient) = self.evaluate(&moved)?;
-            product.iter_mut().zip(gradient).for_each(|(sum, own)| *sum += weight * own);
+            product.iter_mut().zip(gradient).for_each(|(sum, entry)| *sum += weight * entry);
         }
         product.iter_mut().for_each(|sum| *sum *= size / step);
         Ok(product)

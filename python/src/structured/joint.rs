@@ -109,10 +109,10 @@ pub fn fit_joint<'py>(
     let (py, search, interrupt) = (search.py(), Arc::new(search.unbind()), Interrupt::new());
     let mut examples = Vec::new();
     for (index, (truth, weight)) in truths.into_iter().enumerate() {
-        let own = PythonOracle { search: Arc::clone(&search), index, size, is_exact };
+        let in_python = PythonOracle { search: Arc::clone(&search), index, size, is_exact };
         let searches =
             if has_top_k { Searches::max_only().with_top_k() } else { Searches::max_only() };
-        let oracle = ended_by(AnyOracle::with_searches(own, searches), &interrupt);
+        let oracle = ended_by(AnyOracle::with_searches(in_python, searches), &interrupt);
         let example = Example::new((), oracle, AnyOutput::new(Found::new(truth)?));
         examples.push(example.with_weight(weight).map_err(to_python)?);
     }

@@ -6,9 +6,9 @@ mod function;
 mod joint;
 mod linear;
 mod outputs;
-mod own;
 mod saved;
 mod space;
+mod user_defined;
 
 pub use batch::{evaluate_batch, hessian_products_of_batch, search_batch};
 pub use joint::fit_joint;

@@ -8,7 +8,7 @@ use structmin::oracle::{
 };
 use structmin::{Error, Result};
 
-use super::own::MaxInPython;
+use super::user_defined::MaxInPython;
 
 pub trait Numbered: InferenceOracle<Output: Send + Sync> + Clone + Send + Sync + 'static {
     fn read(&self, numbers: &[i64]) -> Result<Self::Output>;
@@ -37,7 +37,7 @@ fn exactly<const N: usize>(numbers: &[i64]) -> Result<[usize; N]> {
 }
 
 fn triples<P>(numbers: &[i64], piece: fn([usize; 3]) -> P) -> Result<Vec<P>> {
-    numbers.chunks(3).map(|own| exactly(own).map(piece)).collect()
+    numbers.chunks(3).map(|triple| exactly(triple).map(piece)).collect()
 }
 
 fn spans(numbers: &[i64]) -> Result<Vec<Span>> {
@@ -53,10 +53,10 @@ fn seconds(output: &Derivation<(usize, usize)>) -> Vec<i64> {
 }
 
 macro_rules! numbered {
-    ($($oracle:ty),+: |$own:pat_param, $numbers:ident| $read:expr, |$output:ident| $write:expr) => {$(
+    ($($oracle:ty),+: |$this:pat_param, $numbers:ident| $read:expr, |$output:ident| $write:expr) => {$(
         impl Numbered for $oracle {
             fn read(&self, $numbers: &[i64]) -> Result<Self::Output> {
-                let $own = self;
+                let $this = self;
                 $read
             }
 
@@ -73,22 +73,22 @@ numbered!(IndependentLabels, GraphCut, MaxInPython:
     |_, numbers| flags(numbers), |flags| flags.iter().map(|&flag| flag.into()).collect());
 numbered!(Candidates: |_, numbers| exactly(numbers).map(|[index]| index), |index| signed([*index]));
 numbered!(Matching:
-    |_, numbers| numbers.iter().map(|&own| (own != -1).then(|| Ok(naturals(&[own])?[0])).transpose()).collect(),
-    |columns| columns.iter().map(|own| own.map_or(-1, |column| column as i64)).collect());
+    |_, numbers| numbers.iter().map(|&number| (number != -1).then(|| Ok(naturals(&[number])?[0])).transpose()).collect(),
+    |columns| columns.iter().map(|matched| matched.map_or(-1, |column| column as i64)).collect());
 numbered!(Boxes:
     |_, numbers| exactly(numbers).and_then(|[top, left, bottom, right]| Rect::new(top..bottom, left..right)),
     |rect| signed([rect.rows().start, rect.columns().start, rect.rows().end, rect.columns().end]));
 numbered!(DynamicProgram<SemiMarkov>, DynamicProgram<SpanTree>:
-    |own, numbers| own.output(spans(numbers)?), |output| of_spans(output));
+    |program, numbers| program.output(spans(numbers)?), |output| of_spans(output));
 numbered!(DynamicProgram<ProjectiveTree>:
-    |own, numbers| own.output((1..).zip(naturals(numbers)?)), |output| seconds(output));
+    |program, numbers| program.output((1..).zip(naturals(numbers)?)), |output| seconds(output));
 numbered!(DynamicProgram<SecondOrderChain>, DynamicProgram<EdgeChain>:
-    |own, numbers| own.output((0..).zip(naturals(numbers)?)), |output| seconds(output));
+    |program, numbers| program.output((0..).zip(naturals(numbers)?)), |output| seconds(output));
 numbered!(DynamicProgram<Alignment>:
-    |own, numbers| own.output(triples(numbers, |[source, target, step]| Move::new(source, target, step))?),
-    |output| signed(output.pieces().iter().flat_map(|own| [own.source, own.target, own.step])));
+    |program, numbers| program.output(triples(numbers, |[source, target, step]| Move::new(source, target, step))?),
+    |output| signed(output.pieces().iter().flat_map(|piece| [piece.source, piece.target, piece.step])));
 numbered!(DynamicProgram<RuleTable>:
-    |own, numbers| own.output(naturals(numbers)?).map_err(without_numbers), |output| signed(output.pieces().iter().copied()));
+    |program, numbers| program.output(naturals(numbers)?).map_err(without_numbers), |output| signed(output.pieces().iter().copied()));
 
 /// The numbers of the pieces would mean nothing to the user.
 fn without_numbers(error: Error) -> Error {
@@ -114,7 +114,7 @@ impl<O: Numbered> Numbered for Labelled<O> {
         O::write(output)
             .into_iter()
             .zip(labels)
-            .flat_map(|(own, &label)| [own, label as i64])
+            .flat_map(|(number, &label)| [number, label as i64])
             .collect()
     }
 }

@@ -15,7 +15,7 @@ use structmin::{Error, Parts, Result};
 
 use super::combined;
 use super::outputs::Numbered;
-use super::own::{self, MaxInPython, Rule};
+use super::user_defined::{self, MaxInPython, Rule};
 use crate::to_python;
 
 type Read = Arc<dyn Fn(&[i64]) -> Result<AnyOutput> + Send + Sync>;
@@ -33,10 +33,10 @@ pub struct Space {
 }
 
 fn with_searches<O: Numbered>(oracle: Result<O>, searches: Searches<O>) -> PyResult<Space> {
-    let own = oracle.map_err(to_python)?;
+    let oracle = oracle.map_err(to_python)?;
     Ok(Space {
-        oracle: AnyOracle::with_searches(own.clone(), searches),
-        read: Arc::new(move |numbers| own.read(numbers).map(AnyOutput::new)),
+        oracle: AnyOracle::with_searches(oracle.clone(), searches),
+        read: Arc::new(move |numbers| oracle.read(numbers).map(AnyOutput::new)),
         write: Arc::new(|output| output.get().map(O::write)),
     })
 }
@@ -57,7 +57,7 @@ where
     O: Numbered + TopKOracle<Output: Clone> + ExpOracle,
 {
     let Some(labels) = labels else { return space(oracle) };
-    let labelled = oracle.and_then(|own| Labelled::new(own, labels));
+    let labelled = oracle.and_then(|unlabelled| Labelled::new(unlabelled, labels));
     with_searches(labelled, Searches::max_only().with_top_k().with_exp())
 }
 
@@ -82,7 +82,7 @@ impl Space {
             1 => vec![self.oracle.max(scores, truth)?],
             _ => self.oracle.top_k(scores, truth, k)?,
         };
-        found.iter().map(|own| Ok(((self.write)(&own.output)?, own.score))).collect()
+        found.iter().map(|scored| Ok(((self.write)(&scored.output)?, scored.score))).collect()
     }
 
     /// The `top` or a `sample` of `count` outputs, or the one with the least risk under the `distribution` or the `projection`.
@@ -97,7 +97,10 @@ impl Space {
             "top" => return self.ranked(scores, None, count),
             "sample" => {
                 let outputs = self.oracle.sample(scores, 1.0, count, seed)?;
-                return outputs.iter().map(|own| Ok(((self.write)(own)?, f64::NAN))).collect();
+                return outputs
+                    .iter()
+                    .map(|output| Ok(((self.write)(output)?, f64::NAN)))
+                    .collect();
             }
             "projection" => Projection::new(&self.oracle, scores)?.least_risk()?,
             _ => Distribution::new(&self.oracle, scores)?.least_risk()?,
@@ -112,7 +115,7 @@ impl Space {
         search: impl FnOnce(&[f64], Option<&AnyOutput>) -> Result<T> + Send,
     ) -> PyResult<T> {
         let (py, scores) = (scores.py(), scores.as_slice()?);
-        let truth = truth.map(|own| self.truth(&own)).transpose().map_err(to_python)?;
+        let truth = truth.map(|numbers| self.truth(&numbers)).transpose().map_err(to_python)?;
         py.detach(|| search(scores, truth.as_ref())).map_err(to_python)
     }
 }
@@ -151,11 +154,14 @@ impl Space {
     ) -> PyResult<Self> {
         if is_projective {
             let all = ProjectiveTree::new(len)
-                .map(|own| if has_several_roots { own.with_several_roots() } else { own });
+                .map(|tree| if has_several_roots { tree.with_several_roots() } else { tree });
             return trees(all.and_then(DynamicProgram::new), labels);
         }
         let all = DependencyTree::new(len);
-        trees(all.map(|own| if has_several_roots { own.with_several_roots() } else { own }), labels)
+        trees(
+            all.map(|tree| if has_several_roots { tree.with_several_roots() } else { tree }),
+            labels,
+        )
     }
 
     #[staticmethod]
@@ -182,22 +188,23 @@ impl Space {
         is_relaxed: bool,
     ) -> PyResult<Self> {
         let builder = FactorGraph::builder(std::iter::repeat_n(labels, nodes)).and_then(|empty| {
-            (0..).zip(edges).try_fold(empty, |own, (place, edge): (usize, _)| match place {
-                0 => own.factor(edge),
-                _ => own.tied_factor(edge, 0),
+            (0..).zip(edges).try_fold(empty, |graph, (place, edge): (usize, _)| match place {
+                0 => graph.factor(edge),
+                _ => graph.tied_factor(edge, 0),
             })
         });
         match is_relaxed {
-            true => space(builder.and_then(|own| own.decompose())),
-            false => space(builder.and_then(|own| own.build())),
+            true => space(builder.and_then(|graph| graph.decompose())),
+            false => space(builder.and_then(|graph| graph.build())),
         }
     }
 
     #[staticmethod]
     fn factor_graph(cardinalities: Vec<usize>, factors: Vec<Vec<usize>>) -> PyResult<Self> {
-        let builder = FactorGraph::builder(cardinalities)
-            .and_then(|empty| factors.into_iter().try_fold(empty, |own, scope| own.factor(scope)));
-        space(builder.and_then(|own| own.build()))
+        let builder = FactorGraph::builder(cardinalities).and_then(|empty| {
+            factors.into_iter().try_fold(empty, |graph, scope| graph.factor(scope))
+        });
+        space(builder.and_then(|graph| graph.build()))
     }
 
     #[staticmethod]
@@ -213,7 +220,7 @@ impl Space {
 
     #[staticmethod]
     fn span_tree(len: usize, labels: usize, is_binary: bool) -> PyResult<Self> {
-        program(SpanTree::new(len, labels).map(|own| if is_binary { own.binary() } else { own }))
+        program(SpanTree::new(len, labels).map(|tree| if is_binary { tree.binary() } else { tree }))
     }
 
     #[staticmethod]
@@ -233,7 +240,7 @@ impl Space {
 
     #[staticmethod]
     fn of_rules(parts: usize, states: usize, rules: Vec<Rule>) -> PyResult<Self> {
-        space(own::recorded(parts, states, rules))
+        space(user_defined::recorded(parts, states, rules))
     }
 
     #[staticmethod]
@@ -303,8 +310,8 @@ impl Space {
         &self,
         scores: PyReadonlyArray1<'py, f64>,
     ) -> PyResult<Bound<'py, PyArray1<f64>>> {
-        let means = self.search(&scores, None, |own, _| {
-            Ok(Projection::new(&self.oracle, own)?.marginals().to_vec())
+        let means = self.search(&scores, None, |scores, _| {
+            Ok(Projection::new(&self.oracle, scores)?.marginals().to_vec())
         })?;
         Ok(PyArray1::from_vec(scores.py(), means))
     }
@@ -317,8 +324,9 @@ impl Space {
         mu: f64,
     ) -> PyResult<(Bound<'py, PyArray1<f64>>, f64)> {
         let mut all = vec![0.0; scores.as_slice()?.len()];
-        let sums = self
-            .search(&scores, truth, |own, truth| self.oracle.marginals(own, truth, mu, &mut all))?;
+        let sums = self.search(&scores, truth, |scores, truth| {
+            self.oracle.marginals(scores, truth, mu, &mut all)
+        })?;
         Ok((PyArray1::from_vec(scores.py(), all), sums.log_partition))
     }
 }

@@ -41,8 +41,8 @@ impl Block {
         let arrays = ArrayView2::from_shape(shape, values.as_slice()?);
         let arrays = arrays.map_err(|error| to_python(Error::user(error)))?;
         Ok(Self(vec![match tokens {
-            Some(own) => {
-                Converter::default().sentence(own, ColumnTokens::Tuples)?.with_arrays(arrays)
+            Some(tokens) => {
+                Converter::default().sentence(tokens, ColumnTokens::Tuples)?.with_arrays(arrays)
             }
             None => Ok(Sentence::from_arrays(arrays)),
         }]))
@@ -76,8 +76,10 @@ enum Values<'py> {
 impl Values<'_> {
     fn cell(&self, row: usize) -> Cell<'_> {
         let cell = match self {
-            Self::Numbers(own) => own.get(row).filter(|x| !x.is_nan()).map(|&x| Cell::Number(x)),
-            Self::Texts(own) => own.get(row).and_then(Option::as_deref).map(Cell::Text),
+            Self::Numbers(numbers) => {
+                numbers.get(row).filter(|x| !x.is_nan()).map(|&x| Cell::Number(x))
+            }
+            Self::Texts(texts) => texts.get(row).and_then(Option::as_deref).map(Cell::Text),
         };
         cell.unwrap_or(Cell::Missing)
     }
@@ -96,7 +98,7 @@ impl Table {
     }
 
     fn rows(&self, len: usize, columns: Vec<Values>) -> Block {
-        let row = |row| self.0.row(&Vec::from_iter(columns.iter().map(|own| own.cell(row))));
+        let row = |row| self.0.row(&Vec::from_iter(columns.iter().map(|column| column.cell(row))));
         Block((0..len).map(row).collect())
     }
 }

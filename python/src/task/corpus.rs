@@ -52,8 +52,9 @@ fn with_files(
     vectors: Option<PathBuf>,
 ) -> Result<CorpusBuilder> {
     if let Some(path) = template {
-        let own = Template::read(Input::open(path)?)?;
-        builder = builder.with_template(if built_in { own.beside_built_in() } else { own })?;
+        let template = Template::read(Input::open(path)?)?;
+        builder =
+            builder.with_template(if built_in { template.beside_built_in() } else { template })?;
     }
     for path in gazetteers {
         builder = builder.with_gazetteer(Gazetteer::read(Input::open(path)?)?)?;
@@ -111,9 +112,9 @@ impl Corpus {
         let mut builder = threads::run(py, threads, open)?.map_err(fail)?;
         let mut count = 0;
         let mut push = |sentence: &Sentence| {
-            let own = copies.as_ref().and_then(|all| all.get(count).copied());
+            let weight = copies.as_ref().and_then(|all| all.get(count).copied());
             count += 1;
-            builder.push_copies(sentence, own.unwrap_or(1.0))
+            builder.push_copies(sentence, weight.unwrap_or(1.0))
         };
         Examples::new(form, inputs, Beside::Labels(labels))?.process(
             threads,

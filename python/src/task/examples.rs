@@ -88,7 +88,7 @@ impl<'py> Examples<'py> {
             }
             _ if self.are_pins => (labels.into_iter().enumerate())
                 .filter_map(|(position, label)| Some((position, label?)))
-                .try_fold(sentence, |own, (position, label)| own.pin(position, label)),
+                .try_fold(sentence, |pinned, (position, label)| pinned.pin(position, label)),
             TaskKind::Multilabel => {
                 sentence.with_label_set(&Vec::from_iter(labels.into_iter().flatten()))
             }
@@ -99,7 +99,8 @@ impl<'py> Examples<'py> {
 
     fn example(&mut self) -> PyResult<Option<Sentence>> {
         let input = self.input()?;
-        let labels = self.labels.as_mut().map(|own| own.next().transpose()).transpose()?;
+        let labels =
+            self.labels.as_mut().map(|iterator| iterator.next().transpose()).transpose()?;
         let sentence = match (input, labels) {
             (None, None | Some(None)) => return Ok(None),
             (Some(input), None) => input,

@@ -83,8 +83,8 @@ fn tokens<'py>(sentence: &Bound<'py, PyAny>) -> PyResult<Vec<Bound<'py, PyAny>>>
 /// `None` stands for a label that is not known.
 pub fn labels(labels: &Bound<PyAny>) -> PyResult<Vec<Option<String>>> {
     let label = |(token, label): (usize, &Bound<PyAny>)| {
-        let own = (!label.is_none()).then(|| text(label).map(String::from)).transpose();
-        own.map_err(|error| locate(label.py(), format_args!("the label of token {token}"), error))
+        let name = (!label.is_none()).then(|| text(label).map(String::from)).transpose();
+        name.map_err(|error| locate(label.py(), format_args!("the label of token {token}"), error))
     };
     elements(labels, "a list of labels")?.iter().enumerate().map(label).collect()
 }

@@ -44,7 +44,8 @@ impl Model {
     ) -> PyResult<()> {
         let decoding = self.decoded_by(inputs.py(), decoder.as_deref(), decoding)?;
         let decoding = if *keeps_scheme { decoding } else { decoding.without_scheme() };
-        let predict = |own: &Sentence| Ok(prepare(own, self.0.predict_with(own, &decoding)?));
+        let predict =
+            |sentence: &Sentence| Ok(prepare(sentence, self.0.predict_with(sentence, &decoding)?));
         let (beside, mut places) = (pins.as_ref().map_or(Beside::Nothing, Beside::Pins), 0..);
         let take_batch = |batch: Vec<structmin::Result<T>>| {
             batch.into_iter().zip(&mut places).try_for_each(|(result, place): (_, usize)| {
@@ -60,9 +61,9 @@ impl Model {
         let examples = Examples::new(self.form(), inputs, beside)?;
         let (mut has_features, mut knows_one) = (false, self.0.reads_words());
         let predict_batch = |batch: &[Sentence]| {
-            for own in batch {
+            for sentence in batch {
                 if !knows_one {
-                    own.for_each_attribute(|_, name, _| {
+                    sentence.for_each_attribute(|_, name, _| {
                         has_features = true;
                         knows_one = knows_one || self.0.has_attribute(name);
                     });
@@ -152,7 +153,7 @@ impl Model {
 
     /// The highest of its attributes that are whole numbers.
     fn highest_index(&self) -> Option<u64> {
-        self.0.weights().filter_map(|own| own.attribute?.parse().ok()).max()
+        self.0.weights().filter_map(|weight| weight.attribute?.parse().ok()).max()
     }
 
     fn kind(&self) -> String {
@@ -177,7 +178,10 @@ impl Model {
 
     /// Each one's attribute or previous label, its label, and its value.
     fn weights(&self) -> Vec<Weight<'_>> {
-        self.0.weights().map(|own| (own.attribute, own.previous, own.label, own.value)).collect()
+        self.0
+            .weights()
+            .map(|weight| (weight.attribute, weight.previous, weight.label, weight.value))
+            .collect()
     }
 
     /// Of the weights that are not zero.
@@ -197,9 +201,10 @@ impl Model {
     fn predict<'py>(&self, request: Request<'py>) -> PyResult<Bound<'py, PyList>> {
         let (py, answers) = (request.0.py(), PyList::empty(request.0.py()));
         let take = |labels: Vec<&str>| {
-            answers.append(PyList::new(py, labels.iter().map(|own| PyString::intern(py, own)))?)
+            answers.append(PyList::new(py, labels.iter().map(|label| PyString::intern(py, label)))?)
         };
-        self.predict_each(&request, Decoding::new(), |_, own| own.labels, take).map(|()| answers)
+        self.predict_each(&request, Decoding::new(), |_, prediction| prediction.labels, take)
+            .map(|()| answers)
     }
 
     fn marginals<'py>(&self, request: Request<'py>) -> PyResult<Bound<'py, PyList>> {
@@ -217,7 +222,7 @@ impl Model {
             answers.append(items)
         };
         let decoding = Decoding::new().with_marginals();
-        self.predict_each(&request, decoding, |_, own| own, take).map(|()| answers)
+        self.predict_each(&request, decoding, |_, prediction| prediction, take).map(|()| answers)
     }
 
     /// For each row in turn, the probability of each of `labels`.
@@ -229,12 +234,19 @@ impl Model {
         self.warn_unless_calibrated(request.0.py())?;
         let mut all = Vec::new();
         let take = |prediction: Prediction| {
-            for own in prediction.marginals.unwrap_or_default() {
-                all.extend(labels.iter().map(|label| own.get(&**label).copied().unwrap_or(0.0)));
+            for marginals in prediction.marginals.unwrap_or_default() {
+                all.extend(
+                    labels.iter().map(|label| marginals.get(&**label).copied().unwrap_or(0.0)),
+                );
             }
             Ok(())
         };
-        self.predict_each(&request, Decoding::new().with_marginals(), |_, own| own, take)?;
+        self.predict_each(
+            &request,
+            Decoding::new().with_marginals(),
+            |_, prediction| prediction,
+            take,
+        )?;
         Ok(PyArray1::from_vec(request.0.py(), all))
     }
 
@@ -245,7 +257,12 @@ impl Model {
             all.push(PyArray1::from_vec(request.0.py(), scores.map_err(to_python)?));
             Ok(())
         };
-        self.predict_each(&request, Decoding::new(), |own, _| self.0.label_scores(own), take)?;
+        self.predict_each(
+            &request,
+            Decoding::new(),
+            |sentence, _| self.0.label_scores(sentence),
+            take,
+        )?;
         Ok(all)
     }
 
@@ -260,11 +277,14 @@ impl Model {
         if confidence || marginals {
             self.warn_unless_calibrated(request.0.py())?;
         }
-        let (mut own, mut answers) = (Decoding::new(), Vec::new());
-        own =
-            if let Some(count) = n_best { own.with_n_best(count).map_err(to_python)? } else { own };
-        own = if confidence { own.with_confidence() } else { own };
-        own = if marginals { own.with_marginals() } else { own };
+        let (mut decoding, mut answers) = (Decoding::new(), Vec::new());
+        decoding = if let Some(count) = n_best {
+            decoding.with_n_best(count).map_err(to_python)?
+        } else {
+            decoding
+        };
+        decoding = if confidence { decoding.with_confidence() } else { decoding };
+        decoding = if marginals { decoding.with_marginals() } else { decoding };
         let describe = |sentence: &Sentence, prediction: Prediction| {
             let mut fields = json!(prediction);
             if let Some(spans) = self.0.spans(sentence, &prediction) {
@@ -279,7 +299,7 @@ impl Model {
             answers.push(answer);
             Ok(())
         };
-        self.predict_each(&request, own, describe, take).map(|()| answers)
+        self.predict_each(&request, decoding, describe, take).map(|()| answers)
     }
 
     /// The fields of `structmin eval --json`.

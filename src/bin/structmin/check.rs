@@ -62,7 +62,7 @@ pub fn features(general: &General, args: &DataArgs, out: &mut impl Write) -> Res
     }
     // Plain names could be taken for columns. This line changes nothing, but only CRFsuite's format has it.
     let read_back = Reader::labelled(Input::from_reader("", Cursor::new(head.clone()))?, None);
-    if !head.is_empty() && !read_back.is_ok_and(|own| own.format() == Format::Crfsuite) {
+    if !head.is_empty() && !read_back.is_ok_and(|reread| reread.format() == Format::Crfsuite) {
         writeln!(out, "@weight:1")?;
     }
     out.write_all(&head)?;

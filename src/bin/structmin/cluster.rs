@@ -21,11 +21,11 @@ pub fn train(general: &General, args: &TrainArgs, out: &mut impl Write) -> Resul
     let cluster = Cluster::join()?;
     IS_SILENT.store(cluster.rank() > 0, Ordering::Relaxed);
     let general = General { quiet: general.quiet || is_silent(), ..general.clone() };
-    let mut own = Ok(());
+    let mut on_this_rank = Ok(());
     let all = cluster.run(|| {
-        own = train::run(&general, args, Some(&cluster), out);
-        own.as_ref().map_err(|failure| Error::user(failure.to_string())).copied()
+        on_this_rank = train::run(&general, args, Some(&cluster), out);
+        on_this_rank.as_ref().map_err(|failure| Error::user(failure.to_string())).copied()
     });
     // mpiexec kills all ranks once one has failed, so the others leave that to the one that reports.
-    if is_silent() { Ok(()) } else { own.and(all.map_err(Failure::from)) }
+    if is_silent() { Ok(()) } else { on_this_rank.and(all.map_err(Failure::from)) }
 }

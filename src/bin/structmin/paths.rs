@@ -50,7 +50,8 @@ pub fn is_standard_output(path: &Path) -> bool {
 
 /// Only a plain file is compared, since opening a pipe could block.
 fn is_stream(path: &Path, stream: std::io::Result<Handle>) -> bool {
-    path.is_file() && stream.is_ok_and(|own| Handle::from_path(path).is_ok_and(|file| file == own))
+    path.is_file()
+        && stream.is_ok_and(|handle| Handle::from_path(path).is_ok_and(|file| file == handle))
 }
 
 /// One spelling for a file, which need not exist yet.

@@ -60,8 +60,10 @@ impl Summary {
     }
 
     pub fn with_cluster(self, cluster: Option<&Cluster>) -> Self {
-        let traffic =
-            |own: &Cluster| Traffic { ranks: own.size(), bytes_reduced: own.bytes_reduced() };
+        let traffic = |cluster: &Cluster| Traffic {
+            ranks: cluster.size(),
+            bytes_reduced: cluster.bytes_reduced(),
+        };
         Self { cluster: cluster.map(traffic), ..self }
     }
 

@@ -120,9 +120,9 @@ pub fn run(
     if let Some(path) = &args.checkpoint {
         let files = paths::checkpoint_files(path, cluster.map(Cluster::size));
         let taken =
-            Vec::from_iter(files.iter().flatten().map(|own| ("a checkpoint", Some(&**own))));
-        paths::check(&taken, outputs.into_iter().filter(|own| own.0 != "--checkpoint"))?;
-        if args.resume && !files[0].iter().any(|own| own.exists()) {
+            Vec::from_iter(files.iter().flatten().map(|file| ("a checkpoint", Some(&**file))));
+        paths::check(&taken, outputs.into_iter().filter(|output| output.0 != "--checkpoint"))?;
+        if args.resume && !files[0].iter().any(|file| file.exists()) {
             note(format_args!(
                 "warning: {} does not exist, so training starts afresh",
                 files[0][0].display()

@@ -25,7 +25,7 @@ impl FeatureSet {
     /// Whether only the second set has the feature of this name.
     pub fn is_added_by_second(name: &str) -> bool {
         let template = name.split_once('=').map(|(template, _)| template);
-        SECOND_TEMPLATES.iter().any(|(own, _)| Some(*own) == template)
+        SECOND_TEMPLATES.iter().any(|(added, _)| Some(*added) == template)
     }
 }
 

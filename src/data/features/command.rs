@@ -73,7 +73,9 @@ impl Command {
             Action::Copy => field,
             Action::Test(Expression(regex)) if regex.is_match(field) => "true",
             Action::Test(_) => "false",
-            Action::Match(Expression(regex)) => regex.find(field).map_or("", |own| own.as_str()),
+            Action::Match(Expression(regex)) => {
+                regex.find(field).map_or("", |found| found.as_str())
+            }
         };
         if self.lowers {
             name.extend(text.chars().flat_map(char::to_lowercase));

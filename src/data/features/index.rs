@@ -104,7 +104,7 @@ impl FeatureIndex {
     /// For tokens of this many `columns`. Nothing if the names do not fit the keys.
     fn new(set: FeatureSet, columns: usize, attributes: &Vocabulary) -> Option<Self> {
         let (recipes, mut texts) = (recipes(set, columns), Vocabulary::from_iter([""]));
-        let by_start = HashMap::from_iter(recipes.iter().map(|own| &*own.start).zip(0..));
+        let by_start = HashMap::from_iter(recipes.iter().map(|recipe| &*recipe.start).zip(0..));
         let mut entries = vec![Vec::new(); recipes.len()];
         for (feature, name) in (0..).zip(attributes.names()) {
             let (start, text) = name.split_at(name.find('=').map_or(name.len(), |sign| sign + 1));
@@ -119,18 +119,18 @@ impl FeatureIndex {
             });
         }
         let (mut tables, mut len) = (Vec::new(), 0);
-        for (recipe, own) in recipes.iter().zip(&entries) {
+        for (recipe, slots) in recipes.iter().zip(&entries) {
             let views = std::array::from_fn(|view| recipe.views.get(view).copied().unwrap_or(0));
             let (mask, bits) =
-                ((1 << (BITS * recipe.views.len())) - 1, (3 * own.len() + 2).ilog2() + 1);
+                ((1 << (BITS * recipe.views.len())) - 1, (3 * slots.len() + 2).ilog2() + 1);
             tables.push(Table { views, mask, start: len, bits });
             // A run may go on past the first places, but never into the next table.
-            len += (1 << bits) + own.len() + 1;
+            len += (1 << bits) + slots.len() + 1;
         }
         let views = texts.names().map(|word| views_of(word, &texts)).collect();
         let mut index = Self { texts, views, tables, slots: filled(FREE, len) };
-        for (table, own) in entries.into_iter().enumerate() {
-            for slot in own {
+        for (table, slots) in entries.into_iter().enumerate() {
+            for slot in slots {
                 let place = index.probe(slot.key, index.tables[table].first_place(slot.key));
                 index.slots[place] = slot;
             }
@@ -256,8 +256,8 @@ mod tests {
             };
             let (extraction, mut attributes) =
                 (Extraction { feature_set, ..Extraction::default() }, Vocabulary::default());
-            for own in [(); 40].map(|()| sentence()) {
-                own.for_each_attribute(|_, name, _| _ = attributes.intern(name));
+            for seen in [(); 40].map(|()| sentence()) {
+                seen.for_each_attribute(|_, name, _| _ = attributes.intern(name));
             }
             let index = FeatureIndex::new(feature_set, columns, &attributes).unwrap();
             for Sentence { items, .. } in [(); 100].map(|()| sentence()) {

@@ -100,7 +100,7 @@ impl Vocabulary {
 
     /// Writes the number of each of `names`, or [`UNKNOWN`].
     pub fn find_all(&self, names: &Names, ids: &mut Vec<u32>) {
-        let (mask, own) = (self.slots.len() - 1, &self.names.keys[..]);
+        let (mask, known_keys) = (self.slots.len() - 1, &self.names.keys[..]);
         ids.clear();
         ids.extend(names.keys.iter().map(|key| {
             let hash = self.hash(key);
@@ -109,12 +109,12 @@ impl Vocabulary {
         }));
         for id in ids.iter_mut() {
             *id = self.slots[self.probe(*id, |_| true)].id;
-            let key = own.as_ptr().wrapping_add(own.len().min(*id as usize));
+            let key = known_keys.as_ptr().wrapping_add(known_keys.len().min(*id as usize));
             prefetch(key);
             prefetch(key.wrapping_add(1).cast::<u8>().wrapping_sub(1));
         }
         for (index, (id, key)) in ids.iter_mut().zip(&names.keys).enumerate() {
-            if is_long(key) || own.get(*id as usize).unwrap_or(key) != key {
+            if is_long(key) || known_keys.get(*id as usize).unwrap_or(key) != key {
                 *id = self.find(names.get(index)).map_or(UNKNOWN, |id| id as u32);
             }
         }

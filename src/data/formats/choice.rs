@@ -47,7 +47,7 @@ fn of_columns(input: &mut Input, options: &ReadOptions) -> Result<Box<dyn Parser
             profile.settle(decision::has_token_header(&profile)).map_err(blame)?;
             let places = decision::token_places(&profile, options, &mut notes).map_err(blame)?;
             let mut parser = ColumnParser::new(&profile, places, &name)?;
-            parser.has_comments |= options.earlier.iter().any(|own| own.extras.has_comments);
+            parser.has_comments |= options.earlier.iter().any(|layout| layout.extras.has_comments);
             Box::new(parser)
         }
     };

@@ -117,11 +117,11 @@ impl LabelKey {
     /// `field` with `label` under this key, and its other keys as they were.
     pub(super) fn set(&self, field: &str, label: &str) -> String {
         let mut parts = Vec::from_iter(field.split('|').filter(|part| *part != "_"));
-        let own = parts
+        let position = parts
             .iter()
             .position(|part| part.split_once('=').is_some_and(|pair| pair.0 == self.key));
         let pair = format!("{}={label}", self.key);
-        let replaced = own.map_or(parts.len()..parts.len(), |own| own..own + 1);
+        let replaced = position.map_or(parts.len()..parts.len(), |position| position..position + 1);
         parts.splice(replaced, (label != self.absent).then_some(&*pair));
         if parts.is_empty() { "_".into() } else { parts.join("|") }
     }
@@ -146,7 +146,7 @@ impl ConlluParser {
     pub fn for_training(input: &mut Input, options: &ReadOptions) -> Result<Self> {
         let name = input.name().to_owned();
         // The first rows may all lack a key.
-        let lines = match options.label_column.as_ref().is_some_and(|own| own.contains('.')) {
+        let lines = match options.label_column.as_ref().is_some_and(|column| column.contains('.')) {
             true => input.hold()?,
             false => Vec::from_iter(input.peek(SAMPLE_LINES)?),
         };
@@ -162,9 +162,9 @@ impl ConlluParser {
         let words = lines.iter().filter(|line| !line.starts_with('#'));
         let fields =
             || words.clone().filter_map(|line| line.trim_ascii_end().split('\t').nth(label));
-        let earlier = options.earlier.as_ref().and_then(|own| own.extras.label_key.clone());
+        let earlier = options.earlier.as_ref().and_then(|layout| layout.extras.label_key.clone());
         let key = key.map(|key| {
-            earlier.filter(|own| own.key == key).unwrap_or_else(|| LabelKey::of(key, fields()))
+            earlier.filter(|known| known.key == key).unwrap_or_else(|| LabelKey::of(key, fields()))
         });
         let has_tags = |&(_, value): &(&str, &str)| TagCounts::of([value]).are_clearly_tags();
         let unused = fields().flat_map(pairs).find(has_tags).filter(|_| key.is_none());
@@ -199,9 +199,9 @@ impl ConlluParser {
 
     pub fn for_model(layout: &Layout, needs_labels: bool) -> Self {
         let Places { word, label, .. } = layout.places.unwrap_or(Places::of_inputs(1));
-        let own = Some(layout.extras.columns.clone()).filter(|names| !names.is_empty());
+        let known = Some(layout.extras.columns.clone()).filter(|names| !names.is_empty());
         let key = layout.extras.label_key.clone();
-        let names = own.unwrap_or_else(|| names(&[]));
+        let names = known.unwrap_or_else(|| names(&[]));
         Self { word, needs_labels, is_open: true, ..Self::for_scoring(names, label, key, 0) }
     }
 

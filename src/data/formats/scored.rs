@@ -195,17 +195,17 @@ fn agreeing(candidates: &[Vec<&str>], guesses: &[&str], usual: usize) -> usize {
             candidates[place]
                 .iter()
                 .zip(guesses)
-                .filter(|(own, guess)| without_zero_decimals(own) == **guess)
+                .filter(|(cell, guess)| without_zero_decimals(cell) == **guess)
         };
-        (same().filter(|(own, _)| **own != "O").count(), same().count())
+        (same().filter(|(cell, _)| **cell != "O").count(), same().count())
     };
     let Some(best) = (0..candidates.len()).max_by_key(|&place| agreement(place)) else {
         return usual;
     };
-    let ((inside, all), (own_inside, own_all)) = (agreement(best), agreement(usual));
-    let is_far_better = inside > FAR_MORE * own_inside || all > FAR_MORE * own_all;
+    let ((inside, all), (usual_inside, usual_all)) = (agreement(best), agreement(usual));
+    let is_far_better = inside > FAR_MORE * usual_inside || all > FAR_MORE * usual_all;
     // A column of words agrees by chance where a sign is its own tag.
-    let is_plausible = own_all == 0
+    let is_plausible = usual_all == 0
         || TagCounts::of(candidates[best].iter().copied()).are_mostly_tags()
         || 2 * all > guesses.len();
     if is_far_better && is_plausible { best } else { usual }
@@ -260,7 +260,7 @@ fn of_conllu(lines: &[&str], label: Option<&str>) -> Result<ConlluParser> {
     };
     let values = Vec::from_iter(choices.iter().map(values));
     let candidates =
-        Vec::from_iter(values.iter().map(|own| own.iter().map(String::as_str).collect()));
+        Vec::from_iter(values.iter().map(|cells| cells.iter().map(String::as_str).collect()));
     let guesses = Vec::from_iter(rows.iter().map(|row| row[row.len().saturating_sub(added)]));
     let (place, key) =
         choices.swap_remove(agreeing(&candidates, &guesses, conllu::default_label(&names)));
@@ -272,7 +272,8 @@ fn of_table(lines: &[&str], options: &ReadOptions) -> Result<TableParser, String
     let profile = decision::settle_table(profile, lines, options, &mut Notes::default())?;
     let (truth, guess) = truth_and_guess(&profile, options.label_column.as_deref(), true)?;
     let names = &profile.names;
-    let among = Vec::from_iter((0..guess).filter(|&own| own != truth && !names[own].is_empty()));
+    let among =
+        Vec::from_iter((0..guess).filter(|&place| place != truth && !names[place].is_empty()));
     let group = options.group_column.as_ref().map(|group| profile.find(group)).transpose()?;
     let layout = TableLayout {
         label: names[truth].clone(),

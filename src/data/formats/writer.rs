@@ -131,7 +131,7 @@ impl Sentence {
             let (line, delimiter) = match self.format {
                 Format::Csv if added.is_empty() => (line, '\t'),
                 Format::Csv => {
-                    let delimiter = self.lines.delimiter.map_or(b'\t', |own| own as u8);
+                    let delimiter = self.lines.delimiter.map_or(b'\t', |sign| sign as u8);
                     out.write_all(line.as_bytes())?;
                     out.write_all(&cells::row_end(&added, delimiter))?;
                     continue;

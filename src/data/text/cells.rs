@@ -31,23 +31,23 @@ impl Splitter {
     /// Quotes are text between TABs, if the lines that they would join are whole rows as they stand.
     /// A TAB hardly ever stands inside quotes, but a comma does.
     pub fn fitting(lines: &[&str], delimiter: u8, has_quotes: bool) -> Self {
-        let mut own = Self::new(delimiter, has_quotes);
+        let mut splitter = Self::new(delimiter, has_quotes);
         let widths = || {
             let filled = lines.iter().filter(|line| !line.trim_ascii().is_empty());
             filled.map(|line| (line, memchr::memchr_iter(b'\t', line.as_bytes()).count()))
         };
         let is_joined = |(line, _): &(&&str, usize)| {
-            let is_inside = own.is_in_quotes;
+            let is_inside = splitter.is_in_quotes;
             if is_inside || line.contains('"') {
-                own.feed(line);
+                splitter.feed(line);
             }
             is_inside
         };
         let joined = if delimiter == b'\t' { widths().filter(is_joined).count() } else { 0 };
         let is_stray = joined > 0 && {
             let tabs = commonest(widths().map(|(_, tabs)| tabs)).map_or(0, |(tabs, _)| tabs);
-            let rows = widths().skip_while(|own| own.1 < tabs);
-            tabs > 0 && 2 * rows.filter(|own| own.1 != tabs).count() < joined
+            let rows = widths().skip_while(|row| row.1 < tabs);
+            tabs > 0 && 2 * rows.filter(|row| row.1 != tabs).count() < joined
         };
         Self::new(delimiter, has_quotes && !is_stray)
     }
@@ -67,12 +67,12 @@ impl Splitter {
                 .filter_map(|quotes| common_width(&Self::new(delimiter, quotes).rows(lines)));
             widths.filter(|(width, _)| *width > 1).map(|(_, rows)| rows).max()
         };
-        let occurs = |own: &u8| lines.iter().any(|line| line.as_bytes().contains(own));
+        let occurs = |delimiter: &u8| lines.iter().any(|line| line.as_bytes().contains(delimiter));
         let found = DELIMITERS
             .into_iter()
             .rev()
             .filter(occurs)
-            .filter_map(|own| Some((own, agreeing(own)?)));
+            .filter_map(|delimiter| Some((delimiter, agreeing(delimiter)?)));
         found.max_by_key(|&(_, rows)| rows).map(|(delimiter, _)| delimiter)
     }
 

@@ -24,7 +24,9 @@ pub(crate) fn looks_numeric(cell: &str) -> bool {
 
 /// Whether a cell stands for a number that is not known, or for a spreadsheet's error.
 pub(crate) fn is_missing(cell: &str) -> bool {
-    ["na", "n/a", "#n/a", "nan", "null", "?", "-"].iter().any(|own| cell.eq_ignore_ascii_case(own))
+    ["na", "n/a", "#n/a", "nan", "null", "?", "-"]
+        .iter()
+        .any(|word| cell.eq_ignore_ascii_case(word))
         || cell.starts_with('#') && cell.ends_with(['!', '?'])
 }
 

@@ -74,12 +74,12 @@ impl FromStr for Offsets {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        text.split(',').try_fold(Self::default(), |own, word| match word {
-            "characters" => Ok(Self { unit: Unit::Characters, ..own }),
-            "utf16" => Ok(Self { unit: Unit::Utf16, ..own }),
-            "bytes" => Ok(Self { unit: Unit::Bytes, ..own }),
-            "inclusive" => Ok(Self { is_inclusive: true, ..own }),
-            "crlf" => Ok(Self { is_crlf_one: true, ..own }),
+        text.split(',').try_fold(Self::default(), |offsets, word| match word {
+            "characters" => Ok(Self { unit: Unit::Characters, ..offsets }),
+            "utf16" => Ok(Self { unit: Unit::Utf16, ..offsets }),
+            "bytes" => Ok(Self { unit: Unit::Bytes, ..offsets }),
+            "inclusive" => Ok(Self { is_inclusive: true, ..offsets }),
+            "crlf" => Ok(Self { is_crlf_one: true, ..offsets }),
             _ => Err(Error::InvalidOptions(format!(
                 "`{word}` is not one of characters, utf16, bytes, inclusive, crlf"
             ))),

@@ -181,13 +181,14 @@ impl CorpusBuilder {
             return Ok(());
         }
         let before = Arc::clone(&self.extraction);
-        if let Some(own) = sentence.extraction.as_ref().filter(|_| self.examples.is_empty()) {
-            self.extraction = Arc::new(before.or(own));
+        if let Some(extraction) = sentence.extraction.as_ref().filter(|_| self.examples.is_empty())
+        {
+            self.extraction = Arc::new(before.or(extraction));
         }
-        let added = layout::of(sentence, self.kind, &self.extraction).and_then(|own| {
-            self.layout.as_ref().map_or(Ok(()), |first| layout::check_same(first, &own))?;
+        let added = layout::of(sentence, self.kind, &self.extraction).and_then(|layout| {
+            self.layout.as_ref().map_or(Ok(()), |first| layout::check_same(first, &layout))?;
             self.add(sentence, copies, None).map_err(|(_, cause)| cause)?;
-            self.layout = Some(own);
+            self.layout = Some(layout);
             Ok(())
         });
         added.map_err(|cause| {
@@ -233,7 +234,7 @@ impl CorpusBuilder {
             Some(ranks) => ranks.deal(example, sentence.len()),
             None => Some(example),
         };
-        self.features += kept.as_ref().map_or(0, |own| own.features.num_entries());
+        self.features += kept.as_ref().map_or(0, |example| example.features.num_entries());
         self.examples.extend(kept);
         Ok(())
     }

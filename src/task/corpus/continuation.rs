@@ -35,17 +35,17 @@ impl Corpus {
             )));
         }
         let scheme = match (self.scheme, model.scheme()) {
-            (Some(own), Some(other)) if own != other => None,
-            (own, other) => own.or(other),
+            (Some(of_data), Some(other)) if of_data != other => None,
+            (of_data, other) => of_data.or(other),
         };
         Ok(Self { scheme, base: Some(model), ..self })
     }
 
     fn conflict_with(&self, model: &Predictor) -> Option<String> {
-        let (format, own_format) = (model.format(), self.layout.format);
+        let (format, data_format) = (model.format(), self.layout.format);
         if model.kind != self.kind || model.layout.has_columns() != self.layout.has_columns() {
             Some(format!(
-                "the model is for {} data in the {format} format, but this is {} data in the {own_format} format",
+                "the model is for {} data in the {format} format, but this is {} data in the {data_format} format",
                 model.kind, self.kind
             ))
         } else if model.extraction.has_pairs() != self.extraction.has_pairs() {
@@ -74,7 +74,8 @@ impl Predictor {
             (Some(table), ..) => (None, Some(table.label.clone())),
             (_, Some(json), _) => (Some(json.input.clone()), Some(json.label.clone())),
             (.., Some(Places { word, label, total })) if layout.format != Format::Tagged => {
-                let key = layout.extras.label_key.as_ref().map(|own| format!(".{}", own.key));
+                let key =
+                    layout.extras.label_key.as_ref().map(|label_key| format!(".{}", label_key.key));
                 // A label that came last stays last, also behind new columns.
                 let is_named = layout.format == Format::Conllu || label + 1 != total;
                 (Some(number(word)), is_named.then(|| number(label) + &key.unwrap_or_default()))

@@ -36,13 +36,14 @@ impl Copies {
 
 impl Corpus {
     pub(crate) fn copies(&self) -> Copies {
-        let own = |independent| Copies {
-            originals: (0..self.examples.iter().filter(|own| !own.is_sample).count()).collect(),
+        let all_distinct = |independent| Copies {
+            originals: (0..self.examples.iter().filter(|example| !example.is_sample).count())
+                .collect(),
             distinct: self.num_examples(),
             independent,
         };
         if self.ranks.is_some() {
-            return own(self.num_examples() as f64);
+            return all_distinct(self.num_examples() as f64);
         }
         let mut firsts = HashMap::default();
         let first = |(index, example)| *firsts.entry(hash(example)).or_insert(index);
@@ -50,7 +51,7 @@ impl Corpus {
         let total: f64 = self.examples.iter().map(sightings).sum();
         let recur = firsts.len() < FEW && total >= (OFTEN * firsts.len()) as f64;
         if recur || firsts.len() as f64 == total {
-            return own(total);
+            return all_distinct(total);
         }
         let is_table = self.kind != TaskKind::Sequence;
         let (is_expected, mut independent) = (is_table.then(|| expected_rows(&self.examples)), 0.0);

@@ -28,12 +28,12 @@ impl Corpus {
                 "the costs have more than {MAX_LABELS} labels"
             )));
         }
-        let places = |own: &Option<Vec<String>>,
+        let places = |given: &Option<Vec<String>>,
                       other: &Option<Vec<String>>,
                       len: usize,
                       wanted,
                       side| {
-            let names = own.as_ref().or(other.as_ref()).unwrap_or(&sorted);
+            let names = given.as_ref().or(other.as_ref()).unwrap_or(&sorted);
             if names.len() != len {
                 return Err(Error::InvalidInput(format!(
                     "expected {} {side}, one for each label, found {len}: any others need names on both sides",

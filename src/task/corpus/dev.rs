@@ -31,7 +31,7 @@ impl Corpus {
         for (position, sentence) in sentences.iter().enumerate().filter(|(_, one)| !one.is_empty())
         {
             layout::of(sentence, self.kind, &self.extraction)
-                .and_then(|own| layout::check_same(&self.layout, &own))
+                .and_then(|found| layout::check_same(&self.layout, &found))
                 .map_err(|cause| cause.in_example(position))?;
         }
         let dev = DevSet::new(None, sentences)?;

@@ -25,7 +25,9 @@ pub(super) struct Census {
 impl Census {
     pub fn add(&mut self, sentence: &Sentence) {
         self.tokens += sentence.len();
-        if let Some(vectors) = sentence.extraction.as_ref().and_then(|own| own.vectors.as_ref()) {
+        if let Some(vectors) =
+            sentence.extraction.as_ref().and_then(|extraction| extraction.vectors.as_ref())
+        {
             self.with_vector += sentence.words().filter(|word| vectors.get(word).is_some()).count();
         }
     }

@@ -28,7 +28,7 @@ impl Draft {
                 new.push_from(asked, index);
             }
         };
-        let items = Some(&sentence.items).filter(|own| (1..=MAX_ITEMS).contains(&own.len()))?;
+        let items = Some(&sentence.items).filter(|items| (1..=MAX_ITEMS).contains(&items.len()))?;
         let rows: Result<_> = extraction.of(items).rows(None, number);
         Some(Self { rows: rows.ok()?, known, new })
     }

@@ -158,14 +158,14 @@ impl Corpus {
 
     /// The same, with each counted as the [copies](crate::task::CorpusBuilder::push_copies) that it stands for.
     pub fn num_copies(&self) -> f64 {
-        let own = || self.examples.iter().map(|example| example.copies).sum();
-        self.ranks.as_ref().map_or_else(own, |ranks| ranks.examples as f64)
+        let local = || self.examples.iter().map(|example| example.copies).sum();
+        self.ranks.as_ref().map_or_else(local, |ranks| ranks.examples as f64)
     }
 
     /// The number of tokens or rows.
     pub fn num_items(&self) -> usize {
-        let own = || self.examples.iter().map(|example| example.num_items(self.kind)).sum();
-        self.ranks.as_ref().map_or_else(own, |ranks| ranks.items)
+        let local = || self.examples.iter().map(|example| example.num_items(self.kind)).sum();
+        self.ranks.as_ref().map_or_else(local, |ranks| ranks.items)
     }
 
     /// The format of its file, or of the files that its model will read.

@@ -21,16 +21,17 @@ impl Corpus {
         let of = |name: &str| names.find(name).map_or(&[][..], |attribute| &values[attribute]);
         let copies = |values: &[(f64, f64)]| values.iter().map(|value| value.1).sum::<f64>();
         for column in table.features.iter_mut().filter(|column| column.is_numeric) {
-            let (mut own, known) =
+            let (mut present, known) =
                 (of(&column.name).to_vec(), total - copies(of(&column.missing())));
-            own.push((0.0, (known - copies(&own)).max(0.0)));
-            own.sort_by(|a, b| a.0.total_cmp(&b.0));
+            present.push((0.0, (known - copies(&present)).max(0.0)));
+            present.sort_by(|a, b| a.0.total_cmp(&b.0));
             let mut seen = 0.0;
-            let middle = own.into_iter().find(|(_, copies)| {
+            let middle = present.into_iter().find(|(_, copies)| {
                 seen += copies;
                 2.0 * seen > known
             });
-            column.typical = Some(middle.map(|own| own.0).filter(|&own| own != 0.0).unwrap_or(0.0));
+            column.typical =
+                Some(middle.map(|median| median.0).filter(|&median| median != 0.0).unwrap_or(0.0));
         }
     }
 
@@ -47,7 +48,7 @@ impl Corpus {
         for example in &mut self.examples {
             // A row from a model's own columns has its medians already.
             let lacks =
-                |own: &(usize, f64)| !example.features.row(0).indices.contains(&(own.0 as u32));
+                |entry: &(usize, f64)| !example.features.row(0).indices.contains(&(entry.0 as u32));
             let added = || {
                 example
                     .features

@@ -71,8 +71,9 @@ pub(super) fn columns(
     for row in rows {
         let mut in_row = HashSet::new();
         for (attribute, value) in row.features.entries(0) {
-            are_not_texts
-                .extend(of_attribute[attribute].filter(|&own| value != 1.0 || !in_row.insert(own)));
+            are_not_texts.extend(
+                of_attribute[attribute].filter(|&column| value != 1.0 || !in_row.insert(column)),
+            );
         }
     }
     let named = attributes

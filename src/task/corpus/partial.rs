@@ -59,7 +59,7 @@ impl MarkEvidence {
             "_" => {
                 format == Format::Conllu
                     && counts.other > 0
-                    && places.is_some_and(|own| TAG_COLUMNS.contains(&own.label))
+                    && places.is_some_and(|places| TAG_COLUMNS.contains(&places.label))
             }
             _ => true,
         };
@@ -85,20 +85,22 @@ fn falls_at_random(mark: &str, labels: &CountedNames, examples: &[EncodedExample
 /// How much more often than by chance two tokens with the same attribute agree on having `label`: Cohen's κ,
 /// as a mean over the attributes of the tokens that `count`.
 fn association(examples: &[EncodedExample], label: usize, counts: impl Fn(usize) -> bool) -> f64 {
-    let attributes = examples.iter().map(|own| own.features.num_columns()).max().unwrap_or(0);
+    let attributes =
+        examples.iter().map(|example| example.features.num_columns()).max().unwrap_or(0);
     // The tokens without the label and with it.
     let (mut all, mut by_attribute) = ([0.0; 2], vec![[0.0; 2]; attributes]);
     for EncodedExample { features, labels, .. } in examples {
-        for (item, &own) in labels.iter().enumerate().filter(|&(_, &own)| counts(own)) {
-            let side = usize::from(own == label);
+        for (item, &given) in labels.iter().enumerate().filter(|&(_, &given)| counts(given)) {
+            let side = usize::from(given == label);
             all[side] += 1.0;
             features.entries(item).for_each(|(attribute, _)| by_attribute[attribute][side] += 1.0);
         }
     }
     let disagreement = |[without, with]: [f64; 2]| without * with / (without + with - 1.0);
-    let shared = by_attribute.iter().filter(|own| own[0] + own[1] > 1.0);
-    let (found, tokens) = shared
-        .fold((0.0, 0.0), |sums, &own| (sums.0 + disagreement(own), sums.1 + own[0] + own[1]));
+    let shared = by_attribute.iter().filter(|sides| sides[0] + sides[1] > 1.0);
+    let (found, tokens) = shared.fold((0.0, 0.0), |sums, &sides| {
+        (sums.0 + disagreement(sides), sums.1 + sides[0] + sides[1])
+    });
     1.0 - (found / tokens) / (disagreement(all) / (all[0] + all[1]))
 }
 
@@ -153,7 +155,7 @@ impl Corpus {
     pub fn num_unlabelled(&self) -> usize {
         self.examples
             .iter()
-            .flat_map(|own| &own.labels)
+            .flat_map(|example| &example.labels)
             .filter(|&&label| label == UNLABELLED)
             .count()
     }

@@ -53,15 +53,15 @@ impl Ranks {
         }
         while self.features > SAMPLE_FEATURES && self.cut > 0 && self.sample.len() > 1 {
             self.cut /= 2;
-            self.sample.retain(|own| own.0 <= self.cut);
-            self.features = self.sample.iter().map(|own| own.1.features.num_entries()).sum();
+            self.sample.retain(|entry| entry.0 <= self.cut);
+            self.features = self.sample.iter().map(|entry| entry.1.features.num_entries()).sum();
         }
         (position % self.cluster.size() == self.cluster.rank()).then_some(example)
     }
 
     /// Puts the sample before this rank's `examples`.
     pub(super) fn prepend_sample(&mut self, examples: &mut Vec<EncodedExample>) {
-        examples.splice(..0, std::mem::take(&mut self.sample).into_iter().map(|own| own.1));
+        examples.splice(..0, std::mem::take(&mut self.sample).into_iter().map(|entry| entry.1));
     }
 }
 

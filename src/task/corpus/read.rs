@@ -63,7 +63,7 @@ impl Corpus {
                 sentence
                     .labels()
                     .chain([sentence.items.fields.text()])
-                    .for_each(|own| checksum.update(own.as_bytes()));
+                    .for_each(|text| checksum.update(text.as_bytes()));
                 let numbers = sentence.items.values.iter().chain(&sentence.items.arrays);
                 numbers.for_each(|number| checksum.update(&number.to_le_bytes()));
             }
@@ -91,7 +91,7 @@ impl Corpus {
             current
                 .into_iter()
                 .zip(drafts)
-                .try_for_each(|(own, draft)| add(&mut builder, own, draft))?;
+                .try_for_each(|(sentence, draft)| add(&mut builder, sentence, draft))?;
         }
         failure.map_or(Ok(()), Err)?;
         if let Some(named) = &marks {

@@ -250,7 +250,7 @@ impl Predictor {
                 "no sequence{scheme} has all the pinned labels"
             )));
         }
-        found.iter_mut().for_each(|own| self.put_in_order(&mut own.output));
+        found.iter_mut().for_each(|scored| self.put_in_order(&mut scored.output));
         Ok(found)
     }
 

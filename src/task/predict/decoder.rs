@@ -58,12 +58,15 @@ impl Predictor {
             return Ok(());
         }
         let best = dev.test(self, &Decoding::new().with_decoder(Decoder::Best))?;
-        let chunks: usize = best.per_type.iter().map(|own| own.support).sum();
-        let (threshold, ()) =
-            threshold::fit(chunks as f64, best.found.map_or(0.0, |own| own.f1), |threshold| {
+        let chunks: usize = best.per_type.iter().map(|of_type| of_type.support).sum();
+        let (threshold, ()) = threshold::fit(
+            chunks as f64,
+            best.found.map_or(0.0, |scores| scores.f1),
+            |threshold| {
                 let risk = Decoding::new().with_decoder(Decoder::Risk).with_threshold(threshold)?;
-                Ok((dev.test(self, &risk)?.found.map_or(0.0, |own| own.f1), ()))
-            })?;
+                Ok((dev.test(self, &risk)?.found.map_or(0.0, |scores| scores.f1), ()))
+            },
+        )?;
         self.threshold = Some(threshold);
         Ok(())
     }

@@ -60,10 +60,13 @@ impl DevSet {
     pub fn fingerprint(&self, feature_set: FeatureSet, marks: &[String]) -> u32 {
         let mut bytes = Vec::new();
         let mut hash = crc32fast::Hasher::new();
-        let is_whole = |own: &&Sentence| {
-            !own.is_partial && !own.labels().any(|label| marks.iter().any(|mark| mark == label))
+        let is_whole = |sentence: &&Sentence| {
+            !sentence.is_partial
+                && !sentence.labels().any(|label| marks.iter().any(|mark| mark == label))
         };
-        for sentence in self.sentences.iter().filter(|own| self.file.is_none() || is_whole(own)) {
+        for sentence in
+            self.sentences.iter().filter(|sentence| self.file.is_none() || is_whole(sentence))
+        {
             bytes.clear();
             let mut sentence = sentence.clone();
             Arc::make_mut(sentence.extraction.get_or_insert_default()).feature_set = feature_set;

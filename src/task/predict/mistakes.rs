@@ -18,7 +18,7 @@ impl Predictor {
     ) -> Option<&'static str> {
         if !is_first
             || sentence.is_empty()
-            || sentence.labels().any(|own| self.labels.find(own).is_some())
+            || sentence.labels().any(|label| self.labels.find(label).is_some())
         {
             return None;
         }

@@ -22,7 +22,7 @@ impl Forbidden {
     pub fn new(scheme: Scheme, labels: &Vocabulary) -> Option<Self> {
         let (label, width) = (|place| Some(labels.name(place)), labels.len());
         let may = |previous, next| scheme.allows(previous, next);
-        (0..width).map(label).find(|&own| may(None, own) && may(own, own) && may(own, None))?;
+        (0..width).map(label).find(|&tag| may(None, tag) && may(tag, tag) && may(tag, None))?;
         let illegal = |len: usize, pair: &dyn Fn(usize) -> [Option<usize>; 2]| {
             let is_illegal = |&place: &usize| {
                 let [previous, next] = pair(place).map(|place| place.and_then(label));

@@ -54,7 +54,7 @@ impl Predictor {
         let spans = chunks(&prediction.labels).into_iter().enumerate().map(|(index, chunk)| {
             let (characters, text) = raw.map(|raw| raw.of_tokens(chunk.start, chunk.end)).unzip();
             let entity = prediction.entities.as_ref().and_then(|entities| entities.get(index));
-            let (char_start, char_end) = characters.map(|own| (own.start, own.end)).unzip();
+            let (char_start, char_end) = characters.map(|range| (range.start, range.end)).unzip();
             let confidence = entity.map(|entity| entity.confidence);
             Span {
                 start: chunk.start,

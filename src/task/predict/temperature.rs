@@ -126,7 +126,10 @@ impl Predictor {
         };
         best_temperature(&|temperature| {
             let claims = claims(temperature)?;
-            Ok(claims.iter().map(|&(own, is_right)| log_loss(own, is_right, claims.len())).sum())
+            Ok(claims
+                .iter()
+                .map(|&(confidence, is_right)| log_loss(confidence, is_right, claims.len()))
+                .sum())
         })
     }
 }

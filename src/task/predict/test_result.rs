@@ -81,7 +81,8 @@ impl TestResult {
         while let Some(sentence) = sentences.next().transpose()? {
             let (truth, mut guess) = (sentence.label_list(), Vec::from_iter(sentence.words()));
             if let (true, Some(members)) = (has_rows, guess.first()) {
-                guess = members.split(GUESS_SEPARATOR).filter(|own| !own.is_empty()).collect();
+                guess =
+                    members.split(GUESS_SEPARATOR).filter(|member| !member.is_empty()).collect();
                 has_sets |= truth.len() != 1 || guess.len() != 1;
                 sets.add(TaskKind::Multilabel, &truth, &guess)?;
             }

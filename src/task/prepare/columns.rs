@@ -31,7 +31,10 @@ impl Cells<'_> {
 
     /// The items, with the copies that each stands for.
     pub fn num_copies(self) -> f64 {
-        self.examples.iter().map(|own| own.copies * own.num_items(self.kind) as f64).sum()
+        self.examples
+            .iter()
+            .map(|example| example.copies * example.num_items(self.kind) as f64)
+            .sum()
     }
 
     pub fn has_only_units(self) -> bool {

@@ -22,7 +22,7 @@ impl NewLabels {
     pub fn of(corpus: &Corpus, base: &Predictor, rows: usize, hold: f64) -> Option<Self> {
         let labels = (0..).zip(corpus.labels.names());
         let columns = Vec::from_iter(
-            labels.filter(|(_, name)| base.labels.find(name).is_none()).map(|own| own.0),
+            labels.filter(|(_, name)| base.labels.find(name).is_none()).map(|label| label.0),
         );
         (!columns.is_empty()).then(|| Self { columns, rows, gain: (hold - 1.0).sqrt() })
     }

@@ -144,7 +144,9 @@ impl Prepared {
         let mut base_scores = Vec::new();
         if let Some(Inheritance { weights, .. }) = &inheritance {
             let model = structure.model(attributes)?;
-            for EncodedExample { features, .. } in examples.iter().filter(|own| !own.is_sample) {
+            for EncodedExample { features, .. } in
+                examples.iter().filter(|example| !example.is_sample)
+            {
                 let mut with_bias = SparseRows::new();
                 if corpus.kind != TaskKind::Sequence {
                     with_bias.push_row(features.entries(0).chain([(attributes, 1.0)]))?;

@@ -45,18 +45,20 @@ fn guess_leaders(
     let mut all = vec![Occurrences::default(); attributes];
     for_items(examples, |item, features, row| {
         features.row(row).for_each(|attribute, value| {
-            let own = &mut all[attribute];
-            own.count = own.count.saturating_add(1);
-            own.is_irregular |= (own.last_item == item) | (value != 1.0) | (own.count == u32::MAX);
-            own.hash = (own.hash.rotate_left(29) ^ item as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-            own.last_item = item;
+            let seen = &mut all[attribute];
+            seen.count = seen.count.saturating_add(1);
+            seen.is_irregular |=
+                (seen.last_item == item) | (value != 1.0) | (seen.count == u32::MAX);
+            seen.hash =
+                (seen.hash.rotate_left(29) ^ item as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+            seen.last_item = item;
         });
     });
     cluster.map_or(Ok(()), |cluster| pool(&mut all, cluster))?;
     let mut firsts = HashMap::with_capacity(attributes / 2);
-    let leader = |(attribute, own): (u32, &Occurrences)| match own.is_irregular {
+    let leader = |(attribute, seen): (u32, &Occurrences)| match seen.is_irregular {
         true => attribute,
-        false => *firsts.entry((own.hash, own.count)).or_insert(attribute),
+        false => *firsts.entry((seen.hash, seen.count)).or_insert(attribute),
     };
     Ok((0..).zip(&all).map(leader).collect())
 }
@@ -65,12 +67,12 @@ fn guess_leaders(
 fn pool(all: &mut [Occurrences], cluster: &Cluster) -> Result<()> {
     let short = |hash: u64| (hash.wrapping_mul(2 * cluster.rank() as u64 + 1) >> 24) as f64;
     let mut sums = Vec::from_iter(
-        all.iter().map(|own| [short(own.hash), own.count.into(), own.is_irregular.into()]),
+        all.iter().map(|seen| [short(seen.hash), seen.count.into(), seen.is_irregular.into()]),
     );
     cluster.sum(sums.as_flattened_mut())?;
-    for (own, [hash, count, irregular]) in all.iter_mut().zip(sums) {
-        (own.hash, own.count) = (hash as u64, count as u32);
-        own.is_irregular = irregular > 0.0 || own.count == u32::MAX;
+    for (seen, [hash, count, irregular]) in all.iter_mut().zip(sums) {
+        (seen.hash, seen.count) = (hash as u64, count as u32);
+        seen.is_irregular = irregular > 0.0 || seen.count == u32::MAX;
     }
     Ok(())
 }
@@ -146,9 +148,9 @@ impl Twins {
 
     /// Weights for the rows that score like these for the attributes. Further rows stay as they are.
     pub fn fold(&self, weights: &[f64], width: usize) -> Vec<f64> {
-        let (own, last_rows) = weights.split_at(self.row_of.len() * width);
+        let (attribute_rows, last_rows) = weights.split_at(self.row_of.len() * width);
         let mut folded = vec![0.0; self.num_rows() * width];
-        for (attribute, weights) in own.chunks_exact(width).enumerate() {
+        for (attribute, weights) in attribute_rows.chunks_exact(width).enumerate() {
             let (row, share) = self.share(attribute);
             let sums = folded[row * width..].iter_mut().zip(weights);
             sums.for_each(|(sum, weight)| *sum += share * weight);

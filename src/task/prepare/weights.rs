@@ -23,7 +23,7 @@ impl Preprocessing {
         let (corpus, structure, width) = (&self.corpus, self.structure, self.structure.width);
         let storage =
             Storage { shape: structure.shape(self.num_rows())?, pattern: trained.pattern };
-        let own = corpus.attributes.names.len();
+        let num_attributes = corpus.attributes.names.len();
         // The rows of the attributes, and then the last rows.
         let for_trained = |place: usize, visit: &mut dyn FnMut(usize, f64)| {
             let (row, share) = self.twins.share(place);
@@ -60,7 +60,7 @@ impl Preprocessing {
             out.retain(|entry| entry.1 != 0.0);
         };
         let mut entries = Vec::new();
-        let kept = Vec::from_iter((0..own).filter(|&place| {
+        let kept = Vec::from_iter((0..num_attributes).filter(|&place| {
             write_row(place, &mut entries);
             entries.drain(..).len() > 0
         }));
@@ -70,7 +70,7 @@ impl Preprocessing {
         let weights = WeightMatrix::new(structure.shape(names.len())?, |row, out| {
             match (kept.get(row), row.checked_sub(names.len()), &self.inheritance) {
                 (Some(&place), ..) => write_row(place, out),
-                (_, Some(last), _) => write_row(own + last, out),
+                (_, Some(last), _) => write_row(num_attributes + last, out),
                 (.., old) => {
                     let rows = old
                         .iter()
@@ -79,7 +79,7 @@ impl Preprocessing {
                 }
             }
         })?;
-        training.weights = (own + structure.last_rows()) * width;
+        training.weights = (num_attributes + structure.last_rows()) * width;
         training.earlier_examples = self.earlier_examples;
         let attributes = names.into_iter().collect();
         // This loss never sees the costs, so only the decoder can heed them.

@@ -66,7 +66,7 @@ impl Sample<'_> {
                 .map(|(threshold, outcome)| (Some(threshold), outcome))?,
             _ => (None, at(threshold::HIGHEST)?.1),
         };
-        let usual = |guesses| self.tallies(trained_for, guesses).map(|own| own.signed());
+        let usual = |guesses| self.tallies(trained_for, guesses).map(|tallies| tallies.signed());
         let (leads, is_worse) =
             (risk.leads(&best, CLEAR_LEAD), usual(&guesses)? < usual(&self.best)?);
         let scores = DecoderScores {
@@ -126,7 +126,7 @@ impl Verdict {
             return Ok(None);
         }
         let decide = |decoding: Decoding| {
-            let decide = |own: &Sentence| Decided::new(model, own, &decoding);
+            let decide = |sentence: &Sentence| Decided::new(model, sentence, &decoding);
             let decided = Vec::from_par_iter(dev.sentences.par_iter().map(decide));
             decided.into_iter().collect::<Result<Vec<_>>>()
         };
@@ -142,7 +142,7 @@ impl Verdict {
         let decode = |threshold| {
             let decided =
                 decide(Decoding::new().with_decoder(Decoder::Risk).with_threshold(threshold)?)?;
-            Ok(decided.into_iter().flatten().map(|own| own.labels).collect())
+            Ok(decided.into_iter().flatten().map(|decided| decided.labels).collect())
         };
         let sample = Sample { communicator: Communicator(None), labels: &labels, truths, best };
         sample.compare(model.aim(), &trained_for.with_labels(&labels), decode).map(Some)

@@ -36,14 +36,16 @@ pub(super) fn warnings<O: TaskOracle>(
     if !is_proved {
         let all = &Vec::from_iter(0..truths.len());
         let guesses = scorer.predict(solution.trained(), all)?;
-        let (own, constant) = (scorer.tallies(all, &guesses)?, scorer.constant_tallies(all)?);
+        let (of_model, constant) = (scorer.tallies(all, &guesses)?, scorer.constant_tallies(all)?);
         let wrong = |index: usize| mistakes(&truths[index].0, &guesses[index]);
         wrong_share =
             scorer.total(wrong)? / scorer.total(|index| known(&truths[index].0).count() as f64)?;
-        is_useless = own.signed() <= constant.signed();
+        is_useless = of_model.signed() <= constant.signed();
         warnings.extend(is_useless.then(|| {
-            let (name, own, constant) = (metric.name(), own.score(), constant.score());
-            format!("{NO_BETTER} on its own training data: {name} {own:.4} against {constant:.4}")
+            let (name, of_model, constant) = (metric.name(), of_model.score(), constant.score());
+            format!(
+                "{NO_BETTER} on its own training data: {name} {of_model:.4} against {constant:.4}"
+            )
         }));
     }
     if !is_useless

@@ -66,7 +66,7 @@ impl Attachment for EarlyStopping {
 
     fn unpack(&self, bytes: &[u8]) -> Result<()> {
         let best: BestOnDev = rmp_serde::from_slice(bytes).map_err(Error::internal)?;
-        let len = best.pattern.as_ref().map_or(self.num_weights, |own| own.num_weights());
+        let len = best.pattern.as_ref().map_or(self.num_weights, |pattern| pattern.num_weights());
         check::length("weights that did best on the dev set", len, best.weights.len())?;
         *self.best() = best;
         self.stop_if_given_up();

@@ -293,11 +293,11 @@ impl Fit {
         let identify = |_| identity::of(&self.options, &self.preprocessing).to_string();
         let (on_progress, earlier) = (
             Rc::clone(&self.on_progress),
-            findings.choice.as_ref().map_or(0.0, |own| own.oracle_passes),
+            findings.choice.as_ref().map_or(0.0, |choice| choice.oracle_passes),
         );
         let on_progress = move |progress: &Progress| {
             on_progress.borrow_mut()(&Progress {
-                passes: progress.passes.map(|own| earlier + own),
+                passes: progress.passes.map(|passes| earlier + passes),
                 ..*progress
             })
         };

@@ -93,8 +93,10 @@ impl Corpus {
         let (len, mut rows) = (example.num_items(self.kind), SparseRows::new());
         let bias = (self.kind != TaskKind::Sequence).then_some((predictor.attributes.len(), 1.0));
         for item in 0..len {
-            let known =
-                example.features.entries(item).filter_map(|(own, x)| Some((features[own]?, x)));
+            let known = example
+                .features
+                .entries(item)
+                .filter_map(|(attribute, x)| Some((features[attribute]?, x)));
             rows.push_row(known.chain(bias))?;
         }
         let mut scores = predictor.scores_of(rows, |item, visit| {

@@ -70,12 +70,13 @@ impl HeldOut {
         search: impl Fn(usize, usize, &[f64]) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
         let examples =
-            folds.iter().flat_map(|fold| fold.examples.iter().map(move |own| (fold, own)));
-        let of_example = |(number, (fold, (place, own))): (usize, (&Self, &(usize, Vec<f32>)))| {
-            let scores = own.iter().chain(&fold.shared).map(|&score| f64::from(score));
-            scorer.risk.call_counter().count(kind, false);
-            search(number, *place, &Vec::from_iter(scores))
-        };
+            folds.iter().flat_map(|fold| fold.examples.iter().map(move |example| (fold, example)));
+        let of_example =
+            |(number, (fold, (place, unshared))): (usize, (&Self, &(usize, Vec<f32>)))| {
+                let scores = unshared.iter().chain(&fold.shared).map(|&score| f64::from(score));
+                scorer.risk.call_counter().count(kind, false);
+                search(number, *place, &Vec::from_iter(scores))
+            };
         let examples = Vec::from_iter(examples).into_par_iter().with_min_len(MIN_PER_THREAD);
         examples.enumerate().map(of_example).collect()
     }
@@ -109,11 +110,13 @@ impl Calibration {
     ) -> Result<Self> {
         let tallies = |temperature| -> Result<Tallies> {
             let claims = HeldOut::claims(scorer, folds, temperature)?;
-            let own: usize = claims.iter().map(Vec::len).sum();
-            let count = scorer.communicator().sums([own as f64])?[0] as usize;
+            let local: usize = claims.iter().map(Vec::len).sum();
+            let count = scorer.communicator().sums([local as f64])?[0] as usize;
             let tally = |(place, claims): (usize, &Vec<(f64, bool)>)| {
-                let loss: f64 =
-                    claims.iter().map(|&(own, is_true)| log_loss(own, is_true, count)).sum();
+                let loss: f64 = claims
+                    .iter()
+                    .map(|&(probability, is_true)| log_loss(probability, is_true, count))
+                    .sum();
                 let weight = scorer.truths[place].1;
                 Tally { gain: -weight * loss, size: weight * claims.len() as f64 }
             };

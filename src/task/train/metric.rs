@@ -104,7 +104,7 @@ impl Metric {
                 };
                 let (real, found) = (chunks_of(truth), chunks_of(guess));
                 let is_real = |chunk: &&Chunk| {
-                    let place = real.binary_search_by_key(&chunk.start, |own| own.start);
+                    let place = real.binary_search_by_key(&chunk.start, |other| other.start);
                     place.is_ok_and(|place| real[place] == **chunk)
                 };
                 (2.0 * found.iter().filter(is_real).count() as f64, real.len() + found.len())
@@ -170,8 +170,9 @@ impl Metric {
 
 impl Tallies {
     /// The `own` ones of all ranks.
-    pub fn of(communicator: Communicator, own: impl Iterator<Item = Tally>) -> Result<Self> {
-        let all = communicator.concatenate(own.map(|tally| [tally.gain, tally.size]).collect())?;
+    pub fn of(communicator: Communicator, local: impl Iterator<Item = Tally>) -> Result<Self> {
+        let all =
+            communicator.concatenate(local.map(|tally| [tally.gain, tally.size]).collect())?;
         Ok(Self(all.into_iter().map(|[gain, size]| Tally { gain, size }).collect()))
     }
 
@@ -196,11 +197,11 @@ impl Tallies {
 
     /// How far it is ahead of `other`, and the standard error of that.
     pub fn lead(&self, other: &Self) -> (f64, f64) {
-        let [own, others] = [self, other].map(|tallies| {
+        let [residuals, others] = [self, other].map(|tallies| {
             let (mean, size) = (tallies.signed(), tallies.size());
             tallies.0.iter().map(move |tally| (tally.gain - mean * tally.size) / size)
         });
-        let variance: f64 = own.zip(others).map(|(a, b)| (a - b).powi(2)).sum();
+        let variance: f64 = residuals.zip(others).map(|(a, b)| (a - b).powi(2)).sum();
         (self.signed() - other.signed(), variance.sqrt())
     }
 }

@@ -27,13 +27,13 @@ impl TrainOptions {
         }
         let is_open = !self.has_loss && self.clone().with_loss(LossKind::Log).check().is_ok();
         let loss = if is_open { LossKind::Log } else { self.loss };
-        let own = Self { loss, has_loss: true, is_partial: true, ..self.clone() };
+        let options = Self { loss, has_loss: true, is_partial: true, ..self.clone() };
         let obstacle = if corpus.costs.is_some() || self.class_weights.is_some() {
             "costs and class weights need every label"
-        } else if let Some(obstacle) = own.obstacle_to_partial_truths() {
+        } else if let Some(obstacle) = options.obstacle_to_partial_truths() {
             obstacle
         } else {
-            return Ok((own, None));
+            return Ok((options, None));
         };
         let all = corpus.examples.len();
         corpus.examples.retain(|example| !example.labels.contains(&UNLABELLED));
@@ -59,7 +59,7 @@ pub(super) fn truths(
 ) -> Result<(Partial<Chain>, Vec<usize>)> {
     let known = labels.iter().enumerate().filter(|&(_, &label)| label != UNLABELLED);
     let wrong = known.flat_map(|(t, &label)| {
-        (0..width).filter(move |&own| own != label).map(move |own| t * width + own)
+        (0..width).filter(move |&other| other != label).map(move |other| t * width + other)
     });
     let any =
         Vec::from_iter(labels.iter().map(|&label| if label == UNLABELLED { 0 } else { label }));

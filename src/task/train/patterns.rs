@@ -28,7 +28,7 @@ pub(super) fn seen<O: TaskOracle>(
         parts.clear();
         example.oracle().parts(example.truth(), &mut parts);
         for (part, _) in
-            parts.iter().filter(|own| labels.get(own.0 / shape.width) != Some(&UNLABELLED))
+            parts.iter().filter(|part| labels.get(part.0 / shape.width) != Some(&UNLABELLED))
         {
             design.for_rows_of((part / shape.width) as u32, |row, value| {
                 if value != 0.0 {
@@ -49,7 +49,7 @@ pub(super) fn frequent(
     let (shape, mut sums) = (model.storage().shape, HashMap::<(usize, usize), f64>::default());
     for EncodedExample { features, labels, weight, .. } in examples {
         let design = model.design(features)?;
-        for (item, &label) in (0..).zip(labels).filter(|own| *own.1 != UNLABELLED) {
+        for (item, &label) in (0..).zip(labels).filter(|(_, label)| **label != UNLABELLED) {
             design.for_rows_of(item, |row, value| {
                 *sums.entry((row, label)).or_default() +=
                     weight * (value / design.multiplicity(row).sqrt());
@@ -58,7 +58,7 @@ pub(super) fn frequent(
     }
     let mut found = PairSet::new(shape);
     if pairs == Pairs::Seen || least > 0.0 {
-        let kept = sums.into_iter().filter(|own| own.1 >= least);
+        let kept = sums.into_iter().filter(|entry| entry.1 >= least);
         kept.for_each(|((row, label), _)| found.add(row, label));
     } else if sums.values().any(|&sum| sum < least) {
         let all =
@@ -112,7 +112,9 @@ impl PairSet {
         let whole_rows = pattern::whole_rows(width, (0..features).map(len));
         let mut pattern = Pattern::new(self.shape, whole_rows).with_holes(has);
         for row in whole_rows..features {
-            (0..width).filter(|&own| has(row, own)).for_each(|column| pattern.push(row, column));
+            (0..width)
+                .filter(|&column| has(row, column))
+                .for_each(|column| pattern.push(row, column));
         }
         pattern
     }

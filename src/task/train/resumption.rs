@@ -40,7 +40,7 @@ impl Resumption {
         };
         let ranks = cluster.map(|cluster| RankFiles::new(path, cluster));
         ranks.iter().try_for_each(RankFiles::settle)?;
-        Ok(Self::of_file(ranks.as_ref().map_or(path, |own| &own.current)))
+        Ok(Self::of_file(ranks.as_ref().map_or(path, |files| &files.current)))
     }
 
     fn of_file(path: &Path) -> Option<Self> {

@@ -33,7 +33,7 @@ impl<O: TaskOracle> Scorer<'_, O> {
     }
 
     pub fn aim(&self) -> Aim<'_> {
-        Aim::of(self.structure.kind, self.costs, self.forbidden.as_ref().map(|own| &own.roles))
+        Aim::of(self.structure.kind, self.costs, self.forbidden.as_ref().map(|rules| &rules.roles))
     }
 
     /// The sum of what `of` gives for each example's place, with its weight, on all ranks.
@@ -47,7 +47,7 @@ impl<O: TaskOracle> Scorer<'_, O> {
         let (truths, guess) =
             (self.truths, self.metric.constant(self.truths, self.communicator())?);
         let total =
-            self.total(|own| self.metric.task_loss(&truths[own].0, &guess(&truths[own])))?;
+            self.total(|index| self.metric.task_loss(&truths[index].0, &guess(&truths[index])))?;
         Ok(total / self.communicator().examples(truths.len()) as f64)
     }
 
@@ -56,7 +56,7 @@ impl<O: TaskOracle> Scorer<'_, O> {
         let pairs = examples.iter().zip(guesses);
         Tallies::of(
             self.communicator(),
-            pairs.map(|(&own, guess)| self.metric.tally(&self.truths[own], guess)),
+            pairs.map(|(&index, guess)| self.metric.tally(&self.truths[index], guess)),
         )
     }
 
@@ -65,7 +65,7 @@ impl<O: TaskOracle> Scorer<'_, O> {
         let constant = self.metric.constant(self.truths, self.communicator())?;
         self.tallies(
             examples,
-            &Vec::from_iter(examples.iter().map(|&own| constant(&self.truths[own]))),
+            &Vec::from_iter(examples.iter().map(|&index| constant(&self.truths[index]))),
         )
     }
 

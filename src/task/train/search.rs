@@ -135,9 +135,9 @@ impl<O: TaskOracle> Search<'_, O> {
     /// Whether one trial is better than the other by more than this many standard errors.
     fn beats(&mut self, one: TrialId, other: TrialId, errors: f64) -> Result<bool> {
         let noise = if self.has_classes { CLASS_NOISE } else { 0.0 };
-        let (own, others) = (self.trials.tallies(one), self.trials.tallies(other));
-        if one == other || own.leads(others, noise) || others.leads(own, noise) {
-            return Ok(own.leads(others, errors));
+        let (tallies, others) = (self.trials.tallies(one), self.trials.tallies(other));
+        if one == other || tallies.leads(others, noise) || others.leads(tallies, noise) {
+            return Ok(tallies.leads(others, errors));
         }
         let others = self.trials.calibration(other)?.log_loss.clone();
         Ok(self.trials.calibration(one)?.log_loss.leads(&others, errors))

@@ -64,7 +64,7 @@ pub(super) fn select<O: TaskOracle>(
     let same_run = same_loss.filter(|base| {
         let lambda = base.training.lambda;
         base.fingerprint == Some(data.fingerprint)
-            && options.lambda.map_or(lambda > 0.0, |own| own == lambda)
+            && options.lambda.map_or(lambda > 0.0, |given| given == lambda)
     });
     let rule = |loss| {
         as_printed(

@@ -141,9 +141,9 @@ impl<'a, O: TaskOracle> Trials<'a, O> {
     pub fn record(&self) -> Vec<Trial> {
         let mut record = Vec::<Trial>::new();
         for &Outcome { loss, lambda, ref tallies, ref calibration, .. } in &self.journal.outcomes {
-            let log_loss = calibration.as_ref().map(|own| own.log_loss.score());
+            let log_loss = calibration.as_ref().map(|fitted| fitted.log_loss.score());
             let trial = Trial { loss, lambda, score: tallies.score(), log_loss };
-            match record.iter_mut().find(|own| (own.loss, own.lambda) == (loss, lambda)) {
+            match record.iter_mut().find(|seen| (seen.loss, seen.lambda) == (loss, lambda)) {
                 Some(earlier) => *earlier = trial,
                 None => record.push(trial),
             }
@@ -235,9 +235,9 @@ impl<'a, O: TaskOracle> Trials<'a, O> {
             Some(_) => self.folds.iter().zip(earlier).map(train_fold).collect(),
         };
         let (mut guesses, mut scores) = (Vec::new(), Vec::new());
-        for (own_guesses, own_scores, run) in results? {
-            guesses.extend(own_guesses);
-            scores.push(own_scores);
+        for (fold_guesses, fold_scores, run) in results? {
+            guesses.extend(fold_guesses);
+            scores.push(fold_scores);
             runs.push(run);
         }
         let held = self.held();

@@ -127,7 +127,11 @@ fn open(general: &General, args: &CalibrateArgs) -> Result<(Calibration, Names),
                 Decoder::Risk => (&names.label_names, "columns"),
                 _ => (&names.prediction_names, "rows"),
             };
-            if row_names.as_ref().zip(wanted.as_ref()).is_some_and(|(own, wanted)| own != wanted) {
+            if row_names
+                .as_ref()
+                .zip(wanted.as_ref())
+                .is_some_and(|(given, wanted)| given != wanted)
+            {
                 return Err(in_file(
                     path,
                     Error::user(format!(
@@ -195,7 +199,7 @@ fn analyse(
         Ok(Row {
             envelope: envelope.at(point.eps),
             bounds,
-            other_surrogates: bounds.map(|own| OtherSurrogates { ciliberto: own.ciliberto }),
+            other_surrogates: bounds.map(|bounds| OtherSurrogates { ciliberto: bounds.ciliberto }),
             samples,
             point,
         })

@@ -68,7 +68,7 @@ impl ColumnParser {
         let rows = || profile.comments.iter().map(|line| Vec::from_iter(split(line, tabs)));
         let last_words = rows().filter_map(|row| row.get(label).copied());
         let unknown =
-            HashSet::<_>::from_iter(last_words.filter(|own| !labels.has(own) && *own != "#"));
+            HashSet::<_>::from_iter(last_words.filter(|word| !labels.has(word) && *word != "#"));
         Ok(Self {
             places,
             tabs,
@@ -98,7 +98,7 @@ impl ColumnParser {
     fn is_header(&self, line: &str) -> bool {
         let words = || split(line, false);
         let is_name =
-            |word| self.header.iter().any(|name| split(name, false).any(|own| own == word));
+            |word| self.header.iter().any(|name| split(name, false).any(|part| part == word));
         !self.header.is_empty() && words().all(is_name) && words().count() > 1
     }
 

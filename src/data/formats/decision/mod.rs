@@ -18,7 +18,8 @@ const MANY_ROWS: usize = 30;
 const FEW_RUNS: usize = 3;
 
 fn has_quotes(options: &ReadOptions) -> bool {
-    !(options.has_no_quotes || options.earlier_table().is_some_and(|own| own.extras.has_no_quotes))
+    !(options.has_no_quotes
+        || options.earlier_table().is_some_and(|table| table.extras.has_no_quotes))
 }
 
 pub(super) fn format(lines: &[&str]) -> Format {
@@ -72,7 +73,8 @@ pub(super) fn of_columns(lines: &[&str], options: &ReadOptions) -> (Format, Prof
     }
     // The first lines only say which reading is tried first.
     let tokens = (!is_table(&table(head(lines)), &first_tokens)).then(|| Profile::of_tokens(lines));
-    let explains = |own: &Profile| own.is_even() && own.has_breaks() && own.runs > FEW_RUNS;
+    let explains =
+        |profile: &Profile| profile.is_even() && profile.has_breaks() && profile.runs > FEW_RUNS;
     if !tokens.as_ref().is_some_and(explains) {
         let table = table(lines);
         if is_table(&table, tokens.as_ref().unwrap_or(&first_tokens)) {
@@ -96,7 +98,7 @@ fn is_table(table: &Profile, tokens: &Profile) -> bool {
     }
     // TABs separate the columns of tokens too, but those have few numbers, and no ids of sentences.
     let is_over_numbers = !numeric.is_empty()
-        && numeric.iter().all(|&place| !names.get(place).is_some_and(|own| looks_numeric(own)));
+        && numeric.iter().all(|&place| !names.get(place).is_some_and(|name| looks_numeric(name)));
     let has_names = header::are_names(table);
     if is_over_numbers && is_most(numeric.len(), *width) {
         return true;
@@ -111,7 +113,8 @@ fn is_table(table: &Profile, tokens: &Profile) -> bool {
     }
     let classes = &columns[width - 1];
     let rare = classes.iter().filter(|&(_, count)| count == 1).count();
-    let measured = numeric.iter().filter(|&&own| own + 1 < *width && !columns[own].counts_up());
+    let measured =
+        numeric.iter().filter(|&&place| place + 1 < *width && !columns[place].counts_up());
     *rows > 1
         && (is_over_numbers
             || has_names && MANY * rare <= classes.filled

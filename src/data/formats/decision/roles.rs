@@ -50,13 +50,13 @@ fn word_column(profile: &Profile, among: &[usize]) -> Option<usize> {
 
 /// The number of groups that a column makes, if it looks meant to.
 fn groups(profile: &Profile, place: usize, has_tags: bool) -> Option<usize> {
-    let (own, name) = (&profile.columns[place], profile.names[place].to_lowercase());
+    let (values, name) = (&profile.columns[place], profile.names[place].to_lowercase());
     let (groups, rows) =
-        (own.distinct() + own.returns, profile.rows - usize::from(profile.has_header));
+        (values.distinct() + values.returns, profile.rows - usize::from(profile.has_header));
     let starts = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
     let is_named = starts(&GROUP_NAMES) && !starts(&["sentiment", "part"]);
-    let is_id = has_tags && groups > 1 && own.returns == 0 && 3 * groups <= 2 * rows;
-    (own.starts_filled && groups < rows && (is_named || is_id)).then_some(groups)
+    let is_id = has_tags && groups > 1 && values.returns == 0 && 3 * groups <= 2 * rows;
+    (values.starts_filled && groups < rows && (is_named || is_id)).then_some(groups)
 }
 
 /// The name of the column that groups rows into sequences: the finest, where tags or the header
@@ -81,7 +81,7 @@ pub fn table_layout(
     notes: &mut Notes,
 ) -> Result<TableLayout, String> {
     let names = &profile.names;
-    let find = |column: &Option<String>| column.as_ref().map(|own| profile.find(own)).transpose();
+    let find = |column: &Option<String>| column.as_ref().map(|name| profile.find(name)).transpose();
     let find_all = |columns: &[String]| -> Result<BTreeSet<usize>, String> {
         columns.iter().map(|column| profile.find(column)).collect()
     };
@@ -151,8 +151,9 @@ fn token_columns(
     notes: &mut Notes,
 ) -> Result<Vec<Column>, String> {
     let (first, named) = (places[0], word.or(word_column(profile, &places)));
-    places
-        .retain(|&own| !profile.columns[own].counts_up() && groups(profile, own, false).is_none());
+    places.retain(|&place| {
+        !profile.columns[place].counts_up() && groups(profile, place, false).is_none()
+    });
     let word = named.or(places.first().copied()).unwrap_or(first);
     places.retain(|&place| place != word);
     if places.len() + 2 > MAX_COLUMNS {
@@ -165,7 +166,11 @@ fn token_columns(
         names(&[word]),
         if places.is_empty() { String::new() } else { format!(", beside {}", names(&places)) }
     ));
-    Ok([word].iter().chain(&places).map(|&own| Column::new(&profile.names[own], false)).collect())
+    Ok([word]
+        .iter()
+        .chain(&places)
+        .map(|&place| Column::new(&profile.names[place], false))
+        .collect())
 }
 
 fn row_columns(
@@ -177,24 +182,27 @@ fn row_columns(
 ) -> Vec<Column> {
     let (mut columns, mut unique, mut mixed) = (Vec::new(), Vec::new(), Vec::new());
     for &place in places {
-        let (name, own) = (&profile.names[place], &profile.columns[place]);
-        let (sorts, is_given, is_alone) = (own.sorts(), texts.contains(&place), places.len() == 1);
+        let (name, values) = (&profile.names[place], &profile.columns[place]);
+        let (sorts, is_given, is_alone) =
+            (values.sorts(), texts.contains(&place), places.len() == 1);
         let has_few_codes = sorts.codes <= sorts.numbers.min(2)
             || CELLS_PER_CODE * sorts.codes <= sorts.numbers + sorts.codes;
         if !is_given && has_few_codes && sorts.units.len() < 2 {
             columns.push(Column { has_codes: sorts.has_codes, ..Column::new(name, true) });
-            unique.extend((own.counts_up() && own.all_differ()).then_some(name));
+            unique.extend((values.counts_up() && values.all_differ()).then_some(name));
             continue;
         }
-        let known = earlier.and_then(|table| table.features.iter().find(|own| own.name == *name));
-        let is_text = own.are_texts() && (is_alone || own.typically_differ());
+        let known =
+            earlier.and_then(|table| table.features.iter().find(|column| column.name == *name));
+        let is_text = values.are_texts() && (is_alone || values.typically_differ());
         let has_ngrams = is_given || known.map_or(is_text, |known| known.has_ngrams);
         let is_prose = has_ngrams && (is_alone || is_given || sorts.words >= 2 * TEXT_WORDS);
         columns.push(Column { has_ngrams, ..Column::new(name, false) });
-        unique.extend((!is_prose && own.all_differ()).then_some(name));
-        mixed.extend((!is_given && own.are_figures()).then_some(name));
+        unique.extend((!is_prose && values.all_differ()).then_some(name));
+        mixed.extend((!is_given && values.are_figures()).then_some(name));
     }
-    let texts = listed(columns.iter().filter(|own| own.has_ngrams).map(|own| &own.name));
+    let texts =
+        listed(columns.iter().filter(|column| column.has_ngrams).map(|column| &column.name));
     let (unique, mixed) = (listed(unique), listed(mixed));
     if !texts.is_empty() {
         notes.remarks.push(format!("word and character n-grams are taken from {texts}"));

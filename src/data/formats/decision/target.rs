@@ -52,20 +52,20 @@ pub fn target(
 }
 
 fn by_tags(profile: &Profile, last: usize, others: &[usize], is_table: bool) -> Option<Doubt> {
-    let (columns, own) = (&profile.columns, profile.columns[last].tags());
+    let (columns, last_tags) = (&profile.columns, profile.columns[last].tags());
     let has_tags = |&place: &usize| match is_table {
         true => columns[place].are_tags(),
         false => columns[place].tags().are_clearly_tags(),
     };
     let tagged = Vec::from_iter(others.iter().copied().filter(has_tags));
     let &nearest = tagged.last()?;
-    if !own.are_mostly_tags() {
+    if !last_tags.are_mostly_tags() {
         return Some(("the chunk tags are not in the last column", tagged));
     }
     let types =
         |place: usize| HashSet::<_>::from_iter(columns[place].names().filter_map(chunk_type));
-    let is_outer = columns[last].distinct() == 1 && own.outside > 0
-        || columns[nearest].tags().typed >= NESTING * own.typed
+    let is_outer = columns[last].distinct() == 1 && last_tags.outside > 0
+        || columns[nearest].tags().typed >= NESTING * last_tags.typed
             && !types(last).is_disjoint(&types(nearest));
     is_outer.then(|| ("the last column has far fewer chunks than another", vec![nearest]))
 }
@@ -110,18 +110,19 @@ fn by_names(profile: &Profile, last: usize, others: &[usize]) -> Option<Doubt> {
 
 /// Labels repeat more than texts and words do.
 fn by_repeats(profile: &Profile, last: usize, others: &[usize], is_table: bool) -> Option<Doubt> {
-    let (own, first) = (&profile.columns[last], &profile.columns[*others.first()?]);
+    let (last_values, first) = (&profile.columns[last], &profile.columns[*others.first()?]);
     if is_table {
         let repeats = |place: &usize| !profile.columns[*place].differ();
         let classes = Vec::from_iter(others.iter().copied().filter(repeats));
         let is_clear = profile.rows > MANY || !classes.is_empty();
-        let are_texts = own.typically_differ() && own.are_texts() && !holds_lists(own);
+        let are_texts =
+            last_values.typically_differ() && last_values.are_texts() && !holds_lists(last_values);
         return (is_clear && are_texts)
             .then_some(("the last column holds texts that mostly differ", classes));
     }
-    let are_words = own.filled >= MIN_TOKENS
-        && (3 * own.distinct() > own.filled || own.differ())
-        && own.distinct() > 3 * first.distinct()
+    let are_words = last_values.filled >= MIN_TOKENS
+        && (3 * last_values.distinct() > last_values.filled || last_values.differ())
+        && last_values.distinct() > 3 * first.distinct()
         && !first.counts_up();
     are_words
         .then_some(("the last column has far more different values than the first", Vec::new()))

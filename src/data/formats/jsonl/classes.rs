@@ -10,7 +10,10 @@ use super::record::{marks, name_of};
 pub const NEGATION: &str = "NOT_";
 
 fn flag(value: &Value) -> Option<bool> {
-    value.as_bool().or(value.as_f64().filter(|&own| own == 0.0 || own == 1.0).map(|own| own == 1.0))
+    value.as_bool().or(value
+        .as_f64()
+        .filter(|&number| number == 0.0 || number == 1.0)
+        .map(|number| number == 1.0))
 }
 
 /// The names of the classes. `are_flags` says that each mark tells whether the class of its place applies.
@@ -51,7 +54,7 @@ pub struct Survey {
 
 impl Survey {
     pub fn of(record: &Value, key: &str) -> Self {
-        let Some(marks) = marks(record, key).map(|own| own.all).filter(|all| !all.is_empty())
+        let Some(marks) = marks(record, key).map(|found| found.all).filter(|all| !all.is_empty())
         else {
             return Self::default();
         };

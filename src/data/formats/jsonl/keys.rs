@@ -31,8 +31,8 @@ const MARKS: [&str; 10] = [
 pub fn input<'a>(record: &Value, preferred: &'a str, has_tokens: bool) -> Option<&'a str> {
     let is_tokens = |key: &&str| has_tokens && get(record, key).is_array();
     let is_text = |key: &&str| get(record, key).is_string();
-    let own = Some(preferred).filter(|key| is_tokens(key) || is_text(key));
-    own.or(TOKENS.into_iter().find(is_tokens)).or(TEXTS.into_iter().find(is_text))
+    let usable = Some(preferred).filter(|key| is_tokens(key) || is_text(key));
+    usable.or(TOKENS.into_iter().find(is_tokens)).or(TEXTS.into_iter().find(is_text))
 }
 
 /// What a key may hold.
@@ -75,7 +75,10 @@ impl Keys {
                 (Content::Words, value[0].is_string()),
                 (Content::Tags, is_aligned && (value[0].is_string() || value[0].is_number())),
                 (Content::Numbers, value.is_number() || value[0].is_number()),
-                (Content::Spans, marks.iter().flat_map(|own| &own.all).any(|own| Span::fits(own))),
+                (
+                    Content::Spans,
+                    marks.iter().flat_map(|found| &found.all).any(|found| Span::fits(found)),
+                ),
                 (Content::Marks, first.is_some()),
             ];
             (key.clone(), found.iter().map(|&(content, has)| u8::from(has) << content as u8).sum())

@@ -21,12 +21,13 @@ fn scan<T: Send>(
     mut add: impl FnMut(usize, T),
 ) -> Result<()> {
     let name = input.name().to_owned();
-    let lines = Vec::from_iter((1..).zip(input.hold()?).filter(|own| !is_blank(own.1)));
+    let lines = Vec::from_iter((1..).zip(input.hold()?).filter(|numbered| !is_blank(numbered.1)));
     if lines.is_empty() {
         return Err(Error::file(name, "there are no examples"));
     }
     for chunk in lines.chunks(RECORDS_AT_ONCE) {
-        let found = chunk.par_iter().map(|(_, line)| record::parse(line).map(|own| observe(&own)));
+        let found =
+            chunk.par_iter().map(|(_, line)| record::parse(line).map(|parsed| observe(&parsed)));
         for (&(line, _), found) in chunk.iter().zip(found.collect::<Vec<_>>()) {
             add(line, found.map_err(|cause| Error::line(&name, line, cause))?);
         }
@@ -36,7 +37,7 @@ fn scan<T: Send>(
 
 fn keys(input: &mut Input, text: Option<&str>) -> Result<Keys> {
     let mut keys = Keys::default();
-    scan(input, |record| Keys::of(record, text), |_, own| keys.add(own))?;
+    scan(input, |record| Keys::of(record, text), |_, found| keys.add(found))?;
     Ok(keys)
 }
 
@@ -48,7 +49,7 @@ impl JsonParser {
     /// Finds how the offsets count. Where the spans leave that open, they count in the `known` way.
     fn survey_spans(&mut self, input: &mut Input, known: Option<Offsets>) -> Result<()> {
         let mut votes = Votes::default();
-        let add = |line, own: Vec<_>| own.into_iter().for_each(|vote| votes.add(line, vote));
+        let add = |line, found: Vec<_>| found.into_iter().for_each(|vote| votes.add(line, vote));
         scan(input, |record| votes::of(record, &self.keys), add)?;
         self.keys.offsets =
             votes.winner(known).map_err(|cause| Error::file(input.name(), cause))?;
@@ -57,7 +58,7 @@ impl JsonParser {
 
     fn survey_classes(&mut self, input: &mut Input) -> Result<Survey> {
         let mut survey = Survey::default();
-        scan(input, |record| Survey::of(record, &self.keys.label), |_, own| survey.add(own))?;
+        scan(input, |record| Survey::of(record, &self.keys.label), |_, found| survey.add(found))?;
         self.has_flags = survey.are_flags().map_err(|cause| Error::file(input.name(), cause))?;
         Ok(survey)
     }
@@ -74,14 +75,14 @@ impl JsonParser {
         let keys = JsonLayout {
             names: options.label_names.clone(),
             offsets: options.offsets.unwrap_or_default(),
-            empty: options.empty_records.or(earlier.and_then(|own| own.empty)),
+            empty: options.empty_records.or(earlier.and_then(|json| json.empty)),
             ..keys.map_err(|cause| Error::file(input.name(), cause))?
         };
         let mut parser = Self::new(keys, purpose);
         parser.is_told_of_empty = options.empty_records.is_some();
         match parser.keys.annotation {
             Annotation::Spans if options.offsets.is_none() => {
-                parser.survey_spans(input, earlier.map(|own| own.offsets))?;
+                parser.survey_spans(input, earlier.map(|json| json.offsets))?;
             }
             Annotation::Classes => {
                 let survey = parser.survey_classes(input)?;
@@ -125,12 +126,12 @@ impl JsonParser {
 
     pub fn for_model(input: &mut Input, wanted: Wanted) -> Result<Self> {
         let of_tags = || JsonLayout::new(Annotation::Tags, "tokens".into(), "tags".into());
-        let own = wanted.layout.extras.json.clone();
+        let known = wanted.layout.extras.json.clone();
         let purpose = if wanted.needs_labels { Use::Testing } else { Use::Predicting };
-        let mut parser = Self::new(own.clone().unwrap_or_else(of_tags), purpose);
+        let mut parser = Self::new(known.clone().unwrap_or_else(of_tags), purpose);
         if purpose == Use::Testing && !input.is_live {
             let keys = keys(input, None)?;
-            if !own.as_ref().is_some_and(|own| keys.0.contains_key(&own.label)) {
+            if !known.as_ref().is_some_and(|known| keys.0.contains_key(&known.label)) {
                 let found = keys.layout(None, None);
                 let JsonLayout { annotation, input, label, .. } =
                     found.map_err(|cause| Error::file(input.name(), cause))?;
@@ -159,7 +160,7 @@ impl JsonParser {
             let is_name = |guess: &str| guess.parse::<f64>().is_err();
             let mut has_names = false;
             let observe = |record: &Value| record[PREDICTED][0].as_str().is_some_and(is_name);
-            scan(input, observe, |_, own| has_names |= own)?;
+            scan(input, observe, |_, found| has_names |= found)?;
             if has_names {
                 let cause =
                     "the true labels are numbers, and the guesses names: pass --label-names";

@@ -75,16 +75,21 @@ pub fn marks<'a>(record: &'a Value, key: &str) -> Option<Marks<'a>> {
     if !is_task(record, key) {
         // Prodigy and Label Studio's short form leave out a key that would be empty.
         let is_submitted = record["answer"] == "accept" || !record["annotation_id"].is_null();
-        let is_missing = value.is_null() || value.as_str().is_some_and(|own| own.trim().is_empty());
+        let is_missing =
+            value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty());
         let all = if is_missing { Vec::new() } else { list(value) };
         return (is_submitted || !is_missing).then_some(Marks { all, is_submitted, others: 0 });
     }
     // Label Studio has an entry for each annotator.
-    let own = list(value).into_iter().find(|own| own["was_cancelled"] != true)?;
-    let (results, others): (Vec<_>, Vec<_>) = list(&own["result"]).into_iter().partition(|own| {
-        let is_type = |name: &str| own["type"].as_str().is_none_or(|kind| kind == name);
-        ["labels", "choices"].iter().any(|name| is_type(name) && own["value"].get(name).is_some())
-    });
+    let annotation =
+        list(value).into_iter().find(|annotation| annotation["was_cancelled"] != true)?;
+    let (results, others): (Vec<_>, Vec<_>) =
+        list(&annotation["result"]).into_iter().partition(|result| {
+            let is_type = |name: &str| result["type"].as_str().is_none_or(|kind| kind == name);
+            ["labels", "choices"]
+                .iter()
+                .any(|name| is_type(name) && result["value"].get(name).is_some())
+        });
     let all = results.into_iter().flat_map(|result| list(&result["value"])).collect();
     Some(Marks { all, is_submitted: true, others: others.len() })
 }

@@ -51,10 +51,10 @@ pub struct Place {
 }
 
 /// Tools trim a span's text, change its case, or write `\n` for its line ends.
-fn is_same(own: &str, found: &str) -> bool {
+fn is_same(stated: &str, found: &str) -> bool {
     let plain =
         |text: &str| text.replace("\\n", "").replace(char::is_whitespace, "").to_lowercase();
-    own == found || plain(own) == plain(found)
+    stated == found || plain(stated) == plain(found)
 }
 
 impl<'a> Span<'a> {
@@ -82,7 +82,7 @@ impl<'a> Span<'a> {
         Ok(Self { value, offsets: start..end, label })
     }
 
-    pub fn own_text(&self) -> Option<&str> {
+    pub fn stated_text(&self) -> Option<&str> {
         self.value["text"].as_str().filter(|text| !text.is_empty())
     }
 
@@ -91,11 +91,11 @@ impl<'a> Span<'a> {
         let first = raw.bytes.partition_point(|token| token.end <= start);
         let tokens = first..raw.bytes.partition_point(|token| token.start < end);
         let (found, is_empty) = (&raw.text[start..end], tokens.is_empty() || start == end);
-        let mut fields = self.value.as_object().into_iter().flat_map(|own| own.values());
+        let mut fields = self.value.as_object().into_iter().flat_map(|object| object.values());
         let faults = Faults {
             is_impossible: bytes.is_none()
-                || self.own_text().is_some_and(|own| !is_same(own, found)),
-            is_unconfirmed: is_empty || !fields.any(|own| own == found),
+                || self.stated_text().is_some_and(|stated| !is_same(stated, found)),
+            is_unconfirmed: is_empty || !fields.any(|field| field == found),
             is_empty,
             cuts_start: !is_empty && raw.bytes[first].start < start,
             cuts_end: !is_empty && raw.bytes[tokens.end - 1].end > end,
@@ -120,8 +120,9 @@ impl<'a> Span<'a> {
         if !place.faults.is_impossible {
             return Ok(place);
         }
-        let others = self.places(raw, ruler).into_iter().filter(|own| !own.faults.is_impossible);
-        let other = self.own_text().and_then(|_| others.min_by_key(|own| own.faults));
+        let others =
+            self.places(raw, ruler).into_iter().filter(|other| !other.faults.is_impossible);
+        let other = self.stated_text().and_then(|_| others.min_by_key(|other| other.faults));
         other.ok_or_else(|| match place.bytes {
             Some(bytes) => {
                 format!("the offsets of the span {} give `{}`", self.value, &raw.text[bytes])
@@ -153,7 +154,7 @@ pub fn tags(
         let kind = name_of(span.label.get(0).unwrap_or(span.label), names)?;
         placed.push((span.place(raw, &ruler, offsets)?, span.offsets, kind));
     }
-    placed.sort_by_key(|(_, own, _)| (std::cmp::Reverse(own.len()), own.start));
+    placed.sort_by_key(|(_, range, _)| (std::cmp::Reverse(range.len()), range.start));
     let mut tags = vec![None; raw.bytes.len()];
     for (Place { faults, tokens, .. }, _, kind) in placed {
         if faults.is_empty {

@@ -28,7 +28,7 @@ pub fn of(record: &Value, keys: &JsonLayout) -> Vec<Vote> {
     let text = get(record, &keys.input).as_str().filter(|_| !spans.is_empty());
     let Some(text) = text else { return Vec::new() };
     let (raw, ruler) = (RawText::new(text), Ruler::new(text));
-    spans.iter().map(|span| (span.own_text().is_some(), span.places(&raw, &ruler))).collect()
+    spans.iter().map(|span| (span.stated_text().is_some(), span.places(&raw, &ruler))).collect()
 }
 
 /// How one way compares with another.
@@ -51,13 +51,13 @@ pub struct Votes {
 impl Votes {
     pub fn add(&mut self, line: usize, (has_text, places): Vote) {
         self.spans += 1;
-        for (way, own) in places.iter().enumerate() {
-            self.strays[way] += usize::from(own.faults.cuts_start && own.faults.is_unconfirmed);
+        for (way, place) in places.iter().enumerate() {
+            self.strays[way] += usize::from(place.faults.cuts_start && place.faults.is_unconfirmed);
             for (contest, other) in self.contests[way].iter_mut().zip(&places) {
-                contest.wins += usize::from(own.faults < other.faults);
+                contest.wins += usize::from(place.faults < other.faults);
                 let is_settled =
-                    has_text && (own.faults.is_impossible || other.faults.is_impossible);
-                if own.tokens != other.tokens && !is_settled {
+                    has_text && (place.faults.is_impossible || other.faults.is_impossible);
+                if place.tokens != other.tokens && !is_settled {
                     contest.line = if contest.disputed == 0 { line } else { contest.line };
                     contest.disputed += 1;
                 }
@@ -76,8 +76,9 @@ impl Votes {
             let Contest { wins, disputed, .. } = self.contests[way][other];
             self.leads(way, other) && RAREST * wins >= disputed
         };
-        let fitting =
-            Vec::from_iter(ways.clone().filter(|&way| !ways.clone().any(|own| beats(own, way))));
+        let fitting = Vec::from_iter(
+            ways.clone().filter(|&way| !ways.clone().any(|other| beats(other, way))),
+        );
         let rank = |&way: &usize| (Some(all[way]) != known, all[way].rarity());
         let best = fitting.iter().copied().min_by_key(rank).unwrap_or(0);
         if Some(all[best]) == known {

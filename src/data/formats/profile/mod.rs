@@ -45,16 +45,18 @@ impl Profile {
     /// The first line that is surely a token fixes the separator and the width.
     pub fn of_tokens(lines: &[&str]) -> Self {
         let token =
-            |test: fn(&str) -> bool| lines.iter().position(|own| is_token(own) && test(own));
+            |test: fn(&str) -> bool| lines.iter().position(|line| is_token(line) && test(line));
         let first = token(|line| !line.starts_with('#')).or(token(|_| true));
         let Some(first) = first else { return Self::default() };
         let [by_tabs, by_both] = [true, false].map(|tabs| split(lines[first], tabs).count());
-        let own = Self::of_fields(lines, first, by_tabs > 1);
+        let profile = Self::of_fields(lines, first, by_tabs > 1);
         // Spaces separate even beside TABs, if that gives every line the same columns.
-        if by_tabs > 1 && own.rows >= MANY && (by_tabs < by_both || own.misfits > 0) {
-            return Some(Self::of_fields(lines, first, false)).filter(Self::is_even).unwrap_or(own);
+        if by_tabs > 1 && profile.rows >= MANY && (by_tabs < by_both || profile.misfits > 0) {
+            return Some(Self::of_fields(lines, first, false))
+                .filter(Self::is_even)
+                .unwrap_or(profile);
         }
-        own
+        profile
     }
 
     fn of_fields(lines: &[&str], first: usize, tabs: bool) -> Self {
@@ -95,7 +97,8 @@ impl Profile {
     }
 
     pub fn of_rows(lines: &[&str], mut splitter: Splitter, titles: usize) -> Self {
-        let width = common_width(&splitter.rows(head(lines))[titles..]).map_or(0, |own| own.0);
+        let width =
+            common_width(&splitter.rows(head(lines))[titles..]).map_or(0, |common| common.0);
         let Splitter { delimiter, has_quotes, .. } = splitter;
         let mut profile = Self { delimiter, has_quotes, titles, width, ..Self::default() };
         let (mut titles, mut is_after_break) = (titles, true);
@@ -186,6 +189,6 @@ impl Profile {
     pub fn is_named(&self, place: usize, names: &[&str]) -> bool {
         self.names
             .get(place)
-            .is_some_and(|own| names.iter().any(|name| own.eq_ignore_ascii_case(name)))
+            .is_some_and(|header| names.iter().any(|name| header.eq_ignore_ascii_case(name)))
     }
 }

@@ -143,7 +143,8 @@ impl Values {
 
     /// The same, if placeholders are set aside.
     pub fn typically_differ(&self) -> bool {
-        let counts = self.iter().map(|(_, count)| count).filter(|&own| !self.is_placeholder(own));
+        let counts =
+            self.iter().map(|(_, count)| count).filter(|&count| !self.is_placeholder(count));
         are_many(counts.clone().count(), counts.sum())
     }
 

@@ -25,7 +25,8 @@ pub fn profile(input: &mut Input, layout: &TableLayout) -> Result<Profile> {
         Some(Profile::of_rows(&lines, splitter, titles?))
     };
     let guessed = Splitter::guess(&lines);
-    let mut delimiters = headless.map(|(own, _)| own).into_iter().chain(guessed).chain(DELIMITERS);
+    let mut delimiters =
+        headless.map(|(delimiter, _)| delimiter).into_iter().chain(guessed).chain(DELIMITERS);
     // Otherwise the rows that come nearest give the message.
     let mut profile = (delimiters.find_map(below_titles))
         .unwrap_or_else(|| Profile::of_table(&lines, has_quotes, headless.is_none()));

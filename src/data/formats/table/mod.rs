@@ -233,7 +233,8 @@ impl Rows {
     fn push_label(&self, cell: &str, sentence: &mut Sentence, notes: &mut Notes) {
         match (self.layout.separator(), self.layout.label_cells) {
             (Some(separator), _) => {
-                let members = cell.split(separator).map(str::trim).filter(|own| !own.is_empty());
+                let members =
+                    cell.split(separator).map(str::trim).filter(|member| !member.is_empty());
                 sentence.push_label_set(members.collect());
             }
             _ if cell.is_empty() => {

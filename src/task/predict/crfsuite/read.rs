@@ -26,7 +26,8 @@ fn slice(bytes: &[u8], start: usize, len: usize) -> Parsed<&[u8]> {
 }
 
 fn number(bytes: &[u8], start: usize) -> Parsed<usize> {
-    slice(bytes, start, 4).map(|own| u32::from_le_bytes([own[0], own[1], own[2], own[3]]) as usize)
+    slice(bytes, start, 4)
+        .map(|word| u32::from_le_bytes([word[0], word[1], word[2], word[3]]) as usize)
 }
 
 /// The section whose offset stands at `place` in the header. It begins with its name and its size.
@@ -107,7 +108,7 @@ fn decode(bytes: &[u8]) -> Parsed<Predictor> {
     }
     let mut rows = rows(section(bytes, 28, "FEAT")?, attributes.len(), labels.len())?;
     let transitions = rows.split_off(attributes.len());
-    let used = attributes.into_iter().zip(rows).filter(|own| !own.1.is_empty());
+    let used = attributes.into_iter().zip(rows).filter(|entry| !entry.1.is_empty());
     let (attributes, mut rows): (Vec<&str>, Vec<_>) = used.unzip();
     rows.extend(transitions);
 

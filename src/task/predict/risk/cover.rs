@@ -35,9 +35,10 @@ impl Cover<'_> {
         let (mut closed, mut bounds) = (Vec::with_capacity(3 * len), vec![0; len + 2]);
         let (mut candidates, mut open) = (candidates.iter().peekable(), Vec::new());
         for end in 1..=len {
-            let chunks = std::iter::from_fn(|| candidates.next_if(|own| own.end == end));
-            let chunks =
-                chunks.map(|own| (own.start, &self.roles.members[own.kind], Some(own.probability)));
+            let chunks = std::iter::from_fn(|| candidates.next_if(|chunk| chunk.end == end));
+            let chunks = chunks.map(|chunk| {
+                (chunk.start, &self.roles.members[chunk.kind], Some(chunk.probability))
+            });
             for (start, labels, probability) in
                 std::iter::once((end - 1, &self.roles.outside, None)).chain(chunks)
             {
@@ -46,7 +47,7 @@ impl Cover<'_> {
                 for item in start..end {
                     let (first, opens) = (nodes.len(), item == start);
                     let probability = probability.filter(|_| opens);
-                    let gain = probability.map_or(0.0, |own| own - threshold);
+                    let gain = probability.map_or(0.0, |probability| probability - threshold);
                     for &label in labels {
                         let Some((previous, value)) =
                             self.way_in(&nodes, &open, item, label, opens)
@@ -112,5 +113,5 @@ impl Cover<'_> {
 /// The first of those with the highest value.
 #[inline]
 fn highest(nodes: &[Node], among: impl Iterator<Item = usize>) -> Option<usize> {
-    among.reduce(|best, own| if nodes[own].value > nodes[best].value { own } else { best })
+    among.reduce(|best, node| if nodes[node].value > nodes[best].value { node } else { best })
 }

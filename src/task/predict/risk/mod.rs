@@ -88,7 +88,7 @@ impl LeastRisk<'_> {
                 project(IndependentLabels::new(structure.width), &Vec::from_iter(scores))
             }
             (TaskKind::Sequence, _) => {
-                structure.chain(len)?.with_posterior(scores, temperature, |own, _| own.to_vec())
+                structure.chain(len)?.with_posterior(scores, temperature, |means, _| means.to_vec())
             }
             _ => structure.marginals(len, scores, temperature),
         }
@@ -107,14 +107,16 @@ impl LeastRisk<'_> {
             means: &[f64],
         ) -> Result<O::Output> {
             let decision = Decision::from_marginals(oracle, scores, means)?;
-            decision.map(|own| own.output).ok_or_else(|| Error::internal("a task's loss splits"))
+            decision
+                .map(|decision| decision.output)
+                .ok_or_else(|| Error::internal("a task's loss splits"))
         }
         let (mut marginals, width) = (self.marginals(len, scores)?, self.structure.width);
         let item =
             costs.cloned().into_iter().try_fold(Candidates::new(width)?, Candidates::with_costs)?;
         let items = scores.chunks(width).zip(marginals.chunks(width)).take(len);
         let labels: Vec<_> =
-            items.map(|(own, means)| decide(&item, own, means)).collect::<Result<_>>()?;
+            items.map(|(of_item, means)| decide(&item, of_item, means)).collect::<Result<_>>()?;
         // Only a forbidden transition ties one item's choice to the next.
         if self.structure.score(scores, &labels) > f64::NEG_INFINITY {
             return Ok(labels);

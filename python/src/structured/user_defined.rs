@@ -57,8 +57,9 @@ impl InferenceOracle for MaxInPython {
             PyResult::Ok(found.extract::<PyReadonlyArray1<bool>>()?.as_slice()?.to_vec())
         });
         let output = found.map_err(Error::user)?;
-        let own: f64 = scores.iter().zip(&output).filter(|pair| *pair.1).map(|pair| pair.0).sum();
-        let score = own + truth.map_or(0.0, |truth| self.task_loss(truth, &output));
+        let unaugmented: f64 =
+            scores.iter().zip(&output).filter(|pair| *pair.1).map(|pair| pair.0).sum();
+        let score = unaugmented + truth.map_or(0.0, |truth| self.task_loss(truth, &output));
         if score > f64::NEG_INFINITY {
             Ok(Scored::new(output, score))
         } else {
