@@ -7,7 +7,7 @@ use crate::data::Vocabulary;
 use crate::{Result, SparseRows, check};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Limit {
+pub(crate) struct ValueLimit {
     pub attribute: String,
     pub low: f64,
     pub high: f64,
@@ -16,7 +16,7 @@ pub(crate) struct Limit {
     pub knots: Vec<[f64; 2]>,
 }
 
-impl Limit {
+impl ValueLimit {
     fn apply(&self, value: f64) -> f64 {
         let clipped = value.clamp(self.low, self.high);
         if clipped == value {
@@ -36,20 +36,20 @@ impl Limit {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Limits {
-    named: Vec<Limit>,
+pub(crate) struct ValueLimits {
+    named: Vec<ValueLimit>,
     /// The place in `named` of each feature's limit.
     places: HashMap<usize, usize>,
     /// The attributes whose range lacks zero, with what an absent one becomes.
     absent: Vec<(usize, f64)>,
 }
 
-impl Limits {
+impl ValueLimits {
     /// For features that are numbered by `attributes`.
-    pub fn new(named: Vec<Limit>, attributes: &Vocabulary) -> Result<Self> {
+    pub fn new(named: Vec<ValueLimit>, attributes: &Vocabulary) -> Result<Self> {
         let mut limits = Self::default();
         for (place, limit) in named.iter().enumerate() {
-            let &Limit { ref attribute, low, high, .. } = limit;
+            let &ValueLimit { ref attribute, low, high, .. } = limit;
             check::parameter("a lower limit", low, low <= high, "at most the upper one")?;
             if let Some(feature) = attributes.find(attribute) {
                 limits.places.insert(feature, place);
@@ -61,7 +61,7 @@ impl Limits {
         Ok(Self { named, ..limits })
     }
 
-    pub fn named(&self) -> &[Limit] {
+    pub fn named(&self) -> &[ValueLimit] {
         &self.named
     }
 

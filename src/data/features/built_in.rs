@@ -67,9 +67,9 @@ impl View {
 }
 
 /// A feature's name, and the views at offsets from the token that it joins.
-type Template = (&'static str, &'static [(View, isize)]);
+type BuiltInTemplate = (&'static str, &'static [(View, isize)]);
 
-const WORD_TEMPLATES: &[Template] = &[
+const WORD_TEMPLATES: &[BuiltInTemplate] = &[
     ("bias", &[]),
     ("w[0]", &[(Word, 0)]),
     ("l[-2]", &[(Lower, -2)]),
@@ -96,7 +96,7 @@ const WORD_TEMPLATES: &[Template] = &[
 ];
 
 /// What the second set adds for the word.
-const SECOND_TEMPLATES: &[Template] = &[
+const SECOND_TEMPLATES: &[BuiltInTemplate] = &[
     ("s[-2]", &[(Shape, -2)]),
     ("s[2]", &[(Shape, 2)]),
     ("s[-1..0]", &[(Shape, -1), (Shape, 0)]),
@@ -106,7 +106,7 @@ const SECOND_TEMPLATES: &[Template] = &[
 ];
 
 /// Their names get the column's number in front, as in `c1[0]`.
-const COLUMN_TEMPLATES: &[Template] = &[
+const COLUMN_TEMPLATES: &[BuiltInTemplate] = &[
     ("[-2]", &[(Column, -2)]),
     ("[-1]", &[(Column, -1)]),
     ("[0]", &[(Column, 0)]),
@@ -149,7 +149,7 @@ pub(super) struct Recipe {
 }
 
 pub(super) fn recipes(set: FeatureSet, columns: usize) -> Vec<Recipe> {
-    let recipe = |column: usize, (name, views): &Template| {
+    let recipe = |column: usize, (name, views): &BuiltInTemplate| {
         let tag = if column == 0 { String::new() } else { format!("c{column}") };
         let start = format!("{tag}{name}{}", if views.is_empty() { "" } else { "=" });
         let place = |&(view, offset): &(View, isize)| {

@@ -13,7 +13,7 @@ const BATCH_NAMES: usize = 256;
 
 /// The attributes of a few items.
 #[derive(Default)]
-struct Batch {
+struct AttributeBatch {
     names: Names,
     values: Vec<f64>,
     /// Where each item's attributes end.
@@ -22,7 +22,7 @@ struct Batch {
 }
 
 thread_local! {
-    static BATCH: Cell<Batch> = Cell::default();
+    static BATCH: Cell<AttributeBatch> = Cell::default();
 }
 
 /// What a model extracts from columns.
@@ -160,7 +160,7 @@ impl Attributes<'_> {
         constant: Option<usize>,
         mut number: impl FnMut(&Names, &mut Vec<u32>),
     ) -> Result<SparseRows> {
-        scratch::with(&BATCH, |Batch { names, values, ends, features }| {
+        scratch::with(&BATCH, |AttributeBatch { names, values, ends, features }| {
             let (len, mut rows) = (self.items.len(), SparseRows::new());
             while rows.num_rows() < len {
                 names.clear();

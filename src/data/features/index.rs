@@ -30,7 +30,7 @@ const BATCH_TOKENS: usize = 8;
 const ATTRIBUTES_PER_TOKEN: usize = 8;
 
 #[derive(Default)]
-struct Buffers {
+struct LookupBuffers {
     fields: Names,
     field_ids: Vec<u32>,
     views: Vec<u32>,
@@ -39,20 +39,20 @@ struct Buffers {
 }
 
 thread_local! {
-    static BUFFERS: Cell<Buffers> = Cell::default();
+    static BUFFERS: Cell<LookupBuffers> = Cell::default();
 }
 
 #[derive(Clone, Copy)]
 #[repr(C, packed(4))]
-struct Slot {
+struct IndexSlot {
     key: u64,
     feature: u32,
 }
 
-const FREE: Slot = Slot { key: u64::MAX, feature: UNKNOWN };
+const FREE: IndexSlot = IndexSlot { key: u64::MAX, feature: UNKNOWN };
 
 /// The features of one template, in slots of their own, so that a small one stays in the cache.
-struct Table {
+struct TemplateTable {
     /// The places of its views. Those that it lacks are masked out of its keys.
     views: [usize; 3],
     mask: u64,
@@ -61,7 +61,7 @@ struct Table {
     bits: u32,
 }
 
-impl Table {
+impl TemplateTable {
     #[inline]
     fn first_place(&self, key: u64) -> usize {
         self.start + (key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - self.bits)) as usize
@@ -72,9 +72,9 @@ pub(crate) struct FeatureIndex {
     texts: Vocabulary,
     /// For each text as a word, the numbers of its other views.
     views: Vec<[u32; WORD_VIEWS]>,
-    tables: Vec<Table>,
+    tables: Vec<TemplateTable>,
     /// Probed linearly. The last is free.
-    slots: Vec<Slot>,
+    slots: Vec<IndexSlot>,
 }
 
 /// Calls `visit` with the key of each way to cut `text` into `count` views.
@@ -115,7 +115,7 @@ impl FeatureIndex {
                 return None;
             }
             for_cuts(text, count, &mut texts, &mut |key| {
-                entries[recipe].push(Slot { key, feature })
+                entries[recipe].push(IndexSlot { key, feature })
             });
         }
         let (mut tables, mut len) = (Vec::new(), 0);
@@ -123,7 +123,7 @@ impl FeatureIndex {
             let views = std::array::from_fn(|view| recipe.views.get(view).copied().unwrap_or(0));
             let (mask, bits) =
                 ((1 << (BITS * recipe.views.len())) - 1, (3 * slots.len() + 2).ilog2() + 1);
-            tables.push(Table { views, mask, start: len, bits });
+            tables.push(TemplateTable { views, mask, start: len, bits });
             // A run may go on past the first places, but never into the next table.
             len += (1 << bits) + slots.len() + 1;
         }
@@ -150,7 +150,11 @@ impl FeatureIndex {
     }
 
     /// The numbers of each token's views, with empty tokens on both sides.
-    fn write_views(&self, items: &Items, Buffers { fields, field_ids, views, .. }: &mut Buffers) {
+    fn write_views(
+        &self,
+        items: &Items,
+        LookupBuffers { fields, field_ids, views, .. }: &mut LookupBuffers,
+    ) {
         let columns = items.num_columns();
         views.clear();
         views.resize((items.len() + 2 * REACH) * (WORD_VIEWS + columns), 0);
@@ -176,7 +180,8 @@ impl FeatureIndex {
     pub fn rows(&self, items: &Items) -> SparseRows {
         scratch::with(&BUFFERS, |buffers| {
             self.write_views(items, buffers);
-            let (Buffers { views, keys, features, .. }, mut rows) = (buffers, SparseRows::new());
+            let (LookupBuffers { views, keys, features, .. }, mut rows) =
+                (buffers, SparseRows::new());
             rows.reserve(items.len(), items.len() * self.tables.len());
             for first in (0..items.len()).step_by(BATCH_TOKENS) {
                 keys.clear();

@@ -31,12 +31,12 @@ const MAX_TEMPLATES: usize = 10_000;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Template {
     name: String,
-    lines: Vec<Line>,
+    lines: Vec<TemplateLine>,
     is_beside_built_in: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-struct Line {
+struct TemplateLine {
     number: usize,
     text: String,
     /// Literal text, and the command that follows it.
@@ -44,7 +44,7 @@ struct Line {
     rest: String,
 }
 
-impl Line {
+impl TemplateLine {
     fn parse(number: usize, text: &str) -> Result<Self, String> {
         // Wapiti's lines may end in a comment. To CRF++ a `#` is part of the name, which has no TAB.
         let text = match text.split_once('\t') {
@@ -98,7 +98,7 @@ impl Template {
                 _ if lines.len() == MAX_TEMPLATES => {
                     Err(format!("there are more than {MAX_TEMPLATES} templates"))
                 }
-                Some('U' | 'B' | 'u' | 'b' | '*') => Line::parse(input.line_number(), text),
+                Some('U' | 'B' | 'u' | 'b' | '*') => TemplateLine::parse(input.line_number(), text),
                 _ => Err("a template starts with `U`, `B` or `*`, and a comment with `#`".into()),
             };
             lines.push(parsed.map_err(|cause| input.error(cause))?);
@@ -167,7 +167,7 @@ impl Template {
             line.expand(items, token, name);
             visit(name);
         }
-        let is_plain = |line: &Line| line.is_pair() && line.pieces.is_empty();
+        let is_plain = |line: &TemplateLine| line.is_pair() && line.pieces.is_empty();
         if are_pairs && self.is_beside_built_in && !self.lines.iter().any(is_plain) {
             visit("B");
         }

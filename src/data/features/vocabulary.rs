@@ -18,18 +18,18 @@ pub(crate) const UNKNOWN: u32 = u32::MAX;
 pub(crate) struct Vocabulary {
     names: Names,
     /// Probed linearly. The length is a power of two, and over a third are free.
-    slots: Vec<Slot>,
+    slots: Vec<NameSlot>,
     hasher: RandomState,
 }
 
 /// With its hash at hand, growing and most probes skip a name's text.
 #[derive(Clone, Copy, Debug)]
-struct Slot {
+struct NameSlot {
     hash: u32,
     id: u32,
 }
 
-const FREE: Slot = Slot { hash: 0, id: UNKNOWN };
+const FREE: NameSlot = NameSlot { hash: 0, id: UNKNOWN };
 
 impl Default for Vocabulary {
     fn default() -> Self {
@@ -143,7 +143,7 @@ impl Vocabulary {
         }
         let len = self.len();
         push(&mut self.names);
-        self.slots[place] = Slot { hash, id: len as u32 };
+        self.slots[place] = NameSlot { hash, id: len as u32 };
         if slots_for(len + 1) > self.slots.len() {
             let old = std::mem::replace(&mut self.slots, filled(FREE, slots_for(len + 1)));
             for slot in old.into_iter().filter(|slot| slot.id != UNKNOWN) {

@@ -7,7 +7,7 @@ use super::fasttext::TextParser;
 use super::jsonl::JsonParser;
 use super::libsvm::{RowParser, SequenceParser};
 use super::parser::{Parser, SAMPLE_LINES, Wanted, is_blank};
-use super::table::{TableParser, Use};
+use super::table::{TableParser, TablePurpose};
 use super::tagged::{RawParser, TaggedParser};
 use super::{conllu, decision, jsonl, libsvm};
 use crate::data::{Extraction, Format, Input, Layout, ReadOptions};
@@ -41,7 +41,9 @@ fn of_columns(input: &mut Input, options: &ReadOptions) -> Result<Box<dyn Parser
             let profile =
                 decision::settle_table(profile, &lines, options, &mut notes).map_err(blame)?;
             let layout = decision::table_layout(&profile, options, &mut notes).map_err(blame)?;
-            Box::new(TableParser::new(&profile, layout, Use::Training, true).map_err(blame)?)
+            Box::new(
+                TableParser::new(&profile, layout, TablePurpose::Training, true).map_err(blame)?,
+            )
         }
         _ => {
             profile.settle(decision::has_token_header(&profile)).map_err(blame)?;

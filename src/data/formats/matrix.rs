@@ -37,7 +37,7 @@ pub struct NamedMatrix {
 }
 
 /// The cells of a row that holds something, and its line.
-type Row = (usize, Vec<String>);
+type NumberedRow = (usize, Vec<String>);
 
 impl NamedMatrix {
     /// A square matrix whose rows and columns have the same `names`. Fails unless all is finite.
@@ -88,7 +88,7 @@ impl NamedMatrix {
             return Err(Error::file(name, "there is no matrix"));
         };
         let width = last.len();
-        let is_title = |(_, row): &&Row| {
+        let is_title = |(_, row): &&NumberedRow| {
             width > 2 && filled(row) == 1 && is_word(&row[0]) || row[0].starts_with("sep=")
         };
         rows.drain(..rows[..rows.len() - 1].iter().take_while(is_title).count());
@@ -183,7 +183,7 @@ fn spelling(name: &str) -> String {
 
 /// Whether the first row holds names, and whether the first column does. One bad cell makes neither,
 /// so that it is reported.
-fn find_names(rows: &[Row]) -> (bool, bool) {
+fn find_names(rows: &[NumberedRow]) -> (bool, bool) {
     let (corner, top) = (&rows[0].1[0], &rows[0].1[1..]);
     let left: Vec<String> = rows[1..].iter().map(|(_, row)| row[0].clone()).collect();
     if !(corner.is_empty() || is_word(corner)) {
@@ -205,10 +205,10 @@ fn find_names(rows: &[Row]) -> (bool, bool) {
 }
 
 /// Empty cells at the end of every row are dropped.
-fn read_rows(input: &mut Input) -> Result<Vec<Row>> {
+fn read_rows(input: &mut Input) -> Result<Vec<NumberedRow>> {
     let sample: Vec<&str> = input.peek(super::parser::SAMPLE_LINES)?.collect();
     let mut splitter = Splitter::new(Splitter::guess(&sample).unwrap_or(b','), true);
-    let (mut rows, mut line): (Vec<Row>, _) = (Vec::new(), String::new());
+    let (mut rows, mut line): (Vec<NumberedRow>, _) = (Vec::new(), String::new());
     while input.read_line(&mut line)? {
         if input.line_number() > MAX_LINES {
             return Err(input.error(format!("a matrix may have at most {MAX_LINES} lines")));

@@ -7,7 +7,7 @@ use super::conllu::{self, ConlluParser};
 use super::jsonl::{JsonParser, PREDICTED};
 use super::parser::{GUESS_SEPARATOR, Parser, SAMPLE_LINES, is_blank, mostly};
 use super::profile::Profile;
-use super::table::{TableParser, Use};
+use super::table::{TableParser, TablePurpose};
 use super::{choice, crfsuite, decision, fasttext, libsvm};
 use crate::data::layout::{Column, LabelKey, Places, TableExtras, TableLayout};
 use crate::data::lines::Role;
@@ -20,7 +20,7 @@ use crate::{Error, Result};
 /// Another column than the usual one is the truth if it agrees with the guess this many times as often.
 const FAR_MORE: usize = 10;
 
-type Row<'a> = Vec<&'a str>;
+type SplitLine<'a> = Vec<&'a str>;
 
 pub(super) fn parser(input: &mut Input, options: &ReadOptions) -> Result<Box<dyn Parser>> {
     input.split_json_list()?;
@@ -141,8 +141,8 @@ fn cut(line: &str, added: usize) -> Option<(&str, &str)> {
 }
 
 /// Whether the cell before the guess is the truth, in rows whose first cell might be.
-fn is_last_two(rows: &[Row], added: usize) -> bool {
-    let agreeing = |place: &dyn Fn(&Row) -> usize| {
+fn is_last_two(rows: &[SplitLine], added: usize) -> bool {
+    let agreeing = |place: &dyn Fn(&SplitLine) -> usize| {
         rows.iter()
             .filter(|row| row.len() > added && row[place(row)] == row[row.len() - added])
             .count()
@@ -156,7 +156,7 @@ fn is_last_two(rows: &[Row], added: usize) -> bool {
 }
 
 /// How many cells `predict` has added: the guess, perhaps a confidence, and pairs of an output and its score.
-fn added_cells(rows: &[Row]) -> usize {
+fn added_cells(rows: &[SplitLine]) -> usize {
     let column = |back: usize| {
         rows.iter().filter_map(move |row| Some(row[row.len().checked_sub(back + 1)?]))
     };
@@ -172,9 +172,10 @@ fn added_cells(rows: &[Row]) -> usize {
         (0..).step_by(2).take_while(has_figures).filter(|&back| column(back).any(is_figure));
     let Some(back) = figures.last() else { return 1 };
     // The leftmost figure is a confidence after the guess, or a score after its copy.
-    let is_copy =
-        |row: &Row| row.len() > back + 3 && row[row.len() - back - 2] == row[row.len() - back - 3];
-    let has_truth = |row: &Row| {
+    let is_copy = |row: &SplitLine| {
+        row.len() > back + 3 && row[row.len() - back - 2] == row[row.len() - back - 3]
+    };
+    let has_truth = |row: &SplitLine| {
         let (others, guess) = (&row[..row.len() - back - 3], row[row.len() - back - 2]);
         others.iter().any(|cell| cell.split(' ').any(|word| word == guess))
     };
@@ -287,7 +288,7 @@ fn of_table(lines: &[&str], options: &ReadOptions) -> Result<TableParser, String
             ..TableExtras::default()
         },
     };
-    TableParser::new(&profile, layout, Use::Scoring, true)
+    TableParser::new(&profile, layout, TablePurpose::Scoring, true)
 }
 
 /// Reads lines whose truth comes first, and whose guess follows after a TAB.

@@ -24,14 +24,14 @@ named_enum! {
 
 /// A tag's place in its chunk.
 #[derive(Clone, Copy, PartialEq)]
-enum Place {
+enum TagPosition {
     Outside,
     Begin,
     Inside,
     End,
     Single,
 }
-use Place::{Begin, End, Inside, Outside, Single};
+use TagPosition::{Begin, End, Inside, Outside, Single};
 
 /// A run of tokens that tags such as `B-LOC` and `I-LOC` mark.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,7 +45,7 @@ pub struct Chunk<'a> {
     pub kind: &'a str,
 }
 
-fn place_of(letter: u8) -> Option<Place> {
+fn place_of(letter: u8) -> Option<TagPosition> {
     Some(match letter {
         b'B' => Begin,
         b'I' | b'M' => Inside,
@@ -57,7 +57,7 @@ fn place_of(letter: u8) -> Option<Place> {
 
 /// A tag's place and type, unless it is no chunk tag. `B-LOC`, `B_LOC`, `LOC-B` and `LOC_B` are alike.
 #[inline]
-fn parse(tag: &str) -> Option<(Place, &str)> {
+fn parse(tag: &str) -> Option<(TagPosition, &str)> {
     let first = match *tag.as_bytes() {
         [b'O'] | [b'O', b'-', ..] => Some(Outside),
         [b'[' | b']'] | [b'[' | b']', b'-', ..] => Some(Single),
@@ -77,7 +77,7 @@ pub(crate) fn chunk_type(tag: &str) -> Option<&str> {
 }
 
 /// A tag of no known form counts as `O`, and so do both ends of the sequence.
-fn parse_or_outside(tag: Option<&str>) -> (Place, &str) {
+fn parse_or_outside(tag: Option<&str>) -> (TagPosition, &str) {
     tag.and_then(parse).unwrap_or((Outside, ""))
 }
 
@@ -110,7 +110,7 @@ impl Scheme {
     pub(super) const ALL: [Self; 5] = [Self::Iob2, Self::Bioes, Self::Ioe2, Self::Iob1, Self::Ioe1];
 
     /// Whether a chunk may begin with `first` after `previous`.
-    fn may_open(self, previous: (Place, &str), (first, kind): (Place, &str)) -> bool {
+    fn may_open(self, previous: (TagPosition, &str), (first, kind): (TagPosition, &str)) -> bool {
         match self {
             Self::Iob2 => first == Begin,
             Self::Bioes => matches!(first, Begin | Single),
@@ -122,7 +122,7 @@ impl Scheme {
     }
 
     /// Whether a chunk may end with `last` before `next`.
-    fn may_close(self, (last, kind): (Place, &str), next: (Place, &str)) -> bool {
+    fn may_close(self, (last, kind): (TagPosition, &str), next: (TagPosition, &str)) -> bool {
         match self {
             Self::Ioe1 => last == Inside || (last == End && next.0 != Outside && next.1 == kind),
             _ => matches!(last, End | Single) == matches!(self, Self::Bioes | Self::Ioe2),

@@ -24,17 +24,17 @@ pub struct Metrics {
     items: usize,
     right_items: usize,
     votes: SchemeVotes,
-    labels: Tally,
+    labels: LabelCounts,
     /// For each true label, what was guessed instead.
     confusions: BTreeMap<String, BTreeMap<String, usize>>,
-    lenient: Tally,
+    lenient: LabelCounts,
     /// The scheme is known only at the end, so each has its own.
-    strict: [Tally; Scheme::ALL.len()],
+    strict: [LabelCounts; Scheme::ALL.len()],
 }
 
 /// By label or chunk type: how many were right, guessed and wanted.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-struct Tally(BTreeMap<String, [usize; 3]>);
+struct LabelCounts(BTreeMap<String, [usize; 3]>);
 
 fn entry<'a, V: Default>(map: &'a mut BTreeMap<String, V>, name: &str) -> &'a mut V {
     if !map.contains_key(name) {
@@ -43,7 +43,7 @@ fn entry<'a, V: Default>(map: &'a mut BTreeMap<String, V>, name: &str) -> &'a mu
     map.get_mut(name).expect("it was just added")
 }
 
-impl Tally {
+impl LabelCounts {
     /// Both lists are sorted.
     fn add<T: Ord>(&mut self, truth: &[T], guess: &[T], name: impl Fn(&T) -> &str) {
         truth.iter().for_each(|wanted| entry(&mut self.0, name(wanted))[2] += 1);
@@ -203,7 +203,7 @@ impl Metrics {
         ratio(self.right_items, self.items)
     }
 
-    fn tally(&self, is_strict: bool) -> Option<&Tally> {
+    fn tally(&self, is_strict: bool) -> Option<&LabelCounts> {
         let tally = if is_strict { &self.strict[self.votes.best()] } else { &self.lenient };
         (self.items > 0 && self.votes.has_chunks()).then_some(tally)
     }
@@ -226,7 +226,7 @@ impl Metrics {
 
     /// The scores of each type of chunk, counted strictly or not.
     pub fn chunk_types(&self, is_strict: bool) -> Vec<LabelScores> {
-        self.tally(is_strict).map(Tally::rows).unwrap_or_default()
+        self.tally(is_strict).map(LabelCounts::rows).unwrap_or_default()
     }
 
     /// The scores of each label, item by item.

@@ -15,12 +15,12 @@ pub(crate) const MAX_DIMENSION: usize = 1 << 14;
 /// NumPy's own headers are about a hundred bytes.
 const MAX_HEADER: usize = 1 << 10;
 
-type Source = Box<dyn Read + Send>;
+type ByteSource = Box<dyn Read + Send>;
 
 enum Numbers {
-    Half(NpyReader<f16, Source>),
-    Single(NpyReader<f32, Source>),
-    Double(NpyReader<f64, Source>),
+    Half(NpyReader<f16, ByteSource>),
+    Single(NpyReader<f32, ByteSource>),
+    Double(NpyReader<f64, ByteSource>),
 }
 
 /// A `.npy` matrix of 16-bit, 32-bit or 64-bit floats in C order, with a row for each token of a data file,
@@ -56,7 +56,7 @@ impl TokenArrays {
         let unreadable = |error: io::Error| {
             Error::file(&name, format!("the .npy header cannot be read: {error}"))
         };
-        let file = NpyFile::new(Box::new(Cursor::new(head).chain(reader)) as Source)
+        let file = NpyFile::new(Box::new(Cursor::new(head).chain(reader)) as ByteSource)
             .map_err(unreadable)?;
         let (rows, width) = match *file.shape() {
             [rows, width] if (1..=MAX_DIMENSION as u64).contains(&width) => (rows, width as usize),

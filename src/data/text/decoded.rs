@@ -9,7 +9,7 @@ const CHUNK_BYTES: usize = 1 << 13;
 /// Stands for bytes that do not fit the encoding. No UTF-8 has it, so only their line is refused.
 const MALFORMED: u8 = 0xff;
 
-pub(super) struct Decoded {
+pub(super) struct DecodedStream {
     bytes: Box<dyn BufRead + Send>,
     /// A byte-order mark outranks its encoding.
     pub decoder: Decoder,
@@ -18,7 +18,7 @@ pub(super) struct Decoded {
     is_done: bool,
 }
 
-impl Decoded {
+impl DecodedStream {
     pub fn new(bytes: Box<dyn BufRead + Send>) -> Self {
         Self { bytes, decoder: UTF_8.new_decoder(), text: Vec::new(), consumed: 0, is_done: false }
     }

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use encoding_rs::Encoding;
 
-use super::decoded::Decoded;
+use super::decoded::DecodedStream;
 use super::gzip::Unpacker;
 use crate::data::{Notes, TokenArrays};
 use crate::{Error, Result, memory};
@@ -26,7 +26,7 @@ const FOUND_NUL: &str =
 /// A line ends at LF, CRLF or CR.
 pub struct Input {
     name: String,
-    text: Decoded,
+    text: DecodedStream,
     follows_cr: bool,
     lines_decoded: usize,
     peeked: VecDeque<String>,
@@ -61,7 +61,7 @@ impl Input {
         let (is_gzip, bytes) = (head == GZIP_MAGIC, io::Cursor::new(head).chain(reader));
         Ok(Self {
             name,
-            text: Decoded::new(match is_gzip {
+            text: DecodedStream::new(match is_gzip {
                 true => Box::new(BufReader::new(Unpacker::new(bytes))),
                 false => Box::new(bytes),
             }),

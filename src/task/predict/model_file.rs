@@ -12,7 +12,7 @@ use crate::data::{
     Extraction, FeatureSet, Gazetteer, Input, Layout, Scheme, Template, Vocabulary, WordVectors,
 };
 use crate::file::envelope::Envelope;
-use crate::task::limits::{Limit, Limits};
+use crate::task::limits::{ValueLimit, ValueLimits};
 use crate::task::structure::{MAX_LABELS, Structure};
 use crate::task::{Decoder, Predictor, TaskKind, Training};
 use crate::weights::matrix::WeightMatrix;
@@ -24,7 +24,7 @@ pub(super) const ENVELOPE: Envelope =
 
 /// In JSON, so that a later release can add fields.
 #[derive(Serialize, Deserialize)]
-struct Header {
+struct ModelHeader {
     kind: String,
     layout: Layout,
     feature_set: u32,
@@ -47,7 +47,7 @@ struct Header {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     gazetteer: Vec<(String, String)>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    limits: Vec<Limit>,
+    limits: Vec<ValueLimit>,
     /// Without one it gives the best output.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     decoder: Option<Decoder>,
@@ -71,7 +71,7 @@ struct Body<'a> {
 
 pub(super) fn encode(predictor: &Predictor) -> Result<Vec<u8>> {
     let entries = predictor.gazetteer().into_iter().flat_map(Gazetteer::entries);
-    let header = serde_json::to_string(&Header {
+    let header = serde_json::to_string(&ModelHeader {
         kind: predictor.kind.to_string(),
         layout: predictor.layout.clone(),
         feature_set: predictor.feature_set().unwrap_or(1),
@@ -117,7 +117,7 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Predictor, String> {
     }
     let (mut body, rest) =
         postcard::take_from_bytes::<Body>(ENVELOPE.open(bytes)?).map_err(malformed)?;
-    let header: Header = serde_json::from_str(body.header).map_err(malformed)?;
+    let header: ModelHeader = serde_json::from_str(body.header).map_err(malformed)?;
     let (Ok(kind), Some(feature_set)) =
         (header.kind.parse::<TaskKind>(), FeatureSet::numbered(header.feature_set))
     else {
@@ -152,10 +152,18 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Predictor, String> {
     let (costs, weights) = (header.costs.map(square).transpose()?, read_weights(&body, shape)?);
     let decoder = header.decoder.unwrap_or(Decoder::Best);
     let threshold = header.threshold.map(threshold::check).transpose().map_err(malformed)?;
-    let Header {
-        layout, scheme, temperature, fingerprint, training, metadata, marks, limits, ..
+    let ModelHeader {
+        layout,
+        scheme,
+        temperature,
+        fingerprint,
+        training,
+        metadata,
+        marks,
+        limits,
+        ..
     } = header;
-    let limits = Limits::new(limits, &attributes).map_err(malformed)?;
+    let limits = ValueLimits::new(limits, &attributes).map_err(malformed)?;
     let extraction = Arc::new(extraction);
     let mut predictor = Predictor {
         kind,
@@ -184,7 +192,7 @@ fn malformed(cause: impl std::fmt::Display) -> String {
     format!("the model is malformed: {cause}")
 }
 
-fn read_extraction(header: &Header, body: &mut Body) -> Result<Extraction, String> {
+fn read_extraction(header: &ModelHeader, body: &mut Body) -> Result<Extraction, String> {
     let read = |text: &String| {
         let template = Template::read(Input::from_reader("template", Cursor::new(text.clone()))?)?;
         let is_beside = header.template_is_beside_built_in;

@@ -12,7 +12,7 @@ use crate::data::{
     Columns, Extraction, Format, Input, Layout, LazyIndex, Reader, Sentence, Vocabulary, Wanted,
 };
 use crate::file::{atomic_file, read_if_begins};
-use crate::task::limits::Limits;
+use crate::task::limits::ValueLimits;
 use crate::task::structure::{PAIR_SEPARATOR, Structure};
 use crate::task::{Decoder, TaskKind, Training};
 use crate::weights::matrix::WeightMatrix;
@@ -37,7 +37,7 @@ pub struct Predictor {
     pub(crate) weights: WeightMatrix,
     /// Indexed by the predicted and the true label.
     pub(crate) costs: Option<ArcArray2<f64>>,
-    pub(crate) limits: Limits,
+    pub(crate) limits: ValueLimits,
     pub(crate) rules: Option<Forbidden>,
     pub(crate) temperature: Option<f64>,
     pub(crate) decoder: Decoder,

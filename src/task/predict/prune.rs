@@ -1,7 +1,7 @@
 //! Makes a model smaller by dropping its weakest weights.
 
 use crate::task::Predictor;
-use crate::task::limits::Limits;
+use crate::task::limits::ValueLimits;
 use crate::weights::matrix::WeightMatrix;
 
 impl Predictor {
@@ -42,7 +42,7 @@ impl Predictor {
             (self.structure().shape(names.len()), names.into_iter().collect());
         let weights =
             shape.and_then(|shape| WeightMatrix::new(shape, |row, out| out.extend(&rows[row])));
-        match (weights, Limits::new(self.limits.named().to_vec(), &attributes)) {
+        match (weights, ValueLimits::new(self.limits.named().to_vec(), &attributes)) {
             (Ok(weights), Ok(limits)) => {
                 Self { attributes, index: Default::default(), weights, limits, ..self }
             }

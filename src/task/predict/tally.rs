@@ -4,13 +4,13 @@ use crate::Result;
 use crate::data::Metrics;
 use crate::task::TaskKind;
 
-pub(super) struct Tally {
+pub(super) struct TestTally {
     pub metrics: Metrics,
     /// Between classes that are numbers, while all are.
     pub distance: Option<f64>,
 }
 
-impl Tally {
+impl TestTally {
     pub fn new() -> Self {
         Self { metrics: Metrics::new(), distance: Some(0.0) }
     }

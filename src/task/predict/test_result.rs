@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::claims::{Decided, Reliability};
 use super::marks::are_chunk_tags;
-use super::tally::Tally;
+use super::tally::TestTally;
 use crate::data::{
     Confusion, FullyLabelled, GUESS_SEPARATOR, Input, LabelScores, Metrics, ReadOptions, Reader,
     Scheme, Scores, Sentence,
@@ -76,7 +76,7 @@ impl TestResult {
         let reader = Reader::scored(input, options)?;
         let (name, has_rows) = (reader.name().to_owned(), reader.has_rows());
         // Whether rows have classes or sets shows only at the end.
-        let (mut classes, mut sets, mut has_sets) = (Tally::new(), Tally::new(), false);
+        let (mut classes, mut sets, mut has_sets) = (TestTally::new(), TestTally::new(), false);
         let mut sentences = FullyLabelled::new(reader, |_| false);
         while let Some(sentence) = sentences.next().transpose()? {
             let (truth, mut guess) = (sentence.label_list(), Vec::from_iter(sentence.words()));
@@ -122,7 +122,7 @@ impl TestResult {
     }
 
     /// A set may have `members`, or else those that have come up.
-    fn of_tally(tally: &Tally, kind: TaskKind, members: Option<usize>) -> Self {
+    fn of_tally(tally: &TestTally, kind: TaskKind, members: Option<usize>) -> Self {
         let (metrics, items) = (&tally.metrics, tally.num_items() as f64);
         if kind == TaskKind::Sequence {
             return Self::new(metrics);
@@ -195,7 +195,7 @@ impl Predictor {
         decoding: &Decoding,
     ) -> Result<TestResult> {
         let (mut tally, mut reliability, mut unseen_labels) =
-            (Tally::new(), Reliability::default(), BTreeMap::new());
+            (TestTally::new(), Reliability::default(), BTreeMap::new());
         let (mut cost, mut left_out) = (self.costs.as_ref().map(|_| 0.0), 0);
         let decide = |sentence: &Sentence| {
             let Some(decided) = Decided::new(self, sentence, decoding)? else {

@@ -3,7 +3,7 @@
 //! Indicators set the unit. A dense block, such as a token's vector, must neither drown them nor
 //! vanish beside them, whatever its own scale and width.
 
-use super::columns::{Cells, Column};
+use super::columns::{Cells, ColumnStats};
 use super::scaling::Scaling;
 use crate::data::Vocabulary;
 
@@ -20,7 +20,7 @@ const TOLERANCE: f64 = 4.0;
 /// Word vectors, arrays, and the other attributes that most items have.
 const BLOCKS: usize = 3;
 
-fn block_of(name: &str, column: &Column) -> Option<usize> {
+fn block_of(name: &str, column: &ColumnStats) -> Option<usize> {
     let source = ["vector[", "array["].iter().position(|start| name.starts_with(start));
     source.or((column.is_dense && column.low < column.high).then_some(2))
 }
@@ -34,7 +34,7 @@ pub(super) fn scaling(cells: Cells, attributes: &Vocabulary) -> Option<Scaling> 
     let blocks = Vec::from_iter(
         attributes.names().zip(&columns).map(|(name, column)| block_of(name, column)),
     );
-    let size = |column: &Column| column.low.abs().max(column.high.abs());
+    let size = |column: &ColumnStats| column.low.abs().max(column.high.abs());
     let sparse =
         columns.iter().zip(&blocks).filter(|(column, block)| block.is_none() && column.count > 0);
     let usual = weighted_median(sparse.map(|(column, _)| (size(column), column.copies)).collect());
@@ -42,7 +42,7 @@ pub(super) fn scaling(cells: Cells, attributes: &Vocabulary) -> Option<Scaling> 
         .filter(|usual| usual.is_normal() && usual.max(usual.recip()) > TOLERANCE)
         .unwrap_or(1.0);
 
-    let is_bias = |column: &Column| {
+    let is_bias = |column: &ColumnStats| {
         column.count == items && column.low == column.high && column.low.is_normal()
     };
     let bias = columns.iter().position(is_bias).filter(|&bias| {

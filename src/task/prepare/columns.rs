@@ -11,7 +11,7 @@ pub(super) struct Cells<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Column {
+pub(super) struct ColumnStats {
     pub count: usize,
     /// The same with the copies that each item stands for.
     pub copies: f64,
@@ -56,9 +56,9 @@ impl Cells<'_> {
         }
     }
 
-    pub fn columns(self, attributes: usize) -> Vec<Column> {
+    pub fn columns(self, attributes: usize) -> Vec<ColumnStats> {
         let (low, high) = (f64::INFINITY, f64::NEG_INFINITY);
-        let empty = Column { count: 0, copies: 0.0, is_dense: false, mean: 0.0, low, high };
+        let empty = ColumnStats { count: 0, copies: 0.0, is_dense: false, mean: 0.0, low, high };
         let (mut columns, items) = (vec![empty; attributes], self.num_copies());
         self.for_each_with_copies(|attribute, value, copies| {
             let column = &mut columns[attribute];
@@ -83,7 +83,7 @@ impl Cells<'_> {
     }
 }
 
-impl Column {
+impl ColumnStats {
     /// Its lowest and highest value, with the zeros of the items that lack it.
     pub fn range(&self, items: usize) -> (f64, f64) {
         if self.count < items {

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use super::columns::Cells;
 use crate::data::Vocabulary;
-use crate::task::limits::Limit;
+use crate::task::limits::ValueLimit;
 
 /// An attribute's core leaves out this share of its values at each end.
 const TRIM: f64 = 0.2;
@@ -28,7 +28,7 @@ const MIN_VALUES: usize = 5;
 const MAX_VALUES: usize = 512;
 
 /// The limits of the attributes that have wild values, and the number of those.
-pub(super) fn find(cells: Cells, attributes: &Vocabulary) -> (Vec<Limit>, usize) {
+pub(super) fn find(cells: Cells, attributes: &Vocabulary) -> (Vec<ValueLimit>, usize) {
     if cells.has_only_units() {
         return (Vec::new(), 0);
     }
@@ -76,7 +76,7 @@ pub(super) fn find(cells: Cells, attributes: &Vocabulary) -> (Vec<Limit>, usize)
         let mut knots = knots_from(low, -room, below.iter().rev());
         knots.reverse();
         knots.extend(knots_from(high, room, above.iter()));
-        Limit { attribute: attributes.name(attribute).into(), low, high, knots }
+        ValueLimit { attribute: attributes.name(attribute).into(), low, high, knots }
     };
     (suspects.into_iter().map(limit).collect(), count)
 }

@@ -12,7 +12,7 @@ use crate::model::{ScoreModel, SparseLinear};
 use crate::task::corpus::copies::Copies;
 use crate::task::corpus::examples::EncodedExample;
 use crate::task::corpus::ranks::sample_of;
-use crate::task::limits::Limits;
+use crate::task::limits::ValueLimits;
 use crate::task::structure::{PAIR_SEPARATOR, Structure};
 use crate::task::{ClassWeights, Corpus, TaskKind};
 use crate::{Error, Result, SparseRows, check};
@@ -33,7 +33,7 @@ pub(crate) struct Preprocessing {
     pub fingerprint: u32,
     /// The mean squared length of an item's features, as they are trained on.
     pub item_size: f64,
-    pub limits: Limits,
+    pub limits: ValueLimits,
     /// How many values lay beyond limits that this corpus has set.
     pub wild_values: usize,
     /// Whether robust scales have changed anything.
@@ -61,7 +61,7 @@ pub(crate) struct Steps {
     pub frees_new_labels: bool,
 }
 
-pub(crate) struct Prepared {
+pub(crate) struct PreparedCorpus {
     pub preprocessing: Preprocessing,
     pub examples: Vec<EncodedExample>,
     /// What the model that is continued gives to each example's parts.
@@ -101,7 +101,7 @@ fn add_pair_rows(corpus: &mut Corpus, structure: Structure) -> Result<()> {
     Ok(())
 }
 
-impl Prepared {
+impl PreparedCorpus {
     pub fn new(mut corpus: Corpus, steps: Steps) -> Result<Self> {
         let Steps { scales, merges_twins, .. } = steps;
         let warning = if steps.cuts_long_sequences { pieces::cut(&mut corpus)? } else { None };
@@ -135,7 +135,7 @@ impl Prepared {
         if !steps.keeps_wild_values_apart {
             limits.iter_mut().for_each(|limit| limit.knots.clear());
         }
-        let limits = Limits::new(limits, names)?;
+        let limits = ValueLimits::new(limits, names)?;
         for example in &mut examples {
             let items = example.num_items(kind);
             limits.clip(&mut example.features, items)?;

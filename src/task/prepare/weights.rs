@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::preprocessing::Preprocessing;
 use crate::Result;
-use crate::task::limits::Limits;
+use crate::task::limits::ValueLimits;
 use crate::task::{Decoder, LossKind, Predictor, Training};
 use crate::weights::matrix::WeightMatrix;
 use crate::weights::pattern::Pattern;
@@ -12,14 +12,14 @@ use crate::weights::storage::Storage;
 
 /// Weights as a solver has stored them.
 #[derive(Clone, Copy)]
-pub(crate) struct Trained<'a> {
+pub(crate) struct SolverWeights<'a> {
     pub values: &'a [f64],
     pub pattern: Option<&'a Pattern>,
 }
 
 impl Preprocessing {
     /// Keeps only the attributes that have a weight.
-    pub fn predictor(&self, trained: Trained, mut training: Training) -> Result<Predictor> {
+    pub fn predictor(&self, trained: SolverWeights, mut training: Training) -> Result<Predictor> {
         let (corpus, structure, width) = (&self.corpus, self.structure, self.structure.width);
         let storage =
             Storage { shape: structure.shape(self.num_rows())?, pattern: trained.pattern };
@@ -89,7 +89,7 @@ impl Preprocessing {
             layout: corpus.layout.clone(),
             extraction: Arc::clone(&corpus.extraction),
             labels: corpus.labels.clone(),
-            limits: Limits::new(self.limits.named().to_vec(), &attributes)?,
+            limits: ValueLimits::new(self.limits.named().to_vec(), &attributes)?,
             attributes,
             weights,
             costs: corpus.costs.clone(),

@@ -3,8 +3,8 @@
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::eval_metric::{EvalMetric, Tallies, WeightedLabels};
 use super::held_out::HeldOut;
-use super::metric::{Metric, Tallies, Truth};
 use super::objective::TaskOracle;
 use super::scorer::Scorer;
 use crate::Result;
@@ -21,17 +21,17 @@ const CLEAR_LEAD: f64 = 1.645;
 
 /// What a model keeps, and why.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Verdict {
+pub(super) struct DecoderChoice {
     decoder: Decoder,
     threshold: Option<f64>,
     scores: Option<DecoderScores>,
 }
 
 /// Held-out examples, with their best outputs.
-struct Sample<'a> {
+struct HeldOutSample<'a> {
     communicator: Communicator<'a>,
     labels: &'a Vocabulary,
-    truths: Vec<Truth>,
+    truths: Vec<WeightedLabels>,
     best: Vec<Vec<usize>>,
 }
 
@@ -40,8 +40,8 @@ fn may_differ(kind: TaskKind, aim: Aim) -> bool {
     !matches!((kind, aim), (TaskKind::Multiclass, Aim::WrongLabels))
 }
 
-impl Sample<'_> {
-    fn tallies(&self, metric: &Metric, guesses: &[Vec<usize>]) -> Result<Tallies> {
+impl HeldOutSample<'_> {
+    fn tallies(&self, metric: &EvalMetric, guesses: &[Vec<usize>]) -> Result<Tallies> {
         let pairs = self.truths.iter().zip(guesses);
         Tallies::of(self.communicator, pairs.map(|(truth, guess)| metric.tally(truth, guess)))
     }
@@ -51,10 +51,10 @@ impl Sample<'_> {
     fn compare(
         &self,
         aim: Aim,
-        trained_for: &Metric,
+        trained_for: &EvalMetric,
         decode: impl Fn(f64) -> Result<Vec<Vec<usize>>>,
-    ) -> Result<Verdict> {
-        let metric = Metric::of_aim(aim, self.labels);
+    ) -> Result<DecoderChoice> {
+        let metric = EvalMetric::of_aim(aim, self.labels);
         let best = self.tallies(&metric, &self.best)?;
         let at = |threshold| -> Result<_> {
             let guesses = decode(threshold)?;
@@ -79,11 +79,11 @@ impl Sample<'_> {
                 .then(|| trained_for.name().into()),
         };
         let decoder = if leads && !is_worse { Decoder::Risk } else { Decoder::Best };
-        Ok(Verdict { decoder, threshold, scores: Some(scores) })
+        Ok(DecoderChoice { decoder, threshold, scores: Some(scores) })
     }
 }
 
-impl Verdict {
+impl DecoderChoice {
     /// That of the model which is continued.
     pub fn of_model(model: &Predictor) -> Self {
         Self { decoder: model.decoder, threshold: model.threshold(), scores: None }
@@ -105,7 +105,7 @@ impl Verdict {
             Ok(structure.best(scorer.num_items(place), scores, 1)?.swap_remove(0).output)
         })?;
         let truths = places.map(|place| scorer.truths[place].clone()).collect();
-        let sample = Sample {
+        let sample = HeldOutSample {
             communicator: scorer.communicator(),
             labels: scorer.metric.labels(),
             truths,
@@ -121,7 +121,11 @@ impl Verdict {
     }
 
     /// The same on a dev set, which every rank of a cluster has whole.
-    pub fn of_dev(model: &Predictor, dev: &DevSet, trained_for: &Metric) -> Result<Option<Self>> {
+    pub fn of_dev(
+        model: &Predictor,
+        dev: &DevSet,
+        trained_for: &EvalMetric,
+    ) -> Result<Option<Self>> {
         if !may_differ(model.kind, model.aim()) {
             return Ok(None);
         }
@@ -144,7 +148,8 @@ impl Verdict {
                 decide(Decoding::new().with_decoder(Decoder::Risk).with_threshold(threshold)?)?;
             Ok(decided.into_iter().flatten().map(|decided| decided.labels).collect())
         };
-        let sample = Sample { communicator: Communicator(None), labels: &labels, truths, best };
+        let sample =
+            HeldOutSample { communicator: Communicator(None), labels: &labels, truths, best };
         sample.compare(model.aim(), &trained_for.with_labels(&labels), decode).map(Some)
     }
 

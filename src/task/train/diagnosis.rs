@@ -1,6 +1,6 @@
 //! What a user should be told about a trained model.
 
-use super::metric::{known, mistakes};
+use super::eval_metric::{known, mistakes};
 use super::objective::TaskOracle;
 use super::scorer::Scorer;
 use super::solvers::Solution;

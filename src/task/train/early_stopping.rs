@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::file::fields::{counter, packed};
 use crate::solver::{Attachment, Interrupt, TrainState};
 use crate::task::TrainOptions;
-use crate::task::prepare::weights::Trained;
+use crate::task::prepare::weights::SolverWeights;
 use crate::weights::pattern::Pattern;
 use crate::weights::sweep;
 use crate::{Error, Result, check};
@@ -75,7 +75,7 @@ impl Attachment for EarlyStopping {
 }
 
 /// Scores a solver's weights. More is better.
-pub(super) type DevScorer = Box<dyn Fn(Trained) -> Result<f64>>;
+pub(super) type DevScorer = Box<dyn Fn(SolverWeights) -> Result<f64>>;
 
 /// Scores the weights after each evaluation.
 pub(super) struct DevObserver(pub Arc<EarlyStopping>, pub DevScorer);
@@ -92,7 +92,7 @@ impl Observe<TrainState> for DevObserver {
         else {
             return Ok(());
         };
-        let score = Some(self.1(Trained {
+        let score = Some(self.1(SolverWeights {
             values: sweep::slice(weights),
             pattern: state.results.pattern.as_deref(),
         })?);

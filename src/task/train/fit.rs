@@ -3,14 +3,14 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use super::decoders::Verdict;
+use super::decoders::DecoderChoice;
 use super::defaults::DataKind;
 use super::early_stopping::{DevObserver, EarlyStopping};
-use super::metric::{Metric, Truth};
+use super::eval_metric::{EvalMetric, WeightedLabels};
 use super::objective::{HingeRisk, TaskOracle};
 use super::resumption::{Findings, Resumption};
 use super::scorer::Scorer;
-use super::selection::{Selection, select};
+use super::selection::{ModelSelection, select};
 use super::solvers::{RunInputs, train};
 use super::{diagnosis, identity, lambda_search, least_squares, partial, patterns};
 use crate::cluster::Communicator;
@@ -21,15 +21,15 @@ use crate::report::Progress;
 use crate::task::corpus::examples::EncodedExample;
 use crate::task::predict::dev::DevScore;
 use crate::task::predict::rules::Forbidden;
-use crate::task::prepare::preprocessing::{Prepared, Preprocessing};
-use crate::task::prepare::weights::Trained;
+use crate::task::prepare::preprocessing::{PreparedCorpus, Preprocessing};
+use crate::task::prepare::weights::SolverWeights;
 use crate::task::{
     Corpus, DevResult, Pairs, Predictor, SolverKind, TaskKind, TrainOptions, Training, Trial,
 };
 use crate::weights::pattern::Pattern;
 use crate::{Error, Result, SparseRows};
 
-type OnProgress = Rc<RefCell<dyn FnMut(&Progress)>>;
+type SharedCallback = Rc<RefCell<dyn FnMut(&Progress)>>;
 
 impl Predictor {
     /// Trains on rayon's current thread pool.
@@ -50,7 +50,7 @@ impl Predictor {
     fn fit_reporting(
         corpus: Corpus,
         options: &TrainOptions,
-        on_progress: OnProgress,
+        on_progress: SharedCallback,
     ) -> Result<Self> {
         let mut corpus = options.suited(corpus)?;
         options.check_with(&corpus)?;
@@ -67,13 +67,13 @@ impl Predictor {
             }
             steps = resumed.steps(steps);
         }
-        let Prepared { preprocessing, mut examples, base_scores, start, warning } =
-            Prepared::new(corpus, steps)?;
+        let PreparedCorpus { preprocessing, mut examples, base_scores, start, warning } =
+            PreparedCorpus::new(corpus, steps)?;
         identity::check_ranks(options, &preprocessing)?;
         let structure = preprocessing.structure;
         let costs = preprocessing.weigh_classes(&mut examples, options.class_weights.as_ref())?;
         let fit = Fit {
-            metric: Metric::new(&preprocessing.corpus, costs.clone(), options.is_partial),
+            metric: EvalMetric::new(&preprocessing.corpus, costs.clone(), options.is_partial),
             preprocessing: Rc::new(preprocessing),
             options: options.clone(),
             resumed,
@@ -106,12 +106,12 @@ impl Predictor {
 
 struct Fit {
     preprocessing: Rc<Preprocessing>,
-    metric: Metric,
+    metric: EvalMetric,
     options: TrainOptions,
     resumed: Option<Resumption>,
     warnings: Vec<String>,
     start: Option<Vec<f64>>,
-    on_progress: OnProgress,
+    on_progress: SharedCallback,
 }
 
 impl Fit {
@@ -154,7 +154,7 @@ impl Fit {
         let (costs, metric) = (corpus.costs.as_ref(), &self.metric);
         let scorer =
             Scorer { risk: &risk, structure, offset, forbidden, costs, metric, truths: &truths };
-        let Selection { loss, lambda, findings, mut warm } =
+        let ModelSelection { loss, lambda, findings, mut warm } =
             select(&scorer, &self.preprocessing, &self.options, self.resumed.as_ref())?;
         self.options.loss = loss;
         if warm.is_some() {
@@ -198,7 +198,7 @@ impl Fit {
             false => trial(lambda)?,
         };
         let confidence = predictor.fit_temperature_on(dev, |model, dev| {
-            Verdict::of_dev(model, dev, metric)?.inspect(|verdict| verdict.apply_to(model));
+            DecoderChoice::of_dev(model, dev, metric)?.inspect(|verdict| verdict.apply_to(model));
             Ok(())
         })?;
         let DevScore { metric, score, .. } = dev.score(&predictor)?;
@@ -226,7 +226,7 @@ impl Fit {
     fn risk<O: TaskOracle>(
         &mut self,
         examples: Vec<Example<SparseRows, O>>,
-        truths: &[Truth],
+        truths: &[WeightedLabels],
         frequent: Option<Pattern>,
     ) -> Result<HingeRisk<O>> {
         let mut model = self.preprocessing.model()?;
@@ -282,8 +282,9 @@ impl Fit {
         let (data, seen) = (Rc::clone(&self.preprocessing), risk.model().pattern().cloned());
         let loss = self.options.loss;
         let early_stopping = self.preprocessing.corpus.dev.clone().map(|dev| {
-            let score = move |trained: Trained| {
-                let trained = Trained { pattern: trained.pattern.or(seen.as_deref()), ..trained };
+            let score = move |trained: SolverWeights| {
+                let trained =
+                    SolverWeights { pattern: trained.pattern.or(seen.as_deref()), ..trained };
                 Ok(dev
                     .score(&data.predictor(trained, Training { loss, ..Training::blank() })?)?
                     .signed)

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::metric::{Metric, Tallies};
+use super::eval_metric::{EvalMetric, Tallies};
 use super::split;
 use crate::task::corpus::copies::Copies;
 use crate::task::corpus::examples::EncodedExample;
@@ -40,7 +40,7 @@ impl Corpus {
         // Not the seed of the search within, whose folds would follow these.
         let fold_of = split::deal(self.kind, &firsts, &copies, (folds, !options.seed));
         let (metric, mut scores) =
-            (Metric::new(self, self.costs.clone(), self.num_unlabelled() > 0), Vec::new());
+            (EvalMetric::new(self, self.costs.clone(), self.num_unlabelled() > 0), Vec::new());
         for fold in 0..folds {
             let (mut others, mut folds) = (self.clone(), fold_of.iter());
             let held =

@@ -3,14 +3,14 @@
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::metric::{Tallies, Tally};
+use super::eval_metric::{Tallies, Tally};
 use super::objective::TaskOracle;
 use super::scorer::Scorer;
 use crate::Result;
 use crate::oracle::OracleKind;
 use crate::task::corpus::examples::UNLABELLED;
 use crate::task::predict::temperature::{best_temperature, log_loss};
-use crate::task::prepare::weights::Trained;
+use crate::task::prepare::weights::SolverWeights;
 use crate::task::{LossKind, TaskKind};
 
 /// One number is fitted, so a sample of so many items is plenty. It is smaller if it would have too many scores.
@@ -31,7 +31,7 @@ pub(super) struct HeldOut {
 
 /// The best temperature, and the log loss of each example's true labels at it.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Calibration {
+pub(super) struct TrialCalibration {
     pub temperature: f64,
     pub log_loss: Tallies,
 }
@@ -39,7 +39,7 @@ pub(super) struct Calibration {
 impl HeldOut {
     pub fn new<O: TaskOracle>(
         scorer: &Scorer<O>,
-        trained: Trained,
+        trained: SolverWeights,
         held: &[usize],
     ) -> Result<Self> {
         let structure = scorer.structure;
@@ -102,7 +102,7 @@ impl HeldOut {
     }
 }
 
-impl Calibration {
+impl TrialCalibration {
     pub fn fit<O: TaskOracle>(
         scorer: &Scorer<O>,
         loss: LossKind,

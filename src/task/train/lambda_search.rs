@@ -8,14 +8,14 @@ use crate::solver::Interrupt;
 use crate::task::Predictor;
 use crate::task::predict::dev::DevScore;
 
-type Trial = (DevScore, Predictor);
+type DevTrial = (DevScore, Predictor);
 
 /// The best trial downwards from `first`, or else upwards.
 pub(super) fn run(
     first: f64,
     interrupt: &Interrupt,
-    mut trial: impl FnMut(f64) -> Result<Trial>,
-) -> Result<Trial> {
+    mut trial: impl FnMut(f64) -> Result<DevTrial>,
+) -> Result<DevTrial> {
     let mut best = trial(first)?;
     for factor in [FACTOR.recip(), FACTOR] {
         let (mut lambda, mut misses) = (first, 0);

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::metric::Truth;
+use super::eval_metric::WeightedLabels;
 use super::objective::TaskOracle;
 use crate::model::{ScoreModel, SparseLinear};
 use crate::problem::{Bounds, Example, ExampleLosses, FiniteSum};
@@ -17,7 +17,7 @@ use crate::{Parts, Result, SparseRows};
 pub(super) fn seen<O: TaskOracle>(
     model: &SparseLinear,
     examples: &[Example<SparseRows, O>],
-    truths: &[Truth],
+    truths: &[WeightedLabels],
     whole: &[usize],
 ) -> Pattern {
     let (shape, mut parts) = (model.storage().shape, Parts::new());
@@ -74,7 +74,7 @@ pub(super) fn frequent(
 /// Holds at zero the transitions that `transitions` does not allow, or that occur less than `least` times.
 pub(super) fn transition_bounds(
     model: &SparseLinear,
-    truths: &[Truth],
+    truths: &[WeightedLabels],
     (transitions, least): (Pairs, f64),
 ) -> Result<Bounds> {
     let (storage, width) = (model.storage(), model.storage().shape.width);

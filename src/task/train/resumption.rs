@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::decoders::Verdict;
+use super::decoders::DecoderChoice;
 use crate::Result;
 use crate::cluster::Cluster;
 use crate::solver::{CheckpointFile, RankFiles};
@@ -18,7 +18,7 @@ pub(super) struct Findings {
     pub choice: Option<Choice>,
     pub temperature: Option<f64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub verdict: Option<Verdict>,
+    pub verdict: Option<DecoderChoice>,
 }
 
 /// The run that is resumed.

@@ -3,14 +3,14 @@
 use ndarray::ArcArray2;
 use rayon::prelude::*;
 
-use super::metric::{Metric, Tallies, Truth};
+use super::eval_metric::{EvalMetric, Tallies, WeightedLabels};
 use super::objective::{HingeRisk, TaskOracle};
 use crate::cluster::Communicator;
 use crate::problem::{FiniteSum, SparseSteps};
 use crate::task::TaskKind;
 use crate::task::predict::risk::Aim;
 use crate::task::predict::rules::Forbidden;
-use crate::task::prepare::weights::Trained;
+use crate::task::prepare::weights::SolverWeights;
 use crate::task::structure::Structure;
 use crate::{Result, scratch};
 
@@ -23,8 +23,8 @@ pub(super) struct Scorer<'a, O: TaskOracle> {
     pub forbidden: Option<Forbidden>,
     /// Those that the finished model keeps, which have no class weights.
     pub costs: Option<&'a ArcArray2<f64>>,
-    pub metric: &'a Metric,
-    pub truths: &'a [Truth],
+    pub metric: &'a EvalMetric,
+    pub truths: &'a [WeightedLabels],
 }
 
 impl<O: TaskOracle> Scorer<'_, O> {
@@ -75,7 +75,12 @@ impl<O: TaskOracle> Scorer<'_, O> {
     }
 
     /// An example's part scores, with −∞ for all that the scheme forbids.
-    pub fn scores(&self, trained: Trained, index: usize, scores: &mut Vec<f64>) -> Result<()> {
+    pub fn scores(
+        &self,
+        trained: SolverWeights,
+        index: usize,
+        scores: &mut Vec<f64>,
+    ) -> Result<()> {
         let design = self.risk.design(index)?.with_pattern(trained.pattern);
         design.add_scores(trained.values, None, scratch::zeroed(scores, design.num_parts()));
         if let std::borrow::Cow::Owned(total) = self.risk.examples()[index].total_scores(scores) {
@@ -87,7 +92,7 @@ impl<O: TaskOracle> Scorer<'_, O> {
     }
 
     /// The predictions for these examples, on all threads.
-    pub fn predict(&self, trained: Trained, examples: &[usize]) -> Result<Vec<Vec<usize>>> {
+    pub fn predict(&self, trained: SolverWeights, examples: &[usize]) -> Result<Vec<Vec<usize>>> {
         let predict = |scores: &mut Vec<f64>, &index: &usize| {
             self.scores(trained, index, scores)?;
             Ok(O::labels(self.risk.examples()[index].oracle().max(scores, None)?.output))

@@ -1,6 +1,6 @@
 //! Chooses λ, the loss, the temperature and the decoder on held-out examples, along warm-started paths.
 
-use super::decoders::Verdict;
+use super::decoders::DecoderChoice;
 use super::defaults::{TAGGER_TOLERANCE, as_printed};
 use super::objective::{Part, TaskOracle};
 use super::solvers::Solution;
@@ -42,14 +42,14 @@ const FEW_ERRORS: f64 = 0.1;
 const LOSS_SHARE: f64 = 0.7;
 
 /// The end of a search. The reason of its choice is left to the caller.
-pub(super) struct Found {
+pub(super) struct SearchResult {
     pub loss: LossKind,
     pub lambda: f64,
     /// Its λ over the first.
     pub factor: f64,
     pub score: f64,
     pub temperature: f64,
-    pub verdict: Option<Verdict>,
+    pub verdict: Option<DecoderChoice>,
     pub choice: Choice,
     /// A run under that loss to go on from, and the examples that it had.
     pub warm: Option<(Solution, Part)>,
@@ -64,7 +64,7 @@ struct Path {
     trial: TrialId,
 }
 
-struct Search<'a, O: TaskOracle> {
+struct PathSearch<'a, O: TaskOracle> {
     trials: Trials<'a, O>,
     is_costly: bool,
     /// Whether the examples are rows, and no costs score them.
@@ -78,12 +78,12 @@ pub(super) fn run<O: TaskOracle>(
     starts: &[(LossKind, f64)],
     moves_lambda: bool,
     compares_decoders: bool,
-) -> Result<Found> {
+) -> Result<SearchResult> {
     let (scorer, interrupt) = (trials.scorer, &trials.options.interrupt);
     let kind = scorer.structure.kind;
     let has_classes = kind != TaskKind::Sequence && !scorer.metric.has_costs();
     let is_costly = trials.options.data.is_costly();
-    let mut search = Search { trials, is_costly, has_classes, moves_lambda };
+    let mut search = PathSearch { trials, is_costly, has_classes, moves_lambda };
     let mut best = search.path(starts[0])?;
     // The hinge is consistent for each label of a set, which is on or off.
     let fitted = FITTED * scorer.constant_loss()?;
@@ -121,10 +121,10 @@ pub(super) fn run<O: TaskOracle>(
     };
     let (factor, score) = (FACTOR.powi(step), tallies.score());
     let warm = trials.into_last_run(loss);
-    Ok(Found { loss, lambda, factor, score, temperature, verdict, choice, warm })
+    Ok(SearchResult { loss, lambda, factor, score, temperature, verdict, choice, warm })
 }
 
-impl<O: TaskOracle> Search<'_, O> {
+impl<O: TaskOracle> PathSearch<'_, O> {
     /// Whether another λ has little to gain. A smaller one helps a model that fits poorly, and a larger one a model that errs.
     fn is_settled(&self, loss: LossKind, trial: TrialId) -> bool {
         let Some(run) = self.trials.last_run(loss) else { return false };

@@ -1,11 +1,11 @@
 //! Settles the loss, λ, the temperature and the decoder: by the options, a checkpoint, trials or a rule.
 
-use super::decoders::Verdict;
+use super::decoders::DecoderChoice;
 use super::defaults::as_printed;
 use super::objective::{Part, TaskOracle};
 use super::resumption::{Findings, Resumption};
 use super::scorer::Scorer;
-use super::search::{self, Found};
+use super::search::{self, SearchResult};
 use super::solvers::Solution;
 use super::trials::{PARTS, Trials};
 use crate::Result;
@@ -17,7 +17,7 @@ use crate::task::{Choice, LossKind, Predictor, SolverKind, TaskKind, TrainOption
 /// With fewer examples, held-out scores cannot tell settings apart. They still give a temperature.
 const MIN_EXAMPLES: usize = 20;
 
-pub(super) struct Selection {
+pub(super) struct ModelSelection {
     pub loss: LossKind,
     pub lambda: f64,
     pub findings: Findings,
@@ -39,7 +39,7 @@ pub(super) fn select<O: TaskOracle>(
     data: &Preprocessing,
     options: &TrainOptions,
     resumed: Option<&Resumption>,
-) -> Result<Selection> {
+) -> Result<ModelSelection> {
     let (kind, width, base) =
         (data.structure.kind, data.structure.width, data.corpus.base.as_deref());
     let mut losses = losses(options, scorer.metric.has_costs());
@@ -47,7 +47,7 @@ pub(super) fn select<O: TaskOracle>(
     if let Some(resumed) = resumed {
         let loss = Some(resumed.loss).filter(allowed).unwrap_or(options.loss);
         let lambda = options.lambda.unwrap_or(resumed.lambda);
-        return Ok(Selection { loss, lambda, findings: resumed.findings(), warm: None });
+        return Ok(ModelSelection { loss, lambda, findings: resumed.findings(), warm: None });
     }
     let (examples, independent) = match scorer.risk.share() {
         None => (data.copies.distinct, data.copies.independent),
@@ -122,13 +122,19 @@ pub(super) fn select<O: TaskOracle>(
     let temperature = same_loss.and_then(|base| base.temperature);
     // Costs are not inherited, and a decoder was chosen for its model's own.
     let same_aim = |base: &&Predictor| base.costs == data.corpus.costs && data.corpus.dev.is_none();
-    let verdict = same_loss.filter(same_aim).map(Verdict::of_model);
-    Ok(Selection { loss, lambda, findings: Findings { choice, temperature, verdict }, warm: None })
+    let verdict = same_loss.filter(same_aim).map(DecoderChoice::of_model);
+    Ok(ModelSelection {
+        loss,
+        lambda,
+        findings: Findings { choice, temperature, verdict },
+        warm: None,
+    })
 }
 
 /// `source` says where the first λ came from.
-fn explained(found: Found, source: &str) -> Selection {
-    let Found { loss, lambda, factor, score, temperature, verdict, mut choice, warm } = found;
+fn explained(found: SearchResult, source: &str) -> ModelSelection {
+    let SearchResult { loss, lambda, factor, score, temperature, verdict, mut choice, warm } =
+        found;
     let source = match factor {
         1.0 => source.into(),
         1.0.. => format!("{factor} times the one {source}"),
@@ -144,7 +150,7 @@ fn explained(found: Found, source: &str) -> Selection {
         "chose the {loss} loss at lambda = {lambda:.3e}, {source}: it has {metric} {score:.4} on {held_out} held-out examples{others}. Its probabilities are calibrated there, at temperature {temperature:.4}"
     );
     let findings = Findings { choice: Some(choice), temperature: Some(temperature), verdict };
-    Selection { loss, lambda, findings, warm }
+    ModelSelection { loss, lambda, findings, warm }
 }
 
 impl TrainOptions {

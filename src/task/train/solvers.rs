@@ -27,7 +27,7 @@ use crate::solver::{
     ArgminSolver, Bcfw, Casimir, Catalyst, Cccp, CheckpointFile, Schedule, Secant, Sgd, StepRule,
     Stop, Svrg, TrainState, WorkingSet,
 };
-use crate::task::prepare::weights::Trained;
+use crate::task::prepare::weights::SolverWeights;
 use crate::task::{LossKind, SmoothingKind, SolverKind, TrainOptions, Training};
 use crate::weights::pattern::Pattern;
 use crate::weights::{penalty, sweep};
@@ -100,8 +100,8 @@ impl Solution {
         training.objective - training.lambda / 2.0 * squared_norm - training.l1 * l1_norm
     }
 
-    pub fn trained(&self) -> Trained<'_> {
-        Trained { values: &self.weights, pattern: self.pattern.as_deref() }
+    pub fn trained(&self) -> SolverWeights<'_> {
+        SolverWeights { values: &self.weights, pattern: self.pattern.as_deref() }
     }
 }
 

@@ -5,9 +5,9 @@ use argmin::core::checkpointing::Checkpoint;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::decoders::Verdict;
-use super::held_out::{Calibration, HeldOut};
-use super::metric::{Tallies, known, mistakes};
+use super::decoders::DecoderChoice;
+use super::eval_metric::{Tallies, known, mistakes};
+use super::held_out::{HeldOut, TrialCalibration};
 use super::objective::{Part, TaskOracle};
 use super::scorer::Scorer;
 use super::solvers::{RunInputs, Solution, train};
@@ -45,7 +45,7 @@ struct Outcome {
     errors: f64,
     /// A temperature and a decoder take oracle calls, so the scores wait here until those are needed.
     scores: Vec<HeldOut>,
-    calibration: Option<Calibration>,
+    calibration: Option<TrialCalibration>,
 }
 
 /// All that the trials so far have left. A checkpoint holds it, and a resumed search asks for the same trials again.
@@ -122,19 +122,19 @@ impl<'a, O: TaskOracle> Trials<'a, O> {
         self.journal.outcomes[trial.0].errors
     }
 
-    pub fn calibration(&mut self, trial: TrialId) -> Result<&Calibration> {
+    pub fn calibration(&mut self, trial: TrialId) -> Result<&TrialCalibration> {
         let Outcome { loss, scores, calibration, .. } = &mut self.journal.outcomes[trial.0];
         Ok(match calibration {
             Some(known) => known,
-            None => calibration.insert(Calibration::fit(self.scorer, *loss, scores)?),
+            None => calibration.insert(TrialCalibration::fit(self.scorer, *loss, scores)?),
         })
     }
 
     /// Which decoder does better with this trial's scores, at its temperature.
-    pub fn verdict(&mut self, trial: TrialId) -> Result<Option<Verdict>> {
+    pub fn verdict(&mut self, trial: TrialId) -> Result<Option<DecoderChoice>> {
         let temperature = self.calibration(trial)?.temperature;
         let Outcome { loss, scores, .. } = &self.journal.outcomes[trial.0];
-        Verdict::of_trial(self.scorer, scores, *loss, temperature)
+        DecoderChoice::of_trial(self.scorer, scores, *loss, temperature)
     }
 
     /// Each setting that was tried, with its last result.

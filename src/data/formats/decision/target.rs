@@ -18,7 +18,7 @@ const NESTING: usize = 3;
 const MIN_TOKENS: usize = 40;
 
 /// Why the last column is in doubt, and the columns that could be the target instead.
-type Doubt = (&'static str, Vec<usize>);
+type Ambiguity = (&'static str, Vec<usize>);
 
 /// The last of these `places`, unless the names or the cells speak for another. Fails if they speak for two.
 pub fn target(
@@ -51,7 +51,7 @@ pub fn target(
     }
 }
 
-fn by_tags(profile: &Profile, last: usize, others: &[usize], is_table: bool) -> Option<Doubt> {
+fn by_tags(profile: &Profile, last: usize, others: &[usize], is_table: bool) -> Option<Ambiguity> {
     let (columns, last_tags) = (&profile.columns, profile.columns[last].tags());
     let has_tags = |&place: &usize| match is_table {
         true => columns[place].are_tags(),
@@ -70,7 +70,7 @@ fn by_tags(profile: &Profile, last: usize, others: &[usize], is_table: bool) -> 
     is_outer.then(|| ("the last column has far fewer chunks than another", vec![nearest]))
 }
 
-fn by_names(profile: &Profile, last: usize, others: &[usize]) -> Option<Doubt> {
+fn by_names(profile: &Profile, last: usize, others: &[usize]) -> Option<Ambiguity> {
     let Profile { columns, names, .. } = profile;
     // Beside `x`, `y` is a coordinate.
     let has_x = others.iter().any(|&place| profile.is_named(place, &["x"]));
@@ -109,7 +109,12 @@ fn by_names(profile: &Profile, last: usize, others: &[usize]) -> Option<Doubt> {
 }
 
 /// Labels repeat more than texts and words do.
-fn by_repeats(profile: &Profile, last: usize, others: &[usize], is_table: bool) -> Option<Doubt> {
+fn by_repeats(
+    profile: &Profile,
+    last: usize,
+    others: &[usize],
+    is_table: bool,
+) -> Option<Ambiguity> {
     let (last_values, first) = (&profile.columns[last], &profile.columns[*others.first()?]);
     if is_table {
         let repeats = |place: &usize| !profile.columns[*place].differ();

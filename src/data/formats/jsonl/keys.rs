@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use super::annotated_span::AnnotatedSpan;
 use super::record::{get, marks};
-use super::spans::Span;
 use crate::data::layout::{Annotation, JsonLayout};
 use crate::data::listed;
 
@@ -77,7 +77,10 @@ impl Keys {
                 (Content::Numbers, value.is_number() || value[0].is_number()),
                 (
                     Content::Spans,
-                    marks.iter().flat_map(|found| &found.all).any(|found| Span::fits(found)),
+                    marks
+                        .iter()
+                        .flat_map(|found| &found.all)
+                        .any(|found| AnnotatedSpan::fits(found)),
                 ),
                 (Content::Marks, first.is_some()),
             ];

@@ -1,11 +1,11 @@
 //! JSON lines: tokens with tags, or a text with spans or classes.
 
+mod annotated_span;
 mod classes;
 mod document;
 mod keys;
 mod reading;
 mod record;
-mod spans;
 mod votes;
 
 use serde_json::Value;
@@ -15,8 +15,8 @@ use crate::data::features::ngrams;
 use crate::data::layout::{Annotation, JsonLayout};
 use crate::data::lines::Role;
 use crate::data::{EmptyRecords, Format, Items, Layout, Notes, Offsets, Sentence};
+use annotated_span::AnnotatedSpan;
 use record::{get, is_declined, name_of};
-use spans::Span;
 
 /// The key that `predict` adds.
 pub(super) const PREDICTED: &str = "predicted";
@@ -30,7 +30,7 @@ pub(super) fn is_record(line: &str) -> bool {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Use {
+enum JsonPurpose {
     Training,
     Testing,
     /// What `predict` has added is read as the words.
@@ -41,7 +41,7 @@ enum Use {
 #[derive(Debug)]
 pub(super) struct JsonParser {
     keys: JsonLayout,
-    purpose: Use,
+    purpose: JsonPurpose,
     /// Whether a record lists a 0 or a 1 for each class.
     has_flags: bool,
     /// The class of a record whose label was rejected.
@@ -101,7 +101,7 @@ impl JsonParser {
         let Some(mut marks) = record::marks(record, label) else { return Ok(None) };
         let (is_empty, len) = (marks.all.is_empty(), marks.all.len());
         if record::is_task(record, label) {
-            marks.all.retain(|mark| sentence.is_row != Span::fits(mark));
+            marks.all.retain(|mark| sentence.is_row != AnnotatedSpan::fits(mark));
         }
         for _ in marks.all.len()..len + marks.others {
             notes.count_doubt("results of another type, such as ratings, which were left out");
@@ -117,7 +117,7 @@ impl JsonParser {
         let (declined, spans): (Vec<_>, Vec<_>) =
             marks.all.into_iter().partition(|span| is_declined(span));
         declined.iter().for_each(|_| notes.count("spans that were rejected, and left out"));
-        let tags = spans::tags(&spans, raw, *offsets, names, notes)?;
+        let tags = annotated_span::tags(&spans, raw, *offsets, names, notes)?;
         // Without a span, the question was whether the text has no entity.
         let outside = (is_empty || !record::is_binary(record)).then(|| String::from("O"));
         Ok(Some(tags.into_iter().map(|tag| tag.or_else(|| outside.clone())).collect()))
@@ -133,16 +133,20 @@ impl JsonParser {
             _ if sentence.is_row => {
                 return Ok(vec![classes::names(&guesses, false, names)?.join(GUESS_SEPARATOR)]);
             }
-            Some(raw) => {
-                spans::tags(&guesses, raw, Offsets::default(), names, &mut Notes::default())?
-            }
+            Some(raw) => annotated_span::tags(
+                &guesses,
+                raw,
+                Offsets::default(),
+                names,
+                &mut Notes::default(),
+            )?,
             None => self.tags(record, PREDICTED, sentence.len())?,
         };
         Ok(tags.into_iter().map(|tag| tag.unwrap_or_else(|| "O".into())).collect())
     }
 
     fn push_input(&self, record: &Value, sentence: &mut Sentence) -> Result<(), String> {
-        let (input, is_free) = (&self.keys.input, self.purpose == Use::Predicting);
+        let (input, is_free) = (&self.keys.input, self.purpose == JsonPurpose::Predicting);
         let has_tokens = self.keys.annotation == Annotation::Tags || is_free && !sentence.is_row;
         let key = keys::input(record, input, has_tokens).filter(|key| key == input || is_free);
         match get(record, key.ok_or_else(|| format!("there is no `{input}`"))?) {
@@ -184,12 +188,12 @@ impl Parser for JsonParser {
         let record = record::parse(line)?;
         self.push_input(&record, sentence)?;
         let role = if sentence.is_row { Role::Item } else { Role::Sequence };
-        if self.purpose == Use::Predicting {
+        if self.purpose == JsonPurpose::Predicting {
             return Ok(role);
         }
         let labels = match self.truth(&record, sentence, notes)? {
             Some(labels) => labels,
-            None if self.purpose == Use::Training => {
+            None if self.purpose == JsonPurpose::Training => {
                 notes.count_doubt("records that were rejected or never annotated, and left out");
                 (sentence.items, sentence.raw) = (Items::new(sentence.items.has_columns), None);
                 return Ok(Role::Verbatim);
@@ -203,7 +207,7 @@ impl Parser for JsonParser {
             true => sentence.push_label_set(labels.collect()),
             false => labels.for_each(|label| sentence.labels.push(label)),
         }
-        if self.purpose == Use::Scoring && !sentence.is_partial {
+        if self.purpose == JsonPurpose::Scoring && !sentence.is_partial {
             let guesses = self.guesses(&record, sentence)?;
             sentence.items = Items::default();
             guesses.iter().for_each(|guess| sentence.push_word(guess));

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::classes::{NEGATION, Survey};
 use super::keys::{Content, Keys};
 use super::votes::{self, Votes};
-use super::{JsonParser, PREDICTED, Use, record};
+use super::{JsonParser, JsonPurpose, PREDICTED, record};
 use crate::data::formats::parser::{Wanted, is_blank};
 use crate::data::layout::{Annotation, JsonLayout};
 use crate::data::{EmptyRecords, Input, Offsets, ReadOptions};
@@ -42,7 +42,7 @@ fn keys(input: &mut Input, text: Option<&str>) -> Result<Keys> {
 }
 
 impl JsonParser {
-    fn new(keys: JsonLayout, purpose: Use) -> Self {
+    fn new(keys: JsonLayout, purpose: JsonPurpose) -> Self {
         Self { keys, purpose, has_flags: false, negative: None, is_told_of_empty: false }
     }
 
@@ -68,7 +68,7 @@ impl JsonParser {
         input: &mut Input,
         keys: &Keys,
         options: &ReadOptions,
-        purpose: Use,
+        purpose: JsonPurpose,
     ) -> Result<Self> {
         let earlier = options.earlier.as_ref().and_then(|layout| layout.extras.json.as_ref());
         let keys = keys.layout(options.word_column.as_deref(), options.label_column.as_deref());
@@ -100,7 +100,7 @@ impl JsonParser {
 
     pub fn for_training(input: &mut Input, options: &ReadOptions) -> Result<Self> {
         let keys = keys(input, options.word_column.as_deref())?;
-        let parser = Self::of_file(input, &keys, options, Use::Training)?;
+        let parser = Self::of_file(input, &keys, options, JsonPurpose::Training)?;
         let JsonLayout { annotation, input: text, label, names, offsets, .. } = &parser.keys;
         let (inputs, labels, detail) = match annotation {
             Annotation::Tags => ("tokens", "tags", None),
@@ -127,9 +127,10 @@ impl JsonParser {
     pub fn for_model(input: &mut Input, wanted: Wanted) -> Result<Self> {
         let of_tags = || JsonLayout::new(Annotation::Tags, "tokens".into(), "tags".into());
         let known = wanted.layout.extras.json.clone();
-        let purpose = if wanted.needs_labels { Use::Testing } else { Use::Predicting };
+        let purpose =
+            if wanted.needs_labels { JsonPurpose::Testing } else { JsonPurpose::Predicting };
         let mut parser = Self::new(known.clone().unwrap_or_else(of_tags), purpose);
-        if purpose == Use::Testing && !input.is_live {
+        if purpose == JsonPurpose::Testing && !input.is_live {
             let keys = keys(input, None)?;
             if !known.as_ref().is_some_and(|known| keys.0.contains_key(&known.label)) {
                 let found = keys.layout(None, None);
@@ -155,7 +156,7 @@ impl JsonParser {
     pub fn for_scoring(input: &mut Input, options: &ReadOptions) -> Result<Self> {
         let mut keys = keys(input, options.word_column.as_deref())?;
         keys.0.remove(PREDICTED);
-        let parser = Self::of_file(input, &keys, options, Use::Scoring)?;
+        let parser = Self::of_file(input, &keys, options, JsonPurpose::Scoring)?;
         if parser.keys.names.is_empty() && keys.has(&parser.keys.label, Content::Numbers) {
             let is_name = |guess: &str| guess.parse::<f64>().is_err();
             let mut has_names = false;

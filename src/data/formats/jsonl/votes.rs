@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
+use super::annotated_span::{AnnotatedSpan, Placement};
 use super::record::{get, marks};
-use super::spans::{Place, Span};
 use crate::data::Offsets;
 use crate::data::layout::JsonLayout;
 use crate::data::text::offsets::Ruler;
@@ -19,12 +19,12 @@ const RAREST: usize = 20;
 const MANY_SPANS: usize = 10;
 
 /// Whether a span has its own text, and its place under each way.
-pub type Vote = (bool, Vec<Place>);
+pub type Vote = (bool, Vec<Placement>);
 
 /// A span that cannot be read has no vote. It is refused in its turn.
 pub fn of(record: &Value, keys: &JsonLayout) -> Vec<Vote> {
     let marks = marks(record, &keys.label).into_iter().flat_map(|marks| marks.all);
-    let spans = Vec::from_iter(marks.filter_map(|mark| Span::read(mark).ok()));
+    let spans = Vec::from_iter(marks.filter_map(|mark| AnnotatedSpan::read(mark).ok()));
     let text = get(record, &keys.input).as_str().filter(|_| !spans.is_empty());
     let Some(text) = text else { return Vec::new() };
     let (raw, ruler) = (RawText::new(text), Ruler::new(text));

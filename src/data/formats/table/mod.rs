@@ -18,7 +18,7 @@ use crate::{Error, Result};
 const MAX_CELL_BYTES: usize = 16 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Use {
+pub(super) enum TablePurpose {
     Training,
     /// The rows are known only one at a time if it is live.
     Model {
@@ -35,14 +35,14 @@ pub(super) struct TableParser {
     probe: Splitter,
     /// The lines so far of a row that ends inside quotes: the first, their number and their bytes.
     unfinished: (String, usize, usize),
-    rows: Rows,
+    rows: RowConverter,
 }
 
 /// Makes items of rows.
 #[derive(Debug)]
-struct Rows {
+struct RowConverter {
     layout: TableLayout,
-    purpose: Use,
+    purpose: TablePurpose,
     decimal_mark: DecimalMark,
     /// Empty if there is none.
     header: Vec<String>,
@@ -67,7 +67,7 @@ impl TableParser {
     pub fn new(
         profile: &Profile,
         layout: TableLayout,
-        purpose: Use,
+        purpose: TablePurpose,
         needs_labels: bool,
     ) -> Result<Self, String> {
         // Without a header, a file that lacks the label's column has the later ones further left.
@@ -93,7 +93,7 @@ impl TableParser {
             layout.features.iter().zip(&feature_places).filter(|(column, _)| column.is_numeric);
         let marks = numeric.map(|(_, &place)| profile.columns[place].sorts().mark);
         let labels = label_place.into_iter().flat_map(|place| profile.columns[place].names());
-        let rows = Rows {
+        let rows = RowConverter {
             purpose,
             decimal_mark: marks.max().unwrap_or_default(),
             header: if profile.has_header { profile.names.clone() } else { Vec::new() },
@@ -117,7 +117,7 @@ impl TableParser {
 
     pub fn for_model(input: &mut Input, layout: &TableLayout, needs_labels: bool) -> Result<Self> {
         let (purpose, profile) =
-            (Use::Model { is_live: input.is_live }, finding::profile(input, layout)?);
+            (TablePurpose::Model { is_live: input.is_live }, finding::profile(input, layout)?);
         let parser = Self::new(&profile, layout.clone(), purpose, needs_labels);
         parser.map_err(|cause| Error::file(input.name(), cause))
     }
@@ -130,7 +130,7 @@ impl TableParser {
     }
 }
 
-impl Rows {
+impl RowConverter {
     /// Whether a line that a quote joins with another is a row as it stands.
     fn is_row(&self, line: &str, delimiter: char) -> bool {
         let cells = Vec::from_iter(line.split(delimiter));
@@ -149,7 +149,7 @@ impl Rows {
     ) -> Result<Role, String> {
         if row.iter().all(|cell| cell.is_empty()) {
             let ends_group =
-                self.group_place.is_none() || self.purpose == Use::Model { is_live: true };
+                self.group_place.is_none() || self.purpose == TablePurpose::Model { is_live: true };
             return Ok(if ends_group && !sentence.is_row { Role::Blank } else { Role::Verbatim });
         }
         if self.titles > 0 {
@@ -173,7 +173,7 @@ impl Rows {
         }
         let cells = self.feature_places.iter().map(|&place| row[place]);
         match (self.purpose, sentence.is_row) {
-            (Use::Scoring, _) => {
+            (TablePurpose::Scoring, _) => {
                 cells.map(unguarded).for_each(|cell| match self.layout.separator() {
                     Some(_) => sentence.items.fields.push(&cell.replace(',', GUESS_SEPARATOR)),
                     None => sentence.items.fields.push(cell),
@@ -198,7 +198,7 @@ impl Rows {
         let columns =
             || self.layout.features.iter().zip(self.feature_places.iter().map(|&place| row[place]));
         // A model's input shows its mark when it likes.
-        if self.decimal_mark == DecimalMark::Unknown && self.purpose != Use::Training {
+        if self.decimal_mark == DecimalMark::Unknown && self.purpose != TablePurpose::Training {
             let numbers = columns().filter(|(column, _)| column.is_numeric).map(|(_, cell)| cell);
             self.decimal_mark = DecimalMark::of(numbers);
         }
@@ -209,7 +209,8 @@ impl Rows {
             match is_numeric.then(|| self.decimal_mark.read(cell)) {
                 Some(Ok(value)) => items.push_attribute(name, value),
                 Some(Err(_))
-                    if is_gap() && (typical.is_some() || self.purpose == Use::Training) =>
+                    if is_gap()
+                        && (typical.is_some() || self.purpose == TablePurpose::Training) =>
                 {
                     notes.count_doubt(format!(
                         "missing numbers in `{name}`, which get its median and a feature"
@@ -293,7 +294,7 @@ impl Parser for TableParser {
         }
         // Waiting for the closing quote would leave this request and the next ones unanswered.
         let (is_live, mut cells) =
-            (rows.purpose == Use::Model { is_live: true }, line.split(delimiter));
+            (rows.purpose == TablePurpose::Model { is_live: true }, line.split(delimiter));
         let is_whole = *lines == 1
             && cells.clone().count() == rows.width
             && !cells.next_back().is_some_and(|last| last.starts_with('"'));

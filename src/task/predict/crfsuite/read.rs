@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::{BYTE_ORDER, KIND, MAGIC, VERSION, WEIGHT_BYTES};
 use crate::data::{Format, Layout, Vocabulary};
 use crate::solver::Stop;
-use crate::task::limits::Limits;
+use crate::task::limits::ValueLimits;
 use crate::task::structure::{MAX_LABELS, Structure};
 use crate::task::{Decoder, LossKind, Predictor, TaskKind, Training};
 use crate::weights::matrix::WeightMatrix;
@@ -136,7 +136,7 @@ fn decode(bytes: &[u8]) -> Parsed<Predictor> {
         attributes,
         weights,
         costs: None,
-        limits: Limits::default(),
+        limits: ValueLimits::default(),
         rules: None,
         marks: Vec::new(),
         temperature: None,

@@ -7,7 +7,7 @@ pub(super) const LEAST_PROBABILITY: f64 = 0.01;
 
 /// A chunk, whatever its tags.
 #[derive(Clone, Copy)]
-pub(super) struct Candidate {
+pub(super) struct CandidateChunk {
     pub start: usize,
     pub end: usize,
     pub kind: usize,
@@ -21,7 +21,7 @@ pub(super) fn find(
     best: &[usize],
     marginals: &[f64],
     given_next: &dyn Fn(usize, usize, usize) -> f64,
-) -> Vec<Candidate> {
+) -> Vec<CandidateChunk> {
     let (len, width) = (best.len(), roles.num_labels());
     let (mut found, mut masses, mut earlier) = (Vec::new(), Vec::new(), Vec::new());
     let mut best_start = 0;
@@ -69,7 +69,7 @@ pub(super) fn find(
                 let further: f64 = earlier.iter().sum();
                 let probability = (reaching - further).clamp(0.0, 1.0);
                 if probability >= LEAST_PROBABILITY || needed == Some(start) {
-                    found.push(Candidate { start, end, kind, probability });
+                    found.push(CandidateChunk { start, end, kind, probability });
                 }
                 std::mem::swap(&mut masses, &mut earlier);
                 reaching = further;

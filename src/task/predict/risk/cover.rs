@@ -2,13 +2,13 @@
 //!
 //! The search is over tags and not only over chunks, so that all that is forbidden stays so.
 
-use super::candidates::Candidate;
+use super::candidates::CandidateChunk;
 use super::roles::Roles;
 use crate::{Error, Result};
 
 /// The last label of a prefix.
 #[derive(Clone, Copy)]
-struct Node {
+struct PrefixNode {
     label: usize,
     /// The gain of its chunks, and to break ties the expected number of its labels that are right.
     value: (f64, f64),
@@ -28,9 +28,13 @@ pub(super) struct Cover<'a> {
 
 impl Cover<'_> {
     /// The allowed labels whose chunks have the largest sum of probability less `threshold`, and those probabilities.
-    pub fn best(&self, candidates: &[Candidate], threshold: f64) -> Result<(Vec<usize>, Vec<f64>)> {
+    pub fn best(
+        &self,
+        candidates: &[CandidateChunk],
+        threshold: f64,
+    ) -> Result<(Vec<usize>, Vec<f64>)> {
         let len = self.marginals.len() / self.roles.num_labels();
-        let mut nodes = Vec::<Node>::with_capacity(4 * len);
+        let mut nodes = Vec::<PrefixNode>::with_capacity(4 * len);
         // The best prefixes of each length that end with a whole chunk or outside, one for each last label.
         let (mut closed, mut bounds) = (Vec::with_capacity(3 * len), vec![0; len + 2]);
         let (mut candidates, mut open) = (candidates.iter().peekable(), Vec::new());
@@ -56,7 +60,7 @@ impl Cover<'_> {
                         };
                         let right = self.marginals[item * self.roles.num_labels() + label];
                         let value = (value.0 + gain, value.1 + right);
-                        nodes.push(Node { label, value, previous, probability });
+                        nodes.push(PrefixNode { label, value, previous, probability });
                     }
                     open.clear();
                     open.extend(first..nodes.len());
@@ -87,7 +91,7 @@ impl Cover<'_> {
     #[inline]
     fn way_in(
         &self,
-        nodes: &[Node],
+        nodes: &[PrefixNode],
         open: &[usize],
         item: usize,
         label: usize,
@@ -112,6 +116,6 @@ impl Cover<'_> {
 
 /// The first of those with the highest value.
 #[inline]
-fn highest(nodes: &[Node], among: impl Iterator<Item = usize>) -> Option<usize> {
+fn highest(nodes: &[PrefixNode], among: impl Iterator<Item = usize>) -> Option<usize> {
     among.reduce(|best, node| if nodes[node].value > nodes[best].value { node } else { best })
 }

@@ -3,7 +3,7 @@
 use crate::data::{Vocabulary, chunks, continues};
 
 #[derive(Clone, Copy, Debug, Default)]
-struct Role {
+struct LabelRole {
     /// The number of its type of chunk, unless it is outside.
     kind: Option<usize>,
     may_go_on: bool,
@@ -13,7 +13,7 @@ struct Role {
 /// The labels by their types of chunk, as [`chunks`] reads them.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Roles {
-    of_label: Vec<Role>,
+    of_label: Vec<LabelRole>,
     /// The labels of each type.
     pub(super) members: Vec<Vec<usize>>,
     /// The labels that are in no chunk.
@@ -27,7 +27,7 @@ impl Roles {
             let kind = chunks(&[name]).first().map(|chunk| kinds.intern(chunk.kind));
             roles.members.resize(kinds.len(), Vec::new());
             kind.map_or(&mut roles.outside, |kind| &mut roles.members[kind]).push(label);
-            roles.of_label.push(Role { kind, ..Role::default() });
+            roles.of_label.push(LabelRole { kind, ..LabelRole::default() });
         }
         for members in &roles.members {
             for (&first, &next) in members.iter().flat_map(|a| members.iter().map(move |b| (a, b)))

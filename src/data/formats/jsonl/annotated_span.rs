@@ -24,7 +24,7 @@ const ENDS: [[&str; 2]; 8] = [
 const LABELS: [&str; 7] =
     ["label", "labels", "type", "tag", "entity_type", "entity_group", "entity"];
 
-pub struct Span<'a> {
+pub struct AnnotatedSpan<'a> {
     value: &'a Value,
     offsets: Range<usize>,
     label: &'a Value,
@@ -44,7 +44,7 @@ pub struct Faults {
 }
 
 #[derive(Clone)]
-pub struct Place {
+pub struct Placement {
     pub faults: Faults,
     bytes: Option<Range<usize>>,
     pub tokens: Range<usize>,
@@ -57,7 +57,7 @@ fn is_same(stated: &str, found: &str) -> bool {
     stated == found || plain(stated) == plain(found)
 }
 
-impl<'a> Span<'a> {
+impl<'a> AnnotatedSpan<'a> {
     fn ends(value: &Value) -> Option<[&Value; 2]> {
         let ends = match value.as_array() {
             Some(fields) => (fields.len() >= 3).then(|| [&fields[0], &fields[1]]),
@@ -86,7 +86,7 @@ impl<'a> Span<'a> {
         self.value["text"].as_str().filter(|text| !text.is_empty())
     }
 
-    fn at(&self, bytes: Option<Range<usize>>, raw: &RawText) -> Place {
+    fn at(&self, bytes: Option<Range<usize>>, raw: &RawText) -> Placement {
         let Range { start, end } = bytes.clone().unwrap_or_default();
         let first = raw.bytes.partition_point(|token| token.end <= start);
         let tokens = first..raw.bytes.partition_point(|token| token.start < end);
@@ -101,12 +101,12 @@ impl<'a> Span<'a> {
             cuts_end: !is_empty && raw.bytes[tokens.end - 1].end > end,
             has_outer_space: found.trim() != found,
         };
-        Place { faults, bytes, tokens: if is_empty { 0..0 } else { tokens } }
+        Placement { faults, bytes, tokens: if is_empty { 0..0 } else { tokens } }
     }
 
     /// Under each of [`Offsets::all`].
-    pub fn places(&self, raw: &RawText, ruler: &Ruler) -> Vec<Place> {
-        let mut places = Vec::<Place>::with_capacity(Offsets::WAYS);
+    pub fn places(&self, raw: &RawText, ruler: &Ruler) -> Vec<Placement> {
+        let mut places = Vec::<Placement>::with_capacity(Offsets::WAYS);
         for bytes in Offsets::all().map(|way| ruler.bytes(&self.offsets, way)) {
             let known = places.iter().find(|place| place.bytes == bytes).cloned();
             places.push(known.unwrap_or_else(|| self.at(bytes, raw)));
@@ -115,7 +115,7 @@ impl<'a> Span<'a> {
     }
 
     /// Its own text outranks the file's way to count, so exports of two tools can be joined.
-    fn place(&self, raw: &RawText, ruler: &Ruler, offsets: Offsets) -> Result<Place, String> {
+    fn place(&self, raw: &RawText, ruler: &Ruler, offsets: Offsets) -> Result<Placement, String> {
         let place = self.at(ruler.bytes(&self.offsets, offsets), raw);
         if !place.faults.is_impossible {
             return Ok(place);
@@ -147,7 +147,7 @@ pub fn tags(
 ) -> Result<Vec<Option<String>>, String> {
     let (ruler, mut placed) = (Ruler::new(&raw.text), Vec::new());
     for span in spans {
-        let span = Span::read(span)?;
+        let span = AnnotatedSpan::read(span)?;
         if span.label.get(1).is_some() {
             notes.count_doubt("spans with several labels, of which only the first was kept");
         }
@@ -156,7 +156,7 @@ pub fn tags(
     }
     placed.sort_by_key(|(_, range, _)| (std::cmp::Reverse(range.len()), range.start));
     let mut tags = vec![None; raw.bytes.len()];
-    for (Place { faults, tokens, .. }, _, kind) in placed {
+    for (Placement { faults, tokens, .. }, _, kind) in placed {
         if faults.is_empty {
             notes.count_doubt("spans that hold no token and were left out");
         } else if tags[tokens.clone()].iter().any(Option::is_some) {

@@ -11,13 +11,13 @@ use crate::task::predict::risk::Aim;
 use crate::task::{Corpus, TaskKind};
 
 /// The mean cost, the Hamming loss or chunk F1 where one applies, and otherwise accuracy on the known labels.
-pub(super) struct Metric {
-    rule: Rule,
+pub(super) struct EvalMetric {
+    rule: MetricKind,
     labels: Vocabulary,
 }
 
 #[derive(Clone)]
-enum Rule {
+enum MetricKind {
     Cost(ArcArray2<f64>),
     Hamming,
     ChunkF1,
@@ -37,7 +37,7 @@ pub(super) struct Tally {
 pub(super) struct Tallies(pub Vec<Tally>);
 
 /// An example's labels and its weight.
-pub(super) type Truth = (Vec<usize>, f64);
+pub(super) type WeightedLabels = (Vec<usize>, f64);
 
 pub(super) fn known(labels: &[usize]) -> impl Iterator<Item = &usize> {
     labels.iter().filter(|&&label| label != UNLABELLED)
@@ -49,13 +49,13 @@ pub(super) fn mistakes(truth: &[usize], guess: &[usize]) -> f64 {
         as f64
 }
 
-impl Metric {
+impl EvalMetric {
     pub fn new(corpus: &Corpus, costs: Option<ArcArray2<f64>>, is_partial: bool) -> Self {
         let rule = match costs {
-            Some(costs) if !is_partial => Rule::Cost(costs),
-            _ if corpus.kind == TaskKind::Multilabel => Rule::Hamming,
-            _ if corpus.scheme.is_some() && !is_partial => Rule::ChunkF1,
-            _ => Rule::Accuracy,
+            Some(costs) if !is_partial => MetricKind::Cost(costs),
+            _ if corpus.kind == TaskKind::Multilabel => MetricKind::Hamming,
+            _ if corpus.scheme.is_some() && !is_partial => MetricKind::ChunkF1,
+            _ => MetricKind::Accuracy,
         };
         Self { rule, labels: corpus.labels.clone() }
     }
@@ -63,10 +63,10 @@ impl Metric {
     /// The one by which a test shows how well this `aim` is met.
     pub fn of_aim(aim: Aim, labels: &Vocabulary) -> Self {
         let rule = match aim {
-            Aim::Costs(costs) => Rule::Cost(costs.clone()),
-            Aim::ChunkF1(_) => Rule::ChunkF1,
-            Aim::SetF1 => Rule::SetF1,
-            Aim::WrongLabels => Rule::Accuracy,
+            Aim::Costs(costs) => MetricKind::Cost(costs.clone()),
+            Aim::ChunkF1(_) => MetricKind::ChunkF1,
+            Aim::SetF1 => MetricKind::SetF1,
+            Aim::WrongLabels => MetricKind::Accuracy,
         };
         Self { rule, labels: labels.clone() }
     }
@@ -83,22 +83,22 @@ impl Metric {
     /// That of its field in a test's result.
     pub fn name(&self) -> &'static str {
         match self.rule {
-            Rule::Cost(_) => "mean_cost",
-            Rule::Hamming => "hamming_loss",
-            Rule::ChunkF1 | Rule::SetF1 => "f1",
-            Rule::Accuracy => "accuracy",
+            MetricKind::Cost(_) => "mean_cost",
+            MetricKind::Hamming => "hamming_loss",
+            MetricKind::ChunkF1 | MetricKind::SetF1 => "f1",
+            MetricKind::Accuracy => "accuracy",
         }
     }
 
     pub fn has_costs(&self) -> bool {
-        matches!(self.rule, Rule::Cost(_))
+        matches!(self.rule, MetricKind::Cost(_))
     }
 
-    pub fn tally(&self, (truth, weight): &Truth, guess: &[usize]) -> Tally {
+    pub fn tally(&self, (truth, weight): &WeightedLabels, guess: &[usize]) -> Tally {
         let (gain, size) = match self.rule {
             // A token without a label could change any chunk.
-            Rule::ChunkF1 if truth.contains(&UNLABELLED) => (0.0, 0),
-            Rule::ChunkF1 => {
+            MetricKind::ChunkF1 if truth.contains(&UNLABELLED) => (0.0, 0),
+            MetricKind::ChunkF1 => {
                 let chunks_of = |labels: &[usize]| {
                     chunks(&Vec::from_iter(labels.iter().map(|&label| self.labels.name(label))))
                 };
@@ -109,16 +109,16 @@ impl Metric {
                 };
                 (2.0 * found.iter().filter(is_real).count() as f64, real.len() + found.len())
             }
-            Rule::SetF1 => {
+            MetricKind::SetF1 => {
                 let size = truth.len() + guess.len();
                 (size as f64 - self.task_loss(truth, guess), size)
             }
-            Rule::Accuracy => {
+            MetricKind::Accuracy => {
                 let size = known(truth).count();
                 (size as f64 - mistakes(truth, guess), size)
             }
-            Rule::Cost(_) => (-self.task_loss(truth, guess), truth.len()),
-            Rule::Hamming => (-self.task_loss(truth, guess), self.labels.len()),
+            MetricKind::Cost(_) => (-self.task_loss(truth, guess), truth.len()),
+            MetricKind::Hamming => (-self.task_loss(truth, guess), self.labels.len()),
         };
         Tally { gain: weight * gain, size: weight * size as f64 }
     }
@@ -126,7 +126,7 @@ impl Metric {
     /// What the hinge loss bounds.
     pub fn task_loss(&self, truth: &[usize], guess: &[usize]) -> f64 {
         match &self.rule {
-            Rule::Cost(costs) => {
+            MetricKind::Cost(costs) => {
                 // A truth that is missing, or that training has not seen, has no costs.
                 guess
                     .iter()
@@ -134,20 +134,20 @@ impl Metric {
                     .filter_map(|(&guess, &truth)| costs.get((guess, truth)))
                     .sum()
             }
-            Rule::Hamming | Rule::SetF1 => {
+            MetricKind::Hamming | MetricKind::SetF1 => {
                 let shared = guess.iter().filter(|label| truth.contains(label)).count();
                 (truth.len() + guess.len() - 2 * shared) as f64
             }
-            Rule::ChunkF1 | Rule::Accuracy => mistakes(truth, guess),
+            MetricKind::ChunkF1 | MetricKind::Accuracy => mistakes(truth, guess),
         }
     }
 
     /// For each of `truths`, the one label or set that has the least task loss on all of them.
     pub fn constant(
         &self,
-        truths: &[Truth],
+        truths: &[WeightedLabels],
         communicator: Communicator,
-    ) -> Result<impl Fn(&Truth) -> Vec<usize> + use<>> {
+    ) -> Result<impl Fn(&WeightedLabels) -> Vec<usize> + use<>> {
         let (mut counts, mut total) = (vec![0.0; self.labels.len()], 0.0);
         for (labels, weight) in truths {
             known(labels).for_each(|&label| counts[label] += weight);
@@ -156,15 +156,17 @@ impl Metric {
         communicator.sum(&mut counts)?;
         let [total] = communicator.sums([total])?;
         let loss = |guess: usize| match &self.rule {
-            Rule::Cost(costs) => {
+            MetricKind::Cost(costs) => {
                 costs.row(guess).iter().zip(&counts).map(|(cost, count)| cost * count).sum()
             }
             _ => -counts[guess],
         };
         let best = (0..counts.len()).min_by(|&a, &b| loss(a).total_cmp(&loss(b))).unwrap_or(0);
         let usual = (0..counts.len()).filter(|&label| 2.0 * counts[label] > total);
-        let set = matches!(self.rule, Rule::Hamming).then(|| Vec::from_iter(usual));
-        Ok(move |(truth, _): &Truth| set.clone().unwrap_or_else(|| vec![best; truth.len()]))
+        let set = matches!(self.rule, MetricKind::Hamming).then(|| Vec::from_iter(usual));
+        Ok(move |(truth, _): &WeightedLabels| {
+            set.clone().unwrap_or_else(|| vec![best; truth.len()])
+        })
     }
 }
 
