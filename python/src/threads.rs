@@ -71,7 +71,7 @@ impl Listeners<'_> {
     }
 }
 
-pub type Tell = Box<dyn FnMut(&Progress) + Send>;
+pub type ProgressCallback = Box<dyn FnMut(&Progress) + Send>;
 
 /// Runs `work` with `options` that Ctrl-C and the `listeners` can end. `failure` is raised too if
 /// the result is no longer wanted.
@@ -79,7 +79,7 @@ pub fn train<T: Send>(
     py: Python,
     (threads, listeners): (usize, Listeners),
     (options, failure): (&TrainOptions, &Interrupt),
-    work: impl FnOnce(&TrainOptions, Tell) -> T + Send,
+    work: impl FnOnce(&TrainOptions, ProgressCallback) -> T + Send,
 ) -> PyResult<T> {
     // A pool of its own, so that other threads' predictions do not wait for it.
     let (pool, (sender, mut receiver)) = (new_pool(threads)?, channel());

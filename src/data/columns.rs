@@ -99,7 +99,7 @@ impl Columns {
                     return refuse(format!("the value {value} is not finite"));
                 }
                 (true, Cell::Text(text)) => return refuse(format!("`{text}` is not a number")),
-                (true, Cell::Missing) => column.push_gap(items),
+                (true, Cell::Missing) => column.push_missing(items),
                 (false, Cell::Number(value)) => {
                     return refuse(format!("expected text, found the number {value}"));
                 }
@@ -114,7 +114,7 @@ impl Columns {
 
 impl Column {
     /// In training the median is not known yet, and is filled in later.
-    pub(super) fn push_gap(&self, items: &mut Items) {
+    pub(super) fn push_missing(&self, items: &mut Items) {
         items.push_attribute(&self.missing(), 1.0);
         self.typical.iter().for_each(|&value| items.push_attribute(&self.name, value));
     }

@@ -143,7 +143,7 @@ impl Column {
 /// What the records of JSON lines hold.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Annotation {
+pub(crate) enum AnnotationKind {
     Tags,
     Spans,
     Classes,
@@ -151,7 +151,7 @@ pub(crate) enum Annotation {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct JsonLayout {
-    pub annotation: Annotation,
+    pub annotation: AnnotationKind,
     /// The key of the tokens or the text.
     pub input: String,
     pub label: String,
@@ -164,14 +164,14 @@ pub(crate) struct JsonLayout {
 }
 
 impl JsonLayout {
-    pub fn new(annotation: Annotation, input: String, label: String) -> Self {
+    pub fn new(annotation: AnnotationKind, input: String, label: String) -> Self {
         let (names, offsets) = Default::default();
         Self { annotation, input, label, names, offsets, empty: None }
     }
 
     /// Texts that may have no class have sets of them.
     fn has_sets(&self) -> bool {
-        self.annotation == Annotation::Classes && self.empty == Some(EmptyRecords::Keep)
+        self.annotation == AnnotationKind::Classes && self.empty == Some(EmptyRecords::Keep)
     }
 }
 
@@ -308,7 +308,7 @@ impl Layout {
             Format::Conllu => Some(columns.len()),
             Format::Tagged => Some(2),
             Format::Jsonl => {
-                json.as_ref().filter(|json| json.annotation != Annotation::Classes).map(|_| 2)
+                json.as_ref().filter(|json| json.annotation != AnnotationKind::Classes).map(|_| 2)
             }
             _ => table
                 .filter(|table| table.extras.group.is_some())

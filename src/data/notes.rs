@@ -20,14 +20,14 @@ impl Notes {
     }
 
     /// Counts something that may lose or change data.
-    pub fn count_doubt(&mut self, what: impl Into<String>) {
+    pub fn count_warning(&mut self, what: impl Into<String>) {
         self.counts.entry((true, what.into())).or_insert((0, self.line)).0 += 1;
     }
 
     /// With a line for each thing that was counted.
-    pub fn settled(mut self) -> Self {
-        for ((is_doubt, what), (count, line)) in std::mem::take(&mut self.counts) {
-            let list = if is_doubt { &mut self.warnings } else { &mut self.remarks };
+    pub fn with_counts_as_lines(mut self) -> Self {
+        for ((is_warning, what), (count, line)) in std::mem::take(&mut self.counts) {
+            let list = if is_warning { &mut self.warnings } else { &mut self.remarks };
             list.push(format!("{what}: {count}, the first on line {line}"));
         }
         self
@@ -35,7 +35,7 @@ impl Notes {
 }
 
 /// The first few of `names`, in quotes.
-pub(crate) fn listed(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+pub(crate) fn quoted_list(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     const SHOWN: usize = 12;
     let mut names = names.into_iter();
     let shown =

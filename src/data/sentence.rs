@@ -252,7 +252,7 @@ impl Sentence {
     }
 
     /// An error with its place: a line of `file`, or without one the sentence's `position`.
-    pub(crate) fn blame(&self, file: Option<&str>, position: usize, cause: Error) -> Error {
+    pub(crate) fn locate_error(&self, file: Option<&str>, position: usize, cause: Error) -> Error {
         match file {
             Some(file) => Error::line(file, self.line_of(0), cause),
             None => cause.in_example(position),

@@ -14,7 +14,7 @@ use structmin::{Error, Result, SparseRows};
 use super::Space;
 use super::function::Truth;
 use crate::options::Options;
-use crate::threads::{self, Listeners, Tell};
+use crate::threads::{self, Listeners, ProgressCallback};
 use crate::{to_json, to_python};
 
 /// SciPy's `indptr`, `indices` and `data`.
@@ -50,7 +50,7 @@ pub fn fit<'py>(
     py: Python<'py>,
     (options, interrupt): (&Options, &Interrupt),
     (threads, progress): (usize, Option<Bound<PyAny>>),
-    minimize: impl FnOnce(&TrainOptions, Tell) -> Result<(Vec<f64>, Training)> + Send,
+    minimize: impl FnOnce(&TrainOptions, ProgressCallback) -> Result<(Vec<f64>, Training)> + Send,
 ) -> PyResult<Fitted<'py>> {
     let listeners = Listeners { progress, trial: None };
     let result = threads::train(py, (threads, listeners), (&options.0, interrupt), minimize)?;

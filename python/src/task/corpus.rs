@@ -11,7 +11,7 @@ use structmin::solver::Interrupt;
 use structmin::task::{self, CorpusBuilder, Predictor, TaskKind};
 use structmin::{Error, Result};
 
-use super::examples::{Beside, Examples, noun};
+use super::examples::{Examples, Targets, noun};
 use super::items::ColumnTokens;
 use super::{Model, Table};
 use crate::options::Options;
@@ -116,7 +116,7 @@ impl Corpus {
             count += 1;
             builder.push_copies(sentence, weight.unwrap_or(1.0))
         };
-        Examples::new(form, inputs, Beside::Labels(labels))?.process(
+        Examples::new(form, inputs, Targets::Labels(labels))?.process(
             threads,
             |batch| batch.iter().try_for_each(&mut push),
             |pushed| pushed.map_err(fail),
@@ -174,7 +174,7 @@ impl Corpus {
     }
 
     fn set_dev(&mut self, inputs: &Bound<PyAny>, labels: &Bound<PyAny>) -> PyResult<()> {
-        let sentences = Examples::new(self.form, inputs, Beside::Labels(labels))?.all()?;
+        let sentences = Examples::new(self.form, inputs, Targets::Labels(labels))?.all()?;
         self.change(|corpus| corpus.with_dev_sentences(sentences))
     }
 

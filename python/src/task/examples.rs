@@ -16,7 +16,7 @@ use crate::{threads, to_python};
 const BATCH_ITEMS: usize = 1024;
 
 /// What comes with each example.
-pub enum Beside<'a, 'py> {
+pub enum Targets<'a, 'py> {
     Nothing,
     Labels(&'a Bound<'py, PyAny>),
     Pins(&'a Bound<'py, PyAny>),
@@ -41,13 +41,13 @@ impl<'py> Examples<'py> {
     pub fn new(
         (kind, columns): (TaskKind, ColumnTokens),
         inputs: &Bound<'py, PyAny>,
-        beside: Beside<'_, 'py>,
+        targets: Targets<'_, 'py>,
     ) -> PyResult<Self> {
-        let labels = match beside {
-            Beside::Nothing => None,
-            Beside::Labels(labels) | Beside::Pins(labels) => Some(labels.try_iter()?),
+        let labels = match targets {
+            Targets::Nothing => None,
+            Targets::Labels(labels) | Targets::Pins(labels) => Some(labels.try_iter()?),
         };
-        let (inputs, are_pins) = (inputs.try_iter()?, matches!(beside, Beside::Pins(_)));
+        let (inputs, are_pins) = (inputs.try_iter()?, matches!(targets, Targets::Pins(_)));
         let (converter, block) = Default::default();
         Ok(Self { kind, columns, inputs, labels, are_pins, converter, block, count: 0 })
     }

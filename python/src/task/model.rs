@@ -12,7 +12,7 @@ use structmin::data::Sentence;
 use structmin::task::{Decoder, Decoding, Prediction, Predictor, TaskKind};
 
 use super::Table;
-use super::examples::{Beside, Examples, noun};
+use super::examples::{Examples, Targets, noun};
 use super::items::{ColumnTokens, locate};
 use crate::{threads, to_json, to_python, to_python_about};
 
@@ -46,7 +46,7 @@ impl Model {
         let decoding = if *keeps_scheme { decoding } else { decoding.without_scheme() };
         let predict =
             |sentence: &Sentence| Ok(prepare(sentence, self.0.predict_with(sentence, &decoding)?));
-        let (beside, mut places) = (pins.as_ref().map_or(Beside::Nothing, Beside::Pins), 0..);
+        let (targets, mut places) = (pins.as_ref().map_or(Targets::Nothing, Targets::Pins), 0..);
         let take_batch = |batch: Vec<structmin::Result<T>>| {
             batch.into_iter().zip(&mut places).try_for_each(|(result, place): (_, usize)| {
                 take(result.map_err(|error| {
@@ -58,7 +58,7 @@ impl Model {
                 })?)
             })
         };
-        let examples = Examples::new(self.form(), inputs, beside)?;
+        let examples = Examples::new(self.form(), inputs, targets)?;
         let (mut has_features, mut knows_one) = (false, self.0.reads_words());
         let predict_batch = |batch: &[Sentence]| {
             for sentence in batch {
@@ -99,7 +99,7 @@ impl Model {
     }
 
     fn labelled(&self, inputs: &Bound<PyAny>, labels: &Bound<PyAny>) -> PyResult<Vec<Sentence>> {
-        Examples::new(self.form(), inputs, Beside::Labels(labels))?.all()
+        Examples::new(self.form(), inputs, Targets::Labels(labels))?.all()
     }
 
     fn fail(&self, error: structmin::Error) -> PyErr {

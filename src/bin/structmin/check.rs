@@ -7,7 +7,7 @@ use structmin::data::{Format, Input, ReadOptions, Reader};
 
 use crate::general::General;
 use crate::source::DataArgs;
-use crate::text::{harmless, reading};
+use crate::text::{escape_controls, reading};
 use crate::{Failure, progress, write_json};
 
 /// More lines than a format is told from.
@@ -37,7 +37,7 @@ pub fn run(general: &General, args: &DataArgs, out: &mut impl Write) -> Result<(
     let warnings = corpus.warnings().iter().map(|warning| format!("warning: {warning}"));
     let lines =
         reading(&corpus).chain([format!("{} items in all", corpus.num_items())]).chain(warnings);
-    Ok(lines.into_iter().try_for_each(|line| writeln!(out, "{}", harmless(&line)))?)
+    Ok(lines.into_iter().try_for_each(|line| writeln!(out, "{}", escape_controls(&line)))?)
 }
 
 pub fn features(general: &General, args: &DataArgs, out: &mut impl Write) -> Result<(), Failure> {

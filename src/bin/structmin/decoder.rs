@@ -7,7 +7,7 @@ use structmin::task::{Decoder, DecoderScores, Decoding, Predictor};
 
 use crate::general::one_of;
 use crate::note;
-use crate::text::plain;
+use crate::text::escape_name;
 
 #[derive(Args)]
 pub struct DecoderArgs {
@@ -44,11 +44,11 @@ pub fn write_decoder(
         write!(
             out,
             ". On {held_out} held-out examples, {} was {best:.4} for best and {risk:.4} for risk (standard error {standard_error:.4})",
-            plain(metric)
+            escape_name(metric)
         )?;
     }
     if let Some(metric) = scores.and_then(|scores| scores.worse_by.as_ref()) {
-        write!(out, ", but risk did worse by {}", plain(metric))?;
+        write!(out, ", but risk did worse by {}", escape_name(metric))?;
     }
     writeln!(out, ".")
 }

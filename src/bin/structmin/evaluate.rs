@@ -10,7 +10,7 @@ use structmin::task::{Predictor, TemperatureFit, TestResult};
 use crate::decoder::DecoderArgs;
 use crate::general::General;
 use crate::layout::LayoutArgs;
-use crate::text::plain;
+use crate::text::escape_name;
 use crate::{Failure, note, paths, report_stream, write_json};
 
 /// A warning names at most this many labels.
@@ -80,7 +80,7 @@ pub fn eval(general: &General, args: &EvalArgs, out: &mut impl Write) -> Result<
     if !result.unseen_labels.is_empty() {
         let listed = result.unseen_labels.iter().take(LABELS_IN_WARNING);
         let labels: Vec<_> =
-            listed.map(|(label, count)| format!("{} ({count})", plain(label))).collect();
+            listed.map(|(label, count)| format!("{} ({count})", escape_name(label))).collect();
         let more = if result.unseen_labels.len() > labels.len() { ", and more" } else { "" };
         note(format_args!(
             "warning: labels not seen in training count as missed: {}{more}",
@@ -166,8 +166,8 @@ fn report(
             out,
             "{:8}  {} -> {}",
             confusion.count,
-            plain(&confusion.truth),
-            plain(&confusion.guess)
+            escape_name(&confusion.truth),
+            escape_name(&confusion.guess)
         )?;
     }
     Ok(())
@@ -183,7 +183,7 @@ fn write_table(title: &str, rows: &[LabelScores], out: &mut impl Write) -> io::R
         writeln!(
             out,
             "{:width$}  {:9.4}  {:6.4}  {:6.4}  {support:7}",
-            plain(label),
+            escape_name(label),
             scores.precision,
             scores.recall,
             scores.f1

@@ -8,7 +8,7 @@ use serde_json::json;
 use structmin::task::Predictor;
 
 use crate::general::General;
-use crate::text::harmless;
+use crate::text::escape_controls;
 use crate::{Failure, paths, report_stream, write_json};
 
 #[derive(Args)]
@@ -48,6 +48,6 @@ pub fn report(
     Ok(writeln!(
         out,
         "Saved {labels} labels, {attributes} attributes and {weights} non-zero weights to {}.",
-        harmless(&name)
+        escape_controls(&name)
     )?)
 }

@@ -10,7 +10,7 @@ use structmin::task::{Predictor, Weight};
 use crate::decoder::write_decoder;
 use crate::general::General;
 use crate::summary::write_training;
-use crate::text::plain;
+use crate::text::escape_name;
 use crate::{Failure, write_json};
 
 #[derive(Args)]
@@ -58,8 +58,8 @@ pub fn run(general: &General, args: &InspectArgs, out: &mut impl Write) -> Resul
 
 fn write_line(weight: &Weight, out: &mut impl Write) -> io::Result<()> {
     let [attribute, previous] =
-        [weight.attribute, weight.previous].map(|name| plain(name.unwrap_or("")));
-    writeln!(out, "{attribute}\t{previous}\t{}\t{:?}", plain(weight.label), weight.value)
+        [weight.attribute, weight.previous].map(|name| escape_name(name.unwrap_or("")));
+    writeln!(out, "{attribute}\t{previous}\t{}\t{:?}", escape_name(weight.label), weight.value)
 }
 
 fn write_overview(model: &Predictor, top: usize, out: &mut impl Write) -> io::Result<()> {
@@ -68,7 +68,7 @@ fn write_overview(model: &Predictor, top: usize, out: &mut impl Write) -> io::Re
         (model.num_attributes(), model.num_nonzero_weights(), model.training().examples);
     let imported = model.training().imported_from.as_deref();
     let source = imported.map_or(format!("of {examples} examples"), |from| {
-        format!("imported from {},", plain(from))
+        format!("imported from {},", escape_name(from))
     });
     writeln!(
         out,
@@ -106,22 +106,22 @@ fn write_overview(model: &Predictor, top: usize, out: &mut impl Write) -> io::Re
             out,
             "  {:8.4}  {} -> {}",
             weight.value,
-            plain(weight.previous.unwrap_or("")),
-            plain(weight.label)
+            escape_name(weight.previous.unwrap_or("")),
+            escape_name(weight.label)
         )?;
     }
     for (label, weights) in model.labels().zip(model.strongest(top)) {
-        writeln!(out, "\nStrongest for {}:", plain(label))?;
+        writeln!(out, "\nStrongest for {}:", escape_name(label))?;
         for weight in weights {
             let after = weight
                 .previous
-                .map(|previous| format!(" after {}", plain(previous)))
+                .map(|previous| format!(" after {}", escape_name(previous)))
                 .unwrap_or_default();
             writeln!(
                 out,
                 "  {:8.4}  {}{after}",
                 weight.value,
-                plain(weight.attribute.unwrap_or(""))
+                escape_name(weight.attribute.unwrap_or(""))
             )?;
         }
     }

@@ -118,7 +118,7 @@ fn run(Cli { command, general }: &Cli, out: &mut impl Write) -> Result<(), Failu
 /// Writes a line to standard error. Unlike `eprintln!`, it survives a closed stream.
 fn note(message: std::fmt::Arguments) {
     if !cluster::is_silent() {
-        let _ = writeln!(io::stderr(), "{}", text::harmless(&message.to_string()));
+        let _ = writeln!(io::stderr(), "{}", text::escape_controls(&message.to_string()));
     }
 }
 

@@ -11,7 +11,7 @@ use structmin::task::{Decoding, Prediction, Predictor, Span, TaskKind};
 
 use crate::decoder::DecoderArgs;
 use crate::general::{General, set};
-use crate::text::harmless;
+use crate::text::escape_controls;
 use crate::{Failure, note, write_json};
 
 #[derive(Args)]
@@ -119,9 +119,9 @@ pub fn run(general: &General, args: &PredictArgs, out: &mut impl Write) -> Resul
                 match (is_json || format == Format::Jsonl, model.kind()) {
                     (true, _) => write_json(out, &json!({ "error": error.to_string() }))?,
                     (_, TaskKind::Sequence) => {
-                        writeln!(out, "# error: {}\n", harmless(&error.to_string()))?
+                        writeln!(out, "# error: {}\n", escape_controls(&error.to_string()))?
                     }
-                    _ => writeln!(out, "# error: {}", harmless(&error.to_string()))?,
+                    _ => writeln!(out, "# error: {}", escape_controls(&error.to_string()))?,
                 }
             }
         }

@@ -8,7 +8,7 @@ use serde::Serialize;
 use structmin::task::Predictor;
 
 use crate::general::General;
-use crate::text::harmless;
+use crate::text::escape_controls;
 use crate::{Failure, paths, report_stream, write_json};
 
 #[derive(Args)]
@@ -46,6 +46,6 @@ pub fn run(general: &General, args: &PruneArgs, out: &mut impl Write) -> Result<
     Ok(writeln!(
         out,
         "Saved {after} of {before} non-zero weights to {}.",
-        harmless(&args.output.to_string_lossy())
+        escape_controls(&args.output.to_string_lossy())
     )?)
 }

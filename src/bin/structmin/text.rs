@@ -4,12 +4,12 @@ use structmin::data::Format;
 use structmin::task::Corpus;
 
 /// Escapes backslashes and control characters, so that a name stays in its cell and off the terminal's controls.
-pub fn plain(text: &str) -> String {
-    harmless(&text.replace('\\', "\\\\"))
+pub fn escape_name(text: &str) -> String {
+    escape_controls(&text.replace('\\', "\\\\"))
 }
 
 /// Escapes control characters, so that a message stays on its line and off the terminal's controls.
-pub fn harmless(text: &str) -> String {
+pub fn escape_controls(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     for character in text.chars() {
         match character.is_control() {

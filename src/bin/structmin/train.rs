@@ -14,7 +14,7 @@ use crate::interrupt::Signal;
 use crate::problem::ProblemArgs;
 use crate::source::DataArgs;
 use crate::summary::Summary;
-use crate::text::harmless;
+use crate::text::escape_controls;
 use crate::{Failure, interrupt, note, paths, progress, report_stream, write_json};
 
 #[derive(Args)]
@@ -213,8 +213,8 @@ fn report(
     writeln!(
         out,
         "Saved {weights} non-zero weights to {}. The target is {}.",
-        harmless(&name),
-        harmless(&target)
+        escape_controls(&name),
+        escape_controls(&target)
     )
 }
 

@@ -96,7 +96,11 @@ impl Extraction {
             extraction: self,
             items,
             built_in: is_built_in.then(|| Extractor::new(self.feature_set, items)),
-            listed: self.gazetteer.as_ref().map(|lists| lists.features(items)).unwrap_or_default(),
+            gazetteer_features: self
+                .gazetteer
+                .as_ref()
+                .map(|lists| lists.features(items))
+                .unwrap_or_default(),
             name: String::new(),
         }
     }
@@ -107,14 +111,14 @@ pub(crate) struct Attributes<'a> {
     items: &'a Items,
     built_in: Option<Extractor>,
     /// The gazetteer's features of each item, or nothing.
-    listed: Vec<Vec<String>>,
+    gazetteer_features: Vec<Vec<String>>,
     name: String,
 }
 
 impl Attributes<'_> {
     /// Adds the names and the values of an item's attributes.
     fn append(&mut self, item: usize, names: &mut Names, values: &mut Vec<f64>) {
-        let Self { extraction, items, built_in, listed, name } = self;
+        let Self { extraction, items, built_in, gazetteer_features, name } = self;
         if let Some(extractor) = built_in {
             extractor.extract(item, names);
         }
@@ -125,7 +129,7 @@ impl Attributes<'_> {
             items.field_range(item).for_each(|field| names.push(items.fields.get(field)));
             values.extend_from_slice(&items.values[items.field_range(item)]);
         }
-        listed.get(item).into_iter().flatten().for_each(|name| names.push(name));
+        gazetteer_features.get(item).into_iter().flatten().for_each(|name| names.push(name));
         values.resize(names.len(), 1.0);
         let mut add_entry = |source: &str, index: usize, value: f64| {
             name.clear();

@@ -59,8 +59,8 @@ impl WordVectors {
             }
             let (word, numbers) = fields.split_at(fields.len().saturating_sub(dimension));
             // `Windows 7` is a word, where the entries of a vector have decimals.
-            let is_whole = |field: &&str| field.parse::<u32>().is_ok();
-            let is_name = word.iter().skip(1).all(is_whole) && !numbers.iter().any(is_whole);
+            let is_integer = |field: &&str| field.parse::<u32>().is_ok();
+            let is_name = word.iter().skip(1).all(is_integer) && !numbers.iter().any(is_integer);
             if word.is_empty() || (word.len() > 1 && word[1..].iter().all(is_number) && !is_name) {
                 return Err(input.error(format!(
                     "found {last} numbers after the word, but the vectors have {dimension}"

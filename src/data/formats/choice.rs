@@ -6,7 +6,7 @@ use super::crfsuite::CrfsuiteParser;
 use super::fasttext::TextParser;
 use super::jsonl::JsonParser;
 use super::libsvm::{RowParser, SequenceParser};
-use super::parser::{Parser, SAMPLE_LINES, Wanted, is_blank};
+use super::parser::{InputSpec, Parser, SAMPLE_LINES, is_blank};
 use super::table::{TableParser, TablePurpose};
 use super::tagged::{RawParser, TaggedParser};
 use super::{conllu, decision, jsonl, libsvm};
@@ -31,23 +31,24 @@ fn format(input: &mut Input, options: &ReadOptions) -> Result<Option<Format>> {
 /// For a table or for columns of tokens, whose layout is decided from all their lines.
 fn of_columns(input: &mut Input, options: &ReadOptions) -> Result<Box<dyn Parser>> {
     let (name, mut notes) = (input.name().to_owned(), std::mem::take(&mut input.notes));
-    let (lines, blame) = (input.hold()?, |cause| Error::file(&name, cause));
+    let (lines, in_file) = (input.hold()?, |cause| Error::file(&name, cause));
     let (format, mut profile) = decision::of_columns(&lines, options);
     // The first lines may all have lacked their format's mark.
-    let is_open = format == Format::Conll && !profile.is_even() && options.format.is_none();
-    let parser: Box<dyn Parser> = match is_open.then(|| decision::marked(&lines)).flatten() {
+    let is_undecided = format == Format::Conll && !profile.is_even() && options.format.is_none();
+    let parser: Box<dyn Parser> = match is_undecided.then(|| decision::marked(&lines)).flatten() {
         Some(late @ (Format::Libsvm | Format::Fasttext)) => of_fixed_format(late, true, input),
         _ if format == Format::Csv => {
-            let profile =
-                decision::settle_table(profile, &lines, options, &mut notes).map_err(blame)?;
-            let layout = decision::table_layout(&profile, options, &mut notes).map_err(blame)?;
+            let profile = decision::decide_table_header(profile, &lines, options, &mut notes)
+                .map_err(in_file)?;
+            let layout = decision::table_layout(&profile, options, &mut notes).map_err(in_file)?;
             Box::new(
-                TableParser::new(&profile, layout, TablePurpose::Training, true).map_err(blame)?,
+                TableParser::new(&profile, layout, TablePurpose::Training, true)
+                    .map_err(in_file)?,
             )
         }
         _ => {
-            profile.settle(decision::has_token_header(&profile)).map_err(blame)?;
-            let places = decision::token_places(&profile, options, &mut notes).map_err(blame)?;
+            profile.set_header(decision::has_token_header(&profile)).map_err(in_file)?;
+            let places = decision::token_places(&profile, options, &mut notes).map_err(in_file)?;
             let mut parser = ColumnParser::new(&profile, places, &name)?;
             parser.has_comments |= options.earlier.iter().any(|layout| layout.extras.has_comments);
             Box::new(parser)
@@ -113,8 +114,8 @@ pub(super) fn of_fixed_format(
     }
 }
 
-pub(super) fn for_model(input: &mut Input, wanted: Wanted) -> Result<Box<dyn Parser>> {
-    let Wanted { layout, needs_labels, .. } = wanted;
+pub(super) fn for_model(input: &mut Input, wanted: InputSpec) -> Result<Box<dyn Parser>> {
+    let InputSpec { layout, needs_labels, .. } = wanted;
     if wanted.is_raw {
         return Ok(Box::new(RawParser::new(layout)?));
     }
@@ -140,7 +141,7 @@ pub(super) fn for_model(input: &mut Input, wanted: Wanted) -> Result<Box<dyn Par
         (Format::Libsvm, _) => Box::new(RowParser::new(needs_labels && !wanted.has_sets)),
         // These read plain words too.
         (Format::Conllu | Format::Jsonl, _) => {
-            Box::new(ColumnParser::for_model(Wanted { layout: &words, ..wanted }))
+            Box::new(ColumnParser::for_model(InputSpec { layout: &words, ..wanted }))
         }
         (format, _) => of_fixed_format(format, needs_labels, input),
     })

@@ -4,7 +4,7 @@ use super::columns::looks_like_comment;
 use super::parser::{Parser, SAMPLE_LINES, head, is_blank, mostly};
 use crate::data::layout::{CONLLU_COLUMNS, LabelKey, Places};
 use crate::data::lines::Role;
-use crate::data::{Format, Input, Layout, Notes, ReadOptions, Sentence, TagCounts, listed};
+use crate::data::{Format, Input, Layout, Notes, ReadOptions, Sentence, TagCounts, quoted_list};
 use crate::{Error, Result};
 
 /// After these comes a column for each predicate of the sentence.
@@ -73,7 +73,7 @@ fn place(column: &str, names: &[String]) -> Result<usize> {
     let numbered = column.parse::<usize>().ok().and_then(|number| number.checked_sub(1));
     let named = names.iter().position(|name| name.eq_ignore_ascii_case(column));
     numbered.filter(|&place| place < names.len()).or(named).ok_or_else(|| {
-        let choices = format!("give its number, from 1, or one of {}", listed(names));
+        let choices = format!("give its number, from 1, or one of {}", quoted_list(names));
         Error::InvalidOptions(format!("there is no column `{column}`: {choices}"))
     })
 }
@@ -136,7 +136,7 @@ pub(super) struct ConlluParser {
     label: Option<usize>,
     needs_labels: bool,
     /// Whether the names are a model's, and the file has yet to show its own.
-    is_open: bool,
+    is_undecided: bool,
     key: Option<LabelKey>,
     /// The columns that `predict` has added to each word. The first is a guess, which is read as the word.
     added: usize,
@@ -191,7 +191,7 @@ impl ConlluParser {
             word: label,
             label: Some(label),
             needs_labels: true,
-            is_open: false,
+            is_undecided: false,
             key,
             added,
         }
@@ -202,7 +202,7 @@ impl ConlluParser {
         let known = Some(layout.extras.columns.clone()).filter(|names| !names.is_empty());
         let key = layout.extras.label_key.clone();
         let names = known.unwrap_or_else(|| names(&[]));
-        Self { word, needs_labels, is_open: true, ..Self::for_scoring(names, label, key, 0) }
+        Self { word, needs_labels, is_undecided: true, ..Self::for_scoring(names, label, key, 0) }
     }
 
     /// Finds its two columns among those of another file.
@@ -213,7 +213,7 @@ impl ConlluParser {
         };
         let label = self.label.map(find).filter(|found| self.needs_labels || found.is_ok());
         (self.word, self.label) = (find(self.word)?, label.transpose()?);
-        (self.names, self.is_open) = (names, false);
+        (self.names, self.is_undecided) = (names, false);
         Ok(())
     }
 }
@@ -248,7 +248,7 @@ impl Parser for ConlluParser {
         }
         let fields: Vec<&str> = line.trim_ascii_end().split('\t').collect();
         // A file that declares no columns has the usual ones, unless it fits the model's.
-        if self.is_open
+        if self.is_undecided
             && fields.len() == CONLLU_COLUMNS.len()
             && has_id(&fields)
             && (self.names.len() != fields.len() || self.names[0] != "id")
@@ -268,7 +268,7 @@ impl Parser for ConlluParser {
         if !is_word {
             return Ok(Role::Verbatim);
         }
-        self.is_open = false;
+        self.is_undecided = false;
         if let Some(id) = id.filter(|id| id.parse() != Ok(sentence.len() + 1)) {
             return Err(format!(
                 "found the id `{id}`, but word {} is next: is a line or a blank line missing?",

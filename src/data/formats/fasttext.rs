@@ -50,7 +50,7 @@ impl Parser for TextParser {
         }
         sentence.is_partial = self.needs_labels && names.is_empty();
         if sentence.is_partial {
-            notes.count_doubt("lines without a label, which were left out");
+            notes.count_warning("lines without a label, which were left out");
         }
         sentence.push_label_set(names);
         ngrams::push(ngrams::TEXT, &words.join(" "), &mut sentence.items);

@@ -40,7 +40,7 @@ pub(super) trait Parser: std::fmt::Debug + Send {
 
 /// What a model wants of its input.
 #[derive(Clone, Copy)]
-pub(crate) struct Wanted<'a> {
+pub(crate) struct InputSpec<'a> {
     pub layout: &'a Layout,
     pub labels: &'a Vocabulary,
     pub needs_labels: bool,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::parser::{Parser, Wanted, is_blank};
+use super::parser::{InputSpec, Parser, is_blank};
 use super::{choice, scored};
 use crate::data::lines::Role;
 use crate::data::{Extraction, Format, Input, Layout, Notes, ReadOptions, Sentence};
@@ -62,7 +62,7 @@ impl Reader {
     /// Reads data for a model.
     pub(crate) fn matching(
         mut input: Input,
-        wanted: Wanted,
+        wanted: InputSpec,
         extraction: &Arc<Extraction>,
     ) -> Result<Self> {
         let arrays = wanted.layout.check_arrays(input.array_width());
@@ -115,7 +115,7 @@ impl Reader {
     pub(crate) fn notes(&self) -> Notes {
         let mut notes = self.input.notes.clone();
         self.parser.report(&mut notes);
-        notes.settled()
+        notes.with_counts_as_lines()
     }
 
     /// Goes on after a request that was refused. Returns false where the next could not be found.

@@ -25,7 +25,7 @@ type SplitLine<'a> = Vec<&'a str>;
 pub(super) fn parser(input: &mut Input, options: &ReadOptions) -> Result<Box<dyn Parser>> {
     input.split_json_list()?;
     let (name, label) = (input.name().to_owned(), options.label_column.as_deref());
-    let blame = |cause| Error::file(&name, cause);
+    let in_file = |cause| Error::file(&name, cause);
     let lines = Vec::from_iter(input.peek(SAMPLE_LINES)?.map(without_boundary));
     let tabbed = lines.iter().filter(|line| line.contains('\t') && !line.starts_with('#'));
     let tabbed = Vec::from_iter(tabbed.map(|line| Vec::from_iter(line.split('\t'))));
@@ -66,11 +66,11 @@ pub(super) fn parser(input: &mut Input, options: &ReadOptions) -> Result<Box<dyn
         Format::Conllu => Box::new(of_conllu(&lines, label)?),
         Format::Conll | Format::Tagged => {
             let mut profile = Profile::of_tokens(&lines);
-            profile.settle(decision::has_token_header(&profile)).map_err(blame)?;
+            profile.set_header(decision::has_token_header(&profile)).map_err(in_file)?;
             // The guess is read as the word.
-            let (label, word) = truth_and_guess(&profile, label, false).map_err(blame)?;
+            let (label, word) = truth_and_guess(&profile, label, false).map_err(in_file)?;
             if label >= word {
-                return Err(blame(format!(
+                return Err(in_file(format!(
                     "the truth must stand before the guess, in column {}",
                     word + 1
                 )));
@@ -85,10 +85,10 @@ pub(super) fn parser(input: &mut Input, options: &ReadOptions) -> Result<Box<dyn
             let shown = (has_header || !tabbed.is_empty()).then_some(has_header);
             let options =
                 ReadOptions { has_header: options.has_header.or(shown), ..options.clone() };
-            Box::new(of_table(&lines, &options).map_err(blame)?)
+            Box::new(of_table(&lines, &options).map_err(in_file)?)
         }
         _ if label.is_some() => {
-            return Err(blame(format!("a label column does not apply to the {format} format")));
+            return Err(in_file(format!("a label column does not apply to the {format} format")));
         }
         _ => Box::new(Appended {
             inner: choice::of_fixed_format(format, true, input),
@@ -270,7 +270,7 @@ fn of_conllu(lines: &[&str], label: Option<&str>) -> Result<ConlluParser> {
 
 fn of_table(lines: &[&str], options: &ReadOptions) -> Result<TableParser, String> {
     let profile = Profile::of_table(lines, !options.has_no_quotes, true);
-    let profile = decision::settle_table(profile, lines, options, &mut Notes::default())?;
+    let profile = decision::decide_table_header(profile, lines, options, &mut Notes::default())?;
     let (truth, guess) = truth_and_guess(&profile, options.label_column.as_deref(), true)?;
     let names = &profile.names;
     let among =

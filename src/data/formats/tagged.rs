@@ -1,6 +1,6 @@
 //! A whole example on each line: `word/TAG` pairs, or raw text.
 
-use super::parser::{Parser, Wanted, is_blank, mostly};
+use super::parser::{InputSpec, Parser, is_blank, mostly};
 use crate::data::features::ngrams;
 use crate::data::lines::Role;
 use crate::data::{Format, Layout, Notes, Sentence, Vocabulary};
@@ -32,7 +32,7 @@ impl TaggedParser {
         Self { optional: None }
     }
 
-    pub fn for_model(wanted: Wanted) -> Self {
+    pub fn for_model(wanted: InputSpec) -> Self {
         Self { optional: (!wanted.needs_labels).then(|| wanted.labels.clone()) }
     }
 }

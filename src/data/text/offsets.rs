@@ -38,14 +38,14 @@ pub struct Offsets {
 }
 
 impl Offsets {
-    pub(crate) const WAYS: usize = 12;
+    pub(crate) const CONVENTIONS: usize = 12;
 
     /// The default comes first.
-    pub(crate) fn all() -> [Self; Self::WAYS] {
-        std::array::from_fn(|way| Self {
-            unit: UNITS[way % 3],
-            is_crlf_one: way % 6 >= 3,
-            is_inclusive: way >= 6,
+    pub(crate) fn all() -> [Self; Self::CONVENTIONS] {
+        std::array::from_fn(|convention| Self {
+            unit: UNITS[convention % 3],
+            is_crlf_one: convention % 6 >= 3,
+            is_inclusive: convention >= 6,
         })
     }
 
@@ -88,14 +88,14 @@ impl FromStr for Offsets {
 }
 
 /// Finds the bytes of a text that offsets stand for.
-pub(crate) struct Ruler<'a> {
+pub(crate) struct OffsetMap<'a> {
     text: &'a str,
     /// Each character that may count for more or less than its bytes: where it ends in each unit,
     /// and the CRLFs so far.
     ends: Vec<([usize; 3], usize)>,
 }
 
-impl<'a> Ruler<'a> {
+impl<'a> OffsetMap<'a> {
     pub fn new(text: &'a str) -> Self {
         let (mut ends, mut counts, mut crlfs) = (vec![([0; 3], 0)], [0; 3], 0);
         let is_plain = text.is_ascii() && !text.contains('\r');

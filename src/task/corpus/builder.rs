@@ -231,7 +231,7 @@ impl CorpusBuilder {
             is_sample: false,
         };
         let kept = match &mut self.ranks {
-            Some(ranks) => ranks.deal(example, sentence.len()),
+            Some(ranks) => ranks.assign(example, sentence.len()),
             None => Some(example),
         };
         self.features += kept.as_ref().map_or(0, |example| example.features.num_entries());
@@ -342,9 +342,9 @@ impl CorpusBuilder {
         if is_guessed {
             corpus.warn_of_guessed_marks();
         }
-        corpus.note_medians();
+        corpus.record_medians();
         if has_columns {
-            corpus.fill_gaps()?;
+            corpus.impute_missing()?;
         }
         Ok(corpus)
     }

@@ -48,7 +48,7 @@ impl Corpus {
         let mut firsts = HashMap::default();
         let first = |(index, example)| *firsts.entry(hash(example)).or_insert(index);
         let mut originals = Vec::from_iter(self.examples.iter().enumerate().map(first));
-        let total: f64 = self.examples.iter().map(sightings).sum();
+        let total: f64 = self.examples.iter().map(occurrences).sum();
         let recur = firsts.len() < FEW && total >= (OFTEN * firsts.len()) as f64;
         if recur || firsts.len() as f64 == total {
             return all_distinct(total);
@@ -59,7 +59,7 @@ impl Corpus {
             let is_repeated = *original != index || example.copies > 1.0;
             if is_repeated && is_expected.as_ref().is_some_and(|is_expected| is_expected(example)) {
                 *original = index;
-                independent += sightings(example);
+                independent += occurrences(example);
             } else if *original == index {
                 independent += 1.0;
             }
@@ -70,7 +70,7 @@ impl Corpus {
 }
 
 /// An example that stands for less than one copy was still seen once.
-fn sightings(example: &EncodedExample) -> f64 {
+fn occurrences(example: &EncodedExample) -> f64 {
     example.copies.max(1.0)
 }
 
@@ -83,12 +83,12 @@ fn hash(example: &EncodedExample) -> u64 {
 /// Whether one such row or more would be expected if the columns were independent.
 fn expected_rows(rows: &[EncodedExample]) -> impl Fn(&EncodedExample) -> bool {
     let sample = rows.iter().step_by(rows.len().div_ceil(SAMPLE_ROWS));
-    let total: f64 = rows.iter().map(sightings).sum();
-    let share = sample.clone().map(sightings).sum::<f64>().recip();
+    let total: f64 = rows.iter().map(occurrences).sum();
+    let share = sample.clone().map(occurrences).sum::<f64>().recip();
     let mut shares = HashMap::<_, f64>::default();
     for row in sample {
         for (attribute, value) in row.features.entries(0) {
-            *shares.entry((attribute, value.to_bits())).or_default() += sightings(row) * share;
+            *shares.entry((attribute, value.to_bits())).or_default() += occurrences(row) * share;
         }
     }
     move |row| {

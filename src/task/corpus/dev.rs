@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::layout;
 use crate::Result;
-use crate::data::{Input, Reader, Sentence, Wanted};
+use crate::data::{Input, InputSpec, Reader, Sentence};
 use crate::task::predict::dev::DevSet;
 use crate::task::{Corpus, TaskKind};
 
@@ -14,7 +14,7 @@ impl Corpus {
     /// the confidences. The score is the mean cost, the Hamming loss or chunk F1 where one applies,
     /// and otherwise accuracy. Its oracle calls are not charged to the budget.
     pub fn with_dev(self, input: Input) -> Result<Self> {
-        let wanted = Wanted {
+        let wanted = InputSpec {
             layout: &self.layout,
             labels: &self.labels,
             needs_labels: true,

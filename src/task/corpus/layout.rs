@@ -96,14 +96,15 @@ pub(super) fn of_table(
     array_width: usize,
     label_name: Option<&str>,
 ) -> Layout {
-    let is_whole = |text: &str| text.parse::<i64>().is_ok_and(|whole| whole.to_string() == text);
+    let is_integer =
+        |text: &str| text.parse::<i64>().is_ok_and(|integer| integer.to_string() == text);
     let is_word = |text: &str| text.parse::<f64>().is_err() && !text.contains([' ', ',', ':', '#']);
     let is_index = |column: &Column| {
-        column.is_numeric && is_whole(&column.name) && !column.name.starts_with('-')
+        column.is_numeric && is_integer(&column.name) && !column.name.starts_with('-')
     };
     if label_name.is_none()
         && features.iter().all(is_index)
-        && labels.iter().all(|label| is_whole(label) || is_word(label))
+        && labels.iter().all(|label| is_integer(label) || is_word(label))
     {
         return Layout { array_width, ..Layout::of(Format::Libsvm) };
     }

@@ -19,9 +19,9 @@ pub(crate) struct Ranks {
     /// Of all ranks together.
     pub examples: usize,
     pub items: usize,
-    /// The examples whose lot is at most `cut`, each with that lot, until the corpus has them.
+    /// The examples whose lot is at most `max_key`, each with that lot, until the corpus has them.
     sample: Vec<(u32, EncodedExample)>,
-    cut: u32,
+    max_key: u32,
     features: usize,
 }
 
@@ -32,28 +32,32 @@ impl Ranks {
             examples: 0,
             items: 0,
             sample: Vec::new(),
-            cut: u32::MAX,
+            max_key: u32::MAX,
             features: 0,
         }
     }
 
     /// Counts an example of this many `items`, and gives it back if it is this rank's.
-    pub(super) fn deal(&mut self, example: EncodedExample, items: usize) -> Option<EncodedExample> {
+    pub(super) fn assign(
+        &mut self,
+        example: EncodedExample,
+        items: usize,
+    ) -> Option<EncodedExample> {
         let position = self.examples;
         (self.examples, self.items) = (position + 1, self.items + items);
         // Every n-th example could miss all of a kind. The first is always kept.
-        let lot = if position == 0 {
+        let key = if position == 0 {
             0
         } else {
             Xoshiro256PlusPlus::seed_from_u64(position as u64).next_u32()
         };
-        if lot <= self.cut {
+        if key <= self.max_key {
             self.features += example.features.num_entries();
-            self.sample.push((lot, EncodedExample { is_sample: true, ..example.clone() }));
+            self.sample.push((key, EncodedExample { is_sample: true, ..example.clone() }));
         }
-        while self.features > SAMPLE_FEATURES && self.cut > 0 && self.sample.len() > 1 {
-            self.cut /= 2;
-            self.sample.retain(|entry| entry.0 <= self.cut);
+        while self.features > SAMPLE_FEATURES && self.max_key > 0 && self.sample.len() > 1 {
+            self.max_key /= 2;
+            self.sample.retain(|entry| entry.0 <= self.max_key);
             self.features = self.sample.iter().map(|entry| entry.1.features.num_entries()).sum();
         }
         (position % self.cluster.size() == self.cluster.rank()).then_some(example)

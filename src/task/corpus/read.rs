@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::doubts::Census;
 use super::ranks::Ranks;
+use super::warnings::TokenCounts;
 use crate::cluster::Cluster;
 use crate::data::{LabelCells, Reader, Sentence};
 use crate::task::batches::read_batch;
@@ -49,15 +49,16 @@ impl Corpus {
         let mut builder = CorpusBuilder::extracting(kind, Arc::clone(reader.extraction()));
         builder.ranks = cluster.map(Ranks::new);
         let (mut has_lists, mut checksum) = (false, crc32fast::Hasher::new());
-        let (mut unlabelled_line, mut census, mut granted) = (None, Census::default(), 0);
+        let (mut unlabelled_line, mut token_counts, mut granted) =
+            (None, TokenCounts::default(), 0);
         let mut add = |builder: &mut CorpusBuilder, sentence: Sentence, draft| {
             // The reader has counted it.
             if has_rows && sentence.is_partial {
                 return Ok(());
             }
-            let blame = |item, cause| Error::line(&name, sentence.line_of(item), cause);
-            builder.add(&sentence, 1.0, draft).map_err(|(item, cause)| blame(item, cause))?;
-            census.add(&sentence);
+            let at_item = |item, cause| Error::line(&name, sentence.line_of(item), cause);
+            builder.add(&sentence, 1.0, draft).map_err(|(item, cause)| at_item(item, cause))?;
+            token_counts.add(&sentence);
             has_lists |= has_rows && !sentence.is_empty() && sentence.label_list().len() > 1;
             if cluster.is_some() {
                 sentence
@@ -74,7 +75,7 @@ impl Corpus {
             if held > granted {
                 granted = held + held / 2;
                 memory::ensure(held / 2, || "reading further".into())
-                    .map_err(|cause| blame(0, cause))?;
+                    .map_err(|cause| at_item(0, cause))?;
             }
             Ok::<_, Error>(())
         };
@@ -108,7 +109,7 @@ impl Corpus {
         }
         corpus.unlabel(&found);
         corpus.check_ranks(&name, checksum.finalize())?;
-        census.has_guessed_marks = is_guessed;
+        token_counts.has_guessed_marks = is_guessed;
         if corpus.examples.is_empty() {
             let why = if has_any { ": no token has a label" } else { "" };
             return Err(Error::file(name, format!("there are no examples to train on{why}")));
@@ -130,9 +131,9 @@ impl Corpus {
             }
             corpus.kind = TaskKind::Multiclass;
         }
-        corpus.note_medians();
-        corpus.fill_gaps()?;
-        census.report(&mut corpus);
+        corpus.record_medians();
+        corpus.impute_missing()?;
+        token_counts.report(&mut corpus);
         Ok(corpus)
     }
 }

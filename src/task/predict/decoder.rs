@@ -1,7 +1,7 @@
 //! The decoder that a model keeps, and its threshold.
 
 use super::dev::DevSet;
-use super::risk::{Aim, Decoded, LeastRisk, threshold};
+use super::risk::{Decoded, LeastRisk, TargetLoss, threshold};
 use crate::Result;
 use crate::task::{Decoder, Decoding, Predictor};
 
@@ -22,11 +22,16 @@ impl Predictor {
     /// half the F1 on held-out examples, or ½ if the model has met none.
     pub fn threshold(&self) -> Option<f64> {
         let recorded = || self.training.held_out_f1().map_or(threshold::HIGHEST, threshold::of_f1);
-        matches!(self.aim(), Aim::ChunkF1(_)).then(|| self.threshold.unwrap_or_else(recorded))
+        matches!(self.target_loss(), TargetLoss::ChunkF1(_))
+            .then(|| self.threshold.unwrap_or_else(recorded))
     }
 
-    pub(crate) fn aim(&self) -> Aim<'_> {
-        Aim::of(self.kind, self.costs.as_ref(), self.rules.as_ref().map(|rules| &rules.roles))
+    pub(crate) fn target_loss(&self) -> TargetLoss<'_> {
+        TargetLoss::of(
+            self.kind,
+            self.costs.as_ref(),
+            self.rules.as_ref().map(|rules| &rules.roles),
+        )
     }
 
     /// The output that `decoding` asks for, where `best` is the best under these `scores` of `len` items.
@@ -42,7 +47,7 @@ impl Predictor {
         }
         let least_risk = LeastRisk {
             structure: self.structure(),
-            aim: self.aim(),
+            target_loss: self.target_loss(),
             loss: self.training.loss,
             temperature: self.temperature.unwrap_or(1.0),
             threshold: decoding.threshold.or(self.threshold()).unwrap_or(threshold::HIGHEST),

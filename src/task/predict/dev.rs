@@ -60,12 +60,14 @@ impl DevSet {
     pub fn fingerprint(&self, feature_set: FeatureSet, marks: &[String]) -> u32 {
         let mut bytes = Vec::new();
         let mut hash = crc32fast::Hasher::new();
-        let is_whole = |sentence: &&Sentence| {
+        let is_fully_labelled = |sentence: &&Sentence| {
             !sentence.is_partial
                 && !sentence.labels().any(|label| marks.iter().any(|mark| mark == label))
         };
-        for sentence in
-            self.sentences.iter().filter(|sentence| self.file.is_none() || is_whole(sentence))
+        for sentence in self
+            .sentences
+            .iter()
+            .filter(|sentence| self.file.is_none() || is_fully_labelled(sentence))
         {
             bytes.clear();
             let mut sentence = sentence.clone();

@@ -25,7 +25,7 @@ impl Predictor {
             is_usual || (is_partial && label == "?") || self.marks().any(|mark| mark == label)
         };
         let known = Vec::from_iter(all.filter(|&item| !is_mark(truth[item])));
-        let is_whole = known.len() == truth.len();
-        (is_whole || !(known.is_empty() || are_chunk_tags(&self.labels))).then_some(known)
+        let is_fully_labelled = known.len() == truth.len();
+        (is_fully_labelled || !(known.is_empty() || are_chunk_tags(&self.labels))).then_some(known)
     }
 }

@@ -1,10 +1,10 @@
 //! A trained model: its predictions, its scores and its file.
 
-pub(super) mod claims;
 mod crfsuite;
 pub(super) mod decode;
 mod decoder;
 pub(super) mod dev;
+pub(super) mod forecasts;
 pub(super) mod inspect;
 mod marks;
 mod mistakes;

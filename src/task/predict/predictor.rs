@@ -7,9 +7,9 @@ use std::sync::Arc;
 use ndarray::ArcArray2;
 
 use super::model_file;
-use super::rules::Forbidden;
+use super::rules::SchemeRules;
 use crate::data::{
-    Columns, Extraction, Format, Input, Layout, LazyIndex, Reader, Sentence, Vocabulary, Wanted,
+    Columns, Extraction, Format, Input, InputSpec, Layout, LazyIndex, Reader, Sentence, Vocabulary,
 };
 use crate::file::{atomic_file, read_if_begins};
 use crate::task::limits::ValueLimits;
@@ -38,7 +38,7 @@ pub struct Predictor {
     /// Indexed by the predicted and the true label.
     pub(crate) costs: Option<ArcArray2<f64>>,
     pub(crate) limits: ValueLimits,
-    pub(crate) rules: Option<Forbidden>,
+    pub(crate) rules: Option<SchemeRules>,
     pub(crate) temperature: Option<f64>,
     pub(crate) decoder: Decoder,
     /// For chunks, if one was fitted.
@@ -117,7 +117,7 @@ impl Predictor {
 
     pub(super) fn reader(&self, input: Input, needs_labels: bool, is_raw: bool) -> Result<Reader> {
         let (layout, has_sets) = (&self.layout, self.kind == TaskKind::Multilabel);
-        let wanted = Wanted { layout, labels: &self.labels, needs_labels, has_sets, is_raw };
+        let wanted = InputSpec { layout, labels: &self.labels, needs_labels, has_sets, is_raw };
         Reader::matching(input, wanted, &self.extraction)
     }
 

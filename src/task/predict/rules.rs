@@ -7,7 +7,7 @@ use crate::{Error, Result};
 
 /// What a scheme forbids among one model's labels.
 #[derive(Clone, Debug)]
-pub(crate) struct Forbidden {
+pub(crate) struct SchemeRules {
     scheme: Scheme,
     width: usize,
     /// Labels that may not come first, and labels that may not come last.
@@ -17,7 +17,7 @@ pub(crate) struct Forbidden {
     pub roles: Roles,
 }
 
-impl Forbidden {
+impl SchemeRules {
     /// `None` if the labels would have no legal sequence of some length.
     pub fn new(scheme: Scheme, labels: &Vocabulary) -> Option<Self> {
         let (label, width) = (|place| Some(labels.name(place)), labels.len());
@@ -61,7 +61,7 @@ impl Predictor {
 
     /// Takes up `scheme`, if its labels allow that.
     pub(crate) fn keep_to(&mut self, scheme: Option<Scheme>) {
-        self.rules = scheme.and_then(|scheme| Forbidden::new(scheme, &self.labels));
+        self.rules = scheme.and_then(|scheme| SchemeRules::new(scheme, &self.labels));
     }
 
     pub(crate) fn apply_scheme(&self, len: usize, scores: &mut [f64]) {

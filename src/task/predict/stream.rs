@@ -56,7 +56,10 @@ impl Predictor {
             let answer = request.and_then(|sentence| {
                 let sentence = self.prepare(sentence, decoding, is_first, &name)?;
                 let prediction = self.predict_with(&sentence, decoding);
-                Ok((prediction.map_err(|cause| sentence.blame(Some(&name), 0, cause))?, sentence))
+                Ok((
+                    prediction.map_err(|cause| sentence.locate_error(Some(&name), 0, cause))?,
+                    sentence,
+                ))
             });
             match answer {
                 Ok((prediction, sentence)) => {
@@ -111,7 +114,7 @@ impl Predictor {
                 for (sentence, result) in last {
                     visit(
                         &sentence,
-                        result.map_err(|cause| sentence.blame(file, visited, cause))?,
+                        result.map_err(|cause| sentence.locate_error(file, visited, cause))?,
                     )?;
                     visited += 1;
                 }

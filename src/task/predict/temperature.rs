@@ -2,8 +2,8 @@
 
 use rayon::prelude::*;
 
-use super::claims::Decided;
 use super::dev::DevSet;
+use super::forecasts::LabelledPrediction;
 use super::test_result::nothing_to_evaluate;
 use crate::Result;
 use crate::data::{Input, Sentence};
@@ -19,8 +19,8 @@ const BRACKET: f64 = 0.2;
 /// The log loss of claiming an event with this probability, which was one of `count` claims.
 pub(crate) fn log_loss(probability: f64, has_happened: bool, count: usize) -> f64 {
     // As in Platt scaling, so that data without a mistake does not ask for certainty.
-    let doubt = (count as f64 + 2.0).recip();
-    let target = if has_happened { 1.0 - doubt } else { doubt };
+    let smoothing = (count as f64 + 2.0).recip();
+    let target = if has_happened { 1.0 - smoothing } else { smoothing };
     let probability = probability.clamp(1e-12, 1.0 - 1e-12);
     -(target * probability.ln() + (1.0 - target) * (1.0 - probability).ln())
 }
@@ -110,25 +110,26 @@ impl Predictor {
     fn temperature_for(&self, dev: &DevSet) -> Result<f64> {
         // The labels of the best output are claims that no temperature changes.
         let best = Decoding::new().with_decoder(Decoder::Best);
-        let decide = |(position, sentence): (usize, &Sentence)| {
-            Decided::new(self, sentence, &best)
-                .map_err(|cause| sentence.blame(dev.file.as_deref(), position, cause))
+        let predict = |(position, sentence): (usize, &Sentence)| {
+            LabelledPrediction::new(self, sentence, &best)
+                .map_err(|cause| sentence.locate_error(dev.file.as_deref(), position, cause))
         };
-        let decided: Vec<_> =
-            dev.sentences.par_iter().enumerate().map(decide).collect::<Result<_>>()?;
-        let decided = Vec::from_iter(decided.into_iter().flatten());
-        if decided.is_empty() {
+        let predicted: Vec<_> =
+            dev.sentences.par_iter().enumerate().map(predict).collect::<Result<_>>()?;
+        let predicted = Vec::from_iter(predicted.into_iter().flatten());
+        if predicted.is_empty() {
             return Err(nothing_to_evaluate(dev.file.as_deref()));
         }
-        let claims = |temperature| -> Result<Vec<(f64, bool)>> {
-            let claims = decided.par_iter().map(|decided| decided.claims(self, temperature));
-            Ok(claims.collect::<Result<Vec<_>>>()?.concat())
+        let forecasts = |temperature| -> Result<Vec<(f64, bool)>> {
+            let forecasts =
+                predicted.par_iter().map(|predicted| predicted.forecasts(self, temperature));
+            Ok(forecasts.collect::<Result<Vec<_>>>()?.concat())
         };
         best_temperature(&|temperature| {
-            let claims = claims(temperature)?;
-            Ok(claims
+            let forecasts = forecasts(temperature)?;
+            Ok(forecasts
                 .iter()
-                .map(|&(confidence, is_right)| log_loss(confidence, is_right, claims.len()))
+                .map(|&(confidence, is_right)| log_loss(confidence, is_right, forecasts.len()))
                 .sum())
         })
     }

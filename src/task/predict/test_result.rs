@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::claims::{Decided, Reliability};
+use super::forecasts::{LabelledPrediction, Reliability};
 use super::marks::are_chunk_tags;
 use super::tally::TestTally;
 use crate::data::{
@@ -197,18 +197,18 @@ impl Predictor {
         let (mut tally, mut reliability, mut unseen_labels) =
             (TestTally::new(), Reliability::default(), BTreeMap::new());
         let (mut cost, mut left_out) = (self.costs.as_ref().map(|_| 0.0), 0);
-        let decide = |sentence: &Sentence| {
-            let Some(decided) = Decided::new(self, sentence, decoding)? else {
+        let predict = |sentence: &Sentence| {
+            let Some(predicted) = LabelledPrediction::new(self, sentence, decoding)? else {
                 return Ok(None);
             };
-            let claims = decoding
+            let forecasts = decoding
                 .has_confidence
-                .then(|| decided.claims(self, self.temperature.unwrap_or(1.0)))
+                .then(|| predicted.forecasts(self, self.temperature.unwrap_or(1.0)))
                 .transpose()?;
-            Ok(Some((decided.labels, decided.known, claims.unwrap_or_default())))
+            Ok(Some((predicted.labels, predicted.known, forecasts.unwrap_or_default())))
         };
-        self.for_each(file, sentences, 1, decide, |sentence, decided| {
-            let Some((labels, known, claims)) = decided else {
+        self.for_each(file, sentences, 1, predict, |sentence, predicted| {
+            let Some((labels, known, forecasts)) = predicted else {
                 left_out += usize::from(!sentence.is_empty());
                 return Ok(());
             };
@@ -218,7 +218,7 @@ impl Predictor {
             for &label in truth.iter().filter(|label| self.labels.find(label).is_none()) {
                 *unseen_labels.entry(label.to_owned()).or_default() += 1;
             }
-            reliability.add(&claims);
+            reliability.add(&forecasts);
             for (truth, &label) in truth.iter().zip(&labels) {
                 cost = cost.and_then(|sum| {
                     Some(sum + self.costs.as_ref()?[[label, self.labels.find(truth)?]])

@@ -22,7 +22,7 @@ const EARLIER_WEIGHT: f64 = 2.0;
 
 /// How much more firmly inherited weights are held than a new model's are at zero. They stand for
 /// their own examples, so this is all examples over the new ones, with each earlier one weighed more.
-pub(super) fn hold(earlier_examples: usize, new: &Copies) -> f64 {
+pub(super) fn penalty_factor(earlier_examples: usize, new: &Copies) -> f64 {
     1.0 + EARLIER_WEIGHT * earlier_examples as f64 / new.independent
 }
 

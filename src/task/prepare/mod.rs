@@ -3,11 +3,11 @@
 mod blocks;
 pub(super) mod class_weights;
 mod columns;
+pub(super) mod duplicates;
 pub(super) mod inheritance;
 mod new_labels;
 mod outliers;
 pub(super) mod pieces;
 pub(super) mod preprocessing;
 pub(super) mod scaling;
-pub(super) mod twins;
 pub(super) mod weights;

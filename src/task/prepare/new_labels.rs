@@ -19,12 +19,12 @@ pub(super) struct NewLabels {
 
 impl NewLabels {
     /// `None` if `base` has all the labels.
-    pub fn of(corpus: &Corpus, base: &Predictor, rows: usize, hold: f64) -> Option<Self> {
+    pub fn of(corpus: &Corpus, base: &Predictor, rows: usize, penalty_factor: f64) -> Option<Self> {
         let labels = (0..).zip(corpus.labels.names());
         let columns = Vec::from_iter(
             labels.filter(|(_, name)| base.labels.find(name).is_none()).map(|label| label.0),
         );
-        (!columns.is_empty()).then(|| Self { columns, rows, gain: (hold - 1.0).sqrt() })
+        (!columns.is_empty()).then(|| Self { columns, rows, gain: (penalty_factor - 1.0).sqrt() })
     }
 
     pub fn add_rows(&self, examples: &mut [EncodedExample]) -> Result<()> {

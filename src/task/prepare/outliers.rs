@@ -50,47 +50,49 @@ pub(super) fn find(cells: Cells, attributes: &Vocabulary) -> (Vec<ValueLimit>, u
         };
         let range = columns[attribute].range(items);
         if range.0 < low || range.1 > high {
-            let has_tame_zero = zeros > 0 && (low..=high).contains(&0.0);
-            let tame = if has_tame_zero { (0.0, 0.0) } else { (f64::INFINITY, f64::NEG_INFINITY) };
+            let is_zero_inlier = zeros > 0 && (low..=high).contains(&0.0);
+            let inliers =
+                if is_zero_inlier { (0.0, 0.0) } else { (f64::INFINITY, f64::NEG_INFINITY) };
             suspects.insert(
                 attribute,
-                (low..=high, tame, vec![0.0; if has_tame_zero { 0 } else { zeros }]),
+                (low..=high, inliers, vec![0.0; if is_zero_inlier { 0 } else { zeros }]),
             );
         }
     }
     cells.for_each(|attribute, value| {
         match suspects.get_mut(&attribute).filter(|_| value != 0.0) {
-            Some((fences, tame, _)) if fences.contains(&value) => {
-                *tame = (value.min(tame.0), value.max(tame.1))
+            Some((fences, inliers, _)) if fences.contains(&value) => {
+                *inliers = (value.min(inliers.0), value.max(inliers.1))
             }
-            Some((.., wild)) => wild.push(value),
+            Some((.., outliers)) => outliers.push(value),
             None => {}
         }
     });
     let count = suspects.values().map(|suspect| suspect.2.len()).sum();
-    let limit = |(attribute, (_, (low, high), mut wild)): (usize, (_, (f64, f64), Vec<f64>))| {
-        wild.sort_unstable_by(f64::total_cmp);
-        let (below, above) = wild.split_at(wild.partition_point(|&value| value < low));
-        let room = ROOM * high - ROOM * low;
-        let (low, high) = ((low - room).max(f64::MIN), (high + room).min(f64::MAX));
-        let mut knots = knots_from(low, -room, below.iter().rev());
-        knots.reverse();
-        knots.extend(knots_from(high, room, above.iter()));
-        ValueLimit { attribute: attributes.name(attribute).into(), low, high, knots }
-    };
+    let limit =
+        |(attribute, (_, (low, high), mut outliers)): (usize, (_, (f64, f64), Vec<f64>))| {
+            outliers.sort_unstable_by(f64::total_cmp);
+            let (below, above) = outliers.split_at(outliers.partition_point(|&value| value < low));
+            let room = ROOM * high - ROOM * low;
+            let (low, high) = ((low - room).max(f64::MIN), (high + room).min(f64::MAX));
+            let mut knots = knots_from(low, -room, below.iter().rev());
+            knots.reverse();
+            knots.extend(knots_from(high, room, above.iter()));
+            ValueLimit { attribute: attributes.name(attribute).into(), low, high, knots }
+        };
     (suspects.into_iter().map(limit).collect(), count)
 }
 
-/// Lines up the `wild` values of one side, nearest first, from the `edge` of the range outwards. A gap
+/// Lines up the `outliers` values of one side, nearest first, from the `edge` of the range outwards. A gap
 /// between two shrinks to its logarithm, and is then at most one `step`.
 fn knots_from<'a>(
     edge: f64,
     step: f64,
-    wild: impl ExactSizeIterator<Item = &'a f64>,
+    outliers: impl ExactSizeIterator<Item = &'a f64>,
 ) -> Vec<[f64; 2]> {
-    let stride = wild.len().div_ceil(KNOTS).max(1);
+    let stride = outliers.len().div_ceil(KNOTS).max(1);
     let mut values =
-        Vec::from_iter(wild.step_by(stride).filter(|&&value| (value - edge) * step > 0.0));
+        Vec::from_iter(outliers.step_by(stride).filter(|&&value| (value - edge) * step > 0.0));
     values.dedup();
     if values.len() < 2 {
         return Vec::new();

@@ -3,10 +3,10 @@
 use ndarray::{ArcArray2, Array2};
 
 use super::columns::Cells;
+use super::duplicates::DuplicateFeatures;
 use super::inheritance::{self, Inheritance};
 use super::new_labels::NewLabels;
 use super::scaling::Scaling;
-use super::twins::Twins;
 use super::{blocks, outliers, pieces};
 use crate::model::{ScoreModel, SparseLinear};
 use crate::task::corpus::copies::Copies;
@@ -22,7 +22,7 @@ pub(crate) struct Preprocessing {
     pub corpus: Corpus,
     pub structure: Structure,
     pub(super) scaling: Option<Scaling>,
-    pub(super) twins: Twins,
+    pub(super) duplicates: DuplicateFeatures,
     /// The weights of the model that is continued, where the trained ones add to them.
     pub(super) inheritance: Option<Inheritance>,
     pub(super) new_labels: Option<NewLabels>,
@@ -35,7 +35,7 @@ pub(crate) struct Preprocessing {
     pub item_size: f64,
     pub limits: ValueLimits,
     /// How many values lay beyond limits that this corpus has set.
-    pub wild_values: usize,
+    pub num_outliers: usize,
     /// Whether robust scales have changed anything.
     pub has_robust_scales: bool,
 }
@@ -55,9 +55,9 @@ pub(crate) enum Scales {
 #[derive(Clone, Copy)]
 pub(crate) struct Steps {
     pub scales: Scales,
-    pub keeps_wild_values_apart: bool,
+    pub keeps_outliers_apart: bool,
     pub cuts_long_sequences: bool,
-    pub merges_twins: bool,
+    pub merges_duplicates: bool,
     pub frees_new_labels: bool,
 }
 
@@ -103,7 +103,7 @@ fn add_pair_rows(corpus: &mut Corpus, structure: Structure) -> Result<()> {
 
 impl PreparedCorpus {
     pub fn new(mut corpus: Corpus, steps: Steps) -> Result<Self> {
-        let Steps { scales, merges_twins, .. } = steps;
+        let Steps { scales, merges_duplicates, .. } = steps;
         let warning = if steps.cuts_long_sequences { pieces::cut(&mut corpus)? } else { None };
         let copies = corpus.copies();
         let structure = Structure::new(corpus.kind, corpus.labels.len(), &corpus.extraction);
@@ -125,14 +125,14 @@ impl PreparedCorpus {
 
         let (kind, names) = (corpus.kind, &corpus.attributes.names);
         // Inherited weights are for values within the limits of their own model.
-        let (mut limits, wild_values) = match &corpus.base {
+        let (mut limits, num_outliers) = match &corpus.base {
             Some(base) => (base.limits.named().to_vec(), 0),
             None if scales == Scales::Robust => {
                 outliers::find(Cells { examples: sample_of(&examples), kind }, names)
             }
             None => (Vec::new(), 0),
         };
-        if !steps.keeps_wild_values_apart {
+        if !steps.keeps_outliers_apart {
             limits.iter_mut().for_each(|limit| limit.knots.clear());
         }
         let limits = ValueLimits::new(limits, names)?;
@@ -167,23 +167,28 @@ impl PreparedCorpus {
         scaling.iter().try_for_each(|scaling| scaling.apply(&mut examples, kind))?;
         let item_size = Cells { examples: sample_of(&examples), kind }.mean_square();
         let has_robust_scales =
-            wild_values > 0 || (kind == TaskKind::Sequence && scaling.is_some());
+            num_outliers > 0 || (kind == TaskKind::Sequence && scaling.is_some());
         if let (Some(scaling), Some(start)) = (&scaling, &mut start) {
-            scaling.redo(start, structure.width);
+            scaling.scale_weights(start, structure.width);
         }
         examples.retain(|example| !example.is_sample);
-        let twins = match corpus.kind {
-            TaskKind::Sequence if merges_twins => {
-                Twins::merge(&mut examples, attributes, corpus.cluster())?
+        let duplicates = match corpus.kind {
+            TaskKind::Sequence if merges_duplicates => {
+                DuplicateFeatures::merge(&mut examples, attributes, corpus.cluster())?
             }
-            _ => Twins::none(attributes),
+            _ => DuplicateFeatures::none(attributes),
         };
-        let start = start.map(|start| twins.fold(&start, structure.width));
+        let start = start.map(|start| duplicates.fold(&start, structure.width));
         let base = corpus.base.as_deref().filter(|_| inheritance.is_some());
         let earlier_examples = base.map_or(0, inheritance::examples_behind);
         let new_labels = base.filter(|_| steps.frees_new_labels).and_then(|base| {
-            let rows = twins.num_rows() + usize::from(kind != TaskKind::Sequence);
-            NewLabels::of(&corpus, base, rows, inheritance::hold(earlier_examples, &copies))
+            let rows = duplicates.num_rows() + usize::from(kind != TaskKind::Sequence);
+            NewLabels::of(
+                &corpus,
+                base,
+                rows,
+                inheritance::penalty_factor(earlier_examples, &copies),
+            )
         });
         new_labels.iter().try_for_each(|labels| labels.add_rows(&mut examples))?;
         Ok(Self {
@@ -191,7 +196,7 @@ impl PreparedCorpus {
                 corpus,
                 structure,
                 scaling,
-                twins,
+                duplicates,
                 inheritance,
                 new_labels,
                 copies,
@@ -199,7 +204,7 @@ impl PreparedCorpus {
                 fingerprint,
                 item_size,
                 limits,
-                wild_values,
+                num_outliers,
                 has_robust_scales,
             },
             examples,
@@ -213,7 +218,8 @@ impl PreparedCorpus {
 impl Preprocessing {
     /// The model that is trained.
     pub fn model(&self) -> Result<SparseLinear> {
-        let (model, sizes) = (self.structure.model(self.num_rows())?, self.twins.sizes.clone());
+        let (model, sizes) =
+            (self.structure.model(self.num_rows())?, self.duplicates.sizes.clone());
         Ok(match &self.new_labels {
             Some(labels) => labels.restrict(model, sizes),
             None => model.with_multiplicities(sizes),
@@ -222,12 +228,12 @@ impl Preprocessing {
 
     /// The rows of weights that are trained, apart from the structure's last rows.
     pub(super) fn num_rows(&self) -> usize {
-        self.twins.num_rows() + self.new_labels.as_ref().map_or(0, |labels| labels.rows)
+        self.duplicates.num_rows() + self.new_labels.as_ref().map_or(0, |labels| labels.rows)
     }
 
     /// The factor on λ for what the inherited weights were learned from.
-    pub fn hold(&self) -> f64 {
-        inheritance::hold(self.earlier_examples, &self.copies)
+    pub fn penalty_factor(&self) -> f64 {
+        inheritance::penalty_factor(self.earlier_examples, &self.copies)
     }
 
     /// The rows, apart from shared ones, that hold a table's biases or plain transitions.
@@ -238,7 +244,7 @@ impl Preprocessing {
         }
         let plain = |previous| attributes.names.find(&format!("B{PAIR_SEPARATOR}{previous}"));
         let found = labels.names().filter(|_| self.structure.has_pairs).filter_map(plain);
-        found.map(|attribute| self.twins.share(attribute).0).collect()
+        found.map(|attribute| self.duplicates.share(attribute).0).collect()
     }
 
     /// Applies the class weights to the examples or to the costs, and returns the costs to train with.

@@ -91,7 +91,7 @@ impl Scaling {
     }
 
     /// Turns weights for the values as they are into ones to train. Without a constant, the biases are dropped.
-    pub fn redo(&self, weights: &mut [f64], width: usize) {
+    pub fn scale_weights(&self, weights: &mut [f64], width: usize) {
         let mut shifted = vec![0.0; width];
         for ((row, shift), spread) in
             weights.chunks_exact_mut(width).zip(&self.shifts).zip(&self.spreads)

@@ -26,7 +26,7 @@ impl Preprocessing {
         let num_attributes = corpus.attributes.names.len();
         // The rows of the attributes, and then the last rows.
         let for_trained = |place: usize, visit: &mut dyn FnMut(usize, f64)| {
-            let (row, share) = self.twins.share(place);
+            let (row, share) = self.duplicates.share(place);
             let mut of_row = |row, factor: f64| {
                 storage.for_row(row, |label, index| {
                     if trained.values[index] != 0.0 {

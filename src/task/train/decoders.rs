@@ -11,9 +11,9 @@ use crate::Result;
 use crate::cluster::Communicator;
 use crate::data::{Sentence, Vocabulary};
 use crate::oracle::OracleKind;
-use crate::task::predict::claims::Decided;
 use crate::task::predict::dev::DevSet;
-use crate::task::predict::risk::{Aim, LeastRisk, threshold};
+use crate::task::predict::forecasts::LabelledPrediction;
+use crate::task::predict::risk::{LeastRisk, TargetLoss, threshold};
 use crate::task::{Decoder, DecoderScores, Decoding, LossKind, Predictor, TaskKind};
 
 /// The least risk must lead by this many standard errors, which chance gives one time in twenty.
@@ -36,8 +36,8 @@ struct HeldOutSample<'a> {
 }
 
 /// Among classes without costs, the likeliest has the least risk too.
-fn may_differ(kind: TaskKind, aim: Aim) -> bool {
-    !matches!((kind, aim), (TaskKind::Multiclass, Aim::WrongLabels))
+fn may_differ(kind: TaskKind, target_loss: TargetLoss) -> bool {
+    !matches!((kind, target_loss), (TaskKind::Multiclass, TargetLoss::WrongLabels))
 }
 
 impl HeldOutSample<'_> {
@@ -46,23 +46,23 @@ impl HeldOutSample<'_> {
         Tallies::of(self.communicator, pairs.map(|(truth, guess)| metric.tally(truth, guess)))
     }
 
-    /// The least risk must be clearly better at its `aim`, and no worse by the metric that training
+    /// The least risk must be clearly better at its `target_loss`, and no worse by the metric that training
     /// went by. Those differ for sets, class weights and partial labels. `decode` gives its outputs at a threshold.
     fn compare(
         &self,
-        aim: Aim,
+        target_loss: TargetLoss,
         trained_for: &EvalMetric,
         decode: impl Fn(f64) -> Result<Vec<Vec<usize>>>,
     ) -> Result<DecoderChoice> {
-        let metric = EvalMetric::of_aim(aim, self.labels);
+        let metric = EvalMetric::of_target_loss(target_loss, self.labels);
         let best = self.tallies(&metric, &self.best)?;
         let at = |threshold| -> Result<_> {
             let guesses = decode(threshold)?;
             let tallies = self.tallies(&metric, &guesses)?;
             Ok((tallies.score(), (tallies, guesses)))
         };
-        let (threshold, (risk, guesses)) = match aim {
-            Aim::ChunkF1(_) => threshold::fit(best.size() / 2.0, best.score(), at)
+        let (threshold, (risk, guesses)) = match target_loss {
+            TargetLoss::ChunkF1(_) => threshold::fit(best.size() / 2.0, best.score(), at)
                 .map(|(threshold, outcome)| (Some(threshold), outcome))?,
             _ => (None, at(threshold::HIGHEST)?.1),
         };
@@ -96,8 +96,8 @@ impl DecoderChoice {
         loss: LossKind,
         temperature: f64,
     ) -> Result<Option<Self>> {
-        let (structure, aim) = (scorer.structure, scorer.aim());
-        if !may_differ(structure.kind, aim) {
+        let (structure, target_loss) = (scorer.structure, scorer.target_loss());
+        if !may_differ(structure.kind, target_loss) {
             return Ok(None);
         }
         let places = folds.iter().flat_map(HeldOut::places);
@@ -112,12 +112,12 @@ impl DecoderChoice {
             best,
         };
         let decode = |threshold| {
-            let decoder = LeastRisk { structure, aim, loss, temperature, threshold };
+            let decoder = LeastRisk { structure, target_loss, loss, temperature, threshold };
             HeldOut::map(scorer, folds, OracleKind::Exp, |number, place, scores| {
                 Ok(decoder.decode(scorer.num_items(place), scores, &sample.best[number])?.labels)
             })
         };
-        sample.compare(aim, scorer.metric, decode).map(Some)
+        sample.compare(target_loss, scorer.metric, decode).map(Some)
     }
 
     /// The same on a dev set, which every rank of a cluster has whole.
@@ -126,31 +126,31 @@ impl DecoderChoice {
         dev: &DevSet,
         trained_for: &EvalMetric,
     ) -> Result<Option<Self>> {
-        if !may_differ(model.kind, model.aim()) {
+        if !may_differ(model.kind, model.target_loss()) {
             return Ok(None);
         }
-        let decide = |decoding: Decoding| {
-            let decide = |sentence: &Sentence| Decided::new(model, sentence, &decoding);
-            let decided = Vec::from_par_iter(dev.sentences.par_iter().map(decide));
-            decided.into_iter().collect::<Result<Vec<_>>>()
+        let predict = |decoding: Decoding| {
+            let predict = |sentence: &Sentence| LabelledPrediction::new(model, sentence, &decoding);
+            let predicted = Vec::from_par_iter(dev.sentences.par_iter().map(predict));
+            predicted.into_iter().collect::<Result<Vec<_>>>()
         };
         // A true label that the model lacks gets a number too, and counts as missed.
         let (mut labels, mut truths, mut best) = (model.labels.clone(), Vec::new(), Vec::new());
-        let decided = decide(Decoding::new().with_decoder(Decoder::Best))?;
-        for (sentence, decided) in dev.sentences.iter().zip(decided) {
-            let Some(Decided { labels: guess, known, .. }) = decided else { continue };
+        let predicted = predict(Decoding::new().with_decoder(Decoder::Best))?;
+        for (sentence, predicted) in dev.sentences.iter().zip(predicted) {
+            let Some(LabelledPrediction { labels: guess, known, .. }) = predicted else { continue };
             let all = sentence.label_list();
             truths.push((known.iter().map(|&item| labels.intern(all[item])).collect(), 1.0));
             best.push(guess);
         }
         let decode = |threshold| {
-            let decided =
-                decide(Decoding::new().with_decoder(Decoder::Risk).with_threshold(threshold)?)?;
-            Ok(decided.into_iter().flatten().map(|decided| decided.labels).collect())
+            let predicted =
+                predict(Decoding::new().with_decoder(Decoder::Risk).with_threshold(threshold)?)?;
+            Ok(predicted.into_iter().flatten().map(|predicted| predicted.labels).collect())
         };
         let sample =
             HeldOutSample { communicator: Communicator(None), labels: &labels, truths, best };
-        sample.compare(model.aim(), &trained_for.with_labels(&labels), decode).map(Some)
+        sample.compare(model.target_loss(), &trained_for.with_labels(&labels), decode).map(Some)
     }
 
     pub fn apply_to(&self, model: &mut Predictor) {

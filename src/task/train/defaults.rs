@@ -104,10 +104,10 @@ impl TrainOptions {
     pub(super) fn steps(&self, is_on_cluster: bool) -> Steps {
         Steps {
             scales: if self.has_raw_features { Scales::Raw } else { Scales::Robust },
-            keeps_wild_values_apart: true,
+            keeps_outliers_apart: true,
             cuts_long_sequences: !self.has_raw_features,
             // Twins share a row under ‖w‖², but ‖w‖₁ would weigh that row differently.
-            merges_twins: self.l1 == 0.0,
+            merges_duplicates: self.l1 == 0.0,
             // That takes a pattern of weights. A run can have only one, and a cluster none.
             frees_new_labels: self.pairs == Pairs::All
                 && self.min_frequency.is_none()

@@ -76,7 +76,7 @@ pub(super) fn qualified(mut model: Predictor) -> Predictor {
 }
 
 fn clipping(data: &Preprocessing) -> Option<String> {
-    let (limits, count) = (data.limits.named(), data.wild_values);
+    let (limits, count) = (data.limits.named(), data.num_outliers);
     let names = Vec::from_iter(
         limits.iter().take(NAMED).map(|limit| format!("`{}`", limit.attribute.escape_debug())),
     );

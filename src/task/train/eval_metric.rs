@@ -7,7 +7,7 @@ use crate::Result;
 use crate::cluster::Communicator;
 use crate::data::{Chunk, Vocabulary, chunks};
 use crate::task::corpus::examples::UNLABELLED;
-use crate::task::predict::risk::Aim;
+use crate::task::predict::risk::TargetLoss;
 use crate::task::{Corpus, TaskKind};
 
 /// The mean cost, the Hamming loss or chunk F1 where one applies, and otherwise accuracy on the known labels.
@@ -60,13 +60,13 @@ impl EvalMetric {
         Self { rule, labels: corpus.labels.clone() }
     }
 
-    /// The one by which a test shows how well this `aim` is met.
-    pub fn of_aim(aim: Aim, labels: &Vocabulary) -> Self {
-        let rule = match aim {
-            Aim::Costs(costs) => MetricKind::Cost(costs.clone()),
-            Aim::ChunkF1(_) => MetricKind::ChunkF1,
-            Aim::SetF1 => MetricKind::SetF1,
-            Aim::WrongLabels => MetricKind::Accuracy,
+    /// The one by which a test shows how well this `target_loss` is met.
+    pub fn of_target_loss(target_loss: TargetLoss, labels: &Vocabulary) -> Self {
+        let rule = match target_loss {
+            TargetLoss::Costs(costs) => MetricKind::Cost(costs.clone()),
+            TargetLoss::ChunkF1(_) => MetricKind::ChunkF1,
+            TargetLoss::SetF1 => MetricKind::SetF1,
+            TargetLoss::WrongLabels => MetricKind::Accuracy,
         };
         Self { rule, labels: labels.clone() }
     }

@@ -20,7 +20,7 @@ use crate::problem::{Bounds, Example, FiniteSum, Risk};
 use crate::report::Progress;
 use crate::task::corpus::examples::EncodedExample;
 use crate::task::predict::dev::DevScore;
-use crate::task::predict::rules::Forbidden;
+use crate::task::predict::rules::SchemeRules;
 use crate::task::prepare::preprocessing::{PreparedCorpus, Preprocessing};
 use crate::task::prepare::weights::SolverWeights;
 use crate::task::{
@@ -150,7 +150,7 @@ impl Fit {
         self.options.data = DataKind::of(structure.kind, rows, corpus.attributes.names.len());
         self.options.needs_momentum = self.resumed.as_ref().is_some_and(|run| run.has_momentum);
         self.options.suit(&risk);
-        let forbidden = corpus.scheme.and_then(|scheme| Forbidden::new(scheme, &corpus.labels));
+        let forbidden = corpus.scheme.and_then(|scheme| SchemeRules::new(scheme, &corpus.labels));
         let (costs, metric) = (corpus.costs.as_ref(), &self.metric);
         let scorer =
             Scorer { risk: &risk, structure, offset, forbidden, costs, metric, truths: &truths };
@@ -274,7 +274,7 @@ impl Fit {
         findings: &Findings,
         is_warm: bool,
     ) -> Result<RunInputs> {
-        let (start, is_shaped) = self.start(risk)?;
+        let (start, depends_on_budget) = self.start(risk)?;
         let is_compact = start.is_none()
             && self.options.solver() == SolverKind::Dual
             && !self.options.is_partial;
@@ -312,7 +312,7 @@ impl Fit {
             is_quiet: is_warm && early_stopping.is_none(),
             start,
             dual,
-            is_saved: !is_shaped,
+            is_saved: !depends_on_budget,
             early_stopping,
             on_progress: Some(Box::new(on_progress)),
         })

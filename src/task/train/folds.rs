@@ -38,7 +38,7 @@ impl Corpus {
         let firsts =
             Vec::from_iter(self.examples.iter().map(|example| example.labels.first().copied()));
         // Not the seed of the search within, whose folds would follow these.
-        let fold_of = split::deal(self.kind, &firsts, &copies, (folds, !options.seed));
+        let fold_of = split::assign_folds(self.kind, &firsts, &copies, (folds, !options.seed));
         let (metric, mut scores) =
             (EvalMetric::new(self, self.costs.clone(), self.num_unlabelled() > 0), Vec::new());
         for fold in 0..folds {

@@ -82,7 +82,7 @@ impl HeldOut {
     }
 
     /// For each example, the probability of each known label or possible member, and whether it is true.
-    fn claims<O: TaskOracle>(
+    fn forecasts<O: TaskOracle>(
         scorer: &Scorer<O>,
         folds: &[Self],
         temperature: f64,
@@ -109,19 +109,19 @@ impl TrialCalibration {
         folds: &[HeldOut],
     ) -> Result<Self> {
         let tallies = |temperature| -> Result<Tallies> {
-            let claims = HeldOut::claims(scorer, folds, temperature)?;
-            let local: usize = claims.iter().map(Vec::len).sum();
+            let forecasts = HeldOut::forecasts(scorer, folds, temperature)?;
+            let local: usize = forecasts.iter().map(Vec::len).sum();
             let count = scorer.communicator().sums([local as f64])?[0] as usize;
-            let tally = |(place, claims): (usize, &Vec<(f64, bool)>)| {
-                let loss: f64 = claims
+            let tally = |(place, forecasts): (usize, &Vec<(f64, bool)>)| {
+                let loss: f64 = forecasts
                     .iter()
                     .map(|&(probability, is_true)| log_loss(probability, is_true, count))
                     .sum();
                 let weight = scorer.truths[place].1;
-                Tally { gain: -weight * loss, size: weight * claims.len() as f64 }
+                Tally { gain: -weight * loss, size: weight * forecasts.len() as f64 }
             };
             let places = folds.iter().flat_map(HeldOut::places);
-            Tallies::of(scorer.communicator(), places.zip(&claims).map(tally))
+            Tallies::of(scorer.communicator(), places.zip(&forecasts).map(tally))
         };
         let mut temperature = best_temperature(&|temperature| Ok(tallies(temperature)?.score()))?;
         if loss == LossKind::Log {

@@ -36,9 +36,9 @@ fn with_examples<'a>(
     corpus.costs.iter().flatten().for_each(|cost| hash.update(&cost.to_le_bytes()));
     if let Some(base) = &corpus.base {
         for row in 0..base.weights.num_rows() {
-            let mut whole = vec![[0; 8]; base.labels.len()];
-            base.weights.row(row).for_each(|(label, weight)| whole[label] = weight.to_le_bytes());
-            hash.update(whole.as_flattened());
+            let mut dense = vec![[0; 8]; base.labels.len()];
+            base.weights.row(row).for_each(|(label, weight)| dense[label] = weight.to_le_bytes());
+            hash.update(dense.as_flattened());
         }
     }
     Options {

@@ -2,7 +2,7 @@
 //!
 //! Each trial starts cold. It keeps its best weights on that set, and from a warm start those would be the last trial's.
 
-use super::search::{FACTOR, MAX_STEPS, TABLE_PACE};
+use super::search::{FACTOR, MAX_STEPS, TABLE_RULE};
 use crate::Result;
 use crate::solver::Interrupt;
 use crate::task::Predictor;
@@ -20,7 +20,7 @@ pub(super) fn run(
     for factor in [FACTOR.recip(), FACTOR] {
         let (mut lambda, mut misses) = (first, 0);
         for _ in 0..=MAX_STEPS {
-            if misses == TABLE_PACE.patience || interrupt.is_raised() {
+            if misses == TABLE_RULE.patience || interrupt.is_raised() {
                 break;
             }
             lambda *= factor;

@@ -25,8 +25,9 @@ impl TrainOptions {
         if corpus.num_unlabelled() == 0 {
             return Ok((self.clone(), None));
         }
-        let is_open = !self.has_loss && self.clone().with_loss(LossKind::Log).check().is_ok();
-        let loss = if is_open { LossKind::Log } else { self.loss };
+        let may_choose_loss =
+            !self.has_loss && self.clone().with_loss(LossKind::Log).check().is_ok();
+        let loss = if may_choose_loss { LossKind::Log } else { self.loss };
         let options = Self { loss, has_loss: true, is_partial: true, ..self.clone() };
         let obstacle = if corpus.costs.is_some() || self.class_weights.is_some() {
             "costs and class weights need every label"

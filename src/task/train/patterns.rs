@@ -13,16 +13,16 @@ use crate::weights::pattern::{self, MAX_WIDTH, Pattern};
 use crate::weights::shape::Shape;
 use crate::{Parts, Result, SparseRows};
 
-/// The weights that the truths use, and all of the rows that are `whole`.
+/// The weights that the truths use, and all of the rows that are `dense_rows`.
 pub(super) fn seen<O: TaskOracle>(
     model: &SparseLinear,
     examples: &[Example<SparseRows, O>],
     truths: &[WeightedLabels],
-    whole: &[usize],
+    dense_rows: &[usize],
 ) -> Pattern {
     let (shape, mut parts) = (model.storage().shape, Parts::new());
     let mut found = PairSet::new(shape);
-    whole.iter().for_each(|&row| (0..shape.width).for_each(|column| found.add(row, column)));
+    dense_rows.iter().for_each(|&row| (0..shape.width).for_each(|column| found.add(row, column)));
     for (example, (labels, _)) in examples.iter().zip(truths) {
         let Some(design) = model.design(example.input()) else { continue };
         parts.clear();

@@ -71,7 +71,7 @@ impl Resumption {
         Steps {
             scales: if is_plain { Scales::Plain } else { usual.scales },
             cuts_long_sequences: self.findings().choice.is_some(),
-            keeps_wild_values_apart: false,
+            keeps_outliers_apart: false,
             frees_new_labels: false,
             ..usual
         }

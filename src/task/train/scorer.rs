@@ -8,8 +8,8 @@ use super::objective::{HingeRisk, TaskOracle};
 use crate::cluster::Communicator;
 use crate::problem::{FiniteSum, SparseSteps};
 use crate::task::TaskKind;
-use crate::task::predict::risk::Aim;
-use crate::task::predict::rules::Forbidden;
+use crate::task::predict::risk::TargetLoss;
+use crate::task::predict::rules::SchemeRules;
 use crate::task::prepare::weights::SolverWeights;
 use crate::task::structure::Structure;
 use crate::{Result, scratch};
@@ -20,7 +20,7 @@ pub(super) struct Scorer<'a, O: TaskOracle> {
     pub structure: Structure,
     /// What the risk adds to the scores of the finished model.
     pub offset: f64,
-    pub forbidden: Option<Forbidden>,
+    pub forbidden: Option<SchemeRules>,
     /// Those that the finished model keeps, which have no class weights.
     pub costs: Option<&'a ArcArray2<f64>>,
     pub metric: &'a EvalMetric,
@@ -32,8 +32,12 @@ impl<O: TaskOracle> Scorer<'_, O> {
         Communicator(self.risk.share())
     }
 
-    pub fn aim(&self) -> Aim<'_> {
-        Aim::of(self.structure.kind, self.costs, self.forbidden.as_ref().map(|rules| &rules.roles))
+    pub fn target_loss(&self) -> TargetLoss<'_> {
+        TargetLoss::of(
+            self.structure.kind,
+            self.costs,
+            self.forbidden.as_ref().map(|rules| &rules.roles),
+        )
     }
 
     /// The sum of what `of` gives for each example's place, with its weight, on all ranks.

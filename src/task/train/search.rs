@@ -14,17 +14,17 @@ pub(super) const FACTOR: f64 = 3.0;
 pub(super) const MAX_STEPS: i32 = 7;
 
 /// A direction is given up after `patience` steps in a row that gain less than `gain` standard errors.
-/// Held-out scores are noisy, so another λ must beat the rule's by `doubt` of them.
-pub(super) struct Pace {
+/// Held-out scores are noisy, so another λ must beat the rule's by `margin` of them.
+pub(super) struct PathRule {
     gain: f64,
     pub patience: usize,
-    doubt: f64,
+    margin: f64,
 }
 
 /// Gains shrink along a path, so after a small one the next is lost in the noise. Trials on a table
 /// are cheap enough to make sure. Those on sequences are rough, which adds to their noise.
-const SEQUENCE_PACE: Pace = Pace { gain: 2.0, patience: 1, doubt: 2.0 };
-pub(super) const TABLE_PACE: Pace = Pace { gain: 0.0, patience: 2, doubt: 1.0 };
+const COSTLY_RULE: PathRule = PathRule { gain: 2.0, patience: 1, margin: 2.0 };
+pub(super) const TABLE_RULE: PathRule = PathRule { gain: 0.0, patience: 2, margin: 1.0 };
 
 /// Classes are scored all or nothing, which is noisy and which a constant can tie. So unless one trial
 /// leads by this many standard errors, the log loss decides. Sequences and costs need only an exact tie broken.
@@ -98,7 +98,7 @@ pub(super) fn run<O: TaskOracle>(
         };
         // For classes this is the log loss, whose probabilities rest on all rows and not on one fitted number.
         let is_better = match has_classes {
-            true => !search.beats(best.trial, path.trial, TABLE_PACE.doubt)?,
+            true => !search.beats(best.trial, path.trial, TABLE_RULE.margin)?,
             false => search.beats(path.trial, best.trial, 0.0)?,
         };
         if is_better {
@@ -149,8 +149,8 @@ impl<O: TaskOracle> PathSearch<'_, O> {
         if !self.moves_lambda {
             return Ok(Path { loss, step: 0, lambda: first, trial: self.trials.run(loss, first)? });
         }
-        let Pace { gain, patience, doubt } =
-            if self.is_costly { SEQUENCE_PACE } else { TABLE_PACE };
+        let PathRule { gain, patience, margin } =
+            if self.is_costly { COSTLY_RULE } else { TABLE_RULE };
         let lambda = |step: i32| as_printed(first * FACTOR.powi(step));
         let alone = (self.is_costly && loss == LossKind::Hinge)
             .then(|| self.trials.run(loss, first))
@@ -180,12 +180,12 @@ impl<O: TaskOracle> PathSearch<'_, O> {
                 break;
             }
         }
-        let mut is_clear = self.beats(best.1, at_first, doubt)?;
+        let mut is_clear = self.beats(best.1, at_first, margin)?;
         // A rough run is still near the optimum of the λ before, and hides that its own overfits.
         if is_clear && loss == LossKind::Hinge && self.is_costly {
             for step in best.0..0 {
                 best = (step, self.trials.run_to(TAGGER_TOLERANCE, loss, lambda(step))?);
-                is_clear = self.beats(best.1, at_first, doubt)?;
+                is_clear = self.beats(best.1, at_first, margin)?;
                 if is_clear {
                     break;
                 }

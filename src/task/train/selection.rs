@@ -68,7 +68,7 @@ pub(super) fn select<O: TaskOracle>(
     });
     let rule = |loss| {
         as_printed(
-            data.hold()
+            data.penalty_factor()
                 * options.lambda_by_rule(loss, data.item_size, independent, (kind, choices)),
         )
     };
@@ -121,8 +121,9 @@ pub(super) fn select<O: TaskOracle>(
     let choice = options.lambda.is_none().then(|| Choice { reason, ..Choice::default() });
     let temperature = same_loss.and_then(|base| base.temperature);
     // Costs are not inherited, and a decoder was chosen for its model's own.
-    let same_aim = |base: &&Predictor| base.costs == data.corpus.costs && data.corpus.dev.is_none();
-    let verdict = same_loss.filter(same_aim).map(DecoderChoice::of_model);
+    let same_target_loss =
+        |base: &&Predictor| base.costs == data.corpus.costs && data.corpus.dev.is_none();
+    let verdict = same_loss.filter(same_target_loss).map(DecoderChoice::of_model);
     Ok(ModelSelection {
         loss,
         lambda,

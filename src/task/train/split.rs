@@ -5,7 +5,7 @@ use crate::task::TaskKind;
 use crate::task::corpus::copies::Copies;
 
 /// The fold of each example, at random. The rows of each class are spread evenly, and copies follow their originals.
-pub(super) fn deal(
+pub(super) fn assign_folds(
     kind: TaskKind,
     first_labels: &[Option<usize>],
     copies: &Copies,

@@ -84,7 +84,7 @@ impl<'a, O: TaskOracle> Trials<'a, O> {
             .min(settings().most_parts)
             .min(copies.distinct)
             .max(PARTS);
-        let fold_of = split::deal(kind, &firsts, copies, (parts, options.seed));
+        let fold_of = split::assign_folds(kind, &firsts, copies, (parts, options.seed));
         let fold = |fold: usize| {
             let (held, part): (_, Vec<_>) =
                 (0..firsts.len()).partition(|&index| fold_of[index] == fold);
@@ -183,9 +183,9 @@ impl<'a, O: TaskOracle> Trials<'a, O> {
                     self.file.as_ref().filter(|_| !self.options.interrupt.is_raised())
                 {
                     // The last run writes to the same place, and reports if that fails.
-                    let mut moment = TrainState::new();
-                    moment.executor.iter = self.asked as u64;
-                    let _ = file.save(&self.journal, &moment);
+                    let mut state = TrainState::new();
+                    state.executor.iter = self.asked as u64;
+                    let _ = file.save(&self.journal, &state);
                 }
             }
         }

@@ -23,7 +23,7 @@ fn short(number: f64) -> String {
 fn name(names: &Option<Vec<String>>, index: usize) -> String {
     names
         .as_ref()
-        .map_or(index.to_string(), |names| format!("`{}`", crate::text::plain(&names[index])))
+        .map_or(index.to_string(), |names| format!("`{}`", crate::text::escape_name(&names[index])))
 }
 
 pub fn write(

@@ -4,7 +4,7 @@ mod fields;
 
 use std::collections::HashSet;
 
-use super::parser::{Parser, Wanted, is_blank};
+use super::parser::{InputSpec, Parser, is_blank};
 use super::profile::Profile;
 use crate::data::layout::{MAX_COLUMNS, Places};
 use crate::data::lines::Role;
@@ -81,7 +81,7 @@ impl ColumnParser {
         })
     }
 
-    pub fn for_model(Wanted { layout, labels, needs_labels, .. }: Wanted) -> Self {
+    pub fn for_model(InputSpec { layout, labels, needs_labels, .. }: InputSpec) -> Self {
         Self {
             places: layout.places.unwrap_or(Places::of_inputs(1)),
             tabs: layout.tabs,

@@ -39,7 +39,7 @@ pub fn has_token_header(profile: &Profile) -> bool {
 }
 
 /// Names the columns of a table of these `lines`.
-pub fn settle_table(
+pub fn decide_table_header(
     mut profile: Profile,
     lines: &[&str],
     options: &ReadOptions,
@@ -62,7 +62,7 @@ pub fn settle_table(
     }
     let titles = profile.titles;
     notes.remarks.extend((titles > 0).then(|| format!("title rows that were skipped: {titles}")));
-    profile.settle(has_header).map(|()| profile)
+    profile.set_header(has_header).map(|()| profile)
 }
 
 /// Fails where the first row could be either.
@@ -77,29 +77,32 @@ fn has_table_header(profile: &Profile, notes: &mut Notes) -> Result<bool, String
         return Ok(false);
     }
     let is_name_over_numbers = |&place: &usize| {
-        let is_like_others = looks_numeric(&first[place]) && columns[place].sorts().has_codes;
-        is_code(&first[place]) && columns[place].are_figures() && !is_like_others && !recurs(place)
+        let is_like_others = looks_numeric(&first[place]) && columns[place].cell_counts().has_codes;
+        is_code(&first[place])
+            && columns[place].are_mostly_numeric()
+            && !is_like_others
+            && !recurs(place)
     };
     if named.iter().any(is_name_over_numbers) {
         return Ok(true);
     }
-    let has_classes = !columns[last].are_figures();
+    let has_classes = !columns[last].are_mostly_numeric();
     if is_frequent(profile) || has_classes && recurs(last) {
         return Ok(false);
     }
     // Names such as 0, 1, 2 or years count upwards. Measurements do not.
     let numbers = first.iter().filter(|name| looks_numeric(name));
-    let whole: Option<Vec<u32>> = numbers.map(|name| name.parse().ok()).collect();
-    let is_counted = whole.as_ref().is_some_and(|counts| {
+    let integers: Option<Vec<u32>> = numbers.map(|name| name.parse().ok()).collect();
+    let is_counted = integers.as_ref().is_some_and(|counts| {
         counts.len() > 1 && counts.windows(2).all(|pair| pair[1].checked_sub(pair[0]) == Some(1))
     });
     let is_number = |&place: &usize| {
-        looks_numeric(&first[place]) && (others == 0 || columns[place].are_figures())
+        looks_numeric(&first[place]) && (others == 0 || columns[place].are_mostly_numeric())
     };
     let has_few_classes = has_classes && others > 0 && 4 * columns[last].distinct() <= others;
     match (named.iter().any(is_number), is_counted) {
         (true, true) => Ok(true),
-        (true, false) if !(has_few_classes && whole.is_some()) => Ok(false),
+        (true, false) if !(has_few_classes && integers.is_some()) => Ok(false),
         (false, _) if recurring < 2 || !is_most(recurring, features.len()) => {
             let warning = "rows that equal the first are skipped as its header. If it is a row, pass --no-header";
             notes.warnings.extend((profile.repeats > 1).then(|| warning.into()));

@@ -9,7 +9,7 @@ use super::profile::{MANY, Profile, Values};
 use super::{columns, conllu, crfsuite, fasttext, jsonl, libsvm, tagged};
 use crate::data::text::numbers::looks_numeric;
 use crate::data::{Format, ReadOptions};
-pub(super) use header::{has_token_header, settle_table};
+pub(super) use header::{decide_table_header, has_token_header};
 pub(super) use roles::{group, table_layout, token_places};
 pub(super) use target::target;
 
@@ -90,7 +90,7 @@ fn is_table(table: &Profile, tokens: &Profile) -> bool {
     if *width < 2 || !is_most(rows - table.misfits, rows + table.titles) {
         return false;
     }
-    let numeric = Vec::from_iter((0..*width).filter(|&place| columns[place].are_figures()));
+    let numeric = Vec::from_iter((0..*width).filter(|&place| columns[place].are_mostly_numeric()));
     if table.delimiter != b'\t' {
         // Words in columns hardly hold a delimiter, unless there are spaces between the columns.
         let are_tokens = tokens.width > 1 && 10 * tokens.misfits <= tokens.rows;

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::target::{check_single, target};
 use crate::data::formats::profile::{MANY, Profile, TEXT_WORDS};
 use crate::data::layout::{Column, MAX_COLUMNS, Places, TableExtras, TableLayout};
-use crate::data::{Notes, ReadOptions, listed};
+use crate::data::{Notes, ReadOptions, quoted_list};
 
 /// A column of numbers with more other cells than one in so many is one of codes, such as tickets.
 const CELLS_PER_CODE: usize = 10;
@@ -24,10 +24,10 @@ pub fn token_places(
     // A template counts the columns as they stand, and a model has made its choice.
     let may_choose = options.extraction.template.is_none() && options.earlier.is_none();
     // Where many lines do not fit, the parser names the first.
-    let is_open = may_choose && total <= MAX_COLUMNS && MANY * profile.misfits <= profile.rows;
+    let is_undecided = may_choose && total <= MAX_COLUMNS && MANY * profile.misfits <= profile.rows;
     let label = match &options.label_column {
         Some(label) => find(label)?,
-        None if is_open => Some(target(profile, &Vec::from_iter(0..total), false, notes)?)
+        None if is_undecided => Some(target(profile, &Vec::from_iter(0..total), false, notes)?)
             .filter(|&found| Some(found) != word)
             .unwrap_or(total - 1),
         None => total - 1,
@@ -159,7 +159,7 @@ fn token_columns(
     if places.len() + 2 > MAX_COLUMNS {
         return Err(format!("a token may have at most {MAX_COLUMNS} columns"));
     }
-    let names = |places: &[usize]| listed(places.iter().map(|&place| &profile.names[place]));
+    let names = |places: &[usize]| quoted_list(places.iter().map(|&place| &profile.names[place]));
     notes.remarks.push(format!(
         "{} the rows into sequences, and the word is {}{}",
         if group.is_empty() { "empty rows cut".into() } else { format!("`{group}` groups") },
@@ -183,12 +183,12 @@ fn row_columns(
     let (mut columns, mut unique, mut mixed) = (Vec::new(), Vec::new(), Vec::new());
     for &place in places {
         let (name, values) = (&profile.names[place], &profile.columns[place]);
-        let (sorts, is_given, is_alone) =
-            (values.sorts(), texts.contains(&place), places.len() == 1);
-        let has_few_codes = sorts.codes <= sorts.numbers.min(2)
-            || CELLS_PER_CODE * sorts.codes <= sorts.numbers + sorts.codes;
-        if !is_given && has_few_codes && sorts.units.len() < 2 {
-            columns.push(Column { has_codes: sorts.has_codes, ..Column::new(name, true) });
+        let (cell_counts, is_given, is_alone) =
+            (values.cell_counts(), texts.contains(&place), places.len() == 1);
+        let has_few_codes = cell_counts.codes <= cell_counts.numbers.min(2)
+            || CELLS_PER_CODE * cell_counts.codes <= cell_counts.numbers + cell_counts.codes;
+        if !is_given && has_few_codes && cell_counts.units.len() < 2 {
+            columns.push(Column { has_codes: cell_counts.has_codes, ..Column::new(name, true) });
             unique.extend((values.counts_up() && values.all_differ()).then_some(name));
             continue;
         }
@@ -196,14 +196,14 @@ fn row_columns(
             earlier.and_then(|table| table.features.iter().find(|column| column.name == *name));
         let is_text = values.are_texts() && (is_alone || values.typically_differ());
         let has_ngrams = is_given || known.map_or(is_text, |known| known.has_ngrams);
-        let is_prose = has_ngrams && (is_alone || is_given || sorts.words >= 2 * TEXT_WORDS);
+        let is_prose = has_ngrams && (is_alone || is_given || cell_counts.words >= 2 * TEXT_WORDS);
         columns.push(Column { has_ngrams, ..Column::new(name, false) });
         unique.extend((!is_prose && values.all_differ()).then_some(name));
-        mixed.extend((!is_given && values.are_figures()).then_some(name));
+        mixed.extend((!is_given && values.are_mostly_numeric()).then_some(name));
     }
     let texts =
-        listed(columns.iter().filter(|column| column.has_ngrams).map(|column| &column.name));
-    let (unique, mixed) = (listed(unique), listed(mixed));
+        quoted_list(columns.iter().filter(|column| column.has_ngrams).map(|column| &column.name));
+    let (unique, mixed) = (quoted_list(unique), quoted_list(mixed));
     if !texts.is_empty() {
         notes.remarks.push(format!("word and character n-grams are taken from {texts}"));
     }

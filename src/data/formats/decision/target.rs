@@ -28,10 +28,10 @@ pub fn target(
     notes: &mut Notes,
 ) -> Result<usize, String> {
     let Some((&last, others)) = places.split_last() else { return Ok(0) };
-    let doubt = by_tags(profile, last, others, is_table)
+    let reason = by_tags(profile, last, others, is_table)
         .or_else(|| by_names(profile, last, others))
         .or_else(|| by_repeats(profile, last, others, is_table));
-    let Some((doubt, candidates)) = doubt else { return Ok(last) };
+    let Some((reason, candidates)) = reason else { return Ok(last) };
     let name = |&place: &usize| match profile.has_header {
         true => format!("`{}`", profile.names[place]),
         false => format!("column {}", place + 1),
@@ -40,13 +40,13 @@ pub fn target(
     match candidates[..] {
         [place] => {
             let warning =
-                format!("{doubt}, so {names} is the label: --label-column chooses another");
+                format!("{reason}, so {names} is the label: --label-column chooses another");
             notes.warnings.push(warning);
             Ok(place)
         }
-        [] => Err(format!("{doubt}: name the label with --label-column")),
+        [] => Err(format!("{reason}: name the label with --label-column")),
         _ => Err(format!(
-            "{doubt}, so the label could be any of {names}: choose one with --label-column"
+            "{reason}, so the label could be any of {names}: choose one with --label-column"
         )),
     }
 }
@@ -85,11 +85,11 @@ fn by_names(profile: &Profile, last: usize, others: &[usize]) -> Option<Ambiguit
     let mut parts = last_name.split(|sign: char| !sign.is_alphanumeric());
     if parts.any(|part| TARGET_NAMES.contains(&part) || TAG_NAMES.contains(&part)) {
         // As with `label` and `label_text`, one would give the other away.
-        let is_twin = |&place: &usize| columns[place].distinct() == columns[last].distinct();
-        let doubt =
+        let is_duplicate = |&place: &usize| columns[place].distinct() == columns[last].distinct();
+        let reason =
             "two columns are named as targets, and --ignore-column should leave out the other";
-        return (is_sure && named.iter().any(is_twin))
-            .then(|| (doubt, [named, vec![last]].concat()));
+        return (is_sure && named.iter().any(is_duplicate))
+            .then(|| (reason, [named, vec![last]].concat()));
     }
     // Inputs are often numbered, as in `pixel0` to `pixel63`.
     let stem = |place: usize| names[place].trim_end_matches(|sign: char| sign.is_ascii_digit());
@@ -97,7 +97,7 @@ fn by_names(profile: &Profile, last: usize, others: &[usize]) -> Option<Ambiguit
     let is_in_series = !stem(last).is_empty()
         && is_numbered(last)
         && others.iter().filter(|&&place| stem(place) == stem(last)).count() > 1
-        && columns[last].are_figures();
+        && columns[last].are_mostly_numeric();
     let is_rival = !is_sure && !is_in_series && repeats(&last);
     if !named.is_empty() {
         let rival = Vec::from_iter(is_rival.then_some(last));

@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde_json::Value;
 
 use super::record::name_of;
-use crate::data::text::offsets::Ruler;
+use crate::data::text::offsets::OffsetMap;
 use crate::data::text::words::RawText;
 use crate::data::{Notes, Offsets};
 
@@ -105,9 +105,9 @@ impl<'a> AnnotatedSpan<'a> {
     }
 
     /// Under each of [`Offsets::all`].
-    pub fn places(&self, raw: &RawText, ruler: &Ruler) -> Vec<Placement> {
-        let mut places = Vec::<Placement>::with_capacity(Offsets::WAYS);
-        for bytes in Offsets::all().map(|way| ruler.bytes(&self.offsets, way)) {
+    pub fn places(&self, raw: &RawText, offset_map: &OffsetMap) -> Vec<Placement> {
+        let mut places = Vec::<Placement>::with_capacity(Offsets::CONVENTIONS);
+        for bytes in Offsets::all().map(|convention| offset_map.bytes(&self.offsets, convention)) {
             let known = places.iter().find(|place| place.bytes == bytes).cloned();
             places.push(known.unwrap_or_else(|| self.at(bytes, raw)));
         }
@@ -115,13 +115,18 @@ impl<'a> AnnotatedSpan<'a> {
     }
 
     /// Its own text outranks the file's way to count, so exports of two tools can be joined.
-    fn place(&self, raw: &RawText, ruler: &Ruler, offsets: Offsets) -> Result<Placement, String> {
-        let place = self.at(ruler.bytes(&self.offsets, offsets), raw);
+    fn place(
+        &self,
+        raw: &RawText,
+        offset_map: &OffsetMap,
+        offsets: Offsets,
+    ) -> Result<Placement, String> {
+        let place = self.at(offset_map.bytes(&self.offsets, offsets), raw);
         if !place.faults.is_impossible {
             return Ok(place);
         }
         let others =
-            self.places(raw, ruler).into_iter().filter(|other| !other.faults.is_impossible);
+            self.places(raw, offset_map).into_iter().filter(|other| !other.faults.is_impossible);
         let other = self.stated_text().and_then(|_| others.min_by_key(|other| other.faults));
         other.ok_or_else(|| match place.bytes {
             Some(bytes) => {
@@ -145,25 +150,25 @@ pub fn tags(
     names: &[String],
     notes: &mut Notes,
 ) -> Result<Vec<Option<String>>, String> {
-    let (ruler, mut placed) = (Ruler::new(&raw.text), Vec::new());
+    let (offset_map, mut placed) = (OffsetMap::new(&raw.text), Vec::new());
     for span in spans {
         let span = AnnotatedSpan::read(span)?;
         if span.label.get(1).is_some() {
-            notes.count_doubt("spans with several labels, of which only the first was kept");
+            notes.count_warning("spans with several labels, of which only the first was kept");
         }
         let kind = name_of(span.label.get(0).unwrap_or(span.label), names)?;
-        placed.push((span.place(raw, &ruler, offsets)?, span.offsets, kind));
+        placed.push((span.place(raw, &offset_map, offsets)?, span.offsets, kind));
     }
     placed.sort_by_key(|(_, range, _)| (std::cmp::Reverse(range.len()), range.start));
     let mut tags = vec![None; raw.bytes.len()];
     for (Placement { faults, tokens, .. }, _, kind) in placed {
         if faults.is_empty {
-            notes.count_doubt("spans that hold no token and were left out");
+            notes.count_warning("spans that hold no token and were left out");
         } else if tags[tokens.clone()].iter().any(Option::is_some) {
-            notes.count_doubt("spans that overlap a longer or an earlier one and were left out");
+            notes.count_warning("spans that overlap a longer or an earlier one and were left out");
         } else {
             if faults.cuts_start || faults.cuts_end {
-                notes.count_doubt("spans that cut a token and were widened to it");
+                notes.count_warning("spans that cut a token and were widened to it");
             }
             tags[tokens.clone()].fill(Some(format!("I-{kind}")));
             tags[tokens.start] = Some(format!("B-{kind}"));

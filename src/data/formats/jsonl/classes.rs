@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::record::{marks, name_of};
+use super::record::{annotations, name_of};
 
 /// Makes the class of a text whose only label was rejected.
 pub const NEGATION: &str = "NOT_";
@@ -17,14 +17,20 @@ fn flag(value: &Value) -> Option<bool> {
 }
 
 /// The names of the classes. `are_flags` says that each mark tells whether the class of its place applies.
-pub fn names(marks: &[&Value], are_flags: bool, names: &[String]) -> Result<Vec<String>, String> {
+pub fn names(
+    annotations: &[&Value],
+    are_flags: bool,
+    names: &[String],
+) -> Result<Vec<String>, String> {
     let mut found = Vec::new();
-    for (place, mark) in marks.iter().enumerate() {
-        let Some(categories) = mark.as_object() else {
+    for (place, annotation) in annotations.iter().enumerate() {
+        let Some(categories) = annotation.as_object() else {
             match are_flags {
-                true if flag(mark) == Some(true) => found.push(name_of(&place.into(), names)?),
+                true if flag(annotation) == Some(true) => {
+                    found.push(name_of(&place.into(), names)?)
+                }
                 true => {}
-                false => found.push(name_of(mark, names)?),
+                false => found.push(name_of(annotation, names)?),
             }
             continue;
         };
@@ -32,7 +38,7 @@ pub fn names(marks: &[&Value], are_flags: bool, names: &[String]) -> Result<Vec<
             let share = value.as_f64().filter(|share| (0.0..=1.0).contains(share));
             let is_on = value.as_bool().or(share.map(|share| share > 0.5));
             let is_on = is_on.or(value.is_null().then_some(false)).ok_or_else(|| {
-                format!("{mark} is no span with a `start`, an `end` and a `label`, nor classes with 0 or 1")
+                format!("{annotation} is no span with a `start`, an `end` and a `label`, nor classes with 0 or 1")
             })?;
             found.extend(is_on.then(|| name.trim().into()));
         }
@@ -54,14 +60,17 @@ pub struct Survey {
 
 impl Survey {
     pub fn of(record: &Value, key: &str) -> Self {
-        let Some(marks) = marks(record, key).map(|found| found.all).filter(|all| !all.is_empty())
+        let Some(annotations) =
+            annotations(record, key).map(|found| found.all).filter(|all| !all.is_empty())
         else {
             return Self::default();
         };
-        let are_flags = marks.len() > 1 && marks.iter().all(|mark| flag(mark).is_some());
-        let is_set = |are_flags| names(&marks, are_flags, &[]).is_ok_and(|all| all.len() != 1);
+        let are_flags = annotations.len() > 1
+            && annotations.iter().all(|annotation| flag(annotation).is_some());
+        let is_set =
+            |are_flags| names(&annotations, are_flags, &[]).is_ok_and(|all| all.len() != 1);
         Self {
-            widths: [are_flags.then_some(marks.len())].into(),
+            widths: [are_flags.then_some(annotations.len())].into(),
             has_sets: [is_set(false), are_flags && is_set(true)],
             questions: [record[key].as_str().map(|label| label.trim().into())].into(),
             has_rejections: record["answer"] == "reject" && key != "answer",

@@ -5,16 +5,16 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::annotated_span::AnnotatedSpan;
-use super::record::{get, marks};
-use crate::data::layout::{Annotation, JsonLayout};
-use crate::data::listed;
+use super::record::{annotations, get};
+use crate::data::layout::{AnnotationKind, JsonLayout};
+use crate::data::quoted_list;
 
 const TOKENS: [&str; 2] = ["tokens", "words"];
 const TEXTS: [&str; 4] = ["text", "data", "content", "sentence"];
 
 /// Each in order of preference.
 const TAGS: [&str; 5] = ["ner_tags", "tags", "labels", "label", "ner"];
-const MARKS: [&str; 10] = [
+const ANNOTATION_KEYS: [&str; 10] = [
     "spans",
     "entities",
     "label",
@@ -48,7 +48,7 @@ pub enum Content {
     Numbers,
     Spans,
     /// Any spans or classes.
-    Marks,
+    Annotations,
 }
 
 /// For each key, a bit for each [`Content`] that it has in some record.
@@ -65,8 +65,8 @@ impl Keys {
         let tokens = among(input, &TOKENS).into_iter().find_map(|key| get(record, key).as_array());
         let data = record["data"].as_object();
         let contents = |key: &String| {
-            let (value, marks) = (get(record, key), marks(record, key));
-            let first = marks.as_ref().and_then(|marks| marks.all.first());
+            let (value, annotations) = (get(record, key), annotations(record, key));
+            let first = annotations.as_ref().and_then(|annotations| annotations.all.first());
             let is_aligned = value.as_array().map(Vec::len) == tokens.map(Vec::len);
             let is_only = data.is_some_and(|data| data.len() == 1 && data.contains_key(key));
             let found = [
@@ -77,12 +77,12 @@ impl Keys {
                 (Content::Numbers, value.is_number() || value[0].is_number()),
                 (
                     Content::Spans,
-                    marks
+                    annotations
                         .iter()
                         .flat_map(|found| &found.all)
                         .any(|found| AnnotatedSpan::fits(found)),
                 ),
-                (Content::Marks, first.is_some()),
+                (Content::Annotations, first.is_some()),
             ];
             (key.clone(), found.iter().map(|&(content, has)| u8::from(has) << content as u8).sum())
         };
@@ -115,29 +115,30 @@ impl Keys {
                 (_, Some(tags), _) => Some(tags),
                 (_, _, [] | [_]) => lists.first().map(|key| key.to_string()),
                 _ => {
-                    let lists = listed(lists);
+                    let lists = quoted_list(lists);
                     return Err(format!(
                         "{lists} could each be the tags: choose one with --label-column"
                     ));
                 }
             };
             if let Some(tags) = tags {
-                return Ok(JsonLayout::new(Annotation::Tags, tokens, tags));
+                return Ok(JsonLayout::new(AnnotationKind::Tags, tokens, tags));
             }
         }
 
-        let (keys, only) = (listed(self.0.keys()), self.with(Content::OnlyData).next());
+        let (keys, only) = (quoted_list(self.0.keys()), self.with(Content::OnlyData).next());
         let text = first(&among(input, &TEXTS), Content::Text)
             .or(only.filter(|_| input.is_none()).map(String::from))
             .ok_or(format!(
                 "the JSON records need tokens with tags, or a text with labels, but have {keys}: name the keys with --word-column and --label-column"
             ))?;
-        let labels = Vec::from_iter(among(label, &MARKS).into_iter().filter(|key| *key != text));
-        match (first(&labels, Content::Spans), first(&labels, Content::Marks)) {
-            (Some(key), _) => Ok(JsonLayout::new(Annotation::Spans, text, key)),
-            (_, Some(key)) => Ok(JsonLayout::new(Annotation::Classes, text, key)),
+        let labels =
+            Vec::from_iter(among(label, &ANNOTATION_KEYS).into_iter().filter(|key| *key != text));
+        match (first(&labels, Content::Spans), first(&labels, Content::Annotations)) {
+            (Some(key), _) => Ok(JsonLayout::new(AnnotationKind::Spans, text, key)),
+            (_, Some(key)) => Ok(JsonLayout::new(AnnotationKind::Classes, text, key)),
             _ => match labels.into_iter().find(|key| self.0.contains_key(*key)) {
-                Some(key) => Ok(JsonLayout::new(Annotation::Spans, text, key.into())),
+                Some(key) => Ok(JsonLayout::new(AnnotationKind::Spans, text, key.into())),
                 None => {
                     Err(format!("found no labels among {keys}: name their key with --label-column"))
                 }

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::parser::{GUESS_SEPARATOR, Parser, is_blank};
 use crate::data::features::ngrams;
-use crate::data::layout::{Annotation, JsonLayout};
+use crate::data::layout::{AnnotationKind, JsonLayout};
 use crate::data::lines::Role;
 use crate::data::{EmptyRecords, Format, Items, Layout, Notes, Offsets, Sentence};
 use annotated_span::AnnotatedSpan;
@@ -56,11 +56,11 @@ type Labels = Vec<Option<String>>;
 impl JsonParser {
     /// Whether a record whose list of labels is empty is an example.
     fn keeps_empty(&self, is_submitted: bool, notes: &mut Notes) -> bool {
-        let is_text = self.keys.annotation == Annotation::Classes;
+        let is_text = self.keys.annotation == AnnotationKind::Classes;
         let is_kept = self.keys.empty != Some(EmptyRecords::Skip) || is_submitted && !is_text;
         if !is_submitted && !self.is_told_of_empty {
             let what = if is_text { "class" } else { "entity" };
-            notes.count_doubt(format!(
+            notes.count_warning(format!(
                 "records with an empty list, which were {} (--empty-records keep if they have no {what}, skip if nobody has annotated them)",
                 if is_kept { "kept" } else { "skipped" }
             ));
@@ -93,29 +93,29 @@ impl JsonParser {
             });
             return Ok(negative.map(|class| vec![Some(class.clone())]));
         }
-        if self.keys.annotation == Annotation::Tags && sentence.raw.is_none() {
+        if self.keys.annotation == AnnotationKind::Tags && sentence.raw.is_none() {
             let tags =
                 (!get(record, label).is_null()).then(|| self.tags(record, label, sentence.len()));
             return tags.transpose();
         }
-        let Some(mut marks) = record::marks(record, label) else { return Ok(None) };
-        let (is_empty, len) = (marks.all.is_empty(), marks.all.len());
+        let Some(mut annotations) = record::annotations(record, label) else { return Ok(None) };
+        let (is_empty, len) = (annotations.all.is_empty(), annotations.all.len());
         if record::is_task(record, label) {
-            marks.all.retain(|mark| sentence.is_row != AnnotatedSpan::fits(mark));
+            annotations.all.retain(|annotation| sentence.is_row != AnnotatedSpan::fits(annotation));
         }
-        for _ in marks.all.len()..len + marks.others {
-            notes.count_doubt("results of another type, such as ratings, which were left out");
+        for _ in annotations.all.len()..len + annotations.others {
+            notes.count_warning("results of another type, such as ratings, which were left out");
         }
-        if is_empty && !self.keeps_empty(marks.is_submitted, notes) {
+        if is_empty && !self.keeps_empty(annotations.is_submitted, notes) {
             return Ok(None);
         }
         let Some(raw) = &sentence.raw else {
-            let classes = classes::names(&marks.all, self.has_flags, names)?;
+            let classes = classes::names(&annotations.all, self.has_flags, names)?;
             let is_kept = !classes.is_empty() || self.keeps_empty(true, notes);
             return Ok(is_kept.then(|| classes.into_iter().map(Some).collect()));
         };
         let (declined, spans): (Vec<_>, Vec<_>) =
-            marks.all.into_iter().partition(|span| is_declined(span));
+            annotations.all.into_iter().partition(|span| is_declined(span));
         declined.iter().for_each(|_| notes.count("spans that were rejected, and left out"));
         let tags = annotated_span::tags(&spans, raw, *offsets, names, notes)?;
         // Without a span, the question was whether the text has no entity.
@@ -147,7 +147,8 @@ impl JsonParser {
 
     fn push_input(&self, record: &Value, sentence: &mut Sentence) -> Result<(), String> {
         let (input, is_free) = (&self.keys.input, self.purpose == JsonPurpose::Predicting);
-        let has_tokens = self.keys.annotation == Annotation::Tags || is_free && !sentence.is_row;
+        let has_tokens =
+            self.keys.annotation == AnnotationKind::Tags || is_free && !sentence.is_row;
         let key = keys::input(record, input, has_tokens).filter(|key| key == input || is_free);
         match get(record, key.ok_or_else(|| format!("there is no `{input}`"))?) {
             Value::String(text) if sentence.is_row => {
@@ -169,8 +170,11 @@ impl JsonParser {
 
 impl Parser for JsonParser {
     fn layout(&self) -> Layout {
-        let of =
-            if self.keys.annotation == Annotation::Classes { Layout::of } else { Layout::of_words };
+        let of = if self.keys.annotation == AnnotationKind::Classes {
+            Layout::of
+        } else {
+            Layout::of_words
+        };
         let mut layout = of(Format::Jsonl);
         layout.extras.json = Some(self.keys.clone());
         layout
@@ -194,7 +198,7 @@ impl Parser for JsonParser {
         let labels = match self.truth(&record, sentence, notes)? {
             Some(labels) => labels,
             None if self.purpose == JsonPurpose::Training => {
-                notes.count_doubt("records that were rejected or never annotated, and left out");
+                notes.count_warning("records that were rejected or never annotated, and left out");
                 (sentence.items, sentence.raw) = (Items::new(sentence.items.has_columns), None);
                 return Ok(Role::Verbatim);
             }

@@ -7,8 +7,8 @@ use super::classes::{NEGATION, Survey};
 use super::keys::{Content, Keys};
 use super::votes::{self, Votes};
 use super::{JsonParser, JsonPurpose, PREDICTED, record};
-use crate::data::formats::parser::{Wanted, is_blank};
-use crate::data::layout::{Annotation, JsonLayout};
+use crate::data::formats::parser::{InputSpec, is_blank};
+use crate::data::layout::{AnnotationKind, JsonLayout};
 use crate::data::{EmptyRecords, Input, Offsets, ReadOptions};
 use crate::{Error, Result};
 
@@ -81,10 +81,10 @@ impl JsonParser {
         let mut parser = Self::new(keys, purpose);
         parser.is_told_of_empty = options.empty_records.is_some();
         match parser.keys.annotation {
-            Annotation::Spans if options.offsets.is_none() => {
+            AnnotationKind::Spans if options.offsets.is_none() => {
                 parser.survey_spans(input, earlier.map(|json| json.offsets))?;
             }
-            Annotation::Classes => {
+            AnnotationKind::Classes => {
                 let survey = parser.survey_classes(input)?;
                 parser.negative = survey.negative();
                 // Among texts that have one class each, one without any lacks its label.
@@ -103,19 +103,21 @@ impl JsonParser {
         let parser = Self::of_file(input, &keys, options, JsonPurpose::Training)?;
         let JsonLayout { annotation, input: text, label, names, offsets, .. } = &parser.keys;
         let (inputs, labels, detail) = match annotation {
-            Annotation::Tags => ("tokens", "tags", None),
-            Annotation::Spans => ("text", "spans", Some(offsets.described())),
-            Annotation::Classes if parser.has_flags => {
+            AnnotationKind::Tags => ("tokens", "tags", None),
+            AnnotationKind::Spans => ("text", "spans", Some(offsets.described())),
+            AnnotationKind::Classes if parser.has_flags => {
                 ("text", "classes", Some("a list has a 0 or a 1 for each class".into()))
             }
-            Annotation::Classes => {
+            AnnotationKind::Classes => {
                 let rejected = |class| format!("a rejected record has the class `{class}`");
                 ("text", "classes", parser.negative.as_ref().map(rejected))
             }
         };
         input.notes.remarks.push(format!("`{text}` has the {inputs}, and `{label}` the {labels}"));
         input.notes.remarks.extend(detail);
-        if *annotation == Annotation::Tags && names.is_empty() && keys.has(label, Content::Numbers)
+        if *annotation == AnnotationKind::Tags
+            && names.is_empty()
+            && keys.has(label, Content::Numbers)
         {
             let warning =
                 "the tags are numbers, so no chunks are known: --label-names gives their names";
@@ -124,8 +126,8 @@ impl JsonParser {
         Ok(parser)
     }
 
-    pub fn for_model(input: &mut Input, wanted: Wanted) -> Result<Self> {
-        let of_tags = || JsonLayout::new(Annotation::Tags, "tokens".into(), "tags".into());
+    pub fn for_model(input: &mut Input, wanted: InputSpec) -> Result<Self> {
+        let of_tags = || JsonLayout::new(AnnotationKind::Tags, "tokens".into(), "tags".into());
         let known = wanted.layout.extras.json.clone();
         let purpose =
             if wanted.needs_labels { JsonPurpose::Testing } else { JsonPurpose::Predicting };
@@ -139,12 +141,12 @@ impl JsonParser {
                 parser.keys = JsonLayout { annotation, input, label, ..parser.keys };
             }
             match parser.keys.annotation {
-                Annotation::Spans => parser.survey_spans(input, Some(parser.keys.offsets))?,
-                Annotation::Classes => drop(parser.survey_classes(input)?),
-                Annotation::Tags => {}
+                AnnotationKind::Spans => parser.survey_spans(input, Some(parser.keys.offsets))?,
+                AnnotationKind::Classes => drop(parser.survey_classes(input)?),
+                AnnotationKind::Tags => {}
             }
         }
-        if (parser.keys.annotation == Annotation::Classes) != wanted.layout.has_rows() {
+        if (parser.keys.annotation == AnnotationKind::Classes) != wanted.layout.has_rows() {
             let label = parser.keys.label;
             let cause = format!("`{label}` has other labels than the model was trained on");
             return Err(Error::file(input.name(), cause));

@@ -49,7 +49,7 @@ pub fn is_binary(record: &Value) -> bool {
 }
 
 /// The spans or the classes of a record.
-pub struct Marks<'a> {
+pub struct Annotations<'a> {
     pub all: Vec<&'a Value>,
     /// Whether the record shows that someone has looked at it, so that an empty list is an answer.
     pub is_submitted: bool,
@@ -70,7 +70,7 @@ pub fn is_task(record: &Value, key: &str) -> bool {
 }
 
 /// `None` if nobody has annotated the record.
-pub fn marks<'a>(record: &'a Value, key: &str) -> Option<Marks<'a>> {
+pub fn annotations<'a>(record: &'a Value, key: &str) -> Option<Annotations<'a>> {
     let value = &record[key];
     if !is_task(record, key) {
         // Prodigy and Label Studio's short form leave out a key that would be empty.
@@ -78,7 +78,11 @@ pub fn marks<'a>(record: &'a Value, key: &str) -> Option<Marks<'a>> {
         let is_missing =
             value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty());
         let all = if is_missing { Vec::new() } else { list(value) };
-        return (is_submitted || !is_missing).then_some(Marks { all, is_submitted, others: 0 });
+        return (is_submitted || !is_missing).then_some(Annotations {
+            all,
+            is_submitted,
+            others: 0,
+        });
     }
     // Label Studio has an entry for each annotator.
     let annotation =
@@ -91,5 +95,5 @@ pub fn marks<'a>(record: &'a Value, key: &str) -> Option<Marks<'a>> {
                 .any(|name| is_type(name) && result["value"].get(name).is_some())
         });
     let all = results.into_iter().flat_map(|result| list(&result["value"])).collect();
-    Some(Marks { all, is_submitted: true, others: others.len() })
+    Some(Annotations { all, is_submitted: true, others: others.len() })
 }

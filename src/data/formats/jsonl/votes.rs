@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 use super::annotated_span::{AnnotatedSpan, Placement};
-use super::record::{get, marks};
+use super::record::{annotations, get};
 use crate::data::Offsets;
 use crate::data::layout::JsonLayout;
-use crate::data::text::offsets::Ruler;
+use crate::data::text::offsets::OffsetMap;
 use crate::data::text::words::RawText;
 
 /// Annotators slip, so one way is better than another if it fits better this many times as often.
@@ -23,12 +23,17 @@ pub type Vote = (bool, Vec<Placement>);
 
 /// A span that cannot be read has no vote. It is refused in its turn.
 pub fn of(record: &Value, keys: &JsonLayout) -> Vec<Vote> {
-    let marks = marks(record, &keys.label).into_iter().flat_map(|marks| marks.all);
-    let spans = Vec::from_iter(marks.filter_map(|mark| AnnotatedSpan::read(mark).ok()));
+    let annotations =
+        annotations(record, &keys.label).into_iter().flat_map(|annotations| annotations.all);
+    let spans =
+        Vec::from_iter(annotations.filter_map(|annotation| AnnotatedSpan::read(annotation).ok()));
     let text = get(record, &keys.input).as_str().filter(|_| !spans.is_empty());
     let Some(text) = text else { return Vec::new() };
-    let (raw, ruler) = (RawText::new(text), Ruler::new(text));
-    spans.iter().map(|span| (span.stated_text().is_some(), span.places(&raw, &ruler))).collect()
+    let (raw, offset_map) = (RawText::new(text), OffsetMap::new(text));
+    spans
+        .iter()
+        .map(|span| (span.stated_text().is_some(), span.places(&raw, &offset_map)))
+        .collect()
 }
 
 /// How one way compares with another.
@@ -42,18 +47,19 @@ struct Contest {
 
 #[derive(Default)]
 pub struct Votes {
-    contests: [[Contest; Offsets::WAYS]; Offsets::WAYS],
+    contests: [[Contest; Offsets::CONVENTIONS]; Offsets::CONVENTIONS],
     spans: usize,
     /// The spans that start inside a token, with nothing to show that this is meant.
-    strays: [usize; Offsets::WAYS],
+    strays: [usize; Offsets::CONVENTIONS],
 }
 
 impl Votes {
     pub fn add(&mut self, line: usize, (has_text, places): Vote) {
         self.spans += 1;
-        for (way, place) in places.iter().enumerate() {
-            self.strays[way] += usize::from(place.faults.cuts_start && place.faults.is_unconfirmed);
-            for (contest, other) in self.contests[way].iter_mut().zip(&places) {
+        for (convention, place) in places.iter().enumerate() {
+            self.strays[convention] +=
+                usize::from(place.faults.cuts_start && place.faults.is_unconfirmed);
+            for (contest, other) in self.contests[convention].iter_mut().zip(&places) {
                 contest.wins += usize::from(place.faults < other.faults);
                 let is_settled =
                     has_text && (place.faults.is_impossible || other.faults.is_impossible);
@@ -65,28 +71,30 @@ impl Votes {
         }
     }
 
-    fn leads(&self, way: usize, other: usize) -> bool {
-        self.contests[way][other].wins > MARGIN * self.contests[other][way].wins
+    fn leads(&self, convention: usize, other: usize) -> bool {
+        self.contests[convention][other].wins > MARGIN * self.contests[other][convention].wins
     }
 
     /// The way that no other beats. Of several that differ, only a `known` one can be taken.
     pub fn winner(&self, known: Option<Offsets>) -> Result<Offsets, String> {
-        let (all, ways) = (Offsets::all(), 0..Offsets::WAYS);
-        let beats = |way: usize, other: usize| {
-            let Contest { wins, disputed, .. } = self.contests[way][other];
-            self.leads(way, other) && RAREST * wins >= disputed
+        let (all, conventions) = (Offsets::all(), 0..Offsets::CONVENTIONS);
+        let beats = |convention: usize, other: usize| {
+            let Contest { wins, disputed, .. } = self.contests[convention][other];
+            self.leads(convention, other) && RAREST * wins >= disputed
         };
         let fitting = Vec::from_iter(
-            ways.clone().filter(|&way| !ways.clone().any(|other| beats(other, way))),
+            conventions
+                .clone()
+                .filter(|&convention| !conventions.clone().any(|other| beats(other, convention))),
         );
-        let rank = |&way: &usize| (Some(all[way]) != known, all[way].rarity());
+        let rank = |&convention: &usize| (Some(all[convention]) != known, all[convention].rarity());
         let best = fitting.iter().copied().min_by_key(rank).unwrap_or(0);
         if Some(all[best]) == known {
             return Ok(all[best]);
         }
-        let is_rival = |&way: &usize| {
-            self.contests[best][way].disputed > 0
-                && (all[way].rarity() == all[best].rarity() || self.leads(way, best))
+        let is_rival = |&convention: &usize| {
+            self.contests[best][convention].disputed > 0
+                && (all[convention].rarity() == all[best].rarity() || self.leads(convention, best))
         };
         match fitting.into_iter().find(is_rival) {
             Some(rival) => Err(format!(

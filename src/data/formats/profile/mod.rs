@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use super::columns::{is_token, looks_like_comment, split};
 use super::parser::{SAMPLE_LINES, head};
 use super::table::is_comment;
-use crate::data::listed;
+use crate::data::quoted_list;
 use crate::data::text::cells::{Splitter, common_width, filled};
 pub(super) use values::{MANY, TEXT_WORDS, Values, words};
 
@@ -138,7 +138,7 @@ impl Profile {
     }
 
     /// Takes the first row for the columns' names, or else for an example.
-    pub fn settle(&mut self, has_header: bool) -> Result<(), String> {
+    pub fn set_header(&mut self, has_header: bool) -> Result<(), String> {
         if self.rows == 0 {
             return Err("there are no examples".into());
         }
@@ -173,7 +173,7 @@ impl Profile {
 
     pub fn place(&self, name: &str) -> Result<usize, String> {
         let missing =
-            || format!("there is no column `{name}`: the header has {}", listed(&self.names));
+            || format!("there is no column `{name}`: the header has {}", quoted_list(&self.names));
         self.places.get(name).copied().ok_or_else(missing)
     }
 

@@ -18,24 +18,24 @@ pub const MANY: usize = 20;
 
 /// Past this many values, fractions or whole numbers are no classes, and are only counted.
 const MAX_FRACTIONS: usize = 256;
-const MAX_WHOLE: usize = 4096;
+const MAX_INTEGERS: usize = 4096;
 
 #[derive(Clone, Default)]
 pub struct Values {
     /// How often each value comes, and its last row.
-    listed: HashMap<Box<str>, (usize, usize)>,
+    frequencies: HashMap<Box<str>, (usize, usize)>,
     pub filled: usize,
-    unlisted: Unlisted,
+    overflow: Overflow,
     /// How often a value comes back after others.
     pub returns: usize,
     pub starts_filled: bool,
     pub(super) count: Count,
-    sorts: OnceCell<Sorts>,
+    cell_counts: OnceCell<CellCounts>,
 }
 
 /// The numbers that are only counted. Each run of equal ones passes for a value of its own.
 #[derive(Clone, Default)]
-struct Unlisted {
+struct Overflow {
     cells: usize,
     runs: usize,
     last: String,
@@ -67,11 +67,11 @@ impl Count {
 
 /// How many cells are of each sort. Missing numbers, and words that are placeholders, are of none.
 #[derive(Clone, Default)]
-pub struct Sorts {
+pub struct CellCounts {
     pub numbers: usize,
     pub codes: usize,
     /// Numbers, and codes without a letter, such as dates.
-    figures: usize,
+    numeric: usize,
     /// With the placeholders.
     pub has_codes: bool,
     pub mark: DecimalMark,
@@ -88,47 +88,47 @@ impl Values {
             return;
         }
         self.filled += 1;
-        if self.listed.len() > MAX_FRACTIONS
+        if self.frequencies.len() > MAX_FRACTIONS
             && let Some(mark) = DecimalMark::of_plain(cell)
-            && (mark != DecimalMark::Unknown || self.listed.len() > MAX_WHOLE)
+            && (mark != DecimalMark::Unknown || self.frequencies.len() > MAX_INTEGERS)
         {
-            self.unlisted.cells += 1;
-            self.unlisted.runs += usize::from(self.unlisted.last != cell);
-            self.unlisted.mark = mark.max(self.unlisted.mark);
-            cell.clone_into(&mut self.unlisted.last);
-        } else if let Some((count, last)) = self.listed.get_mut(cell) {
+            self.overflow.cells += 1;
+            self.overflow.runs += usize::from(self.overflow.last != cell);
+            self.overflow.mark = mark.max(self.overflow.mark);
+            cell.clone_into(&mut self.overflow.last);
+        } else if let Some((count, last)) = self.frequencies.get_mut(cell) {
             self.returns += usize::from(*last + 1 != row);
             (*count, *last) = (*count + 1, row);
         } else {
             self.starts_filled |= row == 1;
-            self.listed.insert(cell.into(), (1, row));
+            self.frequencies.insert(cell.into(), (1, row));
         }
     }
 
     /// Counts the cell of a first row that is no header after all.
     pub(super) fn add_first(&mut self, cell: &str, times: usize) {
-        (self.starts_filled, self.sorts) = (!cell.is_empty(), OnceCell::new());
+        (self.starts_filled, self.cell_counts) = (!cell.is_empty(), OnceCell::new());
         if !cell.is_empty() {
             self.filled += times;
-            self.listed.entry(cell.into()).or_default().0 += times;
+            self.frequencies.entry(cell.into()).or_default().0 += times;
         }
     }
 
     /// Each listed value, and how often it comes.
     pub fn iter(&self) -> impl Iterator<Item = (&str, usize)> + Clone {
-        self.listed.iter().map(|(value, &(count, _))| (&**value, count))
+        self.frequencies.iter().map(|(value, &(count, _))| (&**value, count))
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> + Clone {
-        self.listed.keys().map(|value| &**value)
+        self.frequencies.keys().map(|value| &**value)
     }
 
     pub fn has(&self, value: &str) -> bool {
-        self.listed.contains_key(value)
+        self.frequencies.contains_key(value)
     }
 
     pub fn distinct(&self) -> usize {
-        self.listed.len() + self.unlisted.runs
+        self.frequencies.len() + self.overflow.runs
     }
 
     /// Whether a value that comes so often stands among many rare ones, as `none` does among texts.
@@ -138,7 +138,7 @@ impl Values {
 
     /// Whether the values are too many to be classes.
     pub fn differ(&self) -> bool {
-        are_many(self.distinct(), self.filled) || self.unlisted.cells > 0
+        are_many(self.distinct(), self.filled) || self.overflow.cells > 0
     }
 
     /// The same, if placeholders are set aside.
@@ -158,7 +158,7 @@ impl Values {
 
     pub fn tags(&self) -> TagCounts {
         let mut tags = TagCounts::of_counted(self.iter());
-        tags.other += self.unlisted.cells;
+        tags.other += self.overflow.cells;
         tags
     }
 
@@ -168,32 +168,37 @@ impl Values {
     }
 
     /// Whether at least half of the cells are made of digits and signs.
-    pub fn are_figures(&self) -> bool {
-        let Sorts { numbers, codes, figures, .. } = *self.sorts();
-        figures > 0 && 2 * figures >= numbers + codes
+    pub fn are_mostly_numeric(&self) -> bool {
+        let CellCounts { numbers, codes, numeric, .. } = *self.cell_counts();
+        numeric > 0 && 2 * numeric >= numbers + codes
     }
 
     pub fn are_texts(&self) -> bool {
-        self.sorts().words >= TEXT_WORDS
+        self.cell_counts().words >= TEXT_WORDS
     }
 
-    pub fn sorts(&self) -> &Sorts {
-        self.sorts.get_or_init(|| {
-            let Unlisted { cells: numbers, mark, .. } = self.unlisted;
-            let mut sorts = Sorts { numbers, figures: numbers, mark, ..Sorts::default() };
+    pub fn cell_counts(&self) -> &CellCounts {
+        self.cell_counts.get_or_init(|| {
+            let Overflow { cells: numbers, mark, .. } = self.overflow;
+            let mut cell_counts =
+                CellCounts { numbers, numeric: numbers, mark, ..CellCounts::default() };
             for (value, count) in self.iter() {
                 if is_code(value) {
                     let count = if self.is_placeholder(count) { 0 } else { count };
-                    (sorts.codes, sorts.has_codes) = (sorts.codes + count, true);
-                    sorts.figures += count * usize::from(looks_numeric(value));
-                    sorts.words += count * words(value);
+                    (cell_counts.codes, cell_counts.has_codes) = (cell_counts.codes + count, true);
+                    cell_counts.numeric += count * usize::from(looks_numeric(value));
+                    cell_counts.words += count * words(value);
                 } else if !is_missing(value) {
-                    (sorts.numbers, sorts.figures) = (sorts.numbers + count, sorts.figures + count);
-                    sorts.units.extend(value.chars().filter(|sign| UNITS.contains(sign)));
-                    sorts.mark = sorts.mark.max(DecimalMark::of([value].into_iter()));
+                    (cell_counts.numbers, cell_counts.numeric) =
+                        (cell_counts.numbers + count, cell_counts.numeric + count);
+                    cell_counts.units.extend(value.chars().filter(|sign| UNITS.contains(sign)));
+                    cell_counts.mark = cell_counts.mark.max(DecimalMark::of([value].into_iter()));
                 }
             }
-            Sorts { words: sorts.words / (sorts.numbers + sorts.codes).max(1), ..sorts }
+            CellCounts {
+                words: cell_counts.words / (cell_counts.numbers + cell_counts.codes).max(1),
+                ..cell_counts
+            }
         })
     }
 }

@@ -1,6 +1,6 @@
 //! Rows of a CSV or TSV file.
 
-mod finding;
+mod model_columns;
 
 use std::collections::HashSet;
 
@@ -91,7 +91,7 @@ impl TableParser {
         let group = layout.extras.group.as_deref().filter(|group| !group.is_empty());
         let numeric =
             layout.features.iter().zip(&feature_places).filter(|(column, _)| column.is_numeric);
-        let marks = numeric.map(|(_, &place)| profile.columns[place].sorts().mark);
+        let marks = numeric.map(|(_, &place)| profile.columns[place].cell_counts().mark);
         let labels = label_place.into_iter().flat_map(|place| profile.columns[place].names());
         let rows = RowConverter {
             purpose,
@@ -116,8 +116,10 @@ impl TableParser {
     }
 
     pub fn for_model(input: &mut Input, layout: &TableLayout, needs_labels: bool) -> Result<Self> {
-        let (purpose, profile) =
-            (TablePurpose::Model { is_live: input.is_live }, finding::profile(input, layout)?);
+        let (purpose, profile) = (
+            TablePurpose::Model { is_live: input.is_live },
+            model_columns::profile(input, layout)?,
+        );
         let parser = Self::new(&profile, layout.clone(), purpose, needs_labels);
         parser.map_err(|cause| Error::file(input.name(), cause))
     }
@@ -205,23 +207,23 @@ impl RowConverter {
         let items = &mut sentence.items;
         for (column @ Column { name, is_numeric, typical, .. }, cell) in columns() {
             // `nan` comes from a computation that has gone wrong as often as it marks a gap.
-            let is_gap = || cell.is_empty() || is_missing(cell) && cell.parse::<f64>().is_err();
+            let is_absent = || cell.is_empty() || is_missing(cell) && cell.parse::<f64>().is_err();
             match is_numeric.then(|| self.decimal_mark.read(cell)) {
                 Some(Ok(value)) => items.push_attribute(name, value),
                 Some(Err(_))
-                    if is_gap()
+                    if is_absent()
                         && (typical.is_some() || self.purpose == TablePurpose::Training) =>
                 {
-                    notes.count_doubt(format!(
+                    notes.count_warning(format!(
                         "missing numbers in `{name}`, which get its median and a feature"
                     ));
-                    column.push_gap(items);
+                    column.push_missing(items);
                 }
                 Some(Err(_)) if column.has_codes && is_code(cell) => {
-                    notes.count_doubt(format!(
+                    notes.count_warning(format!(
                         "cells in `{name}` that are no numbers, which get its median and their text as a feature"
                     ));
-                    column.push_gap(items);
+                    column.push_missing(items);
                     column.push_text(cell, items);
                 }
                 Some(Err(cause)) => return Err(format!("column `{name}`: {cause}")),
@@ -240,7 +242,7 @@ impl RowConverter {
             }
             _ if cell.is_empty() => {
                 if sentence.is_row {
-                    notes.count_doubt("rows without a label, which were left out");
+                    notes.count_warning("rows without a label, which were left out");
                 }
                 sentence.is_partial = true;
                 sentence.labels.push("?");

@@ -18,14 +18,14 @@ use roles::Roles;
 
 /// The task loss whose expectation is made least.
 #[derive(Clone, Copy)]
-pub(crate) enum Aim<'a> {
+pub(crate) enum TargetLoss<'a> {
     Costs(&'a ArcArray2<f64>),
     ChunkF1(&'a Roles),
     SetF1,
     WrongLabels,
 }
 
-impl<'a> Aim<'a> {
+impl<'a> TargetLoss<'a> {
     /// Costs come first, as in training, since only a user can have set them.
     pub fn of(kind: TaskKind, costs: Option<&'a ArcArray2<f64>>, roles: Option<&'a Roles>) -> Self {
         match (costs, roles) {
@@ -41,7 +41,7 @@ impl<'a> Aim<'a> {
 #[derive(Clone, Copy)]
 pub(crate) struct LeastRisk<'a> {
     pub structure: Structure,
-    pub aim: Aim<'a>,
+    pub target_loss: TargetLoss<'a>,
     /// The loss that the scores were trained under.
     pub loss: LossKind,
     pub temperature: f64,
@@ -59,12 +59,12 @@ impl LeastRisk<'_> {
     /// `best` is the best output under these `scores` of `len` items.
     pub fn decode(&self, len: usize, scores: &[f64], best: &[usize]) -> Result<Decoded> {
         let Structure { kind, width, .. } = self.structure;
-        let labels = match self.aim {
-            Aim::ChunkF1(roles) => return self.of_chunks(roles, scores, best),
-            Aim::Costs(costs) => self.of_items(len, scores, Some(costs))?,
-            Aim::WrongLabels if kind == TaskKind::Multiclass => best.to_vec(),
-            Aim::WrongLabels => self.of_items(len, scores, None)?,
-            Aim::SetF1 => {
+        let labels = match self.target_loss {
+            TargetLoss::ChunkF1(roles) => return self.of_chunks(roles, scores, best),
+            TargetLoss::Costs(costs) => self.of_items(len, scores, Some(costs))?,
+            TargetLoss::WrongLabels if kind == TaskKind::Multiclass => best.to_vec(),
+            TargetLoss::WrongLabels => self.of_items(len, scores, None)?,
+            TargetLoss::SetF1 => {
                 let set = LabelSets::f1(width).least_risk(&self.marginals(len, scores)?)?.output;
                 (0..width).filter(|&label| set[label]).collect()
             }

@@ -9,7 +9,7 @@ const MEDIAN_ROWS: usize = 2000;
 
 impl Corpus {
     /// Notes the median of each column of numbers. A row that neither has nor misses one has a zero.
-    pub(super) fn note_medians(&mut self) {
+    pub(super) fn record_medians(&mut self) {
         let Some(table) = &mut self.layout.table else { return };
         let (names, rows) = (&self.attributes.names, sample_of(&self.examples));
         let rows = rows.iter().step_by(rows.len().div_ceil(MEDIAN_ROWS));
@@ -36,7 +36,7 @@ impl Corpus {
     }
 
     /// Gives the median to each row that misses a number.
-    pub(super) fn fill_gaps(&mut self) -> Result<()> {
+    pub(super) fn impute_missing(&mut self) -> Result<()> {
         let Some(table) = &self.layout.table else { return Ok(()) };
         let names = &self.attributes.names;
         let mut stand_ins = vec![None; names.len()];

@@ -11,7 +11,7 @@ use crate::task::corpus::examples::EncodedExample;
 use crate::{Result, SparseRows};
 
 /// The row of each attribute. Rows are in the order of their first attributes.
-pub(super) struct Twins {
+pub(super) struct DuplicateFeatures {
     row_of: Vec<u32>,
     /// k, for each row.
     pub sizes: Vec<u32>,
@@ -37,7 +37,7 @@ fn for_items(examples: &[EncodedExample], mut visit: impl FnMut(usize, &SparseRo
 }
 
 /// For each attribute, the first one that is probably its twin.
-fn guess_leaders(
+fn guess_representatives(
     examples: &[EncodedExample],
     attributes: usize,
     cluster: Option<&Cluster>,
@@ -56,11 +56,11 @@ fn guess_leaders(
     });
     cluster.map_or(Ok(()), |cluster| pool(&mut all, cluster))?;
     let mut firsts = HashMap::with_capacity(attributes / 2);
-    let leader = |(attribute, seen): (u32, &Occurrences)| match seen.is_irregular {
+    let representative = |(attribute, seen): (u32, &Occurrences)| match seen.is_irregular {
         true => attribute,
         false => *firsts.entry((seen.hash, seen.count)).or_insert(attribute),
     };
-    Ok((0..).zip(&all).map(leader).collect())
+    Ok((0..).zip(&all).map(representative).collect())
 }
 
 /// Takes in the other ranks' occurrences. Short hashes add up without rounding.
@@ -78,21 +78,21 @@ fn pool(all: &mut [Occurrences], cluster: &Cluster) -> Result<()> {
 }
 
 /// Frees each attribute that occurs without its leader. The two are equally frequent, so the rest are twins.
-fn confirm_leaders(examples: &[EncodedExample], leaders: &mut [u32]) {
-    let mut last_item = vec![0; leaders.len()];
+fn confirm_representatives(examples: &[EncodedExample], representatives: &mut [u32]) {
+    let mut last_item = vec![0; representatives.len()];
     for_items(examples, |item, features, row| {
         let attributes = features.row(row).indices;
         attributes.iter().for_each(|&attribute| last_item[attribute as usize] = item);
         for &attribute in attributes {
-            let leader = &mut leaders[attribute as usize];
-            if last_item[*leader as usize] != item {
-                *leader = attribute;
+            let representative = &mut representatives[attribute as usize];
+            if last_item[*representative as usize] != item {
+                *representative = attribute;
             }
         }
     });
 }
 
-impl Twins {
+impl DuplicateFeatures {
     /// Each attribute keeps its own row.
     pub fn none(attributes: usize) -> Self {
         Self { row_of: (0..attributes as u32).collect(), sizes: vec![1; attributes] }
@@ -104,23 +104,26 @@ impl Twins {
         attributes: usize,
         cluster: Option<&Cluster>,
     ) -> Result<Self> {
-        let mut leaders = guess_leaders(examples, attributes, cluster)?;
-        confirm_leaders(examples, &mut leaders);
+        let mut representatives = guess_representatives(examples, attributes, cluster)?;
+        confirm_representatives(examples, &mut representatives);
         if let Some(cluster) = cluster {
             // An attribute that any rank has freed leads itself, and comes after its old leader.
-            let mut latest = Vec::from_iter(leaders.iter().copied().map(f64::from));
+            let mut latest = Vec::from_iter(representatives.iter().copied().map(f64::from));
             cluster.max(&mut latest)?;
-            leaders = latest.into_iter().map(|leader| leader as u32).collect();
+            representatives =
+                latest.into_iter().map(|representative| representative as u32).collect();
         }
         let (mut row_of, mut sizes) = (Vec::with_capacity(attributes), Vec::new());
         // Each leader's row, and nothing for the others.
         let mut kept = vec![None; attributes];
-        for (attribute, leader) in leaders.into_iter().map(|leader| leader as usize).enumerate() {
-            if leader == attribute {
+        for (attribute, representative) in
+            representatives.into_iter().map(|representative| representative as usize).enumerate()
+        {
+            if representative == attribute {
                 kept[attribute] = Some(sizes.len() as u32);
                 sizes.push(0u32);
             }
-            row_of.extend(kept[leader]);
+            row_of.extend(kept[representative]);
             sizes[row_of[attribute] as usize] += 1;
         }
         let values: Vec<f64> = sizes.iter().map(|&size| f64::from(size).sqrt()).collect();
@@ -184,16 +187,16 @@ mod tests {
             example(&[&[0, 1, 2, 3, 3].map(unit), &[unit(4), (5, 2.0)]]),
             example(&[&[2, 0].map(unit)]),
         ];
-        let twins = Twins::merge(&mut examples, 6, None).unwrap();
-        assert_eq!(twins.row_of, [0, 1, 0, 2, 3, 4]);
+        let duplicates = DuplicateFeatures::merge(&mut examples, 6, None).unwrap();
+        assert_eq!(duplicates.row_of, [0, 1, 0, 2, 3, 4]);
         assert_eq!(Vec::from_iter(examples[1].features.entries(0)), [(0, 2f64.sqrt())]);
     }
 
     #[test]
     fn a_collision_of_hashes_merges_nothing() {
         let examples = [example(&[&[(0, 1.0), (2, 1.0)], &[(1, 1.0)]])];
-        let mut leaders = [0, 0, 0];
-        confirm_leaders(&examples, &mut leaders);
-        assert_eq!(leaders, [0, 1, 0]);
+        let mut representatives = [0, 0, 0];
+        confirm_representatives(&examples, &mut representatives);
+        assert_eq!(representatives, [0, 1, 0]);
     }
 }

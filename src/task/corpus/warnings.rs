@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use unicode_normalization::UnicodeNormalization;
 
-use crate::data::{Format, Sentence, TagCounts, is_in_chunk, is_missing, listed};
+use crate::data::{Format, Sentence, TagCounts, is_in_chunk, is_missing, quoted_list};
 use crate::task::{Corpus, TaskKind};
 
 /// With fewer sentences or tokens, their lengths say nothing.
@@ -16,13 +16,13 @@ const FEW_VECTORS: f64 = 0.5;
 
 /// What is counted while a file is read.
 #[derive(Default)]
-pub(super) struct Census {
+pub(super) struct TokenCounts {
     tokens: usize,
     with_vector: usize,
     pub has_guessed_marks: bool,
 }
 
-impl Census {
+impl TokenCounts {
     pub fn add(&mut self, sentence: &Sentence) {
         self.tokens += sentence.len();
         if let Some(vectors) =
@@ -37,13 +37,13 @@ impl Census {
         let (is_conll, share) =
             (corpus.layout.format == Format::Conll, self.with_vector as f64 / self.tokens as f64);
         let unlabelled = self.tokens - corpus.num_items() + corpus.num_unlabelled();
-        let has_gaps = is_sequence && unlabelled > 0;
+        let has_unlabelled = is_sequence && unlabelled > 0;
         let tags = TagCounts::of(corpus.labels.names());
         if self.has_guessed_marks {
             corpus.warn_of_guessed_marks();
         }
         let found = [
-            (has_gaps && tags.are_clearly_tags() && tags.outside == 0).then(|| {
+            (has_unlabelled && tags.are_clearly_tags() && tags.outside == 0).then(|| {
                 "no token is labelled O, so the model will find entities everywhere: label some of the others".into()
             }),
             (is_sequence && self.has_guessed_marks && corpus.scheme.is_none() && corpus.labels.find("?").is_some()).then(|| {
@@ -61,7 +61,7 @@ impl Census {
         ];
         let warnings = found.into_iter().flatten().chain(of_labels(corpus, is_sequence));
         corpus.notes.warnings.extend(Vec::from_iter(warnings));
-        corpus.notes.remarks.extend(has_gaps.then(|| {
+        corpus.notes.remarks.extend(has_unlabelled.then(|| {
             format!("{unlabelled} of {} tokens have no label, so training sums over those they could have", self.tokens)
         }));
         let copies = examples - corpus.copies().distinct;
@@ -100,14 +100,18 @@ fn of_labels(corpus: &Corpus, is_sequence: bool) -> Vec<String> {
     }));
     for (alike, how) in [(cased, "case"), (spaced, "spaces or in Unicode's normal form")] {
         warnings.extend((!alike.is_empty()).then(|| {
-            format!("these labels differ only in {how}, and are learned apart: {}", listed(alike))
+            format!(
+                "these labels differ only in {how}, and are learned apart: {}",
+                quoted_list(alike)
+            )
         }));
     }
     if !odd.is_empty() {
-        let doubt = if is_sequence { "are no chunk tags" } else { "may stand for a missing value" };
+        let problem =
+            if is_sequence { "are no chunk tags" } else { "may stand for a missing value" };
         warnings.push(format!(
-            "these labels {doubt}, but are learned like the others: {}",
-            listed(odd)
+            "these labels {problem}, but are learned like the others: {}",
+            quoted_list(odd)
         ));
     }
     warnings

@@ -30,7 +30,7 @@ pub fn profile(input: &mut Input, layout: &TableLayout) -> Result<Profile> {
     // Otherwise the rows that come nearest give the message.
     let mut profile = (delimiters.find_map(below_titles))
         .unwrap_or_else(|| Profile::of_table(&lines, has_quotes, headless.is_none()));
-    profile.settle(headless.is_none()).map_err(|cause| Error::file(name, cause))?;
+    profile.set_header(headless.is_none()).map_err(|cause| Error::file(name, cause))?;
     Ok(profile)
 }
 

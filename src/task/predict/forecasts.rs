@@ -15,12 +15,12 @@ pub(super) struct Reliability {
 }
 
 impl Reliability {
-    pub fn add(&mut self, claims: &[(f64, bool)]) {
-        for &(confidence, is_right) in claims {
+    pub fn add(&mut self, forecasts: &[(f64, bool)]) {
+        for &(confidence, is_right) in forecasts {
             self.excess[((confidence * BINS as f64) as usize).min(BINS - 1)] +=
                 confidence - f64::from(is_right);
         }
-        self.count += claims.len();
+        self.count += forecasts.len();
     }
 
     pub fn error(&self) -> f64 {
@@ -29,7 +29,7 @@ impl Reliability {
 }
 
 /// A labelled sentence's prediction.
-pub(crate) struct Decided {
+pub(crate) struct LabelledPrediction {
     len: usize,
     scores: Vec<f64>,
     /// Those of the `known` items, or the members of a set.
@@ -37,10 +37,10 @@ pub(crate) struct Decided {
     /// The places of the true labels that are no marks.
     pub known: Vec<usize>,
     /// The part whose probability is claimed, whether it is claimed to be there, and whether that is right.
-    claims: Vec<(usize, bool, bool)>,
+    forecasts: Vec<(usize, bool, bool)>,
 }
 
-impl Decided {
+impl LabelledPrediction {
     /// `None` if the sentence is empty, or its unlabelled tokens leave nothing to score.
     pub fn new(
         predictor: &Predictor,
@@ -63,33 +63,33 @@ impl Decided {
             (predictor.best(len, &scores, 1)?.swap_remove(0).output, predictor.labels.len());
         let mut labels = predictor.decode(len, &scores, best, decoding)?.labels;
         let name = |label| predictor.labels.name(label);
-        let claims = if predictor.kind == TaskKind::Multilabel {
-            let claim = |label| {
+        let forecasts = if predictor.kind == TaskKind::Multilabel {
+            let forecast = |label| {
                 let is_on = labels.contains(&label);
                 (label, is_on, is_on == truth.contains(&name(label)))
             };
-            (0..width).map(claim).collect()
+            (0..width).map(forecast).collect()
         } else if truth.len() == len && !truth.contains(&"") {
-            let claim = |&item: &usize| {
+            let forecast = |&item: &usize| {
                 (item * width + labels[item], true, name(labels[item]) == truth[item])
             };
-            let claims = known.iter().map(claim).collect();
+            let forecasts = known.iter().map(forecast).collect();
             labels = known.iter().map(|&item| labels[item]).collect();
-            claims
+            forecasts
         } else {
             return Err(Error::InvalidInput(
                 "the model gives each item one label, but an item here has none or several".into(),
             ));
         };
-        Ok(Some(Self { len, scores, labels, known, claims }))
+        Ok(Some(Self { len, scores, labels, known, forecasts }))
     }
 
     /// Each claim's confidence, and whether it is right.
-    pub fn claims(&self, predictor: &Predictor, temperature: f64) -> Result<Vec<(f64, bool)>> {
+    pub fn forecasts(&self, predictor: &Predictor, temperature: f64) -> Result<Vec<(f64, bool)>> {
         let marginals = predictor.structure().marginals(self.len, &self.scores, temperature)?;
-        let claim = |&(part, is_on, is_right): &(usize, bool, bool)| {
+        let forecast = |&(part, is_on, is_right): &(usize, bool, bool)| {
             (if is_on { marginals[part] } else { 1.0 - marginals[part] }, is_right)
         };
-        Ok(self.claims.iter().map(claim).collect())
+        Ok(self.forecasts.iter().map(forecast).collect())
     }
 }
