@@ -1,6 +1,6 @@
 //! Lines of CoNLL-U, of CoNLL-U Plus, which names its columns, and of CoNLL-2009.
 
-use super::columns::looks_like_comment;
+use super::fields::looks_like_comment;
 use super::parser::{Parser, SAMPLE_LINES, head, is_blank, mostly};
 use crate::data::layout::{CONLLU_COLUMNS, LabelKey, Places};
 use crate::data::lines::Role;

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 use std::fmt::Write;
 
-use super::columns::without_comments;
+use super::fields::without_comments;
 use super::parser::{Parser, is_blank, mostly};
 use crate::data::lines::Role;
 use crate::data::text::numbers::number;

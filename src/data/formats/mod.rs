@@ -6,6 +6,7 @@ mod conllu;
 mod crfsuite;
 mod decision;
 mod fasttext;
+mod fields;
 mod jsonl;
 mod libsvm;
 pub(super) mod matrix;

@@ -7,7 +7,8 @@ use rayon::prelude::*;
 
 use super::counted::CountedNames;
 use super::draft::Draft;
-use super::examples::{Corpus, EncodedExample};
+use super::encoded::EncodedExample;
+use super::examples::Corpus;
 use super::layout;
 use super::partial::MarkEvidence;
 use super::ranks::Ranks;

@@ -7,7 +7,7 @@ use std::hash::{BuildHasher, Hasher};
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
 
-use super::examples::EncodedExample;
+use super::encoded::EncodedExample;
 use crate::task::{Corpus, TaskKind};
 
 /// If so few different examples come so often on average, new data will have the same ones.

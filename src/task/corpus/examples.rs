@@ -5,11 +5,13 @@ use std::sync::Arc;
 use ndarray::ArcArray2;
 
 use super::counted::CountedNames;
+use super::encoded::{EncodedExample, UNLABELLED};
 use super::ranks::Ranks;
+use crate::cluster::Cluster;
 use crate::data::{Extraction, FeatureSet, Format, Layout, Notes, Scheme, Vocabulary};
 use crate::task::predict::dev::DevSet;
 use crate::task::{Predictor, TaskKind};
-use crate::{Result, SparseRows, check};
+use crate::{Result, check};
 
 /// Labelled examples with their features extracted, ready for [`Predictor::fit`]. They come
 /// from a [file](Self::read) or from [memory](crate::task::CorpusBuilder).
@@ -35,31 +37,6 @@ pub struct Corpus {
     pub(crate) notes: Notes,
     /// On a cluster, `examples` are a sample of all, and then this rank's.
     pub(crate) ranks: Option<Ranks>,
-}
-
-/// Stands among a sequence's labels for one that is not known.
-pub(crate) const UNLABELLED: usize = usize::MAX;
-
-#[derive(Clone, Debug)]
-pub(crate) struct EncodedExample {
-    pub features: SparseRows,
-    /// A row for each item after the first, if there are pair attributes.
-    pub pair_features: SparseRows,
-    /// One for each item, or the members of a row's set.
-    pub labels: Vec<usize>,
-    /// The factor on its loss, which includes its `copies`.
-    pub weight: f64,
-    /// How many examples it stands for.
-    pub copies: f64,
-    /// Whether it is here only for the scales.
-    pub is_sample: bool,
-}
-
-impl EncodedExample {
-    /// Further rows of its features are for transitions.
-    pub fn num_items(&self, kind: TaskKind) -> usize {
-        if kind == TaskKind::Sequence { self.labels.len() } else { 1 }
-    }
 }
 
 impl Corpus {
@@ -119,6 +96,10 @@ impl Corpus {
     /// The scheme of chunk tags that it keeps, if any. A predictor then gives only sequences that are legal in it.
     pub fn scheme(&self) -> Option<Scheme> {
         self.scheme
+    }
+
+    pub(crate) fn cluster(&self) -> Option<&Cluster> {
+        self.ranks.as_ref().map(|ranks| &ranks.cluster)
     }
 
     /// Identifies the examples.

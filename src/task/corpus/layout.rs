@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::examples::{Corpus, EncodedExample};
+use super::encoded::EncodedExample;
+use super::examples::Corpus;
 use crate::data::{
     Column, Extraction, Format, LabelCells, Layout, Places, Sentence, TableLayout, Vocabulary,
     without_zero_decimals,

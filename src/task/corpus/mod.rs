@@ -7,6 +7,7 @@ pub(super) mod costs;
 pub(super) mod counted;
 pub(super) mod dev;
 mod draft;
+pub(super) mod encoded;
 pub(super) mod examples;
 pub(super) mod layout;
 mod missing_values;

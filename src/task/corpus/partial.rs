@@ -2,7 +2,7 @@
 
 use super::counted::CountedNames;
 use crate::data::{Format, Layout, MARKS, SchemeVotes, Sentence, TagCounts};
-use crate::task::corpus::examples::{EncodedExample, UNLABELLED};
+use crate::task::corpus::encoded::{EncodedExample, UNLABELLED};
 use crate::task::{Corpus, TaskKind};
 
 /// No set of labels has `?` on this share of the tokens, apart from question marks and the ends of questions.

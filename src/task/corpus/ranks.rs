@@ -6,7 +6,8 @@
 use rand::{RngCore, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::examples::{Corpus, EncodedExample};
+use super::encoded::EncodedExample;
+
 use crate::cluster::Cluster;
 use crate::{Error, Result};
 
@@ -63,6 +64,23 @@ impl Ranks {
         (position % self.cluster.size() == self.cluster.rank()).then_some(example)
     }
 
+    /// Fails unless all ranks have read the same, and each has something to learn from. It is collective.
+    pub(super) fn check(&self, name: &str, checksum: u32, marks: &[String]) -> Result<()> {
+        let Self { cluster, examples, .. } = self;
+        cluster.check_same(
+            &[checksum.into()],
+            &format!("{name}: the ranks have read different data"),
+        )?;
+        let cause = if *examples < cluster.size() {
+            format!("there are {examples} examples for {} ranks", cluster.size())
+        } else if !marks.is_empty() {
+            format!("`{}` marks tokens without a label, and a cluster needs every label", marks[0])
+        } else {
+            return Ok(());
+        };
+        Err(Error::file(name, cause))
+    }
+
     /// Puts the sample before this rank's `examples`.
     pub(super) fn prepend_sample(&mut self, examples: &mut Vec<EncodedExample>) {
         examples.splice(..0, std::mem::take(&mut self.sample).into_iter().map(|entry| entry.1));
@@ -74,31 +92,5 @@ pub(crate) fn sample_of(examples: &[EncodedExample]) -> &[EncodedExample] {
     match examples.partition_point(|example| example.is_sample) {
         0 => examples,
         len => &examples[..len],
-    }
-}
-
-impl Corpus {
-    pub(crate) fn cluster(&self) -> Option<&Cluster> {
-        self.ranks.as_ref().map(|ranks| &ranks.cluster)
-    }
-
-    /// Fails unless all ranks have read the same, and each has something to learn from. It is collective.
-    pub(super) fn check_ranks(&self, name: &str, checksum: u32) -> Result<()> {
-        let Some(Ranks { cluster, examples, .. }) = &self.ranks else { return Ok(()) };
-        cluster.check_same(
-            &[checksum.into()],
-            &format!("{name}: the ranks have read different data"),
-        )?;
-        let cause = if *examples < cluster.size() {
-            format!("there are {examples} examples for {} ranks", cluster.size())
-        } else if !self.marks.is_empty() {
-            format!(
-                "`{}` marks tokens without a label, and a cluster needs every label",
-                self.marks[0]
-            )
-        } else {
-            return Ok(());
-        };
-        Err(Error::file(name, cause))
     }
 }

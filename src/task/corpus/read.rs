@@ -108,7 +108,9 @@ impl Corpus {
             ));
         }
         corpus.unlabel(&found);
-        corpus.check_ranks(&name, checksum.finalize())?;
+        if let Some(ranks) = &corpus.ranks {
+            ranks.check(&name, checksum.finalize(), &corpus.marks)?;
+        }
         token_counts.has_guessed_marks = is_guessed;
         if corpus.examples.is_empty() {
             let why = if has_any { ": no token has a label" } else { "" };

@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use crate::cluster::Cluster;
 use crate::data::Vocabulary;
-use crate::task::corpus::examples::EncodedExample;
+use crate::task::corpus::encoded::EncodedExample;
 use crate::{Error, Result, check};
 
 /// A factor on the loss of each true label. Its text is `balanced`, or a list such as `B-PER=2,O=0.5`.

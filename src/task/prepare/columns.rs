@@ -1,7 +1,7 @@
 //! What values each attribute takes.
 
 use crate::task::TaskKind;
-use crate::task::corpus::examples::EncodedExample;
+use crate::task::corpus::encoded::EncodedExample;
 
 /// The items of a corpus: the rows of its features that are not for transitions.
 #[derive(Clone, Copy)]

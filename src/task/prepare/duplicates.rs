@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashMapExt};
 use rayon::prelude::*;
 
 use crate::cluster::Cluster;
-use crate::task::corpus::examples::EncodedExample;
+use crate::task::corpus::encoded::EncodedExample;
 use crate::{Result, SparseRows};
 
 /// The row of each attribute. Rows are in the order of their first attributes.

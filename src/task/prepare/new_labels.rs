@@ -4,7 +4,7 @@
 //! weights gets a second one for the new labels only, whose larger values undo that hold.
 
 use crate::model::SparseLinear;
-use crate::task::corpus::examples::EncodedExample;
+use crate::task::corpus::encoded::EncodedExample;
 use crate::task::{Corpus, Predictor};
 use crate::weights::pattern::Pattern;
 use crate::{Result, SparseRows};

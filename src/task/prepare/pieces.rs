@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use crate::task::corpus::examples::EncodedExample;
+use crate::task::corpus::encoded::EncodedExample;
 use crate::task::{Corpus, TaskKind};
 use crate::{Result, SparseRows};
 

@@ -10,7 +10,7 @@ use super::scaling::Scaling;
 use super::{blocks, outliers, pieces};
 use crate::model::{ScoreModel, SparseLinear};
 use crate::task::corpus::copies::Copies;
-use crate::task::corpus::examples::EncodedExample;
+use crate::task::corpus::encoded::EncodedExample;
 use crate::task::corpus::ranks::sample_of;
 use crate::task::limits::ValueLimits;
 use crate::task::structure::{PAIR_SEPARATOR, Structure};

@@ -2,7 +2,7 @@
 
 use super::columns::Cells;
 use crate::task::TaskKind;
-use crate::task::corpus::examples::EncodedExample;
+use crate::task::corpus::encoded::EncodedExample;
 use crate::{Result, SparseRows};
 
 /// Training sees (value − shift)/spread of each attribute.

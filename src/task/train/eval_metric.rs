@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::Result;
 use crate::cluster::Communicator;
 use crate::data::{Chunk, Vocabulary, chunks};
-use crate::task::corpus::examples::UNLABELLED;
+use crate::task::corpus::encoded::UNLABELLED;
 use crate::task::predict::risk::TargetLoss;
 use crate::task::{Corpus, TaskKind};
 

@@ -18,7 +18,7 @@ use crate::loss::Hinge;
 use crate::oracle::{Candidates, IndependentLabels};
 use crate::problem::{Bounds, Example, FiniteSum, Risk};
 use crate::report::Progress;
-use crate::task::corpus::examples::EncodedExample;
+use crate::task::corpus::encoded::EncodedExample;
 use crate::task::predict::dev::DevScore;
 use crate::task::predict::rules::SchemeRules;
 use crate::task::prepare::preprocessing::{PreparedCorpus, Preprocessing};

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::eval_metric::{EvalMetric, Tallies};
 use super::split;
 use crate::task::corpus::copies::Copies;
-use crate::task::corpus::examples::EncodedExample;
+use crate::task::corpus::encoded::EncodedExample;
 use crate::task::{Corpus, Decoding, Predictor, TaskKind, TrainOptions};
 use crate::{Error, Result, SparseRows, check};
 

@@ -8,7 +8,7 @@ use super::objective::TaskOracle;
 use super::scorer::Scorer;
 use crate::Result;
 use crate::oracle::OracleKind;
-use crate::task::corpus::examples::UNLABELLED;
+use crate::task::corpus::encoded::UNLABELLED;
 use crate::task::predict::temperature::{best_temperature, log_loss};
 use crate::task::prepare::weights::SolverWeights;
 use crate::task::{LossKind, TaskKind};

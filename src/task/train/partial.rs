@@ -1,7 +1,7 @@
 //! Training on sequences in which some tokens have no label.
 
 use crate::oracle::{Chain, Partial};
-use crate::task::corpus::examples::UNLABELLED;
+use crate::task::corpus::encoded::UNLABELLED;
 use crate::task::{Corpus, LossKind, SolverKind, TrainOptions};
 use crate::{Error, Result};
 

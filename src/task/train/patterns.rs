@@ -8,7 +8,7 @@ use crate::model::{ScoreModel, SparseLinear};
 use crate::problem::{Bounds, Example, ExampleLosses, FiniteSum};
 use crate::solver::WorkingSet;
 use crate::task::Pairs;
-use crate::task::corpus::examples::{EncodedExample, UNLABELLED};
+use crate::task::corpus::encoded::{EncodedExample, UNLABELLED};
 use crate::weights::pattern::{self, MAX_WIDTH, Pattern};
 use crate::weights::shape::Shape;
 use crate::{Parts, Result, SparseRows};

@@ -6,7 +6,7 @@ mod target;
 
 use super::parser::{head, is_blank, is_most, mostly};
 use super::profile::{MANY, Profile, Values};
-use super::{columns, conllu, crfsuite, fasttext, jsonl, libsvm, tagged};
+use super::{conllu, crfsuite, fasttext, fields, jsonl, libsvm, tagged};
 use crate::data::text::numbers::looks_numeric;
 use crate::data::{Format, ReadOptions};
 pub(super) use header::{decide_table_header, has_token_header};
@@ -38,12 +38,12 @@ pub(super) fn marked(all_lines: &[&str]) -> Option<Format> {
     if conllu::fits(all_lines) {
         return Some(Format::Conllu);
     }
-    let has_breaks = columns::blocks(all_lines).count() > 1;
+    let has_breaks = fields::blocks(all_lines).count() > 1;
     let is_tabbed_table = || {
         let table = Profile::of_table(all_lines, true, true);
         table.delimiter == b'\t' && is_table(&table, &Profile::of_tokens(all_lines))
     };
-    let lines = Vec::from_iter(filled().filter(|line| columns::is_token(line)));
+    let lines = Vec::from_iter(filled().filter(|line| fields::is_token(line)));
     let (is_named, is_ragged) = crfsuite::signs(all_lines);
     // Numbered attributes between TABs fit both formats, but only sequences have breaks.
     match libsvm::fits(&lines) {

@@ -4,9 +4,9 @@ mod values;
 
 use std::collections::HashMap;
 
-use super::columns::{is_token, looks_like_comment, split};
+use super::fields::{is_table_comment, is_token, looks_like_comment, split};
 use super::parser::{SAMPLE_LINES, head};
-use super::table::is_comment;
+
 use crate::data::quoted_list;
 use crate::data::text::cells::{Splitter, common_width, filled};
 pub(super) use values::{MANY, TEXT_WORDS, Values, words};
@@ -106,7 +106,7 @@ impl Profile {
             match splitter.feed(line) {
                 Some(row) if row.iter().all(|cell| cell.is_empty()) => is_after_break = true,
                 Some(_) if titles > 0 => titles -= 1,
-                Some(row) if profile.rows == 0 || !is_comment(line, &row, width) => {
+                Some(row) if profile.rows == 0 || !is_table_comment(line, &row, width) => {
                     profile.add(&row, std::mem::take(&mut is_after_break));
                 }
                 _ => {}

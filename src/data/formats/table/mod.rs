@@ -4,7 +4,7 @@ mod model_columns;
 
 use std::collections::HashSet;
 
-use super::columns::looks_like_comment;
+use super::fields::is_table_comment;
 use super::parser::{GUESS_SEPARATOR, Parser, SAMPLE_LINES};
 use super::profile::Profile;
 use crate::data::layout::{Column, LabelCells, Places, TableLayout};
@@ -57,10 +57,6 @@ struct RowConverter {
     group: String,
     /// Those of the profile.
     labels: HashSet<String>,
-}
-
-pub(super) fn is_comment(line: &str, row: &[&str], width: usize) -> bool {
-    row.len() < width && filled(row) == 1 && looks_like_comment(line)
 }
 
 impl TableParser {
@@ -161,7 +157,7 @@ impl RowConverter {
         if row == self.header {
             return Ok(Role::Header);
         }
-        if is_comment(line, row, self.width) {
+        if is_table_comment(line, row, self.width) {
             notes.count("comments that were skipped");
             return Ok(Role::Verbatim);
         }

@@ -1,5 +1,7 @@
 //! The fields of a line of columns, and which lines hold tokens.
 
+use crate::data::text::cells::filled;
+
 const DOCUMENT_START: &str = "-DOCSTART-";
 
 /// Only ASCII separates: a no-break space is part of a word.
@@ -36,4 +38,9 @@ pub fn blocks<'a, 'b>(lines: &'b [&'a str]) -> impl Iterator<Item = &'b [&'a str
 pub fn without_comments<'a>(lines: &[&'a str]) -> impl Iterator<Item = &'a str> {
     blocks(lines)
         .flat_map(|block| block.iter().copied().skip_while(|line| looks_like_comment(line)))
+}
+
+/// Whether `line`, whose cells are `row`, is a comment in a table of this `width`.
+pub fn is_table_comment(line: &str, row: &[&str], width: usize) -> bool {
+    row.len() < width && filled(row) == 1 && looks_like_comment(line)
 }

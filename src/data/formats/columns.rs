@@ -1,9 +1,8 @@
 //! Lines of CoNLL columns.
 
-mod fields;
-
 use std::collections::HashSet;
 
+use super::fields::{is_token, looks_like_comment, split};
 use super::parser::{InputSpec, Parser, is_blank};
 use super::profile::Profile;
 use crate::data::layout::{MAX_COLUMNS, Places};
@@ -11,7 +10,6 @@ use crate::data::lines::Role;
 use crate::data::metrics::tags::MARKS;
 use crate::data::{Format, Layout, Notes, Sentence, TagCounts, is_in_chunk};
 use crate::{Error, Result};
-pub(super) use fields::{blocks, is_token, looks_like_comment, split, without_comments};
 
 /// Splits lines into the columns that were decided on.
 #[derive(Debug)]
