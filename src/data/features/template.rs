@@ -116,7 +116,7 @@ impl Template {
     }
 
     /// Whether the built-in features are extracted too.
-    pub fn is_beside_built_in(&self) -> bool {
+    pub(crate) fn is_beside_built_in(&self) -> bool {
         self.is_beside_built_in
     }
 

@@ -25,7 +25,6 @@ pub struct Decoding {
     pub(super) has_confidence: bool,
     is_unconstrained: bool,
     pub(super) pins_labels: bool,
-    pub(super) is_unbatched: bool,
     has_marginals: bool,
     pub(super) is_raw: bool,
     pub(super) decoder: Option<Decoder>,
@@ -85,12 +84,6 @@ impl Decoding {
     #[must_use]
     pub fn with_pinned_labels(self) -> Self {
         Self { pins_labels: true, ..self }
-    }
-
-    /// In a file, hands over each result before the next sentence is read. That takes one core.
-    #[must_use]
-    pub fn without_batching(self) -> Self {
-        Self { is_unbatched: true, ..self }
     }
 
     pub(super) fn keeps_scheme(&self) -> bool {

@@ -18,12 +18,6 @@ impl Predictor {
         decoding: &Decoding,
         mut visit: impl FnMut(&Sentence, Prediction<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
-        if decoding.is_unbatched {
-            return self.serve(input, decoding, |answer| {
-                let (sentence, prediction) = answer?;
-                visit(sentence, prediction)
-            });
-        }
         let reader = self.reader(input, decoding.pins_labels, decoding.is_raw)?;
         let (name, mut is_first) = (reader.name().to_owned(), true);
         let prepare = |sentence: Result<Sentence>| {
