@@ -9,6 +9,7 @@
 //! # Ok::<(), structmin::Error>(())
 //! ```
 
+mod caller;
 mod columns;
 mod features;
 mod formats;
@@ -21,6 +22,8 @@ mod sample;
 mod sentence;
 mod text;
 
+#[doc(hidden)]
+pub use caller::Caller;
 pub use columns::{Cell, ColumnKind, Columns};
 pub use features::gazetteer::Gazetteer;
 pub use features::template::Template;
@@ -37,6 +40,7 @@ pub use text::arrays::TokenArrays;
 pub use text::input::Input;
 pub use text::offsets::Offsets;
 
+pub(crate) use caller::Remedy;
 pub(crate) use features::built_in::FeatureSet;
 pub(crate) use features::extraction::Extraction;
 pub(crate) use features::index::LazyIndex;

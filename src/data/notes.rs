@@ -2,8 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use super::Caller;
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Notes {
+    /// Who reads these notes, and the errors about the same data.
+    pub caller: Caller,
     /// Each says in a line what was decided.
     pub remarks: Vec<String>,
     pub warnings: Vec<String>,
@@ -14,6 +18,10 @@ pub(crate) struct Notes {
 }
 
 impl Notes {
+    pub fn new(caller: Caller) -> Self {
+        Self { caller, ..Self::default() }
+    }
+
     /// Counts something that is in order.
     pub fn count(&mut self, what: impl Into<String>) {
         self.counts.entry((false, what.into())).or_insert((0, self.line)).0 += 1;

@@ -9,6 +9,7 @@ mod decoding;
 mod formats;
 mod least_risk;
 mod mangled;
+mod messages;
 mod metrics;
 mod readers;
 mod round_trips;

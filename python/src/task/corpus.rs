@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
-use structmin::data::{Gazetteer, Input, NamedMatrix, Sentence, Template, WordVectors};
+use structmin::data::{Caller, Gazetteer, Input, NamedMatrix, Sentence, Template, WordVectors};
 use structmin::ndarray::Array2;
 use structmin::solver::Interrupt;
 use structmin::task::{self, CorpusBuilder, Predictor, TaskKind};
@@ -51,16 +51,17 @@ fn with_files(
     gazetteers: Vec<PathBuf>,
     vectors: Option<PathBuf>,
 ) -> Result<CorpusBuilder> {
+    let open = |path: PathBuf| Input::open(path).map(|input| input.with_caller(Caller::Python));
     if let Some(path) = template {
-        let template = Template::read(Input::open(path)?)?;
+        let template = Template::read(open(path)?)?;
         builder =
             builder.with_template(if built_in { template.beside_built_in() } else { template })?;
     }
     for path in gazetteers {
-        builder = builder.with_gazetteer(Gazetteer::read(Input::open(path)?)?)?;
+        builder = builder.with_gazetteer(Gazetteer::read(open(path)?)?)?;
     }
     match vectors {
-        Some(path) => builder.with_vectors(WordVectors::read(Input::open(path)?)?),
+        Some(path) => builder.with_vectors(WordVectors::read(open(path)?)?),
         None => Ok(builder),
     }
 }
@@ -98,7 +99,8 @@ impl Corpus {
         let mut builder = match base.filter(|base| base.0.kind() == kind) {
             Some(base) => CorpusBuilder::for_model(&base.0),
             None => CorpusBuilder::new(kind),
-        };
+        }
+        .with_caller(Caller::Python);
         if let Some(marks) = unlabelled {
             builder = builder.with_unlabelled(&marks);
         }

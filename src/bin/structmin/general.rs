@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use structmin::data::{Input, TokenArrays};
+use structmin::data::{Caller, Input, TokenArrays};
 use structmin::{Error, Result};
 
 #[derive(Args, Clone)]
@@ -48,10 +48,11 @@ pub fn read_beside<T>(path: &Path, read: fn(Input) -> Result<T>) -> Result<T> {
 }
 
 fn open(path: &Path) -> Result<Input> {
-    match path == Path::new("-") {
+    let input = match path == Path::new("-") {
         true => Input::from_reader("standard input", std::io::stdin()),
         false => Input::open(path),
-    }
+    };
+    Ok(input?.with_caller(Caller::Shell))
 }
 
 /// Parses one of the library's named options.

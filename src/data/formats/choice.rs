@@ -30,7 +30,7 @@ fn format(input: &mut Input, options: &ReadOptions) -> Result<Option<Format>> {
 
 /// For a table or for columns of tokens, whose layout is decided from all their lines.
 fn of_columns(input: &mut Input, options: &ReadOptions) -> Result<Box<dyn Parser>> {
-    let (name, mut notes) = (input.name().to_owned(), std::mem::take(&mut input.notes));
+    let (name, mut notes) = (input.name().to_owned(), input.notes.clone());
     let (lines, in_file) = (input.hold()?, |cause| Error::file(&name, cause));
     let (format, mut profile) = decision::of_columns(&lines, options);
     // The first lines may all have lacked their format's mark.
@@ -47,7 +47,9 @@ fn of_columns(input: &mut Input, options: &ReadOptions) -> Result<Box<dyn Parser
             )
         }
         _ => {
-            profile.set_header(decision::has_token_header(&profile)).map_err(in_file)?;
+            profile
+                .set_header(decision::has_token_header(&profile), notes.caller)
+                .map_err(in_file)?;
             let places = decision::token_places(&profile, options, &mut notes).map_err(in_file)?;
             let mut parser = ColumnParser::new(&profile, places, &name)?;
             parser.has_comments |= options.earlier.iter().any(|layout| layout.extras.has_comments);

@@ -8,7 +8,7 @@ use super::profile::Profile;
 use crate::data::layout::{MAX_COLUMNS, Places};
 use crate::data::lines::Role;
 use crate::data::metrics::tags::MARKS;
-use crate::data::{Format, Layout, Notes, Sentence, TagCounts, is_in_chunk};
+use crate::data::{Caller, Format, Layout, Notes, Remedy, Sentence, TagCounts, is_in_chunk};
 use crate::{Error, Result};
 
 /// Splits lines into the columns that were decided on.
@@ -39,6 +39,10 @@ struct RowShape {
 
 fn columns(count: usize) -> String {
     format!("{count} column{}", if count == 1 { "" } else { "s" })
+}
+
+fn raw_text_hint(caller: Caller) -> String {
+    format!(". For raw text, pass {}", caller.spell(Remedy::RAW_TEXT))
 }
 
 fn are_chunk_tags(counts: TagCounts) -> bool {
@@ -102,7 +106,7 @@ impl ColumnParser {
 
     /// For a line that begins with `#` and stands before the first token of its sentence.
     fn is_comment(&self, line: &str) -> bool {
-        let shape = self.shape.or_else(|| self.first_shape(line).ok());
+        let shape = self.shape.or_else(|| self.first_shape(line));
         let row = Vec::from_iter(split(line, shape.is_some_and(|shape| shape.tabs)));
         let Some(shape) = shape.filter(|shape| shape.total == row.len()) else {
             return self.has_comments || looks_like_comment(line);
@@ -142,12 +146,14 @@ impl ColumnParser {
         true
     }
 
-    fn miscount(&self, line: &str, shape: RowShape, found: usize) -> String {
+    fn miscount(&self, line: &str, shape: RowShape, found: usize, caller: Caller) -> String {
         let separator = if shape.tabs { ", separated by TABs" } else { "" };
         let hint = match found < shape.total {
-            true if line.starts_with(' ') => ". If the token is a space, write another sign for it",
-            false if !self.needs_labels && shape.inputs == 1 => ". For raw text, pass --text",
-            _ => "",
+            true if line.starts_with(' ') => {
+                ". If the token is a space, write another sign for it".into()
+            }
+            false if !self.needs_labels && shape.inputs == 1 => raw_text_hint(caller),
+            _ => String::new(),
         };
         format!(
             "found {}, but the first token has {}{separator}{hint}",
@@ -157,23 +163,33 @@ impl ColumnParser {
     }
 
     /// How a model's input is laid out, if this is its first token.
-    fn first_shape(&self, line: &str) -> Result<RowShape, String> {
+    fn first_shape(&self, line: &str) -> Option<RowShape> {
         let Self { places, needs_labels, .. } = *self;
         let (by_tabs, by_both) = (split(line, true).count(), split(line, false).count());
         // A list of bare words shows no separator, so it is read as the training data was.
-        let is_bare = places.num_inputs() == 1 && !needs_labels;
-        let tabs = by_tabs > 1 || self.tabs && by_both != places.total && is_bare;
+        let tabs = by_tabs > 1 || self.tabs && by_both != places.total && self.reads_bare_words();
         let readings = [(tabs, if tabs { by_tabs } else { by_both }), (false, by_both)];
-        let shape = readings
+        readings
             .into_iter()
-            .find_map(|(tabs, total)| model_shape(places, tabs, total, needs_labels));
-        let label = if needs_labels { "with the label" } else { "or the same without the label" };
-        let hint = if is_bare { ". For raw text, pass --text" } else { "" };
-        shape.ok_or(format!(
+            .find_map(|(tabs, total)| model_shape(places, tabs, total, needs_labels))
+    }
+
+    /// Whether a line may be a word and nothing else.
+    fn reads_bare_words(&self) -> bool {
+        self.places.num_inputs() == 1 && !self.needs_labels
+    }
+
+    /// The error for a first token that has no shape which the model reads.
+    fn wrong_first_shape(&self, line: &str, caller: Caller) -> String {
+        let (by_tabs, by_both) = (split(line, true).count(), split(line, false).count());
+        let label =
+            if self.needs_labels { "with the label" } else { "or the same without the label" };
+        let hint = if self.reads_bare_words() { raw_text_hint(caller) } else { String::new() };
+        format!(
             "found {}, but the model reads one token on a line: {} {label}{hint}",
             columns(if by_tabs > 1 { by_tabs } else { by_both }),
-            columns(places.total)
-        ))
+            columns(self.places.total)
+        )
     }
 }
 
@@ -209,10 +225,8 @@ impl Parser for ColumnParser {
             sentence.lines.delimiter = (!line.contains('\t')).then_some(' ');
             return Ok(Role::Header);
         }
-        let shape = match self.shape {
-            Some(shape) => shape,
-            None => *self.shape.insert(self.first_shape(line)?),
-        };
+        self.shape = self.shape.or_else(|| self.first_shape(line));
+        let shape = self.shape.ok_or_else(|| self.wrong_first_shape(line, notes.caller))?;
         if line.starts_with(' ')
             && split(line, shape.tabs).count() + 1 == shape.total
             && self.parse_space(line, shape, sentence)
@@ -229,7 +243,7 @@ impl Parser for ColumnParser {
                 found += 1;
             }
             if found != shape.total {
-                return Err(self.miscount(line, shape, found));
+                return Err(self.miscount(line, shape, found, notes.caller));
             }
         }
         sentence.items.end_item();

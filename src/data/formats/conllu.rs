@@ -4,7 +4,9 @@ use super::fields::looks_like_comment;
 use super::parser::{Parser, SAMPLE_LINES, head, is_blank, mostly};
 use crate::data::layout::{CONLLU_COLUMNS, LabelKey, Places};
 use crate::data::lines::Role;
-use crate::data::{Format, Input, Layout, Notes, ReadOptions, Sentence, TagCounts, quoted_list};
+use crate::data::{
+    Format, Input, Layout, Notes, ReadOptions, Remedy, Sentence, TagCounts, quoted_list,
+};
 use crate::{Error, Result};
 
 /// After these comes a column for each predicate of the sentence.
@@ -144,7 +146,7 @@ pub(super) struct ConlluParser {
 
 impl ConlluParser {
     pub fn for_training(input: &mut Input, options: &ReadOptions) -> Result<Self> {
-        let name = input.name().to_owned();
+        let (name, caller) = (input.name().to_owned(), input.notes.caller);
         // The first rows may all lack a key.
         let lines = match options.label_column.as_ref().is_some_and(|column| column.contains('.')) {
             true => input.hold()?,
@@ -169,7 +171,9 @@ impl ConlluParser {
         let has_tags = |&(_, value): &(&str, &str)| TagCounts::of([value]).are_clearly_tags();
         let unused = fields().flat_map(pairs).find(has_tags).filter(|_| key.is_none());
         let warning = unused.map(|(key, _)| {
-            format!("the whole of `{0}` is the label: --label-column {0}.{key} takes only its chunk tags", names[label])
+            let column = &names[label];
+            let option = caller.spell_with(Remedy::LABEL_KEY, format!("{column}.{key}"));
+            format!("the whole of `{column}` is the label: {option} takes only its chunk tags")
         });
         input.notes.warnings.extend(warning);
         if names != CONLLU_COLUMNS {

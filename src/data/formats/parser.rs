@@ -1,7 +1,7 @@
 //! What the parser of each format does.
 
 use crate::data::lines::Role;
-use crate::data::{Layout, Notes, Sentence, Vocabulary};
+use crate::data::{Caller, Layout, Notes, Sentence, Vocabulary};
 
 /// This many lines show a file's delimiter, or the mark that all its lines have.
 pub(super) const SAMPLE_LINES: usize = 500;
@@ -27,7 +27,7 @@ pub(super) trait Parser: std::fmt::Debug + Send {
     }
 
     /// Fails if the file may not end here.
-    fn finish(&self) -> Result<(), String> {
+    fn finish(&self, _caller: Caller) -> Result<(), String> {
         Ok(())
     }
 

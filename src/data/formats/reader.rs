@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::parser::{InputSpec, Parser, is_blank};
 use super::{choice, scored};
 use crate::data::lines::Role;
-use crate::data::{Extraction, Format, Input, Layout, Notes, ReadOptions, Sentence};
+use crate::data::{Caller, Extraction, Format, Input, Layout, Notes, ReadOptions, Sentence};
 use crate::{Error, Result, memory};
 
 /// From this many lines of one sentence on, memory for as many again is asked for at each doubling.
@@ -98,6 +98,10 @@ impl Reader {
         self.input.name()
     }
 
+    pub(crate) fn caller(&self) -> Caller {
+        self.input.notes.caller
+    }
+
     pub(crate) fn has_rows(&self) -> bool {
         self.blank.is_row
     }
@@ -187,7 +191,7 @@ impl Reader {
             }
         }
         (self.is_inside, self.is_done) = (false, true);
-        self.parser.finish().map_err(|cause| self.input.error(cause))?;
+        self.parser.finish(self.caller()).map_err(|cause| self.input.error(cause))?;
         self.input.arrays.as_ref().map_or(Ok(()), |arrays| arrays.finish())?;
         Ok(sentence)
     }

@@ -13,7 +13,7 @@ use crate::data::layout::{Column, LabelKey, Places, TableExtras, TableLayout};
 use crate::data::lines::Role;
 use crate::data::text::cells::unguarded;
 use crate::data::{
-    Format, Input, Layout, Notes, ReadOptions, Sentence, TagCounts, without_zero_decimals,
+    Caller, Format, Input, Layout, Notes, ReadOptions, Sentence, TagCounts, without_zero_decimals,
 };
 use crate::{Error, Result};
 
@@ -25,7 +25,7 @@ type SplitLine<'a> = Vec<&'a str>;
 pub(super) fn parser(input: &mut Input, options: &ReadOptions) -> Result<Box<dyn Parser>> {
     input.split_json_list()?;
     let (name, label) = (input.name().to_owned(), options.label_column.as_deref());
-    let in_file = |cause| Error::file(&name, cause);
+    let (in_file, caller) = (|cause| Error::file(&name, cause), input.notes.caller);
     let lines = Vec::from_iter(input.peek(SAMPLE_LINES)?.map(without_boundary));
     let tabbed = lines.iter().filter(|line| line.contains('\t') && !line.starts_with('#'));
     let tabbed = Vec::from_iter(tabbed.map(|line| Vec::from_iter(line.split('\t'))));
@@ -66,7 +66,7 @@ pub(super) fn parser(input: &mut Input, options: &ReadOptions) -> Result<Box<dyn
         Format::Conllu => Box::new(of_conllu(&lines, label)?),
         Format::Conll | Format::Tagged => {
             let mut profile = Profile::of_tokens(&lines);
-            profile.set_header(decision::has_token_header(&profile)).map_err(in_file)?;
+            profile.set_header(decision::has_token_header(&profile), caller).map_err(in_file)?;
             // The guess is read as the word.
             let (label, word) = truth_and_guess(&profile, label, false).map_err(in_file)?;
             if label >= word {
@@ -85,7 +85,7 @@ pub(super) fn parser(input: &mut Input, options: &ReadOptions) -> Result<Box<dyn
             let shown = (has_header || !tabbed.is_empty()).then_some(has_header);
             let options =
                 ReadOptions { has_header: options.has_header.or(shown), ..options.clone() };
-            Box::new(of_table(&lines, &options).map_err(in_file)?)
+            Box::new(of_table(&lines, &options, caller).map_err(in_file)?)
         }
         _ if label.is_some() => {
             return Err(in_file(format!("a label column does not apply to the {format} format")));
@@ -268,9 +268,9 @@ fn of_conllu(lines: &[&str], label: Option<&str>) -> Result<ConlluParser> {
     Ok(ConlluParser::for_scoring(names, place, key, added))
 }
 
-fn of_table(lines: &[&str], options: &ReadOptions) -> Result<TableParser, String> {
+fn of_table(lines: &[&str], options: &ReadOptions, caller: Caller) -> Result<TableParser, String> {
     let profile = Profile::of_table(lines, !options.has_no_quotes, true);
-    let profile = decision::decide_table_header(profile, lines, options, &mut Notes::default())?;
+    let profile = decision::decide_table_header(profile, lines, options, &mut Notes::new(caller))?;
     let (truth, guess) = truth_and_guess(&profile, options.label_column.as_deref(), true)?;
     let names = &profile.names;
     let among =

@@ -9,15 +9,13 @@ use encoding_rs::Encoding;
 
 use super::decoded::DecodedStream;
 use super::gzip::Unpacker;
-use crate::data::{Notes, TokenArrays};
+use crate::data::{Caller, Notes, Remedy, TokenArrays};
 use crate::{Error, Result, memory};
 
 /// A longer line is no tagged text, and is refused before it fills the memory.
 const MAX_LINE_BYTES: usize = 16 << 20;
 
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
-const FOUND_NUL: &str =
-    "found a NUL byte: this is not text, or it is UTF-16 (pass --encoding utf-16le)";
 
 /// A source of text lines, read as they are needed.
 ///
@@ -95,6 +93,14 @@ impl Input {
     #[must_use]
     pub fn with_arrays(self, arrays: TokenArrays) -> Self {
         Self { arrays: Some(arrays), ..self }
+    }
+
+    /// Makes the messages about this input, and about training on it, name options as `caller` sets them.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_caller(mut self, caller: Caller) -> Self {
+        self.notes.caller = caller;
+        self
     }
 
     pub(crate) fn array_width(&self) -> usize {
@@ -220,10 +226,22 @@ impl Input {
     }
 
     fn misencoded(&mut self) -> Error {
-        self.error_ahead(format!(
-            "not valid {}: save the file as UTF-8 or, if it is the data, name its encoding with --encoding, such as latin1",
-            self.text.decoder.encoding().name()
-        ))
+        let advice = self.encoding_option(Remedy::ENCODING).map(|option| {
+            format!(" or, if it is the data, name its encoding with {option}, such as latin1")
+        });
+        let (encoding, advice) = (self.text.decoder.encoding().name(), advice.unwrap_or_default());
+        self.error_ahead(format!("not valid {encoding}: save the file as UTF-8{advice}"))
+    }
+
+    fn found_nul(&mut self) -> Error {
+        let advice = self.encoding_option(Remedy::UTF16).map(|option| format!(" (pass {option})"));
+        let advice = advice.unwrap_or_default();
+        self.error_ahead(format!("found a NUL byte: this is not text, or it is UTF-16{advice}"))
+    }
+
+    /// `None` for Python, which has no option for the encoding.
+    fn encoding_option(&self, remedy: Remedy) -> Option<String> {
+        (self.notes.caller != Caller::Python).then(|| self.notes.caller.spell(remedy))
     }
 
     fn decode_line(&mut self, line: &mut String) -> Result<bool> {
@@ -266,7 +284,7 @@ impl Input {
             match ending {
                 Some(0) => {
                     self.is_in_bad_line = true;
-                    return Err(self.error_ahead(FOUND_NUL));
+                    return Err(self.found_nul());
                 }
                 Some(ending) => {
                     self.follows_cr = ending == b'\r';

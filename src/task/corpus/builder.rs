@@ -13,7 +13,7 @@ use super::layout;
 use super::partial::MarkEvidence;
 use super::ranks::Ranks;
 use crate::data::{
-    Columns, Extraction, Format, Gazetteer, Layout, Notes, SchemeVotes, Sentence, Template,
+    Caller, Columns, Extraction, Format, Gazetteer, Layout, Notes, SchemeVotes, Sentence, Template,
     WordVectors,
 };
 use crate::task::structure::MAX_LABELS;
@@ -70,6 +70,7 @@ pub struct CorpusBuilder {
     /// The labels that stand for none, if they were named.
     named_marks: Option<Vec<String>>,
     keeps_label_order: bool,
+    caller: Caller,
     /// In all examples that are kept.
     features: usize,
     pub(super) ranks: Option<Ranks>,
@@ -102,6 +103,7 @@ impl CorpusBuilder {
             marks: MarkEvidence::default(),
             named_marks: None,
             keeps_label_order: false,
+            caller: Caller::Rust,
             features: 0,
             ranks: None,
         }
@@ -146,6 +148,13 @@ impl CorpusBuilder {
     #[must_use]
     pub fn with_labels_as_they_occur(self) -> Self {
         Self { keeps_label_order: true, ..self }
+    }
+
+    /// Makes the warnings about the corpus, and about training on it, name options as `caller` sets them.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_caller(self, caller: Caller) -> Self {
+        Self { caller, ..self }
     }
 
     fn extraction_to_change(&mut self) -> Result<&mut Extraction> {
@@ -361,6 +370,7 @@ impl CorpusBuilder {
             votes,
             mut ranks,
             keeps_label_order,
+            caller,
             ..
         } = self;
         ranks.iter_mut().for_each(|ranks| ranks.prepend_sample(&mut examples));
@@ -390,7 +400,7 @@ impl CorpusBuilder {
             costs: None,
             base: None,
             dev: None,
-            notes: Notes::default(),
+            notes: Notes::new(caller),
             ranks,
         }
     }

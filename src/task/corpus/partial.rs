@@ -1,7 +1,7 @@
 //! Tokens without a label.
 
 use super::counted::CountedNames;
-use crate::data::{Format, Layout, MARKS, SchemeVotes, Sentence, TagCounts};
+use crate::data::{Format, Layout, MARKS, Remedy, SchemeVotes, Sentence, TagCounts};
 use crate::task::corpus::encoded::{EncodedExample, UNLABELLED};
 use crate::task::{Corpus, TaskKind};
 
@@ -136,13 +136,13 @@ impl Corpus {
     pub(super) fn warn_of_guessed_marks(&mut self) {
         let is_plain = self.layout.format == Format::Conllu
             || TagCounts::of(self.labels.names()).are_clearly_tags();
-        let option = if self.is_from_memory {
-            "give an empty list of marks as unlabelled"
-        } else {
-            "pass --unlabelled ''"
-        };
+        let remedy =
+            if self.is_from_memory { Remedy::NO_MARKS_IN_MEMORY } else { Remedy::NO_MARKS };
+        let option = self.notes.caller.spell(remedy);
         self.notes.warnings.extend(self.marks.iter().filter(|_| !is_plain).map(|mark| {
-            format!("`{mark}` is taken to mark tokens without a label. If it is a label, {option}")
+            format!(
+                "`{mark}` is taken to mark tokens without a label. If it is a label, pass {option}"
+            )
         }));
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use unicode_normalization::UnicodeNormalization;
 
-use crate::data::{Format, Sentence, TagCounts, is_in_chunk, is_missing, quoted_list};
+use crate::data::{Format, Remedy, Sentence, TagCounts, is_in_chunk, is_missing, quoted_list};
 use crate::task::{Corpus, TaskKind};
 
 /// With fewer sentences or tokens, their lengths say nothing.
@@ -42,18 +42,19 @@ impl TokenCounts {
         if self.has_guessed_marks {
             corpus.warn_of_guessed_marks();
         }
+        let caller = corpus.notes.caller;
         let found = [
             (has_unlabelled && tags.are_clearly_tags() && tags.outside == 0).then(|| {
                 "no token is labelled O, so the model will find entities everywhere: label some of the others".into()
             }),
             (is_sequence && self.has_guessed_marks && corpus.scheme.is_none() && corpus.labels.find("?").is_some()).then(|| {
-                "`?` is learned as a label. If it marks tokens without one, pass --unlabelled '?'".into()
+                format!("`?` is learned as a label. If it marks tokens without one, pass {}", caller.spell_with(Remedy::UNLABELLED, "?"))
             }),
             (is_conll && examples >= MANY_SENTENCES && self.tokens == examples).then(|| {
                 "all sentences have one token: is there an empty line after each line, or a doubled line end?".into()
             }),
             (is_conll && examples == 1 && self.tokens >= MANY_TOKENS).then(|| {
-                "no empty line ends a sentence, so all is one sequence. For a table, pass --format csv".into()
+                format!("no empty line ends a sentence, so all is one sequence. For a table, pass {}", caller.spell(Remedy::CSV))
             }),
             (corpus.extraction.vectors.is_some() && share < FEW_VECTORS).then(|| {
                 format!("only {:.1}% of the tokens have a word vector", 100.0 * share)

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::data::{Format, Sentence};
+use crate::data::{Caller, Format, Remedy, Sentence};
 use crate::task::Predictor;
 
 /// What people write where a label belongs but is not known.
@@ -15,7 +15,8 @@ impl Predictor {
         &self,
         sentence: &Sentence,
         is_first: bool,
-    ) -> Option<&'static str> {
+        caller: Caller,
+    ) -> Option<String> {
         if !is_first
             || sentence.is_empty()
             || sentence.labels().any(|label| self.labels.find(label).is_some())
@@ -24,12 +25,11 @@ impl Predictor {
         }
         match sentence.format() {
             Format::Conll if self.layout.num_inputs() == 1 && self.is_running_text(sentence) => {
-                Some(
-                    "this looks like running text, but the model reads one token on a line: pass --text",
-                )
+                let option = caller.spell(Remedy::RAW_TEXT);
+Some(format!("this looks like running text, but the model reads one token on a line: pass {option}"))
             }
             Format::Crfsuite if self.has_no_attributes(sentence) => Some(
-                "found plain words, but the model reads a label or a placeholder, and then the TAB-separated attributes that it was trained with",
+                "found plain words, but the model reads a label or a placeholder, and then the TAB-separated attributes that it was trained with".into(),
             ),
             _ => None,
         }

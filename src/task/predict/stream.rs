@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use crate::data::{Input, Sentence};
+use crate::data::{Caller, Input, Sentence};
 use crate::task::batches::read_batch;
 use crate::task::{Decoding, Prediction, Predictor};
 use crate::{Error, Result};
@@ -16,12 +16,12 @@ impl Predictor {
         &self,
         input: Input,
         decoding: &Decoding,
-        mut visit: impl FnMut(&Sentence, Prediction<'_>) -> Result<(), E>,
+        visit: impl FnMut(&Sentence, Prediction<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
         let reader = self.reader(input, decoding.pins_labels, decoding.is_raw)?;
-        let (name, mut is_first) = (reader.name().to_owned(), true);
+        let (name, caller, mut is_first) = (reader.name().to_owned(), reader.caller(), true);
         let prepare = |sentence: Result<Sentence>| {
-            let sentence = self.prepare(sentence?, decoding, is_first, &name)?;
+            let sentence = self.prepare(sentence?, decoding, is_first, &name, caller)?;
             is_first &= sentence.is_empty();
             Ok(sentence)
         };
@@ -45,10 +45,10 @@ impl Predictor {
     ) -> Result<(), E> {
         input.is_live = true;
         let mut reader = self.reader(input, decoding.pins_labels, decoding.is_raw)?;
-        let (name, mut is_first) = (reader.name().to_owned(), true);
+        let (name, caller, mut is_first) = (reader.name().to_owned(), reader.caller(), true);
         while let Some(request) = reader.next() {
             let answer = request.and_then(|sentence| {
-                let sentence = self.prepare(sentence, decoding, is_first, &name)?;
+                let sentence = self.prepare(sentence, decoding, is_first, &name, caller)?;
                 let prediction = self.predict_with(&sentence, decoding);
                 Ok((
                     prediction.map_err(|cause| sentence.locate_error(Some(&name), 0, cause))?,
@@ -73,8 +73,9 @@ impl Predictor {
         decoding: &Decoding,
         is_first: bool,
         file: &str,
+        caller: Caller,
     ) -> Result<Sentence> {
-        match self.mistaken_form(&sentence, is_first) {
+        match self.mistaken_form(&sentence, is_first, caller) {
             Some(cause) => Err(Error::line(file, sentence.line_of(0), cause)),
             None if decoding.pins_labels => Ok(sentence.with_labels_pinned()),
             None => Ok(sentence),

@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use crate::data::Remedy;
 use crate::task::corpus::encoded::EncodedExample;
 use crate::task::{Corpus, TaskKind};
 use crate::{Result, SparseRows};
@@ -44,7 +45,8 @@ pub(crate) fn cut(corpus: &mut Corpus) -> Result<Option<String>> {
             });
         }
     }
+    let option = corpus.notes.caller.spell(Remedy::RAW_FEATURES);
     Ok(Some(format!(
-        "sequences of over {LONG} tokens were trained on as examples of {PIECE}, which is far quicker: --raw-features keeps them whole"
+        "sequences of over {LONG} tokens were trained on as examples of {PIECE}, which is far quicker: {option} keeps them whole"
     )))
 }

@@ -5,6 +5,7 @@ use super::objective::TaskOracle;
 use super::scorer::Scorer;
 use super::solvers::Solution;
 use crate::Result;
+use crate::data::Remedy;
 use crate::task::prepare::preprocessing::Preprocessing;
 use crate::task::{Decoder, LossKind, Predictor, TaskKind};
 
@@ -57,8 +58,9 @@ pub(super) fn warnings<O: TaskOracle>(
     let may_collapse = is_hinge && width > 2 && data.structure.kind != TaskKind::Multilabel;
     if may_collapse && (is_useless || (wrong_share >= NO_MAJORITY && !metric.has_costs())) {
         let consistent = if metric.has_costs() { LossKind::Quadratic } else { LossKind::Log };
+        let option = data.corpus.notes.caller.spell_with(Remedy::LOSS, consistent);
         warnings.push(format!(
-            "{:.0}% of the training labels are predicted wrongly, and the hinge is not consistent where no label has a majority; the {consistent} loss is (--loss {consistent})",
+            "{:.0}% of the training labels are predicted wrongly, and the hinge is not consistent where no label has a majority; the {consistent} loss is ({option})",
             100.0 * wrong_share
         ));
     }

@@ -6,7 +6,7 @@ use super::target::{TAG_NAMES, TARGET_NAMES};
 use crate::data::formats::parser::is_most;
 use crate::data::formats::profile::{Profile, TEXT_WORDS, Values, words};
 use crate::data::text::numbers::{is_code, looks_numeric};
-use crate::data::{MARKS, Notes, ReadOptions, is_in_chunk};
+use crate::data::{MARKS, Notes, ReadOptions, Remedy, is_in_chunk};
 
 /// A header does not come back as often as every so many rows.
 const MIN_ROWS_PER_HEADER: usize = 10;
@@ -62,7 +62,7 @@ pub fn decide_table_header(
     }
     let titles = profile.titles;
     notes.remarks.extend((titles > 0).then(|| format!("title rows that were skipped: {titles}")));
-    profile.set_header(has_header).map(|()| profile)
+    profile.set_header(has_header, notes.caller).map(|()| profile)
 }
 
 /// Fails where the first row could be either.
@@ -100,17 +100,20 @@ fn has_table_header(profile: &Profile, notes: &mut Notes) -> Result<bool, String
         looks_numeric(&first[place]) && (others == 0 || columns[place].are_mostly_numeric())
     };
     let has_few_classes = has_classes && others > 0 && 4 * columns[last].distinct() <= others;
+    let [header, no_header] =
+        [Remedy::HEADER, Remedy::NO_HEADER].map(|remedy| notes.caller.spell(remedy));
     match (named.iter().any(is_number), is_counted) {
         (true, true) => Ok(true),
         (true, false) if !(has_few_classes && integers.is_some()) => Ok(false),
         (false, _) if recurring < 2 || !is_most(recurring, features.len()) => {
-            let warning = "rows that equal the first are skipped as its header. If it is a row, pass --no-header";
-            notes.warnings.extend((profile.repeats > 1).then(|| warning.into()));
+            let warning = format!(
+                "rows that equal the first are skipped as its header. If it is a row, pass {no_header}"
+            );
+            notes.warnings.extend((profile.repeats > 1).then_some(warning));
             Ok(true)
         }
-        _ => {
-            Err("the first row could be a header or an example: pass --header or --no-header"
-                .into())
-        }
+        _ => Err(format!(
+            "the first row could be a header or an example: pass {header} or {no_header}"
+        )),
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::target::{check_single, target};
 use crate::data::formats::profile::{MANY, Profile, TEXT_WORDS};
 use crate::data::layout::{Column, MAX_COLUMNS, Places, TableExtras, TableLayout};
-use crate::data::{Notes, ReadOptions, quoted_list};
+use crate::data::{Notes, ReadOptions, Remedy, quoted_list};
 
 /// A column of numbers with more other cells than one in so many is one of codes, such as tickets.
 const CELLS_PER_CODE: usize = 10;
@@ -111,7 +111,7 @@ pub fn table_layout(
     let separator = (options.label_separator.clone())
         .or(earlier.map(|table| table.extras.label_separator.clone()));
     match &separator {
-        None => check_single(labels, name, group.is_none())?,
+        None => check_single(labels, name, group.is_none(), notes.caller)?,
         Some(separator) if group.is_some() && !separator.is_empty() => {
             return Err("a token has one label, so a label separator does not apply".into());
         }
@@ -127,10 +127,10 @@ pub fn table_layout(
         }
     };
     if group.is_none() && labels.tags().are_clearly_tags() {
-        notes.warnings.push(
-            "the labels are chunk tags, but each row is an example: --group-column makes sequences"
-                .into(),
-        );
+        let option = notes.caller.spell(Remedy::GROUP_COLUMN);
+        notes.warnings.push(format!(
+            "the labels are chunk tags, but each row is an example: {option} makes sequences"
+        ));
     }
     let extras = TableExtras {
         group,
@@ -208,7 +208,8 @@ fn row_columns(
         notes.remarks.push(format!("word and character n-grams are taken from {texts}"));
     }
     if !unique.is_empty() {
-        let advice = "leave out an id or a name with --ignore-column";
+        let advice =
+            format!("leave out an id or a name with {}", notes.caller.spell(Remedy::IGNORE_COLUMN));
         notes.warnings.push(format!("all values differ in {unique}: {advice}"));
     }
     if !mixed.is_empty() {

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use crate::data::formats::parser::{is_most, mostly};
 use crate::data::formats::profile::{MANY, Profile, Values};
 use crate::data::metrics::chunks::chunk_type;
-use crate::data::{Notes, TagCounts, without_zero_decimals};
+use crate::data::{Caller, Notes, Remedy, TagCounts, without_zero_decimals};
 
 /// The first two leave no doubt. An input may have the others too.
 pub const TARGET_NAMES: [&str; 5] = ["label", "labels", "target", "class", "y"];
@@ -18,7 +18,7 @@ const NESTING: usize = 3;
 const MIN_TOKENS: usize = 40;
 
 /// Why the last column is in doubt, and the columns that could be the target instead.
-type Ambiguity = (&'static str, Vec<usize>);
+type Ambiguity = (String, Vec<usize>);
 
 /// The last of these `places`, unless the names or the cells speak for another. Fails if they speak for two.
 pub fn target(
@@ -29,7 +29,7 @@ pub fn target(
 ) -> Result<usize, String> {
     let Some((&last, others)) = places.split_last() else { return Ok(0) };
     let reason = by_tags(profile, last, others, is_table)
-        .or_else(|| by_names(profile, last, others))
+        .or_else(|| by_names(profile, last, others, notes.caller))
         .or_else(|| by_repeats(profile, last, others, is_table));
     let Some((reason, candidates)) = reason else { return Ok(last) };
     let name = |&place: &usize| match profile.has_header {
@@ -37,17 +37,17 @@ pub fn target(
         false => format!("column {}", place + 1),
     };
     let names = Vec::from_iter(candidates.iter().take(MANY).map(name)).join(", ");
+    let option = notes.caller.spell(Remedy::LABEL_COLUMN);
     match candidates[..] {
         [place] => {
-            let warning =
-                format!("{reason}, so {names} is the label: --label-column chooses another");
+            let warning = format!("{reason}, so {names} is the label: {option} chooses another");
             notes.warnings.push(warning);
             Ok(place)
         }
-        [] => Err(format!("{reason}: name the label with --label-column")),
-        _ => Err(format!(
-            "{reason}, so the label could be any of {names}: choose one with --label-column"
-        )),
+        [] => Err(format!("{reason}: name the label with {option}")),
+        _ => {
+            Err(format!("{reason}, so the label could be any of {names}: choose one with {option}"))
+        }
     }
 }
 
@@ -60,17 +60,17 @@ fn by_tags(profile: &Profile, last: usize, others: &[usize], is_table: bool) -> 
     let tagged = Vec::from_iter(others.iter().copied().filter(has_tags));
     let &nearest = tagged.last()?;
     if !last_tags.are_mostly_tags() {
-        return Some(("the chunk tags are not in the last column", tagged));
+        return Some(("the chunk tags are not in the last column".into(), tagged));
     }
     let types =
         |place: usize| HashSet::<_>::from_iter(columns[place].names().filter_map(chunk_type));
     let is_outer = columns[last].distinct() == 1 && last_tags.outside > 0
         || columns[nearest].tags().typed >= NESTING * last_tags.typed
             && !types(last).is_disjoint(&types(nearest));
-    is_outer.then(|| ("the last column has far fewer chunks than another", vec![nearest]))
+    is_outer.then(|| ("the last column has far fewer chunks than another".into(), vec![nearest]))
 }
 
-fn by_names(profile: &Profile, last: usize, others: &[usize]) -> Option<Ambiguity> {
+fn by_names(profile: &Profile, last: usize, others: &[usize], caller: Caller) -> Option<Ambiguity> {
     let Profile { columns, names, .. } = profile;
     // Beside `x`, `y` is a coordinate.
     let has_x = others.iter().any(|&place| profile.is_named(place, &["x"]));
@@ -86,8 +86,9 @@ fn by_names(profile: &Profile, last: usize, others: &[usize]) -> Option<Ambiguit
     if parts.any(|part| TARGET_NAMES.contains(&part) || TAG_NAMES.contains(&part)) {
         // As with `label` and `label_text`, one would give the other away.
         let is_duplicate = |&place: &usize| columns[place].distinct() == columns[last].distinct();
+        let option = caller.spell(Remedy::IGNORE_COLUMN);
         let reason =
-            "two columns are named as targets, and --ignore-column should leave out the other";
+            format!("two columns are named as targets, and {option} should leave out the other");
         return (is_sure && named.iter().any(is_duplicate))
             .then(|| (reason, [named, vec![last]].concat()));
     }
@@ -101,11 +102,15 @@ fn by_names(profile: &Profile, last: usize, others: &[usize]) -> Option<Ambiguit
     let is_rival = !is_sure && !is_in_series && repeats(&last);
     if !named.is_empty() {
         let rival = Vec::from_iter(is_rival.then_some(last));
-        return Some(("a column before the last is named as a target", [named, rival].concat()));
+        return Some((
+            "a column before the last is named as a target".into(),
+            [named, rival].concat(),
+        ));
     }
     let apart = if is_in_series { among(&|place| !is_numbered(place)) } else { Vec::new() };
-    (!apart.is_empty())
-        .then(|| ("the last column is numbered like the inputs", [apart, vec![last]].concat()))
+    (!apart.is_empty()).then(|| {
+        ("the last column is numbered like the inputs".into(), [apart, vec![last]].concat())
+    })
 }
 
 /// Labels repeat more than texts and words do.
@@ -123,14 +128,16 @@ fn by_repeats(
         let are_texts =
             last_values.typically_differ() && last_values.are_texts() && !holds_lists(last_values);
         return (is_clear && are_texts)
-            .then_some(("the last column holds texts that mostly differ", classes));
+            .then_some(("the last column holds texts that mostly differ".into(), classes));
     }
     let are_words = last_values.filled >= MIN_TOKENS
         && (3 * last_values.distinct() > last_values.filled || last_values.differ())
         && last_values.distinct() > 3 * first.distinct()
         && !first.counts_up();
-    are_words
-        .then_some(("the last column has far more different values than the first", Vec::new()))
+    are_words.then_some((
+        "the last column has far more different values than the first".into(),
+        Vec::new(),
+    ))
 }
 
 /// Whether the cells are lists as Python prints them, or rows of tags. `[0, 5]` may be a range.
@@ -150,21 +157,28 @@ fn holds_lists(labels: &Values) -> bool {
 }
 
 /// Fails on lists. A row's cell that joins classes which also stand alone could be a set or a class.
-pub fn check_single(labels: &Values, name: &str, is_row: bool) -> Result<(), String> {
+pub fn check_single(
+    labels: &Values,
+    name: &str,
+    is_row: bool,
+    caller: Caller,
+) -> Result<(), String> {
     let joins = |&(cell, sign): &(&str, char)| {
         let known = cell.split(sign).filter(|part| labels.has(part.trim())).count();
         cell.contains(sign) && is_most(known, cell.split(sign).count())
     };
     let cells = labels.names().filter(|cell| is_row && without_zero_decimals(cell) == *cell);
     let joined = cells.flat_map(|cell| ['#', '|', ';', ','].map(|sign| (cell, sign))).filter(joins);
+    let option = |separator: &str| caller.spell_with(Remedy::LABEL_SEPARATOR, separator);
     let cause = match joined.min() {
         _ if holds_lists(labels) => {
             "hold lists: save sequences or sets as JSON lines, or pass".into()
         }
         Some((cell, sign)) => format!(
-            "may hold lists, such as `{cell}`: pass --label-separator '{sign}' for sets, or"
+            "may hold lists, such as `{cell}`: pass {} for sets, or",
+            option(&sign.to_string())
         ),
         None => return Ok(()),
     };
-    Err(format!("the cells of `{name}` {cause} --label-separator '' if each cell is one class"))
+    Err(format!("the cells of `{name}` {cause} {} if each cell is one class", option("")))
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::annotated_span::AnnotatedSpan;
 use super::record::{annotations, get};
 use crate::data::layout::{AnnotationKind, JsonLayout};
-use crate::data::quoted_list;
+use crate::data::{Caller, Remedy, quoted_list};
 
 const TOKENS: [&str; 2] = ["tokens", "words"];
 const TEXTS: [&str; 4] = ["text", "data", "content", "sentence"];
@@ -103,7 +103,14 @@ impl Keys {
     }
 
     /// `input` and `label` are keys that the user has named.
-    pub fn layout(&self, input: Option<&str>, label: Option<&str>) -> Result<JsonLayout, String> {
+    pub fn layout(
+        &self,
+        input: Option<&str>,
+        label: Option<&str>,
+        caller: Caller,
+    ) -> Result<JsonLayout, String> {
+        let [word_option, label_option] =
+            [Remedy::WORD_COLUMN, Remedy::LABEL_COLUMN].map(|remedy| caller.spell(remedy));
         let first = |keys: &[&'_ str], content| {
             keys.iter().find(|key| self.has(key, content)).map(|key| key.to_string())
         };
@@ -117,7 +124,7 @@ impl Keys {
                 _ => {
                     let lists = quoted_list(lists);
                     return Err(format!(
-                        "{lists} could each be the tags: choose one with --label-column"
+                        "{lists} could each be the tags: choose one with {label_option}"
                     ));
                 }
             };
@@ -130,7 +137,7 @@ impl Keys {
         let text = first(&among(input, &TEXTS), Content::Text)
             .or(only.filter(|_| input.is_none()).map(String::from))
             .ok_or(format!(
-                "the JSON records need tokens with tags, or a text with labels, but have {keys}: name the keys with --word-column and --label-column"
+                "the JSON records need tokens with tags, or a text with labels, but have {keys}: name the keys with {word_option} and {label_option}"
             ))?;
         let labels =
             Vec::from_iter(among(label, &ANNOTATION_KEYS).into_iter().filter(|key| *key != text));
@@ -140,7 +147,7 @@ impl Keys {
             _ => match labels.into_iter().find(|key| self.0.contains_key(*key)) {
                 Some(key) => Ok(JsonLayout::new(AnnotationKind::Spans, text, key.into())),
                 None => {
-                    Err(format!("found no labels among {keys}: name their key with --label-column"))
+                    Err(format!("found no labels among {keys}: name their key with {label_option}"))
                 }
             },
         }

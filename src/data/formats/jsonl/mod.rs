@@ -14,7 +14,7 @@ use super::parser::{GUESS_SEPARATOR, Parser, is_blank};
 use crate::data::features::ngrams;
 use crate::data::layout::{AnnotationKind, JsonLayout};
 use crate::data::lines::Role;
-use crate::data::{EmptyRecords, Format, Items, Layout, Notes, Offsets, Sentence};
+use crate::data::{EmptyRecords, Format, Items, Layout, Notes, Offsets, Remedy, Sentence};
 use annotated_span::AnnotatedSpan;
 use record::{get, is_declined, name_of};
 
@@ -60,8 +60,9 @@ impl JsonParser {
         let is_kept = self.keys.empty != Some(EmptyRecords::Skip) || is_submitted && !is_text;
         if !is_submitted && !self.is_told_of_empty {
             let what = if is_text { "class" } else { "entity" };
+            let option = notes.caller.spell(Remedy::EMPTY_RECORDS);
             notes.count_warning(format!(
-                "records with an empty list, which were {} (--empty-records keep if they have no {what}, skip if nobody has annotated them)",
+                "records with an empty list, which were {} ({option} keep if they have no {what}, skip if nobody has annotated them)",
                 if is_kept { "kept" } else { "skipped" }
             ));
         }

@@ -9,7 +9,7 @@ use super::votes::{self, Votes};
 use super::{JsonParser, JsonPurpose, PREDICTED, record};
 use crate::data::formats::parser::{InputSpec, is_blank};
 use crate::data::layout::{AnnotationKind, JsonLayout};
-use crate::data::{EmptyRecords, Input, Offsets, ReadOptions};
+use crate::data::{EmptyRecords, Input, Offsets, ReadOptions, Remedy};
 use crate::{Error, Result};
 
 const RECORDS_AT_ONCE: usize = 1 << 10;
@@ -51,8 +51,9 @@ impl JsonParser {
         let mut votes = Votes::default();
         let add = |line, found: Vec<_>| found.into_iter().for_each(|vote| votes.add(line, vote));
         scan(input, |record| votes::of(record, &self.keys), add)?;
-        self.keys.offsets =
-            votes.winner(known).map_err(|cause| Error::file(input.name(), cause))?;
+        self.keys.offsets = votes
+            .winner(known, input.notes.caller)
+            .map_err(|cause| Error::file(input.name(), cause))?;
         Ok(())
     }
 
@@ -71,7 +72,11 @@ impl JsonParser {
         purpose: JsonPurpose,
     ) -> Result<Self> {
         let earlier = options.earlier.as_ref().and_then(|layout| layout.extras.json.as_ref());
-        let keys = keys.layout(options.word_column.as_deref(), options.label_column.as_deref());
+        let keys = keys.layout(
+            options.word_column.as_deref(),
+            options.label_column.as_deref(),
+            input.notes.caller,
+        );
         let keys = JsonLayout {
             names: options.label_names.clone(),
             offsets: options.offsets.unwrap_or_default(),
@@ -119,9 +124,10 @@ impl JsonParser {
             && names.is_empty()
             && keys.has(label, Content::Numbers)
         {
+            let option = input.notes.caller.spell(Remedy::LABEL_NAMES);
             let warning =
-                "the tags are numbers, so no chunks are known: --label-names gives their names";
-            input.notes.warnings.push(warning.into());
+                format!("the tags are numbers, so no chunks are known: {option} gives their names");
+            input.notes.warnings.push(warning);
         }
         Ok(parser)
     }
@@ -135,7 +141,7 @@ impl JsonParser {
         if purpose == JsonPurpose::Testing && !input.is_live {
             let keys = keys(input, None)?;
             if !known.as_ref().is_some_and(|known| keys.0.contains_key(&known.label)) {
-                let found = keys.layout(None, None);
+                let found = keys.layout(None, None, input.notes.caller);
                 let JsonLayout { annotation, input, label, .. } =
                     found.map_err(|cause| Error::file(input.name(), cause))?;
                 parser.keys = JsonLayout { annotation, input, label, ..parser.keys };
@@ -165,8 +171,9 @@ impl JsonParser {
             let observe = |record: &Value| record[PREDICTED][0].as_str().is_some_and(is_name);
             scan(input, observe, |_, found| has_names |= found)?;
             if has_names {
+                let option = input.notes.caller.spell(Remedy::LABEL_NAMES);
                 let cause =
-                    "the true labels are numbers, and the guesses names: pass --label-names";
+                    format!("the true labels are numbers, and the guesses names: pass {option}");
                 return Err(Error::file(input.name(), cause));
             }
         }

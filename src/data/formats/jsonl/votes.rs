@@ -4,10 +4,10 @@ use serde_json::Value;
 
 use super::annotated_span::{AnnotatedSpan, Placement};
 use super::record::{annotations, get};
-use crate::data::Offsets;
 use crate::data::layout::JsonLayout;
 use crate::data::text::offsets::OffsetMap;
 use crate::data::text::words::RawText;
+use crate::data::{Caller, Offsets, Remedy};
 
 /// Annotators slip, so one way is better than another if it fits better this many times as often.
 const MARGIN: usize = 5;
@@ -76,7 +76,7 @@ impl Votes {
     }
 
     /// The way that no other beats. Of several that differ, only a `known` one can be taken.
-    pub fn winner(&self, known: Option<Offsets>) -> Result<Offsets, String> {
+    pub fn winner(&self, known: Option<Offsets>, caller: Caller) -> Result<Offsets, String> {
         let (all, conventions) = (Offsets::all(), 0..Offsets::CONVENTIONS);
         let beats = |convention: usize, other: usize| {
             let Contest { wins, disputed, .. } = self.contests[convention][other];
@@ -96,14 +96,19 @@ impl Votes {
             self.contests[best][convention].disputed > 0
                 && (all[convention].rarity() == all[best].rarity() || self.leads(convention, best))
         };
+        let option = |convention: usize| caller.spell_with(Remedy::OFFSETS, all[convention]);
         match fitting.into_iter().find(is_rival) {
             Some(rival) => Err(format!(
-                "the spans fit two ways to count, which differ on line {}: pass --offsets {} or --offsets {}",
-                self.contests[best][rival].line, all[best], all[rival]
+                "the spans fit two ways to count, which differ on line {}: pass {} or {}",
+                self.contests[best][rival].line,
+                option(best),
+                option(rival)
             )),
             None if self.spans >= MANY_SPANS && 2 * self.strays[best] > self.spans => Err(format!(
-                "{} of {} spans start inside a word, so their offsets may count tokens, or from 1. If they are right, pass --offsets {}",
-                self.strays[best], self.spans, all[best]
+                "{} of {} spans start inside a word, so their offsets may count tokens, or from 1. If they are right, pass {}",
+                self.strays[best],
+                self.spans,
+                option(best)
             )),
             None => Ok(all[best]),
         }

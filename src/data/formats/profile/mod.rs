@@ -7,8 +7,8 @@ use std::collections::HashMap;
 use super::fields::{is_table_comment, is_token, looks_like_comment, split};
 use super::parser::{SAMPLE_LINES, head};
 
-use crate::data::quoted_list;
 use crate::data::text::cells::{Splitter, common_width, filled};
+use crate::data::{Caller, Remedy, quoted_list};
 pub(super) use values::{MANY, TEXT_WORDS, Values, words};
 
 #[derive(Default)]
@@ -138,7 +138,7 @@ impl Profile {
     }
 
     /// Takes the first row for the columns' names, or else for an example.
-    pub fn set_header(&mut self, has_header: bool) -> Result<(), String> {
+    pub fn set_header(&mut self, has_header: bool, caller: Caller) -> Result<(), String> {
         if self.rows == 0 {
             return Err("there are no examples".into());
         }
@@ -155,7 +155,8 @@ impl Profile {
         for (place, name) in self.names.iter().enumerate().filter(|(_, name)| !name.is_empty()) {
             if self.places.insert(name.clone(), place).is_some() {
                 return Err(format!(
-                    "the header names two columns `{name}`. If it is a row, pass --no-header"
+                    "the header names two columns `{name}`. If it is a row, pass {}",
+                    caller.spell(Remedy::NO_HEADER)
                 ));
             }
         }

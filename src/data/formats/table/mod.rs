@@ -11,7 +11,7 @@ use crate::data::layout::{Column, LabelCells, Places, TableLayout};
 use crate::data::lines::Role;
 use crate::data::text::cells::{Splitter, filled, unguarded};
 use crate::data::text::numbers::{DecimalMark, is_code, is_missing, without_zero_decimals};
-use crate::data::{Format, Input, Layout, Notes, Sentence};
+use crate::data::{Caller, Format, Input, Layout, Notes, Remedy, Sentence};
 use crate::{Error, Result};
 
 /// A longer cell comes of a quote that is never closed, and is refused before it fills the memory.
@@ -120,10 +120,10 @@ impl TableParser {
         parser.map_err(|cause| Error::file(input.name(), cause))
     }
 
-    fn open_quote(&self) -> String {
-        let above = self.unfinished.1 - 1;
+    fn open_quote(&self, caller: Caller) -> String {
+        let (above, option) = (self.unfinished.1 - 1, caller.spell(Remedy::NO_QUOTES));
         format!(
-            "a quote that opens {above} lines above is not closed. If quotes are text, pass --no-quotes"
+            "a quote that opens {above} lines above is not closed. If quotes are text, pass {option}"
         )
     }
 }
@@ -279,7 +279,8 @@ impl Parser for TableParser {
         sentence.lines.delimiter = Some(delimiter);
         if *lines == 1 && rows.is_row(first, delimiter) && rows.is_row(line, delimiter) {
             return Err(format!(
-                "a stray quote on the line above, in `{first}`, joins it with this one: double the quote, or pass --no-quotes"
+                "a stray quote on the line above, in `{first}`, joins it with this one: double the quote, or pass {}",
+                notes.caller.spell(Remedy::NO_QUOTES)
             ));
         }
         if let Some(row) = self.splitter.feed(line) {
@@ -299,14 +300,14 @@ impl Parser for TableParser {
         match is_live {
             true if is_whole => Err("a quote is not closed".into()),
             _ if *bytes > MAX_CELL_BYTES || is_live && *lines >= SAMPLE_LINES => {
-                Err(self.open_quote())
+                Err(self.open_quote(notes.caller))
             }
             _ => Ok(Role::Verbatim),
         }
     }
 
-    fn finish(&self) -> Result<(), String> {
-        if self.splitter.is_in_quotes { Err(self.open_quote()) } else { Ok(()) }
+    fn finish(&self, caller: Caller) -> Result<(), String> {
+        if self.splitter.is_in_quotes { Err(self.open_quote(caller)) } else { Ok(()) }
     }
 
     fn forget(&mut self, _: bool) {

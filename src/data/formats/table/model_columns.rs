@@ -11,6 +11,7 @@ use crate::{Error, Result};
 
 pub fn profile(input: &mut Input, layout: &TableLayout) -> Result<Profile> {
     let (has_quotes, headless) = (!layout.extras.has_no_quotes, layout.extras.headless);
+    let caller = input.notes.caller;
     let count = if input.is_live { first_lines(input, layout)? } else { SAMPLE_LINES };
     let (name, lines) = (input.name().to_owned(), Vec::from_iter(input.peek(count)?));
     let below_titles = |delimiter: u8| {
@@ -30,7 +31,7 @@ pub fn profile(input: &mut Input, layout: &TableLayout) -> Result<Profile> {
     // Otherwise the rows that come nearest give the message.
     let mut profile = (delimiters.find_map(below_titles))
         .unwrap_or_else(|| Profile::of_table(&lines, has_quotes, headless.is_none()));
-    profile.set_header(headless.is_none()).map_err(|cause| Error::file(name, cause))?;
+    profile.set_header(headless.is_none(), caller).map_err(|cause| Error::file(name, cause))?;
     Ok(profile)
 }
 
