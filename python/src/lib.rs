@@ -15,7 +15,7 @@ fn to_python(error: Error) -> PyErr {
     to_python_about("example", error)
 }
 
-/// `noun` is what an example is called.
+/// Converts an error. `noun` is the message's word for an example, such as "row".
 fn to_python_about(noun: &str, error: Error) -> PyErr {
     if let Error::User(source) = error.root()
         && let Some(raised) = source.downcast_ref::<PyErr>()

@@ -14,7 +14,7 @@ use structmin::task::{TrainOptions, Trial};
 /// Python handles Ctrl-C only when it is asked to, which is this often.
 const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
 
-/// Each with the process that made it, and the threads that were asked for.
+/// Thread pools, keyed by the process that made them and their number of threads.
 type Pools = Vec<((u32, usize), Arc<ThreadPool>)>;
 
 /// It is locked only under the GIL, so no fork finds it locked.
@@ -43,7 +43,7 @@ pub fn run<T: Send>(py: Python, threads: usize, work: impl FnOnce() -> T + Send)
     Ok(py.detach(|| pool.install(work)))
 }
 
-/// Who is told of the training.
+/// The Python callbacks of a training run.
 pub struct Listeners<'py> {
     /// Gets the passes, the objective and the lower bound. A true answer ends the training.
     pub progress: Option<Bound<'py, PyAny>>,
@@ -83,7 +83,8 @@ pub fn train<T: Send>(
 ) -> PyResult<T> {
     // A pool of its own, so that other threads' predictions do not wait for it.
     let (pool, (sender, mut receiver)) = (new_pool(threads)?, channel());
-    // Training waits until the event is dealt with, so it ends at the very step that was asked for.
+    // Training waits until the callback returns, so that it stops at exactly the step that the
+    // callback chose.
     let is_heard = listeners.progress.is_some() || listeners.trial.is_some();
     let send = move |event| {
         let (done, wait) = channel::<()>();

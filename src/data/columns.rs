@@ -29,7 +29,7 @@ pub enum Cell<'a> {
     Missing,
 }
 
-/// The named columns of a table, which make rows of cells.
+/// The names and kinds of a table's columns. [`row`](Self::row) turns cells into a [`Sentence`].
 ///
 /// ```
 /// use structmin::data::{Cell, ColumnKind, Columns};
@@ -51,7 +51,7 @@ pub enum Cell<'a> {
 pub struct Columns(pub(crate) Vec<Column>);
 
 impl Columns {
-    /// Fails if two have the same name.
+    /// Fails if two columns have the same name.
     pub fn new(columns: impl IntoIterator<Item = (impl Into<String>, ColumnKind)>) -> Result<Self> {
         let column = |(name, kind)| Column {
             has_ngrams: kind == ColumnKind::Text,
@@ -67,7 +67,7 @@ impl Columns {
         }
     }
 
-    /// Those of a classifier whose inputs have names.
+    /// The columns that a classifier reads, or `None` if its inputs have no names.
     pub(crate) fn of(layout: &Layout) -> Option<Self> {
         match (&layout.table, layout.only_text()) {
             (Some(table), _) if layout.has_rows() => Some(Self(table.features.clone())),
@@ -75,7 +75,7 @@ impl Columns {
         }
     }
 
-    /// Each one's name and kind, in the order of a row's cells.
+    /// Each column's name and kind, in the order of a row's cells.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&str, ColumnKind)> {
         self.0.iter().map(|column| match (column.is_numeric, column.has_ngrams) {
             (true, _) => (&*column.name, ColumnKind::Number),
@@ -113,7 +113,8 @@ impl Columns {
 }
 
 impl Column {
-    /// In training the median is not known yet, and is filled in later.
+    /// Adds the features of a missing number: an indicator, and the column's median. While training
+    /// data is read the median is not known yet, so the corpus adds it later.
     pub(super) fn push_missing(&self, items: &mut Items) {
         items.push_attribute(&self.missing(), 1.0);
         self.typical.iter().for_each(|&value| items.push_attribute(&self.name, value));

@@ -40,7 +40,7 @@ impl Items {
         item.checked_sub(1).map_or(0, |previous| self.ends[previous])..self.ends[item]
     }
 
-    /// The columns without the label. There is at least one item.
+    /// The number of columns, without the label. There must be at least one item.
     pub fn num_columns(&self) -> usize {
         self.field_range(0).len()
     }

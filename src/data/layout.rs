@@ -1,4 +1,4 @@
-//! File formats, and what a model remembers of its data's.
+//! File formats, and the layout of its training data that a model remembers.
 
 use serde::{Deserialize, Serialize};
 
@@ -6,7 +6,7 @@ use super::Offsets;
 use super::features::ngrams;
 use crate::named_enum::named_enum;
 
-/// Each column has sixteen built-in features.
+/// The most columns of a token. Each adds sixteen built-in features.
 pub(crate) const MAX_COLUMNS: usize = 4096;
 
 pub(super) const CONLLU_COLUMNS: [&str; 10] =
@@ -46,12 +46,13 @@ pub(crate) struct Places {
 }
 
 impl Places {
-    /// These many inputs, and then the label.
+    /// This many inputs, followed by the label.
     pub fn of_inputs(inputs: usize) -> Self {
         Self { total: inputs + 1, word: 0, label: inputs }
     }
 
-    /// From the word up to the label, or to the end. It is 0 if the places cannot be.
+    /// The number of columns from the word up to the label, or to the end if the label comes first.
+    /// It is 0 if the places are invalid.
     pub fn num_inputs(self) -> usize {
         match self.word.max(self.label) < self.total.min(MAX_COLUMNS + 1) {
             true if self.label < self.word => self.total - self.word,
@@ -66,7 +67,8 @@ impl Places {
 pub(crate) struct TableLayout {
     pub label: String,
     pub features: Vec<Column>,
-    /// Only a corpus from memory sets it. Otherwise a cell is one label, and `5.0` is `5`.
+    /// How a cell is read as labels, for a corpus from memory. With `None`, a cell is one label,
+    /// and `5.0` is read as `5`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub label_cells: Option<LabelCells>,
     #[serde(flatten)]
@@ -109,7 +111,7 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 pub(crate) enum LabelCells {
     /// One label, as it is written.
     Verbatim,
-    /// Any number of those, with commas between them.
+    /// Any number of labels, with commas between them.
     Sets,
 }
 
@@ -121,10 +123,11 @@ pub(crate) struct Column {
     /// Whether its text gives n-grams instead.
     #[serde(default, skip_serializing_if = "is_default")]
     pub has_ngrams: bool,
-    /// Whether some cells among its numbers are none. They count as missing, and give `name=text` too.
+    /// Whether a numeric column also has cells of text. Those count as missing, and also give
+    /// `name=text`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub has_codes: bool,
-    /// What stands in for a missing number.
+    /// The median, which replaces a missing number.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub typical: Option<f64>,
 }
@@ -155,7 +158,7 @@ pub(crate) struct JsonLayout {
     /// The key of the tokens or the text.
     pub input: String,
     pub label: String,
-    /// Of the class numbers, from 0.
+    /// The names of the class numbers, from 0.
     pub names: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub offsets: Offsets,
@@ -169,7 +172,7 @@ impl JsonLayout {
         Self { annotation, input, label, names, offsets, empty: None }
     }
 
-    /// Texts that may have no class have sets of them.
+    /// Whether a text has a set of classes. It does if it may have none.
     fn has_sets(&self) -> bool {
         self.annotation == AnnotationKind::Classes && self.empty == Some(EmptyRecords::Keep)
     }
@@ -199,7 +202,7 @@ pub(crate) struct LabelKey {
 pub(crate) struct Extras {
     #[serde(skip_serializing_if = "is_default")]
     pub has_comments: bool,
-    /// The columns of a kin of CoNLL-U, or the header above tokens.
+    /// The column names of a variant of CoNLL-U, or of a header above tokens.
     #[serde(skip_serializing_if = "is_default")]
     pub columns: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -217,7 +220,7 @@ pub(crate) struct Layout {
     pub tabs: bool,
     /// The columns of a CSV file.
     pub table: Option<TableLayout>,
-    /// The numbers for each token that come from an array.
+    /// How many numbers each token gets from an array.
     pub array_width: usize,
     #[serde(flatten)]
     pub extras: Extras,
@@ -235,7 +238,7 @@ impl Layout {
         }
     }
 
-    /// That of a format whose only input is the word.
+    /// The layout of a format whose only input is the word.
     pub fn of_words(format: Format) -> Self {
         Self { places: Some(Places::of_inputs(1)), ..Self::of(format) }
     }
@@ -259,7 +262,7 @@ impl Layout {
         }
     }
 
-    /// Whether it has only plain numbers and categories, with none of the extras.
+    /// Whether the layout needs none of the extras, and has no columns of text n-grams.
     pub fn is_plain(&self) -> bool {
         let is_plain = |table: &TableLayout| {
             is_default(&table.extras) && table.features.iter().all(|column| !column.has_ngrams)
@@ -276,7 +279,8 @@ impl Layout {
         })
     }
 
-    /// The column or key of the labels, by its name or its number. Some formats have only a mark.
+    /// The column or key of the labels, by name or number. For a format without columns, it is the
+    /// labels' marker.
     pub fn target(&self) -> String {
         let Extras { columns, label_key, json, .. } = &self.extras;
         let label = self.places.map_or(0, |places| places.label);
@@ -299,7 +303,7 @@ impl Layout {
         }
     }
 
-    /// Whether a reader could have made it.
+    /// Whether the layout is consistent. One from a model file may not be.
     pub fn is_possible(&self) -> bool {
         let (Extras { columns, json, .. }, table) = (&self.extras, self.table.as_ref());
         let total = match self.format {

@@ -1,4 +1,4 @@
-//! What a reader has understood of a file, and what it doubts.
+//! The remarks and warnings that are collected while a file is read.
 
 use std::collections::BTreeMap;
 
@@ -8,12 +8,13 @@ use super::Caller;
 pub(crate) struct Notes {
     /// Who reads these notes, and the errors about the same data.
     pub caller: Caller,
-    /// Each says in a line what was decided.
+    /// One line for each decision about the file's layout.
     pub remarks: Vec<String>,
     pub warnings: Vec<String>,
     /// The line that is being read.
     pub line: usize,
-    /// By whether it deserves a warning and by its description: how often something came, and where first.
+    /// For each event, keyed by whether it is a warning and by its description: its count and its
+    /// first line.
     counts: BTreeMap<(bool, String), (usize, usize)>,
 }
 
@@ -22,17 +23,17 @@ impl Notes {
         Self { caller, ..Self::default() }
     }
 
-    /// Counts something that is in order.
+    /// Counts a harmless event, for a remark.
     pub fn count(&mut self, what: impl Into<String>) {
         self.counts.entry((false, what.into())).or_insert((0, self.line)).0 += 1;
     }
 
-    /// Counts something that may lose or change data.
+    /// Counts an event that may lose or change data, for a warning.
     pub fn count_warning(&mut self, what: impl Into<String>) {
         self.counts.entry((true, what.into())).or_insert((0, self.line)).0 += 1;
     }
 
-    /// With a line for each thing that was counted.
+    /// Turns each count into a remark or a warning.
     pub fn with_counts_as_lines(mut self) -> Self {
         for ((is_warning, what), (count, line)) in std::mem::take(&mut self.counts) {
             let list = if is_warning { &mut self.warnings } else { &mut self.remarks };

@@ -18,10 +18,10 @@ use crate::{Error, Result, check};
 pub struct Sentence {
     pub(super) format: Format,
     pub(crate) is_row: bool,
-    /// Whether its source says that some items have no label. Theirs is then `?`.
+    /// Whether its source says that some items have no label. Their label is then `?`.
     pub(crate) is_partial: bool,
     pub(crate) items: Items,
-    /// What its words were split from.
+    /// The raw text that its words were split from, if any.
     pub(crate) raw: Option<Box<RawText>>,
     pub(super) labels: Strings,
     /// The members of a row's set of labels, which `labels` holds as one text.
@@ -29,7 +29,7 @@ pub struct Sentence {
     pub(super) weight: f64,
     pub(super) lines: Lines,
     pub(crate) extraction: Option<Arc<Extraction>>,
-    /// Items whose label is given.
+    /// The positions whose predicted label is fixed, with that label.
     pub(crate) pins: Vec<(usize, String)>,
 }
 
@@ -200,8 +200,8 @@ impl Sentence {
         self.len() == 0
     }
 
-    /// Whether it stands for an example, if only for an empty text. Other empty sentences merely hold
-    /// lines such as comments.
+    /// Whether it is an example, which may be an empty text. Other empty sentences only hold lines
+    /// such as comments.
     pub fn is_example(&self) -> bool {
         !self.is_empty() || self.lines.roles.contains(&Role::Sequence)
     }
@@ -251,7 +251,8 @@ impl Sentence {
         self.lines.number_of(item)
     }
 
-    /// An error with its place: a line of `file`, or without one the sentence's `position`.
+    /// Adds a location to an error: the sentence's line in `file`, or without a file its
+    /// `position`.
     pub(crate) fn locate_error(&self, file: Option<&str>, position: usize, cause: Error) -> Error {
         match file {
             Some(file) => Error::line(file, self.line_of(0), cause),

@@ -16,19 +16,19 @@ pub struct Choice {
     pub held_out: usize,
     /// In the order in which they ran.
     pub trials: Vec<Trial>,
-    /// Whether the chosen trial did clearly better there than the best constant prediction.
+    /// Whether the chosen trial clearly beat the best constant prediction on the held-out examples.
     pub beats_constant: Option<bool>,
     /// The oracle calls of all trials, divided by n.
     pub oracle_passes: f64,
 }
 
-/// One setting, trained roughly and scored on held-out examples.
+/// One loss and λ, trained to a loose tolerance and scored on held-out examples.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Trial {
     /// The loss.
     pub loss: LossKind,
-    /// λ on all examples. A part of them gets the same λ·n.
+    /// λ for the full corpus. The trial trains on a subset, with the same λ·n.
     pub lambda: f64,
     /// The value of the metric.
     pub score: f64,

@@ -1,4 +1,4 @@
-//! Pulls in the values beyond an attribute's usual range, in training and in prediction.
+//! Clips outliers to an attribute's usual range, in training and in prediction.
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::data::Vocabulary;
 use crate::{Result, SparseRows, check};
 
+/// The usual range of one attribute's values.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ValueLimit {
     pub attribute: String,
@@ -40,12 +41,13 @@ pub(crate) struct ValueLimits {
     named: Vec<ValueLimit>,
     /// The place in `named` of each feature's limit.
     places: HashMap<usize, usize>,
-    /// The attributes whose range lacks zero, with what an absent one becomes.
+    /// The attributes whose range excludes zero, each with the value that an absent one is clipped
+    /// to.
     absent: Vec<(usize, f64)>,
 }
 
 impl ValueLimits {
-    /// For features that are numbered by `attributes`.
+    /// Looks up the attribute of each limit in `attributes`.
     pub fn new(named: Vec<ValueLimit>, attributes: &Vocabulary) -> Result<Self> {
         let mut limits = Self::default();
         for (place, limit) in named.iter().enumerate() {

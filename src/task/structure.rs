@@ -39,8 +39,9 @@ impl Structure {
         }
     }
 
-    /// What `loss` adds to each of a model's scores. The projection loss learns the probability of a
-    /// member of a set, which belongs in the best set above ½, where a score does above 0.
+    /// What training under `loss` adds to each score. Under the projection loss a set's scores are
+    /// probabilities, which choose a member above ½. The offset moves that threshold to 0, as for
+    /// the other losses.
     pub fn offset(self, loss: LossKind) -> f64 {
         if (self.kind, loss) == (TaskKind::Multilabel, LossKind::Projection) { 0.5 } else { 0.0 }
     }
@@ -115,12 +116,13 @@ impl Structure {
         labels.iter().enumerate().map(of_item).chain(pairs).sum()
     }
 
-    /// Begins with the probability of each label at each item, at the temperature `mu`.
+    /// The marginals at the temperature `mu`. They start with the probability of each label at each
+    /// item.
     pub fn marginals(self, len: usize, scores: &[f64], mu: f64) -> Result<Vec<f64>> {
         Ok(self.distribution(len, scores, mu)?.0)
     }
 
-    /// The same, with μ·ln Σ exp(score/μ) over all outputs.
+    /// The marginals, and μ·ln Σ exp(score/μ) over all outputs.
     pub fn distribution(self, len: usize, scores: &[f64], mu: f64) -> Result<(Vec<f64>, f64)> {
         let mut marginals = vec![0.0; scores.len()];
         let (width, out) = (self.width, &mut marginals);

@@ -35,13 +35,13 @@ impl Real for f64 {
     }
 }
 
-/// A row for each example of its padded scores, and of the shared ones.
+/// Two matrices with a row for each example: its padded scores, and the shared scores.
 type Rows<'py, T> = (PyReadonlyArray2<'py, T>, PyReadonlyArray2<'py, T>);
 
 /// Each example's space, and where its scores lie in its row: the starts of some runs, and their length.
 type Placed<'py> = Vec<(Py<Space>, PyReadonlyArray1<'py, usize>, usize)>;
 
-/// With the number of threads.
+/// A batch in either precision, with the number of threads to use.
 #[derive(FromPyObject)]
 pub enum AnyBatch<'py> {
     Single(Rows<'py, f32>, Placed<'py>, usize),
@@ -162,7 +162,8 @@ impl<'a, 'py, T: Real> Batch<'a, 'py, T> {
             .collect()
     }
 
-    /// The same where `work` also gives a number for each part. Those are laid out as the scores are.
+    /// As [`map`](Self::map), where `work` also gives a number for each part. Those are returned in
+    /// the layout of the scores.
     fn map_to_rows<Y: Send>(
         &self,
         truths: &[Truth],

@@ -1,4 +1,4 @@
-//! Spaces from spaces.
+//! Output spaces that are built from other spaces.
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use structmin::{Error, Result};
 
 use super::Space;
 
-/// With the searches that all `members` have.
+/// Wraps `oracle`, and offers only the searches that all `members` have.
 fn of_members<O>(oracle: O, members: &[&Space]) -> AnyOracle
 where
     O: TopKOracle<Output: Send + Sync> + ExpOracle + Send + Sync + 'static,

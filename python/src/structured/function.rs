@@ -10,7 +10,8 @@ use structmin::{Error, Parts, Result};
 
 use super::Space;
 
-/// The most that a difference moves a score, in units of the temperature, and its offsets and weights.
+/// A finite-difference stencil: its step in units of the temperature, and its (offset, weight)
+/// pairs.
 type Stencil = (f64, &'static [(f64, f64)]);
 
 /// Both its truncation and its rounding stay below 1e-8 on chains of hundreds of tokens.
@@ -50,7 +51,8 @@ type Evaluate<'a> = Box<dyn Fn(&[f64], &mut [f64]) -> Result<f64> + 'a>;
 pub struct Bound<'a> {
     function: &'a Function,
     evaluate: Evaluate<'a>,
-    /// The truth's parts that are not shared. A shared −∞ is a constraint that somebody has set, and no overflow.
+    /// The truth's parts that are not shared. A shared score of −∞ is a deliberate constraint, not
+    /// an overflow.
     unshared_parts: Vec<usize>,
 }
 
@@ -166,7 +168,7 @@ impl Bound<'_> {
     ) -> Result<Vec<f64>> {
         let mut product = vec![0.0; scores.len()];
         let (step, stencil) = match self.function.kind {
-            // They are linear between their kinks.
+            // These functions are piecewise linear, so their Hessian is zero.
             Kind::Score | Kind::Loss(LossKind::Hinge) => return Ok(product),
             Kind::LogPartition | Kind::Loss(LossKind::Log | LossKind::Entropy) if is_double => {
                 FOURTH_ORDER
@@ -175,7 +177,8 @@ impl Bound<'_> {
         };
         let pairs = || scores.iter().zip(direction);
         let sizes = pairs().map(|(score, along)| if score.is_finite() { along.abs() } else { 0.0 });
-        // The bits of numbers without a sign have their order, with NaN on top.
+        // Non-negative floats are ordered as their bits are, with NaN highest. So this maximum
+        // propagates NaN.
         let size = f64::from_bits(sizes.map(f64::to_bits).max().unwrap_or(0));
         let (step, mut moved) = (step * self.function.mu, Vec::new());
         for &(offset, weight) in stencil.iter().filter(|_| size != 0.0) {

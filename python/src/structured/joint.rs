@@ -35,7 +35,7 @@ impl Found {
     }
 }
 
-/// Only training uses it, so each search is loss-augmented.
+/// An oracle that calls a Python search. Only training uses it, so each search is loss-augmented.
 struct PythonOracle {
     /// Takes an example's position, the weights and how many outputs are wanted.
     search: Arc<Py<PyAny>>,

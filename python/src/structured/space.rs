@@ -179,7 +179,7 @@ impl Space {
         space(Boxes::new(height, width))
     }
 
-    /// All edges read one table. There is at least one.
+    /// A pairwise graph whose edges share one table of scores. It must have at least one edge.
     #[staticmethod]
     fn graph(
         nodes: usize,
@@ -316,7 +316,7 @@ impl Space {
         Ok(PyArray1::from_vec(scores.py(), means))
     }
 
-    /// With the log-partition.
+    /// The marginals and the log-partition.
     fn marginals<'py>(
         &self,
         scores: PyReadonlyArray1<'py, f64>,

@@ -10,7 +10,8 @@ use super::items::{ColumnTokens, Converter};
 use crate::structured::Csr;
 use crate::to_python;
 
-/// Some examples in a row. A bad one fails only in its turn, when its number is known.
+/// A run of converted examples. An error is raised only when its example is reached, so that it can
+/// give the example's number.
 #[pyclass(module = "structmin._native")]
 pub struct Block(pub Vec<Result<Sentence>>);
 

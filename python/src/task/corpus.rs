@@ -18,7 +18,7 @@ use crate::options::Options;
 use crate::threads::{self, Listeners};
 use crate::{to_python, to_python_about};
 
-/// Labelled examples, of which it keeps only the numbers. Training uses them up.
+/// Labelled examples, encoded as numbers. Training consumes them.
 #[pyclass(module = "structmin._native")]
 pub struct Corpus {
     corpus: Option<task::Corpus>,
@@ -167,7 +167,7 @@ impl Corpus {
         self.change(task::Corpus::with_ordinal_costs)
     }
 
-    /// With a row for each prediction.
+    /// Sets the cost matrix, which has a row for each predicted label.
     fn set_costs(&mut self, labels: Vec<String>, costs: Vec<f64>) -> PyResult<()> {
         self.change(|corpus| {
             let costs = Array2::from_shape_vec([labels.len(); 2], costs).map_err(Error::user)?;

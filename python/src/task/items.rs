@@ -11,10 +11,10 @@ use structmin::data::Sentence;
 
 use super::ItemSequence;
 
-/// A dict that holds itself would never end.
+/// The deepest nesting of dicts. It stops the recursion on a dict that contains itself.
 const MAX_DEPTH: usize = 32;
 
-/// Keeps its buffers from one sentence to the next.
+/// Converts Python's examples, and reuses its buffers from one to the next.
 #[derive(Default)]
 pub struct Converter {
     /// Between a key and its text: CRFsuite's colon, or a table's equals sign.
@@ -26,7 +26,8 @@ pub struct Converter {
     prefix: String,
 }
 
-/// Puts where it happened before the message of a `TypeError` or `ValueError`. Others are the user's own.
+/// Prefixes the message of a `TypeError` or `ValueError` with `place`. Other exceptions come from
+/// the user's code, and pass unchanged.
 pub fn locate(py: Python, place: impl std::fmt::Display, error: PyErr) -> PyErr {
     let (kind, message) = (error.get_type(py), format!("{place}: {}", error.value(py)));
     if kind.is(py.get_type::<PyTypeError>()) {

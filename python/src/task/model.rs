@@ -34,7 +34,8 @@ impl Model {
         (self.0.kind(), columns)
     }
 
-    /// `prepare` runs beside Python, and `take` gets what it makes of each prediction.
+    /// Predicts for each example. `prepare` runs on each prediction without the GIL, and `take`
+    /// gets its results in order.
     fn predict_each<'a, T: Send>(
         &'a self,
         (inputs, pins, keeps_scheme, decoder, threads): &Request,
@@ -176,7 +177,7 @@ impl Model {
         self.0.columns().map(Table)
     }
 
-    /// Each one's attribute or previous label, its label, and its value.
+    /// Each weight's attribute, previous label, label and value.
     fn weights(&self) -> Vec<Weight<'_>> {
         self.0
             .weights()
@@ -184,7 +185,7 @@ impl Model {
             .collect()
     }
 
-    /// Of the weights that are not zero.
+    /// The number of non-zero weights, and their ℓ₂ norm.
     fn count_and_norm(&self) -> (usize, f64) {
         let squares = self.0.weights().fold(0.0, |sum, weight| sum + weight.value.powi(2));
         (self.0.num_nonzero_weights(), squares.sqrt())

@@ -10,7 +10,7 @@ use crate::source::DataArgs;
 use crate::text::{escape_controls, reading};
 use crate::{Failure, progress, write_json};
 
-/// More lines than a format is told from.
+/// More lines than format detection reads.
 const HEAD_LINES: usize = 1000;
 
 pub fn run(general: &General, args: &DataArgs, out: &mut impl Write) -> Result<(), Failure> {
@@ -60,7 +60,8 @@ pub fn features(general: &General, args: &DataArgs, out: &mut impl Write) -> Res
             Err(error) => result = Err(error),
         }
     }
-    // Plain names could be taken for columns. This line changes nothing, but only CRFsuite's format has it.
+    // Bare attribute names could be detected as columns. `@weight:1` changes nothing, but marks the
+    // file as CRFsuite's format.
     let read_back = Reader::labelled(Input::from_reader("", Cursor::new(head.clone()))?, None);
     if !head.is_empty() && !read_back.is_ok_and(|reread| reread.format() == Format::Crfsuite) {
         writeln!(out, "@weight:1")?;

@@ -1,4 +1,4 @@
-//! `structmin train --cluster`: all ranks train, and the first speaks for them.
+//! `structmin train --cluster`: all ranks train, and only the first prints.
 
 use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -26,6 +26,7 @@ pub fn train(general: &General, args: &TrainArgs, out: &mut impl Write) -> Resul
         on_this_rank = train::run(&general, args, Some(&cluster), out);
         on_this_rank.as_ref().map_err(|failure| Error::user(failure.to_string())).copied()
     });
-    // mpiexec kills all ranks once one has failed, so the others leave that to the one that reports.
+    // mpiexec kills all ranks once one fails. So only the first rank fails, after it has printed
+    // the error.
     if is_silent() { Ok(()) } else { on_this_rank.and(all.map_err(Failure::from)) }
 }

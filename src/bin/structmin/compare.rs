@@ -35,7 +35,7 @@ pub struct CompareArgs {
 
 #[derive(Serialize)]
 struct Comparison {
-    /// The best of all runs.
+    /// The highest lower bound of all runs.
     lower_bound: Option<f64>,
     plot: String,
     runs: Vec<Summary>,

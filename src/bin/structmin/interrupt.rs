@@ -1,4 +1,5 @@
-//! Ctrl-C and its kin. They end the process at once, unless a command has work to keep.
+//! Handles Ctrl-C and similar signals. They end the process at once, unless a command has partial
+//! work to save.
 
 use std::io::{self, IsTerminal};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -10,7 +11,8 @@ use structmin::solver::Interrupt;
 
 use crate::note;
 
-/// `timeout` signals its command and then its whole group. So a repeat within this time is no second wish.
+/// `timeout` signals its command and then the whole process group, so a repeat within this time is
+/// ignored.
 const ECHO: Duration = Duration::from_millis(250);
 
 /// The number of the last signal, or 0.
@@ -19,7 +21,7 @@ static RECEIVED: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
 static DEFERRED: OnceLock<Interrupt> = OnceLock::new();
 static FIRST_RECEIVED_AT: OnceLock<Instant> = OnceLock::new();
 
-/// One that has interrupted this run.
+/// A signal that has interrupted this run.
 #[derive(Clone, Copy, Debug)]
 pub struct Signal(u8);
 
@@ -28,7 +30,7 @@ impl Signal {
         Self::numbered(RECEIVED.load(Ordering::SeqCst))
     }
 
-    /// That of any rank. It is collective.
+    /// The signal that any rank has received. Every rank must call this.
     pub fn received_on(cluster: Option<&Cluster>) -> structmin::Result<Option<Self>> {
         let Some(cluster) = cluster else { return Ok(Self::received()) };
         let mut numbers = vec![0.0; cluster.size()];
@@ -52,7 +54,7 @@ pub fn defer() -> Interrupt {
     DEFERRED.get_or_init(Interrupt::new).clone()
 }
 
-/// Whether the command answers for a signal itself.
+/// Whether the command handles a signal itself.
 pub fn is_deferred() -> bool {
     DEFERRED.get().is_some()
 }

@@ -1,4 +1,4 @@
-//! The options that say how a file is laid out, where its lines do not.
+//! The options that override the detected layout of a file.
 
 use clap::Args;
 use structmin::data::{EmptyRecords, Format, Offsets, ReadOptions};

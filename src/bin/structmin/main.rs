@@ -45,7 +45,7 @@ enum Failure {
     Library(#[from] structmin::Error),
     #[error("standard output: {0}")]
     Output(#[from] io::Error),
-    /// With what became of the work so far.
+    /// A signal, and a text that says where any partial result is.
     #[error("interrupted{1}")]
     Interrupted(Signal, String),
 }

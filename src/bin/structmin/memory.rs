@@ -103,7 +103,8 @@ pub fn has_room(bytes: usize) -> bool {
     }
 }
 
-/// Under a limit on the address space, settles what would fail where no allocator can see it.
+/// Under a limit on the address space, prevents the failures that the allocator cannot catch:
+/// thread arenas and stack growth.
 pub fn adapt_to_limit() {
     let Some(_limit) = limit_on(Resource::AddressSpace) else { return };
     // glibc reserves 64 MiB for each thread's arena. A thread that gets none asks the kernel for

@@ -35,7 +35,8 @@ pub fn check<'a>(
     Ok(())
 }
 
-/// For each of any `ranks`, the files that it may keep under `--checkpoint path`.
+/// The checkpoint files of each rank under `--checkpoint path`. Without a cluster there is one
+/// list.
 pub fn checkpoint_files(path: &Path, ranks: Option<usize>) -> Vec<Vec<PathBuf>> {
     let with = |suffix: String| with_suffix(path, &suffix);
     let of_rank = |rank| vec![with(format!(".{rank}")), with(format!(".{rank}.next"))];
@@ -54,7 +55,7 @@ fn is_stream(path: &Path, stream: std::io::Result<Handle>) -> bool {
         && stream.is_ok_and(|handle| Handle::from_path(path).is_ok_and(|file| file == handle))
 }
 
-/// One spelling for a file, which need not exist yet.
+/// The canonical path of a file, which need not exist yet.
 fn resolve(path: &Path) -> PathBuf {
     let in_folder = || {
         let path = std::path::absolute(path).ok()?;

@@ -9,7 +9,8 @@ use crate::{note, threads};
 
 const TICK: Duration = Duration::from_millis(200);
 
-/// The time that is left is told after this long, and again after three times as long as last.
+/// The remaining time is first printed after this long, and again whenever the elapsed time has
+/// tripled.
 const FIRST_FORECAST: Duration = Duration::from_secs(3);
 
 /// Shows that `activity` is going on until it is dropped. With a `total` and its unit, it shows how far.
@@ -32,7 +33,8 @@ pub fn start(quiet: bool, activity: String, total: Option<(f64, &str)>) -> Progr
         .with_prefix(activity)
         .with_finish(ProgressFinish::AndClear);
     if !bar.is_hidden() {
-        // indicatif's own ticker panics if its thread cannot start. The work needs none.
+        // indicatif's ticker panics if its thread cannot start. This one is optional, so a failure
+        // is ignored.
         let shown = bar.downgrade();
         let _ = threads::spawn(move || {
             while shown.upgrade().map(|bar| bar.tick()).is_some() {

@@ -44,7 +44,7 @@ pub struct DataArgs {
 }
 
 impl DataArgs {
-    /// The files that are read, by what messages call them.
+    /// The files that are read, each with its name in messages.
     pub fn inputs<'a>(&'a self, problem: &'a ProblemArgs) -> Vec<(&'static str, Option<&'a Path>)> {
         let others = [
             ("the template", &self.template),

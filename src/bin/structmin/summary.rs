@@ -33,7 +33,7 @@ pub struct Summary {
 #[derive(Serialize)]
 struct Traffic {
     ranks: usize,
-    /// By each rank.
+    /// The bytes that each rank put into all-reduces.
     bytes_reduced: u64,
 }
 

@@ -1,4 +1,4 @@
-//! Text that several commands print. Users' text is never taken for layout.
+//! Text that several commands print, and the escaping of users' text.
 
 use structmin::data::Format;
 use structmin::task::Corpus;

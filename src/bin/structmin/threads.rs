@@ -27,8 +27,8 @@ pub fn start_pool(threads: Option<NonZeroUsize>) -> Result<(), Failure> {
     Ok(started.map_err(|cause| Error::user(explain(cause)))?)
 }
 
-/// The standard library aborts if a new thread finds no memory to set itself up. So this asks first,
-/// and takes no more until the thread runs.
+/// Starts a thread. The standard library aborts if a new thread has no memory to set itself up. So
+/// this checks for room first, and waits until the thread runs.
 pub fn spawn(work: impl FnOnce() + Send + 'static) -> io::Result<()> {
     #[cfg(unix)]
     if !crate::memory::has_room(ROOM) {

@@ -143,7 +143,8 @@ pub fn run(
     let corpus = set(corpus, dev, Corpus::with_dev)?;
     args.folds.iter().try_for_each(|&folds| corpus.check_folds(folds as usize))?;
     let options = options.with_interrupt(&interrupt::defer());
-    // The model comes first, so that an interrupt among the folds has one to keep.
+    // Train the model before the folds, so that an interrupt during cross-validation still leaves a
+    // model.
     let to_fold = args.folds.map(|folds| (corpus.clone(), folds as usize));
     let predictor = fit(general, "training".into(), corpus, &options, &trace)?;
     let folds = to_fold.map(|(corpus, folds)| cross_validate(general, &corpus, &options, folds));

@@ -12,7 +12,7 @@ use crate::data::Items;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum FeatureSet {
     First = 1,
-    /// The first, and more.
+    /// The first set, plus [`SECOND_TEMPLATES`].
     #[default]
     Second = 2,
 }
@@ -29,16 +29,17 @@ impl FeatureSet {
     }
 }
 
-/// The farthest that a template looks. Outside the sentence it sees nothing, which no token looks like.
+/// How many tokens a template may look to either side. Past the ends of the sentence, it sees empty
+/// text.
 pub(super) const REACH: usize = 2;
 
 /// The longest prefix or suffix, in characters.
 const AFFIX: usize = 4;
 
-/// The views that follow from a word: its lower case, its shape and its affixes.
+/// The number of views that are derived from a word: its lower case, its shape and its affixes.
 pub(super) const WORD_VIEWS: usize = 2 + 2 * AFFIX;
 
-/// A way of looking at a token.
+/// A text derived from a token. A feature's name joins up to three views.
 #[derive(Clone, Copy)]
 enum View {
     Word,
@@ -52,7 +53,7 @@ enum View {
 use View::{Column, Lower, Prefix, Shape, Suffix, Word};
 
 impl View {
-    /// Its place among a token's spans. Column 0 is the word.
+    /// The index of this view among a token's spans. Column 0 is the word.
     #[inline(always)]
     fn slot(self, column: usize) -> usize {
         match self {
@@ -105,7 +106,7 @@ const SECOND_TEMPLATES: &[BuiltInTemplate] = &[
     ("w[1]", &[(Word, 1)]),
 ];
 
-/// Their names get the column's number in front, as in `c1[0]`.
+/// The templates of each further column. Their names start with the column's number, as in `c1[0]`.
 const COLUMN_TEMPLATES: &[BuiltInTemplate] = &[
     ("[-2]", &[(Column, -2)]),
     ("[-1]", &[(Column, -1)]),
@@ -128,7 +129,7 @@ const COLUMN_TEMPLATES: &[BuiltInTemplate] = &[
 /// A view of up to this many bytes is copied as one block, without a branch on its length.
 const BLOCK: usize = 16;
 
-/// Keeps the first n bytes of a block. A longer view is not copied that way.
+/// Mask n keeps the first n bytes of a block.
 const MASKS: [u128; BLOCK + 1] = {
     let (mut masks, mut len) = ([0; BLOCK + 1], 1);
     while len <= BLOCK {
@@ -142,9 +143,10 @@ const MASKS: [u128; BLOCK + 1] = {
 #[derive(Clone)]
 pub(super) struct Recipe {
     pub start: String,
-    /// The same, filled with zeros.
+    /// `start`, padded with zeros.
     padded: Key,
-    /// The views' places among the spans, from those of the token [`REACH`] before.
+    /// Each view's index among the spans, counted from the first span of the token [`REACH`]
+    /// before.
     pub views: Vec<usize>,
 }
 
@@ -174,7 +176,7 @@ pub(super) struct Extractor {
 }
 
 impl Extractor {
-    /// There is at least one token, with columns.
+    /// `items` must have columns, and at least one token.
     pub fn new(set: FeatureSet, items: &Items) -> Self {
         static KNOWN: [OnceLock<Vec<Recipe>>; 32] = [const { OnceLock::new() }; 32];
         let (columns, fields) = (items.num_columns(), &items.fields);
@@ -200,10 +202,10 @@ impl Extractor {
     /// Adds the names of a token's features to `names`.
     pub fn extract(&self, token: usize, names: &mut Names) {
         let (spans, first) = (&self.spans[token * self.spans_per_token..], names.len());
-        // A block may spill zeros into the next key, so the last has a spare one behind it.
+        // Copying a block may write zeros into the next key, so a spare key follows the last.
         names.keys.resize(first + self.recipes.len() + 1, Key::default());
         let (text, keys) = (self.text.as_bytes(), &mut names.keys[first..]);
-        // Long names wait, so that this loop can hold on to the keys.
+        // Long names are added after this loop, because adding one would borrow `names` again.
         let mut long = Vec::new();
         for (index, recipe) in self.recipes.iter().enumerate() {
             if recipe.write_key(text, spans, keys[index..index + 2].as_flattened_mut()).is_none() {
@@ -221,7 +223,8 @@ impl Extractor {
 }
 
 impl Recipe {
-    /// Fails if the name or one of its views is long.
+    /// Writes the feature's key to `room`. `None` if the name or one of its views is too long for
+    /// that.
     #[inline(always)]
     fn write_key(&self, text: &[u8], spans: &[Range<usize>], room: &mut [u8]) -> Option<()> {
         room[..=SHORT].copy_from_slice(&self.padded);
@@ -242,7 +245,7 @@ impl Recipe {
     }
 }
 
-/// Appends the lower-cased word and its shape to `text`, and notes the views of them.
+/// Appends the lower-cased word and its shape to `text`, and records where each derived view lies.
 pub(super) fn write_views(word: &str, text: &mut String, spans: &mut [Range<usize>]) {
     let start = text.len();
     if word.is_ascii() {

@@ -58,7 +58,8 @@ impl Command {
         };
         if !(0..len).contains(&place) {
             let distance = if place < 0 { place } else { place - len + 1 };
-            // Writing to a string cannot fail. An expression sees Wapiti's mark, and a copy that of CRF++.
+            // Past the ends, a copy gives the placeholder of CRF++, and an expression sees
+            // Wapiti's. Writing to a string cannot fail.
             match self.action {
                 Action::Copy => _ = write!(name, "_B{distance:+}"),
                 _ => self.apply(&format!("_x{distance:+}"), name),

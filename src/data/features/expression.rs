@@ -46,7 +46,7 @@ impl Expression {
                 }
                 other => literal(other),
             };
-            // Wapiti's `*` takes as few as it can.
+            // Wapiti's `*` is not greedy.
             pattern += match chars.next_if(|&next| next == '*' || next == '?') {
                 Some('*') => "*?",
                 Some(_) => "?",

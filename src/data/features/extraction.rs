@@ -25,22 +25,24 @@ thread_local! {
     static BATCH: Cell<AttributeBatch> = Cell::default();
 }
 
-/// What a model extracts from columns.
+/// The sources of a model's features: a template, word vectors, a gazetteer and the built-in set.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Extraction {
     pub template: Option<Arc<Template>>,
     pub vectors: Option<Arc<WordVectors>>,
     pub gazetteer: Option<Arc<Gazetteer>>,
     pub feature_set: FeatureSet,
-    /// Whether plain transitions are scored at each position, as the one pair attribute [`PLAIN_PAIR`](Self::PLAIN_PAIR).
+    /// Whether transitions that do not depend on the input are still scored at each position. They
+    /// then have the one pair attribute [`PLAIN_PAIR`](Self::PLAIN_PAIR).
     pub repeats_transitions: bool,
 }
 
 impl Extraction {
-    /// As a template names it.
+    /// The pair attribute that every position has. In a template it is the line `B`.
     pub const PLAIN_PAIR: &str = "B";
 
-    /// Whether each position has transitions of its own, from [pair attributes](Attributes::of_pair).
+    /// Whether transitions are scored at each position, from
+    /// [pair attributes](Attributes::of_pair).
     pub fn has_pairs(&self) -> bool {
         self.repeats_transitions || self.has_template_pairs()
     }
@@ -58,7 +60,7 @@ impl Extraction {
         items.has_columns && items.arrays.is_empty() && !self.needs_words() && !self.has_pairs()
     }
 
-    /// Whether it has a source that only columns can feed.
+    /// Whether it has a template, vectors or a gazetteer. Those need words, not named attributes.
     pub fn needs_words(&self) -> bool {
         !Self::default().covers(self)
     }
@@ -71,7 +73,7 @@ impl Extraction {
         self.gazetteer = Some(Arc::new(merged));
     }
 
-    /// With the sources of `other` where it has none.
+    /// Takes each source from `self`, or else from `other`.
     pub fn or(&self, other: &Self) -> Self {
         Self {
             template: self.template.clone().or(other.template.clone()),
@@ -89,7 +91,7 @@ impl Extraction {
             && (self.gazetteer.is_some() || other.gazetteer.is_none())
     }
 
-    /// A template must have been checked against the sentence's columns.
+    /// The attributes of `items`. Any template must have been checked against their columns.
     pub fn of<'a>(&'a self, items: &'a Items) -> Attributes<'a> {
         let is_built_in = items.has_columns && self.has_built_in() && items.len() > 0;
         Attributes {
@@ -110,7 +112,7 @@ pub(crate) struct Attributes<'a> {
     extraction: &'a Extraction,
     items: &'a Items,
     built_in: Option<Extractor>,
-    /// The gazetteer's features of each item, or nothing.
+    /// The features of each item. Empty without a gazetteer.
     gazetteer_features: Vec<Vec<String>>,
     name: String,
 }
@@ -157,8 +159,8 @@ impl Attributes<'_> {
         names.iter().zip(values).for_each(|(name, value)| visit(name, value));
     }
 
-    /// A row for each item, which ends in `constant`. `number` writes a feature for each name, or
-    /// [`UNKNOWN`] to leave it out.
+    /// A sparse row for each item, followed by the feature `constant` if one is given. `number`
+    /// writes each name's feature number, or [`UNKNOWN`] to leave the name out.
     pub fn rows(
         &mut self,
         constant: Option<usize>,

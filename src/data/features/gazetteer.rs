@@ -11,8 +11,9 @@ const MAX_WORDS: usize = 64;
 
 /// Lists of entries of one or more words, each in a class such as `city`. A model keeps them all.
 ///
-/// Every match in a sentence counts, in any case. A token learns the class and its own place in the
-/// match, whether the case was the entry's, and what matches at its neighbours.
+/// Matching ignores case, and every match in a sentence counts. A token's features give the class,
+/// the token's place in the match, whether the case matched too, and the classes that match at its
+/// neighbours.
 ///
 /// ```
 /// use structmin::data::{Gazetteer, Input, ReadOptions};
@@ -24,11 +25,11 @@ const MAX_WORDS: usize = 64;
 #[derive(Clone, Default)]
 pub struct Gazetteer {
     classes: Vocabulary,
-    /// Each is its words, a TAB and its class.
+    /// Each entry as its words, a TAB and its class.
     entries: Vocabulary,
-    /// In lower case, the first one or more words of each entry.
+    /// Every prefix of one or more words of an entry, in lower case.
     starts: Vocabulary,
-    /// For each of those, the classes in which it is a whole entry.
+    /// For each prefix, the classes in which it is a complete entry.
     classes_of: Vec<Vec<u32>>,
 }
 

@@ -1,7 +1,8 @@
 //! Finds a token's built-in features without writing their names.
 //!
-//! A name joins up to three views of tokens. Each view's text gets a number, so a feature is found
-//! by a few numbers, and a known word has the numbers of its views at hand.
+//! A feature's name joins up to three views of tokens, such as a suffix or a shape. Each view's
+//! text gets a number, so a feature is looked up by at most three numbers. For a known word, the
+//! numbers of its views are stored.
 
 use std::cell::Cell;
 use std::sync::OnceLock;
@@ -16,17 +17,18 @@ use crate::data::Items;
 use crate::weights::kernels::{filled, prefetch};
 use crate::{SparseRows, scratch};
 
-/// Three numbers of this many bits make a key. The largest is that of an unknown text.
+/// A key packs three numbers of this many bits. The largest number stands for an unknown text.
 const BITS: usize = 21;
 const NO_TEXT: u32 = (1 << BITS) - 1;
 
-/// A name can be cut into views at any of its bars. With more, there are too many ways.
+/// Any `|` in a name may separate two views. With more bars than this, there are too many splits to
+/// index.
 const MAX_BARS: usize = 32;
 
 /// The tokens whose features are looked up together, so that their cache misses overlap.
 const BATCH_TOKENS: usize = 8;
 
-/// Making the index takes about as long as it saves on one token for this many attributes.
+/// Indexing this many attributes takes about as long as the index saves on one token.
 const ATTRIBUTES_PER_TOKEN: usize = 8;
 
 #[derive(Default)]
@@ -51,13 +53,14 @@ struct IndexSlot {
 
 const FREE: IndexSlot = IndexSlot { key: u64::MAX, feature: UNKNOWN };
 
-/// The features of one template, in slots of their own, so that a small one stays in the cache.
+/// The hash table of one template's features. Each template has a separate one, so that a small
+/// table stays in the cache.
 struct TemplateTable {
-    /// The places of its views. Those that it lacks are masked out of its keys.
+    /// Where the template's views are among a token's. `mask` clears the unused ones from a key.
     views: [usize; 3],
     mask: u64,
     start: usize,
-    /// It has 2^`bits` first places.
+    /// A probe starts at one of 2^`bits` slots.
     bits: u32,
 }
 
@@ -73,7 +76,7 @@ pub(crate) struct FeatureIndex {
     /// For each text as a word, the numbers of its other views.
     views: Vec<[u32; WORD_VIEWS]>,
     tables: Vec<TemplateTable>,
-    /// Probed linearly. The last is free.
+    /// All tables, end to end. They are probed linearly, and each ends in a free slot.
     slots: Vec<IndexSlot>,
 }
 
@@ -101,7 +104,7 @@ fn views_of(word: &str, texts: &Vocabulary) -> [u32; WORD_VIEWS] {
 }
 
 impl FeatureIndex {
-    /// For tokens of this many `columns`. Nothing if the names do not fit the keys.
+    /// The index for tokens with this many `columns`. `None` if the names do not fit the keys.
     fn new(set: FeatureSet, columns: usize, attributes: &Vocabulary) -> Option<Self> {
         let (recipes, mut texts) = (recipes(set, columns), Vocabulary::from_iter([""]));
         let by_start = HashMap::from_iter(recipes.iter().map(|recipe| &*recipe.start).zip(0..));
@@ -124,7 +127,8 @@ impl FeatureIndex {
             let (mask, bits) =
                 ((1 << (BITS * recipe.views.len())) - 1, (3 * slots.len() + 2).ilog2() + 1);
             tables.push(TemplateTable { views, mask, start: len, bits });
-            // A run may go on past the first places, but never into the next table.
+            // A probe may run past the 2^bits slots, so leave room that keeps it out of the next
+            // table.
             len += (1 << bits) + slots.len() + 1;
         }
         let views = texts.names().map(|word| views_of(word, &texts)).collect();
@@ -176,7 +180,7 @@ impl FeatureIndex {
         }
     }
 
-    /// The rows that the names of the features would give. There is at least one token.
+    /// The same rows that looking up the features by name would give. `items` must not be empty.
     pub fn rows(&self, items: &Items) -> SparseRows {
         scratch::with(&BUFFERS, |buffers| {
             self.write_views(items, buffers);
@@ -221,7 +225,8 @@ impl Clone for LazyIndex {
 }
 
 impl LazyIndex {
-    /// Counts these items. `set`, `attributes` and the number of columns are the same at every call.
+    /// The index, once it pays to have one. `set`, `attributes` and the number of columns must be
+    /// the same at every call.
     pub fn get(
         &self,
         set: FeatureSet,

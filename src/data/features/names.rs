@@ -2,8 +2,8 @@
 
 use crate::data::text::strings::Strings;
 
-/// A name of up to [`SHORT`] bytes, filled with zeros, and then its length. For a longer name it
-/// holds that name's place in a list, and [`LONG`].
+/// A name of up to [`SHORT`] bytes, padded with zeros, and then its length. The key of a longer
+/// name holds that name's index in a separate list, and [`LONG`] for the length.
 pub(super) type Key = [u8; SHORT + 1];
 
 pub(super) const SHORT: usize = 31;
@@ -66,7 +66,7 @@ impl Names {
         }
     }
 
-    /// The key under which this list can hold `name`.
+    /// The key for `name`. A long name is stored in this list first.
     #[inline]
     pub(super) fn adopt(&mut self, name: &str) -> Key {
         key_of(name).unwrap_or_else(|| {

@@ -10,8 +10,8 @@ pub(crate) const TEXT: &str = "text";
 
 const CHARACTERS: [usize; 2] = [3, 4];
 
-/// Adds each lower-cased word, pair of words and piece of a word once. Together they have length 1, so
-/// that long and short texts weigh alike.
+/// Adds each lower-cased word, word bigram and character n-gram once. The feature vector has norm
+/// 1, so that long and short texts weigh alike.
 pub(crate) fn push(column: &str, text: &str, items: &mut Items) {
     let (text, mut grams, mut previous) = (text.to_lowercase(), BTreeSet::new(), None);
     for word in words::tokens(&text).map(|bytes| &text[bytes]) {

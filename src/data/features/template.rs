@@ -6,12 +6,13 @@ use crate::{Error, Result};
 
 const MAX_TEMPLATES: usize = 10_000;
 
-/// The features of a CRF++ template or a Wapiti pattern file, which replace the built-in ones
-/// unless it is [told otherwise](Self::beside_built_in).
+/// The features of a CRF++ template or a Wapiti pattern file. They replace the built-in ones,
+/// unless you call [`beside_built_in`](Self::beside_built_in).
 ///
-/// A line that starts with `U` is paired with the token's label, one that starts with `B` with the
-/// previous label too, and one with `*` in both ways. Without any of the last two, labels do not see
-/// each other. In a line, these commands read column c of the token r rows away. The word is column 0.
+/// A line that starts with `U` has a weight for each label, one with `B` for each pair of
+/// neighbouring labels, and one with `*` both. Without a `B` or `*` line, the model has no
+/// transitions. In a line, these commands read column c of the token r rows away. The word is
+/// column 0.
 ///
 /// | Command | Stands for |
 /// |---|---|
@@ -46,7 +47,8 @@ struct TemplateLine {
 
 impl TemplateLine {
     fn parse(number: usize, text: &str) -> Result<Self, String> {
-        // Wapiti's lines may end in a comment. To CRF++ a `#` is part of the name, which has no TAB.
+        // Wapiti allows a comment at the end of a line, but in CRF++ a `#` is part of the name. No
+        // name has a TAB, so a `#` after a TAB always starts a comment.
         let text = match text.split_once('\t') {
             Some((text, rest)) if rest.trim_ascii().starts_with('#') => text.trim_ascii(),
             _ => text,
@@ -109,7 +111,8 @@ impl Template {
         Ok(Self { name: input.name().to_owned(), lines, is_beside_built_in: false })
     }
 
-    /// Adds its features to the built-in ones. Labels then see each other, with or without a `B` line.
+    /// Adds the template's features to the built-in ones. The model then has transitions, with or
+    /// without a `B` line.
     #[must_use]
     pub fn beside_built_in(self) -> Self {
         Self { is_beside_built_in: true, ..self }
@@ -143,7 +146,7 @@ impl Template {
         Ok(())
     }
 
-    /// Whether the transitions are the same everywhere: labels see each other, and no `B` line reads the input.
+    /// Whether the model has transitions, and no `B` line makes them depend on the input.
     pub(crate) fn has_plain_transitions(&self) -> bool {
         let mut pairs = self.lines.iter().filter(|line| line.is_pair()).peekable();
         (self.is_beside_built_in || pairs.peek().is_some())

@@ -58,7 +58,8 @@ impl WordVectors {
                     .error(format!("a vector has 1 to {MAX_DIMENSION} numbers, not {dimension}")));
             }
             let (word, numbers) = fields.split_at(fields.len().saturating_sub(dimension));
-            // `Windows 7` is a word, where the entries of a vector have decimals.
+            // Integers after the first field are part of the word, as in `Windows 7`, if no entry
+            // of the vector is an integer.
             let is_integer = |field: &&str| field.parse::<u32>().is_ok();
             let is_name = word.iter().skip(1).all(is_integer) && !numbers.iter().any(is_integer);
             if word.is_empty() || (word.len() > 1 && word[1..].iter().all(is_number) && !is_name) {
@@ -88,7 +89,8 @@ impl WordVectors {
         }
     }
 
-    /// `None` unless the words differ and all have the same, usable, number of finite values.
+    /// `None` unless the words are distinct, the values are finite, and they make vectors of one
+    /// allowed length.
     pub(crate) fn from_parts(words: &[&str], values: Vec<f32>) -> Option<Self> {
         let vectors = Self { words: words.iter().copied().collect(), values };
         let fits = vectors.words.len() == words.len()
@@ -99,7 +101,7 @@ impl WordVectors {
         .then_some(vectors)
     }
 
-    /// The numbers in each vector.
+    /// The length of each vector.
     pub fn dimension(&self) -> usize {
         self.values.len() / self.words.len().max(1)
     }

@@ -1,7 +1,7 @@
 //! Numbers distinct strings.
 //!
-//! A lookup among many names misses the cache twice: in the table and at the name. So the table is
-//! open to prefetching, and many names pass each stage together.
+//! A lookup among many names misses the cache twice: in the hash table and at the name. So
+//! [`Vocabulary::find_all`] takes a batch of names through each stage, and prefetches for the next.
 
 use std::hash::BuildHasher;
 
@@ -10,7 +10,7 @@ use foldhash::fast::RandomState;
 use super::names::{Key, Names, is_long, key_of};
 use crate::weights::kernels::{filled, prefetch, with_room};
 
-/// The number of no name.
+/// Stands for a name that is not in the vocabulary.
 pub(crate) const UNKNOWN: u32 = u32::MAX;
 
 /// Distinct strings, numbered in order of arrival.
@@ -22,7 +22,7 @@ pub(crate) struct Vocabulary {
     hasher: RandomState,
 }
 
-/// With its hash at hand, growing and most probes skip a name's text.
+/// A slot stores the hash, so that growing the table and most probes need not read the name.
 #[derive(Clone, Copy, Debug)]
 struct NameSlot {
     hash: u32,
@@ -43,7 +43,7 @@ fn slots_for(names: usize) -> usize {
 
 impl Vocabulary {
     fn with_capacity(names: usize) -> Self {
-        // A model is asked for many names that it lacks, and those probe far in a crowded table.
+        // Prediction looks up many unknown names, whose probes are long in a crowded table.
         let slots = filled(FREE, slots_for(2 * names));
         let mut list = Names::default();
         list.keys = with_room(names);
@@ -125,7 +125,7 @@ impl Vocabulary {
         self.intern_at(self.locate(name), |list| list.push(name))
     }
 
-    /// The same for one of `names`, whose key is at hand.
+    /// As [`intern`](Self::intern), for one of `names`. It reuses that name's key.
     pub fn intern_from(&mut self, names: &Names, index: usize) -> usize {
         let key = &names.keys[index];
         if is_long(key) {
@@ -154,7 +154,8 @@ impl Vocabulary {
         len
     }
 
-    /// The same names, with name `order[i]` as number i and `new_ids` the inverse of that.
+    /// Renumbers the names, so that name `order[i]` gets number i. `new_ids` is the inverse of
+    /// `order`.
     pub fn reorder(&mut self, order: &[usize], new_ids: &[u32]) {
         self.names.keys = order.iter().map(|&id| self.names.keys[id]).collect();
         for slot in self.slots.iter_mut().filter(|slot| slot.id != UNKNOWN) {
@@ -178,7 +179,7 @@ impl<'a> FromIterator<&'a str> for Vocabulary {
 mod tests {
     use super::*;
 
-    /// Among this many, some 32-bit hashes collide. Lengths lie on both sides of a key's.
+    /// Among this many names, some 32-bit hashes collide. Both short and long names occur.
     #[test]
     fn batches_find_exactly_the_names_that_were_added() {
         let name = |index: usize| format!("{}{}", "é".repeat(index % 20), index / 2);

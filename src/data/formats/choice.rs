@@ -13,7 +13,8 @@ use super::{conllu, decision, jsonl, libsvm};
 use crate::data::{Extraction, Format, Input, Layout, ReadOptions};
 use crate::{Error, Result};
 
-/// The format that is given, or that the first lines show. Columns show none.
+/// The format that is given, or that the first lines show. `None` for a table or columns of tokens,
+/// which take all lines to tell apart.
 fn format(input: &mut Input, options: &ReadOptions) -> Result<Option<Format>> {
     let (name, lines) = (input.name().to_owned(), Vec::from_iter(input.peek(SAMPLE_LINES)?));
     let first = lines.iter().find(|line| !is_blank(line) && !line.starts_with('%'));
@@ -28,12 +29,13 @@ fn format(input: &mut Input, options: &ReadOptions) -> Result<Option<Format>> {
     })
 }
 
-/// For a table or for columns of tokens, whose layout is decided from all their lines.
+/// The parser for a table or for columns of tokens. Their layout is decided from all lines.
 fn of_columns(input: &mut Input, options: &ReadOptions) -> Result<Box<dyn Parser>> {
     let (name, mut notes) = (input.name().to_owned(), input.notes.clone());
     let (lines, in_file) = (input.hold()?, |cause| Error::file(&name, cause));
     let (format, mut profile) = decision::of_columns(&lines, options);
-    // The first lines may all have lacked their format's mark.
+    // Uneven columns may be another format whose marker, such as `__label__`, the first lines
+    // lacked.
     let is_undecided = format == Format::Conll && !profile.is_even() && options.format.is_none();
     let parser: Box<dyn Parser> = match is_undecided.then(|| decision::marked(&lines)).flatten() {
         Some(late @ (Format::Libsvm | Format::Fasttext)) => of_fixed_format(late, true, input),
@@ -102,7 +104,7 @@ pub(super) fn for_training(input: &mut Input, options: &ReadOptions) -> Result<B
     }
 }
 
-/// For a format that leaves nothing to decide.
+/// The parser for a format that has no layout to detect.
 pub(super) fn of_fixed_format(
     format: Format,
     needs_labels: bool,
@@ -141,7 +143,7 @@ pub(super) fn for_model(input: &mut Input, wanted: InputSpec) -> Result<Box<dyn 
         }
         (Format::Tagged, _) => Box::new(TaggedParser::for_model(wanted)),
         (Format::Libsvm, _) => Box::new(RowParser::new(needs_labels && !wanted.has_sets)),
-        // These read plain words too.
+        // A model trained on these formats also reads one word on each line.
         (Format::Conllu | Format::Jsonl, _) => {
             Box::new(ColumnParser::for_model(InputSpec { layout: &words, ..wanted }))
         }

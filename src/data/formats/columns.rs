@@ -14,16 +14,16 @@ use crate::{Error, Result};
 /// Splits lines into the columns that were decided on.
 #[derive(Debug)]
 pub(super) struct ColumnParser {
-    /// Those of the training data, and whether only TABs separated them.
+    /// The places of the word and the label in the training data.
     places: Places,
     tabs: bool,
     needs_labels: bool,
-    /// In a model's input, the first token's line fixes it.
+    /// The columns of this file. In a model's input, the first token's line decides them.
     shape: Option<RowShape>,
-    /// Empty if there is none.
+    /// The names in the header. Empty without a header.
     header: Vec<String>,
     pub has_comments: bool,
-    /// Those of the file or of the model. They tell a token from other lines.
+    /// The labels of the file or of the model. They help to tell a token from a comment.
     labels: HashSet<String>,
     has_chunk_tags: bool,
 }
@@ -50,7 +50,7 @@ fn are_chunk_tags(counts: TagCounts) -> bool {
 }
 
 impl ColumnParser {
-    /// For the file of this `name`, which has this profile.
+    /// A parser for the file that `profile` describes. Errors call it `name`.
     pub fn new(profile: &Profile, places: Places, name: &str) -> Result<Self> {
         let (Places { total, label, .. }, tabs) = (places, profile.delimiter == b'\t');
         if total > MAX_COLUMNS || places.num_inputs() == 0 {
@@ -66,7 +66,8 @@ impl ColumnParser {
             ));
         }
         let labels = &profile.columns[label];
-        // A comment has other columns than a token, or two have labels that no token has.
+        // The file has comments if a `#` line has another number of columns than a token, or if
+        // such lines have two labels that no token has.
         let rows = || profile.comments.iter().map(|line| Vec::from_iter(split(line, tabs)));
         let last_words = rows().filter_map(|row| row.get(label).copied());
         let unknown =
@@ -96,7 +97,8 @@ impl ColumnParser {
         }
     }
 
-    /// A model's input may lack some of the names. One name alone is a word.
+    /// Whether `line` is the header. A model's input may have only some of the names, but a single
+    /// name is taken for a word.
     fn is_header(&self, line: &str) -> bool {
         let words = || split(line, false);
         let is_name =
@@ -104,7 +106,7 @@ impl ColumnParser {
         !self.header.is_empty() && words().all(is_name) && words().count() > 1
     }
 
-    /// For a line that begins with `#` and stands before the first token of its sentence.
+    /// Whether a line that begins with `#`, before the first token of its sentence, is a comment.
     fn is_comment(&self, line: &str) -> bool {
         let shape = self.shape.or_else(|| self.first_shape(line));
         let row = Vec::from_iter(split(line, shape.is_some_and(|shape| shape.tabs)));
@@ -133,7 +135,8 @@ impl ColumnParser {
         }
     }
 
-    /// For a line with one field too few.
+    /// Reads a line with one field too few as a token whose word is a space. Returns false if it
+    /// cannot be one.
     fn parse_space(&self, line: &str, shape: RowShape, sentence: &mut Sentence) -> bool {
         let fields = Vec::from_iter(split(line, shape.tabs));
         let label = shape.label.and_then(|label| fields.get(label.checked_sub(1)?));
@@ -256,7 +259,8 @@ impl Parser for ColumnParser {
     }
 }
 
-/// A row of `total` columns as the training data's, or without its label, or cut down to the inputs.
+/// Matches a row of `total` columns to the training data. It may have all columns, or lack the
+/// label, or have only the inputs.
 fn model_shape(places: Places, tabs: bool, total: usize, needs_labels: bool) -> Option<RowShape> {
     let (Places { word, label, .. }, inputs) = (places, places.num_inputs());
     let (word, label) = match total {

@@ -9,7 +9,7 @@ use crate::data::{
 };
 use crate::{Error, Result};
 
-/// After these comes a column for each predicate of the sentence.
+/// The fixed columns of CoNLL-2009. A column for each predicate of the sentence follows them.
 const CONLL_2009: [&str; 14] = [
     "id", "form", "lemma", "plemma", "pos", "ppos", "feat", "pfeat", "head", "phead", "deprel",
     "pdeprel", "fillpred", "pred",
@@ -26,7 +26,7 @@ fn is_count(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-/// The lines that are no comments, split.
+/// The fields of each line that is neither blank nor a comment.
 pub(super) fn rows<'a>(lines: &[&'a str]) -> Vec<Vec<&'a str>> {
     let rows = lines.iter().filter(|line| !is_blank(line) && !line.starts_with('#'));
     rows.map(|line| line.trim_ascii_end().split('\t').collect()).collect()
@@ -80,7 +80,7 @@ fn place(column: &str, names: &[String]) -> Result<usize> {
     })
 }
 
-/// The same for a label, which may be a key of its column, as in `misc.name`.
+/// The place of the label's column, and the key within it if `label` has one, as in `misc.name`.
 pub(super) fn label_place<'a>(
     label: &'a str,
     names: &[String],
@@ -105,7 +105,7 @@ pub(super) fn pairs(field: &str) -> impl Iterator<Item = (&str, &str)> {
 }
 
 impl LabelKey {
-    /// A word without the key is outside any chunk, or else has no value.
+    /// A word without the key gets `O` if the values are chunk tags, and otherwise `_`.
     pub(super) fn of<'a>(key: &str, fields: impl Iterator<Item = &'a str>) -> Self {
         let values = fields.flat_map(pairs).filter(|pair| pair.0 == key).map(|pair| pair.1);
         let absent = if TagCounts::of(values).are_mostly_tags() { "O" } else { "_" };
@@ -137,17 +137,18 @@ pub(super) struct ConlluParser {
     /// A model's input may lack it, unless labels are needed.
     label: Option<usize>,
     needs_labels: bool,
-    /// Whether the names are a model's, and the file has yet to show its own.
+    /// Whether `names` still come from the model, because the file has not shown its columns yet.
     is_undecided: bool,
     key: Option<LabelKey>,
-    /// The columns that `predict` has added to each word. The first is a guess, which is read as the word.
+    /// How many columns `predict` has added to each word. The first is the prediction, which is
+    /// read as the word.
     added: usize,
 }
 
 impl ConlluParser {
     pub fn for_training(input: &mut Input, options: &ReadOptions) -> Result<Self> {
         let (name, caller) = (input.name().to_owned(), input.notes.caller);
-        // The first rows may all lack a key.
+        // A key may be absent from all the first rows, so look at the whole file.
         let lines = match options.label_column.as_ref().is_some_and(|column| column.contains('.')) {
             true => input.hold()?,
             false => Vec::from_iter(input.peek(SAMPLE_LINES)?),
@@ -209,7 +210,7 @@ impl ConlluParser {
         Self { word, needs_labels, is_undecided: true, ..Self::for_scoring(names, label, key, 0) }
     }
 
-    /// Finds its two columns among those of another file.
+    /// Switches to a file with these column `names`, and finds the word and the label among them.
     fn adopt(&mut self, names: Vec<String>) -> Result<(), String> {
         let find = |old: usize| {
             let found = names.iter().position(|name| *name == self.names[old]);

@@ -12,7 +12,8 @@ use crate::data::{Format, Layout, Notes, Sentence};
 
 pub(super) const WEIGHT_PREFIX: &str = "@weight:";
 
-/// Whether the fields after a label look like attributes: by their names, or else by their varying number.
+/// Two signs of this format: whether the fields after the first look like named attributes, and
+/// failing that, whether their number varies from line to line.
 pub(super) fn signs(lines: &[&str]) -> (bool, bool) {
     // Comments have any number of columns, which would look like a list of attributes.
     let rows =

@@ -4,7 +4,7 @@ use crate::data::text::cells::filled;
 
 const DOCUMENT_START: &str = "-DOCSTART-";
 
-/// Only ASCII separates: a no-break space is part of a word.
+/// Splits at TABs, and unless `tabs` is set at spaces too. A no-break space is part of a word.
 pub fn split(line: &str, tabs: bool) -> impl Iterator<Item = &str> {
     let mut rest = Some(line);
     let fields = std::iter::from_fn(move || {
@@ -22,7 +22,7 @@ pub fn is_token(line: &str) -> bool {
         && (!text.starts_with('-') || split(text, false).next() != Some(DOCUMENT_START))
 }
 
-/// Whether a line could only be meant as a comment, if it does not have a token's columns.
+/// Whether a line has the form of a comment. It may still be a token, if it has a token's columns.
 pub fn looks_like_comment(line: &str) -> bool {
     line.strip_prefix('#').is_some_and(|rest| {
         rest.is_empty() || rest.starts_with([' ', '\t', '#']) || rest.contains(['=', ':'])

@@ -44,7 +44,8 @@ pub(super) fn has_qid<'a>(mut lines: impl Iterator<Item = &'a str>) -> bool {
 #[derive(Debug)]
 pub(super) struct SequenceParser {
     current: Option<u64>,
-    /// Whether a blank line ends a sequence, and each request may count anew.
+    /// Whether the input is interactive. A blank line then ends a sequence, and the next `qid` may
+    /// be any number.
     is_live: bool,
 }
 
@@ -109,7 +110,7 @@ pub(super) struct RowParser {
     /// The rows that a header has promised.
     promised: Option<usize>,
     rows: usize,
-    /// Whether a row without a label is unlabelled, and has no empty set.
+    /// Whether a row without a label is unlabelled. Otherwise it has the empty set of labels.
     needs_class: bool,
 }
 

@@ -14,8 +14,8 @@ const MAX_LINES: usize = 1 << 16;
 
 /// A matrix of finite numbers, read from CSV. A header may name its columns, and a first column its rows.
 ///
-/// Names that are numbers need an empty or worded corner cell, to tell them from the matrix. If
-/// both sides have such names, one side's are among the other's.
+/// Names that are numbers look like entries, so they need a corner cell that is empty or a word. If
+/// both the rows and the columns have such names, one list must contain the other.
 ///
 /// ```
 /// use structmin::data::{Input, NamedMatrix};
@@ -40,7 +40,8 @@ pub struct NamedMatrix {
 type NumberedRow = (usize, Vec<String>);
 
 impl NamedMatrix {
-    /// A square matrix whose rows and columns have the same `names`. Fails unless all is finite.
+    /// A square matrix whose rows and columns have the same `names`. Fails unless every entry is
+    /// finite.
     pub fn square(values: Array2<f64>, names: Vec<String>) -> Result<Self> {
         check::length("rows", names.len(), values.nrows())?;
         check::length("columns", names.len(), values.ncols())?;
@@ -157,7 +158,8 @@ impl NamedMatrix {
         Ok(Self { values, row_names, column_names })
     }
 
-    /// With words on one side only, the other side's first line may be numbered names. A zero diagonal rules that out.
+    /// The first row or column, if it may hold names such as 1, 2, 3 while only the other side has
+    /// words for names. A square matrix with a zero diagonal is taken for losses.
     fn side_like_names(&self) -> Option<&'static str> {
         let (side, first) = match (&self.row_names, &self.column_names) {
             (Some(_), None) => ("row", self.values.row(0)),
@@ -181,8 +183,8 @@ fn spelling(name: &str) -> String {
     without_zero_decimals(name).to_owned()
 }
 
-/// Whether the first row holds names, and whether the first column does. One bad cell makes neither,
-/// so that it is reported.
+/// Whether the first row holds names, and whether the first column does. A single bad cell is not
+/// taken for a name, so that it is reported.
 fn find_names(rows: &[NumberedRow]) -> (bool, bool) {
     let (corner, top) = (&rows[0].1[0], &rows[0].1[1..]);
     let left: Vec<String> = rows[1..].iter().map(|(_, row)| row[0].clone()).collect();

@@ -28,7 +28,7 @@ pub struct ReadOptions {
     pub(crate) label_names: Vec<String>,
     pub(crate) offsets: Option<Offsets>,
     pub(crate) empty_records: Option<EmptyRecords>,
-    /// That of a model's data, whose decisions hold where no option says otherwise.
+    /// The layout of the model that is continued. It applies where no option says otherwise.
     pub(crate) earlier: Option<Layout>,
 }
 
@@ -51,7 +51,7 @@ impl ReadOptions {
     }
 
     /// Takes the label from this column. The default is the last, unless the header or the cells
-    /// speak for another, and UPOS in CoNLL-U.
+    /// suggest another. In CoNLL-U it is UPOS.
     ///
     /// In CoNLL columns, the inputs run from the word up to the label, or to the end if the label
     /// comes first. In CoNLL-U the word is the only input. In CSV all other columns are. In CoNLL-U,
@@ -73,14 +73,14 @@ impl ReadOptions {
         Self { has_no_quotes: true, ..self }
     }
 
-    /// Makes a sequence of the rows of a table that follow each other with one value in this column.
-    /// An empty cell continues the sequence.
+    /// Makes a sequence of each run of rows that have the same value in this column. An empty cell
+    /// continues the sequence.
     #[must_use]
     pub fn with_group_column(self, column: impl ToString) -> Self {
         Self { group_column: Some(column.to_string()), ..self }
     }
 
-    /// Leaves out this column of a table, beside earlier ones.
+    /// Leaves out this column of a table. Call it once for each column.
     #[must_use]
     pub fn with_ignored_column(mut self, column: impl ToString) -> Self {
         self.ignored_columns.push(column.to_string());
@@ -114,7 +114,7 @@ impl ReadOptions {
     }
 
     /// Says what an empty list of spans or classes means. By default its record is kept, unless
-    /// all the others have one class.
+    /// every other record has exactly one class.
     #[must_use]
     pub fn with_empty_records(self, empty: EmptyRecords) -> Self {
         Self { empty_records: Some(empty), ..self }
@@ -140,7 +140,8 @@ impl ReadOptions {
         self
     }
 
-    /// Adds the matches of these lists to the features of columns, beside those of earlier ones.
+    /// Adds the matches of this gazetteer to the features of columns. Several gazetteers are
+    /// merged.
     #[must_use]
     pub fn with_gazetteer(mut self, gazetteer: Gazetteer) -> Self {
         self.extraction.add_gazetteer(gazetteer);

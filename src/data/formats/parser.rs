@@ -3,14 +3,15 @@
 use crate::data::lines::Role;
 use crate::data::{Caller, Layout, Notes, Sentence, Vocabulary};
 
-/// This many lines show a file's delimiter, or the mark that all its lines have.
+/// This many lines are examined to detect a file's delimiter, or a format that marks each line.
 pub(super) const SAMPLE_LINES: usize = 500;
 
 /// Stands between the members of a guessed set.
 pub(crate) const GUESS_SEPARATOR: &str = "\u{1f}";
 
 pub(super) trait Parser: std::fmt::Debug + Send {
-    /// Complete once an item has been read. Whether it has rows or columns is known at once.
+    /// The file's layout. It is complete once an item has been read, but says from the start
+    /// whether examples are rows or sequences.
     fn layout(&self) -> Layout;
 
     /// Adds a line to `sentence`.
@@ -31,14 +32,15 @@ pub(super) trait Parser: std::fmt::Debug + Send {
         Ok(())
     }
 
-    /// Adds what shows only at the end.
+    /// Adds the notes that can be made only at the end of the file.
     fn report(&self, _notes: &mut Notes) {}
 
-    /// Forgets a request that was refused. If it `was_first`, nothing is to be concluded from it.
+    /// Resets the parser after an error in interactive input. If the bad sentence `was_first`, the
+    /// layout that it suggested is dropped too.
     fn forget(&mut self, _was_first: bool) {}
 }
 
-/// What a model wants of its input.
+/// What a model needs of its input.
 #[derive(Clone, Copy)]
 pub(crate) struct InputSpec<'a> {
     pub layout: &'a Layout,

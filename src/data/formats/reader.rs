@@ -8,13 +8,13 @@ use crate::data::lines::Role;
 use crate::data::{Caller, Extraction, Format, Input, Layout, Notes, ReadOptions, Sentence};
 use crate::{Error, Result, memory};
 
-/// From this many lines of one sentence on, memory for as many again is asked for at each doubling.
+/// From this many lines on, each doubling of a sentence checks that there is memory for another.
 const LONG_SENTENCE: usize = 1 << 16;
 
 /// About what a token's features and scores take.
 const BYTES_PER_LINE: usize = 400;
 
-/// Most sentences have fewer tokens.
+/// The most tokens to reserve room for. Most sentences have fewer.
 const MAX_ROOM: usize = 48;
 
 /// This many lines without an item make a sentence of their own, so that they need not all be held.
@@ -28,7 +28,7 @@ const MAX_IDLE_LINES: usize = 1 << 12;
 pub struct Reader {
     input: Input,
     parser: Box<dyn Parser>,
-    /// How each sentence begins.
+    /// The empty sentence that each new one is cloned from.
     blank: Sentence,
     extraction: Arc<Extraction>,
     line: String,
@@ -110,19 +110,20 @@ impl Reader {
         &self.extraction
     }
 
-    /// Complete once an item has been read.
+    /// The file's layout, which is complete once an item has been read.
     pub(crate) fn layout(&self) -> Layout {
         Layout { array_width: self.input.array_width(), ..self.parser.layout() }
     }
 
-    /// What there is to say of the lines so far.
+    /// The remarks and warnings about the lines so far.
     pub(crate) fn notes(&self) -> Notes {
         let mut notes = self.input.notes.clone();
         self.parser.report(&mut notes);
         notes.with_counts_as_lines()
     }
 
-    /// Goes on after a request that was refused. Returns false where the next could not be found.
+    /// Skips to the next sentence after an error in interactive input. Returns false if its start
+    /// cannot be found.
     pub(crate) fn recover(&mut self, error: &Error, was_first: bool) -> bool {
         // The rows of an array would no longer match the tokens.
         if !matches!(error, Error::Line { .. }) || self.input.arrays.is_some() && self.is_inside {

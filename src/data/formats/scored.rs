@@ -17,7 +17,8 @@ use crate::data::{
 };
 use crate::{Error, Result};
 
-/// Another column than the usual one is the truth if it agrees with the guess this many times as often.
+/// A column replaces the usual one as the truth if it agrees with the guess this many times as
+/// often.
 const FAR_MORE: usize = 10;
 
 type SplitLine<'a> = Vec<&'a str>;
@@ -104,7 +105,7 @@ fn without_boundary(line: &str) -> &str {
     if line.split_ascii_whitespace().next() == Some("-X-") { "" } else { line }
 }
 
-/// Reads columns whose sentences may end in that way.
+/// Reads columns in which `-X-` may end a sentence.
 #[derive(Debug)]
 struct Bounded(Box<dyn Parser>);
 
@@ -123,7 +124,8 @@ impl Parser for Bounded {
     }
 }
 
-/// A word `predicted` in a file of columns has a guess after it.
+/// Whether a line is a table's header with a `predicted` column. If `predicted` is only a word of
+/// the text, a label follows it and not just the names that `predict` adds.
 fn is_table_with_guess(lines: &[&str]) -> bool {
     let is_name =
         |name: &str| ["confidence", "best_", "score_"].iter().any(|start| name.starts_with(start));
@@ -140,7 +142,8 @@ fn cut(line: &str, added: usize) -> Option<(&str, &str)> {
     Some((cells.next()?, guess))
 }
 
-/// Whether the cell before the guess is the truth, in rows whose first cell might be.
+/// Whether the truth is the cell just before the guess, and not where CRFsuite's format or CoNLL-U
+/// has it.
 fn is_last_two(rows: &[SplitLine], added: usize) -> bool {
     let agreeing = |place: &dyn Fn(&SplitLine) -> usize| {
         rows.iter()
@@ -171,7 +174,8 @@ fn added_cells(rows: &[SplitLine]) -> usize {
     let figures =
         (0..).step_by(2).take_while(has_figures).filter(|&back| column(back).any(is_figure));
     let Some(back) = figures.last() else { return 1 };
-    // The leftmost figure is a confidence after the guess, or a score after its copy.
+    // The leftmost number is either a confidence, or the score of the best output. A score follows
+    // a copy of the guess.
     let is_copy = |row: &SplitLine| {
         row.len() > back + 3 && row[row.len() - back - 2] == row[row.len() - back - 3]
     };
@@ -190,7 +194,7 @@ fn added_cells(rows: &[SplitLine]) -> usize {
 
 /// The place of the candidate that is the truth: the `usual` one, unless another agrees far more with the guesses.
 fn agreeing(candidates: &[Vec<&str>], guesses: &[&str], usual: usize) -> usize {
-    // Most tokens are outside any chunk in every column of tags.
+    // Most tokens are `O` in every column of tags, so also count the agreement without them.
     let agreement = |place: usize| {
         let same = || {
             candidates[place]
@@ -205,14 +209,14 @@ fn agreeing(candidates: &[Vec<&str>], guesses: &[&str], usual: usize) -> usize {
     };
     let ((inside, all), (usual_inside, usual_all)) = (agreement(best), agreement(usual));
     let is_far_better = inside > FAR_MORE * usual_inside || all > FAR_MORE * usual_all;
-    // A column of words agrees by chance where a sign is its own tag.
+    // The column of words agrees by chance where a punctuation mark is its own tag.
     let is_plausible = usual_all == 0
         || TagCounts::of(candidates[best].iter().copied()).are_mostly_tags()
         || 2 * all > guesses.len();
     if is_far_better && is_plausible { best } else { usual }
 }
 
-/// Their columns among those of tokens or of a table.
+/// The columns of the truth and of the guess.
 fn truth_and_guess(
     profile: &Profile,
     label: Option<&str>,

@@ -17,7 +17,7 @@ fn misfit(cause: &str) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidInput, cause)
 }
 
-/// Whether an added column holds labels, and no figures.
+/// Whether an added column holds labels, and not numbers.
 fn has_labels(name: &str) -> bool {
     name != "confidence" && !name.starts_with("score_")
 }
@@ -28,15 +28,16 @@ fn has(text: &str, wanted: u8) -> bool {
 }
 
 impl Sentence {
-    /// Writes the lines as they were read, each item's with its entry of `labels` added. A row of a
-    /// table gets all of them, joined by commas.
+    /// Writes the lines as they were read, and appends each item's entry of `labels` to its line. A
+    /// row of a table gets all the labels, joined by commas.
     pub fn write_tagged(&self, labels: &[&str], out: &mut impl Write) -> io::Result<()> {
         self.write_columns(&[(PREDICTED, labels)], out)
     }
 
-    /// Writes the lines as they were read, each item's with its cell of each of these columns added.
-    /// A row gets all the cells of a column, joined. Their names go into the header of a CSV file, and
-    /// are keys in JSON lines. A line that holds a whole sentence otherwise becomes a line for each token.
+    /// Writes the lines as they were read, and appends these named columns, each with a cell for
+    /// every item. A row gets all the cells of a column, joined. The names go into the header of a
+    /// CSV file, and are keys in JSON lines. In other formats, a line that holds a whole sentence
+    /// becomes a line for each token.
     pub fn write_columns(
         &self,
         columns: &[(&str, &[&str])],

@@ -41,7 +41,7 @@ pub struct Chunk<'a> {
     pub start: usize,
     /// The token after its last.
     pub end: usize,
-    /// What its tags have beside their letter.
+    /// Its type, such as `LOC`.
     pub kind: &'a str,
 }
 
@@ -141,7 +141,7 @@ impl Scheme {
         self.fits(tags, chunk, |_| false)
     }
 
-    /// A chunk's end beside an unknown tag fits any scheme.
+    /// Whether `chunk` is well-formed. A boundary next to an unknown tag fits any scheme.
     fn fits(self, tags: &[&str], chunk: Chunk, is_unknown: impl Fn(usize) -> bool) -> bool {
         let at = |position: usize| parse_or_outside(tags.get(position).copied());
         let before = chunk.start.wrapping_sub(1);
@@ -150,7 +150,7 @@ impl Scheme {
     }
 }
 
-/// What the true tags so far say of their scheme.
+/// Counts how well the true tags so far fit each scheme.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct SchemeVotes {
     chunk_tags: usize,
@@ -164,7 +164,7 @@ impl SchemeVotes {
         self.vote(tags, |_| false);
     }
 
-    /// The same where some tags are unknown.
+    /// As [`add`](Self::add), where some tags are unknown.
     pub fn add_partial(&mut self, tags: &[Option<&str>]) {
         let filled = Vec::from_iter(tags.iter().map(|tag| tag.unwrap_or("O")));
         self.vote(&filled, |position| tags.get(position) == Some(&None));
@@ -195,7 +195,7 @@ impl SchemeVotes {
         (0..Scheme::ALL.len()).rev().max_by_key(|&place| self.well_formed[place]).unwrap_or(0)
     }
 
-    /// The scheme that the tags keep, but for a few slips.
+    /// The scheme that the tags follow, apart from a few mistakes.
     pub fn scheme(&self) -> Option<Scheme> {
         let fits = self.well_formed[self.best()] as f64 >= (1.0 - NOISE) * self.chunks as f64;
         (self.chunks > 0 && self.has_chunks() && fits).then(|| Scheme::ALL[self.best()])

@@ -28,7 +28,7 @@ pub struct Metrics {
     /// For each true label, what was guessed instead.
     confusions: BTreeMap<String, BTreeMap<String, usize>>,
     lenient: LabelCounts,
-    /// The scheme is known only at the end, so each has its own.
+    /// The strict counts under each scheme, since the right scheme is known only at the end.
     strict: [LabelCounts; Scheme::ALL.len()],
 }
 
@@ -44,7 +44,7 @@ fn entry<'a, V: Default>(map: &'a mut BTreeMap<String, V>, name: &str) -> &'a mu
 }
 
 impl LabelCounts {
-    /// Both lists are sorted.
+    /// Counts one example. Both lists must be sorted.
     fn add<T: Ord>(&mut self, truth: &[T], guess: &[T], name: impl Fn(&T) -> &str) {
         truth.iter().for_each(|wanted| entry(&mut self.0, name(wanted))[2] += 1);
         for guessed in guess {
@@ -182,7 +182,7 @@ impl Metrics {
         self.labels.add(&truth, &guess, |label| label);
     }
 
-    /// Pooled over the labels, with the number of labels that were missed or wrongly given.
+    /// The micro-averaged scores, and the number of labels that were missed or wrongly given.
     pub(crate) fn pooled_labels(&self) -> (Scores, usize) {
         let [right, guessed, wanted] = self.labels.total();
         (Scores::of([right, guessed, wanted]), guessed + wanted - 2 * right)
@@ -214,7 +214,8 @@ impl Metrics {
         self.tally(false).map(|tally| Scores::of(tally.total()))
     }
 
-    /// The same without the chunks that are ill-formed in the [scheme](Self::scheme).
+    /// As [`chunks`](Self::chunks), without the chunks that are ill-formed in the
+    /// [scheme](Self::scheme).
     pub fn strict_chunks(&self) -> Option<Scores> {
         self.tally(true).map(|tally| Scores::of(tally.total()))
     }

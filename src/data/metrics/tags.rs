@@ -9,10 +9,10 @@ use crate::data::Sentence;
 /// Among chunk tags, these stand for a token that has no label.
 pub(crate) const MARKS: [&str; 3] = ["?", "_", "-100"];
 
-/// If this many sentences have not shown what a mark means, it is a label.
+/// If this many sentences do not show whether a mark means "unlabelled", it is taken for a label.
 const MAX_WAITING: usize = 1000;
 
-/// How many of some labels are of each sort. Marks are of none.
+/// How many labels are of each kind. The [`MARKS`] are not counted.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct TagCounts {
     pub outside: usize,
@@ -70,7 +70,7 @@ pub(crate) struct FullyLabelled<I> {
     /// The marks that a model does not know as labels.
     marks: Vec<&'static str>,
     counts: TagCounts,
-    /// From the first sentence with a mark whose meaning is open.
+    /// The sentences that are held back, from the first with a mark whose meaning is not known yet.
     waiting: VecDeque<Sentence>,
     pub left_out: usize,
 }
@@ -87,7 +87,7 @@ impl<I> FullyLabelled<I> {
         }
     }
 
-    /// `None` while the labels so far leave it open.
+    /// Whether `sentence` has unlabelled tokens. `None` if the labels so far do not tell.
     fn is_partial(&self, sentence: &Sentence) -> Option<bool> {
         let marks = || sentence.labels().filter(|label| self.marks.contains(label));
         if sentence.is_partial || sentence.is_row || marks().next().is_none() {
@@ -120,7 +120,7 @@ impl<I: Iterator<Item = Result<Sentence>>> Iterator for FullyLabelled<I> {
                 None => return self.waiting.pop_front().map(Ok),
                 error => return error,
             };
-            // More labels would hardly change the verdict.
+            // Past this many labels, more would hardly change the decision.
             if self.counts.typed + self.counts.other < MAX_WAITING {
                 sentence.labels().for_each(|label| self.counts.add(label, 1));
             }

@@ -128,7 +128,7 @@ impl TokenArrays {
     }
 }
 
-/// Keeps from the parser what would make it allocate, nest or multiply without end.
+/// Refuses a header that could make the parser allocate too much, nest too deeply or overflow.
 fn check_header(head: &[u8]) -> Result<(), &'static str> {
     let (len, start) = match *head.strip_prefix(b"\x93NUMPY").ok_or("this is not a .npy file")? {
         [1, _, a, b, ..] => (usize::from(u16::from_le_bytes([a, b])), 10),

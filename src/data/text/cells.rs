@@ -28,8 +28,9 @@ impl Splitter {
         Self { delimiter, has_quotes, ..Self::default() }
     }
 
-    /// Quotes are text between TABs, if the lines that they would join are whole rows as they stand.
-    /// A TAB hardly ever stands inside quotes, but a comma does.
+    /// A splitter for these `lines`. In a TAB-separated file, quotes are read as text if the lines
+    /// that they would join are complete rows already. Quoted cells often hold commas, but hardly
+    /// ever TABs.
     pub fn fitting(lines: &[&str], delimiter: u8, has_quotes: bool) -> Self {
         let mut splitter = Self::new(delimiter, has_quotes);
         let widths = || {
@@ -148,10 +149,10 @@ pub(crate) fn unguarded(cell: &str) -> &str {
     cell.strip_prefix('\'').filter(|rest| is_formula(rest)).unwrap_or(cell)
 }
 
-/// What adds these cells to a row, and ends its line.
+/// The bytes that append these cells to a row and end its line.
 pub(crate) fn row_end(cells: &[&str], delimiter: u8) -> Vec<u8> {
     let mut writer = WriterBuilder::new().delimiter(delimiter).build();
-    // Each byte may be doubled, beside a delimiter, two quotes and an apostrophe.
+    // Escaping may double each byte, and a cell may add a delimiter, two quotes and an apostrophe.
     let (mut out, mut len) =
         (vec![0; cells.iter().map(|cell| 2 * cell.len() + 4).sum::<usize>() + 1], 0);
     for &cell in cells {

@@ -6,12 +6,13 @@ use encoding_rs::{Decoder, DecoderResult, UTF_8};
 
 const CHUNK_BYTES: usize = 1 << 13;
 
-/// Stands for bytes that do not fit the encoding. No UTF-8 has it, so only their line is refused.
+/// Replaces bytes that do not fit the encoding. It is invalid in UTF-8, so only their line is
+/// refused.
 const MALFORMED: u8 = 0xff;
 
 pub(super) struct DecodedStream {
     bytes: Box<dyn BufRead + Send>,
-    /// A byte-order mark outranks its encoding.
+    /// A byte-order mark overrides the decoder's encoding.
     pub decoder: Decoder,
     text: Vec<u8>,
     consumed: usize,

@@ -1,4 +1,4 @@
-//! Unpacks gzip, but not without end.
+//! Unpacks gzip, and refuses decompression bombs.
 
 use std::io::{self, BufRead, Read};
 
@@ -15,7 +15,7 @@ pub(super) struct Unpacker<R> {
 
 impl<R: BufRead> Unpacker<R> {
     pub fn new(packed: R) -> Self {
-        // What is left of the limit counts the packed bytes.
+        // `Take` serves only to count the packed bytes that have been read.
         Self { decoder: MultiGzDecoder::new(packed.take(u64::MAX)), unpacked: 0 }
     }
 }

@@ -28,15 +28,17 @@ pub struct Input {
     follows_cr: bool,
     lines_decoded: usize,
     peeked: VecDeque<String>,
-    /// Whether another program waits for each answer, so that nothing may be read ahead.
+    /// Whether the input is interactive: another program waits for each answer, so nothing may be
+    /// read ahead.
     pub(crate) is_live: bool,
-    /// What a live input has met after the peeked lines.
+    /// An error that peeking met in interactive input. It is returned after the peeked lines.
     failure: Option<Error>,
     /// Whether a line was refused before its end.
     is_in_bad_line: bool,
     pub(crate) notes: Notes,
     pub(crate) arrays: Option<TokenArrays>,
-    /// The lines that are held, each with an LF, and where the next begins.
+    /// The lines that [`hold`](Self::hold) has read ahead, each with an LF, and the offset of the
+    /// next.
     held: (String, usize),
 }
 
@@ -219,7 +221,8 @@ impl Input {
         })
     }
 
-    /// Serves these lines for the text that was taken. Errors then add `suffix` to the name.
+    /// Makes `lines` the input, in place of the text that was taken. Errors then add `suffix` to
+    /// the name.
     pub(crate) fn replace_lines(&mut self, lines: Vec<String>, suffix: &str) {
         (self.lines_decoded, self.peeked) = (lines.len(), lines.into());
         self.name += suffix;
@@ -265,7 +268,8 @@ impl Input {
         Ok(true)
     }
 
-    /// Unlike the standard library's, it ends a line at a lone CR too, and bounds its length.
+    /// Reads the bytes of one line. Unlike `BufRead::read_line`, it ends a line at a lone CR too,
+    /// and bounds its length.
     fn split_line(&mut self, line: &mut Vec<u8>) -> Result<bool> {
         loop {
             let unread = self.text.ahead(1).map_err(|error| Error::io(&self.name, error))?;

@@ -30,13 +30,15 @@ pub(crate) fn is_missing(cell: &str) -> bool {
         || cell.starts_with('#') && cell.ends_with(['!', '?'])
 }
 
-/// Whether a cell is no number with either decimal mark, and no missing one: a word, a date or a range.
+/// Whether a cell is neither a number, with either decimal mark, nor missing. Words, dates and
+/// ranges are such codes.
 pub(crate) fn is_code(cell: &str) -> bool {
     !(cell.is_empty() || is_missing(cell) || cell.parse::<f64>().is_ok())
         && readings(cell) == [None, None]
 }
 
-/// The number with a decimal point, and with a decimal comma. It may have a unit, and groups of digits.
+/// The cell's value if read with a decimal point, and if read with a decimal comma. It may have a
+/// unit and thousands separators.
 fn readings(cell: &str) -> [Option<f64>; 2] {
     let bare = cell.strip_prefix(['-', '−']);
     let sign = if bare.is_some() { "-" } else { "" };
@@ -65,7 +67,7 @@ pub(crate) fn without_zero_decimals(label: &str) -> &str {
     }
 }
 
-/// How a file marks the decimals of its numbers. Where cells disagree, the later one here counts.
+/// A file's decimal mark. If cells disagree, the later variant wins.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum DecimalMark {
     #[default]
@@ -75,7 +77,8 @@ pub(crate) enum DecimalMark {
 }
 
 impl DecimalMark {
-    /// The mark that some cell has where it can be no thousands separator.
+    /// The decimal mark that the cells show. A mark that could be a thousands separator shows
+    /// nothing.
     pub fn of<'a>(cells: impl Iterator<Item = &'a str>) -> Self {
         let shown = |cell| {
             Self::of_plain(cell).unwrap_or_else(|| match readings(cell) {
@@ -90,7 +93,8 @@ impl DecimalMark {
         cells.map(shown).max().unwrap_or_default()
     }
 
-    /// What a cell shows that is plainly a number: digits, and perhaps a mark that sets off no thousands.
+    /// The decimal mark of a plain number: digits, with at most one mark that cannot be a thousands
+    /// separator. `None` for any other cell.
     #[inline]
     pub fn of_plain(cell: &str) -> Option<Self> {
         let digits = |bytes: &[u8]| bytes.iter().take_while(|byte| byte.is_ascii_digit()).count();

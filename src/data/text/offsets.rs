@@ -1,4 +1,4 @@
-//! The ways in which tools count the places in a text.
+//! The conventions by which annotation tools count offsets in a text.
 
 use std::fmt;
 use std::ops::Range;
@@ -40,7 +40,7 @@ pub struct Offsets {
 impl Offsets {
     pub(crate) const CONVENTIONS: usize = 12;
 
-    /// The default comes first.
+    /// Every convention, with the default first.
     pub(crate) fn all() -> [Self; Self::CONVENTIONS] {
         std::array::from_fn(|convention| Self {
             unit: UNITS[convention % 3],
@@ -49,7 +49,8 @@ impl Offsets {
         })
     }
 
-    /// Bytes and inclusive ends often fit by chance, and few tools count them.
+    /// How unusual the convention is. Few tools count bytes or inclusive ends, and those often fit
+    /// by chance.
     pub(crate) fn rarity(self) -> u8 {
         u8::from(self.unit == Unit::Bytes) + u8::from(self.is_inclusive)
     }
@@ -87,11 +88,11 @@ impl FromStr for Offsets {
     }
 }
 
-/// Finds the bytes of a text that offsets stand for.
+/// Converts offsets under any convention to byte offsets in a text.
 pub(crate) struct OffsetMap<'a> {
     text: &'a str,
-    /// Each character that may count for more or less than its bytes: where it ends in each unit,
-    /// and the CRLFs so far.
+    /// For each non-ASCII character and each CRLF: where it ends in each unit, and the number of
+    /// CRLFs up to there.
     ends: Vec<([usize; 3], usize)>,
 }
 

@@ -1,4 +1,4 @@
-//! The one way into a corpus: labelled sentences, one at a time.
+//! Builds a corpus from labelled sentences, one at a time.
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
@@ -20,10 +20,10 @@ use crate::task::structure::MAX_LABELS;
 use crate::task::{Predictor, TaskKind};
 use crate::{Error, Result, SparseRows, check};
 
-/// A thread that joins late still finds sentences to take.
+/// The most sentences in one parallel job. Small jobs keep all threads busy.
 const DRAFTS_AT_ONCE: usize = 16;
 
-/// Sums of such numbers of copies stay finite.
+/// The most copies of one example. It keeps their sums finite.
 const MAX_COPIES: f64 = 1e100;
 
 /// Makes a [`Corpus`] of labelled [`Sentence`]s in memory. It keeps only their features' numbers.
@@ -55,11 +55,11 @@ const MAX_COPIES: f64 = 1e100;
 pub struct CorpusBuilder {
     kind: TaskKind,
     extraction: Arc<Extraction>,
-    /// That of the first sentence, which all must share.
+    /// The layout of the first sentence, which all must share.
     layout: Option<Layout>,
-    /// Those of a table, if they are given.
+    /// The columns of a table, if they were given.
     columns: Option<Columns>,
-    /// The sentences so far, with the empty and the refused ones.
+    /// The number of sentences pushed, including empty and refused ones.
     pushed: usize,
     labels: CountedNames,
     attributes: CountedNames,
@@ -67,11 +67,11 @@ pub struct CorpusBuilder {
     examples: Vec<EncodedExample>,
     votes: SchemeVotes,
     marks: MarkEvidence,
-    /// The labels that stand for none, if they were named.
+    /// The labels that mark an unlabelled token, if the user named them.
     named_marks: Option<Vec<String>>,
     keeps_label_order: bool,
     caller: Caller,
-    /// In all examples that are kept.
+    /// The number of feature values in all examples that are kept.
     features: usize,
     pub(super) ranks: Option<Ranks>,
 }
@@ -207,13 +207,14 @@ impl CorpusBuilder {
         })
     }
 
-    /// Extracts what it can of these sentences, on all threads.
+    /// Extracts the features of these sentences on all threads, without adding new names.
     pub(super) fn draft(&self, sentences: &[Sentence]) -> Vec<Option<Draft>> {
         let draft = |sentence| Draft::of(sentence, &self.extraction, &self.attributes.names);
         sentences.par_iter().with_max_len(DRAFTS_AT_ONCE).map(draft).collect()
     }
 
-    /// Adds a sentence whose inputs are sound. An error comes with the item that it concerns.
+    /// Adds a sentence whose inputs have been checked. An error comes with the index of the item at
+    /// fault.
     pub(super) fn add(
         &mut self,
         sentence: &Sentence,
@@ -249,7 +250,7 @@ impl CorpusBuilder {
         Ok(())
     }
 
-    /// The labels that stand for none, and whether they are only guessed.
+    /// The labels that mark an unlabelled token, and whether they were guessed from the data.
     pub(super) fn marks(&self, layout: &Layout) -> (Vec<String>, bool) {
         let marks: Vec<&str> = match &self.named_marks {
             Some(named) => named.iter().map(String::as_str).chain(self.marks.stated()).collect(),
@@ -374,7 +375,8 @@ impl CorpusBuilder {
             ..
         } = self;
         ranks.iter_mut().for_each(|ranks| ranks.prepend_sample(&mut examples));
-        // Frequent rows then share cache lines, and Viterbi's backward scan meets its label early.
+        // Sort by frequency, so that frequent rows of weights share cache lines, and Viterbi's
+        // backward scan finds its label early.
         let [new_attribute, new_pair] =
             [&mut attributes, &mut pair_attributes].map(CountedNames::sort_by_frequency);
         let new_label = match keeps_label_order {

@@ -1,4 +1,4 @@
-//! Goes on from a trained model, with new data, features and labels.
+//! Continues training from a model, with new data, features and labels.
 
 use std::sync::Arc;
 
@@ -76,7 +76,8 @@ impl Predictor {
             (.., Some(Places { word, label, total })) if layout.format != Format::Tagged => {
                 let key =
                     layout.extras.label_key.as_ref().map(|label_key| format!(".{}", label_key.key));
-                // A label that came last stays last, also behind new columns.
+                // If the label was the last column, leave it unnamed, so that new data may add
+                // columns before it.
                 let is_named = layout.format == Format::Conllu || label + 1 != total;
                 (Some(number(word)), is_named.then(|| number(label) + &key.unwrap_or_default()))
             }

@@ -1,6 +1,7 @@
-//! Finds the examples that are copies of each other, so that none is tested on itself.
+//! Finds duplicate examples, so that no held-out example has a copy among the training examples.
 //!
-//! In a table of a few categories, equal rows are no copies: they recur by chance, and will in new data too.
+//! Equal rows of a table with few categories do not count as copies. They recur by chance, and will
+//! recur in new data too.
 
 use std::hash::{BuildHasher, Hasher};
 
@@ -10,7 +11,8 @@ use foldhash::quality::FixedState;
 use super::encoded::EncodedExample;
 use crate::task::{Corpus, TaskKind};
 
-/// If so few different examples come so often on average, new data will have the same ones.
+/// With fewer than `FEW` distinct examples, which occur `OFTEN` times on average, new data will
+/// repeat them too.
 const FEW: usize = 20;
 const OFTEN: usize = 3;
 
@@ -20,15 +22,15 @@ const SAMPLE_ROWS: usize = 1000;
 pub(crate) struct Copies {
     /// For each example, the first one with the same features.
     pub originals: Vec<usize>,
-    /// The number of examples that are their own originals, on all ranks of any cluster.
+    /// The number of examples that are not copies of earlier ones, over all ranks.
     pub distinct: usize,
-    /// What the rule for λ takes for their number. It also has the copies that an example stands
-    /// for, where equal examples recur by chance.
+    /// The n in the default λ: the distinct examples, plus the repeats that are explained by
+    /// chance.
     pub independent: f64,
 }
 
 impl Copies {
-    /// The examples that are their own originals.
+    /// The examples that are not copies of earlier ones.
     pub fn firsts(&self) -> impl Iterator<Item = usize> {
         (0..self.originals.len()).filter(|&index| self.originals[index] == index)
     }
@@ -69,7 +71,7 @@ impl Corpus {
     }
 }
 
-/// An example that stands for less than one copy was still seen once.
+/// How often an example was observed. A fraction of a copy counts as once.
 fn occurrences(example: &EncodedExample) -> f64 {
     example.copies.max(1.0)
 }
@@ -80,7 +82,7 @@ fn hash(example: &EncodedExample) -> u64 {
     hasher.finish()
 }
 
-/// Whether one such row or more would be expected if the columns were independent.
+/// A test of whether a row is expected at least once by chance, if the columns were independent.
 fn expected_rows(rows: &[EncodedExample]) -> impl Fn(&EncodedExample) -> bool {
     let sample = rows.iter().step_by(rows.len().div_ceil(SAMPLE_ROWS));
     let total: f64 = rows.iter().map(occurrences).sum();

@@ -17,7 +17,7 @@ impl CountedNames {
         self.count_any(id)
     }
 
-    /// Counts a name that may just have got its number.
+    /// Counts a name by its number, which may be new.
     fn count_any(&mut self, id: usize) -> usize {
         if id == self.counts.len() {
             self.counts.push(0);
@@ -38,14 +38,14 @@ impl CountedNames {
         }
     }
 
-    /// Counts a name that has a number, and gives that back.
+    /// Counts a known name, and returns its number.
     #[inline]
     pub fn count(&mut self, id: u32) -> u32 {
         self.counts[id as usize] = self.counts[id as usize].saturating_add(1);
         id
     }
 
-    /// Counts the names in `rows` for their further copies, a fraction of one as a whole.
+    /// Counts the names in `rows` again for each copy after the first, with `copies` rounded up.
     pub fn count_copies(&mut self, rows: &SparseRows, copies: f64) {
         if copies > 1.0 {
             let further = copies.ceil() as u32 - 1;
@@ -80,7 +80,7 @@ impl CountedNames {
         new_number
     }
 
-    /// Returns each old number's new one, if it is kept.
+    /// Keeps the names that pass `keep`. Returns the new number of each old one, if it is kept.
     pub fn retain(&mut self, keep: impl Fn(&str) -> bool) -> Vec<Option<usize>> {
         let old = std::mem::take(self);
         let renumber = |(name, count): (&str, u32)| {
@@ -92,7 +92,8 @@ impl CountedNames {
         old.names.names().zip(old.counts).map(renumber).collect()
     }
 
-    /// Returns how many are left.
+    /// Drops the names that occur fewer than `least` times, and returns how many are left. The
+    /// names must be sorted by frequency.
     pub fn drop_below(&mut self, least: usize) -> usize {
         self.counts.retain(|&count| count as usize >= least);
         self.names = self.names.names().take(self.counts.len()).collect();

@@ -1,4 +1,4 @@
-//! A sentence's features, as far as they can be numbered without adding a name.
+//! A sentence's features, extracted without changing the shared vocabulary.
 //!
 //! Many are drafted at once. Their new names are then added in the order of the sentences, so every
 //! name gets the same number on any number of threads.
@@ -11,14 +11,14 @@ use crate::{Result, SparseRows};
 const MAX_ITEMS: usize = 1000;
 
 pub(super) struct Draft {
-    /// A feature from `known` on stands for one of the `new` names.
+    /// A feature number of `known` or more refers to one of the `new` names.
     rows: SparseRows,
     known: usize,
     new: Names,
 }
 
 impl Draft {
-    /// Nothing for a very long sentence, or for a bad one.
+    /// `None` for an empty, very long or invalid sentence, which the builder then extracts itself.
     pub fn of(sentence: &Sentence, extraction: &Extraction, names: &Vocabulary) -> Option<Self> {
         let (known, mut new) = (names.len(), Names::default());
         let number = |asked: &Names, ids: &mut Vec<u32>| {
@@ -33,7 +33,8 @@ impl Draft {
         Some(Self { rows: rows.ok()?, known, new })
     }
 
-    /// Adds the new names, and counts all.
+    /// Adds the new names to `attributes`, counts all names, and returns the rows with their final
+    /// numbers.
     pub fn finish(self, attributes: &mut CountedNames) -> SparseRows {
         let (Self { mut rows, known, new }, mut ids) = (self, Vec::new());
         attributes.add_all(&new, &mut ids);

@@ -3,7 +3,7 @@
 use crate::SparseRows;
 use crate::task::TaskKind;
 
-/// Stands among a sequence's labels for one that is not known.
+/// The label of a token whose true label is not known.
 pub(crate) const UNLABELLED: usize = usize::MAX;
 
 #[derive(Clone, Debug)]
@@ -17,12 +17,13 @@ pub(crate) struct EncodedExample {
     pub weight: f64,
     /// How many examples it stands for.
     pub copies: f64,
-    /// Whether it is here only for the scales.
+    /// Whether it belongs to a cluster's shared sample, which serves only to compute the feature
+    /// scales.
     pub is_sample: bool,
 }
 
 impl EncodedExample {
-    /// Further rows of its features are for transitions.
+    /// The number of tokens, or 1 for a row. Any further rows of `features` are for transitions.
     pub fn num_items(&self, kind: TaskKind) -> usize {
         if kind == TaskKind::Sequence { self.labels.len() } else { 1 }
     }

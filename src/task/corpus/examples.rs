@@ -24,10 +24,10 @@ pub struct Corpus {
     pub(crate) extraction: Arc<Extraction>,
     pub(crate) scheme: Option<Scheme>,
     pub(crate) labels: Vocabulary,
-    /// What its file had for the tokens without a label.
+    /// The labels that marked unlabelled tokens in the data.
     pub(crate) marks: Vec<String>,
     pub(crate) attributes: CountedNames,
-    /// Those of `B` templates.
+    /// The attributes of transitions, from `B` templates.
     pub(crate) pair_attributes: CountedNames,
     pub(crate) examples: Vec<EncodedExample>,
     /// Indexed by the predicted and the true label.
@@ -35,7 +35,8 @@ pub struct Corpus {
     pub(crate) base: Option<Arc<Predictor>>,
     pub(crate) dev: Option<Arc<DevSet>>,
     pub(crate) notes: Notes,
-    /// On a cluster, `examples` are a sample of all, and then this rank's.
+    /// Set on a cluster. `examples` then holds a sample of the whole corpus, followed by this
+    /// rank's share.
     pub(crate) ranks: Option<Ranks>,
 }
 
@@ -61,7 +62,7 @@ impl Corpus {
         has_any.then_some(self.extraction.feature_set)
     }
 
-    /// The corpus that reading with the first set of built-in features gives.
+    /// Drops the features that only the second built-in set has.
     pub(crate) fn with_first_feature_set(mut self) -> Result<Self> {
         if self.feature_set() == Some(FeatureSet::Second) {
             let new_ids = self.attributes.retain(|name| !FeatureSet::is_added_by_second(name));
@@ -73,7 +74,8 @@ impl Corpus {
         Ok(self)
     }
 
-    /// Makes a part of each plain transition at each position, where there was one for its count in a sequence.
+    /// Gives each position its own transition scores. Otherwise a sequence has one part for each
+    /// pair of labels, which counts that pair.
     pub(crate) fn with_repeated_transitions(mut self) -> Result<Self> {
         if self.kind == TaskKind::Sequence && !self.extraction.has_pairs() {
             Arc::make_mut(&mut self.extraction).repeats_transitions = true;
@@ -93,7 +95,8 @@ impl Corpus {
         self.kind
     }
 
-    /// The scheme of chunk tags that it keeps, if any. A predictor then gives only sequences that are legal in it.
+    /// The scheme that its chunk tags follow, if any. A predictor then gives only sequences that
+    /// are legal in it.
     pub fn scheme(&self) -> Option<Scheme> {
         self.scheme
     }
@@ -102,7 +105,7 @@ impl Corpus {
         self.ranks.as_ref().map(|ranks| &ranks.cluster)
     }
 
-    /// Identifies the examples.
+    /// A checksum of the attributes and the examples.
     pub(crate) fn fingerprint(&self) -> u32 {
         let (mut hash, mut bytes) = (crc32fast::Hasher::new(), Vec::new());
         for names in [&self.attributes.names, &self.pair_attributes.names] {
@@ -137,7 +140,8 @@ impl Corpus {
         self.ranks.as_ref().map_or(self.examples.len(), |ranks| ranks.examples)
     }
 
-    /// The same, with each counted as the [copies](crate::task::CorpusBuilder::push_copies) that it stands for.
+    /// The number of examples, with each counted as the
+    /// [copies](crate::task::CorpusBuilder::push_copies) that it stands for.
     pub fn num_copies(&self) -> f64 {
         let local = || self.examples.iter().map(|example| example.copies).sum();
         self.ranks.as_ref().map_or_else(local, |ranks| ranks.examples as f64)

@@ -1,4 +1,4 @@
-//! The form of sentences in memory, as that of the files which their model will read.
+//! Infers a file layout from sentences in memory, so that their model can read files too.
 
 use std::collections::HashSet;
 
@@ -56,8 +56,9 @@ pub(super) fn check_same(first: &Layout, other: &Layout) -> Result<()> {
     check::length("numbers in each row of the array", first.array_width, other.array_width)
 }
 
-/// A column of texts for the attributes `name=text` that are 1 and never meet in a row, and a
-/// column of numbers for each other attribute.
+/// Infers a table's columns from attribute names. Attributes `name=text` make one categorical
+/// column if their values are 1 and no row has two of them. Every other attribute is a numeric
+/// column.
 pub(super) fn columns(
     attributes: &Vocabulary,
     rows: &[EncodedExample],
@@ -88,8 +89,8 @@ pub(super) fn columns(
     named.map(column).collect()
 }
 
-/// LIBSVM if that would read all names and labels as they are, and otherwise CSV. A
-/// `label_name` keeps it CSV.
+/// The layout of rows from memory: LIBSVM if that format can hold all names and labels unchanged,
+/// and otherwise CSV. With a `label_name` it is always CSV.
 pub(super) fn of_table(
     kind: TaskKind,
     mut features: Vec<Column>,
@@ -129,7 +130,8 @@ pub(super) fn of_table(
     }
 }
 
-/// The layout in which `model` still reads its files once it has learned `corpus`, with any new columns.
+/// The layout of `model` after it has learned `corpus`: it reads its old files, plus any new
+/// columns.
 pub(super) fn continued(corpus: &Corpus, model: &Predictor) -> Result<Layout> {
     check_same(&model.layout, &corpus.layout)?;
     if corpus.kind == TaskKind::Sequence || !model.layout.is_plain() {

@@ -1,4 +1,4 @@
-//! What stands in for a table's missing numbers.
+//! Imputes a table's missing numbers by their column's median.
 
 use super::ranks::sample_of;
 use crate::task::Corpus;
@@ -8,7 +8,8 @@ use crate::{Result, SparseRows};
 const MEDIAN_ROWS: usize = 2000;
 
 impl Corpus {
-    /// Notes the median of each column of numbers. A row that neither has nor misses one has a zero.
+    /// Stores the median of each numeric column. Rows are sparse, so a row with neither a value nor
+    /// the missing indicator has a zero.
     pub(super) fn record_medians(&mut self) {
         let Some(table) = &mut self.layout.table else { return };
         let (names, rows) = (&self.attributes.names, sample_of(&self.examples));

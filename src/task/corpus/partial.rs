@@ -1,22 +1,24 @@
-//! Tokens without a label.
+//! Detects *marks*: labels such as `?` and `_` that mean that a token has no label.
 
 use super::counted::CountedNames;
 use crate::data::{Format, Layout, MARKS, Remedy, SchemeVotes, Sentence, TagCounts};
 use crate::task::corpus::encoded::{EncodedExample, UNLABELLED};
 use crate::task::{Corpus, TaskKind};
 
-/// No set of labels has `?` on this share of the tokens, apart from question marks and the ends of questions.
+/// `?` is a mark if it labels this share of the tokens, not counting question marks and the last
+/// token of a sentence.
 const MANY_MARKS: f64 = 0.1;
 
 /// In CoNLL-U, `_` means "unspecified" in the two columns of tags. In others it means "none".
 const TAG_COLUMNS: [usize; 2] = [3, 4];
 
-/// A label goes with some attributes more than with others, and a gap does not. So a mark is one if it does that
-/// less than this share as strongly as the commonest label. It takes this many tokens to tell.
+/// A real label correlates with the attributes, but a missing one does not. So a label is a mark if
+/// its [`association`] is below `AT_RANDOM` times that of the commonest label. The test needs
+/// `MIN_MARKS` tokens with the mark.
 const AT_RANDOM: f64 = 0.25;
 const MIN_MARKS: usize = 30;
 
-/// What the sentences so far say of the labels that may stand for none.
+/// Evidence on whether `?` is a mark.
 #[derive(Clone, Debug, Default)]
 pub(super) struct MarkEvidence {
     /// Whether a sentence has said that `?` is no label.
@@ -38,7 +40,7 @@ impl MarkEvidence {
         Vec::from_iter(self.is_stated.then_some("?"))
     }
 
-    /// The labels of these examples that stand for none.
+    /// The labels of these examples that are marks.
     pub fn marks(
         &self,
         labels: &CountedNames,
@@ -82,8 +84,8 @@ fn falls_at_random(mark: &str, labels: &CountedNames, examples: &[EncodedExample
     of_label > 0.0 && association(examples, mark, |_| true) < AT_RANDOM * of_label
 }
 
-/// How much more often than by chance two tokens with the same attribute agree on having `label`: Cohen's κ,
-/// as a mean over the attributes of the tokens that `count`.
+/// Cohen's κ: how much more often than by chance two tokens with the same attribute agree on having
+/// `label`. It is averaged over the attributes, on the tokens whose label passes `counts`.
 fn association(examples: &[EncodedExample], label: usize, counts: impl Fn(usize) -> bool) -> f64 {
     let attributes =
         examples.iter().map(|example| example.features.num_columns()).max().unwrap_or(0);
@@ -105,7 +107,8 @@ fn association(examples: &[EncodedExample], label: usize, counts: impl Fn(usize)
 }
 
 impl Corpus {
-    /// Takes these labels away from their tokens, and drops the sentences that then have none.
+    /// Makes the tokens with these `marks` unlabelled, and drops the sentences that have no label
+    /// left.
     pub(super) fn unlabel(&mut self, marks: &[String]) {
         if self.kind != TaskKind::Sequence
             || marks.iter().all(|mark| self.labels.find(mark).is_none())
@@ -146,7 +149,7 @@ impl Corpus {
         }));
     }
 
-    /// What its data had for the tokens without a label.
+    /// The labels that marked unlabelled tokens in its data.
     pub fn marks(&self) -> impl ExactSizeIterator<Item = &str> {
         self.marks.iter().map(String::as_str)
     }

@@ -1,7 +1,7 @@
 //! The part of a corpus that one rank of a cluster keeps.
 //!
-//! Every rank reads all sentences, so all number the names alike. Beside its own share, each keeps
-//! the same random sample of them all, from which it finds the same scales as the others.
+//! Every rank reads all sentences, so all ranks number the names alike. Besides its share, each
+//! keeps the same random sample of the whole corpus, so all ranks compute the same feature scales.
 
 use rand::{RngCore, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
@@ -17,10 +17,11 @@ const SAMPLE_FEATURES: usize = 1 << 21;
 #[derive(Clone, Debug)]
 pub(crate) struct Ranks {
     pub cluster: Cluster,
-    /// Of all ranks together.
+    /// The numbers of examples and of items, over all ranks.
     pub examples: usize,
     pub items: usize,
-    /// The examples whose lot is at most `max_key`, each with that lot, until the corpus has them.
+    /// The examples whose random key is at most `max_key`, with their keys. They move to the corpus
+    /// when it is built.
     sample: Vec<(u32, EncodedExample)>,
     max_key: u32,
     features: usize,
@@ -46,7 +47,8 @@ impl Ranks {
     ) -> Option<EncodedExample> {
         let position = self.examples;
         (self.examples, self.items) = (position + 1, self.items + items);
-        // Every n-th example could miss all of a kind. The first is always kept.
+        // Sample at random, since taking every n-th example could miss a whole class. The first
+        // example is always kept.
         let key = if position == 0 {
             0
         } else {
@@ -87,7 +89,8 @@ impl Ranks {
     }
 }
 
-/// The examples that scales are found from. Those are all, but on a cluster.
+/// The examples that feature scales are computed from: the shared sample on a cluster, and
+/// otherwise all.
 pub(crate) fn sample_of(examples: &[EncodedExample]) -> &[EncodedExample] {
     match examples.partition_point(|example| example.is_sample) {
         0 => examples,

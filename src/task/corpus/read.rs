@@ -52,7 +52,7 @@ impl Corpus {
         let (mut unlabelled_line, mut token_counts, mut granted) =
             (None, TokenCounts::default(), 0);
         let mut add = |builder: &mut CorpusBuilder, sentence: Sentence, draft| {
-            // The reader has counted it.
+            // Skip a row without a label. The reader has counted it for a warning.
             if has_rows && sentence.is_partial {
                 return Ok(());
             }
@@ -79,7 +79,7 @@ impl Corpus {
             }
             Ok::<_, Error>(())
         };
-        // The first batch has only new names, which take much memory.
+        // Keep the first batch small: all its names are new, and those take much memory.
         let (mut batch, mut failure) = read_batch(&mut reader, FIRST_BATCH_WEIGHT);
         while !batch.is_empty() {
             let (current, mut drafts) = (std::mem::take(&mut batch), Vec::new());
@@ -120,7 +120,8 @@ impl Corpus {
         corpus.notes = reader.notes();
         if has_rows && !has_sets && !has_lists {
             if let Some(line) = unlabelled_line {
-                // That such a row has no empty set shows only now, when a cluster has dealt it.
+                // Only now is it clear that these rows lack a label and do not have an empty set. A
+                // cluster has assigned them to ranks already, so it cannot drop them.
                 let all = corpus.examples.len();
                 corpus.examples.retain(|example| !example.labels.is_empty());
                 if cluster.is_some() || corpus.examples.is_empty() {

@@ -1,4 +1,4 @@
-//! Signs that a file does not hold what its user thinks.
+//! Warnings that a file may not hold what its user thinks.
 
 use std::collections::BTreeMap;
 
@@ -75,7 +75,7 @@ impl TokenCounts {
     }
 }
 
-/// The labels that share their `form` with another.
+/// The labels that equal another label after `form` normalises both.
 fn alike<'a>(labels: impl Iterator<Item = &'a str>, form: fn(&str) -> String) -> Vec<&'a str> {
     let mut spellings = BTreeMap::<_, Vec<_>>::new();
     labels.for_each(|label| spellings.entry(form(label)).or_default().push(label));
@@ -92,7 +92,7 @@ fn of_labels(corpus: &Corpus, is_sequence: bool) -> Vec<String> {
         warnings.push(format!("there are {count} labels on {examples} rows: is that the right column, and are they classes?"));
     }
     let has_tags = corpus.scheme.is_some() && TagCounts::of(labels()).typed > 0;
-    // In other sequences, such as of sounds, case may be meant.
+    // In sequences without chunk tags, such as phonemes, case may be meaningful.
     let cased = alike(labels().filter(|_| has_tags || !is_sequence), str::to_lowercase);
     let spaced = alike(labels(), |label| label.nfc().filter(|c| !c.is_whitespace()).collect());
     let odd = Vec::from_iter(labels().filter(|label| match is_sequence {

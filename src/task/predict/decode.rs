@@ -18,7 +18,7 @@ const MAX_LISTED: usize = 1 << 27;
 /// What one label of the n best, or one marginal, takes while it is found, named and written.
 const BYTES_PER_LISTED: usize = 48;
 
-/// What a prediction should hold, and what binds it.
+/// Options for a prediction: what it includes, and which constraints apply.
 #[derive(Clone, Debug, Default)]
 pub struct Decoding {
     n_best: Option<usize>,
@@ -32,12 +32,13 @@ pub struct Decoding {
 }
 
 impl Decoding {
-    /// The labels that the model's [decoder](Predictor::decoder) gives, legal in its [scheme](Predictor::scheme).
+    /// The defaults: only the labels, from the model's [decoder](Predictor::decoder) and legal in
+    /// its [scheme](Predictor::scheme).
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Uses this decoder, whichever the model keeps.
+    /// Uses this decoder instead of the model's.
     #[must_use]
     pub fn with_decoder(self, decoder: Decoder) -> Self {
         Self { decoder: Some(decoder), ..self }
@@ -139,11 +140,12 @@ pub struct Entity<'a> {
     pub start: usize,
     /// The item after its last.
     pub end: usize,
-    /// What its tags have beside their letter.
+    /// Its type, such as `LOC`.
     #[serde(rename = "type")]
     pub kind: &'a str,
-    /// The probability that these items have these tags, and that the chunk reaches no further.
-    /// Where the least risk chose it by its probability, that one: of this chunk under any tags.
+    /// The probability that these items have these tags, and that the chunk extends no further. If
+    /// [`Decoder::Risk`] chose the chunk by its probability, it is that probability, summed over
+    /// all tags that make this chunk.
     pub confidence: f64,
 }
 
@@ -153,7 +155,8 @@ impl Predictor {
         self.predict_with(sentence, &Decoding::new())
     }
 
-    /// As [`predict`](Self::predict). The scheme and the sentence's pins bind all that is returned.
+    /// As [`predict`](Self::predict). Everything that is returned respects the scheme and the
+    /// sentence's pins.
     pub fn predict_with(&self, sentence: &Sentence, decoding: &Decoding) -> Result<Prediction<'_>> {
         let (len, count) = (sentence.len(), decoding.n_best.unwrap_or(1));
         if count > 1 && len.max(self.labels.len()).saturating_mul(count) > MAX_LISTED {
@@ -225,7 +228,7 @@ impl Predictor {
         Ok(scores)
     }
 
-    /// At least one output. The members of a set are in order.
+    /// The best `count` outputs, and at least one. The members of a set are sorted.
     pub(crate) fn best(
         &self,
         len: usize,
@@ -254,7 +257,8 @@ impl Predictor {
         }
     }
 
-    /// The decoder may have found their `probabilities` already.
+    /// The chunks of `best`, with their confidences. `probabilities` has those if the decoder
+    /// computed them.
     fn entities<'a>(
         &'a self,
         scores: &[f64],

@@ -1,4 +1,4 @@
-//! The decoder that a model keeps, and its threshold.
+//! A model's default decoder, and its threshold.
 
 use super::dev::DevSet;
 use super::risk::{Decoded, LeastRisk, TargetLoss, threshold};
@@ -6,13 +6,13 @@ use crate::Result;
 use crate::task::{Decoder, Decoding, Predictor};
 
 impl Predictor {
-    /// The decoder that it uses unless [told otherwise](Decoding::with_decoder). Training keeps
+    /// Its default decoder, which [`Decoding::with_decoder`] overrides. Training chooses
     /// [`Risk`](Decoder::Risk) where that does clearly better on held-out examples.
     pub fn decoder(&self) -> Decoder {
         self.decoder
     }
 
-    /// Sets the decoder that it keeps, and is saved with.
+    /// Sets its default decoder, which is saved with it.
     #[must_use]
     pub fn with_decoder(self, decoder: Decoder) -> Self {
         Self { decoder, ..self }

@@ -19,12 +19,12 @@ pub(crate) struct DevSet {
 pub(crate) struct DevScore {
     pub metric: &'static str,
     pub score: f64,
-    /// The score, turned so that more is better.
+    /// The score, negated if it is a loss, so that more is better.
     pub signed: f64,
 }
 
 impl DevSet {
-    /// For a model that will have these `labels`.
+    /// Reads a dev set for a model that will have these `labels`.
     pub fn read(reader: Reader, labels: &Vocabulary) -> Result<Self> {
         let name = reader.name().to_owned();
         let sentences: Result<_> = match are_chunk_tags(labels) {
@@ -56,7 +56,7 @@ impl DevSet {
         Ok(DevScore { metric, score, signed: sign * score })
     }
 
-    /// Of the sentences of a file that have none of the `marks`, or of all from memory.
+    /// A checksum of the dev set. For a file, it leaves out the sentences with unlabelled tokens.
     pub fn fingerprint(&self, feature_set: FeatureSet, marks: &[String]) -> u32 {
         let mut bytes = Vec::new();
         let mut hash = crc32fast::Hasher::new();

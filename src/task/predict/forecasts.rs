@@ -1,13 +1,16 @@
 //! Compares the confidences of a prediction with the truth.
+//!
+//! A *forecast* is the probability that the model gives to an event, paired with whether the event
+//! happened.
 
 use crate::data::Sentence;
 use crate::task::{Decoding, Predictor, TaskKind};
 use crate::{Error, Result};
 
-/// As is usual for the expected calibration error.
+/// The usual number of bins for the expected calibration error.
 const BINS: usize = 15;
 
-/// For each bin of confidence, the sum of confidence less rightness.
+/// For each bin of confidence, the sum of the confidences minus the number of right predictions.
 #[derive(Default)]
 pub(super) struct Reliability {
     excess: [f64; BINS],
@@ -32,11 +35,12 @@ impl Reliability {
 pub(crate) struct LabelledPrediction {
     len: usize,
     scores: Vec<f64>,
-    /// Those of the `known` items, or the members of a set.
+    /// The predicted labels of the `known` items, or the members of a set.
     pub labels: Vec<usize>,
-    /// The places of the true labels that are no marks.
+    /// The positions whose true label is known.
     pub known: Vec<usize>,
-    /// The part whose probability is claimed, whether it is claimed to be there, and whether that is right.
+    /// For each forecast: its part, whether the prediction has that part, and whether that is
+    /// right.
     forecasts: Vec<(usize, bool, bool)>,
 }
 
@@ -84,7 +88,7 @@ impl LabelledPrediction {
         Ok(Some(Self { len, scores, labels, known, forecasts }))
     }
 
-    /// Each claim's confidence, and whether it is right.
+    /// Each forecast's confidence at this temperature, and whether it is right.
     pub fn forecasts(&self, predictor: &Predictor, temperature: f64) -> Result<Vec<(f64, bool)>> {
         let marginals = predictor.structure().marginals(self.len, &self.scores, temperature)?;
         let forecast = |&(part, is_on, is_right): &(usize, bool, bool)| {

@@ -1,6 +1,7 @@
 //! Which tokens of labelled data a test can score.
 //!
-//! A token without a label is skipped. Among chunk tags it could change any chunk, so its whole sentence is.
+//! An unlabelled token is skipped. Among chunk tags it could change any chunk, so its whole
+//! sentence is skipped.
 
 use crate::data::{MARKS, TagCounts, Vocabulary};
 use crate::task::{Predictor, TaskKind};
@@ -10,15 +11,16 @@ pub(super) fn are_chunk_tags(labels: &Vocabulary) -> bool {
 }
 
 impl Predictor {
-    /// The places of the labels in `truth` to score, or `None` to leave out the sentence. In one that
-    /// `is_partial`, `?` is a mark for certain.
+    /// The positions in `truth` to score, or `None` to leave out the sentence. If the sentence
+    /// `is_partial`, `?` always means unlabelled.
     pub(super) fn items_to_score(&self, truth: &[&str], is_partial: bool) -> Option<Vec<usize>> {
         let all = 0..truth.len();
         if self.kind != TaskKind::Sequence {
             return (!is_partial).then(|| all.collect());
         }
         let is_mark = |label: &str| {
-            // Some tools write `_` where others write `O`. The reader of chunk tags has told which it is.
+            // Among chunk tags, some tools write `_` for `O`. When a file is read, `FullyLabelled`
+            // drops the sentences in which it means unlabelled.
             let is_usual = MARKS.contains(&label)
                 && self.labels.find(label).is_none()
                 && !(label == "_" && are_chunk_tags(&self.labels));

@@ -10,7 +10,8 @@ const PLACEHOLDERS: [&str; 9] =
     ["x", "o", "none", "null", "na", "unk", "unknown", "dummy", "label"];
 
 impl Predictor {
-    /// What is wrong with a file that has this sentence. Only the first is judged: it sets the form of the rest.
+    /// An error message, if this sentence shows that its file is in the wrong form. Only a file's
+    /// first sentence is checked.
     pub(super) fn mistaken_form(
         &self,
         sentence: &Sentence,

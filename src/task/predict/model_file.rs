@@ -22,7 +22,7 @@ use crate::{Error, Result};
 pub(super) const ENVELOPE: Envelope =
     Envelope { magic: b"structmin\0\r\n", version: 3, noun: "model" };
 
-/// In JSON, so that a later release can add fields.
+/// All but the weights and the names. It is stored as JSON, so that a later release can add fields.
 #[derive(Serialize, Deserialize)]
 struct ModelHeader {
     kind: String,
@@ -48,7 +48,7 @@ struct ModelHeader {
     gazetteer: Vec<(String, String)>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     limits: Vec<ValueLimit>,
-    /// Without one it gives the best output.
+    /// `None` means [`Decoder::Best`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
     decoder: Option<Decoder>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -31,7 +31,7 @@ pub struct Predictor {
     /// What its training data had for the tokens without a label.
     pub(crate) marks: Vec<String>,
     pub(crate) attributes: Vocabulary,
-    /// Of the attributes, so it must be replaced with them.
+    /// An index of `attributes`. It must be reset when they change.
     pub(crate) index: LazyIndex,
     /// As [`Structure`] lays them out.
     pub(crate) weights: WeightMatrix,
@@ -41,9 +41,9 @@ pub struct Predictor {
     pub(crate) rules: Option<SchemeRules>,
     pub(crate) temperature: Option<f64>,
     pub(crate) decoder: Decoder,
-    /// For chunks, if one was fitted.
+    /// The threshold on a chunk's probability, if one was fitted.
     pub(crate) threshold: Option<f64>,
-    /// Of its training data, if that is all that it has learned from.
+    /// The checksum of its training data, unless it has also learned from other data.
     pub(crate) fingerprint: Option<u32>,
     pub(crate) training: Training,
     pub(crate) metadata: BTreeMap<String, String>,
@@ -158,7 +158,8 @@ impl Predictor {
         self.scores_of(rows, |item, visit| source.of_pair(item, visit))
     }
 
-    /// The same from the features of the items. `of_pair` visits those of the transition into an item.
+    /// The part scores from the items' feature `rows`. `of_pair` visits the attributes of the
+    /// transition into an item.
     pub(crate) fn scores_of(
         &self,
         mut rows: SparseRows,

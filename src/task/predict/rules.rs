@@ -59,7 +59,7 @@ impl Predictor {
         self.rules.as_ref().map(|rules| rules.scheme)
     }
 
-    /// Takes up `scheme`, if its labels allow that.
+    /// Restricts predictions to `scheme`, unless the labels then allow no sequence of some length.
     pub(crate) fn keep_to(&mut self, scheme: Option<Scheme>) {
         self.rules = scheme.and_then(|scheme| SchemeRules::new(scheme, &self.labels));
     }

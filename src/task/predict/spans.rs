@@ -13,7 +13,7 @@ pub struct Span<'a> {
     pub start: usize,
     /// The item after its last.
     pub end: usize,
-    /// What its tags have beside their letter.
+    /// Its type, such as `LOC`.
     #[serde(rename = "type")]
     pub kind: &'a str,
     /// As an [`Entity`](crate::task::Entity)'s, if confidences were asked for.
@@ -25,7 +25,7 @@ pub struct Span<'a> {
     /// The number of Unicode characters before that part.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub char_start: Option<usize>,
-    /// The same up to its end.
+    /// The number of Unicode characters up to the end of that part.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub char_end: Option<usize>,
 }

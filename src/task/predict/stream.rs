@@ -34,9 +34,9 @@ impl Predictor {
         )
     }
 
-    /// Answers each sentence or row of `input` as soon as it has ended, and reads nothing ahead. For a
-    /// bad one `visit` gets the error, and the next is answered in its turn. It fails itself only if
-    /// `visit` does, or if the next request cannot be found, as after a wrong header.
+    /// Predicts for each sentence or row of `input` as soon as it ends, and reads nothing ahead.
+    /// For a malformed one, `visit` gets the error and serving continues. This call fails only if
+    /// `visit` does, or if the start of the next sentence cannot be found, as after a wrong header.
     pub fn serve<E: From<Error>>(
         &self,
         mut input: Input,
@@ -82,8 +82,8 @@ impl Predictor {
         }
     }
 
-    /// Runs `work` on each sentence in parallel, and `visit` on the results in order. A result is as
-    /// large as `weight` lines for each item.
+    /// Runs `work` on each sentence in parallel, and `visit` on the results in order. To size the
+    /// batches, one item's result counts as `weight` lines of input.
     pub(super) fn for_each<R: Send, E: From<Error>>(
         &self,
         file: Option<&str>,

@@ -6,7 +6,8 @@ use crate::task::TaskKind;
 
 pub(super) struct TestTally {
     pub metrics: Metrics,
-    /// Between classes that are numbers, while all are.
+    /// The sum of the distances between true and predicted classes. `None` once a class is no
+    /// number.
     pub distance: Option<f64>,
 }
 

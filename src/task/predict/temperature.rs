@@ -1,4 +1,4 @@
-//! Makes probabilities of scores: one temperature, fitted on held-out data.
+//! Temperature scaling: fits one temperature on held-out data, to calibrate the probabilities.
 
 use rayon::prelude::*;
 
@@ -9,28 +9,33 @@ use crate::Result;
 use crate::data::{Input, Sentence};
 use crate::task::{Decoder, Decoding, LossKind, Predictor, TemperatureFit};
 
-/// The temperature lies within this many powers of 2 of 1.
+/// The largest |log₂| of the temperature.
 const RANGE: f64 = 12.0;
 
-/// The search strides by this many powers of 2, and ends on a parabola through points this near.
+/// In log₂ of the temperature: the step while bracketing the minimum, and how near to the best
+/// point both ends of the bracket must come.
 const STRIDE: f64 = 2.0;
 const BRACKET: f64 = 0.2;
 
-/// The log loss of claiming an event with this probability, which was one of `count` claims.
+/// The log loss of giving an event this probability. `count` is the number of forecasts in the
+/// sample.
 pub(crate) fn log_loss(probability: f64, has_happened: bool, count: usize) -> f64 {
-    // As in Platt scaling, so that data without a mistake does not ask for certainty.
+    // Smooth the targets as Platt scaling does, so that data without a mistake does not drive the
+    // temperature to zero.
     let smoothing = (count as f64 + 2.0).recip();
     let target = if has_happened { 1.0 - smoothing } else { smoothing };
     let probability = probability.clamp(1e-12, 1.0 - 1e-12);
     -(target * probability.ln() + (1.0 - target) * (1.0 - probability).ln())
 }
 
-/// The temperature at which `loss` is least. Each value takes many oracle calls, and the valley is smooth in
-/// the exponent, so it is bracketed and then narrowed by parabolas.
+/// The temperature that minimises `loss`. Each value takes many oracle calls, and the loss is
+/// smooth in the log of the temperature. So the minimum is bracketed, and then found by parabolic
+/// interpolation.
 pub(crate) fn best_temperature(loss: &dyn Fn(f64) -> Result<f64>) -> Result<f64> {
     let at = |exponent: f64| loss(exponent.exp2()).map(|value| (exponent, value));
     let (one, below) = (at(0.0)?, at(-STRIDE)?);
-    // Where all probabilities have rounded to 0 or 1 the loss is flat, and the valley lies above.
+    // At low temperatures all probabilities round to 0 or 1 and the loss is flat, so on a tie
+    // search upwards.
     let (mut last, mut best) = if below.1 < one.1 { (one, below) } else { (below, one) };
     let mut next = at(2.0 * best.0 - last.0)?;
     while next.1 <= best.1 {
@@ -47,7 +52,7 @@ pub(crate) fn best_temperature(loss: &dyn Fn(f64) -> Result<f64>) -> Result<f64>
         if left.max(right) < BRACKET || !to_vertex.is_finite() {
             return Ok((best.0 + if to_vertex.is_finite() { to_vertex } else { 0.0 }).exp2());
         }
-        // A far end would hold the parabola off the valley, so each point keeps its distance from the best.
+        // Take a minimum step, or the far end of the bracket would never move in.
         let step = match to_vertex.abs() < BRACKET / 2.0 {
             true => (0.9 * BRACKET).copysign(right - left),
             false => to_vertex,
@@ -90,7 +95,7 @@ impl Predictor {
         self.fit_temperature_on(&DevSet::new(None, sentences)?, Self::fit_threshold)
     }
 
-    /// `adapt` then suits the decoding to the new temperature.
+    /// Fits the temperature on `dev`, and then calls `adapt` to refit the decoder for it.
     pub(crate) fn fit_temperature_on(
         &mut self,
         dev: &DevSet,
@@ -108,7 +113,7 @@ impl Predictor {
     }
 
     fn temperature_for(&self, dev: &DevSet) -> Result<f64> {
-        // The labels of the best output are claims that no temperature changes.
+        // Calibrate on the best output, because its labels do not change with the temperature.
         let best = Decoding::new().with_decoder(Decoder::Best);
         let predict = |(position, sentence): (usize, &Sentence)| {
             LabelledPrediction::new(self, sentence, &best)

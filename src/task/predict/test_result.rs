@@ -30,7 +30,7 @@ pub struct TestResult {
     /// The chunk scores as conlleval counts them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lenient: Option<Scores>,
-    /// The same without the chunks that are ill-formed in `scheme`.
+    /// The chunk scores without the chunks that are ill-formed in `scheme`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub strict: Option<Scores>,
     /// The scheme that fits the true tags best.
@@ -50,14 +50,15 @@ pub struct TestResult {
     pub calibration_error: Option<f64>,
     /// Labels that training never saw, with their counts. They count as missed.
     pub unseen_labels: BTreeMap<String, usize>,
-    /// Sentences that were left out for their unlabelled tokens: any among chunk tags, and otherwise all.
+    /// The number of sentences left out for unlabelled tokens. With chunk tags one such token is
+    /// enough, and otherwise all must be unlabelled.
     #[serde(skip_serializing_if = "is_zero")]
     pub left_out: usize,
     /// The scores of each label, item by item.
     pub per_label: Vec<LabelScores>,
     /// The scores of each type of chunk, counted as `found` is.
     pub per_type: Vec<LabelScores>,
-    /// The ten commonest.
+    /// The ten commonest confusions.
     pub confusions: Vec<Confusion>,
     #[serde(skip)]
     strict_types: Vec<LabelScores>,
@@ -68,8 +69,8 @@ fn is_zero(count: &usize) -> bool {
 }
 
 impl TestResult {
-    /// Scores a file that holds the truth and a guess, as `structmin predict` writes it in any format.
-    /// Of the `options`, those count that say where the truth is and how a table is laid out.
+    /// Scores a file that holds the truth and a guess, as `structmin predict` writes it in any
+    /// format. Only the `options` about the label's column and a table's layout have an effect.
     ///
     /// Without the model there is no mean cost, and the Hamming loss is over the labels in the file.
     pub fn read(input: Input, options: &ReadOptions) -> Result<Self> {
@@ -121,7 +122,8 @@ impl TestResult {
         }
     }
 
-    /// A set may have `members`, or else those that have come up.
+    /// `members` is the number of labels that a set may have. By default it is the number that
+    /// occurred.
     fn of_tally(tally: &TestTally, kind: TaskKind, members: Option<usize>) -> Self {
         let (metrics, items) = (&tally.metrics, tally.num_items() as f64);
         if kind == TaskKind::Sequence {
@@ -154,7 +156,7 @@ impl TestResult {
         }
     }
 
-    /// The same, with `found` and `per_type` counting only well-formed chunks.
+    /// This result, with `found` and `per_type` counting only well-formed chunks.
     #[must_use]
     pub fn into_strict(self) -> Self {
         Self { found: self.strict.or(self.found), per_type: self.strict_types.clone(), ..self }

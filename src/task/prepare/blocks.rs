@@ -1,13 +1,14 @@
 //! The scales of a sequence's real-valued attributes.
 //!
-//! Indicators set the unit. A dense block, such as a token's vector, must neither drown them nor
-//! vanish beside them, whatever its own scale and width.
+//! Indicator features keep the value 1. A dense block, such as a token's vector, is scaled so that
+//! it neither dominates them nor vanishes beside them, whatever its scale and width.
 
 use super::columns::{Cells, ColumnStats};
 use super::scaling::Scaling;
 use crate::data::Vocabulary;
 
-/// A block's mean squared length over that of the sparse attributes, which count as at least so many.
+/// A block's mean squared norm is scaled to `BLOCK_SHARE` times that of the sparse attributes,
+/// which is taken to be at least `MIN_SPARSE`.
 const BLOCK_SHARE: f64 = 1.0;
 const MIN_SPARSE: f64 = 8.0;
 
@@ -17,7 +18,8 @@ const ATTRIBUTE_SQUARE: f64 = 0.5;
 /// Sparse values within this factor of their usual size are left as they are.
 const TOLERANCE: f64 = 4.0;
 
-/// Word vectors, arrays, and the other attributes that most items have.
+/// There are three dense blocks: word vectors, arrays, and the other attributes that most items
+/// have.
 const BLOCKS: usize = 3;
 
 fn block_of(name: &str, column: &ColumnStats) -> Option<usize> {
@@ -91,7 +93,7 @@ pub(super) fn scaling(cells: Cells, attributes: &Vocabulary) -> Option<Scaling> 
     changes.then_some(Scaling { shifts, spreads, bias, constant: 1.0 })
 }
 
-/// Of values that each come with their count.
+/// The median of (value, weight) pairs.
 fn weighted_median(mut values: Vec<(f64, f64)>) -> Option<f64> {
     values.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
     let (total, mut seen) = (values.iter().map(|entry| entry.1).sum::<f64>(), 0.0);

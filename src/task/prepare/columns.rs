@@ -13,13 +13,13 @@ pub(super) struct Cells<'a> {
 #[derive(Clone, Copy)]
 pub(super) struct ColumnStats {
     pub count: usize,
-    /// The same with the copies that each item stands for.
+    /// `count`, with each item weighted by its copies.
     pub copies: f64,
     /// Whether most items have it.
     pub is_dense: bool,
-    /// Over all items.
+    /// The mean over all items, with 0 where the attribute is absent.
     pub mean: f64,
-    /// Of the values that are there.
+    /// The range of the values that are present.
     pub low: f64,
     pub high: f64,
 }
@@ -29,7 +29,7 @@ impl Cells<'_> {
         self.examples.iter().map(|example| example.num_items(self.kind)).sum()
     }
 
-    /// The items, with the copies that each stands for.
+    /// The number of items, each weighted by its copies.
     pub fn num_copies(self) -> f64 {
         self.examples
             .iter()
@@ -46,7 +46,7 @@ impl Cells<'_> {
         self.for_each_with_copies(|attribute, value, _| visit(attribute, value));
     }
 
-    /// It also gets the copies that the item stands for.
+    /// As [`for_each`](Self::for_each), and `visit` also gets the item's copies.
     pub fn for_each_with_copies(self, mut visit: impl FnMut(usize, f64, f64)) {
         for example in self.examples {
             for item in 0..example.num_items(self.kind) {

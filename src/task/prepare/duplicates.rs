@@ -1,7 +1,9 @@
-//! Trains one row of weights for all attributes that occur at exactly the same items.
+//! Merges duplicate features: attributes that occur at exactly the same items share one row of
+//! weights.
 //!
-//! The regulariser gives k such twins equal weights, so one attribute of value √k has the same
-//! optimum and the same objective. In text most rare attributes are twins, and half the rows go.
+//! The ℓ₂ penalty gives k duplicates equal weights, so one attribute of value √k has the same
+//! optimum and the same objective. In text most rare attributes are duplicates, and merging halves
+//! the rows.
 
 use foldhash::{HashMap, HashMapExt};
 use rayon::prelude::*;
@@ -13,7 +15,7 @@ use crate::{Result, SparseRows};
 /// The row of each attribute. Rows are in the order of their first attributes.
 pub(super) struct DuplicateFeatures {
     row_of: Vec<u32>,
-    /// k, for each row.
+    /// The number of attributes that share each row.
     pub sizes: Vec<u32>,
 }
 
@@ -21,7 +23,7 @@ pub(super) struct DuplicateFeatures {
 #[derive(Clone, Copy, Default)]
 struct Occurrences {
     hash: u64,
-    /// Counted from 1.
+    /// The last item that had it, counted from 1.
     last_item: usize,
     count: u32,
     /// Whether it is repeated within an item, has a value other than 1, or is too frequent to count.
@@ -36,7 +38,8 @@ fn for_items(examples: &[EncodedExample], mut visit: impl FnMut(usize, &SparseRo
     (1..).zip(items).for_each(|(item, (features, row))| visit(item, features, row));
 }
 
-/// For each attribute, the first one that is probably its twin.
+/// For each attribute, its representative: the first attribute with the same hash and count of
+/// occurrences.
 fn guess_representatives(
     examples: &[EncodedExample],
     attributes: usize,
@@ -63,7 +66,8 @@ fn guess_representatives(
     Ok((0..).zip(&all).map(representative).collect())
 }
 
-/// Takes in the other ranks' occurrences. Short hashes add up without rounding.
+/// Sums the occurrences over all ranks. The hashes are cut to 40 bits, so that they add exactly as
+/// floats.
 fn pool(all: &mut [Occurrences], cluster: &Cluster) -> Result<()> {
     let short = |hash: u64| (hash.wrapping_mul(2 * cluster.rank() as u64 + 1) >> 24) as f64;
     let mut sums = Vec::from_iter(
@@ -77,7 +81,8 @@ fn pool(all: &mut [Occurrences], cluster: &Cluster) -> Result<()> {
     Ok(())
 }
 
-/// Frees each attribute that occurs without its leader. The two are equally frequent, so the rest are twins.
+/// Undoes hash collisions: an attribute that occurs without its representative represents itself.
+/// The two are equally frequent, so the remaining pairs are true duplicates.
 fn confirm_representatives(examples: &[EncodedExample], representatives: &mut [u32]) {
     let mut last_item = vec![0; representatives.len()];
     for_items(examples, |item, features, row| {
@@ -98,7 +103,7 @@ impl DuplicateFeatures {
         Self { row_of: (0..attributes as u32).collect(), sizes: vec![1; attributes] }
     }
 
-    /// Finds the twins, and rewrites the examples' features as rows.
+    /// Finds the duplicates, and renumbers the examples' features by their rows.
     pub fn merge(
         examples: &mut [EncodedExample],
         attributes: usize,
@@ -107,14 +112,15 @@ impl DuplicateFeatures {
         let mut representatives = guess_representatives(examples, attributes, cluster)?;
         confirm_representatives(examples, &mut representatives);
         if let Some(cluster) = cluster {
-            // An attribute that any rank has freed leads itself, and comes after its old leader.
+            // An attribute that any rank split off represents itself. Its number is higher than its
+            // old representative's, so the maximum finds it.
             let mut latest = Vec::from_iter(representatives.iter().copied().map(f64::from));
             cluster.max(&mut latest)?;
             representatives =
                 latest.into_iter().map(|representative| representative as u32).collect();
         }
         let (mut row_of, mut sizes) = (Vec::with_capacity(attributes), Vec::new());
-        // Each leader's row, and nothing for the others.
+        // The row of each representative, and `None` for the other attributes.
         let mut kept = vec![None; attributes];
         for (attribute, representative) in
             representatives.into_iter().map(|representative| representative as usize).enumerate()
@@ -149,7 +155,8 @@ impl DuplicateFeatures {
         }
     }
 
-    /// Weights for the rows that score like these for the attributes. Further rows stay as they are.
+    /// Converts weights for the attributes into weights for the merged rows that give the same
+    /// scores. Further rows stay as they are.
     pub fn fold(&self, weights: &[f64], width: usize) -> Vec<f64> {
         let (attribute_rows, last_rows) = weights.split_at(self.row_of.len() * width);
         let mut folded = vec![0.0; self.num_rows() * width];

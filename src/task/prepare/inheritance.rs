@@ -17,11 +17,12 @@ pub(super) fn examples_behind(model: &Predictor) -> usize {
     }
 }
 
-/// Chosen on training splits. At 1, a few new sentences cost a small tagger more than they taught it.
+/// How many new examples one earlier example counts for. It was tuned on training splits: at 1, a
+/// few new sentences made a small tagger worse.
 const EARLIER_WEIGHT: f64 = 2.0;
 
-/// How much more firmly inherited weights are held than a new model's are at zero. They stand for
-/// their own examples, so this is all examples over the new ones, with each earlier one weighed more.
+/// The factor on λ when a model is continued. The inherited weights summarise the earlier examples,
+/// so it is the weighted number of all examples over the number of new ones.
 pub(super) fn penalty_factor(earlier_examples: usize, new: &Copies) -> f64 {
     1.0 + EARLIER_WEIGHT * earlier_examples as f64 / new.independent
 }

@@ -1,7 +1,8 @@
 //! Lets a continued model learn the labels that it lacked.
 //!
-//! Its own weights are held firmly, but its examples say nothing about a new label. So each row of
-//! weights gets a second one for the new labels only, whose larger values undo that hold.
+//! The inherited weights are regularised strongly, but the earlier examples say nothing about a new
+//! label. So each row of weights gets a second row for the new labels only. Its feature values are
+//! scaled up, which cancels the extra regularisation.
 
 use crate::model::SparseLinear;
 use crate::task::corpus::encoded::EncodedExample;
@@ -13,7 +14,7 @@ pub(super) struct NewLabels {
     columns: Vec<usize>,
     /// The number of first rows. The second ones follow them in the same order.
     pub rows: usize,
-    /// A second row's values over those of its first.
+    /// The factor on the feature values of a second row.
     pub gain: f64,
 }
 
@@ -39,7 +40,8 @@ impl NewLabels {
         Ok(())
     }
 
-    /// Leaves the second rows of `model` only the new labels. `sizes` are the first rows' multiplicities.
+    /// Restricts the second rows of `model` to the new labels. `sizes` are the first rows'
+    /// multiplicities.
     pub fn restrict(&self, model: SparseLinear, mut sizes: Vec<u32>) -> SparseLinear {
         let mut pattern = Pattern::new(model.storage().shape, self.rows);
         for row in self.rows..2 * self.rows {

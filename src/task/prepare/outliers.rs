@@ -1,4 +1,4 @@
-//! Finds the values that lie so far out that they would set their attribute's scale.
+//! Finds outliers: values so extreme that they would set their attribute's scale.
 //!
 //! Scaling by quantiles alone would not do. The loss grows with such a value, so one wrong label
 //! beside it would hold the attribute's weights at zero.
@@ -9,17 +9,19 @@ use super::columns::Cells;
 use crate::data::Vocabulary;
 use crate::task::limits::ValueLimit;
 
-/// An attribute's core leaves out this share of its values at each end.
+/// An attribute's *core* is the range of its values without this share at each end.
 const TRIM: f64 = 0.2;
 
-/// A value is wild this many widths of the core away from it. For normal values that is 20 deviations.
+/// A value is an outlier this many core widths outside the core. For normal values that is 20
+/// standard deviations.
 const FENCE: f64 = 12.0;
 
-/// Wild values are clipped this share of the other values' range beyond those, so that they still stand out.
+/// Outliers are clipped to the inliers' range, widened by this share at each end, so that they
+/// still stand out.
 const ROOM: f64 = 0.5;
 
-/// Wild values may differ in meaning, so this many of their quantiles on each side stay apart. Together they
-/// take at most so many times the other values' range.
+/// Outliers may differ in meaning, so `KNOTS` of their quantiles on each side stay distinct.
+/// Together those span at most `KNOTS_ROOM` times the inliers' range.
 const KNOTS: usize = 32;
 const KNOTS_ROOM: f64 = 2.0;
 
@@ -27,7 +29,7 @@ const KNOTS_ROOM: f64 = 2.0;
 const MIN_VALUES: usize = 5;
 const MAX_VALUES: usize = 512;
 
-/// The limits of the attributes that have wild values, and the number of those.
+/// The limits of the attributes that have outliers, and the number of outliers.
 pub(super) fn find(cells: Cells, attributes: &Vocabulary) -> (Vec<ValueLimit>, usize) {
     if cells.has_only_units() {
         return (Vec::new(), 0);
@@ -41,7 +43,7 @@ pub(super) fn find(cells: Cells, attributes: &Vocabulary) -> (Vec<ValueLimit>, u
             *nonzeros += 1;
         }
     });
-    // The fences, the range of the values within them, and the others.
+    // For each attribute with outliers: its fences, the range of its inliers, and its outliers.
     let mut suspects = BTreeMap::new();
     for (attribute, (nonzeros, mut sample)) in samples.into_iter().enumerate() {
         let zeros = items.saturating_sub(nonzeros);
@@ -83,8 +85,8 @@ pub(super) fn find(cells: Cells, attributes: &Vocabulary) -> (Vec<ValueLimit>, u
     (suspects.into_iter().map(limit).collect(), count)
 }
 
-/// Lines up the `outliers` values of one side, nearest first, from the `edge` of the range outwards. A gap
-/// between two shrinks to its logarithm, and is then at most one `step`.
+/// Maps the `outliers` of one side, nearest first, to values from `edge` outwards. The gap between
+/// two neighbours shrinks logarithmically, to at most one `step`.
 fn knots_from<'a>(
     edge: f64,
     step: f64,
@@ -108,7 +110,7 @@ fn knots_from<'a>(
     values.into_iter().zip(places).map(|(&value, place)| [value, place]).collect()
 }
 
-/// From a `sample` of the values that are not zero.
+/// The bounds outside which a value is an outlier, from a `sample` of the non-zero values.
 fn fences(sample: &mut [f64], is_often_zero: bool) -> Option<(f64, f64)> {
     sample.sort_unstable_by(f64::total_cmp);
     let trimmed = (sample.len() >= MIN_VALUES).then_some((TRIM * sample.len() as f64) as usize)?;

@@ -10,7 +10,7 @@ use crate::task::corpus::encoded::EncodedExample;
 use crate::task::{Corpus, TaskKind};
 use crate::{Result, SparseRows};
 
-/// No sentence is longer.
+/// A sequence of over `LONG` tokens is no real sentence, and is cut into pieces of `PIECE` tokens.
 pub(crate) const LONG: usize = 1000;
 const PIECE: usize = 50;
 
@@ -23,7 +23,7 @@ fn rows(all: &SparseRows, range: Range<usize>) -> Result<SparseRows> {
     Ok(rows)
 }
 
-/// Returns a warning if it has cut any.
+/// Cuts the long sequences of `corpus`, and returns a warning if there were any.
 pub(crate) fn cut(corpus: &mut Corpus) -> Result<Option<String>> {
     let is_long = |example: &EncodedExample| example.labels.len() > LONG;
     if corpus.kind != TaskKind::Sequence || !corpus.examples.iter().any(is_long) {

@@ -23,7 +23,7 @@ pub(crate) struct Preprocessing {
     pub structure: Structure,
     pub(super) scaling: Option<Scaling>,
     pub(super) duplicates: DuplicateFeatures,
-    /// The weights of the model that is continued, where the trained ones add to them.
+    /// The weights of the model that is continued, if training learns a correction to them.
     pub(super) inheritance: Option<Inheritance>,
     pub(super) new_labels: Option<NewLabels>,
     /// Which examples are equal.
@@ -34,7 +34,7 @@ pub(crate) struct Preprocessing {
     /// The mean squared length of an item's features, as they are trained on.
     pub item_size: f64,
     pub limits: ValueLimits,
-    /// How many values lay beyond limits that this corpus has set.
+    /// The number of outliers that were found in this corpus.
     pub num_outliers: usize,
     /// Whether robust scales have changed anything.
     pub has_robust_scales: bool,
@@ -45,9 +45,9 @@ pub(crate) struct Preprocessing {
 pub(crate) enum Scales {
     /// Not at all.
     Raw,
-    /// Only a table's, by their whole range. Some checkpoints are of such runs.
+    /// Only a table's features, each by its full range. Older checkpoints need this.
     Plain,
-    /// Wild values are clipped first, and a sequence's real values are scaled too.
+    /// Outliers are clipped first, and a sequence's real values are scaled too.
     Robust,
 }
 
@@ -118,7 +118,8 @@ impl PreparedCorpus {
             .as_ref()
             .map(|base| Inheritance::new(base, &corpus, structure))
             .transpose()?;
-        // Data that the model already knows would count twice if training were also drawn towards it.
+        // On the model's own training data, only warm-start: regularising towards the model would
+        // count that data twice.
         let is_known = corpus.ranks.is_none()
             && corpus.base.as_ref().is_some_and(|base| base.fingerprint == Some(fingerprint));
         let mut start = inheritance.take_if(|_| is_known).map(|inheritance| inheritance.weights);
@@ -231,7 +232,7 @@ impl Preprocessing {
         self.duplicates.num_rows() + self.new_labels.as_ref().map_or(0, |labels| labels.rows)
     }
 
-    /// The factor on λ for what the inherited weights were learned from.
+    /// The factor on λ that accounts for the examples behind the inherited weights.
     pub fn penalty_factor(&self) -> f64 {
         inheritance::penalty_factor(self.earlier_examples, &self.copies)
     }

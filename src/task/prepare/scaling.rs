@@ -9,9 +9,9 @@ use crate::{Result, SparseRows};
 pub(super) struct Scaling {
     pub shifts: Vec<f64>,
     pub spreads: Vec<f64>,
-    /// The row whose weights take up the shifts. In a table it follows those of the attributes.
+    /// The row of the biases, which absorb the shifts. In a table it follows the attributes' rows.
     pub bias: Option<usize>,
-    /// What training sees in that row.
+    /// The value of the bias feature in training.
     pub constant: f64,
 }
 
@@ -28,7 +28,8 @@ impl Scaling {
         let (shifts, spreads) =
             columns.iter().map(|column| (column.shift(rows), column.spread(rows))).unzip();
         let mut scaling = Self { shifts, spreads, ..Self::none(attributes) };
-        // As long as a typical row, so that the bias is held back no more than the other weights.
+        // Give the bias feature the norm of a typical row, so that the bias is regularised no more
+        // than the other weights.
         let (centred, mut squares) = (scaling.centred(), 0.0);
         for example in cells.examples {
             let row = scaling.scaled(example.features.entries(0), &centred);
@@ -90,7 +91,8 @@ impl Scaling {
         self.spreads.get(attribute).copied().unwrap_or(1.0)
     }
 
-    /// Turns weights for the values as they are into ones to train. Without a constant, the biases are dropped.
+    /// Converts weights for raw values into weights for scaled values. Without a constant, the
+    /// biases are dropped.
     pub fn scale_weights(&self, weights: &mut [f64], width: usize) {
         let mut shifted = vec![0.0; width];
         for ((row, shift), spread) in

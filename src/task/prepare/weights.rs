@@ -18,13 +18,15 @@ pub(crate) struct SolverWeights<'a> {
 }
 
 impl Preprocessing {
-    /// Keeps only the attributes that have a weight.
+    /// Undoes the preprocessing in the weights, and makes a predictor of the attributes that have a
+    /// weight.
     pub fn predictor(&self, trained: SolverWeights, mut training: Training) -> Result<Predictor> {
         let (corpus, structure, width) = (&self.corpus, self.structure, self.structure.width);
         let storage =
             Storage { shape: structure.shape(self.num_rows())?, pattern: trained.pattern };
         let num_attributes = corpus.attributes.names.len();
-        // The rows of the attributes, and then the last rows.
+        // Visits the trained weights of a row. `place` counts the attributes, and then the
+        // structure's last rows.
         let for_trained = |place: usize, visit: &mut dyn FnMut(usize, f64)| {
             let (row, share) = self.duplicates.share(place);
             let mut of_row = |row, factor: f64| {

@@ -63,8 +63,9 @@ impl TrainOptions {
         Err(Error::InvalidOptions(conflict))
     }
 
-    /// The corpus in the form that the loss needs. The projection loss fits the mean of each part by
-    /// its score, and one score for a transition cannot follow its count from sequence to sequence.
+    /// The corpus in the form that the loss needs. The projection loss fits each part's mean by its
+    /// score. One score for a transition cannot fit a count that varies between sequences, so each
+    /// position gets its own transition parts.
     pub(super) fn suited(&self, corpus: Corpus) -> Result<Corpus> {
         let is_plain = corpus.kind == TaskKind::Sequence && !corpus.extraction.has_pairs();
         match (self.loss, &corpus.base) {

@@ -1,4 +1,4 @@
-//! Compares the two decoders on held-out examples, and says which one a model keeps.
+//! Compares the two decoders on held-out examples, and chooses the model's default.
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -16,10 +16,10 @@ use crate::task::predict::forecasts::LabelledPrediction;
 use crate::task::predict::risk::{LeastRisk, TargetLoss, threshold};
 use crate::task::{Decoder, DecoderScores, Decoding, LossKind, Predictor, TaskKind};
 
-/// The least risk must lead by this many standard errors, which chance gives one time in twenty.
+/// The least-risk decoder must lead by this many standard errors: a one-sided test at the 5% level.
 const CLEAR_LEAD: f64 = 1.645;
 
-/// What a model keeps, and why.
+/// The chosen decoder and threshold, with the scores that decided.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct DecoderChoice {
     decoder: Decoder,
@@ -35,7 +35,8 @@ struct HeldOutSample<'a> {
     best: Vec<Vec<usize>>,
 }
 
-/// Among classes without costs, the likeliest has the least risk too.
+/// Whether the two decoders can disagree. Among classes without costs, the likeliest also has the
+/// least risk.
 fn may_differ(kind: TaskKind, target_loss: TargetLoss) -> bool {
     !matches!((kind, target_loss), (TaskKind::Multiclass, TargetLoss::WrongLabels))
 }
@@ -46,8 +47,9 @@ impl HeldOutSample<'_> {
         Tallies::of(self.communicator, pairs.map(|(truth, guess)| metric.tally(truth, guess)))
     }
 
-    /// The least risk must be clearly better at its `target_loss`, and no worse by the metric that training
-    /// went by. Those differ for sets, class weights and partial labels. `decode` gives its outputs at a threshold.
+    /// Chooses the least-risk decoder if it is clearly better by `target_loss`, and no worse by the
+    /// metric it was `trained_for`. The two differ for sets, class weights and partial labels.
+    /// `decode` gives its outputs at a threshold.
     fn compare(
         &self,
         target_loss: TargetLoss,
@@ -84,12 +86,12 @@ impl HeldOutSample<'_> {
 }
 
 impl DecoderChoice {
-    /// That of the model which is continued.
+    /// The choice of the model that is continued.
     pub fn of_model(model: &Predictor) -> Self {
         Self { decoder: model.decoder, threshold: model.threshold(), scores: None }
     }
 
-    /// On the examples that a trial under this loss held out. `None` if the decoders are the same.
+    /// Compares the decoders on a trial's held-out examples. `None` if they cannot disagree.
     pub fn of_trial<O: TaskOracle>(
         scorer: &Scorer<O>,
         folds: &[HeldOut],
@@ -120,7 +122,7 @@ impl DecoderChoice {
         sample.compare(target_loss, scorer.metric, decode).map(Some)
     }
 
-    /// The same on a dev set, which every rank of a cluster has whole.
+    /// Compares the decoders on a dev set. Every rank of a cluster has all of it.
     pub fn of_dev(
         model: &Predictor,
         dev: &DevSet,
@@ -154,7 +156,8 @@ impl DecoderChoice {
     }
 
     pub fn apply_to(&self, model: &mut Predictor) {
-        // A model starts at the least risk only if nothing else would heed its costs.
+        // A model that already has the least-risk decoder keeps it, because only that decoder uses
+        // its costs.
         model.decoder = if model.decoder == Decoder::Best { self.decoder } else { model.decoder };
         model.threshold = self.threshold;
         model.training.decoders = self.scores.clone();

@@ -5,7 +5,8 @@ use crate::solver::{PASS_AND_EVALUATION, TrainState};
 use crate::task::prepare::preprocessing::{Scales, Steps};
 use crate::task::{LossKind, Pairs, SolverKind, TaskKind, TrainOptions};
 
-/// Where a run stops if it is given no limit. Under the hinge, accuracy on sequences and texts settles at a wide gap.
+/// The default relative gaps. Under the hinge, accuracy on sequences and texts settles while the
+/// gap is still wide.
 const TOLERANCE: f64 = 1e-3;
 pub(super) const TAGGER_TOLERANCE: f64 = 0.1;
 
@@ -29,7 +30,7 @@ const DEFAULT_PATIENCE: usize = 5;
 /// From this many rows on, a table with more features than rows is treated as texts.
 const MANY_TEXTS: usize = 2000;
 
-/// What the defaults go by.
+/// The kind of data, which decides the defaults.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum DataKind {
     Sequences,
@@ -74,7 +75,7 @@ impl TrainOptions {
         }
     }
 
-    /// Takes in what the defaults need to know of the problem.
+    /// Records whether the problem needs an accelerated solver in place of the secant method.
     pub(super) fn suit(&mut self, risk: &dyn FiniteSum) {
         self.needs_momentum |= self.l1 > 0.0 || !crate::solver::suits_secant(risk);
     }
@@ -86,7 +87,8 @@ impl TrainOptions {
             (SolverKind::Dual | SolverKind::Bcfw | SolverKind::Sgd | SolverKind::Pegasos, _) => {
                 PASS_AND_EVALUATION
             }
-            // A smoothing's first μ takes a trial, and the hinge may take a pass of its own.
+            // Choosing the first μ takes oracle calls, and evaluating the hinge may take another
+            // pass.
             (_, LossKind::Hinge) => 2.0 * PASS_AND_EVALUATION,
             _ => PASS_AND_EVALUATION,
         };
@@ -106,9 +108,9 @@ impl TrainOptions {
             scales: if self.has_raw_features { Scales::Raw } else { Scales::Robust },
             keeps_outliers_apart: true,
             cuts_long_sequences: !self.has_raw_features,
-            // Twins share a row under ‖w‖², but ‖w‖₁ would weigh that row differently.
+            // Merging duplicate features preserves ‖w‖², but not ‖w‖₁.
             merges_duplicates: self.l1 == 0.0,
-            // That takes a pattern of weights. A run can have only one, and a cluster none.
+            // This needs a sparsity pattern. A run can have only one, and a run on a cluster none.
             frees_new_labels: self.pairs == Pairs::All
                 && self.min_frequency.is_none()
                 && !is_on_cluster,
@@ -158,8 +160,8 @@ impl TrainOptions {
         self.tolerance.or(default)
     }
 
-    /// λ·n is in proportion to `item_size`, the mean squared length of an item's features. `choices`
-    /// is the number of values that one label of an output can take.
+    /// The default λ. λ·n is proportional to `item_size`, the mean squared norm of an item's
+    /// features. `choices` is the number of values that one label of an output can take.
     pub(super) fn lambda_by_rule(
         &self,
         loss: LossKind,

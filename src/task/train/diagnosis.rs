@@ -17,7 +17,7 @@ const NAMED: usize = 3;
 
 const NO_BETTER: &str = "the model does no better than a constant prediction";
 
-/// Predicting the training examples is not charged to the budget, as predicting a dev set is not.
+/// The warnings about a trained model. The oracle calls for them are not charged to the budget.
 pub(super) fn warnings<O: TaskOracle>(
     scorer: &Scorer<O>,
     data: &Preprocessing,
@@ -29,7 +29,8 @@ pub(super) fn warnings<O: TaskOracle>(
         return Ok(warnings);
     }
     let is_hinge = matches!(training.loss, LossKind::Hinge | LossKind::L2);
-    // The hinge bounds the task loss, so a low one proves all that predictions could show.
+    // The hinge bounds the task loss. If it is low, the model is useful, and no predictions are
+    // needed.
     let is_proved = training.loss == LossKind::Hinge
         && !metric.has_costs()
         && solution.mean_loss() < NO_MAJORITY * scorer.constant_loss()?;
@@ -67,7 +68,8 @@ pub(super) fn warnings<O: TaskOracle>(
     Ok(warnings)
 }
 
-/// The decoder is settled after the warnings, which have judged the best outputs.
+/// Qualifies the warning about a useless model if the least-risk decoder was chosen later, since
+/// the warning judged the best outputs.
 pub(super) fn qualified(mut model: Predictor) -> Predictor {
     let is_affected =
         |warning: &&mut String| model.decoder == Decoder::Risk && warning.contains(NO_BETTER);

@@ -74,7 +74,7 @@ impl Attachment for EarlyStopping {
     }
 }
 
-/// Scores a solver's weights. More is better.
+/// Scores a solver's weights on the dev set. More is better.
 pub(super) type DevScorer = Box<dyn Fn(SolverWeights) -> Result<f64>>;
 
 /// Scores the weights after each evaluation.

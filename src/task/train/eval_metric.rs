@@ -1,4 +1,4 @@
-//! Scores predictions of encoded examples, and tells a real lead from chance.
+//! Scores predictions of encoded examples, and tests whether a difference is significant.
 
 use ndarray::ArcArray2;
 use serde::{Deserialize, Serialize};
@@ -60,7 +60,7 @@ impl EvalMetric {
         Self { rule, labels: corpus.labels.clone() }
     }
 
-    /// The one by which a test shows how well this `target_loss` is met.
+    /// The metric that measures `target_loss`.
     pub fn of_target_loss(target_loss: TargetLoss, labels: &Vocabulary) -> Self {
         let rule = match target_loss {
             TargetLoss::Costs(costs) => MetricKind::Cost(costs.clone()),
@@ -75,12 +75,12 @@ impl EvalMetric {
         &self.labels
     }
 
-    /// The same for truths that have more labels, after its own.
+    /// The same metric for a vocabulary that extends its labels.
     pub fn with_labels(&self, labels: &Vocabulary) -> Self {
         Self { rule: self.rule.clone(), labels: labels.clone() }
     }
 
-    /// That of its field in a test's result.
+    /// The name of its field in a `TestResult`.
     pub fn name(&self) -> &'static str {
         match self.rule {
             MetricKind::Cost(_) => "mean_cost",
@@ -171,7 +171,7 @@ impl EvalMetric {
 }
 
 impl Tallies {
-    /// The `own` ones of all ranks.
+    /// Gathers the `local` tallies of all ranks.
     pub fn of(communicator: Communicator, local: impl Iterator<Item = Tally>) -> Result<Self> {
         let all =
             communicator.concatenate(local.map(|tally| [tally.gain, tally.size]).collect())?;
@@ -182,7 +182,7 @@ impl Tallies {
         self.0.iter().map(|tally| tally.size).sum::<f64>().max(f64::MIN_POSITIVE)
     }
 
-    /// More is better.
+    /// The metric, negated if it is a loss, so that more is better.
     pub fn signed(&self) -> f64 {
         self.0.iter().map(|tally| tally.gain).sum::<f64>() / self.size()
     }

@@ -158,7 +158,8 @@ impl Fit {
             select(&scorer, &self.preprocessing, &self.options, self.resumed.as_ref())?;
         self.options.loss = loss;
         if warm.is_some() {
-            // A checkpoint is of the trials so far, and stays if an interrupt has cut them short.
+            // Any checkpoint so far holds the trials, so do not resume the final run from it. If an
+            // interrupt cut the trials short, do not overwrite it either.
             self.options.resumes = false;
             self.options.checkpoint.take_if(|_| self.options.interrupt.is_raised());
         }
@@ -212,7 +213,8 @@ impl Fit {
         Ok(predictor)
     }
 
-    /// The pattern of a least frequency. Values of 0 count for that, and are then dropped.
+    /// The sparsity pattern for a minimum frequency. Features of value 0 count as seen, and are
+    /// then dropped.
     fn frequent(&self, examples: &mut [EncodedExample]) -> Result<Option<Pattern>> {
         let Some(least) = self.options.min_frequency else { return Ok(None) };
         let model = self.preprocessing.model()?;
@@ -254,7 +256,7 @@ impl Fit {
         self.preprocessing.corpus.cluster().into_iter().try_fold(risk, Risk::across)
     }
 
-    /// The weights to start from, and whether the budget has shaped them.
+    /// The starting weights, and whether they were chosen because the budget is small.
     fn start<O: TaskOracle>(&self, risk: &HingeRisk<O>) -> Result<(Option<Vec<f64>>, bool)> {
         let (corpus, is_lbfgs) =
             (&self.preprocessing.corpus, self.options.solver() == SolverKind::Lbfgs);

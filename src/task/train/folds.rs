@@ -22,8 +22,8 @@ pub struct Folds {
 }
 
 impl Corpus {
-    /// Deals the examples at random into `folds` parts, and scores each with a model of the others.
-    /// Copies of an example stay in one part.
+    /// Splits the examples at random into `folds` parts, and scores each with a model trained on
+    /// the others. Copies of an example stay in one part.
     ///
     /// Each model is scaled and chooses its loss and λ on its own examples, so the scores are fair
     /// to new data. The score is the mean cost, the Hamming loss or chunk F1 where one applies, and
@@ -37,7 +37,7 @@ impl Corpus {
         let options = TrainOptions { checkpoint: None, resumes: false, ..options.clone() };
         let firsts =
             Vec::from_iter(self.examples.iter().map(|example| example.labels.first().copied()));
-        // Not the seed of the search within, whose folds would follow these.
+        // Use another seed than the inner search for λ, whose folds would otherwise mirror these.
         let fold_of = split::assign_folds(self.kind, &firsts, &copies, (folds, !options.seed));
         let (metric, mut scores) =
             (EvalMetric::new(self, self.costs.clone(), self.num_unlabelled() > 0), Vec::new());

@@ -13,7 +13,8 @@ use crate::task::predict::temperature::{best_temperature, log_loss};
 use crate::task::prepare::weights::SolverWeights;
 use crate::task::{LossKind, TaskKind};
 
-/// One number is fitted, so a sample of so many items is plenty. It is smaller if it would have too many scores.
+/// Only a temperature is fitted, so a sample of `MAX_ITEMS` items is plenty. It is smaller if it
+/// would have over `MAX_SCORES` scores.
 const MAX_ITEMS: usize = 10_000;
 const MAX_SCORES: usize = 1 << 21;
 
@@ -23,7 +24,7 @@ const MIN_PER_THREAD: usize = 32;
 /// The scores of one fold's sample.
 #[derive(Serialize, Deserialize)]
 pub(super) struct HeldOut {
-    /// Those of plain transitions, which all examples have.
+    /// The scores of plain transitions, which all examples share.
     shared: Vec<f32>,
     /// Each example's place in the risk, and its other scores.
     examples: Vec<(usize, Vec<f32>)>,
@@ -61,8 +62,8 @@ impl HeldOut {
         self.examples.iter().map(|example| example.0)
     }
 
-    /// Runs a `search` of this kind on the examples of all `folds`. It gets each one's number among
-    /// those, its place in the risk, and its scores.
+    /// Runs `search` on the examples of all `folds`, and counts each as an oracle call of this
+    /// `kind`. It gets the example's position among them, its index in the risk, and its scores.
     pub fn map<O: TaskOracle, R: Send>(
         scorer: &Scorer<O>,
         folds: &[Self],
@@ -125,8 +126,9 @@ impl TrialCalibration {
         };
         let mut temperature = best_temperature(&|temperature| Ok(tallies(temperature)?.score()))?;
         if loss == LossKind::Log {
-            // This loss learns probabilities itself. So take the temperature nearest to 1 that is within one
-            // standard error of the best. The loss rises with the square of the distance, and the error in proportion.
+            // The log loss is calibrated already, so take the temperature nearest to 1 that is
+            // within one standard error of the best. The loss grows quadratically with the distance
+            // in log temperature, and its standard error linearly.
             let (gain, error) = tallies(temperature)?.lead(&tallies(1.0)?);
             temperature = if gain > error { temperature.powf(1.0 - error / gain) } else { 1.0 };
         }

@@ -1,4 +1,5 @@
-//! What must not change when a run resumes, and a checkpoint cannot see in the features.
+//! The options and data that must stay the same when a run resumes, beyond the features that a
+//! checkpoint checks itself.
 
 use crate::Result;
 use crate::data::FeatureSet;
@@ -10,14 +11,15 @@ pub(super) fn of<'a>(options: &'a TrainOptions, data: &Preprocessing) -> Options
     with_examples(options, data, data.fingerprint)
 }
 
-/// The same while trials run, when the loss and λ may still be open.
+/// The identity of a checkpoint of trials, when the loss and λ may not be chosen yet.
 pub(super) fn of_trials(options: &TrainOptions, data: &Preprocessing) -> String {
     let lambda = options.lambda.map_or("any".into(), |lambda| format!("{lambda:e}"));
     let start = if options.has_loss { "with" } else { "from" };
     format!("trials at lambda {lambda} and l1 {:e} {start} {}", options.l1, of(options, data))
 }
 
-/// Fails unless all ranks of any cluster have the same options, and the same of all that comes beside the data.
+/// Fails unless all ranks have the same options, costs, feature scales, dev set and model to
+/// continue.
 pub(super) fn check_ranks(options: &TrainOptions, data: &Preprocessing) -> Result<()> {
     let Some(cluster) = data.corpus.cluster() else { return Ok(()) };
     let TrainOptions { lambda, l1, passes, tolerance, patience, tunes_lambda, .. } = options;

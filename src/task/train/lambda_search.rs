@@ -1,6 +1,7 @@
 //! Chooses λ on a dev set.
 //!
-//! Each trial starts cold. It keeps its best weights on that set, and from a warm start those would be the last trial's.
+//! No trial is warm-started. A trial keeps the weights that do best on the dev set, and after a
+//! warm start those could be the previous trial's.
 
 use super::search::{FACTOR, MAX_STEPS, TABLE_RULE};
 use crate::Result;
@@ -10,7 +11,7 @@ use crate::task::predict::dev::DevScore;
 
 type DevTrial = (DevScore, Predictor);
 
-/// The best trial downwards from `first`, or else upwards.
+/// Tries smaller λ than `first`, and larger ones if none was better. Returns the best trial.
 pub(super) fn run(
     first: f64,
     interrupt: &Interrupt,

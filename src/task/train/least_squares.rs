@@ -1,4 +1,5 @@
-//! A model without an oracle call, where the budget or the solver would not get far from zero.
+//! Starting weights that need no oracle call, for when the budget or the solver would not get far
+//! from zero.
 
 use super::objective::{HingeRisk, TaskOracle};
 use crate::problem::{ExampleLosses, FiniteSum};
@@ -47,7 +48,8 @@ pub(super) fn fit<O: TaskOracle>(
             });
         }
     }
-    // The fit leaves the truth a lead of about a half. Each loss wants its own.
+    // The fit gives the true label a margin of about ½. Scale that to the margin that suits the
+    // loss.
     let scale = match options.loss {
         LossKind::Quadratic | LossKind::Projection => 1.0,
         LossKind::Hinge | LossKind::L2 => 2.0,

@@ -11,7 +11,7 @@ use crate::{Result, check};
 /// More outputs than this from one call would fill the memory.
 const MAX_TOP_K: usize = 100_000;
 
-/// Who is told of each trial.
+/// The callback for each finished trial.
 #[derive(Clone)]
 pub(super) struct OnTrial(pub Arc<dyn Fn(&Trial) + Send + Sync>);
 
@@ -53,7 +53,7 @@ pub struct TrainOptions {
     pub(super) needs_momentum: bool,
     /// Whether some tokens have no label, so that the problem is not convex.
     pub(super) is_partial: bool,
-    /// Whether other solvers get the same problem.
+    /// Whether the run is one of a comparison of solvers.
     pub(super) is_compared: bool,
     pub(super) class_weights: Option<ClassWeights>,
     pub(super) patience: Option<usize>,
@@ -176,7 +176,8 @@ impl TrainOptions {
         Ok(Self { tolerance: Some(check::positive("the tolerance", tolerance)?), ..self })
     }
 
-    /// Sets how many examples meet their oracles at once, as [`TrainState::batch`](crate::solver::TrainState::batch) does.
+    /// Sets how many examples' oracles are called at once, as
+    /// [`TrainState::batch`](crate::solver::TrainState::batch) does.
     pub fn with_batch(self, examples: usize) -> Result<Self> {
         Ok(Self { batch: Some(check::at_least_one("the batch", examples)?), ..self })
     }
@@ -188,8 +189,9 @@ impl TrainOptions {
         Self { seed, ..self }
     }
 
-    /// Trains on the values as they are, on a table without a bias, and on long sequences whole.
-    /// If the loss and λ are set too, there is no trial, and so no [temperature](crate::task::Predictor::temperature).
+    /// Trains on the features as they are: no scaling or clipping, no bias for a table, and no
+    /// cutting of long sequences. If the loss and λ are set too, there is no trial, and so no
+    /// [temperature](crate::task::Predictor::temperature).
     #[must_use]
     pub fn with_raw_features(self) -> Self {
         Self { has_raw_features: true, ..self }

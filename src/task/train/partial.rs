@@ -52,7 +52,7 @@ impl TrainOptions {
     }
 }
 
-/// The sequences that have these labels where they are known, and one of them.
+/// The set of sequences that agree with the known `labels`, and one member of it.
 pub(super) fn truths(
     chain: Chain,
     labels: &[usize],

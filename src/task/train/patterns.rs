@@ -13,7 +13,7 @@ use crate::weights::pattern::{self, MAX_WIDTH, Pattern};
 use crate::weights::shape::Shape;
 use crate::{Parts, Result, SparseRows};
 
-/// The weights that the truths use, and all of the rows that are `dense_rows`.
+/// The weights that the true outputs use, and all weights of the `dense_rows`.
 pub(super) fn seen<O: TaskOracle>(
     model: &SparseLinear,
     examples: &[Example<SparseRows, O>],
@@ -40,7 +40,8 @@ pub(super) fn seen<O: TaskOracle>(
     found.pattern()
 }
 
-/// The pairs whose values sum to at least `least`, among those that `pairs` allows, unless that is all.
+/// The pairs that `pairs` allows and whose values sum to at least `least`. `None` if that is every
+/// pair.
 pub(super) fn frequent(
     model: &SparseLinear,
     examples: &[EncodedExample],
@@ -120,7 +121,8 @@ impl PairSet {
     }
 }
 
-/// The dual solver, which gives only those weights that are not zero.
+/// A dual solver that stores only the non-zero weights. `None` if there are too many labels for
+/// that.
 pub(super) fn compact_dual(risk: &impl FiniteSum) -> Result<Option<WorkingSet>> {
     let shape = ExampleLosses::of(risk)?.shape;
     Ok((shape.width <= MAX_WIDTH).then(|| WorkingSet::new().compact(Pattern::new(shape, 0))))

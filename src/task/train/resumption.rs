@@ -1,4 +1,4 @@
-//! What a checkpoint fixes that the options leave open.
+//! The choices that a resumed run takes from its checkpoint.
 
 use std::path::Path;
 
@@ -11,7 +11,8 @@ use crate::solver::{CheckpointFile, RankFiles};
 use crate::task::prepare::preprocessing::{Scales, Steps};
 use crate::task::{Choice, LossKind, TrainOptions};
 
-/// What a checkpoint keeps of the trials. In one of an earlier release it is only the choice.
+/// The results of the trials, as a checkpoint stores them. An older checkpoint has only the
+/// `choice`.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Findings {
@@ -33,7 +34,8 @@ pub(super) struct Resumption {
 }
 
 impl Resumption {
-    /// `None` unless the options resume from the checkpoint of a predictor's last run.
+    /// `None` unless the options resume from a checkpoint of the final run, as opposed to one of
+    /// the trials.
     pub fn of(options: &TrainOptions, cluster: Option<&Cluster>) -> Result<Option<Self>> {
         let Some(path) = options.checkpoint.as_ref().filter(|_| options.resumes) else {
             return Ok(None);
@@ -62,7 +64,8 @@ impl Resumption {
         })
     }
 
-    /// The steps that give the saved run its problem again, where a new run would take `usual`.
+    /// The preprocessing that reproduces the saved run's problem. `usual` is what a new run would
+    /// do.
     pub fn steps(&self, usual: Steps) -> Steps {
         if serde_json::from_str::<Findings>(&self.notes).is_ok() {
             return usual;

@@ -14,14 +14,14 @@ use crate::task::prepare::weights::SolverWeights;
 use crate::task::structure::Structure;
 use crate::{Result, scratch};
 
-/// A risk with what scoring its examples takes.
+/// A risk, with all that is needed to score predictions of its examples.
 pub(super) struct Scorer<'a, O: TaskOracle> {
     pub risk: &'a HingeRisk<O>,
     pub structure: Structure,
     /// What the risk adds to the scores of the finished model.
     pub offset: f64,
     pub forbidden: Option<SchemeRules>,
-    /// Those that the finished model keeps, which have no class weights.
+    /// The costs that the finished model keeps, without class weights.
     pub costs: Option<&'a ArcArray2<f64>>,
     pub metric: &'a EvalMetric,
     pub truths: &'a [WeightedLabels],
@@ -40,7 +40,7 @@ impl<O: TaskOracle> Scorer<'_, O> {
         )
     }
 
-    /// The sum of what `of` gives for each example's place, with its weight, on all ranks.
+    /// The weighted sum of `of(index)` over the examples of all ranks.
     pub fn total(&self, of: impl Fn(usize) -> f64) -> Result<f64> {
         let terms = self.truths.iter().enumerate().map(|(index, truth)| truth.1 * of(index));
         Ok(self.communicator().sums([terms.sum()])?[0])
@@ -64,7 +64,7 @@ impl<O: TaskOracle> Scorer<'_, O> {
         )
     }
 
-    /// Those of the best constant prediction.
+    /// The tallies of the best constant prediction.
     pub fn constant_tallies(&self, examples: &[usize]) -> Result<Tallies> {
         let constant = self.metric.constant(self.truths, self.communicator())?;
         self.tallies(

@@ -9,25 +9,28 @@ use crate::Result;
 use crate::problem::FiniteSum;
 use crate::task::{Choice, LossKind, TaskKind};
 
-/// A path moves by this factor, at most this many times each way from the rule's λ.
+/// A path is a series of trials under one loss. It changes λ by `FACTOR`, at most `MAX_STEPS` times
+/// each way from the default λ.
 pub(super) const FACTOR: f64 = 3.0;
 pub(super) const MAX_STEPS: i32 = 7;
 
-/// A direction is given up after `patience` steps in a row that gain less than `gain` standard errors.
-/// Held-out scores are noisy, so another λ must beat the rule's by `margin` of them.
+/// When to stop a path. A direction is given up after `patience` steps in a row that gain less than
+/// `gain` standard errors. Held-out scores are noisy, so another λ must beat the default by
+/// `margin` standard errors.
 pub(super) struct PathRule {
     gain: f64,
     pub patience: usize,
     margin: f64,
 }
 
-/// Gains shrink along a path, so after a small one the next is lost in the noise. Trials on a table
-/// are cheap enough to make sure. Those on sequences are rough, which adds to their noise.
+/// Gains shrink along a path, so after a small gain the next is usually noise. Trials on a table
+/// are cheap enough to check that. Trials on sequences and texts stop early, which adds noise.
 const COSTLY_RULE: PathRule = PathRule { gain: 2.0, patience: 1, margin: 2.0 };
 pub(super) const TABLE_RULE: PathRule = PathRule { gain: 0.0, patience: 2, margin: 1.0 };
 
-/// Classes are scored all or nothing, which is noisy and which a constant can tie. So unless one trial
-/// leads by this many standard errors, the log loss decides. Sequences and costs need only an exact tie broken.
+/// Accuracy on classes is noisy, and a constant prediction can tie with it. So unless one trial
+/// leads by this many standard errors, the log loss decides. For sequences and costs, it only
+/// breaks exact ties.
 const CLASS_NOISE: f64 = 2.0;
 
 /// A model must beat a constant by this many standard errors, or that is reported.
@@ -37,21 +40,22 @@ const CLEAR_LEAD: f64 = 2.0;
 /// below this share of a constant's task loss, that holds nearly everywhere, and no other loss is tried.
 const FITTED: f64 = 0.5;
 
-/// A costly search ends at its first trial if that misses under this share of the labels, and its loss is under this share of its objective.
+/// Where trials are costly, a path under the hinge ends at its first trial if the error rate is
+/// below `FEW_ERRORS` and the loss is below `LOSS_SHARE` of the objective.
 const FEW_ERRORS: f64 = 0.1;
 const LOSS_SHARE: f64 = 0.7;
 
-/// The end of a search. The reason of its choice is left to the caller.
+/// The result of a search. The caller fills in `choice.reason`.
 pub(super) struct SearchResult {
     pub loss: LossKind,
     pub lambda: f64,
-    /// Its λ over the first.
+    /// The chosen λ divided by the first.
     pub factor: f64,
     pub score: f64,
     pub temperature: f64,
     pub verdict: Option<DecoderChoice>,
     pub choice: Choice,
-    /// A run under that loss to go on from, and the examples that it had.
+    /// A trial under that loss to warm-start from, and the examples that it trained on.
     pub warm: Option<(Solution, Part)>,
 }
 
@@ -92,11 +96,13 @@ pub(super) fn run<O: TaskOracle>(
         search.is_costly && search.trials.last_run(best.loss).is_some_and(is_consistent);
     for &start in starts[1..].iter().filter(|_| !is_settled && !interrupt.is_raised()) {
         let path = match search.path(start) {
-            // Another loss may need more memory than there is. Ranks could not agree to go on.
+            // Skip a loss that fails, as for lack of memory. On a cluster the ranks could not agree
+            // to do so.
             Err(_) if scorer.risk.share().is_none() => continue,
             path => path?,
         };
-        // For classes this is the log loss, whose probabilities rest on all rows and not on one fitted number.
+        // For classes the other loss is the log loss. It wins unless it is clearly worse, because
+        // it learns probabilities from all rows and not only through a temperature.
         let is_better = match has_classes {
             true => !search.beats(best.trial, path.trial, TABLE_RULE.margin)?,
             false => search.beats(path.trial, best.trial, 0.0)?,
@@ -143,8 +149,8 @@ impl<O: TaskOracle> PathSearch<'_, O> {
         Ok(self.trials.calibration(one)?.log_loss.leads(&others, errors))
     }
 
-    /// Goes down from one step above the first λ, where a cold start is quick. If that trial stays
-    /// the best, it goes up too.
+    /// Searches λ under one loss. It starts one step above the first λ, where training from zero is
+    /// quick, and goes down. If that largest λ stays the best, it goes up too.
     fn path(&mut self, (loss, first): (LossKind, f64)) -> Result<Path> {
         if !self.moves_lambda {
             return Ok(Path { loss, step: 0, lambda: first, trial: self.trials.run(loss, first)? });
@@ -181,7 +187,8 @@ impl<O: TaskOracle> PathSearch<'_, O> {
             }
         }
         let mut is_clear = self.beats(best.1, at_first, margin)?;
-        // A rough run is still near the optimum of the λ before, and hides that its own overfits.
+        // Trials stop early, near the previous λ's optimum, which hides overfitting. So a smaller λ
+        // that wins is retrained to the final tolerance and compared again.
         if is_clear && loss == LossKind::Hinge && self.is_costly {
             for step in best.0..0 {
                 best = (step, self.trials.run_to(TAGGER_TOLERANCE, loss, lambda(step))?);

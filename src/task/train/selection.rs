@@ -1,4 +1,5 @@
-//! Settles the loss, λ, the temperature and the decoder: by the options, a checkpoint, trials or a rule.
+//! Chooses the loss, λ, the temperature and the decoder: from the options, a checkpoint, trials or
+//! a default.
 
 use super::decoders::DecoderChoice;
 use super::defaults::as_printed;
@@ -21,7 +22,7 @@ pub(super) struct ModelSelection {
     pub loss: LossKind,
     pub lambda: f64,
     pub findings: Findings,
-    /// A trial to go on from, and the examples that it had.
+    /// A trial to warm-start from, and the examples that it trained on.
     pub warm: Option<(Solution, Part)>,
 }
 
@@ -57,7 +58,8 @@ pub(super) fn select<O: TaskOracle>(
         }
     };
     let choices = if kind == TaskKind::Multilabel { 2 } else { width };
-    // Without a trial to tell, the classes of a table may well lack a majority.
+    // The hinge is inconsistent if no class has a majority. Without a trial to check that, prefer
+    // the log loss.
     let safe = (kind == TaskKind::Multiclass && width > 2).then_some(LossKind::Log);
     let untried = base.map(|base| base.training.loss).or(safe).filter(allowed).unwrap_or(losses[0]);
     let same_loss = base.filter(|base| base.training.loss == untried);
@@ -92,7 +94,8 @@ pub(super) fn select<O: TaskOracle>(
         None if examples < PARTS.max(2 * scorer.communicator().ranks()) || choices < 2 => {
             "there is too little to hold out"
         }
-        // The dev set gives the temperature, and so does a model for a handful of new examples.
+        // A trial would only fit the temperature. The dev set gives that, and for a few new
+        // examples the continued model does.
         None if only_calibrates && data.corpus.dev.is_some() => "there is too little to hold out",
         None if examples < MIN_EXAMPLES
             && same_loss.is_some_and(|base| base.temperature.is_some()) =>
@@ -108,7 +111,7 @@ pub(super) fn select<O: TaskOracle>(
                 (Trials::new(scorer, data, options)?, data.corpus.dev.is_some());
             match search::run(trials, &starts, moves_lambda, !has_dev) {
                 Ok(found) => return Ok(explained(found, &source)),
-                // The run on all examples will meet the cause too, and can name the example.
+                // The final run will hit the same error, and can name the example at fault.
                 Err(_) if scorer.risk.share().is_none() => "the first trial failed",
                 Err(error) => return Err(error),
             }
@@ -155,7 +158,7 @@ fn explained(found: SearchResult, source: &str) -> ModelSelection {
 }
 
 impl TrainOptions {
-    /// Whether nothing that was set is meant for the hinge, or for a loss that was named.
+    /// Whether training may choose the loss: no loss, no solver and no option of the hinge was set.
     fn leaves_loss_open(&self) -> bool {
         let is_for_hinge = self.smoothing.is_some() || self.mu.is_some() || self.top_k.is_some();
         !(self.has_loss || is_for_hinge) && self.solver == SolverKind::Auto

@@ -1,4 +1,4 @@
-//! Deals the examples into folds.
+//! Splits the examples into folds.
 
 use crate::solver::Order;
 use crate::task::TaskKind;

@@ -1,4 +1,4 @@
-//! Trains roughly on parts of the examples, and scores the others.
+//! Trains to a loose tolerance on a subset of the examples, and scores the rest.
 
 use argmin::core::State;
 use argmin::core::checkpointing::Checkpoint;
@@ -20,14 +20,15 @@ use crate::task::prepare::preprocessing::Preprocessing;
 use crate::task::{LossKind, SolverKind, TaskKind, TrainOptions, Trial};
 use crate::{Error, Result};
 
-/// The examples are dealt into this many parts. As many are held out in turn as it takes to score so many items.
+/// The examples are split into at least `PARTS` parts. Parts are held out in turn until about
+/// `HELD_OUT_ITEMS` items have been scored.
 pub(super) const PARTS: usize = 5;
 const HELD_OUT_ITEMS: usize = 2000;
 
-/// A trial that has not got there ends after this many passes.
+/// A trial that has not reached its tolerance ends after this many passes.
 const MAX_PASSES: f64 = 30.0;
 
-/// Partly labelled data has no gap to go by.
+/// Partly labelled data has no duality gap to stop at, so its trials get this many passes.
 const PARTIAL_PASSES: f64 = 9.0;
 
 struct Fold {
@@ -43,16 +44,19 @@ struct Outcome {
     tallies: Tallies,
     /// The share of the true labels that it has missed.
     errors: f64,
-    /// A temperature and a decoder take oracle calls, so the scores wait here until those are needed.
+    /// The held-out scores. Fitting a temperature and a decoder takes oracle calls, so it is put
+    /// off until needed.
     scores: Vec<HeldOut>,
     calibration: Option<TrialCalibration>,
 }
 
-/// All that the trials so far have left. A checkpoint holds it, and a resumed search asks for the same trials again.
+/// The results of the trials so far. A checkpoint holds them, and a resumed search replays them in
+/// order.
 #[derive(Default, Serialize, Deserialize)]
 struct Journal {
     outcomes: Vec<Outcome>,
-    /// The last run of each fold under the latest loss, after that of the first fold under each earlier one.
+    /// Runs to warm-start from: the first fold's last run under each earlier loss, and then each
+    /// fold's last run under the latest loss.
     runs: Vec<Solution>,
 }
 
@@ -156,20 +160,20 @@ impl<'a, O: TaskOracle> Trials<'a, O> {
         self.journal.runs.iter().find(|run| run.training.loss == loss)
     }
 
-    /// The same, with the examples that it had.
+    /// As [`last_run`](Self::last_run), with the examples that the run trained on.
     pub fn into_last_run(self, loss: LossKind) -> Option<(Solution, Part)> {
         let run = self.journal.runs.into_iter().find(|run| run.training.loss == loss)?;
         Some((run, self.folds[0].part.clone()))
     }
 
-    /// Trains each fold at the λ·n that `lambda` is on all examples.
+    /// Runs a trial. `lambda` is for all examples, and each fold is trained at the same λ·n.
     pub fn run(&mut self, loss: LossKind, lambda: f64) -> Result<TrialId> {
         let is_costly = self.options.data.is_costly();
         let gaps = if is_costly { settings().costly_gaps } else { settings().table_gaps };
         self.run_to(gaps[usize::from(loss != LossKind::Hinge)], loss, lambda)
     }
 
-    /// The same, to another gap.
+    /// As [`run`](Self::run), to the relative `gap` given.
     pub fn run_to(&mut self, gap: f64, loss: LossKind, lambda: f64) -> Result<TrialId> {
         match self.journal.outcomes.get(self.asked) {
             Some(saved) if (saved.loss, saved.lambda) == (loss, lambda) => {}
@@ -182,7 +186,7 @@ impl<'a, O: TaskOracle> Trials<'a, O> {
                 if let Some(file) =
                     self.file.as_ref().filter(|_| !self.options.interrupt.is_raised())
                 {
-                    // The last run writes to the same place, and reports if that fails.
+                    // Ignore a failure here: the final run saves to the same path, and reports it.
                     let mut state = TrainState::new();
                     state.executor.iter = self.asked as u64;
                     let _ = file.save(&self.journal, &state);
@@ -228,7 +232,7 @@ impl<'a, O: TaskOracle> Trials<'a, O> {
             ))
         };
         let results: Result<Vec<_>> = match risk.share() {
-            // Collected whole, so that the error is the same on any number of threads.
+            // Collect all results first, so that the error is the same on any number of threads.
             None => Result::from_iter(
                 self.folds.par_iter().zip(earlier).map(train_fold).collect::<Vec<_>>(),
             ),

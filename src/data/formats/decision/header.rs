@@ -8,7 +8,7 @@ use crate::data::formats::profile::{Profile, TEXT_WORDS, Values, words};
 use crate::data::text::numbers::{is_code, looks_numeric};
 use crate::data::{MARKS, Notes, ReadOptions, Remedy, is_in_chunk};
 
-/// A header does not come back as often as every so many rows.
+/// A row that recurs once in this many rows, or more often, is data and not a repeated header.
 const MIN_ROWS_PER_HEADER: usize = 10;
 
 /// Whether the first row's cell comes again in another row.
@@ -20,7 +20,8 @@ fn is_frequent(profile: &Profile) -> bool {
     profile.repeats > 2 && (profile.repeats - 1) * MIN_ROWS_PER_HEADER >= profile.rows - 1
 }
 
-/// Whether the first row is like no other. A text may well have the word `token`.
+/// Whether the first row looks like names: none is a tag, and none recurs in its column. Names such
+/// as `token` may recur, since a text may have that word.
 pub fn are_names(profile: &Profile) -> bool {
     let is_name = |(place, name): (usize, &String)| {
         is_in_chunk(name).is_none()
@@ -30,7 +31,8 @@ pub fn are_names(profile: &Profile) -> bool {
     profile.rows > 1 && !is_frequent(profile) && profile.names.iter().enumerate().all(is_name)
 }
 
-/// Tokens seldom have a header, so it must stand above tags, or name the word and the label.
+/// Whether columns of tokens have a header. That is rare, so the first row must stand above chunk
+/// tags, or name both the word and the label.
 pub fn has_token_header(profile: &Profile) -> bool {
     let has = |names: &[&str]| (0..profile.width).any(|place| profile.is_named(place, names));
     are_names(profile)
@@ -38,7 +40,7 @@ pub fn has_token_header(profile: &Profile) -> bool {
             || profile.columns.iter().any(Values::are_tags))
 }
 
-/// Names the columns of a table of these `lines`.
+/// Decides whether the table in `lines` has a header, and names its columns.
 pub fn decide_table_header(
     mut profile: Profile,
     lines: &[&str],
@@ -65,7 +67,7 @@ pub fn decide_table_header(
     profile.set_header(has_header, notes.caller).map(|()| profile)
 }
 
-/// Fails where the first row could be either.
+/// Whether a table's first row is a header. Fails if it could be a header or an example.
 fn has_table_header(profile: &Profile, notes: &mut Notes) -> Result<bool, String> {
     let Profile { names: first, columns, .. } = profile;
     let (recurs, others) = (|place| recurs(profile, place), profile.rows - profile.repeats);

@@ -1,4 +1,4 @@
-//! Decides how a file is read: its format, and from the profile of its columns their layout.
+//! Detects a file's format, and the layout of its columns.
 
 mod header;
 mod roles;
@@ -13,7 +13,8 @@ pub(super) use header::{decide_table_header, has_token_header};
 pub(super) use roles::{group, table_layout, token_places};
 pub(super) use target::target;
 
-/// A title or an empty row may cut this many rows of a table into this many runs.
+/// A table of at least `MANY_ROWS` rows may be split by empty rows into `FEW_RUNS` blocks. With
+/// more blocks or fewer rows, the blocks are taken for sentences.
 const MANY_ROWS: usize = 30;
 const FEW_RUNS: usize = 3;
 
@@ -26,7 +27,8 @@ pub(super) fn format(lines: &[&str]) -> Format {
     marked(lines).unwrap_or_else(|| of_columns(lines, &ReadOptions::new()).0)
 }
 
-/// A format that each line shows, so that the first ones tell it and its parser checks the others.
+/// Detects the formats that can be told line by line. The first lines suffice, since the parser
+/// checks the rest.
 pub(super) fn marked(all_lines: &[&str]) -> Option<Format> {
     let filled = || all_lines.iter().copied().filter(|line| !is_blank(line));
     if filled().next().is_some_and(jsonl::is_record) || mostly(filled(), jsonl::is_record) {
@@ -56,7 +58,8 @@ pub(super) fn marked(all_lines: &[&str]) -> Option<Format> {
     }
 }
 
-/// Whether all these lines are a table or tokens, unless the options say so, and their profile as that.
+/// Decides whether the lines are a table or columns of tokens, unless the options say so. Returns
+/// that format, and the profile of the lines in it.
 pub(super) fn of_columns(lines: &[&str], options: &ReadOptions) -> (Format, Profile) {
     let table = |lines| Profile::of_table(lines, has_quotes(options), true);
     match options.format {
@@ -92,7 +95,8 @@ fn is_table(table: &Profile, tokens: &Profile) -> bool {
     }
     let numeric = Vec::from_iter((0..*width).filter(|&place| columns[place].are_mostly_numeric()));
     if table.delimiter != b'\t' {
-        // Words in columns hardly hold a delimiter, unless there are spaces between the columns.
+        // Commas and semicolons are rare among tokens. So it is a table, unless it also reads well
+        // as sentences in space-separated columns.
         let are_tokens = tokens.width > 1 && 10 * tokens.misfits <= tokens.rows;
         return !(are_tokens && table.has_breaks() && numeric.is_empty());
     }

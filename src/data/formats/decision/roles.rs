@@ -7,7 +7,7 @@ use crate::data::formats::profile::{MANY, Profile, TEXT_WORDS};
 use crate::data::layout::{Column, MAX_COLUMNS, Places, TableExtras, TableLayout};
 use crate::data::{Notes, ReadOptions, Remedy, quoted_list};
 
-/// A column of numbers with more other cells than one in so many is one of codes, such as tickets.
+/// If over one cell in this many is no number, the column holds categories, such as ticket codes.
 const CELLS_PER_CODE: usize = 10;
 
 pub const WORD_NAMES: [&str; 6] = ["word", "words", "token", "tokens", "form", "text"];
@@ -21,9 +21,9 @@ pub fn token_places(
 ) -> Result<Places, String> {
     let (total, find) = (profile.width, |column: &String| profile.find(column));
     let word = options.word_column.as_ref().map(find).transpose()?;
-    // A template counts the columns as they stand, and a model has made its choice.
+    // A template refers to columns by position, and a continued model has fixed them already.
     let may_choose = options.extraction.template.is_none() && options.earlier.is_none();
-    // Where many lines do not fit, the parser names the first.
+    // If many lines have another width, do not guess: the parser will report the first of them.
     let is_undecided = may_choose && total <= MAX_COLUMNS && MANY * profile.misfits <= profile.rows;
     let label = match &options.label_column {
         Some(label) => find(label)?,
@@ -48,7 +48,8 @@ fn word_column(profile: &Profile, among: &[usize]) -> Option<usize> {
     among.iter().copied().find(|&place| profile.is_named(place, &WORD_NAMES))
 }
 
-/// The number of groups that a column makes, if it looks meant to.
+/// The number of groups of consecutive rows that a column makes, if it looks like the id of a
+/// sequence.
 fn groups(profile: &Profile, place: usize, has_tags: bool) -> Option<usize> {
     let (values, name) = (&profile.columns[place], profile.names[place].to_lowercase());
     let (groups, rows) =
@@ -59,8 +60,9 @@ fn groups(profile: &Profile, place: usize, has_tags: bool) -> Option<usize> {
     (values.starts_filled && groups < rows && (is_named || is_id)).then_some(groups)
 }
 
-/// The name of the column that groups rows into sequences: the finest, where tags or the header
-/// speak for one. The name is empty if empty rows do.
+/// The name of the column that groups rows into sequences, if the labels or the header suggest
+/// sequences. Of several such columns, it is the one with the most groups. The name is empty if
+/// empty rows separate the sequences.
 pub fn group(profile: &Profile, among: &[usize], label: usize) -> Option<String> {
     let has_tags = profile.columns[label].tags().are_clearly_tags();
     let word = word_column(profile, among).filter(|&word| !profile.columns[word].are_texts());
@@ -74,7 +76,8 @@ pub fn group(profile: &Profile, among: &[usize], label: usize) -> Option<String>
     finest.map(|(_, place)| profile.names[place].clone()).or(is_sequence.then(String::new))
 }
 
-/// A column without a name, such as a row number, is left out.
+/// Decides the role of each column of a table. A column without a name, such as a row number, is
+/// left out.
 pub fn table_layout(
     profile: &Profile,
     options: &ReadOptions,

@@ -7,20 +7,23 @@ use crate::data::formats::profile::{MANY, Profile, Values};
 use crate::data::metrics::chunks::chunk_type;
 use crate::data::{Caller, Notes, Remedy, TagCounts, without_zero_decimals};
 
-/// The first two leave no doubt. An input may have the others too.
+/// Usual names of the label's column. The first two are decisive, but an input may have one of the
+/// others.
 pub const TARGET_NAMES: [&str; 5] = ["label", "labels", "target", "class", "y"];
 pub const TAG_NAMES: [&str; 8] = ["tag", "tags", "ner", "ne", "pos", "upos", "xpos", "chunk"];
 
-/// Entities inside others are at least this many times rarer than the outer ones.
+/// A last column with this many times fewer chunk tags than another is taken to hold nested
+/// entities.
 const NESTING: usize = 3;
 
 /// With fewer tokens, the number of different values in a column says nothing.
 const MIN_TOKENS: usize = 40;
 
-/// Why the last column is in doubt, and the columns that could be the target instead.
+/// Why the last column may not be the label, and the columns that could be instead.
 type Ambiguity = (String, Vec<usize>);
 
-/// The last of these `places`, unless the names or the cells speak for another. Fails if they speak for two.
+/// The label's column: the last of `places`, unless the names or the cells suggest another. Fails
+/// if that leaves several candidates, or none.
 pub fn target(
     profile: &Profile,
     places: &[usize],
@@ -84,7 +87,7 @@ fn by_names(profile: &Profile, last: usize, others: &[usize], caller: Caller) ->
     let last_name = names[last].to_lowercase();
     let mut parts = last_name.split(|sign: char| !sign.is_alphanumeric());
     if parts.any(|part| TARGET_NAMES.contains(&part) || TAG_NAMES.contains(&part)) {
-        // As with `label` and `label_text`, one would give the other away.
+        // As with `label` and `label_text`, one column would leak the other.
         let is_duplicate = |&place: &usize| columns[place].distinct() == columns[last].distinct();
         let option = caller.spell(Remedy::IGNORE_COLUMN);
         let reason =
@@ -156,7 +159,8 @@ fn holds_lists(labels: &Values) -> bool {
         || mostly(labels.names(), are_tags)
 }
 
-/// Fails on lists. A row's cell that joins classes which also stand alone could be a set or a class.
+/// Fails if the cells may hold several labels. A cell such as `a,b` is ambiguous if `a` and `b`
+/// also occur alone.
 pub fn check_single(
     labels: &Values,
     name: &str,

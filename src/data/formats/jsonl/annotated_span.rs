@@ -1,4 +1,4 @@
-//! Stretches of a text with a type, as annotation tools export them, and the tags that they make.
+//! Labelled spans of a text, as annotation tools export them, and their conversion to tags.
 
 use std::ops::Range;
 
@@ -20,7 +20,8 @@ const ENDS: [[&str; 2]; 8] = [
     ["begin", "end"],
 ];
 
-/// `entity` comes last, since beside another of these it is the span's text.
+/// The usual keys of a span's label. `entity` comes last, because next to another of these keys it
+/// holds the span's text.
 const LABELS: [&str; 7] =
     ["label", "labels", "type", "tag", "entity_type", "entity_group", "entity"];
 
@@ -30,12 +31,14 @@ pub struct AnnotatedSpan<'a> {
     label: &'a Value,
 }
 
-/// What is wrong with a span under some way to count, with the worst first.
+/// What is wrong with a span under one convention for offsets. The worst fault comes first, so the
+/// derived order ranks conventions.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Faults {
-    /// Whether it lies outside the text, or its own `text` is another.
+    /// Whether the span lies outside the text, or its `text` field differs from the text at its
+    /// offsets.
     pub is_impossible: bool,
-    /// Whether none of its fields repeats its text.
+    /// Whether none of the span's fields equals the text at its offsets.
     pub is_unconfirmed: bool,
     is_empty: bool,
     pub cuts_start: bool,
@@ -43,6 +46,7 @@ pub struct Faults {
     has_outer_space: bool,
 }
 
+/// Where a span lies in its text, under one convention for offsets.
 #[derive(Clone)]
 pub struct Placement {
     pub faults: Faults,
@@ -104,7 +108,7 @@ impl<'a> AnnotatedSpan<'a> {
         Placement { faults, bytes, tokens: if is_empty { 0..0 } else { tokens } }
     }
 
-    /// Under each of [`Offsets::all`].
+    /// Where the span lies under each of [`Offsets::all`].
     pub fn places(&self, raw: &RawText, offset_map: &OffsetMap) -> Vec<Placement> {
         let mut places = Vec::<Placement>::with_capacity(Offsets::CONVENTIONS);
         for bytes in Offsets::all().map(|convention| offset_map.bytes(&self.offsets, convention)) {
@@ -114,7 +118,8 @@ impl<'a> AnnotatedSpan<'a> {
         places
     }
 
-    /// Its own text outranks the file's way to count, so exports of two tools can be joined.
+    /// Where the span lies under `offsets`. If its `text` field contradicts that, another
+    /// convention is tried, so that one file may join the exports of two tools.
     fn place(
         &self,
         raw: &RawText,

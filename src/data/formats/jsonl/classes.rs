@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::record::{annotations, name_of};
 
-/// Makes the class of a text whose only label was rejected.
+/// The prefix of the class that a text gets if its only label was rejected.
 pub const NEGATION: &str = "NOT_";
 
 fn flag(value: &Value) -> Option<bool> {
@@ -16,7 +16,8 @@ fn flag(value: &Value) -> Option<bool> {
         .map(|number| number == 1.0))
 }
 
-/// The names of the classes. `are_flags` says that each mark tells whether the class of its place applies.
+/// The names of a record's classes. With `are_flags`, entry i is 0 or 1 and says whether class i
+/// applies.
 pub fn names(
     annotations: &[&Value],
     are_flags: bool,
@@ -46,14 +47,16 @@ pub fn names(
     Ok(found)
 }
 
-/// What the records say of their classes together.
+/// What all records together show about the form of their classes.
 #[derive(Default)]
 pub struct Survey {
     /// The length of each list of flags, and `None` for anything else.
     widths: BTreeSet<Option<usize>>,
-    /// Read as names, and as flags: whether some record has several classes, or denies all.
+    /// Whether some record has several classes or none: first if lists are read as names, then if
+    /// as flags.
     has_sets: [bool; 2],
-    /// The labels that Prodigy has asked about, and `None` for any other form. Two show that there are several.
+    /// The labels that Prodigy asked about, and `None` for a record of another form. Only whether
+    /// there are several matters, so it stops growing at two.
     questions: BTreeSet<Option<String>>,
     has_rejections: bool,
 }
@@ -86,7 +89,8 @@ impl Survey {
         self.has_rejections |= other.has_rejections;
     }
 
-    /// Whether every list has a 0 or a 1 for each class. No set names a class twice.
+    /// Whether every list has a 0 or a 1 for each class. A list of over two such numbers cannot be
+    /// a set of classes, since it would repeat one.
     pub fn are_flags(&self) -> Result<bool, String> {
         match Vec::from_iter(self.widths.iter().flatten())[..] {
             [_] if self.widths.len() == 1 => Ok(true),
@@ -101,7 +105,8 @@ impl Survey {
         self.has_sets[usize::from(are_flags)]
     }
 
-    /// The class of the rejected records, if all were asked about one label. Otherwise theirs is unknown.
+    /// The class of the rejected records, if all records were asked about the same label. Otherwise
+    /// a rejection gives no class.
     pub fn negative(&self) -> Option<String> {
         let only = self.questions.first()?.as_ref().filter(|_| self.questions.len() == 1)?;
         self.has_rejections.then(|| format!("{NEGATION}{only}"))

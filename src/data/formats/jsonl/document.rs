@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 use crate::data::Input;
 use crate::{Error, Result};
 
-/// Whether a text is JSON is told from this many bytes.
+/// This many bytes are examined to tell whether a text is JSON.
 const HEAD_BYTES: usize = 1 << 16;
 
 const FORMS: &str = r#"a record is an object, or spaCy's pair such as ["text", {"entities": …}]"#;
@@ -32,7 +32,7 @@ fn is_document(head: &[u8]) -> bool {
         value.map_or_else(|error| error.is_eof() && head.len() >= HEAD_BYTES, |_| true)
     };
     match signs[..] {
-        // A mistake further on is then reported as one in JSON.
+        // These starts are enough, so that a later mistake is reported as invalid JSON.
         [b'[', b'{' | b'[', b'"'] => true,
         [b'[', ..] => values.all(is_valid),
         [b'{', b'"', _] => {
@@ -61,7 +61,7 @@ fn records(text: &str) -> Result<Vec<String>, String> {
     Ok(records)
 }
 
-/// As an object on one line, with its keys and numbers as they were written.
+/// The record as an object on one line, with its keys and numbers as they were written.
 fn record(value: &RawValue) -> Option<String> {
     let line = String::from_iter(value.get().split(['\n', '\r']).map(str::trim_ascii));
     if line.starts_with('{') {

@@ -12,7 +12,7 @@ use crate::data::{Caller, Remedy, quoted_list};
 const TOKENS: [&str; 2] = ["tokens", "words"];
 const TEXTS: [&str; 4] = ["text", "data", "content", "sentence"];
 
-/// Each in order of preference.
+/// The usual keys of tags, in order of preference.
 const TAGS: [&str; 5] = ["ner_tags", "tags", "labels", "label", "ner"];
 const ANNOTATION_KEYS: [&str; 10] = [
     "spans",
@@ -39,7 +39,7 @@ pub fn input<'a>(record: &Value, preferred: &'a str, has_tokens: bool) -> Option
 #[derive(Clone, Copy)]
 pub enum Content {
     Text,
-    /// The text that is all the input of a task of Label Studio.
+    /// A text that is the only entry of a Label Studio task's `data`.
     OnlyData,
     Words,
     /// A name or a number for each token.
@@ -60,7 +60,7 @@ fn among<'a>(given: Option<&'a str>, usual: &[&'a str]) -> Vec<&'a str> {
 }
 
 impl Keys {
-    /// `input` is a key that the user has named.
+    /// What each key of `record` holds. `input` is the key of the tokens, if the user named one.
     pub fn of(record: &Value, input: Option<&str>) -> Self {
         let tokens = among(input, &TOKENS).into_iter().find_map(|key| get(record, key).as_array());
         let data = record["data"].as_object();
@@ -102,7 +102,8 @@ impl Keys {
         self.0.keys().map(String::as_str).filter(move |key| self.has(key, content))
     }
 
-    /// `input` and `label` are keys that the user has named.
+    /// Chooses the keys of the input and the labels. `input` and `label` are the user's choices, if
+    /// any.
     pub fn layout(
         &self,
         input: Option<&str>,

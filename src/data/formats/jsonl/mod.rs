@@ -119,12 +119,13 @@ impl JsonParser {
             annotations.all.into_iter().partition(|span| is_declined(span));
         declined.iter().for_each(|_| notes.count("spans that were rejected, and left out"));
         let tags = annotated_span::tags(&spans, raw, *offsets, names, notes)?;
-        // Without a span, the question was whether the text has no entity.
+        // A yes-or-no answer says nothing about the tokens outside its spans. If it has no span, it
+        // says that the text has no entity.
         let outside = (is_empty || !record::is_binary(record)).then(|| String::from("O"));
         Ok(Some(tags.into_iter().map(|tag| tag.or_else(|| outside.clone())).collect()))
     }
 
-    /// One word for each item.
+    /// The predictions that `predict` has added to a record, one for each item.
     fn guesses(&self, record: &Value, sentence: &Sentence) -> Result<Vec<String>, String> {
         let guesses = record[PREDICTED].as_array().map(Vec::from_iter);
         let guesses = guesses.or(record.get(PREDICTED).map(|one| vec![one]));
@@ -203,7 +204,7 @@ impl Parser for JsonParser {
                 (sentence.items, sentence.raw) = (Items::new(sentence.items.has_columns), None);
                 return Ok(Role::Verbatim);
             }
-            // A test leaves it out and counts it, and a prediction has nothing to pin.
+            // Mark all items as unlabelled, so that a test leaves the record out and counts it.
             None => vec![None; sentence.len()],
         };
         sentence.is_partial = labels.contains(&None);

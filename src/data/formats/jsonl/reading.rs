@@ -14,7 +14,8 @@ use crate::{Error, Result};
 
 const RECORDS_AT_ONCE: usize = 1 << 10;
 
-/// Hands `add` what `observe` finds in each record, with its line. The records stay unread.
+/// Runs `observe` on each record, and passes the result and the line's number to `add`. The records
+/// stay unread.
 fn scan<T: Send>(
     input: &mut Input,
     observe: impl Fn(&Value) -> T + Sync,
@@ -46,7 +47,8 @@ impl JsonParser {
         Self { keys, purpose, has_flags: false, negative: None, is_told_of_empty: false }
     }
 
-    /// Finds how the offsets count. Where the spans leave that open, they count in the `known` way.
+    /// Detects how the offsets are counted. If the spans fit several conventions, a `known` one is
+    /// preferred.
     fn survey_spans(&mut self, input: &mut Input, known: Option<Offsets>) -> Result<()> {
         let mut votes = Votes::default();
         let add = |line, found: Vec<_>| found.into_iter().for_each(|vote| votes.add(line, vote));
@@ -64,7 +66,7 @@ impl JsonParser {
         Ok(survey)
     }
 
-    /// For a file that no model explains.
+    /// A parser whose layout is detected from the file and the options.
     fn of_file(
         input: &mut Input,
         keys: &Keys,

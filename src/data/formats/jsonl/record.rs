@@ -1,4 +1,4 @@
-//! One JSON record, and where each annotation tool keeps its labels and its verdict.
+//! One JSON record, and where each annotation tool keeps its labels and its accept or reject.
 
 use serde_json::Value;
 
@@ -40,7 +40,7 @@ pub fn is_declined(value: &Value) -> bool {
 
 /// Whether Prodigy has asked only about the spans that it showed, as `ner.teach` does.
 pub fn is_binary(record: &Value) -> bool {
-    // Early versions name no view, and give tokens only to a manual one.
+    // Early versions of Prodigy write no `_view_id`, and write `tokens` only for manual annotation.
     let is_suggested = record["answer"] == "accept"
         && record["tokens"].is_null()
         && record["meta"]["score"].is_number();

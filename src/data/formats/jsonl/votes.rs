@@ -1,4 +1,4 @@
-//! Finds the way to count offsets that explains all the spans of a file.
+//! Finds the convention for offsets that best explains the spans of a file.
 
 use serde_json::Value;
 
@@ -9,19 +9,20 @@ use crate::data::text::offsets::OffsetMap;
 use crate::data::text::words::RawText;
 use crate::data::{Caller, Offsets, Remedy};
 
-/// Annotators slip, so one way is better than another if it fits better this many times as often.
+/// Annotations have mistakes, so a convention beats another only if it fits better this many times
+/// as often.
 const MARGIN: usize = 5;
 
-/// And it must do so for one in this many of the spans that the two put elsewhere.
+/// It must also fit better on one in this many of the spans that the two place differently.
 const RAREST: usize = 20;
 
 /// With fewer spans, most may start inside a token by chance.
 const MANY_SPANS: usize = 10;
 
-/// Whether a span has its own text, and its place under each way.
+/// Whether a span has a `text` field, and where it lies under each convention.
 pub type Vote = (bool, Vec<Placement>);
 
-/// A span that cannot be read has no vote. It is refused in its turn.
+/// The votes of a record's spans. A malformed span has none, and the parser reports it later.
 pub fn of(record: &Value, keys: &JsonLayout) -> Vec<Vote> {
     let annotations =
         annotations(record, &keys.label).into_iter().flat_map(|annotations| annotations.all);
@@ -36,7 +37,7 @@ pub fn of(record: &Value, keys: &JsonLayout) -> Vec<Vote> {
         .collect()
 }
 
-/// How one way compares with another.
+/// How one convention compares with another.
 #[derive(Clone, Copy, Default)]
 struct Contest {
     wins: usize,
@@ -49,7 +50,8 @@ struct Contest {
 pub struct Votes {
     contests: [[Contest; Offsets::CONVENTIONS]; Offsets::CONVENTIONS],
     spans: usize,
-    /// The spans that start inside a token, with nothing to show that this is meant.
+    /// For each convention, the spans that start inside a token and have no field that confirms
+    /// their text.
     strays: [usize; Offsets::CONVENTIONS],
 }
 
@@ -75,7 +77,8 @@ impl Votes {
         self.contests[convention][other].wins > MARGIN * self.contests[other][convention].wins
     }
 
-    /// The way that no other beats. Of several that differ, only a `known` one can be taken.
+    /// The convention that no other beats. Fails if two are equally plausible and give different
+    /// tokens, unless one is the `known` convention.
     pub fn winner(&self, known: Option<Offsets>, caller: Caller) -> Result<Offsets, String> {
         let (all, conventions) = (Offsets::all(), 0..Offsets::CONVENTIONS);
         let beats = |convention: usize, other: usize| {

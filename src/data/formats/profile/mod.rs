@@ -1,4 +1,4 @@
-//! What all the rows of a file of columns hold. It counts, and decides nothing.
+//! Statistics of a file's rows and columns. The `decision` module chooses a layout from them.
 
 mod values;
 
@@ -13,28 +13,30 @@ pub(super) use values::{MANY, TEXT_WORDS, Values, words};
 
 #[derive(Default)]
 pub(super) struct Profile {
-    /// Between the columns of tokens, a space stands for spaces and TABs alike.
+    /// For columns of tokens, a space means that both spaces and TABs separate.
     pub delimiter: u8,
     pub has_quotes: bool,
-    /// The filled rows above the first.
+    /// The number of title rows before the first row.
     pub titles: usize,
-    /// The first row. Once it is known to be no header, the numbers from 1.
+    /// The cells of the first row. If that is no header, [`set_header`](Self::set_header) replaces
+    /// them by the numbers from 1.
     pub names: Vec<String>,
     pub has_header: bool,
-    /// How often the first row comes.
+    /// How often the first row occurs.
     pub repeats: usize,
     /// The line of the first token, from 1.
     pub first_line: usize,
-    /// The cells below the first row, and its own once it is known to be no header.
+    /// The values of each column. They include the first row's only once that is known to be no
+    /// header.
     pub columns: Vec<Values>,
     /// Some rows from the top, without those that equal the first.
     pub sample: Vec<Vec<String>>,
     /// How many cells a row should have.
     pub width: usize,
     pub rows: usize,
-    /// The rows of another width.
+    /// The number of rows of another width.
     pub misfits: usize,
-    /// The runs of rows between empty ones.
+    /// The number of blocks of rows between empty rows.
     pub runs: usize,
     /// The lines before a sentence's first token that may be comments.
     pub comments: Vec<String>,
@@ -42,7 +44,8 @@ pub(super) struct Profile {
 }
 
 impl Profile {
-    /// The first line that is surely a token fixes the separator and the width.
+    /// Profiles `lines` as columns of tokens. The first line that is surely a token fixes the
+    /// separator and the width.
     pub fn of_tokens(lines: &[&str]) -> Self {
         let token =
             |test: fn(&str) -> bool| lines.iter().position(|line| is_token(line) && test(line));
@@ -80,7 +83,8 @@ impl Profile {
         profile
     }
 
-    /// The first lines show the delimiter and the titles, of which fewer are needed above a header.
+    /// Profiles `lines` as a table. The delimiter and any title rows are detected from the first
+    /// lines.
     pub fn of_table(lines: &[&str], has_quotes: bool, has_header: bool) -> Self {
         let delimiter = Splitter::guess(head(lines)).unwrap_or(b'\t');
         let splitter = Splitter::fitting(lines, delimiter, has_quotes);
@@ -163,11 +167,13 @@ impl Profile {
         Ok(())
     }
 
+    /// Whether there are several columns, and every row has them all.
     pub fn is_even(&self) -> bool {
         self.width > 1 && self.misfits == 0
     }
 
-    /// Whether empty rows cut the rows into runs. One after every row is a doubled line end.
+    /// Whether empty rows split the rows into blocks. An empty row after every row is only a
+    /// doubled line end.
     pub fn has_breaks(&self) -> bool {
         self.runs > 1 && self.runs < self.rows
     }

@@ -1,4 +1,7 @@
-//! What the cells of one column are: tags, numbers, codes, texts or a count.
+//! Statistics of one column's cells, which show whether they are tags, numbers, texts or a running
+//! index.
+//!
+//! A *code* is a cell that is neither a number nor a missing value, such as a word or a date.
 
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
@@ -10,30 +13,33 @@ use crate::data::TagCounts;
 use crate::data::formats::parser::is_most;
 use crate::data::text::numbers::{DecimalMark, UNITS, is_code, is_missing, looks_numeric};
 
-/// Cells with this many words on average are texts, and with twice as many no names.
+/// Cells with this many words on average are texts. With twice as many, they are prose and not
+/// names.
 pub const TEXT_WORDS: usize = 3;
 
-/// With fewer values or rows, it says nothing that they differ.
+/// With fewer values or rows than this, distinct values are no evidence of anything.
 pub const MANY: usize = 20;
 
-/// Past this many values, fractions or whole numbers are no classes, and are only counted.
+/// Past this many distinct values, fractions or integers cannot be classes. Further ones are
+/// counted but not stored.
 const MAX_FRACTIONS: usize = 256;
 const MAX_INTEGERS: usize = 4096;
 
 #[derive(Clone, Default)]
 pub struct Values {
-    /// How often each value comes, and its last row.
+    /// Each value's count, and the last row that had it.
     frequencies: HashMap<Box<str>, (usize, usize)>,
     pub filled: usize,
     overflow: Overflow,
-    /// How often a value comes back after others.
+    /// How often a value recurs after other values came between.
     pub returns: usize,
     pub starts_filled: bool,
     pub(super) count: Count,
     cell_counts: OnceCell<CellCounts>,
 }
 
-/// The numbers that are only counted. Each run of equal ones passes for a value of its own.
+/// The numbers that are counted but not stored. Each run of equal numbers counts as one distinct
+/// value.
 #[derive(Clone, Default)]
 struct Overflow {
     cells: usize,
@@ -42,7 +48,8 @@ struct Overflow {
     mark: DecimalMark,
 }
 
-/// Follows whether each cell is one more than the last, or starts again at 0 or 1.
+/// Tracks whether the column is a running index: each cell is one more than the last, or restarts
+/// at 0 or 1.
 #[derive(Clone, Default)]
 pub(super) struct Count {
     last: Option<u32>,
@@ -65,14 +72,14 @@ impl Count {
     }
 }
 
-/// How many cells are of each sort. Missing numbers, and words that are placeholders, are of none.
+/// How many cells are of each kind. Missing values and placeholder words are not counted.
 #[derive(Clone, Default)]
 pub struct CellCounts {
     pub numbers: usize,
     pub codes: usize,
     /// Numbers, and codes without a letter, such as dates.
     numeric: usize,
-    /// With the placeholders.
+    /// Whether any cell is a code, placeholders included.
     pub has_codes: bool,
     pub mark: DecimalMark,
     pub units: BTreeSet<char>,
@@ -114,7 +121,7 @@ impl Values {
         }
     }
 
-    /// Each listed value, and how often it comes.
+    /// Each stored value, with its count.
     pub fn iter(&self) -> impl Iterator<Item = (&str, usize)> + Clone {
         self.frequencies.iter().map(|(value, &(count, _))| (&**value, count))
     }
@@ -131,7 +138,8 @@ impl Values {
         self.frequencies.len() + self.overflow.runs
     }
 
-    /// Whether a value that comes so often stands among many rare ones, as `none` does among texts.
+    /// Whether a value with this count is a placeholder: frequent among many rare values, as `none`
+    /// is among texts.
     fn is_placeholder(&self, count: usize) -> bool {
         self.distinct() >= MANY && 10 * count > self.filled
     }
@@ -141,7 +149,7 @@ impl Values {
         are_many(self.distinct(), self.filled) || self.overflow.cells > 0
     }
 
-    /// The same, if placeholders are set aside.
+    /// As [`differ`](Self::differ), without the placeholders.
     pub fn typically_differ(&self) -> bool {
         let counts =
             self.iter().map(|(_, count)| count).filter(|&count| !self.is_placeholder(count));
@@ -203,8 +211,8 @@ impl Values {
     }
 }
 
-/// More than half of the cells differ. Even texts and words come back in a long file, so past 500
-/// cells the bound grows only as their root.
+/// Whether more than half of the cells are distinct. Even texts and words recur in a long file, so
+/// past 500 cells the bound grows only as the square root of their number.
 fn are_many(distinct: usize, cells: usize) -> bool {
     is_most(distinct, cells) || distinct > (125 * cells).isqrt()
 }

@@ -20,7 +20,7 @@ const MAX_CELL_BYTES: usize = 16 << 20;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum TablePurpose {
     Training,
-    /// The rows are known only one at a time if it is live.
+    /// Input for a model. If it `is_live`, rows arrive one at a time.
     Model {
         is_live: bool,
     },
@@ -31,23 +31,23 @@ pub(super) enum TablePurpose {
 #[derive(Debug)]
 pub(super) struct TableParser {
     splitter: Splitter,
-    /// Splits single lines, and leaves the row in `splitter` alone.
+    /// Looks ahead at a line without disturbing the unfinished row in `splitter`.
     probe: Splitter,
     /// The lines so far of a row that ends inside quotes: the first, their number and their bytes.
     unfinished: (String, usize, usize),
     rows: RowConverter,
 }
 
-/// Makes items of rows.
+/// Turns rows of cells into items.
 #[derive(Debug)]
 struct RowConverter {
     layout: TableLayout,
     purpose: TablePurpose,
     decimal_mark: DecimalMark,
-    /// Empty if there is none.
+    /// The names in the header. Empty without a header.
     header: Vec<String>,
     width: usize,
-    /// The filled rows that are still to come before the header or the first row.
+    /// The number of title rows that are still to be skipped.
     titles: usize,
     /// Where the layout's columns are in this file.
     feature_places: Vec<usize>,
@@ -55,7 +55,7 @@ struct RowConverter {
     group_place: Option<usize>,
     /// The last row's group cell.
     group: String,
-    /// Those of the profile.
+    /// The labels that were seen while profiling.
     labels: HashSet<String>,
 }
 
@@ -129,7 +129,7 @@ impl TableParser {
 }
 
 impl RowConverter {
-    /// Whether a line that a quote joins with another is a row as it stands.
+    /// Whether `line` is a complete row if its quotes are read as text.
     fn is_row(&self, line: &str, delimiter: char) -> bool {
         let cells = Vec::from_iter(line.split(delimiter));
         let is_label = |place: usize| self.labels.contains(cells[place].trim());
@@ -195,14 +195,16 @@ impl RowConverter {
     ) -> Result<(), String> {
         let columns =
             || self.layout.features.iter().zip(self.feature_places.iter().map(|&place| row[place]));
-        // A model's input shows its mark when it likes.
+        // A model's input was not profiled in full, so any row may be the first to show the decimal
+        // mark.
         if self.decimal_mark == DecimalMark::Unknown && self.purpose != TablePurpose::Training {
             let numbers = columns().filter(|(column, _)| column.is_numeric).map(|(_, cell)| cell);
             self.decimal_mark = DecimalMark::of(numbers);
         }
         let items = &mut sentence.items;
         for (column @ Column { name, is_numeric, typical, .. }, cell) in columns() {
-            // `nan` comes from a computation that has gone wrong as often as it marks a gap.
+            // `nan` is not taken for a missing value, because it as often comes from a failed
+            // computation.
             let is_absent = || cell.is_empty() || is_missing(cell) && cell.parse::<f64>().is_err();
             match is_numeric.then(|| self.decimal_mark.read(cell)) {
                 Some(Ok(value)) => items.push_attribute(name, value),

@@ -28,7 +28,8 @@ pub fn profile(input: &mut Input, layout: &TableLayout) -> Result<Profile> {
     let guessed = Splitter::guess(&lines);
     let mut delimiters =
         headless.map(|(delimiter, _)| delimiter).into_iter().chain(guessed).chain(DELIMITERS);
-    // Otherwise the rows that come nearest give the message.
+    // If no delimiter shows the model's columns, profile the table as usual, so that the error says
+    // what is missing.
     let mut profile = (delimiters.find_map(below_titles))
         .unwrap_or_else(|| Profile::of_table(&lines, has_quotes, headless.is_none()));
     profile.set_header(headless.is_none(), caller).map_err(|cause| Error::file(name, cause))?;
@@ -40,7 +41,7 @@ fn names_all(row: &[String], layout: &TableLayout) -> bool {
     layout.features.iter().all(|column| names.contains(&column.name))
 }
 
-/// How many lines of a live input show its columns. Any further ones may not have been written yet.
+/// How many lines of an interactive input show its columns. Reading more could block.
 fn first_lines(input: &mut Input, layout: &TableLayout) -> Result<usize> {
     let may_be_title = |line: &str| {
         let rows = DELIMITERS.map(|delimiter| Splitter::new(delimiter, true).rows(&[line]));

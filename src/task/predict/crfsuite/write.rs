@@ -12,7 +12,8 @@ use crate::{Error, Result, check};
 /// A table of names is split into this many hash tables, by the hash's lowest byte.
 const HASH_TABLES: usize = 256;
 
-/// A file in the making. Its numbers have 32 bits, which is checked once, by its size.
+/// The bytes of a file being written. Its numbers have 32 bits, and one check of the final size
+/// rules out overflow.
 #[derive(Default)]
 struct Bytes(Vec<u8>);
 
@@ -120,7 +121,7 @@ impl Predictor {
     pub fn to_crfsuite_bytes(&self) -> Result<Vec<u8>> {
         self.check_exportable()?;
         let (attributes, labels) = (self.attributes.len(), self.labels.len());
-        // CRFsuite has no temperature, so the weights take it in.
+        // CRFsuite has no temperature, so the weights are divided by it.
         let temperature = self.temperature.unwrap_or(1.0);
         let (mut records, mut rows, mut count) = (Bytes::default(), Vec::new(), 0);
         for row in 0..attributes + labels {
@@ -147,7 +148,7 @@ impl Predictor {
                 file.start_section(place, false);
                 file.0.append(&mut table_of(names).0);
             }
-            // It keeps two unused slots, for the ends of a sequence.
+            // CRFsuite keeps two unused slots, for the ends of a sequence.
             file.start_section(40, true);
             file.section(b"LFRF", |file| file.index(labels + 2, &rows[attributes..]));
             file.start_section(44, true);

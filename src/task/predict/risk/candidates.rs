@@ -5,7 +5,7 @@ use super::roles::Roles;
 /// Less likely chunks are left out, unless the best output has them.
 pub(super) const LEAST_PROBABILITY: f64 = 0.01;
 
-/// A chunk, whatever its tags.
+/// A chunk by its extent and type, whichever tags spell it.
 #[derive(Clone, Copy)]
 pub(super) struct CandidateChunk {
     pub start: usize,
@@ -14,8 +14,9 @@ pub(super) struct CandidateChunk {
     pub probability: f64,
 }
 
-/// In the order of their ends. With the chunks of the `best` output among them, some make an allowed sequence.
-/// `given_next` has the probability of a label at an item, given the next label.
+/// The likely chunks, ordered by their ends. They include the chunks of `best`, so some choice of
+/// them is always an allowed sequence. `given_next` gives the probability of a label at an item,
+/// given the next label.
 pub(super) fn find(
     roles: &Roles,
     best: &[usize],
@@ -39,7 +40,8 @@ pub(super) fn find(
             if total < LEAST_PROBABILITY && needed.is_none() {
                 continue;
             }
-            // From the masses of these labels at an item to those of the labels before it in the same chunk.
+            // One step backwards within a chunk: from the probability mass of each label at `item`
+            // to the masses at the item before.
             let step_back = |item: usize, masses: &[f64], earlier: &mut Vec<f64>| {
                 earlier.clear();
                 earlier.resize(labels.len(), 0.0);

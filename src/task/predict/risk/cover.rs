@@ -1,6 +1,6 @@
-//! Covers a sequence with candidate chunks and outside labels, for the most gain.
+//! Chooses the non-overlapping candidate chunks that have the largest total gain.
 //!
-//! The search is over tags and not only over chunks, so that all that is forbidden stays so.
+//! The search is over tags and not only over chunks, so that it respects the scheme and any pins.
 
 use super::candidates::CandidateChunk;
 use super::roles::Roles;
@@ -13,21 +13,22 @@ struct PrefixNode {
     /// The gain of its chunks, and to break ties the expected number of its labels that are right.
     value: (f64, f64),
     previous: Option<usize>,
-    /// That of the chunk which it begins.
+    /// The probability of the chunk that starts at this label, if one does.
     probability: Option<f64>,
 }
 
 pub(super) struct Cover<'a> {
     pub roles: &'a Roles,
-    /// A chain's, of which only −∞ counts.
+    /// The chain's part scores. They serve only to tell what is forbidden, by −∞.
     pub scores: &'a [f64],
     pub has_pairs: bool,
-    /// Of each label at each item.
+    /// The probability of each label at each item.
     pub marginals: &'a [f64],
 }
 
 impl Cover<'_> {
-    /// The allowed labels whose chunks have the largest sum of probability less `threshold`, and those probabilities.
+    /// The allowed labels that maximise the sum over their chunks of probability − `threshold`, and
+    /// those chunks' probabilities.
     pub fn best(
         &self,
         candidates: &[CandidateChunk],
@@ -86,8 +87,8 @@ impl Cover<'_> {
         Ok((labels, probabilities))
     }
 
-    /// The best of the prefixes in `open` that `label` may follow at `item`, with its value.
-    /// The label must continue that prefix's chunk, unless it `opens`, and then it must not.
+    /// The best of the prefixes in `open` that `label` may follow at `item`, with its value. If
+    /// `opens`, the label must not continue the prefix's chunk, and otherwise it must.
     #[inline]
     fn way_in(
         &self,

@@ -16,7 +16,7 @@ use crate::{Error, Result};
 use cover::Cover;
 use roles::Roles;
 
-/// The task loss whose expectation is made least.
+/// The task loss whose expectation the decoder minimises.
 #[derive(Clone, Copy)]
 pub(crate) enum TargetLoss<'a> {
     Costs(&'a ArcArray2<f64>),
@@ -51,7 +51,7 @@ pub(crate) struct LeastRisk<'a> {
 /// A label for each item, or the members of a set.
 pub(crate) struct Decoded {
     pub labels: Vec<usize>,
-    /// Those of its chunks, if they chose it.
+    /// The probabilities of its chunks, if the decoder chose them by probability.
     pub probabilities: Option<Vec<f64>>,
 }
 
@@ -72,7 +72,7 @@ impl LeastRisk<'_> {
         Ok(Decoded { labels, probabilities: None })
     }
 
-    /// Begins with the probability of each label at each item.
+    /// The marginals. They start with the probability of each label at each item.
     fn marginals(&self, len: usize, scores: &[f64]) -> Result<Vec<f64>> {
         fn project(oracle: impl InferenceOracle, scores: &[f64]) -> Result<Vec<f64>> {
             Ok(Projection::new(&oracle, scores)?.marginals().to_vec())
@@ -94,7 +94,7 @@ impl LeastRisk<'_> {
         }
     }
 
-    /// For a task loss that adds up over the items.
+    /// The least-risk output for a task loss that is a sum over the items.
     fn of_items(
         &self,
         len: usize,
@@ -130,7 +130,9 @@ impl LeastRisk<'_> {
         decide(&chain, scores, &marginals)
     }
 
-    /// Mean parts do not settle the probability of a chunk, so every loss goes by its temperature here.
+    /// The least-risk output for chunk F1. Marginals of parts do not determine a chunk's
+    /// probability, so it comes from the Gibbs distribution at the model's temperature, whatever
+    /// the training loss.
     fn of_chunks(&self, roles: &Roles, scores: &[f64], best: &[usize]) -> Result<Decoded> {
         let (chain, has_pairs) = (self.structure.chain(best.len())?, self.structure.has_pairs);
         let (labels, probabilities) =

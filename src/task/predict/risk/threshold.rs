@@ -3,10 +3,11 @@
 use super::candidates::LEAST_PROBABILITY;
 use crate::{Result, check};
 
-/// That of a model which is always right.
+/// The threshold of a model that is always right.
 pub(crate) const HIGHEST: f64 = 0.5;
 
-/// So many chunks count as found, so that a sample with hardly any does not ask for every guess.
+/// This many extra chunks count as found, so that a sample with hardly any chunks does not push the
+/// threshold to zero.
 const PRIOR_CHUNKS: f64 = 2.0;
 
 /// F1 is flat around its best threshold, so the search ends at a step below this share of it.
@@ -22,8 +23,9 @@ pub(crate) fn of_f1(f1: f64) -> f64 {
     (f1 / 2.0).clamp(LEAST_PROBABILITY, HIGHEST)
 }
 
-/// The threshold that is half the F1 which it gives, on a sample with so many `chunks`. It starts
-/// from the `f1` of the best outputs. `decode` gives the F1 at a threshold, and what else is wanted of the last.
+/// Iterates to the threshold that equals half the F1 that it gives, on a sample with this many true
+/// `chunks`. It starts from `f1`, the F1 of the best outputs. `decode` returns the F1 at a
+/// threshold and a second value, whose last instance is passed on.
 pub(crate) fn fit<T>(
     chunks: f64,
     f1: f64,
