@@ -78,7 +78,10 @@ fn encodings_line_ends_and_gzip_change_nothing() {
     let latin1: Vec<u8> = CLEAN.chars().map(|c| c as u8).collect();
     assert_eq!(tokens(input(&latin1).with_encoding("latin-1").unwrap()), expected);
     let message = failure(latin1, None);
-    assert!(message.starts_with("data:1:") && message.contains("--encoding"), "{message}");
+    assert!(
+        message.starts_with("data:1:") && message.contains("`Input::with_encoding`"),
+        "{message}"
+    );
 }
 
 #[test]
