@@ -14,7 +14,7 @@ use structmin::task::{TrainOptions, Trial};
 /// Python handles Ctrl-C only when it is asked to, which is this often.
 const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
 
-/// Each with the process that made it, and the threads that were asked for.
+/// Thread pools, keyed by the process that made them and their number of threads.
 type Pools = Vec<((u32, usize), Arc<ThreadPool>)>;
 
 /// It is locked only under the GIL, so no fork finds it locked.
@@ -25,7 +25,7 @@ static POOLS: Mutex<Pools> = Mutex::new(Vec::new());
 pub fn pool(_: Python, threads: usize) -> PyResult<Arc<ThreadPool>> {
     let key = (std::process::id(), threads);
     let mut pools = POOLS.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some((_, pool)) = pools.iter().find(|own| own.0 == key) {
+    if let Some((_, pool)) = pools.iter().find(|entry| entry.0 == key) {
         return Ok(Arc::clone(pool));
     }
     let pool = Arc::new(new_pool(threads)?);
@@ -43,7 +43,7 @@ pub fn run<T: Send>(py: Python, threads: usize, work: impl FnOnce() -> T + Send)
     Ok(py.detach(|| pool.install(work)))
 }
 
-/// Who is told of the training.
+/// The Python callbacks of a training run.
 pub struct Listeners<'py> {
     /// Gets the passes, the objective and the lower bound. A true answer ends the training.
     pub progress: Option<Bound<'py, PyAny>>,
@@ -71,7 +71,7 @@ impl Listeners<'_> {
     }
 }
 
-pub type Tell = Box<dyn FnMut(&Progress) + Send>;
+pub type ProgressCallback = Box<dyn FnMut(&Progress) + Send>;
 
 /// Runs `work` with `options` that Ctrl-C and the `listeners` can end. `failure` is raised too if
 /// the result is no longer wanted.
@@ -79,11 +79,12 @@ pub fn train<T: Send>(
     py: Python,
     (threads, listeners): (usize, Listeners),
     (options, failure): (&TrainOptions, &Interrupt),
-    work: impl FnOnce(&TrainOptions, Tell) -> T + Send,
+    work: impl FnOnce(&TrainOptions, ProgressCallback) -> T + Send,
 ) -> PyResult<T> {
     // A pool of its own, so that other threads' predictions do not wait for it.
     let (pool, (sender, mut receiver)) = (new_pool(threads)?, channel());
-    // Training waits until the event is dealt with, so it ends at the very step that was asked for.
+    // Training waits until the callback returns, so that it stops at exactly the step that the
+    // callback chose.
     let is_heard = listeners.progress.is_some() || listeners.trial.is_some();
     let send = move |event| {
         let (done, wait) = channel::<()>();
@@ -99,8 +100,8 @@ pub fn train<T: Send>(
         let run = scope.spawn(|| pool.install(move || work(&options, tell)));
         let mut outcome = Ok(());
         while outcome.is_ok() {
-            let own = &mut receiver;
-            outcome = match py.detach(move || own.recv_timeout(SIGNAL_INTERVAL)) {
+            let events = &mut receiver;
+            outcome = match py.detach(move || events.recv_timeout(SIGNAL_INTERVAL)) {
                 Err(RecvTimeoutError::Disconnected) => break,
                 Ok((event, _done)) if !stop.is_raised() => {
                     let ends = listeners.tell(event);

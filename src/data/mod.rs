@@ -9,6 +9,7 @@
 //! # Ok::<(), structmin::Error>(())
 //! ```
 
+mod caller;
 mod columns;
 mod features;
 mod formats;
@@ -21,6 +22,8 @@ mod sample;
 mod sentence;
 mod text;
 
+#[doc(hidden)]
+pub use caller::Caller;
 pub use columns::{Cell, ColumnKind, Columns};
 pub use features::gazetteer::Gazetteer;
 pub use features::template::Template;
@@ -37,15 +40,16 @@ pub use text::arrays::TokenArrays;
 pub use text::input::Input;
 pub use text::offsets::Offsets;
 
+pub(crate) use caller::Remedy;
 pub(crate) use features::built_in::FeatureSet;
 pub(crate) use features::extraction::Extraction;
 pub(crate) use features::index::LazyIndex;
 pub(crate) use features::names::Names;
 pub(crate) use features::vocabulary::{UNKNOWN, Vocabulary};
-pub(crate) use formats::parser::{GUESS_SEPARATOR, Wanted};
+pub(crate) use formats::parser::{GUESS_SEPARATOR, InputSpec};
 pub(crate) use items::Items;
 pub(crate) use layout::{Column, LabelCells, Layout, Places, TableLayout};
 pub(crate) use metrics::chunks::{SchemeVotes, continues, is_in_chunk};
 pub(crate) use metrics::tags::{FullyLabelled, MARKS, TagCounts};
-pub(crate) use notes::{Notes, listed};
+pub(crate) use notes::{Notes, quoted_list};
 pub(crate) use text::numbers::{is_missing, label_order, without_zero_decimals};

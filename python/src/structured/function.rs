@@ -10,7 +10,8 @@ use structmin::{Error, Parts, Result};
 
 use super::Space;
 
-/// The most that a difference moves a score, in units of the temperature, and its offsets and weights.
+/// A finite-difference stencil: its step in units of the temperature, and its (offset, weight)
+/// pairs.
 type Stencil = (f64, &'static [(f64, f64)]);
 
 /// Both its truncation and its rounding stay below 1e-8 on chains of hundreds of tokens.
@@ -50,8 +51,9 @@ type Evaluate<'a> = Box<dyn Fn(&[f64], &mut [f64]) -> Result<f64> + 'a>;
 pub struct Bound<'a> {
     function: &'a Function,
     evaluate: Evaluate<'a>,
-    /// The truth's parts that are not shared. A shared −∞ is a constraint that somebody has set, and no overflow.
-    own_parts: Vec<usize>,
+    /// The truth's parts that are not shared. A shared score of −∞ is a deliberate constraint, not
+    /// an overflow.
+    unshared_parts: Vec<usize>,
 }
 
 fn by<'a, O: InferenceOracle<Output = AnyOutput> + 'a>(
@@ -79,8 +81,13 @@ impl Function {
         Ok(Self { kind, mu })
     }
 
-    /// The first `num_own` parts are not shared.
-    pub fn of<'a>(&'a self, space: &'a Space, truth: &Truth, num_own: usize) -> Result<Bound<'a>> {
+    /// The first `num_unshared` parts are not shared.
+    pub fn of<'a>(
+        &'a self,
+        space: &'a Space,
+        truth: &Truth,
+        num_unshared: usize,
+    ) -> Result<Bound<'a>> {
         let (oracle, mut parts) = (&space.oracle, Parts::new());
         let evaluate: Evaluate = match (self.kind, truth) {
             (Kind::LogPartition, _) => Box::new(|scores, gradient| {
@@ -103,8 +110,9 @@ impl Function {
                 self.on_output(loss, oracle.clone(), truth)?
             }
         };
-        let own_parts = parts.iter().map(|(part, _)| part).filter(|&part| part < num_own).collect();
-        Ok(Bound { function: self, evaluate, own_parts })
+        let unshared_parts =
+            parts.iter().map(|(part, _)| part).filter(|&part| part < num_unshared).collect();
+        Ok(Bound { function: self, evaluate, unshared_parts })
     }
 
     fn on_output(
@@ -142,7 +150,7 @@ impl Bound<'_> {
         let mut gradient = vec![0.0; scores.len()];
         let has_overflowed = || {
             scores.iter().any(|&score| score.is_nan() || score == f64::INFINITY)
-                || self.own_parts.iter().any(|&part| scores[part].is_infinite())
+                || self.unshared_parts.iter().any(|&part| scores[part].is_infinite())
         };
         match (self.evaluate)(scores, &mut gradient) {
             Ok(value) if value.is_finite() => Ok((value, gradient)),
@@ -160,7 +168,7 @@ impl Bound<'_> {
     ) -> Result<Vec<f64>> {
         let mut product = vec![0.0; scores.len()];
         let (step, stencil) = match self.function.kind {
-            // They are linear between their kinks.
+            // These functions are piecewise linear, so their Hessian is zero.
             Kind::Score | Kind::Loss(LossKind::Hinge) => return Ok(product),
             Kind::LogPartition | Kind::Loss(LossKind::Log | LossKind::Entropy) if is_double => {
                 FOURTH_ORDER
@@ -169,7 +177,8 @@ impl Bound<'_> {
         };
         let pairs = || scores.iter().zip(direction);
         let sizes = pairs().map(|(score, along)| if score.is_finite() { along.abs() } else { 0.0 });
-        // The bits of numbers without a sign have their order, with NaN on top.
+        // Non-negative floats are ordered as their bits are, with NaN highest. So this maximum
+        // propagates NaN.
         let size = f64::from_bits(sizes.map(f64::to_bits).max().unwrap_or(0));
         let (step, mut moved) = (step * self.function.mu, Vec::new());
         for &(offset, weight) in stencil.iter().filter(|_| size != 0.0) {
@@ -179,7 +188,7 @@ impl Bound<'_> {
                 false => score,
             }));
             let (_, gradient) = self.evaluate(&moved)?;
-            product.iter_mut().zip(gradient).for_each(|(sum, own)| *sum += weight * own);
+            product.iter_mut().zip(gradient).for_each(|(sum, entry)| *sum += weight * entry);
         }
         product.iter_mut().for_each(|sum| *sum *= size / step);
         Ok(product)

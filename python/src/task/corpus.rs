@@ -5,20 +5,20 @@ use std::sync::Arc;
 
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
-use structmin::data::{Gazetteer, Input, NamedMatrix, Sentence, Template, WordVectors};
+use structmin::data::{Caller, Gazetteer, Input, NamedMatrix, Sentence, Template, WordVectors};
 use structmin::ndarray::Array2;
 use structmin::solver::Interrupt;
 use structmin::task::{self, CorpusBuilder, Predictor, TaskKind};
 use structmin::{Error, Result};
 
-use super::examples::{Beside, Examples, noun};
+use super::examples::{Examples, Targets, noun};
 use super::items::ColumnTokens;
 use super::{Model, Table};
 use crate::options::Options;
 use crate::threads::{self, Listeners};
 use crate::{to_python, to_python_about};
 
-/// Labelled examples, of which it keeps only the numbers. Training uses them up.
+/// Labelled examples, encoded as numbers. Training consumes them.
 #[pyclass(module = "structmin._native")]
 pub struct Corpus {
     corpus: Option<task::Corpus>,
@@ -51,15 +51,17 @@ fn with_files(
     gazetteers: Vec<PathBuf>,
     vectors: Option<PathBuf>,
 ) -> Result<CorpusBuilder> {
+    let open = |path: PathBuf| Input::open(path).map(|input| input.with_caller(Caller::Python));
     if let Some(path) = template {
-        let own = Template::read(Input::open(path)?)?;
-        builder = builder.with_template(if built_in { own.beside_built_in() } else { own })?;
+        let template = Template::read(open(path)?)?;
+        builder =
+            builder.with_template(if built_in { template.beside_built_in() } else { template })?;
     }
     for path in gazetteers {
-        builder = builder.with_gazetteer(Gazetteer::read(Input::open(path)?)?)?;
+        builder = builder.with_gazetteer(Gazetteer::read(open(path)?)?)?;
     }
     match vectors {
-        Some(path) => builder.with_vectors(WordVectors::read(Input::open(path)?)?),
+        Some(path) => builder.with_vectors(WordVectors::read(open(path)?)?),
         None => Ok(builder),
     }
 }
@@ -97,7 +99,8 @@ impl Corpus {
         let mut builder = match base.filter(|base| base.0.kind() == kind) {
             Some(base) => CorpusBuilder::for_model(&base.0),
             None => CorpusBuilder::new(kind),
-        };
+        }
+        .with_caller(Caller::Python);
         if let Some(marks) = unlabelled {
             builder = builder.with_unlabelled(&marks);
         }
@@ -111,11 +114,11 @@ impl Corpus {
         let mut builder = threads::run(py, threads, open)?.map_err(fail)?;
         let mut count = 0;
         let mut push = |sentence: &Sentence| {
-            let own = copies.as_ref().and_then(|all| all.get(count).copied());
+            let weight = copies.as_ref().and_then(|all| all.get(count).copied());
             count += 1;
-            builder.push_copies(sentence, own.unwrap_or(1.0))
+            builder.push_copies(sentence, weight.unwrap_or(1.0))
         };
-        Examples::new(form, inputs, Beside::Labels(labels))?.process(
+        Examples::new(form, inputs, Targets::Labels(labels))?.process(
             threads,
             |batch| batch.iter().try_for_each(&mut push),
             |pushed| pushed.map_err(fail),
@@ -164,7 +167,7 @@ impl Corpus {
         self.change(task::Corpus::with_ordinal_costs)
     }
 
-    /// With a row for each prediction.
+    /// Sets the cost matrix, which has a row for each predicted label.
     fn set_costs(&mut self, labels: Vec<String>, costs: Vec<f64>) -> PyResult<()> {
         self.change(|corpus| {
             let costs = Array2::from_shape_vec([labels.len(); 2], costs).map_err(Error::user)?;
@@ -173,7 +176,7 @@ impl Corpus {
     }
 
     fn set_dev(&mut self, inputs: &Bound<PyAny>, labels: &Bound<PyAny>) -> PyResult<()> {
-        let sentences = Examples::new(self.form, inputs, Beside::Labels(labels))?.all()?;
+        let sentences = Examples::new(self.form, inputs, Targets::Labels(labels))?.all()?;
         self.change(|corpus| corpus.with_dev_sentences(sentences))
     }
 

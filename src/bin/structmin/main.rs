@@ -45,7 +45,7 @@ enum Failure {
     Library(#[from] structmin::Error),
     #[error("standard output: {0}")]
     Output(#[from] io::Error),
-    /// With what became of the work so far.
+    /// A signal, and a text that says where any partial result is.
     #[error("interrupted{1}")]
     Interrupted(Signal, String),
 }
@@ -118,7 +118,7 @@ fn run(Cli { command, general }: &Cli, out: &mut impl Write) -> Result<(), Failu
 /// Writes a line to standard error. Unlike `eprintln!`, it survives a closed stream.
 fn note(message: std::fmt::Arguments) {
     if !cluster::is_silent() {
-        let _ = writeln!(io::stderr(), "{}", text::harmless(&message.to_string()));
+        let _ = writeln!(io::stderr(), "{}", text::escape_controls(&message.to_string()));
     }
 }
 

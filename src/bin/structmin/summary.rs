@@ -33,7 +33,7 @@ pub struct Summary {
 #[derive(Serialize)]
 struct Traffic {
     ranks: usize,
-    /// By each rank.
+    /// The bytes that each rank put into all-reduces.
     bytes_reduced: u64,
 }
 
@@ -60,8 +60,10 @@ impl Summary {
     }
 
     pub fn with_cluster(self, cluster: Option<&Cluster>) -> Self {
-        let traffic =
-            |own: &Cluster| Traffic { ranks: own.size(), bytes_reduced: own.bytes_reduced() };
+        let traffic = |cluster: &Cluster| Traffic {
+            ranks: cluster.size(),
+            bytes_reduced: cluster.bytes_reduced(),
+        };
         Self { cluster: cluster.map(traffic), ..self }
     }
 

@@ -14,7 +14,7 @@ use crate::interrupt::Signal;
 use crate::problem::ProblemArgs;
 use crate::source::DataArgs;
 use crate::summary::Summary;
-use crate::text::harmless;
+use crate::text::escape_controls;
 use crate::{Failure, interrupt, note, paths, progress, report_stream, write_json};
 
 #[derive(Args)]
@@ -120,9 +120,9 @@ pub fn run(
     if let Some(path) = &args.checkpoint {
         let files = paths::checkpoint_files(path, cluster.map(Cluster::size));
         let taken =
-            Vec::from_iter(files.iter().flatten().map(|own| ("a checkpoint", Some(&**own))));
-        paths::check(&taken, outputs.into_iter().filter(|own| own.0 != "--checkpoint"))?;
-        if args.resume && !files[0].iter().any(|own| own.exists()) {
+            Vec::from_iter(files.iter().flatten().map(|file| ("a checkpoint", Some(&**file))));
+        paths::check(&taken, outputs.into_iter().filter(|output| output.0 != "--checkpoint"))?;
+        if args.resume && !files[0].iter().any(|file| file.exists()) {
             note(format_args!(
                 "warning: {} does not exist, so training starts afresh",
                 files[0][0].display()
@@ -143,7 +143,8 @@ pub fn run(
     let corpus = set(corpus, dev, Corpus::with_dev)?;
     args.folds.iter().try_for_each(|&folds| corpus.check_folds(folds as usize))?;
     let options = options.with_interrupt(&interrupt::defer());
-    // The model comes first, so that an interrupt among the folds has one to keep.
+    // Train the model before the folds, so that an interrupt during cross-validation still leaves a
+    // model.
     let to_fold = args.folds.map(|folds| (corpus.clone(), folds as usize));
     let predictor = fit(general, "training".into(), corpus, &options, &trace)?;
     let folds = to_fold.map(|(corpus, folds)| cross_validate(general, &corpus, &options, folds));
@@ -213,8 +214,8 @@ fn report(
     writeln!(
         out,
         "Saved {weights} non-zero weights to {}. The target is {}.",
-        harmless(&name),
-        harmless(&target)
+        escape_controls(&name),
+        escape_controls(&target)
     )
 }
 

@@ -58,7 +58,8 @@ impl Command {
         };
         if !(0..len).contains(&place) {
             let distance = if place < 0 { place } else { place - len + 1 };
-            // Writing to a string cannot fail. An expression sees Wapiti's mark, and a copy that of CRF++.
+            // Past the ends, a copy gives the placeholder of CRF++, and an expression sees
+            // Wapiti's. Writing to a string cannot fail.
             match self.action {
                 Action::Copy => _ = write!(name, "_B{distance:+}"),
                 _ => self.apply(&format!("_x{distance:+}"), name),
@@ -73,7 +74,9 @@ impl Command {
             Action::Copy => field,
             Action::Test(Expression(regex)) if regex.is_match(field) => "true",
             Action::Test(_) => "false",
-            Action::Match(Expression(regex)) => regex.find(field).map_or("", |own| own.as_str()),
+            Action::Match(Expression(regex)) => {
+                regex.find(field).map_or("", |found| found.as_str())
+            }
         };
         if self.lowers {
             name.extend(text.chars().flat_map(char::to_lowercase));

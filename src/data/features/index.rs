@@ -1,7 +1,8 @@
 //! Finds a token's built-in features without writing their names.
 //!
-//! A name joins up to three views of tokens. Each view's text gets a number, so a feature is found
-//! by a few numbers, and a known word has the numbers of its views at hand.
+//! A feature's name joins up to three views of tokens, such as a suffix or a shape. Each view's
+//! text gets a number, so a feature is looked up by at most three numbers. For a known word, the
+//! numbers of its views are stored.
 
 use std::cell::Cell;
 use std::sync::OnceLock;
@@ -16,21 +17,22 @@ use crate::data::Items;
 use crate::weights::kernels::{filled, prefetch};
 use crate::{SparseRows, scratch};
 
-/// Three numbers of this many bits make a key. The largest is that of an unknown text.
+/// A key packs three numbers of this many bits. The largest number stands for an unknown text.
 const BITS: usize = 21;
 const NO_TEXT: u32 = (1 << BITS) - 1;
 
-/// A name can be cut into views at any of its bars. With more, there are too many ways.
+/// Any `|` in a name may separate two views. With more bars than this, there are too many splits to
+/// index.
 const MAX_BARS: usize = 32;
 
 /// The tokens whose features are looked up together, so that their cache misses overlap.
 const BATCH_TOKENS: usize = 8;
 
-/// Making the index takes about as long as it saves on one token for this many attributes.
+/// Indexing this many attributes takes about as long as the index saves on one token.
 const ATTRIBUTES_PER_TOKEN: usize = 8;
 
 #[derive(Default)]
-struct Buffers {
+struct LookupBuffers {
     fields: Names,
     field_ids: Vec<u32>,
     views: Vec<u32>,
@@ -39,29 +41,30 @@ struct Buffers {
 }
 
 thread_local! {
-    static BUFFERS: Cell<Buffers> = Cell::default();
+    static BUFFERS: Cell<LookupBuffers> = Cell::default();
 }
 
 #[derive(Clone, Copy)]
 #[repr(C, packed(4))]
-struct Slot {
+struct IndexSlot {
     key: u64,
     feature: u32,
 }
 
-const FREE: Slot = Slot { key: u64::MAX, feature: UNKNOWN };
+const FREE: IndexSlot = IndexSlot { key: u64::MAX, feature: UNKNOWN };
 
-/// The features of one template, in slots of their own, so that a small one stays in the cache.
-struct Table {
-    /// The places of its views. Those that it lacks are masked out of its keys.
+/// The hash table of one template's features. Each template has a separate one, so that a small
+/// table stays in the cache.
+struct TemplateTable {
+    /// Where the template's views are among a token's. `mask` clears the unused ones from a key.
     views: [usize; 3],
     mask: u64,
     start: usize,
-    /// It has 2^`bits` first places.
+    /// A probe starts at one of 2^`bits` slots.
     bits: u32,
 }
 
-impl Table {
+impl TemplateTable {
     #[inline]
     fn first_place(&self, key: u64) -> usize {
         self.start + (key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - self.bits)) as usize
@@ -72,9 +75,9 @@ pub(crate) struct FeatureIndex {
     texts: Vocabulary,
     /// For each text as a word, the numbers of its other views.
     views: Vec<[u32; WORD_VIEWS]>,
-    tables: Vec<Table>,
-    /// Probed linearly. The last is free.
-    slots: Vec<Slot>,
+    tables: Vec<TemplateTable>,
+    /// All tables, end to end. They are probed linearly, and each ends in a free slot.
+    slots: Vec<IndexSlot>,
 }
 
 /// Calls `visit` with the key of each way to cut `text` into `count` views.
@@ -101,10 +104,10 @@ fn views_of(word: &str, texts: &Vocabulary) -> [u32; WORD_VIEWS] {
 }
 
 impl FeatureIndex {
-    /// For tokens of this many `columns`. Nothing if the names do not fit the keys.
+    /// The index for tokens with this many `columns`. `None` if the names do not fit the keys.
     fn new(set: FeatureSet, columns: usize, attributes: &Vocabulary) -> Option<Self> {
         let (recipes, mut texts) = (recipes(set, columns), Vocabulary::from_iter([""]));
-        let by_start = HashMap::from_iter(recipes.iter().map(|own| &*own.start).zip(0..));
+        let by_start = HashMap::from_iter(recipes.iter().map(|recipe| &*recipe.start).zip(0..));
         let mut entries = vec![Vec::new(); recipes.len()];
         for (feature, name) in (0..).zip(attributes.names()) {
             let (start, text) = name.split_at(name.find('=').map_or(name.len(), |sign| sign + 1));
@@ -115,22 +118,23 @@ impl FeatureIndex {
                 return None;
             }
             for_cuts(text, count, &mut texts, &mut |key| {
-                entries[recipe].push(Slot { key, feature })
+                entries[recipe].push(IndexSlot { key, feature })
             });
         }
         let (mut tables, mut len) = (Vec::new(), 0);
-        for (recipe, own) in recipes.iter().zip(&entries) {
+        for (recipe, slots) in recipes.iter().zip(&entries) {
             let views = std::array::from_fn(|view| recipe.views.get(view).copied().unwrap_or(0));
             let (mask, bits) =
-                ((1 << (BITS * recipe.views.len())) - 1, (3 * own.len() + 2).ilog2() + 1);
-            tables.push(Table { views, mask, start: len, bits });
-            // A run may go on past the first places, but never into the next table.
-            len += (1 << bits) + own.len() + 1;
+                ((1 << (BITS * recipe.views.len())) - 1, (3 * slots.len() + 2).ilog2() + 1);
+            tables.push(TemplateTable { views, mask, start: len, bits });
+            // A probe may run past the 2^bits slots, so leave room that keeps it out of the next
+            // table.
+            len += (1 << bits) + slots.len() + 1;
         }
         let views = texts.names().map(|word| views_of(word, &texts)).collect();
         let mut index = Self { texts, views, tables, slots: filled(FREE, len) };
-        for (table, own) in entries.into_iter().enumerate() {
-            for slot in own {
+        for (table, slots) in entries.into_iter().enumerate() {
+            for slot in slots {
                 let place = index.probe(slot.key, index.tables[table].first_place(slot.key));
                 index.slots[place] = slot;
             }
@@ -150,7 +154,11 @@ impl FeatureIndex {
     }
 
     /// The numbers of each token's views, with empty tokens on both sides.
-    fn write_views(&self, items: &Items, Buffers { fields, field_ids, views, .. }: &mut Buffers) {
+    fn write_views(
+        &self,
+        items: &Items,
+        LookupBuffers { fields, field_ids, views, .. }: &mut LookupBuffers,
+    ) {
         let columns = items.num_columns();
         views.clear();
         views.resize((items.len() + 2 * REACH) * (WORD_VIEWS + columns), 0);
@@ -172,11 +180,12 @@ impl FeatureIndex {
         }
     }
 
-    /// The rows that the names of the features would give. There is at least one token.
+    /// The same rows that looking up the features by name would give. `items` must not be empty.
     pub fn rows(&self, items: &Items) -> SparseRows {
         scratch::with(&BUFFERS, |buffers| {
             self.write_views(items, buffers);
-            let (Buffers { views, keys, features, .. }, mut rows) = (buffers, SparseRows::new());
+            let (LookupBuffers { views, keys, features, .. }, mut rows) =
+                (buffers, SparseRows::new());
             rows.reserve(items.len(), items.len() * self.tables.len());
             for first in (0..items.len()).step_by(BATCH_TOKENS) {
                 keys.clear();
@@ -216,7 +225,8 @@ impl Clone for LazyIndex {
 }
 
 impl LazyIndex {
-    /// Counts these items. `set`, `attributes` and the number of columns are the same at every call.
+    /// The index, once it pays to have one. `set`, `attributes` and the number of columns must be
+    /// the same at every call.
     pub fn get(
         &self,
         set: FeatureSet,
@@ -256,8 +266,8 @@ mod tests {
             };
             let (extraction, mut attributes) =
                 (Extraction { feature_set, ..Extraction::default() }, Vocabulary::default());
-            for own in [(); 40].map(|()| sentence()) {
-                own.for_each_attribute(|_, name, _| _ = attributes.intern(name));
+            for seen in [(); 40].map(|()| sentence()) {
+                seen.for_each_attribute(|_, name, _| _ = attributes.intern(name));
             }
             let index = FeatureIndex::new(feature_set, columns, &attributes).unwrap();
             for Sentence { items, .. } in [(); 100].map(|()| sentence()) {

@@ -1,13 +1,15 @@
 //! Lines of CoNLL-U, of CoNLL-U Plus, which names its columns, and of CoNLL-2009.
 
-use super::columns::looks_like_comment;
+use super::fields::looks_like_comment;
 use super::parser::{Parser, SAMPLE_LINES, head, is_blank, mostly};
 use crate::data::layout::{CONLLU_COLUMNS, LabelKey, Places};
 use crate::data::lines::Role;
-use crate::data::{Format, Input, Layout, Notes, ReadOptions, Sentence, TagCounts, listed};
+use crate::data::{
+    Format, Input, Layout, Notes, ReadOptions, Remedy, Sentence, TagCounts, quoted_list,
+};
 use crate::{Error, Result};
 
-/// After these comes a column for each predicate of the sentence.
+/// The fixed columns of CoNLL-2009. A column for each predicate of the sentence follows them.
 const CONLL_2009: [&str; 14] = [
     "id", "form", "lemma", "plemma", "pos", "ppos", "feat", "pfeat", "head", "phead", "deprel",
     "pdeprel", "fillpred", "pred",
@@ -24,7 +26,7 @@ fn is_count(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-/// The lines that are no comments, split.
+/// The fields of each line that is neither blank nor a comment.
 pub(super) fn rows<'a>(lines: &[&'a str]) -> Vec<Vec<&'a str>> {
     let rows = lines.iter().filter(|line| !is_blank(line) && !line.starts_with('#'));
     rows.map(|line| line.trim_ascii_end().split('\t').collect()).collect()
@@ -73,12 +75,12 @@ fn place(column: &str, names: &[String]) -> Result<usize> {
     let numbered = column.parse::<usize>().ok().and_then(|number| number.checked_sub(1));
     let named = names.iter().position(|name| name.eq_ignore_ascii_case(column));
     numbered.filter(|&place| place < names.len()).or(named).ok_or_else(|| {
-        let choices = format!("give its number, from 1, or one of {}", listed(names));
+        let choices = format!("give its number, from 1, or one of {}", quoted_list(names));
         Error::InvalidOptions(format!("there is no column `{column}`: {choices}"))
     })
 }
 
-/// The same for a label, which may be a key of its column, as in `misc.name`.
+/// The place of the label's column, and the key within it if `label` has one, as in `misc.name`.
 pub(super) fn label_place<'a>(
     label: &'a str,
     names: &[String],
@@ -103,7 +105,7 @@ pub(super) fn pairs(field: &str) -> impl Iterator<Item = (&str, &str)> {
 }
 
 impl LabelKey {
-    /// A word without the key is outside any chunk, or else has no value.
+    /// A word without the key gets `O` if the values are chunk tags, and otherwise `_`.
     pub(super) fn of<'a>(key: &str, fields: impl Iterator<Item = &'a str>) -> Self {
         let values = fields.flat_map(pairs).filter(|pair| pair.0 == key).map(|pair| pair.1);
         let absent = if TagCounts::of(values).are_mostly_tags() { "O" } else { "_" };
@@ -117,11 +119,11 @@ impl LabelKey {
     /// `field` with `label` under this key, and its other keys as they were.
     pub(super) fn set(&self, field: &str, label: &str) -> String {
         let mut parts = Vec::from_iter(field.split('|').filter(|part| *part != "_"));
-        let own = parts
+        let position = parts
             .iter()
             .position(|part| part.split_once('=').is_some_and(|pair| pair.0 == self.key));
         let pair = format!("{}={label}", self.key);
-        let replaced = own.map_or(parts.len()..parts.len(), |own| own..own + 1);
+        let replaced = position.map_or(parts.len()..parts.len(), |position| position..position + 1);
         parts.splice(replaced, (label != self.absent).then_some(&*pair));
         if parts.is_empty() { "_".into() } else { parts.join("|") }
     }
@@ -135,18 +137,19 @@ pub(super) struct ConlluParser {
     /// A model's input may lack it, unless labels are needed.
     label: Option<usize>,
     needs_labels: bool,
-    /// Whether the names are a model's, and the file has yet to show its own.
-    is_open: bool,
+    /// Whether `names` still come from the model, because the file has not shown its columns yet.
+    is_undecided: bool,
     key: Option<LabelKey>,
-    /// The columns that `predict` has added to each word. The first is a guess, which is read as the word.
+    /// How many columns `predict` has added to each word. The first is the prediction, which is
+    /// read as the word.
     added: usize,
 }
 
 impl ConlluParser {
     pub fn for_training(input: &mut Input, options: &ReadOptions) -> Result<Self> {
-        let name = input.name().to_owned();
-        // The first rows may all lack a key.
-        let lines = match options.label_column.as_ref().is_some_and(|own| own.contains('.')) {
+        let (name, caller) = (input.name().to_owned(), input.notes.caller);
+        // A key may be absent from all the first rows, so look at the whole file.
+        let lines = match options.label_column.as_ref().is_some_and(|column| column.contains('.')) {
             true => input.hold()?,
             false => Vec::from_iter(input.peek(SAMPLE_LINES)?),
         };
@@ -162,14 +165,16 @@ impl ConlluParser {
         let words = lines.iter().filter(|line| !line.starts_with('#'));
         let fields =
             || words.clone().filter_map(|line| line.trim_ascii_end().split('\t').nth(label));
-        let earlier = options.earlier.as_ref().and_then(|own| own.extras.label_key.clone());
+        let earlier = options.earlier.as_ref().and_then(|layout| layout.extras.label_key.clone());
         let key = key.map(|key| {
-            earlier.filter(|own| own.key == key).unwrap_or_else(|| LabelKey::of(key, fields()))
+            earlier.filter(|known| known.key == key).unwrap_or_else(|| LabelKey::of(key, fields()))
         });
         let has_tags = |&(_, value): &(&str, &str)| TagCounts::of([value]).are_clearly_tags();
         let unused = fields().flat_map(pairs).find(has_tags).filter(|_| key.is_none());
         let warning = unused.map(|(key, _)| {
-            format!("the whole of `{0}` is the label: --label-column {0}.{key} takes only its chunk tags", names[label])
+            let column = &names[label];
+            let option = caller.spell_with(Remedy::LABEL_KEY, format!("{column}.{key}"));
+            format!("the whole of `{column}` is the label: {option} takes only its chunk tags")
         });
         input.notes.warnings.extend(warning);
         if names != CONLLU_COLUMNS {
@@ -191,7 +196,7 @@ impl ConlluParser {
             word: label,
             label: Some(label),
             needs_labels: true,
-            is_open: false,
+            is_undecided: false,
             key,
             added,
         }
@@ -199,13 +204,13 @@ impl ConlluParser {
 
     pub fn for_model(layout: &Layout, needs_labels: bool) -> Self {
         let Places { word, label, .. } = layout.places.unwrap_or(Places::of_inputs(1));
-        let own = Some(layout.extras.columns.clone()).filter(|names| !names.is_empty());
+        let known = Some(layout.extras.columns.clone()).filter(|names| !names.is_empty());
         let key = layout.extras.label_key.clone();
-        let names = own.unwrap_or_else(|| names(&[]));
-        Self { word, needs_labels, is_open: true, ..Self::for_scoring(names, label, key, 0) }
+        let names = known.unwrap_or_else(|| names(&[]));
+        Self { word, needs_labels, is_undecided: true, ..Self::for_scoring(names, label, key, 0) }
     }
 
-    /// Finds its two columns among those of another file.
+    /// Switches to a file with these column `names`, and finds the word and the label among them.
     fn adopt(&mut self, names: Vec<String>) -> Result<(), String> {
         let find = |old: usize| {
             let found = names.iter().position(|name| *name == self.names[old]);
@@ -213,7 +218,7 @@ impl ConlluParser {
         };
         let label = self.label.map(find).filter(|found| self.needs_labels || found.is_ok());
         (self.word, self.label) = (find(self.word)?, label.transpose()?);
-        (self.names, self.is_open) = (names, false);
+        (self.names, self.is_undecided) = (names, false);
         Ok(())
     }
 }
@@ -248,7 +253,7 @@ impl Parser for ConlluParser {
         }
         let fields: Vec<&str> = line.trim_ascii_end().split('\t').collect();
         // A file that declares no columns has the usual ones, unless it fits the model's.
-        if self.is_open
+        if self.is_undecided
             && fields.len() == CONLLU_COLUMNS.len()
             && has_id(&fields)
             && (self.names.len() != fields.len() || self.names[0] != "id")
@@ -268,7 +273,7 @@ impl Parser for ConlluParser {
         if !is_word {
             return Ok(Role::Verbatim);
         }
-        self.is_open = false;
+        self.is_undecided = false;
         if let Some(id) = id.filter(|id| id.parse() != Ok(sentence.len() + 1)) {
             return Err(format!(
                 "found the id `{id}`, but word {} is next: is a line or a blank line missing?",

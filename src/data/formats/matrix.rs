@@ -14,8 +14,8 @@ const MAX_LINES: usize = 1 << 16;
 
 /// A matrix of finite numbers, read from CSV. A header may name its columns, and a first column its rows.
 ///
-/// Names that are numbers need an empty or worded corner cell, to tell them from the matrix. If
-/// both sides have such names, one side's are among the other's.
+/// Names that are numbers look like entries, so they need a corner cell that is empty or a word. If
+/// both the rows and the columns have such names, one list must contain the other.
 ///
 /// ```
 /// use structmin::data::{Input, NamedMatrix};
@@ -37,10 +37,11 @@ pub struct NamedMatrix {
 }
 
 /// The cells of a row that holds something, and its line.
-type Row = (usize, Vec<String>);
+type NumberedRow = (usize, Vec<String>);
 
 impl NamedMatrix {
-    /// A square matrix whose rows and columns have the same `names`. Fails unless all is finite.
+    /// A square matrix whose rows and columns have the same `names`. Fails unless every entry is
+    /// finite.
     pub fn square(values: Array2<f64>, names: Vec<String>) -> Result<Self> {
         check::length("rows", names.len(), values.nrows())?;
         check::length("columns", names.len(), values.ncols())?;
@@ -88,7 +89,7 @@ impl NamedMatrix {
             return Err(Error::file(name, "there is no matrix"));
         };
         let width = last.len();
-        let is_title = |(_, row): &&Row| {
+        let is_title = |(_, row): &&NumberedRow| {
             width > 2 && filled(row) == 1 && is_word(&row[0]) || row[0].starts_with("sep=")
         };
         rows.drain(..rows[..rows.len() - 1].iter().take_while(is_title).count());
@@ -157,7 +158,8 @@ impl NamedMatrix {
         Ok(Self { values, row_names, column_names })
     }
 
-    /// With words on one side only, the other side's first line may be numbered names. A zero diagonal rules that out.
+    /// The first row or column, if it may hold names such as 1, 2, 3 while only the other side has
+    /// words for names. A square matrix with a zero diagonal is taken for losses.
     fn side_like_names(&self) -> Option<&'static str> {
         let (side, first) = match (&self.row_names, &self.column_names) {
             (Some(_), None) => ("row", self.values.row(0)),
@@ -181,9 +183,9 @@ fn spelling(name: &str) -> String {
     without_zero_decimals(name).to_owned()
 }
 
-/// Whether the first row holds names, and whether the first column does. One bad cell makes neither,
-/// so that it is reported.
-fn find_names(rows: &[Row]) -> (bool, bool) {
+/// Whether the first row holds names, and whether the first column does. A single bad cell is not
+/// taken for a name, so that it is reported.
+fn find_names(rows: &[NumberedRow]) -> (bool, bool) {
     let (corner, top) = (&rows[0].1[0], &rows[0].1[1..]);
     let left: Vec<String> = rows[1..].iter().map(|(_, row)| row[0].clone()).collect();
     if !(corner.is_empty() || is_word(corner)) {
@@ -205,10 +207,10 @@ fn find_names(rows: &[Row]) -> (bool, bool) {
 }
 
 /// Empty cells at the end of every row are dropped.
-fn read_rows(input: &mut Input) -> Result<Vec<Row>> {
+fn read_rows(input: &mut Input) -> Result<Vec<NumberedRow>> {
     let sample: Vec<&str> = input.peek(super::parser::SAMPLE_LINES)?.collect();
     let mut splitter = Splitter::new(Splitter::guess(&sample).unwrap_or(b','), true);
-    let (mut rows, mut line): (Vec<Row>, _) = (Vec::new(), String::new());
+    let (mut rows, mut line): (Vec<NumberedRow>, _) = (Vec::new(), String::new());
     while input.read_line(&mut line)? {
         if input.line_number() > MAX_LINES {
             return Err(input.error(format!("a matrix may have at most {MAX_LINES} lines")));

@@ -7,25 +7,26 @@ use super::conllu::{self, ConlluParser};
 use super::jsonl::{JsonParser, PREDICTED};
 use super::parser::{GUESS_SEPARATOR, Parser, SAMPLE_LINES, is_blank, mostly};
 use super::profile::Profile;
-use super::table::{TableParser, Use};
+use super::table::{TableParser, TablePurpose};
 use super::{choice, crfsuite, decision, fasttext, libsvm};
 use crate::data::layout::{Column, LabelKey, Places, TableExtras, TableLayout};
 use crate::data::lines::Role;
 use crate::data::text::cells::unguarded;
 use crate::data::{
-    Format, Input, Layout, Notes, ReadOptions, Sentence, TagCounts, without_zero_decimals,
+    Caller, Format, Input, Layout, Notes, ReadOptions, Sentence, TagCounts, without_zero_decimals,
 };
 use crate::{Error, Result};
 
-/// Another column than the usual one is the truth if it agrees with the guess this many times as often.
+/// A column replaces the usual one as the truth if it agrees with the guess this many times as
+/// often.
 const FAR_MORE: usize = 10;
 
-type Row<'a> = Vec<&'a str>;
+type SplitLine<'a> = Vec<&'a str>;
 
 pub(super) fn parser(input: &mut Input, options: &ReadOptions) -> Result<Box<dyn Parser>> {
     input.split_json_list()?;
     let (name, label) = (input.name().to_owned(), options.label_column.as_deref());
-    let blame = |cause| Error::file(&name, cause);
+    let (in_file, caller) = (|cause| Error::file(&name, cause), input.notes.caller);
     let lines = Vec::from_iter(input.peek(SAMPLE_LINES)?.map(without_boundary));
     let tabbed = lines.iter().filter(|line| line.contains('\t') && !line.starts_with('#'));
     let tabbed = Vec::from_iter(tabbed.map(|line| Vec::from_iter(line.split('\t'))));
@@ -66,11 +67,11 @@ pub(super) fn parser(input: &mut Input, options: &ReadOptions) -> Result<Box<dyn
         Format::Conllu => Box::new(of_conllu(&lines, label)?),
         Format::Conll | Format::Tagged => {
             let mut profile = Profile::of_tokens(&lines);
-            profile.settle(decision::has_token_header(&profile)).map_err(blame)?;
+            profile.set_header(decision::has_token_header(&profile), caller).map_err(in_file)?;
             // The guess is read as the word.
-            let (label, word) = truth_and_guess(&profile, label, false).map_err(blame)?;
+            let (label, word) = truth_and_guess(&profile, label, false).map_err(in_file)?;
             if label >= word {
-                return Err(blame(format!(
+                return Err(in_file(format!(
                     "the truth must stand before the guess, in column {}",
                     word + 1
                 )));
@@ -85,10 +86,10 @@ pub(super) fn parser(input: &mut Input, options: &ReadOptions) -> Result<Box<dyn
             let shown = (has_header || !tabbed.is_empty()).then_some(has_header);
             let options =
                 ReadOptions { has_header: options.has_header.or(shown), ..options.clone() };
-            Box::new(of_table(&lines, &options).map_err(blame)?)
+            Box::new(of_table(&lines, &options, caller).map_err(in_file)?)
         }
         _ if label.is_some() => {
-            return Err(blame(format!("a label column does not apply to the {format} format")));
+            return Err(in_file(format!("a label column does not apply to the {format} format")));
         }
         _ => Box::new(Appended {
             inner: choice::of_fixed_format(format, true, input),
@@ -104,7 +105,7 @@ fn without_boundary(line: &str) -> &str {
     if line.split_ascii_whitespace().next() == Some("-X-") { "" } else { line }
 }
 
-/// Reads columns whose sentences may end in that way.
+/// Reads columns in which `-X-` may end a sentence.
 #[derive(Debug)]
 struct Bounded(Box<dyn Parser>);
 
@@ -123,7 +124,8 @@ impl Parser for Bounded {
     }
 }
 
-/// A word `predicted` in a file of columns has a guess after it.
+/// Whether a line is a table's header with a `predicted` column. If `predicted` is only a word of
+/// the text, a label follows it and not just the names that `predict` adds.
 fn is_table_with_guess(lines: &[&str]) -> bool {
     let is_name =
         |name: &str| ["confidence", "best_", "score_"].iter().any(|start| name.starts_with(start));
@@ -140,9 +142,10 @@ fn cut(line: &str, added: usize) -> Option<(&str, &str)> {
     Some((cells.next()?, guess))
 }
 
-/// Whether the cell before the guess is the truth, in rows whose first cell might be.
-fn is_last_two(rows: &[Row], added: usize) -> bool {
-    let agreeing = |place: &dyn Fn(&Row) -> usize| {
+/// Whether the truth is the cell just before the guess, and not where CRFsuite's format or CoNLL-U
+/// has it.
+fn is_last_two(rows: &[SplitLine], added: usize) -> bool {
+    let agreeing = |place: &dyn Fn(&SplitLine) -> usize| {
         rows.iter()
             .filter(|row| row.len() > added && row[place(row)] == row[row.len() - added])
             .count()
@@ -156,7 +159,7 @@ fn is_last_two(rows: &[Row], added: usize) -> bool {
 }
 
 /// How many cells `predict` has added: the guess, perhaps a confidence, and pairs of an output and its score.
-fn added_cells(rows: &[Row]) -> usize {
+fn added_cells(rows: &[SplitLine]) -> usize {
     let column = |back: usize| {
         rows.iter().filter_map(move |row| Some(row[row.len().checked_sub(back + 1)?]))
     };
@@ -171,10 +174,12 @@ fn added_cells(rows: &[Row]) -> usize {
     let figures =
         (0..).step_by(2).take_while(has_figures).filter(|&back| column(back).any(is_figure));
     let Some(back) = figures.last() else { return 1 };
-    // The leftmost figure is a confidence after the guess, or a score after its copy.
-    let is_copy =
-        |row: &Row| row.len() > back + 3 && row[row.len() - back - 2] == row[row.len() - back - 3];
-    let has_truth = |row: &Row| {
+    // The leftmost number is either a confidence, or the score of the best output. A score follows
+    // a copy of the guess.
+    let is_copy = |row: &SplitLine| {
+        row.len() > back + 3 && row[row.len() - back - 2] == row[row.len() - back - 3]
+    };
+    let has_truth = |row: &SplitLine| {
         let (others, guess) = (&row[..row.len() - back - 3], row[row.len() - back - 2]);
         others.iter().any(|cell| cell.split(' ').any(|word| word == guess))
     };
@@ -189,29 +194,29 @@ fn added_cells(rows: &[Row]) -> usize {
 
 /// The place of the candidate that is the truth: the `usual` one, unless another agrees far more with the guesses.
 fn agreeing(candidates: &[Vec<&str>], guesses: &[&str], usual: usize) -> usize {
-    // Most tokens are outside any chunk in every column of tags.
+    // Most tokens are `O` in every column of tags, so also count the agreement without them.
     let agreement = |place: usize| {
         let same = || {
             candidates[place]
                 .iter()
                 .zip(guesses)
-                .filter(|(own, guess)| without_zero_decimals(own) == **guess)
+                .filter(|(cell, guess)| without_zero_decimals(cell) == **guess)
         };
-        (same().filter(|(own, _)| **own != "O").count(), same().count())
+        (same().filter(|(cell, _)| **cell != "O").count(), same().count())
     };
     let Some(best) = (0..candidates.len()).max_by_key(|&place| agreement(place)) else {
         return usual;
     };
-    let ((inside, all), (own_inside, own_all)) = (agreement(best), agreement(usual));
-    let is_far_better = inside > FAR_MORE * own_inside || all > FAR_MORE * own_all;
-    // A column of words agrees by chance where a sign is its own tag.
-    let is_plausible = own_all == 0
+    let ((inside, all), (usual_inside, usual_all)) = (agreement(best), agreement(usual));
+    let is_far_better = inside > FAR_MORE * usual_inside || all > FAR_MORE * usual_all;
+    // The column of words agrees by chance where a punctuation mark is its own tag.
+    let is_plausible = usual_all == 0
         || TagCounts::of(candidates[best].iter().copied()).are_mostly_tags()
         || 2 * all > guesses.len();
     if is_far_better && is_plausible { best } else { usual }
 }
 
-/// Their columns among those of tokens or of a table.
+/// The columns of the truth and of the guess.
 fn truth_and_guess(
     profile: &Profile,
     label: Option<&str>,
@@ -260,19 +265,20 @@ fn of_conllu(lines: &[&str], label: Option<&str>) -> Result<ConlluParser> {
     };
     let values = Vec::from_iter(choices.iter().map(values));
     let candidates =
-        Vec::from_iter(values.iter().map(|own| own.iter().map(String::as_str).collect()));
+        Vec::from_iter(values.iter().map(|cells| cells.iter().map(String::as_str).collect()));
     let guesses = Vec::from_iter(rows.iter().map(|row| row[row.len().saturating_sub(added)]));
     let (place, key) =
         choices.swap_remove(agreeing(&candidates, &guesses, conllu::default_label(&names)));
     Ok(ConlluParser::for_scoring(names, place, key, added))
 }
 
-fn of_table(lines: &[&str], options: &ReadOptions) -> Result<TableParser, String> {
+fn of_table(lines: &[&str], options: &ReadOptions, caller: Caller) -> Result<TableParser, String> {
     let profile = Profile::of_table(lines, !options.has_no_quotes, true);
-    let profile = decision::settle_table(profile, lines, options, &mut Notes::default())?;
+    let profile = decision::decide_table_header(profile, lines, options, &mut Notes::new(caller))?;
     let (truth, guess) = truth_and_guess(&profile, options.label_column.as_deref(), true)?;
     let names = &profile.names;
-    let among = Vec::from_iter((0..guess).filter(|&own| own != truth && !names[own].is_empty()));
+    let among =
+        Vec::from_iter((0..guess).filter(|&place| place != truth && !names[place].is_empty()));
     let group = options.group_column.as_ref().map(|group| profile.find(group)).transpose()?;
     let layout = TableLayout {
         label: names[truth].clone(),
@@ -286,7 +292,7 @@ fn of_table(lines: &[&str], options: &ReadOptions) -> Result<TableParser, String
             ..TableExtras::default()
         },
     };
-    TableParser::new(&profile, layout, Use::Scoring, true)
+    TableParser::new(&profile, layout, TablePurpose::Scoring, true)
 }
 
 /// Reads lines whose truth comes first, and whose guess follows after a TAB.

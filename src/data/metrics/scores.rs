@@ -24,17 +24,17 @@ pub struct Metrics {
     items: usize,
     right_items: usize,
     votes: SchemeVotes,
-    labels: Tally,
+    labels: LabelCounts,
     /// For each true label, what was guessed instead.
     confusions: BTreeMap<String, BTreeMap<String, usize>>,
-    lenient: Tally,
-    /// The scheme is known only at the end, so each has its own.
-    strict: [Tally; Scheme::ALL.len()],
+    lenient: LabelCounts,
+    /// The strict counts under each scheme, since the right scheme is known only at the end.
+    strict: [LabelCounts; Scheme::ALL.len()],
 }
 
 /// By label or chunk type: how many were right, guessed and wanted.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-struct Tally(BTreeMap<String, [usize; 3]>);
+struct LabelCounts(BTreeMap<String, [usize; 3]>);
 
 fn entry<'a, V: Default>(map: &'a mut BTreeMap<String, V>, name: &str) -> &'a mut V {
     if !map.contains_key(name) {
@@ -43,8 +43,8 @@ fn entry<'a, V: Default>(map: &'a mut BTreeMap<String, V>, name: &str) -> &'a mu
     map.get_mut(name).expect("it was just added")
 }
 
-impl Tally {
-    /// Both lists are sorted.
+impl LabelCounts {
+    /// Counts one example. Both lists must be sorted.
     fn add<T: Ord>(&mut self, truth: &[T], guess: &[T], name: impl Fn(&T) -> &str) {
         truth.iter().for_each(|wanted| entry(&mut self.0, name(wanted))[2] += 1);
         for guessed in guess {
@@ -182,7 +182,7 @@ impl Metrics {
         self.labels.add(&truth, &guess, |label| label);
     }
 
-    /// Pooled over the labels, with the number of labels that were missed or wrongly given.
+    /// The micro-averaged scores, and the number of labels that were missed or wrongly given.
     pub(crate) fn pooled_labels(&self) -> (Scores, usize) {
         let [right, guessed, wanted] = self.labels.total();
         (Scores::of([right, guessed, wanted]), guessed + wanted - 2 * right)
@@ -203,7 +203,7 @@ impl Metrics {
         ratio(self.right_items, self.items)
     }
 
-    fn tally(&self, is_strict: bool) -> Option<&Tally> {
+    fn tally(&self, is_strict: bool) -> Option<&LabelCounts> {
         let tally = if is_strict { &self.strict[self.votes.best()] } else { &self.lenient };
         (self.items > 0 && self.votes.has_chunks()).then_some(tally)
     }
@@ -214,7 +214,8 @@ impl Metrics {
         self.tally(false).map(|tally| Scores::of(tally.total()))
     }
 
-    /// The same without the chunks that are ill-formed in the [scheme](Self::scheme).
+    /// As [`chunks`](Self::chunks), without the chunks that are ill-formed in the
+    /// [scheme](Self::scheme).
     pub fn strict_chunks(&self) -> Option<Scores> {
         self.tally(true).map(|tally| Scores::of(tally.total()))
     }
@@ -226,7 +227,7 @@ impl Metrics {
 
     /// The scores of each type of chunk, counted strictly or not.
     pub fn chunk_types(&self, is_strict: bool) -> Vec<LabelScores> {
-        self.tally(is_strict).map(Tally::rows).unwrap_or_default()
+        self.tally(is_strict).map(LabelCounts::rows).unwrap_or_default()
     }
 
     /// The scores of each label, item by item.

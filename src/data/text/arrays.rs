@@ -15,12 +15,12 @@ pub(crate) const MAX_DIMENSION: usize = 1 << 14;
 /// NumPy's own headers are about a hundred bytes.
 const MAX_HEADER: usize = 1 << 10;
 
-type Source = Box<dyn Read + Send>;
+type ByteSource = Box<dyn Read + Send>;
 
 enum Numbers {
-    Half(NpyReader<f16, Source>),
-    Single(NpyReader<f32, Source>),
-    Double(NpyReader<f64, Source>),
+    Half(NpyReader<f16, ByteSource>),
+    Single(NpyReader<f32, ByteSource>),
+    Double(NpyReader<f64, ByteSource>),
 }
 
 /// A `.npy` matrix of 16-bit, 32-bit or 64-bit floats in C order, with a row for each token of a data file,
@@ -56,7 +56,7 @@ impl TokenArrays {
         let unreadable = |error: io::Error| {
             Error::file(&name, format!("the .npy header cannot be read: {error}"))
         };
-        let file = NpyFile::new(Box::new(Cursor::new(head).chain(reader)) as Source)
+        let file = NpyFile::new(Box::new(Cursor::new(head).chain(reader)) as ByteSource)
             .map_err(unreadable)?;
         let (rows, width) = match *file.shape() {
             [rows, width] if (1..=MAX_DIMENSION as u64).contains(&width) => (rows, width as usize),
@@ -128,7 +128,7 @@ impl TokenArrays {
     }
 }
 
-/// Keeps from the parser what would make it allocate, nest or multiply without end.
+/// Refuses a header that could make the parser allocate too much, nest too deeply or overflow.
 fn check_header(head: &[u8]) -> Result<(), &'static str> {
     let (len, start) = match *head.strip_prefix(b"\x93NUMPY").ok_or("this is not a .npy file")? {
         [1, _, a, b, ..] => (usize::from(u16::from_le_bytes([a, b])), 10),

@@ -7,17 +7,15 @@ use std::path::Path;
 
 use encoding_rs::Encoding;
 
-use super::decoded::Decoded;
+use super::decoded::DecodedStream;
 use super::gzip::Unpacker;
-use crate::data::{Notes, TokenArrays};
+use crate::data::{Caller, Notes, Remedy, TokenArrays};
 use crate::{Error, Result, memory};
 
 /// A longer line is no tagged text, and is refused before it fills the memory.
 const MAX_LINE_BYTES: usize = 16 << 20;
 
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
-const FOUND_NUL: &str =
-    "found a NUL byte: this is not text, or it is UTF-16 (pass --encoding utf-16le)";
 
 /// A source of text lines, read as they are needed.
 ///
@@ -26,19 +24,21 @@ const FOUND_NUL: &str =
 /// A line ends at LF, CRLF or CR.
 pub struct Input {
     name: String,
-    text: Decoded,
+    text: DecodedStream,
     follows_cr: bool,
     lines_decoded: usize,
     peeked: VecDeque<String>,
-    /// Whether another program waits for each answer, so that nothing may be read ahead.
+    /// Whether the input is interactive: another program waits for each answer, so nothing may be
+    /// read ahead.
     pub(crate) is_live: bool,
-    /// What a live input has met after the peeked lines.
+    /// An error that peeking met in interactive input. It is returned after the peeked lines.
     failure: Option<Error>,
     /// Whether a line was refused before its end.
     is_in_bad_line: bool,
     pub(crate) notes: Notes,
     pub(crate) arrays: Option<TokenArrays>,
-    /// The lines that are held, each with an LF, and where the next begins.
+    /// The lines that [`hold`](Self::hold) has read ahead, each with an LF, and the offset of the
+    /// next.
     held: (String, usize),
 }
 
@@ -61,7 +61,7 @@ impl Input {
         let (is_gzip, bytes) = (head == GZIP_MAGIC, io::Cursor::new(head).chain(reader));
         Ok(Self {
             name,
-            text: Decoded::new(match is_gzip {
+            text: DecodedStream::new(match is_gzip {
                 true => Box::new(BufReader::new(Unpacker::new(bytes))),
                 false => Box::new(bytes),
             }),
@@ -95,6 +95,14 @@ impl Input {
     #[must_use]
     pub fn with_arrays(self, arrays: TokenArrays) -> Self {
         Self { arrays: Some(arrays), ..self }
+    }
+
+    /// Makes the messages about this input, and about training on it, name options as `caller` sets them.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_caller(mut self, caller: Caller) -> Self {
+        self.notes.caller = caller;
+        self
     }
 
     pub(crate) fn array_width(&self) -> usize {
@@ -213,17 +221,30 @@ impl Input {
         })
     }
 
-    /// Serves these lines for the text that was taken. Errors then add `suffix` to the name.
+    /// Makes `lines` the input, in place of the text that was taken. Errors then add `suffix` to
+    /// the name.
     pub(crate) fn replace_lines(&mut self, lines: Vec<String>, suffix: &str) {
         (self.lines_decoded, self.peeked) = (lines.len(), lines.into());
         self.name += suffix;
     }
 
     fn misencoded(&mut self) -> Error {
-        self.error_ahead(format!(
-            "not valid {}: save the file as UTF-8 or, if it is the data, name its encoding with --encoding, such as latin1",
-            self.text.decoder.encoding().name()
-        ))
+        let advice = self.encoding_option(Remedy::ENCODING).map(|option| {
+            format!(" or, if it is the data, name its encoding with {option}, such as latin1")
+        });
+        let (encoding, advice) = (self.text.decoder.encoding().name(), advice.unwrap_or_default());
+        self.error_ahead(format!("not valid {encoding}: save the file as UTF-8{advice}"))
+    }
+
+    fn found_nul(&mut self) -> Error {
+        let advice = self.encoding_option(Remedy::UTF16).map(|option| format!(" (pass {option})"));
+        let advice = advice.unwrap_or_default();
+        self.error_ahead(format!("found a NUL byte: this is not text, or it is UTF-16{advice}"))
+    }
+
+    /// `None` for Python, which has no option for the encoding.
+    fn encoding_option(&self, remedy: Remedy) -> Option<String> {
+        (self.notes.caller != Caller::Python).then(|| self.notes.caller.spell(remedy))
     }
 
     fn decode_line(&mut self, line: &mut String) -> Result<bool> {
@@ -247,7 +268,8 @@ impl Input {
         Ok(true)
     }
 
-    /// Unlike the standard library's, it ends a line at a lone CR too, and bounds its length.
+    /// Reads the bytes of one line. Unlike `BufRead::read_line`, it ends a line at a lone CR too,
+    /// and bounds its length.
     fn split_line(&mut self, line: &mut Vec<u8>) -> Result<bool> {
         loop {
             let unread = self.text.ahead(1).map_err(|error| Error::io(&self.name, error))?;
@@ -266,7 +288,7 @@ impl Input {
             match ending {
                 Some(0) => {
                     self.is_in_bad_line = true;
-                    return Err(self.error_ahead(FOUND_NUL));
+                    return Err(self.found_nul());
                 }
                 Some(ending) => {
                     self.follows_cr = ending == b'\r';

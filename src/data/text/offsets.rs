@@ -1,4 +1,4 @@
-//! The ways in which tools count the places in a text.
+//! The conventions by which annotation tools count offsets in a text.
 
 use std::fmt;
 use std::ops::Range;
@@ -38,18 +38,19 @@ pub struct Offsets {
 }
 
 impl Offsets {
-    pub(crate) const WAYS: usize = 12;
+    pub(crate) const CONVENTIONS: usize = 12;
 
-    /// The default comes first.
-    pub(crate) fn all() -> [Self; Self::WAYS] {
-        std::array::from_fn(|way| Self {
-            unit: UNITS[way % 3],
-            is_crlf_one: way % 6 >= 3,
-            is_inclusive: way >= 6,
+    /// Every convention, with the default first.
+    pub(crate) fn all() -> [Self; Self::CONVENTIONS] {
+        std::array::from_fn(|convention| Self {
+            unit: UNITS[convention % 3],
+            is_crlf_one: convention % 6 >= 3,
+            is_inclusive: convention >= 6,
         })
     }
 
-    /// Bytes and inclusive ends often fit by chance, and few tools count them.
+    /// How unusual the convention is. Few tools count bytes or inclusive ends, and those often fit
+    /// by chance.
     pub(crate) fn rarity(self) -> u8 {
         u8::from(self.unit == Unit::Bytes) + u8::from(self.is_inclusive)
     }
@@ -74,12 +75,12 @@ impl FromStr for Offsets {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        text.split(',').try_fold(Self::default(), |own, word| match word {
-            "characters" => Ok(Self { unit: Unit::Characters, ..own }),
-            "utf16" => Ok(Self { unit: Unit::Utf16, ..own }),
-            "bytes" => Ok(Self { unit: Unit::Bytes, ..own }),
-            "inclusive" => Ok(Self { is_inclusive: true, ..own }),
-            "crlf" => Ok(Self { is_crlf_one: true, ..own }),
+        text.split(',').try_fold(Self::default(), |offsets, word| match word {
+            "characters" => Ok(Self { unit: Unit::Characters, ..offsets }),
+            "utf16" => Ok(Self { unit: Unit::Utf16, ..offsets }),
+            "bytes" => Ok(Self { unit: Unit::Bytes, ..offsets }),
+            "inclusive" => Ok(Self { is_inclusive: true, ..offsets }),
+            "crlf" => Ok(Self { is_crlf_one: true, ..offsets }),
             _ => Err(Error::InvalidOptions(format!(
                 "`{word}` is not one of characters, utf16, bytes, inclusive, crlf"
             ))),
@@ -87,15 +88,15 @@ impl FromStr for Offsets {
     }
 }
 
-/// Finds the bytes of a text that offsets stand for.
-pub(crate) struct Ruler<'a> {
+/// Converts offsets under any convention to byte offsets in a text.
+pub(crate) struct OffsetMap<'a> {
     text: &'a str,
-    /// Each character that may count for more or less than its bytes: where it ends in each unit,
-    /// and the CRLFs so far.
+    /// For each non-ASCII character and each CRLF: where it ends in each unit, and the number of
+    /// CRLFs up to there.
     ends: Vec<([usize; 3], usize)>,
 }
 
-impl<'a> Ruler<'a> {
+impl<'a> OffsetMap<'a> {
     pub fn new(text: &'a str) -> Self {
         let (mut ends, mut counts, mut crlfs) = (vec![([0; 3], 0)], [0; 3], 0);
         let is_plain = text.is_ascii() && !text.contains('\r');

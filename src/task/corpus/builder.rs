@@ -1,4 +1,4 @@
-//! The one way into a corpus: labelled sentences, one at a time.
+//! Builds a corpus from labelled sentences, one at a time.
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
@@ -7,22 +7,23 @@ use rayon::prelude::*;
 
 use super::counted::CountedNames;
 use super::draft::Draft;
-use super::examples::{Corpus, EncodedExample};
+use super::encoded::EncodedExample;
+use super::examples::Corpus;
 use super::layout;
 use super::partial::MarkEvidence;
 use super::ranks::Ranks;
 use crate::data::{
-    Columns, Extraction, Format, Gazetteer, Layout, Notes, SchemeVotes, Sentence, Template,
+    Caller, Columns, Extraction, Format, Gazetteer, Layout, Notes, SchemeVotes, Sentence, Template,
     WordVectors,
 };
 use crate::task::structure::MAX_LABELS;
 use crate::task::{Predictor, TaskKind};
 use crate::{Error, Result, SparseRows, check};
 
-/// A thread that joins late still finds sentences to take.
+/// The most sentences in one parallel job. Small jobs keep all threads busy.
 const DRAFTS_AT_ONCE: usize = 16;
 
-/// Sums of such numbers of copies stay finite.
+/// The most copies of one example. It keeps their sums finite.
 const MAX_COPIES: f64 = 1e100;
 
 /// Makes a [`Corpus`] of labelled [`Sentence`]s in memory. It keeps only their features' numbers.
@@ -54,11 +55,11 @@ const MAX_COPIES: f64 = 1e100;
 pub struct CorpusBuilder {
     kind: TaskKind,
     extraction: Arc<Extraction>,
-    /// That of the first sentence, which all must share.
+    /// The layout of the first sentence, which all must share.
     layout: Option<Layout>,
-    /// Those of a table, if they are given.
+    /// The columns of a table, if they were given.
     columns: Option<Columns>,
-    /// The sentences so far, with the empty and the refused ones.
+    /// The number of sentences pushed, including empty and refused ones.
     pushed: usize,
     labels: CountedNames,
     attributes: CountedNames,
@@ -66,10 +67,11 @@ pub struct CorpusBuilder {
     examples: Vec<EncodedExample>,
     votes: SchemeVotes,
     marks: MarkEvidence,
-    /// The labels that stand for none, if they were named.
+    /// The labels that mark an unlabelled token, if the user named them.
     named_marks: Option<Vec<String>>,
     keeps_label_order: bool,
-    /// In all examples that are kept.
+    caller: Caller,
+    /// The number of feature values in all examples that are kept.
     features: usize,
     pub(super) ranks: Option<Ranks>,
 }
@@ -101,6 +103,7 @@ impl CorpusBuilder {
             marks: MarkEvidence::default(),
             named_marks: None,
             keeps_label_order: false,
+            caller: Caller::Rust,
             features: 0,
             ranks: None,
         }
@@ -147,6 +150,13 @@ impl CorpusBuilder {
         Self { keeps_label_order: true, ..self }
     }
 
+    /// Makes the warnings about the corpus, and about training on it, name options as `caller` sets them.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_caller(self, caller: Caller) -> Self {
+        Self { caller, ..self }
+    }
+
     fn extraction_to_change(&mut self) -> Result<&mut Extraction> {
         match self.examples.is_empty() {
             true => Ok(Arc::make_mut(&mut self.extraction)),
@@ -181,13 +191,14 @@ impl CorpusBuilder {
             return Ok(());
         }
         let before = Arc::clone(&self.extraction);
-        if let Some(own) = sentence.extraction.as_ref().filter(|_| self.examples.is_empty()) {
-            self.extraction = Arc::new(before.or(own));
+        if let Some(extraction) = sentence.extraction.as_ref().filter(|_| self.examples.is_empty())
+        {
+            self.extraction = Arc::new(before.or(extraction));
         }
-        let added = layout::of(sentence, self.kind, &self.extraction).and_then(|own| {
-            self.layout.as_ref().map_or(Ok(()), |first| layout::check_same(first, &own))?;
+        let added = layout::of(sentence, self.kind, &self.extraction).and_then(|layout| {
+            self.layout.as_ref().map_or(Ok(()), |first| layout::check_same(first, &layout))?;
             self.add(sentence, copies, None).map_err(|(_, cause)| cause)?;
-            self.layout = Some(own);
+            self.layout = Some(layout);
             Ok(())
         });
         added.map_err(|cause| {
@@ -196,13 +207,14 @@ impl CorpusBuilder {
         })
     }
 
-    /// Extracts what it can of these sentences, on all threads.
+    /// Extracts the features of these sentences on all threads, without adding new names.
     pub(super) fn draft(&self, sentences: &[Sentence]) -> Vec<Option<Draft>> {
         let draft = |sentence| Draft::of(sentence, &self.extraction, &self.attributes.names);
         sentences.par_iter().with_max_len(DRAFTS_AT_ONCE).map(draft).collect()
     }
 
-    /// Adds a sentence whose inputs are sound. An error comes with the item that it concerns.
+    /// Adds a sentence whose inputs have been checked. An error comes with the index of the item at
+    /// fault.
     pub(super) fn add(
         &mut self,
         sentence: &Sentence,
@@ -230,15 +242,15 @@ impl CorpusBuilder {
             is_sample: false,
         };
         let kept = match &mut self.ranks {
-            Some(ranks) => ranks.deal(example, sentence.len()),
+            Some(ranks) => ranks.assign(example, sentence.len()),
             None => Some(example),
         };
-        self.features += kept.as_ref().map_or(0, |own| own.features.num_entries());
+        self.features += kept.as_ref().map_or(0, |example| example.features.num_entries());
         self.examples.extend(kept);
         Ok(())
     }
 
-    /// The labels that stand for none, and whether they are only guessed.
+    /// The labels that mark an unlabelled token, and whether they were guessed from the data.
     pub(super) fn marks(&self, layout: &Layout) -> (Vec<String>, bool) {
         let marks: Vec<&str> = match &self.named_marks {
             Some(named) => named.iter().map(String::as_str).chain(self.marks.stated()).collect(),
@@ -341,9 +353,9 @@ impl CorpusBuilder {
         if is_guessed {
             corpus.warn_of_guessed_marks();
         }
-        corpus.note_medians();
+        corpus.record_medians();
         if has_columns {
-            corpus.fill_gaps()?;
+            corpus.impute_missing()?;
         }
         Ok(corpus)
     }
@@ -359,10 +371,12 @@ impl CorpusBuilder {
             votes,
             mut ranks,
             keeps_label_order,
+            caller,
             ..
         } = self;
         ranks.iter_mut().for_each(|ranks| ranks.prepend_sample(&mut examples));
-        // Frequent rows then share cache lines, and Viterbi's backward scan meets its label early.
+        // Sort by frequency, so that frequent rows of weights share cache lines, and Viterbi's
+        // backward scan finds its label early.
         let [new_attribute, new_pair] =
             [&mut attributes, &mut pair_attributes].map(CountedNames::sort_by_frequency);
         let new_label = match keeps_label_order {
@@ -388,7 +402,7 @@ impl CorpusBuilder {
             costs: None,
             base: None,
             dev: None,
-            notes: Notes::default(),
+            notes: Notes::new(caller),
             ranks,
         }
     }

@@ -1,16 +1,18 @@
-//! Finds the examples that are copies of each other, so that none is tested on itself.
+//! Finds duplicate examples, so that no held-out example has a copy among the training examples.
 //!
-//! In a table of a few categories, equal rows are no copies: they recur by chance, and will in new data too.
+//! Equal rows of a table with few categories do not count as copies. They recur by chance, and will
+//! recur in new data too.
 
 use std::hash::{BuildHasher, Hasher};
 
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
 
-use super::examples::EncodedExample;
+use super::encoded::EncodedExample;
 use crate::task::{Corpus, TaskKind};
 
-/// If so few different examples come so often on average, new data will have the same ones.
+/// With fewer than `FEW` distinct examples, which occur `OFTEN` times on average, new data will
+/// repeat them too.
 const FEW: usize = 20;
 const OFTEN: usize = 3;
 
@@ -20,15 +22,15 @@ const SAMPLE_ROWS: usize = 1000;
 pub(crate) struct Copies {
     /// For each example, the first one with the same features.
     pub originals: Vec<usize>,
-    /// The number of examples that are their own originals, on all ranks of any cluster.
+    /// The number of examples that are not copies of earlier ones, over all ranks.
     pub distinct: usize,
-    /// What the rule for λ takes for their number. It also has the copies that an example stands
-    /// for, where equal examples recur by chance.
+    /// The n in the default λ: the distinct examples, plus the repeats that are explained by
+    /// chance.
     pub independent: f64,
 }
 
 impl Copies {
-    /// The examples that are their own originals.
+    /// The examples that are not copies of earlier ones.
     pub fn firsts(&self) -> impl Iterator<Item = usize> {
         (0..self.originals.len()).filter(|&index| self.originals[index] == index)
     }
@@ -36,21 +38,22 @@ impl Copies {
 
 impl Corpus {
     pub(crate) fn copies(&self) -> Copies {
-        let own = |independent| Copies {
-            originals: (0..self.examples.iter().filter(|own| !own.is_sample).count()).collect(),
+        let all_distinct = |independent| Copies {
+            originals: (0..self.examples.iter().filter(|example| !example.is_sample).count())
+                .collect(),
             distinct: self.num_examples(),
             independent,
         };
         if self.ranks.is_some() {
-            return own(self.num_examples() as f64);
+            return all_distinct(self.num_examples() as f64);
         }
         let mut firsts = HashMap::default();
         let first = |(index, example)| *firsts.entry(hash(example)).or_insert(index);
         let mut originals = Vec::from_iter(self.examples.iter().enumerate().map(first));
-        let total: f64 = self.examples.iter().map(sightings).sum();
+        let total: f64 = self.examples.iter().map(occurrences).sum();
         let recur = firsts.len() < FEW && total >= (OFTEN * firsts.len()) as f64;
         if recur || firsts.len() as f64 == total {
-            return own(total);
+            return all_distinct(total);
         }
         let is_table = self.kind != TaskKind::Sequence;
         let (is_expected, mut independent) = (is_table.then(|| expected_rows(&self.examples)), 0.0);
@@ -58,7 +61,7 @@ impl Corpus {
             let is_repeated = *original != index || example.copies > 1.0;
             if is_repeated && is_expected.as_ref().is_some_and(|is_expected| is_expected(example)) {
                 *original = index;
-                independent += sightings(example);
+                independent += occurrences(example);
             } else if *original == index {
                 independent += 1.0;
             }
@@ -68,8 +71,8 @@ impl Corpus {
     }
 }
 
-/// An example that stands for less than one copy was still seen once.
-fn sightings(example: &EncodedExample) -> f64 {
+/// How often an example was observed. A fraction of a copy counts as once.
+fn occurrences(example: &EncodedExample) -> f64 {
     example.copies.max(1.0)
 }
 
@@ -79,15 +82,15 @@ fn hash(example: &EncodedExample) -> u64 {
     hasher.finish()
 }
 
-/// Whether one such row or more would be expected if the columns were independent.
+/// A test of whether a row is expected at least once by chance, if the columns were independent.
 fn expected_rows(rows: &[EncodedExample]) -> impl Fn(&EncodedExample) -> bool {
     let sample = rows.iter().step_by(rows.len().div_ceil(SAMPLE_ROWS));
-    let total: f64 = rows.iter().map(sightings).sum();
-    let share = sample.clone().map(sightings).sum::<f64>().recip();
+    let total: f64 = rows.iter().map(occurrences).sum();
+    let share = sample.clone().map(occurrences).sum::<f64>().recip();
     let mut shares = HashMap::<_, f64>::default();
     for row in sample {
         for (attribute, value) in row.features.entries(0) {
-            *shares.entry((attribute, value.to_bits())).or_default() += sightings(row) * share;
+            *shares.entry((attribute, value.to_bits())).or_default() += occurrences(row) * share;
         }
     }
     move |row| {

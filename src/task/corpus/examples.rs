@@ -5,11 +5,13 @@ use std::sync::Arc;
 use ndarray::ArcArray2;
 
 use super::counted::CountedNames;
+use super::encoded::{EncodedExample, UNLABELLED};
 use super::ranks::Ranks;
+use crate::cluster::Cluster;
 use crate::data::{Extraction, FeatureSet, Format, Layout, Notes, Scheme, Vocabulary};
 use crate::task::predict::dev::DevSet;
 use crate::task::{Predictor, TaskKind};
-use crate::{Result, SparseRows, check};
+use crate::{Result, check};
 
 /// Labelled examples with their features extracted, ready for [`Predictor::fit`]. They come
 /// from a [file](Self::read) or from [memory](crate::task::CorpusBuilder).
@@ -22,10 +24,10 @@ pub struct Corpus {
     pub(crate) extraction: Arc<Extraction>,
     pub(crate) scheme: Option<Scheme>,
     pub(crate) labels: Vocabulary,
-    /// What its file had for the tokens without a label.
+    /// The labels that marked unlabelled tokens in the data.
     pub(crate) marks: Vec<String>,
     pub(crate) attributes: CountedNames,
-    /// Those of `B` templates.
+    /// The attributes of transitions, from `B` templates.
     pub(crate) pair_attributes: CountedNames,
     pub(crate) examples: Vec<EncodedExample>,
     /// Indexed by the predicted and the true label.
@@ -33,33 +35,9 @@ pub struct Corpus {
     pub(crate) base: Option<Arc<Predictor>>,
     pub(crate) dev: Option<Arc<DevSet>>,
     pub(crate) notes: Notes,
-    /// On a cluster, `examples` are a sample of all, and then this rank's.
+    /// Set on a cluster. `examples` then holds a sample of the whole corpus, followed by this
+    /// rank's share.
     pub(crate) ranks: Option<Ranks>,
-}
-
-/// Stands among a sequence's labels for one that is not known.
-pub(crate) const UNLABELLED: usize = usize::MAX;
-
-#[derive(Clone, Debug)]
-pub(crate) struct EncodedExample {
-    pub features: SparseRows,
-    /// A row for each item after the first, if there are pair attributes.
-    pub pair_features: SparseRows,
-    /// One for each item, or the members of a row's set.
-    pub labels: Vec<usize>,
-    /// The factor on its loss, which includes its `copies`.
-    pub weight: f64,
-    /// How many examples it stands for.
-    pub copies: f64,
-    /// Whether it is here only for the scales.
-    pub is_sample: bool,
-}
-
-impl EncodedExample {
-    /// Further rows of its features are for transitions.
-    pub fn num_items(&self, kind: TaskKind) -> usize {
-        if kind == TaskKind::Sequence { self.labels.len() } else { 1 }
-    }
 }
 
 impl Corpus {
@@ -84,7 +62,7 @@ impl Corpus {
         has_any.then_some(self.extraction.feature_set)
     }
 
-    /// The corpus that reading with the first set of built-in features gives.
+    /// Drops the features that only the second built-in set has.
     pub(crate) fn with_first_feature_set(mut self) -> Result<Self> {
         if self.feature_set() == Some(FeatureSet::Second) {
             let new_ids = self.attributes.retain(|name| !FeatureSet::is_added_by_second(name));
@@ -96,7 +74,8 @@ impl Corpus {
         Ok(self)
     }
 
-    /// Makes a part of each plain transition at each position, where there was one for its count in a sequence.
+    /// Gives each position its own transition scores. Otherwise a sequence has one part for each
+    /// pair of labels, which counts that pair.
     pub(crate) fn with_repeated_transitions(mut self) -> Result<Self> {
         if self.kind == TaskKind::Sequence && !self.extraction.has_pairs() {
             Arc::make_mut(&mut self.extraction).repeats_transitions = true;
@@ -116,12 +95,17 @@ impl Corpus {
         self.kind
     }
 
-    /// The scheme of chunk tags that it keeps, if any. A predictor then gives only sequences that are legal in it.
+    /// The scheme that its chunk tags follow, if any. A predictor then gives only sequences that
+    /// are legal in it.
     pub fn scheme(&self) -> Option<Scheme> {
         self.scheme
     }
 
-    /// Identifies the examples.
+    pub(crate) fn cluster(&self) -> Option<&Cluster> {
+        self.ranks.as_ref().map(|ranks| &ranks.cluster)
+    }
+
+    /// A checksum of the attributes and the examples.
     pub(crate) fn fingerprint(&self) -> u32 {
         let (mut hash, mut bytes) = (crc32fast::Hasher::new(), Vec::new());
         for names in [&self.attributes.names, &self.pair_attributes.names] {
@@ -156,16 +140,17 @@ impl Corpus {
         self.ranks.as_ref().map_or(self.examples.len(), |ranks| ranks.examples)
     }
 
-    /// The same, with each counted as the [copies](crate::task::CorpusBuilder::push_copies) that it stands for.
+    /// The number of examples, with each counted as the
+    /// [copies](crate::task::CorpusBuilder::push_copies) that it stands for.
     pub fn num_copies(&self) -> f64 {
-        let own = || self.examples.iter().map(|example| example.copies).sum();
-        self.ranks.as_ref().map_or_else(own, |ranks| ranks.examples as f64)
+        let local = || self.examples.iter().map(|example| example.copies).sum();
+        self.ranks.as_ref().map_or_else(local, |ranks| ranks.examples as f64)
     }
 
     /// The number of tokens or rows.
     pub fn num_items(&self) -> usize {
-        let own = || self.examples.iter().map(|example| example.num_items(self.kind)).sum();
-        self.ranks.as_ref().map_or_else(own, |ranks| ranks.items)
+        let local = || self.examples.iter().map(|example| example.num_items(self.kind)).sum();
+        self.ranks.as_ref().map_or_else(local, |ranks| ranks.items)
     }
 
     /// The format of its file, or of the files that its model will read.

@@ -1,8 +1,9 @@
-//! The form of sentences in memory, as that of the files which their model will read.
+//! Infers a file layout from sentences in memory, so that their model can read files too.
 
 use std::collections::HashSet;
 
-use super::examples::{Corpus, EncodedExample};
+use super::encoded::EncodedExample;
+use super::examples::Corpus;
 use crate::data::{
     Column, Extraction, Format, LabelCells, Layout, Places, Sentence, TableLayout, Vocabulary,
     without_zero_decimals,
@@ -55,8 +56,9 @@ pub(super) fn check_same(first: &Layout, other: &Layout) -> Result<()> {
     check::length("numbers in each row of the array", first.array_width, other.array_width)
 }
 
-/// A column of texts for the attributes `name=text` that are 1 and never meet in a row, and a
-/// column of numbers for each other attribute.
+/// Infers a table's columns from attribute names. Attributes `name=text` make one categorical
+/// column if their values are 1 and no row has two of them. Every other attribute is a numeric
+/// column.
 pub(super) fn columns(
     attributes: &Vocabulary,
     rows: &[EncodedExample],
@@ -71,8 +73,9 @@ pub(super) fn columns(
     for row in rows {
         let mut in_row = HashSet::new();
         for (attribute, value) in row.features.entries(0) {
-            are_not_texts
-                .extend(of_attribute[attribute].filter(|&own| value != 1.0 || !in_row.insert(own)));
+            are_not_texts.extend(
+                of_attribute[attribute].filter(|&column| value != 1.0 || !in_row.insert(column)),
+            );
         }
     }
     let named = attributes
@@ -86,8 +89,8 @@ pub(super) fn columns(
     named.map(column).collect()
 }
 
-/// LIBSVM if that would read all names and labels as they are, and otherwise CSV. A
-/// `label_name` keeps it CSV.
+/// The layout of rows from memory: LIBSVM if that format can hold all names and labels unchanged,
+/// and otherwise CSV. With a `label_name` it is always CSV.
 pub(super) fn of_table(
     kind: TaskKind,
     mut features: Vec<Column>,
@@ -95,14 +98,15 @@ pub(super) fn of_table(
     array_width: usize,
     label_name: Option<&str>,
 ) -> Layout {
-    let is_whole = |text: &str| text.parse::<i64>().is_ok_and(|whole| whole.to_string() == text);
+    let is_integer =
+        |text: &str| text.parse::<i64>().is_ok_and(|integer| integer.to_string() == text);
     let is_word = |text: &str| text.parse::<f64>().is_err() && !text.contains([' ', ',', ':', '#']);
     let is_index = |column: &Column| {
-        column.is_numeric && is_whole(&column.name) && !column.name.starts_with('-')
+        column.is_numeric && is_integer(&column.name) && !column.name.starts_with('-')
     };
     if label_name.is_none()
         && features.iter().all(is_index)
-        && labels.iter().all(|label| is_whole(label) || is_word(label))
+        && labels.iter().all(|label| is_integer(label) || is_word(label))
     {
         return Layout { array_width, ..Layout::of(Format::Libsvm) };
     }
@@ -126,7 +130,8 @@ pub(super) fn of_table(
     }
 }
 
-/// The layout in which `model` still reads its files once it has learned `corpus`, with any new columns.
+/// The layout of `model` after it has learned `corpus`: it reads its old files, plus any new
+/// columns.
 pub(super) fn continued(corpus: &Corpus, model: &Predictor) -> Result<Layout> {
     check_same(&model.layout, &corpus.layout)?;
     if corpus.kind == TaskKind::Sequence || !model.layout.is_plain() {

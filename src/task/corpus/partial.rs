@@ -1,22 +1,24 @@
-//! Tokens without a label.
+//! Detects *marks*: labels such as `?` and `_` that mean that a token has no label.
 
 use super::counted::CountedNames;
-use crate::data::{Format, Layout, MARKS, SchemeVotes, Sentence, TagCounts};
-use crate::task::corpus::examples::{EncodedExample, UNLABELLED};
+use crate::data::{Format, Layout, MARKS, Remedy, SchemeVotes, Sentence, TagCounts};
+use crate::task::corpus::encoded::{EncodedExample, UNLABELLED};
 use crate::task::{Corpus, TaskKind};
 
-/// No set of labels has `?` on this share of the tokens, apart from question marks and the ends of questions.
+/// `?` is a mark if it labels this share of the tokens, not counting question marks and the last
+/// token of a sentence.
 const MANY_MARKS: f64 = 0.1;
 
 /// In CoNLL-U, `_` means "unspecified" in the two columns of tags. In others it means "none".
 const TAG_COLUMNS: [usize; 2] = [3, 4];
 
-/// A label goes with some attributes more than with others, and a gap does not. So a mark is one if it does that
-/// less than this share as strongly as the commonest label. It takes this many tokens to tell.
+/// A real label correlates with the attributes, but a missing one does not. So a label is a mark if
+/// its [`association`] is below `AT_RANDOM` times that of the commonest label. The test needs
+/// `MIN_MARKS` tokens with the mark.
 const AT_RANDOM: f64 = 0.25;
 const MIN_MARKS: usize = 30;
 
-/// What the sentences so far say of the labels that may stand for none.
+/// Evidence on whether `?` is a mark.
 #[derive(Clone, Debug, Default)]
 pub(super) struct MarkEvidence {
     /// Whether a sentence has said that `?` is no label.
@@ -38,7 +40,7 @@ impl MarkEvidence {
         Vec::from_iter(self.is_stated.then_some("?"))
     }
 
-    /// The labels of these examples that stand for none.
+    /// The labels of these examples that are marks.
     pub fn marks(
         &self,
         labels: &CountedNames,
@@ -59,7 +61,7 @@ impl MarkEvidence {
             "_" => {
                 format == Format::Conllu
                     && counts.other > 0
-                    && places.is_some_and(|own| TAG_COLUMNS.contains(&own.label))
+                    && places.is_some_and(|places| TAG_COLUMNS.contains(&places.label))
             }
             _ => true,
         };
@@ -82,28 +84,31 @@ fn falls_at_random(mark: &str, labels: &CountedNames, examples: &[EncodedExample
     of_label > 0.0 && association(examples, mark, |_| true) < AT_RANDOM * of_label
 }
 
-/// How much more often than by chance two tokens with the same attribute agree on having `label`: Cohen's κ,
-/// as a mean over the attributes of the tokens that `count`.
+/// Cohen's κ: how much more often than by chance two tokens with the same attribute agree on having
+/// `label`. It is averaged over the attributes, on the tokens whose label passes `counts`.
 fn association(examples: &[EncodedExample], label: usize, counts: impl Fn(usize) -> bool) -> f64 {
-    let attributes = examples.iter().map(|own| own.features.num_columns()).max().unwrap_or(0);
+    let attributes =
+        examples.iter().map(|example| example.features.num_columns()).max().unwrap_or(0);
     // The tokens without the label and with it.
     let (mut all, mut by_attribute) = ([0.0; 2], vec![[0.0; 2]; attributes]);
     for EncodedExample { features, labels, .. } in examples {
-        for (item, &own) in labels.iter().enumerate().filter(|&(_, &own)| counts(own)) {
-            let side = usize::from(own == label);
+        for (item, &given) in labels.iter().enumerate().filter(|&(_, &given)| counts(given)) {
+            let side = usize::from(given == label);
             all[side] += 1.0;
             features.entries(item).for_each(|(attribute, _)| by_attribute[attribute][side] += 1.0);
         }
     }
     let disagreement = |[without, with]: [f64; 2]| without * with / (without + with - 1.0);
-    let shared = by_attribute.iter().filter(|own| own[0] + own[1] > 1.0);
-    let (found, tokens) = shared
-        .fold((0.0, 0.0), |sums, &own| (sums.0 + disagreement(own), sums.1 + own[0] + own[1]));
+    let shared = by_attribute.iter().filter(|sides| sides[0] + sides[1] > 1.0);
+    let (found, tokens) = shared.fold((0.0, 0.0), |sums, &sides| {
+        (sums.0 + disagreement(sides), sums.1 + sides[0] + sides[1])
+    });
     1.0 - (found / tokens) / (disagreement(all) / (all[0] + all[1]))
 }
 
 impl Corpus {
-    /// Takes these labels away from their tokens, and drops the sentences that then have none.
+    /// Makes the tokens with these `marks` unlabelled, and drops the sentences that have no label
+    /// left.
     pub(super) fn unlabel(&mut self, marks: &[String]) {
         if self.kind != TaskKind::Sequence
             || marks.iter().all(|mark| self.labels.find(mark).is_none())
@@ -134,17 +139,17 @@ impl Corpus {
     pub(super) fn warn_of_guessed_marks(&mut self) {
         let is_plain = self.layout.format == Format::Conllu
             || TagCounts::of(self.labels.names()).are_clearly_tags();
-        let option = if self.is_from_memory {
-            "give an empty list of marks as unlabelled"
-        } else {
-            "pass --unlabelled ''"
-        };
+        let remedy =
+            if self.is_from_memory { Remedy::NO_MARKS_IN_MEMORY } else { Remedy::NO_MARKS };
+        let option = self.notes.caller.spell(remedy);
         self.notes.warnings.extend(self.marks.iter().filter(|_| !is_plain).map(|mark| {
-            format!("`{mark}` is taken to mark tokens without a label. If it is a label, {option}")
+            format!(
+                "`{mark}` is taken to mark tokens without a label. If it is a label, pass {option}"
+            )
         }));
     }
 
-    /// What its data had for the tokens without a label.
+    /// The labels that marked unlabelled tokens in its data.
     pub fn marks(&self) -> impl ExactSizeIterator<Item = &str> {
         self.marks.iter().map(String::as_str)
     }
@@ -153,7 +158,7 @@ impl Corpus {
     pub fn num_unlabelled(&self) -> usize {
         self.examples
             .iter()
-            .flat_map(|own| &own.labels)
+            .flat_map(|example| &example.labels)
             .filter(|&&label| label == UNLABELLED)
             .count()
     }

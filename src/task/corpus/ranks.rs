@@ -1,12 +1,13 @@
 //! The part of a corpus that one rank of a cluster keeps.
 //!
-//! Every rank reads all sentences, so all number the names alike. Beside its own share, each keeps
-//! the same random sample of them all, from which it finds the same scales as the others.
+//! Every rank reads all sentences, so all ranks number the names alike. Besides its share, each
+//! keeps the same random sample of the whole corpus, so all ranks compute the same feature scales.
 
 use rand::{RngCore, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::examples::{Corpus, EncodedExample};
+use super::encoded::EncodedExample;
+
 use crate::cluster::Cluster;
 use crate::{Error, Result};
 
@@ -16,12 +17,13 @@ const SAMPLE_FEATURES: usize = 1 << 21;
 #[derive(Clone, Debug)]
 pub(crate) struct Ranks {
     pub cluster: Cluster,
-    /// Of all ranks together.
+    /// The numbers of examples and of items, over all ranks.
     pub examples: usize,
     pub items: usize,
-    /// The examples whose lot is at most `cut`, each with that lot, until the corpus has them.
+    /// The examples whose random key is at most `max_key`, with their keys. They move to the corpus
+    /// when it is built.
     sample: Vec<(u32, EncodedExample)>,
-    cut: u32,
+    max_key: u32,
     features: usize,
 }
 
@@ -32,69 +34,66 @@ impl Ranks {
             examples: 0,
             items: 0,
             sample: Vec::new(),
-            cut: u32::MAX,
+            max_key: u32::MAX,
             features: 0,
         }
     }
 
     /// Counts an example of this many `items`, and gives it back if it is this rank's.
-    pub(super) fn deal(&mut self, example: EncodedExample, items: usize) -> Option<EncodedExample> {
+    pub(super) fn assign(
+        &mut self,
+        example: EncodedExample,
+        items: usize,
+    ) -> Option<EncodedExample> {
         let position = self.examples;
         (self.examples, self.items) = (position + 1, self.items + items);
-        // Every n-th example could miss all of a kind. The first is always kept.
-        let lot = if position == 0 {
+        // Sample at random, since taking every n-th example could miss a whole class. The first
+        // example is always kept.
+        let key = if position == 0 {
             0
         } else {
             Xoshiro256PlusPlus::seed_from_u64(position as u64).next_u32()
         };
-        if lot <= self.cut {
+        if key <= self.max_key {
             self.features += example.features.num_entries();
-            self.sample.push((lot, EncodedExample { is_sample: true, ..example.clone() }));
+            self.sample.push((key, EncodedExample { is_sample: true, ..example.clone() }));
         }
-        while self.features > SAMPLE_FEATURES && self.cut > 0 && self.sample.len() > 1 {
-            self.cut /= 2;
-            self.sample.retain(|own| own.0 <= self.cut);
-            self.features = self.sample.iter().map(|own| own.1.features.num_entries()).sum();
+        while self.features > SAMPLE_FEATURES && self.max_key > 0 && self.sample.len() > 1 {
+            self.max_key /= 2;
+            self.sample.retain(|entry| entry.0 <= self.max_key);
+            self.features = self.sample.iter().map(|entry| entry.1.features.num_entries()).sum();
         }
         (position % self.cluster.size() == self.cluster.rank()).then_some(example)
     }
 
-    /// Puts the sample before this rank's `examples`.
-    pub(super) fn prepend_sample(&mut self, examples: &mut Vec<EncodedExample>) {
-        examples.splice(..0, std::mem::take(&mut self.sample).into_iter().map(|own| own.1));
-    }
-}
-
-/// The examples that scales are found from. Those are all, but on a cluster.
-pub(crate) fn sample_of(examples: &[EncodedExample]) -> &[EncodedExample] {
-    match examples.partition_point(|example| example.is_sample) {
-        0 => examples,
-        len => &examples[..len],
-    }
-}
-
-impl Corpus {
-    pub(crate) fn cluster(&self) -> Option<&Cluster> {
-        self.ranks.as_ref().map(|ranks| &ranks.cluster)
-    }
-
     /// Fails unless all ranks have read the same, and each has something to learn from. It is collective.
-    pub(super) fn check_ranks(&self, name: &str, checksum: u32) -> Result<()> {
-        let Some(Ranks { cluster, examples, .. }) = &self.ranks else { return Ok(()) };
+    pub(super) fn check(&self, name: &str, checksum: u32, marks: &[String]) -> Result<()> {
+        let Self { cluster, examples, .. } = self;
         cluster.check_same(
             &[checksum.into()],
             &format!("{name}: the ranks have read different data"),
         )?;
         let cause = if *examples < cluster.size() {
             format!("there are {examples} examples for {} ranks", cluster.size())
-        } else if !self.marks.is_empty() {
-            format!(
-                "`{}` marks tokens without a label, and a cluster needs every label",
-                self.marks[0]
-            )
+        } else if !marks.is_empty() {
+            format!("`{}` marks tokens without a label, and a cluster needs every label", marks[0])
         } else {
             return Ok(());
         };
         Err(Error::file(name, cause))
+    }
+
+    /// Puts the sample before this rank's `examples`.
+    pub(super) fn prepend_sample(&mut self, examples: &mut Vec<EncodedExample>) {
+        examples.splice(..0, std::mem::take(&mut self.sample).into_iter().map(|entry| entry.1));
+    }
+}
+
+/// The examples that feature scales are computed from: the shared sample on a cluster, and
+/// otherwise all.
+pub(crate) fn sample_of(examples: &[EncodedExample]) -> &[EncodedExample] {
+    match examples.partition_point(|example| example.is_sample) {
+        0 => examples,
+        len => &examples[..len],
     }
 }

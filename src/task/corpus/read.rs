@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::doubts::Census;
 use super::ranks::Ranks;
+use super::warnings::TokenCounts;
 use crate::cluster::Cluster;
 use crate::data::{LabelCells, Reader, Sentence};
 use crate::task::batches::read_batch;
@@ -49,21 +49,22 @@ impl Corpus {
         let mut builder = CorpusBuilder::extracting(kind, Arc::clone(reader.extraction()));
         builder.ranks = cluster.map(Ranks::new);
         let (mut has_lists, mut checksum) = (false, crc32fast::Hasher::new());
-        let (mut unlabelled_line, mut census, mut granted) = (None, Census::default(), 0);
+        let (mut unlabelled_line, mut token_counts, mut granted) =
+            (None, TokenCounts::default(), 0);
         let mut add = |builder: &mut CorpusBuilder, sentence: Sentence, draft| {
-            // The reader has counted it.
+            // Skip a row without a label. The reader has counted it for a warning.
             if has_rows && sentence.is_partial {
                 return Ok(());
             }
-            let blame = |item, cause| Error::line(&name, sentence.line_of(item), cause);
-            builder.add(&sentence, 1.0, draft).map_err(|(item, cause)| blame(item, cause))?;
-            census.add(&sentence);
+            let at_item = |item, cause| Error::line(&name, sentence.line_of(item), cause);
+            builder.add(&sentence, 1.0, draft).map_err(|(item, cause)| at_item(item, cause))?;
+            token_counts.add(&sentence);
             has_lists |= has_rows && !sentence.is_empty() && sentence.label_list().len() > 1;
             if cluster.is_some() {
                 sentence
                     .labels()
                     .chain([sentence.items.fields.text()])
-                    .for_each(|own| checksum.update(own.as_bytes()));
+                    .for_each(|text| checksum.update(text.as_bytes()));
                 let numbers = sentence.items.values.iter().chain(&sentence.items.arrays);
                 numbers.for_each(|number| checksum.update(&number.to_le_bytes()));
             }
@@ -74,11 +75,11 @@ impl Corpus {
             if held > granted {
                 granted = held + held / 2;
                 memory::ensure(held / 2, || "reading further".into())
-                    .map_err(|cause| blame(0, cause))?;
+                    .map_err(|cause| at_item(0, cause))?;
             }
             Ok::<_, Error>(())
         };
-        // The first batch has only new names, which take much memory.
+        // Keep the first batch small: all its names are new, and those take much memory.
         let (mut batch, mut failure) = read_batch(&mut reader, FIRST_BATCH_WEIGHT);
         while !batch.is_empty() {
             let (current, mut drafts) = (std::mem::take(&mut batch), Vec::new());
@@ -91,7 +92,7 @@ impl Corpus {
             current
                 .into_iter()
                 .zip(drafts)
-                .try_for_each(|(own, draft)| add(&mut builder, own, draft))?;
+                .try_for_each(|(sentence, draft)| add(&mut builder, sentence, draft))?;
         }
         failure.map_or(Ok(()), Err)?;
         if let Some(named) = &marks {
@@ -107,8 +108,10 @@ impl Corpus {
             ));
         }
         corpus.unlabel(&found);
-        corpus.check_ranks(&name, checksum.finalize())?;
-        census.has_guessed_marks = is_guessed;
+        if let Some(ranks) = &corpus.ranks {
+            ranks.check(&name, checksum.finalize(), &corpus.marks)?;
+        }
+        token_counts.has_guessed_marks = is_guessed;
         if corpus.examples.is_empty() {
             let why = if has_any { ": no token has a label" } else { "" };
             return Err(Error::file(name, format!("there are no examples to train on{why}")));
@@ -117,7 +120,8 @@ impl Corpus {
         corpus.notes = reader.notes();
         if has_rows && !has_sets && !has_lists {
             if let Some(line) = unlabelled_line {
-                // That such a row has no empty set shows only now, when a cluster has dealt it.
+                // Only now is it clear that these rows lack a label and do not have an empty set. A
+                // cluster has assigned them to ranks already, so it cannot drop them.
                 let all = corpus.examples.len();
                 corpus.examples.retain(|example| !example.labels.is_empty());
                 if cluster.is_some() || corpus.examples.is_empty() {
@@ -130,9 +134,9 @@ impl Corpus {
             }
             corpus.kind = TaskKind::Multiclass;
         }
-        corpus.note_medians();
-        corpus.fill_gaps()?;
-        census.report(&mut corpus);
+        corpus.record_medians();
+        corpus.impute_missing()?;
+        token_counts.report(&mut corpus);
         Ok(corpus)
     }
 }

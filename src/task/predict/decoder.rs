@@ -1,18 +1,18 @@
-//! The decoder that a model keeps, and its threshold.
+//! A model's default decoder, and its threshold.
 
 use super::dev::DevSet;
-use super::risk::{Aim, Decoded, LeastRisk, threshold};
+use super::risk::{Decoded, LeastRisk, TargetLoss, threshold};
 use crate::Result;
 use crate::task::{Decoder, Decoding, Predictor};
 
 impl Predictor {
-    /// The decoder that it uses unless [told otherwise](Decoding::with_decoder). Training keeps
+    /// Its default decoder, which [`Decoding::with_decoder`] overrides. Training chooses
     /// [`Risk`](Decoder::Risk) where that does clearly better on held-out examples.
     pub fn decoder(&self) -> Decoder {
         self.decoder
     }
 
-    /// Sets the decoder that it keeps, and is saved with.
+    /// Sets its default decoder, which is saved with it.
     #[must_use]
     pub fn with_decoder(self, decoder: Decoder) -> Self {
         Self { decoder, ..self }
@@ -22,11 +22,16 @@ impl Predictor {
     /// half the F1 on held-out examples, or ½ if the model has met none.
     pub fn threshold(&self) -> Option<f64> {
         let recorded = || self.training.held_out_f1().map_or(threshold::HIGHEST, threshold::of_f1);
-        matches!(self.aim(), Aim::ChunkF1(_)).then(|| self.threshold.unwrap_or_else(recorded))
+        matches!(self.target_loss(), TargetLoss::ChunkF1(_))
+            .then(|| self.threshold.unwrap_or_else(recorded))
     }
 
-    pub(crate) fn aim(&self) -> Aim<'_> {
-        Aim::of(self.kind, self.costs.as_ref(), self.rules.as_ref().map(|rules| &rules.roles))
+    pub(crate) fn target_loss(&self) -> TargetLoss<'_> {
+        TargetLoss::of(
+            self.kind,
+            self.costs.as_ref(),
+            self.rules.as_ref().map(|rules| &rules.roles),
+        )
     }
 
     /// The output that `decoding` asks for, where `best` is the best under these `scores` of `len` items.
@@ -42,7 +47,7 @@ impl Predictor {
         }
         let least_risk = LeastRisk {
             structure: self.structure(),
-            aim: self.aim(),
+            target_loss: self.target_loss(),
             loss: self.training.loss,
             temperature: self.temperature.unwrap_or(1.0),
             threshold: decoding.threshold.or(self.threshold()).unwrap_or(threshold::HIGHEST),
@@ -58,12 +63,15 @@ impl Predictor {
             return Ok(());
         }
         let best = dev.test(self, &Decoding::new().with_decoder(Decoder::Best))?;
-        let chunks: usize = best.per_type.iter().map(|own| own.support).sum();
-        let (threshold, ()) =
-            threshold::fit(chunks as f64, best.found.map_or(0.0, |own| own.f1), |threshold| {
+        let chunks: usize = best.per_type.iter().map(|of_type| of_type.support).sum();
+        let (threshold, ()) = threshold::fit(
+            chunks as f64,
+            best.found.map_or(0.0, |scores| scores.f1),
+            |threshold| {
                 let risk = Decoding::new().with_decoder(Decoder::Risk).with_threshold(threshold)?;
-                Ok((dev.test(self, &risk)?.found.map_or(0.0, |own| own.f1), ()))
-            })?;
+                Ok((dev.test(self, &risk)?.found.map_or(0.0, |scores| scores.f1), ()))
+            },
+        )?;
         self.threshold = Some(threshold);
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::data::{Format, Sentence};
+use crate::data::{Caller, Format, Remedy, Sentence};
 use crate::task::Predictor;
 
 /// What people write where a label belongs but is not known.
@@ -10,26 +10,27 @@ const PLACEHOLDERS: [&str; 9] =
     ["x", "o", "none", "null", "na", "unk", "unknown", "dummy", "label"];
 
 impl Predictor {
-    /// What is wrong with a file that has this sentence. Only the first is judged: it sets the form of the rest.
+    /// An error message, if this sentence shows that its file is in the wrong form. Only a file's
+    /// first sentence is checked.
     pub(super) fn mistaken_form(
         &self,
         sentence: &Sentence,
         is_first: bool,
-    ) -> Option<&'static str> {
+        caller: Caller,
+    ) -> Option<String> {
         if !is_first
             || sentence.is_empty()
-            || sentence.labels().any(|own| self.labels.find(own).is_some())
+            || sentence.labels().any(|label| self.labels.find(label).is_some())
         {
             return None;
         }
         match sentence.format() {
             Format::Conll if self.layout.num_inputs() == 1 && self.is_running_text(sentence) => {
-                Some(
-                    "this looks like running text, but the model reads one token on a line: pass --text",
-                )
+                let option = caller.spell(Remedy::RAW_TEXT);
+Some(format!("this looks like running text, but the model reads one token on a line: pass {option}"))
             }
             Format::Crfsuite if self.has_no_attributes(sentence) => Some(
-                "found plain words, but the model reads a label or a placeholder, and then the TAB-separated attributes that it was trained with",
+                "found plain words, but the model reads a label or a placeholder, and then the TAB-separated attributes that it was trained with".into(),
             ),
             _ => None,
         }

@@ -7,12 +7,12 @@ use std::sync::Arc;
 use ndarray::ArcArray2;
 
 use super::model_file;
-use super::rules::Forbidden;
+use super::rules::SchemeRules;
 use crate::data::{
-    Columns, Extraction, Format, Input, Layout, LazyIndex, Reader, Sentence, Vocabulary, Wanted,
+    Columns, Extraction, Format, Input, InputSpec, Layout, LazyIndex, Reader, Sentence, Vocabulary,
 };
 use crate::file::{atomic_file, read_if_begins};
-use crate::task::limits::Limits;
+use crate::task::limits::ValueLimits;
 use crate::task::structure::{PAIR_SEPARATOR, Structure};
 use crate::task::{Decoder, TaskKind, Training};
 use crate::weights::matrix::WeightMatrix;
@@ -31,19 +31,19 @@ pub struct Predictor {
     /// What its training data had for the tokens without a label.
     pub(crate) marks: Vec<String>,
     pub(crate) attributes: Vocabulary,
-    /// Of the attributes, so it must be replaced with them.
+    /// An index of `attributes`. It must be reset when they change.
     pub(crate) index: LazyIndex,
     /// As [`Structure`] lays them out.
     pub(crate) weights: WeightMatrix,
     /// Indexed by the predicted and the true label.
     pub(crate) costs: Option<ArcArray2<f64>>,
-    pub(crate) limits: Limits,
-    pub(crate) rules: Option<Forbidden>,
+    pub(crate) limits: ValueLimits,
+    pub(crate) rules: Option<SchemeRules>,
     pub(crate) temperature: Option<f64>,
     pub(crate) decoder: Decoder,
-    /// For chunks, if one was fitted.
+    /// The threshold on a chunk's probability, if one was fitted.
     pub(crate) threshold: Option<f64>,
-    /// Of its training data, if that is all that it has learned from.
+    /// The checksum of its training data, unless it has also learned from other data.
     pub(crate) fingerprint: Option<u32>,
     pub(crate) training: Training,
     pub(crate) metadata: BTreeMap<String, String>,
@@ -117,7 +117,7 @@ impl Predictor {
 
     pub(super) fn reader(&self, input: Input, needs_labels: bool, is_raw: bool) -> Result<Reader> {
         let (layout, has_sets) = (&self.layout, self.kind == TaskKind::Multilabel);
-        let wanted = Wanted { layout, labels: &self.labels, needs_labels, has_sets, is_raw };
+        let wanted = InputSpec { layout, labels: &self.labels, needs_labels, has_sets, is_raw };
         Reader::matching(input, wanted, &self.extraction)
     }
 
@@ -158,7 +158,8 @@ impl Predictor {
         self.scores_of(rows, |item, visit| source.of_pair(item, visit))
     }
 
-    /// The same from the features of the items. `of_pair` visits those of the transition into an item.
+    /// The part scores from the items' feature `rows`. `of_pair` visits the attributes of the
+    /// transition into an item.
     pub(crate) fn scores_of(
         &self,
         mut rows: SparseRows,

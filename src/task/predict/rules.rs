@@ -7,7 +7,7 @@ use crate::{Error, Result};
 
 /// What a scheme forbids among one model's labels.
 #[derive(Clone, Debug)]
-pub(crate) struct Forbidden {
+pub(crate) struct SchemeRules {
     scheme: Scheme,
     width: usize,
     /// Labels that may not come first, and labels that may not come last.
@@ -17,12 +17,12 @@ pub(crate) struct Forbidden {
     pub roles: Roles,
 }
 
-impl Forbidden {
+impl SchemeRules {
     /// `None` if the labels would have no legal sequence of some length.
     pub fn new(scheme: Scheme, labels: &Vocabulary) -> Option<Self> {
         let (label, width) = (|place| Some(labels.name(place)), labels.len());
         let may = |previous, next| scheme.allows(previous, next);
-        (0..width).map(label).find(|&own| may(None, own) && may(own, own) && may(own, None))?;
+        (0..width).map(label).find(|&tag| may(None, tag) && may(tag, tag) && may(tag, None))?;
         let illegal = |len: usize, pair: &dyn Fn(usize) -> [Option<usize>; 2]| {
             let is_illegal = |&place: &usize| {
                 let [previous, next] = pair(place).map(|place| place.and_then(label));
@@ -59,9 +59,9 @@ impl Predictor {
         self.rules.as_ref().map(|rules| rules.scheme)
     }
 
-    /// Takes up `scheme`, if its labels allow that.
+    /// Restricts predictions to `scheme`, unless the labels then allow no sequence of some length.
     pub(crate) fn keep_to(&mut self, scheme: Option<Scheme>) {
-        self.rules = scheme.and_then(|scheme| Forbidden::new(scheme, &self.labels));
+        self.rules = scheme.and_then(|scheme| SchemeRules::new(scheme, &self.labels));
     }
 
     pub(crate) fn apply_scheme(&self, len: usize, scores: &mut [f64]) {

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use crate::data::{Input, Sentence};
+use crate::data::{Caller, Input, Sentence};
 use crate::task::batches::read_batch;
 use crate::task::{Decoding, Prediction, Predictor};
 use crate::{Error, Result};
@@ -16,18 +16,12 @@ impl Predictor {
         &self,
         input: Input,
         decoding: &Decoding,
-        mut visit: impl FnMut(&Sentence, Prediction<'_>) -> Result<(), E>,
+        visit: impl FnMut(&Sentence, Prediction<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
-        if decoding.is_unbatched {
-            return self.serve(input, decoding, |answer| {
-                let (sentence, prediction) = answer?;
-                visit(sentence, prediction)
-            });
-        }
         let reader = self.reader(input, decoding.pins_labels, decoding.is_raw)?;
-        let (name, mut is_first) = (reader.name().to_owned(), true);
+        let (name, caller, mut is_first) = (reader.name().to_owned(), reader.caller(), true);
         let prepare = |sentence: Result<Sentence>| {
-            let sentence = self.prepare(sentence?, decoding, is_first, &name)?;
+            let sentence = self.prepare(sentence?, decoding, is_first, &name, caller)?;
             is_first &= sentence.is_empty();
             Ok(sentence)
         };
@@ -40,9 +34,9 @@ impl Predictor {
         )
     }
 
-    /// Answers each sentence or row of `input` as soon as it has ended, and reads nothing ahead. For a
-    /// bad one `visit` gets the error, and the next is answered in its turn. It fails itself only if
-    /// `visit` does, or if the next request cannot be found, as after a wrong header.
+    /// Predicts for each sentence or row of `input` as soon as it ends, and reads nothing ahead.
+    /// For a malformed one, `visit` gets the error and serving continues. This call fails only if
+    /// `visit` does, or if the start of the next sentence cannot be found, as after a wrong header.
     pub fn serve<E: From<Error>>(
         &self,
         mut input: Input,
@@ -51,12 +45,15 @@ impl Predictor {
     ) -> Result<(), E> {
         input.is_live = true;
         let mut reader = self.reader(input, decoding.pins_labels, decoding.is_raw)?;
-        let (name, mut is_first) = (reader.name().to_owned(), true);
+        let (name, caller, mut is_first) = (reader.name().to_owned(), reader.caller(), true);
         while let Some(request) = reader.next() {
             let answer = request.and_then(|sentence| {
-                let sentence = self.prepare(sentence, decoding, is_first, &name)?;
+                let sentence = self.prepare(sentence, decoding, is_first, &name, caller)?;
                 let prediction = self.predict_with(&sentence, decoding);
-                Ok((prediction.map_err(|cause| sentence.blame(Some(&name), 0, cause))?, sentence))
+                Ok((
+                    prediction.map_err(|cause| sentence.locate_error(Some(&name), 0, cause))?,
+                    sentence,
+                ))
             });
             match answer {
                 Ok((prediction, sentence)) => {
@@ -76,16 +73,17 @@ impl Predictor {
         decoding: &Decoding,
         is_first: bool,
         file: &str,
+        caller: Caller,
     ) -> Result<Sentence> {
-        match self.mistaken_form(&sentence, is_first) {
+        match self.mistaken_form(&sentence, is_first, caller) {
             Some(cause) => Err(Error::line(file, sentence.line_of(0), cause)),
             None if decoding.pins_labels => Ok(sentence.with_labels_pinned()),
             None => Ok(sentence),
         }
     }
 
-    /// Runs `work` on each sentence in parallel, and `visit` on the results in order. A result is as
-    /// large as `weight` lines for each item.
+    /// Runs `work` on each sentence in parallel, and `visit` on the results in order. To size the
+    /// batches, one item's result counts as `weight` lines of input.
     pub(super) fn for_each<R: Send, E: From<Error>>(
         &self,
         file: Option<&str>,
@@ -111,7 +109,7 @@ impl Predictor {
                 for (sentence, result) in last {
                     visit(
                         &sentence,
-                        result.map_err(|cause| sentence.blame(file, visited, cause))?,
+                        result.map_err(|cause| sentence.locate_error(file, visited, cause))?,
                     )?;
                     visited += 1;
                 }

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::claims::{Decided, Reliability};
+use super::forecasts::{LabelledPrediction, Reliability};
 use super::marks::are_chunk_tags;
-use super::tally::Tally;
+use super::tally::TestTally;
 use crate::data::{
     Confusion, FullyLabelled, GUESS_SEPARATOR, Input, LabelScores, Metrics, ReadOptions, Reader,
     Scheme, Scores, Sentence,
@@ -30,7 +30,7 @@ pub struct TestResult {
     /// The chunk scores as conlleval counts them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lenient: Option<Scores>,
-    /// The same without the chunks that are ill-formed in `scheme`.
+    /// The chunk scores without the chunks that are ill-formed in `scheme`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub strict: Option<Scores>,
     /// The scheme that fits the true tags best.
@@ -50,14 +50,15 @@ pub struct TestResult {
     pub calibration_error: Option<f64>,
     /// Labels that training never saw, with their counts. They count as missed.
     pub unseen_labels: BTreeMap<String, usize>,
-    /// Sentences that were left out for their unlabelled tokens: any among chunk tags, and otherwise all.
+    /// The number of sentences left out for unlabelled tokens. With chunk tags one such token is
+    /// enough, and otherwise all must be unlabelled.
     #[serde(skip_serializing_if = "is_zero")]
     pub left_out: usize,
     /// The scores of each label, item by item.
     pub per_label: Vec<LabelScores>,
     /// The scores of each type of chunk, counted as `found` is.
     pub per_type: Vec<LabelScores>,
-    /// The ten commonest.
+    /// The ten commonest confusions.
     pub confusions: Vec<Confusion>,
     #[serde(skip)]
     strict_types: Vec<LabelScores>,
@@ -68,20 +69,21 @@ fn is_zero(count: &usize) -> bool {
 }
 
 impl TestResult {
-    /// Scores a file that holds the truth and a guess, as `structmin predict` writes it in any format.
-    /// Of the `options`, those count that say where the truth is and how a table is laid out.
+    /// Scores a file that holds the truth and a guess, as `structmin predict` writes it in any
+    /// format. Only the `options` about the label's column and a table's layout have an effect.
     ///
     /// Without the model there is no mean cost, and the Hamming loss is over the labels in the file.
     pub fn read(input: Input, options: &ReadOptions) -> Result<Self> {
         let reader = Reader::scored(input, options)?;
         let (name, has_rows) = (reader.name().to_owned(), reader.has_rows());
         // Whether rows have classes or sets shows only at the end.
-        let (mut classes, mut sets, mut has_sets) = (Tally::new(), Tally::new(), false);
+        let (mut classes, mut sets, mut has_sets) = (TestTally::new(), TestTally::new(), false);
         let mut sentences = FullyLabelled::new(reader, |_| false);
         while let Some(sentence) = sentences.next().transpose()? {
             let (truth, mut guess) = (sentence.label_list(), Vec::from_iter(sentence.words()));
             if let (true, Some(members)) = (has_rows, guess.first()) {
-                guess = members.split(GUESS_SEPARATOR).filter(|own| !own.is_empty()).collect();
+                guess =
+                    members.split(GUESS_SEPARATOR).filter(|member| !member.is_empty()).collect();
                 has_sets |= truth.len() != 1 || guess.len() != 1;
                 sets.add(TaskKind::Multilabel, &truth, &guess)?;
             }
@@ -120,8 +122,9 @@ impl TestResult {
         }
     }
 
-    /// A set may have `members`, or else those that have come up.
-    fn of_tally(tally: &Tally, kind: TaskKind, members: Option<usize>) -> Self {
+    /// `members` is the number of labels that a set may have. By default it is the number that
+    /// occurred.
+    fn of_tally(tally: &TestTally, kind: TaskKind, members: Option<usize>) -> Self {
         let (metrics, items) = (&tally.metrics, tally.num_items() as f64);
         if kind == TaskKind::Sequence {
             return Self::new(metrics);
@@ -153,7 +156,7 @@ impl TestResult {
         }
     }
 
-    /// The same, with `found` and `per_type` counting only well-formed chunks.
+    /// This result, with `found` and `per_type` counting only well-formed chunks.
     #[must_use]
     pub fn into_strict(self) -> Self {
         Self { found: self.strict.or(self.found), per_type: self.strict_types.clone(), ..self }
@@ -194,20 +197,20 @@ impl Predictor {
         decoding: &Decoding,
     ) -> Result<TestResult> {
         let (mut tally, mut reliability, mut unseen_labels) =
-            (Tally::new(), Reliability::default(), BTreeMap::new());
+            (TestTally::new(), Reliability::default(), BTreeMap::new());
         let (mut cost, mut left_out) = (self.costs.as_ref().map(|_| 0.0), 0);
-        let decide = |sentence: &Sentence| {
-            let Some(decided) = Decided::new(self, sentence, decoding)? else {
+        let predict = |sentence: &Sentence| {
+            let Some(predicted) = LabelledPrediction::new(self, sentence, decoding)? else {
                 return Ok(None);
             };
-            let claims = decoding
+            let forecasts = decoding
                 .has_confidence
-                .then(|| decided.claims(self, self.temperature.unwrap_or(1.0)))
+                .then(|| predicted.forecasts(self, self.temperature.unwrap_or(1.0)))
                 .transpose()?;
-            Ok(Some((decided.labels, decided.known, claims.unwrap_or_default())))
+            Ok(Some((predicted.labels, predicted.known, forecasts.unwrap_or_default())))
         };
-        self.for_each(file, sentences, 1, decide, |sentence, decided| {
-            let Some((labels, known, claims)) = decided else {
+        self.for_each(file, sentences, 1, predict, |sentence, predicted| {
+            let Some((labels, known, forecasts)) = predicted else {
                 left_out += usize::from(!sentence.is_empty());
                 return Ok(());
             };
@@ -217,7 +220,7 @@ impl Predictor {
             for &label in truth.iter().filter(|label| self.labels.find(label).is_none()) {
                 *unseen_labels.entry(label.to_owned()).or_default() += 1;
             }
-            reliability.add(&claims);
+            reliability.add(&forecasts);
             for (truth, &label) in truth.iter().zip(&labels) {
                 cost = cost.and_then(|sum| {
                     Some(sum + self.costs.as_ref()?[[label, self.labels.find(truth)?]])

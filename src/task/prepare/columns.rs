@@ -1,7 +1,7 @@
 //! What values each attribute takes.
 
 use crate::task::TaskKind;
-use crate::task::corpus::examples::EncodedExample;
+use crate::task::corpus::encoded::EncodedExample;
 
 /// The items of a corpus: the rows of its features that are not for transitions.
 #[derive(Clone, Copy)]
@@ -11,15 +11,15 @@ pub(super) struct Cells<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Column {
+pub(super) struct ColumnStats {
     pub count: usize,
-    /// The same with the copies that each item stands for.
+    /// `count`, with each item weighted by its copies.
     pub copies: f64,
     /// Whether most items have it.
     pub is_dense: bool,
-    /// Over all items.
+    /// The mean over all items, with 0 where the attribute is absent.
     pub mean: f64,
-    /// Of the values that are there.
+    /// The range of the values that are present.
     pub low: f64,
     pub high: f64,
 }
@@ -29,9 +29,12 @@ impl Cells<'_> {
         self.examples.iter().map(|example| example.num_items(self.kind)).sum()
     }
 
-    /// The items, with the copies that each stands for.
+    /// The number of items, each weighted by its copies.
     pub fn num_copies(self) -> f64 {
-        self.examples.iter().map(|own| own.copies * own.num_items(self.kind) as f64).sum()
+        self.examples
+            .iter()
+            .map(|example| example.copies * example.num_items(self.kind) as f64)
+            .sum()
     }
 
     pub fn has_only_units(self) -> bool {
@@ -43,7 +46,7 @@ impl Cells<'_> {
         self.for_each_with_copies(|attribute, value, _| visit(attribute, value));
     }
 
-    /// It also gets the copies that the item stands for.
+    /// As [`for_each`](Self::for_each), and `visit` also gets the item's copies.
     pub fn for_each_with_copies(self, mut visit: impl FnMut(usize, f64, f64)) {
         for example in self.examples {
             for item in 0..example.num_items(self.kind) {
@@ -53,9 +56,9 @@ impl Cells<'_> {
         }
     }
 
-    pub fn columns(self, attributes: usize) -> Vec<Column> {
+    pub fn columns(self, attributes: usize) -> Vec<ColumnStats> {
         let (low, high) = (f64::INFINITY, f64::NEG_INFINITY);
-        let empty = Column { count: 0, copies: 0.0, is_dense: false, mean: 0.0, low, high };
+        let empty = ColumnStats { count: 0, copies: 0.0, is_dense: false, mean: 0.0, low, high };
         let (mut columns, items) = (vec![empty; attributes], self.num_copies());
         self.for_each_with_copies(|attribute, value, copies| {
             let column = &mut columns[attribute];
@@ -80,7 +83,7 @@ impl Cells<'_> {
     }
 }
 
-impl Column {
+impl ColumnStats {
     /// Its lowest and highest value, with the zeros of the items that lack it.
     pub fn range(&self, items: usize) -> (f64, f64) {
         if self.count < items {

@@ -3,16 +3,16 @@
 use ndarray::{ArcArray2, Array2};
 
 use super::columns::Cells;
+use super::duplicates::DuplicateFeatures;
 use super::inheritance::{self, Inheritance};
 use super::new_labels::NewLabels;
 use super::scaling::Scaling;
-use super::twins::Twins;
 use super::{blocks, outliers, pieces};
 use crate::model::{ScoreModel, SparseLinear};
 use crate::task::corpus::copies::Copies;
-use crate::task::corpus::examples::EncodedExample;
+use crate::task::corpus::encoded::EncodedExample;
 use crate::task::corpus::ranks::sample_of;
-use crate::task::limits::Limits;
+use crate::task::limits::ValueLimits;
 use crate::task::structure::{PAIR_SEPARATOR, Structure};
 use crate::task::{ClassWeights, Corpus, TaskKind};
 use crate::{Error, Result, SparseRows, check};
@@ -22,8 +22,8 @@ pub(crate) struct Preprocessing {
     pub corpus: Corpus,
     pub structure: Structure,
     pub(super) scaling: Option<Scaling>,
-    pub(super) twins: Twins,
-    /// The weights of the model that is continued, where the trained ones add to them.
+    pub(super) duplicates: DuplicateFeatures,
+    /// The weights of the model that is continued, if training learns a correction to them.
     pub(super) inheritance: Option<Inheritance>,
     pub(super) new_labels: Option<NewLabels>,
     /// Which examples are equal.
@@ -33,9 +33,9 @@ pub(crate) struct Preprocessing {
     pub fingerprint: u32,
     /// The mean squared length of an item's features, as they are trained on.
     pub item_size: f64,
-    pub limits: Limits,
-    /// How many values lay beyond limits that this corpus has set.
-    pub wild_values: usize,
+    pub limits: ValueLimits,
+    /// The number of outliers that were found in this corpus.
+    pub num_outliers: usize,
     /// Whether robust scales have changed anything.
     pub has_robust_scales: bool,
 }
@@ -45,9 +45,9 @@ pub(crate) struct Preprocessing {
 pub(crate) enum Scales {
     /// Not at all.
     Raw,
-    /// Only a table's, by their whole range. Some checkpoints are of such runs.
+    /// Only a table's features, each by its full range. Older checkpoints need this.
     Plain,
-    /// Wild values are clipped first, and a sequence's real values are scaled too.
+    /// Outliers are clipped first, and a sequence's real values are scaled too.
     Robust,
 }
 
@@ -55,13 +55,13 @@ pub(crate) enum Scales {
 #[derive(Clone, Copy)]
 pub(crate) struct Steps {
     pub scales: Scales,
-    pub keeps_wild_values_apart: bool,
+    pub keeps_outliers_apart: bool,
     pub cuts_long_sequences: bool,
-    pub merges_twins: bool,
+    pub merges_duplicates: bool,
     pub frees_new_labels: bool,
 }
 
-pub(crate) struct Prepared {
+pub(crate) struct PreparedCorpus {
     pub preprocessing: Preprocessing,
     pub examples: Vec<EncodedExample>,
     /// What the model that is continued gives to each example's parts.
@@ -101,9 +101,9 @@ fn add_pair_rows(corpus: &mut Corpus, structure: Structure) -> Result<()> {
     Ok(())
 }
 
-impl Prepared {
+impl PreparedCorpus {
     pub fn new(mut corpus: Corpus, steps: Steps) -> Result<Self> {
-        let Steps { scales, merges_twins, .. } = steps;
+        let Steps { scales, merges_duplicates, .. } = steps;
         let warning = if steps.cuts_long_sequences { pieces::cut(&mut corpus)? } else { None };
         let copies = corpus.copies();
         let structure = Structure::new(corpus.kind, corpus.labels.len(), &corpus.extraction);
@@ -118,24 +118,25 @@ impl Prepared {
             .as_ref()
             .map(|base| Inheritance::new(base, &corpus, structure))
             .transpose()?;
-        // Data that the model already knows would count twice if training were also drawn towards it.
+        // On the model's own training data, only warm-start: regularising towards the model would
+        // count that data twice.
         let is_known = corpus.ranks.is_none()
             && corpus.base.as_ref().is_some_and(|base| base.fingerprint == Some(fingerprint));
         let mut start = inheritance.take_if(|_| is_known).map(|inheritance| inheritance.weights);
 
         let (kind, names) = (corpus.kind, &corpus.attributes.names);
         // Inherited weights are for values within the limits of their own model.
-        let (mut limits, wild_values) = match &corpus.base {
+        let (mut limits, num_outliers) = match &corpus.base {
             Some(base) => (base.limits.named().to_vec(), 0),
             None if scales == Scales::Robust => {
                 outliers::find(Cells { examples: sample_of(&examples), kind }, names)
             }
             None => (Vec::new(), 0),
         };
-        if !steps.keeps_wild_values_apart {
+        if !steps.keeps_outliers_apart {
             limits.iter_mut().for_each(|limit| limit.knots.clear());
         }
-        let limits = Limits::new(limits, names)?;
+        let limits = ValueLimits::new(limits, names)?;
         for example in &mut examples {
             let items = example.num_items(kind);
             limits.clip(&mut example.features, items)?;
@@ -144,7 +145,9 @@ impl Prepared {
         let mut base_scores = Vec::new();
         if let Some(Inheritance { weights, .. }) = &inheritance {
             let model = structure.model(attributes)?;
-            for EncodedExample { features, .. } in examples.iter().filter(|own| !own.is_sample) {
+            for EncodedExample { features, .. } in
+                examples.iter().filter(|example| !example.is_sample)
+            {
                 let mut with_bias = SparseRows::new();
                 if corpus.kind != TaskKind::Sequence {
                     with_bias.push_row(features.entries(0).chain([(attributes, 1.0)]))?;
@@ -165,23 +168,28 @@ impl Prepared {
         scaling.iter().try_for_each(|scaling| scaling.apply(&mut examples, kind))?;
         let item_size = Cells { examples: sample_of(&examples), kind }.mean_square();
         let has_robust_scales =
-            wild_values > 0 || (kind == TaskKind::Sequence && scaling.is_some());
+            num_outliers > 0 || (kind == TaskKind::Sequence && scaling.is_some());
         if let (Some(scaling), Some(start)) = (&scaling, &mut start) {
-            scaling.redo(start, structure.width);
+            scaling.scale_weights(start, structure.width);
         }
         examples.retain(|example| !example.is_sample);
-        let twins = match corpus.kind {
-            TaskKind::Sequence if merges_twins => {
-                Twins::merge(&mut examples, attributes, corpus.cluster())?
+        let duplicates = match corpus.kind {
+            TaskKind::Sequence if merges_duplicates => {
+                DuplicateFeatures::merge(&mut examples, attributes, corpus.cluster())?
             }
-            _ => Twins::none(attributes),
+            _ => DuplicateFeatures::none(attributes),
         };
-        let start = start.map(|start| twins.fold(&start, structure.width));
+        let start = start.map(|start| duplicates.fold(&start, structure.width));
         let base = corpus.base.as_deref().filter(|_| inheritance.is_some());
         let earlier_examples = base.map_or(0, inheritance::examples_behind);
         let new_labels = base.filter(|_| steps.frees_new_labels).and_then(|base| {
-            let rows = twins.num_rows() + usize::from(kind != TaskKind::Sequence);
-            NewLabels::of(&corpus, base, rows, inheritance::hold(earlier_examples, &copies))
+            let rows = duplicates.num_rows() + usize::from(kind != TaskKind::Sequence);
+            NewLabels::of(
+                &corpus,
+                base,
+                rows,
+                inheritance::penalty_factor(earlier_examples, &copies),
+            )
         });
         new_labels.iter().try_for_each(|labels| labels.add_rows(&mut examples))?;
         Ok(Self {
@@ -189,7 +197,7 @@ impl Prepared {
                 corpus,
                 structure,
                 scaling,
-                twins,
+                duplicates,
                 inheritance,
                 new_labels,
                 copies,
@@ -197,7 +205,7 @@ impl Prepared {
                 fingerprint,
                 item_size,
                 limits,
-                wild_values,
+                num_outliers,
                 has_robust_scales,
             },
             examples,
@@ -211,7 +219,8 @@ impl Prepared {
 impl Preprocessing {
     /// The model that is trained.
     pub fn model(&self) -> Result<SparseLinear> {
-        let (model, sizes) = (self.structure.model(self.num_rows())?, self.twins.sizes.clone());
+        let (model, sizes) =
+            (self.structure.model(self.num_rows())?, self.duplicates.sizes.clone());
         Ok(match &self.new_labels {
             Some(labels) => labels.restrict(model, sizes),
             None => model.with_multiplicities(sizes),
@@ -220,12 +229,12 @@ impl Preprocessing {
 
     /// The rows of weights that are trained, apart from the structure's last rows.
     pub(super) fn num_rows(&self) -> usize {
-        self.twins.num_rows() + self.new_labels.as_ref().map_or(0, |labels| labels.rows)
+        self.duplicates.num_rows() + self.new_labels.as_ref().map_or(0, |labels| labels.rows)
     }
 
-    /// The factor on λ for what the inherited weights were learned from.
-    pub fn hold(&self) -> f64 {
-        inheritance::hold(self.earlier_examples, &self.copies)
+    /// The factor on λ that accounts for the examples behind the inherited weights.
+    pub fn penalty_factor(&self) -> f64 {
+        inheritance::penalty_factor(self.earlier_examples, &self.copies)
     }
 
     /// The rows, apart from shared ones, that hold a table's biases or plain transitions.
@@ -236,7 +245,7 @@ impl Preprocessing {
         }
         let plain = |previous| attributes.names.find(&format!("B{PAIR_SEPARATOR}{previous}"));
         let found = labels.names().filter(|_| self.structure.has_pairs).filter_map(plain);
-        found.map(|attribute| self.twins.share(attribute).0).collect()
+        found.map(|attribute| self.duplicates.share(attribute).0).collect()
     }
 
     /// Applies the class weights to the examples or to the costs, and returns the costs to train with.

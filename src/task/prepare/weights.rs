@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::preprocessing::Preprocessing;
 use crate::Result;
-use crate::task::limits::Limits;
+use crate::task::limits::ValueLimits;
 use crate::task::{Decoder, LossKind, Predictor, Training};
 use crate::weights::matrix::WeightMatrix;
 use crate::weights::pattern::Pattern;
@@ -12,21 +12,23 @@ use crate::weights::storage::Storage;
 
 /// Weights as a solver has stored them.
 #[derive(Clone, Copy)]
-pub(crate) struct Trained<'a> {
+pub(crate) struct SolverWeights<'a> {
     pub values: &'a [f64],
     pub pattern: Option<&'a Pattern>,
 }
 
 impl Preprocessing {
-    /// Keeps only the attributes that have a weight.
-    pub fn predictor(&self, trained: Trained, mut training: Training) -> Result<Predictor> {
+    /// Undoes the preprocessing in the weights, and makes a predictor of the attributes that have a
+    /// weight.
+    pub fn predictor(&self, trained: SolverWeights, mut training: Training) -> Result<Predictor> {
         let (corpus, structure, width) = (&self.corpus, self.structure, self.structure.width);
         let storage =
             Storage { shape: structure.shape(self.num_rows())?, pattern: trained.pattern };
-        let own = corpus.attributes.names.len();
-        // The rows of the attributes, and then the last rows.
+        let num_attributes = corpus.attributes.names.len();
+        // Visits the trained weights of a row. `place` counts the attributes, and then the
+        // structure's last rows.
         let for_trained = |place: usize, visit: &mut dyn FnMut(usize, f64)| {
-            let (row, share) = self.twins.share(place);
+            let (row, share) = self.duplicates.share(place);
             let mut of_row = |row, factor: f64| {
                 storage.for_row(row, |label, index| {
                     if trained.values[index] != 0.0 {
@@ -60,7 +62,7 @@ impl Preprocessing {
             out.retain(|entry| entry.1 != 0.0);
         };
         let mut entries = Vec::new();
-        let kept = Vec::from_iter((0..own).filter(|&place| {
+        let kept = Vec::from_iter((0..num_attributes).filter(|&place| {
             write_row(place, &mut entries);
             entries.drain(..).len() > 0
         }));
@@ -70,7 +72,7 @@ impl Preprocessing {
         let weights = WeightMatrix::new(structure.shape(names.len())?, |row, out| {
             match (kept.get(row), row.checked_sub(names.len()), &self.inheritance) {
                 (Some(&place), ..) => write_row(place, out),
-                (_, Some(last), _) => write_row(own + last, out),
+                (_, Some(last), _) => write_row(num_attributes + last, out),
                 (.., old) => {
                     let rows = old
                         .iter()
@@ -79,7 +81,7 @@ impl Preprocessing {
                 }
             }
         })?;
-        training.weights = (own + structure.last_rows()) * width;
+        training.weights = (num_attributes + structure.last_rows()) * width;
         training.earlier_examples = self.earlier_examples;
         let attributes = names.into_iter().collect();
         // This loss never sees the costs, so only the decoder can heed them.
@@ -89,7 +91,7 @@ impl Preprocessing {
             layout: corpus.layout.clone(),
             extraction: Arc::clone(&corpus.extraction),
             labels: corpus.labels.clone(),
-            limits: Limits::new(self.limits.named().to_vec(), &attributes)?,
+            limits: ValueLimits::new(self.limits.named().to_vec(), &attributes)?,
             attributes,
             weights,
             costs: corpus.costs.clone(),

@@ -1,10 +1,11 @@
 //! What a user should be told about a trained model.
 
-use super::metric::{known, mistakes};
+use super::eval_metric::{known, mistakes};
 use super::objective::TaskOracle;
 use super::scorer::Scorer;
 use super::solvers::Solution;
 use crate::Result;
+use crate::data::Remedy;
 use crate::task::prepare::preprocessing::Preprocessing;
 use crate::task::{Decoder, LossKind, Predictor, TaskKind};
 
@@ -16,7 +17,7 @@ const NAMED: usize = 3;
 
 const NO_BETTER: &str = "the model does no better than a constant prediction";
 
-/// Predicting the training examples is not charged to the budget, as predicting a dev set is not.
+/// The warnings about a trained model. The oracle calls for them are not charged to the budget.
 pub(super) fn warnings<O: TaskOracle>(
     scorer: &Scorer<O>,
     data: &Preprocessing,
@@ -28,7 +29,8 @@ pub(super) fn warnings<O: TaskOracle>(
         return Ok(warnings);
     }
     let is_hinge = matches!(training.loss, LossKind::Hinge | LossKind::L2);
-    // The hinge bounds the task loss, so a low one proves all that predictions could show.
+    // The hinge bounds the task loss. If it is low, the model is useful, and no predictions are
+    // needed.
     let is_proved = training.loss == LossKind::Hinge
         && !metric.has_costs()
         && solution.mean_loss() < NO_MAJORITY * scorer.constant_loss()?;
@@ -36,14 +38,16 @@ pub(super) fn warnings<O: TaskOracle>(
     if !is_proved {
         let all = &Vec::from_iter(0..truths.len());
         let guesses = scorer.predict(solution.trained(), all)?;
-        let (own, constant) = (scorer.tallies(all, &guesses)?, scorer.constant_tallies(all)?);
+        let (of_model, constant) = (scorer.tallies(all, &guesses)?, scorer.constant_tallies(all)?);
         let wrong = |index: usize| mistakes(&truths[index].0, &guesses[index]);
         wrong_share =
             scorer.total(wrong)? / scorer.total(|index| known(&truths[index].0).count() as f64)?;
-        is_useless = own.signed() <= constant.signed();
+        is_useless = of_model.signed() <= constant.signed();
         warnings.extend(is_useless.then(|| {
-            let (name, own, constant) = (metric.name(), own.score(), constant.score());
-            format!("{NO_BETTER} on its own training data: {name} {own:.4} against {constant:.4}")
+            let (name, of_model, constant) = (metric.name(), of_model.score(), constant.score());
+            format!(
+                "{NO_BETTER} on its own training data: {name} {of_model:.4} against {constant:.4}"
+            )
         }));
     }
     if !is_useless
@@ -55,15 +59,17 @@ pub(super) fn warnings<O: TaskOracle>(
     let may_collapse = is_hinge && width > 2 && data.structure.kind != TaskKind::Multilabel;
     if may_collapse && (is_useless || (wrong_share >= NO_MAJORITY && !metric.has_costs())) {
         let consistent = if metric.has_costs() { LossKind::Quadratic } else { LossKind::Log };
+        let option = data.corpus.notes.caller.spell_with(Remedy::LOSS, consistent);
         warnings.push(format!(
-            "{:.0}% of the training labels are predicted wrongly, and the hinge is not consistent where no label has a majority; the {consistent} loss is (--loss {consistent})",
+            "{:.0}% of the training labels are predicted wrongly, and the hinge is not consistent where no label has a majority; the {consistent} loss is ({option})",
             100.0 * wrong_share
         ));
     }
     Ok(warnings)
 }
 
-/// The decoder is settled after the warnings, which have judged the best outputs.
+/// Qualifies the warning about a useless model if the least-risk decoder was chosen later, since
+/// the warning judged the best outputs.
 pub(super) fn qualified(mut model: Predictor) -> Predictor {
     let is_affected =
         |warning: &&mut String| model.decoder == Decoder::Risk && warning.contains(NO_BETTER);
@@ -74,7 +80,7 @@ pub(super) fn qualified(mut model: Predictor) -> Predictor {
 }
 
 fn clipping(data: &Preprocessing) -> Option<String> {
-    let (limits, count) = (data.limits.named(), data.wild_values);
+    let (limits, count) = (data.limits.named(), data.num_outliers);
     let names = Vec::from_iter(
         limits.iter().take(NAMED).map(|limit| format!("`{}`", limit.attribute.escape_debug())),
     );

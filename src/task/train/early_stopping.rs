@@ -7,9 +7,10 @@ use argmin::core::{Error as ArgminError, KV, State};
 use serde::{Deserialize, Serialize};
 
 use crate::file::fields::{counter, packed};
+use crate::file::message_pack;
 use crate::solver::{Attachment, Interrupt, TrainState};
 use crate::task::TrainOptions;
-use crate::task::prepare::weights::Trained;
+use crate::task::prepare::weights::SolverWeights;
 use crate::weights::pattern::Pattern;
 use crate::weights::sweep;
 use crate::{Error, Result, check};
@@ -64,10 +65,9 @@ impl Attachment for EarlyStopping {
         rmp_serde::to_vec_named(&*self.best()).map_err(Error::internal)
     }
 
-    fn unpack(&self, bytes: &[u8]) -> Result<()> {
-        let best: BestOnDev =
-            crate::file::message_pack::read(&mut { bytes }).map_err(Error::internal)?;
-        let len = best.pattern.as_ref().map_or(self.num_weights, |own| own.num_weights());
+    fn unpack(&self, mut bytes: &[u8]) -> Result<()> {
+        let best: BestOnDev = message_pack::read(&mut bytes).map_err(Error::internal)?;
+        let len = best.pattern.as_ref().map_or(self.num_weights, |pattern| pattern.num_weights());
         check::length("weights that did best on the dev set", len, best.weights.len())?;
         *self.best() = best;
         self.stop_if_given_up();
@@ -75,8 +75,8 @@ impl Attachment for EarlyStopping {
     }
 }
 
-/// Scores a solver's weights. More is better.
-pub(super) type DevScorer = Box<dyn Fn(Trained) -> Result<f64>>;
+/// Scores a solver's weights on the dev set. More is better.
+pub(super) type DevScorer = Box<dyn Fn(SolverWeights) -> Result<f64>>;
 
 /// Scores the weights after each evaluation.
 pub(super) struct DevObserver(pub Arc<EarlyStopping>, pub DevScorer);
@@ -93,7 +93,7 @@ impl Observe<TrainState> for DevObserver {
         else {
             return Ok(());
         };
-        let score = Some(self.1(Trained {
+        let score = Some(self.1(SolverWeights {
             values: sweep::slice(weights),
             pattern: state.results.pattern.as_deref(),
         })?);

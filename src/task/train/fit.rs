@@ -3,14 +3,14 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use super::decoders::Verdict;
+use super::decoders::DecoderChoice;
 use super::defaults::DataKind;
 use super::early_stopping::{DevObserver, EarlyStopping};
-use super::metric::{Metric, Truth};
+use super::eval_metric::{EvalMetric, WeightedLabels};
 use super::objective::{HingeRisk, TaskOracle};
 use super::resumption::{Findings, Resumption};
 use super::scorer::Scorer;
-use super::selection::{Selection, select};
+use super::selection::{ModelSelection, select};
 use super::solvers::{RunInputs, train};
 use super::{diagnosis, identity, lambda_search, least_squares, partial, patterns};
 use crate::cluster::Communicator;
@@ -18,18 +18,18 @@ use crate::loss::Hinge;
 use crate::oracle::{Candidates, IndependentLabels};
 use crate::problem::{Bounds, Example, FiniteSum, Risk};
 use crate::report::Progress;
-use crate::task::corpus::examples::EncodedExample;
+use crate::task::corpus::encoded::EncodedExample;
 use crate::task::predict::dev::DevScore;
-use crate::task::predict::rules::Forbidden;
-use crate::task::prepare::preprocessing::{Prepared, Preprocessing};
-use crate::task::prepare::weights::Trained;
+use crate::task::predict::rules::SchemeRules;
+use crate::task::prepare::preprocessing::{PreparedCorpus, Preprocessing};
+use crate::task::prepare::weights::SolverWeights;
 use crate::task::{
     Corpus, DevResult, Pairs, Predictor, SolverKind, TaskKind, TrainOptions, Training, Trial,
 };
 use crate::weights::pattern::Pattern;
 use crate::{Error, Result, SparseRows};
 
-type OnProgress = Rc<RefCell<dyn FnMut(&Progress)>>;
+type SharedCallback = Rc<RefCell<dyn FnMut(&Progress)>>;
 
 impl Predictor {
     /// Trains on rayon's current thread pool.
@@ -50,7 +50,7 @@ impl Predictor {
     fn fit_reporting(
         corpus: Corpus,
         options: &TrainOptions,
-        on_progress: OnProgress,
+        on_progress: SharedCallback,
     ) -> Result<Self> {
         let mut corpus = options.suited(corpus)?;
         options.check_with(&corpus)?;
@@ -67,13 +67,13 @@ impl Predictor {
             }
             steps = resumed.steps(steps);
         }
-        let Prepared { preprocessing, mut examples, base_scores, start, warning } =
-            Prepared::new(corpus, steps)?;
+        let PreparedCorpus { preprocessing, mut examples, base_scores, start, warning } =
+            PreparedCorpus::new(corpus, steps)?;
         identity::check_ranks(options, &preprocessing)?;
         let structure = preprocessing.structure;
         let costs = preprocessing.weigh_classes(&mut examples, options.class_weights.as_ref())?;
         let fit = Fit {
-            metric: Metric::new(&preprocessing.corpus, costs.clone(), options.is_partial),
+            metric: EvalMetric::new(&preprocessing.corpus, costs.clone(), options.is_partial),
             preprocessing: Rc::new(preprocessing),
             options: options.clone(),
             resumed,
@@ -106,12 +106,12 @@ impl Predictor {
 
 struct Fit {
     preprocessing: Rc<Preprocessing>,
-    metric: Metric,
+    metric: EvalMetric,
     options: TrainOptions,
     resumed: Option<Resumption>,
     warnings: Vec<String>,
     start: Option<Vec<f64>>,
-    on_progress: OnProgress,
+    on_progress: SharedCallback,
 }
 
 impl Fit {
@@ -150,15 +150,16 @@ impl Fit {
         self.options.data = DataKind::of(structure.kind, rows, corpus.attributes.names.len());
         self.options.needs_momentum = self.resumed.as_ref().is_some_and(|run| run.has_momentum);
         self.options.suit(&risk);
-        let forbidden = corpus.scheme.and_then(|scheme| Forbidden::new(scheme, &corpus.labels));
+        let forbidden = corpus.scheme.and_then(|scheme| SchemeRules::new(scheme, &corpus.labels));
         let (costs, metric) = (corpus.costs.as_ref(), &self.metric);
         let scorer =
             Scorer { risk: &risk, structure, offset, forbidden, costs, metric, truths: &truths };
-        let Selection { loss, lambda, findings, mut warm } =
+        let ModelSelection { loss, lambda, findings, mut warm } =
             select(&scorer, &self.preprocessing, &self.options, self.resumed.as_ref())?;
         self.options.loss = loss;
         if warm.is_some() {
-            // A checkpoint is of the trials so far, and stays if an interrupt has cut them short.
+            // Any checkpoint so far holds the trials, so do not resume the final run from it. If an
+            // interrupt cut the trials short, do not overwrite it either.
             self.options.resumes = false;
             self.options.checkpoint.take_if(|_| self.options.interrupt.is_raised());
         }
@@ -198,7 +199,7 @@ impl Fit {
             false => trial(lambda)?,
         };
         let confidence = predictor.fit_temperature_on(dev, |model, dev| {
-            Verdict::of_dev(model, dev, metric)?.inspect(|verdict| verdict.apply_to(model));
+            DecoderChoice::of_dev(model, dev, metric)?.inspect(|verdict| verdict.apply_to(model));
             Ok(())
         })?;
         let DevScore { metric, score, .. } = dev.score(&predictor)?;
@@ -212,7 +213,8 @@ impl Fit {
         Ok(predictor)
     }
 
-    /// The pattern of a least frequency. Values of 0 count for that, and are then dropped.
+    /// The sparsity pattern for a minimum frequency. Features of value 0 count as seen, and are
+    /// then dropped.
     fn frequent(&self, examples: &mut [EncodedExample]) -> Result<Option<Pattern>> {
         let Some(least) = self.options.min_frequency else { return Ok(None) };
         let model = self.preprocessing.model()?;
@@ -226,7 +228,7 @@ impl Fit {
     fn risk<O: TaskOracle>(
         &mut self,
         examples: Vec<Example<SparseRows, O>>,
-        truths: &[Truth],
+        truths: &[WeightedLabels],
         frequent: Option<Pattern>,
     ) -> Result<HingeRisk<O>> {
         let mut model = self.preprocessing.model()?;
@@ -254,7 +256,7 @@ impl Fit {
         self.preprocessing.corpus.cluster().into_iter().try_fold(risk, Risk::across)
     }
 
-    /// The weights to start from, and whether the budget has shaped them.
+    /// The starting weights, and whether they were chosen because the budget is small.
     fn start<O: TaskOracle>(&self, risk: &HingeRisk<O>) -> Result<(Option<Vec<f64>>, bool)> {
         let (corpus, is_lbfgs) =
             (&self.preprocessing.corpus, self.options.solver() == SolverKind::Lbfgs);
@@ -274,7 +276,7 @@ impl Fit {
         findings: &Findings,
         is_warm: bool,
     ) -> Result<RunInputs> {
-        let (start, is_shaped) = self.start(risk)?;
+        let (start, depends_on_budget) = self.start(risk)?;
         let is_compact = start.is_none()
             && self.options.solver() == SolverKind::Dual
             && !self.options.is_partial;
@@ -282,8 +284,9 @@ impl Fit {
         let (data, seen) = (Rc::clone(&self.preprocessing), risk.model().pattern().cloned());
         let loss = self.options.loss;
         let early_stopping = self.preprocessing.corpus.dev.clone().map(|dev| {
-            let score = move |trained: Trained| {
-                let trained = Trained { pattern: trained.pattern.or(seen.as_deref()), ..trained };
+            let score = move |trained: SolverWeights| {
+                let trained =
+                    SolverWeights { pattern: trained.pattern.or(seen.as_deref()), ..trained };
                 Ok(dev
                     .score(&data.predictor(trained, Training { loss, ..Training::blank() })?)?
                     .signed)
@@ -293,11 +296,11 @@ impl Fit {
         let identify = |_| identity::of(&self.options, &self.preprocessing).to_string();
         let (on_progress, earlier) = (
             Rc::clone(&self.on_progress),
-            findings.choice.as_ref().map_or(0.0, |own| own.oracle_passes),
+            findings.choice.as_ref().map_or(0.0, |choice| choice.oracle_passes),
         );
         let on_progress = move |progress: &Progress| {
             on_progress.borrow_mut()(&Progress {
-                passes: progress.passes.map(|own| earlier + own),
+                passes: progress.passes.map(|passes| earlier + passes),
                 ..*progress
             })
         };
@@ -311,7 +314,7 @@ impl Fit {
             is_quiet: is_warm && early_stopping.is_none(),
             start,
             dual,
-            is_saved: !is_shaped,
+            is_saved: !depends_on_budget,
             early_stopping,
             on_progress: Some(Box::new(on_progress)),
         })

@@ -2,10 +2,10 @@
 
 use serde::Serialize;
 
-use super::metric::{Metric, Tallies};
+use super::eval_metric::{EvalMetric, Tallies};
 use super::split;
 use crate::task::corpus::copies::Copies;
-use crate::task::corpus::examples::EncodedExample;
+use crate::task::corpus::encoded::EncodedExample;
 use crate::task::{Corpus, Decoding, Predictor, TaskKind, TrainOptions};
 use crate::{Error, Result, SparseRows, check};
 
@@ -22,8 +22,8 @@ pub struct Folds {
 }
 
 impl Corpus {
-    /// Deals the examples at random into `folds` parts, and scores each with a model of the others.
-    /// Copies of an example stay in one part.
+    /// Splits the examples at random into `folds` parts, and scores each with a model trained on
+    /// the others. Copies of an example stay in one part.
     ///
     /// Each model is scaled and chooses its loss and λ on its own examples, so the scores are fair
     /// to new data. The score is the mean cost, the Hamming loss or chunk F1 where one applies, and
@@ -37,10 +37,10 @@ impl Corpus {
         let options = TrainOptions { checkpoint: None, resumes: false, ..options.clone() };
         let firsts =
             Vec::from_iter(self.examples.iter().map(|example| example.labels.first().copied()));
-        // Not the seed of the search within, whose folds would follow these.
-        let fold_of = split::deal(self.kind, &firsts, &copies, (folds, !options.seed));
+        // Use another seed than the inner search for λ, whose folds would otherwise mirror these.
+        let fold_of = split::assign_folds(self.kind, &firsts, &copies, (folds, !options.seed));
         let (metric, mut scores) =
-            (Metric::new(self, self.costs.clone(), self.num_unlabelled() > 0), Vec::new());
+            (EvalMetric::new(self, self.costs.clone(), self.num_unlabelled() > 0), Vec::new());
         for fold in 0..folds {
             let (mut others, mut folds) = (self.clone(), fold_of.iter());
             let held =
@@ -93,8 +93,10 @@ impl Corpus {
         let (len, mut rows) = (example.num_items(self.kind), SparseRows::new());
         let bias = (self.kind != TaskKind::Sequence).then_some((predictor.attributes.len(), 1.0));
         for item in 0..len {
-            let known =
-                example.features.entries(item).filter_map(|(own, x)| Some((features[own]?, x)));
+            let known = example
+                .features
+                .entries(item)
+                .filter_map(|(attribute, x)| Some((features[attribute]?, x)));
             rows.push_row(known.chain(bias))?;
         }
         let mut scores = predictor.scores_of(rows, |item, visit| {

@@ -3,17 +3,18 @@
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::metric::{Tallies, Tally};
+use super::eval_metric::{Tallies, Tally};
 use super::objective::TaskOracle;
 use super::scorer::Scorer;
 use crate::Result;
 use crate::oracle::OracleKind;
-use crate::task::corpus::examples::UNLABELLED;
+use crate::task::corpus::encoded::UNLABELLED;
 use crate::task::predict::temperature::{best_temperature, log_loss};
-use crate::task::prepare::weights::Trained;
+use crate::task::prepare::weights::SolverWeights;
 use crate::task::{LossKind, TaskKind};
 
-/// One number is fitted, so a sample of so many items is plenty. It is smaller if it would have too many scores.
+/// Only a temperature is fitted, so a sample of `MAX_ITEMS` items is plenty. It is smaller if it
+/// would have over `MAX_SCORES` scores.
 const MAX_ITEMS: usize = 10_000;
 const MAX_SCORES: usize = 1 << 21;
 
@@ -23,7 +24,7 @@ const MIN_PER_THREAD: usize = 32;
 /// The scores of one fold's sample.
 #[derive(Serialize, Deserialize)]
 pub(super) struct HeldOut {
-    /// Those of plain transitions, which all examples have.
+    /// The scores of plain transitions, which all examples share.
     shared: Vec<f32>,
     /// Each example's place in the risk, and its other scores.
     examples: Vec<(usize, Vec<f32>)>,
@@ -31,7 +32,7 @@ pub(super) struct HeldOut {
 
 /// The best temperature, and the log loss of each example's true labels at it.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Calibration {
+pub(super) struct TrialCalibration {
     pub temperature: f64,
     pub log_loss: Tallies,
 }
@@ -39,7 +40,7 @@ pub(super) struct Calibration {
 impl HeldOut {
     pub fn new<O: TaskOracle>(
         scorer: &Scorer<O>,
-        trained: Trained,
+        trained: SolverWeights,
         held: &[usize],
     ) -> Result<Self> {
         let structure = scorer.structure;
@@ -61,8 +62,8 @@ impl HeldOut {
         self.examples.iter().map(|example| example.0)
     }
 
-    /// Runs a `search` of this kind on the examples of all `folds`. It gets each one's number among
-    /// those, its place in the risk, and its scores.
+    /// Runs `search` on the examples of all `folds`, and counts each as an oracle call of this
+    /// `kind`. It gets the example's position among them, its index in the risk, and its scores.
     pub fn map<O: TaskOracle, R: Send>(
         scorer: &Scorer<O>,
         folds: &[Self],
@@ -70,18 +71,19 @@ impl HeldOut {
         search: impl Fn(usize, usize, &[f64]) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
         let examples =
-            folds.iter().flat_map(|fold| fold.examples.iter().map(move |own| (fold, own)));
-        let of_example = |(number, (fold, (place, own))): (usize, (&Self, &(usize, Vec<f32>)))| {
-            let scores = own.iter().chain(&fold.shared).map(|&score| f64::from(score));
-            scorer.risk.call_counter().count(kind, false);
-            search(number, *place, &Vec::from_iter(scores))
-        };
+            folds.iter().flat_map(|fold| fold.examples.iter().map(move |example| (fold, example)));
+        let of_example =
+            |(number, (fold, (place, unshared))): (usize, (&Self, &(usize, Vec<f32>)))| {
+                let scores = unshared.iter().chain(&fold.shared).map(|&score| f64::from(score));
+                scorer.risk.call_counter().count(kind, false);
+                search(number, *place, &Vec::from_iter(scores))
+            };
         let examples = Vec::from_iter(examples).into_par_iter().with_min_len(MIN_PER_THREAD);
         examples.enumerate().map(of_example).collect()
     }
 
     /// For each example, the probability of each known label or possible member, and whether it is true.
-    fn claims<O: TaskOracle>(
+    fn forecasts<O: TaskOracle>(
         scorer: &Scorer<O>,
         folds: &[Self],
         temperature: f64,
@@ -101,29 +103,32 @@ impl HeldOut {
     }
 }
 
-impl Calibration {
+impl TrialCalibration {
     pub fn fit<O: TaskOracle>(
         scorer: &Scorer<O>,
         loss: LossKind,
         folds: &[HeldOut],
     ) -> Result<Self> {
         let tallies = |temperature| -> Result<Tallies> {
-            let claims = HeldOut::claims(scorer, folds, temperature)?;
-            let own: usize = claims.iter().map(Vec::len).sum();
-            let count = scorer.communicator().sums([own as f64])?[0] as usize;
-            let tally = |(place, claims): (usize, &Vec<(f64, bool)>)| {
-                let loss: f64 =
-                    claims.iter().map(|&(own, is_true)| log_loss(own, is_true, count)).sum();
+            let forecasts = HeldOut::forecasts(scorer, folds, temperature)?;
+            let local: usize = forecasts.iter().map(Vec::len).sum();
+            let count = scorer.communicator().sums([local as f64])?[0] as usize;
+            let tally = |(place, forecasts): (usize, &Vec<(f64, bool)>)| {
+                let loss: f64 = forecasts
+                    .iter()
+                    .map(|&(probability, is_true)| log_loss(probability, is_true, count))
+                    .sum();
                 let weight = scorer.truths[place].1;
-                Tally { gain: -weight * loss, size: weight * claims.len() as f64 }
+                Tally { gain: -weight * loss, size: weight * forecasts.len() as f64 }
             };
             let places = folds.iter().flat_map(HeldOut::places);
-            Tallies::of(scorer.communicator(), places.zip(&claims).map(tally))
+            Tallies::of(scorer.communicator(), places.zip(&forecasts).map(tally))
         };
         let mut temperature = best_temperature(&|temperature| Ok(tallies(temperature)?.score()))?;
         if loss == LossKind::Log {
-            // This loss learns probabilities itself. So take the temperature nearest to 1 that is within one
-            // standard error of the best. The loss rises with the square of the distance, and the error in proportion.
+            // The log loss is calibrated already, so take the temperature nearest to 1 that is
+            // within one standard error of the best. The loss grows quadratically with the distance
+            // in log temperature, and its standard error linearly.
             let (gain, error) = tallies(temperature)?.lead(&tallies(1.0)?);
             temperature = if gain > error { temperature.powf(1.0 - error / gain) } else { 1.0 };
         }

@@ -1,26 +1,27 @@
 //! Chooses λ on a dev set.
 //!
-//! Each trial starts cold. It keeps its best weights on that set, and from a warm start those would be the last trial's.
+//! No trial is warm-started. A trial keeps the weights that do best on the dev set, and after a
+//! warm start those could be the previous trial's.
 
-use super::search::{FACTOR, MAX_STEPS, TABLE_PACE};
+use super::search::{FACTOR, MAX_STEPS, TABLE_RULE};
 use crate::Result;
 use crate::solver::Interrupt;
 use crate::task::Predictor;
 use crate::task::predict::dev::DevScore;
 
-type Trial = (DevScore, Predictor);
+type DevTrial = (DevScore, Predictor);
 
-/// The best trial downwards from `first`, or else upwards.
+/// Tries smaller λ than `first`, and larger ones if none was better. Returns the best trial.
 pub(super) fn run(
     first: f64,
     interrupt: &Interrupt,
-    mut trial: impl FnMut(f64) -> Result<Trial>,
-) -> Result<Trial> {
+    mut trial: impl FnMut(f64) -> Result<DevTrial>,
+) -> Result<DevTrial> {
     let mut best = trial(first)?;
     for factor in [FACTOR.recip(), FACTOR] {
         let (mut lambda, mut misses) = (first, 0);
         for _ in 0..=MAX_STEPS {
-            if misses == TABLE_PACE.patience || interrupt.is_raised() {
+            if misses == TABLE_RULE.patience || interrupt.is_raised() {
                 break;
             }
             lambda *= factor;

@@ -2,33 +2,33 @@
 
 use foldhash::HashMap;
 
-use super::metric::Truth;
+use super::eval_metric::WeightedLabels;
 use super::objective::TaskOracle;
 use crate::model::{ScoreModel, SparseLinear};
 use crate::problem::{Bounds, Example, ExampleLosses, FiniteSum};
 use crate::solver::WorkingSet;
 use crate::task::Pairs;
-use crate::task::corpus::examples::{EncodedExample, UNLABELLED};
+use crate::task::corpus::encoded::{EncodedExample, UNLABELLED};
 use crate::weights::pattern::{self, MAX_WIDTH, Pattern};
 use crate::weights::shape::Shape;
 use crate::{Parts, Result, SparseRows};
 
-/// The weights that the truths use, and all of the rows that are `whole`.
+/// The weights that the true outputs use, and all weights of the `dense_rows`.
 pub(super) fn seen<O: TaskOracle>(
     model: &SparseLinear,
     examples: &[Example<SparseRows, O>],
-    truths: &[Truth],
-    whole: &[usize],
+    truths: &[WeightedLabels],
+    dense_rows: &[usize],
 ) -> Pattern {
     let (shape, mut parts) = (model.storage().shape, Parts::new());
     let mut found = PairSet::new(shape);
-    whole.iter().for_each(|&row| (0..shape.width).for_each(|column| found.add(row, column)));
+    dense_rows.iter().for_each(|&row| (0..shape.width).for_each(|column| found.add(row, column)));
     for (example, (labels, _)) in examples.iter().zip(truths) {
         let Some(design) = model.design(example.input()) else { continue };
         parts.clear();
         example.oracle().parts(example.truth(), &mut parts);
         for (part, _) in
-            parts.iter().filter(|own| labels.get(own.0 / shape.width) != Some(&UNLABELLED))
+            parts.iter().filter(|part| labels.get(part.0 / shape.width) != Some(&UNLABELLED))
         {
             design.for_rows_of((part / shape.width) as u32, |row, value| {
                 if value != 0.0 {
@@ -40,7 +40,8 @@ pub(super) fn seen<O: TaskOracle>(
     found.pattern()
 }
 
-/// The pairs whose values sum to at least `least`, among those that `pairs` allows, unless that is all.
+/// The pairs that `pairs` allows and whose values sum to at least `least`. `None` if that is every
+/// pair.
 pub(super) fn frequent(
     model: &SparseLinear,
     examples: &[EncodedExample],
@@ -49,7 +50,7 @@ pub(super) fn frequent(
     let (shape, mut sums) = (model.storage().shape, HashMap::<(usize, usize), f64>::default());
     for EncodedExample { features, labels, weight, .. } in examples {
         let design = model.design(features)?;
-        for (item, &label) in (0..).zip(labels).filter(|own| *own.1 != UNLABELLED) {
+        for (item, &label) in (0..).zip(labels).filter(|(_, label)| **label != UNLABELLED) {
             design.for_rows_of(item, |row, value| {
                 *sums.entry((row, label)).or_default() +=
                     weight * (value / design.multiplicity(row).sqrt());
@@ -58,7 +59,7 @@ pub(super) fn frequent(
     }
     let mut found = PairSet::new(shape);
     if pairs == Pairs::Seen || least > 0.0 {
-        let kept = sums.into_iter().filter(|own| own.1 >= least);
+        let kept = sums.into_iter().filter(|entry| entry.1 >= least);
         kept.for_each(|((row, label), _)| found.add(row, label));
     } else if sums.values().any(|&sum| sum < least) {
         let all =
@@ -74,7 +75,7 @@ pub(super) fn frequent(
 /// Holds at zero the transitions that `transitions` does not allow, or that occur less than `least` times.
 pub(super) fn transition_bounds(
     model: &SparseLinear,
-    truths: &[Truth],
+    truths: &[WeightedLabels],
     (transitions, least): (Pairs, f64),
 ) -> Result<Bounds> {
     let (storage, width) = (model.storage(), model.storage().shape.width);
@@ -112,13 +113,16 @@ impl PairSet {
         let whole_rows = pattern::whole_rows(width, (0..features).map(len));
         let mut pattern = Pattern::new(self.shape, whole_rows).with_holes(has);
         for row in whole_rows..features {
-            (0..width).filter(|&own| has(row, own)).for_each(|column| pattern.push(row, column));
+            (0..width)
+                .filter(|&column| has(row, column))
+                .for_each(|column| pattern.push(row, column));
         }
         pattern
     }
 }
 
-/// The dual solver, which gives only those weights that are not zero.
+/// A dual solver that stores only the non-zero weights. `None` if there are too many labels for
+/// that.
 pub(super) fn compact_dual(risk: &impl FiniteSum) -> Result<Option<WorkingSet>> {
     let shape = ExampleLosses::of(risk)?.shape;
     Ok((shape.width <= MAX_WIDTH).then(|| WorkingSet::new().compact(Pattern::new(shape, 0))))

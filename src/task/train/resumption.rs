@@ -1,24 +1,25 @@
-//! What a checkpoint fixes that the options leave open.
+//! The choices that a resumed run takes from its checkpoint.
 
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::decoders::Verdict;
+use super::decoders::DecoderChoice;
 use crate::Result;
 use crate::cluster::Cluster;
 use crate::solver::{CheckpointFile, RankFiles};
 use crate::task::prepare::preprocessing::{Scales, Steps};
 use crate::task::{Choice, LossKind, TrainOptions};
 
-/// What a checkpoint keeps of the trials. In one of an earlier release it is only the choice.
+/// The results of the trials, as a checkpoint stores them. An older checkpoint has only the
+/// `choice`.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Findings {
     pub choice: Option<Choice>,
     pub temperature: Option<f64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub verdict: Option<Verdict>,
+    pub verdict: Option<DecoderChoice>,
 }
 
 /// The run that is resumed.
@@ -33,14 +34,15 @@ pub(super) struct Resumption {
 }
 
 impl Resumption {
-    /// `None` unless the options resume from the checkpoint of a predictor's last run.
+    /// `None` unless the options resume from a checkpoint of the final run, as opposed to one of
+    /// the trials.
     pub fn of(options: &TrainOptions, cluster: Option<&Cluster>) -> Result<Option<Self>> {
         let Some(path) = options.checkpoint.as_ref().filter(|_| options.resumes) else {
             return Ok(None);
         };
         let ranks = cluster.map(|cluster| RankFiles::new(path, cluster));
         ranks.iter().try_for_each(RankFiles::settle)?;
-        Ok(Self::of_file(ranks.as_ref().map_or(path, |own| &own.current)))
+        Ok(Self::of_file(ranks.as_ref().map_or(path, |files| &files.current)))
     }
 
     fn of_file(path: &Path) -> Option<Self> {
@@ -62,7 +64,8 @@ impl Resumption {
         })
     }
 
-    /// The steps that give the saved run its problem again, where a new run would take `usual`.
+    /// The preprocessing that reproduces the saved run's problem. `usual` is what a new run would
+    /// do.
     pub fn steps(&self, usual: Steps) -> Steps {
         if serde_json::from_str::<Findings>(&self.notes).is_ok() {
             return usual;
@@ -71,7 +74,7 @@ impl Resumption {
         Steps {
             scales: if is_plain { Scales::Plain } else { usual.scales },
             cuts_long_sequences: self.findings().choice.is_some(),
-            keeps_wild_values_apart: false,
+            keeps_outliers_apart: false,
             frees_new_labels: false,
             ..usual
         }

@@ -3,28 +3,28 @@
 use ndarray::ArcArray2;
 use rayon::prelude::*;
 
-use super::metric::{Metric, Tallies, Truth};
+use super::eval_metric::{EvalMetric, Tallies, WeightedLabels};
 use super::objective::{HingeRisk, TaskOracle};
 use crate::cluster::Communicator;
 use crate::problem::{FiniteSum, SparseSteps};
 use crate::task::TaskKind;
-use crate::task::predict::risk::Aim;
-use crate::task::predict::rules::Forbidden;
-use crate::task::prepare::weights::Trained;
+use crate::task::predict::risk::TargetLoss;
+use crate::task::predict::rules::SchemeRules;
+use crate::task::prepare::weights::SolverWeights;
 use crate::task::structure::Structure;
 use crate::{Result, scratch};
 
-/// A risk with what scoring its examples takes.
+/// A risk, with all that is needed to score predictions of its examples.
 pub(super) struct Scorer<'a, O: TaskOracle> {
     pub risk: &'a HingeRisk<O>,
     pub structure: Structure,
     /// What the risk adds to the scores of the finished model.
     pub offset: f64,
-    pub forbidden: Option<Forbidden>,
-    /// Those that the finished model keeps, which have no class weights.
+    pub forbidden: Option<SchemeRules>,
+    /// The costs that the finished model keeps, without class weights.
     pub costs: Option<&'a ArcArray2<f64>>,
-    pub metric: &'a Metric,
-    pub truths: &'a [Truth],
+    pub metric: &'a EvalMetric,
+    pub truths: &'a [WeightedLabels],
 }
 
 impl<O: TaskOracle> Scorer<'_, O> {
@@ -32,11 +32,15 @@ impl<O: TaskOracle> Scorer<'_, O> {
         Communicator(self.risk.share())
     }
 
-    pub fn aim(&self) -> Aim<'_> {
-        Aim::of(self.structure.kind, self.costs, self.forbidden.as_ref().map(|own| &own.roles))
+    pub fn target_loss(&self) -> TargetLoss<'_> {
+        TargetLoss::of(
+            self.structure.kind,
+            self.costs,
+            self.forbidden.as_ref().map(|rules| &rules.roles),
+        )
     }
 
-    /// The sum of what `of` gives for each example's place, with its weight, on all ranks.
+    /// The weighted sum of `of(index)` over the examples of all ranks.
     pub fn total(&self, of: impl Fn(usize) -> f64) -> Result<f64> {
         let terms = self.truths.iter().enumerate().map(|(index, truth)| truth.1 * of(index));
         Ok(self.communicator().sums([terms.sum()])?[0])
@@ -47,7 +51,7 @@ impl<O: TaskOracle> Scorer<'_, O> {
         let (truths, guess) =
             (self.truths, self.metric.constant(self.truths, self.communicator())?);
         let total =
-            self.total(|own| self.metric.task_loss(&truths[own].0, &guess(&truths[own])))?;
+            self.total(|index| self.metric.task_loss(&truths[index].0, &guess(&truths[index])))?;
         Ok(total / self.communicator().examples(truths.len()) as f64)
     }
 
@@ -56,16 +60,16 @@ impl<O: TaskOracle> Scorer<'_, O> {
         let pairs = examples.iter().zip(guesses);
         Tallies::of(
             self.communicator(),
-            pairs.map(|(&own, guess)| self.metric.tally(&self.truths[own], guess)),
+            pairs.map(|(&index, guess)| self.metric.tally(&self.truths[index], guess)),
         )
     }
 
-    /// Those of the best constant prediction.
+    /// The tallies of the best constant prediction.
     pub fn constant_tallies(&self, examples: &[usize]) -> Result<Tallies> {
         let constant = self.metric.constant(self.truths, self.communicator())?;
         self.tallies(
             examples,
-            &Vec::from_iter(examples.iter().map(|&own| constant(&self.truths[own]))),
+            &Vec::from_iter(examples.iter().map(|&index| constant(&self.truths[index]))),
         )
     }
 
@@ -75,7 +79,12 @@ impl<O: TaskOracle> Scorer<'_, O> {
     }
 
     /// An example's part scores, with −∞ for all that the scheme forbids.
-    pub fn scores(&self, trained: Trained, index: usize, scores: &mut Vec<f64>) -> Result<()> {
+    pub fn scores(
+        &self,
+        trained: SolverWeights,
+        index: usize,
+        scores: &mut Vec<f64>,
+    ) -> Result<()> {
         let design = self.risk.design(index)?.with_pattern(trained.pattern);
         design.add_scores(trained.values, None, scratch::zeroed(scores, design.num_parts()));
         if let std::borrow::Cow::Owned(total) = self.risk.examples()[index].total_scores(scores) {
@@ -87,7 +96,7 @@ impl<O: TaskOracle> Scorer<'_, O> {
     }
 
     /// The predictions for these examples, on all threads.
-    pub fn predict(&self, trained: Trained, examples: &[usize]) -> Result<Vec<Vec<usize>>> {
+    pub fn predict(&self, trained: SolverWeights, examples: &[usize]) -> Result<Vec<Vec<usize>>> {
         let predict = |scores: &mut Vec<f64>, &index: &usize| {
             self.scores(trained, index, scores)?;
             Ok(O::labels(self.risk.examples()[index].oracle().max(scores, None)?.output))

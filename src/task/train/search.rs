@@ -1,6 +1,6 @@
 //! Chooses λ, the loss, the temperature and the decoder on held-out examples, along warm-started paths.
 
-use super::decoders::Verdict;
+use super::decoders::DecoderChoice;
 use super::defaults::{TAGGER_TOLERANCE, as_printed};
 use super::objective::{Part, TaskOracle};
 use super::solvers::Solution;
@@ -9,25 +9,28 @@ use crate::Result;
 use crate::problem::FiniteSum;
 use crate::task::{Choice, LossKind, TaskKind};
 
-/// A path moves by this factor, at most this many times each way from the rule's λ.
+/// A path is a series of trials under one loss. It changes λ by `FACTOR`, at most `MAX_STEPS` times
+/// each way from the default λ.
 pub(super) const FACTOR: f64 = 3.0;
 pub(super) const MAX_STEPS: i32 = 7;
 
-/// A direction is given up after `patience` steps in a row that gain less than `gain` standard errors.
-/// Held-out scores are noisy, so another λ must beat the rule's by `doubt` of them.
-pub(super) struct Pace {
+/// When to stop a path. A direction is given up after `patience` steps in a row that gain less than
+/// `gain` standard errors. Held-out scores are noisy, so another λ must beat the default by
+/// `margin` standard errors.
+pub(super) struct PathRule {
     gain: f64,
     pub patience: usize,
-    doubt: f64,
+    margin: f64,
 }
 
-/// Gains shrink along a path, so after a small one the next is lost in the noise. Trials on a table
-/// are cheap enough to make sure. Those on sequences are rough, which adds to their noise.
-const SEQUENCE_PACE: Pace = Pace { gain: 2.0, patience: 1, doubt: 2.0 };
-pub(super) const TABLE_PACE: Pace = Pace { gain: 0.0, patience: 2, doubt: 1.0 };
+/// Gains shrink along a path, so after a small gain the next is usually noise. Trials on a table
+/// are cheap enough to check that. Trials on sequences and texts stop early, which adds noise.
+const COSTLY_RULE: PathRule = PathRule { gain: 2.0, patience: 1, margin: 2.0 };
+pub(super) const TABLE_RULE: PathRule = PathRule { gain: 0.0, patience: 2, margin: 1.0 };
 
-/// Classes are scored all or nothing, which is noisy and which a constant can tie. So unless one trial
-/// leads by this many standard errors, the log loss decides. Sequences and costs need only an exact tie broken.
+/// Accuracy on classes is noisy, and a constant prediction can tie with it. So unless one trial
+/// leads by this many standard errors, the log loss decides. For sequences and costs, it only
+/// breaks exact ties.
 const CLASS_NOISE: f64 = 2.0;
 
 /// A model must beat a constant by this many standard errors, or that is reported.
@@ -37,21 +40,22 @@ const CLEAR_LEAD: f64 = 2.0;
 /// below this share of a constant's task loss, that holds nearly everywhere, and no other loss is tried.
 const FITTED: f64 = 0.5;
 
-/// A costly search ends at its first trial if that misses under this share of the labels, and its loss is under this share of its objective.
+/// Where trials are costly, a path under the hinge ends at its first trial if the error rate is
+/// below `FEW_ERRORS` and the loss is below `LOSS_SHARE` of the objective.
 const FEW_ERRORS: f64 = 0.1;
 const LOSS_SHARE: f64 = 0.7;
 
-/// The end of a search. The reason of its choice is left to the caller.
-pub(super) struct Found {
+/// The result of a search. The caller fills in `choice.reason`.
+pub(super) struct SearchResult {
     pub loss: LossKind,
     pub lambda: f64,
-    /// Its λ over the first.
+    /// The chosen λ divided by the first.
     pub factor: f64,
     pub score: f64,
     pub temperature: f64,
-    pub verdict: Option<Verdict>,
+    pub verdict: Option<DecoderChoice>,
     pub choice: Choice,
-    /// A run under that loss to go on from, and the examples that it had.
+    /// A trial under that loss to warm-start from, and the examples that it trained on.
     pub warm: Option<(Solution, Part)>,
 }
 
@@ -64,7 +68,7 @@ struct Path {
     trial: TrialId,
 }
 
-struct Search<'a, O: TaskOracle> {
+struct PathSearch<'a, O: TaskOracle> {
     trials: Trials<'a, O>,
     is_costly: bool,
     /// Whether the examples are rows, and no costs score them.
@@ -78,12 +82,12 @@ pub(super) fn run<O: TaskOracle>(
     starts: &[(LossKind, f64)],
     moves_lambda: bool,
     compares_decoders: bool,
-) -> Result<Found> {
+) -> Result<SearchResult> {
     let (scorer, interrupt) = (trials.scorer, &trials.options.interrupt);
     let kind = scorer.structure.kind;
     let has_classes = kind != TaskKind::Sequence && !scorer.metric.has_costs();
     let is_costly = trials.options.data.is_costly();
-    let mut search = Search { trials, is_costly, has_classes, moves_lambda };
+    let mut search = PathSearch { trials, is_costly, has_classes, moves_lambda };
     let mut best = search.path(starts[0])?;
     // The hinge is consistent for each label of a set, which is on or off.
     let fitted = FITTED * scorer.constant_loss()?;
@@ -92,13 +96,15 @@ pub(super) fn run<O: TaskOracle>(
         search.is_costly && search.trials.last_run(best.loss).is_some_and(is_consistent);
     for &start in starts[1..].iter().filter(|_| !is_settled && !interrupt.is_raised()) {
         let path = match search.path(start) {
-            // Another loss may need more memory than there is. Ranks could not agree to go on.
+            // Skip a loss that fails, as for lack of memory. On a cluster the ranks could not agree
+            // to do so.
             Err(_) if scorer.risk.share().is_none() => continue,
             path => path?,
         };
-        // For classes this is the log loss, whose probabilities rest on all rows and not on one fitted number.
+        // For classes the other loss is the log loss. It wins unless it is clearly worse, because
+        // it learns probabilities from all rows and not only through a temperature.
         let is_better = match has_classes {
-            true => !search.beats(best.trial, path.trial, TABLE_PACE.doubt)?,
+            true => !search.beats(best.trial, path.trial, TABLE_RULE.margin)?,
             false => search.beats(path.trial, best.trial, 0.0)?,
         };
         if is_better {
@@ -121,10 +127,10 @@ pub(super) fn run<O: TaskOracle>(
     };
     let (factor, score) = (FACTOR.powi(step), tallies.score());
     let warm = trials.into_last_run(loss);
-    Ok(Found { loss, lambda, factor, score, temperature, verdict, choice, warm })
+    Ok(SearchResult { loss, lambda, factor, score, temperature, verdict, choice, warm })
 }
 
-impl<O: TaskOracle> Search<'_, O> {
+impl<O: TaskOracle> PathSearch<'_, O> {
     /// Whether another λ has little to gain. A smaller one helps a model that fits poorly, and a larger one a model that errs.
     fn is_settled(&self, loss: LossKind, trial: TrialId) -> bool {
         let Some(run) = self.trials.last_run(loss) else { return false };
@@ -135,22 +141,22 @@ impl<O: TaskOracle> Search<'_, O> {
     /// Whether one trial is better than the other by more than this many standard errors.
     fn beats(&mut self, one: TrialId, other: TrialId, errors: f64) -> Result<bool> {
         let noise = if self.has_classes { CLASS_NOISE } else { 0.0 };
-        let (own, others) = (self.trials.tallies(one), self.trials.tallies(other));
-        if one == other || own.leads(others, noise) || others.leads(own, noise) {
-            return Ok(own.leads(others, errors));
+        let (tallies, others) = (self.trials.tallies(one), self.trials.tallies(other));
+        if one == other || tallies.leads(others, noise) || others.leads(tallies, noise) {
+            return Ok(tallies.leads(others, errors));
         }
         let others = self.trials.calibration(other)?.log_loss.clone();
         Ok(self.trials.calibration(one)?.log_loss.leads(&others, errors))
     }
 
-    /// Goes down from one step above the first λ, where a cold start is quick. If that trial stays
-    /// the best, it goes up too.
+    /// Searches λ under one loss. It starts one step above the first λ, where training from zero is
+    /// quick, and goes down. If that largest λ stays the best, it goes up too.
     fn path(&mut self, (loss, first): (LossKind, f64)) -> Result<Path> {
         if !self.moves_lambda {
             return Ok(Path { loss, step: 0, lambda: first, trial: self.trials.run(loss, first)? });
         }
-        let Pace { gain, patience, doubt } =
-            if self.is_costly { SEQUENCE_PACE } else { TABLE_PACE };
+        let PathRule { gain, patience, margin } =
+            if self.is_costly { COSTLY_RULE } else { TABLE_RULE };
         let lambda = |step: i32| as_printed(first * FACTOR.powi(step));
         let alone = (self.is_costly && loss == LossKind::Hinge)
             .then(|| self.trials.run(loss, first))
@@ -180,12 +186,13 @@ impl<O: TaskOracle> Search<'_, O> {
                 break;
             }
         }
-        let mut is_clear = self.beats(best.1, at_first, doubt)?;
-        // A rough run is still near the optimum of the λ before, and hides that its own overfits.
+        let mut is_clear = self.beats(best.1, at_first, margin)?;
+        // Trials stop early, near the previous λ's optimum, which hides overfitting. So a smaller λ
+        // that wins is retrained to the final tolerance and compared again.
         if is_clear && loss == LossKind::Hinge && self.is_costly {
             for step in best.0..0 {
                 best = (step, self.trials.run_to(TAGGER_TOLERANCE, loss, lambda(step))?);
-                is_clear = self.beats(best.1, at_first, doubt)?;
+                is_clear = self.beats(best.1, at_first, margin)?;
                 if is_clear {
                     break;
                 }

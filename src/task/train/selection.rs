@@ -1,11 +1,12 @@
-//! Settles the loss, λ, the temperature and the decoder: by the options, a checkpoint, trials or a rule.
+//! Chooses the loss, λ, the temperature and the decoder: from the options, a checkpoint, trials or
+//! a default.
 
-use super::decoders::Verdict;
+use super::decoders::DecoderChoice;
 use super::defaults::as_printed;
 use super::objective::{Part, TaskOracle};
 use super::resumption::{Findings, Resumption};
 use super::scorer::Scorer;
-use super::search::{self, Found};
+use super::search::{self, SearchResult};
 use super::solvers::Solution;
 use super::trials::{PARTS, Trials};
 use crate::Result;
@@ -17,11 +18,11 @@ use crate::task::{Choice, LossKind, Predictor, SolverKind, TaskKind, TrainOption
 /// With fewer examples, held-out scores cannot tell settings apart. They still give a temperature.
 const MIN_EXAMPLES: usize = 20;
 
-pub(super) struct Selection {
+pub(super) struct ModelSelection {
     pub loss: LossKind,
     pub lambda: f64,
     pub findings: Findings,
-    /// A trial to go on from, and the examples that it had.
+    /// A trial to warm-start from, and the examples that it trained on.
     pub warm: Option<(Solution, Part)>,
 }
 
@@ -39,7 +40,7 @@ pub(super) fn select<O: TaskOracle>(
     data: &Preprocessing,
     options: &TrainOptions,
     resumed: Option<&Resumption>,
-) -> Result<Selection> {
+) -> Result<ModelSelection> {
     let (kind, width, base) =
         (data.structure.kind, data.structure.width, data.corpus.base.as_deref());
     let mut losses = losses(options, scorer.metric.has_costs());
@@ -47,7 +48,7 @@ pub(super) fn select<O: TaskOracle>(
     if let Some(resumed) = resumed {
         let loss = Some(resumed.loss).filter(allowed).unwrap_or(options.loss);
         let lambda = options.lambda.unwrap_or(resumed.lambda);
-        return Ok(Selection { loss, lambda, findings: resumed.findings(), warm: None });
+        return Ok(ModelSelection { loss, lambda, findings: resumed.findings(), warm: None });
     }
     let (examples, independent) = match scorer.risk.share() {
         None => (data.copies.distinct, data.copies.independent),
@@ -57,18 +58,19 @@ pub(super) fn select<O: TaskOracle>(
         }
     };
     let choices = if kind == TaskKind::Multilabel { 2 } else { width };
-    // Without a trial to tell, the classes of a table may well lack a majority.
+    // The hinge is inconsistent if no class has a majority. Without a trial to check that, prefer
+    // the log loss.
     let safe = (kind == TaskKind::Multiclass && width > 2).then_some(LossKind::Log);
     let untried = base.map(|base| base.training.loss).or(safe).filter(allowed).unwrap_or(losses[0]);
     let same_loss = base.filter(|base| base.training.loss == untried);
     let same_run = same_loss.filter(|base| {
         let lambda = base.training.lambda;
         base.fingerprint == Some(data.fingerprint)
-            && options.lambda.map_or(lambda > 0.0, |own| own == lambda)
+            && options.lambda.map_or(lambda > 0.0, |given| given == lambda)
     });
     let rule = |loss| {
         as_printed(
-            data.hold()
+            data.penalty_factor()
                 * options.lambda_by_rule(loss, data.item_size, independent, (kind, choices)),
         )
     };
@@ -92,7 +94,8 @@ pub(super) fn select<O: TaskOracle>(
         None if examples < PARTS.max(2 * scorer.communicator().ranks()) || choices < 2 => {
             "there is too little to hold out"
         }
-        // The dev set gives the temperature, and so does a model for a handful of new examples.
+        // A trial would only fit the temperature. The dev set gives that, and for a few new
+        // examples the continued model does.
         None if only_calibrates && data.corpus.dev.is_some() => "there is too little to hold out",
         None if examples < MIN_EXAMPLES
             && same_loss.is_some_and(|base| base.temperature.is_some()) =>
@@ -108,7 +111,7 @@ pub(super) fn select<O: TaskOracle>(
                 (Trials::new(scorer, data, options)?, data.corpus.dev.is_some());
             match search::run(trials, &starts, moves_lambda, !has_dev) {
                 Ok(found) => return Ok(explained(found, &source)),
-                // The run on all examples will meet the cause too, and can name the example.
+                // The final run will hit the same error, and can name the example at fault.
                 Err(_) if scorer.risk.share().is_none() => "the first trial failed",
                 Err(error) => return Err(error),
             }
@@ -121,14 +124,21 @@ pub(super) fn select<O: TaskOracle>(
     let choice = options.lambda.is_none().then(|| Choice { reason, ..Choice::default() });
     let temperature = same_loss.and_then(|base| base.temperature);
     // Costs are not inherited, and a decoder was chosen for its model's own.
-    let same_aim = |base: &&Predictor| base.costs == data.corpus.costs && data.corpus.dev.is_none();
-    let verdict = same_loss.filter(same_aim).map(Verdict::of_model);
-    Ok(Selection { loss, lambda, findings: Findings { choice, temperature, verdict }, warm: None })
+    let same_target_loss =
+        |base: &&Predictor| base.costs == data.corpus.costs && data.corpus.dev.is_none();
+    let verdict = same_loss.filter(same_target_loss).map(DecoderChoice::of_model);
+    Ok(ModelSelection {
+        loss,
+        lambda,
+        findings: Findings { choice, temperature, verdict },
+        warm: None,
+    })
 }
 
 /// `source` says where the first λ came from.
-fn explained(found: Found, source: &str) -> Selection {
-    let Found { loss, lambda, factor, score, temperature, verdict, mut choice, warm } = found;
+fn explained(found: SearchResult, source: &str) -> ModelSelection {
+    let SearchResult { loss, lambda, factor, score, temperature, verdict, mut choice, warm } =
+        found;
     let source = match factor {
         1.0 => source.into(),
         1.0.. => format!("{factor} times the one {source}"),
@@ -144,11 +154,11 @@ fn explained(found: Found, source: &str) -> Selection {
         "chose the {loss} loss at lambda = {lambda:.3e}, {source}: it has {metric} {score:.4} on {held_out} held-out examples{others}. Its probabilities are calibrated there, at temperature {temperature:.4}"
     );
     let findings = Findings { choice: Some(choice), temperature: Some(temperature), verdict };
-    Selection { loss, lambda, findings, warm }
+    ModelSelection { loss, lambda, findings, warm }
 }
 
 impl TrainOptions {
-    /// Whether nothing that was set is meant for the hinge, or for a loss that was named.
+    /// Whether training may choose the loss: no loss, no solver and no option of the hinge was set.
     fn leaves_loss_open(&self) -> bool {
         let is_for_hinge = self.smoothing.is_some() || self.mu.is_some() || self.top_k.is_some();
         !(self.has_loss || is_for_hinge) && self.solver == SolverKind::Auto

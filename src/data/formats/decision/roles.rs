@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use super::target::{check_single, target};
 use crate::data::formats::profile::{MANY, Profile, TEXT_WORDS};
 use crate::data::layout::{Column, MAX_COLUMNS, Places, TableExtras, TableLayout};
-use crate::data::{Notes, ReadOptions, listed};
+use crate::data::{Notes, ReadOptions, Remedy, quoted_list};
 
-/// A column of numbers with more other cells than one in so many is one of codes, such as tickets.
+/// If over one cell in this many is no number, the column holds categories, such as ticket codes.
 const CELLS_PER_CODE: usize = 10;
 
 pub const WORD_NAMES: [&str; 6] = ["word", "words", "token", "tokens", "form", "text"];
@@ -21,13 +21,13 @@ pub fn token_places(
 ) -> Result<Places, String> {
     let (total, find) = (profile.width, |column: &String| profile.find(column));
     let word = options.word_column.as_ref().map(find).transpose()?;
-    // A template counts the columns as they stand, and a model has made its choice.
+    // A template refers to columns by position, and a continued model has fixed them already.
     let may_choose = options.extraction.template.is_none() && options.earlier.is_none();
-    // Where many lines do not fit, the parser names the first.
-    let is_open = may_choose && total <= MAX_COLUMNS && MANY * profile.misfits <= profile.rows;
+    // If many lines have another width, do not guess: the parser will report the first of them.
+    let is_undecided = may_choose && total <= MAX_COLUMNS && MANY * profile.misfits <= profile.rows;
     let label = match &options.label_column {
         Some(label) => find(label)?,
-        None if is_open => Some(target(profile, &Vec::from_iter(0..total), false, notes)?)
+        None if is_undecided => Some(target(profile, &Vec::from_iter(0..total), false, notes)?)
             .filter(|&found| Some(found) != word)
             .unwrap_or(total - 1),
         None => total - 1,
@@ -48,19 +48,21 @@ fn word_column(profile: &Profile, among: &[usize]) -> Option<usize> {
     among.iter().copied().find(|&place| profile.is_named(place, &WORD_NAMES))
 }
 
-/// The number of groups that a column makes, if it looks meant to.
+/// The number of groups of consecutive rows that a column makes, if it looks like the id of a
+/// sequence.
 fn groups(profile: &Profile, place: usize, has_tags: bool) -> Option<usize> {
-    let (own, name) = (&profile.columns[place], profile.names[place].to_lowercase());
+    let (values, name) = (&profile.columns[place], profile.names[place].to_lowercase());
     let (groups, rows) =
-        (own.distinct() + own.returns, profile.rows - usize::from(profile.has_header));
+        (values.distinct() + values.returns, profile.rows - usize::from(profile.has_header));
     let starts = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
     let is_named = starts(&GROUP_NAMES) && !starts(&["sentiment", "part"]);
-    let is_id = has_tags && groups > 1 && own.returns == 0 && 3 * groups <= 2 * rows;
-    (own.starts_filled && groups < rows && (is_named || is_id)).then_some(groups)
+    let is_id = has_tags && groups > 1 && values.returns == 0 && 3 * groups <= 2 * rows;
+    (values.starts_filled && groups < rows && (is_named || is_id)).then_some(groups)
 }
 
-/// The name of the column that groups rows into sequences: the finest, where tags or the header
-/// speak for one. The name is empty if empty rows do.
+/// The name of the column that groups rows into sequences, if the labels or the header suggest
+/// sequences. Of several such columns, it is the one with the most groups. The name is empty if
+/// empty rows separate the sequences.
 pub fn group(profile: &Profile, among: &[usize], label: usize) -> Option<String> {
     let has_tags = profile.columns[label].tags().are_clearly_tags();
     let word = word_column(profile, among).filter(|&word| !profile.columns[word].are_texts());
@@ -74,14 +76,15 @@ pub fn group(profile: &Profile, among: &[usize], label: usize) -> Option<String>
     finest.map(|(_, place)| profile.names[place].clone()).or(is_sequence.then(String::new))
 }
 
-/// A column without a name, such as a row number, is left out.
+/// Decides the role of each column of a table. A column without a name, such as a row number, is
+/// left out.
 pub fn table_layout(
     profile: &Profile,
     options: &ReadOptions,
     notes: &mut Notes,
 ) -> Result<TableLayout, String> {
     let names = &profile.names;
-    let find = |column: &Option<String>| column.as_ref().map(|own| profile.find(own)).transpose();
+    let find = |column: &Option<String>| column.as_ref().map(|name| profile.find(name)).transpose();
     let find_all = |columns: &[String]| -> Result<BTreeSet<usize>, String> {
         columns.iter().map(|column| profile.find(column)).collect()
     };
@@ -111,7 +114,7 @@ pub fn table_layout(
     let separator = (options.label_separator.clone())
         .or(earlier.map(|table| table.extras.label_separator.clone()));
     match &separator {
-        None => check_single(labels, name, group.is_none())?,
+        None => check_single(labels, name, group.is_none(), notes.caller)?,
         Some(separator) if group.is_some() && !separator.is_empty() => {
             return Err("a token has one label, so a label separator does not apply".into());
         }
@@ -127,10 +130,10 @@ pub fn table_layout(
         }
     };
     if group.is_none() && labels.tags().are_clearly_tags() {
-        notes.warnings.push(
-            "the labels are chunk tags, but each row is an example: --group-column makes sequences"
-                .into(),
-        );
+        let option = notes.caller.spell(Remedy::GROUP_COLUMN);
+        notes.warnings.push(format!(
+            "the labels are chunk tags, but each row is an example: {option} makes sequences"
+        ));
     }
     let extras = TableExtras {
         group,
@@ -151,21 +154,26 @@ fn token_columns(
     notes: &mut Notes,
 ) -> Result<Vec<Column>, String> {
     let (first, named) = (places[0], word.or(word_column(profile, &places)));
-    places
-        .retain(|&own| !profile.columns[own].counts_up() && groups(profile, own, false).is_none());
+    places.retain(|&place| {
+        !profile.columns[place].counts_up() && groups(profile, place, false).is_none()
+    });
     let word = named.or(places.first().copied()).unwrap_or(first);
     places.retain(|&place| place != word);
     if places.len() + 2 > MAX_COLUMNS {
         return Err(format!("a token may have at most {MAX_COLUMNS} columns"));
     }
-    let names = |places: &[usize]| listed(places.iter().map(|&place| &profile.names[place]));
+    let names = |places: &[usize]| quoted_list(places.iter().map(|&place| &profile.names[place]));
     notes.remarks.push(format!(
         "{} the rows into sequences, and the word is {}{}",
         if group.is_empty() { "empty rows cut".into() } else { format!("`{group}` groups") },
         names(&[word]),
         if places.is_empty() { String::new() } else { format!(", beside {}", names(&places)) }
     ));
-    Ok([word].iter().chain(&places).map(|&own| Column::new(&profile.names[own], false)).collect())
+    Ok([word]
+        .iter()
+        .chain(&places)
+        .map(|&place| Column::new(&profile.names[place], false))
+        .collect())
 }
 
 fn row_columns(
@@ -177,30 +185,34 @@ fn row_columns(
 ) -> Vec<Column> {
     let (mut columns, mut unique, mut mixed) = (Vec::new(), Vec::new(), Vec::new());
     for &place in places {
-        let (name, own) = (&profile.names[place], &profile.columns[place]);
-        let (sorts, is_given, is_alone) = (own.sorts(), texts.contains(&place), places.len() == 1);
-        let has_few_codes = sorts.codes <= sorts.numbers.min(2)
-            || CELLS_PER_CODE * sorts.codes <= sorts.numbers + sorts.codes;
-        if !is_given && has_few_codes && sorts.units.len() < 2 {
-            columns.push(Column { has_codes: sorts.has_codes, ..Column::new(name, true) });
-            unique.extend((own.counts_up() && own.all_differ()).then_some(name));
+        let (name, values) = (&profile.names[place], &profile.columns[place]);
+        let (cell_counts, is_given, is_alone) =
+            (values.cell_counts(), texts.contains(&place), places.len() == 1);
+        let has_few_codes = cell_counts.codes <= cell_counts.numbers.min(2)
+            || CELLS_PER_CODE * cell_counts.codes <= cell_counts.numbers + cell_counts.codes;
+        if !is_given && has_few_codes && cell_counts.units.len() < 2 {
+            columns.push(Column { has_codes: cell_counts.has_codes, ..Column::new(name, true) });
+            unique.extend((values.counts_up() && values.all_differ()).then_some(name));
             continue;
         }
-        let known = earlier.and_then(|table| table.features.iter().find(|own| own.name == *name));
-        let is_text = own.are_texts() && (is_alone || own.typically_differ());
+        let known =
+            earlier.and_then(|table| table.features.iter().find(|column| column.name == *name));
+        let is_text = values.are_texts() && (is_alone || values.typically_differ());
         let has_ngrams = is_given || known.map_or(is_text, |known| known.has_ngrams);
-        let is_prose = has_ngrams && (is_alone || is_given || sorts.words >= 2 * TEXT_WORDS);
+        let is_prose = has_ngrams && (is_alone || is_given || cell_counts.words >= 2 * TEXT_WORDS);
         columns.push(Column { has_ngrams, ..Column::new(name, false) });
-        unique.extend((!is_prose && own.all_differ()).then_some(name));
-        mixed.extend((!is_given && own.are_figures()).then_some(name));
+        unique.extend((!is_prose && values.all_differ()).then_some(name));
+        mixed.extend((!is_given && values.are_mostly_numeric()).then_some(name));
     }
-    let texts = listed(columns.iter().filter(|own| own.has_ngrams).map(|own| &own.name));
-    let (unique, mixed) = (listed(unique), listed(mixed));
+    let texts =
+        quoted_list(columns.iter().filter(|column| column.has_ngrams).map(|column| &column.name));
+    let (unique, mixed) = (quoted_list(unique), quoted_list(mixed));
     if !texts.is_empty() {
         notes.remarks.push(format!("word and character n-grams are taken from {texts}"));
     }
     if !unique.is_empty() {
-        let advice = "leave out an id or a name with --ignore-column";
+        let advice =
+            format!("leave out an id or a name with {}", notes.caller.spell(Remedy::IGNORE_COLUMN));
         notes.warnings.push(format!("all values differ in {unique}: {advice}"));
     }
     if !mixed.is_empty() {

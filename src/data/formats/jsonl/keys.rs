@@ -4,17 +4,17 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::record::{get, marks};
-use super::spans::Span;
-use crate::data::layout::{Annotation, JsonLayout};
-use crate::data::listed;
+use super::annotated_span::AnnotatedSpan;
+use super::record::{annotations, get};
+use crate::data::layout::{AnnotationKind, JsonLayout};
+use crate::data::{Caller, Remedy, quoted_list};
 
 const TOKENS: [&str; 2] = ["tokens", "words"];
 const TEXTS: [&str; 4] = ["text", "data", "content", "sentence"];
 
-/// Each in order of preference.
+/// The usual keys of tags, in order of preference.
 const TAGS: [&str; 5] = ["ner_tags", "tags", "labels", "label", "ner"];
-const MARKS: [&str; 10] = [
+const ANNOTATION_KEYS: [&str; 10] = [
     "spans",
     "entities",
     "label",
@@ -31,15 +31,15 @@ const MARKS: [&str; 10] = [
 pub fn input<'a>(record: &Value, preferred: &'a str, has_tokens: bool) -> Option<&'a str> {
     let is_tokens = |key: &&str| has_tokens && get(record, key).is_array();
     let is_text = |key: &&str| get(record, key).is_string();
-    let own = Some(preferred).filter(|key| is_tokens(key) || is_text(key));
-    own.or(TOKENS.into_iter().find(is_tokens)).or(TEXTS.into_iter().find(is_text))
+    let usable = Some(preferred).filter(|key| is_tokens(key) || is_text(key));
+    usable.or(TOKENS.into_iter().find(is_tokens)).or(TEXTS.into_iter().find(is_text))
 }
 
 /// What a key may hold.
 #[derive(Clone, Copy)]
 pub enum Content {
     Text,
-    /// The text that is all the input of a task of Label Studio.
+    /// A text that is the only entry of a Label Studio task's `data`.
     OnlyData,
     Words,
     /// A name or a number for each token.
@@ -48,7 +48,7 @@ pub enum Content {
     Numbers,
     Spans,
     /// Any spans or classes.
-    Marks,
+    Annotations,
 }
 
 /// For each key, a bit for each [`Content`] that it has in some record.
@@ -60,13 +60,13 @@ fn among<'a>(given: Option<&'a str>, usual: &[&'a str]) -> Vec<&'a str> {
 }
 
 impl Keys {
-    /// `input` is a key that the user has named.
+    /// What each key of `record` holds. `input` is the key of the tokens, if the user named one.
     pub fn of(record: &Value, input: Option<&str>) -> Self {
         let tokens = among(input, &TOKENS).into_iter().find_map(|key| get(record, key).as_array());
         let data = record["data"].as_object();
         let contents = |key: &String| {
-            let (value, marks) = (get(record, key), marks(record, key));
-            let first = marks.as_ref().and_then(|marks| marks.all.first());
+            let (value, annotations) = (get(record, key), annotations(record, key));
+            let first = annotations.as_ref().and_then(|annotations| annotations.all.first());
             let is_aligned = value.as_array().map(Vec::len) == tokens.map(Vec::len);
             let is_only = data.is_some_and(|data| data.len() == 1 && data.contains_key(key));
             let found = [
@@ -75,8 +75,14 @@ impl Keys {
                 (Content::Words, value[0].is_string()),
                 (Content::Tags, is_aligned && (value[0].is_string() || value[0].is_number())),
                 (Content::Numbers, value.is_number() || value[0].is_number()),
-                (Content::Spans, marks.iter().flat_map(|own| &own.all).any(|own| Span::fits(own))),
-                (Content::Marks, first.is_some()),
+                (
+                    Content::Spans,
+                    annotations
+                        .iter()
+                        .flat_map(|found| &found.all)
+                        .any(|found| AnnotatedSpan::fits(found)),
+                ),
+                (Content::Annotations, first.is_some()),
             ];
             (key.clone(), found.iter().map(|&(content, has)| u8::from(has) << content as u8).sum())
         };
@@ -96,8 +102,16 @@ impl Keys {
         self.0.keys().map(String::as_str).filter(move |key| self.has(key, content))
     }
 
-    /// `input` and `label` are keys that the user has named.
-    pub fn layout(&self, input: Option<&str>, label: Option<&str>) -> Result<JsonLayout, String> {
+    /// Chooses the keys of the input and the labels. `input` and `label` are the user's choices, if
+    /// any.
+    pub fn layout(
+        &self,
+        input: Option<&str>,
+        label: Option<&str>,
+        caller: Caller,
+    ) -> Result<JsonLayout, String> {
+        let [word_option, label_option] =
+            [Remedy::WORD_COLUMN, Remedy::LABEL_COLUMN].map(|remedy| caller.spell(remedy));
         let first = |keys: &[&'_ str], content| {
             keys.iter().find(|key| self.has(key, content)).map(|key| key.to_string())
         };
@@ -109,31 +123,32 @@ impl Keys {
                 (_, Some(tags), _) => Some(tags),
                 (_, _, [] | [_]) => lists.first().map(|key| key.to_string()),
                 _ => {
-                    let lists = listed(lists);
+                    let lists = quoted_list(lists);
                     return Err(format!(
-                        "{lists} could each be the tags: choose one with --label-column"
+                        "{lists} could each be the tags: choose one with {label_option}"
                     ));
                 }
             };
             if let Some(tags) = tags {
-                return Ok(JsonLayout::new(Annotation::Tags, tokens, tags));
+                return Ok(JsonLayout::new(AnnotationKind::Tags, tokens, tags));
             }
         }
 
-        let (keys, only) = (listed(self.0.keys()), self.with(Content::OnlyData).next());
+        let (keys, only) = (quoted_list(self.0.keys()), self.with(Content::OnlyData).next());
         let text = first(&among(input, &TEXTS), Content::Text)
             .or(only.filter(|_| input.is_none()).map(String::from))
             .ok_or(format!(
-                "the JSON records need tokens with tags, or a text with labels, but have {keys}: name the keys with --word-column and --label-column"
+                "the JSON records need tokens with tags, or a text with labels, but have {keys}: name the keys with {word_option} and {label_option}"
             ))?;
-        let labels = Vec::from_iter(among(label, &MARKS).into_iter().filter(|key| *key != text));
-        match (first(&labels, Content::Spans), first(&labels, Content::Marks)) {
-            (Some(key), _) => Ok(JsonLayout::new(Annotation::Spans, text, key)),
-            (_, Some(key)) => Ok(JsonLayout::new(Annotation::Classes, text, key)),
+        let labels =
+            Vec::from_iter(among(label, &ANNOTATION_KEYS).into_iter().filter(|key| *key != text));
+        match (first(&labels, Content::Spans), first(&labels, Content::Annotations)) {
+            (Some(key), _) => Ok(JsonLayout::new(AnnotationKind::Spans, text, key)),
+            (_, Some(key)) => Ok(JsonLayout::new(AnnotationKind::Classes, text, key)),
             _ => match labels.into_iter().find(|key| self.0.contains_key(*key)) {
-                Some(key) => Ok(JsonLayout::new(Annotation::Spans, text, key.into())),
+                Some(key) => Ok(JsonLayout::new(AnnotationKind::Spans, text, key.into())),
                 None => {
-                    Err(format!("found no labels among {keys}: name their key with --label-column"))
+                    Err(format!("found no labels among {keys}: name their key with {label_option}"))
                 }
             },
         }

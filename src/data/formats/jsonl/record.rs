@@ -1,4 +1,4 @@
-//! One JSON record, and where each annotation tool keeps its labels and its verdict.
+//! One JSON record, and where each annotation tool keeps its labels and its accept or reject.
 
 use serde_json::Value;
 
@@ -40,7 +40,7 @@ pub fn is_declined(value: &Value) -> bool {
 
 /// Whether Prodigy has asked only about the spans that it showed, as `ner.teach` does.
 pub fn is_binary(record: &Value) -> bool {
-    // Early versions name no view, and give tokens only to a manual one.
+    // Early versions of Prodigy write no `_view_id`, and write `tokens` only for manual annotation.
     let is_suggested = record["answer"] == "accept"
         && record["tokens"].is_null()
         && record["meta"]["score"].is_number();
@@ -49,7 +49,7 @@ pub fn is_binary(record: &Value) -> bool {
 }
 
 /// The spans or the classes of a record.
-pub struct Marks<'a> {
+pub struct Annotations<'a> {
     pub all: Vec<&'a Value>,
     /// Whether the record shows that someone has looked at it, so that an empty list is an answer.
     pub is_submitted: bool,
@@ -70,21 +70,30 @@ pub fn is_task(record: &Value, key: &str) -> bool {
 }
 
 /// `None` if nobody has annotated the record.
-pub fn marks<'a>(record: &'a Value, key: &str) -> Option<Marks<'a>> {
+pub fn annotations<'a>(record: &'a Value, key: &str) -> Option<Annotations<'a>> {
     let value = &record[key];
     if !is_task(record, key) {
         // Prodigy and Label Studio's short form leave out a key that would be empty.
         let is_submitted = record["answer"] == "accept" || !record["annotation_id"].is_null();
-        let is_missing = value.is_null() || value.as_str().is_some_and(|own| own.trim().is_empty());
+        let is_missing =
+            value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty());
         let all = if is_missing { Vec::new() } else { list(value) };
-        return (is_submitted || !is_missing).then_some(Marks { all, is_submitted, others: 0 });
+        return (is_submitted || !is_missing).then_some(Annotations {
+            all,
+            is_submitted,
+            others: 0,
+        });
     }
     // Label Studio has an entry for each annotator.
-    let own = list(value).into_iter().find(|own| own["was_cancelled"] != true)?;
-    let (results, others): (Vec<_>, Vec<_>) = list(&own["result"]).into_iter().partition(|own| {
-        let is_type = |name: &str| own["type"].as_str().is_none_or(|kind| kind == name);
-        ["labels", "choices"].iter().any(|name| is_type(name) && own["value"].get(name).is_some())
-    });
+    let annotation =
+        list(value).into_iter().find(|annotation| annotation["was_cancelled"] != true)?;
+    let (results, others): (Vec<_>, Vec<_>) =
+        list(&annotation["result"]).into_iter().partition(|result| {
+            let is_type = |name: &str| result["type"].as_str().is_none_or(|kind| kind == name);
+            ["labels", "choices"]
+                .iter()
+                .any(|name| is_type(name) && result["value"].get(name).is_some())
+        });
     let all = results.into_iter().flat_map(|result| list(&result["value"])).collect();
-    Some(Marks { all, is_submitted: true, others: others.len() })
+    Some(Annotations { all, is_submitted: true, others: others.len() })
 }

@@ -1,40 +1,42 @@
-//! What all the rows of a file of columns hold. It counts, and decides nothing.
+//! Statistics of a file's rows and columns. The `decision` module chooses a layout from them.
 
 mod values;
 
 use std::collections::HashMap;
 
-use super::columns::{is_token, looks_like_comment, split};
+use super::fields::{is_table_comment, is_token, looks_like_comment, split};
 use super::parser::{SAMPLE_LINES, head};
-use super::table::is_comment;
-use crate::data::listed;
+
 use crate::data::text::cells::{Splitter, common_width, filled};
+use crate::data::{Caller, Remedy, quoted_list};
 pub(super) use values::{MANY, TEXT_WORDS, Values, words};
 
 #[derive(Default)]
 pub(super) struct Profile {
-    /// Between the columns of tokens, a space stands for spaces and TABs alike.
+    /// For columns of tokens, a space means that both spaces and TABs separate.
     pub delimiter: u8,
     pub has_quotes: bool,
-    /// The filled rows above the first.
+    /// The number of title rows before the first row.
     pub titles: usize,
-    /// The first row. Once it is known to be no header, the numbers from 1.
+    /// The cells of the first row. If that is no header, [`set_header`](Self::set_header) replaces
+    /// them by the numbers from 1.
     pub names: Vec<String>,
     pub has_header: bool,
-    /// How often the first row comes.
+    /// How often the first row occurs.
     pub repeats: usize,
     /// The line of the first token, from 1.
     pub first_line: usize,
-    /// The cells below the first row, and its own once it is known to be no header.
+    /// The values of each column. They include the first row's only once that is known to be no
+    /// header.
     pub columns: Vec<Values>,
     /// Some rows from the top, without those that equal the first.
     pub sample: Vec<Vec<String>>,
     /// How many cells a row should have.
     pub width: usize,
     pub rows: usize,
-    /// The rows of another width.
+    /// The number of rows of another width.
     pub misfits: usize,
-    /// The runs of rows between empty ones.
+    /// The number of blocks of rows between empty rows.
     pub runs: usize,
     /// The lines before a sentence's first token that may be comments.
     pub comments: Vec<String>,
@@ -42,19 +44,22 @@ pub(super) struct Profile {
 }
 
 impl Profile {
-    /// The first line that is surely a token fixes the separator and the width.
+    /// Profiles `lines` as columns of tokens. The first line that is surely a token fixes the
+    /// separator and the width.
     pub fn of_tokens(lines: &[&str]) -> Self {
         let token =
-            |test: fn(&str) -> bool| lines.iter().position(|own| is_token(own) && test(own));
+            |test: fn(&str) -> bool| lines.iter().position(|line| is_token(line) && test(line));
         let first = token(|line| !line.starts_with('#')).or(token(|_| true));
         let Some(first) = first else { return Self::default() };
         let [by_tabs, by_both] = [true, false].map(|tabs| split(lines[first], tabs).count());
-        let own = Self::of_fields(lines, first, by_tabs > 1);
+        let profile = Self::of_fields(lines, first, by_tabs > 1);
         // Spaces separate even beside TABs, if that gives every line the same columns.
-        if by_tabs > 1 && own.rows >= MANY && (by_tabs < by_both || own.misfits > 0) {
-            return Some(Self::of_fields(lines, first, false)).filter(Self::is_even).unwrap_or(own);
+        if by_tabs > 1 && profile.rows >= MANY && (by_tabs < by_both || profile.misfits > 0) {
+            return Some(Self::of_fields(lines, first, false))
+                .filter(Self::is_even)
+                .unwrap_or(profile);
         }
-        own
+        profile
     }
 
     fn of_fields(lines: &[&str], first: usize, tabs: bool) -> Self {
@@ -78,7 +83,8 @@ impl Profile {
         profile
     }
 
-    /// The first lines show the delimiter and the titles, of which fewer are needed above a header.
+    /// Profiles `lines` as a table. The delimiter and any title rows are detected from the first
+    /// lines.
     pub fn of_table(lines: &[&str], has_quotes: bool, has_header: bool) -> Self {
         let delimiter = Splitter::guess(head(lines)).unwrap_or(b'\t');
         let splitter = Splitter::fitting(lines, delimiter, has_quotes);
@@ -95,7 +101,8 @@ impl Profile {
     }
 
     pub fn of_rows(lines: &[&str], mut splitter: Splitter, titles: usize) -> Self {
-        let width = common_width(&splitter.rows(head(lines))[titles..]).map_or(0, |own| own.0);
+        let width =
+            common_width(&splitter.rows(head(lines))[titles..]).map_or(0, |common| common.0);
         let Splitter { delimiter, has_quotes, .. } = splitter;
         let mut profile = Self { delimiter, has_quotes, titles, width, ..Self::default() };
         let (mut titles, mut is_after_break) = (titles, true);
@@ -103,7 +110,7 @@ impl Profile {
             match splitter.feed(line) {
                 Some(row) if row.iter().all(|cell| cell.is_empty()) => is_after_break = true,
                 Some(_) if titles > 0 => titles -= 1,
-                Some(row) if profile.rows == 0 || !is_comment(line, &row, width) => {
+                Some(row) if profile.rows == 0 || !is_table_comment(line, &row, width) => {
                     profile.add(&row, std::mem::take(&mut is_after_break));
                 }
                 _ => {}
@@ -135,7 +142,7 @@ impl Profile {
     }
 
     /// Takes the first row for the columns' names, or else for an example.
-    pub fn settle(&mut self, has_header: bool) -> Result<(), String> {
+    pub fn set_header(&mut self, has_header: bool, caller: Caller) -> Result<(), String> {
         if self.rows == 0 {
             return Err("there are no examples".into());
         }
@@ -152,25 +159,28 @@ impl Profile {
         for (place, name) in self.names.iter().enumerate().filter(|(_, name)| !name.is_empty()) {
             if self.places.insert(name.clone(), place).is_some() {
                 return Err(format!(
-                    "the header names two columns `{name}`. If it is a row, pass --no-header"
+                    "the header names two columns `{name}`. If it is a row, pass {}",
+                    caller.spell(Remedy::NO_HEADER)
                 ));
             }
         }
         Ok(())
     }
 
+    /// Whether there are several columns, and every row has them all.
     pub fn is_even(&self) -> bool {
         self.width > 1 && self.misfits == 0
     }
 
-    /// Whether empty rows cut the rows into runs. One after every row is a doubled line end.
+    /// Whether empty rows split the rows into blocks. An empty row after every row is only a
+    /// doubled line end.
     pub fn has_breaks(&self) -> bool {
         self.runs > 1 && self.runs < self.rows
     }
 
     pub fn place(&self, name: &str) -> Result<usize, String> {
         let missing =
-            || format!("there is no column `{name}`: the header has {}", listed(&self.names));
+            || format!("there is no column `{name}`: the header has {}", quoted_list(&self.names));
         self.places.get(name).copied().ok_or_else(missing)
     }
 
@@ -186,6 +196,6 @@ impl Profile {
     pub fn is_named(&self, place: usize, names: &[&str]) -> bool {
         self.names
             .get(place)
-            .is_some_and(|own| names.iter().any(|name| own.eq_ignore_ascii_case(name)))
+            .is_some_and(|header| names.iter().any(|name| header.eq_ignore_ascii_case(name)))
     }
 }

@@ -1,26 +1,26 @@
 //! Rows of a CSV or TSV file.
 
-mod finding;
+mod model_columns;
 
 use std::collections::HashSet;
 
-use super::columns::looks_like_comment;
+use super::fields::is_table_comment;
 use super::parser::{GUESS_SEPARATOR, Parser, SAMPLE_LINES};
 use super::profile::Profile;
 use crate::data::layout::{Column, LabelCells, Places, TableLayout};
 use crate::data::lines::Role;
 use crate::data::text::cells::{Splitter, filled, unguarded};
 use crate::data::text::numbers::{DecimalMark, is_code, is_missing, without_zero_decimals};
-use crate::data::{Format, Input, Layout, Notes, Sentence};
+use crate::data::{Caller, Format, Input, Layout, Notes, Remedy, Sentence};
 use crate::{Error, Result};
 
 /// A longer cell comes of a quote that is never closed, and is refused before it fills the memory.
 const MAX_CELL_BYTES: usize = 16 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Use {
+pub(super) enum TablePurpose {
     Training,
-    /// The rows are known only one at a time if it is live.
+    /// Input for a model. If it `is_live`, rows arrive one at a time.
     Model {
         is_live: bool,
     },
@@ -31,23 +31,23 @@ pub(super) enum Use {
 #[derive(Debug)]
 pub(super) struct TableParser {
     splitter: Splitter,
-    /// Splits single lines, and leaves the row in `splitter` alone.
+    /// Looks ahead at a line without disturbing the unfinished row in `splitter`.
     probe: Splitter,
     /// The lines so far of a row that ends inside quotes: the first, their number and their bytes.
     unfinished: (String, usize, usize),
-    rows: Rows,
+    rows: RowConverter,
 }
 
-/// Makes items of rows.
+/// Turns rows of cells into items.
 #[derive(Debug)]
-struct Rows {
+struct RowConverter {
     layout: TableLayout,
-    purpose: Use,
+    purpose: TablePurpose,
     decimal_mark: DecimalMark,
-    /// Empty if there is none.
+    /// The names in the header. Empty without a header.
     header: Vec<String>,
     width: usize,
-    /// The filled rows that are still to come before the header or the first row.
+    /// The number of title rows that are still to be skipped.
     titles: usize,
     /// Where the layout's columns are in this file.
     feature_places: Vec<usize>,
@@ -55,19 +55,15 @@ struct Rows {
     group_place: Option<usize>,
     /// The last row's group cell.
     group: String,
-    /// Those of the profile.
+    /// The labels that were seen while profiling.
     labels: HashSet<String>,
-}
-
-pub(super) fn is_comment(line: &str, row: &[&str], width: usize) -> bool {
-    row.len() < width && filled(row) == 1 && looks_like_comment(line)
 }
 
 impl TableParser {
     pub fn new(
         profile: &Profile,
         layout: TableLayout,
-        purpose: Use,
+        purpose: TablePurpose,
         needs_labels: bool,
     ) -> Result<Self, String> {
         // Without a header, a file that lacks the label's column has the later ones further left.
@@ -91,9 +87,9 @@ impl TableParser {
         let group = layout.extras.group.as_deref().filter(|group| !group.is_empty());
         let numeric =
             layout.features.iter().zip(&feature_places).filter(|(column, _)| column.is_numeric);
-        let marks = numeric.map(|(_, &place)| profile.columns[place].sorts().mark);
+        let marks = numeric.map(|(_, &place)| profile.columns[place].cell_counts().mark);
         let labels = label_place.into_iter().flat_map(|place| profile.columns[place].names());
-        let rows = Rows {
+        let rows = RowConverter {
             purpose,
             decimal_mark: marks.max().unwrap_or_default(),
             header: if profile.has_header { profile.names.clone() } else { Vec::new() },
@@ -116,22 +112,24 @@ impl TableParser {
     }
 
     pub fn for_model(input: &mut Input, layout: &TableLayout, needs_labels: bool) -> Result<Self> {
-        let (purpose, profile) =
-            (Use::Model { is_live: input.is_live }, finding::profile(input, layout)?);
+        let (purpose, profile) = (
+            TablePurpose::Model { is_live: input.is_live },
+            model_columns::profile(input, layout)?,
+        );
         let parser = Self::new(&profile, layout.clone(), purpose, needs_labels);
         parser.map_err(|cause| Error::file(input.name(), cause))
     }
 
-    fn open_quote(&self) -> String {
-        let above = self.unfinished.1 - 1;
+    fn open_quote(&self, caller: Caller) -> String {
+        let (above, option) = (self.unfinished.1 - 1, caller.spell(Remedy::NO_QUOTES));
         format!(
-            "a quote that opens {above} lines above is not closed. If quotes are text, pass --no-quotes"
+            "a quote that opens {above} lines above is not closed. If quotes are text, pass {option}"
         )
     }
 }
 
-impl Rows {
-    /// Whether a line that a quote joins with another is a row as it stands.
+impl RowConverter {
+    /// Whether `line` is a complete row if its quotes are read as text.
     fn is_row(&self, line: &str, delimiter: char) -> bool {
         let cells = Vec::from_iter(line.split(delimiter));
         let is_label = |place: usize| self.labels.contains(cells[place].trim());
@@ -149,7 +147,7 @@ impl Rows {
     ) -> Result<Role, String> {
         if row.iter().all(|cell| cell.is_empty()) {
             let ends_group =
-                self.group_place.is_none() || self.purpose == Use::Model { is_live: true };
+                self.group_place.is_none() || self.purpose == TablePurpose::Model { is_live: true };
             return Ok(if ends_group && !sentence.is_row { Role::Blank } else { Role::Verbatim });
         }
         if self.titles > 0 {
@@ -159,7 +157,7 @@ impl Rows {
         if row == self.header {
             return Ok(Role::Header);
         }
-        if is_comment(line, row, self.width) {
+        if is_table_comment(line, row, self.width) {
             notes.count("comments that were skipped");
             return Ok(Role::Verbatim);
         }
@@ -173,7 +171,7 @@ impl Rows {
         }
         let cells = self.feature_places.iter().map(|&place| row[place]);
         match (self.purpose, sentence.is_row) {
-            (Use::Scoring, _) => {
+            (TablePurpose::Scoring, _) => {
                 cells.map(unguarded).for_each(|cell| match self.layout.separator() {
                     Some(_) => sentence.items.fields.push(&cell.replace(',', GUESS_SEPARATOR)),
                     None => sentence.items.fields.push(cell),
@@ -197,30 +195,33 @@ impl Rows {
     ) -> Result<(), String> {
         let columns =
             || self.layout.features.iter().zip(self.feature_places.iter().map(|&place| row[place]));
-        // A model's input shows its mark when it likes.
-        if self.decimal_mark == DecimalMark::Unknown && self.purpose != Use::Training {
+        // A model's input was not profiled in full, so any row may be the first to show the decimal
+        // mark.
+        if self.decimal_mark == DecimalMark::Unknown && self.purpose != TablePurpose::Training {
             let numbers = columns().filter(|(column, _)| column.is_numeric).map(|(_, cell)| cell);
             self.decimal_mark = DecimalMark::of(numbers);
         }
         let items = &mut sentence.items;
         for (column @ Column { name, is_numeric, typical, .. }, cell) in columns() {
-            // `nan` comes from a computation that has gone wrong as often as it marks a gap.
-            let is_gap = || cell.is_empty() || is_missing(cell) && cell.parse::<f64>().is_err();
+            // `nan` is not taken for a missing value, because it as often comes from a failed
+            // computation.
+            let is_absent = || cell.is_empty() || is_missing(cell) && cell.parse::<f64>().is_err();
             match is_numeric.then(|| self.decimal_mark.read(cell)) {
                 Some(Ok(value)) => items.push_attribute(name, value),
                 Some(Err(_))
-                    if is_gap() && (typical.is_some() || self.purpose == Use::Training) =>
+                    if is_absent()
+                        && (typical.is_some() || self.purpose == TablePurpose::Training) =>
                 {
-                    notes.count_doubt(format!(
+                    notes.count_warning(format!(
                         "missing numbers in `{name}`, which get its median and a feature"
                     ));
-                    column.push_gap(items);
+                    column.push_missing(items);
                 }
                 Some(Err(_)) if column.has_codes && is_code(cell) => {
-                    notes.count_doubt(format!(
+                    notes.count_warning(format!(
                         "cells in `{name}` that are no numbers, which get its median and their text as a feature"
                     ));
-                    column.push_gap(items);
+                    column.push_missing(items);
                     column.push_text(cell, items);
                 }
                 Some(Err(cause)) => return Err(format!("column `{name}`: {cause}")),
@@ -233,12 +234,13 @@ impl Rows {
     fn push_label(&self, cell: &str, sentence: &mut Sentence, notes: &mut Notes) {
         match (self.layout.separator(), self.layout.label_cells) {
             (Some(separator), _) => {
-                let members = cell.split(separator).map(str::trim).filter(|own| !own.is_empty());
+                let members =
+                    cell.split(separator).map(str::trim).filter(|member| !member.is_empty());
                 sentence.push_label_set(members.collect());
             }
             _ if cell.is_empty() => {
                 if sentence.is_row {
-                    notes.count_doubt("rows without a label, which were left out");
+                    notes.count_warning("rows without a label, which were left out");
                 }
                 sentence.is_partial = true;
                 sentence.labels.push("?");
@@ -279,7 +281,8 @@ impl Parser for TableParser {
         sentence.lines.delimiter = Some(delimiter);
         if *lines == 1 && rows.is_row(first, delimiter) && rows.is_row(line, delimiter) {
             return Err(format!(
-                "a stray quote on the line above, in `{first}`, joins it with this one: double the quote, or pass --no-quotes"
+                "a stray quote on the line above, in `{first}`, joins it with this one: double the quote, or pass {}",
+                notes.caller.spell(Remedy::NO_QUOTES)
             ));
         }
         if let Some(row) = self.splitter.feed(line) {
@@ -292,21 +295,21 @@ impl Parser for TableParser {
         }
         // Waiting for the closing quote would leave this request and the next ones unanswered.
         let (is_live, mut cells) =
-            (rows.purpose == Use::Model { is_live: true }, line.split(delimiter));
+            (rows.purpose == TablePurpose::Model { is_live: true }, line.split(delimiter));
         let is_whole = *lines == 1
             && cells.clone().count() == rows.width
             && !cells.next_back().is_some_and(|last| last.starts_with('"'));
         match is_live {
             true if is_whole => Err("a quote is not closed".into()),
             _ if *bytes > MAX_CELL_BYTES || is_live && *lines >= SAMPLE_LINES => {
-                Err(self.open_quote())
+                Err(self.open_quote(notes.caller))
             }
             _ => Ok(Role::Verbatim),
         }
     }
 
-    fn finish(&self) -> Result<(), String> {
-        if self.splitter.is_in_quotes { Err(self.open_quote()) } else { Ok(()) }
+    fn finish(&self, caller: Caller) -> Result<(), String> {
+        if self.splitter.is_in_quotes { Err(self.open_quote(caller)) } else { Ok(()) }
     }
 
     fn forget(&mut self, _: bool) {

@@ -1,43 +1,49 @@
-//! Covers a sequence with candidate chunks and outside labels, for the most gain.
+//! Chooses the non-overlapping candidate chunks that have the largest total gain.
 //!
-//! The search is over tags and not only over chunks, so that all that is forbidden stays so.
+//! The search is over tags and not only over chunks, so that it respects the scheme and any pins.
 
-use super::candidates::Candidate;
+use super::candidates::CandidateChunk;
 use super::roles::Roles;
 use crate::{Error, Result};
 
 /// The last label of a prefix.
 #[derive(Clone, Copy)]
-struct Node {
+struct PrefixNode {
     label: usize,
     /// The gain of its chunks, and to break ties the expected number of its labels that are right.
     value: (f64, f64),
     previous: Option<usize>,
-    /// That of the chunk which it begins.
+    /// The probability of the chunk that starts at this label, if one does.
     probability: Option<f64>,
 }
 
 pub(super) struct Cover<'a> {
     pub roles: &'a Roles,
-    /// A chain's, of which only −∞ counts.
+    /// The chain's part scores. They serve only to tell what is forbidden, by −∞.
     pub scores: &'a [f64],
     pub has_pairs: bool,
-    /// Of each label at each item.
+    /// The probability of each label at each item.
     pub marginals: &'a [f64],
 }
 
 impl Cover<'_> {
-    /// The allowed labels whose chunks have the largest sum of probability less `threshold`, and those probabilities.
-    pub fn best(&self, candidates: &[Candidate], threshold: f64) -> Result<(Vec<usize>, Vec<f64>)> {
+    /// The allowed labels that maximise the sum over their chunks of probability − `threshold`, and
+    /// those chunks' probabilities.
+    pub fn best(
+        &self,
+        candidates: &[CandidateChunk],
+        threshold: f64,
+    ) -> Result<(Vec<usize>, Vec<f64>)> {
         let len = self.marginals.len() / self.roles.num_labels();
-        let mut nodes = Vec::<Node>::with_capacity(4 * len);
+        let mut nodes = Vec::<PrefixNode>::with_capacity(4 * len);
         // The best prefixes of each length that end with a whole chunk or outside, one for each last label.
         let (mut closed, mut bounds) = (Vec::with_capacity(3 * len), vec![0; len + 2]);
         let (mut candidates, mut open) = (candidates.iter().peekable(), Vec::new());
         for end in 1..=len {
-            let chunks = std::iter::from_fn(|| candidates.next_if(|own| own.end == end));
-            let chunks =
-                chunks.map(|own| (own.start, &self.roles.members[own.kind], Some(own.probability)));
+            let chunks = std::iter::from_fn(|| candidates.next_if(|chunk| chunk.end == end));
+            let chunks = chunks.map(|chunk| {
+                (chunk.start, &self.roles.members[chunk.kind], Some(chunk.probability))
+            });
             for (start, labels, probability) in
                 std::iter::once((end - 1, &self.roles.outside, None)).chain(chunks)
             {
@@ -46,7 +52,7 @@ impl Cover<'_> {
                 for item in start..end {
                     let (first, opens) = (nodes.len(), item == start);
                     let probability = probability.filter(|_| opens);
-                    let gain = probability.map_or(0.0, |own| own - threshold);
+                    let gain = probability.map_or(0.0, |probability| probability - threshold);
                     for &label in labels {
                         let Some((previous, value)) =
                             self.way_in(&nodes, &open, item, label, opens)
@@ -55,7 +61,7 @@ impl Cover<'_> {
                         };
                         let right = self.marginals[item * self.roles.num_labels() + label];
                         let value = (value.0 + gain, value.1 + right);
-                        nodes.push(Node { label, value, previous, probability });
+                        nodes.push(PrefixNode { label, value, previous, probability });
                     }
                     open.clear();
                     open.extend(first..nodes.len());
@@ -81,12 +87,12 @@ impl Cover<'_> {
         Ok((labels, probabilities))
     }
 
-    /// The best of the prefixes in `open` that `label` may follow at `item`, with its value.
-    /// The label must continue that prefix's chunk, unless it `opens`, and then it must not.
+    /// The best of the prefixes in `open` that `label` may follow at `item`, with its value. If
+    /// `opens`, the label must not continue the prefix's chunk, and otherwise it must.
     #[inline]
     fn way_in(
         &self,
-        nodes: &[Node],
+        nodes: &[PrefixNode],
         open: &[usize],
         item: usize,
         label: usize,
@@ -111,6 +117,6 @@ impl Cover<'_> {
 
 /// The first of those with the highest value.
 #[inline]
-fn highest(nodes: &[Node], among: impl Iterator<Item = usize>) -> Option<usize> {
-    among.reduce(|best, own| if nodes[own].value > nodes[best].value { own } else { best })
+fn highest(nodes: &[PrefixNode], among: impl Iterator<Item = usize>) -> Option<usize> {
+    among.reduce(|best, node| if nodes[node].value > nodes[best].value { node } else { best })
 }

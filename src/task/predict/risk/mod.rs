@@ -16,16 +16,16 @@ use crate::{Error, Result};
 use cover::Cover;
 use roles::Roles;
 
-/// The task loss whose expectation is made least.
+/// The task loss whose expectation the decoder minimises.
 #[derive(Clone, Copy)]
-pub(crate) enum Aim<'a> {
+pub(crate) enum TargetLoss<'a> {
     Costs(&'a ArcArray2<f64>),
     ChunkF1(&'a Roles),
     SetF1,
     WrongLabels,
 }
 
-impl<'a> Aim<'a> {
+impl<'a> TargetLoss<'a> {
     /// Costs come first, as in training, since only a user can have set them.
     pub fn of(kind: TaskKind, costs: Option<&'a ArcArray2<f64>>, roles: Option<&'a Roles>) -> Self {
         match (costs, roles) {
@@ -41,7 +41,7 @@ impl<'a> Aim<'a> {
 #[derive(Clone, Copy)]
 pub(crate) struct LeastRisk<'a> {
     pub structure: Structure,
-    pub aim: Aim<'a>,
+    pub target_loss: TargetLoss<'a>,
     /// The loss that the scores were trained under.
     pub loss: LossKind,
     pub temperature: f64,
@@ -51,7 +51,7 @@ pub(crate) struct LeastRisk<'a> {
 /// A label for each item, or the members of a set.
 pub(crate) struct Decoded {
     pub labels: Vec<usize>,
-    /// Those of its chunks, if they chose it.
+    /// The probabilities of its chunks, if the decoder chose them by probability.
     pub probabilities: Option<Vec<f64>>,
 }
 
@@ -59,12 +59,12 @@ impl LeastRisk<'_> {
     /// `best` is the best output under these `scores` of `len` items.
     pub fn decode(&self, len: usize, scores: &[f64], best: &[usize]) -> Result<Decoded> {
         let Structure { kind, width, .. } = self.structure;
-        let labels = match self.aim {
-            Aim::ChunkF1(roles) => return self.of_chunks(roles, scores, best),
-            Aim::Costs(costs) => self.of_items(len, scores, Some(costs))?,
-            Aim::WrongLabels if kind == TaskKind::Multiclass => best.to_vec(),
-            Aim::WrongLabels => self.of_items(len, scores, None)?,
-            Aim::SetF1 => {
+        let labels = match self.target_loss {
+            TargetLoss::ChunkF1(roles) => return self.of_chunks(roles, scores, best),
+            TargetLoss::Costs(costs) => self.of_items(len, scores, Some(costs))?,
+            TargetLoss::WrongLabels if kind == TaskKind::Multiclass => best.to_vec(),
+            TargetLoss::WrongLabels => self.of_items(len, scores, None)?,
+            TargetLoss::SetF1 => {
                 let set = LabelSets::f1(width).least_risk(&self.marginals(len, scores)?)?.output;
                 (0..width).filter(|&label| set[label]).collect()
             }
@@ -72,7 +72,7 @@ impl LeastRisk<'_> {
         Ok(Decoded { labels, probabilities: None })
     }
 
-    /// Begins with the probability of each label at each item.
+    /// The marginals. They start with the probability of each label at each item.
     fn marginals(&self, len: usize, scores: &[f64]) -> Result<Vec<f64>> {
         fn project(oracle: impl InferenceOracle, scores: &[f64]) -> Result<Vec<f64>> {
             Ok(Projection::new(&oracle, scores)?.marginals().to_vec())
@@ -88,13 +88,13 @@ impl LeastRisk<'_> {
                 project(IndependentLabels::new(structure.width), &Vec::from_iter(scores))
             }
             (TaskKind::Sequence, _) => {
-                structure.chain(len)?.with_posterior(scores, temperature, |own, _| own.to_vec())
+                structure.chain(len)?.with_posterior(scores, temperature, |means, _| means.to_vec())
             }
             _ => structure.marginals(len, scores, temperature),
         }
     }
 
-    /// For a task loss that adds up over the items.
+    /// The least-risk output for a task loss that is a sum over the items.
     fn of_items(
         &self,
         len: usize,
@@ -107,14 +107,16 @@ impl LeastRisk<'_> {
             means: &[f64],
         ) -> Result<O::Output> {
             let decision = Decision::from_marginals(oracle, scores, means)?;
-            decision.map(|own| own.output).ok_or_else(|| Error::internal("a task's loss splits"))
+            decision
+                .map(|decision| decision.output)
+                .ok_or_else(|| Error::internal("a task's loss splits"))
         }
         let (mut marginals, width) = (self.marginals(len, scores)?, self.structure.width);
         let item =
             costs.cloned().into_iter().try_fold(Candidates::new(width)?, Candidates::with_costs)?;
         let items = scores.chunks(width).zip(marginals.chunks(width)).take(len);
         let labels: Vec<_> =
-            items.map(|(own, means)| decide(&item, own, means)).collect::<Result<_>>()?;
+            items.map(|(of_item, means)| decide(&item, of_item, means)).collect::<Result<_>>()?;
         // Only a forbidden transition ties one item's choice to the next.
         if self.structure.score(scores, &labels) > f64::NEG_INFINITY {
             return Ok(labels);
@@ -128,7 +130,9 @@ impl LeastRisk<'_> {
         decide(&chain, scores, &marginals)
     }
 
-    /// Mean parts do not settle the probability of a chunk, so every loss goes by its temperature here.
+    /// The least-risk output for chunk F1. Marginals of parts do not determine a chunk's
+    /// probability, so it comes from the Gibbs distribution at the model's temperature, whatever
+    /// the training loss.
     fn of_chunks(&self, roles: &Roles, scores: &[f64], best: &[usize]) -> Result<Decoded> {
         let (chain, has_pairs) = (self.structure.chain(best.len())?, self.structure.has_pairs);
         let (labels, probabilities) =

@@ -1,19 +1,21 @@
-//! Trains one row of weights for all attributes that occur at exactly the same items.
+//! Merges duplicate features: attributes that occur at exactly the same items share one row of
+//! weights.
 //!
-//! The regulariser gives k such twins equal weights, so one attribute of value √k has the same
-//! optimum and the same objective. In text most rare attributes are twins, and half the rows go.
+//! The ℓ₂ penalty gives k duplicates equal weights, so one attribute of value √k has the same
+//! optimum and the same objective. In text most rare attributes are duplicates, and merging halves
+//! the rows.
 
 use foldhash::{HashMap, HashMapExt};
 use rayon::prelude::*;
 
 use crate::cluster::Cluster;
-use crate::task::corpus::examples::EncodedExample;
+use crate::task::corpus::encoded::EncodedExample;
 use crate::{Result, SparseRows};
 
 /// The row of each attribute. Rows are in the order of their first attributes.
-pub(super) struct Twins {
+pub(super) struct DuplicateFeatures {
     row_of: Vec<u32>,
-    /// k, for each row.
+    /// The number of attributes that share each row.
     pub sizes: Vec<u32>,
 }
 
@@ -21,7 +23,7 @@ pub(super) struct Twins {
 #[derive(Clone, Copy, Default)]
 struct Occurrences {
     hash: u64,
-    /// Counted from 1.
+    /// The last item that had it, counted from 1.
     last_item: usize,
     count: u32,
     /// Whether it is repeated within an item, has a value other than 1, or is too frequent to count.
@@ -36,8 +38,9 @@ fn for_items(examples: &[EncodedExample], mut visit: impl FnMut(usize, &SparseRo
     (1..).zip(items).for_each(|(item, (features, row))| visit(item, features, row));
 }
 
-/// For each attribute, the first one that is probably its twin.
-fn guess_leaders(
+/// For each attribute, its representative: the first attribute with the same hash and count of
+/// occurrences.
+fn guess_representatives(
     examples: &[EncodedExample],
     attributes: usize,
     cluster: Option<&Cluster>,
@@ -45,80 +48,88 @@ fn guess_leaders(
     let mut all = vec![Occurrences::default(); attributes];
     for_items(examples, |item, features, row| {
         features.row(row).for_each(|attribute, value| {
-            let own = &mut all[attribute];
-            own.count = own.count.saturating_add(1);
-            own.is_irregular |= (own.last_item == item) | (value != 1.0) | (own.count == u32::MAX);
-            own.hash = (own.hash.rotate_left(29) ^ item as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-            own.last_item = item;
+            let seen = &mut all[attribute];
+            seen.count = seen.count.saturating_add(1);
+            seen.is_irregular |=
+                (seen.last_item == item) | (value != 1.0) | (seen.count == u32::MAX);
+            seen.hash =
+                (seen.hash.rotate_left(29) ^ item as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+            seen.last_item = item;
         });
     });
     cluster.map_or(Ok(()), |cluster| pool(&mut all, cluster))?;
     let mut firsts = HashMap::with_capacity(attributes / 2);
-    let leader = |(attribute, own): (u32, &Occurrences)| match own.is_irregular {
+    let representative = |(attribute, seen): (u32, &Occurrences)| match seen.is_irregular {
         true => attribute,
-        false => *firsts.entry((own.hash, own.count)).or_insert(attribute),
+        false => *firsts.entry((seen.hash, seen.count)).or_insert(attribute),
     };
-    Ok((0..).zip(&all).map(leader).collect())
+    Ok((0..).zip(&all).map(representative).collect())
 }
 
-/// Takes in the other ranks' occurrences. Short hashes add up without rounding.
+/// Sums the occurrences over all ranks. The hashes are cut to 40 bits, so that they add exactly as
+/// floats.
 fn pool(all: &mut [Occurrences], cluster: &Cluster) -> Result<()> {
     let short = |hash: u64| (hash.wrapping_mul(2 * cluster.rank() as u64 + 1) >> 24) as f64;
     let mut sums = Vec::from_iter(
-        all.iter().map(|own| [short(own.hash), own.count.into(), own.is_irregular.into()]),
+        all.iter().map(|seen| [short(seen.hash), seen.count.into(), seen.is_irregular.into()]),
     );
     cluster.sum(sums.as_flattened_mut())?;
-    for (own, [hash, count, irregular]) in all.iter_mut().zip(sums) {
-        (own.hash, own.count) = (hash as u64, count as u32);
-        own.is_irregular = irregular > 0.0 || own.count == u32::MAX;
+    for (seen, [hash, count, irregular]) in all.iter_mut().zip(sums) {
+        (seen.hash, seen.count) = (hash as u64, count as u32);
+        seen.is_irregular = irregular > 0.0 || seen.count == u32::MAX;
     }
     Ok(())
 }
 
-/// Frees each attribute that occurs without its leader. The two are equally frequent, so the rest are twins.
-fn confirm_leaders(examples: &[EncodedExample], leaders: &mut [u32]) {
-    let mut last_item = vec![0; leaders.len()];
+/// Undoes hash collisions: an attribute that occurs without its representative represents itself.
+/// The two are equally frequent, so the remaining pairs are true duplicates.
+fn confirm_representatives(examples: &[EncodedExample], representatives: &mut [u32]) {
+    let mut last_item = vec![0; representatives.len()];
     for_items(examples, |item, features, row| {
         let attributes = features.row(row).indices;
         attributes.iter().for_each(|&attribute| last_item[attribute as usize] = item);
         for &attribute in attributes {
-            let leader = &mut leaders[attribute as usize];
-            if last_item[*leader as usize] != item {
-                *leader = attribute;
+            let representative = &mut representatives[attribute as usize];
+            if last_item[*representative as usize] != item {
+                *representative = attribute;
             }
         }
     });
 }
 
-impl Twins {
+impl DuplicateFeatures {
     /// Each attribute keeps its own row.
     pub fn none(attributes: usize) -> Self {
         Self { row_of: (0..attributes as u32).collect(), sizes: vec![1; attributes] }
     }
 
-    /// Finds the twins, and rewrites the examples' features as rows.
+    /// Finds the duplicates, and renumbers the examples' features by their rows.
     pub fn merge(
         examples: &mut [EncodedExample],
         attributes: usize,
         cluster: Option<&Cluster>,
     ) -> Result<Self> {
-        let mut leaders = guess_leaders(examples, attributes, cluster)?;
-        confirm_leaders(examples, &mut leaders);
+        let mut representatives = guess_representatives(examples, attributes, cluster)?;
+        confirm_representatives(examples, &mut representatives);
         if let Some(cluster) = cluster {
-            // An attribute that any rank has freed leads itself, and comes after its old leader.
-            let mut latest = Vec::from_iter(leaders.iter().copied().map(f64::from));
+            // An attribute that any rank split off represents itself. Its number is higher than its
+            // old representative's, so the maximum finds it.
+            let mut latest = Vec::from_iter(representatives.iter().copied().map(f64::from));
             cluster.max(&mut latest)?;
-            leaders = latest.into_iter().map(|leader| leader as u32).collect();
+            representatives =
+                latest.into_iter().map(|representative| representative as u32).collect();
         }
         let (mut row_of, mut sizes) = (Vec::with_capacity(attributes), Vec::new());
-        // Each leader's row, and nothing for the others.
+        // The row of each representative, and `None` for the other attributes.
         let mut kept = vec![None; attributes];
-        for (attribute, leader) in leaders.into_iter().map(|leader| leader as usize).enumerate() {
-            if leader == attribute {
+        for (attribute, representative) in
+            representatives.into_iter().map(|representative| representative as usize).enumerate()
+        {
+            if representative == attribute {
                 kept[attribute] = Some(sizes.len() as u32);
                 sizes.push(0u32);
             }
-            row_of.extend(kept[leader]);
+            row_of.extend(kept[representative]);
             sizes[row_of[attribute] as usize] += 1;
         }
         let values: Vec<f64> = sizes.iter().map(|&size| f64::from(size).sqrt()).collect();
@@ -144,11 +155,12 @@ impl Twins {
         }
     }
 
-    /// Weights for the rows that score like these for the attributes. Further rows stay as they are.
+    /// Converts weights for the attributes into weights for the merged rows that give the same
+    /// scores. Further rows stay as they are.
     pub fn fold(&self, weights: &[f64], width: usize) -> Vec<f64> {
-        let (own, last_rows) = weights.split_at(self.row_of.len() * width);
+        let (attribute_rows, last_rows) = weights.split_at(self.row_of.len() * width);
         let mut folded = vec![0.0; self.num_rows() * width];
-        for (attribute, weights) in own.chunks_exact(width).enumerate() {
+        for (attribute, weights) in attribute_rows.chunks_exact(width).enumerate() {
             let (row, share) = self.share(attribute);
             let sums = folded[row * width..].iter_mut().zip(weights);
             sums.for_each(|(sum, weight)| *sum += share * weight);
@@ -182,16 +194,16 @@ mod tests {
             example(&[&[0, 1, 2, 3, 3].map(unit), &[unit(4), (5, 2.0)]]),
             example(&[&[2, 0].map(unit)]),
         ];
-        let twins = Twins::merge(&mut examples, 6, None).unwrap();
-        assert_eq!(twins.row_of, [0, 1, 0, 2, 3, 4]);
+        let duplicates = DuplicateFeatures::merge(&mut examples, 6, None).unwrap();
+        assert_eq!(duplicates.row_of, [0, 1, 0, 2, 3, 4]);
         assert_eq!(Vec::from_iter(examples[1].features.entries(0)), [(0, 2f64.sqrt())]);
     }
 
     #[test]
     fn a_collision_of_hashes_merges_nothing() {
         let examples = [example(&[&[(0, 1.0), (2, 1.0)], &[(1, 1.0)]])];
-        let mut leaders = [0, 0, 0];
-        confirm_leaders(&examples, &mut leaders);
-        assert_eq!(leaders, [0, 1, 0]);
+        let mut representatives = [0, 0, 0];
+        confirm_representatives(&examples, &mut representatives);
+        assert_eq!(representatives, [0, 1, 0]);
     }
 }

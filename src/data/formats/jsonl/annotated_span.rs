@@ -1,11 +1,11 @@
-//! Stretches of a text with a type, as annotation tools export them, and the tags that they make.
+//! Labelled spans of a text, as annotation tools export them, and their conversion to tags.
 
 use std::ops::Range;
 
 use serde_json::Value;
 
 use super::record::name_of;
-use crate::data::text::offsets::Ruler;
+use crate::data::text::offsets::OffsetMap;
 use crate::data::text::words::RawText;
 use crate::data::{Notes, Offsets};
 
@@ -20,22 +20,25 @@ const ENDS: [[&str; 2]; 8] = [
     ["begin", "end"],
 ];
 
-/// `entity` comes last, since beside another of these it is the span's text.
+/// The usual keys of a span's label. `entity` comes last, because next to another of these keys it
+/// holds the span's text.
 const LABELS: [&str; 7] =
     ["label", "labels", "type", "tag", "entity_type", "entity_group", "entity"];
 
-pub struct Span<'a> {
+pub struct AnnotatedSpan<'a> {
     value: &'a Value,
     offsets: Range<usize>,
     label: &'a Value,
 }
 
-/// What is wrong with a span under some way to count, with the worst first.
+/// What is wrong with a span under one convention for offsets. The worst fault comes first, so the
+/// derived order ranks conventions.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Faults {
-    /// Whether it lies outside the text, or its own `text` is another.
+    /// Whether the span lies outside the text, or its `text` field differs from the text at its
+    /// offsets.
     pub is_impossible: bool,
-    /// Whether none of its fields repeats its text.
+    /// Whether none of the span's fields equals the text at its offsets.
     pub is_unconfirmed: bool,
     is_empty: bool,
     pub cuts_start: bool,
@@ -43,21 +46,22 @@ pub struct Faults {
     has_outer_space: bool,
 }
 
+/// Where a span lies in its text, under one convention for offsets.
 #[derive(Clone)]
-pub struct Place {
+pub struct Placement {
     pub faults: Faults,
     bytes: Option<Range<usize>>,
     pub tokens: Range<usize>,
 }
 
 /// Tools trim a span's text, change its case, or write `\n` for its line ends.
-fn is_same(own: &str, found: &str) -> bool {
+fn is_same(stated: &str, found: &str) -> bool {
     let plain =
         |text: &str| text.replace("\\n", "").replace(char::is_whitespace, "").to_lowercase();
-    own == found || plain(own) == plain(found)
+    stated == found || plain(stated) == plain(found)
 }
 
-impl<'a> Span<'a> {
+impl<'a> AnnotatedSpan<'a> {
     fn ends(value: &Value) -> Option<[&Value; 2]> {
         let ends = match value.as_array() {
             Some(fields) => (fields.len() >= 3).then(|| [&fields[0], &fields[1]]),
@@ -82,46 +86,53 @@ impl<'a> Span<'a> {
         Ok(Self { value, offsets: start..end, label })
     }
 
-    pub fn own_text(&self) -> Option<&str> {
+    pub fn stated_text(&self) -> Option<&str> {
         self.value["text"].as_str().filter(|text| !text.is_empty())
     }
 
-    fn at(&self, bytes: Option<Range<usize>>, raw: &RawText) -> Place {
+    fn at(&self, bytes: Option<Range<usize>>, raw: &RawText) -> Placement {
         let Range { start, end } = bytes.clone().unwrap_or_default();
         let first = raw.bytes.partition_point(|token| token.end <= start);
         let tokens = first..raw.bytes.partition_point(|token| token.start < end);
         let (found, is_empty) = (&raw.text[start..end], tokens.is_empty() || start == end);
-        let mut fields = self.value.as_object().into_iter().flat_map(|own| own.values());
+        let mut fields = self.value.as_object().into_iter().flat_map(|object| object.values());
         let faults = Faults {
             is_impossible: bytes.is_none()
-                || self.own_text().is_some_and(|own| !is_same(own, found)),
-            is_unconfirmed: is_empty || !fields.any(|own| own == found),
+                || self.stated_text().is_some_and(|stated| !is_same(stated, found)),
+            is_unconfirmed: is_empty || !fields.any(|field| field == found),
             is_empty,
             cuts_start: !is_empty && raw.bytes[first].start < start,
             cuts_end: !is_empty && raw.bytes[tokens.end - 1].end > end,
             has_outer_space: found.trim() != found,
         };
-        Place { faults, bytes, tokens: if is_empty { 0..0 } else { tokens } }
+        Placement { faults, bytes, tokens: if is_empty { 0..0 } else { tokens } }
     }
 
-    /// Under each of [`Offsets::all`].
-    pub fn places(&self, raw: &RawText, ruler: &Ruler) -> Vec<Place> {
-        let mut places = Vec::<Place>::with_capacity(Offsets::WAYS);
-        for bytes in Offsets::all().map(|way| ruler.bytes(&self.offsets, way)) {
+    /// Where the span lies under each of [`Offsets::all`].
+    pub fn places(&self, raw: &RawText, offset_map: &OffsetMap) -> Vec<Placement> {
+        let mut places = Vec::<Placement>::with_capacity(Offsets::CONVENTIONS);
+        for bytes in Offsets::all().map(|convention| offset_map.bytes(&self.offsets, convention)) {
             let known = places.iter().find(|place| place.bytes == bytes).cloned();
             places.push(known.unwrap_or_else(|| self.at(bytes, raw)));
         }
         places
     }
 
-    /// Its own text outranks the file's way to count, so exports of two tools can be joined.
-    fn place(&self, raw: &RawText, ruler: &Ruler, offsets: Offsets) -> Result<Place, String> {
-        let place = self.at(ruler.bytes(&self.offsets, offsets), raw);
+    /// Where the span lies under `offsets`. If its `text` field contradicts that, another
+    /// convention is tried, so that one file may join the exports of two tools.
+    fn place(
+        &self,
+        raw: &RawText,
+        offset_map: &OffsetMap,
+        offsets: Offsets,
+    ) -> Result<Placement, String> {
+        let place = self.at(offset_map.bytes(&self.offsets, offsets), raw);
         if !place.faults.is_impossible {
             return Ok(place);
         }
-        let others = self.places(raw, ruler).into_iter().filter(|own| !own.faults.is_impossible);
-        let other = self.own_text().and_then(|_| others.min_by_key(|own| own.faults));
+        let others =
+            self.places(raw, offset_map).into_iter().filter(|other| !other.faults.is_impossible);
+        let other = self.stated_text().and_then(|_| others.min_by_key(|other| other.faults));
         other.ok_or_else(|| match place.bytes {
             Some(bytes) => {
                 format!("the offsets of the span {} give `{}`", self.value, &raw.text[bytes])
@@ -144,25 +155,25 @@ pub fn tags(
     names: &[String],
     notes: &mut Notes,
 ) -> Result<Vec<Option<String>>, String> {
-    let (ruler, mut placed) = (Ruler::new(&raw.text), Vec::new());
+    let (offset_map, mut placed) = (OffsetMap::new(&raw.text), Vec::new());
     for span in spans {
-        let span = Span::read(span)?;
+        let span = AnnotatedSpan::read(span)?;
         if span.label.get(1).is_some() {
-            notes.count_doubt("spans with several labels, of which only the first was kept");
+            notes.count_warning("spans with several labels, of which only the first was kept");
         }
         let kind = name_of(span.label.get(0).unwrap_or(span.label), names)?;
-        placed.push((span.place(raw, &ruler, offsets)?, span.offsets, kind));
+        placed.push((span.place(raw, &offset_map, offsets)?, span.offsets, kind));
     }
-    placed.sort_by_key(|(_, own, _)| (std::cmp::Reverse(own.len()), own.start));
+    placed.sort_by_key(|(_, range, _)| (std::cmp::Reverse(range.len()), range.start));
     let mut tags = vec![None; raw.bytes.len()];
-    for (Place { faults, tokens, .. }, _, kind) in placed {
+    for (Placement { faults, tokens, .. }, _, kind) in placed {
         if faults.is_empty {
-            notes.count_doubt("spans that hold no token and were left out");
+            notes.count_warning("spans that hold no token and were left out");
         } else if tags[tokens.clone()].iter().any(Option::is_some) {
-            notes.count_doubt("spans that overlap a longer or an earlier one and were left out");
+            notes.count_warning("spans that overlap a longer or an earlier one and were left out");
         } else {
             if faults.cuts_start || faults.cuts_end {
-                notes.count_doubt("spans that cut a token and were widened to it");
+                notes.count_warning("spans that cut a token and were widened to it");
             }
             tags[tokens.clone()].fill(Some(format!("I-{kind}")));
             tags[tokens.start] = Some(format!("B-{kind}"));

@@ -1,31 +1,29 @@
 //! Lines of CoNLL columns.
 
-mod fields;
-
 use std::collections::HashSet;
 
-use super::parser::{Parser, Wanted, is_blank};
+use super::fields::{is_token, looks_like_comment, split};
+use super::parser::{InputSpec, Parser, is_blank};
 use super::profile::Profile;
 use crate::data::layout::{MAX_COLUMNS, Places};
 use crate::data::lines::Role;
 use crate::data::metrics::tags::MARKS;
-use crate::data::{Format, Layout, Notes, Sentence, TagCounts, is_in_chunk};
+use crate::data::{Caller, Format, Layout, Notes, Remedy, Sentence, TagCounts, is_in_chunk};
 use crate::{Error, Result};
-pub(super) use fields::{blocks, is_token, looks_like_comment, split, without_comments};
 
 /// Splits lines into the columns that were decided on.
 #[derive(Debug)]
 pub(super) struct ColumnParser {
-    /// Those of the training data, and whether only TABs separated them.
+    /// The places of the word and the label in the training data.
     places: Places,
     tabs: bool,
     needs_labels: bool,
-    /// In a model's input, the first token's line fixes it.
+    /// The columns of this file. In a model's input, the first token's line decides them.
     shape: Option<RowShape>,
-    /// Empty if there is none.
+    /// The names in the header. Empty without a header.
     header: Vec<String>,
     pub has_comments: bool,
-    /// Those of the file or of the model. They tell a token from other lines.
+    /// The labels of the file or of the model. They help to tell a token from a comment.
     labels: HashSet<String>,
     has_chunk_tags: bool,
 }
@@ -43,12 +41,16 @@ fn columns(count: usize) -> String {
     format!("{count} column{}", if count == 1 { "" } else { "s" })
 }
 
+fn raw_text_hint(caller: Caller) -> String {
+    format!(". For raw text, pass {}", caller.spell(Remedy::RAW_TEXT))
+}
+
 fn are_chunk_tags(counts: TagCounts) -> bool {
     counts.are_clearly_tags() || counts.other == 0 && counts.outside > 0
 }
 
 impl ColumnParser {
-    /// For the file of this `name`, which has this profile.
+    /// A parser for the file that `profile` describes. Errors call it `name`.
     pub fn new(profile: &Profile, places: Places, name: &str) -> Result<Self> {
         let (Places { total, label, .. }, tabs) = (places, profile.delimiter == b'\t');
         if total > MAX_COLUMNS || places.num_inputs() == 0 {
@@ -64,11 +66,12 @@ impl ColumnParser {
             ));
         }
         let labels = &profile.columns[label];
-        // A comment has other columns than a token, or two have labels that no token has.
+        // The file has comments if a `#` line has another number of columns than a token, or if
+        // such lines have two labels that no token has.
         let rows = || profile.comments.iter().map(|line| Vec::from_iter(split(line, tabs)));
         let last_words = rows().filter_map(|row| row.get(label).copied());
         let unknown =
-            HashSet::<_>::from_iter(last_words.filter(|own| !labels.has(own) && *own != "#"));
+            HashSet::<_>::from_iter(last_words.filter(|word| !labels.has(word) && *word != "#"));
         Ok(Self {
             places,
             tabs,
@@ -81,7 +84,7 @@ impl ColumnParser {
         })
     }
 
-    pub fn for_model(Wanted { layout, labels, needs_labels, .. }: Wanted) -> Self {
+    pub fn for_model(InputSpec { layout, labels, needs_labels, .. }: InputSpec) -> Self {
         Self {
             places: layout.places.unwrap_or(Places::of_inputs(1)),
             tabs: layout.tabs,
@@ -94,17 +97,18 @@ impl ColumnParser {
         }
     }
 
-    /// A model's input may lack some of the names. One name alone is a word.
+    /// Whether `line` is the header. A model's input may have only some of the names, but a single
+    /// name is taken for a word.
     fn is_header(&self, line: &str) -> bool {
         let words = || split(line, false);
         let is_name =
-            |word| self.header.iter().any(|name| split(name, false).any(|own| own == word));
+            |word| self.header.iter().any(|name| split(name, false).any(|part| part == word));
         !self.header.is_empty() && words().all(is_name) && words().count() > 1
     }
 
-    /// For a line that begins with `#` and stands before the first token of its sentence.
+    /// Whether a line that begins with `#`, before the first token of its sentence, is a comment.
     fn is_comment(&self, line: &str) -> bool {
-        let shape = self.shape.or_else(|| self.first_shape(line).ok());
+        let shape = self.shape.or_else(|| self.first_shape(line));
         let row = Vec::from_iter(split(line, shape.is_some_and(|shape| shape.tabs)));
         let Some(shape) = shape.filter(|shape| shape.total == row.len()) else {
             return self.has_comments || looks_like_comment(line);
@@ -131,7 +135,8 @@ impl ColumnParser {
         }
     }
 
-    /// For a line with one field too few.
+    /// Reads a line with one field too few as a token whose word is a space. Returns false if it
+    /// cannot be one.
     fn parse_space(&self, line: &str, shape: RowShape, sentence: &mut Sentence) -> bool {
         let fields = Vec::from_iter(split(line, shape.tabs));
         let label = shape.label.and_then(|label| fields.get(label.checked_sub(1)?));
@@ -144,12 +149,14 @@ impl ColumnParser {
         true
     }
 
-    fn miscount(&self, line: &str, shape: RowShape, found: usize) -> String {
+    fn miscount(&self, line: &str, shape: RowShape, found: usize, caller: Caller) -> String {
         let separator = if shape.tabs { ", separated by TABs" } else { "" };
         let hint = match found < shape.total {
-            true if line.starts_with(' ') => ". If the token is a space, write another sign for it",
-            false if !self.needs_labels && shape.inputs == 1 => ". For raw text, pass --text",
-            _ => "",
+            true if line.starts_with(' ') => {
+                ". If the token is a space, write another sign for it".into()
+            }
+            false if !self.needs_labels && shape.inputs == 1 => raw_text_hint(caller),
+            _ => String::new(),
         };
         format!(
             "found {}, but the first token has {}{separator}{hint}",
@@ -159,23 +166,33 @@ impl ColumnParser {
     }
 
     /// How a model's input is laid out, if this is its first token.
-    fn first_shape(&self, line: &str) -> Result<RowShape, String> {
+    fn first_shape(&self, line: &str) -> Option<RowShape> {
         let Self { places, needs_labels, .. } = *self;
         let (by_tabs, by_both) = (split(line, true).count(), split(line, false).count());
         // A list of bare words shows no separator, so it is read as the training data was.
-        let is_bare = places.num_inputs() == 1 && !needs_labels;
-        let tabs = by_tabs > 1 || self.tabs && by_both != places.total && is_bare;
+        let tabs = by_tabs > 1 || self.tabs && by_both != places.total && self.reads_bare_words();
         let readings = [(tabs, if tabs { by_tabs } else { by_both }), (false, by_both)];
-        let shape = readings
+        readings
             .into_iter()
-            .find_map(|(tabs, total)| model_shape(places, tabs, total, needs_labels));
-        let label = if needs_labels { "with the label" } else { "or the same without the label" };
-        let hint = if is_bare { ". For raw text, pass --text" } else { "" };
-        shape.ok_or(format!(
+            .find_map(|(tabs, total)| model_shape(places, tabs, total, needs_labels))
+    }
+
+    /// Whether a line may be a word and nothing else.
+    fn reads_bare_words(&self) -> bool {
+        self.places.num_inputs() == 1 && !self.needs_labels
+    }
+
+    /// The error for a first token that has no shape which the model reads.
+    fn wrong_first_shape(&self, line: &str, caller: Caller) -> String {
+        let (by_tabs, by_both) = (split(line, true).count(), split(line, false).count());
+        let label =
+            if self.needs_labels { "with the label" } else { "or the same without the label" };
+        let hint = if self.reads_bare_words() { raw_text_hint(caller) } else { String::new() };
+        format!(
             "found {}, but the model reads one token on a line: {} {label}{hint}",
             columns(if by_tabs > 1 { by_tabs } else { by_both }),
-            columns(places.total)
-        ))
+            columns(self.places.total)
+        )
     }
 }
 
@@ -211,10 +228,8 @@ impl Parser for ColumnParser {
             sentence.lines.delimiter = (!line.contains('\t')).then_some(' ');
             return Ok(Role::Header);
         }
-        let shape = match self.shape {
-            Some(shape) => shape,
-            None => *self.shape.insert(self.first_shape(line)?),
-        };
+        self.shape = self.shape.or_else(|| self.first_shape(line));
+        let shape = self.shape.ok_or_else(|| self.wrong_first_shape(line, notes.caller))?;
         if line.starts_with(' ')
             && split(line, shape.tabs).count() + 1 == shape.total
             && self.parse_space(line, shape, sentence)
@@ -231,7 +246,7 @@ impl Parser for ColumnParser {
                 found += 1;
             }
             if found != shape.total {
-                return Err(self.miscount(line, shape, found));
+                return Err(self.miscount(line, shape, found, notes.caller));
             }
         }
         sentence.items.end_item();
@@ -244,7 +259,8 @@ impl Parser for ColumnParser {
     }
 }
 
-/// A row of `total` columns as the training data's, or without its label, or cut down to the inputs.
+/// Matches a row of `total` columns to the training data. It may have all columns, or lack the
+/// label, or have only the inputs.
 fn model_shape(places: Places, tabs: bool, total: usize, needs_labels: bool) -> Option<RowShape> {
     let (Places { word, label, .. }, inputs) = (places, places.num_inputs());
     let (word, label) = match total {

@@ -11,6 +11,7 @@ use crate::{Error, Result};
 
 pub fn profile(input: &mut Input, layout: &TableLayout) -> Result<Profile> {
     let (has_quotes, headless) = (!layout.extras.has_no_quotes, layout.extras.headless);
+    let caller = input.notes.caller;
     let count = if input.is_live { first_lines(input, layout)? } else { SAMPLE_LINES };
     let (name, lines) = (input.name().to_owned(), Vec::from_iter(input.peek(count)?));
     let below_titles = |delimiter: u8| {
@@ -25,11 +26,13 @@ pub fn profile(input: &mut Input, layout: &TableLayout) -> Result<Profile> {
         Some(Profile::of_rows(&lines, splitter, titles?))
     };
     let guessed = Splitter::guess(&lines);
-    let mut delimiters = headless.map(|(own, _)| own).into_iter().chain(guessed).chain(DELIMITERS);
-    // Otherwise the rows that come nearest give the message.
+    let mut delimiters =
+        headless.map(|(delimiter, _)| delimiter).into_iter().chain(guessed).chain(DELIMITERS);
+    // If no delimiter shows the model's columns, profile the table as usual, so that the error says
+    // what is missing.
     let mut profile = (delimiters.find_map(below_titles))
         .unwrap_or_else(|| Profile::of_table(&lines, has_quotes, headless.is_none()));
-    profile.settle(headless.is_none()).map_err(|cause| Error::file(name, cause))?;
+    profile.set_header(headless.is_none(), caller).map_err(|cause| Error::file(name, cause))?;
     Ok(profile)
 }
 
@@ -38,7 +41,7 @@ fn names_all(row: &[String], layout: &TableLayout) -> bool {
     layout.features.iter().all(|column| names.contains(&column.name))
 }
 
-/// How many lines of a live input show its columns. Any further ones may not have been written yet.
+/// How many lines of an interactive input show its columns. Reading more could block.
 fn first_lines(input: &mut Input, layout: &TableLayout) -> Result<usize> {
     let may_be_title = |line: &str| {
         let rows = DELIMITERS.map(|delimiter| Splitter::new(delimiter, true).rows(&[line]));
