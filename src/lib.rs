@@ -67,6 +67,12 @@ mod manual {
     #[doc = include_str!("../docs/tutorial.md")]
     #[cfg(feature = "calibration")]
     struct Tutorial;
+    #[doc = include_str!("../docs/structures.md")]
+    struct Structures;
+    #[doc = include_str!("../docs/prediction.md")]
+    struct Prediction;
+    #[doc = include_str!("../docs/checkpoints.md")]
+    struct Checkpoints;
     #[doc = include_str!("../docs/oracles.md")]
     struct Oracles;
     #[doc = include_str!("../docs/latent.md")]
@@ -80,11 +86,11 @@ mod manual {
     #[cfg(feature = "tasks")]
     #[doc = include_str!("../docs/tagging.md")]
     struct Tagging;
+    #[cfg(feature = "tasks")]
+    #[doc = include_str!("../docs/using-a-tagger.md")]
+    struct UsingATagger;
     #[doc = include_str!("../docs/deep-models.md")]
     struct DeepModels;
-    #[cfg(feature = "tasks")]
-    #[doc = include_str!("../docs/migrating.md")]
-    struct Migrating;
     #[cfg(feature = "calibration")]
     #[doc = include_str!("../docs/calibration.md")]
     struct Calibration;

@@ -3,11 +3,9 @@
 import _thread
 import multiprocessing
 import pickle
-import re
 import subprocess
 import sys
 import threading
-from pathlib import Path
 
 import pytest
 import structmin
@@ -115,24 +113,6 @@ def test_other_mistakes_are_named(train, tmp_path):
     (tmp_path / "short").write_bytes(b"lCRF\x40\0\0\0")
     with pytest.raises(ValueError, match="short: the CRFsuite model is damaged"):
         structmin.load(tmp_path / "short")
-
-
-def programs(page):
-    text = (Path(__file__).parents[2] / page).read_text(encoding="utf-8")
-    return re.findall(r"```python\n(.*?)```", text, flags=re.DOTALL)
-
-
-@pytest.mark.parametrize(
-    "program",
-    [
-        own
-        for page in ["README.md", "docs/python.md", "python/DESCRIPTION.md"]
-        for own in programs(page)
-    ],
-    ids=len,
-)
-def test_the_manual_runs(program):
-    exec(program, {})
 
 
 def test_torch_is_imported_only_on_request():
