@@ -12,6 +12,8 @@ mod decoders;
 mod export;
 mod import;
 mod inputs;
+#[cfg(unix)]
+mod manual;
 mod released;
 mod resume;
 mod scales;
