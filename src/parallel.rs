@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use crate::Result;
 
 /// Each thread gets at least this many runs of items, so that all end together.
-const RUNS_PER_THREAD: usize = 16;
+const RUNS_PER_THREAD: usize = 64;
 
 /// What `work` makes of each item, in their order.
 pub(crate) fn map<T: Send, R: Send>(

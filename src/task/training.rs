@@ -112,9 +112,10 @@ impl Training {
     pub(super) fn held_out_f1(&self) -> Option<f64> {
         let on_dev = self.dev.as_ref().filter(|dev| dev.metric == "f1").map(|dev| dev.score);
         on_dev.or_else(|| {
-            let choice = self.choice.as_ref().filter(|own| own.metric.as_deref() == Some("f1"))?;
+            let choice =
+                self.choice.as_ref().filter(|choice| choice.metric.as_deref() == Some("f1"))?;
             let mut trials = choice.trials.iter();
-            Some(trials.find(|own| (own.loss, own.lambda) == (self.loss, self.lambda))?.score)
+            Some(trials.find(|trial| (trial.loss, trial.lambda) == (self.loss, self.lambda))?.score)
         })
     }
 

@@ -3,8 +3,6 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use rayon::prelude::*;
-
 use super::counted::CountedNames;
 use super::draft::Draft;
 use super::encoded::EncodedExample;
@@ -18,10 +16,7 @@ use crate::data::{
 };
 use crate::task::structure::MAX_LABELS;
 use crate::task::{Predictor, TaskKind};
-use crate::{Error, Result, SparseRows, check};
-
-/// The most sentences in one parallel job. Small jobs keep all threads busy.
-const DRAFTS_AT_ONCE: usize = 16;
+use crate::{Error, Result, SparseRows, check, parallel};
 
 /// The most copies of one example. It keeps their sums finite.
 const MAX_COPIES: f64 = 1e100;
@@ -210,7 +205,7 @@ impl CorpusBuilder {
     /// Extracts the features of these sentences on all threads, without adding new names.
     pub(super) fn draft(&self, sentences: &[Sentence]) -> Vec<Option<Draft>> {
         let draft = |sentence| Draft::of(sentence, &self.extraction, &self.attributes.names);
-        sentences.par_iter().with_max_len(DRAFTS_AT_ONCE).map(draft).collect()
+        parallel::map(sentences, draft)
     }
 
     /// Adds a sentence whose inputs have been checked. An error comes with the index of the item at
@@ -383,7 +378,7 @@ impl CorpusBuilder {
             true => (0..labels.names.len() as u32).collect(),
             false => labels.sort_by_frequency(),
         };
-        examples.par_iter_mut().for_each(|example| {
+        parallel::map(examples.iter_mut(), |example| {
             example.features.renumber(&new_attribute);
             example.pair_features.renumber(&new_pair);
             example.labels.iter_mut().for_each(|label| *label = new_label[*label] as usize);

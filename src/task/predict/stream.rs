@@ -1,11 +1,9 @@
 //! Predicts for a whole file, on all cores and in constant memory.
 
-use rayon::prelude::*;
-
 use crate::data::{Caller, Input, Sentence};
 use crate::task::batches::read_batch;
 use crate::task::{Decoding, Prediction, Predictor};
-use crate::{Error, Result};
+use crate::{Error, Result, parallel};
 
 impl Predictor {
     /// Predicts for all of `input` on all cores, and hands the results to `visit` in order. The label
@@ -100,11 +98,10 @@ impl Predictor {
             let (current, last) = (std::mem::take(&mut batch), std::mem::take(&mut finished));
             rayon::in_place_scope(|scope| {
                 scope.spawn(|_| {
-                    let results = current.into_par_iter().with_max_len(1).map(|sentence| {
+                    finished = parallel::map(current, |sentence| {
                         let result = work(&sentence);
                         (sentence, result)
                     });
-                    results.collect_into_vec(&mut finished);
                 });
                 for (sentence, result) in last {
                     visit(

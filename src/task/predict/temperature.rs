@@ -1,13 +1,11 @@
 //! Temperature scaling: fits one temperature on held-out data, to calibrate the probabilities.
 
-use rayon::prelude::*;
-
 use super::dev::DevSet;
 use super::forecasts::LabelledPrediction;
 use super::test_result::nothing_to_evaluate;
-use crate::Result;
 use crate::data::{Input, Sentence};
 use crate::task::{Decoder, Decoding, LossKind, Predictor, TemperatureFit};
+use crate::{Result, parallel};
 
 /// The largest |log₂| of the temperature.
 const RANGE: f64 = 12.0;
@@ -119,16 +117,15 @@ impl Predictor {
             LabelledPrediction::new(self, sentence, &best)
                 .map_err(|cause| sentence.locate_error(dev.file.as_deref(), position, cause))
         };
-        let predicted: Vec<_> =
-            dev.sentences.par_iter().enumerate().map(predict).collect::<Result<_>>()?;
+        let predicted = parallel::try_map(dev.sentences.iter().enumerate(), predict)?;
         let predicted = Vec::from_iter(predicted.into_iter().flatten());
         if predicted.is_empty() {
             return Err(nothing_to_evaluate(dev.file.as_deref()));
         }
         let forecasts = |temperature| -> Result<Vec<(f64, bool)>> {
             let forecasts =
-                predicted.par_iter().map(|predicted| predicted.forecasts(self, temperature));
-            Ok(forecasts.collect::<Result<Vec<_>>>()?.concat())
+                parallel::try_map(&predicted, |predicted| predicted.forecasts(self, temperature));
+            Ok(forecasts?.concat())
         };
         best_temperature(&|temperature| {
             let forecasts = forecasts(temperature)?;

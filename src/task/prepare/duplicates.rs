@@ -6,11 +6,10 @@
 //! the rows.
 
 use foldhash::{HashMap, HashMapExt};
-use rayon::prelude::*;
 
 use crate::cluster::Cluster;
 use crate::task::corpus::encoded::EncodedExample;
-use crate::{Result, SparseRows};
+use crate::{Result, SparseRows, parallel};
 
 /// The row of each attribute. Rows are in the order of their first attributes.
 pub(super) struct DuplicateFeatures {
@@ -133,7 +132,7 @@ impl DuplicateFeatures {
             sizes[row_of[attribute] as usize] += 1;
         }
         let values: Vec<f64> = sizes.iter().map(|&size| f64::from(size).sqrt()).collect();
-        examples.par_iter_mut().try_for_each(|example| {
+        parallel::try_map(examples.iter_mut(), |example| {
             let merged = |attribute: usize, value: f64| {
                 kept[attribute].map(|row| (row as usize, value * values[row as usize]))
             };

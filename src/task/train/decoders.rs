@@ -1,13 +1,11 @@
 //! Compares the two decoders on held-out examples, and chooses the model's default.
 
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::eval_metric::{EvalMetric, Tallies, WeightedLabels};
 use super::held_out::HeldOut;
-use super::objective::TaskOracle;
 use super::scorer::Scorer;
-use crate::Result;
+use super::task_oracle::TaskOracle;
 use crate::cluster::Communicator;
 use crate::data::{Sentence, Vocabulary};
 use crate::oracle::OracleKind;
@@ -15,6 +13,7 @@ use crate::task::predict::dev::DevSet;
 use crate::task::predict::forecasts::LabelledPrediction;
 use crate::task::predict::risk::{LeastRisk, TargetLoss, threshold};
 use crate::task::{Decoder, DecoderScores, Decoding, LossKind, Predictor, TaskKind};
+use crate::{Result, parallel};
 
 /// The least-risk decoder must lead by this many standard errors: a one-sided test at the 5% level.
 const CLEAR_LEAD: f64 = 1.645;
@@ -133,8 +132,7 @@ impl DecoderChoice {
         }
         let predict = |decoding: Decoding| {
             let predict = |sentence: &Sentence| LabelledPrediction::new(model, sentence, &decoding);
-            let predicted = Vec::from_par_iter(dev.sentences.par_iter().map(predict));
-            predicted.into_iter().collect::<Result<Vec<_>>>()
+            parallel::try_map(&dev.sentences, predict)
         };
         // A true label that the model lacks gets a number too, and counts as missed.
         let (mut labels, mut truths, mut best) = (model.labels.clone(), Vec::new(), Vec::new());

@@ -1,9 +1,9 @@
 //! What a user should be told about a trained model.
 
 use super::eval_metric::{known, mistakes};
-use super::objective::TaskOracle;
 use super::scorer::Scorer;
 use super::solvers::Solution;
+use super::task_oracle::TaskOracle;
 use crate::Result;
 use crate::data::Remedy;
 use crate::task::prepare::preprocessing::Preprocessing;

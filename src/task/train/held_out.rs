@@ -1,17 +1,16 @@
 //! A trial's scores on examples that it did not train on, and the temperature that suits them.
 
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::eval_metric::{Tallies, Tally};
-use super::objective::TaskOracle;
 use super::scorer::Scorer;
-use crate::Result;
+use super::task_oracle::TaskOracle;
 use crate::oracle::OracleKind;
 use crate::task::corpus::encoded::UNLABELLED;
 use crate::task::predict::temperature::{best_temperature, log_loss};
 use crate::task::prepare::weights::SolverWeights;
 use crate::task::{LossKind, TaskKind};
+use crate::{Result, parallel};
 
 /// Only a temperature is fitted, so a sample of `MAX_ITEMS` items is plenty. It is smaller if it
 /// would have over `MAX_SCORES` scores.
@@ -20,6 +19,8 @@ const MAX_SCORES: usize = 1 << 21;
 
 /// Fewer examples are not worth waking a thread for.
 const MIN_PER_THREAD: usize = 32;
+
+type Search<'a, R> = dyn Fn(usize, usize, &[f64]) -> Result<R> + Sync + 'a;
 
 /// The scores of one fold's sample.
 #[derive(Serialize, Deserialize)]
@@ -70,16 +71,27 @@ impl HeldOut {
         kind: OracleKind,
         search: impl Fn(usize, usize, &[f64]) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
+        let calls = scorer.risk.call_counter();
+        Self::map_scores(folds, &|position, index, scores| {
+            calls.count(kind, false);
+            search(position, index, scores)
+        })
+    }
+
+    /// It does not know the oracle, so that it is compiled once for all.
+    fn map_scores<R: Send>(folds: &[Self], search: &Search<R>) -> Result<Vec<R>> {
         let examples =
             folds.iter().flat_map(|fold| fold.examples.iter().map(move |example| (fold, example)));
-        let of_example =
-            |(number, (fold, (place, unshared))): (usize, (&Self, &(usize, Vec<f32>)))| {
-                let scores = unshared.iter().chain(&fold.shared).map(|&score| f64::from(score));
-                scorer.risk.call_counter().count(kind, false);
-                search(number, *place, &Vec::from_iter(scores))
-            };
-        let examples = Vec::from_iter(examples).into_par_iter().with_min_len(MIN_PER_THREAD);
-        examples.enumerate().map(of_example).collect()
+        let examples = Vec::from_iter(examples.enumerate());
+        let runs = parallel::try_map(examples.chunks(MIN_PER_THREAD), |run| {
+            let of_example =
+                |&(position, (fold, (index, unshared))): &(_, (&Self, &(_, Vec<f32>)))| {
+                    let scores = unshared.iter().chain(&fold.shared).map(|&score| f64::from(score));
+                    search(position, *index, &Vec::from_iter(scores))
+                };
+            run.iter().map(of_example).collect::<Result<Vec<R>>>()
+        })?;
+        Ok(runs.into_iter().flatten().collect())
     }
 
     /// For each example, the probability of each known label or possible member, and whether it is true.

@@ -1,7 +1,7 @@
 //! Starting weights that need no oracle call, for when the budget or the solver would not get far
 //! from zero.
 
-use super::objective::{HingeRisk, TaskOracle};
+use super::task_oracle::{HingeRisk, TaskOracle};
 use crate::problem::{ExampleLosses, FiniteSum};
 use crate::solver::Order;
 use crate::task::{LossKind, TaskKind, TrainOptions};

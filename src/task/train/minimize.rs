@@ -1,8 +1,7 @@
 //! Runs the loss and the solver that options name, on a risk that the caller has built.
 
 use super::defaults::DataKind;
-use super::objective::Erased;
-use super::solvers::{RunInputs, Subject, solve};
+use super::solvers::{Erased, RunInputs, Subject, solve};
 use crate::loss::Hinge;
 use crate::model::ScoreModel;
 use crate::oracle::{AnyOracle, InferenceOracle, Partial};

@@ -23,4 +23,5 @@ mod search;
 mod selection;
 pub(super) mod solvers;
 mod split;
+mod task_oracle;
 mod trials;

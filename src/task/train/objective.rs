@@ -6,88 +6,17 @@ use argmin::core::{CostFunction, Error as ArgminError, Gradient};
 use ndarray::Array1;
 use serde::{Deserialize, Serialize};
 
-use super::solvers::AnyPartial;
 use crate::cluster::{Communicator, Share};
 use crate::loss::{
     AnyLoss, Hinge, L2Smoothing, LogLoss, Loss, LossValue, OnAnyOracle, ProjectionLoss,
     ProjectionSmoothing, Quadratic, SmoothedHinge,
 };
-use crate::model::{ScoreModel, SparseLinear};
-use crate::oracle::{
-    Candidates, Chain, ExpOracle, IndependentLabels, InferenceOracle, Partial, TopKOracle,
-};
+use crate::model::ScoreModel;
+use crate::oracle::InferenceOracle;
 use crate::problem::{
     Bounds, Doubt, DualBlocks, FiniteSum, MaxOnly, Planes, Risk, Smoothable, SparseSteps, TopK,
 };
 use crate::{Design, Error, Result};
-
-/// An oracle of one of the tasks.
-pub(super) trait TaskOracle:
-    TopKOracle<Output: Send + Sync> + ExpOracle + Sized + Send + Sync + 'static
-{
-    /// A label for each item, or the members of a set.
-    fn labels(output: Self::Output) -> Vec<usize>;
-
-    fn erased(risk: &HingeRisk<Self>) -> Erased;
-}
-
-/// A risk as the solvers take it.
-pub(super) enum Erased {
-    Convex(Box<dyn AnyHinge>),
-    Partial(Box<dyn AnyPartial>),
-}
-
-impl Erased {
-    pub fn convex<M, O>(risk: &Risk<M, O, Hinge>) -> Self
-    where
-        M: ScoreModel<Input: Send + Sync> + Send + Sync + 'static,
-        O: InferenceOracle<Output: Send + Sync> + Send + Sync + 'static,
-    {
-        Self::Convex(Box::new(risk.with_loss(OnAnyOracle(Hinge))))
-    }
-}
-
-impl TaskOracle for Chain {
-    fn labels(output: Vec<usize>) -> Vec<usize> {
-        output
-    }
-
-    fn erased(risk: &HingeRisk<Self>) -> Erased {
-        Erased::convex(risk)
-    }
-}
-
-impl TaskOracle for Partial<Chain> {
-    fn labels(output: Vec<usize>) -> Vec<usize> {
-        output
-    }
-
-    fn erased(risk: &HingeRisk<Self>) -> Erased {
-        Erased::Partial(Box::new(risk.clone()))
-    }
-}
-
-impl TaskOracle for Candidates {
-    fn labels(output: usize) -> Vec<usize> {
-        vec![output]
-    }
-
-    fn erased(risk: &HingeRisk<Self>) -> Erased {
-        Erased::convex(risk)
-    }
-}
-
-impl TaskOracle for IndependentLabels {
-    fn labels(output: Vec<bool>) -> Vec<usize> {
-        (0..output.len()).filter(|&label| output[label]).collect()
-    }
-
-    fn erased(risk: &HingeRisk<Self>) -> Erased {
-        Erased::convex(risk)
-    }
-}
-
-pub(super) type HingeRisk<O> = Risk<SparseLinear, O, Hinge>;
 
 /// Checkpoints hold the names of its variants.
 #[derive(Clone, Copy, Serialize, Deserialize)]

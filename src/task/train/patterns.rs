@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::eval_metric::WeightedLabels;
-use super::objective::TaskOracle;
+use super::task_oracle::TaskOracle;
 use crate::model::{ScoreModel, SparseLinear};
 use crate::problem::{Bounds, Example, ExampleLosses, FiniteSum};
 use crate::solver::WorkingSet;

@@ -1,10 +1,9 @@
 //! Predicts for the examples of a risk, as the finished model would.
 
 use ndarray::ArcArray2;
-use rayon::prelude::*;
 
 use super::eval_metric::{EvalMetric, Tallies, WeightedLabels};
-use super::objective::{HingeRisk, TaskOracle};
+use super::task_oracle::{HingeRisk, TaskOracle};
 use crate::cluster::Communicator;
 use crate::problem::{FiniteSum, SparseSteps};
 use crate::task::TaskKind;
@@ -12,7 +11,7 @@ use crate::task::predict::risk::TargetLoss;
 use crate::task::predict::rules::SchemeRules;
 use crate::task::prepare::weights::SolverWeights;
 use crate::task::structure::Structure;
-use crate::{Result, scratch};
+use crate::{Result, parallel, scratch};
 
 /// A risk, with all that is needed to score predictions of its examples.
 pub(super) struct Scorer<'a, O: TaskOracle> {
@@ -97,11 +96,11 @@ impl<O: TaskOracle> Scorer<'_, O> {
 
     /// The predictions for these examples, on all threads.
     pub fn predict(&self, trained: SolverWeights, examples: &[usize]) -> Result<Vec<Vec<usize>>> {
-        let predict = |scores: &mut Vec<f64>, &index: &usize| {
-            self.scores(trained, index, scores)?;
-            Ok(O::labels(self.risk.examples()[index].oracle().max(scores, None)?.output))
+        let predict: &(dyn Fn(&usize) -> Result<Vec<usize>> + Sync) = &|&index| {
+            let mut scores = Vec::new();
+            self.scores(trained, index, &mut scores)?;
+            Ok(O::labels(self.risk.examples()[index].oracle().max(&scores, None)?.output))
         };
-        let guesses: Vec<_> = examples.par_iter().map_init(Vec::new, predict).collect();
-        guesses.into_iter().collect()
+        parallel::try_map(examples, predict)
     }
 }

@@ -2,8 +2,9 @@
 
 use super::decoders::DecoderChoice;
 use super::defaults::{TAGGER_TOLERANCE, as_printed};
-use super::objective::{Part, TaskOracle};
+use super::objective::Part;
 use super::solvers::Solution;
+use super::task_oracle::TaskOracle;
 use super::trials::{TrialId, Trials};
 use crate::Result;
 use crate::problem::FiniteSum;

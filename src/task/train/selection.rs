@@ -3,11 +3,12 @@
 
 use super::decoders::DecoderChoice;
 use super::defaults::as_printed;
-use super::objective::{Part, TaskOracle};
+use super::objective::Part;
 use super::resumption::{Findings, Resumption};
 use super::scorer::Scorer;
 use super::search::{self, SearchResult};
 use super::solvers::Solution;
+use super::task_oracle::TaskOracle;
 use super::trials::{PARTS, Trials};
 use crate::Result;
 use crate::cluster::Communicator;

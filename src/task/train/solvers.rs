@@ -12,15 +12,14 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::early_stopping::DevObserver;
-use super::objective::{
-    AnyDual, AnyHinge, AnyRisk, Erased, HingeRisk, Objective, Part, Smoother, TaskOracle,
-};
+use super::objective::{AnyDual, AnyHinge, AnyRisk, Objective, Part, Smoother};
 use crate::cluster::Communicator;
 use crate::loss::{
-    Hinge, L2Smoothing, LatentHinge, MarginalLikelihood, ProjectionSmoothing, SmoothedHinge,
+    Hinge, L2Smoothing, LatentHinge, MarginalLikelihood, OnAnyOracle, ProjectionSmoothing,
+    SmoothedHinge,
 };
 use crate::model::ScoreModel;
-use crate::oracle::{ExpOracle, Partial, TopKOracle};
+use crate::oracle::{ExpOracle, InferenceOracle, Partial, TopKOracle};
 use crate::problem::{CallCounter, FiniteSum, PassMemory, Risk};
 use crate::report::{OnProgress, Progress};
 use crate::solver::{
@@ -35,9 +34,6 @@ use crate::{Result, check};
 
 /// μ of a smoothed loss, in units of one wrong label.
 const DEFAULT_MU: f64 = 1.0;
-
-/// A thousand outputs of a longer sequence would fill the memory.
-const LONG_SEQUENCE: usize = 1 << 15;
 
 /// As CRFsuite's. Each further pair takes two more copies of the weights.
 const LBFGS_HISTORY: usize = 6;
@@ -118,6 +114,22 @@ pub(super) struct Run<'a> {
     failure: &'a Arc<OnceLock<String>>,
 }
 
+/// A risk as the solvers take it.
+pub(super) enum Erased {
+    Convex(Box<dyn AnyHinge>),
+    Partial(Box<dyn AnyPartial>),
+}
+
+impl Erased {
+    pub fn convex<M, O>(risk: &Risk<M, O, Hinge>) -> Self
+    where
+        M: ScoreModel<Input: Send + Sync> + Send + Sync + 'static,
+        O: InferenceOracle<Output: Send + Sync> + Send + Sync + 'static,
+    {
+        Self::Convex(Box::new(risk.with_loss(OnAnyOracle(Hinge))))
+    }
+}
+
 /// What is minimised.
 pub(super) struct Subject<'a> {
     pub risk: &'a dyn FiniteSum,
@@ -125,17 +137,6 @@ pub(super) struct Subject<'a> {
     pub calls: Arc<CallCounter>,
     /// Whether it has a sequence too long for exact ℓ₂² smoothing.
     pub is_long: bool,
-}
-
-pub(super) fn train<O: TaskOracle>(
-    risk: &HingeRisk<O>,
-    options: &TrainOptions,
-    inputs: RunInputs,
-) -> Result<Solution> {
-    let is_long = risk.examples().iter().any(|example| example.input().num_rows() > LONG_SEQUENCE);
-    let subject = Subject { risk, erased: O::erased(risk), calls: risk.call_counter(), is_long };
-    let solution = solve(subject, options, inputs)?;
-    Ok(Solution { pattern: solution.pattern.or(risk.model().pattern().cloned()), ..solution })
 }
 
 pub(super) fn solve(
@@ -366,7 +367,7 @@ impl Run<'_> {
             let file = file?.with_tag(tag).failing_into(failure).saving_too(
                 notes,
                 calls,
-                stopper.clone().map(|own| own as _),
+                stopper.clone().map(|stopper| stopper as _),
             );
             let file =
                 if is_saved { file } else { file.with_frequency(CheckpointingFrequency::Never) };

@@ -2,15 +2,15 @@
 
 use argmin::core::State;
 use argmin::core::checkpointing::Checkpoint;
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::decoders::DecoderChoice;
 use super::eval_metric::{Tallies, known, mistakes};
 use super::held_out::{HeldOut, TrialCalibration};
-use super::objective::{Part, TaskOracle};
+use super::objective::Part;
 use super::scorer::Scorer;
-use super::solvers::{RunInputs, Solution, train};
+use super::solvers::{RunInputs, Solution};
+use super::task_oracle::{TaskOracle, train};
 use super::{identity, patterns, split};
 use crate::oracle::OracleKind;
 use crate::problem::FiniteSum;
@@ -18,7 +18,7 @@ use crate::solver::settings::settings;
 use crate::solver::{CheckpointFile, TrainState};
 use crate::task::prepare::preprocessing::Preprocessing;
 use crate::task::{LossKind, SolverKind, TaskKind, TrainOptions, Trial};
-use crate::{Error, Result};
+use crate::{Error, Result, parallel};
 
 /// The examples are split into at least `PARTS` parts. Parts are held out in turn until about
 /// `HELD_OUT_ITEMS` items have been scored.
@@ -232,10 +232,7 @@ impl<'a, O: TaskOracle> Trials<'a, O> {
             ))
         };
         let results: Result<Vec<_>> = match risk.share() {
-            // Collect all results first, so that the error is the same on any number of threads.
-            None => Result::from_iter(
-                self.folds.par_iter().zip(earlier).map(train_fold).collect::<Vec<_>>(),
-            ),
+            None => parallel::try_map(self.folds.iter().zip(earlier), train_fold),
             Some(_) => self.folds.iter().zip(earlier).map(train_fold).collect(),
         };
         let (mut guesses, mut scores) = (Vec::new(), Vec::new());

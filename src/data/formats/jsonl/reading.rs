@@ -1,6 +1,5 @@
 //! Decides from all the records how they are read.
 
-use rayon::prelude::*;
 use serde_json::Value;
 
 use super::classes::{NEGATION, Survey};
@@ -10,7 +9,7 @@ use super::{JsonParser, JsonPurpose, PREDICTED, record};
 use crate::data::formats::parser::{InputSpec, is_blank};
 use crate::data::layout::{AnnotationKind, JsonLayout};
 use crate::data::{EmptyRecords, Input, Offsets, ReadOptions, Remedy};
-use crate::{Error, Result};
+use crate::{Error, Result, parallel};
 
 const RECORDS_AT_ONCE: usize = 1 << 10;
 
@@ -28,8 +27,8 @@ fn scan<T: Send>(
     }
     for chunk in lines.chunks(RECORDS_AT_ONCE) {
         let found =
-            chunk.par_iter().map(|(_, line)| record::parse(line).map(|parsed| observe(&parsed)));
-        for (&(line, _), found) in chunk.iter().zip(found.collect::<Vec<_>>()) {
+            parallel::map(chunk, |(_, line)| record::parse(line).map(|parsed| observe(&parsed)));
+        for (&(line, _), found) in chunk.iter().zip(found) {
             add(line, found.map_err(|cause| Error::line(&name, line, cause))?);
         }
     }
