@@ -8,13 +8,11 @@ mod shared;
 use std::process::ExitCode;
 use std::time::Instant;
 
-use argmin::core::{Executor, State};
 use structmin::Result;
 use structmin::cluster::Cluster;
 use structmin::loss::Hinge;
 use structmin::model::SparseLinear;
 use structmin::problem::Risk;
-use structmin::solver::{Catalyst, WorkingSet};
 
 use shared::{command, masks};
 
@@ -28,18 +26,18 @@ fn train(cluster: &Cluster) -> Result<String> {
         None => masks::generate(1),
     };
     let mean_mask = masks::MeanMask::of(&samples);
-    let own = cluster.share_of(samples).map(|sample| masks::example(&sample, &mean_mask, true));
+    let examples =
+        cluster.share_of(samples).map(|sample| masks::example(&sample, &mean_mask, true));
     let model = SparseLinear::new(masks::FEATURES, 1)?;
-    let risk = Risk::new(model, own.collect::<Result<_>>()?, Hinge, LAMBDA)?;
+    let risk = Risk::new(model, examples.collect::<Result<_>>()?, Hinge, LAMBDA)?;
     let (risk, started) = (risk.with_bounds(masks::bounds()?)?.across(cluster)?, Instant::now());
 
-    let executor = Executor::new(risk, Catalyst::new(WorkingSet::new()));
-    let state = executor.configure(|state| state.tolerance(GAP)).run()?.state;
+    let certificate = *risk.train_with(|state| state.tolerance(GAP))?.certificate();
     let figures = serde_json::json!({
         "ranks": cluster.size(),
-        "objective": state.get_best_cost(),
-        "gap": state.proved_gap(),
-        "passes": state.passes(),
+        "objective": certificate.objective,
+        "gap": certificate.gap(),
+        "passes": certificate.passes,
         "bytes_reduced": cluster.bytes_reduced(),
         "seconds": started.elapsed().as_secs_f64(),
     });

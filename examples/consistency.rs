@@ -9,15 +9,13 @@
 use rand::distr::{Distribution as _, weighted::WeightedIndex};
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
-use structmin::argmin::core::{Executor, Solver};
 use structmin::calibration::{Comparison, ProjectionBound};
 use structmin::loss::{Hinge, LogLoss, ProjectionLoss};
-use structmin::model::{DenseLinear, ScoreModel};
+use structmin::model::DenseLinear;
 use structmin::ndarray::Array2;
-use structmin::oracle::{Distribution, DynamicProgram, ExpOracle, InferenceOracle, Projection};
-use structmin::oracle::{Recurrence, Rules};
+use structmin::oracle::{DynamicProgram, ExpOracle, InferenceOracle, Recurrence, Rules};
 use structmin::problem::{Example, Risk};
-use structmin::solver::{Catalyst, Secant, Svrg, TrainState, WorkingSet};
+use structmin::solver::TrainState;
 use structmin::{Error, Result};
 
 /// Cuts this many characters into words. The default task loss counts wrong words and missed ones.
@@ -105,29 +103,23 @@ impl<'a, O: InferenceOracle<Output: Clone> + Clone> World<'a, O> {
     }
 
     /// The expected task loss over that of the best outputs, averaged over the inputs.
-    fn excess_risk(
-        &self,
-        weights: &[f64],
-        decode: impl Fn(&[f64]) -> Result<O::Output>,
-    ) -> Result<f64> {
-        let (mut scores, mut total) = (vec![0.0; self.oracle.num_parts()], 0.0);
+    fn excess_risk(&self, predict: impl Fn(&Array2<f64>) -> Result<O::Output>) -> Result<f64> {
+        let mut total = 0.0;
         for (input, chances) in self.chances.iter().enumerate() {
             let risk = |output: &O::Output| {
                 let losses = self.outputs.iter().map(|truth| self.oracle.task_loss(truth, output));
                 losses.zip(chances).map(|(loss, chance)| loss * chance).sum::<f64>()
             };
-            self.model.scores(weights, &features(input), &mut scores)?;
-            total += risk(&decode(&scores)?)
+            total += risk(&predict(&features(input))?)
                 - self.outputs.iter().map(risk).fold(f64::INFINITY, f64::min);
         }
         Ok(total / INPUTS as f64)
     }
 }
 
-fn train<P>(problem: P, solver: impl Solver<P, TrainState>) -> Result<Vec<f64>> {
-    let run =
-        Executor::new(problem, solver).configure(|state| state.tolerance(1e-5).max_passes(500.0));
-    Ok(run.run()?.state.into_best_param().unwrap_or_default().to_vec())
+/// Tighter than the default, so that what is left is the loss's fault and not the solver's.
+fn precisely(state: TrainState) -> TrainState {
+    state.tolerance(1e-5)
 }
 
 /// The excess risks of the hinge and of the projection loss, which need only max.
@@ -135,14 +127,12 @@ fn from_max<O>(world: &World<O>) -> Result<[f64; 2]>
 where
     O: InferenceOracle<Output: Clone + Send + Sync> + Clone + Send + Sync,
 {
-    let (oracle, dual) = (world.oracle, || Catalyst::new(WorkingSet::max_only()));
     let risk = Risk::new(world.model.clone(), world.examples.clone(), Hinge, LAMBDA)?;
-    let projection = train(risk.with_loss(ProjectionLoss::default()), dual())?;
+    let hinge = risk.train_with(precisely)?;
+    let projection = risk.with_loss(ProjectionLoss::default()).train_with(precisely)?;
     Ok([
-        world.excess_risk(&train(risk, dual())?, |scores| Ok(oracle.max(scores, None)?.output))?,
-        world.excess_risk(&projection, |scores| {
-            Ok(Projection::new(oracle, scores)?.least_risk()?.output)
-        })?,
+        world.excess_risk(|input| hinge.predict(input, world.oracle))?,
+        world.excess_risk(|input| Ok(projection.least_risk(input, world.oracle)?.output))?,
     ])
 }
 
@@ -152,12 +142,10 @@ where
     O: ExpOracle<Output: Clone + Send + Sync> + Clone + Send + Sync,
 {
     let risk = Risk::new(world.model.clone(), world.examples.clone(), LogLoss, LAMBDA)?;
-    let (oracle, weights) = (world.oracle, train(risk, Secant::new(Svrg::new()))?);
+    let trained = risk.train_with(precisely)?;
     Ok([
-        world.excess_risk(&weights, |scores| Ok(oracle.max(scores, None)?.output))?,
-        world.excess_risk(&weights, |scores| {
-            Ok(Distribution::new(oracle, scores)?.least_risk()?.output)
-        })?,
+        world.excess_risk(|input| trained.predict(input, world.oracle))?,
+        world.excess_risk(|input| Ok(trained.least_risk(input, world.oracle)?.output))?,
     ])
 }
 

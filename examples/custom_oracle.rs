@@ -1,6 +1,6 @@
 //! A structure of your own: find the one stretch of a noisy signal in which an event happened.
 //!
-//! `InferenceOracle` alone gives the hinge loss. `TopKOracle` adds ℓ₂² smoothing, and so Casimir.
+//! `InferenceOracle` alone gives the hinge loss. With `TopKOracle`, each search gives the solver several outputs.
 //!
 //! Run it with `cargo run --release --example custom_oracle`.
 
@@ -8,14 +8,9 @@ use std::ops::Range;
 
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
-use structmin::argmin::core::{Executor, State};
-use structmin::loss::{Hinge, L2Smoothing};
-use structmin::model::DenseLinear;
-use structmin::ndarray::Array2;
-use structmin::oracle::{InferenceOracle, Ranking, Scored, TopKOracle};
-use structmin::problem::{Example, Risk};
-use structmin::solver::Casimir;
-use structmin::{Parts, Result};
+use structmin::Result;
+use structmin::oracle::{Ranking, Searches, TopKOracle};
+use structmin::prelude::*;
 
 /// The non-empty spans of `len` positions. Each position has two parts: the span covers it, and
 /// the span starts at it.
@@ -45,6 +40,10 @@ impl InferenceOracle for Spans {
 
     fn max(&self, scores: &[f64], truth: Option<&Span>) -> Result<Scored<Span>> {
         Ranking::best(|best| self.rank(scores, truth, best))
+    }
+
+    fn searches() -> Searches<Self> {
+        Searches::max_only().with_top_k()
     }
 }
 
@@ -85,38 +84,33 @@ fn generate(count: usize, seed: u64) -> Vec<Example<Array2<f64>, Spans>> {
 }
 
 /// The mean overlap with the true event on new signals.
-fn overlap(model: &DenseLinear, weights: &[f64]) -> Result<f64> {
-    let test = generate(500, 2);
+fn overlap(trained: &Trained<DenseLinear>) -> Result<f64> {
+    let (test, spans) = (generate(500, 2), Spans { len: LEN });
     let overlaps = test.iter().map(|example| {
-        Ok(1.0 - example.oracle().task_loss(example.truth(), &example.predict(model, weights)?))
+        Ok(1.0 - spans.task_loss(example.truth(), &trained.predict(example.input(), &spans)?))
     });
     Ok(overlaps.sum::<Result<f64>>()? / test.len() as f64)
 }
 
-fn train(model: &DenseLinear) -> Result<Vec<f64>> {
-    let risk = Risk::new(model.clone(), generate(300, 1), Hinge, 0.01)?;
-    let state = Executor::new(risk, Casimir::new(L2Smoothing::default())).run()?.state;
-    println!("hinge objective {:.4} after {:.0} passes", state.get_best_cost(), state.passes());
-    Ok(state.into_best_param().unwrap_or_default().to_vec())
+fn train() -> Result<Trained<DenseLinear>> {
+    Risk::new(DenseLinear::new(3, 2)?, generate(300, 1), Hinge, 0.01)?.train()
 }
 
 fn main() -> Result<()> {
-    let model = DenseLinear::new(3, 2)?;
-    let weights = train(&model)?;
-    println!("overlap with the event: {:.3}", overlap(&model, &weights)?);
-    println!("without training:       {:.3}", overlap(&model, &[0.0; 6])?);
+    let trained = train()?;
+    println!("{:?}", trained.certificate());
+    println!("overlap with the event: {:.3}", overlap(&trained)?);
     Ok(())
 }
 
 #[test]
 fn the_oracle_keeps_its_contract() -> Result<()> {
     let spans = (0..6).flat_map(|start| (start + 1..=6).map(move |end| start..end));
-    structmin::oracle::Conformance::new(&Spans { len: 6 }).with_top_k().with_outputs(spans).check()
+    Conformance::new(&Spans { len: 6 }).with_top_k().with_outputs(spans).check()
 }
 
 #[test]
 fn training_finds_the_event() -> Result<()> {
-    let model = DenseLinear::new(3, 2)?;
-    assert!(overlap(&model, &train(&model)?)? > 0.6);
+    assert!(overlap(&train()?)? > 0.6);
     Ok(())
 }

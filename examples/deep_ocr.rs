@@ -10,7 +10,6 @@ mod shared;
 
 use std::path::Path;
 
-use argmin::core::Executor;
 use ndarray::{Array2, s};
 use rayon::prelude::*;
 use structmin::Result;
@@ -18,7 +17,6 @@ use structmin::loss::Hinge;
 use structmin::model::{Activation, DenseLinear, Network, ScoreModel};
 use structmin::oracle::Chain;
 use structmin::problem::{Example, Risk};
-use structmin::solver::{Catalyst, WorkingSet};
 
 use shared::contest::Contest;
 use shared::letters::{FEATURES, LETTERS, PIXELS, Word};
@@ -68,9 +66,8 @@ fn accuracy(
 
 fn linear_accuracy(train: Vec<Word>, test: &[Word]) -> Result<f64> {
     let model = DenseLinear::new(FEATURES, LETTERS)?.with_shared_parts(LETTERS * LETTERS)?;
-    let executor = Executor::new(risk(model.clone(), train)?, Catalyst::new(WorkingSet::new()));
-    let state = executor.configure(|state| state.tolerance(0.01)).run()?.state;
-    accuracy(&model, &state.into_best_param().unwrap_or_default().to_vec(), test)
+    let trained = risk(model, train)?.train_with(|state| state.tolerance(0.01))?;
+    accuracy(trained.model(), trained.weights(), test)
 }
 
 fn run(folder: Option<&Path>) -> Result<(f64, f64)> {
@@ -121,7 +118,7 @@ fn twenty_stochastic_passes_read_real_letters() {
     let [train, test] =
         letters::read(&command::data_set("ocr-letters")).unwrap().map(|words| standardised(&words));
     let solver = structmin::solver::StochasticProxLinear::new();
-    let executor = Executor::new(risk(network().unwrap(), train).unwrap(), solver);
+    let executor = argmin::core::Executor::new(risk(network().unwrap(), train).unwrap(), solver);
     let weights = executor
         .configure(|state| state.max_passes(20.0))
         .run()

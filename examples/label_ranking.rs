@@ -9,16 +9,14 @@ mod shared;
 
 use std::path::Path;
 
-use argmin::core::{Executor, Solver, State};
 use ndarray::{Array1, Array2, Axis, concatenate};
 use rand::{Rng, SeedableRng};
 use rayon::prelude::*;
-use structmin::loss::{Hinge, Loss, ProjectionLoss};
-use structmin::model::{DenseLinear, ScoreModel};
+use structmin::loss::{Hinge, ProjectionLoss};
+use structmin::model::DenseLinear;
 use structmin::oracle::{InferenceOracle, Matching, Projection};
-use structmin::problem::{Example, MaxOnly, Risk};
-use structmin::solver::{Catalyst, TrainState, WorkingSet};
-use structmin::{Error, Result};
+use structmin::problem::{Example, Risk};
+use structmin::{Certificate, DefaultSolver, Error, Result, Trained};
 
 use shared::command;
 
@@ -136,25 +134,22 @@ fn model(examples: &[Ranked]) -> Result<DenseLinear> {
     DenseLinear::new(examples[0].input().ncols(), examples[0].oracle().num_parts())
 }
 
-fn fit<L: Loss<Matching>>(train: &[Ranked], loss: L, lambda: f64, gap: f64) -> Result<TrainState>
-where
-    Catalyst<WorkingSet<MaxOnly>>: Solver<Risk<DenseLinear, Matching, L>, TrainState>,
-{
+fn fit(
+    train: &[Ranked],
+    loss: impl DefaultSolver<Matching>,
+    lambda: f64,
+    gap: f64,
+) -> Result<Trained<DenseLinear>> {
     let risk = Risk::new(model(train)?, train.to_vec(), loss, lambda)?;
-    Ok(Executor::new(risk, Catalyst::new(WorkingSet::max_only()))
-        .configure(|state| state.tolerance(gap))
-        .run()?
-        .state)
+    risk.train_with(|state| state.tolerance(gap))
 }
 
 /// The share of wrong positions, and Kendall's τ.
-fn score(test: &[Ranked], state: TrainState, decode: Decoder) -> Result<[f64; 2]> {
-    let (model, weights, mut sums) =
-        (model(test)?, state.into_best_param().unwrap_or_default().to_vec(), [0.0; 2]);
+fn score(test: &[Ranked], trained: &Trained<DenseLinear>, decode: Decoder) -> Result<[f64; 2]> {
+    let mut sums = [0.0; 2];
     for example in test {
         let (oracle, truth) = (example.oracle(), example.truth());
-        let mut scores = vec![0.0; oracle.num_parts()];
-        model.scores(&weights, example.input(), &mut scores)?;
+        let scores = trained.scores(example.input())?;
         let ((order, keys), len) = (decode(oracle, &scores)?, truth.len());
         let pairs = (0..len).flat_map(|a| (0..a).map(move |b| (a, b)));
         let agreeing = pairs.filter(|&(a, b)| (keys[a] < keys[b]) == (truth[a] < truth[b])).count();
@@ -165,26 +160,23 @@ fn score(test: &[Ranked], state: TrainState, decode: Decoder) -> Result<[f64; 2]
 }
 
 /// Chooses λ by cross-validation on `train` unless it is given, and scores `test`.
-fn learn<L: Loss<Matching> + Copy + Sync>(
+fn learn<L: DefaultSolver<Matching> + Copy>(
     name: &str,
     (loss, decode): (L, Decoder),
     [train, test]: &[Vec<Ranked>; 2],
     lambda: Option<f64>,
-) -> Result<[f64; 2]>
-where
-    Catalyst<WorkingSet<MaxOnly>>: Solver<Risk<DenseLinear, Matching, L>, TrainState>,
-{
+) -> Result<[f64; 2]> {
     let held_out_loss = |lambda: f64| {
         let of_fold = |fold| {
             let part = |is_held| {
                 Vec::from_iter(
                     (0..)
                         .zip(train)
-                        .filter(|own| (own.0 % FOLDS == fold) == is_held)
-                        .map(|own| own.1.clone()),
+                        .filter(|(index, _)| (index % FOLDS == fold) == is_held)
+                        .map(|(_, example)| example.clone()),
                 )
             };
-            Ok(score(&part(true), fit(&part(false), loss, lambda, GAPS[0])?, decode)?[0])
+            Ok(score(&part(true), &fit(&part(false), loss, lambda, GAPS[0])?, decode)?[0])
         };
         let losses = (0..FOLDS).into_par_iter().map(of_fold).collect::<Result<Vec<f64>>>()?;
         Ok((losses.iter().sum::<f64>(), lambda))
@@ -197,10 +189,9 @@ where
     let lambda = lambda.unwrap_or_else(|| {
         trials.iter().min_by(|a, b| a.0.total_cmp(&b.0)).map_or(LAMBDAS[0], |best| best.1)
     });
-    let state = fit(train, loss, lambda, GAPS[1])?;
-    let (bound, objective, passes) =
-        (state.lower_bound().unwrap_or(0.0), state.get_best_cost(), state.passes());
-    let [wrong, tau] = score(test, state, decode)?;
+    let trained = fit(train, loss, lambda, GAPS[1])?;
+    let Certificate { objective, lower_bound, passes, .. } = *trained.certificate();
+    let (bound, [wrong, tau]) = (lower_bound.unwrap_or(0.0), score(test, &trained, decode)?);
     println!(
         "{name} at lambda {lambda}: the optimum lies in [{bound:.6}, {objective:.6}] after {passes:.0} passes."
     );
@@ -259,8 +250,9 @@ fn its_gaps_hold_the_known_optima() {
         ("glass", 0.639429),
     ] {
         let [train, _] = splits(Some(&command::data_set("label-ranking").join(name))).unwrap();
-        let state = fit(&train, ProjectionLoss::default(), 0.01, GAPS[1]).unwrap();
-        let (bound, objective) = (state.lower_bound().unwrap(), state.get_best_cost());
+        let trained = fit(&train, ProjectionLoss::default(), 0.01, GAPS[1]).unwrap();
+        let (bound, objective) =
+            (trained.certificate().lower_bound.unwrap(), trained.certificate().objective);
         assert!(
             bound <= optimum + 1e-5 && optimum <= objective + 1e-5 && objective <= 1.0011 * bound,
             "{name}: {bound} {objective}"

@@ -10,14 +10,12 @@ mod shared;
 
 use std::path::Path;
 
-use argmin::core::{Executor, State};
 use ndarray::{Array2, Axis};
 use rand::{Rng, SeedableRng};
 use structmin::loss::{EntropySmoothing, Hinge, L2Smoothing};
 use structmin::model::DenseLinear;
 use structmin::oracle::{DualDecomposition, ExpOracle, FactorGraph, IndependentLabels, TopKOracle};
 use structmin::problem::{Bounds, Example, Risk};
-use structmin::solver::{Catalyst, WorkingSet};
 use structmin::{Error, Result};
 
 use shared::libsvm::{Row, read};
@@ -113,21 +111,18 @@ fn fit_relaxed(
     let relax = |(row, labels): (_, Vec<_>)| {
         Ok(Example::new(row, graph.relaxed(), graph.relaxed().point(&labels)?))
     };
-    let risk =
-        Risk::new(model.clone(), train.map(relax).collect::<Result<_>>()?, Hinge, RELAXED_LAMBDA)?;
-    let executor = Executor::new(risk, Catalyst::new(WorkingSet::max_only()));
-    let state =
-        executor.configure(|state| state.tolerance(RELAXED_GAP).max_passes(200.0)).run()?.state;
-    let (objective, gap) = (state.get_best_cost(), state.proved_gap().unwrap_or(f64::INFINITY));
+    let risk = Risk::new(model, train.map(relax).collect::<Result<_>>()?, Hinge, RELAXED_LAMBDA)?;
+    let trained = risk.train_with(|state| state.tolerance(RELAXED_GAP).max_passes(200.0))?;
+    let certificate = trained.certificate();
+    let (objective, gap) = (certificate.objective, certificate.gap().unwrap_or(f64::INFINITY));
     println!(
         "  The relaxed objective is {objective:.4} after {:.0} passes, with a proved gap of {:.2}%.",
-        state.passes(),
+        certificate.passes,
         100.0 * gap / objective
     );
-    let (weights, mut right) = (state.into_best_param().unwrap_or_default().to_vec(), 0.0);
+    let mut right = 0.0;
     for (row, labels) in test {
-        let example = Example::new(row, graph.clone(), labels);
-        let (agreeing, all) = agreement(example.truth(), &example.predict(&model, &weights)?);
+        let (agreeing, all) = agreement(&labels, &trained.predict(&row, &graph)?);
         right += agreeing / all / truths[1].len() as f64;
     }
     Ok(1.0 - right)

@@ -8,13 +8,11 @@ mod shared;
 
 use std::path::Path;
 
-use argmin::core::Executor;
 use ndarray::Axis;
 use structmin::Result;
 use structmin::loss::SmoothedHinge;
 use structmin::model::DenseLinear;
 use structmin::problem::Risk;
-use structmin::solver::{Catalyst, Svrg};
 
 use shared::command;
 use shared::letters::{FEATURES, LETTERS, Word, generate, read, word};
@@ -31,13 +29,11 @@ fn single_letters(words: &[Word]) -> Result<Vec<Word>> {
 fn accuracy(train: &[Word], test: &[Word], penalty: f64) -> Result<f64> {
     let model = DenseLinear::new(FEATURES, LETTERS)?.with_shared_parts(LETTERS * LETTERS)?;
     let lambda = penalty / train.len() as f64;
-    let risk = Risk::new(model.clone(), train.to_vec(), SmoothedHinge::entropy(1.0)?, lambda)?;
-    let executor = Executor::new(risk, Catalyst::new(Svrg::new()));
-    let state = executor.configure(|state| state.tolerance(1e-3).max_passes(200.0)).run()?.state;
-    let weights = state.into_best_param().unwrap_or_default().to_vec();
+    let risk = Risk::new(model, train.to_vec(), SmoothedHinge::entropy(1.0)?, lambda)?;
+    let trained = risk.train()?;
     let (mut right, mut total) = (0, 0);
     for word in test {
-        let guess = word.predict(&model, &weights)?;
+        let guess = trained.predict(word.input(), word.oracle())?;
         right += guess.iter().zip(word.truth()).filter(|(guess, truth)| guess == truth).count();
         total += guess.len();
     }

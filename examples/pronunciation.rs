@@ -11,13 +11,12 @@ mod shared;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use argmin::core::{Executor, State};
 use structmin::loss::{LatentHinge, MarginalLikelihood};
-use structmin::model::{ScoreModel, SparseLinear};
-use structmin::oracle::{DynamicProgram, InferenceOracle, Partial, Recurrence, Rules};
+use structmin::model::SparseLinear;
+use structmin::oracle::{DynamicProgram, Partial, Recurrence, Rules};
 use structmin::problem::{Example, Risk};
-use structmin::solver::{Catalyst, Cccp, Svrg, TrainState, WorkingSet};
-use structmin::{Error, Result};
+use structmin::solver::TrainState;
+use structmin::{Certificate, Error, Result, Trained};
 
 use shared::command;
 use shared::dictionary::{self, Entry, Sounds, edit_distance};
@@ -125,9 +124,8 @@ fn run(folder: Option<&Path>) -> Result<(f64, f64)> {
         features.len()
     );
 
-    let report = |name: &str, state: TrainState| {
-        let (objective, passes) = (state.get_best_cost(), state.passes());
-        let weights = state.into_best_param().unwrap_or_default().to_vec();
+    let report = |name: &str, trained: Trained<SparseLinear>| {
+        let Certificate { objective, passes, .. } = *trained.certificate();
         let rate = error_rate(&test, |entry| {
             let oracle = DynamicProgram::new(Readings {
                 letters: &entry.letters,
@@ -135,11 +133,8 @@ fn run(folder: Option<&Path>) -> Result<(f64, f64)> {
                 end,
                 phones: None,
             })?;
-            let mut scores = vec![0.0; oracle.num_parts()];
-            model.scores(&weights, &features.rows(entry.keys())?, &mut scores)?;
-            Ok(oracle
-                .recurrence()
-                .phones_of(oracle.max(&scores, None)?.output.pieces().iter().copied()))
+            let reading = trained.predict(&features.rows(entry.keys())?, &oracle)?;
+            Ok(oracle.recurrence().phones_of(reading.pieces().iter().copied()))
         });
         rate.inspect(|rate| {
             println!(
@@ -148,18 +143,15 @@ fn run(folder: Option<&Path>) -> Result<(f64, f64)> {
         })
     };
     let (count, limit) = (examples.len() as f64, |state: TrainState| state.max_passes(PASSES));
-    let hinge = Risk::new(model.clone(), examples, LatentHinge, HINGE_PENALTY / count)?;
+    let hinge = Risk::new(model, examples, LatentHinge, HINGE_PENALTY / count)?;
     let likelihood = hinge.with_loss(MarginalLikelihood).with_lambda(LIKELIHOOD_PENALTY / count)?;
-    let by_svrg = Executor::new(likelihood, Catalyst::new(Svrg::new())).configure(limit).run()?;
-    report("marginal likelihood", by_svrg.state)?;
-    let by_cccp =
-        Executor::new(hinge, Cccp::new(Catalyst::new(WorkingSet::new()))).configure(limit).run()?;
+    report("marginal likelihood", likelihood.train_with(limit)?)?;
 
     let commonest = |Entry { letters, .. }: &Entry| {
         Ok(Readings { letters, sounds, end, phones: None }
             .phones_of((0..letters.len()).map(|t| (t, 0))))
     };
-    Ok((report("latent hinge", by_cccp.state)?, error_rate(&test, commonest)?))
+    Ok((report("latent hinge", hinge.train_with(limit)?)?, error_rate(&test, commonest)?))
 }
 
 fn main() -> std::process::ExitCode {

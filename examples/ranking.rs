@@ -9,13 +9,11 @@ mod shared;
 
 use std::path::Path;
 
-use argmin::core::Executor;
-use ndarray::{Array1, Array2, Axis};
+use ndarray::{Array2, Axis};
 use structmin::loss::Hinge;
 use structmin::model::DenseLinear;
 use structmin::oracle::{Candidates, InferenceOracle, Retrieval};
 use structmin::problem::{Example, Risk};
-use structmin::solver::{Catalyst, WorkingSet};
 use structmin::{Error, Result};
 
 use shared::command;
@@ -41,10 +39,11 @@ fn pairs(query: &Query) -> Examples<Candidates> {
         .collect()
 }
 
-fn mean_average_precision(queries: &[&Query], weights: &Array1<f64>) -> Result<f64> {
+fn mean_average_precision(queries: &[&Query], weights: &[f64]) -> Result<f64> {
     let precision = |query: &&Query| {
         let oracle = Retrieval::average_precision(query.is_relevant.clone());
-        let order = oracle.max(&query.features.dot(weights).to_vec(), None)?.output;
+        let order =
+            oracle.max(&query.features.dot(&ndarray::aview1(weights)).to_vec(), None)?.output;
         Ok(1.0 - oracle.task_loss(&oracle.ideal(), &order))
     };
     Ok(queries.iter().map(precision).sum::<Result<f64>>()? / queries.len() as f64)
@@ -63,9 +62,7 @@ where
         let model = DenseLinear::new(train.first().ok_or(Error::NoExamples)?.features.ncols(), 1)?;
         let examples = train.iter().map(|query| examples(query)).collect::<Result<Vec<_>>>()?;
         let risk = Risk::new(model, examples.into_iter().flatten().collect(), Hinge, lambda)?;
-        let executor = Executor::new(risk, Catalyst::new(WorkingSet::max_only()));
-        let state = executor.configure(|state| state.tolerance(1e-3)).run()?.state;
-        mean_average_precision(test, &state.into_best_param().unwrap_or_default())
+        mean_average_precision(test, risk.train()?.weights())
     };
     let mut best = (f64::NEG_INFINITY, LAMBDAS[0]);
     for lambda in LAMBDAS {

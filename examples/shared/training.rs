@@ -2,14 +2,14 @@
 
 use std::time::Instant;
 
-use argmin::core::{Executor, Solver, State};
+use argmin::core::{Executor, Solver};
 use rayon::prelude::*;
 use structmin::loss::{Hinge, ProjectionSmoothing, Smoothing};
 use structmin::model::ScoreModel;
 use structmin::oracle::TopKOracle;
 use structmin::problem::{Bounds, Example, Risk};
-use structmin::solver::{Casimir, Catalyst, TrainState, WorkingSet};
-use structmin::{Error, Result};
+use structmin::solver::{Casimir, TrainState};
+use structmin::{Certificate, Error, Result, Trained};
 
 const FOLDS: usize = 4;
 
@@ -59,8 +59,8 @@ where
             };
             let (risk, held_out) = (self.risk(part(false), 0.0)?, part(true));
             let score = |&lambda: &f64| {
-                let state = solve_dual(risk.clone().with_lambda(lambda)?, ROUGH_GAP)?;
-                self.score(&held_out, &weights_of(state))
+                let trained = risk.clone().with_lambda(lambda)?.train_with(within(ROUGH_GAP))?;
+                self.score(&held_out, trained.weights())
             };
             lambdas.iter().map(score).collect::<Result<Vec<f64>>>()
         };
@@ -86,14 +86,15 @@ where
     ) -> Result<Table<'a, M, O>> {
         let lambda = self.choose_lambda(&train, lambdas)?;
         let (risk, started) = (self.risk(train, lambda)?, Instant::now());
-        let state = solve_dual(risk.clone(), CERTIFIED_GAP)?;
-        let table = Table { task: self, risk, test, bound: state.lower_bound().unwrap_or(0.0) };
+        let trained = risk.train_with(within(CERTIFIED_GAP))?;
+        let bound = trained.certificate().lower_bound.ok_or(Error::user("no gap is proved"))?;
+        let table = Table { task: self, risk, test, bound };
         println!("  At lambda {lambda:.1e}, the optimum is at least {:.6}.", table.bound);
         println!(
             "  {:18} {:>12} {:>13} {:>7} {:>8} {:>7}",
             "solver", "objective", "certified gap", "passes", "seconds", "test"
         );
-        table.add_row("dual", state, started)?;
+        table.add_row("dual", &trained, started)?;
         Ok(table)
     }
 }
@@ -116,27 +117,43 @@ where
         S: Smoothing<O> + Clone + Sync,
     {
         let started = Instant::now();
-        let state =
-            solve(self.risk.clone(), Casimir::new(smoothing), |state| state.max_passes(passes))?;
-        self.add_row(&format!("Casimir, {name}"), state, started)
+        let trained = self.solve(Casimir::new(smoothing), |state| state.max_passes(passes))?;
+        self.add_row(&format!("Casimir, {name}"), &trained, started)
     }
 
     /// Trains with Casimir from calls of max alone, until the gap is certified. It fails if it never is.
     pub fn casimir_by_projection(&self) -> Result<()> {
         let (started, target) = (Instant::now(), self.bound / (1.0 - CERTIFIED_GAP));
         let solver = Casimir::new(ProjectionSmoothing::default());
-        let state = solve(self.risk.clone(), solver, |state| {
-            state.max_passes(MAX_CASIMIR_PASSES).target_cost(target)
-        })?;
-        let is_certified = state.get_best_cost() <= target;
-        self.add_row("Casimir, max only", state, started)?;
+        let trained =
+            self.solve(solver, |state| state.max_passes(MAX_CASIMIR_PASSES).target_cost(target))?;
+        let is_certified = trained.certificate().objective <= target;
+        self.add_row("Casimir, max only", &trained, started)?;
         is_certified.then_some(()).ok_or(Error::user("Casimir did not close the gap"))
     }
 
-    fn add_row(&self, name: &str, state: TrainState, started: Instant) -> Result<(f64, Vec<f64>)> {
-        let (objective, passes, seconds) =
-            (state.get_best_cost(), state.passes(), started.elapsed().as_secs_f64());
-        let (gap, weights) = (100.0 * (1.0 - self.bound / objective), weights_of(state));
+    fn solve(
+        &self,
+        solver: impl Solver<Risk<M, O, Hinge>, TrainState>,
+        limits: impl FnOnce(TrainState) -> TrainState,
+    ) -> Result<Trained<M>> {
+        let state = Executor::new(self.risk.clone(), solver).configure(limits).run()?.state;
+        // The table calls its gaps certified.
+        match state.doubt() {
+            Some(doubt) => Err(Error::user(doubt.to_string())),
+            None => self.risk.trained(state),
+        }
+    }
+
+    fn add_row(
+        &self,
+        name: &str,
+        trained: &Trained<M>,
+        started: Instant,
+    ) -> Result<(f64, Vec<f64>)> {
+        let Certificate { objective, passes, .. } = *trained.certificate();
+        let (gap, weights) = (100.0 * (1.0 - self.bound / objective), trained.weights().to_vec());
+        let seconds = started.elapsed().as_secs_f64();
         let score = self.task.score(self.test, &weights)?;
         println!("  {name:18} {objective:12.6} {gap:12.2}% {passes:7.1} {seconds:8.2} {score:7.4}");
         Ok((score, weights))
@@ -156,36 +173,17 @@ where
     O: TopKOracle<Output: Send + Sync> + Send + Sync,
 {
     let (lambda, started) = (penalty / train.len() as f64, Instant::now());
-    let state = solve_dual(Risk::new(model.clone(), train, Hinge, lambda)?, ROUGH_GAP)?;
-    let (objective, gap) = (state.get_best_cost(), state.proved_gap().unwrap_or(f64::INFINITY));
+    let trained = Risk::new(model, train, Hinge, lambda)?.train_with(within(ROUGH_GAP))?;
+    let certificate = trained.certificate();
+    let (objective, gap) = (certificate.objective, certificate.gap().unwrap_or(f64::INFINITY));
     println!(
         "{name}: objective {objective:.4}, within {gap:.4} of the optimum, after {:.0} passes and {:.1} s",
-        state.passes(),
+        certificate.passes,
         started.elapsed().as_secs_f64()
     );
-    let weights = weights_of(state);
-    test.par_iter().map(|example| example.predict(&model, &weights)).collect()
+    test.par_iter().map(|example| trained.predict(example.input(), example.oracle())).collect()
 }
 
-fn solve<P>(
-    problem: P,
-    solver: impl Solver<P, TrainState>,
-    limit: impl FnOnce(TrainState) -> TrainState,
-) -> Result<TrainState> {
-    let state = Executor::new(problem, solver).configure(limit).run()?.state;
-    // The tables call their gaps certified.
-    state.doubt().map_or(Ok(state), |doubt| Err(Error::user(doubt.to_string())))
-}
-
-fn solve_dual<P>(problem: P, gap: f64) -> Result<TrainState>
-where
-    Catalyst<WorkingSet>: Solver<P, TrainState>,
-{
-    solve(problem, Catalyst::new(WorkingSet::new()), |state| {
-        state.tolerance(gap).max_passes(MAX_DUAL_PASSES)
-    })
-}
-
-fn weights_of(state: TrainState) -> Vec<f64> {
-    state.into_best_param().unwrap_or_default().to_vec()
+fn within(gap: f64) -> impl Fn(TrainState) -> TrainState {
+    move |state| state.tolerance(gap).max_passes(MAX_DUAL_PASSES)
 }

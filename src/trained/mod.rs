@@ -58,7 +58,7 @@ pub struct Certificate {
     pub objective: f64,
     /// No weights have a lower objective. There is none unless the problem is convex and its oracles can prove it.
     pub lower_bound: Option<f64>,
-    /// The oracle calls, over the number of examples.
+    /// The [passes](crate::solver::TrainState) of the oracle over the examples.
     pub passes: f64,
     /// Why training ended.
     pub stop: Stop,

@@ -13,7 +13,7 @@ use crate::problem::{FiniteSum, Regularized, Risk};
 use crate::solver::{
     Admm, Catalyst, Cccp, Secant, Stop, Svrg, TrainState, WorkingSet, suits_secant,
 };
-use crate::{Error, Result};
+use crate::{Error, Result, check};
 
 const TOLERANCE: f64 = 1e-3;
 const MAX_PASSES: f64 = 500.0;
@@ -147,22 +147,22 @@ where
     /// The same under other limits, such as `|state| state.tolerance(0.01).max_passes(50.0)`.
     pub fn train_with(&self, limits: impl FnOnce(TrainState) -> TrainState) -> Result<Trained<M>> {
         let can_prove = self.is_convex() && (self.lambda() > 0.0 || self.l1() > 0.0);
-        self.trained_by(|| L::solve(self.clone(), limits(default_limits(can_prove))))
+        self.trained(L::solve(self.clone(), limits(default_limits(can_prove)))?)
     }
 
-    fn trained_by(&self, solve: impl FnOnce() -> Result<TrainState>) -> Result<Trained<M>> {
-        let calls = self.oracle_calls().total();
-        let state = solve()?;
+    /// The model that a solver of your choice has found for this risk, from the `state` that argmin's `Executor` returns.
+    pub fn trained(&self, state: TrainState) -> Result<Trained<M>> {
         let certificate = Certificate {
             objective: state.get_best_cost(),
             lower_bound: state.proving_bound(),
-            passes: (self.oracle_calls().total() - calls) as f64 / self.num_examples() as f64,
+            passes: state.passes(),
             stop: state.stop().unwrap_or(Stop::Other),
         };
         let weights = state.into_best_param().filter(|_| certificate.objective.is_finite());
         let too_soon =
             || Error::Unsupported("training ended before it had evaluated any weights".into());
         let weights = weights.ok_or_else(too_soon)?.to_vec();
+        check::weights(self.model().num_weights(), &weights)?;
         Ok(Trained {
             model: self.model().clone(),
             weights,
@@ -188,6 +188,6 @@ where
     pub fn train_with(&self, limits: impl FnOnce(TrainState) -> TrainState) -> Result<Trained<M>> {
         let risk = self.problem();
         let start = limits(default_limits(risk.lambda() > 0.0 || risk.is_non_negative()));
-        risk.trained_by(|| L::solve_regularized(self.clone(), start))
+        risk.trained(L::solve_regularized(self.clone(), start)?)
     }
 }
