@@ -172,3 +172,16 @@ fn a_false_claim_ends_a_run_of_lbfgs() -> Result<()> {
     assert_eq!(run(exact(), Sgd::new(), start)?.doubt(), None);
     Ok(())
 }
+
+#[test]
+fn a_trained_model_claims_no_gap_that_is_in_doubt() -> Result<()> {
+    for (claim, has_gap) in [(Exactness::Approximate, false), (Exactness::Bounded, true)] {
+        let (risk, options) = (careless(claim), structmin::task::TrainOptions::new());
+        let (weights, training) = structmin::task::minimize(&risk, &options, |_| {})?;
+        let by_name = structmin::Trained::new(chain_model(), weights, &training)?;
+        for trained in [by_name, careless(claim).train()?] {
+            assert_eq!(trained.certificate().gap().is_some(), has_gap, "{claim:?}");
+        }
+    }
+    Ok(())
+}

@@ -3,7 +3,9 @@
 use approx::assert_relative_eq;
 use argmin::core::State;
 use clarabel::algebra::CscMatrix;
-use clarabel::solver::{DefaultSettings, DefaultSolver, IPSolver, NonnegativeConeT, SolverStatus};
+use clarabel::solver::{
+    DefaultSettings, DefaultSolver, IPSolver, NonnegativeConeT, SecondOrderConeT, SolverStatus,
+};
 use proptest::prelude::*;
 use rand::Rng;
 use structmin::Parts;
@@ -26,10 +28,22 @@ pub fn hinge_optimum(risk: &ChainRisk, limits: &[Limit]) -> f64 {
 
 /// The same, where an output's lead over the truth has the `factor` of its task loss.
 pub fn rescaled_optimum(risk: &ChainRisk, limits: &[Limit], factor: fn(f64) -> f64) -> f64 {
+    conic_optimum(risk, limits, factor, 0.0)
+}
+
+/// The hinge's, plus `strength` times the length of each row of weights.
+pub fn group_lasso_optimum(risk: &ChainRisk, strength: f64) -> f64 {
+    conic_optimum(risk, &[], |_| 1.0, strength)
+}
+
+fn conic_optimum(risk: &ChainRisk, limits: &[Limit], factor: fn(f64) -> f64, strength: f64) -> f64 {
     let (n, mut rows, mut sides) = (risk.num_examples(), Vec::new(), Vec::new());
     let sizes = if risk.l1() > 0.0 { WEIGHTS } else { 0 };
+    let groups = if strength > 0.0 { WEIGHTS / LABELS } else { 0 };
     let unit = |index: usize, value: f64| {
-        (0..WEIGHTS + n + sizes).map(|k| if k == index { value } else { 0.0 }).collect::<Vec<_>>()
+        (0..WEIGHTS + n + sizes + groups)
+            .map(|k| if k == index { value } else { 0.0 })
+            .collect::<Vec<_>>()
     };
     for (index, example) in risk.examples().iter().enumerate() {
         let (oracle, truth) = (example.oracle(), example.truth());
@@ -60,10 +74,24 @@ pub fn rescaled_optimum(risk: &ChainRisk, limits: &[Limit], factor: fn(f64) -> f
         rows.push(row);
         sides.push(0.0);
     }
-    let square: Vec<_> = (0..WEIGHTS + n + sizes)
+    let mut cones = vec![NonnegativeConeT(rows.len())];
+    for group in 0..groups {
+        let members =
+            [WEIGHTS + n + sizes + group].into_iter().chain(group * LABELS..(group + 1) * LABELS);
+        rows.extend(members.map(|index| unit(index, -1.0)));
+        sides.extend([0.0; 1 + LABELS]);
+        cones.push(SecondOrderConeT(1 + LABELS));
+    }
+    let square: Vec<_> = (0..WEIGHTS + n + sizes + groups)
         .map(|k| unit(k, if k < WEIGHTS { risk.lambda() } else { 0.0 }))
         .collect();
-    let linear = [vec![0.0; WEIGHTS], vec![1.0 / n as f64; n], vec![risk.l1(); sizes]].concat();
+    let linear = [
+        vec![0.0; WEIGHTS],
+        vec![1.0 / n as f64; n],
+        vec![risk.l1(); sizes],
+        vec![strength; groups],
+    ]
+    .concat();
     let settings = DefaultSettings {
         verbose: false,
         tol_gap_abs: 1e-11,
@@ -71,7 +99,7 @@ pub fn rescaled_optimum(risk: &ChainRisk, limits: &[Limit], factor: fn(f64) -> f
         tol_feas: 1e-10,
         ..Default::default()
     };
-    let (square, cones) = (CscMatrix::from(&square), [NonnegativeConeT(rows.len())]);
+    let square = CscMatrix::from(&square);
     let mut solver =
         DefaultSolver::new(&square, &linear, &CscMatrix::from(&rows), &sides, &cones, settings)
             .unwrap();

@@ -7,7 +7,6 @@ use crate::file::fields::{amount, counter, packed};
 use crate::problem::{FiniteSum, Proximal, Regularized, Regularizer};
 use crate::solver::driver::{acceleration::Acceleration, driven};
 use crate::solver::run::conjugate;
-use crate::solver::run::evaluation::Tangent;
 use crate::solver::run::state::Iteration;
 use crate::solver::{Advice, Budget, Evaluation, Method, Minorant, Outline, TrainState};
 use crate::weights::sweep;
@@ -187,14 +186,11 @@ impl<P: FiniteSum, I: Method<P>> Method<Regularized<P>> for Alternation<I> {
         let (sum, regularizer) = (problem.problem(), problem.regularizer());
         let value = check::finite("the regulariser", regularizer.value(weights))?;
         // A method that needs no evaluations might evaluate a mean of its own iterates in place of v.
-        let mut tangent = Tangent::default();
-        let evaluation = match (self.inner.advice().needs_evaluation, self.inner.minorant()) {
-            (true, _) => self.inner.evaluate(sum, weights)?,
-            (false, Some(_)) => Evaluation::of(sum, weights)?,
-            (false, None) => tangent.evaluate(sum, weights)?,
+        let evaluation = match self.inner.advice().needs_evaluation {
+            true => self.inner.evaluate(sum, weights)?,
+            false => Evaluation::of(sum, weights)?,
         };
-        let plane = self.inner.minorant().or(tangent.minorant());
-        let plane = plane.filter(|_| sum.lambda() > 0.0 || sum.is_non_negative());
+        let plane = self.inner.minorant().filter(|_| sum.lambda() > 0.0 || sum.is_non_negative());
         let bound = plane.map(|plane| conjugate::bound(plane, sum, regularizer, weights));
         self.split.bound = bound.transpose()?;
         Ok(evaluation.plus(value))
