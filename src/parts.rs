@@ -54,11 +54,11 @@ impl Parts {
         self.entries.resize(len + other.entries.len(), (0, 0.0));
         let (mut kept, mut added) = (0, len);
         for place in 0..len.max(other.entries.len()) {
-            let (own, theirs) =
+            let (ours, theirs) =
                 (self.entries[..len].get(place).copied(), other.entries.get(place).copied());
-            if own != theirs {
-                if let Some(own) = own {
-                    self.entries[kept] = own;
+            if ours != theirs {
+                if let Some(ours) = ours {
+                    self.entries[kept] = ours;
                     kept += 1;
                 }
                 if let Some((index, value)) = theirs {

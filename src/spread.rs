@@ -77,15 +77,15 @@ impl Spread {
 /// This thread starts at once, and does not wait for the others to wake. It is not generic, so that
 /// rayon is compiled once.
 fn on_threads(threads: usize, first: &mut dyn FnMut(), drain: &(dyn Fn() + Sync)) {
-    let mut own_part = || {
+    let mut on_this_thread = || {
         first();
         drain();
     };
     if threads == 1 {
-        return own_part();
+        return on_this_thread();
     }
     rayon::in_place_scope(|scope| {
         (1..threads).for_each(|_| scope.spawn(|_| drain()));
-        own_part();
+        on_this_thread();
     });
 }

@@ -95,8 +95,8 @@ impl Cluster {
 
     /// A flag that all ranks raise at the same step, soon after any has raised its `own`. A run must
     /// be given this one, or the ranks would stop at different steps. It replaces an earlier one.
-    pub fn interrupt(&self, own: &Interrupt) -> Interrupt {
-        self.connection().interrupts.insert((own.clone(), Interrupt::new())).1.clone()
+    pub fn interrupt(&self, local: &Interrupt) -> Interrupt {
+        self.connection().interrupts.insert((local.clone(), Interrupt::new())).1.clone()
     }
 
     /// Replaces each of `values` by its sum over the ranks. It is collective.
@@ -138,12 +138,16 @@ impl Cluster {
         failure: Option<String>,
     ) -> Result<()> {
         if connection.failure.is_none() {
-            let is_raised = connection.interrupts.as_ref().is_some_and(|own| own.0.is_raised());
+            let is_raised = connection.interrupts.as_ref().is_some_and(|flags| flags.0.is_raised());
             let urgency = if failure.is_some() { self.size - self.rank } else { 0 };
             let mut news = [urgency as f64, is_raised.into(), purpose as f64, -(purpose as f64)];
             connection.bytes += size_of_val(&news) as u64;
             connection.link.reduce(&mut news, Reduction::Max);
-            connection.interrupts.iter().filter(|_| news[1] > 0.0).for_each(|own| own.1.raise());
+            connection
+                .interrupts
+                .iter()
+                .filter(|_| news[1] > 0.0)
+                .for_each(|flags| flags.1.raise());
             if news[0] > 0.0 {
                 let rank = self.size - news[0] as usize;
                 connection.failure =

@@ -13,7 +13,7 @@ use crate::{Result, check};
 pub struct Share {
     pub(crate) cluster: Cluster,
     /// This rank's examples, and those of all.
-    own: usize,
+    local: usize,
     all: usize,
     /// One more than an example, of any rank, whose oracle was caught out, or 0.
     pub(crate) beaten: Arc<AtomicUsize>,
@@ -26,7 +26,7 @@ impl Share {
         cluster.sum(&mut all)?;
         Ok(Self {
             cluster: cluster.clone(),
-            own: examples,
+            local: examples,
             all: all[0] as usize,
             beaten: Arc::default(),
         })
@@ -53,9 +53,9 @@ impl Communicator<'_> {
         self.0.map_or(1, |share| share.cluster.size())
     }
 
-    /// The examples of all ranks, where this one has `own`.
-    pub fn examples(self, own: usize) -> usize {
-        self.0.map_or(own, Share::num_examples)
+    /// The examples of all ranks, where this one has `local`.
+    pub fn examples(self, local: usize) -> usize {
+        self.0.map_or(local, Share::num_examples)
     }
 
     pub fn sum(self, values: &mut [f64]) -> Result<()> {
@@ -68,8 +68,8 @@ impl Communicator<'_> {
 
     /// Turns means over this rank's examples into those over all.
     pub fn mean(self, values: &mut [f64]) -> Result<()> {
-        let Some(Share { own, all, .. }) = self.0 else { return Ok(()) };
-        let fraction = *own as f64 / *all as f64;
+        let Some(Share { local, all, .. }) = self.0 else { return Ok(()) };
+        let fraction = *local as f64 / *all as f64;
         values.iter_mut().for_each(|value| *value *= fraction);
         self.sum(values)
     }
@@ -89,16 +89,16 @@ impl Communicator<'_> {
     /// The sum of `count` over the ranks before this one.
     pub fn before(self, count: usize) -> Result<usize> {
         let (rank, mut counts) =
-            (self.0.map_or(0, |own| own.cluster.rank()), vec![0.0; self.ranks()]);
+            (self.0.map_or(0, |share| share.cluster.rank()), vec![0.0; self.ranks()]);
         counts[rank] = count as f64;
         self.sum(&mut counts).map(|()| counts[..rank].iter().sum::<f64>() as usize)
     }
 
-    /// The `own` pairs of all ranks, in their order.
-    pub fn concatenate(self, own: Vec<[f64; 2]>) -> Result<Vec<[f64; 2]>> {
-        let (start, [len]) = (self.before(own.len())?, self.sums([own.len() as f64])?);
+    /// The `local` pairs of all ranks, in their order.
+    pub fn concatenate(self, local: Vec<[f64; 2]>) -> Result<Vec<[f64; 2]>> {
+        let (start, [len]) = (self.before(local.len())?, self.sums([local.len() as f64])?);
         let mut all = vec![[0.0; 2]; len as usize];
-        all[start..][..own.len()].copy_from_slice(&own);
+        all[start..][..local.len()].copy_from_slice(&local);
         self.sum(all.as_flattened_mut()).map(|()| all)
     }
 
@@ -125,14 +125,14 @@ impl Communicator<'_> {
     /// Turns this rank's mean loss into that of all examples.
     pub fn mean_loss(self, loss: LossValue) -> Result<LossValue> {
         let known = |part: Option<f64>| part.unwrap_or(f64::NAN);
-        let own = [
+        let local = [
             loss.value,
             loss.upper_bound,
             known(loss.hinge),
             known(loss.mean_violation),
             loss.capped,
         ];
-        let [value, upper_bound, hinge, mean_violation, capped] = self.means(own)?;
+        let [value, upper_bound, hinge, mean_violation, capped] = self.means(local)?;
         let [hinge, mean_violation] =
             [hinge, mean_violation].map(|part| (!part.is_nan()).then_some(part));
         Ok(LossValue { value, upper_bound, hinge, mean_violation, capped, ..loss })

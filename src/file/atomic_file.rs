@@ -30,11 +30,11 @@ impl Unfinished {
     }
 
     fn create(path: &Path) -> io::Result<(File, Self)> {
-        let (listed, own, mut list) = (path.to_owned(), path.to_owned(), Self::list());
+        let (listed, owned, mut list) = (path.to_owned(), path.to_owned(), Self::list());
         list.reserve(1);
         let file = File::create_new(path)?;
         list.push(listed);
-        Ok((file, Self(own)))
+        Ok((file, Self(owned)))
     }
 }
 
@@ -62,7 +62,7 @@ enum Destination {
     /// A plain file, or the place for one.
     Plain(PathBuf),
     /// The file that our standard output or error goes to.
-    Own(Handle),
+    Standard(Handle),
     /// A device, a pipe or an inherited descriptor, which must stay.
     Special,
 }
@@ -83,7 +83,7 @@ pub(super) fn write_with(
             staged.as_file().sync_all()?;
             replace(&target, staged)
         }
-        Destination::Own(mut stream) => fill(stream.as_file_mut()),
+        Destination::Standard(mut stream) => fill(stream.as_file_mut()),
         Destination::Special => fill(&mut File::options().append(true).open(path)?),
     };
     write().map_err(|error| Error::io(path.display(), error))
@@ -107,8 +107,8 @@ fn destination(path: &Path) -> io::Result<Destination> {
     }
     let streams = [Handle::stdout(), Handle::stderr()].into_iter().flatten();
     let file = Handle::from_path(path).ok();
-    if let Some(own) = streams.into_iter().find(|stream| Some(stream) == file.as_ref()) {
-        return Ok(Destination::Own(own));
+    if let Some(standard) = streams.into_iter().find(|stream| Some(stream) == file.as_ref()) {
+        return Ok(Destination::Standard(standard));
     }
     // A link stays a link, even one whose file is not there yet.
     let mut target = path.to_owned();

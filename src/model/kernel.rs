@@ -130,7 +130,7 @@ impl<X, K: Kernel<X> + Clone> StreamModel for KernelModel<X, K> {
         self.coefficients
             .iter_mut()
             .zip(&later.coefficients)
-            .for_each(|(own, other)| *own += factor * other);
+            .for_each(|(alpha, other)| *alpha += factor * other);
         Ok(())
     }
 }

@@ -22,8 +22,8 @@ impl AnyOutput {
 
     /// The output in its own type. Fails if it has another.
     pub fn get<Y: 'static>(&self) -> Result<&Y> {
-        let own = self.0.downcast_ref().or((self as &dyn Any).downcast_ref());
-        own.ok_or_else(|| Error::InvalidOutput("it comes from another kind of oracle".into()))
+        let output = self.0.downcast_ref().or((self as &dyn Any).downcast_ref());
+        output.ok_or_else(|| Error::InvalidOutput("it comes from another kind of oracle".into()))
     }
 }
 
@@ -234,11 +234,13 @@ impl<O: InferenceOracle<Output: Send + Sync + 'static>> InferenceOracle for Hidd
 
 impl<O: InferenceOracle<Output: Send + Sync + 'static>> TopKOracle for Hidden<O> {
     fn rank(&self, scores: &[f64], truth: Truth, ranking: &mut Ranking<AnyOutput>) -> Result<()> {
-        let search = |own: &mut Ranking<O::Output>| match self.searches.rank {
-            Some(rank) => rank(&self.oracle, scores, typed(truth)?, own),
-            None if own.remaining() > 1 => Err(lacks("top-K search", "l2 smoothing needs")),
+        let search = |typed_ranking: &mut Ranking<O::Output>| match self.searches.rank {
+            Some(rank) => rank(&self.oracle, scores, typed(truth)?, typed_ranking),
+            None if typed_ranking.remaining() > 1 => {
+                Err(lacks("top-K search", "l2 smoothing needs"))
+            }
             None => {
-                own.offer_sorted([self.oracle.max(scores, typed(truth)?)?]);
+                typed_ranking.offer_sorted([self.oracle.max(scores, typed(truth)?)?]);
                 Ok(())
             }
         };

@@ -94,15 +94,17 @@ where
     O: InferenceOracle,
 {
     Searches::<P> {
-        rank: Some(|own, scores, truth, ranking| Dynamic(&**own).rank(scores, truth, ranking)),
-        marginals: Some(|own, scores, truth, mu, means| {
-            Dynamic(&**own).marginals(scores, truth, mu, means)
+        rank: Some(|pointer, scores, truth, ranking| {
+            Dynamic(&**pointer).rank(scores, truth, ranking)
         }),
-        sample: Some(|own, scores, mu, count, seed| {
-            Dynamic(&**own).sample(scores, mu, count, seed)
+        marginals: Some(|pointer, scores, truth, mu, means| {
+            Dynamic(&**pointer).marginals(scores, truth, mu, means)
         }),
-        mean_square: Some(|own, scores, truth, gradient| {
-            Dynamic(&**own).mean_square(scores, truth, gradient)
+        sample: Some(|pointer, scores, mu, count, seed| {
+            Dynamic(&**pointer).sample(scores, mu, count, seed)
+        }),
+        mean_square: Some(|pointer, scores, truth, gradient| {
+            Dynamic(&**pointer).mean_square(scores, truth, gradient)
         }),
     }
     .needing::<O>()

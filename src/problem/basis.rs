@@ -50,7 +50,7 @@ impl Basis {
     pub fn aligned(losses: &ExampleLosses) -> Self {
         let width = losses.shape.shared.div_ceil(MAX_PLAIN_ROWS).clamp(1, losses.shape.width);
         // Items have a row of scores each, even if they have no features.
-        let has_no_items = |index| losses.design(index).is_ok_and(|own| own.num_items() == 0);
+        let has_no_items = |index| losses.design(index).is_ok_and(|design| design.num_items() == 0);
         let is_plain = losses.shape.features == 0 && (0..losses.len).all(has_no_items);
         Self { width: is_plain.then_some(width), ..Self::default() }
     }
@@ -61,8 +61,8 @@ impl Basis {
             return Ok(Self::aligned(losses));
         }
         let (places, stride) = (places(&rows, losses), items.div_ceil(SAMPLE_ITEMS));
-        let own_items = (0..losses.len).map(|index| Ok(losses.design(index)?.num_items()));
-        let mut seen = losses.communicator.before(own_items.sum::<Result<usize>>()?)?;
+        let local_items = (0..losses.len).map(|index| Ok(losses.design(index)?.num_items()));
+        let mut seen = losses.communicator.before(local_items.sum::<Result<usize>>()?)?;
         let mut sample = Array2::zeros((items.div_ceil(stride), rows.len()));
         for index in 0..losses.len {
             let design = losses.design(index)?;

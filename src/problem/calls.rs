@@ -38,9 +38,9 @@ impl OracleCalls {
 
     /// Those of all ranks.
     pub(crate) fn pool(self, communicator: Communicator) -> Result<Self> {
-        let own =
+        let local =
             [self.max, self.top_k, self.exp, self.other, self.capped].map(|count| count as f64);
-        let [max, top_k, exp, other, capped] = communicator.sums(own)?.map(|count| count as u64);
+        let [max, top_k, exp, other, capped] = communicator.sums(local)?.map(|count| count as u64);
         Ok(Self { max, top_k, exp, other, capped })
     }
 

@@ -152,7 +152,7 @@ impl Planes {
     pub(crate) fn split(&mut self, offset: impl Fn(usize, f64) -> f64) {
         let planes = (1..)
             .zip(&self.entries)
-            .map(|(end, own)| (offset(own.part(self.width), own.value), end));
+            .map(|(end, entry)| (offset(entry.part(self.width), entry.value), end));
         self.found.clear();
         self.found.extend(planes);
         self.is_additive = true;

@@ -22,7 +22,7 @@ pub(crate) struct ExampleLosses<'a> {
     pub bounds: &'a Bounds,
     pub l1: f64,
     /// That of the problem's own designs, and so of the gradients that a full pass keeps.
-    pub own_width: usize,
+    pub problem_width: usize,
     /// What stands in for the problem's own features.
     features: Option<Arc<Vec<SparseRows>>>,
 }
@@ -85,7 +85,7 @@ impl<'a> ExampleLosses<'a> {
             pattern,
             bounds: problem.bounds(),
             l1: check::non_negative("l1", problem.l1())?,
-            own_width: shape.width,
+            problem_width: shape.width,
             features: None,
         })
     }
@@ -101,7 +101,7 @@ impl<'a> ExampleLosses<'a> {
         }
         if let Some(width) = width {
             check::length("features", 0, self.shape.features)?;
-            check::index("weight in a row", width.wrapping_sub(1), self.own_width)?;
+            check::index("weight in a row", width.wrapping_sub(1), self.problem_width)?;
             self.shape.width = width;
         }
         Ok(Self { features, ..self })
@@ -145,7 +145,7 @@ impl<'a> ExampleLosses<'a> {
             return Ok(Design::identity(shared).with_width(width));
         };
         match steps.design(index) {
-            Ok(design) if design.shape() == (Shape { width: self.own_width, ..self.shape }) => {
+            Ok(design) if design.shape() == (Shape { width: self.problem_width, ..self.shape }) => {
                 Ok(design.with_width(width).with_pattern(self.pattern))
             }
             Ok(_) => Err(Error::InvalidInput(

@@ -88,7 +88,7 @@ impl PartGradient {
 
     /// Subtracts the whole gradient, not divided by n.
     pub fn subtract_from(&self, losses: &ExampleLosses, gradient: &mut [f64]) -> Result<()> {
-        let (width, len) = (losses.own_width, losses.len as f64);
+        let (width, len) = (losses.problem_width, losses.len as f64);
         let blocks = gradient.len().div_ceil(width);
         for (block, values) in self.blocks(width) {
             check::index("kept block", block, blocks)?;

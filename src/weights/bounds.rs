@@ -98,7 +98,7 @@ impl Bounds {
             limits: self
                 .limits
                 .iter()
-                .map(|&own| Limit { index: place(own.index), ..own })
+                .map(|&limit| Limit { index: place(limit.index), ..limit })
                 .collect(),
         }
     }

@@ -78,14 +78,14 @@ impl Split {
             }
         }
         self.starts.push([rows, values]);
-        self.uses.iter().for_each(|own| pattern.prefetch_span(own.row as usize));
+        self.uses.iter().for_each(|row_use| pattern.prefetch_span(row_use.row as usize));
     }
 
     /// Returns the number of places.
     fn list_places(&mut self, pattern: &Pattern, weights: *const f64) -> usize {
         let mut count = 0;
-        for (owner, own) in (0..).zip(&self.uses) {
-            let span = pattern.span(own.row as usize);
+        for (owner, row_use) in (0..).zip(&self.uses) {
+            let span = pattern.span(row_use.row as usize);
             prefetch(pattern.columns().as_ptr().wrapping_add(span.start));
             prefetch(weights.wrapping_add(pattern.listed_start() + span.start));
             let len = span.len().max(1).next_multiple_of(BLOCK);
@@ -124,22 +124,22 @@ impl Design<'_> {
             let (split, stride) = (split.get_or_insert_default(), self.shape().width);
             let (mut group, mut len) = ([P::default(); GROUP], GROUP);
             while len == GROUP {
-                let features = group.iter_mut().zip(&mut items).map(|(kept, (item, own))| {
-                    *kept = own;
+                let features = group.iter_mut().zip(&mut items).map(|(kept, (item, payload))| {
+                    *kept = payload;
                     self.item(item)
                 });
                 split.sort_features(features, pattern);
                 len = split.starts.len() - 1;
                 let count = split.list_places(pattern, weights);
-                for (item, &own) in group[..len].iter().enumerate() {
+                for (item, &payload) in group[..len].iter().enumerate() {
                     let (features, upcoming) =
                         (split.whole_rows(item), split.whole_rows(item + 1).indices);
-                    whole(target, own, Rows { stride, features, scales: None, upcoming });
+                    whole(target, payload, Rows { stride, features, scales: None, upcoming });
                 }
                 for &[place, owner] in &split.places[..count] {
-                    let (own, place) = (split.uses[owner as usize], place as usize);
+                    let (row_use, place) = (split.uses[owner as usize], place as usize);
                     let weight = [pattern.columns()[place].into(), pattern.listed_start() + place];
-                    listed(target, group[own.item as usize % GROUP], own, weight);
+                    listed(target, group[row_use.item as usize % GROUP], row_use, weight);
                 }
             }
         });

@@ -63,8 +63,9 @@ impl WeightMatrix {
     pub fn row(&self, row: usize) -> impl Iterator<Item = (usize, f64)> {
         let listing = self.pattern.as_ref().filter(|pattern| pattern.is_listed(row));
         let whole = if listing.is_some() { 0..0 } else { self.storage().whole_row(row) };
-        let entries =
-            whole.enumerate().chain(listing.into_iter().flat_map(move |own| own.listed(row)));
+        let entries = whole
+            .enumerate()
+            .chain(listing.into_iter().flat_map(move |pattern| pattern.listed(row)));
         entries.map(|(column, index)| (column, self.values[index])).filter(|entry| entry.1 != 0.0)
     }
 

@@ -41,8 +41,9 @@ impl Storage<'_> {
                     let weights = from.split_off_mut(..len).unwrap_or_default();
                     Piece { rows: first..end, start: place(first), weights }
                 };
-            let listed_place =
-                |row| self.listed_start() + self.pattern.map_or(0, |own| own.span(row).start);
+            let listed_place = |row| {
+                self.listed_start() + self.pattern.map_or(0, |pattern| pattern.span(row).start)
+            };
             Shard {
                 whole: piece(0..whole_rows, &mut whole, &|row| row * width),
                 shared: piece(features..usize::MAX, &mut shared, &|row| {
@@ -67,9 +68,10 @@ impl Shard<'_> {
         let Self { whole, shared, listed, selections: [current, next, others] } = self;
         let (stride, pattern) = (design.shape().width, design.storage().pattern);
         let scale = |row| scales.map_or(1.0, |scales| scales.of(row));
-        let own_scales = scales
+        let shard_scales = scales
             .map(|all| RowScales { group_of_row: &all.group_of_row[whole.rows.start..], ..all });
-        let mask = pattern.and_then(|own| own.mask().get(whole.start..)).unwrap_or_default();
+        let mask =
+            pattern.and_then(|pattern| pattern.mask().get(whole.start..)).unwrap_or_default();
         let select = |selection: &mut Selection, block: Option<usize>, rows: &Range<usize>| {
             let item = block.filter(|&block| block < design.num_items() && !rows.is_empty());
             selection.select(item.map(|item| design.item(item)).unwrap_or_default(), rows);
@@ -92,7 +94,7 @@ impl Shard<'_> {
             if !features.indices.is_empty() {
                 let (start, values) = nonzero_lines(values);
                 let (rows, mask) =
-                    (Rows { stride, features, scales: own_scales, upcoming }, mask.get(start..));
+                    (Rows { stride, features, scales: shard_scales, upcoming }, mask.get(start..));
                 Kernels::detect().scatter_masked(
                     &mut whole.weights[start..],
                     mask.unwrap_or_default(),

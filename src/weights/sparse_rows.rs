@@ -142,7 +142,7 @@ impl SparseRows {
             others.resize(features.indices.len(), (0, 0.0));
             features.for_each(|index, value| {
                 let (is_kept, (index, value)) =
-                    change(index, value).map_or((false, (0, 0.0)), |own| (true, own));
+                    change(index, value).map_or((false, (0, 0.0)), |entry| (true, entry));
                 (units[lens[0]], others[lens[1]]) = (index as u32, (index, value));
                 let is_unit = (value == 1.0) & (index < u32::MAX as usize);
                 lens = [lens[0] + usize::from(is_unit), lens[1] + usize::from(is_kept & !is_unit)];

@@ -72,7 +72,7 @@ impl Storage<'_> {
     pub fn is_complete(&self, row: usize) -> bool {
         let mask = self.pattern.map_or(&[][..], Pattern::mask);
         row < self.whole_rows()
-            && mask.get(self.whole_row(row)).is_none_or(|own| !own.contains(&0.0))
+            && mask.get(self.whole_row(row)).is_none_or(|of_row| !of_row.contains(&0.0))
     }
 
     /// Those of `dense`, which has whole rows, that are stored.

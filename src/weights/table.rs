@@ -169,7 +169,7 @@ impl<F: Real> Table<F> {
         columns.clone().for_each(|column| scores[column as usize] = 0.0);
         features.for_each(|row, value| {
             let ((whole, list), threshold) =
-                (self.row(row), thresholds.map_or(0.0, |own| own.of(row)));
+                (self.row(row), thresholds.map_or(0.0, |of_rows| of_rows.of(row)));
             let mut add = |column: u32, entry: F| {
                 scores[column as usize] += value * soft(entry.into(), threshold);
             };
@@ -207,7 +207,7 @@ impl<F: Real> Table<F> {
             let factor = value * scales.of(row);
             let changes = changes.iter().map(|&(column, change)| (column, factor * change));
             match pattern {
-                Some(pattern) => self.add(row, changes.filter(|own| pattern.has(row, own.0))),
+                Some(pattern) => self.add(row, changes.filter(|change| pattern.has(row, change.0))),
                 None => self.add(row, changes),
             }
         });

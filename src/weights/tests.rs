@@ -35,9 +35,9 @@ fn check(width: usize, has_pattern: bool, threshold: f64) {
             .push_row([1.0, 1.0, -0.5, 2.0, 1.0].map(|x| (random.random_range(0..FEATURES), x)))
             .unwrap();
     }
-    let (own, dense) =
+    let (with_holes, dense) =
         (pattern(shape), Design::sparse(&input, FEATURES, width, width + 1).unwrap());
-    let design = dense.with_pattern(has_pattern.then_some(&own));
+    let design = dense.with_pattern(has_pattern.then_some(&with_holes));
     let (storage, parts) = (design.storage(), design.num_parts());
     let mut draw = |len| Vec::from_iter((0..len).map(|_| random.random_range(-1.0..1.0)));
     let group_of_row = &Vec::from_iter((0..shape.num_rows()).map(|row| row as u8 % 2));

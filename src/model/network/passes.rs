@@ -68,13 +68,13 @@ impl Network {
 
     /// Writes the last layer's `outputs`, and then the shared parts out of `weights`.
     fn write_parts(&self, outputs: Option<&[f64]>, weights: &[f64], parts: &mut [f64]) {
-        let (own, shared) = parts.split_at_mut(parts.len() - self.plan.shared_parts);
+        let (of_items, shared) = parts.split_at_mut(parts.len() - self.plan.shared_parts);
         match outputs {
-            Some(outputs) => own
+            Some(outputs) => of_items
                 .iter_mut()
                 .zip(outputs)
                 .for_each(|(part, output)| *part = self.plan.output_scale * output),
-            None => own.fill(0.0),
+            None => of_items.fill(0.0),
         }
         shared.copy_from_slice(&weights[self.layer_weights..]);
     }
@@ -202,19 +202,20 @@ impl Differentiable for Network {
         self.check_lengths([weights.len(), gradient.len()], input, part_gradient.len())?;
         self.check_kept(activations, input)?;
         let (items, len) = (activations.items, self.output.len());
-        let (own, shared) = part_gradient.split_at(items * len);
+        let (of_items, shared) = part_gradient.split_at(items * len);
         gradient[self.layer_weights..]
             .iter_mut()
             .zip(shared)
             .for_each(|(sum, slope)| *sum += slope);
 
         let chosen = Vec::from_iter(
-            (0..items).filter(|item| own[item * len..][..len].iter().any(|&slope| slope != 0.0)),
+            (0..items)
+                .filter(|item| of_items[item * len..][..len].iter().any(|&slope| slope != 0.0)),
         );
         let first = self.layers.iter().position(|layer| matches!(layer, Layer::Affine(_)));
         let Some(first) = first.filter(|_| !chosen.is_empty()) else { return Ok(()) };
         let mut slopes = Vec::from_iter(
-            rows(own, items, &chosen).iter().map(|slope| self.plan.output_scale * slope),
+            rows(of_items, items, &chosen).iter().map(|slope| self.plan.output_scale * slope),
         );
         for (index, (layer, kept)) in
             self.layers.iter().zip(&activations.layers).enumerate().skip(first).rev()

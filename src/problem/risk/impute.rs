@@ -39,8 +39,8 @@ where
     ) -> Result<Imputation<O::Output>> {
         let impute = |index: usize| {
             let example = &self.data.examples[index];
-            let own = self.checked_scores(example, weights)?;
-            let scores = example.total_scores(&own);
+            let model_scores = self.checked_scores(example, weights)?;
+            let scores = example.total_scores(&model_scores);
             let best = example.oracle().truths().max(&scores, None)?;
             self.data.calls.count(OracleKind::Max, false);
             let Some(earlier) = earlier else { return Ok((best.output, None)) };
@@ -59,10 +59,10 @@ where
         let found: Vec<Result<_>> = parallel::map(0..self.data.examples.len(), impute);
         let (mut truths, mut changed, mut gain) = (Vec::new(), Vec::new(), 0.0);
         for (index, found) in found.into_iter().enumerate() {
-            let (truth, own_gain) = found.map_err(|error| error.in_example(index))?;
+            let (truth, example_gain) = found.map_err(|error| error.in_example(index))?;
             truths.push(truth);
-            changed.extend(own_gain.map(|_| index));
-            gain += own_gain.unwrap_or(0.0);
+            changed.extend(example_gain.map(|_| index));
+            gain += example_gain.unwrap_or(0.0);
         }
         let has_own_loss = |&&index: &&usize| self.data.examples[index].oracle().has_own_loss();
         let (count, new_losses) =

@@ -47,16 +47,22 @@ struct Data<M: ScoreModel, O: InferenceOracle> {
     beaten: AtomicUsize,
     /// The first example whose truth has a task loss against itself, and that loss. It is looked for
     /// once a loss has a margin.
-    own_loss: OnceLock<Option<(usize, f64)>>,
+    truth_loss: OnceLock<Option<(usize, f64)>>,
 }
 
 impl<M: ScoreModel, O: InferenceOracle> Data<M, O> {
     fn check_own_losses(&self) -> Result<()> {
-        let loss_of = |own: &Example<M::Input, O>| own.oracle().task_loss(own.truth(), own.truth());
-        let find = || {
-            self.examples.iter().map(loss_of).enumerate().find(|own| check_own_loss(own.1).is_err())
+        let loss_of = |example: &Example<M::Input, O>| {
+            example.oracle().task_loss(example.truth(), example.truth())
         };
-        self.own_loss.get_or_init(find).map_or(Ok(()), |(index, loss)| {
+        let find = || {
+            self.examples
+                .iter()
+                .map(loss_of)
+                .enumerate()
+                .find(|found| check_own_loss(found.1).is_err())
+        };
+        self.truth_loss.get_or_init(find).map_or(Ok(()), |(index, loss)| {
             check_own_loss(loss).map_err(|error| error.in_example(index))
         })
     }
@@ -106,7 +112,7 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
             has_designs,
             calls,
             beaten,
-            own_loss: OnceLock::new(),
+            truth_loss: OnceLock::new(),
         });
         if loss.has_margin() {
             data.check_own_losses()?;
@@ -222,7 +228,7 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
             self.data.beaten.fetch_min(index, Ordering::Relaxed);
             self.share
                 .iter()
-                .for_each(|own| _ = own.beaten.fetch_max(index + 1, Ordering::Relaxed));
+                .for_each(|share| _ = share.beaten.fetch_max(index + 1, Ordering::Relaxed));
         }
     }
 
@@ -391,8 +397,8 @@ where
             return self.loss(index, scores, buffer);
         }
         let example = self.example_at(index)?;
-        let own_scores = self.checked_scores(example, scores)?;
-        self.loss_in_scores(index, &own_scores, &mut vec![0.0; own_scores.len()])
+        let model_scores = self.checked_scores(example, scores)?;
+        self.loss_in_scores(index, &model_scores, &mut vec![0.0; model_scores.len()])
     }
 }
 

@@ -164,12 +164,12 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
         }
         let (example, model) = (self.example_at(index)?, &self.data.model);
         let (oracle, weight, right) = (example.oracle(), example.weight(), self.truth_at(index));
-        let own_scores;
+        let model_scores;
         let scores = if self.data.has_designs {
             design_scores
         } else {
-            own_scores = self.checked_scores(example, design_scores)?;
-            &own_scores
+            model_scores = self.checked_scores(example, design_scores)?;
+            &model_scores
         };
         let (mut scores, mut base) =
             (example.total_scores(scores), Cow::Borrowed(example.base_scores()));
@@ -181,7 +181,7 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
                 truth.add_to(base.to_mut(), -1.0)?;
                 truth.add_to(scores.to_mut(), -1.0)?;
                 // An edge of a cut may not fall below zero by that.
-                for (part, value) in truth.iter().filter(|own| own.1 != 0.0) {
+                for (part, value) in truth.iter().filter(|entry| entry.1 != 0.0) {
                     if scores[part].abs() < CANCELLATION * value.abs() {
                         scores.to_mut()[part] = 0.0;
                     }
@@ -202,7 +202,7 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
             if best.slack != 0.0 {
                 planes.set_upper_bound(weight * (best.upper_bound() - true_score))?;
             }
-            for Scored { output, .. } in outputs.into_iter().filter(|own| own.score > floor) {
+            for Scored { output, .. } in outputs.into_iter().filter(|scored| scored.score > floor) {
                 slope.clear();
                 oracle.parts(&output, slope);
                 slope.subtract(truth);

@@ -16,10 +16,10 @@ pub(super) fn migrate(mut run: &[u8], best_on_dev: &mut ByteBuf) -> Result<Vec<u
     // All weights of the run had the pattern of its dual solver.
     let listing = &Listing::of(&run[0]["inner"]["ascent"]["pattern"]);
     if let Ok(old) = rmpv::decode::read_value(&mut &best_on_dev[..]) {
-        let own =
+        let added =
             [("weights", listing.weights(&old["weights"])), ("pattern", listing.pattern.clone())];
         let kept = ["objective", "score", "idle", "last_seen"];
-        *best_on_dev = bytes_of(&record(&old, &kept, own)).into();
+        *best_on_dev = bytes_of(&record(&old, &kept, added)).into();
     }
     Ok(bytes_of(&Value::Array(vec![solver(&run[0], true), state(&run[1], &run[0], listing)])))
 }
@@ -36,7 +36,8 @@ impl Listing {
         let [rows, columns] = ["rows", "columns"].map(|name| items(&old[name]));
         let mut order = Vec::from_iter(0..rows.len().min(columns.len()));
         order.sort_by_key(|&place| (rows[place].as_u64(), columns[place].as_u64()));
-        let sorted = |list: &[Value]| Value::from_iter(order.iter().map(|&own| list[own].clone()));
+        let sorted =
+            |list: &[Value]| Value::from_iter(order.iter().map(|&place| list[place].clone()));
         let sizes = ["whole_rows", "width", "shared", "features"];
         let pattern = record(old, &sizes, [("rows", sorted(&rows)), ("columns", sorted(&columns))]);
         let [rows, width, shared, _] = sizes.map(|name| old[name].as_u64().unwrap_or(0) as usize);
@@ -83,7 +84,7 @@ fn state(old: &Value, solver: &Value, listing: &Listing) -> Value {
     // These weights, if there are any, have not been evaluated.
     let latest = &solver["outer"]["latest"];
     let found = ["best_cost", "last_best_iter", "lower_bound", "no_bound", "doubt", "passes"];
-    let own = [
+    let added = [
         ("param", listing.weights(&or(latest, old["param"].clone()))),
         ("cost", if latest.is_nil() { old["cost"].clone() } else { f64::INFINITY.into() }),
         ("best_param", listing.weights(&or(&old["best_param"], old["param"].clone()))),
@@ -91,7 +92,7 @@ fn state(old: &Value, solver: &Value, listing: &Listing) -> Value {
         ("pattern", listing.pattern.clone()),
         ("best_pattern", listing.pattern.clone()),
     ];
-    let results = record(old, &found, own);
+    let results = record(old, &found, added);
     // Starting again takes an evaluation, and should leave room for a step.
     let next_passes = old["next_passes"].as_f64().unwrap_or(0.0).max(3.0);
     let plan = [
@@ -148,18 +149,22 @@ fn solver(old: &Value, is_running: bool) -> Value {
         record(old, &[], [("settings", settings), control()])
     } else if has("lacks_bound") {
         let first_mu = if is_running { &old["schedule"]["mu"] } else { &old["first_mu"] };
-        let own = [
+        let added = [
             ("first_mu", first_mu.clone()),
             ("inner", solver(&old["inner"], is_running)),
             ("shift", 0.0.into()),
             ("knows_hinge", false.into()),
             ("needs_tangent", false.into()),
         ];
-        record(old, &[], [acceleration(), ("method", record(old, &["smoothing", "schedule"], own))])
+        record(
+            old,
+            &[],
+            [acceleration(), ("method", record(old, &["smoothing", "schedule"], added))],
+        )
     } else if has("outer") && has("inner") {
         record(old, &[], [acceleration(), ("inner", solver(&old["inner"], is_running))])
     } else if has("has_converged") && has("inner") {
-        let own = [
+        let kept = [
             "settings",
             "gamma",
             "steps",
@@ -169,12 +174,12 @@ fn solver(old: &Value, is_running: bool) -> Value {
             "warm_up",
             "gap",
         ];
-        record(old, &own, [("inner", solver(&old["inner"], false))])
+        record(old, &kept, [("inner", solver(&old["inner"], false))])
     } else if has("evaluated") && has("solver") {
-        let own = ["solver", "lambda", "iterations", "run", "evaluated", "tangent"];
+        let kept = ["solver", "lambda", "iterations", "run", "evaluated", "tangent"];
         record(
             old,
-            &own,
+            &kept,
             [("l1", or(&old["l1"], 0.0)), ("is_non_negative", or(&old["is_non_negative"], false))],
         )
     } else if old["steps"].is_map() {
@@ -190,9 +195,9 @@ fn dual(old: &Value, is_running: bool) -> Value {
         let (mut members, mut entries) = (Vec::new(), Vec::new());
         for member in items(&old["members"]) {
             entries.extend(items(&member["plane"]["slope"]));
-            let own =
+            let added =
                 [("offset", member["plane"]["offset"].clone()), ("end", entries.len().into())];
-            members.push(record(&member, &["mass", "idle"], own));
+            members.push(record(&member, &["mass", "idle"], added));
         }
         record(
             &old,
@@ -205,12 +210,12 @@ fn dual(old: &Value, is_running: bool) -> Value {
         )
     };
     let mixtures = Vec::from_iter(items(&old["ascent"]["mixtures"]).into_iter().map(mixture));
-    let own = [
+    let added = [
         ("seed", old["seed"].clone()),
         ("is_frank_wolfe", old["top_k"].is_nil().into()),
         ("is_warm", is_running.into()),
         ("mixtures", mixtures.into()),
         ("pattern", Listing::of(&old["ascent"]["pattern"]).pattern),
     ];
-    record(old, &[], [("top_k", or(&old["top_k"], 1)), ("ascent", record(old, &[], own))])
+    record(old, &[], [("top_k", or(&old["top_k"], 1)), ("ascent", record(old, &[], added))])
 }

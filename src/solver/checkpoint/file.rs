@@ -95,7 +95,7 @@ impl CheckpointFile {
             Self::unchecked(next)?;
             text += &format!(" on rank {} of {}", cluster.rank(), cluster.size());
         }
-        let file = Self::unchecked(ranks.as_ref().map_or(&path, |own| &own.current))?;
+        let file = Self::unchecked(ranks.as_ref().map_or(&path, |files| &files.current))?;
         Ok(Self { problem: text, ranks, ..file })
     }
 
@@ -187,11 +187,13 @@ impl CheckpointFile {
             notes: self.notes.clone(),
             moment: self.ranks.as_ref().map(|_| moment_of(state)),
         };
-        let written =
-            ENVELOPE.save(self.ranks.as_ref().map_or(&self.path, |own| &own.next), |mut out| {
+        let written = ENVELOPE.save(
+            self.ranks.as_ref().map_or(&self.path, |files| &files.next),
+            |mut out| {
                 rmp_serde::encode::write_named(&mut out, &header).map_err(io::Error::other)?;
                 rmp_serde::encode::write_named(&mut out, &(solver, state)).map_err(io::Error::other)
-            });
+            },
+        );
         match &self.ranks {
             Some(ranks) => ranks.commit(written),
             None => Ok(written),

@@ -57,14 +57,14 @@ impl RankFiles {
     /// Makes the current files those of the newest moment that all ranks have. It is collective.
     pub fn settle(&self) -> Result<()> {
         let moment = |path: &Path| CheckpointFile::header(path).and_then(|header| header.moment);
-        let own = [&self.next, &self.current].map(|path| moment(path).map_or(-1.0, f64::from));
-        let mut first = if self.cluster.rank() == 0 { own } else { [0.0; 2] };
+        let local = [&self.next, &self.current].map(|path| moment(path).map_or(-1.0, f64::from));
+        let mut first = if self.cluster.rank() == 0 { local } else { [0.0; 2] };
         self.cluster.sum(&mut first)?;
-        let lacks = |moment: f64| f64::from(moment < 0.0 || !own.contains(&moment));
+        let lacks = |moment: f64| f64::from(moment < 0.0 || !local.contains(&moment));
         let mut counts = [lacks(first[0]), lacks(first[1]), f64::from(self.current.exists())];
         self.cluster.sum(&mut counts)?;
         match (0..2).find(|&place| counts[place] == 0.0) {
-            Some(place) if own[0] == first[place] => self.promote(),
+            Some(place) if local[0] == first[place] => self.promote(),
             None if counts[2] > 0.0 => Err(Error::file(
                 self.current.display(),
                 "the ranks' checkpoints are not all of one moment: resume on as many ranks as before, each with its own file",

@@ -22,15 +22,15 @@ pub(crate) struct Agreement {
     most: usize,
     is_fixed: bool,
     /// The sums of one step's effect on itself, and of the square of another's effect on it.
-    own: f64,
-    across: f64,
+    self_effect: f64,
+    cross_squares: f64,
     probes: usize,
 }
 
 impl Agreement {
     pub fn new(fixed: Option<usize>, examples: usize) -> Self {
         let most = fixed.unwrap_or(for_examples(examples));
-        Self { most, is_fixed: fixed.is_some(), own: 0.0, across: 0.0, probes: 0 }
+        Self { most, is_fixed: fixed.is_some(), self_effect: 0.0, cross_squares: 0.0, probes: 0 }
     }
 
     /// Whether this batch, counted from 0, is to be [observed](Self::observe).
@@ -39,9 +39,9 @@ impl Agreement {
     }
 
     /// Takes in what a step did to its own gradient's gain, and what these `others` added to that.
-    pub fn observe(&mut self, own: f64, added: f64, others: usize) {
-        self.own += own;
-        self.across += added * added / others as f64;
+    pub fn observe(&mut self, self_effect: f64, added: f64, others: usize) {
+        self.self_effect += self_effect;
+        self.cross_squares += added * added / others as f64;
         self.probes += 1;
     }
 
@@ -49,7 +49,7 @@ impl Agreement {
         if self.is_fixed {
             return self.most;
         }
-        let cosine = (self.across * self.probes as f64).sqrt() / self.own;
+        let cosine = (self.cross_squares * self.probes as f64).sqrt() / self.self_effect;
         // A few probes may all have missed the pairs that agree.
         let fitting = (settings().agreement / cosine).min((MIN_SIZE * self.probes) as f64);
         (fitting as usize).max(MIN_SIZE).min(self.most)

@@ -132,8 +132,8 @@ impl RowSizes {
         [self.examples] = communicator.sums([self.examples])?;
         communicator.sum(&mut self.item_powers)?;
         let mut all = vec![[0.0; 4]; self.shape.num_rows()];
-        for (row, own) in self.sums.drain() {
-            all[row] = [own.gradients, own.squares, own.fourth_powers, own.item_squares];
+        for (row, sums) in self.sums.drain() {
+            all[row] = [sums.gradients, sums.squares, sums.fourth_powers, sums.item_squares];
         }
         communicator.sum(all.as_flattened_mut())?;
         for (row, [gradients, squares, fourth_powers, item_squares]) in all.into_iter().enumerate()

@@ -97,7 +97,7 @@ impl<'a> Outline<'a> {
 
     /// `bounds` are on the method's coordinates, which may not be those of the starting weights.
     pub(crate) fn bounds_of_start(&self) -> &Bounds {
-        let problem = self.finite_sum.filter(|own| Some(own.num_weights()) == self.num_weights);
+        let problem = self.finite_sum.filter(|sum| Some(sum.num_weights()) == self.num_weights);
         problem.map_or(&NO_BOUNDS, FiniteSum::bounds)
     }
 

@@ -52,7 +52,8 @@ impl Driver<'_> {
             && outline.l1 == 0.0;
         let tangent = self.method.minorant().filter(|plane| plane.slope.len() == iterate.len());
         let tangent = tangent.filter(|_| self.acceleration.has_secants && is_smooth);
-        self.memory.secants = tangent.map(|own| Secants::new(iterate, own.slope, outline.lambda));
+        self.memory.secants =
+            tangent.map(|plane| Secants::new(iterate, plane.slope, outline.lambda));
         self.memory.kappa = self.next_kappa();
     }
 
@@ -63,7 +64,8 @@ impl Driver<'_> {
         if evaluation.is_none() && self.evaluates() {
             evaluation = Some(self.evaluate()?);
         }
-        let has_overshot = evaluation.as_mut().map(|own| self.watch(own)).transpose()?;
+        let has_overshot =
+            evaluation.as_mut().map(|evaluation| self.watch(evaluation)).transpose()?;
         self.extrapolate(&previous, has_overshot);
         self.memory.spare = previous;
         match evaluation {

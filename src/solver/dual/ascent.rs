@@ -93,7 +93,7 @@ impl Ascent {
     pub(super) fn outline<'a>(&self, problem: &'a dyn FiniteSum) -> Outline<'a> {
         let mut outline = Outline::of(problem);
         outline.num_weights =
-            self.pattern.as_ref().map(|own| own.num_weights()).or(outline.num_weights);
+            self.pattern.as_ref().map(|pattern| pattern.num_weights()).or(outline.num_weights);
         if let (Some(geometry), Ok(losses)) = (&self.geometry, ExampleLosses::of(problem)) {
             outline.bounds = Cow::Owned(geometry.bounds(losses.storage(), losses.bounds));
         }
@@ -117,7 +117,8 @@ impl Ascent {
         check::length("weights", geometry.num_coordinates(&losses), weights.len())?;
         if !self.is_checked {
             geometry.check_fit(&losses)?;
-            let is_sound = self.iterate.as_ref().is_none_or(|own| own.is_sound(losses.shape));
+            let is_sound =
+                self.iterate.as_ref().is_none_or(|iterate| iterate.is_sound(losses.shape));
             let fits = |vector: &[f64]| vector.len() == geometry.num_coordinates(&losses);
             let has_slope = self.iterate.is_none() || fits(&self.slope.coordinates);
             check::saved(
@@ -286,9 +287,11 @@ impl Ascent {
     }
 
     pub(super) fn plane_offset(&self, losses: &ExampleLosses) -> Result<f64> {
-        let own = self.mixtures.iter().map(|own| own.mean_offset() - own.depth).sum::<f64>()
-            / losses.len as f64;
-        let ([offset], lambda) = (losses.communicator.means([own])?, self.parts().0.lambda);
+        let local_offset =
+            self.mixtures.iter().map(|mixture| mixture.mean_offset() - mixture.depth).sum::<f64>()
+                / losses.len as f64;
+        let ([offset], lambda) =
+            (losses.communicator.means([local_offset])?, self.parts().0.lambda);
         let depth = Penalty { lambda, l1: 0.0, bounds: losses.bounds }.of_norms(self.slope.rest);
         Ok(offset - depth - rounding(depth))
     }

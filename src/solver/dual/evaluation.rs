@@ -37,7 +37,7 @@ impl Ascent {
         let rest = iterate.unload(geometry, threshold);
         iterate.load(losses, geometry, |start, group, free| {
             match result.get(start..start + free.len()) {
-                Some(own) => free.copy_from_slice(own),
+                Some(averaged) => free.copy_from_slice(averaged),
                 None => free
                     .iter_mut()
                     .zip(&weights[start..])
@@ -51,8 +51,8 @@ impl Ascent {
         let bounds = geometry.bounds(losses.storage(), losses.bounds);
         bounds.clip(&mut coordinates);
         self.offset = Some(self.plane_offset(losses)?);
-        let own = penalty::norms(&coordinates);
-        let terms = Penalty::of(blocks.problem).terms([own[0] + rest[0], own[1] + rest[1]]);
+        let norms = penalty::norms(&coordinates);
+        let terms = Penalty::of(blocks.problem).terms([norms[0] + rest[0], norms[1] + rest[1]]);
         let scale = self.best_scale(losses, terms)?;
         let is_within = |limit: &Limit| {
             limit.clip(scale * coordinates[limit.index]) == scale * coordinates[limit.index]
@@ -65,7 +65,9 @@ impl Ascent {
         self.plan_calls(blocks, lead / objective);
         coordinates.iter_mut().for_each(|weight| *weight *= scale);
         let rotation = self.parts().0.rotation(losses.shape);
-        rotation.iter().for_each(|own| own.turn_back(&mut coordinates, losses.shape.width));
+        rotation
+            .iter()
+            .for_each(|rotation| rotation.turn_back(&mut coordinates, losses.shape.width));
         let (weights, pattern) = self.lay_out(losses, coordinates, scale);
         losses.communicator.check_same(&weights)?;
         Ok(Evaluation { weights: Some((weights.into(), pattern)), ..Evaluation::new(objective) })
@@ -74,7 +76,7 @@ impl Ascent {
     /// The factor on the weights that is best for the known planes.
     fn best_scale(&mut self, losses: &ExampleLosses, penalty: [f64; 2]) -> Result<f64> {
         let is_smooth =
-            losses.communicator.any(self.mixtures.iter().any(|own| own.curvature > 0.0))?;
+            losses.communicator.any(self.mixtures.iter().any(|mixture| mixture.curvature > 0.0))?;
         let (Some(geometry), Some(iterate), false) =
             (&self.geometry, &self.iterate, self.is_frank_wolfe || is_smooth)
         else {
@@ -111,7 +113,7 @@ impl Ascent {
         let (shared, is_frank_wolfe) =
             (iterate.shared(losses.shape, geometry, scale), self.is_frank_wolfe);
         let mut jobs =
-            Vec::from_iter(self.mixtures.iter_mut().map(|own| (own, Ok(Visit::default()))));
+            Vec::from_iter(self.mixtures.iter_mut().map(|mixture| (mixture, Ok(Visit::default()))));
         self.buffers.searches.run(&mut jobs, &|first, jobs| {
             scratch::with(&LANE, |lane| {
                 let lane = lane.get_or_insert_default();
@@ -137,8 +139,8 @@ impl Ascent {
         let mut sums = [0.0; 3];
         for (_, visit) in jobs {
             // The truth's plane may have been dropped, and one that ties with it rounded below zero.
-            sums = visit.map(|own| {
-                sweep::add(sums, [(own.loss + own.slack).max(0.0), own.gap, own.lead])
+            sums = visit.map(|visit| {
+                sweep::add(sums, [(visit.loss + visit.slack).max(0.0), visit.gap, visit.lead])
             })?;
         }
         losses.communicator.means(sums.map(|sum| sum / losses.len as f64))
@@ -181,15 +183,15 @@ impl Ascent {
                     weights.push(weight);
                 }
                 (None, Some(given)) if given.is_listed(row) => {
-                    let place = given.listed(row).find(|own| own.0 == column as usize);
+                    let place = given.listed(row).find(|entry| entry.0 == column as usize);
                     place.into_iter().for_each(|(_, index)| weights[index] = weight);
                 }
                 _ => weights[row * width + column as usize] = weight,
             };
-            match centred.next_if(|own| *own.0 == row) {
-                Some((_, own)) => (0..)
-                    .zip(own)
-                    .filter(|own| *own.1 != 0.0)
+            match centred.next_if(|next| *next.0 == row) {
+                Some((_, values)) => (0..)
+                    .zip(values)
+                    .filter(|entry| *entry.1 != 0.0)
                     .for_each(|(column, &weight)| set(column, weight)),
                 None => {
                     iterate.for_rest(row, threshold, |column, weight| set(column, scale * weight))

@@ -82,8 +82,8 @@ impl Geometry {
 
         let uses = settings().centred_uses.max(shape.width as f64).min(usage.items / 4.0);
         let needs_centre = |&row: &usize| {
-            let own = kappa * rows.typical_factor / rows.factor(row);
-            let is_loose = usage.counts[row] > 0.0 && own > settings().centred_kappa * lambda;
+            let row_kappa = kappa * rows.typical_factor / rows.factor(row);
+            let is_loose = usage.counts[row] > 0.0 && row_kappa > settings().centred_kappa * lambda;
             has_start || lambda == 0.0 || is_loose || usage.counts[row] >= uses
         };
         let row_of = |index| losses.storage().row_at(index / shape.width);
@@ -119,9 +119,13 @@ impl Geometry {
 
     fn set_aside_the_rest(&mut self, losses: &ExampleLosses) {
         let group = self.rows.factors.len() as u8;
-        let own = Vec::from_iter(self.centred.iter().map(|&row| self.rows.group_of_row[row]));
+        let centred_groups =
+            Vec::from_iter(self.centred.iter().map(|&row| self.rows.group_of_row[row]));
         self.rows.group_of_row[..losses.shape.features].fill(group);
-        self.centred.iter().zip(own).for_each(|(&row, group)| self.rows.group_of_row[row] = group);
+        self.centred
+            .iter()
+            .zip(centred_groups)
+            .for_each(|(&row, group)| self.rows.group_of_row[row] = group);
         self.rows.factors.push(f64::INFINITY);
         self.rows.is_bounded.push(false);
         self.softness.clear();
@@ -138,7 +142,7 @@ impl Geometry {
                 .basis
                 .rotation
                 .iter()
-                .flat_map(|own| &own.rows)
+                .flat_map(|rotation| &rotation.rows)
                 .all(|row| self.centred.binary_search(row).is_ok())
             && bounds.limits().is_sorted_by(|a, b| a.index < b.index)
             && (self.softness.is_empty()
@@ -160,8 +164,8 @@ impl Geometry {
     /// The place of a row among those.
     pub fn place(&self, shape: Shape, row: usize) -> usize {
         row.checked_sub(shape.features).map_or_else(
-            || self.centred.partition_point(|&own| own < row),
-            |own| self.centred.len() + own,
+            || self.centred.partition_point(|&other| other < row),
+            |shared_row| self.centred.len() + shared_row,
         )
     }
 
@@ -205,9 +209,12 @@ impl Geometry {
         let kappas =
             Vec::from_iter(self.rows.factors.iter().map(|&factor| kappa * relative(factor)));
         let convexities = || kappas.iter().map(|kappa| lambda + kappa);
-        let softness = Vec::from_iter(convexities().map(|own| (own * losses.len as f64).recip()));
-        self.thresholds =
-            convexities().map(|own| losses.l1 / own).filter(|_| losses.l1 > 0.0).collect();
+        let softness =
+            Vec::from_iter(convexities().map(|convexity| (convexity * losses.len as f64).recip()));
+        self.thresholds = convexities()
+            .map(|convexity| losses.l1 / convexity)
+            .filter(|_| losses.l1 > 0.0)
+            .collect();
         (self.lambda, self.kappas) = (lambda, kappas);
         // A problem that has grown differs only by rounding.
         let is_same = softness.len() == self.softness.len()
@@ -282,10 +289,10 @@ impl Geometry {
                 &mut squares,
             );
         }
-        let own = squares.iter().sum::<f64>() / (squares.len() * losses.len) as f64;
+        let local_dual = squares.iter().sum::<f64>() / (squares.len() * losses.len) as f64;
         // The ranks have shortened the dual's steps. Making up for all of that would leave the weights creeping.
-        let dual =
-            losses.communicator.means([own])?[0] * (losses.communicator.ranks() as f64).sqrt();
+        let dual = losses.communicator.means([local_dual])?[0]
+            * (losses.communicator.ranks() as f64).sqrt();
         let (ratio, most) = (dual / primal, settings().imbalance);
         if !ratio.is_finite() || (most.recip()..most).contains(&ratio) {
             return Ok(());

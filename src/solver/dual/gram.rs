@@ -65,20 +65,21 @@ impl ItemGram {
         uses.clear();
         let sums = crate::scratch::zeroed(sums, len);
         for item in 0..items {
-            let (own, mut square) = (&mut sums[item * (item + 1) / 2..][..=item], 0.0);
+            let (products, mut square) = (&mut sums[item * (item + 1) / 2..][..=item], 0.0);
             design.item(item).for_each(|row, value| {
                 let bucket = (row as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - bits);
                 let earlier = std::mem::replace(&mut last_uses[bucket as usize], uses.len() as u32);
                 let (factor, mut place) = (value * softness.of(row), earlier);
                 while let Some(other) = uses.get(place as usize) {
-                    own[other.item as usize] +=
+                    products[other.item as usize] +=
                         if other.row == row as u32 { factor * other.value } else { 0.0 };
                     place = other.earlier;
                 }
                 square += factor * value;
                 uses.push(Use { row: row as u32, item: item as u32, earlier, value });
             });
-            own[item] = (2.0 * own[item] + square) * (1.0 + items as f64 * f64::from(f32::EPSILON));
+            products[item] =
+                (2.0 * products[item] + square) * (1.0 + items as f64 * f64::from(f32::EPSILON));
         }
         let scale = sums.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
         Some(Self { triangle: sums.iter().map(|sum| (sum / scale) as f32).collect(), scale })

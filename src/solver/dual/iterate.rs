@@ -57,11 +57,11 @@ fn for_changes(
     mut visit: impl FnMut(u32, &[(u32, f64)]),
 ) {
     for run in mixture.support.chunk_by(|a, b| a.0 == b.0) {
-        let own = run
+        let of_block = run
             .iter()
             .map(|&(block, column)| (column, descent[block as usize * width + column as usize]));
         changes.clear();
-        changes.extend(own.filter(|change| change.1 != 0.0));
+        changes.extend(of_block.filter(|change| change.1 != 0.0));
         if !changes.is_empty() {
             visit(run[0].0, changes);
         }
@@ -98,9 +98,9 @@ fn for_total_slope(
     let (mut sums, mut touched) = (vec![0.0; losses.shape.features], Vec::new());
     for (column, items) in (0..).zip(columns) {
         let mut len = 0;
-        let features_of = |own: &(u32, u32, f64)| designs[own.0 as usize].item(own.1 as usize);
+        let features_of = |item: &(u32, u32, f64)| designs[item.0 as usize].item(item.1 as usize);
         for (place, (features, slope)) in
-            items.iter().map(|own| (features_of(own), own.2)).enumerate()
+            items.iter().map(|item| (features_of(item), item.2)).enumerate()
         {
             items.get(place + 8).iter().for_each(|coming| designs[coming.0 as usize].prefetch());
             items.get(place + 4).iter().for_each(|coming| features_of(coming).prefetch());
@@ -119,7 +119,7 @@ fn for_total_slope(
             }
         }
     }
-    let shared = shared.into_iter().enumerate().filter(|own| own.1 != 0.0);
+    let shared = shared.into_iter().enumerate().filter(|entry| entry.1 != 0.0);
     shared.for_each(|(place, sum)| {
         visit(losses.shape.features + place / width, (place % width) as u32, sum)
     });
@@ -135,11 +135,11 @@ fn for_slope_of_all(
     if losses.communicator.ranks() == 1 {
         return for_total_slope(losses, mixtures, visit);
     }
-    let (width, mut own) = (losses.shape.width, Vec::new());
+    let (width, mut local) = (losses.shape.width, Vec::new());
     for_total_slope(losses, mixtures, |row, column, sum| {
-        own.push([(row * width) as f64 + f64::from(column), sum])
+        local.push([(row * width) as f64 + f64::from(column), sum])
     })?;
-    let mut all = losses.communicator.concatenate(own)?;
+    let mut all = losses.communicator.concatenate(local)?;
     all.sort_by_key(|entry| entry[0] as u32);
     for run in all.chunk_by(|a, b| a[0] == b[0]) {
         let place = run[0][0] as usize;
@@ -157,9 +157,9 @@ impl Iterate {
     ) -> Result<Slope> {
         let Shape { features, width, .. } = losses.shape;
         let whole_rows = if width <= NARROW { features } else { geometry.leading_rows() };
-        slot.iter_mut().for_each(|own| on_table!(&mut own.rows, |table| table.clear()));
+        slot.iter_mut().for_each(|iterate| on_table!(&mut iterate.rows, |table| table.clear()));
         let rows = match slot.take() {
-            Some(own) => own.rows,
+            Some(iterate) => iterate.rows,
             None if geometry.is_single => Rows::Single(Table::new(features, width, whole_rows)?),
             None => Rows::Double(Table::new(features, width, whole_rows)?),
         };
@@ -301,7 +301,7 @@ impl Iterate {
     ) -> usize {
         let (Shape { features, width, .. }, thresholds) = (design.shape(), geometry.thresholds());
         let gather = |run: &[(u32, u32)]| {
-            let (block, columns) = (run[0].0 as usize, run.iter().map(|own| own.1));
+            let (block, columns) = (run[0].0 as usize, run.iter().map(|part| part.1));
             let out = &mut scores[block * width..];
             let Some(row) = design.shared_row(block as u32) else {
                 let (item, out) = (design.item(block), &mut out[..width]);

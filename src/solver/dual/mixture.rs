@@ -64,15 +64,17 @@ impl Mixture {
 
     /// Fails unless it is a mixture of planes over this design, as one from a damaged file may not be.
     pub fn check_fit(&mut self, design: &Design) -> Result<()> {
-        let (width, masses) = (design.shape().width, self.members.iter().map(|own| own.mass));
+        let (width, masses) = (design.shape().width, self.members.iter().map(|member| member.mass));
         let is_sound = match self.is_additive {
             true => {
                 design.num_items() == 1
-                    && (1..).zip(&self.members).all(|(k, own)| own.end == k && own.mass <= 1.0)
+                    && (1..)
+                        .zip(&self.members)
+                        .all(|(k, member)| member.end == k && member.mass <= 1.0)
             }
             false => (masses.sum::<f64>() - 1.0).abs() < MASS_ROUNDING,
         };
-        check::saved("a mixture", is_sound && self.members.is_sorted_by_key(|own| own.end))?;
+        check::saved("a mixture", is_sound && self.members.is_sorted_by_key(|member| member.end))?;
         let len = self.members.last().map_or(0, |last| last.end as usize);
         check::length("entries of the planes", len, self.entries.len())?;
         for entry in &self.entries {
@@ -115,7 +117,9 @@ impl Mixture {
     pub fn shift_scores(&self, scores: &mut [f64], width: usize) {
         for (place, member) in self.members.iter().enumerate().filter(|_| self.curvature > 0.0) {
             let factor = self.curvature * member.mass;
-            self.slope(place).iter().for_each(|own| scores[own.part(width)] -= factor * own.value);
+            self.slope(place)
+                .iter()
+                .for_each(|entry| scores[entry.part(width)] -= factor * entry.value);
         }
     }
 
@@ -135,7 +139,8 @@ impl Mixture {
     #[inline]
     pub fn push_heights(&self, scores: &[f64], width: usize, heights: &mut Vec<f64>) {
         for member in heights.len()..self.members.len() {
-            let rise = self.slope(member).iter().map(|own| own.value * scores[own.part(width)]);
+            let rise =
+                self.slope(member).iter().map(|entry| entry.value * scores[entry.part(width)]);
             heights.push(self.members[member].offset + rise.sum::<f64>());
         }
     }
@@ -183,17 +188,17 @@ impl Mixture {
         let mut products = std::mem::take(&mut self.products);
         let known = products.len();
         for member in (0..self.members.len()).filter(|&member| triangle(member) >= known) {
-            let (own, others) = (self.slope(member), (0..=member).map(|other| self.slope(other)));
+            let (slope, others) = (self.slope(member), (0..=member).map(|other| self.slope(other)));
             match &self.gram {
                 Some(_) => {
-                    scratch.push_products_of_items(design, softness, own, others, &mut products)
+                    scratch.push_products_of_items(design, softness, slope, others, &mut products)
                 }
-                None => scratch.push_products(design, softness, own, others, &mut products),
+                None => scratch.push_products(design, softness, slope, others, &mut products),
             }
             for (other, product) in
                 products[triangle(member)..].iter_mut().enumerate().filter(|_| self.curvature > 0.0)
             {
-                *product += self.curvature * dot(own, self.slope(other));
+                *product += self.curvature * dot(slope, self.slope(other));
             }
         }
         self.products = products;
@@ -215,10 +220,10 @@ impl Mixture {
         });
         let (mut start, mut len) = (0, 0);
         members.retain_mut(|member| {
-            let own = std::mem::replace(&mut start, member.end as usize)..member.end as usize;
+            let span = std::mem::replace(&mut start, member.end as usize)..member.end as usize;
             if is_kept(member) {
-                entries.copy_within(own.clone(), len);
-                len += own.len();
+                entries.copy_within(span.clone(), len);
+                len += span.len();
                 member.end = len as u32;
             }
             is_kept(member)
@@ -258,7 +263,9 @@ impl Mixture {
         scratch::with(&KEYS, |keys| {
             keys.clear();
             keys.extend(
-                self.entries.iter().map(|own| u64::from(own.block) << 32 | u64::from(own.column)),
+                self.entries
+                    .iter()
+                    .map(|entry| u64::from(entry.block) << 32 | u64::from(entry.column)),
             );
             keys.sort_unstable();
             keys.dedup();
@@ -281,16 +288,16 @@ impl Mixture {
         self.support
             .iter()
             .for_each(|&(block, column)| descent[block as usize * width + column as usize] = 0.0);
-        for (member, amount) in amounts.enumerate().filter(|own| own.1 != 0.0) {
+        for (member, amount) in amounts.enumerate().filter(|pair| pair.1 != 0.0) {
             self.slope(member)
                 .iter()
-                .for_each(|own| descent[own.part(width)] -= amount * own.value);
+                .for_each(|entry| descent[entry.part(width)] -= amount * entry.value);
         }
     }
 
     /// Σ mass·slope
     pub fn mean_slope(&self) -> Vec<Entry> {
-        let with_mass = self.members.iter().enumerate().filter(|own| own.1.mass > 0.0);
+        let with_mass = self.members.iter().enumerate().filter(|pair| pair.1.mass > 0.0);
         merged(with_mass.flat_map(|(place, member)| {
             self.slope(place)
                 .iter()
@@ -305,9 +312,9 @@ impl Mixture {
         for (place, member) in old.members.iter().enumerate() {
             match old.slope(place) {
                 [] if member.offset == 0.0 => self.push(0.0, &[], member.mass),
-                own => self.push(
+                old_slope => self.push(
                     member.offset + offset,
-                    &merged(own.iter().chain(slope).copied()),
+                    &merged(old_slope.iter().chain(slope).copied()),
                     member.mass,
                 ),
             }

@@ -83,31 +83,32 @@ impl Ascent {
         weights: &mut Vec<f64>,
         budget: &mut Budget,
     ) -> Result<()> {
-        let (problem, own) = (blocks.problem, ExampleLosses::of(blocks.problem)?);
-        let mut storage = own.storage();
+        let (problem, unrotated) = (blocks.problem, ExampleLosses::of(blocks.problem)?);
+        let mut storage = unrotated.storage();
         if let Some(pattern) = self.pattern.as_deref() {
-            check::saved("the pattern of weights", pattern.shape() == own.shape)?;
+            check::saved("the pattern of weights", pattern.shape() == unrotated.shape)?;
             storage.pattern = Some(pattern);
         }
-        self.order = Order::new(own.len, self.seed);
+        self.order = Order::new(unrotated.len, self.seed);
         let geometry = if self.is_frank_wolfe {
-            Geometry::uniform(&own)
+            Geometry::uniform(&unrotated)
         } else {
             let mut metric = if self.keeps_coordinates {
-                Metric::aligned(&own)
+                Metric::aligned(&unrotated)
             } else {
-                Metric::rotating(&own)?
+                Metric::rotating(&unrotated)?
             };
             let losses = metric.basis.losses(problem)?;
             let (mut sizes, mut loss, mut calls) = (RowSizes::new(losses.shape), 0.0, 0.0);
             let (mut planes, mut scores, share) =
-                (Planes::default(), Vec::new(), (own.len as f64).recip());
+                (Planes::default(), Vec::new(), (unrotated.len as f64).recip());
             let sample = self.order.shuffled().into_iter().take(TRIAL_EXAMPLES);
             budget.before_a_pass(|budget| {
                 for index in sample.take_while(|_| budget.try_spend(share)) {
                     let design = losses.design(index)?;
                     let zeros = scratch::zeroed(&mut scores, design.num_parts());
-                    own.design(index)?
+                    unrotated
+                        .design(index)?
                         .with_pattern(storage.pattern)
                         .add_scores(weights, None, zeros);
                     planes.ask(&design, 1, 0.0, false);
@@ -116,17 +117,17 @@ impl Ascent {
                     let (offset, slope) = planes.iter().next().unwrap_or_default();
                     let rise: f64 = slope
                         .iter()
-                        .map(|own| own.value * scores[own.part(design.shape().width)])
+                        .map(|entry| entry.value * scores[entry.part(design.shape().width)])
                         .sum();
                     (loss, calls) = (loss + offset + rise.max(0.0), calls + 1.0);
                     sizes.observe_slope(&design, slope);
                 }
                 Result::<()>::Ok(())
             })?;
-            budget.pool(own.communicator)?;
-            let [loss, calls] = own.communicator.sums([loss, calls])?;
+            budget.pool(unrotated.communicator)?;
+            let [loss, calls] = unrotated.communicator.sums([loss, calls])?;
             let has_start =
-                !self.is_warm && self.pattern.is_none() && !own.bounds.is_origin(weights);
+                !self.is_warm && self.pattern.is_none() && !unrotated.bounds.is_origin(weights);
             let mut geometry = Geometry::measured(
                 &losses,
                 (metric, problem.lambda()),
@@ -137,15 +138,18 @@ impl Ascent {
             geometry.is_single &= !self.keeps_coordinates;
             geometry
         };
-        let width = own.shape.width;
-        check::memory(geometry.num_coordinates(&own), COORDINATE_VECTORS)?;
+        let width = unrotated.shape.width;
+        check::memory(geometry.num_coordinates(&unrotated), COORDINATE_VECTORS)?;
         let mut coordinates = vec![0.0; geometry.centred.len() * width];
         for (&row, out) in geometry.centred.iter().zip(coordinates.chunks_mut(width)) {
             storage.for_row(row, |column, index| out[column] = weights[index]);
         }
         coordinates.extend_from_slice(&weights[storage.shared()]);
-        geometry.rotation(own.shape).iter().for_each(|own| own.turn(&mut coordinates, width));
-        geometry.bounds(own.storage(), own.bounds).clip(&mut coordinates);
+        geometry
+            .rotation(unrotated.shape)
+            .iter()
+            .for_each(|rotation| rotation.turn(&mut coordinates, width));
+        geometry.bounds(unrotated.storage(), unrotated.bounds).clip(&mut coordinates);
         (*weights, self.geometry, self.calls) = (coordinates, Some(geometry), 1);
         self.plan_calls(blocks, 1.0);
         Ok(())

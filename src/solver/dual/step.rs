@@ -33,7 +33,7 @@ impl Mixture {
                 break;
             }
             let (mut from, mut amount, mut best_rise) = (top, 0.0, 0.0);
-            for (k, &mass) in masses.iter().enumerate().filter(|own| *own.1 > 0.0) {
+            for (k, &mass) in masses.iter().enumerate().filter(|pair| *pair.1 > 0.0) {
                 let lead = heights[top] - heights[k];
                 let distance =
                     self.product(top, top) + self.product(k, k) - 2.0 * self.product(top, k);

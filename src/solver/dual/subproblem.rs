@@ -49,7 +49,7 @@ impl Ascent {
             {
                 *slope = kappa * center - (geometry.lambda + kappa) * free;
             }
-            while let Some((place, excess)) = excesses.next_if(|own| own.0 < places.end) {
+            while let Some((place, excess)) = excesses.next_if(|next| next.0 < places.end) {
                 slope[place] -= (geometry.lambda + kappa) * excess;
             }
             weights[start..]

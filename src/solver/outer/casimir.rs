@@ -134,10 +134,10 @@ impl<S, I> Casimir<S, I> {
 impl<P: Smoothable<S>, S, I: Method<P::Smoothed>> Method<P> for Smoothed<S, I> {
     /// OWL-QN brings an ℓ₁ term of its own.
     fn outline<'a>(&self, problem: &'a P) -> Outline<'a> {
-        let own = problem
+        let inner_l1 = problem
             .smoothed(&self.smoothing, 1.0)
             .map_or(0.0, |smoothed| self.inner.outline(&smoothed).l1);
-        Outline { l1: problem.l1().max(own), ..Outline::of(problem) }
+        Outline { l1: problem.l1().max(inner_l1), ..Outline::of(problem) }
     }
 
     fn start(&mut self, problem: &P, weights: &mut Vec<f64>, budget: &mut Budget) -> Result<()> {
@@ -179,10 +179,10 @@ impl<P: Smoothable<S>, S, I: Method<P::Smoothed>> Method<P> for Smoothed<S, I> {
         let smoothed = problem.smoothed(&self.smoothing, self.schedule.mu)?;
         let mut evaluation = self.inner.evaluate(&smoothed, weights)?;
         if self.needs_tangent {
-            let own = self.tangent.evaluate(&smoothed, weights)?;
+            let of_tangent = self.tangent.evaluate(&smoothed, weights)?;
             evaluation = Evaluation {
                 further_passes: 1.0,
-                ..own.with_l1(self.outline(problem).l1 - problem.l1(), weights)
+                ..of_tangent.with_l1(self.outline(problem).l1 - problem.l1(), weights)
             };
         }
         self.schedule.observe(evaluation.value, evaluation.smoothing_term);

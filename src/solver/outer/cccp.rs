@@ -176,8 +176,9 @@ where
             state.stall.count_evaluation();
         }
         let (now, convex) = (state.get_cost(), problem.with_truths(&next.truths));
-        let own_gap = bound.map(|bound| now + next.gain - bound);
-        self.has_converged = own_gap.is_some_and(|gap| gap.max(next.gain) <= self.tolerance * now);
+        let subproblem_gap = bound.map(|bound| now + next.gain - bound);
+        self.has_converged =
+            subproblem_gap.is_some_and(|gap| gap.max(next.gain) <= self.tolerance * now);
         if before - now < self.gap * now {
             self.gap = (self.gap / 2.0).max(self.tolerance * now / (now + next.gain));
         }
@@ -194,7 +195,7 @@ where
         self.truths = Some(next.truths);
 
         let mut report = vec![("changed", next.changed.len() as f64)];
-        report.extend(own_gap.map(|gap| ("subproblem_gap", gap)));
+        report.extend(subproblem_gap.map(|gap| ("subproblem_gap", gap)));
         Ok(state.report_on(wrapped, &report))
     }
 

@@ -145,7 +145,7 @@ impl Passes {
         let mut sizes = self.stepper.metric.begin_round(losses);
         let observe = |position, design: &Design, gradient: &[f64]| {
             let is_late = position + settings().measured_examples >= visits;
-            sizes.iter_mut().filter(|_| is_late).for_each(|own| own.observe(design, gradient));
+            sizes.iter_mut().filter(|_| is_late).for_each(|sizes| sizes.observe(design, gradient));
         };
         let steps = (descent, &self.control, &mut self.steps_taken);
         if !self.stepper.pass((losses, lambda), steps, (visits, budget), observe)? {

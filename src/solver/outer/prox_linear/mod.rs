@@ -181,8 +181,8 @@ impl<I> ProxLinear<I> {
         let (problem, has_start) = (unwrap_problem(wrapped)?, state.get_param().is_some());
         check_alone(problem)?;
         let start = state.begin(Some(problem.num_weights()))?;
-        let own = if has_start { None } else { problem.starting_weights()? };
-        let mut start = own.map_or(start, Into::into);
+        let default_start = if has_start { None } else { problem.starting_weights()? };
+        let mut start = default_start.map_or(start, Into::into);
         check::length("initial weights", problem.num_weights(), start.len())?;
         problem.bounds().clip(sweep::slice_mut(&mut start));
         if state.has_tolerance() {

@@ -57,7 +57,9 @@ impl Step {
         let Scene { losses, anchor, drift, kept } = scene;
         let design = losses.design(self.index)?;
         design.prefetch_all();
-        kept.and_then(|kept| kept.get(self.index)).iter().for_each(|own| prefetch_all(&own.values));
+        kept.and_then(|kept| kept.get(self.index))
+            .iter()
+            .for_each(|gradient| prefetch_all(&gradient.values));
         let scores = scratch::zeroed(&mut self.scores, design.num_parts());
         iterate.add_scores(&design, Some(drift), losses.l1, scores);
         self.loss = losses.loss(self.index, scores, &mut self.gradient)?.value;

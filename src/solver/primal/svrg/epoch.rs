@@ -46,7 +46,7 @@ impl Svrg {
                 )
             });
             let square: &Square =
-                &|index, design, own| sampling.square(index, design, &iterate.rows, own);
+                &|index, design, gradient| sampling.square(index, design, &iterate.rows, gradient);
             budget.spend((len * (1 + usize::from(kept.is_none()))) as f64 / losses.len as f64);
             batch.call(visits, (scene, iterate), is_weighted.then_some(square))?;
             batch.steps().iter().for_each(|step| stepper.runaway.observe(step.loss));
@@ -64,10 +64,10 @@ impl Svrg {
             {
                 descend(iterate, (losses, shards), std::slice::from_ref(first), share)?;
                 first.measure(scene, iterate)?;
-                let own = first.noise;
+                let self_effect = first.noise;
                 descend(iterate, (losses, shards), others, share)?;
                 first.measure(scene, iterate)?;
-                agreement.observe(own, first.noise - own, others.len());
+                agreement.observe(self_effect, first.noise - self_effect, others.len());
             } else {
                 descend(iterate, (losses, shards), batch.steps(), share)?;
             }
