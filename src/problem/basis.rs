@@ -56,7 +56,7 @@ impl Basis {
     }
 
     pub fn of(losses: &ExampleLosses, usage: &Usage) -> Result<Self> {
-        let (rows, items) = dense_rows(losses, usage)?;
+        let (rows, items) = rows_to_rotate(losses, usage)?;
         if rows.len() < 2 {
             return Ok(Self::aligned(losses));
         }
@@ -84,7 +84,7 @@ impl Basis {
         sample /= sample.fold(f64::MIN_POSITIVE, |largest, x: &f64| largest.max(x.abs()));
         let (before, rotation) =
             (log_volume(&sample), Rotation::fit(rows, sample.view(), MAX_RANK));
-        rotation.turn_items(&mut sample);
+        rotation.rotate_items(&mut sample);
         let is_useful = before - log_volume(&sample) > MIN_GAIN.ln();
         Ok(Self { rotation: is_useful.then_some(rotation), ..Self::default() })
     }
@@ -97,31 +97,31 @@ impl Basis {
         let losses = ExampleLosses::of(problem)?;
         if let (Some(rotation), None) = (&self.rotation, &self.features) {
             check::saved("a rotation", rotation.is_sound())?;
-            self.features = Some(Arc::new(rotated(&losses, rotation)?));
+            self.features = Some(Arc::new(rotated_features(&losses, rotation)?));
         }
         losses.with_basis(self.features.clone(), self.width)
     }
 
-    pub fn turn(&self, weights: &mut [f64], losses: &ExampleLosses) {
-        self.rotation.iter().for_each(|rotation| rotation.turn(weights, losses.shape.width));
+    pub fn rotate(&self, weights: &mut [f64], losses: &ExampleLosses) {
+        self.rotation.iter().for_each(|rotation| rotation.rotate(weights, losses.shape.width));
     }
 
     /// Copies `weights` only if there is a rotation.
-    pub fn turned<'w>(&self, weights: &'w [f64], losses: &ExampleLosses) -> Cow<'w, [f64]> {
+    pub fn rotated<'w>(&self, weights: &'w [f64], losses: &ExampleLosses) -> Cow<'w, [f64]> {
         let mut weights = Cow::Borrowed(weights);
         if self.rotation.is_some() {
-            self.turn(weights.to_mut(), losses);
+            self.rotate(weights.to_mut(), losses);
         }
         weights
     }
 
-    pub fn turn_back(&self, weights: &mut [f64], losses: &ExampleLosses) {
-        self.rotation.iter().for_each(|rotation| rotation.turn_back(weights, losses.shape.width));
+    pub fn rotate_back(&self, weights: &mut [f64], losses: &ExampleLosses) {
+        self.rotation.iter().for_each(|rotation| rotation.rotate_back(weights, losses.shape.width));
     }
 }
 
 /// The features that are worth rotating, and the number of items.
-fn dense_rows(losses: &ExampleLosses, usage: &Usage) -> Result<(Vec<usize>, usize)> {
+fn rows_to_rotate(losses: &ExampleLosses, usage: &Usage) -> Result<(Vec<usize>, usize)> {
     let items = usage.items;
     // ‖w‖₁ does not stay the same under a rotation.
     let candidates = if losses.l1 > 0.0 { 0 } else { losses.storage().whole_rows() };
@@ -164,7 +164,7 @@ fn write_item(
     design.item(item).for_each(|row, x| places[row].into_iter().for_each(|at| add(at as usize, x)));
 }
 
-fn rotated(losses: &ExampleLosses, rotation: &Rotation) -> Result<Vec<SparseRows>> {
+fn rotated_features(losses: &ExampleLosses, rotation: &Rotation) -> Result<Vec<SparseRows>> {
     rotation
         .rows
         .iter()
@@ -182,11 +182,11 @@ fn rotated(losses: &ExampleLosses, rotation: &Rotation) -> Result<Vec<SparseRows
         for (mut values, (design, item)) in block.rows_mut().into_iter().zip(items()) {
             write_item(design, item, &places, |place, x| values[place] += x);
         }
-        rotation.turn_items(&mut block);
-        let mut turned = block.rows().into_iter();
+        rotation.rotate_items(&mut block);
+        let mut rotated = block.rows().into_iter();
         let example = |design: &Design| {
             let mut rows = SparseRows::new();
-            for (item, values) in (0..design.num_items()).zip(&mut turned) {
+            for (item, values) in (0..design.num_items()).zip(&mut rotated) {
                 let least = ROUNDING * values.fold(0.0, |largest: f64, x| largest.max(x.abs()));
                 let others = design.item(item).iter().filter(|entry| places[entry.0].is_none());
                 let dense = rotation.rows.iter().copied().zip(values.iter().copied());

@@ -57,11 +57,11 @@ impl Rotation {
             for mut later in vectors.slice_mut(s![next + 1.., ..]).rows_mut() {
                 later.scaled_add(-later.dot(&normal), &normal);
             }
-            let mut turned = normal.clone();
+            let mut rotated = normal.clone();
             for (left, right) in left.rows().into_iter().zip(right.rows()).take(pivots.len()) {
-                turned.scaled_add(-right.dot(&normal), &left);
+                rotated.scaled_add(-right.dot(&normal), &left);
             }
-            left.row_mut(pivots.len()).assign(&turned);
+            left.row_mut(pivots.len()).assign(&rotated);
             right.row_mut(pivots.len()).assign(&normal);
             pivots.push(pivot);
         }
@@ -78,16 +78,16 @@ impl Rotation {
     }
 
     /// Rotates the values of some items, one in each row.
-    pub fn turn_items(&self, items: &mut Array2<f64>) {
+    pub fn rotate_items(&self, items: &mut Array2<f64>) {
         general_mat_mul(-1.0, &items.dot(&self.left), &self.right.t(), 1.0, items);
     }
 
     /// Takes weights, or a gradient, to the rotated features.
-    pub fn turn(&self, weights: &mut [f64], width: usize) {
+    pub fn rotate(&self, weights: &mut [f64], width: usize) {
         self.subtract(&self.right, &self.left, weights, width);
     }
 
-    pub fn turn_back(&self, weights: &mut [f64], width: usize) {
+    pub fn rotate_back(&self, weights: &mut [f64], width: usize) {
         self.subtract(&self.left, &self.right, weights, width);
     }
 
@@ -116,22 +116,22 @@ mod tests {
         for (items, rank) in [(200, 1), (200, 3), (200, 9), (2, 9), (1, 9)] {
             let sample = noise((items, 6), 1) + 1e3;
             let rotation = Rotation::fit(vec![0, 1, 2, 4, 5, 6], sample.view(), rank);
-            let (weights, mut turned_sample) = (noise((8, 2), 2), sample.clone());
-            let mut turned = weights.clone();
-            rotation.turn(turned.as_slice_mut().unwrap(), 2);
-            rotation.turn_items(&mut turned_sample);
+            let (weights, mut rotated_sample) = (noise((8, 2), 2), sample.clone());
+            let mut rotated = weights.clone();
+            rotation.rotate(rotated.as_slice_mut().unwrap(), 2);
+            rotation.rotate_items(&mut rotated_sample);
 
             let block = |weights: &Array2<f64>| weights.select(Axis(0), &rotation.rows);
             assert_abs_diff_eq!(
-                turned_sample.dot(&block(&turned)),
+                rotated_sample.dot(&block(&rotated)),
                 sample.dot(&block(&weights)),
                 epsilon = 1e-10
             );
-            assert_abs_diff_eq!(turned.pow2().sum(), weights.pow2().sum(), epsilon = 1e-13);
+            assert_abs_diff_eq!(rotated.pow2().sum(), weights.pow2().sum(), epsilon = 1e-13);
             let is_large = |column: &ndarray::ArrayView1<f64>| column.iter().any(|x| x.abs() > 3.0);
-            assert_eq!(turned_sample.columns().into_iter().filter(is_large).count(), 1);
-            rotation.turn_back(turned.as_slice_mut().unwrap(), 2);
-            assert_abs_diff_eq!(turned, weights, epsilon = 1e-14);
+            assert_eq!(rotated_sample.columns().into_iter().filter(is_large).count(), 1);
+            rotation.rotate_back(rotated.as_slice_mut().unwrap(), 2);
+            assert_abs_diff_eq!(rotated, weights, epsilon = 1e-14);
         }
     }
 }

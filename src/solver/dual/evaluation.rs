@@ -67,7 +67,7 @@ impl Ascent {
         let rotation = self.parts().0.rotation(losses.shape);
         rotation
             .iter()
-            .for_each(|rotation| rotation.turn_back(&mut coordinates, losses.shape.width));
+            .for_each(|rotation| rotation.rotate_back(&mut coordinates, losses.shape.width));
         let (weights, pattern) = self.lay_out(losses, coordinates, scale);
         losses.communicator.check_same(&weights)?;
         Ok(Evaluation { weights: Some((weights.into(), pattern)), ..Evaluation::new(objective) })

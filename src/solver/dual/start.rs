@@ -148,7 +148,7 @@ impl Ascent {
         geometry
             .rotation(unrotated.shape)
             .iter()
-            .for_each(|rotation| rotation.turn(&mut coordinates, width));
+            .for_each(|rotation| rotation.rotate(&mut coordinates, width));
         geometry.bounds(unrotated.storage(), unrotated.bounds).clip(&mut coordinates);
         (*weights, self.geometry, self.calls) = (coordinates, Some(geometry), 1);
         self.plan_calls(blocks, 1.0);

@@ -69,7 +69,7 @@ impl Svrg {
             (&self.stepper.iterate.rows, sweep::slice_mut(&mut self.tangent.gradient));
         let pulls = Vec::from_iter(rows.factors.iter().map(|&factor| pull(factor)));
         if pulls.iter().any(|&pull| pull != 0.0) {
-            let center = self.stepper.metric.basis.turned(center, losses);
+            let center = self.stepper.metric.basis.rotated(center, losses);
             rows.sweep(losses.storage(), drift, [&center], |drift, [center], group| {
                 *drift += pulls[group] * center;
                 []
@@ -106,7 +106,7 @@ impl<P: FiniteSum> Method<P> for Svrg {
         let known_step = self.control.fixed().or(self.settings.carried_step);
         let is_cold =
             known_step.is_none() && !self.settings.is_plain && losses.bounds.is_origin(weights);
-        self.stepper.metric.basis.turn(weights, &losses);
+        self.stepper.metric.basis.rotate(weights, &losses);
         let mut search =
             |budget: &mut _| self.stepper.first_step(&losses, weights, known_step, budget);
         self.control.start_at(if is_cold { budget.before_a_pass(search) } else { search(budget) }?);
@@ -120,7 +120,7 @@ impl<P: FiniteSum> Method<P> for Svrg {
         }
         self.control.pool(losses.communicator)?;
         budget.pool(losses.communicator)?;
-        self.stepper.metric.basis.turn_back(weights, &losses);
+        self.stepper.metric.basis.rotate_back(weights, &losses);
         Ok(())
     }
 
@@ -168,7 +168,7 @@ impl<P: FiniteSum> Method<P> for Svrg {
         // The steps begin at the weights, which hold the anchor until the epoch has ended.
         iterate.swap_with_slice(weights);
         for vector in [iterate, drift, weights] {
-            self.stepper.metric.basis.turn(vector, &losses);
+            self.stepper.metric.basis.rotate(vector, &losses);
         }
         self.shift_drift(&losses, |factor| -pull(factor), center);
         let probes = self
@@ -183,7 +183,7 @@ impl<P: FiniteSum> Method<P> for Svrg {
             self.stepper.iterate.write_average(drift, Domain::of(&losses), weights);
             merge(&losses, weights)?;
         }
-        self.stepper.metric.basis.turn_back(weights, &losses);
+        self.stepper.metric.basis.rotate_back(weights, &losses);
         // Otherwise an evaluation replaces the tangent before anyone reads it.
         if self.settings.is_plain {
             self.shift_drift(&losses, pull, center);
