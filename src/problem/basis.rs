@@ -124,7 +124,7 @@ impl Basis {
 fn rows_to_rotate(losses: &ExampleLosses, usage: &Usage) -> Result<(Vec<usize>, usize)> {
     let items = usage.items;
     // ‖w‖₁ does not stay the same under a rotation.
-    let candidates = if losses.l1 > 0.0 { 0 } else { losses.storage().whole_rows() };
+    let candidates = if losses.l1 > 0.0 { 0 } else { losses.storage().dense_rows() };
     let mut rows = Vec::from_iter((0..candidates).filter(|&row| {
         usage.counts[row] >= (DENSE_SHARE * items).max(1.0) && usage.squares[row].is_normal()
     }));
@@ -168,7 +168,7 @@ fn rotated_features(losses: &ExampleLosses, rotation: &Rotation) -> Result<Vec<S
     rotation
         .rows
         .iter()
-        .try_for_each(|&row| check::index("rotated row", row, losses.storage().whole_rows()))?;
+        .try_for_each(|&row| check::index("rotated row", row, losses.storage().dense_rows()))?;
     let places = places(&rotation.rows, losses);
     let designs = (0..losses.len).map(|index| losses.design(index)).collect::<Result<Vec<_>>>()?;
     let items: usize = designs.iter().map(Design::num_items).sum();

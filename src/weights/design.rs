@@ -166,7 +166,7 @@ impl<'a> Design<'a> {
         let (Shape { features, width, .. }, kernels) = (self.shape, Kernels::detect());
         let (item_scores, shared_scores) = scores.split_at_mut(self.num_item_parts());
         if let Some(pattern) = self.pattern {
-            self.gather_listed((pattern, weights), scales, item_scores);
+            self.gather_sparse((pattern, weights), scales, item_scores);
         } else {
             for (item, out) in item_scores.chunks_exact_mut(width).enumerate() {
                 kernels.gather(weights, self.rows(item, item + 1, scales), out);
@@ -184,14 +184,14 @@ impl<'a> Design<'a> {
         let (Shape { features, width, .. }, kernels) = (self.shape, Kernels::detect());
         let (item_scores, shared_scores) = scores.split_at_mut(self.num_items() * width);
         if let Some(pattern) = self.pattern {
-            self.gather_listed_blend(pattern, blend, item_scores);
+            self.gather_sparse_blend(pattern, blend, item_scores);
         } else {
             for (item, out) in item_scores.chunks_exact_mut(width).enumerate() {
                 kernels.gather_blend(blend, self.rows(item, item + 1, None), out);
             }
         }
         for (row, out) in (features..).zip(shared_scores.chunks_mut(width)) {
-            let (places, numbers) = (self.storage().whole_row(row), blend.of_row(row));
+            let (places, numbers) = (self.storage().dense_row(row), blend.of_row(row));
             out.iter_mut().zip(places).for_each(|(out, index)| *out += blend.at(index, numbers));
         }
     }

@@ -24,22 +24,22 @@ impl WeightMatrix {
             write_row(row, &mut entries);
             entries.drain(..).len()
         }));
-        let whole_rows = pattern::whole_rows(shape.width, lengths.iter().copied())
+        let dense_rows = pattern::dense_rows(shape.width, lengths.iter().copied())
             .max((SMALL / shape.width).min(shape.features));
-        let listed = &lengths[whole_rows..];
-        let len = whole_rows * shape.width + shape.shared + listed.iter().sum::<usize>();
+        let sparse = &lengths[dense_rows..];
+        let len = dense_rows * shape.width + shape.shared + sparse.iter().sum::<usize>();
         check::memory(len, 1)?;
-        let pattern = (!listed.is_empty()).then(|| Pattern::new(shape, whole_rows));
+        let pattern = (!sparse.is_empty()).then(|| Pattern::new(shape, dense_rows));
         let mut matrix = Self { shape, pattern, values: kernels::zeros(len) };
         for row in 0..shape.num_rows() {
             write_row(row, &mut entries);
             for (column, value) in entries.drain(..) {
                 let index = match &mut matrix.pattern {
-                    Some(pattern) if pattern.is_listed(row) => {
+                    Some(pattern) if pattern.is_sparse(row) => {
                         pattern.push(row, column);
                         pattern.num_weights() - 1
                     }
-                    _ => matrix.storage().whole_row(row).start + column,
+                    _ => matrix.storage().dense_row(row).start + column,
                 };
                 matrix.values[index] = value;
             }
@@ -61,11 +61,11 @@ impl WeightMatrix {
 
     /// The weights of `row` that are not zero, by column.
     pub fn row(&self, row: usize) -> impl Iterator<Item = (usize, f64)> {
-        let listing = self.pattern.as_ref().filter(|pattern| pattern.is_listed(row));
-        let whole = if listing.is_some() { 0..0 } else { self.storage().whole_row(row) };
-        let entries = whole
+        let sparse_pattern = self.pattern.as_ref().filter(|pattern| pattern.is_sparse(row));
+        let dense = if sparse_pattern.is_some() { 0..0 } else { self.storage().dense_row(row) };
+        let entries = dense
             .enumerate()
-            .chain(listing.into_iter().flat_map(move |pattern| pattern.listed(row)));
+            .chain(sparse_pattern.into_iter().flat_map(move |pattern| pattern.sparse_row(row)));
         entries.map(|(column, index)| (column, self.values[index])).filter(|entry| entry.1 != 0.0)
     }
 

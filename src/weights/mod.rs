@@ -3,7 +3,6 @@
 pub(crate) mod bounds;
 pub(crate) mod design;
 pub(crate) mod kernels;
-mod listed;
 pub(crate) mod matrix;
 pub(crate) mod pattern;
 pub(crate) mod penalty;
@@ -12,6 +11,7 @@ pub(crate) mod rotation;
 pub(crate) mod shape;
 pub(crate) mod shard;
 pub(crate) mod sparse_rows;
+mod sparse_weights;
 pub(crate) mod storage;
 pub(crate) mod sweep;
 pub(crate) mod table;

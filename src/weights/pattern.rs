@@ -18,24 +18,24 @@ use crate::{Error, Result, check};
 pub(crate) const MAX_WIDTH: usize = 1 << 16;
 
 /// A row with this share of its columns is read faster whole than by a list.
-const WHOLE_SHARE: f64 = 0.15;
+const DENSE_SHARE: f64 = 0.15;
 
 /// How many of the first rows are best kept whole, if they have these `lengths`. The most frequent
 /// features come first, and have the most columns.
-pub(crate) fn whole_rows(width: usize, lengths: impl Iterator<Item = usize>) -> usize {
+pub(crate) fn dense_rows(width: usize, lengths: impl Iterator<Item = usize>) -> usize {
     let (mut gain, mut best) = (0.0, (0.0, 0));
     for (rows, len) in (1..).zip(lengths) {
-        gain += len as f64 - WHOLE_SHARE * width as f64;
+        gain += len as f64 - DENSE_SHARE * width as f64;
         best = if gain > best.0 { (gain, rows) } else { best };
     }
     best.1
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(try_from = "Listing", into = "Listing")]
+#[serde(try_from = "SavedPattern", into = "SavedPattern")]
 pub(crate) struct Pattern {
     shape: Shape,
-    whole_rows: usize,
+    dense_rows: usize,
     /// 0 at each hole of the whole rows and 1 elsewhere, or empty if there is none.
     mask: Vec<f64>,
     /// Where each further row starts among the columns, up to the last that has any.
@@ -45,35 +45,36 @@ pub(crate) struct Pattern {
 
 /// A pattern without holes, as it is saved: with the row and the column of each listed weight.
 #[derive(Serialize, Deserialize)]
-struct Listing {
+struct SavedPattern {
     features: usize,
     width: usize,
     shared: usize,
-    whole_rows: usize,
+    #[serde(rename = "whole_rows")]
+    dense_rows: usize,
     rows: Vec<u32>,
     columns: Vec<u16>,
 }
 
-impl From<Pattern> for Listing {
+impl From<Pattern> for SavedPattern {
     fn from(pattern: Pattern) -> Self {
-        let Pattern { shape: Shape { features, width, shared }, whole_rows, .. } = pattern;
+        let Pattern { shape: Shape { features, width, shared }, dense_rows, .. } = pattern;
         let rows = pattern.rows_from(0).map(|row| row as u32).collect();
-        Self { features, width, shared, whole_rows, rows, columns: pattern.columns }
+        Self { features, width, shared, dense_rows, rows, columns: pattern.columns }
     }
 }
 
-impl TryFrom<Listing> for Pattern {
+impl TryFrom<SavedPattern> for Pattern {
     type Error = Error;
 
-    fn try_from(saved: Listing) -> Result<Self> {
-        let Listing { features, width, shared, whole_rows, rows, columns } = saved;
+    fn try_from(saved: SavedPattern) -> Result<Self> {
+        let SavedPattern { features, width, shared, dense_rows, rows, columns } = saved;
         let pairs =
             || rows.iter().zip(&columns).map(|(&row, &column)| (row as usize, column.into()));
-        let fits = |(row, column)| (whole_rows..features).contains(&row) && column < width;
+        let fits = |(row, column)| (dense_rows..features).contains(&row) && column < width;
         let is_sound = pairs().all(fits) && pairs().is_sorted_by(|a, b| a < b);
-        check::saved("a pattern", is_sound && whole_rows <= features && width <= MAX_WIDTH)?;
+        check::saved("a pattern", is_sound && dense_rows <= features && width <= MAX_WIDTH)?;
         check::memory(features, 1)?;
-        let mut pattern = Self::new(Shape::new(features, width, shared)?, whole_rows);
+        let mut pattern = Self::new(Shape::new(features, width, shared)?, dense_rows);
         pairs().for_each(|(row, column)| pattern.push(row, column));
         Ok(pattern)
     }
@@ -81,21 +82,21 @@ impl TryFrom<Listing> for Pattern {
 
 impl Pattern {
     /// With no listed weight yet.
-    pub fn new(shape: Shape, whole_rows: usize) -> Self {
-        assert!(shape.width <= MAX_WIDTH && whole_rows <= shape.features);
-        Self { shape, whole_rows, mask: Vec::new(), starts: Vec::new(), columns: Vec::new() }
+    pub fn new(shape: Shape, dense_rows: usize) -> Self {
+        assert!(shape.width <= MAX_WIDTH && dense_rows <= shape.features);
+        Self { shape, dense_rows, mask: Vec::new(), starts: Vec::new(), columns: Vec::new() }
     }
 
     /// Lists a weight that comes after all others, by its row and then its column.
     #[inline]
     pub fn push(&mut self, row: usize, column: usize) {
-        self.starts.resize(row + 1 - self.whole_rows, self.columns.len() as u32);
+        self.starts.resize(row + 1 - self.dense_rows, self.columns.len() as u32);
         self.columns.push(column as u16);
     }
 
     /// Makes holes of the weights in whole rows for which `has` fails.
     pub fn with_holes(self, has: impl Fn(usize, usize) -> bool) -> Self {
-        let (width, places) = (self.shape.width, 0..self.whole_rows * self.shape.width);
+        let (width, places) = (self.shape.width, 0..self.dense_rows * self.shape.width);
         let mask = Vec::from_iter(places.map(|at| f64::from(has(at / width, at % width))));
         Self { mask: if mask.contains(&0.0) { mask } else { Vec::new() }, ..self }
     }
@@ -109,17 +110,17 @@ impl Pattern {
         self.shape
     }
 
-    pub fn whole_rows(&self) -> usize {
-        self.whole_rows
+    pub fn dense_rows(&self) -> usize {
+        self.dense_rows
     }
 
     /// The place of the first listed weight.
-    pub fn listed_start(&self) -> usize {
-        self.whole_rows * self.shape.width + self.shape.shared
+    pub fn sparse_start(&self) -> usize {
+        self.dense_rows * self.shape.width + self.shape.shared
     }
 
     pub fn num_weights(&self) -> usize {
-        self.listed_start() + self.columns.len()
+        self.sparse_start() + self.columns.len()
     }
 
     /// The column of each listed weight.
@@ -135,12 +136,12 @@ impl Pattern {
             while self.starts.get(next).is_some_and(|&start| start as usize <= place) {
                 next += 1;
             }
-            self.whole_rows + next - 1
+            self.dense_rows + next - 1
         })
     }
 
-    pub fn is_listed(&self, row: usize) -> bool {
-        (self.whole_rows..self.shape.features).contains(&row)
+    pub fn is_sparse(&self, row: usize) -> bool {
+        (self.dense_rows..self.shape.features).contains(&row)
     }
 
     /// Where a row that is not whole lies among the listed weights.
@@ -148,23 +149,23 @@ impl Pattern {
     pub fn span(&self, row: usize) -> Range<usize> {
         let start =
             |place| self.starts.get(place).map_or(self.columns.len(), |&at: &u32| at as usize);
-        start(row - self.whole_rows)..start(row - self.whole_rows + 1)
+        start(row - self.dense_rows)..start(row - self.dense_rows + 1)
     }
 
     /// The column and the place of each weight of such a row.
     #[inline]
-    pub fn listed(&self, row: usize) -> impl Iterator<Item = (usize, usize)> {
-        self.span(row).map(|place| (self.columns[place].into(), self.listed_start() + place))
+    pub fn sparse_row(&self, row: usize) -> impl Iterator<Item = (usize, usize)> {
+        self.span(row).map(|place| (self.columns[place].into(), self.sparse_start() + place))
     }
 
     #[inline]
     pub(super) fn prefetch_span(&self, row: usize) {
-        prefetch(self.starts.as_ptr().wrapping_add(row.saturating_sub(self.whole_rows)));
+        prefetch(self.starts.as_ptr().wrapping_add(row.saturating_sub(self.dense_rows)));
     }
 
     #[inline]
     pub fn has(&self, row: usize, column: u32) -> bool {
-        match self.is_listed(row) {
+        match self.is_sparse(row) {
             true => self.columns[self.span(row)].binary_search(&(column as u16)).is_ok(),
             false => self.mask.get(row * self.shape.width + column as usize) != Some(&0.0),
         }

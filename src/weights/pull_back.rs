@@ -28,12 +28,12 @@ impl Design<'_> {
         let (mut runs, items) = (runs.peekable(), self.num_items());
         if let Some(pattern) = self.storage().pattern {
             let of_items = std::iter::from_fn(|| runs.next_if(|run| run.0 < items));
-            self.scatter_listed(pattern, of_items, scales, weights);
+            self.scatter_sparse(pattern, of_items, scales, weights);
         }
         while let Some((block, start, values)) = runs.next() {
             if let Some(row) = self.shared_row(block as u32) {
                 let scale = scales.map_or(1.0, |scales| scales.of(row));
-                add_scaled(&mut weights[self.storage().whole_row(row)][start..], scale, values);
+                add_scaled(&mut weights[self.storage().dense_row(row)][start..], scale, values);
             } else {
                 let rows = self.rows(block, runs.peek().map_or(usize::MAX, |next| next.0), scales);
                 Kernels::detect().scatter(&mut weights[start..], rows, values);
@@ -47,7 +47,7 @@ impl Design<'_> {
         for &row in (0..self.num_items()).flat_map(|item| self.item(item).indices) {
             storage.for_row(row as usize, |_, index| weights[index] = 0.0);
         }
-        weights[storage.whole_rows() * storage.shape.width..storage.listed_start()].fill(0.0);
+        weights[storage.dense_rows() * storage.shape.width..storage.sparse_start()].fill(0.0);
     }
 
     /// Cuts a vector of parts into blocks of one width, and skips those that are all zero.

@@ -15,9 +15,9 @@ struct Piece<'a> {
 }
 
 pub(crate) struct Shard<'a> {
-    whole: Piece<'a>,
+    dense: Piece<'a>,
     shared: Piece<'a>,
-    listed: Piece<'a>,
+    sparse: Piece<'a>,
     selections: [Selection; 3],
 }
 
@@ -28,10 +28,10 @@ impl Storage<'_> {
         weights: &'w mut [f64],
         ranges: impl Iterator<Item = Range<usize>>,
     ) -> Vec<Shard<'w>> {
-        let (features, whole_rows, width) =
-            (self.shape.features, self.whole_rows(), self.shape.width);
-        let (mut whole, rest) = weights.split_at_mut(whole_rows * width);
-        let (mut shared, mut listed) = rest.split_at_mut(self.shape.shared);
+        let (features, dense_rows, width) =
+            (self.shape.features, self.dense_rows(), self.shape.width);
+        let (mut dense, rest) = weights.split_at_mut(dense_rows * width);
+        let (mut shared, mut sparse) = rest.split_at_mut(self.shape.shared);
         let shard = |range: Range<usize>| {
             let piece =
                 |within: Range<usize>, from: &mut &'w mut [f64], place: &dyn Fn(usize) -> usize| {
@@ -41,15 +41,15 @@ impl Storage<'_> {
                     let weights = from.split_off_mut(..len).unwrap_or_default();
                     Piece { rows: first..end, start: place(first), weights }
                 };
-            let listed_place = |row| {
-                self.listed_start() + self.pattern.map_or(0, |pattern| pattern.span(row).start)
+            let sparse_place = |row| {
+                self.sparse_start() + self.pattern.map_or(0, |pattern| pattern.span(row).start)
             };
             Shard {
-                whole: piece(0..whole_rows, &mut whole, &|row| row * width),
+                dense: piece(0..dense_rows, &mut dense, &|row| row * width),
                 shared: piece(features..usize::MAX, &mut shared, &|row| {
-                    (row - features + whole_rows) * width
+                    (row - features + dense_rows) * width
                 }),
-                listed: piece(whole_rows..features, &mut listed, &listed_place),
+                sparse: piece(dense_rows..features, &mut sparse, &sparse_place),
                 selections: Default::default(),
             }
         };
@@ -65,22 +65,22 @@ impl Shard<'_> {
         blocks: impl Iterator<Item = (usize, &'p [f64])>,
         scales: Option<RowScales>,
     ) {
-        let Self { whole, shared, listed, selections: [current, next, others] } = self;
+        let Self { dense, shared, sparse, selections: [current, next, others] } = self;
         let (stride, pattern) = (design.shape().width, design.storage().pattern);
         let scale = |row| scales.map_or(1.0, |scales| scales.of(row));
         let shard_scales = scales
-            .map(|all| RowScales { group_of_row: &all.group_of_row[whole.rows.start..], ..all });
+            .map(|all| RowScales { group_of_row: &all.group_of_row[dense.rows.start..], ..all });
         let mask =
-            pattern.and_then(|pattern| pattern.mask().get(whole.start..)).unwrap_or_default();
+            pattern.and_then(|pattern| pattern.mask().get(dense.start..)).unwrap_or_default();
         let select = |selection: &mut Selection, block: Option<usize>, rows: &Range<usize>| {
             let item = block.filter(|&block| block < design.num_items() && !rows.is_empty());
             selection.select(item.map(|item| design.item(item)).unwrap_or_default(), rows);
         };
         let mut blocks = blocks.peekable();
-        select(next, blocks.peek().map(|first| first.0), &whole.rows);
+        select(next, blocks.peek().map(|first| first.0), &dense.rows);
         while let Some((block, values)) = blocks.next() {
             std::mem::swap(current, next);
-            select(next, blocks.peek().map(|next| next.0), &whole.rows);
+            select(next, blocks.peek().map(|next| next.0), &dense.rows);
             if let Some(row) =
                 design.shared_row(block as u32).filter(|row| shared.rows.contains(row))
             {
@@ -96,18 +96,18 @@ impl Shard<'_> {
                 let (rows, mask) =
                     (Rows { stride, features, scales: shard_scales, upcoming }, mask.get(start..));
                 Kernels::detect().scatter_masked(
-                    &mut whole.weights[start..],
+                    &mut dense.weights[start..],
                     mask.unwrap_or_default(),
                     rows,
                     values,
                 );
             }
             let Some(pattern) = pattern else { continue };
-            select(others, Some(block), &listed.rows);
+            select(others, Some(block), &sparse.rows);
             others.features().for_each(|row, value| {
-                let factor = value * scale(listed.rows.start + row);
-                for (column, index) in pattern.listed(listed.rows.start + row) {
-                    listed.weights[index - listed.start] += factor * values[column];
+                let factor = value * scale(sparse.rows.start + row);
+                for (column, index) in pattern.sparse_row(sparse.rows.start + row) {
+                    sparse.weights[index - sparse.start] += factor * values[column];
                 }
             });
         }

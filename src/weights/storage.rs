@@ -19,45 +19,45 @@ impl Storage<'_> {
 
     /// How many of the first features have all columns.
     #[inline]
-    pub fn whole_rows(&self) -> usize {
-        self.pattern.map_or(self.shape.features, Pattern::whole_rows)
+    pub fn dense_rows(&self) -> usize {
+        self.pattern.map_or(self.shape.features, Pattern::dense_rows)
     }
 
     /// The end of the whole rows and the shared weights.
     #[inline]
-    pub fn listed_start(&self) -> usize {
-        self.whole_rows() * self.shape.width + self.shape.shared
+    pub fn sparse_start(&self) -> usize {
+        self.dense_rows() * self.shape.width + self.shape.shared
     }
 
     /// The places of the shared weights.
     #[inline]
     pub fn shared(&self) -> Range<usize> {
-        self.whole_rows() * self.shape.width..self.listed_start()
+        self.dense_rows() * self.shape.width..self.sparse_start()
     }
 
     /// The places of a whole row, or of a row of shared weights.
     #[inline]
-    pub fn whole_row(&self, row: usize) -> Range<usize> {
+    pub fn dense_row(&self, row: usize) -> Range<usize> {
         let Shape { features, width, .. } = self.shape;
-        let start = width * if row < features { row } else { row - features + self.whole_rows() };
-        start..self.listed_start().min(start + width)
+        let start = width * if row < features { row } else { row - features + self.dense_rows() };
+        start..self.sparse_start().min(start + width)
     }
 
     /// The row that is stored in this place among the whole and the shared ones.
     #[inline]
     pub fn row_at(&self, place: usize) -> usize {
-        place.checked_sub(self.whole_rows()).map_or(place, |shared| self.shape.features + shared)
+        place.checked_sub(self.dense_rows()).map_or(place, |shared| self.shape.features + shared)
     }
 
     /// Calls `visit` with the column and the place of each weight of `row`.
     #[inline]
     pub fn for_row(&self, row: usize, mut visit: impl FnMut(usize, usize)) {
         match self.pattern {
-            Some(pattern) if pattern.is_listed(row) => {
-                pattern.listed(row).for_each(|(column, index)| visit(column, index));
+            Some(pattern) if pattern.is_sparse(row) => {
+                pattern.sparse_row(row).for_each(|(column, index)| visit(column, index));
             }
             _ => {
-                let Range { start, end } = self.whole_row(row);
+                let Range { start, end } = self.dense_row(row);
                 let mask = self.pattern.map_or(&[][..], Pattern::mask);
                 for column in 0..end - start {
                     if mask.get(start + column) != Some(&0.0) {
@@ -71,8 +71,8 @@ impl Storage<'_> {
     /// Whether a feature's row is whole, and has no hole.
     pub fn is_complete(&self, row: usize) -> bool {
         let mask = self.pattern.map_or(&[][..], Pattern::mask);
-        row < self.whole_rows()
-            && mask.get(self.whole_row(row)).is_none_or(|of_row| !of_row.contains(&0.0))
+        row < self.dense_rows()
+            && mask.get(self.dense_row(row)).is_none_or(|of_row| !of_row.contains(&0.0))
     }
 
     /// Those of `dense`, which has whole rows, that are stored.

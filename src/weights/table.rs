@@ -17,15 +17,15 @@ pub(crate) struct Table<F> {
     width: usize,
     /// The first rows, which are whole, and their number.
     first: Aligned<F>,
-    whole_rows: usize,
+    dense_rows: usize,
     others: Vec<Row<F>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 enum Row<F> {
     /// In order of column.
-    Listed(Vec<(u32, F)>),
-    Whole(Box<[F]>),
+    Sparse(Vec<(u32, F)>),
+    Dense(Box<[F]>),
 }
 
 /// The distance between two whole rows, so that none ends within a vector.
@@ -34,11 +34,11 @@ fn stride(width: usize) -> usize {
 }
 
 impl<F: Real> Table<F> {
-    /// Zeros, of which the first `whole_rows` rows are whole.
-    pub fn new(rows: usize, width: usize, whole_rows: usize) -> Result<Self> {
-        check::memory(whole_rows, stride(width))?;
-        let (first, others) = (Aligned::zeros(whole_rows * stride(width)), rows - whole_rows);
-        Ok(Self { width, first, whole_rows, others: vec![Row::Listed(Vec::new()); others] })
+    /// Zeros, of which the first `dense_rows` rows are whole.
+    pub fn new(rows: usize, width: usize, dense_rows: usize) -> Result<Self> {
+        check::memory(dense_rows, stride(width))?;
+        let (first, others) = (Aligned::zeros(dense_rows * stride(width)), rows - dense_rows);
+        Ok(Self { width, first, dense_rows, others: vec![Row::Sparse(Vec::new()); others] })
     }
 
     /// Makes all entries zero.
@@ -46,8 +46,8 @@ impl<F: Real> Table<F> {
         self.first.fill(F::default());
         for row in &mut self.others {
             match row {
-                Row::Listed(list) => list.clear(),
-                Row::Whole(_) => *row = Row::Listed(Vec::new()),
+                Row::Sparse(list) => list.clear(),
+                Row::Dense(_) => *row = Row::Sparse(Vec::new()),
             }
         }
     }
@@ -55,50 +55,50 @@ impl<F: Real> Table<F> {
     /// Whether it has this shape, as one from a damaged file may not.
     pub fn is_sound(&self, rows: usize, width: usize) -> bool {
         let is_sound = |row: &Row<F>| match row {
-            Row::Listed(list) => list.iter().all(|entry| (entry.0 as usize) < width),
-            Row::Whole(whole) => whole.len() == stride(width),
+            Row::Sparse(list) => list.iter().all(|entry| (entry.0 as usize) < width),
+            Row::Dense(dense) => dense.len() == stride(width),
         };
-        (self.width, rows.checked_sub(self.whole_rows)) == (width, Some(self.others.len()))
-            && self.first.len() == self.whole_rows * stride(width)
+        (self.width, rows.checked_sub(self.dense_rows)) == (width, Some(self.others.len()))
+            && self.first.len() == self.dense_rows * stride(width)
             && self.others.iter().all(is_sound)
     }
 
     /// A row, which is whole from now on.
     #[inline(always)]
-    pub fn whole_mut(&mut self, row: usize) -> &mut [F] {
+    pub fn dense_mut(&mut self, row: usize) -> &mut [F] {
         let (width, stride) = (self.width, stride(self.width));
-        let Some(row) = row.checked_sub(self.whole_rows).map(|place| &mut self.others[place])
+        let Some(row) = row.checked_sub(self.dense_rows).map(|place| &mut self.others[place])
         else {
             return &mut self.first[row * stride..][..width];
         };
-        if let Row::Listed(list) = row {
-            let mut whole = vec![F::default(); stride].into_boxed_slice();
-            list.iter().for_each(|&(column, entry)| whole[column as usize] = entry);
-            *row = Row::Whole(whole);
+        if let Row::Sparse(list) = row {
+            let mut dense = vec![F::default(); stride].into_boxed_slice();
+            list.iter().for_each(|&(column, entry)| dense[column as usize] = entry);
+            *row = Row::Dense(dense);
         }
         match row {
-            Row::Whole(whole) => &mut whole[..width],
-            Row::Listed(_) => &mut [],
+            Row::Dense(dense) => &mut dense[..width],
+            Row::Sparse(_) => &mut [],
         }
     }
 
     /// A row with its padding if it is whole, and else its list.
     #[inline(always)]
     pub fn row(&self, row: usize) -> (&[F], &[(u32, F)]) {
-        match row.checked_sub(self.whole_rows).map(|place| &self.others[place]) {
+        match row.checked_sub(self.dense_rows).map(|place| &self.others[place]) {
             None => (&self.first[row * stride(self.width)..][..stride(self.width)], &[]),
-            Some(Row::Whole(whole)) => (whole, &[]),
-            Some(Row::Listed(list)) => (&[], list),
+            Some(Row::Dense(dense)) => (dense, &[]),
+            Some(Row::Sparse(list)) => (&[], list),
         }
     }
 
     /// Calls `visit` with each column of `row` that is not zero, in order, and its entry.
     #[inline(always)]
     pub fn for_row(&self, row: usize, mut visit: impl FnMut(u32, f64)) {
-        let (whole, list) = self.row(row);
-        let whole = &whole[..whole.len().min(self.width)];
-        let is_zero = whole.iter().fold(true, |all, &entry| all & (entry.into() == 0.0));
-        let entries = (0..).zip(whole.iter().copied()).take(if is_zero { 0 } else { whole.len() });
+        let (dense, list) = self.row(row);
+        let dense = &dense[..dense.len().min(self.width)];
+        let is_zero = dense.iter().fold(true, |all, &entry| all & (entry.into() == 0.0));
+        let entries = (0..).zip(dense.iter().copied()).take(if is_zero { 0 } else { dense.len() });
         for (column, entry) in entries.chain(list.iter().copied()) {
             if entry.into() != 0.0 {
                 visit(column, entry.into());
@@ -109,7 +109,7 @@ impl<F: Real> Table<F> {
     /// ‖·‖² and ‖·‖₁ after this soft `threshold`.
     pub fn norms(&self, threshold: f64) -> [f64; 2] {
         let mut sums = Kernels::detect().norms(&self.first, threshold);
-        for row in self.whole_rows..self.whole_rows + self.others.len() {
+        for row in self.dense_rows..self.dense_rows + self.others.len() {
             self.for_row(row, |_, entry| {
                 let weight = soft(entry, threshold);
                 sums = [sums[0] + weight * weight, sums[1] + weight.abs()];
@@ -122,12 +122,12 @@ impl<F: Real> Table<F> {
     #[inline(always)]
     fn prefetch_lists(&self, features: Features, are_near: bool) {
         let places =
-            features.indices.iter().filter_map(|&row| (row as usize).checked_sub(self.whole_rows));
+            features.indices.iter().filter_map(|&row| (row as usize).checked_sub(self.dense_rows));
         for row in places.map(|place| &self.others[place]) {
             match row {
                 _ if !are_near => prefetch(row),
-                Row::Listed(list) => prefetch(list.as_ptr()),
-                Row::Whole(whole) => prefetch(whole.as_ptr()),
+                Row::Sparse(list) => prefetch(list.as_ptr()),
+                Row::Dense(dense) => prefetch(dense.as_ptr()),
             }
         }
     }
@@ -168,14 +168,14 @@ impl<F: Real> Table<F> {
         self.prefetch_lists(features, true);
         columns.clone().for_each(|column| scores[column as usize] = 0.0);
         features.for_each(|row, value| {
-            let ((whole, list), threshold) =
+            let ((dense, list), threshold) =
                 (self.row(row), thresholds.map_or(0.0, |of_rows| of_rows.of(row)));
             let mut add = |column: u32, entry: F| {
                 scores[column as usize] += value * soft(entry.into(), threshold);
             };
             list.iter().for_each(|&(column, entry)| add(column, entry));
-            if !whole.is_empty() {
-                columns.clone().for_each(|column| add(column, whole[column as usize]));
+            if !dense.is_empty() {
+                columns.clone().for_each(|column| add(column, dense[column as usize]));
             }
         });
     }
@@ -216,12 +216,12 @@ impl<F: Real> Table<F> {
     #[inline(always)]
     pub fn add(&mut self, row: usize, changes: impl Iterator<Item = (u32, f64)>) {
         let (width, sum) = (self.width, |entry: F, change: f64| F::narrow(entry.into() + change));
-        let Some(Row::Listed(list)) =
-            row.checked_sub(self.whole_rows).map(|place| &mut self.others[place])
+        let Some(Row::Sparse(list)) =
+            row.checked_sub(self.dense_rows).map(|place| &mut self.others[place])
         else {
-            let whole = self.whole_mut(row);
+            let dense = self.dense_mut(row);
             return changes.for_each(|(column, change)| {
-                whole[column as usize] = sum(whole[column as usize], change)
+                dense[column as usize] = sum(dense[column as usize], change)
             });
         };
         for (column, change) in changes {
@@ -231,7 +231,7 @@ impl<F: Real> Table<F> {
             }
         }
         if LIST_COST * list.len() > width.max(NARROW) {
-            self.whole_mut(row);
+            self.dense_mut(row);
         }
     }
 }

@@ -12,15 +12,15 @@ use super::shape::Shape;
 use crate::{Design, SparseRows};
 
 const FEATURES: usize = 12;
-const WHOLE_ROWS: usize = 5;
+const DENSE_ROWS: usize = 5;
 
 fn is_kept(row: usize, column: usize) -> bool {
     row >= FEATURES || !(row + column).is_multiple_of(3)
 }
 
 fn pattern(shape: Shape) -> Pattern {
-    let mut pattern = Pattern::new(shape, WHOLE_ROWS).with_holes(is_kept);
-    for row in WHOLE_ROWS..FEATURES {
+    let mut pattern = Pattern::new(shape, DENSE_ROWS).with_holes(is_kept);
+    for row in DENSE_ROWS..FEATURES {
         let columns = (0..shape.width).filter(|&column| is_kept(row, column));
         columns.for_each(|column| pattern.push(row, column));
     }

@@ -59,8 +59,9 @@ impl Network {
                         && kept.winners.iter().fold(0, |max, &place| place.max(max)) < inputs as u32
             }
         };
-        let is_whole = (activations.items, activations.layers.len()) == (items, self.layers.len());
-        if is_whole && self.layers.iter().zip(&activations.layers).all(&mut fits) {
+        let has_same_sizes =
+            (activations.items, activations.layers.len()) == (items, self.layers.len());
+        if has_same_sizes && self.layers.iter().zip(&activations.layers).all(&mut fits) {
             return Ok(());
         }
         Err(Error::InvalidInput("the activations are from another network or input".into()))

@@ -14,24 +14,29 @@ pub(super) fn migrate(mut run: &[u8], best_on_dev: &mut ByteBuf) -> Result<Vec<u
     let unreadable = |error| format!("the checkpoint is not from this solver: {error}");
     let run = rmpv::decode::read_value(&mut run).map_err(unreadable)?;
     // All weights of the run had the pattern of its dual solver.
-    let listing = &Listing::of(&run[0]["inner"]["ascent"]["pattern"]);
+    let sorted_pattern = &SortedPattern::of(&run[0]["inner"]["ascent"]["pattern"]);
     if let Ok(old) = rmpv::decode::read_value(&mut &best_on_dev[..]) {
-        let added =
-            [("weights", listing.weights(&old["weights"])), ("pattern", listing.pattern.clone())];
+        let added = [
+            ("weights", sorted_pattern.weights(&old["weights"])),
+            ("pattern", sorted_pattern.pattern.clone()),
+        ];
         let kept = ["objective", "score", "idle", "last_seen"];
         *best_on_dev = bytes_of(&record(&old, &kept, added)).into();
     }
-    Ok(bytes_of(&Value::Array(vec![solver(&run[0], true), state(&run[1], &run[0], listing)])))
+    Ok(bytes_of(&Value::Array(vec![
+        solver(&run[0], true),
+        state(&run[1], &run[0], sorted_pattern),
+    ])))
 }
 
 /// A pattern in order of its rows. It was in the order in which it grew, and older weights lack its end.
-struct Listing {
+struct SortedPattern {
     pattern: Value,
     start: usize,
     order: Vec<usize>,
 }
 
-impl Listing {
+impl SortedPattern {
     fn of(old: &Value) -> Self {
         let [rows, columns] = ["rows", "columns"].map(|name| items(&old[name]));
         let mut order = Vec::from_iter(0..rows.len().min(columns.len()));
@@ -49,10 +54,10 @@ impl Listing {
         let sorted = || {
             let weights: Vec<f64> =
                 message_pack::read::<Packed>(&mut &*bytes_of(old)).ok()?.unpack()?;
-            let (whole, listed) = weights.split_at_checked(self.start)?;
-            let listed = self.order.iter().map(|&place| listed.get(place).unwrap_or(&0.0));
+            let (dense, sparse) = weights.split_at_checked(self.start)?;
+            let sparse = self.order.iter().map(|&place| sparse.get(place).unwrap_or(&0.0));
             let bytes =
-                rmp_serde::to_vec(&Packed::new(whole.iter().chain(listed).copied())).ok()?;
+                rmp_serde::to_vec(&Packed::new(dense.iter().chain(sparse).copied())).ok()?;
             rmpv::decode::read_value(&mut &bytes[..]).ok()
         };
         self.pattern.as_map().and_then(|_| sorted()).unwrap_or_else(|| old.clone())
@@ -80,17 +85,17 @@ fn or(value: &Value, default: impl Into<Value>) -> Value {
     if value.is_nil() { default.into() } else { value.clone() }
 }
 
-fn state(old: &Value, solver: &Value, listing: &Listing) -> Value {
+fn state(old: &Value, solver: &Value, sorted_pattern: &SortedPattern) -> Value {
     // These weights, if there are any, have not been evaluated.
     let latest = &solver["outer"]["latest"];
     let found = ["best_cost", "last_best_iter", "lower_bound", "no_bound", "doubt", "passes"];
     let added = [
-        ("param", listing.weights(&or(latest, old["param"].clone()))),
+        ("param", sorted_pattern.weights(&or(latest, old["param"].clone()))),
         ("cost", if latest.is_nil() { old["cost"].clone() } else { f64::INFINITY.into() }),
-        ("best_param", listing.weights(&or(&old["best_param"], old["param"].clone()))),
+        ("best_param", sorted_pattern.weights(&or(&old["best_param"], old["param"].clone()))),
         ("is_non_negative", or(&old["is_non_negative"], false)),
-        ("pattern", listing.pattern.clone()),
-        ("best_pattern", listing.pattern.clone()),
+        ("pattern", sorted_pattern.pattern.clone()),
+        ("best_pattern", sorted_pattern.pattern.clone()),
     ];
     let results = record(old, &found, added);
     // Starting again takes an evaluation, and should leave room for a step.
@@ -215,7 +220,7 @@ fn dual(old: &Value, is_running: bool) -> Value {
         ("is_frank_wolfe", old["top_k"].is_nil().into()),
         ("is_warm", is_running.into()),
         ("mixtures", mixtures.into()),
-        ("pattern", Listing::of(&old["ascent"]["pattern"]).pattern),
+        ("pattern", SortedPattern::of(&old["ascent"]["pattern"]).pattern),
     ];
     record(old, &[], [("top_k", or(&old["top_k"], 1)), ("ascent", record(old, &[], added))])
 }

@@ -133,10 +133,10 @@ impl RowSteps {
         inputs: [&[f64]; M],
         rule: impl Fn(&mut f64, [f64; M], usize) -> [f64; N] + Sync,
     ) -> [f64; N] {
-        let (width, offset) = (storage.shape.width, storage.listed_start());
-        let (whole, listed) = target.split_at_mut(offset.min(target.len()));
+        let (width, offset) = (storage.shape.width, storage.sparse_start());
+        let (dense, sparse) = target.split_at_mut(offset.min(target.len()));
         let sums =
-            sweep::in_chunks(whole, sweep::CHUNK.next_multiple_of(width), |start, target| {
+            sweep::in_chunks(dense, sweep::CHUNK.next_multiple_of(width), |start, target| {
                 let rows = (start / width..).zip(target.chunks_mut(width));
                 let row_sums = rows.map(|(row, target)| {
                     let group = usize::from(self.group_of_row[storage.row_at(row)]);
@@ -149,7 +149,7 @@ impl RowSteps {
                 row_sums.fold([0.0; N], sweep::add)
             });
         let Some(pattern) = storage.pattern else { return sums };
-        let listed_sums = sweep::in_chunks(listed, sweep::CHUNK, |start, target| {
+        let sparse_sums = sweep::in_chunks(sparse, sweep::CHUNK, |start, target| {
             let entries = (offset + start..).zip(target).zip(pattern.rows_from(start));
             let terms = entries.map(|((index, out), row)| {
                 let inputs = inputs.map(|input| input[index]);
@@ -157,7 +157,7 @@ impl RowSteps {
             });
             terms.fold([0.0; N], sweep::add)
         });
-        sweep::add(sums, listed_sums)
+        sweep::add(sums, sparse_sums)
     }
 
     /// Replaces each entry of `target` by what `rule` makes of it and its row's group.

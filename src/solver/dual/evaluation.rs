@@ -168,9 +168,9 @@ impl Ascent {
         };
         // Lists of narrow rows are short, and take far less memory.
         let rows = if width > NARROW { shape.features } else { 0 };
-        let whole_rows =
-            pattern::whole_rows(width, (0..rows).map(len)).max(geometry.leading_rows());
-        let mut pattern = self.pattern.as_ref().map(|_| Pattern::new(shape, whole_rows));
+        let dense_rows =
+            pattern::dense_rows(width, (0..rows).map(len)).max(geometry.leading_rows());
+        let mut pattern = self.pattern.as_ref().map(|_| Pattern::new(shape, dense_rows));
         let len = pattern.as_ref().map_or(storage.num_weights(), Pattern::num_weights);
         let (mut weights, mut centred) = (
             kernels::zeros(len),
@@ -178,12 +178,12 @@ impl Ascent {
         );
         for row in 0..shape.features {
             let mut set = |column: u32, weight: f64| match (&mut pattern, storage.pattern) {
-                (Some(pattern), _) if row >= whole_rows => {
+                (Some(pattern), _) if row >= dense_rows => {
                     pattern.push(row, column as usize);
                     weights.push(weight);
                 }
-                (None, Some(given)) if given.is_listed(row) => {
-                    let place = given.listed(row).find(|entry| entry.0 == column as usize);
+                (None, Some(given)) if given.is_sparse(row) => {
+                    let place = given.sparse_row(row).find(|entry| entry.0 == column as usize);
                     place.into_iter().for_each(|(_, index)| weights[index] = weight);
                 }
                 _ => weights[row * width + column as usize] = weight,

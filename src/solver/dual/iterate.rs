@@ -156,12 +156,12 @@ impl Iterate {
         (geometry, mixtures): (&Geometry, &[Mixture]),
     ) -> Result<Slope> {
         let Shape { features, width, .. } = losses.shape;
-        let whole_rows = if width <= NARROW { features } else { geometry.leading_rows() };
+        let dense_rows = if width <= NARROW { features } else { geometry.leading_rows() };
         slot.iter_mut().for_each(|iterate| on_table!(&mut iterate.rows, |table| table.clear()));
         let rows = match slot.take() {
             Some(iterate) => iterate.rows,
-            None if geometry.is_single => Rows::Single(Table::new(features, width, whole_rows)?),
-            None => Rows::Double(Table::new(features, width, whole_rows)?),
+            None if geometry.is_single => Rows::Single(Table::new(features, width, dense_rows)?),
+            None => Rows::Double(Table::new(features, width, dense_rows)?),
         };
         let rows = &mut slot.insert(Self { rows, shared: Vec::new(), limits: Vec::new() }).rows;
         let (share, lambda) = ((losses.total_len() as f64).recip(), geometry.lambda);
@@ -197,7 +197,7 @@ impl Iterate {
             write(place * width, geometry.group(row), &mut free);
             on_table!(&mut self.rows, |table| {
                 table
-                    .whole_mut(row)
+                    .dense_mut(row)
                     .iter_mut()
                     .zip(&free)
                     .for_each(|(entry, &free)| *entry = Real::narrow(free));
@@ -249,7 +249,7 @@ impl Iterate {
     /// Ends a step. Returns the norms of the rest of the weights.
     pub fn unload(&mut self, geometry: &Geometry, threshold: f64) -> [f64; 2] {
         on_table!(&mut self.rows, |table| {
-            geometry.centred.iter().for_each(|&row| table.whole_mut(row).fill(0.0));
+            geometry.centred.iter().for_each(|&row| table.dense_mut(row).fill(0.0));
             table.norms(threshold)
         })
     }
@@ -262,7 +262,7 @@ impl Iterate {
             let (entry, row) = match (row.checked_sub(centred.len()), &mut self.rows) {
                 (Some(row), _) => (&mut self.shared[row * width + column], shape.features + row),
                 (None, Rows::Double(table)) => {
-                    (&mut table.whole_mut(centred[row])[column], centred[row])
+                    (&mut table.dense_mut(centred[row])[column], centred[row])
                 }
                 (None, Rows::Single(_)) => continue,
             };

@@ -86,7 +86,7 @@ pub(super) fn transition_bounds(
         }
     }
     let rare = (0..counts.len()).filter(|&pair| counts[pair].is_none_or(|count| count < least));
-    let first = storage.whole_row(storage.shape.features).start;
+    let first = storage.dense_row(storage.shape.features).start;
     Bounds::new().with_limit(rare.map(|pair| first + pair), 0.0, 0.0)
 }
 
@@ -110,9 +110,9 @@ impl PairSet {
         let words = |row: usize| &self.words[row * width.div_ceil(64)..][..width.div_ceil(64)];
         let has = |row, column: usize| words(row)[column / 64] >> (column % 64) & 1 == 1;
         let len = |row| words(row).iter().map(|word| word.count_ones() as usize).sum();
-        let whole_rows = pattern::whole_rows(width, (0..features).map(len));
-        let mut pattern = Pattern::new(self.shape, whole_rows).with_holes(has);
-        for row in whole_rows..features {
+        let dense_rows = pattern::dense_rows(width, (0..features).map(len));
+        let mut pattern = Pattern::new(self.shape, dense_rows).with_holes(has);
+        for row in dense_rows..features {
             (0..width)
                 .filter(|&column| has(row, column))
                 .for_each(|column| pattern.push(row, column));

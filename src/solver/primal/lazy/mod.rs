@@ -217,7 +217,7 @@ impl LazyIterate {
         let moving = sweep::slice_mut(&mut self.moving);
         for &row in &self.bounded_rows {
             let step = self.steps[usize::from(self.rows.group_of_row[row])];
-            let places = domain.storage.whole_row(row);
+            let places = domain.storage.dense_row(row);
             for (index, weight) in places.clone().zip(&mut moving[places]) {
                 let moved = *weight - step * drift.map_or(0.0, |drift| drift[index]);
                 *weight =
@@ -237,7 +237,7 @@ impl LazyIterate {
             self.drift_scale_sum[group] += weight * self.drift_scale[group];
         }
         for &row in &self.bounded_rows {
-            for index in storage.whole_row(row) {
+            for index in storage.dense_row(row) {
                 self.settled_sum[index] += weight * self.moving[index];
             }
         }

@@ -32,11 +32,11 @@ struct Use {
 /// The features of some items, with the whole rows apart from the listed ones. The vectors only grow.
 #[derive(Default)]
 struct Split {
-    whole: Vec<u32>,
+    dense: Vec<u32>,
     values: Vec<f64>,
     /// Where each item's whole rows and their values begin, and then where the last end.
     starts: Vec<[usize; 2]>,
-    listed: Vec<u32>,
+    sparse: Vec<u32>,
     uses: Vec<Use>,
     /// The place of each of their weights among the listed ones, and its use.
     places: Vec<[u32; 2]>,
@@ -52,25 +52,25 @@ fn make_room<T: Clone + Default>(vector: &mut Vec<T>, len: usize) -> &mut [T] {
 
 impl Split {
     fn sort_features<'a>(&mut self, items: impl Iterator<Item = Features<'a>>, pattern: &Pattern) {
-        let (first, [mut rows, mut values]) = (pattern.whole_rows(), [0, 0]);
+        let (first, [mut rows, mut values]) = (pattern.dense_rows(), [0, 0]);
         self.starts.clear();
         self.uses.clear();
         for (item, features) in (0..).zip(items) {
             self.starts.push([rows, values]);
             let ((units, valued), len) = (features.split(), features.indices.len());
-            let (whole, listed) =
-                (make_room(&mut self.whole, rows + len), make_room(&mut self.listed, len));
+            let (dense, sparse) =
+                (make_room(&mut self.dense, rows + len), make_room(&mut self.sparse, len));
             let mut others = 0;
             for &row in units {
-                (whole[rows], listed[others]) = (row, row);
-                let is_whole = usize::from((row as usize) < first);
-                (rows, others) = (rows + is_whole, others + 1 - is_whole);
+                (dense[rows], sparse[others]) = (row, row);
+                let is_dense = usize::from((row as usize) < first);
+                (rows, others) = (rows + is_dense, others + 1 - is_dense);
             }
-            self.uses.extend(listed[..others].iter().map(|&row| Use { row, item, value: 1.0 }));
+            self.uses.extend(sparse[..others].iter().map(|&row| Use { row, item, value: 1.0 }));
             let kept = make_room(&mut self.values, values + valued.len());
             for (&row, &value) in valued.iter().zip(features.values) {
                 if (row as usize) < first {
-                    (whole[rows], kept[values]) = (row, value);
+                    (dense[rows], kept[values]) = (row, value);
                     (rows, values) = (rows + 1, values + 1);
                 } else {
                     self.uses.push(Use { row, item, value });
@@ -87,7 +87,7 @@ impl Split {
         for (owner, row_use) in (0..).zip(&self.uses) {
             let span = pattern.span(row_use.row as usize);
             prefetch(pattern.columns().as_ptr().wrapping_add(span.start));
-            prefetch(weights.wrapping_add(pattern.listed_start() + span.start));
+            prefetch(weights.wrapping_add(pattern.sparse_start() + span.start));
             let len = span.len().max(1).next_multiple_of(BLOCK);
             let blocks =
                 make_room(&mut self.places, count + len)[count..][..len].as_chunks_mut::<BLOCK>().0;
@@ -100,25 +100,25 @@ impl Split {
     }
 
     #[inline]
-    fn whole_rows(&self, item: usize) -> Features<'_> {
+    fn dense_rows(&self, item: usize) -> Features<'_> {
         let Some(&[start, end]) = self.starts[item..].first_chunk() else {
             return Features::default();
         };
-        Features { indices: &self.whole[start[0]..end[0]], values: &self.values[start[1]..end[1]] }
+        Features { indices: &self.dense[start[0]..end[0]], values: &self.values[start[1]..end[1]] }
     }
 }
 
 impl Design<'_> {
-    /// Visits the weights of items that each come with a `P`. `whole` gets an item's whole rows, and
-    /// `listed` the column and place of each other weight. Both change `target`. `weights` are only fetched.
+    /// Visits the weights of items that each come with a `P`. `dense` gets an item's whole rows, and
+    /// `sparse` the column and place of each other weight. Both change `target`. `weights` are only fetched.
     #[inline]
-    fn for_listed<P: Copy + Default>(
+    fn for_weights<P: Copy + Default>(
         &self,
         (pattern, weights): (&Pattern, *const f64),
         mut items: impl Iterator<Item = (usize, P)>,
         target: &mut [f64],
-        whole: impl Fn(&mut [f64], P, Rows),
-        listed: impl Fn(&mut [f64], P, Use, [usize; 2]),
+        dense: impl Fn(&mut [f64], P, Rows),
+        sparse: impl Fn(&mut [f64], P, Use, [usize; 2]),
     ) {
         scratch::with(&SPLIT, |split| {
             let (split, stride) = (split.get_or_insert_default(), self.shape().width);
@@ -133,27 +133,27 @@ impl Design<'_> {
                 let count = split.list_places(pattern, weights);
                 for (item, &payload) in group[..len].iter().enumerate() {
                     let (features, upcoming) =
-                        (split.whole_rows(item), split.whole_rows(item + 1).indices);
-                    whole(target, payload, Rows { stride, features, scales: None, upcoming });
+                        (split.dense_rows(item), split.dense_rows(item + 1).indices);
+                    dense(target, payload, Rows { stride, features, scales: None, upcoming });
                 }
                 for &[place, owner] in &split.places[..count] {
                     let (row_use, place) = (split.uses[owner as usize], place as usize);
-                    let weight = [pattern.columns()[place].into(), pattern.listed_start() + place];
-                    listed(target, group[row_use.item as usize % GROUP], row_use, weight);
+                    let weight = [pattern.columns()[place].into(), pattern.sparse_start() + place];
+                    sparse(target, group[row_use.item as usize % GROUP], row_use, weight);
                 }
             }
         });
     }
 
     /// Adds all items' scores.
-    pub(super) fn gather_listed(
+    pub(super) fn gather_sparse(
         &self,
         (pattern, weights): (&Pattern, &[f64]),
         scales: Option<RowScales>,
         scores: &mut [f64],
     ) {
         let (kernels, width) = (Kernels::detect(), self.shape().width);
-        self.for_listed(
+        self.for_weights(
             (pattern, weights.as_ptr()),
             (0..self.num_items()).map(|item| (item, item * width)),
             scores,
@@ -168,9 +168,9 @@ impl Design<'_> {
     }
 
     /// Adds all items' scores for the weights of `blend`.
-    pub(super) fn gather_listed_blend(&self, pattern: &Pattern, blend: Blend, scores: &mut [f64]) {
+    pub(super) fn gather_sparse_blend(&self, pattern: &Pattern, blend: Blend, scores: &mut [f64]) {
         let (kernels, width) = (Kernels::detect(), self.shape().width);
-        self.for_listed(
+        self.for_weights(
             (pattern, blend.first.as_ptr()),
             (0..self.num_items()).map(|item| (item, item * width)),
             scores,
@@ -183,7 +183,7 @@ impl Design<'_> {
     }
 
     /// Pulls back runs of a gradient: each an item, a first column and values. Those without a weight are dropped.
-    pub(super) fn scatter_listed<'p>(
+    pub(super) fn scatter_sparse<'p>(
         &self,
         pattern: &Pattern,
         runs: impl Iterator<Item = (usize, usize, &'p [f64])>,
@@ -191,7 +191,7 @@ impl Design<'_> {
         weights: &mut [f64],
     ) {
         let kernels = Kernels::detect();
-        self.for_listed(
+        self.for_weights(
             (pattern, weights.as_ptr()),
             runs.map(|(item, start, values)| (item, (start, values))),
             weights,
