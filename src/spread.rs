@@ -12,7 +12,7 @@ const TAKEN_SHARE: f64 = 0.25;
 /// What the estimate keeps of itself at each reading.
 const MEMORY: f64 = 0.75;
 
-type Work<'a, T> = dyn Fn(usize, &mut [T]) + Sync + 'a;
+type JobWork<'a, T> = dyn Fn(usize, &mut [T]) + Sync + 'a;
 
 /// Remembers how long jobs of one kind take. No result may depend on that.
 #[derive(Clone, Debug, Default)]
@@ -37,7 +37,7 @@ impl Spread {
     }
 
     /// Gives `work` all jobs, in runs, each with the position of its first.
-    pub fn run<T: Send>(&mut self, jobs: &mut [T], work: &Work<T>) {
+    pub fn run<T: Send>(&mut self, jobs: &mut [T], work: &JobWork<T>) {
         self.run_beside(jobs, work, || ());
     }
 
@@ -45,7 +45,7 @@ impl Spread {
     pub fn run_beside<T: Send, R>(
         &mut self,
         jobs: &mut [T],
-        work: &Work<T>,
+        work: &JobWork<T>,
         first: impl FnOnce() -> R,
     ) -> R {
         let len = jobs.len();

@@ -4,9 +4,9 @@ use super::Reduction;
 use crate::{Error, Result};
 
 /// There is none.
-pub(super) enum Link {}
+pub(super) enum Transport {}
 
-impl Link {
+impl Transport {
     pub fn open() -> Result<(Self, usize, usize)> {
         Err(Error::Unsupported("a cluster needs a build with the cargo feature `mpi`".into()))
     }

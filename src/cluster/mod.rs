@@ -5,17 +5,17 @@
 //! `docs/cluster.md` has an example.
 
 mod launcher;
+mod share;
 #[cfg_attr(feature = "mpi", path = "mpi.rs")]
 #[cfg_attr(not(feature = "mpi"), path = "absent.rs")]
-mod link;
-mod share;
+mod transport;
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::interrupt::Interrupt;
 use crate::{Error, Result};
-use link::Link;
+use transport::Transport;
 
 pub(crate) use share::Communicator;
 pub use share::Share;
@@ -38,7 +38,7 @@ pub struct Cluster {
 }
 
 struct Connection {
-    link: Link,
+    transport: Transport,
     bytes: u64,
     /// The rank that has failed, and its message. Nothing is sent after that.
     failure: Option<(usize, String)>,
@@ -51,11 +51,11 @@ impl Cluster {
     ///
     /// Fails if the crate was built without the feature `mpi`, or with another MPI than the launcher's.
     pub fn join() -> Result<Self> {
-        let (link, rank, size) = Link::open()?;
+        let (transport, rank, size) = Transport::open()?;
         if size == 1 {
             launcher::check_alone()?;
         }
-        let connection = Connection { link, bytes: 0, failure: None, interrupts: None };
+        let connection = Connection { transport, bytes: 0, failure: None, interrupts: None };
         Ok(Self { rank, size, connection: Arc::new(Mutex::new(connection)) })
     }
 
@@ -125,7 +125,7 @@ impl Cluster {
         let mut connection = self.connection();
         self.meet(&mut connection, values.len() + 1, None)?;
         connection.bytes += size_of_val(values) as u64;
-        connection.link.reduce(values, reduction);
+        connection.transport.reduce(values, reduction);
         Ok(())
     }
 
@@ -142,7 +142,7 @@ impl Cluster {
             let urgency = if failure.is_some() { self.size - self.rank } else { 0 };
             let mut news = [urgency as f64, is_raised.into(), purpose as f64, -(purpose as f64)];
             connection.bytes += size_of_val(&news) as u64;
-            connection.link.reduce(&mut news, Reduction::Max);
+            connection.transport.reduce(&mut news, Reduction::Max);
             connection
                 .interrupts
                 .iter()
@@ -151,7 +151,7 @@ impl Cluster {
             if news[0] > 0.0 {
                 let rank = self.size - news[0] as usize;
                 connection.failure =
-                    Some((rank, connection.link.broadcast(rank, failure.unwrap_or_default())));
+                    Some((rank, connection.transport.broadcast(rank, failure.unwrap_or_default())));
             } else if news[2] != -news[3] {
                 let cause = "the ranks are out of step: all must run the same solver, with the same settings";
                 connection.failure = Some((0, cause.into()));

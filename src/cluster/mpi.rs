@@ -11,12 +11,12 @@ use crate::{Error, Result};
 /// The numbers of one call. MPI counts them in 32 bits, and they need a copy to be sent from.
 const PIECE: usize = 1 << 18;
 
-pub(super) struct Link {
+pub(super) struct Transport {
     universe: Universe,
     copy: Vec<f64>,
 }
 
-impl Link {
+impl Transport {
     /// With this rank, and the number of ranks.
     pub fn open() -> Result<(Self, usize, usize)> {
         let refuse = |cause: &str| Error::Unsupported(cause.into());

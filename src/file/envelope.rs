@@ -6,7 +6,7 @@ use std::path::Path;
 use super::atomic_file;
 
 /// One kind of file.
-pub(crate) struct Envelope {
+pub(crate) struct FileEnvelope {
     pub magic: &'static [u8],
     pub version: u32,
     /// What messages call the file.
@@ -26,7 +26,7 @@ impl<W: Write> Write for Summed<W> {
     }
 }
 
-impl Envelope {
+impl FileEnvelope {
     /// The bytes that come before the body.
     pub fn head(&self) -> Vec<u8> {
         [self.magic, &self.version.to_le_bytes()].concat()

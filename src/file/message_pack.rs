@@ -11,15 +11,15 @@ use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, Visitor};
 
 /// Takes a value, as `rmp_serde::encode::write_named` wrote it, from the front of `bytes`.
 pub(crate) fn read<T: DeserializeOwned>(bytes: &mut &[u8]) -> Result<T, Error> {
-    let mut reader = Reader(bytes);
+    let mut reader = PackReader(bytes);
     let value = T::deserialize(&mut reader)?;
     *bytes = reader.0;
     Ok(value)
 }
 
-struct Reader<'de>(&'de [u8]);
+struct PackReader<'de>(&'de [u8]);
 
-impl<'de> Reader<'de> {
+impl<'de> PackReader<'de> {
     fn next_marker(&self) -> Option<Marker> {
         self.0.first().map(|&byte| Marker::from_u8(byte))
     }
@@ -33,22 +33,22 @@ impl<'de> Reader<'de> {
         Ok(str::from_utf8(self.bytes(len)?)?)
     }
 
-    fn array(&mut self) -> Result<Items<'_, 'de>, Error> {
-        Ok(Items { left: read_array_len(&mut self.0)?, reader: self })
+    fn array(&mut self) -> Result<PackItems<'_, 'de>, Error> {
+        Ok(PackItems { left: read_array_len(&mut self.0)?, reader: self })
     }
 
-    fn map(&mut self) -> Result<Items<'_, 'de>, Error> {
-        Ok(Items { left: read_map_len(&mut self.0)?, reader: self })
+    fn map(&mut self) -> Result<PackItems<'_, 'de>, Error> {
+        Ok(PackItems { left: read_map_len(&mut self.0)?, reader: self })
     }
 }
 
 /// The elements of an array, or the entries of a map.
-struct Items<'a, 'de> {
+struct PackItems<'a, 'de> {
     left: u32,
-    reader: &'a mut Reader<'de>,
+    reader: &'a mut PackReader<'de>,
 }
 
-impl Items<'_, '_> {
+impl PackItems<'_, '_> {
     fn check_all_read(&self) -> Result<(), Error> {
         if self.left == 0 { Ok(()) } else { Err(Error::LengthMismatch(self.left)) }
     }
@@ -70,7 +70,7 @@ macro_rules! same_as {
     )*};
 }
 
-impl<'de> Deserializer<'de> for &mut Reader<'de> {
+impl<'de> Deserializer<'de> for &mut PackReader<'de> {
     type Error = Error;
 
     scalars!(
@@ -152,7 +152,7 @@ impl<'de> Deserializer<'de> for &mut Reader<'de> {
     }
 }
 
-impl<'de> de::SeqAccess<'de> for Items<'_, 'de> {
+impl<'de> de::SeqAccess<'de> for PackItems<'_, 'de> {
     type Error = Error;
 
     fn next_element_seed<S: DeserializeSeed<'de>>(
@@ -169,7 +169,7 @@ impl<'de> de::SeqAccess<'de> for Items<'_, 'de> {
     }
 }
 
-impl<'de> de::MapAccess<'de> for Items<'_, 'de> {
+impl<'de> de::MapAccess<'de> for PackItems<'_, 'de> {
     type Error = Error;
 
     fn next_key_seed<S: DeserializeSeed<'de>>(

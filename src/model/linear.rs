@@ -33,7 +33,7 @@ use crate::{Design, Error, Result, SparseRows, check};
 /// # Ok::<(), structmin::Error>(())
 /// ```
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(into = "Layout", try_from = "Layout")]
+#[serde(into = "SavedLinear", try_from = "SavedLinear")]
 pub struct SparseLinear {
     shape: Shape,
     multiplicities: Vec<u32>,
@@ -83,7 +83,7 @@ impl SparseLinear {
 /// The dense twin of [`SparseLinear`], with the same layout. An input is an `items × features`
 /// array in standard (row-major) order. There is no bias unless a column of ones supplies it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(into = "Layout", try_from = "Layout")]
+#[serde(into = "SavedLinear", try_from = "SavedLinear")]
 pub struct DenseLinear {
     shape: Shape,
     columns: Vec<u32>,
@@ -118,7 +118,7 @@ impl DenseLinear {
 
 /// θ = w, for an oracle whose parts are a whole joint feature map Φ(x, y).
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(into = "Layout", try_from = "Layout")]
+#[serde(into = "SavedLinear", try_from = "SavedLinear")]
 pub struct Identity {
     shape: Shape,
 }
@@ -209,7 +209,7 @@ score_by_design!(Identity, ());
 
 /// A linear model as it is saved.
 #[derive(Serialize, Deserialize)]
-struct Layout {
+struct SavedLinear {
     input: String,
     features: usize,
     width: usize,
@@ -218,17 +218,17 @@ struct Layout {
 
 macro_rules! saved_as {
     ($model:ty, $input:literal, |$layout:ident| $build:expr) => {
-        impl From<$model> for Layout {
+        impl From<$model> for SavedLinear {
             fn from(model: $model) -> Self {
                 let Shape { features, width, shared } = model.shape;
                 Self { input: $input.into(), features, width, shared_parts: shared }
             }
         }
 
-        impl TryFrom<Layout> for $model {
+        impl TryFrom<SavedLinear> for $model {
             type Error = Error;
 
-            fn try_from($layout: Layout) -> Result<Self> {
+            fn try_from($layout: SavedLinear) -> Result<Self> {
                 match $layout.input.as_str() {
                     $input => $build,
                     other => Err(Error::InvalidInput(format!("it is {other}, not {}", $input))),

@@ -45,7 +45,7 @@ pub struct Planes {
     /// Each plane's offset, and where its slope ends.
     found: Vec<(f64, usize)>,
     /// The slopes, each in order of [`Entry::key`].
-    entries: Vec<Entry>,
+    entries: Vec<SlopeEntry>,
     /// Whether the loss may be given as the sum of the planes above zero, and whether it was.
     may_add_up: bool,
     is_additive: bool,
@@ -59,25 +59,25 @@ pub struct Planes {
 /// The slope along part `block · width + column`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(from = "(u32, u32, f64)", into = "(u32, u32, f64)")]
-pub(crate) struct Entry {
+pub(crate) struct SlopeEntry {
     pub column: u32,
     pub block: u32,
     pub value: f64,
 }
 
-impl From<(u32, u32, f64)> for Entry {
+impl From<(u32, u32, f64)> for SlopeEntry {
     fn from((column, block, value): (u32, u32, f64)) -> Self {
         Self { column, block, value }
     }
 }
 
-impl From<Entry> for (u32, u32, f64) {
-    fn from(entry: Entry) -> Self {
+impl From<SlopeEntry> for (u32, u32, f64) {
+    fn from(entry: SlopeEntry) -> Self {
         (entry.column, entry.block, entry.value)
     }
 }
 
-impl Entry {
+impl SlopeEntry {
     pub fn key(&self) -> (u32, u32) {
         (self.column, self.block)
     }
@@ -110,13 +110,13 @@ impl Planes {
         let (start, width) = (self.entries.len(), self.width as u32);
         self.entries.extend(slope.iter().filter_map(|(part, _)| {
             let value = std::mem::take(&mut self.sums[part]);
-            (value != 0.0).then(|| Entry {
+            (value != 0.0).then(|| SlopeEntry {
                 column: part as u32 % width,
                 block: part as u32 / width,
                 value,
             })
         }));
-        self.entries[start..].sort_unstable_by_key(Entry::key);
+        self.entries[start..].sort_unstable_by_key(SlopeEntry::key);
         self.found.push((offset, self.entries.len()));
         Ok(())
     }
@@ -159,7 +159,7 @@ impl Planes {
     }
 
     /// Each plane's offset and slope.
-    pub(crate) fn iter(&self) -> impl Iterator<Item = (f64, &[Entry])> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (f64, &[SlopeEntry])> {
         let starts = [0].into_iter().chain(self.found.iter().map(|plane| plane.1));
         starts.zip(&self.found).map(|(start, &(offset, end))| (offset, &self.entries[start..end]))
     }

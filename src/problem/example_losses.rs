@@ -13,7 +13,7 @@ use crate::{Design, Error, Result, SparseRows, check, scratch};
 /// The losses fᵢ of any finite sum, each as a design and a function of its scores, with sizes checked.
 /// A sum without designs gets the identity, so that each solver is written once.
 pub(crate) struct ExampleLosses<'a> {
-    source: Source<'a>,
+    source: LossSource<'a>,
     /// On a cluster, only this rank's.
     pub len: usize,
     pub communicator: Communicator<'a>,
@@ -50,7 +50,7 @@ impl Usage {
 
 type ExampleFn<'a> = dyn Fn(usize, &[f64], &mut [f64]) -> Result<f64> + Sync + 'a;
 
-enum Source<'a> {
+enum LossSource<'a> {
     Sparse(&'a dyn SparseSteps),
     Plain(Box<ExampleFn<'a>>),
 }
@@ -64,11 +64,11 @@ impl<'a> ExampleLosses<'a> {
         check::non_negative("lambda", problem.lambda())?;
         let (source, storage) = match problem.sparse_steps() {
             Some(steps) => (
-                Source::Sparse(steps),
+                LossSource::Sparse(steps),
                 steps.design(0).map_err(|error| error.in_example(0))?.storage(),
             ),
             None => (
-                Source::Plain(Box::new(|index, weights, gradient| {
+                LossSource::Plain(Box::new(|index, weights, gradient| {
                     problem.example(index, weights, gradient)
                 })),
                 Design::identity(problem.num_weights()).storage(),
@@ -141,7 +141,7 @@ impl<'a> ExampleLosses<'a> {
             let design = Design::of_rows(&rotated[index], self.shape)?;
             return Ok(design.with_pattern(self.pattern));
         }
-        let Source::Sparse(steps) = self.source else {
+        let LossSource::Sparse(steps) = self.source else {
             return Ok(Design::identity(shared).with_width(width));
         };
         match steps.design(index) {
@@ -171,9 +171,9 @@ impl<'a> ExampleLosses<'a> {
     ) -> Result<LossValue> {
         let gradient = scratch::zeroed(gradient, scores.len());
         match &self.source {
-            Source::Sparse(steps) if !wanted => steps.value(index, scores, gradient),
-            Source::Sparse(steps) => steps.loss(index, scores, gradient),
-            Source::Plain(example) => example(index, scores, gradient).map(LossValue::new),
+            LossSource::Sparse(steps) if !wanted => steps.value(index, scores, gradient),
+            LossSource::Sparse(steps) => steps.loss(index, scores, gradient),
+            LossSource::Plain(example) => example(index, scores, gradient).map(LossValue::new),
         }
         .and_then(|loss| check::finite("the loss", loss.value).map(|_| loss))
         .map_err(|error| error.in_example(index))

@@ -40,7 +40,7 @@ pub use stream::{ExampleStream, SampleStream, Stream};
 pub(crate) use crate::loss::LossValue;
 pub(crate) use basis::Basis;
 pub(crate) use calls::CallCounter;
-pub(crate) use dual_blocks::Entry;
+pub(crate) use dual_blocks::SlopeEntry;
 pub(crate) use example_losses::{ExampleLosses, Usage};
 pub(crate) use full_pass::{PartGradient, run as full_pass};
 pub(crate) use shards::Shards;

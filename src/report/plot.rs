@@ -38,17 +38,17 @@ pub struct Plot {
 #[derive(Clone, Debug)]
 pub struct Panel {
     title: Option<String>,
-    axes: [Axis; 2],
+    axes: [PlotAxis; 2],
     lines: Vec<(String, Vec<(f64, f64)>)>,
 }
 
 #[derive(Clone, Debug)]
-struct Axis {
+struct PlotAxis {
     title: String,
     is_logarithmic: bool,
 }
 
-impl Axis {
+impl PlotAxis {
     fn place(&self, value: f64) -> f64 {
         if self.is_logarithmic { value.log10() } else { value }
     }
@@ -88,7 +88,7 @@ impl Panel {
     /// Linear axes with these titles.
     pub fn new(x_title: impl Into<String>, y_title: impl Into<String>) -> Self {
         let axes =
-            [x_title.into(), y_title.into()].map(|title| Axis { title, is_logarithmic: false });
+            [x_title.into(), y_title.into()].map(|title| PlotAxis { title, is_logarithmic: false });
         Self { title: None, axes, lines: Vec::new() }
     }
 

@@ -6,13 +6,13 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{Certificate, Estimate, Trained};
-use crate::file::envelope::Envelope;
+use crate::file::envelope::FileEnvelope;
 use crate::file::{atomic_file, read_if_begins};
 use crate::model::ScoreModel;
 use crate::{Error, Result, check};
 
-const ENVELOPE: Envelope =
-    Envelope { magic: b"structmin-weights\0\r\n", version: 1, noun: "trained model" };
+const ENVELOPE: FileEnvelope =
+    FileEnvelope { magic: b"structmin-weights\0\r\n", version: 1, noun: "trained model" };
 
 /// It is JSON, so that a later version can add a field.
 #[derive(Serialize, Deserialize)]

@@ -17,7 +17,7 @@ const IDENTITY_WIDTH: usize = 64;
 /// of W that the example uses.
 #[derive(Clone, Copy, Debug)]
 pub struct Design<'a> {
-    items: Items<'a>,
+    items: DesignItems<'a>,
     shape: Shape,
     /// Empty, or how many equal features each row stands for. Its values are √ of that times theirs.
     multiplicities: &'a [u32],
@@ -26,7 +26,7 @@ pub struct Design<'a> {
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Items<'a> {
+enum DesignItems<'a> {
     None,
     Sparse(&'a SparseRows),
     Dense { columns: &'a [u32], values: &'a [f64] },
@@ -48,20 +48,23 @@ impl<'a> Design<'a> {
         if let Some(largest) = rows.num_columns().checked_sub(1) {
             check::index("feature", largest, shape.features)?;
         }
-        Ok(Self::new(Items::Sparse(rows), shape))
+        Ok(Self::new(DesignItems::Sparse(rows), shape))
     }
 
     /// `columns` lists `0..features`, which is not empty, and `values` holds whole rows.
     pub(crate) fn dense(columns: &'a [u32], values: &'a [f64], shape: Shape) -> Self {
-        Self::new(Items::Dense { columns, values }, shape)
+        Self::new(DesignItems::Dense { columns, values }, shape)
     }
 
     /// The design whose scores are the weights.
     pub(crate) fn identity(dimension: usize) -> Self {
-        Self::new(Items::None, Shape { features: 0, width: IDENTITY_WIDTH, shared: dimension })
+        Self::new(
+            DesignItems::None,
+            Shape { features: 0, width: IDENTITY_WIDTH, shared: dimension },
+        )
     }
 
-    fn new(items: Items<'a>, shape: Shape) -> Self {
+    fn new(items: DesignItems<'a>, shape: Shape) -> Self {
         Self { items, shape, multiplicities: &[], pattern: None }
     }
 
@@ -91,14 +94,14 @@ impl<'a> Design<'a> {
 
     /// Starts fetching the features of the first item.
     pub(crate) fn prefetch(&self) {
-        if let Items::Sparse(rows) = self.items {
+        if let DesignItems::Sparse(rows) = self.items {
             rows.prefetch();
         }
     }
 
     /// The same for all items.
     pub(crate) fn prefetch_all(&self) {
-        if let Items::Sparse(rows) = self.items {
+        if let DesignItems::Sparse(rows) = self.items {
             rows.prefetch_all();
         }
     }
@@ -120,18 +123,18 @@ impl<'a> Design<'a> {
     #[inline]
     pub(crate) fn num_items(&self) -> usize {
         match self.items {
-            Items::None => 0,
-            Items::Sparse(rows) => rows.num_rows(),
-            Items::Dense { columns, values } => values.len() / columns.len(),
+            DesignItems::None => 0,
+            DesignItems::Sparse(rows) => rows.num_rows(),
+            DesignItems::Dense { columns, values } => values.len() / columns.len(),
         }
     }
 
     #[inline(always)]
     pub(crate) fn item(&self, item: usize) -> Features<'a> {
         match self.items {
-            Items::None => Features::default(),
-            Items::Sparse(rows) => rows.row(item),
-            Items::Dense { columns, values } => Features {
+            DesignItems::None => Features::default(),
+            DesignItems::Sparse(rows) => rows.row(item),
+            DesignItems::Dense { columns, values } => Features {
                 indices: columns,
                 values: &values[item * columns.len()..][..columns.len()],
             },
@@ -150,7 +153,7 @@ impl<'a> Design<'a> {
         'a: 's,
     {
         let upcoming = match self.items {
-            Items::Sparse(rows) if next < rows.num_rows() => rows.row(next).indices,
+            DesignItems::Sparse(rows) if next < rows.num_rows() => rows.row(next).indices,
             _ => &[],
         };
         Rows { stride: self.shape.width, features: self.item(item), scales, upcoming }

@@ -17,12 +17,12 @@ const GROUP: usize = 32;
 const BLOCK: usize = 8;
 
 thread_local! {
-    static SPLIT: Cell<Option<Box<Split>>> = const { Cell::new(None) };
+    static SPLIT: Cell<Option<Box<SplitFeatures>>> = const { Cell::new(None) };
 }
 
 /// One use of a listed row.
 #[derive(Clone, Copy, Default)]
-struct Use {
+struct SparseUse {
     row: u32,
     /// The place of its item in the group.
     item: u32,
@@ -31,13 +31,13 @@ struct Use {
 
 /// The features of some items, with the whole rows apart from the listed ones. The vectors only grow.
 #[derive(Default)]
-struct Split {
+struct SplitFeatures {
     dense: Vec<u32>,
     values: Vec<f64>,
     /// Where each item's whole rows and their values begin, and then where the last end.
     starts: Vec<[usize; 2]>,
     sparse: Vec<u32>,
-    uses: Vec<Use>,
+    uses: Vec<SparseUse>,
     /// The place of each of their weights among the listed ones, and its use.
     places: Vec<[u32; 2]>,
 }
@@ -50,7 +50,7 @@ fn make_room<T: Clone + Default>(vector: &mut Vec<T>, len: usize) -> &mut [T] {
     vector
 }
 
-impl Split {
+impl SplitFeatures {
     fn sort_features<'a>(&mut self, items: impl Iterator<Item = Features<'a>>, pattern: &Pattern) {
         let (first, [mut rows, mut values]) = (pattern.dense_rows(), [0, 0]);
         self.starts.clear();
@@ -66,14 +66,18 @@ impl Split {
                 let is_dense = usize::from((row as usize) < first);
                 (rows, others) = (rows + is_dense, others + 1 - is_dense);
             }
-            self.uses.extend(sparse[..others].iter().map(|&row| Use { row, item, value: 1.0 }));
+            self.uses.extend(sparse[..others].iter().map(|&row| SparseUse {
+                row,
+                item,
+                value: 1.0,
+            }));
             let kept = make_room(&mut self.values, values + valued.len());
             for (&row, &value) in valued.iter().zip(features.values) {
                 if (row as usize) < first {
                     (dense[rows], kept[values]) = (row, value);
                     (rows, values) = (rows + 1, values + 1);
                 } else {
-                    self.uses.push(Use { row, item, value });
+                    self.uses.push(SparseUse { row, item, value });
                 }
             }
         }
@@ -118,7 +122,7 @@ impl Design<'_> {
         mut items: impl Iterator<Item = (usize, P)>,
         target: &mut [f64],
         dense: impl Fn(&mut [f64], P, Rows),
-        sparse: impl Fn(&mut [f64], P, Use, [usize; 2]),
+        sparse: impl Fn(&mut [f64], P, SparseUse, [usize; 2]),
     ) {
         scratch::with(&SPLIT, |split| {
             let (split, stride) = (split.get_or_insert_default(), self.shape().width);
@@ -160,7 +164,7 @@ impl Design<'_> {
             |scores, first, rows| {
                 kernels.gather(weights, Rows { scales, ..rows }, &mut scores[first..][..width])
             },
-            |scores, first, Use { row, value, .. }, [column, index]| {
+            |scores, first, SparseUse { row, value, .. }, [column, index]| {
                 let factor = value * scales.map_or(1.0, |scales| scales.of(row as usize));
                 scores[first + column] += factor * weights[index];
             },
@@ -175,7 +179,7 @@ impl Design<'_> {
             (0..self.num_items()).map(|item| (item, item * width)),
             scores,
             |scores, first, rows| kernels.gather_blend(blend, rows, &mut scores[first..][..width]),
-            |scores, first, Use { row, value, .. }, [column, index]| {
+            |scores, first, SparseUse { row, value, .. }, [column, index]| {
                 let weight = blend.at(index, blend.of_row(row as usize));
                 scores[first + column] += value * weight;
             },
@@ -204,7 +208,7 @@ impl Design<'_> {
                     values,
                 );
             },
-            |weights, (start, values), Use { row, value, .. }, [column, index]| {
+            |weights, (start, values), SparseUse { row, value, .. }, [column, index]| {
                 let entry = values.get(column.wrapping_sub(start)).unwrap_or(&0.0);
                 let factor = value * scales.map_or(1.0, |scales| scales.of(row as usize));
                 weights[index] += factor * entry;

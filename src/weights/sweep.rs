@@ -32,10 +32,10 @@ pub(crate) fn sized(buffer: &mut Array1<f64>, len: usize) -> &mut [f64] {
 /// The most sums of one sweep.
 const SUMS: usize = 4;
 
-type Work<'a> = dyn Fn(usize, &mut [f64]) -> [f64; SUMS] + Sync + 'a;
+type ChunkWork<'a> = dyn Fn(usize, &mut [f64]) -> [f64; SUMS] + Sync + 'a;
 
 /// It is not generic, so that it is compiled once and not for every sweep.
-fn run(chunks: Vec<&mut [f64]>, work: &Work) -> [f64; SUMS] {
+fn run(chunks: Vec<&mut [f64]>, work: &ChunkWork) -> [f64; SUMS] {
     let sums = parallel::map(chunks.into_iter().enumerate(), |(n, chunk)| work(n, chunk));
     sums.into_iter().fold([0.0; SUMS], add)
 }

@@ -13,16 +13,16 @@ const LIST_COST: usize = 6;
 /// Sums are taken in double precision, whatever the entries have.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(bound = "F: Real")]
-pub(crate) struct Table<F> {
+pub(crate) struct WeightTable<F> {
     width: usize,
     /// The first rows, which are whole, and their number.
     first: Aligned<F>,
     dense_rows: usize,
-    others: Vec<Row<F>>,
+    others: Vec<TableRow<F>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-enum Row<F> {
+enum TableRow<F> {
     /// In order of column.
     Sparse(Vec<(u32, F)>),
     Dense(Box<[F]>),
@@ -33,12 +33,12 @@ fn stride(width: usize) -> usize {
     if width < 8 { width.next_power_of_two() } else { width.next_multiple_of(8) }
 }
 
-impl<F: Real> Table<F> {
+impl<F: Real> WeightTable<F> {
     /// Zeros, of which the first `dense_rows` rows are whole.
     pub fn new(rows: usize, width: usize, dense_rows: usize) -> Result<Self> {
         check::memory(dense_rows, stride(width))?;
         let (first, others) = (Aligned::zeros(dense_rows * stride(width)), rows - dense_rows);
-        Ok(Self { width, first, dense_rows, others: vec![Row::Sparse(Vec::new()); others] })
+        Ok(Self { width, first, dense_rows, others: vec![TableRow::Sparse(Vec::new()); others] })
     }
 
     /// Makes all entries zero.
@@ -46,17 +46,17 @@ impl<F: Real> Table<F> {
         self.first.fill(F::default());
         for row in &mut self.others {
             match row {
-                Row::Sparse(list) => list.clear(),
-                Row::Dense(_) => *row = Row::Sparse(Vec::new()),
+                TableRow::Sparse(list) => list.clear(),
+                TableRow::Dense(_) => *row = TableRow::Sparse(Vec::new()),
             }
         }
     }
 
     /// Whether it has this shape, as one from a damaged file may not.
     pub fn is_sound(&self, rows: usize, width: usize) -> bool {
-        let is_sound = |row: &Row<F>| match row {
-            Row::Sparse(list) => list.iter().all(|entry| (entry.0 as usize) < width),
-            Row::Dense(dense) => dense.len() == stride(width),
+        let is_sound = |row: &TableRow<F>| match row {
+            TableRow::Sparse(list) => list.iter().all(|entry| (entry.0 as usize) < width),
+            TableRow::Dense(dense) => dense.len() == stride(width),
         };
         (self.width, rows.checked_sub(self.dense_rows)) == (width, Some(self.others.len()))
             && self.first.len() == self.dense_rows * stride(width)
@@ -71,14 +71,14 @@ impl<F: Real> Table<F> {
         else {
             return &mut self.first[row * stride..][..width];
         };
-        if let Row::Sparse(list) = row {
+        if let TableRow::Sparse(list) = row {
             let mut dense = vec![F::default(); stride].into_boxed_slice();
             list.iter().for_each(|&(column, entry)| dense[column as usize] = entry);
-            *row = Row::Dense(dense);
+            *row = TableRow::Dense(dense);
         }
         match row {
-            Row::Dense(dense) => &mut dense[..width],
-            Row::Sparse(_) => &mut [],
+            TableRow::Dense(dense) => &mut dense[..width],
+            TableRow::Sparse(_) => &mut [],
         }
     }
 
@@ -87,8 +87,8 @@ impl<F: Real> Table<F> {
     pub fn row(&self, row: usize) -> (&[F], &[(u32, F)]) {
         match row.checked_sub(self.dense_rows).map(|place| &self.others[place]) {
             None => (&self.first[row * stride(self.width)..][..stride(self.width)], &[]),
-            Some(Row::Dense(dense)) => (dense, &[]),
-            Some(Row::Sparse(list)) => (&[], list),
+            Some(TableRow::Dense(dense)) => (dense, &[]),
+            Some(TableRow::Sparse(list)) => (&[], list),
         }
     }
 
@@ -126,8 +126,8 @@ impl<F: Real> Table<F> {
         for row in places.map(|place| &self.others[place]) {
             match row {
                 _ if !are_near => prefetch(row),
-                Row::Sparse(list) => prefetch(list.as_ptr()),
-                Row::Dense(dense) => prefetch(dense.as_ptr()),
+                TableRow::Sparse(list) => prefetch(list.as_ptr()),
+                TableRow::Dense(dense) => prefetch(dense.as_ptr()),
             }
         }
     }
@@ -216,7 +216,7 @@ impl<F: Real> Table<F> {
     #[inline(always)]
     pub fn add(&mut self, row: usize, changes: impl Iterator<Item = (u32, f64)>) {
         let (width, sum) = (self.width, |entry: F, change: f64| F::narrow(entry.into() + change));
-        let Some(Row::Sparse(list)) =
+        let Some(TableRow::Sparse(list)) =
             row.checked_sub(self.dense_rows).map(|place| &mut self.others[place])
         else {
             let dense = self.dense_mut(row);

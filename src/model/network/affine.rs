@@ -7,7 +7,7 @@ use std::ops::Range;
 use ndarray::linalg::general_mat_mul;
 use ndarray::{ArrayView2, ArrayViewMut2};
 
-use super::{Shape, check_size};
+use super::{ItemShape, check_size};
 use crate::{Result, check, scratch};
 
 /// Items are unfolded in groups of about this many numbers, which stay in the cache.
@@ -19,8 +19,8 @@ thread_local! {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Affine {
-    pub input: Shape,
-    pub output: Shape,
+    pub input: ItemShape,
+    pub output: ItemShape,
     size: usize,
     /// Its first weight.
     start: usize,
@@ -35,12 +35,17 @@ fn view_mut(values: &mut [f64], columns: usize) -> ArrayViewMut2<'_, f64> {
 }
 
 impl Affine {
-    pub fn new(input: Shape, size: usize, channels: usize, start: usize) -> Result<Self> {
+    pub fn new(input: ItemShape, size: usize, channels: usize, start: usize) -> Result<Self> {
         check::parameter("the size of a window", size as f64, size % 2 == 1, "odd")?;
         let area = (size as f64).powi(2);
         check_size(area * input.len() as f64)?;
         check_size(area * input.channels as f64 * channels as f64)?;
-        Ok(Self { input, output: Shape::new(input.height, input.width, channels)?, size, start })
+        Ok(Self {
+            input,
+            output: ItemShape::new(input.height, input.width, channels)?,
+            size,
+            start,
+        })
     }
 
     pub fn patch_len(&self) -> usize {
@@ -71,7 +76,7 @@ impl Affine {
     /// Calls `visit` with each run of one item's patches that lies inside the picture, and with where it lies.
     #[inline]
     fn for_runs(&self, mut visit: impl FnMut(Range<usize>, Range<usize>)) {
-        let (Shape { height, width, channels }, size, reach) =
+        let (ItemShape { height, width, channels }, size, reach) =
             (self.input, self.size, self.size / 2);
         for row in 0..height {
             for column in 0..width {

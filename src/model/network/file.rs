@@ -2,13 +2,14 @@
 
 use std::path::Path;
 
-use super::{Network, Plan, Shape};
-use crate::file::envelope::Envelope;
+use super::{Architecture, ItemShape, Network};
+use crate::file::envelope::FileEnvelope;
 use crate::file::{atomic_file, read_if_begins};
 use crate::model::ScoreModel;
 use crate::{Error, Result, check};
 
-const ENVELOPE: Envelope = Envelope { magic: b"structmin-net\0\r\n", version: 1, noun: "network" };
+const ENVELOPE: FileEnvelope =
+    FileEnvelope { magic: b"structmin-net\0\r\n", version: 1, noun: "network" };
 
 impl Network {
     /// Saves the layers with these `weights`. The file is replaced all at once, or not at all.
@@ -27,9 +28,11 @@ impl Network {
     /// The bytes that [`save`](Self::save) writes. Fails unless the weights fit and are finite.
     pub fn to_bytes(&self, weights: &[f64]) -> Result<Vec<u8>> {
         check::weights(self.num_weights(), weights)?;
-        let plan = serde_json::to_string(&self.plan).map_err(Error::internal)?;
-        Ok(ENVELOPE
-            .seal(postcard::to_extend(&(plan, weights), ENVELOPE.head()).map_err(Error::internal)?))
+        let architecture = serde_json::to_string(&self.architecture).map_err(Error::internal)?;
+        Ok(ENVELOPE.seal(
+            postcard::to_extend(&(architecture, weights), ENVELOPE.head())
+                .map_err(Error::internal)?,
+        ))
     }
 
     /// Reads the bytes of a saved network.
@@ -41,16 +44,16 @@ impl Network {
 fn decode(bytes: &[u8]) -> Result<(Network, Vec<f64>), String> {
     let body = ENVELOPE.open(bytes)?;
     let build = || {
-        let ((plan, weights), rest): ((&str, Vec<f64>), _) =
+        let ((architecture, weights), rest): ((&str, Vec<f64>), _) =
             postcard::take_from_bytes(body).map_err(Error::internal)?;
         check::length("bytes after the weights", 0, rest.len())?;
-        let Plan {
-            input: Shape { height, width, channels },
+        let Architecture {
+            input: ItemShape { height, width, channels },
             steps,
             output_scale,
             shared_parts,
             seed,
-        } = serde_json::from_str(plan).map_err(Error::internal)?;
+        } = serde_json::from_str(architecture).map_err(Error::internal)?;
         let network =
             steps.into_iter().try_fold(Network::new(height, width, channels)?, Network::then)?;
         let network = network

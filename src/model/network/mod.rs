@@ -41,18 +41,18 @@ const MAX_SIZE: f64 = (1u64 << 30) as f64;
 /// ```
 #[derive(Clone, Debug, PartialEq)]
 pub struct Network {
-    plan: Plan,
+    architecture: Architecture,
     layers: Vec<Layer>,
-    output: Shape,
+    output: ItemShape,
     /// Of the layers, without the shared parts.
     layer_weights: usize,
 }
 
 /// All that it takes to build the network again.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Plan {
-    input: Shape,
-    steps: Vec<Step>,
+struct Architecture {
+    input: ItemShape,
+    steps: Vec<LayerSpec>,
     output_scale: f64,
     shared_parts: usize,
     seed: u64,
@@ -60,7 +60,7 @@ struct Plan {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Step {
+enum LayerSpec {
     Dense { outputs: usize },
     Convolution { size: usize, channels: usize },
     MaxPool { size: usize },
@@ -76,13 +76,13 @@ enum Layer {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-struct Shape {
+struct ItemShape {
     height: usize,
     width: usize,
     channels: usize,
 }
 
-impl Shape {
+impl ItemShape {
     fn new(height: usize, width: usize, channels: usize) -> Result<Self> {
         check_size(height as f64 * width as f64 * channels as f64)?;
         Ok(Self { height, width, channels })
@@ -101,35 +101,36 @@ fn check_size(size: f64) -> Result<()> {
 impl Network {
     /// No layers yet, for items of this shape. Plain features are `Network::new(1, 1, features)`.
     pub fn new(height: usize, width: usize, channels: usize) -> Result<Self> {
-        let input = Shape::new(height, width, channels)?;
-        let plan = Plan { input, steps: Vec::new(), output_scale: 1.0, shared_parts: 0, seed: 0 };
-        Ok(Self { plan, layers: Vec::new(), output: input, layer_weights: 0 })
+        let input = ItemShape::new(height, width, channels)?;
+        let architecture =
+            Architecture { input, steps: Vec::new(), output_scale: 1.0, shared_parts: 0, seed: 0 };
+        Ok(Self { architecture, layers: Vec::new(), output: input, layer_weights: 0 })
     }
 
     /// Adds a layer that maps all of an item to `outputs` numbers.
     pub fn dense(self, outputs: usize) -> Result<Self> {
-        self.then(Step::Dense { outputs })
+        self.then(LayerSpec::Dense { outputs })
     }
 
     /// Adds a convolution with an odd `size` × `size` window. Zeros pad the edges, so height and width stay.
     pub fn convolution(self, size: usize, channels: usize) -> Result<Self> {
-        self.then(Step::Convolution { size, channels })
+        self.then(LayerSpec::Convolution { size, channels })
     }
 
     /// Keeps each channel's largest value in each `size` × `size` block. Blocks at the edges may be smaller.
     pub fn max_pool(self, size: usize) -> Result<Self> {
-        self.then(Step::MaxPool { size })
+        self.then(LayerSpec::MaxPool { size })
     }
 
     /// As [`max_pool`](Self::max_pool) with the mean, which is smooth.
     pub fn mean_pool(self, size: usize) -> Result<Self> {
-        self.then(Step::MeanPool { size })
+        self.then(LayerSpec::MeanPool { size })
     }
 
     /// Applies `activation` to every number.
     #[must_use]
     pub fn activation(mut self, activation: Activation) -> Self {
-        self.plan.steps.push(Step::Activation(activation));
+        self.architecture.steps.push(LayerSpec::Activation(activation));
         self.layers.push(Layer::Activation(activation));
         self
     }
@@ -137,36 +138,36 @@ impl Network {
     /// Appends `count` parts whose scores are weights of their own, such as transitions.
     pub fn with_shared_parts(mut self, count: usize) -> Result<Self> {
         check_size(count.max(1) as f64)?;
-        self.plan.shared_parts = count;
+        self.architecture.shared_parts = count;
         Ok(self)
     }
 
     /// Multiplies the last layer's outputs by `scale`, which is positive. Where an output sums very
     /// many parts, as a box does its cells, a small one keeps its score in range.
     pub fn with_output_scale(mut self, scale: f64) -> Result<Self> {
-        self.plan.output_scale = check::positive("the output scale", scale)?;
+        self.architecture.output_scale = check::positive("the output scale", scale)?;
         Ok(self)
     }
 
     /// Seeds the [initial weights](Self::initial_weights). The default is 0.
     #[must_use]
     pub fn with_seed(mut self, seed: u64) -> Self {
-        self.plan.seed = seed;
+        self.architecture.seed = seed;
         self
     }
 
-    fn then(mut self, step: Step) -> Result<Self> {
+    fn then(mut self, step: LayerSpec) -> Result<Self> {
         let (input, start) = (self.output, self.layer_weights);
         let layer = match step {
-            Step::Dense { outputs } => {
-                Layer::Affine(Affine::new(Shape::new(1, 1, input.len())?, 1, outputs, start)?)
+            LayerSpec::Dense { outputs } => {
+                Layer::Affine(Affine::new(ItemShape::new(1, 1, input.len())?, 1, outputs, start)?)
             }
-            Step::Convolution { size, channels } => {
+            LayerSpec::Convolution { size, channels } => {
                 Layer::Affine(Affine::new(input, size, channels, start)?)
             }
-            Step::MaxPool { size } => Layer::Pool(Pool::new(input, size, true)?),
-            Step::MeanPool { size } => Layer::Pool(Pool::new(input, size, false)?),
-            Step::Activation(activation) => return Ok(self.activation(activation)),
+            LayerSpec::MaxPool { size } => Layer::Pool(Pool::new(input, size, true)?),
+            LayerSpec::MeanPool { size } => Layer::Pool(Pool::new(input, size, false)?),
+            LayerSpec::Activation(activation) => return Ok(self.activation(activation)),
         };
         match &layer {
             Layer::Affine(affine) => {
@@ -176,15 +177,15 @@ impl Network {
             Layer::Activation(_) => {}
         }
         check_size(self.layer_weights.max(1) as f64)?;
-        self.plan.steps.push(step);
+        self.architecture.steps.push(step);
         self.layers.push(layer);
         Ok(self)
     }
 
     /// Where solvers start: uniform, with variance 1 over the number of inputs. Biases and shared parts are zero.
     pub fn initial_weights(&self) -> Vec<f64> {
-        let mut random = rand_xoshiro::Xoshiro256PlusPlus::seed_from_u64(self.plan.seed);
-        let mut weights = vec![0.0; self.layer_weights + self.plan.shared_parts];
+        let mut random = rand_xoshiro::Xoshiro256PlusPlus::seed_from_u64(self.architecture.seed);
+        let mut weights = vec![0.0; self.layer_weights + self.architecture.shared_parts];
         for layer in &self.layers {
             if let Layer::Affine(affine) = layer {
                 let limit = (3.0 / affine.patch_len() as f64).sqrt();

@@ -46,7 +46,7 @@ impl Network {
 
     /// Fails unless the activations fit this network and `input`.
     fn check_kept(&self, activations: &NetworkActivations, input: &Array2<f64>) -> Result<()> {
-        let (items, mut len) = (input.nrows(), self.plan.input.len());
+        let (items, mut len) = (input.nrows(), self.architecture.input.len());
         let mut fits = |(layer, kept): (&Layer, &Kept)| match layer {
             Layer::Affine(affine) => {
                 kept.values.len() == items * std::mem::replace(&mut len, affine.output.len())
@@ -69,12 +69,12 @@ impl Network {
 
     /// Writes the last layer's `outputs`, and then the shared parts out of `weights`.
     fn write_parts(&self, outputs: Option<&[f64]>, weights: &[f64], parts: &mut [f64]) {
-        let (of_items, shared) = parts.split_at_mut(parts.len() - self.plan.shared_parts);
+        let (of_items, shared) = parts.split_at_mut(parts.len() - self.architecture.shared_parts);
         match outputs {
             Some(outputs) => of_items
                 .iter_mut()
                 .zip(outputs)
-                .for_each(|(part, output)| *part = self.plan.output_scale * output),
+                .for_each(|(part, output)| *part = self.architecture.output_scale * output),
             None => of_items.fill(0.0),
         }
         shared.copy_from_slice(&weights[self.layer_weights..]);
@@ -85,12 +85,12 @@ impl ScoreModel for Network {
     type Input = Array2<f64>;
 
     fn num_weights(&self) -> usize {
-        self.layer_weights + self.plan.shared_parts
+        self.layer_weights + self.architecture.shared_parts
     }
 
     fn num_parts(&self, input: &Array2<f64>) -> Result<usize> {
-        check::length("numbers in an item", self.plan.input.len(), input.ncols())?;
-        Ok(input.nrows() * self.output.len() + self.plan.shared_parts)
+        check::length("numbers in an item", self.architecture.input.len(), input.ncols())?;
+        Ok(input.nrows() * self.output.len() + self.architecture.shared_parts)
     }
 
     fn scores(&self, weights: &[f64], input: &Array2<f64>, scores: &mut [f64]) -> Result<()> {
@@ -216,7 +216,9 @@ impl Differentiable for Network {
         let first = self.layers.iter().position(|layer| matches!(layer, Layer::Affine(_)));
         let Some(first) = first.filter(|_| !chosen.is_empty()) else { return Ok(()) };
         let mut slopes = Vec::from_iter(
-            rows(of_items, items, &chosen).iter().map(|slope| self.plan.output_scale * slope),
+            rows(of_items, items, &chosen)
+                .iter()
+                .map(|slope| self.architecture.output_scale * slope),
         );
         for (index, (layer, kept)) in
             self.layers.iter().zip(&activations.layers).enumerate().skip(first).rev()

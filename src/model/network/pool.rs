@@ -1,29 +1,32 @@
 //! Max and mean pooling.
 
-use super::Shape;
+use super::ItemShape;
 use crate::weights::kernels::add_scaled;
 use crate::{Result, check};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Pool {
-    input: Shape,
-    pub output: Shape,
+    input: ItemShape,
+    pub output: ItemShape,
     size: usize,
     pub is_max: bool,
 }
 
 impl Pool {
-    pub fn new(input: Shape, size: usize, is_max: bool) -> Result<Self> {
+    pub fn new(input: ItemShape, size: usize, is_max: bool) -> Result<Self> {
         check::at_least_one("the size of a block", size)?;
-        let output =
-            Shape::new(input.height.div_ceil(size), input.width.div_ceil(size), input.channels)?;
+        let output = ItemShape::new(
+            input.height.div_ceil(size),
+            input.width.div_ceil(size),
+            input.channels,
+        )?;
         Ok(Self { input, output, size, is_max })
     }
 
     /// Calls `visit` with the start of each input pixel, that of its block's output, and its share of the block.
     #[inline]
     fn for_pixels(&self, mut visit: impl FnMut(usize, usize, f64)) {
-        let (Shape { height, width, channels }, size) = (self.input, self.size);
+        let (ItemShape { height, width, channels }, size) = (self.input, self.size);
         let span =
             |block: usize, len: usize| block * size..(block * size).saturating_add(size).min(len);
         for block_row in 0..self.output.height {

@@ -21,11 +21,11 @@ thread_local! {
 const CANCELLATION: f64 = 1e-9;
 
 /// It gets the oracle, the truth, the part scores and the floor in the oracle's terms.
-type Search<'a, O, Y> = dyn Fn(&O, &Y, &[f64], f64) -> Result<Vec<Scored<Y>>> + 'a;
+type OutputSearch<'a, O, Y> = dyn Fn(&O, &Y, &[f64], f64) -> Result<Vec<Scored<Y>>> + 'a;
 
 /// How an output's plane follows from its parts less the truth's, which are s, and from its task loss ℓ.
 #[derive(Clone, Copy, PartialEq)]
-enum Form {
+enum PlaneForm {
     /// ℓ + ⟨s, θ⟩
     Margin,
     /// ℓ + ⟨ℓ·s, θ⟩
@@ -70,7 +70,7 @@ dual_blocks!(MaxOnly, InferenceOracle, ProjectionLoss, Self::push_projection_pla
 // Further outputs at the same scores would hardly help a mixture that has to spread.
 dual_blocks!(TopK, InferenceOracle, ProjectionLoss, Self::push_projection_plane);
 dual_blocks!(MaxOnly, SlackOracle, SlackHinge, |risk, index, scores, planes| {
-    risk.push_planes((index, Form::Slack), scores, planes, &|oracle, truth, scores, _| {
+    risk.push_planes((index, PlaneForm::Slack), scores, planes, &|oracle, truth, scores, _| {
         risk.data.calls.count(OracleKind::Max, false);
         Ok(vec![oracle.max_rescaled(scores, truth)?])
     })
@@ -89,14 +89,14 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
                     .into(),
             ));
         }
-        self.push_planes((index, Form::Projection), scores, planes, &|oracle, _, scores, _| {
+        self.push_planes((index, PlaneForm::Projection), scores, planes, &|oracle, _, scores, _| {
             self.data.calls.count(OracleKind::Max, false);
             Ok(vec![oracle.max(scores, None)?])
         })
     }
 
     fn push_best_plane(&self, index: usize, scores: &[f64], planes: &mut Planes) -> Result<()> {
-        self.push_planes((index, Form::Margin), scores, planes, &|oracle, truth, scores, _| {
+        self.push_planes((index, PlaneForm::Margin), scores, planes, &|oracle, truth, scores, _| {
             self.data.calls.count(OracleKind::Max, false);
             Ok(vec![oracle.max(scores, Some(truth))?])
         })
@@ -124,7 +124,7 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
             return self.push_best_plane(index, scores, planes);
         }
         let limit = planes.limit();
-        self.push_planes((index, Form::Margin), scores, planes, &|_, truth, scores, floor| {
+        self.push_planes((index, PlaneForm::Margin), scores, planes, &|_, truth, scores, floor| {
             let mut ranking = Ranking::above(limit, floor);
             let result = oracle.rank(scores, Some(truth), &mut ranking);
             let is_open = ranking.outputs().last().is_some_and(|last| last.score > floor);
@@ -147,19 +147,19 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
         let zeros =
             vec![0.0; if self.data.has_designs { parts } else { self.data.model.num_weights() }];
         // It is no search's result, so it gets a score that nothing beats.
-        self.push_planes((index, Form::Margin), &zeros, planes, &|_, _, _, _| {
+        self.push_planes((index, PlaneForm::Margin), &zeros, planes, &|_, _, _, _| {
             Ok(vec![Scored::new(output.clone(), f64::MAX)])
         })
     }
 
     fn push_planes(
         &self,
-        (index, form): (usize, Form),
+        (index, form): (usize, PlaneForm),
         design_scores: &[f64],
         planes: &mut Planes,
-        search: &Search<O, O::Output>,
+        search: &OutputSearch<O, O::Output>,
     ) -> Result<()> {
-        if form != Form::Projection {
+        if form != PlaneForm::Projection {
             self.data.check_own_losses()?;
         }
         let (example, model) = (self.example_at(index)?, &self.data.model);
@@ -176,7 +176,7 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
         scratch::with(&TRUTH_AND_SLOPE, |(truth, slope)| {
             truth.clear();
             oracle.parts(right, truth);
-            if form == Form::Projection {
+            if form == PlaneForm::Projection {
                 base.to_mut().resize(scores.len(), 0.0);
                 truth.add_to(base.to_mut(), -1.0)?;
                 truth.add_to(scores.to_mut(), -1.0)?;
@@ -191,7 +191,7 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
             let scores = &*scores;
             let true_score = check::finite("the score of the true output", truth.dot(scores)?)?;
             // A rescaled search measures from the truth by itself.
-            let true_score = if form == Form::Slack { 0.0 } else { true_score };
+            let true_score = if form == PlaneForm::Slack { 0.0 } else { true_score };
             let floor = if weight > 0.0 { true_score + planes.floor() / weight } else { f64::MAX };
             let outputs = search(oracle, right, scores, floor)?;
             let best = outputs.first().ok_or(Error::Infeasible)?;
@@ -206,9 +206,12 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
                 slope.clear();
                 oracle.parts(&output, slope);
                 slope.subtract(truth);
-                let loss =
-                    if form == Form::Projection { 0.0 } else { oracle.task_loss(right, &output) };
-                slope.scale(if form == Form::Slack { weight * loss } else { weight });
+                let loss = if form == PlaneForm::Projection {
+                    0.0
+                } else {
+                    oracle.task_loss(right, &output)
+                };
+                slope.scale(if form == PlaneForm::Slack { weight * loss } else { weight });
                 let mut offset = weight * loss;
                 if !self.data.has_designs {
                     // The model's own offset θ(0) goes into the plane's.
@@ -224,8 +227,8 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
                     offset += slope.dot(&base)?;
                 }
                 planes.push(offset, slope)?;
-                if form != Form::Slack && self.adds_up(index, planes) {
-                    let error = if form == Form::Margin { weight } else { 0.0 };
+                if form != PlaneForm::Slack && self.adds_up(index, planes) {
+                    let error = if form == PlaneForm::Margin { weight } else { 0.0 };
                     planes.split(|part, value| error + value * base.get(part).unwrap_or(&0.0));
                 }
             }

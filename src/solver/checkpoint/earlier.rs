@@ -140,8 +140,11 @@ fn solver(old: &Value, is_running: bool) -> Value {
         let metric = record(metric, &["rounds"], [("basis", record(metric, &["width"], []))]);
         let runaway =
             record(stepper, &["first_loss"], [("has_happened", stepper["has_run_away"].clone())]);
-        let stepper =
-            record(stepper, &["iterate", "order"], [("metric", metric), ("runaway", runaway)]);
+        let stepper = record(
+            stepper,
+            &["iterate", "order"],
+            [("preconditioner", metric), ("runaway", runaway)],
+        );
         record(
             old,
             &["seed", "rule", "averaging", "is_truncated", "steps_taken"],

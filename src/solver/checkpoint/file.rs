@@ -12,16 +12,16 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::earlier;
-use super::identity::{Header, Problem};
+use super::identity::{CheckpointHeader, ProblemIdentity};
 use super::ranks::{RankFiles, moment_of};
-use crate::file::envelope::Envelope;
+use crate::file::envelope::FileEnvelope;
 use crate::file::{atomic_file, message_pack, read_if_begins};
 use crate::problem::{CallCounter, ExampleLosses, FiniteSum};
 use crate::solver::TrainState;
 use crate::{Error, Result};
 
-const ENVELOPE: Envelope =
-    Envelope { magic: b"structmin-run\0\r\n", version: 3, noun: "checkpoint" };
+const ENVELOPE: FileEnvelope =
+    FileEnvelope { magic: b"structmin-run\0\r\n", version: 3, noun: "checkpoint" };
 
 /// Between two automatic saves the run works for this many times as long as the first took.
 const WORK_PER_SAVE: u32 = 10;
@@ -167,7 +167,7 @@ impl CheckpointFile {
     }
 
     /// The header of the file at `path`, if it can be read. Loading reports why it cannot.
-    pub(crate) fn header(path: &Path) -> Option<Header> {
+    pub(crate) fn header(path: &Path) -> Option<CheckpointHeader> {
         let mut file = io::BufReader::new(path.is_file().then(|| std::fs::File::open(path))?.ok()?);
         let mut head = ENVELOPE.head();
         file.read_exact(&mut head).ok()?;
@@ -179,7 +179,7 @@ impl CheckpointFile {
         let calls = self.calls.as_ref().map(|counter| counter.get()).unwrap_or_default();
         let attachment =
             self.attachment.as_ref().map_or(Ok(Vec::new()), |attachment| attachment.pack())?;
-        let header = Header {
+        let header = CheckpointHeader {
             problem: self.problem.clone(),
             tag: self.tag.clone(),
             calls,
@@ -203,7 +203,7 @@ impl CheckpointFile {
     fn decode<S: DeserializeOwned>(&self, bytes: &[u8]) -> Result<(S, TrainState), String> {
         let mut body = ENVELOPE.open(bytes)?;
         let unreadable = |error| format!("the checkpoint is not from this solver: {error}");
-        let mut header: Header = message_pack::read(&mut body).map_err(unreadable)?;
+        let mut header: CheckpointHeader = message_pack::read(&mut body).map_err(unreadable)?;
         for (saved, current) in [(&header.tag, &self.tag), (&header.problem, &self.problem)] {
             if saved != current {
                 return Err(format!(
@@ -278,7 +278,7 @@ impl<S: Serialize + DeserializeOwned> Checkpoint<S, TrainState> for CheckpointFi
     }
 }
 
-fn identify(problem: &impl FiniteSum) -> Result<Problem> {
+fn identify(problem: &impl FiniteSum) -> Result<ProblemIdentity> {
     let (losses, mut hash, mut bytes) =
         (ExampleLosses::of(problem)?, crc32fast::Hasher::new(), Vec::new());
     for index in 0..losses.len {
@@ -300,5 +300,5 @@ fn identify(problem: &impl FiniteSum) -> Result<Problem> {
             .for_each(|x| hash.update(&x.to_le_bytes()));
     }
     let (weights, lambda, l1) = (problem.num_weights(), problem.lambda(), problem.l1());
-    Ok(Problem { examples: losses.len, weights, lambda, l1, features: hash.finalize() })
+    Ok(ProblemIdentity { examples: losses.len, weights, lambda, l1, features: hash.finalize() })
 }

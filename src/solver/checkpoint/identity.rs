@@ -9,10 +9,10 @@ use crate::problem::OracleCalls;
 
 /// The first value in a file of any version. The second is the solver with its state.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Header {
-    /// The text of a [`Problem`], or nothing.
+pub(crate) struct CheckpointHeader {
+    /// The text of a [`ProblemIdentity`], or nothing.
     pub problem: String,
-    /// The user's own, or the text of [`Options`].
+    /// The user's own, or the text of [`OptionsIdentity`].
     pub tag: String,
     pub calls: OracleCalls,
     /// The best weights on a dev set in MessagePack, or nothing.
@@ -29,8 +29,8 @@ pub(crate) struct Header {
 const ROBUST_SCALES: &str = ", robust scales";
 const SECOND_FEATURE_SET: &str = ", feature set 2";
 
-/// Reads values back from the texts of a [`Problem`] and its [`Options`].
-impl Header {
+/// Reads values back from the texts of a [`ProblemIdentity`] and its [`OptionsIdentity`].
+impl CheckpointHeader {
     pub fn loss(&self) -> Option<&str> {
         self.tag.strip_prefix("loss ")?.split(',').next()
     }
@@ -53,7 +53,7 @@ impl Header {
 }
 
 /// What can be seen of a finite sum.
-pub(crate) struct Problem {
+pub(crate) struct ProblemIdentity {
     pub examples: usize,
     pub weights: usize,
     pub lambda: f64,
@@ -62,7 +62,7 @@ pub(crate) struct Problem {
     pub features: u32,
 }
 
-impl Display for Problem {
+impl Display for ProblemIdentity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { examples, weights, lambda, l1, features } = self;
         write!(f, "{examples} examples, {weights} weights, ")?;
@@ -75,7 +75,7 @@ impl Display for Problem {
 
 /// What else shapes the training of a predictor. A new option adds its text only where it is set,
 /// so that older checkpoints still match.
-pub(crate) struct Options<'a> {
+pub(crate) struct OptionsIdentity<'a> {
     /// By their names on the command line.
     pub loss: String,
     pub solver: String,
@@ -84,7 +84,7 @@ pub(crate) struct Options<'a> {
     pub mu: Option<f64>,
     pub top_k: Option<usize>,
     pub batch: Option<usize>,
-    pub class_weights: Option<ClassWeights<'a>>,
+    pub class_weights: Option<ClassWeightsIdentity<'a>>,
     pub has_robust_scales: bool,
     pub has_second_feature_set: bool,
     /// Checksums of the dev set, and of the corpus with its costs and the model that it continues.
@@ -92,12 +92,12 @@ pub(crate) struct Options<'a> {
     pub labels: u32,
 }
 
-pub(crate) enum ClassWeights<'a> {
+pub(crate) enum ClassWeightsIdentity<'a> {
     Balanced,
     Named(&'a [(String, f64)]),
 }
 
-impl Display for Options<'_> {
+impl Display for OptionsIdentity<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let optional = [
             self.smoothing.as_ref().map(|smoothing| format!(", smoothing {smoothing}")),
@@ -105,8 +105,10 @@ impl Display for Options<'_> {
             self.top_k.map(|top_k| format!(", top-k {top_k}")),
             self.batch.map(|batch| format!(", batch {batch}")),
             self.class_weights.as_ref().map(|weights| match weights {
-                ClassWeights::Balanced => ", ClassWeights(None)".into(),
-                ClassWeights::Named(factors) => format!(", ClassWeights(Some({factors:?}))"),
+                ClassWeightsIdentity::Balanced => ", ClassWeights(None)".into(),
+                ClassWeightsIdentity::Named(factors) => {
+                    format!(", ClassWeights(Some({factors:?}))")
+                }
             }),
             self.has_robust_scales.then(|| ROBUST_SCALES.into()),
             self.has_second_feature_set.then(|| SECOND_FEATURE_SET.into()),

@@ -24,7 +24,7 @@ const SHRINKAGE: [f64; 2] = [1e-3, 0.25];
 
 /// Sums over the examples of a trial.
 #[derive(Default)]
-pub(crate) struct Trial {
+pub(crate) struct StepTrial {
     /// What the step would gain if the loss were linear.
     pub promise: f64,
     pub gain: f64,
@@ -33,7 +33,7 @@ pub(crate) struct Trial {
 /// `try_step` returns `None` if the budget is spent.
 pub(crate) fn find(
     polyak: f64,
-    mut try_step: impl FnMut(f64) -> Result<Option<Trial>>,
+    mut try_step: impl FnMut(f64) -> Result<Option<StepTrial>>,
 ) -> Result<f64> {
     let guess = if polyak.is_normal() { polyak } else { 1.0 };
     let (mut step, mut first_share) = (guess, None);

@@ -3,9 +3,9 @@
 pub(super) mod batch_size;
 pub(super) mod first_step;
 pub(super) mod gamma;
-pub(super) mod metric;
 pub(super) mod momentum;
 pub(super) mod monitor;
+pub(super) mod preconditioner;
 pub(super) mod row_sizes;
 pub(super) mod row_steps;
 pub(super) mod secants;

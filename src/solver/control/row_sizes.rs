@@ -4,7 +4,7 @@
 //! any one of them, while what all outputs share cancels. And a user's finite sum has no features.
 
 use crate::cluster::Communicator;
-use crate::problem::Entry;
+use crate::problem::SlopeEntry;
 use crate::solver::settings::settings;
 use crate::weights::kernels::add_scaled;
 use crate::weights::shape::Shape;
@@ -19,7 +19,7 @@ pub(crate) fn is_due(rounds: u64) -> bool {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Sums {
+struct RowSums {
     gradients: f64,
     squares: f64,
     fourth_powers: f64,
@@ -27,7 +27,7 @@ struct Sums {
     item_squares: f64,
 }
 
-impl Sums {
+impl RowSums {
     /// The part of a `change` in logarithm that these gradients bear out. It sets in at `tolerance`.
     fn believed(&self, change: f64, tolerance: f64) -> f64 {
         if !change.is_normal() {
@@ -43,7 +43,7 @@ pub(crate) struct RowSizes {
     shape: Shape,
     examples: f64,
     /// Of the rows that were met.
-    sums: foldhash::HashMap<usize, Sums>,
+    sums: foldhash::HashMap<usize, RowSums>,
     /// The sums of the squares and fourth powers of the items' gradients.
     item_powers: [f64; 2],
     /// One example's rows: their places, and at each the row, the squares of its largest item and term, and its gradient.
@@ -73,7 +73,7 @@ impl RowSizes {
     }
 
     /// The same for the slope of a plane.
-    pub fn observe_slope(&mut self, design: &Design, slope: &[Entry]) {
+    pub fn observe_slope(&mut self, design: &Design, slope: &[SlopeEntry]) {
         let mut gradient = std::mem::take(&mut self.slope);
         gradient.resize(design.num_parts(), 0.0);
         slope.iter().for_each(|entry| gradient[entry.part(self.shape.width)] = entry.value);
@@ -140,14 +140,14 @@ impl RowSizes {
         {
             self.sums.extend(
                 (gradients > 0.0)
-                    .then_some((row, Sums { gradients, squares, fourth_powers, item_squares })),
+                    .then_some((row, RowSums { gradients, squares, fourth_powers, item_squares })),
             );
         }
         Ok(())
     }
 
     /// Each row that was met, in order.
-    fn rows(&self) -> Vec<(usize, Sums)> {
+    fn rows(&self) -> Vec<(usize, RowSums)> {
         let mut rows = Vec::from_iter(self.sums.iter().map(|(&row, &sums)| (row, sums)));
         rows.sort_unstable_by_key(|entry| entry.0);
         rows
@@ -168,7 +168,7 @@ impl RowSizes {
     /// time keeps its own. Gradients count by their size, since a smooth loss gives tiny ones to most rows.
     pub fn correct(&self, log_squares: &mut [f64], sparsity: f64) {
         let (rows, [squares, fourth_powers]) = (self.rows(), self.item_powers);
-        let typical = |sums: &Sums| (sums.fourth_powers / sums.squares).log2();
+        let typical = |sums: &RowSums| (sums.fourth_powers / sums.squares).log2();
         let unit = if self.shape.features > 0 {
             (fourth_powers / squares).log2()
         } else {

@@ -14,14 +14,14 @@ use crate::weights::sweep;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Secants {
     /// The oldest first.
-    pub history: Vec<Secant>,
+    pub history: Vec<SecantPair>,
     /// ∇F at the newest iterate.
     #[serde(with = "packed")]
     pub gradient: Array1<f64>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Secant {
+pub(crate) struct SecantPair {
     #[serde(with = "packed")]
     pub step: Array1<f64>,
     /// Of the gradient along the step.
@@ -29,7 +29,7 @@ pub(crate) struct Secant {
     pub change: Array1<f64>,
 }
 
-impl Secant {
+impl SecantPair {
     fn curvature(&self) -> f64 {
         self.step.dot(&self.change)
     }
@@ -49,7 +49,7 @@ impl Secants {
     pub fn observe(&mut self, weights: &Array1<f64>, previous: &[f64], slope: &[f64], lambda: f64) {
         let gradient = Self::new(weights, slope, lambda).gradient;
         let step = weights - &ndarray::aview1(previous);
-        let secant = Secant { step, change: &gradient - &self.gradient };
+        let secant = SecantPair { step, change: &gradient - &self.gradient };
         if secant.curvature().is_normal() && secant.curvature() > 0.0 {
             self.history.push(secant);
         }

@@ -3,8 +3,8 @@
 //! An iteration solves one subproblem. A method on its own is that loop at κ = 0.
 
 pub(super) mod acceleration;
+mod erased;
 pub(super) mod method;
-mod posed;
 mod proximal_step;
 
 use argmin::core::Problem;
@@ -15,7 +15,7 @@ use crate::file::fields::{counter, packed};
 use crate::solver::control::momentum::Momentum;
 use crate::solver::control::monitor::{Trend, has_diverged};
 use crate::solver::control::secants::Secants;
-use crate::solver::run::certificate::Certificate;
+use crate::solver::run::best_plane::BestPlane;
 use crate::solver::run::evaluation::Tangent;
 use crate::solver::run::pacing::Pacing;
 use crate::solver::run::state::unwrap_problem;
@@ -23,7 +23,7 @@ use crate::solver::{Evaluation, Method, TrainState};
 use crate::weights::sweep;
 use crate::{Error, Result, check};
 use acceleration::Acceleration;
-use posed::Posed;
+use erased::ErasedMethod;
 
 /// Implements the body of argmin's `Solver` by the driver. `$parts` are the acceleration and the method,
 /// and `$report` is what observers are told beside the state.
@@ -62,7 +62,7 @@ pub(super) use driven;
 /// What the driver keeps between iterations. Its vectors are in the method's coordinates.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Memory {
+pub(crate) struct DriverMemory {
     #[serde(deserialize_with = "counter")]
     steps: u64,
     kappa: f64,
@@ -81,15 +81,15 @@ pub(crate) struct Memory {
     #[serde(skip)]
     spare: Array1<f64>,
     trend: Trend,
-    certificate: Certificate,
+    certificate: BestPlane,
     pacing: Pacing,
 }
 
 struct Driver<'a> {
-    method: &'a mut dyn Posed<'a>,
+    method: &'a mut dyn ErasedMethod<'a>,
     acceleration: Acceleration,
     state: &'a mut TrainState,
-    memory: Memory,
+    memory: DriverMemory,
 }
 
 /// Makes one iteration, or begins a run. Returns κ.
@@ -171,7 +171,7 @@ impl Driver<'_> {
     }
 
     fn iterate(&mut self) -> Result<()> {
-        let Memory { iterate, center, previous_center, secants, .. } = &self.memory;
+        let DriverMemory { iterate, center, previous_center, secants, .. } = &self.memory;
         let last_center = Some(previous_center).filter(|_| self.acceleration.keeps_last_center());
         let vectors = secants.iter().flat_map(Secants::vectors).chain(last_center).chain([center]);
         for vector in vectors {

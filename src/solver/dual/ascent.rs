@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::geometry::Geometry;
 use super::iterate::{Iterate, Slope};
 use super::mixture::Mixture;
-use super::search::{Oracle, Search};
-use super::sweep::Buffers;
+use super::search::{PlaneOracle, PlaneSearch};
+use super::sweep::SweepBuffers;
 use crate::file::fields::{counter, packed};
 use crate::problem::{ExampleLosses, FiniteSum, Proximal};
 use crate::solver::run::minorant::rounding;
@@ -28,9 +28,9 @@ const SKIP_WORK: f64 = 1.0 / 32.0;
 
 /// A problem as the solver calls it.
 #[derive(Clone, Copy)]
-pub(super) struct Blocks<'a> {
+pub(super) struct DualProblem<'a> {
     pub problem: &'a dyn FiniteSum,
-    pub oracle: &'a Oracle<'a>,
+    pub oracle: &'a PlaneOracle<'a>,
     pub economy: Economy,
 }
 
@@ -74,7 +74,7 @@ pub(crate) struct Ascent {
     #[serde(skip)]
     is_checked: bool,
     #[serde(skip)]
-    pub(super) buffers: Buffers,
+    pub(super) buffers: SweepBuffers,
 }
 
 impl Ascent {
@@ -103,7 +103,7 @@ impl Ascent {
     /// The problem in the solver's basis. Fails if the run is of another.
     pub(super) fn losses<'a>(
         &mut self,
-        blocks: Blocks<'a>,
+        blocks: DualProblem<'a>,
         weights: &[f64],
     ) -> Result<ExampleLosses<'a>> {
         let geometry = self
@@ -139,14 +139,14 @@ impl Ascent {
 
     pub(super) fn search<'a>(
         &self,
-        blocks: Blocks<'a>,
+        blocks: DualProblem<'a>,
         losses: &'a ExampleLosses<'a>,
         calls: usize,
-    ) -> Search<'a> {
+    ) -> PlaneSearch<'a> {
         let (Economy { planes, patience, .. }, small_gap) =
             (blocks.economy, settings().small_gap * self.gap);
         let (oracle, may_add_up) = (blocks.oracle, !self.is_frank_wolfe);
-        Search {
+        PlaneSearch {
             losses,
             oracle,
             planes,
@@ -160,14 +160,14 @@ impl Ascent {
 
     /// Calls at fixed weights also give the objective. But while the oracle has this large a `lead`, they
     /// would find much the same plane for every example.
-    pub(super) fn plan_calls(&mut self, blocks: Blocks, lead: f64) {
+    pub(super) fn plan_calls(&mut self, blocks: DualProblem, lead: f64) {
         self.calls = blocks.economy.calls.max((lead > settings().blind_share).into());
     }
 
     /// Opens the known planes' account after a pass of the oracle, which has found this mean `gap` and `lead`.
     pub(super) fn grant_credit(
         &mut self,
-        blocks: Blocks,
+        blocks: DualProblem,
         losses: &ExampleLosses,
         [gap, lead]: [f64; 2],
     ) -> Result<()> {
@@ -176,7 +176,7 @@ impl Ascent {
         losses.communicator.pool_doubt()
     }
 
-    fn full_credit(&self, blocks: Blocks, losses: &ExampleLosses) -> Result<f64> {
+    fn full_credit(&self, blocks: DualProblem, losses: &ExampleLosses) -> Result<f64> {
         let count = |index| Ok(losses.design(index)?.num_parts().div_ceil(losses.shape.width));
         let [all] = losses
             .communicator
@@ -209,7 +209,7 @@ impl Ascent {
     /// Moves towards the minimiser of the subproblem with this proximal `term`.
     pub(super) fn step(
         &mut self,
-        blocks: Blocks,
+        blocks: DualProblem,
         term: Proximal<()>,
         weights: &mut [f64],
         budget: &mut Budget,

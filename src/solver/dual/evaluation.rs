@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::ascent::{Ascent, Blocks};
+use super::ascent::{Ascent, DualProblem};
 use super::iterate::Iterate;
 use super::ray::Ray;
-use super::search::{LANE, Search, Visit};
+use super::search::{PlaneSearch, Visit, WORKSPACE};
 use crate::problem::ExampleLosses;
 use crate::solver::Evaluation;
 use crate::weights::bounds::Limit;
@@ -18,7 +18,7 @@ use crate::{Result, scratch};
 
 impl Ascent {
     /// Evaluates its own result if it has one, and else `weights`. The oracle's planes join the mixtures.
-    pub(super) fn evaluate(&mut self, blocks: Blocks, weights: &[f64]) -> Result<Evaluation> {
+    pub(super) fn evaluate(&mut self, blocks: DualProblem, weights: &[f64]) -> Result<Evaluation> {
         let (losses, lambda) = (&self.losses(blocks, weights)?, blocks.problem.lambda());
         let Some(geometry) = &mut self.geometry else {
             return Evaluation::of(blocks.problem, weights);
@@ -101,12 +101,14 @@ impl Ascent {
     /// Calls every oracle at the weights times `scale`, on all threads. Returns the mean loss, gap and lead.
     fn search_all(
         &mut self,
-        blocks: Blocks,
+        blocks: DualProblem,
         losses: &ExampleLosses,
         scale: f64,
     ) -> Result<[f64; 3]> {
-        let search =
-            Search { fills_products: blocks.economy.calls == 0, ..self.search(blocks, losses, 1) };
+        let search = PlaneSearch {
+            fills_products: blocks.economy.calls == 0,
+            ..self.search(blocks, losses, 1)
+        };
         let (Some(geometry), Some(iterate)) = (&self.geometry, &self.iterate) else {
             return Ok([0.0; 3]);
         };
@@ -115,14 +117,14 @@ impl Ascent {
         let mut jobs =
             Vec::from_iter(self.mixtures.iter_mut().map(|mixture| (mixture, Ok(Visit::default()))));
         self.buffers.searches.run(&mut jobs, &|first, jobs| {
-            scratch::with(&LANE, |lane| {
-                let lane = lane.get_or_insert_default();
+            scratch::with(&WORKSPACE, |workspace| {
+                let workspace = workspace.get_or_insert_default();
                 for (index, (mixture, visit)) in (first..).zip(jobs) {
                     *visit = losses.design(index).and_then(|design| {
-                        let scores = lane.items(&design, &shared);
+                        let scores = workspace.items(&design, &shared);
                         iterate.gather(&design, geometry, scores);
                         scores.iter_mut().for_each(|score| *score *= scale);
-                        let visit = lane.search(
+                        let visit = workspace.search(
                             search,
                             (geometry.softness(), &shared),
                             (index, &design, mixture),

@@ -7,7 +7,7 @@ use super::mixture::Mixture;
 use crate::file::fields::amount;
 use crate::problem::{Basis, Bounds, ExampleLosses};
 use crate::solver::control::first_step::TRIAL_EXAMPLES;
-use crate::solver::control::metric::Metric;
+use crate::solver::control::preconditioner::Preconditioner;
 use crate::solver::control::row_sizes::RowSizes;
 use crate::solver::control::row_steps::RowSteps;
 use crate::solver::settings::settings;
@@ -62,14 +62,14 @@ impl Geometry {
     /// variables do not explain need a centre in every row.
     pub fn measured(
         losses: &ExampleLosses,
-        (mut metric, lambda): (Metric, f64),
+        (mut preconditioner, lambda): (Preconditioner, f64),
         (sizes, loss): (&mut RowSizes, f64),
         has_start: bool,
     ) -> Result<Self> {
-        let rows = metric.row_steps(losses, sizes)?;
+        let rows = preconditioner.row_steps(losses, sizes)?;
         let share = losses.communicator.ranks() as f64 / losses.total_len() as f64;
         let square = sizes.mean_square(|row| rows.factor(row) / rows.typical_factor);
-        let (shape, usage) = (losses.shape, metric.usage.take().unwrap_or_default());
+        let (shape, usage) = (losses.shape, preconditioner.usage.take().unwrap_or_default());
         let sparsity = usage.sparsity(losses.total_len());
         let polyak = Some(
             settings().sparse_kappa.powf(sparsity)
@@ -89,7 +89,7 @@ impl Geometry {
         let row_of = |index| losses.storage().row_at(index / shape.width);
         let bounded = losses.bounds.limits().iter().map(|limit| row_of(limit.index));
         let bounded = Vec::from_iter(bounded.filter(|&row| row < shape.features));
-        let rotated = metric.basis.rotation.iter().flat_map(|rotation| &rotation.rows);
+        let rotated = preconditioner.basis.rotation.iter().flat_map(|rotation| &rotation.rows);
         let mut centred = Vec::from_iter(
             (0..shape.features).filter(needs_centre).chain(rotated.chain(&bounded).copied()),
         );
@@ -104,7 +104,7 @@ impl Geometry {
             && (SINGLE_RANGE.recip()..SINGLE_RANGE).contains(&(loss * loss))
             && usage.counts.iter().zip(&usage.squares).all(is_moderate);
         let mut geometry = Self {
-            basis: metric.basis,
+            basis: preconditioner.basis,
             rows,
             centred,
             is_single,

@@ -4,7 +4,7 @@
 //! items in a matrix. A long one spreads a plane over the rows, and the others read their products from that.
 
 use crate::Design;
-use crate::problem::Entry;
+use crate::problem::SlopeEntry;
 use crate::weights::kernels::{RowScales, add_scaled};
 
 /// A matrix pays while it has no more than this many entries for each of the example's features.
@@ -26,7 +26,7 @@ pub(super) struct Scratch {
     round: u64,
     /// A hash table of the last use of each row, and all uses.
     last_uses: Vec<u32>,
-    uses: Vec<Use>,
+    uses: Vec<FeatureUse>,
     sums: Vec<f64>,
     /// K of the example at hand.
     pub square: Vec<f64>,
@@ -35,7 +35,7 @@ pub(super) struct Scratch {
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Use {
+struct FeatureUse {
     row: u32,
     item: u32,
     /// The one before it in its bucket.
@@ -76,7 +76,7 @@ impl ItemGram {
                     place = other.earlier;
                 }
                 square += factor * value;
-                uses.push(Use { row: row as u32, item: item as u32, earlier, value });
+                uses.push(FeatureUse { row: row as u32, item: item as u32, earlier, value });
             });
             products[item] =
                 (2.0 * products[item] + square) * (1.0 + items as f64 * f64::from(f32::EPSILON));
@@ -109,8 +109,8 @@ impl Scratch {
         &mut self,
         design: &Design,
         scales: RowScales,
-        slope: &[Entry],
-        others: impl Iterator<Item = &'a [Entry]>,
+        slope: &[SlopeEntry],
+        others: impl Iterator<Item = &'a [SlopeEntry]>,
         products: &mut Vec<f64>,
     ) {
         let (Self { square, image, .. }, items, shape) = (self, design.num_items(), design.shape());
@@ -124,7 +124,7 @@ impl Scratch {
                 None => add_scaled(column, entry.value, &square[block * items..][..items]),
             }
         }
-        let term = |entry: &Entry| {
+        let term = |entry: &SlopeEntry| {
             entry.value * image[entry.column as usize * blocks + entry.block as usize]
         };
         products.extend(others.map(|other| other.iter().map(term).sum::<f64>()));
@@ -140,8 +140,8 @@ impl Scratch {
         &mut self,
         design: &Design,
         scales: RowScales,
-        slope: &[Entry],
-        others: impl Iterator<Item = &'a [Entry]>,
+        slope: &[SlopeEntry],
+        others: impl Iterator<Item = &'a [SlopeEntry]>,
         products: &mut Vec<f64>,
     ) {
         let (Self { rows, reads, round, .. }, pattern) = (self, design.storage().pattern);

@@ -4,27 +4,27 @@ use serde::{Deserialize, Serialize};
 
 use super::geometry::Geometry;
 use super::mixture::Mixture;
-use super::search::Shared;
+use super::search::SharedScores;
 use crate::file::fields::packed;
 use crate::problem::ExampleLosses;
 use crate::weights::bounds::Limit;
 use crate::weights::kernels::{NARROW, Real};
 use crate::weights::penalty::soft;
 use crate::weights::shape::Shape;
-use crate::weights::table::Table;
+use crate::weights::table::WeightTable;
 use crate::{Design, Result};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-enum Rows {
-    Single(Table<f32>),
-    Double(Table<f64>),
+enum AnyTable {
+    Single(WeightTable<f32>),
+    Double(WeightTable<f64>),
 }
 
 macro_rules! on_table {
     ($rows:expr, |$table:ident| $work:expr) => {
         match $rows {
-            Rows::Single($table) => $work,
-            Rows::Double($table) => $work,
+            AnyTable::Single($table) => $work,
+            AnyTable::Double($table) => $work,
         }
     };
 }
@@ -32,7 +32,7 @@ macro_rules! on_table {
 /// Between steps the centred rows are zero.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Iterate {
-    rows: Rows,
+    rows: AnyTable,
     #[serde(skip)]
     shared: Vec<f64>,
     /// The limits on the coordinates, each with what clipping has taken off its free weight.
@@ -160,8 +160,10 @@ impl Iterate {
         slot.iter_mut().for_each(|iterate| on_table!(&mut iterate.rows, |table| table.clear()));
         let rows = match slot.take() {
             Some(iterate) => iterate.rows,
-            None if geometry.is_single => Rows::Single(Table::new(features, width, dense_rows)?),
-            None => Rows::Double(Table::new(features, width, dense_rows)?),
+            None if geometry.is_single => {
+                AnyTable::Single(WeightTable::new(features, width, dense_rows)?)
+            }
+            None => AnyTable::Double(WeightTable::new(features, width, dense_rows)?),
         };
         let rows = &mut slot.insert(Self { rows, shared: Vec::new(), limits: Vec::new() }).rows;
         let (share, lambda) = ((losses.total_len() as f64).recip(), geometry.lambda);
@@ -261,10 +263,10 @@ impl Iterate {
             let (row, column) = (limit.index / width, limit.index % width);
             let (entry, row) = match (row.checked_sub(centred.len()), &mut self.rows) {
                 (Some(row), _) => (&mut self.shared[row * width + column], shape.features + row),
-                (None, Rows::Double(table)) => {
+                (None, AnyTable::Double(table)) => {
                     (&mut table.dense_mut(centred[row])[column], centred[row])
                 }
-                (None, Rows::Single(_)) => continue,
+                (None, AnyTable::Single(_)) => continue,
             };
             let (free, threshold) = (*entry + *excess, geometry.threshold(row));
             let (weight, clipped) = (soft(free, threshold), limit.clip(soft(free, threshold)));
@@ -278,13 +280,13 @@ impl Iterate {
     }
 
     /// The weights of the shared parts, times `scale`.
-    pub fn shared(&self, shape: Shape, geometry: &Geometry, scale: f64) -> Shared {
+    pub fn shared(&self, shape: Shape, geometry: &Geometry, scale: f64) -> SharedScores {
         let mut scores = self.shared.clone();
         for (row, scores) in (shape.features..).zip(scores.chunks_mut(shape.width)) {
             let threshold = geometry.threshold(row);
             scores.iter_mut().for_each(|score| *score = scale * soft(*score, threshold));
         }
-        Shared::new(scores)
+        SharedScores::new(scores)
     }
 
     /// Writes the scores of all items.

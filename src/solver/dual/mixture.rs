@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::gram::{ItemGram, Scratch};
 use crate::file::fields::amount;
-use crate::problem::{Entry, Planes};
+use crate::problem::{Planes, SlopeEntry};
 use crate::weights::kernels::{RowScales, highest, prefetch};
 use crate::{Design, Result, check, scratch};
 
@@ -19,9 +19,9 @@ thread_local! {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Mixture {
-    pub members: Vec<Member>,
+    pub members: Vec<MixtureMember>,
     /// The slopes of the members, end to end.
-    entries: Vec<Entry>,
+    entries: Vec<SlopeEntry>,
     /// Whether the loss is the sum of the planes above zero, and not the highest. Each mass is then
     /// at most 1, and each plane has a part of its own.
     pub is_additive: bool,
@@ -42,7 +42,7 @@ pub(super) struct Mixture {
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Member {
+pub(super) struct MixtureMember {
     pub offset: f64,
     #[serde(deserialize_with = "amount")]
     pub mass: f64,
@@ -59,7 +59,10 @@ fn triangle(rows: usize) -> usize {
 impl Mixture {
     /// All mass on the zero plane.
     pub fn new() -> Self {
-        Self { members: vec![Member { mass: 1.0, ..Member::default() }], ..Self::default() }
+        Self {
+            members: vec![MixtureMember { mass: 1.0, ..MixtureMember::default() }],
+            ..Self::default()
+        }
     }
 
     /// Fails unless it is a mixture of planes over this design, as one from a damaged file may not be.
@@ -86,7 +89,7 @@ impl Mixture {
     }
 
     #[inline]
-    pub fn slope(&self, member: usize) -> &[Entry] {
+    pub fn slope(&self, member: usize) -> &[SlopeEntry] {
         let start = member.checked_sub(1).map_or(0, |last| self.members[last].end);
         &self.entries[start as usize..self.members[member].end as usize]
     }
@@ -210,7 +213,7 @@ impl Mixture {
             member.idle = if member.mass > 0.0 { 0 } else { member.idle.saturating_add(1) };
         }
         let Self { members, entries, products, .. } = self;
-        let is_kept = |member: &Member| member.idle <= patience;
+        let is_kept = |member: &MixtureMember| member.idle <= patience;
         if members.iter().all(is_kept) {
             return;
         }
@@ -250,9 +253,9 @@ impl Mixture {
         }
     }
 
-    fn push(&mut self, offset: f64, slope: &[Entry], mass: f64) {
+    fn push(&mut self, offset: f64, slope: &[SlopeEntry], mass: f64) {
         self.entries.extend_from_slice(slope);
-        self.members.push(Member { offset, mass, end: self.entries.len() as u32, idle: 0 });
+        self.members.push(MixtureMember { offset, mass, end: self.entries.len() as u32, idle: 0 });
     }
 
     /// After the members have changed. It also gives back the room that early planes took.
@@ -296,18 +299,18 @@ impl Mixture {
     }
 
     /// Σ mass·slope
-    pub fn mean_slope(&self) -> Vec<Entry> {
+    pub fn mean_slope(&self) -> Vec<SlopeEntry> {
         let with_mass = self.members.iter().enumerate().filter(|pair| pair.1.mass > 0.0);
         merged(with_mass.flat_map(|(place, member)| {
             self.slope(place)
                 .iter()
-                .map(|&entry| Entry { value: member.mass * entry.value, ..entry })
+                .map(|&entry| SlopeEntry { value: member.mass * entry.value, ..entry })
         }))
     }
 
     /// Measures the planes from a new truth, given the plane that the earlier one has now. The mass
     /// on the truth stays there.
-    pub fn shift(&mut self, (offset, slope): (f64, &[Entry])) {
+    pub fn shift(&mut self, (offset, slope): (f64, &[SlopeEntry])) {
         let old = std::mem::take(self);
         for (place, member) in old.members.iter().enumerate() {
             match old.slope(place) {
@@ -334,8 +337,8 @@ impl Mixture {
     }
 }
 
-fn dot(a: &[Entry], mut b: &[Entry]) -> f64 {
-    let term = |entry: &Entry| {
+fn dot(a: &[SlopeEntry], mut b: &[SlopeEntry]) -> f64 {
+    let term = |entry: &SlopeEntry| {
         while b.first().is_some_and(|other| other.key() < entry.key()) {
             b = &b[1..];
         }
@@ -347,9 +350,9 @@ fn dot(a: &[Entry], mut b: &[Entry]) -> f64 {
 }
 
 /// In order, with the entries of each part added up.
-fn merged(entries: impl Iterator<Item = Entry>) -> Vec<Entry> {
-    let mut slope: Vec<Entry> = entries.collect();
-    slope.sort_by_key(Entry::key);
+fn merged(entries: impl Iterator<Item = SlopeEntry>) -> Vec<SlopeEntry> {
+    let mut slope: Vec<SlopeEntry> = entries.collect();
+    slope.sort_by_key(SlopeEntry::key);
     slope.dedup_by(|next, kept| {
         let is_same = next.key() == kept.key();
         kept.value += if is_same { next.value } else { 0.0 };

@@ -6,7 +6,7 @@
 
 use crate::Result;
 use crate::problem::ExampleLosses;
-use crate::solver::run::certificate::BISECTIONS;
+use crate::solver::run::best_plane::BISECTIONS;
 use crate::solver::settings::settings;
 
 #[derive(Default)]

@@ -15,17 +15,17 @@ use crate::{Design, Result, check};
 const NEW_PLANE_MARGIN: f64 = 1e-12;
 
 thread_local! {
-    pub(super) static LANE: Cell<Option<Box<Lane>>> = const { Cell::new(None) };
+    pub(super) static WORKSPACE: Cell<Option<Box<Workspace>>> = const { Cell::new(None) };
 }
 
 /// [`DualBlocks::planes`](crate::problem::DualBlocks::planes), so that the solver is compiled once.
-pub(super) type Oracle<'a> = dyn Fn(usize, &[f64], &mut Planes) -> Result<()> + Sync + 'a;
+pub(super) type PlaneOracle<'a> = dyn Fn(usize, &[f64], &mut Planes) -> Result<()> + Sync + 'a;
 
 /// How the oracle is called.
 #[derive(Clone, Copy)]
-pub(super) struct Search<'a> {
+pub(super) struct PlaneSearch<'a> {
     pub losses: &'a ExampleLosses<'a>,
-    pub oracle: &'a Oracle<'a>,
+    pub oracle: &'a PlaneOracle<'a>,
     /// The most planes from a call, and the most calls for an example.
     pub planes: usize,
     pub calls: usize,
@@ -52,12 +52,12 @@ pub(super) struct Visit {
 }
 
 /// The scores of the shared parts at one time. They can far outnumber an example's own.
-pub(super) struct Shared {
+pub(super) struct SharedScores {
     scores: Vec<f64>,
     stamp: u64,
 }
 
-impl Shared {
+impl SharedScores {
     pub fn new(scores: Vec<f64>) -> Self {
         static STAMPS: AtomicU64 = AtomicU64::new(1);
         Self { scores, stamp: STAMPS.fetch_add(1, Ordering::Relaxed) }
@@ -66,7 +66,7 @@ impl Shared {
 
 /// One thread's buffers.
 #[derive(Default)]
-pub(super) struct Lane {
+pub(super) struct Workspace {
     /// The shared scores are at its end, and stay there while the items before them change.
     scores: Vec<f64>,
     stamp: u64,
@@ -77,9 +77,9 @@ pub(super) struct Lane {
     scratch: Scratch,
 }
 
-impl Lane {
+impl Workspace {
     /// The place for the scores of an example's items.
-    pub fn items(&mut self, design: &Design, shared: &Shared) -> &mut [f64] {
+    pub fn items(&mut self, design: &Design, shared: &SharedScores) -> &mut [f64] {
         if self.stamp != shared.stamp || self.scores.len() < design.num_parts() {
             self.scores.resize(self.scores.len().max(design.num_parts()), 0.0);
             let start = self.scores.len() - shared.scores.len();
@@ -94,8 +94,8 @@ impl Lane {
     /// moves only the scores, and calls again. So the example's own dual is nearly solved by one gather.
     pub fn search(
         &mut self,
-        search: Search,
-        (softness, shared): (RowScales, &Shared),
+        search: PlaneSearch,
+        (softness, shared): (RowScales, &SharedScores),
         (index, design, mixture): (usize, &Design, &mut Mixture),
     ) -> Result<Visit> {
         let Self { scores, heights, masses, earlier_masses, planes, scratch, stamp } = self;

@@ -1,12 +1,12 @@
 //! How a run on the dual begins: afresh, or from the dual variables of another.
 
-use super::ascent::{Ascent, Blocks};
+use super::ascent::{Ascent, DualProblem};
 use super::geometry::Geometry;
 use super::mixture::Mixture;
 use crate::problem::{ExampleLosses, Planes};
 use crate::solver::Budget;
 use crate::solver::control::first_step::TRIAL_EXAMPLES;
-use crate::solver::control::metric::Metric;
+use crate::solver::control::preconditioner::Preconditioner;
 use crate::solver::control::row_sizes::RowSizes;
 use crate::solver::outer::subsolver::NextTruths;
 use crate::solver::run::order::Order;
@@ -49,11 +49,11 @@ impl Ascent {
     /// Turns `weights` into coordinates.
     pub(super) fn start(
         &mut self,
-        blocks: Blocks,
+        blocks: DualProblem,
         weights: &mut Vec<f64>,
         budget: &mut Budget,
     ) -> Result<()> {
-        let Blocks { problem, .. } = blocks;
+        let DualProblem { problem, .. } = blocks;
         if !problem.is_convex() {
             return Err(Error::Unsupported(
                 "a dual solver needs a convex problem, and so an affine model".into(),
@@ -79,7 +79,7 @@ impl Ascent {
 
     fn set_up(
         &mut self,
-        blocks: Blocks,
+        blocks: DualProblem,
         weights: &mut Vec<f64>,
         budget: &mut Budget,
     ) -> Result<()> {
@@ -93,12 +93,12 @@ impl Ascent {
         let geometry = if self.is_frank_wolfe {
             Geometry::uniform(&unrotated)
         } else {
-            let mut metric = if self.keeps_coordinates {
-                Metric::aligned(&unrotated)
+            let mut preconditioner = if self.keeps_coordinates {
+                Preconditioner::aligned(&unrotated)
             } else {
-                Metric::rotating(&unrotated)?
+                Preconditioner::rotating(&unrotated)?
             };
-            let losses = metric.basis.losses(problem)?;
+            let losses = preconditioner.basis.losses(problem)?;
             let (mut sizes, mut loss, mut calls) = (RowSizes::new(losses.shape), 0.0, 0.0);
             let (mut planes, mut scores, share) =
                 (Planes::default(), Vec::new(), (unrotated.len as f64).recip());
@@ -130,7 +130,7 @@ impl Ascent {
                 !self.is_warm && self.pattern.is_none() && !unrotated.bounds.is_origin(weights);
             let mut geometry = Geometry::measured(
                 &losses,
-                (metric, problem.lambda()),
+                (preconditioner, problem.lambda()),
                 (&mut sizes, loss / calls),
                 has_start || self.keeps_coordinates,
             )?;

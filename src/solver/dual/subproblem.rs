@@ -2,9 +2,9 @@
 
 use ndarray::aview1;
 
-use super::ascent::{Ascent, Blocks};
+use super::ascent::{Ascent, DualProblem};
 use super::iterate::Iterate;
-use super::sweep::{Sweep, Totals};
+use super::sweep::{DualSweep, Totals};
 use crate::Result;
 use crate::problem::ExampleLosses;
 use crate::solver::Budget;
@@ -69,7 +69,7 @@ impl Ascent {
     pub(super) fn sweep(
         &mut self,
         losses: &ExampleLosses,
-        oracle: Option<(Blocks, &mut Budget)>,
+        oracle: Option<(DualProblem, &mut Budget)>,
         center: &[f64],
     ) -> Result<Totals> {
         let (mut order, mut call) = (self.order.shuffled(), None);
@@ -121,7 +121,7 @@ impl Ascent {
         let (mixtures, buffers, is_frank_wolfe) =
             (&mut self.mixtures[..], &mut self.buffers, self.is_frank_wolfe);
         let (after_step, totals) = (&mut after_step, Totals::default());
-        let mut sweep = Sweep {
+        let mut sweep = DualSweep {
             losses,
             geometry,
             iterate,

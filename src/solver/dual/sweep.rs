@@ -6,7 +6,7 @@
 use super::geometry::Geometry;
 use super::iterate::Iterate;
 use super::mixture::Mixture;
-use super::search::{LANE, Search, Shared, Visit};
+use super::search::{PlaneSearch, SharedScores, Visit, WORKSPACE};
 use super::step::mean;
 use crate::problem::ExampleLosses;
 use crate::solver::settings::settings;
@@ -27,7 +27,7 @@ pub(super) struct Totals {
 
 /// Memory that no result depends on.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Buffers {
+pub(super) struct SweepBuffers {
     pub scores: Vec<f64>,
     pub heights: Vec<f64>,
     masses: Vec<f64>,
@@ -37,12 +37,12 @@ pub(super) struct Buffers {
     pub searches: Spread,
 }
 
-pub(super) struct Sweep<'a> {
+pub(super) struct DualSweep<'a> {
     pub losses: &'a ExampleLosses<'a>,
     pub geometry: &'a Geometry,
     pub iterate: &'a mut Iterate,
     pub mixtures: &'a mut [Mixture],
-    pub buffers: &'a mut Buffers,
+    pub buffers: &'a mut SweepBuffers,
     pub is_frank_wolfe: bool,
     /// Sees the iterate after each step.
     pub after_step: &'a mut dyn FnMut(&Iterate),
@@ -57,7 +57,7 @@ struct Slot {
     visit: Result<Visit>,
 }
 
-impl Sweep<'_> {
+impl DualSweep<'_> {
     /// Steps on the planes that are known.
     pub fn without_oracle(&mut self, order: &[usize]) -> Result<()> {
         for (position, &index) in order.iter().enumerate() {
@@ -72,7 +72,7 @@ impl Sweep<'_> {
     }
 
     /// Searches for further planes first, in batches of `size`.
-    pub fn with_oracle(&mut self, search: Search, order: &[usize], size: usize) -> Result<()> {
+    pub fn with_oracle(&mut self, search: PlaneSearch, order: &[usize], size: usize) -> Result<()> {
         let (geometry, mut batches) = (self.geometry, order.chunks(size));
         let mut spread = std::mem::take(&mut self.buffers.searches);
         let (mut next, mut searched) = (self.gather(batches.next(), Vec::new()), Vec::new());
@@ -94,7 +94,11 @@ impl Sweep<'_> {
     }
 
     /// The scores of a batch, in these `spare` buffers as far as they go.
-    fn gather(&mut self, batch: Option<&[usize]>, mut spare: Vec<Vec<f64>>) -> (Vec<Slot>, Shared) {
+    fn gather(
+        &mut self,
+        batch: Option<&[usize]>,
+        mut spare: Vec<Vec<f64>>,
+    ) -> (Vec<Slot>, SharedScores) {
         let slot = |&index: &usize| Slot {
             index,
             mixture: std::mem::take(&mut self.mixtures[index]),
@@ -124,7 +128,7 @@ impl Sweep<'_> {
     fn step(&mut self, index: usize) -> Result<()> {
         let (design, mixture) = (self.losses.design(index)?, &mut self.mixtures[index]);
         self.totals.blocks += self.buffers.measure((&design, mixture), self.iterate, self.geometry);
-        let Buffers { scores, heights, masses, changes, scratch, .. } = &mut *self.buffers;
+        let SweepBuffers { scores, heights, masses, changes, scratch, .. } = &mut *self.buffers;
         masses.clear();
         masses.extend(mixture.members.iter().map(|member| member.mass));
         let loss = mixture.loss(heights);
@@ -148,7 +152,7 @@ impl Sweep<'_> {
     }
 }
 
-impl Buffers {
+impl SweepBuffers {
     /// Sets the heights of an example's planes, and returns the blocks of parts that it has read.
     pub fn measure(
         &mut self,
@@ -181,13 +185,18 @@ fn gather(losses: &ExampleLosses, (iterate, geometry): (&Iterate, &Geometry), sl
     }
 }
 
-fn search_each(search: Search, geometry: &Geometry, shared: &Shared, slots: &mut [Slot]) {
-    scratch::with(&LANE, |lane| {
-        let (lane, softness) = (lane.get_or_insert_default(), geometry.softness());
+fn search_each(
+    search: PlaneSearch,
+    geometry: &Geometry,
+    shared: &SharedScores,
+    slots: &mut [Slot],
+) {
+    scratch::with(&WORKSPACE, |workspace| {
+        let (workspace, softness) = (workspace.get_or_insert_default(), geometry.softness());
         for Slot { index, mixture, scores, visit } in slots {
             *visit = search.losses.design(*index).and_then(|design| {
-                lane.items(&design, shared).copy_from_slice(scores);
-                lane.search(search, (softness, shared), (*index, &design, mixture))
+                workspace.items(&design, shared).copy_from_slice(scores);
+                workspace.search(search, (softness, shared), (*index, &design, mixture))
             });
         }
     })

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use argmin::core::{Problem, Solver};
 use serde::{Deserialize, Serialize};
 
-use super::ascent::{Ascent, Blocks};
+use super::ascent::{Ascent, DualProblem};
 use crate::problem::{DualBlocks, ExampleLosses, MaxOnly, Planes, Proximal, TopK};
 use crate::solver::driver::{acceleration::Acceleration, driven};
 use crate::solver::outer::subsolver::NextTruths;
@@ -71,7 +71,7 @@ impl<S> WorkingSet<S> {
     fn on<R>(
         &mut self,
         problem: &impl DualBlocks<S>,
-        work: impl FnOnce(&mut Ascent, Blocks) -> Result<R>,
+        work: impl FnOnce(&mut Ascent, DualProblem) -> Result<R>,
     ) -> Result<R> {
         let oracle =
             &|index, scores: &[f64], planes: &mut Planes| problem.planes(index, scores, planes);
@@ -87,7 +87,7 @@ impl<S> WorkingSet<S> {
         if !problem.bounds().limits().is_empty() {
             economy.calls = economy.calls.min(1);
         }
-        work(&mut self.ascent, Blocks { problem, oracle, economy })
+        work(&mut self.ascent, DualProblem { problem, oracle, economy })
     }
 }
 

@@ -4,10 +4,10 @@ use argmin::core::{Problem, Solver};
 use serde::{Deserialize, Serialize};
 
 use super::lazy::Domain;
-use super::stepper::{Descent, Stepper};
+use super::stepper::{StepKind, Stepper};
 use crate::file::fields::counter;
 use crate::problem::{ExampleLosses, FiniteSum, Proximal};
-use crate::solver::control::metric::Metric;
+use crate::solver::control::preconditioner::Preconditioner;
 use crate::solver::control::step::{Observation, StepControl, StepRule};
 use crate::solver::driver::{acceleration::Acceleration, driven};
 use crate::solver::run::budget::PASS_AND_EVALUATION;
@@ -56,11 +56,11 @@ pub enum Averaging {
 /// for the projected stochastic subgradient method*, 2012.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(transparent)]
-pub struct Sgd(pub(super) Passes);
+pub struct Sgd(pub(super) SgdMethod);
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct Passes {
+pub(super) struct SgdMethod {
     seed: u64,
     rule: StepRule,
     averaging: Averaging,
@@ -85,12 +85,12 @@ impl Sgd {
     /// Seeds the order of the examples.
     #[must_use]
     pub fn with_seed(self, seed: u64) -> Self {
-        Self(Passes { seed, ..self.0 })
+        Self(SgdMethod { seed, ..self.0 })
     }
 
     /// Gives all weights this η, which is positive, instead of searching for one.
     pub fn with_step(self, step: f64) -> Result<Self> {
-        Ok(Self(Passes {
+        Ok(Self(SgdMethod {
             control: StepControl::new(Some(check::positive("the step", step)?)),
             ..self.0
         }))
@@ -99,17 +99,17 @@ impl Sgd {
     /// Sets how the step changes.
     #[must_use]
     pub fn with_step_rule(self, rule: StepRule) -> Self {
-        Self(Passes { rule, ..self.0 })
+        Self(SgdMethod { rule, ..self.0 })
     }
 
     /// Sets how the iterates are averaged.
     #[must_use]
     pub fn with_averaging(self, averaging: Averaging) -> Self {
-        Self(Passes { averaging, ..self.0 })
+        Self(SgdMethod { averaging, ..self.0 })
     }
 }
 
-impl Passes {
+impl SgdMethod {
     fn only_settings(&self) -> Self {
         let (&Self { seed, rule, averaging, is_truncated, .. }, fixed) =
             (self, self.control.fixed());
@@ -134,15 +134,16 @@ impl Passes {
         visits: usize,
         budget: &mut Budget,
     ) -> Result<bool> {
-        let (losses, lambda) = (&self.stepper.metric.basis.losses(problem)?, problem.lambda());
+        let (losses, lambda) =
+            (&self.stepper.preconditioner.basis.losses(problem)?, problem.lambda());
         let averaging = match self.averaging {
             _ if self.is_truncated => TRUNCATED_AVERAGING,
             Averaging::Uniform => 0,
             Averaging::Weighted => 1,
         };
         let is_truncated = self.is_truncated && problem.is_non_negative();
-        let descent = Descent { rule: self.rule, averaging, is_truncated };
-        let mut sizes = self.stepper.metric.begin_round(losses);
+        let descent = StepKind { rule: self.rule, averaging, is_truncated };
+        let mut sizes = self.stepper.preconditioner.begin_round(losses);
         let observe = |position, design: &Design, gradient: &[f64]| {
             let is_late = position + settings().measured_examples >= visits;
             sizes.iter_mut().filter(|_| is_late).for_each(|sizes| sizes.observe(design, gradient));
@@ -158,7 +159,7 @@ impl Passes {
     }
 }
 
-impl<P: FiniteSum> Method<P> for Passes {
+impl<P: FiniteSum> Method<P> for SgdMethod {
     fn outline<'a>(&self, problem: &'a P) -> Outline<'a> {
         Outline::of(problem)
     }
@@ -173,9 +174,16 @@ impl<P: FiniteSum> Method<P> for Passes {
         let is_network =
             !problem.is_convex() && problem.sparse_steps().is_some() && losses.shape.features == 0;
         let has_row_steps = self.is_automatic() && !is_network;
-        let mut metric = if has_row_steps { Metric::aligned(&losses) } else { Metric::default() };
-        let losses = metric.basis.losses(problem)?;
-        *self = Self { stepper: Stepper::new(&losses, self.seed, metric), ..self.only_settings() };
+        let mut preconditioner = if has_row_steps {
+            Preconditioner::aligned(&losses)
+        } else {
+            Preconditioner::default()
+        };
+        let losses = preconditioner.basis.losses(problem)?;
+        *self = Self {
+            stepper: Stepper::new(&losses, self.seed, preconditioner),
+            ..self.only_settings()
+        };
         let known = self.control.fixed().or(is_pegasos.then_some(0.0));
         let search = |budget: &mut _| self.stepper.first_step(&losses, weights, known, budget);
         let step = match losses.bounds.is_origin(weights) {
@@ -196,7 +204,7 @@ impl<P: FiniteSum> Method<P> for Passes {
         weights: &mut [f64],
         budget: &mut Budget,
     ) -> Result<()> {
-        let losses = self.stepper.metric.basis.losses(subproblem.problem())?;
+        let losses = self.stepper.preconditioner.basis.losses(subproblem.problem())?;
         self.stepper.check_fit(&losses)?;
         if self.steps_taken == 0 {
             self.stepper.restart(weights);

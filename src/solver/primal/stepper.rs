@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 use super::lazy::{Domain, LazyIterate};
 use crate::problem::ExampleLosses;
 use crate::solver::Budget;
-use crate::solver::control::first_step::{self, TRIAL_EXAMPLES, Trial};
-use crate::solver::control::metric::Metric;
+use crate::solver::control::first_step::{self, StepTrial, TRIAL_EXAMPLES};
 use crate::solver::control::monitor::Runaway;
+use crate::solver::control::preconditioner::Preconditioner;
 use crate::solver::control::row_sizes::RowSizes;
 use crate::solver::control::row_steps::RowSteps;
 use crate::solver::control::step::{StepControl, StepRule};
@@ -21,7 +21,7 @@ use crate::{Design, Error, Result, check, scratch};
 
 /// The kind of steps in a [pass](Stepper::pass).
 #[derive(Clone, Copy)]
-pub(super) struct Descent {
+pub(super) struct StepKind {
     pub rule: StepRule,
     /// The t-th iterate is weighed by this power of t.
     pub averaging: i32,
@@ -31,7 +31,7 @@ pub(super) struct Descent {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Stepper {
     pub iterate: LazyIterate,
-    pub metric: Metric,
+    pub preconditioner: Preconditioner,
     pub order: Order,
     pub runaway: Runaway,
     /// The mean loss of the examples on which the first step was tried.
@@ -45,18 +45,18 @@ pub(super) struct Stepper {
 }
 
 impl Stepper {
-    pub fn new(losses: &ExampleLosses, seed: u64, metric: Metric) -> Self {
+    pub fn new(losses: &ExampleLosses, seed: u64, preconditioner: Preconditioner) -> Self {
         Self {
             iterate: LazyIterate::new(RowSteps::uniform(losses), losses.shape.width),
             order: Order::new(losses.len, seed),
-            metric,
+            preconditioner,
             ..Self::default()
         }
     }
 
     /// Sets the rows' factors from `sizes`. Returns by how much that lengthens a step.
     pub fn adapt(&mut self, losses: &ExampleLosses, sizes: &mut RowSizes) -> Result<f64> {
-        let rows = self.metric.row_steps(losses, sizes)?;
+        let rows = self.preconditioner.row_steps(losses, sizes)?;
         let [old, new] =
             [&self.iterate.rows, &rows].map(|rows| sizes.mean_square(|row| rows.factor(row)));
         if rows != self.iterate.rows {
@@ -100,7 +100,7 @@ impl Stepper {
     pub fn pass(
         &mut self,
         (losses, lambda): (&ExampleLosses, f64),
-        (descent, control, steps_taken): (Descent, &StepControl, &mut u64),
+        (descent, control, steps_taken): (StepKind, &StepControl, &mut u64),
         (visits, budget): (usize, &mut Budget),
         mut observe: impl FnMut(usize, &Design, &[f64]),
     ) -> Result<bool> {
@@ -165,7 +165,7 @@ impl Stepper {
         budget: &mut Budget,
     ) -> Result<f64> {
         self.restart(start);
-        let adapts = self.metric.rounds.is_some();
+        let adapts = self.preconditioner.rounds.is_some();
         if let Some(step) = known.filter(|_| !adapts) {
             return Ok(step);
         }
@@ -213,12 +213,12 @@ impl Stepper {
         sample: &[usize],
         step: f64,
         budget: &mut Budget,
-    ) -> Result<Option<Trial>> {
+    ) -> Result<Option<StepTrial>> {
         let (examples, call) = (sample.len(), (losses.len as f64).recip());
         if !budget.affords(2.0 * examples as f64 * call) {
             return Ok(None);
         }
-        let (mut trial, mut moved_scores) = (Trial::default(), Vec::new());
+        let (mut trial, mut moved_scores) = (StepTrial::default(), Vec::new());
         self.iterate.set_steps(|factor| step * factor);
         for &index in sample {
             let design = losses.design(index)?;

@@ -1,7 +1,7 @@
 //! What every run keeps: its state, budget and limits, and what it has evaluated and proved.
 
+pub(super) mod best_plane;
 pub(super) mod budget;
-pub(super) mod certificate;
 pub(super) mod conjugate;
 pub(super) mod evaluation;
 pub(super) mod limits;

@@ -12,7 +12,7 @@ use super::limits::Limits;
 use crate::file::fields::{amount, counter, packed};
 use crate::problem::{Doubt, FiniteSum};
 use crate::solver::control::monitor::Stall;
-use crate::solver::driver::Memory;
+use crate::solver::driver::DriverMemory;
 use crate::solver::{Interrupt, NoBound, Stop};
 use crate::weights::pattern::Pattern;
 use crate::{Error, Result, check};
@@ -44,7 +44,7 @@ pub struct TrainState {
     pub(crate) stall: Stall,
     pub(crate) executor: ExecutorRecord,
     /// It is there between the iterations of a driven solver.
-    pub(crate) driver: Option<Memory>,
+    pub(crate) driver: Option<DriverMemory>,
 }
 
 /// What the run has found.

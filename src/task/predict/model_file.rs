@@ -11,7 +11,7 @@ use super::risk::threshold;
 use crate::data::{
     Extraction, FeatureSet, Gazetteer, Input, Layout, Scheme, Template, Vocabulary, WordVectors,
 };
-use crate::file::envelope::Envelope;
+use crate::file::envelope::FileEnvelope;
 use crate::task::limits::{ValueLimit, ValueLimits};
 use crate::task::structure::{MAX_LABELS, Structure};
 use crate::task::{Decoder, Predictor, TaskKind, Training};
@@ -19,8 +19,8 @@ use crate::weights::matrix::WeightMatrix;
 use crate::weights::shape::Shape;
 use crate::{Error, Result};
 
-pub(super) const ENVELOPE: Envelope =
-    Envelope { magic: b"structmin\0\r\n", version: 3, noun: "model" };
+pub(super) const ENVELOPE: FileEnvelope =
+    FileEnvelope { magic: b"structmin\0\r\n", version: 3, noun: "model" };
 
 /// All but the weights and the names. It is stored as JSON, so that a later release can add fields.
 #[derive(Serialize, Deserialize)]

@@ -3,11 +3,11 @@
 
 use crate::Result;
 use crate::data::FeatureSet;
-use crate::solver::identity::{ClassWeights, Options};
+use crate::solver::identity::{ClassWeightsIdentity, OptionsIdentity};
 use crate::task::TrainOptions;
 use crate::task::prepare::preprocessing::Preprocessing;
 
-pub(super) fn of<'a>(options: &'a TrainOptions, data: &Preprocessing) -> Options<'a> {
+pub(super) fn of<'a>(options: &'a TrainOptions, data: &Preprocessing) -> OptionsIdentity<'a> {
     with_examples(options, data, data.fingerprint)
 }
 
@@ -33,7 +33,7 @@ fn with_examples<'a>(
     options: &'a TrainOptions,
     data: &Preprocessing,
     fingerprint: u32,
-) -> Options<'a> {
+) -> OptionsIdentity<'a> {
     let (corpus, mut hash) = (&data.corpus, crc32fast::Hasher::new_with_initial(fingerprint));
     corpus.costs.iter().flatten().for_each(|cost| hash.update(&cost.to_le_bytes()));
     if let Some(base) = &corpus.base {
@@ -43,7 +43,7 @@ fn with_examples<'a>(
             hash.update(dense.as_flattened());
         }
     }
-    Options {
+    OptionsIdentity {
         loss: options.loss.to_string(),
         solver: options.solver().to_string(),
         smoothing: options.smoothing_in_use().map(|smoothing| smoothing.to_string()),
@@ -51,10 +51,9 @@ fn with_examples<'a>(
         mu: options.mu,
         top_k: options.top_k,
         batch: options.batch,
-        class_weights: options
-            .class_weights
-            .as_ref()
-            .map(|weights| weights.named().map_or(ClassWeights::Balanced, ClassWeights::Named)),
+        class_weights: options.class_weights.as_ref().map(|weights| {
+            weights.named().map_or(ClassWeightsIdentity::Balanced, ClassWeightsIdentity::Named)
+        }),
         has_robust_scales: data.has_robust_scales,
         has_second_feature_set: corpus.feature_set() == Some(FeatureSet::Second),
         dev_set: corpus

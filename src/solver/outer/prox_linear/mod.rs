@@ -85,7 +85,7 @@ pub enum InnerAccuracy {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ProxLinear<I> {
     pub(crate) inner: I,
-    pub(crate) settings: Settings,
+    pub(crate) settings: ProxLinearSettings,
     pub(crate) gamma: f64,
     #[serde(deserialize_with = "counter")]
     pub(crate) steps: u64,
@@ -96,7 +96,7 @@ pub struct ProxLinear<I> {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Settings {
+pub(crate) struct ProxLinearSettings {
     pub accuracy: InnerAccuracy,
     pub first_gamma: Option<f64>,
     pub mu_decay: f64,
@@ -109,8 +109,13 @@ impl<I> ProxLinear<I> {
     /// [`Svrg`](crate::solver::Svrg) for a smooth loss.
     pub fn new(inner: I) -> Self {
         let accuracy = InnerAccuracy::Passes(DEFAULT_INNER_PASSES);
-        let settings =
-            Settings { accuracy, first_gamma: None, mu_decay: 1.0, warm_up: 0.0, tolerance: None };
+        let settings = ProxLinearSettings {
+            accuracy,
+            first_gamma: None,
+            mu_decay: 1.0,
+            warm_up: 0.0,
+            tolerance: None,
+        };
         Self {
             inner,
             settings,

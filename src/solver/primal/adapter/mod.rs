@@ -16,7 +16,7 @@ use crate::solver::{
 use crate::weights::bounds::NO_BOUNDS;
 use crate::weights::penalty::Penalty;
 use crate::{Result, check};
-use run::{BudgetedProblem, Curvature, GradientState, Point, Run, SmoothProblem};
+use run::{ArgminRun, BudgetedProblem, Curvature, EvaluatedPoint, GradientState, SmoothProblem};
 
 /// Each subproblem costs a pass at its start, which these make up for.
 const DEFAULT_ITERATIONS: usize = 10;
@@ -47,9 +47,9 @@ pub struct ArgminSolver<S, H = ()> {
     pub(crate) l1: f64,
     pub(crate) is_non_negative: bool,
     pub(crate) iterations: usize,
-    pub(crate) run: Option<Run<S, H>>,
+    pub(crate) run: Option<ArgminRun<S, H>>,
     /// The point that was evaluated last, until a subproblem has been solved.
-    pub(crate) evaluated: Option<Point>,
+    pub(crate) evaluated: Option<EvaluatedPoint>,
     /// The tangent there, without the regulariser.
     pub(crate) tangent: Option<(f64, Vec<f64>)>,
 }
@@ -118,21 +118,24 @@ impl<S, H> ArgminSolver<S, H> {
     }
 
     /// The problem's cost, and what the solver adds to it.
-    fn objective(&self, point: &Point) -> f64 {
+    fn objective(&self, point: &EvaluatedPoint) -> f64 {
         point.cost
             + Penalty { lambda: 0.0, ..self.penalty() }
                 .of_norms([0.0, point.weights.iter().map(|weight| weight.abs()).sum()])
     }
 
     /// The offset and the slope of the tangent to the loss.
-    fn tangent_at(&self, Point { weights, cost, gradient }: &Point) -> (f64, Vec<f64>) {
+    fn tangent_at(
+        &self,
+        EvaluatedPoint { weights, cost, gradient }: &EvaluatedPoint,
+    ) -> (f64, Vec<f64>) {
         let slope = gradient - self.lambda * weights;
         let penalty = self.penalty().of_norms([weights.dot(weights), 0.0]);
         let size = cost.abs() + 3.0 * penalty + slope.abs().dot(&weights.abs());
         (cost - penalty - slope.dot(weights) - rounding(size), slope.to_vec())
     }
 
-    fn bound(&self, point: &Point) -> Option<f64> {
+    fn bound(&self, point: &EvaluatedPoint) -> Option<f64> {
         if self.l1 == 0.0 {
             return tangent_bound(
                 point.cost,
@@ -185,9 +188,9 @@ where
             .take()
             .filter(|point| point.weights == aview1(weights) && point.is_sound())
         {
-            Some(Point { weights, cost, gradient }) => {
+            Some(EvaluatedPoint { weights, cost, gradient }) => {
                 let (offset, kappa) = (&weights - &aview1(subproblem.center()), subproblem.kappa());
-                Point {
+                EvaluatedPoint {
                     weights,
                     cost: cost + kappa / 2.0 * offset.dot(&offset),
                     gradient: gradient + kappa * offset,
@@ -203,7 +206,7 @@ where
             Some(run) if run.last.weights.len() == weights.len() && self.l1 == 0.0 => {
                 run.moved_to(start)
             }
-            _ => Run::new(self.solver.clone(), start),
+            _ => ArgminRun::new(self.solver.clone(), start),
         }?;
         let mut best_cost = self.objective(&run.last);
         for _ in 0..self.iterations {
@@ -255,7 +258,7 @@ where
         state.count_evaluation(true);
         state.advance(start.weights.clone(), self.objective(&start))?;
         state.raise_bound(self.bound(&start));
-        self.run = Some(Run::new(self.solver.clone(), start)?);
+        self.run = Some(ArgminRun::new(self.solver.clone(), start)?);
         state.plan(1.0);
         Ok(state.report(problem, &[]))
     }

@@ -36,7 +36,7 @@ impl Curvature for Array2<f64> {
 
 /// `CostFunction + Gradient` on weights, as one object.
 pub(super) trait SmoothProblem: Sync {
-    fn at(&self, weights: Array1<f64>) -> Result<Point>;
+    fn at(&self, weights: Array1<f64>) -> Result<EvaluatedPoint>;
 }
 
 impl<P> SmoothProblem for P
@@ -45,16 +45,16 @@ where
         + Gradient<Param = Array1<f64>, Gradient = Array1<f64>>
         + Sync,
 {
-    fn at(&self, weights: Array1<f64>) -> Result<Point> {
+    fn at(&self, weights: Array1<f64>) -> Result<EvaluatedPoint> {
         let cost = check::finite("the objective", self.cost(&weights)?)?;
         let gradient = self.gradient(&weights)?;
         check::length("gradient entries", weights.len(), gradient.len())?;
-        Ok(Point { weights, cost, gradient })
+        Ok(EvaluatedPoint { weights, cost, gradient })
     }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Point {
+pub(crate) struct EvaluatedPoint {
     #[serde(with = "packed")]
     pub weights: Array1<f64>,
     pub cost: f64,
@@ -62,7 +62,7 @@ pub(crate) struct Point {
     pub gradient: Array1<f64>,
 }
 
-impl Point {
+impl EvaluatedPoint {
     pub fn is_sound(&self) -> bool {
         self.weights.len() == self.gradient.len()
     }
@@ -77,7 +77,7 @@ pub struct BudgetedProblem<'a> {
 /// What must outlive a line search, which drops the problem and its errors when it fails.
 struct Evaluations<'a> {
     budget: &'a mut Budget,
-    last: &'a mut Point,
+    last: &'a mut EvaluatedPoint,
     failure: Option<Error>,
 }
 
@@ -137,22 +137,22 @@ impl Hessian for BudgetedProblem<'_> {
 
 /// One run of argmin's solver.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Run<S, H> {
+pub(crate) struct ArgminRun<S, H> {
     pub solver: S,
     /// `None` once the solver has ended.
     pub state: Option<GradientState<H>>,
     pub is_started: bool,
-    pub last: Point,
+    pub last: EvaluatedPoint,
 }
 
-impl<H: Curvature, S: for<'a> Solver<BudgetedProblem<'a>, GradientState<H>>> Run<S, H> {
-    pub(super) fn new(solver: S, start: Point) -> Result<Self> {
+impl<H: Curvature, S: for<'a> Solver<BudgetedProblem<'a>, GradientState<H>>> ArgminRun<S, H> {
+    pub(super) fn new(solver: S, start: EvaluatedPoint) -> Result<Self> {
         let state = H::first_state(start.weights.len())?.param(start.weights.clone());
         Ok(Self { solver, state: Some(state), is_started: false, last: start })
     }
 
     /// Starts again at `start` on a problem of like curvature, and keeps what it has learned of that.
-    pub(super) fn moved_to(self, start: Point) -> Result<Self> {
+    pub(super) fn moved_to(self, start: EvaluatedPoint) -> Result<Self> {
         let mut run = Self::new(self.solver, start)?;
         if let (Some(new), Some(old)) = (&mut run.state, self.state) {
             (new.iter, new.hessian, new.inv_hessian) = (old.iter, old.hessian, old.inv_hessian);

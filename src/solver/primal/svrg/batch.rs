@@ -15,7 +15,7 @@ thread_local! {
 
 /// One example of a batch.
 #[derive(Debug, Default)]
-pub(super) struct Step {
+pub(super) struct BatchStep {
     pub index: usize,
     /// The factor on its gradient.
     pub weight: f64,
@@ -34,7 +34,7 @@ pub(super) struct Step {
 
 /// What the steps read.
 #[derive(Clone, Copy)]
-pub(super) struct Scene<'a> {
+pub(super) struct StepContext<'a> {
     pub losses: &'a ExampleLosses<'a>,
     pub anchor: &'a [f64],
     pub drift: &'a [f64],
@@ -52,9 +52,14 @@ fn drop_negligible(items: &mut [f64], width: usize) {
     items.chunks_mut(width).filter(|item| size(item) < least).for_each(|item| item.fill(0.0));
 }
 
-impl Step {
-    fn call(&mut self, scene: Scene, iterate: &LazyIterate, square: Option<&Square>) -> Result<()> {
-        let Scene { losses, anchor, drift, kept } = scene;
+impl BatchStep {
+    fn call(
+        &mut self,
+        context: StepContext,
+        iterate: &LazyIterate,
+        square: Option<&Square>,
+    ) -> Result<()> {
+        let StepContext { losses, anchor, drift, kept } = context;
         let design = losses.design(self.index)?;
         design.prefetch_all();
         kept.and_then(|kept| kept.get(self.index))
@@ -88,11 +93,11 @@ impl Step {
     }
 
     /// Sets the noise from where the iterate is now.
-    pub fn measure(&mut self, scene: Scene, iterate: &LazyIterate) -> Result<()> {
-        let design = scene.losses.design(self.index)?;
+    pub fn measure(&mut self, context: StepContext, iterate: &LazyIterate) -> Result<()> {
+        let design = context.losses.design(self.index)?;
         scratch::with(&OTHER_SCORES_AND_GRADIENT, |(moved, _)| {
             let moved = scratch::zeroed(moved, design.num_parts());
-            iterate.add_scores(&design, Some(scene.drift), scene.losses.l1, moved);
+            iterate.add_scores(&design, Some(context.drift), context.losses.l1, moved);
             self.noise = self.gain_over(moved);
         });
         Ok(())
@@ -108,14 +113,14 @@ impl Step {
 #[derive(Debug, Default)]
 pub(super) struct Batch {
     /// It keeps the buffers of a longer batch.
-    steps: Vec<Step>,
+    steps: Vec<BatchStep>,
     len: usize,
     calls: Spread,
     measurements: Spread,
 }
 
 impl Batch {
-    pub fn steps(&mut self) -> &mut [Step] {
+    pub fn steps(&mut self) -> &mut [BatchStep] {
         &mut self.steps[..self.len]
     }
 
@@ -123,22 +128,23 @@ impl Batch {
     pub fn call(
         &mut self,
         visits: impl ExactSizeIterator<Item = (usize, f64, bool)>,
-        (scene, iterate): (Scene, &LazyIterate),
+        (context, iterate): (StepContext, &LazyIterate),
         square: Option<&Square>,
     ) -> Result<()> {
         self.len = visits.len();
-        self.steps.resize_with(self.steps.len().max(self.len), Step::default);
+        self.steps.resize_with(self.steps.len().max(self.len), BatchStep::default);
         for (step, visit) in self.steps.iter_mut().zip(visits) {
             (step.index, step.weight, step.is_probe) = visit;
         }
         let steps = &mut self.steps[..self.len];
-        for_each(&mut self.calls, steps, &|step| step.call(scene, iterate, square))
+        for_each(&mut self.calls, steps, &|step| step.call(context, iterate, square))
     }
 
     /// Sets the noise of the probes.
-    pub fn measure(&mut self, scene: Scene, iterate: &LazyIterate) -> Result<()> {
-        let measure =
-            |step: &mut Step| if step.is_probe { step.measure(scene, iterate) } else { Ok(()) };
+    pub fn measure(&mut self, context: StepContext, iterate: &LazyIterate) -> Result<()> {
+        let measure = |step: &mut BatchStep| {
+            if step.is_probe { step.measure(context, iterate) } else { Ok(()) }
+        };
         for_each(&mut self.measurements, &mut self.steps[..self.len], &measure)
     }
 }
@@ -146,8 +152,8 @@ impl Batch {
 /// Gives the first error in the order of the steps.
 fn for_each(
     spread: &mut Spread,
-    steps: &mut [Step],
-    work: &(dyn Fn(&mut Step) -> Result<()> + Sync),
+    steps: &mut [BatchStep],
+    work: &(dyn Fn(&mut BatchStep) -> Result<()> + Sync),
 ) -> Result<()> {
     spread
         .run(steps, &|_, steps| steps.iter_mut().for_each(|step| step.failure = work(step).err()));

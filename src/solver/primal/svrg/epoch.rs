@@ -1,7 +1,7 @@
 //! The steps of one epoch, in batches. A batch of B is one step of B times the length along their mean.
 
 use super::Svrg;
-use super::batch::{Batch, Scene, Square, Step};
+use super::batch::{Batch, BatchStep, Square, StepContext};
 use crate::Result;
 use crate::problem::{ExampleLosses, Shards};
 use crate::solver::Budget;
@@ -21,9 +21,9 @@ impl Svrg {
         let (steps, passes) = (self.epoch_steps(), self.passes_in_epoch());
         let Self { settings, control, stepper, sampling, tangent, shards, .. } = self;
         let (drift, kept) = (sweep::slice(&tangent.gradient), tangent.memory.gradients());
-        let scene = Scene { losses, anchor, drift, kept };
+        let context = StepContext { losses, anchor, drift, kept };
         let (mut probes, probe_interval) = (Probes::default(), control.probe_interval(losses.len));
-        let is_weighted = stepper.metric.rounds.is_some();
+        let is_weighted = stepper.preconditioner.rounds.is_some();
         let order: Vec<(usize, f64)> = if is_weighted {
             sampling.draw(losses, &stepper.iterate.rows, steps, &mut stepper.order)?
         } else {
@@ -48,7 +48,7 @@ impl Svrg {
             let square: &Square =
                 &|index, design, gradient| sampling.square(index, design, &iterate.rows, gradient);
             budget.spend((len * (1 + usize::from(kept.is_none()))) as f64 / losses.len as f64);
-            batch.call(visits, (scene, iterate), is_weighted.then_some(square))?;
+            batch.call(visits, (context, iterate), is_weighted.then_some(square))?;
             batch.steps().iter().for_each(|step| stepper.runaway.observe(step.loss));
             if stepper.runaway.has_happened {
                 break;
@@ -63,15 +63,15 @@ impl Svrg {
                 (batch.steps(), len > 1 && agreement.is_due(number))
             {
                 descend(iterate, (losses, shards), std::slice::from_ref(first), share)?;
-                first.measure(scene, iterate)?;
+                first.measure(context, iterate)?;
                 let self_effect = first.noise;
                 descend(iterate, (losses, shards), others, share)?;
-                first.measure(scene, iterate)?;
+                first.measure(context, iterate)?;
                 agreement.observe(self_effect, first.noise - self_effect, others.len());
             } else {
                 descend(iterate, (losses, shards), batch.steps(), share)?;
             }
-            batch.measure(scene, iterate)?;
+            batch.measure(context, iterate)?;
             iterate.shrink(of_row, Some(drift), Domain::of(losses));
             position += len;
             if settings.is_plain || position > order.len() / 2 {
@@ -90,7 +90,7 @@ impl Svrg {
 fn descend(
     iterate: &mut LazyIterate,
     (losses, shards): (&ExampleLosses, &mut Shards),
-    steps: &[Step],
+    steps: &[BatchStep],
     share: f64,
 ) -> Result<()> {
     let design = losses.design(0)?;

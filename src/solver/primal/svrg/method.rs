@@ -3,10 +3,10 @@
 use super::Svrg;
 use super::sampling::Sampling;
 use crate::problem::{ExampleLosses, FiniteSum, Proximal};
-use crate::solver::control::metric::Metric;
+use crate::solver::control::preconditioner::Preconditioner;
 use crate::solver::control::step::{Observation, StepRule};
 use crate::solver::primal::lazy::Domain;
-use crate::solver::primal::stepper::{Descent, Stepper};
+use crate::solver::primal::stepper::{StepKind, Stepper};
 use crate::solver::run::evaluation::Tangent;
 use crate::solver::settings::settings;
 use crate::solver::{Advice, Budget, Evaluation, Method, Minorant, Outline};
@@ -25,7 +25,7 @@ impl Svrg {
         budget: &mut Budget,
     ) -> Result<()> {
         self.stepper.restart(weights);
-        let descent = Descent { rule: StepRule::Decaying, averaging: 1, is_truncated: false };
+        let descent = StepKind { rule: StepRule::Decaying, averaging: 1, is_truncated: false };
         let (steps, visits) = ((descent, &self.control, &mut 0), budget.visits(losses.len));
         if !self.stepper.pass((losses, self.lambda), steps, (visits, budget), |_, _, _| ())? {
             self.control.observe(Observation::Trouble);
@@ -38,7 +38,7 @@ impl Svrg {
     /// Lets the rows' factors follow the gradients at the anchor.
     fn adapt(&mut self, losses: &ExampleLosses) -> Result<()> {
         let (sizes, kept) =
-            (self.stepper.metric.begin_round(losses), self.tangent.memory.gradients());
+            (self.stepper.preconditioner.begin_round(losses), self.tangent.memory.gradients());
         let (Some(mut sizes), Some(kept)) = (sizes, kept) else { return Ok(()) };
         check::length("kept gradients", losses.len, kept.len().min(losses.len))?;
         for index in self.stepper.order.shuffled().into_iter().take(settings().measured_examples) {
@@ -69,7 +69,7 @@ impl Svrg {
             (&self.stepper.iterate.rows, sweep::slice_mut(&mut self.tangent.gradient));
         let pulls = Vec::from_iter(rows.factors.iter().map(|&factor| pull(factor)));
         if pulls.iter().any(|&pull| pull != 0.0) {
-            let center = self.stepper.metric.basis.rotated(center, losses);
+            let center = self.stepper.preconditioner.basis.rotated(center, losses);
             rows.sweep(losses.storage(), drift, [&center], |drift, [center], group| {
                 *drift += pulls[group] * center;
                 []
@@ -91,13 +91,13 @@ impl<P: FiniteSum> Method<P> for Svrg {
     fn start(&mut self, problem: &P, weights: &mut Vec<f64>, budget: &mut Budget) -> Result<()> {
         let losses = ExampleLosses::of(problem)?;
         check::length("weights", problem.num_weights(), weights.len())?;
-        let mut metric = if self.settings.has_row_steps {
-            Metric::rotating(&losses)?
+        let mut preconditioner = if self.settings.has_row_steps {
+            Preconditioner::rotating(&losses)?
         } else {
-            Metric::default()
+            Preconditioner::default()
         };
-        let losses = metric.basis.losses(problem)?;
-        self.stepper = Stepper::new(&losses, self.settings.seed, metric);
+        let losses = preconditioner.basis.losses(problem)?;
+        self.stepper = Stepper::new(&losses, self.settings.seed, preconditioner);
         self.sampling = Sampling::default();
         self.shared_len =
             losses.communicator.0.map(|_| losses.total_len() / losses.communicator.ranks());
@@ -106,7 +106,7 @@ impl<P: FiniteSum> Method<P> for Svrg {
         let known_step = self.control.fixed().or(self.settings.carried_step);
         let is_cold =
             known_step.is_none() && !self.settings.is_plain && losses.bounds.is_origin(weights);
-        self.stepper.metric.basis.rotate(weights, &losses);
+        self.stepper.preconditioner.basis.rotate(weights, &losses);
         let mut search =
             |budget: &mut _| self.stepper.first_step(&losses, weights, known_step, budget);
         self.control.start_at(if is_cold { budget.before_a_pass(search) } else { search(budget) }?);
@@ -120,7 +120,7 @@ impl<P: FiniteSum> Method<P> for Svrg {
         }
         self.control.pool(losses.communicator)?;
         budget.pool(losses.communicator)?;
-        self.stepper.metric.basis.rotate_back(weights, &losses);
+        self.stepper.preconditioner.basis.rotate_back(weights, &losses);
         Ok(())
     }
 
@@ -137,7 +137,7 @@ impl<P: FiniteSum> Method<P> for Svrg {
         budget: &mut Budget,
     ) -> Result<()> {
         let (problem, center) = (subproblem.problem(), subproblem.center());
-        let losses = self.stepper.metric.basis.losses(problem)?;
+        let losses = self.stepper.preconditioner.basis.losses(problem)?;
         self.stepper.check_fit(&losses)?;
         check::saved("SVRG", self.len() <= losses.total_len() && self.sampling.is_sound())?;
         for len in
@@ -168,7 +168,7 @@ impl<P: FiniteSum> Method<P> for Svrg {
         // The steps begin at the weights, which hold the anchor until the epoch has ended.
         iterate.swap_with_slice(weights);
         for vector in [iterate, drift, weights] {
-            self.stepper.metric.basis.rotate(vector, &losses);
+            self.stepper.preconditioner.basis.rotate(vector, &losses);
         }
         self.shift_drift(&losses, |factor| -pull(factor), center);
         let probes = self
@@ -183,7 +183,7 @@ impl<P: FiniteSum> Method<P> for Svrg {
             self.stepper.iterate.write_average(drift, Domain::of(&losses), weights);
             merge(&losses, weights)?;
         }
-        self.stepper.metric.basis.rotate_back(weights, &losses);
+        self.stepper.preconditioner.basis.rotate_back(weights, &losses);
         // Otherwise an evaluation replaces the tangent before anyone reads it.
         if self.settings.is_plain {
             self.shift_drift(&losses, pull, center);

@@ -44,7 +44,7 @@ const DEFAULT_GRADIENT_MEMORY: usize = 2 << 30;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Svrg {
-    settings: Settings,
+    settings: SvrgSettings,
     control: StepControl,
     lambda: f64,
     stepper: Stepper,
@@ -63,7 +63,7 @@ pub struct Svrg {
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(default)]
-struct Settings {
+struct SvrgSettings {
     seed: u64,
     has_row_steps: bool,
     /// The step that the last subproblem of prox-linear ended with.
@@ -72,7 +72,7 @@ struct Settings {
     gradient_memory: usize,
 }
 
-impl Default for Settings {
+impl Default for SvrgSettings {
     fn default() -> Self {
         let gradient_memory = DEFAULT_GRADIENT_MEMORY;
         Self { seed: 0, has_row_steps: true, carried_step: None, is_plain: false, gradient_memory }

@@ -20,13 +20,13 @@ pub(crate) const BISECTIONS: usize = 40;
 
 /// The best mixture of the planes seen so far.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Certificate {
+pub(crate) struct BestPlane {
     pub offset: Option<f64>,
     #[serde(with = "packed")]
     pub slope: Array1<f64>,
 }
 
-impl Certificate {
+impl BestPlane {
     /// Mixes in `plane`, and raises the state's bound. If an attained value disproves the bound,
     /// rounding has spoilt the mixture, and it starts afresh.
     pub fn add(

@@ -5,7 +5,7 @@ use crate::problem::Proximal;
 use crate::solver::{Advice, Budget, Evaluation, Method, Minorant, Outline};
 
 /// As [`Method`].
-pub(super) trait Posed<'a> {
+pub(super) trait ErasedMethod<'a> {
     fn outline(&self) -> Outline<'a>;
     fn start(&mut self, weights: &mut Vec<f64>, budget: &mut Budget) -> Result<()>;
     fn step(&mut self, term: Proximal<()>, weights: &mut [f64], budget: &mut Budget) -> Result<()>;
@@ -15,7 +15,7 @@ pub(super) trait Posed<'a> {
     fn back_off(&mut self) -> bool;
 }
 
-impl<'a, 'b: 'a, P> Posed<'a> for (&mut dyn Method<P>, &'b P) {
+impl<'a, 'b: 'a, P> ErasedMethod<'a> for (&mut dyn Method<P>, &'b P) {
     fn outline(&self) -> Outline<'a> {
         self.0.outline(self.1)
     }

@@ -9,7 +9,7 @@ use crate::problem::{Basis, ExampleLosses, Usage};
 
 /// The default is the problem's own basis, with factors that stay as they are.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Metric {
+pub(crate) struct Preconditioner {
     pub basis: Basis,
     /// The rounds so far, if the factors follow the gradients.
     pub rounds: Option<u64>,
@@ -18,7 +18,7 @@ pub(crate) struct Metric {
     pub usage: Option<Usage>,
 }
 
-impl Metric {
+impl Preconditioner {
     /// With factors that follow the gradients, along the problem's own features.
     pub fn aligned(losses: &ExampleLosses) -> Self {
         Self { basis: Basis::aligned(losses), rounds: Some(0), usage: None }
