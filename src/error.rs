@@ -237,7 +237,7 @@ impl Error {
         if let Self::Aborted(aborted) = self { Some(&aborted.weights) } else { None }
     }
 
-    pub(crate) fn keeping(self, weights: &[f64]) -> Self {
+    pub(crate) fn with_last_good_weights(self, weights: &[f64]) -> Self {
         Self::Aborted(Box::new(Aborted { cause: self, weights: weights.to_vec() }))
     }
 

@@ -82,9 +82,9 @@ impl Cluster {
     /// Runs `work` on every rank, and is collective. If it fails or panics on one, the others leave
     /// their next collective call, and all return the same [`Error::Rank`]. The cluster is then spent.
     pub fn run<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let fail = |cause: String| self.meet(&mut self.connection(), 0, Some(cause));
+        let fail = |cause: String| self.handshake(&mut self.connection(), 0, Some(cause));
         match catch_unwind(AssertUnwindSafe(work)) {
-            Ok(Ok(result)) => self.meet(&mut self.connection(), 0, None).map(|()| result),
+            Ok(Ok(result)) => self.handshake(&mut self.connection(), 0, None).map(|()| result),
             Ok(Err(error)) => Err(fail(error.to_string()).err().unwrap_or(error)),
             Err(panic) => {
                 let _ = fail("it has panicked".into());
@@ -123,7 +123,7 @@ impl Cluster {
 
     fn reduce(&self, values: &mut [f64], reduction: Reduction) -> Result<()> {
         let mut connection = self.connection();
-        self.meet(&mut connection, values.len() + 1, None)?;
+        self.handshake(&mut connection, values.len() + 1, None)?;
         connection.bytes += size_of_val(values) as u64;
         connection.transport.reduce(values, reduction);
         Ok(())
@@ -131,7 +131,7 @@ impl Cluster {
 
     /// Every collective call begins with this one, whose size is fixed. So a rank that has failed
     /// can tell the others, whatever they were about to do. `purpose` must be the same on all.
-    fn meet(
+    fn handshake(
         &self,
         connection: &mut Connection,
         purpose: usize,
@@ -140,19 +140,19 @@ impl Cluster {
         if connection.failure.is_none() {
             let is_raised = connection.interrupts.as_ref().is_some_and(|flags| flags.0.is_raised());
             let urgency = if failure.is_some() { self.size - self.rank } else { 0 };
-            let mut news = [urgency as f64, is_raised.into(), purpose as f64, -(purpose as f64)];
-            connection.bytes += size_of_val(&news) as u64;
-            connection.transport.reduce(&mut news, Reduction::Max);
+            let mut status = [urgency as f64, is_raised.into(), purpose as f64, -(purpose as f64)];
+            connection.bytes += size_of_val(&status) as u64;
+            connection.transport.reduce(&mut status, Reduction::Max);
             connection
                 .interrupts
                 .iter()
-                .filter(|_| news[1] > 0.0)
+                .filter(|_| status[1] > 0.0)
                 .for_each(|flags| flags.1.raise());
-            if news[0] > 0.0 {
-                let rank = self.size - news[0] as usize;
+            if status[0] > 0.0 {
+                let rank = self.size - status[0] as usize;
                 connection.failure =
                     Some((rank, connection.transport.broadcast(rank, failure.unwrap_or_default())));
-            } else if news[2] != -news[3] {
+            } else if status[2] != -status[3] {
                 let cause = "the ranks are out of step: all must run the same solver, with the same settings";
                 connection.failure = Some((0, cause.into()));
             }

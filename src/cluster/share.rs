@@ -16,7 +16,7 @@ pub struct Share {
     local: usize,
     all: usize,
     /// One more than an example, of any rank, whose oracle was caught out, or 0.
-    pub(crate) beaten: Arc<AtomicUsize>,
+    pub(crate) inexact_example: Arc<AtomicUsize>,
 }
 
 impl Share {
@@ -28,13 +28,16 @@ impl Share {
             cluster: cluster.clone(),
             local: examples,
             all: all[0] as usize,
-            beaten: Arc::default(),
+            inexact_example: Arc::default(),
         })
     }
 
     /// The same for this many of its examples. It is collective.
     pub(crate) fn part(&self, examples: usize) -> Result<Self> {
-        Ok(Self { beaten: Arc::clone(&self.beaten), ..Self::new(&self.cluster, examples)? })
+        Ok(Self {
+            inexact_example: Arc::clone(&self.inexact_example),
+            ..Self::new(&self.cluster, examples)?
+        })
     }
 
     /// The examples of all ranks.
@@ -116,9 +119,9 @@ impl Communicator<'_> {
 
     /// Tells every rank of an oracle that was caught out on any.
     pub fn pool_doubt(self) -> Result<()> {
-        let Some(Share { beaten, .. }) = self.0 else { return Ok(()) };
-        let [example] = self.maxima([beaten.load(Ordering::Relaxed) as f64])?;
-        beaten.store(example as usize, Ordering::Relaxed);
+        let Some(Share { inexact_example, .. }) = self.0 else { return Ok(()) };
+        let [example] = self.maxima([inexact_example.load(Ordering::Relaxed) as f64])?;
+        inexact_example.store(example as usize, Ordering::Relaxed);
         Ok(())
     }
 

@@ -21,7 +21,7 @@ impl<O: ExpOracle> Smoothing<O> for EntropySmoothing {
         let partition = oracle.marginals(scores, Some(truth), mu, gradient)?;
         let true_score = subtract_truth(oracle, truth, scores, gradient)?;
         let loss = lead_over(partition.log_partition, 0.0, true_score, scores, gradient);
-        if loss.is_beaten {
+        if loss.has_missed_truth {
             return Ok(loss.with_mean_violation(0.0));
         }
         Ok(loss.with_mean_violation(partition.expected_task_loss + mean_score(scores, gradient)))

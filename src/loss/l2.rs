@@ -55,7 +55,7 @@ impl<O: TopKOracle> Smoothing<O> for L2Smoothing {
         let lead = lead_over(best.score, 0.0, true_score, scores, gradient);
         // Only a bounded oracle's max tells its hinge.
         let known_hinge = (oracle.exactness() != Exactness::Bounded).then_some(lead.value);
-        if lead.is_beaten {
+        if lead.has_missed_truth {
             return Ok(LossValue { hinge: known_hinge, ..lead }.with_mean_violation(0.0));
         }
         let hinge = lead.value;

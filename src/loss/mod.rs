@@ -177,7 +177,7 @@ fn lead_over(
     }
     LossValue {
         upper_bound: violation(score + slack, true_score),
-        is_beaten: falls_short(score + slack, true_score, scores),
+        has_missed_truth: falls_short(score + slack, true_score, scores),
         ..LossValue::new(violation(score, true_score))
     }
 }

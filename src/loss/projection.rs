@@ -156,7 +156,7 @@ fn lead_of<O: InferenceOracle>(
         hinge: hinge.map(|hinge| hinge.upper_bound),
         mean_violation: Some(if value < 0.0 { 0.0 } else { violation }),
         capped: nearest.is_capped.into(),
-        is_beaten: hinge.is_some_and(|hinge| hinge.is_beaten),
+        has_missed_truth: hinge.is_some_and(|hinge| hinge.has_missed_truth),
         further_calls: nearest.calls - 1,
     })
 }

@@ -18,7 +18,7 @@ pub struct LossValue {
     /// 1 if a top-K search or a projection hit its cap, otherwise 0. In a mean, the share of such calls.
     pub capped: f64,
     /// Whether the truth beat what the search gave as the most that any output scores.
-    pub(crate) is_beaten: bool,
+    pub(crate) has_missed_truth: bool,
     /// The searches that one example has taken beyond the first.
     pub(crate) further_calls: usize,
 }
@@ -31,7 +31,7 @@ impl LossValue {
         hinge: Some(0.0),
         mean_violation: Some(0.0),
         capped: 0.0,
-        is_beaten: false,
+        has_missed_truth: false,
         further_calls: 0,
     };
 
@@ -77,7 +77,7 @@ impl LossValue {
             hinge: both(self.hinge, other.hinge),
             mean_violation: both(self.mean_violation, other.mean_violation),
             capped: self.capped + other.capped,
-            is_beaten: self.is_beaten || other.is_beaten,
+            has_missed_truth: self.has_missed_truth || other.has_missed_truth,
             further_calls: 0,
         }
     }

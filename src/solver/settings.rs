@@ -19,7 +19,7 @@ macro_rules! settings {
 
 /// How the dual solver divides its work between the oracle and the planes that it knows.
 #[derive(Clone, Copy, serde::Deserialize)]
-pub(crate) struct Economy {
+pub(crate) struct CallPolicy {
     /// The most calls at a visit. At 0 the oracle is called between sweeps, at fixed weights.
     pub calls: usize,
     /// The most planes from one call.
@@ -34,12 +34,12 @@ pub(crate) struct Economy {
 
 settings! {
     // The dual solver.
-    costly: Economy = Economy { calls: 0, planes: 5, cache_work: 2.0, patience: 2, batch: usize::MAX },
+    costly: CallPolicy = CallPolicy { calls: 0, planes: 5, cache_work: 2.0, patience: 2, batch: usize::MAX },
     /// Cheap oracles with shared parts, and those without.
-    sequences: Economy = Economy { calls: 2, planes: 1, cache_work: 0.3, patience: 1, batch: 16 },
-    rows: Economy = Economy { calls: 1, planes: 5, cache_work: 4.0, patience: 1, batch: 16 },
+    sequences: CallPolicy = CallPolicy { calls: 2, planes: 1, cache_work: 0.3, patience: 1, batch: 16 },
+    rows: CallPolicy = CallPolicy { calls: 1, planes: 5, cache_work: 4.0, patience: 1, batch: 16 },
     /// A step has only its newest plane to go by, so it suffers sooner from a stale one.
-    frank_wolfe: Economy = Economy { calls: 1, planes: 1, cache_work: 0.0, patience: 0, batch: 4 },
+    frank_wolfe: CallPolicy = CallPolicy { calls: 1, planes: 1, cache_work: 0.0, patience: 0, batch: 4 },
     /// The paper weighs the t-th iterate by t. Forgetting faster converges a little sooner.
     frank_wolfe_averaging: i32 = 4,
     /// A step leaves this share of its example's gap. The other examples' steps would undo a closer fit.
@@ -51,7 +51,7 @@ settings! {
     lead_share: f64 = 0.5,
     known_gap: f64 = 0.8,
     /// With a lead of this share of the objective, even a costly oracle is called between steps.
-    blind_share: f64 = 0.5,
+    large_lead: f64 = 0.5,
     /// The known planes get more work where the oracle adds little to their gap, up to this many times.
     most_cache_work: f64 = 32.0,
     /// The most iterates in the mean of a sweep, and the share of the sweep's gap that the mean has.
@@ -84,7 +84,7 @@ settings! {
     /// Steps that no longer contract move it by at least this share of the way for each unit of their ratio.
     unstable_trust: f64 = 0.5,
     /// A run from zero on a problem that is not convex is shaken by this share of a step.
-    shake: f64 = 0.01,
+    perturbation: f64 = 0.01,
     /// With a step above this many 1/(ρn), an epoch forgets its start, and only the noise grows.
     longest_step: f64 = 4.0,
     /// A step that diverged may be far too long, so it is cut by more than half.

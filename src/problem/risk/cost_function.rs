@@ -34,7 +34,7 @@ impl LastPoint {
         problem.bounds().check_within(&self.weights)?;
         self.gradient.resize(weights.len(), 0.0);
         let loss = problem.full_pass(&self.weights, Some(&mut self.gradient), &mut self.memory)?;
-        if let Some(doubt) = problem.doubt().filter(|_| loss.is_beaten) {
+        if let Some(doubt) = problem.doubt().filter(|_| loss.has_missed_truth) {
             let cause = format!("a cost function must be exact, and {doubt}");
             return Err(Error::Nonconforming(cause));
         }

@@ -16,7 +16,7 @@ pub(crate) struct Imputation<Y> {
     /// By how much that lowers the mean loss.
     pub gain: f64,
     /// The share of the examples whose task loss has changed with the truth. Each took a further call.
-    pub repriced: f64,
+    pub new_loss_share: f64,
 }
 
 impl<M, O, T> Risk<M, Partial<O, T>, LatentHinge>
@@ -71,7 +71,7 @@ where
             gain: gain / count,
             truths: truths.into(),
             changed,
-            repriced: new_losses as f64 / count,
+            new_loss_share: new_losses as f64 / count,
         })
     }
 

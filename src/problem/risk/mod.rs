@@ -44,7 +44,7 @@ struct Data<M: ScoreModel, O: InferenceOracle> {
     has_designs: bool,
     calls: Arc<CallCounter>,
     /// The first example whose oracle was caught out, or `usize::MAX`.
-    beaten: AtomicUsize,
+    inexact_example: AtomicUsize,
     /// The first example whose truth has a task loss against itself, and that loss. It is looked for
     /// once a loss has a margin.
     truth_loss: OnceLock<Option<(usize, f64)>>,
@@ -105,13 +105,14 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
         }
         let has_designs = examples.iter().all(|example| model.design(example.input()).is_some());
         let exactness = examples.iter().map(|example| example.oracle().exactness()).max();
-        let (exactness, beaten) = (exactness.unwrap_or(Exactness::Exact), usize::MAX.into());
+        let (exactness, inexact_example) =
+            (exactness.unwrap_or(Exactness::Exact), usize::MAX.into());
         let data = Arc::new(Data {
             model,
             examples,
             has_designs,
             calls,
-            beaten,
+            inexact_example,
             truth_loss: OnceLock::new(),
         });
         if loss.has_margin() {
@@ -223,12 +224,12 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
         exactness == Exactness::Exact || exactness == Exactness::Bounded && kind == OracleKind::Max
     }
 
-    fn note_beaten(&self, index: usize, kind: OracleKind) {
+    fn note_inexact(&self, index: usize, kind: OracleKind) {
         if Self::is_trusted(self.data.examples[index].oracle().exactness(), kind) {
-            self.data.beaten.fetch_min(index, Ordering::Relaxed);
-            self.share
-                .iter()
-                .for_each(|share| _ = share.beaten.fetch_max(index + 1, Ordering::Relaxed));
+            self.data.inexact_example.fetch_min(index, Ordering::Relaxed);
+            self.share.iter().for_each(|share| {
+                _ = share.inexact_example.fetch_max(index + 1, Ordering::Relaxed)
+            });
         }
     }
 
@@ -259,8 +260,8 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
         if loss.further_calls > 0 {
             self.data.calls.update(|calls| calls.max += loss.further_calls as u64);
         }
-        if loss.is_beaten {
-            self.note_beaten(index, self.loss.oracle_kind());
+        if loss.has_missed_truth {
+            self.note_inexact(index, self.loss.oracle_kind());
         }
         if example.weight() != 1.0 {
             gradient.iter_mut().for_each(|entry| *entry *= example.weight());
@@ -344,8 +345,13 @@ where
 
     fn doubt(&self) -> Option<Doubt> {
         let is_trusted = Self::is_trusted(self.exactness, self.loss.oracle_kind());
-        let on_any_rank = |share: &Share| share.beaten.load(Ordering::Relaxed).wrapping_sub(1);
-        match self.share.as_ref().map_or(self.data.beaten.load(Ordering::Relaxed), on_any_rank) {
+        let on_any_rank =
+            |share: &Share| share.inexact_example.load(Ordering::Relaxed).wrapping_sub(1);
+        match self
+            .share
+            .as_ref()
+            .map_or(self.data.inexact_example.load(Ordering::Relaxed), on_any_rank)
+        {
             usize::MAX => (!is_trusted).then_some(Doubt::Approximate),
             example => Some(Doubt::Beaten { example }),
         }

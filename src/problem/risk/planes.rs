@@ -197,7 +197,7 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
             let best = outputs.first().ok_or(Error::Infeasible)?;
             // The floor is the height of a known plane.
             if weight > 0.0 && falls_short(best.upper_bound(), floor.max(true_score), scores) {
-                self.note_beaten(index, OracleKind::Max);
+                self.note_inexact(index, OracleKind::Max);
             }
             if best.slack != 0.0 {
                 planes.set_upper_bound(weight * (best.upper_bound() - true_score))?;

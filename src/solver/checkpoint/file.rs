@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 
 use super::earlier;
 use super::identity::{CheckpointHeader, ProblemIdentity};
-use super::ranks::{RankFiles, moment_of};
+use super::ranks::{RankFiles, iteration_id};
 use crate::file::envelope::FileEnvelope;
 use crate::file::{atomic_file, message_pack, read_if_begins};
 use crate::problem::{CallCounter, ExampleLosses, FiniteSum};
@@ -185,7 +185,7 @@ impl CheckpointFile {
             calls,
             attachment: attachment.into(),
             notes: self.notes.clone(),
-            moment: self.ranks.as_ref().map(|_| moment_of(state)),
+            moment: self.ranks.as_ref().map(|_| iteration_id(state)),
         };
         let written = ENVELOPE.save(
             self.ranks.as_ref().map_or(&self.path, |files| &files.next),
@@ -263,7 +263,7 @@ impl<S: Serialize + DeserializeOwned> Checkpoint<S, TrainState> for CheckpointFi
 
     fn load(&self) -> Result<Option<(S, TrainState)>, argmin::core::Error> {
         let Some(limits) = &self.limits else { return Ok(None) };
-        self.ranks.iter().try_for_each(RankFiles::settle)?;
+        self.ranks.iter().try_for_each(RankFiles::keep_latest_common)?;
         let bytes = match read_if_begins(&self.path, ENVELOPE.magic) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             bytes => bytes.map_err(|error| Error::io(self.path.display(), error))?,

@@ -18,7 +18,7 @@ pub(crate) struct RankFiles {
 }
 
 /// Tells the moments of runs apart, and is the same on every rank.
-pub(super) fn moment_of(state: &TrainState) -> u32 {
+pub(super) fn iteration_id(state: &TrainState) -> u32 {
     let figures =
         [state.executor.iter, state.results.passes.to_bits(), state.results.cost.to_bits()];
     crc32fast::hash(figures.map(u64::to_le_bytes).as_flattened())
@@ -55,12 +55,12 @@ impl RankFiles {
     }
 
     /// Makes the current files those of the newest moment that all ranks have. It is collective.
-    pub fn settle(&self) -> Result<()> {
-        let moment = |path: &Path| CheckpointFile::header(path).and_then(|header| header.moment);
-        let local = [&self.next, &self.current].map(|path| moment(path).map_or(-1.0, f64::from));
+    pub fn keep_latest_common(&self) -> Result<()> {
+        let id_of = |path: &Path| CheckpointFile::header(path).and_then(|header| header.moment);
+        let local = [&self.next, &self.current].map(|path| id_of(path).map_or(-1.0, f64::from));
         let mut first = if self.cluster.rank() == 0 { local } else { [0.0; 2] };
         self.cluster.sum(&mut first)?;
-        let lacks = |moment: f64| f64::from(moment < 0.0 || !local.contains(&moment));
+        let lacks = |id: f64| f64::from(id < 0.0 || !local.contains(&id));
         let mut counts = [lacks(first[0]), lacks(first[1]), f64::from(self.current.exists())];
         self.cluster.sum(&mut counts)?;
         match (0..2).find(|&place| counts[place] == 0.0) {

@@ -18,12 +18,12 @@ const RANGE: [f64; 2] = [1e-100, 1e100];
 
 /// γ after a step of this `distance`, which promised to lower the objective and brought `gain`.
 pub(crate) fn next(gamma: f64, distance: f64, promise: f64, gain: f64) -> f64 {
-    let pull = distance * distance / (2.0 * gamma);
+    let proximal_term = distance * distance / (2.0 * gamma);
     if gain < AGREEMENT[0] * promise {
         // Where the proximal term held nothing back, γ first has to come down to where it would.
-        let binding = gamma.min(distance * distance / (promise + pull));
+        let binding = gamma.min(distance * distance / (promise + proximal_term));
         (binding * if gain < 0.0 { AFTER_A_RISE } else { AFTER_A_POOR_GAIN }).max(RANGE[0])
-    } else if gain > AGREEMENT[1] * promise && pull > BINDING * promise {
+    } else if gain > AGREEMENT[1] * promise && proximal_term > BINDING * promise {
         let rise = if gain > promise { AFTER_MORE_THAN_PROMISED } else { AFTER_A_GOOD_GAIN };
         (gamma * rise).min(RANGE[1])
     } else {

@@ -29,7 +29,7 @@ struct RowSums {
 
 impl RowSums {
     /// The part of a `change` in logarithm that these gradients bear out. It sets in at `tolerance`.
-    fn believed(&self, change: f64, tolerance: f64) -> f64 {
+    fn trusted_change(&self, change: f64, tolerance: f64) -> f64 {
         if !change.is_normal() {
             return 0.0;
         }
@@ -184,8 +184,8 @@ impl RowSizes {
                 // An unlikely transition has a small gradient, but only until it gets a long step.
                 _ => (typical(&sums) - unit).max(0.0),
             };
-            let change =
-                sums.believed(found - log_squares[row], settings().sparse_tolerance * sparsity);
+            let change = sums
+                .trusted_change(found - log_squares[row], settings().sparse_tolerance * sparsity);
             if row < features {
                 most_of_a_feature = change.max(most_of_a_feature);
             }

@@ -10,7 +10,7 @@ use crate::file::fields::counter;
 use crate::solver::settings::settings;
 
 /// A smoothing that does not report its term cannot be balanced, so its μ halves every ten steps.
-const BLIND_FALL: f64 = 0.93;
+const FIXED_FALL: f64 = 0.93;
 
 /// Below this share of the first μ, the smoothing is lost in rounding.
 const MIN_SHARE: f64 = 1e-12;
@@ -89,7 +89,7 @@ impl SmoothingSchedule {
 
     fn balanced_fall(&self) -> f64 {
         match (self.progress, self.smoothing_term) {
-            (_, None) => BLIND_FALL,
+            (_, None) => FIXED_FALL,
             // At a rate of 1/k, what is left is k times the last step's progress.
             (Some(progress), Some(term)) if term != 0.0 => {
                 (settings().mu_balance * progress * self.steps as f64 / term.abs())

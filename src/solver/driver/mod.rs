@@ -119,7 +119,7 @@ impl Driver<'_> {
             self.start(self.state.weights().to_vec().into())?;
         }
         let (advice, Self { method, state, memory, .. }) = (self.method.advice(), self);
-        state.heed(method.outline().finite_sum.and_then(|problem| problem.doubt()));
+        state.note_doubt(method.outline().finite_sum.and_then(|problem| problem.doubt()));
         state.plan.spare_passes = advice.spare_passes;
         state.plan.next_passes = advice.min_passes + advice.evaluation_passes;
         Ok(state.driver.insert(memory).kappa)
@@ -147,14 +147,17 @@ impl Driver<'_> {
             }
         }
         let mut evaluation = self.evaluate()?;
-        let is_lost = |value| has_diverged(evaluation.value, value);
-        if is_cold && advice.first_value.is_some_and(is_lost) && self.state.affords(reserve) {
+        let has_diverged_from = |value| has_diverged(evaluation.value, value);
+        if is_cold
+            && advice.first_value.is_some_and(has_diverged_from)
+            && self.state.affords(reserve)
+        {
             evaluation = self.compare_with_origin(evaluation, len)?;
         }
         self.memory.trend = Trend::new(evaluation.value);
         self.restart_secants();
         self.record(evaluation)?;
-        self.settle()?;
+        self.ensure_evaluated()?;
         self.state.rule_out_bound(self.state.why_no_bound())
     }
 
@@ -183,7 +186,7 @@ impl Driver<'_> {
             self.proximal_step()?;
         }
         if self.state.plan.is_pending && (is_closing || self.is_due()) {
-            self.settle()?;
+            self.ensure_evaluated()?;
             self.recover()?;
         }
         Ok(())
@@ -230,7 +233,7 @@ impl Driver<'_> {
     }
 
     /// Finds the objective of the iterate, unless it is known.
-    fn settle(&mut self) -> Result<()> {
+    fn ensure_evaluated(&mut self) -> Result<()> {
         // An evaluation that takes more than a pass would not spare the driver its own.
         if !self.memory.is_evaluated && self.method.advice().evaluation_passes <= 1.0 {
             let evaluation = self.evaluate()?;

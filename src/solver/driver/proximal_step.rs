@@ -65,7 +65,7 @@ impl Driver<'_> {
             evaluation = Some(self.evaluate()?);
         }
         let has_overshot =
-            evaluation.as_mut().map(|evaluation| self.watch(evaluation)).transpose()?;
+            evaluation.as_mut().map(|evaluation| self.check_step(evaluation)).transpose()?;
         self.extrapolate(&previous, has_overshot);
         self.memory.spare = previous;
         match evaluation {
@@ -75,7 +75,7 @@ impl Driver<'_> {
     }
 
     /// Returns whether the step has gone too far. After a blow-up it goes back to the best weights.
-    fn watch(&mut self, evaluation: &mut Evaluation) -> Result<bool> {
+    fn check_step(&mut self, evaluation: &mut Evaluation) -> Result<bool> {
         let (trend, shift) = (&self.memory.trend, evaluation.shift);
         self.state.stall.note_fall(trend.lowest, evaluation.value);
         let mut has_overshot =
@@ -185,8 +185,10 @@ impl Driver<'_> {
             0.0 => (self.memory.steps as f64 + 2.0).powi(-2),
             root => root / (2.0 - root),
         };
-        let pull = kappa / 2.0 * sweep::sums(weights, center, |w, z| [(w - z) * (w - z)])[0];
-        let gap = value + pull - plane.depth - plane.lowest(outline.penalty(), kappa, center);
-        Ok(gap <= delta * pull + VALUE_ROUNDING * value.abs())
+        let proximal_term =
+            kappa / 2.0 * sweep::sums(weights, center, |w, z| [(w - z) * (w - z)])[0];
+        let gap =
+            value + proximal_term - plane.depth - plane.lowest(outline.penalty(), kappa, center);
+        Ok(gap <= delta * proximal_term + VALUE_ROUNDING * value.abs())
     }
 }

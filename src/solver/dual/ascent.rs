@@ -14,7 +14,7 @@ use crate::file::fields::{counter, packed};
 use crate::problem::{ExampleLosses, FiniteSum, Proximal};
 use crate::solver::run::minorant::rounding;
 use crate::solver::run::order::Order;
-use crate::solver::settings::{Economy, settings};
+use crate::solver::settings::{CallPolicy, settings};
 use crate::solver::{Advice, Budget, Minorant, Outline};
 use crate::weights::pattern::Pattern;
 use crate::weights::penalty::Penalty;
@@ -31,7 +31,7 @@ const SKIP_WORK: f64 = 1.0 / 32.0;
 pub(super) struct DualProblem<'a> {
     pub problem: &'a dyn FiniteSum,
     pub oracle: &'a PlaneOracle<'a>,
-    pub economy: Economy,
+    pub policy: CallPolicy,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -64,7 +64,7 @@ pub(crate) struct Ascent {
     #[serde(deserialize_with = "counter")]
     pub(super) calls: usize,
     /// The work that the known planes may still get before the oracle is called, in blocks of parts.
-    pub(super) credit: f64,
+    pub(super) cache_budget: f64,
     /// The mean lead of the oracle's last planes over those that were known, and the mean gap.
     lead: f64,
     gap: f64,
@@ -103,14 +103,14 @@ impl Ascent {
     /// The problem in the solver's basis. Fails if the run is of another.
     pub(super) fn losses<'a>(
         &mut self,
-        blocks: DualProblem<'a>,
+        dual: DualProblem<'a>,
         weights: &[f64],
     ) -> Result<ExampleLosses<'a>> {
         let geometry = self
             .geometry
             .as_mut()
             .ok_or_else(|| Error::internal("the dual solver has not started"))?;
-        let losses = geometry.basis.losses(blocks.problem)?;
+        let losses = geometry.basis.losses(dual.problem)?;
         for len in [self.mixtures.len(), self.order.len()] {
             check::length("examples in the run", losses.len, len)?;
         }
@@ -131,7 +131,7 @@ impl Ascent {
                     .map_err(|error| error.in_example(index))?;
             }
             // Steps on known planes cost no pass, so nothing else would end them after a damaged checkpoint.
-            self.credit = self.credit.min(self.full_credit(blocks, &losses)?);
+            self.cache_budget = self.cache_budget.min(self.max_cache_budget(dual, &losses)?);
             self.is_checked = true;
         }
         Ok(losses)
@@ -139,13 +139,13 @@ impl Ascent {
 
     pub(super) fn search<'a>(
         &self,
-        blocks: DualProblem<'a>,
+        dual: DualProblem<'a>,
         losses: &'a ExampleLosses<'a>,
         calls: usize,
     ) -> PlaneSearch<'a> {
-        let (Economy { planes, patience, .. }, small_gap) =
-            (blocks.economy, settings().small_gap * self.gap);
-        let (oracle, may_add_up) = (blocks.oracle, !self.is_frank_wolfe);
+        let (CallPolicy { planes, patience, .. }, small_gap) =
+            (dual.policy, settings().small_gap * self.gap);
+        let (oracle, may_add_up) = (dual.oracle, !self.is_frank_wolfe);
         PlaneSearch {
             losses,
             oracle,
@@ -160,36 +160,37 @@ impl Ascent {
 
     /// Calls at fixed weights also give the objective. But while the oracle has this large a `lead`, they
     /// would find much the same plane for every example.
-    pub(super) fn plan_calls(&mut self, blocks: DualProblem, lead: f64) {
-        self.calls = blocks.economy.calls.max((lead > settings().blind_share).into());
+    pub(super) fn plan_calls(&mut self, dual: DualProblem, lead: f64) {
+        self.calls = dual.policy.calls.max((lead > settings().large_lead).into());
     }
 
     /// Opens the known planes' account after a pass of the oracle, which has found this mean `gap` and `lead`.
-    pub(super) fn grant_credit(
+    pub(super) fn refill_cache_budget(
         &mut self,
-        blocks: DualProblem,
+        dual: DualProblem,
         losses: &ExampleLosses,
         [gap, lead]: [f64; 2],
     ) -> Result<()> {
         let share = ((gap / lead).max(1.0) / settings().most_cache_work).min(1.0);
-        (self.gap, self.lead, self.credit) = (gap, lead, share * self.full_credit(blocks, losses)?);
+        (self.gap, self.lead, self.cache_budget) =
+            (gap, lead, share * self.max_cache_budget(dual, losses)?);
         losses.communicator.pool_doubt()
     }
 
-    fn full_credit(&self, blocks: DualProblem, losses: &ExampleLosses) -> Result<f64> {
+    fn max_cache_budget(&self, dual: DualProblem, losses: &ExampleLosses) -> Result<f64> {
         let count = |index| Ok(losses.design(index)?.num_parts().div_ceil(losses.shape.width));
         let [all] = losses
             .communicator
             .sums([(0..losses.len).map(count).sum::<Result<usize>>()? as f64])?;
         // Each rank's steps are shorter by the number of ranks, and κ makes up for about the root of that.
         Ok(settings().most_cache_work
-            * blocks.economy.cache_work
+            * dual.policy.cache_work
             * all
             * (losses.communicator.ranks() as f64).sqrt())
     }
 
     /// Sets λ and κ, and brings the rest of the weights up to date.
-    pub(super) fn hold(
+    pub(super) fn set_regularization(
         &mut self,
         losses: &ExampleLosses,
         lambda: f64,
@@ -197,7 +198,7 @@ impl Ascent {
     ) -> Result<()> {
         let Some(geometry) = &mut self.geometry else { return Ok(()) };
         let has_moved = (geometry.lambda - lambda).abs() > 1e-12 * lambda;
-        if geometry.hold(losses, lambda, kappa) {
+        if geometry.set_regularization(losses, lambda, kappa) {
             self.mixtures.iter_mut().for_each(Mixture::forget_products);
         }
         if has_moved || self.iterate.is_none() {
@@ -209,12 +210,12 @@ impl Ascent {
     /// Moves towards the minimiser of the subproblem with this proximal `term`.
     pub(super) fn step(
         &mut self,
-        blocks: DualProblem,
+        dual: DualProblem,
         term: Proximal<()>,
         weights: &mut [f64],
         budget: &mut Budget,
     ) -> Result<()> {
-        let (losses, lambda) = (&self.losses(blocks, weights)?, blocks.problem.lambda());
+        let (losses, lambda) = (&self.losses(dual, weights)?, dual.problem.lambda());
         let (kappa, is_flexible, center) = (term.kappa(), term.is_flexible, term.center());
         check::length("weights", weights.len(), center.len())?;
         if lambda + kappa == 0.0 {
@@ -223,30 +224,30 @@ impl Ascent {
             ));
         }
         self.is_warm = false;
-        self.hold(losses, lambda, (kappa, is_flexible))?;
+        self.set_regularization(losses, lambda, (kappa, is_flexible))?;
         self.load(losses, center);
         let len = losses.total_len() as f64;
-        let is_stepping = self.credit <= 0.0;
+        let is_stepping = self.cache_budget <= 0.0;
         let gap = if is_stepping {
-            let totals = self.sweep(losses, Some((blocks, budget)), center)?;
-            self.grant_credit(blocks, losses, [totals.gap / len, totals.lead / len])?;
+            let totals = self.sweep(losses, Some((dual, budget)), center)?;
+            self.refill_cache_budget(dual, losses, [totals.gap / len, totals.lead / len])?;
             self.gap
         } else {
             self.sweep_known_planes(losses, center)?
         };
-        let [squares, sizes, pull, rise] = self.unload(losses, center, weights);
+        let [squares, sizes, kappa_square, rise] = self.unload(losses, center, weights);
         let bounds = self.parts().0.bounds(losses.storage(), losses.bounds);
         let penalty = Penalty { lambda, l1: losses.l1, bounds: &bounds };
         let offset = self.plane_offset(losses)?;
         let objective = offset + rise + penalty.of_norms([squares, sizes]) + gap;
         let bound = Minorant::new(offset, &self.slope.coordinates).bound(penalty);
         // Weights that fit the known planes must also be nearly the shortest that do, or they fit no others.
-        let is_near = blocks.economy.calls > 0
-            || objective - bound.max(0.0) <= settings().known_gap * objective;
+        let is_near =
+            dual.policy.calls > 0 || objective - bound.max(0.0) <= settings().known_gap * objective;
         if is_stepping {
-            self.plan_calls(blocks, self.lead / objective);
+            self.plan_calls(dual, self.lead / objective);
         } else if is_near && gap <= settings().lead_share * self.lead {
-            self.credit = 0.0;
+            self.cache_budget = 0.0;
         }
         // The gap was met before each step, at weights that are noisier than their mean.
         let correction = if is_stepping { (settings().guess_share - 1.0) * gap } else { self.lead };
@@ -258,7 +259,7 @@ impl Ascent {
             (geometry.is_single, self.iterate) = (false, None);
         }
         if is_flexible && !self.is_frank_wolfe {
-            geometry.balance(losses, &self.mixtures, pull, &mut self.buffers.scratch)?;
+            geometry.balance(losses, &self.mixtures, kappa_square, &mut self.buffers.scratch)?;
         }
         Ok(())
     }
@@ -273,17 +274,21 @@ impl Ascent {
             let totals = self.sweep(losses, None, center)?;
             (work, gap) = (work + totals.blocks as f64 + SKIP_WORK * len, totals.gap / len);
             let is_solved = gap <= settings().lead_share * self.lead;
-            if is_solved || work >= overhead && (sweeps > 1 || work + overhead >= self.credit) {
+            if is_solved || work >= overhead && (sweeps > 1 || work + overhead >= self.cache_budget)
+            {
                 break;
             }
         }
-        self.credit -= work + overhead;
+        self.cache_budget -= work + overhead;
         Ok(gap)
     }
 
-    /// Between [`hold`](Self::hold) and the end of a step.
+    /// Between [`set_regularization`](Self::set_regularization) and the end of a step.
     pub(super) fn parts(&self) -> (&Geometry, &Iterate) {
-        self.geometry.as_ref().zip(self.iterate.as_ref()).expect("the weights are held")
+        self.geometry
+            .as_ref()
+            .zip(self.iterate.as_ref())
+            .expect("a step has set the geometry and the iterate")
     }
 
     pub(super) fn plane_offset(&self, losses: &ExampleLosses) -> Result<f64> {
@@ -301,7 +306,7 @@ impl Ascent {
     }
 
     pub(super) fn advice(&self) -> Advice {
-        let needs_oracle = self.credit <= 0.0;
+        let needs_oracle = self.cache_budget <= 0.0;
         Advice {
             min_passes: f64::from(needs_oracle),
             spare_passes: self.calls.saturating_sub(1) as f64,

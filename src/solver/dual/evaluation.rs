@@ -18,20 +18,20 @@ use crate::{Result, scratch};
 
 impl Ascent {
     /// Evaluates its own result if it has one, and else `weights`. The oracle's planes join the mixtures.
-    pub(super) fn evaluate(&mut self, blocks: DualProblem, weights: &[f64]) -> Result<Evaluation> {
-        let (losses, lambda) = (&self.losses(blocks, weights)?, blocks.problem.lambda());
+    pub(super) fn evaluate(&mut self, dual: DualProblem, weights: &[f64]) -> Result<Evaluation> {
+        let (losses, lambda) = (&self.losses(dual, weights)?, dual.problem.lambda());
         let Some(geometry) = &mut self.geometry else {
-            return Evaluation::of(blocks.problem, weights);
+            return Evaluation::of(dual.problem, weights);
         };
-        if !geometry.is_held_at(lambda) {
-            geometry.hold(losses, lambda, (geometry.kappa, true));
+        if !geometry.is_set_for(lambda) {
+            geometry.set_regularization(losses, lambda, (geometry.kappa, true));
             self.mixtures.iter_mut().for_each(|mixture| mixture.forget_products());
         }
         // That drops the rounding of all steps so far.
         self.slope = Iterate::rebuild(&mut self.iterate, losses, (geometry, &self.mixtures))?;
         let (geometry, result) = (&*geometry, &self.result);
         let Some(iterate) = &mut self.iterate else {
-            return Evaluation::of(blocks.problem, weights);
+            return Evaluation::of(dual.problem, weights);
         };
         let (threshold, mut coordinates) = (losses.l1 / lambda, Vec::with_capacity(weights.len()));
         let rest = iterate.unload(geometry, threshold);
@@ -52,17 +52,17 @@ impl Ascent {
         bounds.clip(&mut coordinates);
         self.offset = Some(self.plane_offset(losses)?);
         let norms = penalty::norms(&coordinates);
-        let terms = Penalty::of(blocks.problem).terms([norms[0] + rest[0], norms[1] + rest[1]]);
+        let terms = Penalty::of(dual.problem).terms([norms[0] + rest[0], norms[1] + rest[1]]);
         let scale = self.best_scale(losses, terms)?;
         let is_within = |limit: &Limit| {
             limit.clip(scale * coordinates[limit.index]) == scale * coordinates[limit.index]
         };
         let scale = if bounds.limits().iter().all(is_within) { scale } else { 1.0 };
 
-        let [loss, gap, lead] = self.search_all(blocks, losses, scale)?;
+        let [loss, gap, lead] = self.search_all(dual, losses, scale)?;
         let objective = loss + scale * (scale * terms[0] + terms[1]);
-        self.grant_credit(blocks, losses, [gap, lead])?;
-        self.plan_calls(blocks, lead / objective);
+        self.refill_cache_budget(dual, losses, [gap, lead])?;
+        self.plan_calls(dual, lead / objective);
         coordinates.iter_mut().for_each(|weight| *weight *= scale);
         let rotation = self.parts().0.rotation(losses.shape);
         rotation
@@ -101,14 +101,12 @@ impl Ascent {
     /// Calls every oracle at the weights times `scale`, on all threads. Returns the mean loss, gap and lead.
     fn search_all(
         &mut self,
-        blocks: DualProblem,
+        dual: DualProblem,
         losses: &ExampleLosses,
         scale: f64,
     ) -> Result<[f64; 3]> {
-        let search = PlaneSearch {
-            fills_products: blocks.economy.calls == 0,
-            ..self.search(blocks, losses, 1)
-        };
+        let search =
+            PlaneSearch { fills_products: dual.policy.calls == 0, ..self.search(dual, losses, 1) };
         let (Some(geometry), Some(iterate)) = (&self.geometry, &self.iterate) else {
             return Ok([0.0; 3]);
         };
@@ -126,7 +124,7 @@ impl Ascent {
                         scores.iter_mut().for_each(|score| *score *= scale);
                         let visit = workspace.search(
                             search,
-                            (geometry.softness(), &shared),
+                            (geometry.step_scales(), &shared),
                             (index, &design, mixture),
                         );
                         if is_frank_wolfe {

@@ -45,7 +45,7 @@ pub(super) struct Geometry {
     pub lambda: f64,
     /// For each group: κ, 1/(n(λ + κ)), and under λ₁ its threshold.
     pub kappas: Vec<f64>,
-    softness: Vec<f64>,
+    step_scales: Vec<f64>,
     thresholds: Vec<f64>,
 }
 
@@ -128,7 +128,7 @@ impl Geometry {
             .for_each(|(&row, group)| self.rows.group_of_row[row] = group);
         self.rows.factors.push(f64::INFINITY);
         self.rows.is_bounded.push(false);
-        self.softness.clear();
+        self.step_scales.clear();
     }
 
     /// Fails if it was made for another problem.
@@ -145,8 +145,8 @@ impl Geometry {
                 .flat_map(|rotation| &rotation.rows)
                 .all(|row| self.centred.binary_search(row).is_ok())
             && bounds.limits().is_sorted_by(|a, b| a.index < b.index)
-            && (self.softness.is_empty()
-                || self.softness.len() == groups && self.kappas.len() == groups)
+            && (self.step_scales.is_empty()
+                || self.step_scales.len() == groups && self.kappas.len() == groups)
             && [0, groups].contains(&self.thresholds.len());
         check::saved("the dual's metric", is_sound)?;
         bounds.check_fit(self.num_coordinates(losses))
@@ -196,7 +196,7 @@ impl Geometry {
     }
 
     /// Sets λ and the κ of a typical row, or else of all. Returns whether that changes the products of planes.
-    pub fn hold(
+    pub fn set_regularization(
         &mut self,
         losses: &ExampleLosses,
         lambda: f64,
@@ -209,7 +209,7 @@ impl Geometry {
         let kappas =
             Vec::from_iter(self.rows.factors.iter().map(|&factor| kappa * relative(factor)));
         let convexities = || kappas.iter().map(|kappa| lambda + kappa);
-        let softness =
+        let step_scales =
             Vec::from_iter(convexities().map(|convexity| (convexity * losses.len as f64).recip()));
         self.thresholds = convexities()
             .map(|convexity| losses.l1 / convexity)
@@ -217,19 +217,19 @@ impl Geometry {
             .collect();
         (self.lambda, self.kappas) = (lambda, kappas);
         // A problem that has grown differs only by rounding.
-        let is_same = softness.len() == self.softness.len()
-            && softness
+        let is_same = step_scales.len() == self.step_scales.len()
+            && step_scales
                 .iter()
-                .zip(&self.softness)
+                .zip(&self.step_scales)
                 .all(|(new, old)| new == old || (new / old - 1.0).abs() < 1e-12);
         if !is_same {
-            self.softness = softness;
+            self.step_scales = step_scales;
         }
         !is_same
     }
 
-    pub fn is_held_at(&self, lambda: f64) -> bool {
-        !self.softness.is_empty() && self.lambda == lambda
+    pub fn is_set_for(&self, lambda: f64) -> bool {
+        !self.step_scales.is_empty() && self.lambda == lambda
     }
 
     #[inline]
@@ -238,8 +238,8 @@ impl Geometry {
     }
 
     #[inline]
-    pub fn softness(&self) -> RowScales<'_> {
-        RowScales { group_of_row: &self.rows.group_of_row, of_group: &self.softness }
+    pub fn step_scales(&self) -> RowScales<'_> {
+        RowScales { group_of_row: &self.rows.group_of_row, of_group: &self.step_scales }
     }
 
     #[inline]
@@ -276,7 +276,7 @@ impl Geometry {
             if kappa > 0.0 { kappa / (self.lambda + kappa) / (self.lambda + kappa) } else { 0.0 }
         });
         let (falls, mut squares) = (Vec::from_iter(falls), Vec::new());
-        let scales = RowScales { of_group: &falls, ..self.softness() };
+        let scales = RowScales { of_group: &falls, ..self.step_scales() };
         for (index, mixture) in
             mixtures.iter().enumerate().step_by(mixtures.len().div_ceil(4 * TRIAL_EXAMPLES))
         {

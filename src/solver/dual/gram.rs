@@ -48,7 +48,7 @@ impl ItemGram {
     pub fn of(
         scratch: &mut Scratch,
         design: &Design,
-        softness: RowScales,
+        step_scales: RowScales,
         needed: bool,
     ) -> Option<Self> {
         let items = design.num_items();
@@ -69,7 +69,7 @@ impl ItemGram {
             design.item(item).for_each(|row, value| {
                 let bucket = (row as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - bits);
                 let earlier = std::mem::replace(&mut last_uses[bucket as usize], uses.len() as u32);
-                let (factor, mut place) = (value * softness.of(row), earlier);
+                let (factor, mut place) = (value * step_scales.of(row), earlier);
                 while let Some(other) = uses.get(place as usize) {
                     products[other.item as usize] +=
                         if other.row == row as u32 { factor * other.value } else { 0.0 };

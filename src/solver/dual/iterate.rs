@@ -325,17 +325,21 @@ impl Iterate {
         geometry: &Geometry,
         (descent, changes): (&[f64], &mut Vec<(u32, f64)>),
     ) {
-        let (Shape { features, width, .. }, softness) = (design.shape(), geometry.softness());
+        let (Shape { features, width, .. }, step_scales) = (design.shape(), geometry.step_scales());
         for_changes((mixture, descent, width), changes, |block, changes| {
             let Some(row) = design.shared_row(block) else {
                 let (item, pattern) = (design.item(block as usize), design.storage().pattern);
-                return on_table!(&mut self.rows, |table| table
-                    .scatter(item, softness, pattern, changes));
+                return on_table!(&mut self.rows, |table| table.scatter(
+                    item,
+                    step_scales,
+                    pattern,
+                    changes
+                ));
             };
             let free = &mut self.shared[(row - features) * width..];
-            changes
-                .iter()
-                .for_each(|&(column, change)| free[column as usize] += softness.of(row) * change);
+            changes.iter().for_each(|&(column, change)| {
+                free[column as usize] += step_scales.of(row) * change
+            });
         });
         self.clip(design.shape(), geometry);
     }

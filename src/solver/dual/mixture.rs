@@ -166,17 +166,17 @@ impl Mixture {
         self.products[triangle(a.max(b)) + a.min(b)]
     }
 
-    /// Works out the products that are missing, with each row of weights times its `softness`. Unless the items' own
+    /// Works out the products that are missing, with each row of weights times its `step_scales`. Unless the items' own
     /// `are_unfolded` in `scratch`, they will be if any was missing.
     pub fn fill_products(
         &mut self,
         scratch: &mut Scratch,
         design: &Design,
-        softness: RowScales,
+        step_scales: RowScales,
         are_unfolded: bool,
     ) {
         if self.gram.is_none() && self.has_choice() {
-            self.gram = ItemGram::of(scratch, design, softness, self.is_additive);
+            self.gram = ItemGram::of(scratch, design, step_scales, self.is_additive);
         }
         if self.is_additive
             || !self.has_choice()
@@ -193,10 +193,14 @@ impl Mixture {
         for member in (0..self.members.len()).filter(|&member| triangle(member) >= known) {
             let (slope, others) = (self.slope(member), (0..=member).map(|other| self.slope(other)));
             match &self.gram {
-                Some(_) => {
-                    scratch.push_products_of_items(design, softness, slope, others, &mut products)
-                }
-                None => scratch.push_products(design, softness, slope, others, &mut products),
+                Some(_) => scratch.push_products_of_items(
+                    design,
+                    step_scales,
+                    slope,
+                    others,
+                    &mut products,
+                ),
+                None => scratch.push_products(design, step_scales, slope, others, &mut products),
             }
             for (other, product) in
                 products[triangle(member)..].iter_mut().enumerate().filter(|_| self.curvature > 0.0)

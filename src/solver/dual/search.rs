@@ -95,7 +95,7 @@ impl Workspace {
     pub fn search(
         &mut self,
         search: PlaneSearch,
-        (softness, shared): (RowScales, &SharedScores),
+        (step_scales, shared): (RowScales, &SharedScores),
         (index, design, mixture): (usize, &Design, &mut Mixture),
     ) -> Result<Visit> {
         let Self { scores, heights, masses, earlier_masses, planes, scratch, stamp } = self;
@@ -137,7 +137,7 @@ impl Workspace {
             }
             let was_known = mixture.gram.as_ref().filter(|_| visit.calls == 1);
             was_known.iter().for_each(|gram| gram.unfold(items, &mut scratch.square));
-            mixture.fill_products(scratch, design, softness, mixture.gram.is_some());
+            mixture.fill_products(scratch, design, step_scales, mixture.gram.is_some());
             if mixture.gram.is_none() || !mixture.has_choice() {
                 break;
             }
@@ -148,7 +148,7 @@ impl Workspace {
                     let change = (earlier - mass) * entry.value;
                     scores[entry.part(width)] += change * mixture.curvature;
                     match design.shared_row(entry.block) {
-                        Some(row) => scores[entry.part(width)] += change * softness.of(row),
+                        Some(row) => scores[entry.part(width)] += change * step_scales.of(row),
                         None => {
                             let products = &scratch.square[entry.block as usize * items..][..items];
                             let column = scores[entry.column as usize..].iter_mut().step_by(width);
@@ -162,7 +162,7 @@ impl Workspace {
         }
         mixture.find_support();
         if search.fills_products {
-            mixture.fill_products(scratch, design, softness, visit.calls > 1);
+            mixture.fill_products(scratch, design, step_scales, visit.calls > 1);
         }
         let first = design.num_item_parts();
         for &(block, column) in

@@ -29,7 +29,7 @@ impl Ascent {
         places.iter().zip(old).for_each(|(&place, mixture)| self.mixtures[place] = mixture);
         self.geometry.iter_mut().for_each(|geometry| geometry.grow(factor));
         self.slope.coordinates.iter_mut().for_each(|entry| *entry /= factor);
-        (self.order.len, self.calls, self.credit) = (len, self.calls.max(1), 0.0);
+        (self.order.len, self.calls, self.cache_budget) = (len, self.calls.max(1), 0.0);
     }
 
     /// Keeps the outputs and their masses for a next run, in which some examples have other truths.
@@ -42,18 +42,18 @@ impl Ascent {
             (next.earlier_plane)(index, &mut planes)?;
             planes.iter().for_each(|earlier| self.mixtures[index].shift(earlier));
         }
-        (self.iterate, self.credit, self.is_warm) = (None, 0.0, true);
+        (self.iterate, self.cache_budget, self.is_warm) = (None, 0.0, true);
         Ok(())
     }
 
     /// Turns `weights` into coordinates.
     pub(super) fn start(
         &mut self,
-        blocks: DualProblem,
+        dual: DualProblem,
         weights: &mut Vec<f64>,
         budget: &mut Budget,
     ) -> Result<()> {
-        let DualProblem { problem, .. } = blocks;
+        let DualProblem { problem, .. } = dual;
         if !problem.is_convex() {
             return Err(Error::Unsupported(
                 "a dual solver needs a convex problem, and so an affine model".into(),
@@ -66,7 +66,7 @@ impl Ascent {
             *self = self.fresh();
             self.mixtures = vec![Mixture::new(); problem.num_examples()];
         }
-        let Some(geometry) = &self.geometry else { return self.set_up(blocks, weights, budget) };
+        let Some(geometry) = &self.geometry else { return self.set_up(dual, weights, budget) };
         self.offset = None;
         weights.clone_from(&self.result);
         weights.resize(geometry.num_coordinates(&ExampleLosses::of(problem)?), 0.0);
@@ -79,11 +79,11 @@ impl Ascent {
 
     fn set_up(
         &mut self,
-        blocks: DualProblem,
+        dual: DualProblem,
         weights: &mut Vec<f64>,
         budget: &mut Budget,
     ) -> Result<()> {
-        let (problem, unrotated) = (blocks.problem, ExampleLosses::of(blocks.problem)?);
+        let (problem, unrotated) = (dual.problem, ExampleLosses::of(dual.problem)?);
         let mut storage = unrotated.storage();
         if let Some(pattern) = self.pattern.as_deref() {
             check::saved("the pattern of weights", pattern.shape() == unrotated.shape)?;
@@ -112,7 +112,7 @@ impl Ascent {
                         .with_pattern(storage.pattern)
                         .add_scores(weights, None, zeros);
                     planes.ask(&design, 1, 0.0, false);
-                    (blocks.oracle)(index, &scores, &mut planes)
+                    (dual.oracle)(index, &scores, &mut planes)
                         .map_err(|error| error.in_example(index))?;
                     let (offset, slope) = planes.iter().next().unwrap_or_default();
                     let rise: f64 = slope
@@ -151,7 +151,7 @@ impl Ascent {
             .for_each(|rotation| rotation.rotate(&mut coordinates, width));
         geometry.bounds(unrotated.storage(), unrotated.bounds).clip(&mut coordinates);
         (*weights, self.geometry, self.calls) = (coordinates, Some(geometry), 1);
-        self.plan_calls(blocks, 1.0);
+        self.plan_calls(dual, 1.0);
         Ok(())
     }
 }

@@ -37,7 +37,7 @@ impl Ascent {
         let (Some(geometry), Some(iterate)) = (&self.geometry, &mut self.iterate) else {
             return [0.0; 4];
         };
-        let (slope, mut pull) = (&mut self.slope.coordinates, 0.0);
+        let (slope, mut kappa_square) = (&mut self.slope.coordinates, 0.0);
         let mut excesses = iterate.excesses().peekable();
         iterate.for_coordinates(losses.shape, geometry, |start, group, free| {
             let (kappa, threshold, places) = (
@@ -56,13 +56,13 @@ impl Ascent {
                 .iter_mut()
                 .zip(free)
                 .for_each(|(weight, &free)| *weight = soft(free, threshold));
-            pull += kappa * aview1(&weights[places.clone()]).dot(&aview1(&weights[places]));
+            kappa_square += kappa * aview1(&weights[places.clone()]).dot(&aview1(&weights[places]));
         });
         drop(excesses);
         self.slope.rest = iterate.unload(geometry, losses.l1 / geometry.lambda);
         let [squares, sizes, rise] =
             sweep::sums(weights, slope, |w, slope| [w * w, w.abs(), w * slope]);
-        [squares, sizes, pull, rise]
+        [squares, sizes, kappa_square, rise]
     }
 
     /// One sweep, with the oracle if there is a budget. The result becomes the mean of its iterates.
@@ -73,15 +73,14 @@ impl Ascent {
         center: &[f64],
     ) -> Result<Totals> {
         let (mut order, mut call) = (self.order.shuffled(), None);
-        if let Some((blocks, budget)) = oracle {
-            let calls = (2..=self.calls.min(blocks.economy.calls))
+        if let Some((dual, budget)) = oracle {
+            let calls = (2..=self.calls.min(dual.policy.calls))
                 .rfind(|&calls| budget.affords(calls as f64))
                 .unwrap_or(1);
             order.truncate(budget.visits(losses.len));
-            let size = budget
-                .batch
-                .unwrap_or(batch_size::for_examples(losses.len).min(blocks.economy.batch));
-            call = Some((self.search(blocks, losses, calls), size, budget));
+            let size =
+                budget.batch.unwrap_or(batch_size::for_examples(losses.len).min(dual.policy.batch));
+            call = Some((self.search(dual, losses, calls), size, budget));
         } else {
             order.retain(|&index| self.mixtures[index].has_choice());
         }

@@ -136,7 +136,7 @@ impl DualSweep<'_> {
             .map_err(|error| error.in_example(index))?;
         self.totals.gap += gap;
         if mixture.has_choice() && (gap > 0.0 || self.is_frank_wolfe) {
-            mixture.fill_products(scratch, &design, self.geometry.softness(), false);
+            mixture.fill_products(scratch, &design, self.geometry.step_scales(), false);
             mixture.optimize(masses, heights, settings().remaining_gap * gap);
             let gains = masses.iter().zip(&mixture.members).map(|(new, old)| new - old.mass);
             mixture.write_descent(gains, design.shape().width, scores);
@@ -192,11 +192,11 @@ fn search_each(
     slots: &mut [Slot],
 ) {
     scratch::with(&WORKSPACE, |workspace| {
-        let (workspace, softness) = (workspace.get_or_insert_default(), geometry.softness());
+        let (workspace, step_scales) = (workspace.get_or_insert_default(), geometry.step_scales());
         for Slot { index, mixture, scores, visit } in slots {
             *visit = search.losses.design(*index).and_then(|design| {
                 workspace.items(&design, shared).copy_from_slice(scores);
-                workspace.search(search, (softness, shared), (*index, &design, mixture))
+                workspace.search(search, (step_scales, shared), (*index, &design, mixture))
             });
         }
     })

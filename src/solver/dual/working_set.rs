@@ -76,18 +76,18 @@ impl<S> WorkingSet<S> {
         let oracle =
             &|index, scores: &[f64], planes: &mut Planes| problem.planes(index, scores, planes);
         let has_shared = || ExampleLosses::of(problem).is_ok_and(|losses| losses.shape.shared > 0);
-        let mut economy = match problem.is_cheap() {
+        let mut policy = match problem.is_cheap() {
             _ if self.ascent.is_frank_wolfe => settings().frank_wolfe,
             true if has_shared() => settings().sequences,
             true => settings().rows,
             false => settings().costly,
         };
-        economy.planes = check::at_least_one("top-k", self.top_k.unwrap_or(economy.planes))?;
+        policy.planes = check::at_least_one("top-k", self.top_k.unwrap_or(policy.planes))?;
         // A trial step might leave the bounds.
         if !problem.bounds().limits().is_empty() {
-            economy.calls = economy.calls.min(1);
+            policy.calls = policy.calls.min(1);
         }
-        work(&mut self.ascent, DualProblem { problem, oracle, economy })
+        work(&mut self.ascent, DualProblem { problem, oracle, policy })
     }
 }
 
@@ -101,7 +101,7 @@ impl<S, P: DualBlocks<S>> Method<P> for WorkingSet<S> {
     }
 
     fn start(&mut self, problem: &P, weights: &mut Vec<f64>, budget: &mut Budget) -> Result<()> {
-        self.on(problem, |ascent, blocks| ascent.start(blocks, weights, budget))
+        self.on(problem, |ascent, dual| ascent.start(dual, weights, budget))
     }
 
     fn step(
@@ -111,11 +111,11 @@ impl<S, P: DualBlocks<S>> Method<P> for WorkingSet<S> {
         budget: &mut Budget,
     ) -> Result<()> {
         let term = subproblem.on(&());
-        self.on(subproblem.problem(), |ascent, blocks| ascent.step(blocks, term, weights, budget))
+        self.on(subproblem.problem(), |ascent, dual| ascent.step(dual, term, weights, budget))
     }
 
     fn evaluate(&mut self, problem: &P, weights: &[f64]) -> Result<Evaluation> {
-        self.on(problem, |ascent, blocks| ascent.evaluate(blocks, weights))
+        self.on(problem, |ascent, dual| ascent.evaluate(dual, weights))
     }
 
     fn minorant(&self) -> Option<Minorant<'_>> {

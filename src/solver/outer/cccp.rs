@@ -164,7 +164,7 @@ where
         })?;
         state.count_evaluation(false);
         let mut next = problem.impute(solved.best_weights(), Some(&truths))?;
-        state.count_searches(next.repriced);
+        state.count_searches(next.new_loss_share);
         let (before, cost, bound) =
             (state.get_cost(), solved.get_best_cost() - next.gain, solved.proving_bound());
 
@@ -186,7 +186,7 @@ where
             |index: usize, planes: &mut Planes| convex.push_plane_of(index, &truths[index], planes);
         let change =
             NextTruths { problem: &convex, changed: &next.changed, earlier_plane: &earlier_plane };
-        if next.repriced > 0.0 && !next.changed.is_empty() {
+        if next.new_loss_share > 0.0 && !next.changed.is_empty() {
             // The known outputs were priced against the earlier truths.
             self.inner.carry_over(&NextSubproblem { mu_factor: 1.0 });
         } else {

@@ -55,7 +55,7 @@ pub struct ProjectedSgd<M> {
     step: f64,
     samples: u64,
     taken: u64,
-    has_run_dry: bool,
+    has_stream_ended: bool,
 }
 
 impl<M: StreamModel> ProjectedSgd<M> {
@@ -73,7 +73,7 @@ impl<M: StreamModel> ProjectedSgd<M> {
             step,
             samples,
             taken: 0,
-            has_run_dry: false,
+            has_stream_ended: false,
         })
     }
 
@@ -114,9 +114,9 @@ impl<M: StreamModel, P: SampleStream<Input = M::Input>> Solver<P, StreamState<M>
         let stream = problem.problem.as_mut().ok_or(Error::NoExamples)?;
         let (first, mut total) = (self.taken, 0.0);
         let last = self.samples.min(first.saturating_add(self.samples.div_ceil(ITERATIONS)));
-        while self.taken < last && !self.has_run_dry {
+        while self.taken < last && !self.has_stream_ended {
             let loss = self.learn(stream).map_err(|error| error.in_example(self.taken as usize))?;
-            (total, self.has_run_dry) = (total + loss.unwrap_or(0.0), loss.is_none());
+            (total, self.has_stream_ended) = (total + loss.unwrap_or(0.0), loss.is_none());
         }
         if self.taken == 0 {
             return Err(Error::NoExamples.into());
@@ -131,7 +131,7 @@ impl<M: StreamModel, P: SampleStream<Input = M::Input>> Solver<P, StreamState<M>
     }
 
     fn terminate(&mut self, _state: &StreamState<M>) -> TerminationStatus {
-        let reason = match self.has_run_dry {
+        let reason = match self.has_stream_ended {
             true => "the stream ended",
             false if self.taken == self.samples => "all samples were drawn",
             false => return TerminationStatus::NotTerminated,

@@ -194,7 +194,7 @@ impl Stepper {
 
     /// Shakes the weights by a share of a `step`. Where hidden values are alike, zero is a saddle that no gradient leaves.
     pub fn break_ties(&mut self, losses: &ExampleLosses, step: f64, weights: &mut [f64]) {
-        let size = settings().shake * (step * self.first_loss.unwrap_or(0.0)).sqrt();
+        let size = settings().perturbation * (step * self.first_loss.unwrap_or(0.0)).sqrt();
         if losses.pattern.is_none() && losses.l1 == 0.0 && size.is_finite() {
             for (row, weights) in weights.chunks_mut(losses.shape.width).enumerate() {
                 let size = size * self.iterate.rows.factor(row).sqrt();

@@ -57,17 +57,17 @@ impl<'a> Minorant<'a> {
     /// The minimum of the plane + the penalty + (κ/2)‖w − `center`‖², where λ + κ is positive.
     pub(crate) fn lowest(&self, penalty: Penalty, kappa: f64, center: &[f64]) -> f64 {
         let Penalty { lambda, l1, bounds } = penalty;
-        let (convexity, softness) = (lambda + kappa, (lambda + kappa).recip());
-        let free = |slope: f64, center: f64| soft(kappa * center - slope, l1) * softness;
+        let (convexity, inverse) = (lambda + kappa, (lambda + kappa).recip());
+        let free = |slope: f64, center: f64| soft(kappa * center - slope, l1) * inverse;
         let [sum] = sweep::sums(self.slope, center, |slope, center| {
             [kappa * center * center - convexity * free(slope, center).powi(2)]
         });
         let clipped = bounds.limits().iter().map(|limit| {
             let (slope, center) = (self.slope[limit.index], center[limit.index]);
-            let (free, pull) = (free(slope, center), kappa * center - slope);
+            let (free, linear_term) = (free(slope, center), kappa * center - slope);
             let clipped = limit.clip(free);
             // The second term is what ‖w‖₁ has beyond its tangent at the free weight.
-            let kink = l1 * clipped.abs() - pull.clamp(-l1, l1) * clipped;
+            let kink = l1 * clipped.abs() - linear_term.clamp(-l1, l1) * clipped;
             convexity * (clipped - free).powi(2) + 2.0 * kink
         });
         let clipped: f64 = clipped.sum();

@@ -40,11 +40,11 @@ impl TrainState {
             (self.limits.interrupt.clone(), self.limits.batch);
         let inner = work(inner)?;
         self.results.passes += inner.results.passes;
-        self.heed(inner.doubt());
+        self.note_doubt(inner.doubt());
         inner.executor.counts.iter().for_each(|(name, &count)| self.count(name, count));
-        let has_felt_limit = inner.plan.is_shortened || inner.stop() == Some(Stop::Passes);
+        let has_hit_limit = inner.plan.is_shortened || inner.stop() == Some(Stop::Passes);
         self.plan.is_shortened |=
-            (is_cut && has_felt_limit) || self.obstacle(0.0) == Some(Stop::Interrupted);
+            (is_cut && has_hit_limit) || self.limit_reached(0.0) == Some(Stop::Interrupted);
         Ok(inner)
     }
 
@@ -81,12 +81,12 @@ impl TrainState {
 
     /// As [`Budget::affords`].
     pub(crate) fn affords(&mut self, passes: f64) -> bool {
-        let affords = self.obstacle(passes).is_none();
+        let affords = self.limit_reached(passes).is_none();
         self.plan.is_shortened |= !affords;
         affords
     }
 
-    fn obstacle(&self, passes: f64) -> Option<Stop> {
+    fn limit_reached(&self, passes: f64) -> Option<Stop> {
         if self.limits.interrupt.as_ref().is_some_and(Interrupt::is_raised) {
             return Some(Stop::Interrupted);
         }
@@ -113,7 +113,7 @@ impl TrainState {
 
     /// Whether this may be the last state that the limits have not shaped.
     pub(crate) fn is_ending(&self) -> bool {
-        self.obstacle(self.plan.next_passes + self.plan.spare_passes).is_some()
+        self.limit_reached(self.plan.next_passes + self.plan.spare_passes).is_some()
             || self.executor.iter + 1 >= self.get_max_iters()
             || self.would_accept(self.results.best_cost, self.lower_bound())
             || self.status().terminated()
@@ -126,13 +126,13 @@ impl TrainState {
 
     /// The same, for an iteration that can do with `passes`.
     pub(crate) fn status_needing(&self, passes: f64) -> TerminationStatus {
-        let stop = match self.obstacle(passes) {
+        let stop = match self.limit_reached(passes) {
             _ if self.closes_gap(self.results.best_cost, self.lower_bound()) => {
                 Some(Stop::Converged)
             }
             _ if self.plan.is_pending => None,
             None if self.stall.has_stalled(self.limits.is_open_ended()) => Some(Stop::Stalled),
-            obstacle => obstacle,
+            limit_reached => limit_reached,
         };
         stop.map_or(TerminationStatus::NotTerminated, |stop| {
             TerminationStatus::Terminated(stop.reason())

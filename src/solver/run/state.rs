@@ -177,7 +177,7 @@ impl TrainState {
         self.lower_bound().filter(|_| self.doubt().is_none())
     }
 
-    pub(crate) fn heed(&mut self, doubt: Option<Doubt>) {
+    pub(crate) fn note_doubt(&mut self, doubt: Option<Doubt>) {
         self.results.doubt = doubt.or(self.results.doubt);
     }
 
@@ -229,7 +229,7 @@ impl TrainState {
         problem: &mut Problem<impl FiniteSum>,
         settings: &[(&'static str, f64)],
     ) -> (Self, Option<KV>) {
-        self.heed(problem.problem.as_ref().and_then(FiniteSum::doubt));
+        self.note_doubt(problem.problem.as_ref().and_then(FiniteSum::doubt));
         self.report(problem, settings)
     }
 

@@ -41,7 +41,7 @@ impl Resumption {
             return Ok(None);
         };
         let ranks = cluster.map(|cluster| RankFiles::new(path, cluster));
-        ranks.iter().try_for_each(RankFiles::settle)?;
+        ranks.iter().try_for_each(RankFiles::keep_latest_common)?;
         Ok(Self::of_file(ranks.as_ref().map_or(path, |files| &files.current)))
     }
 

@@ -210,7 +210,7 @@ impl<I> ProxLinear<I> {
                 subsolver::run(&mut StochasticProxLinear::new(), wrapped, inner.param(start))
             });
             start = warmed
-                .map_err(|error| error.keeping(sweep::slice(&given)))?
+                .map_err(|error| error.with_last_good_weights(sweep::slice(&given)))?
                 .into_best_param()
                 .unwrap_or(given);
         }
@@ -242,7 +242,7 @@ impl<P: Linearizable, I: Solver<P::Linearized, TrainState> + Subsolver> Solver<P
         state.check_fit(unwrap_problem(problem)?.num_weights())?;
         let report = self
             .step(unwrap_problem(problem)?, &mut state)
-            .map_err(|error| error.keeping(state.best_weights()))?;
+            .map_err(|error| error.with_last_good_weights(state.best_weights()))?;
         state.plan(self.inner_passes() + LENGTHS.len() as f64);
         Ok(state.report_on(problem, &report))
     }

@@ -74,23 +74,23 @@ impl<I> ProxLinear<I> {
         step: &Array1<f64>,
         state: &mut TrainState,
     ) -> Result<(f64, f64)> {
-        let mut whole_gain = None;
+        let mut full_step_gain = None;
         for length in LENGTHS {
-            if whole_gain.is_some() && !state.affords(1.0) {
+            if full_step_gain.is_some() && !state.affords(1.0) {
                 break;
             }
             let mut weights = step * length + aview1(state.weights());
             problem.bounds().clip(sweep::slice_mut(&mut weights));
             state.count_evaluation(false);
             let objective = Evaluation::of(problem, sweep::slice(&weights))?.cost();
-            let gain = *whole_gain.get_or_insert(state.get_cost() - objective);
+            let gain = *full_step_gain.get_or_insert(state.get_cost() - objective);
             if objective <= state.get_cost() {
                 state.advance(weights, objective)?;
                 return Ok((length, gain));
             }
         }
         state.stall.count_evaluation();
-        Ok((0.0, whole_gain.unwrap_or(0.0)))
+        Ok((0.0, full_step_gain.unwrap_or(0.0)))
     }
 
     /// Returns what observers are told.
@@ -109,14 +109,14 @@ impl<I> ProxLinear<I> {
             if has_moved { Self::search(problem, &step, state)? } else { (0.0, 0.0) };
 
         // The gap bounds the distance from w⁺ to the subproblem's minimiser.
-        let doubt = gap.map_or(f64::INFINITY, |gap| {
+        let distance_error = gap.map_or(f64::INFINITY, |gap| {
             (2.0 * gap.max(0.0) / (problem.lambda() + gamma.recip())).sqrt()
         });
         if has_moved {
             self.tolerance.get_or_insert(CONVERGED_SHARE * distance / gamma);
         }
         let allowed = gamma * self.tolerance.unwrap_or(0.0);
-        self.has_converged = distance + doubt <= allowed && (length > 0.0 || !has_moved);
+        self.has_converged = distance + distance_error <= allowed && (length > 0.0 || !has_moved);
         if !has_moved || distance <= allowed {
             // It is the inner solver that has stopped short, unless the run has converged.
             state.stall.count_evaluation();

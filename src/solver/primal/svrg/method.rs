@@ -63,15 +63,20 @@ impl Svrg {
         self.passes_in_epoch() * self.len()
     }
 
-    /// Adds each row's `pull` times `center` to the drift.
-    fn shift_drift(&mut self, losses: &ExampleLosses, pull: impl Fn(f64) -> f64, center: &[f64]) {
+    /// Adds each row's `row_kappa` times `center` to the drift.
+    fn shift_drift(
+        &mut self,
+        losses: &ExampleLosses,
+        row_kappa: impl Fn(f64) -> f64,
+        center: &[f64],
+    ) {
         let (rows, drift) =
             (&self.stepper.iterate.rows, sweep::slice_mut(&mut self.tangent.gradient));
-        let pulls = Vec::from_iter(rows.factors.iter().map(|&factor| pull(factor)));
-        if pulls.iter().any(|&pull| pull != 0.0) {
+        let kappas = Vec::from_iter(rows.factors.iter().map(|&factor| row_kappa(factor)));
+        if kappas.iter().any(|&row_kappa| row_kappa != 0.0) {
             let center = self.stepper.preconditioner.basis.rotated(center, losses);
             rows.sweep(losses.storage(), drift, [&center], |drift, [center], group| {
-                *drift += pulls[group] * center;
+                *drift += kappas[group] * center;
                 []
             });
         }
@@ -159,7 +164,7 @@ impl<P: FiniteSum> Method<P> for Svrg {
         let of_unit_factor =
             settings().proximal_share / (self.control.step() * self.epoch_steps() as f64);
         let is_by_rows = subproblem.is_flexible && kappa > 0.0;
-        let pull = |factor: f64| {
+        let row_kappa = |factor: f64| {
             if is_by_rows { (of_unit_factor / factor - lambda).max(0.0) } else { kappa }
         };
         let convexity = lambda + if subproblem.is_flexible { 0.0 } else { kappa };
@@ -170,9 +175,9 @@ impl<P: FiniteSum> Method<P> for Svrg {
         for vector in [iterate, drift, weights] {
             self.stepper.preconditioner.basis.rotate(vector, &losses);
         }
-        self.shift_drift(&losses, |factor| -pull(factor), center);
+        self.shift_drift(&losses, |factor| -row_kappa(factor), center);
         let probes = self
-            .epoch((&losses, weights), (convexity, &|factor| lambda + pull(factor)), budget)?
+            .epoch((&losses, weights), (convexity, &|factor| lambda + row_kappa(factor)), budget)?
             .pool(losses.communicator)?;
         self.control.pool(losses.communicator)?;
         budget.pool(losses.communicator)?;
@@ -186,7 +191,7 @@ impl<P: FiniteSum> Method<P> for Svrg {
         self.stepper.preconditioner.basis.rotate_back(weights, &losses);
         // Otherwise an evaluation replaces the tangent before anyone reads it.
         if self.settings.is_plain {
-            self.shift_drift(&losses, pull, center);
+            self.shift_drift(&losses, row_kappa, center);
         }
         let steps = self.epoch_steps();
         self.control.observe(Observation::Epoch { probes, smallest_factor, convexity, steps });
