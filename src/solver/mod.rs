@@ -59,6 +59,7 @@ pub use run::state::TrainState;
 pub use run::stop::Stop;
 
 pub(crate) use checkpoint::file::Attachment;
+pub(crate) use checkpoint::header::CheckpointHeader;
 pub(crate) use checkpoint::identity;
 pub(crate) use checkpoint::ranks::RankFiles;
 pub(crate) use outer::secant::suits_secant;

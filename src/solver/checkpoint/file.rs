@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::io::{self, ErrorKind, Read};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -12,16 +12,13 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::earlier;
-use super::identity::{CheckpointHeader, ProblemIdentity};
+use super::header::{CheckpointHeader, ENVELOPE};
+use super::identity::ProblemIdentity;
 use super::ranks::{RankFiles, iteration_id};
-use crate::file::envelope::FileEnvelope;
 use crate::file::{atomic_file, message_pack, read_if_begins};
 use crate::problem::{CallCounter, ExampleLosses, FiniteSum};
 use crate::solver::TrainState;
 use crate::{Error, Result};
-
-const ENVELOPE: FileEnvelope =
-    FileEnvelope { magic: b"structmin-run\0\r\n", version: 3, noun: "checkpoint" };
 
 /// Between two automatic saves the run works for this many times as long as the first took.
 const WORK_PER_SAVE: u32 = 10;
@@ -164,14 +161,6 @@ impl CheckpointFile {
 
     pub(crate) fn failing_into(self, failure: &Arc<OnceLock<String>>) -> Self {
         Self { failure: Some(Arc::clone(failure)), ..self }
-    }
-
-    /// The header of the file at `path`, if it can be read. Loading reports why it cannot.
-    pub(crate) fn header(path: &Path) -> Option<CheckpointHeader> {
-        let mut file = io::BufReader::new(path.is_file().then(|| std::fs::File::open(path))?.ok()?);
-        let mut head = ENVELOPE.head();
-        file.read_exact(&mut head).ok()?;
-        head.starts_with(ENVELOPE.magic).then(|| rmp_serde::from_read(file).ok())?
     }
 
     /// The outer error is not about the file.

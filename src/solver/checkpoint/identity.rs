@@ -2,29 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use serde::{Deserialize, Serialize};
-use serde_bytes::ByteBuf;
-
-use crate::problem::OracleCalls;
-
-/// The first value in a file of any version. The second is the solver with its state.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct CheckpointHeader {
-    /// The text of a [`ProblemIdentity`], or nothing.
-    pub problem: String,
-    /// The user's own, or the text of [`OptionsIdentity`].
-    pub tag: String,
-    pub calls: OracleCalls,
-    /// The best weights on a dev set in MessagePack, or nothing.
-    #[serde(default)]
-    pub attachment: ByteBuf,
-    /// How the loss and λ were chosen, in JSON, or nothing.
-    #[serde(default)]
-    pub notes: String,
-    /// On a cluster, what the ranks' files of one iteration have in common.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub moment: Option<u32>,
-}
+use super::header::CheckpointHeader;
 
 const ROBUST_SCALES: &str = ", robust scales";
 const SECOND_FEATURE_SET: &str = ", feature set 2";

@@ -2,5 +2,6 @@
 
 mod earlier;
 pub(super) mod file;
+pub(super) mod header;
 pub(crate) mod identity;
 pub(crate) mod ranks;

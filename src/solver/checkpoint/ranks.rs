@@ -5,7 +5,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::file::CheckpointFile;
+use super::header::CheckpointHeader;
 use crate::cluster::Cluster;
 use crate::solver::TrainState;
 use crate::{Error, Result};
@@ -56,7 +56,7 @@ impl RankFiles {
 
     /// Makes the current files those of the newest moment that all ranks have. It is collective.
     pub fn keep_latest_common(&self) -> Result<()> {
-        let id_of = |path: &Path| CheckpointFile::header(path).and_then(|header| header.moment);
+        let id_of = |path: &Path| CheckpointHeader::read(path).and_then(|header| header.moment);
         let local = [&self.next, &self.current].map(|path| id_of(path).map_or(-1.0, f64::from));
         let mut first = if self.cluster.rank() == 0 { local } else { [0.0; 2] };
         self.cluster.sum(&mut first)?;

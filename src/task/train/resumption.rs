@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::decoders::DecoderChoice;
 use crate::Result;
 use crate::cluster::Cluster;
-use crate::solver::{CheckpointFile, RankFiles};
+use crate::solver::{CheckpointHeader, RankFiles};
 use crate::task::prepare::preprocessing::{Scales, Steps};
 use crate::task::{Choice, LossKind, TrainOptions};
 
@@ -46,7 +46,7 @@ impl Resumption {
     }
 
     fn of_file(path: &Path) -> Option<Self> {
-        let header = CheckpointFile::header(path)?;
+        let header = CheckpointHeader::read(path)?;
         Some(Self {
             loss: header.loss()?.parse().ok()?,
             lambda: header.lambda().filter(|lambda| (0.0..f64::INFINITY).contains(lambda))?,
