@@ -9,15 +9,11 @@ mod proximal_step;
 
 use argmin::core::Problem;
 use ndarray::Array1;
-use serde::{Deserialize, Serialize};
 
-use crate::file::fields::{counter, packed};
-use crate::solver::control::momentum::Momentum;
 use crate::solver::control::monitor::{Trend, has_diverged};
 use crate::solver::control::secants::Secants;
-use crate::solver::run::best_plane::BestPlane;
 use crate::solver::run::evaluation::Tangent;
-use crate::solver::run::pacing::Pacing;
+use crate::solver::run::memory::{DriverMemory, Pacing};
 use crate::solver::run::state::unwrap_problem;
 use crate::solver::{Evaluation, Method, TrainState};
 use crate::weights::sweep;
@@ -58,32 +54,6 @@ macro_rules! driven {
 }
 
 pub(super) use driven;
-
-/// What the driver keeps between iterations. Its vectors are in the method's coordinates.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct DriverMemory {
-    #[serde(deserialize_with = "counter")]
-    steps: u64,
-    kappa: f64,
-    momentum: Momentum,
-    /// Where they are kept, they take the place of the momentum.
-    secants: Option<Secants>,
-    #[serde(with = "packed")]
-    iterate: Array1<f64>,
-    /// Whether the method has evaluated the iterate. That may not have told the objective.
-    is_evaluated: bool,
-    /// z, and the one before it if the warm start needs that.
-    #[serde(with = "packed")]
-    center: Array1<f64>,
-    #[serde(with = "packed")]
-    previous_center: Array1<f64>,
-    #[serde(skip)]
-    spare: Array1<f64>,
-    trend: Trend,
-    certificate: BestPlane,
-    pacing: Pacing,
-}
 
 struct Driver<'a> {
     method: &'a mut dyn ErasedMethod<'a>,
@@ -229,7 +199,7 @@ impl Driver<'_> {
 
     fn certify(&mut self) -> Result<()> {
         let (outline, plane) = (self.method.outline(), self.method.minorant());
-        self.memory.certificate.add(plane, outline.penalty(), self.state)
+        self.state.add_plane(&mut self.memory.certificate, plane, outline.penalty())
     }
 
     /// Finds the objective of the iterate, unless it is known.
@@ -258,7 +228,7 @@ impl Driver<'_> {
             false => Evaluation::of(problem, weights)?,
         };
         self.record(evaluation.with_l1(outline.l1 - problem.l1(), weights))?;
-        self.memory.certificate.add(tangent.minorant(), outline.penalty(), self.state)
+        self.state.add_plane(&mut self.memory.certificate, tangent.minorant(), outline.penalty())
     }
 
     /// Goes back to the best weights if those of a method that does not watch its steps have diverged.

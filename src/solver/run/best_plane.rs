@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 
 use super::minorant::Minorant;
 use crate::file::fields::packed;
-use crate::solver::{NoBound, TrainState};
 use crate::weights::penalty::{Penalty, soft};
 use crate::weights::sweep;
 use crate::{Result, check};
@@ -27,27 +26,8 @@ pub(crate) struct BestPlane {
 }
 
 impl BestPlane {
-    /// Mixes in `plane`, and raises the state's bound. If an attained value disproves the bound,
-    /// rounding has spoilt the mixture, and it starts afresh.
-    pub fn add(
-        &mut self,
-        plane: Option<Minorant>,
-        penalty: Penalty,
-        state: &mut TrainState,
-    ) -> Result<()> {
-        if let Some(Minorant { offset, is_proved_bound: true, .. }) = plane {
-            state.raise_bound(Some(offset));
-            return Ok(());
-        }
-        let can_bound = NoBound::of_penalty(penalty, state.results.is_non_negative).is_none();
-        let plane = plane.filter(|plane| can_bound && plane.offset.is_finite());
-        if !state.raise_bound(plane.map(|plane| self.mix(plane, penalty)).transpose()?) {
-            self.offset = None;
-        }
-        Ok(())
-    }
-
-    fn mix(&mut self, plane: Minorant, penalty: Penalty) -> Result<f64> {
+    /// Mixes in `plane` with the share that gives the highest bound, and returns that bound.
+    pub fn mix(&mut self, plane: Minorant, penalty: Penalty) -> Result<f64> {
         penalty.bounds.check_fit(plane.slope.len())?;
         let offset = if let Some(offset) = self.offset {
             check::length("entries of a slope", self.slope.len(), plane.slope.len())?;

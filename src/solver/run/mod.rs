@@ -5,6 +5,7 @@ pub(super) mod budget;
 pub(super) mod conjugate;
 pub(super) mod evaluation;
 pub(super) mod limits;
+pub(super) mod memory;
 pub(super) mod minorant;
 pub(super) mod order;
 pub(super) mod pacing;

@@ -1,9 +1,9 @@
 //! When to evaluate, for solvers whose steps do not yield the objective.
 
 use argmin::core::State;
-use serde::{Deserialize, Serialize};
 
-use crate::solver::TrainState;
+use super::memory::Pacing;
+use super::state::TrainState;
 
 /// In passes. It leaves room for at least one step after an evaluation.
 const MIN_INTERVAL: f64 = 1.5;
@@ -16,16 +16,6 @@ const MAX_INTERVAL: f64 = 25.0;
 
 /// A quiet run is evaluated in its first so many passes only if its gap looks closed.
 const QUIET_PASSES: f64 = 20.0;
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Pacing {
-    /// In passes.
-    pub next_evaluation: f64,
-    /// The gap to the lower bound by the solver's latest guess.
-    pub guessed_gap: Option<f64>,
-    /// The true gap over the guessed one, when last both were known.
-    pub correction: Option<f64>,
-}
 
 impl Pacing {
     /// Counts a step, whose objective and lower bound may have been guessed, and says whether to evaluate it.

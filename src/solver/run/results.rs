@@ -5,9 +5,13 @@ use std::sync::Arc;
 use argmin::core::State;
 use ndarray::Array1;
 
+use super::best_plane::BestPlane;
+use super::minorant::Minorant;
+use super::start::NoBound;
 use super::state::TrainState;
 use crate::solver::control::monitor::has_diverged;
 use crate::weights::pattern::Pattern;
+use crate::weights::penalty::Penalty;
 use crate::weights::sweep;
 use crate::{Result, check};
 
@@ -70,6 +74,26 @@ impl TrainState {
     pub(crate) fn return_to_best(&mut self) {
         self.results.param = self.results.best_param.take().or(self.results.param.take());
         self.results.cost = self.results.best_cost;
+    }
+
+    /// Mixes `plane` into `best`, and raises the lower bound. If the new bound lies above an
+    /// objective that was attained, rounding has spoilt `best`, so it is dropped.
+    pub(crate) fn add_plane(
+        &mut self,
+        best: &mut BestPlane,
+        plane: Option<Minorant>,
+        penalty: Penalty,
+    ) -> Result<()> {
+        if let Some(Minorant { offset, is_proved_bound: true, .. }) = plane {
+            self.raise_bound(Some(offset));
+            return Ok(());
+        }
+        let can_bound = NoBound::of_penalty(penalty, self.results.is_non_negative).is_none();
+        let plane = plane.filter(|plane| can_bound && plane.offset.is_finite());
+        if !self.raise_bound(plane.map(|plane| best.mix(plane, penalty)).transpose()?) {
+            best.offset = None;
+        }
+        Ok(())
     }
 
     /// Returns false, and ignores the bound, if it lies above an attained value.

@@ -9,10 +9,10 @@ use ndarray::Array1;
 use serde::{Deserialize, Serialize};
 
 use super::limits::Limits;
+use super::memory::DriverMemory;
 use crate::file::fields::{amount, counter, packed};
 use crate::problem::{Doubt, FiniteSum};
 use crate::solver::control::monitor::Stall;
-use crate::solver::driver::DriverMemory;
 use crate::solver::{Interrupt, NoBound, Stop};
 use crate::weights::pattern::Pattern;
 use crate::{Error, Result, check};
