@@ -1,7 +1,9 @@
-//! Rewrites a checkpoint of version 1 or 2 as one of today's. Nothing else knows those versions.
+//! Rewrites a checkpoint of version 1 or 2 in the current format. No other module knows those
+//! versions.
 //!
-//! A run keeps its settings, weights, bound, passes and dual variables, and any solver but SGD starts
-//! again from them. A record is known by the names of its fields. Those of a user's own types stay as they are.
+//! A run keeps its settings, weights, bound, passes and dual variables. SGD continues where it was,
+//! and the other solvers restart from those. A solver is recognised by the names of its fields. A
+//! user's own solver is left as it is.
 
 use rmpv::Value;
 use serde_bytes::ByteBuf;
@@ -9,7 +11,8 @@ use serde_bytes::ByteBuf;
 use crate::file::message_pack;
 use crate::file::packed::Packed;
 
-/// `run` is the solver and its state. The best weights on a dev set are rewritten in place.
+/// Returns `run`, which is the solver and its state, in the current format. The best weights on a
+/// dev set are rewritten in place.
 pub(super) fn migrate(mut run: &[u8], best_on_dev: &mut ByteBuf) -> Result<Vec<u8>, String> {
     let unreadable = |error| format!("the checkpoint is not from this solver: {error}");
     let run = rmpv::decode::read_value(&mut run).map_err(unreadable)?;
@@ -29,10 +32,13 @@ pub(super) fn migrate(mut run: &[u8], best_on_dev: &mut ByteBuf) -> Result<Vec<u
     ])))
 }
 
-/// A pattern in order of its rows. It was in the order in which it grew, and older weights lack its end.
+/// An old pattern, sorted by row. Old files list the sparse weights in the order in which they were
+/// added, so a weight vector that was saved early lacks the last of them.
 struct SortedPattern {
     pattern: Value,
+    /// The index of the first sparse weight.
     start: usize,
+    /// The old position of each sparse weight, in the new order.
     order: Vec<usize>,
 }
 
@@ -50,6 +56,7 @@ impl SortedPattern {
         Self { pattern: if old.is_nil() { Value::Nil } else { pattern }, start, order }
     }
 
+    /// An `old` weight vector in the sorted order.
     fn weights(&self, old: &Value) -> Value {
         let sorted = || {
             let weights: Vec<f64> =
@@ -74,7 +81,7 @@ fn bytes_of(value: &Value) -> Vec<u8> {
     bytes
 }
 
-/// The fields `kept` of `old`, as far as it has them, and the `new` ones.
+/// A map with those of the fields `kept` that `old` has, and the `new` ones.
 fn record<const N: usize>(old: &Value, kept: &[&str], new: [(&str, Value); N]) -> Value {
     let fields = old.as_map().into_iter().flatten();
     let fields = fields.filter(|field| field.0.as_str().is_some_and(|name| kept.contains(&name)));
@@ -86,7 +93,7 @@ fn or(value: &Value, default: impl Into<Value>) -> Value {
 }
 
 fn state(old: &Value, solver: &Value, sorted_pattern: &SortedPattern) -> Value {
-    // These weights, if there are any, have not been evaluated.
+    // `latest` holds newer weights that have not been evaluated, if there are any.
     let latest = &solver["outer"]["latest"];
     let found = ["best_cost", "last_best_iter", "lower_bound", "no_bound", "doubt", "passes"];
     let added = [
@@ -126,7 +133,8 @@ fn state(old: &Value, solver: &Value, sorted_pattern: &SortedPattern) -> Value {
     )
 }
 
-/// A solver inside prox-linear or CCCP is between two subproblems, and `is_running` on none.
+/// Converts a solver. `is_running` is false inside prox-linear or CCCP, where the inner solver is
+/// saved between two subproblems.
 fn solver(old: &Value, is_running: bool) -> Value {
     let has = |name: &str| {
         old.as_map().is_some_and(|fields| fields.iter().any(|field| field.0.as_str() == Some(name)))
@@ -197,7 +205,7 @@ fn solver(old: &Value, is_running: bool) -> Value {
     }
 }
 
-/// The working set or BCFW.
+/// Converts the working-set solver or BCFW.
 fn dual(old: &Value, is_running: bool) -> Value {
     let mixture = |old: Value| {
         let (mut members, mut entries) = (Vec::new(), Vec::new());

@@ -20,7 +20,7 @@ use crate::problem::{CallCounter, ExampleLosses, FiniteSum};
 use crate::solver::TrainState;
 use crate::{Error, Result};
 
-/// Between two automatic saves the run works for this many times as long as the first took.
+/// By default, the time until the next save is this multiple of the time that the last save took.
 const WORK_PER_SAVE: u32 = 10;
 
 /// A tiny run would otherwise wait for the disk after every iteration.
@@ -28,11 +28,12 @@ const MIN_INTERVAL: Duration = Duration::from_millis(100);
 
 /// An argmin `Checkpoint` for this crate's solvers. The file is replaced all at once and has a checksum.
 ///
-/// A resumed run takes the very steps of an unbroken one, and on the same kind of processor ends
-/// with the same bits, also if its budget is larger.
-/// For that, an iteration is not saved once the budget or an interrupt has shaped it.
-/// The solver comes from the file with all its settings; only the limits are new. A new tolerance is
-/// allowed too, but moves the evaluations, so that the bits may differ.
+/// A resumed run takes the same steps as an unbroken one, even if its budget is larger. On the same
+/// kind of processor the results agree bit for bit. To keep that true, an iteration that the budget
+/// or an interrupt cuts short is not saved.
+///
+/// The solver and all its settings come from the file; only the limits are new. A new tolerance is
+/// allowed, but it changes when the run evaluates, so the results may then differ.
 ///
 /// ```
 /// # use argmin::core::Executor;
@@ -82,7 +83,7 @@ impl CheckpointFile {
     /// cannot be seen from here: put them in a [tag](Self::with_tag).
     ///
     /// On a [cluster](crate::problem::Risk::across), rank k saves to `path` with `.k` appended, and
-    /// a run resumes from the newest moment that all ranks have saved.
+    /// a run resumes from the latest iteration that all ranks have saved.
     ///
     /// Fails if `path` cannot be written, or holds anything but a checkpoint.
     pub fn new(path: impl Into<PathBuf>, problem: &impl FiniteSum) -> Result<Self> {
@@ -149,7 +150,8 @@ impl CheckpointFile {
         Self { limits: Some(configure(TrainState::new()).only_limits()), ..self }
     }
 
-    /// Saves and restores this count of calls with the run, and any attachment. The notes are only saved.
+    /// Also saves and restores the count of oracle `calls` and the `attachment`. The `notes` are
+    /// saved in the header, but not restored.
     pub(crate) fn saving_too(
         self,
         notes: String,
@@ -159,11 +161,13 @@ impl CheckpointFile {
         Self { notes, calls: Some(calls), attachment, ..self }
     }
 
+    /// Lets the run go on if a save fails, and leaves the first cause in `failure`.
     pub(crate) fn failing_into(self, failure: &Arc<OnceLock<String>>) -> Self {
         Self { failure: Some(Arc::clone(failure)), ..self }
     }
 
-    /// The outer error is not about the file.
+    /// The inner error is a failure to write the file, which a run may survive. The outer error is
+    /// any other.
     fn write<S: Serialize>(&self, solver: &S, state: &TrainState) -> Result<Result<()>> {
         let calls = self.calls.as_ref().map(|counter| counter.get()).unwrap_or_default();
         let attachment =
@@ -234,8 +238,8 @@ impl<S: Serialize + DeserializeOwned> Checkpoint<S, TrainState> for CheckpointFi
             Some(CheckpointingFrequency::Every(interval)) => iter.is_multiple_of(interval),
             Some(CheckpointingFrequency::Never) => return Ok(()),
         };
-        // A timeout may end the run after any iteration, and shows only in that the executor's clock
-        // runs. That is first read after this.
+        // A timeout may end the run after any iteration. The only sign of one is that the
+        // executor's clock runs, and in the first iteration the clock has not been read yet.
         let may_time_out = next_save.is_none() || state.get_time() > Some(Duration::ZERO);
         let mut wishes = [f64::from(is_due || may_time_out || state.is_ending())];
         self.ranks.iter().try_for_each(|ranks| ranks.cluster.sum(&mut wishes))?;

@@ -1,4 +1,5 @@
-//! The named values that identify a run, and the frozen text in which a header holds them.
+//! The values that identify a run, and their text in a checkpoint's header. That text must not
+//! change, or older checkpoints would no longer match.
 
 use std::fmt::{self, Display};
 
@@ -30,7 +31,7 @@ impl CheckpointHeader {
     }
 }
 
-/// What can be seen of a finite sum.
+/// What a checkpoint can check of a finite sum by itself.
 pub(crate) struct ProblemIdentity {
     pub examples: usize,
     pub weights: usize,
@@ -51,10 +52,10 @@ impl Display for ProblemIdentity {
     }
 }
 
-/// What else shapes the training of a predictor. A new option adds its text only where it is set,
-/// so that older checkpoints still match.
+/// The options and data of a training task that must also match. A new option adds its text only if
+/// it is set, so that older checkpoints still match.
 pub(crate) struct OptionsIdentity<'a> {
-    /// By their names on the command line.
+    /// The loss, solver and smoothing have their names from the command line.
     pub loss: String,
     pub solver: String,
     pub smoothing: Option<String>,
@@ -65,8 +66,9 @@ pub(crate) struct OptionsIdentity<'a> {
     pub class_weights: Option<ClassWeightsIdentity<'a>>,
     pub has_robust_scales: bool,
     pub has_second_feature_set: bool,
-    /// Checksums of the dev set, and of the corpus with its costs and the model that it continues.
+    /// A checksum of the dev set.
     pub dev_set: Option<u32>,
+    /// A checksum of the corpus, its costs and the model that it continues.
     pub labels: u32,
 }
 

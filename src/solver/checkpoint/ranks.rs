@@ -1,7 +1,8 @@
-//! The checkpoints of a cluster, which must all be of one moment.
+//! The checkpoints of a cluster, which must all be of the same iteration.
 //!
-//! Each rank has a file of its own. It writes the next one beside that, and replaces the old only
-//! once every rank has written. So wherever a rank is killed, all still have a moment in common.
+//! Each rank has its own file. It writes the next one beside that, and replaces the old one only
+//! once every rank has written. So whenever a rank is killed, there is an iteration that all ranks
+//! have saved.
 
 use std::path::{Path, PathBuf};
 
@@ -17,7 +18,7 @@ pub(crate) struct RankFiles {
     pub next: PathBuf,
 }
 
-/// Tells the moments of runs apart, and is the same on every rank.
+/// An id that differs between iterations and between runs, but is the same on every rank.
 pub(super) fn iteration_id(state: &TrainState) -> u32 {
     let figures =
         [state.executor.iter, state.results.passes.to_bits(), state.results.cost.to_bits()];
@@ -34,13 +35,14 @@ impl RankFiles {
         Self { cluster: cluster.clone(), current: with(""), next: with(".next") }
     }
 
-    /// Follows the writing of the next file, which had this result. The outer error is the cluster's.
+    /// Makes the next file the current one, if all ranks have `written` theirs. The inner error is
+    /// a rank's failure to write, and the outer one a failure of the cluster.
     pub(super) fn commit(&self, written: Result<()>) -> Result<Result<()>> {
         let written = self.pool(written)?;
         if written.is_ok() { self.pool(self.promote()) } else { Ok(written) }
     }
 
-    /// Fails on every rank if `result` has on any.
+    /// The inner result is an error on every rank if `result` is one on any.
     fn pool(&self, result: Result<()>) -> Result<Result<()>> {
         let mut failed = [if result.is_err() { self.cluster.rank() as f64 } else { -1.0 }];
         self.cluster.max(&mut failed)?;
@@ -54,7 +56,8 @@ impl RankFiles {
             .map_err(|error| Error::io(self.current.display(), error))
     }
 
-    /// Makes the current files those of the newest moment that all ranks have. It is collective.
+    /// Makes the current files those of the latest iteration that all ranks have saved. It is
+    /// collective.
     pub fn keep_latest_common(&self) -> Result<()> {
         let id_of = |path: &Path| CheckpointHeader::read(path).and_then(|header| header.moment);
         let local = [&self.next, &self.current].map(|path| id_of(path).map_or(-1.0, f64::from));

@@ -1,14 +1,15 @@
-//! How many examples meet their oracles at the same weights. It never depends on the threads.
+//! The size of a batch: the examples whose oracles are called at the same weights. It never depends
+//! on the number of threads.
 
 use crate::solver::settings::settings;
 
-/// A pass has at least this many batches, so that most calls see what the others have found.
+/// A pass has at least this many batches, so that most oracle calls see recent weights.
 const MIN_BATCHES: usize = 16;
 
-/// That keeps some eight threads busy.
+/// The largest default batch. It keeps about eight threads busy.
 const MAX_SIZE: usize = 32;
 
-/// The fewest steps that a batch is cut to.
+/// Agreeing steps never shrink a batch below this size.
 const MIN_SIZE: usize = 4;
 
 /// The default for a problem of this many examples.
@@ -16,13 +17,15 @@ pub(crate) fn for_examples(examples: usize) -> usize {
     1 << (examples / MIN_BATCHES).clamp(1, MAX_SIZE).ilog2()
 }
 
-/// Sizes the batches of one epoch of gradient steps by how far those agree.
+/// Sizes the batches of one epoch of SVRG. Steps that point the same way add up and overshoot, so
+/// the more they agree, the smaller the batch.
 pub(crate) struct Agreement {
-    /// The most steps of a batch, and whether that is what the user has set.
+    /// The largest size, and whether the user has fixed it.
     most: usize,
     is_fixed: bool,
-    /// The sums of one step's effect on itself, and of the square of another's effect on it.
+    /// The sum over the probes of a step's effect on its own example's loss.
     self_effect: f64,
+    /// The sum over the probes of the squared effect of another step on that loss.
     cross_squares: f64,
     probes: usize,
 }
@@ -38,7 +41,8 @@ impl Agreement {
         !self.is_fixed && self.most > MIN_SIZE && (batch < 8 || batch.is_multiple_of(4))
     }
 
-    /// Takes in what a step did to its own gradient's gain, and what these `others` added to that.
+    /// Records by how much a step lowered its own example's linearised loss, and what the batch's
+    /// `others` steps `added` to that.
     pub fn observe(&mut self, self_effect: f64, added: f64, others: usize) {
         self.self_effect += self_effect;
         self.cross_squares += added * added / others as f64;

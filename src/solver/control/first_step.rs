@@ -1,9 +1,9 @@
 //! Finds a first step size, from a few dozen oracle calls.
 //!
-//! Polyak's step, loss/‖gradient‖², has the right units whatever the scale of the data, and suits
-//! a loss whose floor is zero. For any other function it shows itself wrong when tried on the
-//! same examples, and a line search takes over. Comparing short runs of SGD would not do: near
-//! zero every step raises the hinge loss at first, so the smallest step would win.
+//! Polyak's step, loss/‖gradient‖², adapts to the scale of the data, and suits a loss whose minimum
+//! is zero. It is tried on the same examples, and if it fails there, a line search takes over.
+//! Comparing short runs of SGD would not work: near zero every step raises the hinge loss at first,
+//! so the smallest step would win.
 
 use std::ops::Range;
 
@@ -14,8 +14,8 @@ use crate::solver::settings::settings;
 /// rough guess, so a few are enough.
 pub(crate) const TRIAL_EXAMPLES: usize = 16;
 
-/// A step is kept if the loss falls by this share of what its gradient promises. Above the range
-/// the function is still a plane; below it the step overshoots.
+/// A step is accepted if the loss falls by this share of what its gradient predicts. Above the
+/// range the loss is still nearly linear, so the step is too short. Below it the step overshoots.
 const ACCEPTED_SHARE: Range<f64> = 0.05..0.9;
 
 /// A step that is too short grows by this factor, and one that is too long shrinks within the range.
@@ -30,7 +30,8 @@ pub(crate) struct StepTrial {
     pub gain: f64,
 }
 
-/// `try_step` returns `None` if the budget is spent.
+/// Searches for a step size, starting at `polyak`. `try_step` returns `None` if the budget is
+/// spent.
 pub(crate) fn find(
     polyak: f64,
     mut try_step: impl FnMut(f64) -> Result<Option<StepTrial>>,
@@ -43,8 +44,8 @@ pub(crate) fn find(
         if ACCEPTED_SHARE.contains(&share) || trial.promise == 0.0 || share.is_nan() {
             return Ok(step);
         }
-        // At a kink the share is the same however small the step, so shrinking is no cure. A
-        // guess that lost more than it promised is no fallback.
+        // At a kink the share is the same however small the step, so shrinking does not help. Fall
+        // back on the guess, unless that raised the loss by more than it was predicted to lower it.
         let was_mild = *first_share.get_or_insert(share) > -1.0;
         if was_mild && share < ACCEPTED_SHARE.start && step < guess / settings().kink_shrinkage {
             return Ok(guess);

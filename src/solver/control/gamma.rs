@@ -16,11 +16,12 @@ const AFTER_MORE_THAN_PROMISED: f64 = 4.0;
 /// Keeps γ, its inverse and their squares finite.
 const RANGE: [f64; 2] = [1e-100, 1e100];
 
-/// γ after a step of this `distance`, which promised to lower the objective and brought `gain`.
+/// The next γ, after a step of length `distance`. The subproblem predicted that the objective would
+/// fall by `promise`, and it fell by `gain`.
 pub(crate) fn next(gamma: f64, distance: f64, promise: f64, gain: f64) -> f64 {
     let proximal_term = distance * distance / (2.0 * gamma);
     if gain < AGREEMENT[0] * promise {
-        // Where the proximal term held nothing back, γ first has to come down to where it would.
+        // If the proximal term did not limit the step, first lower γ to where it would have.
         let binding = gamma.min(distance * distance / (promise + proximal_term));
         (binding * if gain < 0.0 { AFTER_A_RISE } else { AFTER_A_POOR_GAIN }).max(RANGE[0])
     } else if gain > AGREEMENT[1] * promise && proximal_term > BINDING * promise {

@@ -1,4 +1,4 @@
-//! The decisions about a step, a metric, μ or γ, and the monitor that detects trouble.
+//! The decisions about a step, a preconditioner, μ or γ, and the monitor that detects trouble.
 
 pub(super) mod batch_size;
 pub(super) mod first_step;

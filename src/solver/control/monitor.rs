@@ -15,14 +15,15 @@ use crate::weights::sweep;
 /// A loss this many times the first is on its way to overflow.
 const RUNAWAY: f64 = 1e20;
 
-/// A run has stalled once this many evaluations, and a fifth of all, brought no progress.
+/// A run has stalled once this many evaluations, and at least a fifth of all, have brought no
+/// progress.
 const IDLE_EVALUATIONS: u64 = 50;
 
 /// A relative change that is no more than rounding.
 const NO_PROGRESS: f64 = 1e-14;
 
-/// A run that only a tolerance can end has also stalled once this many evaluations, and half of
-/// all, did not shrink its gap to this share.
+/// A run that only a tolerance can end has also stalled if its gap has not shrunk to `GAP_SHARE` in
+/// this many evaluations, nor in the last half of all.
 const CREEPING_EVALUATIONS: u64 = 1000;
 const GAP_SHARE: f64 = 0.9;
 
@@ -41,6 +42,7 @@ pub(crate) fn turns_back(center: &[f64], weights: &[f64], previous: &[f64]) -> b
     product < 0.0
 }
 
+/// Detects an example's loss that is about to overflow.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Runaway {
     /// The size of the first loss that was not zero.
@@ -57,11 +59,13 @@ impl Runaway {
     }
 }
 
+/// The recent values of the objective, one for each outer step.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Trend {
     pub last: f64,
     pub lowest: f64,
-    /// Steps since the last new lowest value, unless the problem has changed and values do not compare.
+    /// The steps since the last new lowest value. `None` once the problem has changed, since the
+    /// values then cannot be compared.
     pub idle: Option<u32>,
 }
 
@@ -70,7 +74,8 @@ impl Trend {
         Self { last: value, lowest: value, idle: Some(0) }
     }
 
-    /// Whether `value` has risen. `shift` is the part of its change that is not the solver's doing.
+    /// Whether `value` has risen. `shift` is the part of the change that came from a change of the
+    /// problem, such as a new μ.
     pub fn has_overshot(&self, value: f64, shift: f64) -> bool {
         value > self.last + shift
     }
@@ -88,6 +93,7 @@ impl Trend {
     }
 }
 
+/// Detects a run that no longer makes progress. Times are counted in evaluations.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Stall {
     #[serde(deserialize_with = "counter")]

@@ -1,7 +1,8 @@
-//! How large the gradients are along each row of the weights, from those that a solver has met.
+//! Measures how large the gradients are along each row of the weights.
 //!
-//! A feature's values do not tell. A box sums hundreds of cells, so its gradient is far larger than
-//! any one of them, while what all outputs share cancels. And a user's finite sum has no features.
+//! The feature's values alone do not show that. A bounding box sums hundreds of cells, so its
+//! gradient is far larger than any one value, while a feature that all outputs share cancels. And a
+//! user's finite sum has no features.
 
 use crate::cluster::Communicator;
 use crate::problem::SlopeEntry;
@@ -10,7 +11,7 @@ use crate::weights::kernels::add_scaled;
 use crate::weights::shape::Shape;
 use crate::{Design, Result};
 
-/// Terms that cancel leave this share of the largest one's square at most. That is no gradient.
+/// A squared gradient below this share of its largest squared term is only rounding error.
 const ROUNDING: f64 = 1e-20;
 
 /// Whether to measure again after this many rounds. Gradients change ever more slowly.
@@ -23,12 +24,14 @@ struct RowSums {
     gradients: f64,
     squares: f64,
     fourth_powers: f64,
-    /// For a feature, the squares of the largest gradient of an item that has it.
+    /// For a feature, the sum over the examples of the largest squared gradient among the items
+    /// that have it.
     item_squares: f64,
 }
 
 impl RowSums {
-    /// The part of a `change` in logarithm that these gradients bear out. It sets in at `tolerance`.
+    /// How much of a `change` in logarithm to apply. None is applied up to `tolerance`, and all
+    /// from twice that. A decrease is also discounted if few gradients support it.
     fn trusted_change(&self, change: f64, tolerance: f64) -> f64 {
         if !change.is_normal() {
             return 0.0;
@@ -42,13 +45,16 @@ impl RowSums {
 pub(crate) struct RowSizes {
     shape: Shape,
     examples: f64,
-    /// Of the rows that were met.
+    /// Only for the rows that have had a gradient.
     sums: foldhash::HashMap<usize, RowSums>,
     /// The sums of the squares and fourth powers of the items' gradients.
     item_powers: [f64; 2],
-    /// One example's rows: their places, and at each the row, the squares of its largest item and term, and its gradient.
+    /// A buffer for one example: the position of each row in `touched`, or `u32::MAX`.
     places: Vec<u32>,
+    /// Each row that the example uses, with the largest squared gradient of an item, and the
+    /// largest squared term.
     touched: Vec<(usize, f64, f64)>,
+    /// The example's gradient along those rows.
     gradient: Vec<f64>,
     /// All zero between calls.
     slope: Vec<f64>,
@@ -72,7 +78,7 @@ impl RowSizes {
         }
     }
 
-    /// The same for the slope of a plane.
+    /// As [`observe`](Self::observe), for the slope of a plane.
     pub fn observe_slope(&mut self, design: &Design, slope: &[SlopeEntry]) {
         let mut gradient = std::mem::take(&mut self.slope);
         gradient.resize(design.num_parts(), 0.0);
@@ -82,6 +88,7 @@ impl RowSizes {
         self.slope = gradient;
     }
 
+    /// Adds one example's gradient, which is given in its part scores.
     pub fn observe(&mut self, design: &Design, part_gradient: &[f64]) {
         let width = self.shape.width;
         self.examples += 1.0;
@@ -124,7 +131,7 @@ impl RowSizes {
         }
     }
 
-    /// Takes in the gradients of the other ranks.
+    /// Adds the sums of the other ranks.
     pub fn pool(&mut self, communicator: Communicator) -> Result<()> {
         if communicator.ranks() == 1 {
             return Ok(());
@@ -146,7 +153,7 @@ impl RowSizes {
         Ok(())
     }
 
-    /// Each row that was met, in order.
+    /// Each row that has had a gradient, in order.
     fn rows(&self) -> Vec<(usize, RowSums)> {
         let mut rows = Vec::from_iter(self.sums.iter().map(|(&row, &sums)| (row, sums)));
         rows.sort_unstable_by_key(|entry| entry.0);
@@ -164,8 +171,10 @@ impl RowSizes {
         self.sums.get(&row).map_or(0.0, |sums| sums.gradients / self.examples)
     }
 
-    /// Corrects the binary logarithms of the rows' mean squares. A feature that one item has at a
-    /// time keeps its own. Gradients count by their size, since a smooth loss gives tiny ones to most rows.
+    /// Corrects the binary logarithms of the rows' mean squares, which were estimated from the
+    /// features, by the measured gradients. A feature that only one item of an example has keeps
+    /// its estimate. Gradients are weighted by their size, since a smooth loss gives tiny ones to
+    /// most rows.
     pub fn correct(&self, log_squares: &mut [f64], sparsity: f64) {
         let (rows, [squares, fourth_powers]) = (self.rows(), self.item_powers);
         let typical = |sums: &RowSums| (sums.fourth_powers / sums.squares).log2();

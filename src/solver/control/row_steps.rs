@@ -15,7 +15,8 @@ use crate::weights::storage::Storage;
 use crate::weights::sweep;
 use crate::{Result, check};
 
-/// Each level of factor has two groups, one of them for rows with bounds, and a byte names a group.
+/// The most distinct factors. Each has two groups, one of them for rows with bounds, and a group's
+/// number must fit in a byte.
 const LEVELS: usize = 128;
 
 /// Factors are powers of √2, or coarser where that would take too many levels.
@@ -43,7 +44,7 @@ impl RowSteps {
     }
 
     /// A row's factor falls with the mean square of its gradients, and weakly with its frequency.
-    /// Where `sizes` has seen none, its feature's mean square stands in.
+    /// For a row without gradients in `sizes`, the mean square of its feature is used instead.
     pub fn measured(losses: &ExampleLosses, usage: &Usage, sizes: &RowSizes) -> Result<Self> {
         let (first, Shape { features, .. }) = (losses.design(0)?, losses.shape);
         let mut log_squares = vec![0.0; losses.shape.num_rows()];

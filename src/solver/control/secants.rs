@@ -24,7 +24,7 @@ pub(crate) struct Secants {
 pub(crate) struct SecantPair {
     #[serde(with = "packed")]
     pub step: Array1<f64>,
-    /// Of the gradient along the step.
+    /// The change of the gradient over the step.
     #[serde(with = "packed")]
     pub change: Array1<f64>,
 }
@@ -45,7 +45,7 @@ impl Secants {
         pairs.chain([&self.gradient])
     }
 
-    /// Takes in the next iterate, and the gradient of the mean loss there.
+    /// Records the next iterate. `slope` is the gradient of the mean loss there.
     pub fn observe(&mut self, weights: &Array1<f64>, previous: &[f64], slope: &[f64], lambda: f64) {
         let gradient = Self::new(weights, slope, lambda).gradient;
         let step = weights - &ndarray::aview1(previous);

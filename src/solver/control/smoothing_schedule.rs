@@ -1,7 +1,8 @@
 //! How Casimir's μ falls.
 //!
-//! A large μ allows long steps but moves the optimum. So μ is lowered only while the smoother's
-//! own term is large beside the progress that the solver can still be expected to make.
+//! A large μ allows long steps but moves the optimum. So μ is lowered only while the term that the
+//! smoothing adds is large compared with the progress that the solver can still be expected to
+//! make.
 
 use serde::{Deserialize, Serialize};
 
@@ -9,7 +10,8 @@ use super::momentum::root_q;
 use crate::file::fields::counter;
 use crate::solver::settings::settings;
 
-/// A smoothing that does not report its term cannot be balanced, so its μ halves every ten steps.
+/// The factor on μ for a smoothing that does not report its term. It halves μ about every ten
+/// steps.
 const FIXED_FALL: f64 = 0.93;
 
 /// Below this share of the first μ, the smoothing is lost in rounding.
@@ -48,7 +50,7 @@ impl SmoothingSchedule {
         Self { kind, first_mu, mu: first_mu, least_mu: first_mu, ..Self::default() }
     }
 
-    /// Takes in the smoothed objective after a step, and the smoother's term in it.
+    /// Records the smoothed objective after a step, and the `term` that the smoothing adds to it.
     pub fn observe(&mut self, value: f64, term: Option<f64>) {
         self.smoothing_term = term;
         if let Some(expected) = self.expected_value.replace(value) {
@@ -59,7 +61,7 @@ impl SmoothingSchedule {
 
     /// Moves to the next μ, and returns about how much that changes the smoothed objective.
     pub fn advance(&mut self, lambda: f64, kappa: f64, lower_bound: Option<f64>) -> f64 {
-        // The bound may show that little but the smoothing is left of the gap.
+        // The lower bound may show that the remaining gap is almost all due to the smoothing.
         let known = self.expected_value.zip(self.smoothing_term).zip(lower_bound);
         let is_solved = known.is_some_and(|((value, term), bound)| {
             value - term - bound < settings().mu_balance * term.abs()
@@ -90,7 +92,8 @@ impl SmoothingSchedule {
     fn balanced_fall(&self) -> f64 {
         match (self.progress, self.smoothing_term) {
             (_, None) => FIXED_FALL,
-            // At a rate of 1/k, what is left is k times the last step's progress.
+            // If the run converges as 1/k, the progress still to come is k times that of the last
+            // step.
             (Some(progress), Some(term)) if term != 0.0 => {
                 (settings().mu_balance * progress * self.steps as f64 / term.abs())
                     .powf(settings().mu_gain)

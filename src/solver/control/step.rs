@@ -1,4 +1,4 @@
-//! The one owner of the step size of SGD and SVRG.
+//! The step size of SGD and SVRG.
 //!
 //! The solvers say what they have observed, and ask for each row's step.
 
@@ -40,8 +40,9 @@ impl StepRule {
     }
 }
 
-/// Two sums over sampled steps δ of SVRG. A step moves the squared distance to the anchor by
-/// noise − 2·contraction, so their ratio says how near the step is to instability.
+/// Two sums over the *probes*, which are a sample of SVRG's steps δ. A step changes the squared
+/// distance to the anchor in proportion to noise − 2·contraction, so their ratio shows how near the
+/// step size is to instability.
 #[derive(Default)]
 pub(crate) struct Probes {
     /// η‖δ‖²
@@ -58,7 +59,7 @@ impl Probes {
         self.count += 1;
     }
 
-    /// Takes in those of the other ranks.
+    /// Adds the sums of the other ranks.
     pub fn pool(self, communicator: Communicator) -> Result<Self> {
         let [noise, contraction, count] =
             communicator.sums([self.noise, self.contraction, self.count as f64])?;
@@ -71,7 +72,7 @@ impl Probes {
     }
 }
 
-/// What a solver has seen of its step.
+/// An event that changes the step size.
 pub(crate) enum Observation {
     /// The pass of SGD before SVRG's first epoch has ended.
     WarmedUp,
@@ -87,7 +88,8 @@ pub(crate) enum Observation {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct StepControl {
-    /// The user's η. It is not steered or limited, and shrinks only in trouble.
+    /// The step that the user has set. It does not adapt, and shrinks only on
+    /// [`Observation::Trouble`].
     fixed: Option<f64>,
     /// η, or 0 before the start.
     step: f64,
@@ -116,7 +118,8 @@ impl StepControl {
         Ok(())
     }
 
-    /// A row's step from its factor, in an epoch of this many `steps` at this strong convexity ρ.
+    /// Returns the map from a row's factor to its step, for an epoch of this many `steps` and the
+    /// strong convexity ρ = `convexity`.
     pub fn row_steps(&self, convexity: f64, steps: usize) -> impl Fn(f64) -> f64 + use<> {
         let limit = if self.fixed.is_some() { f64::INFINITY } else { limit(convexity, steps) };
         let step = self.step;
@@ -141,7 +144,8 @@ impl StepControl {
                     (settings().noise_target / probes.noise_ratio(), EPOCH_CHANGE);
                 let ratio = probes.noise_ratio();
                 let least_trust = if ratio > 1.0 { settings().unstable_trust * ratio } else { 0.0 };
-                // That takes the ratio halfway, in logarithm, to its target.
+                // With full trust, the square root below takes the ratio halfway to its target, in
+                // logarithm.
                 let trust =
                     (probes.count as f64 / settings().trusted_probes).max(least_trust).min(1.0);
                 let may_change = probes.count > 0 && (!is_limited || room < 1.0);

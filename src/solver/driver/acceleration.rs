@@ -48,7 +48,7 @@ pub(crate) struct Acceleration {
 }
 
 impl Acceleration {
-    /// That of a method on its own.
+    /// No acceleration: κ = 0.
     pub fn none() -> Self {
         Self { fixed_kappa: Some(0.0), ..Self::default() }
     }

@@ -1,10 +1,10 @@
-//! A method together with its problem, so that the driver is compiled once.
+//! A method together with its problem, whose type is erased so that the driver is compiled once.
 
 use crate::Result;
 use crate::problem::Proximal;
 use crate::solver::{Advice, Budget, Evaluation, Method, Minorant, Outline};
 
-/// As [`Method`].
+/// [`Method`] without the argument for the problem.
 pub(super) trait ErasedMethod<'a> {
     fn outline(&self) -> Outline<'a>;
     fn start(&mut self, weights: &mut Vec<f64>, budget: &mut Budget) -> Result<()>;

@@ -15,11 +15,12 @@ use crate::weights::penalty::Penalty;
 /// [started](Self::start), and then asked to [evaluate](Self::evaluate) and to [step](Self::step) in turn, or
 /// as its [advice](Self::advice) says. `examples/own_method.rs` has one.
 pub trait Method<P> {
-    /// What can be known of `problem`. For a finite sum that is [`Outline::of`].
+    /// The size, regulariser and bounds of `problem`. For a finite sum, return [`Outline::of`].
     fn outline<'a>(&self, problem: &'a P) -> Outline<'a>;
 
-    /// Is called before [`start`](Self::start) where its iterates and planes must be in the problem's own weights,
-    /// as for a regulariser's proximal map. Only a method that would change coordinates need heed it.
+    /// Called before [`start`](Self::start) if the method's iterates and planes must be in the
+    /// problem's own coordinates, as a regulariser's proximal map needs. A method that never
+    /// changes coordinates can ignore it.
     fn keep_coordinates(&mut self) {}
 
     /// Prepares a new run, and may improve its starting `weights`.
@@ -43,12 +44,13 @@ pub trait Method<P> {
         None
     }
 
-    /// How the method is best used, as things stand.
+    /// How the driver should use the method now. It is asked again after each call.
     fn advice(&self) -> Advice {
         Advice::default()
     }
 
-    /// Asks for more caution after the objective blew up or stopped falling. Returns false if there is none to add.
+    /// Asks for shorter steps, after the objective blew up or stopped falling. Returns false if the
+    /// method cannot shorten them.
     fn back_off(&mut self) -> bool {
         false
     }
@@ -68,7 +70,7 @@ pub struct Outline<'a> {
 }
 
 impl<'a> Outline<'a> {
-    /// All that a finite sum says of itself. The method must keep its bounds.
+    /// The outline of a finite sum. The method must keep the weights within its bounds.
     pub fn of(problem: &'a dyn FiniteSum) -> Self {
         Self {
             finite_sum: Some(problem),
@@ -81,7 +83,8 @@ impl<'a> Outline<'a> {
         }
     }
 
-    /// Any other problem, which is strongly convex with this λ, or 0. A run then needs starting weights.
+    /// The outline of a problem that is not a finite sum. `lambda` is its strong convexity, or 0. A
+    /// run on it needs starting weights.
     pub fn with_lambda(lambda: f64) -> Self {
         let bounds = Cow::default();
         Self {
@@ -95,7 +98,8 @@ impl<'a> Outline<'a> {
         }
     }
 
-    /// `bounds` are on the method's coordinates, which may not be those of the starting weights.
+    /// The bounds on the starting weights. `self.bounds` are in the method's coordinates, which may
+    /// differ.
     pub(crate) fn bounds_of_start(&self) -> &Bounds {
         let problem = self.finite_sum.filter(|sum| Some(sum.num_weights()) == self.num_weights);
         problem.map_or(&NO_BOUNDS, FiniteSum::bounds)
@@ -119,21 +123,23 @@ pub struct Advice {
     /// Whether F is smooth, and the minorant after each evaluation is its tangent, as
     /// [`Secant`](crate::solver::Secant) needs. The default is false.
     pub has_tangents: bool,
-    /// The passes that a step may make beyond the fewest, if it has them.
+    /// The passes beyond `min_passes` that a step makes if the budget allows.
     pub(crate) spare_passes: f64,
-    /// The passes that the objective takes.
+    /// The passes needed to find the objective.
     pub(crate) evaluation_passes: f64,
-    /// Whether a run from zero should step before it evaluates. That step keeps to any budget.
+    /// Whether a run from zero should step before it evaluates. That step must be able to stop at
+    /// any budget.
     pub(crate) learns_first: bool,
-    /// Whether it goes on from an earlier run, and so steps first from any weights.
+    /// Whether the method continues an earlier run. With `learns_first`, it then steps first from
+    /// any weights.
     pub(crate) is_warm: bool,
-    /// Whether an evaluation also gathers what the method needs to go on, and should come next.
+    /// Whether the method needs an evaluation before its next step.
     pub(crate) awaits_evaluation: bool,
-    /// About the objective and the lower bound that an evaluation would find.
+    /// Estimates of the objective and the lower bound that an evaluation would find.
     pub(crate) guess: Option<[f64; 2]>,
     /// Whether the last step was too inexact to extrapolate from.
     pub(crate) is_rough: bool,
-    /// About the objective at the start, by a few examples.
+    /// An estimate of the objective at the start, from a few examples.
     pub(crate) first_value: Option<f64>,
 }
 

@@ -21,8 +21,8 @@ use crate::{Error, Result, check};
 use acceleration::Acceleration;
 use erased::ErasedMethod;
 
-/// Implements the body of argmin's `Solver` by the driver. `$parts` are the acceleration and the method,
-/// and `$report` is what observers are told beside the state.
+/// Implements argmin's `Solver` by the driver. `$parts` gives the acceleration and the method, and
+/// `$report` the further keys for observers.
 macro_rules! driven {
     ($name:literal, $($rest:tt)*) => {
         driven!(P, $name, $($rest)*);
@@ -85,7 +85,8 @@ impl Driver<'_> {
             let start = self.state.begin_with(&self.method.outline())?;
             self.start(start)?;
         } else {
-            // A state without a memory still has its weights, passes and bound.
+            // A state from an older checkpoint lacks the driver's memory, but still has its
+            // weights, passes and bound.
             self.start(self.state.weights().to_vec().into())?;
         }
         let (advice, Self { method, state, memory, .. }) = (self.method.advice(), self);
@@ -131,7 +132,8 @@ impl Driver<'_> {
         self.state.rule_out_bound(self.state.why_no_bound())
     }
 
-    /// Starts again from zero if the first steps, which nothing has checked, have blown up.
+    /// Restarts from zero, after the first steps seem to have diverged. If the objective at zero
+    /// confirms that, the method shortens its steps.
     fn compare_with_origin(&mut self, learned: Evaluation, len: usize) -> Result<Evaluation> {
         let (mut origin, outline) = (sweep::zeros(len), self.method.outline());
         outline.bounds.clip(sweep::slice_mut(&mut origin));
@@ -181,7 +183,8 @@ impl Driver<'_> {
         Ok(evaluation)
     }
 
-    /// Hands the iterate to the state if its objective is known, and takes in the method's plane.
+    /// Hands the iterate to the state if its objective is known, and raises the lower bound by the
+    /// method's plane.
     fn record(&mut self, evaluation: Evaluation) -> Result<()> {
         self.state.plan.is_pending = evaluation.objective.is_none();
         if let Some(objective) = evaluation.objective {
@@ -204,7 +207,7 @@ impl Driver<'_> {
 
     /// Finds the objective of the iterate, unless it is known.
     fn ensure_evaluated(&mut self) -> Result<()> {
-        // An evaluation that takes more than a pass would not spare the driver its own.
+        // If the method needs more than one pass, its evaluation would not give the objective.
         if !self.memory.is_evaluated && self.method.advice().evaluation_passes <= 1.0 {
             let evaluation = self.evaluate()?;
             self.record(evaluation)?;
@@ -216,7 +219,8 @@ impl Driver<'_> {
         Ok(())
     }
 
-    /// A pass of the driver's own. A subgradient's plane is poor, so it serves only where there is no other.
+    /// Evaluates the iterate without the method. The plane of a subgradient gives a weak bound, so
+    /// it is computed only if the method has no plane.
     fn evaluate_plainly(&mut self) -> Result<()> {
         let (outline, mut tangent) = (self.method.outline(), Tangent::default());
         let problem = outline.finite_sum.ok_or_else(|| Error::internal("no objective is known"))?;
@@ -231,7 +235,8 @@ impl Driver<'_> {
         self.state.add_plane(&mut self.memory.certificate, tangent.minorant(), outline.penalty())
     }
 
-    /// Goes back to the best weights if those of a method that does not watch its steps have diverged.
+    /// Returns to the best weights if the run has diverged. This is for methods whose steps are not
+    /// each evaluated.
     fn recover(&mut self) -> Result<()> {
         let is_watched = self.evaluates();
         if self.state.has_diverged() && !is_watched && self.method.back_off() {

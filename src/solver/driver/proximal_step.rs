@@ -14,7 +14,8 @@ use crate::{Result, check};
 /// A subproblem that is still not accurate after this many rounds is left as it is.
 const MAX_ROUNDS: usize = 100;
 
-/// Near the optimum the allowed gap falls below this share of the value, which rounding hides.
+/// This share of the value is added to the allowed gap, which near the optimum would be lost in
+/// rounding.
 const VALUE_ROUNDING: f64 = 1e-14;
 
 impl Driver<'_> {
@@ -44,7 +45,7 @@ impl Driver<'_> {
         (self.memory.is_evaluated, self.memory.kappa) = (false, self.next_kappa());
     }
 
-    /// Forgets all steps before the iterate, which was just evaluated.
+    /// Starts a new secant model at the iterate, which was just evaluated, if the run can use one.
     pub(super) fn restart_secants(&mut self) {
         let (outline, iterate) = (self.method.outline(), &self.memory.iterate);
         let is_smooth = self.method.advice().has_tangents
@@ -137,7 +138,8 @@ impl Driver<'_> {
         start
     }
 
-    /// Lets the method step until the rule for stopping it is met. The result may have been evaluated.
+    /// Lets the method step until the [`InnerStop`] is met. Returns the weights, and their
+    /// evaluation if one was made.
     pub(super) fn solve(&mut self) -> Result<(Array1<f64>, Option<Evaluation>)> {
         let (mut weights, acceleration) = (self.warm_start(), self.acceleration);
         let by_accuracy = acceleration.inner_stop == InnerStop::Accuracy;

@@ -1,4 +1,5 @@
-//! The state of a run on the dual, and its steps: when to call the oracle, and when the known planes will do.
+//! The state and the steps of the dual solver. It decides when to call the oracle, and when to
+//! sweep over the cached planes instead.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -23,10 +24,10 @@ use crate::{Error, Result, check};
 /// The most sweeps over the known planes in one step.
 const MAX_SWEEPS: usize = 50;
 
-/// The work that even an example without planes takes to pass over, in blocks of parts.
+/// The cost of skipping an example in a sweep, in blocks of parts.
 const SKIP_WORK: f64 = 1.0 / 32.0;
 
-/// A problem as the solver calls it.
+/// A problem, its oracle with the type erased, and the policy for calling that.
 #[derive(Clone, Copy)]
 pub(super) struct DualProblem<'a> {
     pub problem: &'a dyn FiniteSum,
@@ -41,17 +42,19 @@ pub(crate) struct Ascent {
     pub(super) is_frank_wolfe: bool,
     /// Whether the coordinates must be the problem's own weights: all rows have a centre, and none is rotated.
     pub(super) keeps_coordinates: bool,
-    /// If set, it lays out the starting weights, and each result has a pattern of its own.
+    /// The layout of the starting weights. If it is set, each result has its own pattern, without
+    /// the zeros.
     pub(super) pattern: Option<Arc<Pattern>>,
     /// Whether the next run goes on from these mixtures.
     pub(super) is_warm: bool,
     pub(super) mixtures: Vec<Mixture>,
     pub(super) order: Order,
     pub(super) geometry: Option<Geometry>,
-    /// `None` if the mixtures have changed behind its back.
+    /// `None` if it must be rebuilt from the mixtures.
     pub(super) iterate: Option<Iterate>,
     pub(super) slope: Slope,
-    /// That of the plane, with the rest minimised out, unless single precision has spoilt it.
+    /// The offset of the plane below the mean loss, minimised over the rows without a centre.
+    /// `None` after a step in single precision, which is too inexact for a bound.
     pub(super) offset: Option<f64>,
     /// The free weights that are to be evaluated: a mean over the last sweep.
     #[serde(with = "packed")]
@@ -60,14 +63,17 @@ pub(crate) struct Ascent {
     pub(super) result_weight: f64,
     #[serde(deserialize_with = "counter")]
     pub(super) sweeps: u64,
-    /// The most calls for one example in the next sweep with the oracle, or 0 if that is to hold the weights still.
+    /// The most oracle calls for one example in the next sweep that calls it. At 0, an evaluation
+    /// calls it instead, at fixed weights.
     #[serde(deserialize_with = "counter")]
     pub(super) calls: usize,
-    /// The work that the known planes may still get before the oracle is called, in blocks of parts.
+    /// The work that sweeps over the cached planes may still do before the oracle is called again,
+    /// in blocks of parts.
     pub(super) cache_budget: f64,
-    /// The mean lead of the oracle's last planes over those that were known, and the mean gap.
+    /// The mean lead and the mean gap in the last pass of the oracle.
     lead: f64,
     gap: f64,
+    /// Estimates of the objective and the lower bound, for the driver.
     pub(super) guess: Option<[f64; 2]>,
     /// Whether the last step called the oracle, which leaves its subproblem far from solved.
     is_rough: bool,
@@ -78,7 +84,7 @@ pub(crate) struct Ascent {
 }
 
 impl Ascent {
-    /// Only its settings.
+    /// A solver with the same settings, which has not started.
     pub(super) fn fresh(&self) -> Self {
         let Self { seed, is_frank_wolfe, keeps_coordinates, ref pattern, .. } = *self;
         Self {
@@ -100,7 +106,7 @@ impl Ascent {
         outline
     }
 
-    /// The problem in the solver's basis. Fails if the run is of another.
+    /// The problem in the solver's basis. Fails if the run does not fit it.
     pub(super) fn losses<'a>(
         &mut self,
         dual: DualProblem<'a>,
@@ -130,7 +136,8 @@ impl Ascent {
                     .check_fit(&losses.design(index)?)
                     .map_err(|error| error.in_example(index))?;
             }
-            // Steps on known planes cost no pass, so nothing else would end them after a damaged checkpoint.
+            // Sweeps over cached planes cost no pass, so a huge budget from a damaged checkpoint
+            // would never end.
             self.cache_budget = self.cache_budget.min(self.max_cache_budget(dual, &losses)?);
             self.is_checked = true;
         }
@@ -158,13 +165,16 @@ impl Ascent {
         }
     }
 
-    /// Calls at fixed weights also give the objective. But while the oracle has this large a `lead`, they
-    /// would find much the same plane for every example.
+    /// Sets `calls`. A costly oracle is best called at fixed weights, which also gives the
+    /// objective. But while its `lead` is a large share of the objective, such calls would find
+    /// much the same plane for every example, so it is called between steps.
     pub(super) fn plan_calls(&mut self, dual: DualProblem, lead: f64) {
         self.calls = dual.policy.calls.max((lead > settings().large_lead).into());
     }
 
-    /// Opens the known planes' account after a pass of the oracle, which has found this mean `gap` and `lead`.
+    /// Sets the budget for cached planes after a pass of the oracle, which found this mean `gap`
+    /// and `lead`. The smaller the lead is compared with the gap, the more work the cached planes
+    /// get.
     pub(super) fn refill_cache_budget(
         &mut self,
         dual: DualProblem,
@@ -241,7 +251,8 @@ impl Ascent {
         let offset = self.plane_offset(losses)?;
         let objective = offset + rise + penalty.of_norms([squares, sizes]) + gap;
         let bound = Minorant::new(offset, &self.slope.coordinates).bound(penalty);
-        // Weights that fit the known planes must also be nearly the shortest that do, or they fit no others.
+        // Stay on the cached planes until the regulariser is nearly minimal too. Weights that
+        // merely fit them would fit no new plane.
         let is_near =
             dual.policy.calls > 0 || objective - bound.max(0.0) <= settings().known_gap * objective;
         if is_stepping {
@@ -249,7 +260,7 @@ impl Ascent {
         } else if is_near && gap <= settings().lead_share * self.lead {
             self.cache_budget = 0.0;
         }
-        // The gap was met before each step, at weights that are noisier than their mean.
+        // The gap was measured before each step, at weights that are noisier than their mean.
         let correction = if is_stepping { (settings().guess_share - 1.0) * gap } else { self.lead };
         self.guess = Some([objective + correction, bound]);
         self.is_rough = is_stepping;
@@ -264,9 +275,10 @@ impl Ascent {
         Ok(())
     }
 
-    /// Sweeps until the gap is small beside the oracle's lead, or a new centre is due. Returns that gap.
+    /// Sweeps over the cached planes until their gap is small compared with the oracle's lead, or
+    /// until it pays to move the centre. Returns that gap.
     fn sweep_known_planes(&mut self, losses: &ExampleLosses, center: &[f64]) -> Result<f64> {
-        // The step's own passes over the weights are worth this much work on planes.
+        // The cost of the step's passes over all weights, in blocks of parts.
         let overhead =
             2.0 * losses.shape.num_rows() as f64 / self.parts().0.rows.rows_per_item.max(1.0);
         let (len, mut work, mut gap) = (losses.total_len() as f64, 0.0, 0.0);
@@ -283,7 +295,8 @@ impl Ascent {
         Ok(gap)
     }
 
-    /// Between [`set_regularization`](Self::set_regularization) and the end of a step.
+    /// The geometry and the iterate. Panics unless [`set_regularization`](Self::set_regularization)
+    /// has been called in this step.
     pub(super) fn parts(&self) -> (&Geometry, &Iterate) {
         self.geometry
             .as_ref()

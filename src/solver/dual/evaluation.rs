@@ -1,4 +1,5 @@
-//! The objective and the bound of a run on the dual, in double precision, and its weights as the problem has them.
+//! Evaluates the dual solver's result in double precision, and converts it to the problem's layout
+//! of weights.
 
 use std::sync::Arc;
 
@@ -17,7 +18,8 @@ use crate::weights::{kernels, sweep};
 use crate::{Result, scratch};
 
 impl Ascent {
-    /// Evaluates its own result if it has one, and else `weights`. The oracle's planes join the mixtures.
+    /// Evaluates `self.result`, or `weights` if there is none yet. The planes that the oracle finds
+    /// join the mixtures.
     pub(super) fn evaluate(&mut self, dual: DualProblem, weights: &[f64]) -> Result<Evaluation> {
         let (losses, lambda) = (&self.losses(dual, weights)?, dual.problem.lambda());
         let Some(geometry) = &mut self.geometry else {
@@ -27,7 +29,7 @@ impl Ascent {
             geometry.set_regularization(losses, lambda, (geometry.kappa, true));
             self.mixtures.iter_mut().for_each(|mixture| mixture.forget_products());
         }
-        // That drops the rounding of all steps so far.
+        // Rebuilding drops the rounding errors of all steps so far.
         self.slope = Iterate::rebuild(&mut self.iterate, losses, (geometry, &self.mixtures))?;
         let (geometry, result) = (&*geometry, &self.result);
         let Some(iterate) = &mut self.iterate else {
@@ -146,7 +148,8 @@ impl Ascent {
         losses.communicator.means(sums.map(|sum| sum / losses.len as f64))
     }
 
-    /// All weights: as the problem lays them out, or without the zeros of the rest.
+    /// The full weight vector. It has the problem's layout, or, if `self.pattern` is set, a new
+    /// pattern that leaves out zeros.
     fn lay_out(
         &self,
         losses: &ExampleLosses,
@@ -166,7 +169,7 @@ impl Ascent {
             iterate.for_rest(row, threshold, |_, _| len += 1);
             len
         };
-        // Lists of narrow rows are short, and take far less memory.
+        // Narrow rows stay sparse, which takes far less memory.
         let rows = if width > NARROW { shape.features } else { 0 };
         let dense_rows =
             pattern::dense_rows(width, (0..rows).map(len)).max(geometry.leading_rows());

@@ -1,4 +1,4 @@
-//! How firmly each row of weights is held: which rows have a centre, and their κ.
+//! The dual solver's proximal term: which rows of weights have a centre, and their κ.
 
 use serde::{Deserialize, Serialize};
 
@@ -20,7 +20,7 @@ use crate::{Result, check};
 /// κ stays within these multiples of the first, so that one odd ratio cannot run away with it.
 const KAPPA_RANGE: [f64; 2] = [1e-12, 1e3];
 
-/// Fewer weights than this stay in the cache in double precision too.
+/// Fewer weights than this fit in the processor's cache in double precision too.
 const MIN_SINGLE: usize = 1 << 17;
 
 /// Single precision has room for the weights of features whose squares lie within this factor of 1.
@@ -29,28 +29,32 @@ const SINGLE_RANGE: f64 = 1e20;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Geometry {
     pub basis: Basis,
-    /// A row's κ is in inverse proportion to its factor. The last group, which has the rest, has none.
+    /// A row's κ is inversely proportional to its factor. The last group holds the rows without a
+    /// centre, whose κ is 0.
     pub rows: RowSteps,
     /// The rows of features that have a centre, in order.
     pub centred: Vec<usize>,
+    /// Whether the steps use single precision.
     pub is_single: bool,
-    /// The κ that is advised for a typical row, and the first such.
+    /// The κ that is advised for a typical row, and its value at the start.
     #[serde(deserialize_with = "amount")]
     pub kappa: f64,
     #[serde(deserialize_with = "amount")]
     first_kappa: f64,
-    /// The least κ, over the geometric mean of the first and λ.
+    /// The least κ, as a share of the geometric mean of the first κ and λ.
     #[serde(deserialize_with = "amount")]
     least_share: f64,
     pub lambda: f64,
-    /// For each group: κ, 1/(n(λ + κ)), and under λ₁ its threshold.
+    /// Each group's κ.
     pub kappas: Vec<f64>,
+    /// Each group's 1/(n(λ + κ)): how far its weights move for a change in one example's slope.
     step_scales: Vec<f64>,
+    /// Each group's λ₁/(λ + κ). It is empty if λ₁ is 0.
     thresholds: Vec<f64>,
 }
 
 impl Geometry {
-    /// The same for all rows.
+    /// Centres all rows, with the same factor.
     pub fn uniform(losses: &ExampleLosses) -> Self {
         let mut geometry = Self { rows: RowSteps::uniform(losses), ..Self::default() };
         geometry.centred = (0..losses.shape.features).collect();
@@ -58,8 +62,9 @@ impl Geometry {
         geometry
     }
 
-    /// From the slopes of a few examples, which have this mean `loss`. Starting weights that the dual
-    /// variables do not explain need a centre in every row.
+    /// Chooses the first κ and the centred rows from the `sizes` of a few examples' slopes, and
+    /// their mean `loss`. With `has_start` every row is centred, since only a centre can hold
+    /// starting weights that the dual variables do not give.
     pub fn measured(
         losses: &ExampleLosses,
         (mut preconditioner, lambda): (Preconditioner, f64),
@@ -117,6 +122,7 @@ impl Geometry {
         Ok(geometry)
     }
 
+    /// Moves the rows without a centre into a last group.
     fn set_aside_the_rest(&mut self, losses: &ExampleLosses) {
         let group = self.rows.factors.len() as u8;
         let centred_groups =
@@ -156,12 +162,12 @@ impl Geometry {
         self.centred.len() * losses.shape.width + losses.shape.shared
     }
 
-    /// The row of each `width` coordinates.
+    /// The rows that make up the coordinates, in order.
     pub fn centred_rows(&self, shape: Shape) -> impl Iterator<Item = usize> {
         self.centred.iter().copied().chain(shape.features..shape.num_rows())
     }
 
-    /// The place of a row among those.
+    /// The position of `row` in [`centred_rows`](Self::centred_rows).
     pub fn place(&self, shape: Shape, row: usize) -> usize {
         row.checked_sub(shape.features).map_or_else(
             || self.centred.partition_point(|&other| other < row),
@@ -189,13 +195,14 @@ impl Geometry {
         })
     }
 
-    /// Says that the problem now has this many times as many examples. The sum over them keeps its κ and λ.
+    /// Rescales κ and λ for `factor` times as many examples, so that nκ and nλ stay the same.
     pub fn grow(&mut self, factor: f64) {
         (self.kappa, self.first_kappa) = (self.kappa / factor, self.first_kappa / factor);
         (self.lambda, self.basis.features) = (self.lambda / factor, None);
     }
 
-    /// Sets λ and the κ of a typical row, or else of all. Returns whether that changes the products of planes.
+    /// Sets λ and κ. With `by_rows`, `kappa` is that of a typical row, and otherwise that of all
+    /// centred rows. Returns whether the planes' inner products have changed.
     pub fn set_regularization(
         &mut self,
         losses: &ExampleLosses,
@@ -263,8 +270,9 @@ impl Geometry {
         if weight == 0.0 { 0.0 } else { weight + self.threshold_of_group(group).copysign(weight) }
     }
 
-    /// Moves κ towards the one that minimises κ‖w‖² + Σ‖ḡᵢ‖²/(λ + κ): the way that the weights have to go, plus
-    /// that of the dual variables. `primal` is the first term. A change makes all products stale, so it must be large.
+    /// Moves κ towards the minimiser of κ‖w‖² + Σ‖ḡᵢ‖²/(λ + κ), which balances the primal and dual
+    /// distances to the optimum. `primal` is the first term. After a change all inner products must
+    /// be recomputed, so small changes are skipped.
     pub fn balance(
         &mut self,
         losses: &ExampleLosses,
@@ -290,7 +298,8 @@ impl Geometry {
             );
         }
         let local_dual = squares.iter().sum::<f64>() / (squares.len() * losses.len) as f64;
-        // The ranks have shortened the dual's steps. Making up for all of that would leave the weights creeping.
+        // On a cluster the dual steps are shorter by the number of ranks. Raising κ by all of that
+        // would slow the weights too much, so only its root is used.
         let dual = losses.communicator.means([local_dual])?[0]
             * (losses.communicator.ranks() as f64).sqrt();
         let (ratio, most) = (dual / primal, settings().imbalance);

@@ -1,16 +1,18 @@
 //! Inner products of planes in the space of the weights, without a vector of weights.
 //!
-//! Different columns of the weights never meet. Within a column, a short example has the products of its
-//! items in a matrix. A long one spreads a plane over the rows, and the others read their products from that.
+//! Only entries in the same column of the weights contribute to a product. A short example keeps
+//! the Gram matrix K of its items' features. For a long one, a plane is expanded into one column of
+//! weights at a time, and the other planes are multiplied with that.
 
 use crate::Design;
 use crate::problem::SlopeEntry;
 use crate::weights::kernels::{RowScales, add_scaled};
 
-/// A matrix pays while it has no more than this many entries for each of the example's features.
+/// A Gram matrix is kept only if it has at most this many entries for each feature of the example.
 const ENTRIES_PER_FEATURE: usize = 2;
 
-/// K = X·diag(softness)·Xᵀ, as a lower triangle times a scale. It is rounded up, so that no step is too long.
+/// K = X·diag(step scales)·Xᵀ for the items' features X, as a lower triangle times a scale. The
+/// diagonal is rounded up, so that no step is too long.
 #[derive(Clone, Debug)]
 pub(super) struct ItemGram {
     triangle: Box<[f32]>,
@@ -28,7 +30,7 @@ pub(super) struct Scratch {
     last_uses: Vec<u32>,
     uses: Vec<FeatureUse>,
     sums: Vec<f64>,
-    /// K of the example at hand.
+    /// The current example's K, as a full matrix.
     pub square: Vec<f64>,
     /// K times a slope, column by column. All zero between calls.
     image: Vec<f64>,
@@ -38,13 +40,14 @@ pub(super) struct Scratch {
 struct FeatureUse {
     row: u32,
     item: u32,
-    /// The one before it in its bucket.
+    /// The previous use in the same bucket.
     earlier: u32,
     value: f64,
 }
 
 impl ItemGram {
-    /// `None` if it would not pay. It knows no pattern, so under one it is too large, and is made only if `needed`.
+    /// `None` if the matrix is not worth keeping, unless it is `needed`. It ignores a pattern, and
+    /// would overstate the products under one, so it is then made only if `needed`.
     pub fn of(
         scratch: &mut Scratch,
         design: &Design,
@@ -85,7 +88,7 @@ impl ItemGram {
         Some(Self { triangle: sums.iter().map(|sum| (sum / scale) as f32).collect(), scale })
     }
 
-    /// The square of the first item.
+    /// K's first entry, the scaled squared norm of the first item.
     pub fn first(&self) -> f64 {
         self.scale * f64::from(self.triangle[0])
     }
@@ -104,7 +107,7 @@ impl ItemGram {
 }
 
 impl Scratch {
-    /// As [`push_products`](Self::push_products), by `square`.
+    /// As [`push_products`](Self::push_products), from the Gram matrix in `square`.
     pub fn push_products_of_items<'a>(
         &mut self,
         design: &Design,

@@ -29,7 +29,8 @@ macro_rules! on_table {
     };
 }
 
-/// Between steps the centred rows are zero.
+/// The free weights of all rows. Between steps the centred rows are zero, since the driver holds
+/// those.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Iterate {
     rows: AnyTable,
@@ -43,10 +44,10 @@ pub(super) struct Iterate {
 /// ḡ, in double precision.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Slope {
-    /// Along the coordinates.
+    /// ḡ along the coordinates.
     #[serde(with = "packed")]
     pub coordinates: Vec<f64>,
-    /// ‖·‖² and ‖·‖₁ of the weights that the other rows then have.
+    /// ‖·‖² and ‖·‖₁ of the weights that ḡ gives the rows without a centre.
     pub rest: [f64; 2],
 }
 
@@ -126,7 +127,7 @@ fn for_total_slope(
     Ok(())
 }
 
-/// The same over all ranks, which exchange only the entries that are not zero.
+/// As [`for_total_slope`], over all ranks. They exchange only the entries that are not zero.
 fn for_slope_of_all(
     losses: &ExampleLosses,
     mixtures: &[Mixture],
@@ -149,7 +150,7 @@ fn for_slope_of_all(
 }
 
 impl Iterate {
-    /// Adds up the mixtures afresh, into what is in `slot`.
+    /// Recomputes the iterate in `slot` from the mixtures, and returns ḡ.
     pub fn rebuild(
         slot: &mut Option<Self>,
         losses: &ExampleLosses,
@@ -186,7 +187,8 @@ impl Iterate {
         on_table!(&self.rows, |table| table.is_sound(features, width))
     }
 
-    /// Sets the free weights of each row of coordinates. `write` gets the first one's place, and the row's group.
+    /// Sets the free weights of each row of coordinates. `write` gets the index of the row's first
+    /// coordinate, its group, and the weights to fill.
     pub fn load(
         &mut self,
         losses: &ExampleLosses,
@@ -214,7 +216,8 @@ impl Iterate {
         self.clip(losses.shape, geometry);
     }
 
-    /// Calls `visit` with each row of coordinates that was loaded: the first one's place, the group and the free weights.
+    /// Calls `visit` for each loaded row of coordinates, with the index of its first coordinate,
+    /// its group and its free weights.
     pub fn for_coordinates(
         &self,
         shape: Shape,
@@ -234,7 +237,7 @@ impl Iterate {
         }
     }
 
-    /// Each limited coordinate, with what its free weight has beyond the one that is stored.
+    /// Each coordinate with a bound, and the amount that clipping has taken off its free weight.
     pub fn excesses(&self) -> impl Iterator<Item = (usize, f64)> {
         self.limits.iter().map(|(limit, excess)| (limit.index, *excess))
     }
@@ -248,7 +251,7 @@ impl Iterate {
         }));
     }
 
-    /// Ends a step. Returns the norms of the rest of the weights.
+    /// Ends a step by zeroing the centred rows. Returns the norms of the other rows' weights.
     pub fn unload(&mut self, geometry: &Geometry, threshold: f64) -> [f64; 2] {
         on_table!(&mut self.rows, |table| {
             geometry.centred.iter().for_each(|&row| table.dense_mut(row).fill(0.0));

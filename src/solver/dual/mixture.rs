@@ -10,7 +10,7 @@ use crate::problem::{Planes, SlopeEntry};
 use crate::weights::kernels::{RowScales, highest, prefetch};
 use crate::{Design, Result, check, scratch};
 
-/// Many pairwise steps move the sum of a mixture's masses from 1 by far less than this.
+/// Rounding moves the sum of a mixture's masses from 1 by far less than this.
 const MASS_ROUNDING: f64 = 1e-6;
 
 thread_local! {
@@ -25,7 +25,8 @@ pub(super) struct Mixture {
     /// Whether the loss is the sum of the planes above zero, and not the highest. Each mass is then
     /// at most 1, and each plane has a part of its own.
     pub is_additive: bool,
-    /// As that of its [`Planes`]. It acts as a weight of the example's own for each part, with this softness.
+    /// The curvature of its [`Planes`]. It acts like a private weight of the example for each part,
+    /// with this step scale.
     #[serde(default, deserialize_with = "amount")]
     pub curvature: f64,
     /// Half the curvature times the squared mean slope.
@@ -34,7 +35,7 @@ pub(super) struct Mixture {
     /// The block and column of each part along which a member has a slope, in order.
     #[serde(skip)]
     pub support: Vec<(u32, u32)>,
-    /// The lower triangle of the products of the first members.
+    /// The lower triangle of the members' inner products. The newest members may still lack theirs.
     #[serde(skip)]
     products: Vec<f64>,
     #[serde(skip)]
@@ -46,7 +47,7 @@ pub(super) struct MixtureMember {
     pub offset: f64,
     #[serde(deserialize_with = "amount")]
     pub mass: f64,
-    /// Where its slope ends.
+    /// The end of its slope in `entries`.
     end: u32,
     /// The searches since it last had mass.
     idle: u32,
@@ -116,7 +117,8 @@ impl Mixture {
         self.members.iter().map(|member| member.mass * member.offset).sum()
     }
 
-    /// Takes from the scores what the curvature makes of the mean slope. Heights are measured at those.
+    /// Subtracts the curvature times the mean slope from `scores`. Heights are measured at the
+    /// result.
     pub fn shift_scores(&self, scores: &mut [f64], width: usize) {
         for (place, member) in self.members.iter().enumerate().filter(|_| self.curvature > 0.0) {
             let factor = self.curvature * member.mass;
@@ -126,7 +128,7 @@ impl Mixture {
         }
     }
 
-    /// After the masses have changed. It overwrites `buffer` on the support.
+    /// Updates `depth` after the masses have changed. It overwrites `buffer` on the support.
     pub fn find_depth(&mut self, width: usize, buffer: &mut [f64]) {
         if self.curvature > 0.0 {
             self.write_descent(self.members.iter().map(|member| member.mass), width, buffer);
@@ -148,7 +150,7 @@ impl Mixture {
         }
     }
 
-    /// The loss, as far as the members know it.
+    /// The loss according to the cached planes.
     pub fn loss(&self, heights: &[f64]) -> f64 {
         match self.is_additive {
             true => heights.iter().map(|height| height.max(0.0)).sum(),
@@ -166,8 +168,9 @@ impl Mixture {
         self.products[triangle(a.max(b)) + a.min(b)]
     }
 
-    /// Works out the products that are missing, with each row of weights times its `step_scales`. Unless the items' own
-    /// `are_unfolded` in `scratch`, they will be if any was missing.
+    /// Computes the missing inner products, with each row of weights times its step scale.
+    /// `are_unfolded` says that `scratch` already holds the example's Gram matrix. Otherwise that
+    /// is written there if a product is missing.
     pub fn fill_products(
         &mut self,
         scratch: &mut Scratch,
@@ -262,7 +265,7 @@ impl Mixture {
         self.members.push(MixtureMember { offset, mass, end: self.entries.len() as u32, idle: 0 });
     }
 
-    /// After the members have changed. It also gives back the room that early planes took.
+    /// Recomputes the support if a change of members has cleared it, and frees spare capacity.
     pub fn find_support(&mut self) {
         if !self.support.is_empty() {
             return;
@@ -312,8 +315,8 @@ impl Mixture {
         }))
     }
 
-    /// Measures the planes from a new truth, given the plane that the earlier one has now. The mass
-    /// on the truth stays there.
+    /// Changes the planes to those of a new truth, given the plane that the earlier truth has now.
+    /// The mass of the truth moves to the new truth.
     pub fn shift(&mut self, (offset, slope): (f64, &[SlopeEntry])) {
         let old = std::mem::take(self);
         for (place, member) in old.members.iter().enumerate() {

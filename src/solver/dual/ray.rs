@@ -1,8 +1,8 @@
-//! The objective along the ray t·w, as far as the cached planes know it.
+//! The objective along the ray t·w, according to the cached planes.
 //!
-//! Where the data is nearly separable, the optimum is tiny beside the loss of one missed margin.
-//! The dual's weights then miss many margins by a hair, long after its bound is tight, and slightly
-//! longer weights are far better.
+//! On nearly separable data, the optimum is tiny compared with the loss of one missed margin. The
+//! dual solver's weights then narrowly miss many margins, long after its bound is tight, and
+//! slightly longer weights are far better.
 
 use crate::Result;
 use crate::problem::ExampleLosses;
@@ -52,7 +52,7 @@ impl Ray {
             let middle = (low + high) / 2.0;
             *(if derivative(middle)? < 0.0 { &mut low } else { &mut high }) = middle;
         }
-        // Just short of a margin the loss is steep.
+        // Take the upper end, since the loss is steep just short of a margin.
         Ok(high)
     }
 }

@@ -11,14 +11,16 @@ use crate::solver::settings::settings;
 use crate::weights::kernels::RowScales;
 use crate::{Design, Result, check};
 
-/// A plane must lead the known ones by this share, or one of those could pass again by rounding.
+/// A new plane must lie above the cached ones by this share. Otherwise rounding could make a cached
+/// one look new.
 const NEW_PLANE_MARGIN: f64 = 1e-12;
 
 thread_local! {
     pub(super) static WORKSPACE: Cell<Option<Box<Workspace>>> = const { Cell::new(None) };
 }
 
-/// [`DualBlocks::planes`](crate::problem::DualBlocks::planes), so that the solver is compiled once.
+/// [`DualBlocks::planes`](crate::problem::DualBlocks::planes) with its type erased, so that the
+/// solver is compiled once.
 pub(super) type PlaneOracle<'a> = dyn Fn(usize, &[f64], &mut Planes) -> Result<()> + Sync + 'a;
 
 /// How the oracle is called.
@@ -31,27 +33,30 @@ pub(super) struct PlaneSearch<'a> {
     pub calls: usize,
     /// An example with a smaller gap is not worth a second call.
     pub small_gap: f64,
-    /// The searches that a plane without mass is kept for.
+    /// A plane without mass is kept for this many searches.
     pub patience: u32,
+    /// Whether a loss that is a sum over the parts may be given as one plane for each part.
     pub may_add_up: bool,
     /// Whether a step is likely to follow, and need the products of the planes.
     pub fills_products: bool,
 }
 
-/// What an example looked like at the first call.
+/// What the first oracle call of a visit found out about an example.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Visit {
-    /// The loss by the known planes, or under a curvature a bound on that, and its lead over the mixture.
+    /// The height of the highest plane. With a curvature it is an upper bound on the loss.
     pub loss: f64,
+    /// How far the highest plane lies above the mixture.
     pub gap: f64,
-    /// The part of that lead that the oracle has just revealed.
+    /// The part of the gap that is due to the oracle's new planes.
     pub lead: f64,
     /// How much higher a plane may be that the oracle has missed.
     pub slack: f64,
     pub calls: usize,
 }
 
-/// The scores of the shared parts at one time. They can far outnumber an example's own.
+/// A snapshot of the shared parts' scores. They can far outnumber an example's own, so a thread
+/// copies them only when the stamp changes.
 pub(super) struct SharedScores {
     scores: Vec<f64>,
     stamp: u64,
@@ -90,8 +95,9 @@ impl Workspace {
         &mut self.scores[start..][..design.num_item_parts()]
     }
 
-    /// Adds the planes that are highest at the scores. While that pays, it then takes a trial step that
-    /// moves only the scores, and calls again. So the example's own dual is nearly solved by one gather.
+    /// Adds the planes that are highest at the scores. While the gap is large, it then takes a
+    /// trial step that moves only the scores, and calls the oracle again. So one read of the
+    /// weights nearly solves the example's part of the dual.
     pub fn search(
         &mut self,
         search: PlaneSearch,
@@ -102,7 +108,8 @@ impl Workspace {
         let (start, width) = (scores.len() - design.num_parts(), design.shape().width);
         let (scores, mut visit, items) =
             (&mut scores[start..], Visit::default(), design.num_items());
-        // An error would leave the shared scores moved.
+        // An early return would leave the shared scores changed, so mark them as stale until the
+        // end.
         *stamp = 0;
         mixture.drop_idle(search.patience);
         mixture.shift_scores(scores, width);

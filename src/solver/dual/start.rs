@@ -22,8 +22,8 @@ impl Ascent {
         (self.is_warm, self.guess) = (true, None);
     }
 
-    /// Moves to a problem of `len` examples, in which the present ones have these `places`. Over all ranks, it
-    /// has `factor` times as many.
+    /// Moves to a larger problem of `len` examples, in which the present ones have these `places`.
+    /// Counted over all ranks, the examples grow by `factor`.
     pub fn grow(&mut self, places: &[usize], len: usize, factor: f64) {
         let old = std::mem::replace(&mut self.mixtures, vec![Mixture::new(); len]);
         places.iter().zip(old).for_each(|(&place, mixture)| self.mixtures[place] = mixture);
@@ -46,7 +46,7 @@ impl Ascent {
         Ok(())
     }
 
-    /// Turns `weights` into coordinates.
+    /// Starts or continues a run, and replaces `weights` by coordinates.
     pub(super) fn start(
         &mut self,
         dual: DualProblem,
@@ -134,7 +134,7 @@ impl Ascent {
                 (&mut sizes, loss / calls),
                 has_start || self.keeps_coordinates,
             )?;
-            // In single precision only its own evaluations would give a plane.
+            // Steps in single precision give no plane, and the caller needs one.
             geometry.is_single &= !self.keeps_coordinates;
             geometry
         };

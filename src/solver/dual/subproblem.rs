@@ -1,4 +1,4 @@
-//! One sweep on a subproblem: from its centre to the free weights, over the examples, and back to the slope.
+//! One sweep on a subproblem: load the free weights, step on each example, and read back the slope.
 
 use ndarray::aview1;
 
@@ -14,6 +14,7 @@ use crate::weights::penalty::soft;
 use crate::weights::sweep;
 
 impl Ascent {
+    /// Sets the free weights of the coordinates to (κz − ḡ)/(λ + κ).
     pub(super) fn load(&mut self, losses: &ExampleLosses, center: &[f64]) {
         let (Some(geometry), Some(iterate)) = (&self.geometry, &mut self.iterate) else { return };
         let (slope, kappas) = (&self.slope.coordinates, &geometry.kappas);
@@ -27,7 +28,8 @@ impl Ascent {
         });
     }
 
-    /// Takes the slope and the `weights` from the iterate. Returns their ‖·‖², ‖·‖₁, κ‖·‖² and product with the slope.
+    /// Reads the slope and the `weights` back from the iterate. Returns ‖w‖², ‖w‖₁, κ‖w‖² and ⟨w,
+    /// slope⟩.
     pub(super) fn unload(
         &mut self,
         losses: &ExampleLosses,
@@ -65,7 +67,8 @@ impl Ascent {
         [squares, sizes, kappa_square, rise]
     }
 
-    /// One sweep, with the oracle if there is a budget. The result becomes the mean of its iterates.
+    /// Makes one sweep, which calls the `oracle` if that is given. `self.result` becomes a mean of
+    /// its iterates.
     pub(super) fn sweep(
         &mut self,
         losses: &ExampleLosses,

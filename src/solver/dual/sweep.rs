@@ -1,7 +1,8 @@
 //! A sweep over the examples, with a step on each.
 //!
-//! The oracles of a batch are called on all threads, while one of them steps on the batch before and
-//! gathers the scores of the next. Only the planes are stale. Their heights are measured again at an example's turn, so every step goes uphill.
+//! The oracles of a batch are called on all threads. Meanwhile one thread steps on the previous
+//! batch, and computes the scores of the next. So the planes are found at slightly stale weights.
+//! Their heights are measured again before each step, so that every step raises the dual.
 
 use super::geometry::Geometry;
 use super::iterate::Iterate;
@@ -17,7 +18,7 @@ use crate::{Design, Result, check, scratch};
 /// Sums over the examples of a sweep.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Totals {
-    /// As [`Visit`], before each example's step.
+    /// The sums of the gap before each step, and of the lead. See [`Visit`].
     pub gap: f64,
     pub lead: f64,
     pub calls: usize,
@@ -93,7 +94,7 @@ impl DualSweep<'_> {
         self.step_on(searched).map(drop)
     }
 
-    /// The scores of a batch, in these `spare` buffers as far as they go.
+    /// Computes the scores of a batch, and reuses the `spare` buffers for them.
     fn gather(
         &mut self,
         batch: Option<&[usize]>,
@@ -113,7 +114,7 @@ impl DualSweep<'_> {
         (slots, iterate.shared(losses.shape, geometry, 1.0))
     }
 
-    /// Returns the buffers of their scores.
+    /// Steps on each example of a batch. Returns the buffers of their scores, for reuse.
     fn step_on(&mut self, slots: Vec<Slot>) -> Result<Vec<Vec<f64>>> {
         let step = |Slot { index, mixture, visit, scores }| {
             self.mixtures[index] = mixture;

@@ -21,16 +21,20 @@ use crate::{Result, check};
 /// Block-coordinate ascent on the dual of the hinge objective, over a few outputs for each example.
 /// Inside [`Catalyst`](crate::solver::Catalyst) it is the default for the hinge.
 ///
-/// A visit to an example gathers its scores once, adds the outputs that beat all the known ones, moves
-/// mass between them by exact line search, and scatters the change once. A [cheap](crate::oracle::Complexity)
-/// oracle is called again after a trial step on the scores alone. Further sweeps over the known outputs
-/// need no oracle, and go on until the gap that they can close is small beside what it last revealed.
-/// A costly oracle is then called at fixed weights, which gives the objective too. The dual variables
-/// prove a tight lower bound all along.
+/// A visit to an example computes its scores once, caches the outputs that score higher than all
+/// cached ones, moves mass between the outputs by exact line search, and updates the weights once.
+/// A [cheap](crate::oracle::Complexity) oracle may be called again after a trial step on the scores
+/// alone.
 ///
-/// Under Catalyst the frequent features get a proximal term, at the κ that leaves the dual variables
-/// and the weights equally far to go. Correlated features are rotated apart. The steps on many weights
-/// are in single precision until the gap is small; the objective and the bound never are.
+/// Between passes of the oracle, the solver sweeps over the cached outputs. It stops once their gap
+/// is small compared with what the oracle's last outputs added to it. A costly oracle is then
+/// called at fixed weights, which gives the objective too. The dual variables prove a tight lower
+/// bound throughout.
+///
+/// Under Catalyst the frequent features get a proximal term, whose κ adapts to keep the primal and
+/// dual distances to the optimum similar. Correlated features are decorrelated by a rotation. The
+/// steps on many weights are in single precision until the gap is small; the objective and the
+/// bound never are.
 ///
 /// ```
 /// # use structmin::{loss::Hinge, model::Identity, oracle::Chain, problem::{Example, Risk}};

@@ -49,7 +49,7 @@ pub struct Casimir<S, I = Svrg> {
     method: Smoothed<S, I>,
 }
 
-/// A method for smooth problems, as one for the hinge.
+/// Applies a method for smooth problems to the hinge, by smoothing it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Smoothed<S, I> {
     smoothing: S,
@@ -58,9 +58,10 @@ struct Smoothed<S, I> {
     inner: I,
     /// What the last change of μ did to the value.
     shift: f64,
-    /// Whether an evaluation tells the hinge too.
+    /// Whether the last evaluation also gave the objective of the unsmoothed hinge.
     knows_hinge: bool,
-    /// Casimir's own, where the method's evaluation does not say what the smoothing adds.
+    /// The tangent from a further pass. That is needed if the inner method's evaluation does not
+    /// say what the smoothing adds.
     #[serde(skip)]
     tangent: Tangent,
     needs_tangent: bool,
@@ -132,7 +133,7 @@ impl<S, I> Casimir<S, I> {
 }
 
 impl<P: Smoothable<S>, S, I: Method<P::Smoothed>> Method<P> for Smoothed<S, I> {
-    /// OWL-QN brings an ℓ₁ term of its own.
+    /// The inner method may add an ℓ₁ term itself, as OWL-QN does.
     fn outline<'a>(&self, problem: &'a P) -> Outline<'a> {
         let inner_l1 = problem
             .smoothed(&self.smoothing, 1.0)
@@ -150,7 +151,7 @@ impl<P: Smoothable<S>, S, I: Method<P::Smoothed>> Method<P> for Smoothed<S, I> {
         let smoothed = problem.smoothed(&self.smoothing, mu)?;
         self.schedule = SmoothingSchedule::new(self.schedule.kind, mu);
         (self.shift, self.knows_hinge, self.tangent) = (0.0, false, Tangent::default());
-        // That pass is left out if the budget is too small for it.
+        // The pass for the tangent is left out if the budget is too small for it.
         self.needs_tangent =
             self.inner.outline(&smoothed).finite_sum.is_none() && budget.affords(1.0);
         self.inner.start(&smoothed, weights, budget)
@@ -224,7 +225,8 @@ impl<S, I: Subsolver> Subsolver for Casimir<S, I> {
     }
 }
 
-/// About the task loss of one wrong item: the hinge at zero scores, over the items that it blames.
+/// Estimates the task loss of one wrong item: the hinge at zero weights, divided by the number of
+/// items with a gradient.
 fn loss_unit(losses: &ExampleLosses, budget: &mut Budget) -> Result<f64> {
     let (mut loss, mut items, mut scores, mut gradient) = (0.0, 0, Vec::new(), Vec::new());
     let (share, mut weights) =

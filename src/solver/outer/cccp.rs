@@ -19,7 +19,8 @@ use crate::solver::{
 use crate::weights::sweep;
 use crate::{Result, check};
 
-/// At zero all truths tie, and the first choice among them would stick.
+/// The passes of SGD before the first round. At zero all truths tie, and an arbitrary first choice
+/// among them would persist.
 const DEFAULT_WARM_UP: f64 = 6.0;
 
 const DEFAULT_TOLERANCE: f64 = 0.01;
@@ -30,7 +31,8 @@ const FIRST_GAP: f64 = 0.5;
 /// A subproblem whose gap does not close is left after this many passes.
 const MAX_INNER_PASSES: f64 = 20.0;
 
-/// A pass of the inner solver with its evaluation, and a choice of truths before it. Another follows.
+/// The fewest passes of a round, without the choice of truths at its end: a choice before it, and a
+/// pass of the inner solver with its evaluation.
 const ROUND_PASSES: f64 = PASS_AND_EVALUATION + 1.0;
 
 /// The concave-convex procedure: minimises a [`Risk`] under the [`LatentHinge`].
@@ -74,7 +76,7 @@ pub struct Cccp<I, Y> {
     /// The relative gap at which the next subproblem is left.
     pub(crate) gap: f64,
     pub(crate) has_converged: bool,
-    /// The best at the state's weights, which the inner solver's memory refers to.
+    /// The best truths at the state's weights. The inner solver's cached outputs refer to them.
     #[serde(skip)]
     pub(crate) truths: Option<Arc<[Y]>>,
 }
@@ -187,7 +189,8 @@ where
         let change =
             NextTruths { problem: &convex, changed: &next.changed, earlier_plane: &earlier_plane };
         if next.new_loss_share > 0.0 && !next.changed.is_empty() {
-            // The known outputs were priced against the earlier truths.
+            // The task losses of the cached outputs were measured against the earlier truths, so
+            // drop them.
             self.inner.carry_over(&NextSubproblem { mu_factor: 1.0 });
         } else {
             self.inner.follow_truths(&change)?;

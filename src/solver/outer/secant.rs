@@ -11,7 +11,7 @@ use crate::solver::{Method, NextSubproblem, Subsolver, TrainState};
 /// Above this many weights the features are mostly rare ones, where momentum does as well with less memory.
 const MAX_WEIGHTS: usize = 1 << 20;
 
-/// Whether it is the better choice than Catalyst for this smooth loss.
+/// Whether the secant method suits this smooth problem better than Catalyst does.
 pub(crate) fn suits_secant(problem: &dyn FiniteSum) -> bool {
     problem.l1() == 0.0
         && problem.bounds().limits().is_empty()
@@ -21,8 +21,8 @@ pub(crate) fn suits_secant(problem: &dyn FiniteSum) -> bool {
 /// A secant method around a [`Method`] for smooth problems, such as [`Svrg`](crate::solver::Svrg).
 ///
 /// Each step of the method starts at the minimiser of a quadratic model over the last three, which
-/// is measured from gradients that are known anyway. That mostly takes fewer passes than
-/// [`Catalyst`](crate::solver::Catalyst)'s momentum, and seven more copies of the weights.
+/// is measured from gradients that are known anyway. That usually takes fewer passes than
+/// [`Catalyst`](crate::solver::Catalyst)'s momentum, but needs seven more copies of the weights.
 ///
 /// # Requirements on the optimization problem
 ///

@@ -25,7 +25,8 @@ pub trait Subsolver {
     }
 }
 
-/// Each round of CCCP asks for a smaller gap, and starts nearer to its optimum.
+/// The factor on the first μ from one round of CCCP to the next. Each round asks for a smaller gap,
+/// and starts nearer to its optimum.
 const MU_FACTOR_OF_A_ROUND: f64 = 0.7;
 
 /// The next subproblem of CCCP. It has no name outside this crate.
@@ -45,7 +46,7 @@ pub struct NextSubproblem {
     pub mu_factor: f64,
 }
 
-/// As an `Executor` would, but on a borrowed solver, and with no clock or signal handler.
+/// Runs a borrowed `solver` as an `Executor` would, but with no clock or signal handler.
 pub(crate) fn run<P>(
     solver: &mut impl Solver<P, TrainState>,
     problem: &mut Problem<P>,

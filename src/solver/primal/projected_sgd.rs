@@ -48,7 +48,7 @@ pub type StreamState<M> = IterState<M, (), (), (), (), f64>;
 #[derive(Clone, Debug)]
 pub struct ProjectedSgd<M> {
     iterate: M,
-    /// Of all iterates.
+    /// The sum of all iterates.
     sum: M,
     squared_norm: f64,
     radius: f64,

@@ -67,11 +67,12 @@ pub(super) struct SgdMethod {
     /// Whether it stands for [`StochasticProxLinear`](crate::solver::StochasticProxLinear).
     pub is_truncated: bool,
     control: StepControl,
-    /// Since the iterate was last put anywhere. At 0 the next pass starts from the weights that it is given.
+    /// The steps since the last restart. At 0, the next pass restarts from the weights that it is
+    /// given.
     #[serde(deserialize_with = "counter")]
     steps_taken: u64,
     stepper: Stepper,
-    /// Its plane is in the certificate before the run is saved.
+    /// It is not saved, since the driver has mixed in its plane by then.
     #[serde(skip)]
     tangent: Tangent,
 }
@@ -127,7 +128,7 @@ impl SgdMethod {
         self.control.fixed().is_none() && self.rule != StepRule::Pegasos
     }
 
-    /// Visits this many examples. Returns false if the iterate ran away.
+    /// Steps on `visits` examples. Returns false if a loss was about to overflow.
     fn pass(
         &mut self,
         problem: &impl FiniteSum,
@@ -197,7 +198,7 @@ impl<P: FiniteSum> Method<P> for SgdMethod {
         Ok(())
     }
 
-    /// If the iterate runs away, the weights stay as they are.
+    /// If a loss is about to overflow, `weights` stay as they are.
     fn step(
         &mut self,
         subproblem: Proximal<'_, P>,

@@ -54,7 +54,7 @@ impl Stepper {
         }
     }
 
-    /// Sets the rows' factors from `sizes`. Returns by how much that lengthens a step.
+    /// Sets the rows' factors from `sizes`. Returns the ratio by which that lengthens a step.
     pub fn adapt(&mut self, losses: &ExampleLosses, sizes: &mut RowSizes) -> Result<f64> {
         let rows = self.preconditioner.row_steps(losses, sizes)?;
         let [old, new] =
@@ -95,8 +95,8 @@ impl Stepper {
         Ok(loss)
     }
 
-    /// Steps of SGD on examples in random order, each of which joins the average. `observe` sees each one's gradient.
-    /// Returns false if the iterate ran away.
+    /// Takes SGD steps on examples in random order, and adds each iterate to the average. `observe`
+    /// sees each gradient. Returns false if a loss was about to overflow.
     pub fn pass(
         &mut self,
         (losses, lambda): (&ExampleLosses, f64),
@@ -192,7 +192,8 @@ impl Stepper {
         )
     }
 
-    /// Shakes the weights by a share of a `step`. Where hidden values are alike, zero is a saddle that no gradient leaves.
+    /// Perturbs the weights by a small share of a `step`. If hidden variables are symmetric, zero
+    /// is a saddle point that no gradient leaves.
     pub fn break_ties(&mut self, losses: &ExampleLosses, step: f64, weights: &mut [f64]) {
         let size = settings().perturbation * (step * self.first_loss.unwrap_or(0.0)).sqrt();
         if losses.pattern.is_none() && losses.l1 == 0.0 && size.is_finite() {

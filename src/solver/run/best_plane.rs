@@ -14,7 +14,7 @@ use crate::weights::penalty::{Penalty, soft};
 use crate::weights::sweep;
 use crate::{Result, check};
 
-/// These find a share to 10⁻¹².
+/// Enough to find a share to within 10⁻¹².
 pub(crate) const BISECTIONS: usize = 40;
 
 /// The best mixture of the planes seen so far.
@@ -77,7 +77,8 @@ fn best_share(old: Minorant, new: Minorant, Penalty { lambda, l1, bounds }: Pena
     })
 }
 
-/// The same at λ = 0, where the bound is the offset over the steepest slope. That has one peak too.
+/// The same at λ = 0, where the bound is the offset over the steepest slope. That bound also has
+/// only one peak.
 fn best_share_by_l1(old: Minorant, new: Minorant, penalty: Penalty) -> f64 {
     if !penalty.bounds.limits().is_empty() {
         return f64::from(new.bound(penalty) >= old.bound(penalty));

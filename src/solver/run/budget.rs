@@ -1,13 +1,13 @@
-//! The account of oracle passes.
+//! The budget of oracle passes.
 
 use crate::Result;
 use crate::cluster::Communicator;
 use crate::solver::Interrupt;
 
-/// The least that moves a run on: a pass of steps, and the evaluation of its result.
+/// The fewest passes that make progress: a pass of steps, and the evaluation of its result.
 pub(crate) const PASS_AND_EVALUATION: f64 = 2.0;
 
-/// What a search for first settings may take of a budget of about one pass.
+/// The share of a small budget that the search for a first step size or κ may use.
 const SEARCH_SHARE: f64 = 0.3;
 
 /// The oracle passes that a solver may spend.
@@ -59,8 +59,8 @@ impl Budget {
         self.affords(passes).then(|| self.spend(passes)).is_some()
     }
 
-    /// Lets a search for first settings spend what a pass of learning leaves, but at least a share
-    /// of a small budget.
+    /// Runs the `search` for a first step size or κ, and keeps one pass back for learning. Of a
+    /// small budget the search still gets `SEARCH_SHARE`.
     pub(crate) fn before_a_pass<R>(&mut self, search: impl FnOnce(&mut Self) -> R) -> R {
         self.leaving(((1.0 - SEARCH_SHARE) * (self.allowed - self.spent)).clamp(0.0, 1.0), search)
     }

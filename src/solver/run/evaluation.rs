@@ -17,9 +17,10 @@ use crate::weights::sweep;
 /// The value of F at a point.
 #[derive(Clone, Debug, Default)]
 pub struct Evaluation {
-    /// F as its gradient sees it.
+    /// The value that goes with the gradient. It is below the true F if searches were cut short.
     pub(crate) value: f64,
-    /// At least the true F, also where top-K searches were cut short. Casimir may not know it.
+    /// An upper bound on the true F, even if top-K searches were cut short. Under Casimir it is the
+    /// hinge objective, which may be unknown.
     pub(crate) objective: Option<f64>,
     /// F with the hinge in place of its smoothing.
     pub(crate) hinge_objective: Option<f64>,
@@ -27,8 +28,9 @@ pub struct Evaluation {
     pub(crate) smoothing_term: Option<f64>,
     /// About how much a change of the problem has moved the value since the last evaluation.
     pub(crate) shift: f64,
+    /// The passes that the evaluation took beyond the first.
     pub(crate) further_passes: f64,
-    /// The weights that it is of, unless they are those that were given.
+    /// The weights that were evaluated, if they are not the given ones.
     pub(crate) weights: Option<(Array1<f64>, Option<Arc<Pattern>>)>,
 }
 
@@ -38,7 +40,7 @@ impl Evaluation {
         Self { value: objective, objective: Some(objective), ..Self::default() }
     }
 
-    /// The objective of an evaluation that knows it.
+    /// The objective if it is known, and otherwise the value.
     pub(crate) fn cost(&self) -> f64 {
         self.objective.unwrap_or(self.value)
     }

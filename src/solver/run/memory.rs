@@ -17,11 +17,12 @@ pub(crate) struct DriverMemory {
     pub steps: u64,
     pub kappa: f64,
     pub momentum: Momentum,
-    /// Where they are kept, they take the place of the momentum.
+    /// The secant model. If it is set, it replaces the momentum.
     pub secants: Option<Secants>,
     #[serde(with = "packed")]
     pub iterate: Array1<f64>,
-    /// Whether the method has evaluated the iterate. That may not have told the objective.
+    /// Whether the method has evaluated the iterate. Under Casimir the objective may still be
+    /// unknown.
     pub is_evaluated: bool,
     /// z, and the one before it if the warm start needs that.
     #[serde(with = "packed")]
@@ -31,6 +32,7 @@ pub(crate) struct DriverMemory {
     #[serde(skip)]
     pub spare: Array1<f64>,
     pub trend: Trend,
+    /// The plane that proves the lower bound.
     pub certificate: BestPlane,
     pub pacing: Pacing,
 }
@@ -38,7 +40,7 @@ pub(crate) struct DriverMemory {
 /// What the driver remembers in order to decide when to evaluate next.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Pacing {
-    /// In passes.
+    /// The number of passes at which the next evaluation is due.
     pub next_evaluation: f64,
     /// The gap to the lower bound by the solver's latest guess.
     pub guessed_gap: Option<f64>,

@@ -25,7 +25,7 @@ pub struct Minorant<'a> {
     pub(crate) slope: &'a [f64],
     /// The offset at which the same slope lies below the unsmoothed hinge.
     pub(super) hinge_offset: Option<f64>,
-    /// How much higher it may be below the smoothed loss that the steps see.
+    /// How far the plane can be raised and still lie below the smoothed loss.
     pub(crate) depth: f64,
     pub(super) is_proved_bound: bool,
 }
@@ -41,6 +41,7 @@ impl<'a> Minorant<'a> {
         Self { is_proved_bound: true, ..Self::new(bound, &[]) }
     }
 
+    /// The plane below the unsmoothed hinge, if that is known.
     pub(crate) fn for_hinge(self) -> Option<Self> {
         self.hinge_offset.map(|offset| Self { offset, depth: self.offset - offset, ..self })
     }

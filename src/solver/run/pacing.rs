@@ -5,7 +5,7 @@ use argmin::core::State;
 use super::memory::Pacing;
 use super::state::TrainState;
 
-/// In passes. It leaves room for at least one step after an evaluation.
+/// The fewest passes between evaluations. It leaves room for at least one step.
 const MIN_INTERVAL: f64 = 1.5;
 
 /// The interval grows with the passes made, so that evaluations take an ever smaller share.
@@ -18,7 +18,8 @@ const MAX_INTERVAL: f64 = 25.0;
 const QUIET_PASSES: f64 = 20.0;
 
 impl Pacing {
-    /// Counts a step, whose objective and lower bound may have been guessed, and says whether to evaluate it.
+    /// Whether to evaluate the last step. `guess` holds the method's estimates of its objective and
+    /// lower bound.
     pub fn is_due(&mut self, guess: Option<[f64; 2]>, state: &mut TrainState) -> bool {
         let (passes, known) = (state.passes(), state.lower_bound().unwrap_or(0.0).max(0.0));
         let guess = guess.map(|[objective, bound]| [objective, bound.max(known)]);
@@ -29,7 +30,8 @@ impl Pacing {
         let is_quiet = state.limits.is_quiet && guess.is_some() && passes < QUIET_PASSES;
         let is_time = passes >= self.next_evaluation && !is_quiet;
         if is_time || expected.is_some_and(|[cost, bound]| state.would_accept(cost, Some(bound))) {
-            // A guess will tell when a tolerance is met, so then only observers need evaluations.
+            // The guess shows when the tolerance is met. Only observers then need evaluations, so
+            // they can be rarer.
             let is_watched = expected.is_some() && state.has_tolerance();
             let interval = MIN_INTERVAL + if is_watched { passes } else { GROWTH * passes };
             self.next_evaluation = passes + interval.min(MAX_INTERVAL);
@@ -42,7 +44,7 @@ impl Pacing {
         is_last
     }
 
-    /// Learns from an evaluation.
+    /// After an evaluation, compares the guessed gap with the true one.
     pub fn observe(&mut self, state: &TrainState) {
         self.next_evaluation = self.next_evaluation.max(state.passes() + MIN_INTERVAL);
         if let (Some(guessed), Some(bound)) = (self.guessed_gap, state.lower_bound()) {

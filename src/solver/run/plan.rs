@@ -27,7 +27,8 @@ impl TrainState {
         result
     }
 
-    /// Lets `work` make a run of its own, of up to `passes`, that leaves `reserve` passes of this one.
+    /// Lets `work` make an inner run of up to `passes`, and charges it to this run. At least
+    /// `reserve` passes are kept back.
     pub(crate) fn delegate(
         &mut self,
         passes: f64,
@@ -71,8 +72,9 @@ impl TrainState {
         *count = count.saturating_add(more);
     }
 
-    /// Whether a run from `start` should learn before it evaluates. Zero is of no use as a model,
-    /// though early weights often have a higher objective.
+    /// Whether a run from `start` should step before it evaluates. Zero weights are useless as a
+    /// model, but often have a lower objective than early weights, and would then be kept as the
+    /// best.
     pub(crate) fn learns_first(&mut self, bounds: &Bounds, start: &Array1<f64>) -> bool {
         self.get_max_iters() > 0
             && bounds.is_origin(sweep::slice(start))
@@ -111,7 +113,8 @@ impl TrainState {
         self.plan.is_shortened
     }
 
-    /// Whether this may be the last state that the limits have not shaped.
+    /// Whether this may be the last iteration that the limits do not cut short, and so must be
+    /// saved.
     pub(crate) fn is_ending(&self) -> bool {
         self.limit_reached(self.plan.next_passes + self.plan.spare_passes).is_some()
             || self.executor.iter + 1 >= self.get_max_iters()

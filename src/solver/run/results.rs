@@ -99,8 +99,8 @@ impl TrainState {
     /// Returns false, and ignores the bound, if it lies above an attained value.
     pub(crate) fn raise_bound(&mut self, bound: Option<f64>) -> bool {
         let Some(bound) = bound.filter(|bound| bound.is_finite()) else { return true };
-        // A tiny optimum is the difference of far larger terms. Their rounding then shows as an
-        // excess, and the bound is trusted only that far below.
+        // A tiny optimum is the difference of far larger terms, whose rounding can lift the bound
+        // above the objective. The bound is then set that same distance below the objective.
         let (cost, excess) = (self.results.best_cost, bound - self.results.best_cost);
         let is_rounding = disproves(cost, bound) && excess <= CANCELLATION * cost.abs();
         let bound = if is_rounding { cost - excess } else { bound };

@@ -45,7 +45,7 @@ impl std::fmt::Display for NoBound {
     }
 }
 
-/// For a solver whose steps know nothing of other ranks.
+/// Fails on a cluster. It is for solvers that do not communicate between ranks.
 pub(crate) fn check_alone(problem: &dyn FiniteSum) -> Result<()> {
     let cause =
         "this solver does not work on a cluster: use the dual solver, BCFW, SVRG or Casimir";
@@ -74,7 +74,8 @@ impl TrainState {
         }
     }
 
-    /// As [`begin`](Self::begin), with all that an outline can tell. The weights are within the problem's bounds.
+    /// As [`begin`](Self::begin), but also takes the problem's own starting weights, clips the
+    /// weights to its bounds, and notes whether a lower bound is possible.
     pub(crate) fn begin_with(&mut self, outline: &Outline) -> Result<Array1<f64>> {
         if let (None, Some(problem)) = (&self.results.param, outline.finite_sum) {
             self.results.param = problem.starting_weights()?.map(Array1::from);

@@ -43,7 +43,7 @@ pub struct TrainState {
     pub(crate) plan: Plan,
     pub(crate) stall: Stall,
     pub(crate) executor: ExecutorRecord,
-    /// It is there between the iterations of a driven solver.
+    /// The driver's memory. It is set between the iterations of a solver that uses the driver.
     pub(crate) driver: Option<DriverMemory>,
 }
 
@@ -58,14 +58,15 @@ pub(crate) struct Results {
     pub cost: f64,
     pub best_cost: f64,
     pub last_best_iter: u64,
-    /// As the planes prove it, so that its progress shows even below zero.
+    /// The bound as the planes prove it. It is not raised to 0, so that progress below 0 still
+    /// counts.
     pub lower_bound: Option<f64>,
     pub is_non_negative: bool,
     pub no_bound: Option<NoBound>,
     pub doubt: Option<Doubt>,
     #[serde(deserialize_with = "amount")]
     pub passes: f64,
-    /// What the weights and the best ones stand for, if they are only some.
+    /// The layouts of `param` and of the best weights, if those leave out zeros.
     pub pattern: Option<Arc<Pattern>>,
     pub best_pattern: Option<Arc<Pattern>>,
 }
@@ -75,7 +76,7 @@ pub(crate) struct Results {
 pub(crate) struct Plan {
     /// The passes that the next step may need, with its evaluation.
     pub next_passes: f64,
-    /// Those that it would make beyond them.
+    /// The further passes that the step makes if the budget allows.
     pub spare_passes: f64,
     /// Whether the solver holds newer weights that have not been evaluated.
     pub is_pending: bool,
@@ -246,7 +247,8 @@ impl TrainState {
         if let Some(doubt) = self.doubt() {
             kv.insert("doubt", doubt.to_string().into());
         }
-        // Beside the objective it would be read as a gap.
+        // A bound is reported only if the gap to it is proved, since observers would read it as
+        // one.
         let bound = self.proving_bound().map(|bound| ("lower_bound", bound));
         for &(key, value) in
             [("passes", self.results.passes), ("objective", self.results.best_cost)]

@@ -25,7 +25,7 @@ const LEAST_PASSES: f64 = 6.0;
 /// Casimir's start, and five of its epochs.
 const DEFAULT_INNER_PASSES: f64 = 12.0;
 
-/// Its start, and one epoch.
+/// Casimir's start, and one epoch.
 const MIN_INNER_PASSES: f64 = 4.0;
 
 /// The most passes of one subproblem, unless more are asked for.

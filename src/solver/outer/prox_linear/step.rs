@@ -68,7 +68,8 @@ impl<I> ProxLinear<I> {
         })
     }
 
-    /// Tries the step and then shorter ones. Returns the share that was taken, and the gain of the whole.
+    /// Tries the step and then shorter ones. Returns the share of its length that was taken, and
+    /// the gain of the full step.
     fn search<P: Linearizable>(
         problem: &P,
         step: &Array1<f64>,
@@ -93,7 +94,7 @@ impl<I> ProxLinear<I> {
         Ok((0.0, full_step_gain.unwrap_or(0.0)))
     }
 
-    /// Returns what observers are told.
+    /// Makes one step, and returns the keys for observers.
     pub(super) fn step<P: Linearizable>(
         &mut self,
         problem: &P,
@@ -118,7 +119,8 @@ impl<I> ProxLinear<I> {
         let allowed = gamma * self.tolerance.unwrap_or(0.0);
         self.has_converged = distance + distance_error <= allowed && (length > 0.0 || !has_moved);
         if !has_moved || distance <= allowed {
-            // It is the inner solver that has stopped short, unless the run has converged.
+            // Unless the run has converged, the inner solver stopped too early, so it gets more
+            // passes next time.
             state.stall.count_evaluation();
             self.effort = (2.0 * self.effort).min(MAX_EFFORT);
         } else {

@@ -18,7 +18,7 @@ use crate::weights::penalty::Penalty;
 use crate::{Result, check};
 use run::{ArgminRun, BudgetedProblem, Curvature, EvaluatedPoint, GradientState, SmoothProblem};
 
-/// Each subproblem costs a pass at its start, which these make up for.
+/// The iterations on each subproblem. They must outweigh the extra pass at its start.
 const DEFAULT_ITERATIONS: usize = 10;
 
 /// A subproblem may take a pass at its start, and a line search needs another point.
@@ -92,8 +92,8 @@ impl<S, H> ArgminSolver<S, H> {
         Self { is_non_negative: true, ..self }
     }
 
-    /// Declares that the problem is strongly convex with this λ, which it cannot say itself.
-    /// The lower bound and Catalyst's extrapolation rely on it. The default is 0.
+    /// Declares that the problem is strongly convex with this λ, which argmin's traits cannot
+    /// express. The lower bound and Catalyst's extrapolation rely on it. The default is 0.
     pub fn with_lambda(self, lambda: f64) -> Result<Self> {
         Ok(Self { lambda: check::non_negative("lambda", lambda)?, ..self })
     }
@@ -266,7 +266,8 @@ where
     fn next_iter(&mut self, problem: &mut Problem<P>, mut state: TrainState) -> Iteration {
         if let Some(mut run) = self.run.take() {
             state.spend(0.0, |budget| {
-                // One iteration is short, and only a whole one can be checkpointed.
+                // Do not interrupt an iteration: it is short, and only a complete one can be
+                // checkpointed.
                 budget.interrupt = None;
                 run.iterate(unwrap_problem(problem)?, budget)
             })?;
@@ -287,5 +288,5 @@ where
     }
 }
 
-/// Leave its λ at 0: that of the subproblems changes.
+/// Leave the adapter's λ at 0, since the subproblems' λ changes from one to the next.
 impl<S, H> Subsolver for ArgminSolver<S, H> {}

@@ -151,7 +151,7 @@ impl<H: Curvature, S: for<'a> Solver<BudgetedProblem<'a>, GradientState<H>>> Arg
         Ok(Self { solver, state: Some(state), is_started: false, last: start })
     }
 
-    /// Starts again at `start` on a problem of like curvature, and keeps what it has learned of that.
+    /// Restarts at `start` on a similar problem, and keeps the curvature that it has learned.
     pub(super) fn moved_to(self, start: EvaluatedPoint) -> Result<Self> {
         let mut run = Self::new(self.solver, start)?;
         if let (Some(new), Some(old)) = (&mut run.state, self.state) {
@@ -169,7 +169,8 @@ impl<H: Curvature, S: for<'a> Solver<BudgetedProblem<'a>, GradientState<H>>> Arg
         let Some(mut state) = self.state.take() else { return Ok(()) };
         check::saved("a point", self.last.is_sound() && state.iter < u64::MAX / 2)?;
         if self.is_started {
-            // argmin's L-BFGS panics without one. The last point is the state's.
+            // argmin's L-BFGS panics if the state has no gradient. `last` is at the state's
+            // weights.
             state.grad.get_or_insert_with(|| self.last.gradient.clone());
         }
         let evaluations = Mutex::new(Evaluations { budget, last: &mut self.last, failure: None });

@@ -79,7 +79,8 @@ impl LazyIterate {
         Self { rows, width, bounded_rows, ..Self::default() }
     }
 
-    /// Takes other factors. The iterate and the average stay, unless there was a drift.
+    /// Changes the rows' factors. The iterate and the average stay the same, unless there was a
+    /// drift.
     pub fn regroup(&mut self, rows: RowSteps, domain: Domain) {
         if self.total_weight > 0.0 || self.scale.iter().any(|&scale| scale != 1.0) {
             self.fold(domain.storage);
@@ -160,7 +161,8 @@ impl LazyIterate {
         });
     }
 
-    /// The same for `share` of a δ that `pull_back` adds to a vector, each row times its scale.
+    /// As [`descend`](Self::descend), for `share` times a δ. `pull_back` adds δ to a vector, each
+    /// row times its scale.
     pub fn descend_by<E>(
         &mut self,
         share: f64,
@@ -179,7 +181,8 @@ impl LazyIterate {
     }
 
     /// Adds the change that [`descend`](Self::descend) would make to the example's scores, and
-    /// leaves the iterate as it is. The average must still be empty, since it lends its memory.
+    /// leaves the iterate as it is. The average must still be empty, since its memory is used as a
+    /// buffer.
     pub fn add_step_scores(
         &mut self,
         design: &Design,
@@ -266,7 +269,7 @@ impl LazyIterate {
         if domain.l1 > 0.0 {
             threshold(&self.rows, domain, &self.drift_scale_sum, share, average);
         }
-        // Only rounding can have left them.
+        // Rounding can take the average out of the bounds.
         domain.bounds.clip(average);
     }
 

@@ -21,10 +21,11 @@ pub(super) struct BatchStep {
     pub weight: f64,
     pub is_probe: bool,
     pub loss: f64,
-    /// Its squared length before that factor, as the sampling counts it.
+    /// The squared length of the step before that factor, as `Sampling` estimates it.
     pub square: f64,
-    /// For a probe, ⟨δ, w − w̃⟩, and by how much the batch has lowered that.
+    /// For a probe, ⟨δ, w − w̃⟩.
     pub contraction: f64,
+    /// For a probe, by how much the batch has lowered that product.
     pub noise: f64,
     /// δ in the parts: the gradient at the iterate less that at the anchor.
     pub gradient: Vec<f64>,
@@ -45,7 +46,8 @@ pub(super) struct StepContext<'a> {
 /// The squared length of an example's gradient.
 pub(super) type Square<'a> = dyn Fn(usize, &Design, &[f64]) -> f64 + Sync + 'a;
 
-/// Most items of a sequence are far from doubt, and their rows are not worth writing.
+/// Zeroes the items with a negligible gradient. Most items of a sequence are predicted confidently,
+/// and their rows are not worth updating.
 fn drop_negligible(items: &mut [f64], width: usize) {
     let size = |item: &[f64]| ndarray::aview1(item).dot(&ndarray::aview1(item));
     let least = settings().negligible * size(items) * width as f64 / items.len() as f64;
@@ -112,7 +114,7 @@ impl BatchStep {
 
 #[derive(Debug, Default)]
 pub(super) struct Batch {
-    /// It keeps the buffers of a longer batch.
+    /// Only the first `len` are in use. The others keep their buffers for a longer batch.
     steps: Vec<BatchStep>,
     len: usize,
     calls: Spread,
@@ -149,7 +151,7 @@ impl Batch {
     }
 }
 
-/// Gives the first error in the order of the steps.
+/// Runs `work` on all steps in parallel. Returns the first error in the order of the steps.
 fn for_each(
     spread: &mut Spread,
     steps: &mut [BatchStep],

@@ -11,7 +11,8 @@ use crate::solver::primal::lazy::{Domain, LazyIterate};
 use crate::weights::sweep;
 
 impl Svrg {
-    /// The strong convexity is given for all rows, and for one with some factor.
+    /// Takes the steps of one epoch. `convexity` limits the step size, and `of_row` gives a row's
+    /// λ + κ from its factor.
     pub(super) fn epoch(
         &mut self,
         (losses, anchor): (&ExampleLosses, &[f64]),
@@ -29,7 +30,8 @@ impl Svrg {
         } else {
             (0..passes).flat_map(|_| stepper.order.shuffled()).map(|index| (index, 1.0)).collect()
         };
-        // The published method, and a step that the user has chosen for it, are for single examples.
+        // The published method steps on one example at a time, and a user's step size assumes that
+        // too.
         let is_single = settings.is_plain || control.fixed().is_some();
         let mut agreement = Agreement::new(budget.batch.or(is_single.then_some(1)), losses.len);
         let (mut batch, mut position, iterate) = (Batch::default(), 0, &mut stepper.iterate);

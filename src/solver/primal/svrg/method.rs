@@ -17,7 +17,8 @@ use crate::{Result, check};
 const MIN_EPOCH: usize = 8;
 
 impl Svrg {
-    /// At zero the full gradient is so large that it would wreck the first epochs.
+    /// A pass of SGD before the first epoch. At zero the full gradient is so large that it would
+    /// spoil the first epochs.
     fn sgd_pass(
         &mut self,
         losses: &ExampleLosses,
@@ -170,7 +171,8 @@ impl<P: FiniteSum> Method<P> for Svrg {
         let convexity = lambda + if subproblem.is_flexible { 0.0 } else { kappa };
         let vectors = [&mut self.stepper.iterate.moving, &mut self.tangent.gradient];
         let [iterate, drift] = vectors.map(sweep::slice_mut);
-        // The steps begin at the weights, which hold the anchor until the epoch has ended.
+        // The iterate now starts at the given weights, and `weights` holds the anchor until the
+        // epoch ends.
         iterate.swap_with_slice(weights);
         for vector in [iterate, drift, weights] {
             self.stepper.preconditioner.basis.rotate(vector, &losses);
@@ -189,7 +191,7 @@ impl<P: FiniteSum> Method<P> for Svrg {
             merge(&losses, weights)?;
         }
         self.stepper.preconditioner.basis.rotate_back(weights, &losses);
-        // Otherwise an evaluation replaces the tangent before anyone reads it.
+        // Restore the tangent. Only plain SVRG reads it before the next evaluation replaces it.
         if self.settings.is_plain {
             self.shift_drift(&losses, row_kappa, center);
         }

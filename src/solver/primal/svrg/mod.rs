@@ -28,10 +28,9 @@ const DEFAULT_GRADIENT_MEMORY: usize = 2 << 30;
 /// objective. So it costs two passes, and converges linearly on a smooth, strongly convex problem.
 ///
 /// By default a run from zero begins with one pass of SGD, and η follows the curvature that the
-/// steps meet. Correlated features are rotated apart, each row of weights gets a step of its own,
-/// and steep examples are visited more often than flat ones.
-/// If the objective blows up, the run
-/// goes back to its best weights with a quarter of the step.
+/// steps meet. Correlated features are decorrelated by a rotation, each row of weights gets a step
+/// of its own, and steep examples are visited more often than flat ones. If the objective blows up,
+/// the run goes back to its best weights with a quarter of the step.
 ///
 /// # Requirements on the optimization problem
 ///
@@ -51,12 +50,13 @@ pub struct Svrg {
     sampling: Sampling,
     /// Whether the stepper's iterate is the anchor, which no epoch has used yet.
     is_anchor_fresh: bool,
-    /// At the anchor. During an epoch its gradient is the drift, with κz taken off.
+    /// The tangent at the anchor. During an epoch its gradient holds the drift, which is the
+    /// gradient minus κz.
     tangent: Tangent,
     /// On a cluster, the mean number of a rank's examples. Each takes that many steps from the same
     /// start, and the epoch's result is the mean of theirs.
     shared_len: Option<usize>,
-    /// For the steps of a batch.
+    /// Splits the rows among the threads for the steps of a batch.
     #[serde(skip)]
     shards: Shards,
 }

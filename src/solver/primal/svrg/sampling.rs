@@ -1,8 +1,8 @@
 //! Which examples an epoch visits.
 //!
-//! A step must suit the steepest example that it may meet. Near an optimum most examples are flat,
-//! and a rare one may be huge. So each is visited in proportion to the size of its steps, and those
-//! are divided by its visits, which leaves their mean as it was.
+//! The step size must suit the steepest example. Near an optimum most examples are flat, but a few
+//! may be very steep. So examples with large steps are visited more often, and each step is divided
+//! by its example's rate of visits, which keeps the mean unbiased.
 
 use ndarray::aview1;
 use rand::Rng;
@@ -19,7 +19,7 @@ use crate::{Design, Result, check};
 pub(crate) struct Sampling {
     /// A running mean of each example's squared steps, relative to the others'.
     pub squares: Vec<f64>,
-    /// This epoch's sum of them, and its visits.
+    /// Each example's sum of squared steps in this epoch, and its visits.
     #[serde(skip)]
     pub recent: Vec<(f64, f64)>,
     /// Σ factor·x² over each example's features. It is empty after the factors have changed.
@@ -27,7 +27,7 @@ pub(crate) struct Sampling {
     pub sizes: Vec<f64>,
 }
 
-/// With a mean of 1.
+/// Scales `values` to a mean of 1.
 fn relative(values: impl Iterator<Item = f64>) -> Vec<f64> {
     let values = Vec::from_iter(values);
     let mean = values.iter().sum::<f64>() / values.len() as f64;
@@ -72,7 +72,8 @@ impl Sampling {
         Ok(visits)
     }
 
-    /// The squared length of a step. Its items count as alike and unrelated, which saves a product.
+    /// Estimates the squared length of a step. It treats the items' features as orthogonal and of
+    /// equal norm, which saves a product with the design.
     pub fn square(&self, index: usize, design: &Design, rows: &RowSteps, gradient: &[f64]) -> f64 {
         let (shape, items) = (design.shape(), design.num_items());
         let (of_items, shared) = gradient.split_at(items * shape.width);
