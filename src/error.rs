@@ -180,7 +180,7 @@ pub enum Error {
     },
 }
 
-/// Without hundreds of zeros.
+/// Formats `value`, with an exponent if it is tiny or huge.
 fn short(value: f64) -> String {
     if value == 0.0 || (1e-6..1e15).contains(&value.abs()) {
         value.to_string()

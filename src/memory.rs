@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use crate::{Error, Result};
 
-/// Asking for less is not worth the call.
+/// Smaller requests are not worth checking.
 const SMALL: usize = 1 << 20;
 
 /// A container lets a process reserve any amount, and kills it when it uses more than this.

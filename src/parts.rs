@@ -48,7 +48,8 @@ impl Parts {
         })
     }
 
-    /// Entries that both have in the same place cancel at once, and those are most.
+    /// Subtracts `other`. Equal entries at the same position, which are most of them, are dropped
+    /// at once.
     pub(crate) fn subtract(&mut self, other: &Self) {
         let len = self.entries.len();
         self.entries.resize(len + other.entries.len(), (0, 0.0));

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::thread::LocalKey;
 
-/// Lends this thread's buffer. A nested call, as under work stealing, gets a fresh one.
+/// Calls `work` with this thread's buffer. A nested call, as under work stealing, gets a fresh one.
 pub(crate) fn with<T: Default, R>(
     key: &'static LocalKey<Cell<T>>,
     work: impl FnOnce(&mut T) -> R,

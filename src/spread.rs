@@ -3,13 +3,14 @@
 use std::sync::{Mutex, PoisonError};
 use std::time::Instant;
 
-/// Waking another thread and waiting for it takes a good share of this.
+/// Less work than this stays on one thread, since waking another would take much of that time.
 const MIN_SECONDS: f64 = 1e-4;
 
-/// A thread takes this share of its part of the remaining jobs at once, so that all end together.
+/// A thread takes this share of the remaining jobs per thread at a time, so that all threads finish
+/// together.
 const TAKEN_SHARE: f64 = 0.25;
 
-/// What the estimate keeps of itself at each reading.
+/// The weight of the old value in the running mean of a job's time.
 const MEMORY: f64 = 0.75;
 
 type JobWork<'a, T> = dyn Fn(usize, &mut [T]) + Sync + 'a;
@@ -27,7 +28,7 @@ impl Spread {
             && self.seconds_per_job.is_none_or(|seconds| seconds * jobs as f64 > MIN_SECONDS)
     }
 
-    /// Takes in the seconds that this many jobs would take one thread.
+    /// Records the `seconds` that this many jobs would take on one thread.
     pub fn observe(&mut self, seconds: f64, jobs: usize) {
         if jobs > 0 {
             let new = seconds / jobs as f64;
@@ -36,7 +37,7 @@ impl Spread {
         }
     }
 
-    /// Gives `work` all jobs, in runs, each with the position of its first.
+    /// Calls `work` on slices that cover all `jobs`, each with the index of its first job.
     pub fn run<T: Send>(&mut self, jobs: &mut [T], work: &JobWork<T>) {
         self.run_beside(jobs, work, || ());
     }
@@ -74,8 +75,8 @@ impl Spread {
     }
 }
 
-/// This thread starts at once, and does not wait for the others to wake. It is not generic, so that
-/// rayon is compiled once.
+/// Runs `drain` on `threads` threads. This thread runs `first` before it, and does not wait for the
+/// others to wake. It is not generic, so that rayon is compiled once.
 fn on_threads(threads: usize, first: &mut dyn FnMut(), drain: &(dyn Fn() + Sync)) {
     let mut on_this_thread = || {
         first();

@@ -3,7 +3,7 @@
 use super::Reduction;
 use crate::{Error, Result};
 
-/// There is none.
+/// It has no values, since [`open`](Self::open) always fails.
 pub(super) enum Transport {}
 
 impl Transport {

@@ -42,7 +42,7 @@ struct Connection {
     bytes: u64,
     /// The rank that has failed, and its message. Nothing is sent after that.
     failure: Option<(usize, String)>,
-    /// This rank's own flag, and the one that all raise together.
+    /// This rank's flag, and the flag that all ranks raise together.
     interrupts: Option<(Interrupt, Interrupt)>,
 }
 
@@ -80,7 +80,8 @@ impl Cluster {
     }
 
     /// Runs `work` on every rank, and is collective. If it fails or panics on one, the others leave
-    /// their next collective call, and all return the same [`Error::Rank`]. The cluster is then spent.
+    /// their next collective call, and all return the same [`Error::Rank`]. The cluster cannot be
+    /// used after that.
     pub fn run<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let fail = |cause: String| self.handshake(&mut self.connection(), 0, Some(cause));
         match catch_unwind(AssertUnwindSafe(work)) {
@@ -93,8 +94,9 @@ impl Cluster {
         }
     }
 
-    /// A flag that all ranks raise at the same step, soon after any has raised its `own`. A run must
-    /// be given this one, or the ranks would stop at different steps. It replaces an earlier one.
+    /// Returns a flag that all ranks raise at the same step, soon after any rank has raised its
+    /// `local` flag. Give the returned flag to the run, or the ranks would stop at different steps.
+    /// It replaces the flag from an earlier call.
     pub fn interrupt(&self, local: &Interrupt) -> Interrupt {
         self.connection().interrupts.insert((local.clone(), Interrupt::new())).1.clone()
     }
@@ -104,7 +106,7 @@ impl Cluster {
         self.reduce(values, Reduction::Sum)
     }
 
-    /// The same with the largest.
+    /// Replaces each of `values` by its maximum over the ranks. It is collective.
     pub(crate) fn max(&self, values: &mut [f64]) -> Result<()> {
         self.reduce(values, Reduction::Max)
     }
@@ -129,8 +131,9 @@ impl Cluster {
         Ok(())
     }
 
-    /// Every collective call begins with this one, whose size is fixed. So a rank that has failed
-    /// can tell the others, whatever they were about to do. `purpose` must be the same on all.
+    /// Exchanges a message of fixed size, at the start of every collective call. So a rank that has
+    /// failed can tell the others, whatever they were about to do. Fails if `purpose` differs
+    /// between ranks.
     fn handshake(
         &self,
         connection: &mut Connection,

@@ -8,7 +8,7 @@ use mpi::traits::{Communicator, CommunicatorCollectives, Root};
 use super::Reduction;
 use crate::{Error, Result};
 
-/// The numbers of one call. MPI counts them in 32 bits, and they need a copy to be sent from.
+/// The most numbers in one call. MPI counts them in 32 bits, and they are sent from a copy.
 const PIECE: usize = 1 << 18;
 
 pub(super) struct Transport {
@@ -17,7 +17,7 @@ pub(super) struct Transport {
 }
 
 impl Transport {
-    /// With this rank, and the number of ranks.
+    /// Starts MPI. Also returns this rank, and the number of ranks.
     pub fn open() -> Result<(Self, usize, usize)> {
         let refuse = |cause: &str| Error::Unsupported(cause.into());
         // A solver runs on whichever thread of the pool, but only one at a time talks.

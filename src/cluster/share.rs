@@ -15,12 +15,13 @@ pub struct Share {
     /// This rank's examples, and those of all.
     local: usize,
     all: usize,
-    /// One more than an example, of any rank, whose oracle was caught out, or 0.
+    /// 1 + the index of an example, on any rank, whose oracle proved to be inexact. It is 0 if
+    /// there is none.
     pub(crate) inexact_example: Arc<AtomicUsize>,
 }
 
 impl Share {
-    /// For a sum that has this many of the examples, which is at least 1. It is collective.
+    /// The share of a rank that has this many `examples`, which is at least 1. It is collective.
     pub fn new(cluster: &Cluster, examples: usize) -> Result<Self> {
         let mut all = [check::at_least_one("the examples of a rank", examples)? as f64];
         cluster.sum(&mut all)?;
@@ -32,7 +33,7 @@ impl Share {
         })
     }
 
-    /// The same for this many of its examples. It is collective.
+    /// The share of a subset, of which this rank has this many `examples`. It is collective.
     pub(crate) fn part(&self, examples: usize) -> Result<Self> {
         Ok(Self {
             inexact_example: Arc::clone(&self.inexact_example),
@@ -46,8 +47,8 @@ impl Share {
     }
 }
 
-/// The ranks that hold a problem. Without any, nothing changes. With them every method but the
-/// first two is collective.
+/// Sums and means over the ranks that hold a problem. Without a cluster they change nothing. On a
+/// cluster, every method but `ranks` and `examples` is collective.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Communicator<'a>(pub Option<&'a Share>);
 
@@ -105,7 +106,8 @@ impl Communicator<'_> {
         self.sum(all.as_flattened_mut()).map(|()| all)
     }
 
-    /// The ranks' losses add up to an objective only if all had the same `weights`.
+    /// Fails unless all ranks have the same `weights`. Their losses add up to an objective only
+    /// then.
     pub fn check_same(self, weights: &[f64]) -> Result<()> {
         let Some(Share { cluster, .. }) = self.0 else { return Ok(()) };
         let [checksum] = sweep::in_ranges(weights.len(), |range| {
@@ -117,7 +119,7 @@ impl Communicator<'_> {
         cluster.check_same(&[checksum], cause)
     }
 
-    /// Tells every rank of an oracle that was caught out on any.
+    /// Tells all ranks if an oracle has proved to be inexact on any.
     pub fn pool_doubt(self) -> Result<()> {
         let Some(Share { inexact_example, .. }) = self.0 else { return Ok(()) };
         let [example] = self.maxima([inexact_example.load(Ordering::Relaxed) as f64])?;

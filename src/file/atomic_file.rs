@@ -21,7 +21,7 @@ const MAX_LINKS: usize = 40;
 /// The files that this process has staged, and not yet renamed.
 static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
-/// Lists a staged file for as long as it lives.
+/// Keeps a staged file in `UNFINISHED` until it is dropped.
 struct Unfinished(PathBuf);
 
 impl Unfinished {
@@ -126,7 +126,8 @@ fn destination(path: &Path) -> io::Result<Destination> {
 fn stage(target: &Path) -> io::Result<(NamedTempFile, Unfinished)> {
     remove_abandoned(folder_of(target));
     loop {
-        // Opened by hand, the file gets the usual permissions instead of private ones.
+        // Creating the file ourselves gives it the usual permissions, where `tempfile` would make
+        // it private.
         let ((file, listed), path) = tempfile::Builder::new()
             .prefix(STAGED)
             .rand_bytes(RANDOM_LETTERS)

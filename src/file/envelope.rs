@@ -38,7 +38,8 @@ impl FileEnvelope {
         bytes
     }
 
-    /// Frames what `body` writes, without holding it, and replaces the file at `path` all at once.
+    /// Streams what `body` writes into a framed file, which replaces the file at `path` all at
+    /// once.
     pub fn save(
         &self,
         path: &Path,

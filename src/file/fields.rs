@@ -46,7 +46,7 @@ pub(crate) mod packed {
     }
 }
 
-/// A count that has room left to count.
+/// Reads a count, and refuses one so large that adding to it could overflow.
 pub(crate) fn counter<'de, D: Deserializer<'de>, T: TryFrom<u64>>(input: D) -> Result<T, D::Error> {
     let count = u64::deserialize(input)?;
     let has_room = T::try_from(count.saturating_mul(16)).is_ok() && count < 1 << 59;
@@ -54,7 +54,7 @@ pub(crate) fn counter<'de, D: Deserializer<'de>, T: TryFrom<u64>>(input: D) -> R
     count.ok_or_else(|| Error::custom("a count is impossibly large"))
 }
 
-/// A number that is finite and not negative.
+/// Reads a number, and refuses it unless it is finite and not negative.
 pub(crate) fn amount<'de, D: Deserializer<'de>>(input: D) -> Result<f64, D::Error> {
     crate::check::non_negative("an amount", f64::deserialize(input)?).map_err(Error::custom)
 }

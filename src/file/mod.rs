@@ -9,11 +9,11 @@ pub(crate) mod packed;
 use std::io::{self, Read};
 use std::path::Path;
 
-/// More than any magic bytes.
+/// Longer than the magic bytes of any kind of file.
 const HEAD: u64 = 64;
 
-/// The whole file if it begins with `magic`. Of any other only the first bytes, which are enough for
-/// its decoder to refuse it.
+/// Reads the whole file if it begins with `magic`. Otherwise it reads only the first bytes, which
+/// are enough for the decoder to refuse the file.
 pub(crate) fn read_if_begins(path: &Path, magic: &[u8]) -> io::Result<Vec<u8>> {
     let (mut file, mut bytes) = (std::fs::File::open(path)?, Vec::new());
     file.by_ref().take(HEAD).read_to_end(&mut bytes)?;

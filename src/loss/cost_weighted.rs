@@ -1,4 +1,4 @@
-//! The consistent (a, b) family.
+//! Cost-weighted surrogate losses, which are consistent for any task loss.
 
 use super::{Loss, LossValue};
 use crate::oracle::InferenceOracle;
@@ -44,8 +44,9 @@ pub trait Link {
         low
     }
 
-    /// A lower bound on what two outputs lose together by sharing one score, if their costs lie
-    /// `distance` apart. It is convex, and over k it bounds the calibration function. The default is zero.
+    /// A lower bound on the excess loss of two outputs that must share one score, if their costs
+    /// lie `distance` apart. It must be convex. Divided by the number of outputs, it bounds the
+    /// calibration function from below. The default is zero.
     fn least_excess(&self, _distance: f64) -> f64 {
         0.0
     }

@@ -53,7 +53,7 @@ impl<O: TopKOracle> Smoothing<O> for L2Smoothing {
         let best = active.first().ok_or(Error::Infeasible)?;
         let true_score = subtract_truth(oracle, truth, scores, gradient)?;
         let lead = lead_over(best.score, 0.0, true_score, scores, gradient);
-        // Only a bounded oracle's max tells its hinge.
+        // A bounded oracle reports its bound only from max, so its ranking does not give the hinge.
         let known_hinge = (oracle.exactness() != Exactness::Bounded).then_some(lead.value);
         if lead.has_missed_truth {
             return Ok(LossValue { hinge: known_hinge, ..lead }.with_mean_violation(0.0));

@@ -70,7 +70,7 @@ pub trait Loss<O: InferenceOracle> {
         false
     }
 
-    /// Whether the loss is never negative. Then no lower bound is.
+    /// Whether the loss is never negative. If so, the lower bound is never below 0.
     fn is_non_negative(&self) -> bool {
         false
     }
@@ -102,7 +102,7 @@ pub trait Smoothing<O: InferenceOracle> {
         gradient: &mut [f64],
     ) -> Result<LossValue>;
 
-    /// Whether no member is ever negative, as those that lie above the hinge.
+    /// Whether no member is ever negative. That holds if they all lie above the hinge.
     fn is_non_negative(&self) -> bool {
         false
     }
@@ -120,7 +120,7 @@ thread_local! {
     static PARTS: Cell<Parts> = Cell::default();
 }
 
-/// Lends the parts of `output`.
+/// Calls `work` with the parts of `output`, in a reused buffer.
 fn with_parts<O: InferenceOracle, R>(
     oracle: &O,
     output: &O::Output,
@@ -163,8 +163,9 @@ pub(crate) fn falls_short(score: f64, known: f64, scores: &[f64]) -> bool {
     exceeds(1.0) && exceeds(sizes().sum())
 }
 
-/// The loss that a maximum or log-partition gives, which may be too low by `slack`. If the search
-/// missed even the truth, that takes its place, so that the gradient's plane stays below the loss.
+/// The loss `score` − `true_score`, where `score` is a maximum or log-partition that may be too low
+/// by `slack`. If the search scored below the truth, the truth replaces its result: the gradient is
+/// zeroed, so that its plane stays below the loss.
 fn lead_over(
     score: f64,
     slack: f64,
@@ -182,8 +183,8 @@ fn lead_over(
     }
 }
 
-/// The truth is one of the outputs, so a lead over it that is negative, or within the rounding of
-/// huge scores, is none. NaN stays.
+/// `score` − `true_score`. The truth is one of the outputs, so a difference that is negative, or
+/// within the rounding of huge scores, becomes 0. NaN stays NaN.
 fn violation(score: f64, true_score: f64) -> f64 {
     let lead = score - true_score;
     if lead.is_finite() && lead <= 8.0 * f64::EPSILON * true_score.abs() { 0.0 } else { lead }

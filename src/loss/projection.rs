@@ -14,10 +14,11 @@ use crate::{Result, check};
 /// [least-risk decoding](crate::oracle::Projection::least_risk) it is consistent for every task loss that
 /// [splits](InferenceOracle::split_loss), which the hinge is not.
 ///
-/// The [dual solver](crate::solver::WorkingSet) minimises it without projecting, at one call of max for each visit. Under
-/// other solvers each value takes a projection. Its calls of max are [counted](crate::problem::Risk::oracle_calls),
-/// but a budget of passes takes them for one, as it does a top-K search. If they reach their cap, the loss reports an
-/// [upper bound](LossValue::upper_bound), so that a gap stays proved.
+/// The [dual solver](crate::solver::WorkingSet) minimises it without projecting, at one call of max
+/// for each visit. Under other solvers each value takes a projection. Its calls of max are
+/// [counted](crate::problem::Risk::oracle_calls), but a budget of passes counts each projection as
+/// one call, like a top-K search. If they reach their cap, the loss reports an [upper
+/// bound](LossValue::upper_bound), so that a gap stays proved.
 ///
 /// # Reference
 ///
@@ -125,7 +126,7 @@ impl<O: InferenceOracle> Smoothing<O> for ProjectionSmoothing {
     }
 }
 
-/// How far the mixture is ahead of the truth.
+/// The smoothed loss and its gradient, from the mixture of outputs that a projection found.
 fn lead_of<O: InferenceOracle>(
     nearest: Nearest<O::Output>,
     mu: f64,

@@ -17,7 +17,8 @@ pub struct LossValue {
     pub mean_violation: Option<f64>,
     /// 1 if a top-K search or a projection hit its cap, otherwise 0. In a mean, the share of such calls.
     pub capped: f64,
-    /// Whether the truth beat what the search gave as the most that any output scores.
+    /// Whether the truth scored above the search's upper bound, which shows the search to be
+    /// inexact.
     pub(crate) has_missed_truth: bool,
     /// The searches that one example has taken beyond the first.
     pub(crate) further_calls: usize,
@@ -58,7 +59,7 @@ impl LossValue {
         Self { upper_bound, capped: 1.0, ..self }
     }
 
-    /// The loss of an example of this weight. The call counts as it did.
+    /// The loss of an example of this weight. `capped` and the count of calls do not change.
     pub(crate) fn weighted(self, weight: f64) -> Self {
         Self {
             value: weight * self.value,

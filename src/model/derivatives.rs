@@ -12,7 +12,7 @@ const ROUNDS: usize = 8;
 const STEPS: [f64; 4] = [1e-4, 1e-6, 1e-8, 1e-2];
 const DIFFERENCE_TOLERANCE: f64 = 1e-4;
 
-/// Single precision inside a model passes.
+/// Loose enough for a model that computes in single precision.
 const PRODUCT_TOLERANCE: f64 = 1e-5;
 
 /// Tests a model at `weights` and `input`, in seeded random directions.

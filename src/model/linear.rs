@@ -55,7 +55,8 @@ impl SparseLinear {
         Ok(Self { shape: Shape::new(self.shape.features, self.shape.width, count)?, ..self })
     }
 
-    /// Says how many equal features each row stands for, so that it takes their steps.
+    /// Says how many duplicate features each row stands for. Its step size is scaled to match
+    /// theirs.
     pub(crate) fn with_multiplicities(self, multiplicities: Vec<u32>) -> Self {
         Self { multiplicities, ..self }
     }
@@ -80,7 +81,7 @@ impl SparseLinear {
     }
 }
 
-/// The dense twin of [`SparseLinear`], with the same layout. An input is an `items × features`
+/// The dense form of [`SparseLinear`], with the same layout. An input is an `items × features`
 /// array in standard (row-major) order. There is no bias unless a column of ones supplies it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(into = "SavedLinear", try_from = "SavedLinear")]

@@ -113,7 +113,7 @@ impl<M: Differentiable> Linearized<M> {
         Ok(Self { model: Arc::new(model), anchor: Arc::clone(&point), point })
     }
 
-    /// The same map in weights that are measured from elsewhere, so that `anchor` stands for z.
+    /// The same map in shifted weights, in which `anchor` stands for z.
     pub(crate) fn anchored_at(self, anchor: &[f64]) -> Self {
         Self { anchor: anchor.into(), ..self }
     }

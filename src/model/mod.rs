@@ -76,7 +76,7 @@ pub trait ScoreModel {
         false
     }
 
-    /// Where every solver starts if it is given no weights, unless that is zero.
+    /// The weights at which a solver starts if it is given none. `None` means zero.
     fn starting_weights(&self) -> Option<Vec<f64>> {
         None
     }

@@ -15,9 +15,9 @@ const NEAR: f64 = 0.01;
 /// A model is trapped if this share of the weights that matter is out of the gradient's reach.
 const TRAPPED_SHARE: f64 = 0.25;
 
-/// Fails if weights that matter near zero get no gradient from there, as a network's hidden ones.
-/// It follows the gradient until that reaches no more weights, since some come to life only
-/// once others have moved.
+/// Fails if many weights that matter near zero would never get a gradient from a start at zero,
+/// like the hidden weights of a network. Some weights get one only once others have moved, so it
+/// keeps moving those that have a gradient until no more are reached.
 pub(crate) fn check_zero_is_no_trap<'a, M: ScoreModel<Input: 'a>>(
     model: &M,
     inputs: impl Iterator<Item = &'a M::Input>,

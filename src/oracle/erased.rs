@@ -27,8 +27,9 @@ impl AnyOutput {
     }
 }
 
-/// Any oracle, for a program that picks it only as it runs. It has every search, and those fail that the
-/// oracle within does not [offer](InferenceOracle::searches). Clones share that oracle.
+/// Any oracle, for a program that chooses one at run time. It implements every search, but a search
+/// fails unless the wrapped oracle [offers](InferenceOracle::searches) it. Clones share the wrapped
+/// oracle.
 ///
 /// ```
 /// use structmin::oracle::{AnyOracle, Candidates, InferenceOracle, Matching};
@@ -47,7 +48,7 @@ pub struct AnyOracle {
 }
 
 impl AnyOracle {
-    /// With the searches that the type of `oracle` offers.
+    /// Wraps `oracle`, with the searches that its type offers.
     pub fn new<O>(oracle: O) -> Self
     where
         O: InferenceOracle<Output: Send + Sync> + Send + Sync + 'static,
@@ -55,7 +56,7 @@ impl AnyOracle {
         Self::with_searches(oracle, O::searches())
     }
 
-    /// With these instead.
+    /// Wraps `oracle` with these `searches`, in place of those that its type offers.
     pub fn with_searches<O>(oracle: O, searches: Searches<O>) -> Self
     where
         O: InferenceOracle<Output: Send + Sync> + Send + Sync + 'static,

@@ -10,7 +10,8 @@ use crate::{Parts, Result};
 
 type Truth<'a, O> = Option<&'a <O as InferenceOracle>::Output>;
 
-/// Each line has the parameters, the pointer, its outputs and its searches.
+/// Implements `InferenceOracle` for pointers. Each line gives the generics, the pointer type, its
+/// output type and its searches.
 macro_rules! max_through {
     ($([$($generics:tt)+] $pointer:ty, $output:ty, $searches:expr;)+) => {$(
         impl<$($generics)+> InferenceOracle for $pointer {
@@ -87,7 +88,7 @@ macro_rules! exp_through {
     };
 }
 
-/// Those of the oracle that `P` points to.
+/// The searches of the oracle that `P` points to.
 fn searches_of<P, O>() -> Searches<P>
 where
     P: std::ops::Deref<Target = O> + InferenceOracle<Output = O::Output>,
@@ -110,7 +111,8 @@ where
     .needing::<O>()
 }
 
-/// A pointer to a trait object cannot ask that for its searches, so each trait has a line of its own.
+/// Implements the oracle traits for each kind of pointer. A trait object cannot be asked for its
+/// searches, so each kind of trait object has its own line.
 macro_rules! through {
     ($($pointer:ident),+) => {$(
         max_through! {

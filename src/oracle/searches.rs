@@ -1,4 +1,4 @@
-//! An oracle's searches, for a program that picks its loss only as it runs.
+//! An oracle's searches, for a program that chooses its loss at run time.
 
 use super::{
     Exactness, ExpOracle, InferenceOracle, MomentOracle, Partition, Ranking, Scored, TopKOracle,
@@ -23,7 +23,7 @@ pub struct Searches<O: InferenceOracle> {
 }
 
 impl<O: InferenceOracle> Searches<O> {
-    /// None beside max.
+    /// No search but max.
     pub fn max_only() -> Self {
         Self { rank: None, marginals: None, sample: None, mean_square: None }
     }
@@ -59,7 +59,7 @@ impl<O: InferenceOracle> Searches<O> {
         self.rank.is_some()
     }
 
-    /// Keeps those that `Member` has too.
+    /// Keeps only the searches that `Member` also offers.
     pub(super) fn needing<Member: InferenceOracle>(self) -> Self {
         let member = Member::searches();
         Self {
@@ -81,7 +81,8 @@ impl<O: InferenceOracle> std::fmt::Debug for Searches<O> {
     }
 }
 
-/// An oracle with every search, of which those fail that it does not [offer](InferenceOracle::searches).
+/// Implements every search for an oracle. A search fails unless the oracle
+/// [offers](InferenceOracle::searches) it.
 pub(crate) struct Dynamic<'a, O>(pub &'a O);
 
 fn lacks(search: &str, user: &str) -> Error {

@@ -24,9 +24,10 @@ const SAMPLE_ITEMS: usize = 2048;
 const MIN_GAIN: f64 = 1.5;
 const MAX_ENTRIES: f64 = (1u64 << 28) as f64;
 
-/// A rotated value below this share of its item's length is rounding, and is dropped. So features
-/// whose mean square is below the second share of the largest are left as they are.
+/// A rotated value below this share of its item's largest is rounding error, and is dropped.
 const ROUNDING: f64 = 1e-14;
+/// A feature whose mean square is below this share of the largest is not rotated, since it would be
+/// lost in that rounding.
 const MIN_SQUARE: f64 = 1e-20;
 
 /// Examples are rotated in batches, since one item makes a poor matrix product.
@@ -55,6 +56,7 @@ impl Basis {
         Self { width: is_plain.then_some(width), ..Self::default() }
     }
 
+    /// Rotates the dense features if that helps enough.
     pub fn of(losses: &ExampleLosses, usage: &Usage) -> Result<Self> {
         let (rows, items) = rows_to_rotate(losses, usage)?;
         if rows.len() < 2 {
@@ -67,7 +69,8 @@ impl Basis {
         for index in 0..losses.len {
             let design = losses.design(index)?;
             for (number, item) in (seen..).zip(0..design.num_items()) {
-                // One item of each run, at a place that wanders, so that no period is hit.
+                // Sample one item in each `stride`, at a varying offset, so that periodic data
+                // cannot bias the sample.
                 let run = number / stride;
                 if number % stride == run * run % 8191 % stride {
                     write_item(&design, item, &places, |place, x| sample[[run, place]] += x);

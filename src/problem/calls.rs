@@ -36,7 +36,7 @@ impl OracleCalls {
         self.max + self.top_k + self.exp + self.other
     }
 
-    /// Those of all ranks.
+    /// The sum over all ranks.
     pub(crate) fn pool(self, communicator: Communicator) -> Result<Self> {
         let local =
             [self.max, self.top_k, self.exp, self.other, self.capped].map(|count| count as f64);

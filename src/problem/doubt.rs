@@ -8,8 +8,8 @@
 pub enum Doubt {
     /// An oracle [says](crate::oracle::InferenceOracle::exactness) that it may miss outputs.
     Approximate,
-    /// An oracle that claims to be exact was caught out: the truth, or an output that it gave
-    /// earlier, beat its result.
+    /// An oracle that claims to be exact is not: the truth, or an output that it gave earlier,
+    /// scored higher than its result.
     #[non_exhaustive]
     Beaten {
         /// The first example on which that happened, from 0.

@@ -36,7 +36,7 @@ pub struct MaxOnly;
 #[derive(Clone, Copy, Debug, Default)]
 pub struct TopK;
 
-/// The receiving end of [`DualBlocks::planes`].
+/// Collects the planes of one call of [`DualBlocks::planes`].
 #[derive(Clone, Debug, Default)]
 pub struct Planes {
     limit: usize,
@@ -50,7 +50,8 @@ pub struct Planes {
     may_add_up: bool,
     is_additive: bool,
     upper_bound: Option<f64>,
-    /// Unless it is 0, the term is the highest *mixture* of planes, less this times half its squared slope.
+    /// If it is not 0, the loss is the maximum over *mixtures* of planes of the mixture's height
+    /// minus `curvature`/2 times its squared slope.
     pub(crate) curvature: f64,
     /// One for each part, and all zero between calls.
     sums: Vec<f64>,
@@ -131,6 +132,7 @@ impl Planes {
         self.upper_bound
     }
 
+    /// Clears the planes, and sets what the next oracle call is asked for.
     pub(crate) fn ask(&mut self, design: &Design, limit: usize, floor: f64, may_add_up: bool) {
         (self.limit, self.floor, self.width) = (limit, floor, design.shape().width);
         (self.may_add_up, self.is_additive, self.upper_bound) = (may_add_up, false, None);
@@ -148,7 +150,8 @@ impl Planes {
         self.is_additive
     }
 
-    /// Splits the one plane into one for each part, whose offset is `offset` of that part and its slope.
+    /// Splits the single plane into one for each part. `offset` gives each new plane's offset from
+    /// its part and its slope.
     pub(crate) fn split(&mut self, offset: impl Fn(usize, f64) -> f64) {
         let planes = (1..)
             .zip(&self.entries)

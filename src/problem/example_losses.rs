@@ -14,16 +14,17 @@ use crate::{Design, Error, Result, SparseRows, check, scratch};
 /// A sum without designs gets the identity, so that each solver is written once.
 pub(crate) struct ExampleLosses<'a> {
     source: LossSource<'a>,
-    /// On a cluster, only this rank's.
+    /// The number of examples. On a cluster it counts only this rank's.
     pub len: usize,
     pub communicator: Communicator<'a>,
     pub shape: Shape,
     pub pattern: Option<&'a Pattern>,
     pub bounds: &'a Bounds,
     pub l1: f64,
-    /// That of the problem's own designs, and so of the gradients that a full pass keeps.
+    /// The width of the problem's designs, and so of the gradients that a full pass keeps. A basis
+    /// may change `shape.width`.
     pub problem_width: usize,
-    /// What stands in for the problem's own features.
+    /// Rotated features, which replace the problem's.
     features: Option<Arc<Vec<SparseRows>>>,
 }
 
@@ -116,7 +117,7 @@ impl<'a> ExampleLosses<'a> {
         self.communicator.examples(self.len)
     }
 
-    /// Over all ranks.
+    /// Counts the uses of each feature, over all ranks.
     pub fn usage(&self) -> Result<Usage> {
         let zeros = || vec![0.0; self.shape.features];
         let mut usage = Usage { items: 0.0, counts: zeros(), squares: zeros() };

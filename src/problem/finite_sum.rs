@@ -68,7 +68,8 @@ pub trait FiniteSum: Sync {
         None
     }
 
-    /// Where a run starts if it is given no weights, unless that is zero. It may fail if zero will not do.
+    /// The weights at which a run starts if it is given none. `None` means zero. It may fail if the
+    /// problem has no such weights and cannot learn from zero.
     fn starting_weights(&self) -> Result<Option<Vec<f64>>> {
         Ok(None)
     }

@@ -19,7 +19,7 @@ use crate::{Design, Result, check, scratch};
 /// Examples are mapped in batches of about this many parts, to bound the memory of a pass.
 const BATCH_PARTS: usize = 1 << 20;
 
-/// It has at least this many for each thread, so that none waits long for the last.
+/// A batch has at least this many examples for each thread, so that none waits long for the last.
 const BATCH_EXAMPLES: usize = 16;
 
 thread_local! {

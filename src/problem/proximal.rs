@@ -14,8 +14,9 @@ pub struct Proximal<'a, P> {
     center: &'a [f64],
     /// Whether κ came from the method's own advice, so that it may reshape the proximal term.
     pub(crate) is_flexible: bool,
-    /// Whether no step was taken on it yet, and the run's lower bound.
+    /// Whether no step has been taken on this subproblem yet.
     pub(crate) is_new: bool,
+    /// The run's lower bound so far.
     pub(crate) lower_bound: Option<f64>,
 }
 

@@ -21,7 +21,7 @@ pub(crate) struct Shards {
 
 impl Shards {
     /// Pulls back this many gradients in turn, each row times its scale, and adds them to `total`.
-    /// `gradient` gives one's example, and its blocks that are not zero.
+    /// `gradient(k)` gives the example of the k-th, and its blocks that are not zero.
     pub fn pull_back<'p, B: Iterator<Item = (usize, &'p [f64])>>(
         &mut self,
         losses: &ExampleLosses,
@@ -51,7 +51,8 @@ impl Shards {
         Ok(())
     }
 
-    /// Gives each thread rows with equally many uses, unless that is done.
+    /// Gives each thread rows with equally many uses, unless they are already split for this many
+    /// threads.
     fn prepare(&mut self, losses: &ExampleLosses) -> Result<()> {
         let (threads, rows) = (rayon::current_num_threads(), losses.shape.num_rows());
         if self.firsts.len() == threads + 1 && self.firsts.last() == Some(&rows) {

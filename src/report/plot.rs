@@ -53,7 +53,8 @@ impl PlotAxis {
         if self.is_logarithmic { value.log10() } else { value }
     }
 
-    /// The unit that places are drawn in, which keeps the ticks of tiny or huge values apart, and their range in it.
+    /// Returns the unit in which `places` are drawn, and their range in that unit. A unit keeps the
+    /// ticks of tiny or huge values distinct.
     fn range(&self, places: impl Iterator<Item = f64> + Clone) -> (f64, std::ops::Range<f64>) {
         let low = places.clone().reduce(f64::min).unwrap_or(0.0);
         let high = places.reduce(f64::max).unwrap_or(0.0);

@@ -17,7 +17,7 @@ macro_rules! settings {
     };
 }
 
-/// How the dual solver divides its work between the oracle and the planes that it knows.
+/// How the dual solver divides its work between the oracle and the cached planes.
 #[derive(Clone, Copy, serde::Deserialize)]
 pub(crate) struct CallPolicy {
     /// The most oracle calls in one visit to an example. At 0 the oracle is called only between
@@ -57,7 +57,8 @@ settings! {
     known_gap: f64 = 0.8,
     /// With a lead of this share of the objective, even a costly oracle is called between steps.
     large_lead: f64 = 0.5,
-    /// The known planes get more work where the oracle adds little to their gap, up to this many times.
+    /// The cached planes get more work where the oracle adds little to their gap, up to this many
+    /// times.
     most_cache_work: f64 = 32.0,
     /// The most iterates in the mean of a sweep.
     snapshots: usize = 8,

@@ -92,7 +92,7 @@ impl Bounds {
         Self { limits: self.limits.iter().map(shift).collect() }
     }
 
-    /// The same limits, on the weights that `place` gives for theirs. It keeps their order.
+    /// The same limits, with each index mapped by `place`, which must keep their order.
     pub(crate) fn renumbered(&self, place: impl Fn(usize) -> usize) -> Self {
         Self {
             limits: self

@@ -19,7 +19,8 @@ const IDENTITY_WIDTH: usize = 64;
 pub struct Design<'a> {
     items: DesignItems<'a>,
     shape: Shape,
-    /// Empty, or how many equal features each row stands for. Its values are √ of that times theirs.
+    /// How many duplicate features each row stands for, or empty. A merged feature's values are
+    /// those of one duplicate times the root of that count.
     multiplicities: &'a [u32],
     /// Which weights are stored, unless all are.
     pattern: Option<&'a Pattern>,
@@ -51,7 +52,8 @@ impl<'a> Design<'a> {
         Ok(Self::new(DesignItems::Sparse(rows), shape))
     }
 
-    /// `columns` lists `0..features`, which is not empty, and `values` holds whole rows.
+    /// `columns` lists `0..features`, which is not empty, and `values` holds all columns of each
+    /// item.
     pub(crate) fn dense(columns: &'a [u32], values: &'a [f64], shape: Shape) -> Self {
         Self::new(DesignItems::Dense { columns, values }, shape)
     }
@@ -68,7 +70,7 @@ impl<'a> Design<'a> {
         Self { items, shape, multiplicities: &[], pattern: None }
     }
 
-    /// Only a design without items may change it.
+    /// Changes the width, which is valid only for a design without items.
     pub(crate) fn with_width(self, width: usize) -> Self {
         Self { shape: Shape { width, ..self.shape }, ..self }
     }
@@ -87,7 +89,7 @@ impl<'a> Design<'a> {
         Storage { shape: self.shape, pattern: self.pattern }
     }
 
-    /// How many equal features a row of weights stands for.
+    /// How many duplicate features a row of weights stands for.
     pub(crate) fn multiplicity(&self, row: usize) -> f64 {
         self.multiplicities.get(row).map_or(1.0, |&count| count.into())
     }
@@ -199,7 +201,7 @@ impl<'a> Design<'a> {
         }
     }
 
-    /// The row of weights that a block repeats, unless the block is an item's.
+    /// The row of shared weights whose scores are in `block`, or `None` if the block is an item's.
     #[inline]
     pub(crate) fn shared_row(&self, block: u32) -> Option<usize> {
         (block as usize).checked_sub(self.num_items()).map(|row| self.shape.features + row)

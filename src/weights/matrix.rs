@@ -1,4 +1,4 @@
-//! Fixed weights that take memory only where they are not zero, or where a whole row is cheap.
+//! A trained model's weights. Frequent rows are dense, and the others store only what is not zero.
 
 use super::kernels;
 use super::pattern::{self, Pattern};
@@ -6,7 +6,7 @@ use super::shape::Shape;
 use super::storage::Storage;
 use crate::{Design, Result, SparseRows, check};
 
-/// The first rows are whole up to this many weights, whatever their zeros.
+/// The first rows are dense up to this many weights, whatever their zeros.
 const SMALL: usize = 1 << 18;
 
 #[derive(Clone, Debug)]

@@ -1,10 +1,10 @@
 //! Rows of weights that hold only some of their columns.
 //!
-//! The first rows, which are the frequent ones, are whole. The shared weights follow them. The weights of the
-//! other rows are *listed*: they lie after those, compressed by row.
+//! The first rows, which are the frequent ones, are *dense*. The shared weights follow them. The
+//! other rows are *sparse*: their weights come last, compressed by row.
 //!
-//! A whole row may have *holes*, which get no gradient and so stay zero. Vector instructions on all its
-//! columns are then still faster than a list of the others.
+//! A dense row may have *holes*, which get no gradient and so stay zero. Vector instructions on all
+//! its columns are still faster than a sparse row would be.
 
 use std::ops::Range;
 
@@ -17,10 +17,10 @@ use crate::{Error, Result, check};
 /// The most columns of a pattern.
 pub(crate) const MAX_WIDTH: usize = 1 << 16;
 
-/// A row with this share of its columns is read faster whole than by a list.
+/// A row with this share of its columns is faster to read if it is dense.
 const DENSE_SHARE: f64 = 0.15;
 
-/// How many of the first rows are best kept whole, if they have these `lengths`. The most frequent
+/// How many of the first rows are best kept dense, if they have these `lengths`. The most frequent
 /// features come first, and have the most columns.
 pub(crate) fn dense_rows(width: usize, lengths: impl Iterator<Item = usize>) -> usize {
     let (mut gain, mut best) = (0.0, (0.0, 0));
@@ -36,14 +36,14 @@ pub(crate) fn dense_rows(width: usize, lengths: impl Iterator<Item = usize>) -> 
 pub(crate) struct Pattern {
     shape: Shape,
     dense_rows: usize,
-    /// 0 at each hole of the whole rows and 1 elsewhere, or empty if there is none.
+    /// 0 at each hole of the dense rows and 1 elsewhere, or empty if there is none.
     mask: Vec<f64>,
-    /// Where each further row starts among the columns, up to the last that has any.
+    /// Where each sparse row starts in `columns`, up to the last row that has any.
     starts: Vec<u32>,
     columns: Vec<u16>,
 }
 
-/// A pattern without holes, as it is saved: with the row and the column of each listed weight.
+/// A pattern without holes, as it is saved: with the row and the column of each sparse weight.
 #[derive(Serialize, Deserialize)]
 struct SavedPattern {
     features: usize,
@@ -81,20 +81,20 @@ impl TryFrom<SavedPattern> for Pattern {
 }
 
 impl Pattern {
-    /// With no listed weight yet.
+    /// A pattern with no sparse weight yet.
     pub fn new(shape: Shape, dense_rows: usize) -> Self {
         assert!(shape.width <= MAX_WIDTH && dense_rows <= shape.features);
         Self { shape, dense_rows, mask: Vec::new(), starts: Vec::new(), columns: Vec::new() }
     }
 
-    /// Lists a weight that comes after all others, by its row and then its column.
+    /// Adds a sparse weight. It must come after all others, by row and then by column.
     #[inline]
     pub fn push(&mut self, row: usize, column: usize) {
         self.starts.resize(row + 1 - self.dense_rows, self.columns.len() as u32);
         self.columns.push(column as u16);
     }
 
-    /// Makes holes of the weights in whole rows for which `has` fails.
+    /// Makes a hole of each weight in a dense row for which `has(row, column)` is false.
     pub fn with_holes(self, has: impl Fn(usize, usize) -> bool) -> Self {
         let (width, places) = (self.shape.width, 0..self.dense_rows * self.shape.width);
         let mask = Vec::from_iter(places.map(|at| f64::from(has(at / width, at % width))));
@@ -114,7 +114,7 @@ impl Pattern {
         self.dense_rows
     }
 
-    /// The place of the first listed weight.
+    /// The index of the first sparse weight.
     pub fn sparse_start(&self) -> usize {
         self.dense_rows * self.shape.width + self.shape.shared
     }
@@ -123,13 +123,13 @@ impl Pattern {
         self.sparse_start() + self.columns.len()
     }
 
-    /// The column of each listed weight.
+    /// The column of each sparse weight.
     #[inline]
     pub fn columns(&self) -> &[u16] {
         &self.columns
     }
 
-    /// The row of each listed weight, from this one on.
+    /// The row of each sparse weight, from number `first` on.
     pub fn rows_from(&self, first: usize) -> impl Iterator<Item = usize> {
         let mut next = self.starts.partition_point(|&start| start as usize <= first);
         (first..self.columns.len()).map(move |place| {
@@ -144,7 +144,7 @@ impl Pattern {
         (self.dense_rows..self.shape.features).contains(&row)
     }
 
-    /// Where a row that is not whole lies among the listed weights.
+    /// The positions of a sparse row among the sparse weights.
     #[inline]
     pub fn span(&self, row: usize) -> Range<usize> {
         let start =
@@ -152,7 +152,7 @@ impl Pattern {
         start(row - self.dense_rows)..start(row - self.dense_rows + 1)
     }
 
-    /// The column and the place of each weight of such a row.
+    /// The column and the index of each weight of a sparse row.
     #[inline]
     pub fn sparse_row(&self, row: usize) -> impl Iterator<Item = (usize, usize)> {
         self.span(row).map(|place| (self.columns[place].into(), self.sparse_start() + place))

@@ -25,7 +25,8 @@ impl Penalty<'_> {
         self.of_norms(norms(weights))
     }
 
-    /// The smallest slope of the loss plus the penalty along a weight, given the loss's `slope`.
+    /// The shortest subgradient of the loss plus the penalty along one weight, given the loss's
+    /// `slope`.
     pub fn subgradient(&self, weight: f64, slope: f64) -> f64 {
         match weight {
             0.0 => soft(slope, self.l1),

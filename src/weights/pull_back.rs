@@ -65,8 +65,8 @@ fn is_nonzero(values: &[f64]) -> bool {
     values.iter().fold(0, |bits, value| bits | value.to_bits()) << 1 != 0
 }
 
-/// `values` without the lines of zeros at its ends, and where that starts. Under the hinge few
-/// labels of an item have a gradient, and most of each row then stays out of the cache.
+/// Trims the cache lines of zeros off both ends of `values`, and returns the start and the rest.
+/// Under the hinge few labels of an item have a gradient, so most of each row need not be loaded.
 #[inline]
 pub(super) fn nonzero_lines(values: &[f64]) -> (usize, &[f64]) {
     let Some(first) = values.chunks(LINE).position(is_nonzero) else { return (0, &[]) };

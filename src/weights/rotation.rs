@@ -38,8 +38,9 @@ impl Rotation {
         rotation
     }
 
-    /// Becomes the Q of a QR decomposition of these vectors, one in each row. Each is reflected
-    /// onto the free axis that is nearest to it, so that features without correlation stay put.
+    /// Sets the rotation to the Q of a QR decomposition of `vectors`, one in each row. Each is
+    /// reflected onto the nearest unused axis, so that uncorrelated features stay as they are.
+    /// Returns those axes.
     fn orthogonalise(&mut self, mut vectors: Array2<f64>) -> Vec<usize> {
         let mut pivots = Vec::new();
         let [mut left, mut right] = [(); 2].map(|()| Array2::zeros(vectors.dim()));

@@ -7,7 +7,7 @@ use super::kernels::{Kernels, RowScales, Rows, Selection, add_scaled};
 use super::pull_back::nonzero_lines;
 use super::storage::Storage;
 
-/// The weights of some rows, with the first's place among all weights.
+/// The weights of some rows. `start` is the index of the first among all weights.
 struct Piece<'a> {
     rows: Range<usize>,
     start: usize,

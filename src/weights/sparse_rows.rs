@@ -17,7 +17,8 @@ use crate::{Result, check};
 pub struct SparseRows {
     row_ends: Vec<usize>,
     indices: Vec<u32>,
-    /// Those of each row from its first that is not 1. Most text has none.
+    /// Each row's values, from its first value that is not 1. Most text has only ones, and so
+    /// stores none.
     values: Vec<f64>,
     /// Empty while `values` is.
     value_ends: Vec<usize>,
@@ -25,7 +26,8 @@ pub struct SparseRows {
     columns: usize,
 }
 
-/// One more than the largest. A fold uses vector instructions, and `max` does not.
+/// One more than the largest of `indices`, or 0 if there is none. A fold uses vector instructions,
+/// and `max` does not.
 fn columns_for(indices: &[u32]) -> usize {
     indices.iter().fold(0, |largest, &index| index.max(largest)) as usize
         + usize::from(!indices.is_empty())
@@ -60,7 +62,7 @@ impl SparseRows {
         Ok(())
     }
 
-    /// Appends a row of these features, each of value 1, but for any that is `u32::MAX`.
+    /// Appends a row of these features, each of value 1, and skips any that is `u32::MAX`.
     pub(crate) fn push_units(&mut self, features: &[u32]) {
         let (start, mut len) = (self.indices.len(), 0);
         self.indices.extend_from_slice(features);

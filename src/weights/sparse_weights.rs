@@ -1,7 +1,8 @@
-//! Reads and updates an item's rows under a pattern: the whole ones by the kernels, the rest by their lists.
+//! Reads and updates weights that a pattern lays out. Dense rows go to the kernels, and sparse rows
+//! are handled one weight at a time.
 //!
-//! A listed weight lies two pointers deep, and each misses the cache. So many items pass each
-//! stage together, without branches on the data, and their misses overlap.
+//! Reaching a sparse weight takes two dependent loads, and each misses the cache. So many items
+//! pass each stage together, without branches on the data, and their misses overlap.
 
 use std::cell::Cell;
 
@@ -20,7 +21,7 @@ thread_local! {
     static SPLIT: Cell<Option<Box<SplitFeatures>>> = const { Cell::new(None) };
 }
 
-/// One use of a listed row.
+/// One use of a sparse row.
 #[derive(Clone, Copy, Default)]
 struct SparseUse {
     row: u32,
@@ -29,16 +30,18 @@ struct SparseUse {
     value: f64,
 }
 
-/// The features of some items, with the whole rows apart from the listed ones. The vectors only grow.
+/// The features of some items, with the dense rows apart from the sparse ones. The vectors only
+/// grow.
 #[derive(Default)]
 struct SplitFeatures {
     dense: Vec<u32>,
     values: Vec<f64>,
-    /// Where each item's whole rows and their values begin, and then where the last end.
+    /// Where each item's dense rows and their values begin, and then where the last end.
     starts: Vec<[usize; 2]>,
     sparse: Vec<u32>,
     uses: Vec<SparseUse>,
-    /// The place of each of their weights among the listed ones, and its use.
+    /// For each weight that `uses` read: its position among the sparse weights, and its index in
+    /// `uses`.
     places: Vec<[u32; 2]>,
 }
 
@@ -85,7 +88,7 @@ impl SplitFeatures {
         self.uses.iter().for_each(|row_use| pattern.prefetch_span(row_use.row as usize));
     }
 
-    /// Returns the number of places.
+    /// Fills `places`, and returns how many there are.
     fn list_places(&mut self, pattern: &Pattern, weights: *const f64) -> usize {
         let mut count = 0;
         for (owner, row_use) in (0..).zip(&self.uses) {
@@ -113,8 +116,9 @@ impl SplitFeatures {
 }
 
 impl Design<'_> {
-    /// Visits the weights of items that each come with a `P`. `dense` gets an item's whole rows, and
-    /// `sparse` the column and place of each other weight. Both change `target`. `weights` are only fetched.
+    /// Visits the weights of `items`, each of which has a payload `P`. `dense` gets an item's dense
+    /// rows, and `sparse` the column and index of each other weight. Both change `target`.
+    /// `weights` is only used to prefetch.
     #[inline]
     fn for_weights<P: Copy + Default>(
         &self,
@@ -186,7 +190,8 @@ impl Design<'_> {
         );
     }
 
-    /// Pulls back runs of a gradient: each an item, a first column and values. Those without a weight are dropped.
+    /// Pulls back runs of a gradient: each an item, a first column and values. Entries for which
+    /// the pattern has no weight are dropped.
     pub(super) fn scatter_sparse<'p>(
         &self,
         pattern: &Pattern,

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::pattern::Pattern;
 use super::shape::Shape;
 
-/// Without a pattern, all rows are whole and in order.
+/// A shape and its optional pattern. Without a pattern, all rows are dense and in order.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Storage<'a> {
     pub shape: Shape,
@@ -17,13 +17,13 @@ impl Storage<'_> {
         self.pattern.map_or(self.shape.num_weights(), Pattern::num_weights)
     }
 
-    /// How many of the first features have all columns.
+    /// The number of dense rows, which are those of the first features.
     #[inline]
     pub fn dense_rows(&self) -> usize {
         self.pattern.map_or(self.shape.features, Pattern::dense_rows)
     }
 
-    /// The end of the whole rows and the shared weights.
+    /// The index of the first sparse weight, after the dense rows and the shared weights.
     #[inline]
     pub fn sparse_start(&self) -> usize {
         self.dense_rows() * self.shape.width + self.shape.shared
@@ -35,7 +35,7 @@ impl Storage<'_> {
         self.dense_rows() * self.shape.width..self.sparse_start()
     }
 
-    /// The places of a whole row, or of a row of shared weights.
+    /// The places of a dense row, or of a row of shared weights.
     #[inline]
     pub fn dense_row(&self, row: usize) -> Range<usize> {
         let Shape { features, width, .. } = self.shape;
@@ -43,7 +43,7 @@ impl Storage<'_> {
         start..self.sparse_start().min(start + width)
     }
 
-    /// The row that is stored in this place among the whole and the shared ones.
+    /// The row that is stored in this place among the dense and the shared ones.
     #[inline]
     pub fn row_at(&self, place: usize) -> usize {
         place.checked_sub(self.dense_rows()).map_or(place, |shared| self.shape.features + shared)
@@ -68,14 +68,14 @@ impl Storage<'_> {
         }
     }
 
-    /// Whether a feature's row is whole, and has no hole.
+    /// Whether a feature's row is dense, and has no hole.
     pub fn is_complete(&self, row: usize) -> bool {
         let mask = self.pattern.map_or(&[][..], Pattern::mask);
         row < self.dense_rows()
             && mask.get(self.dense_row(row)).is_none_or(|of_row| !of_row.contains(&0.0))
     }
 
-    /// Those of `dense`, which has whole rows, that are stored.
+    /// Picks the stored weights out of `dense`, which is the full matrix.
     pub fn restrict(&self, dense: &[f64]) -> Vec<f64> {
         let (width, mut stored) = (self.shape.width, vec![0.0; self.num_weights()]);
         for row in 0..self.shape.num_rows() {

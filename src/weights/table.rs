@@ -1,4 +1,5 @@
-//! The weights of the features as the dual solver's steps read them: in padded rows, or in short lists.
+//! The features' weights as the dual solver stores them. A row starts sparse, and becomes dense and
+//! padded once it has enough entries.
 
 use serde::{Deserialize, Serialize};
 
@@ -7,15 +8,15 @@ use super::pattern::Pattern;
 use super::penalty::soft;
 use crate::{Design, Result, check};
 
-/// A list of more than one in this many columns is read more slowly than the whole row.
+/// A sparse row with more than one in this many columns is slower to read than a dense one.
 const LIST_COST: usize = 6;
 
-/// Sums are taken in double precision, whatever the entries have.
+/// A matrix with entries of type `F`. Sums are always taken in double precision.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(bound = "F: Real")]
 pub(crate) struct WeightTable<F> {
     width: usize,
-    /// The first rows, which are whole, and their number.
+    /// The first `dense_rows` rows, which are always dense.
     first: Aligned<F>,
     dense_rows: usize,
     others: Vec<TableRow<F>>,
@@ -28,13 +29,13 @@ enum TableRow<F> {
     Dense(Box<[F]>),
 }
 
-/// The distance between two whole rows, so that none ends within a vector.
+/// The distance between two dense rows. It is padded so that no row ends within a SIMD vector.
 fn stride(width: usize) -> usize {
     if width < 8 { width.next_power_of_two() } else { width.next_multiple_of(8) }
 }
 
 impl<F: Real> WeightTable<F> {
-    /// Zeros, of which the first `dense_rows` rows are whole.
+    /// Zeros, of which the first `dense_rows` rows are dense.
     pub fn new(rows: usize, width: usize, dense_rows: usize) -> Result<Self> {
         check::memory(dense_rows, stride(width))?;
         let (first, others) = (Aligned::zeros(dense_rows * stride(width)), rows - dense_rows);
@@ -63,7 +64,7 @@ impl<F: Real> WeightTable<F> {
             && self.others.iter().all(is_sound)
     }
 
-    /// A row, which is whole from now on.
+    /// Makes `row` dense, and returns it.
     #[inline(always)]
     pub fn dense_mut(&mut self, row: usize) -> &mut [F] {
         let (width, stride) = (self.width, stride(self.width));
@@ -82,7 +83,7 @@ impl<F: Real> WeightTable<F> {
         }
     }
 
-    /// A row with its padding if it is whole, and else its list.
+    /// A dense row with its padding, or the entries of a sparse row. The other slice is empty.
     #[inline(always)]
     pub fn row(&self, row: usize) -> (&[F], &[(u32, F)]) {
         match row.checked_sub(self.dense_rows).map(|place| &self.others[place]) {
@@ -118,7 +119,8 @@ impl<F: Real> WeightTable<F> {
         sums
     }
 
-    /// Starts fetching where the lists of these features are, or else the lists.
+    /// Prefetches the features' entries in `others`. With `are_near`, it prefetches the weights
+    /// that those point to instead.
     #[inline(always)]
     fn prefetch_lists(&self, features: Features, are_near: bool) {
         let places =

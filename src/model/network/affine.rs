@@ -22,7 +22,7 @@ pub(super) struct Affine {
     pub input: ItemShape,
     pub output: ItemShape,
     size: usize,
-    /// Its first weight.
+    /// The index of its first weight.
     start: usize,
 }
 
@@ -92,7 +92,7 @@ impl Affine {
         }
     }
 
-    /// Lends the windows of `items`, one in each row.
+    /// Calls `work` with the windows of `items`, one in each row.
     fn with_patches(&self, items: &[f64], work: impl FnOnce(ArrayView2<f64>)) {
         if self.size == 1 {
             return work(view(items, self.patch_len()));

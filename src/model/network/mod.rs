@@ -44,7 +44,7 @@ pub struct Network {
     architecture: Architecture,
     layers: Vec<Layer>,
     output: ItemShape,
-    /// Of the layers, without the shared parts.
+    /// The number of weights in the layers, without the shared parts.
     layer_weights: usize,
 }
 

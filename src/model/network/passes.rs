@@ -15,7 +15,7 @@ pub struct NetworkActivations {
     layers: Vec<Kept>,
 }
 
-/// For each item in turn.
+/// What one layer keeps of the forward pass, for each item in turn.
 #[derive(Clone, Debug, Default)]
 struct Kept {
     /// An affine layer's inputs, or an activation's derivatives.
@@ -170,7 +170,7 @@ impl Differentiable for Network {
     ) -> Result<()> {
         self.check_lengths([weights.len(), direction.len()], input, change.len())?;
         self.check_kept(activations, input)?;
-        // Nothing changes before the first weights.
+        // The change is zero until the first layer with weights.
         let mut moved: Option<Vec<f64>> = None;
         for (layer, kept) in self.layers.iter().zip(&activations.layers) {
             match (layer, &mut moved) {
@@ -191,7 +191,8 @@ impl Differentiable for Network {
         Ok(())
     }
 
-    /// Items whose parts have no gradient are skipped. Under a margin loss, that soon is most.
+    /// Items whose parts have no gradient are skipped. Under a margin loss, most items soon have
+    /// none.
     fn pull_back_with(
         &self,
         weights: &[f64],

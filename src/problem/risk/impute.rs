@@ -15,7 +15,8 @@ pub(crate) struct Imputation<Y> {
     pub changed: Vec<usize>,
     /// By how much that lowers the mean loss.
     pub gain: f64,
-    /// The share of the examples whose task loss has changed with the truth. Each took a further call.
+    /// The share of the examples whose task loss changed with their truth. Each took a further
+    /// oracle call.
     pub new_loss_share: f64,
 }
 
@@ -31,7 +32,8 @@ where
         1.0 + f64::from(self.data.examples.iter().any(|example| example.oracle().has_own_loss()))
     }
 
-    /// An `earlier` truth stays unless another clearly beats it.
+    /// Chooses each example's best truth at `weights`. An `earlier` truth stays unless another
+    /// scores clearly higher.
     pub(crate) fn impute(
         &self,
         weights: &[f64],

@@ -29,10 +29,10 @@ pub struct Risk<M: ScoreModel, O: InferenceOracle, L> {
     lambda: f64,
     l1: f64,
     bounds: Arc<Bounds>,
-    /// What stands in for the examples' own truths.
+    /// Truths that replace the examples' own, in a subproblem of CCCP.
     truths: Option<Arc<[O::Output]>>,
     share: Option<Share>,
-    /// That of the least exact oracle, of any rank.
+    /// The exactness of the least exact oracle on any rank.
     exactness: Exactness,
     /// Never shared with a clone, whose loss or λ may differ.
     last_point: Mutex<LastPoint>,
@@ -43,7 +43,7 @@ struct Data<M: ScoreModel, O: InferenceOracle> {
     examples: Vec<Example<M::Input, O>>,
     has_designs: bool,
     calls: Arc<CallCounter>,
-    /// The first example whose oracle was caught out, or `usize::MAX`.
+    /// The first example whose oracle proved to be inexact, or `usize::MAX`.
     inexact_example: AtomicUsize,
     /// The first example whose truth has a task loss against itself, and that loss. It is looked for
     /// once a loss has a margin.
@@ -85,7 +85,7 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
         Self::counting(model, examples, loss, Arc::default())?.with_lambda(lambda)
     }
 
-    /// At λ = 0, with its oracle calls added to `calls`.
+    /// Builds the risk at λ = 0. Its oracle calls are added to `calls`.
     fn counting(
         model: M,
         examples: Vec<Example<M::Input, O>>,
@@ -174,8 +174,9 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
     /// The risk over the examples of all ranks, of which these are this rank's. It is collective.
     ///
     /// All ranks give it the same model, loss and penalty, and run the same solver on it: the dual
-    /// solver, BCFW, SVRG, Catalyst, Secant or Casimir around those, or any of argmin's own. Each then ends with
-    /// the same weights and bound. Only the examples and the [calls](Self::oracle_calls) stay its own.
+    /// solver, BCFW, SVRG, Catalyst, Secant or Casimir around those, or any of argmin's own. Each
+    /// then ends with the same weights and bound. Only the examples and the [count of
+    /// calls](Self::oracle_calls) differ between ranks.
     pub fn across(self, cluster: &Cluster) -> Result<Self> {
         let share = Some(Share::new(cluster, self.data.examples.len())?);
         let sizes = [self.data.model.num_weights() as f64, self.lambda, self.l1];

@@ -17,13 +17,15 @@ thread_local! {
     static TRUTH_AND_SLOPE: Cell<(Parts, Parts)> = Cell::default();
 }
 
-/// What is left of a score below this share of the truth's part in it is rounding.
+/// A score that subtracting the truth's part has shrunk below this share of that part is rounding
+/// error.
 const CANCELLATION: f64 = 1e-9;
 
-/// It gets the oracle, the truth, the part scores and the floor in the oracle's terms.
+/// A search for outputs. It gets the oracle, the truth, the part scores, and the score that an
+/// output must exceed.
 type OutputSearch<'a, O, Y> = dyn Fn(&O, &Y, &[f64], f64) -> Result<Vec<Scored<Y>>> + 'a;
 
-/// How an output's plane follows from its parts less the truth's, which are s, and from its task loss ℓ.
+/// The form of an output's plane, where s = Φ(output) − Φ(truth), and ℓ is the task loss.
 #[derive(Clone, Copy, PartialEq)]
 enum PlaneForm {
     /// ℓ + ⟨s, θ⟩
@@ -34,7 +36,7 @@ enum PlaneForm {
     Projection,
 }
 
-/// Implements [`DualBlocks`] for a risk, by this way to push its planes.
+/// Implements [`DualBlocks`] for a risk. `$push` pushes an example's planes.
 macro_rules! dual_blocks {
     ($search:ty, $oracle:path, $loss:ty, $push:expr) => {
         impl<M: ScoreModel, O: $oracle> DualBlocks<$search> for Risk<M, O, $loss>
@@ -67,7 +69,8 @@ dual_blocks!(TopK, InferenceOracle, OnAnyOracle<Hinge>, |risk, index, scores, pl
     risk.push_ranked_planes(&Dynamic(risk.example_at(index)?.oracle()), index, scores, planes)
 });
 dual_blocks!(MaxOnly, InferenceOracle, ProjectionLoss, Self::push_projection_plane);
-// Further outputs at the same scores would hardly help a mixture that has to spread.
+// Even under top-K it takes one output a call, since more at the same scores would hardly help a
+// projection.
 dual_blocks!(TopK, InferenceOracle, ProjectionLoss, Self::push_projection_plane);
 dual_blocks!(MaxOnly, SlackOracle, SlackHinge, |risk, index, scores, planes| {
     risk.push_planes((index, PlaneForm::Slack), scores, planes, &|oracle, truth, scores, _| {
@@ -108,7 +111,7 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
         planes.may_add_up() && self.data.has_designs && complexity == Complexity::Separable
     }
 
-    /// `oracle` is the example's.
+    /// Pushes the highest few planes. `oracle` is that of example `index`.
     fn push_ranked_planes(
         &self,
         oracle: &impl TopKOracle<Output = O::Output>,
@@ -146,7 +149,8 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
         let parts = self.example_at(index)?.oracle().num_parts();
         let zeros =
             vec![0.0; if self.data.has_designs { parts } else { self.data.model.num_weights() }];
-        // It is no search's result, so it gets a score that nothing beats.
+        // The output does not come from a search, so give it the highest score, which passes any
+        // floor.
         self.push_planes((index, PlaneForm::Margin), &zeros, planes, &|_, _, _, _| {
             Ok(vec![Scored::new(output.clone(), f64::MAX)])
         })
@@ -180,7 +184,7 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
                 base.to_mut().resize(scores.len(), 0.0);
                 truth.add_to(base.to_mut(), -1.0)?;
                 truth.add_to(scores.to_mut(), -1.0)?;
-                // An edge of a cut may not fall below zero by that.
+                // Rounding must not make the score of a graph cut's edge negative.
                 for (part, value) in truth.iter().filter(|entry| entry.1 != 0.0) {
                     if scores[part].abs() < CANCELLATION * value.abs() {
                         scores.to_mut()[part] = 0.0;
@@ -190,7 +194,7 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
             }
             let scores = &*scores;
             let true_score = check::finite("the score of the true output", truth.dot(scores)?)?;
-            // A rescaled search measures from the truth by itself.
+            // The scores of a rescaled search are already relative to the truth.
             let true_score = if form == PlaneForm::Slack { 0.0 } else { true_score };
             let floor = if weight > 0.0 { true_score + planes.floor() / weight } else { f64::MAX };
             let outputs = search(oracle, right, scores, floor)?;

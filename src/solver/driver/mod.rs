@@ -85,7 +85,7 @@ impl Driver<'_> {
             let start = self.state.begin_with(&self.method.outline())?;
             self.start(start)?;
         } else {
-            // A state from an older checkpoint lacks the driver's memory, but still has its
+            // A state without the driver's memory, as from an older checkpoint, still has its
             // weights, passes and bound.
             self.start(self.state.weights().to_vec().into())?;
         }
@@ -207,7 +207,7 @@ impl Driver<'_> {
 
     /// Finds the objective of the iterate, unless it is known.
     fn ensure_evaluated(&mut self) -> Result<()> {
-        // If the method needs more than one pass, its evaluation would not give the objective.
+        // If the method needs more than one pass, the driver's plain evaluation is cheaper.
         if !self.memory.is_evaluated && self.method.advice().evaluation_passes <= 1.0 {
             let evaluation = self.evaluate()?;
             self.record(evaluation)?;

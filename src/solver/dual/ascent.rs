@@ -21,7 +21,7 @@ use crate::weights::pattern::Pattern;
 use crate::weights::penalty::Penalty;
 use crate::{Error, Result, check};
 
-/// The most sweeps over the known planes in one step.
+/// The most sweeps over the cached planes in one step.
 const MAX_SWEEPS: usize = 50;
 
 /// The cost of skipping an example in a sweep, in blocks of parts.

@@ -75,7 +75,7 @@ impl Ascent {
         Ok(Evaluation { weights: Some((weights.into(), pattern)), ..Evaluation::new(objective) })
     }
 
-    /// The factor on the weights that is best for the known planes.
+    /// The factor on the weights that is best for the cached planes.
     fn best_scale(&mut self, losses: &ExampleLosses, penalty: [f64; 2]) -> Result<f64> {
         let is_smooth =
             losses.communicator.any(self.mixtures.iter().any(|mixture| mixture.curvature > 0.0))?;

@@ -59,7 +59,7 @@ struct Slot {
 }
 
 impl DualSweep<'_> {
-    /// Steps on the planes that are known.
+    /// Steps on the cached planes.
     pub fn without_oracle(&mut self, order: &[usize]) -> Result<()> {
         for (position, &index) in order.iter().enumerate() {
             if let [_, next, second, ..] = order[position..] {
