@@ -207,7 +207,7 @@ fn ranks_resume_from_the_newest_moment_that_all_have() {
     assert!(late.1 < early.1);
     for (ranks, second) in [(2, "early.1"), (3, "late.1")] {
         let error = resume(ranks, &[("late.0", "run.0"), (second, "run.1")]).unwrap_err();
-        assert!(error.contains("not all of one moment"), "{error}");
+        assert!(error.contains("not all of the same iteration"), "{error}");
     }
 }
 

@@ -70,7 +70,7 @@ impl RankFiles {
             Some(place) if local[0] == first[place] => self.promote(),
             None if counts[2] > 0.0 => Err(Error::file(
                 self.current.display(),
-                "the ranks' checkpoints are not all of one moment: resume on as many ranks as before, each with its own file",
+                "the ranks' checkpoints are not all of the same iteration: resume on as many ranks as before, each with its own file",
             )),
             _ => Ok(()),
         }
