@@ -83,7 +83,8 @@ pub enum Error {
     /// An oracle breaks the contract of its trait. See [`Conformance`](crate::oracle::Conformance).
     #[error("the oracle is faulty: {0}")]
     Nonconforming(String),
-    /// A model's products are not its derivatives. See [`check_derivatives`](crate::model::check_derivatives).
+    /// A model's products are not its derivatives. See
+    /// [`check_derivatives`](crate::model::check_derivatives).
     #[error("the model is faulty: {0}")]
     WrongDerivative(String),
     /// A value is not one of its oracle's outputs.
@@ -232,7 +233,8 @@ impl Error {
         }
     }
 
-    /// The last weights that a failed run of [`ProxLinear`](crate::solver::ProxLinear) had accepted.
+    /// The last weights that a failed run of [`ProxLinear`](crate::solver::ProxLinear) had
+    /// accepted.
     pub fn last_good_weights(&self) -> Option<&[f64]> {
         if let Self::Aborted(aborted) = self { Some(&aborted.weights) } else { None }
     }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-/// A flag that ends the runs that were [given it](crate::solver::TrainState::interrupted_by), for instance
-/// from a Ctrl-C handler. Clones share the flag.
+/// A flag that ends the runs that were [given it](crate::solver::TrainState::interrupted_by), for
+/// instance from a Ctrl-C handler. Clones share the flag.
 ///
 /// A run finishes its epoch, evaluates its newest weights and returns as usual. Unlike argmin's
 /// own handler, the flag reaches inner solvers and any number of runs.

@@ -2,8 +2,8 @@
 
 use crate::{Error, Result};
 
-/// Where Open MPI's `mpiexec`, MPICH's and Slurm's `srun` put the number of processes. Slurm's comes
-/// last, since an `mpiexec` inside a job step inherits it.
+/// Where Open MPI's `mpiexec`, MPICH's and Slurm's `srun` put the number of processes. Slurm's
+/// comes last, since an `mpiexec` inside a job step inherits it.
 const SIZES: [&str; 3] = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"];
 
 /// Fails if this process is one of several. Under a launcher that it does not know, MPI tells each

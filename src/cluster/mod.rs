@@ -1,8 +1,8 @@
 //! Training on several machines, over MPI.
 //!
-//! Every rank runs the same program on its own share of the examples. A [`Cluster`] joins the ranks,
-//! and [`Risk::across`](crate::problem::Risk::across) their risks. It takes the cargo feature `mpi`;
-//! `docs/cluster.md` has an example.
+//! Every rank runs the same program on its own share of the examples. A [`Cluster`] joins the
+//! ranks, and [`Risk::across`](crate::problem::Risk::across) their risks. It takes the cargo
+//! feature `mpi`; `docs/cluster.md` has an example.
 
 mod launcher;
 mod share;
@@ -47,9 +47,11 @@ struct Connection {
 }
 
 impl Cluster {
-    /// Connects to the other ranks. A process can do that only once. Without `mpiexec` it is the only rank.
+    /// Connects to the other ranks. A process can do that only once. Without `mpiexec` it is the
+    /// only rank.
     ///
-    /// Fails if the crate was built without the feature `mpi`, or with another MPI than the launcher's.
+    /// Fails if the crate was built without the feature `mpi`, or with another MPI than the
+    /// launcher's.
     pub fn join() -> Result<Self> {
         let (transport, rank, size) = Transport::open()?;
         if size == 1 {

@@ -1,7 +1,8 @@
 //! Reads MessagePack into the types that expect it.
 //!
-//! `rmp_serde` compiles its whole decoder anew for each type and field that it reads, which for the solvers' structs
-//! is a sixth of this crate's code. Here it decodes each kind of scalar once, and containers are taken as their type asks.
+//! `rmp_serde` compiles its whole decoder anew for each type and field that it reads, which for the
+//! solvers' structs is a sixth of this crate's code. Here it decodes each kind of scalar once, and
+//! containers are taken as their type asks.
 
 use rmp::Marker;
 use rmp::decode::{read_array_len, read_bin_len, read_map_len, read_str_len};

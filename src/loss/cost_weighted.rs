@@ -131,11 +131,13 @@ impl Link for ExponentialLink {
 /// The mean over k listed outputs c of ℓ(truth, c)/Lmax · a(f_c) + b(f_c), for a [`Link`] (a, b).
 ///
 /// Output c of the oracle is its part c, as in [`Candidates`](crate::oracle::Candidates). With
-/// a(f) = f and b(f) = f²/2 this is the [`Quadratic`](super::Quadratic) surrogate, up to a constant.
+/// a(f) = f and b(f) = f²/2 this is the [`Quadratic`](super::Quadratic) surrogate, up to a
+/// constant.
 ///
 /// # Reference
 ///
-/// Zhang, *Statistical Analysis of Some Multi-Category Large Margin Classification Methods*, JMLR 2004.
+/// Zhang, *Statistical Analysis of Some Multi-Category Large Margin Classification Methods*,
+/// JMLR 2004.
 #[derive(Clone, Copy, Debug)]
 pub struct CostWeighted<A> {
     link: A,

@@ -10,8 +10,8 @@ thread_local! {
     static OF_TRUTHS: Cell<Vec<f64>> = const { Cell::new(Vec::new()) };
 }
 
-/// The hinge against the best of a [set of truths](Partial): max over y of score(y) + ℓ(truth, y), less that
-/// truth's score. It is not convex. Minimise it with [`Cccp`](crate::solver::Cccp).
+/// The hinge against the best of a [set of truths](Partial): max over y of score(y) + ℓ(truth, y),
+/// less that truth's score. It is not convex. Minimise it with [`Cccp`](crate::solver::Cccp).
 ///
 /// Its two searches count as one oracle call.
 ///

@@ -12,10 +12,11 @@
 //! | [`LogLoss`] | entropy smoothing at μ = 1, without ℓ | exp | |
 //! | [`ProjectionLoss`] | projection smoothing at μ = 1, without ℓ | max | |
 //!
-//! The last two learn the mean of the true parts, so with [least-risk decoding](crate::oracle::Decision) they are
-//! consistent for every task loss that splits over those. Two more are consistent by their best output: [`Quadratic`], and
-//! [`CostWeighted`] on listed outputs. [`SlackHinge`] rescales the slack, and not the margin. Against a set of truths there are [`LatentHinge`] and
-//! [`MarginalLikelihood`].
+//! The last two learn the mean of the true parts, so with [least-risk
+//! decoding](crate::oracle::Decision) they are consistent for every task loss that splits over
+//! those. Two more are consistent by their best output: [`Quadratic`], and [`CostWeighted`] on
+//! listed outputs. [`SlackHinge`] rescales the slack, and not the margin. Against a set of truths
+//! there are [`LatentHinge`] and [`MarginalLikelihood`].
 //!
 //! # Reference
 //!
@@ -75,8 +76,8 @@ pub trait Loss<O: InferenceOracle> {
         false
     }
 
-    /// Whether the task loss is the margin by which the truth must win. A problem then refuses a truth
-    /// whose own task loss is not zero, since it cannot beat itself.
+    /// Whether the task loss is the margin by which the truth must win. A problem then refuses a
+    /// truth whose own task loss is not zero, since it cannot beat itself.
     fn has_margin(&self) -> bool {
         false
     }

@@ -7,12 +7,12 @@ use crate::oracle::scores::mean_score;
 use crate::oracle::{InferenceOracle, Nearest, OracleKind};
 use crate::{Result, check};
 
-/// The projection loss ½‖Φ(truth) − θ‖² − ½‖P(θ) − θ‖², where P is the [projection](crate::oracle::Projection) on the
-/// hull of the outputs' parts. It needs only max.
+/// The projection loss ½‖Φ(truth) − θ‖² − ½‖P(θ) − θ‖², where P is the
+/// [projection](crate::oracle::Projection) on the hull of the outputs' parts. It needs only max.
 ///
 /// It is convex and smooth, and at its best scores P(θ) is the mean of the true parts. So with
-/// [least-risk decoding](crate::oracle::Projection::least_risk) it is consistent for every task loss that
-/// [splits](InferenceOracle::split_loss), which the hinge is not.
+/// [least-risk decoding](crate::oracle::Projection::least_risk) it is consistent for every task
+/// loss that [splits](InferenceOracle::split_loss), which the hinge is not.
 ///
 /// The [dual solver](crate::solver::WorkingSet) minimises it without projecting, at one call of max
 /// for each visit. Under other solvers each value takes a projection. Its calls of max are
@@ -73,12 +73,14 @@ impl<O: InferenceOracle> Loss<O> for ProjectionLoss {
     }
 }
 
-/// Smooths the hinge to the maximum over mixtures of outputs of E z + (μ/2)(‖Φ(truth)‖² − ‖E Φ‖²). It needs only max,
-/// so that [`Casimir`](crate::solver::Casimir) runs on any oracle. Its calls count as [`ProjectionLoss`]'s do.
+/// Smooths the hinge to the maximum over mixtures of outputs of E z + (μ/2)(‖Φ(truth)‖² − ‖E Φ‖²).
+/// It needs only max, so that [`Casimir`](crate::solver::Casimir) runs on any oracle. Its calls
+/// count as [`ProjectionLoss`]'s do.
 ///
 /// # Reference
 ///
-/// Meshi, Mahdavi and Schwing, *Smooth and Strong: MAP Inference with Linear Convergence*, NIPS 2015.
+/// Meshi, Mahdavi and Schwing, *Smooth and Strong: MAP Inference with Linear Convergence*,
+/// NIPS 2015.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct ProjectionSmoothing {
     max_calls: usize,

@@ -4,16 +4,18 @@ use super::{Loss, LossValue, add_parts};
 use crate::Result;
 use crate::oracle::{OracleKind, SlackOracle};
 
-/// The hinge under slack rescaling: max over y of ℓ(truth, y)·(1 + score(y) − score(truth)). It needs a [`SlackOracle`].
+/// The hinge under slack rescaling: max over y of ℓ(truth, y)·(1 + score(y) − score(truth)). It
+/// needs a [`SlackOracle`].
 ///
-/// Every output must trail the truth by 1, and one that does not costs in proportion to its task loss. So outputs
-/// that are far from the truth and score far below it cost nothing, where the [`Hinge`](super::Hinge) asks a margin as large as their loss.
-/// Minimise it with the [dual solver](crate::solver::WorkingSet::max_only).
+/// Every output must trail the truth by 1, and one that does not costs in proportion to its task
+/// loss. So outputs that are far from the truth and score far below it cost nothing, where the
+/// [`Hinge`](super::Hinge) asks a margin as large as their loss. Minimise it with the [dual
+/// solver](crate::solver::WorkingSet::max_only).
 ///
 /// # Reference
 ///
-/// Tsochantaridis, Joachims, Hofmann and Altun, *Large Margin Methods for Structured and Interdependent Output
-/// Variables*, JMLR 2005.
+/// Tsochantaridis, Joachims, Hofmann and Altun, *Large Margin Methods for Structured and
+/// Interdependent Output Variables*, JMLR 2005.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct SlackHinge;
 

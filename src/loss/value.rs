@@ -7,15 +7,16 @@
 pub struct LossValue {
     /// The value that goes with the gradient.
     pub value: f64,
-    /// At least the true loss. It differs from `value` only if a top-K search or a projection hit its cap, or the
-    /// oracle is [bounded](crate::oracle::Exactness::Bounded).
+    /// At least the true loss. It differs from `value` only if a top-K search or a projection hit
+    /// its cap, or the oracle is [bounded](crate::oracle::Exactness::Bounded).
     pub upper_bound: f64,
     /// The unsmoothed hinge max z, if the call found it. It saves Casimir a pass.
     pub hinge: Option<f64>,
     /// ⟨u, z⟩ for the weights u behind the gradient, if they are a distribution over outputs. It
     /// gives Casimir a lower bound on the hinge objective.
     pub mean_violation: Option<f64>,
-    /// 1 if a top-K search or a projection hit its cap, otherwise 0. In a mean, the share of such calls.
+    /// 1 if a top-K search or a projection hit its cap, otherwise 0. In a mean, the share of such
+    /// calls.
     pub capped: f64,
     /// Whether the truth scored above the search's upper bound, which shows the search to be
     /// inexact.

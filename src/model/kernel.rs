@@ -52,8 +52,8 @@ impl<X: AsRef<[f64]>> Kernel<X> for RbfKernel {
     }
 }
 
-/// A [`StreamModel`] with W = Σ αₜ·ψ(xₜ)ᵀ over the samples so far. Scoring calls the kernel once for
-/// each, so N steps take O(N²) time and O(N) memory. Clones share the samples.
+/// A [`StreamModel`] with W = Σ αₜ·ψ(xₜ)ᵀ over the samples so far. Scoring calls the kernel once
+/// for each, so N steps take O(N²) time and O(N) memory. Clones share the samples.
 #[derive(Debug)]
 pub struct KernelModel<X, K> {
     kernel: K,

@@ -10,11 +10,12 @@ thread_local! {
     static DIRECTION: Cell<Vec<f64>> = const { Cell::new(Vec::new()) };
 }
 
-/// A [`ScoreModel`] with Jacobian products both ways, which [`ProxLinear`](crate::solver::ProxLinear) trains.
+/// A [`ScoreModel`] with Jacobian products both ways, which
+/// [`ProxLinear`](crate::solver::ProxLinear) trains.
 ///
-/// Only [`push_forward`](Self::push_forward) is needed. To reuse work between products at one point,
-/// give the model `Activations`, and override the two methods that make and use them. Test the
-/// result with [`check_derivatives`](super::check_derivatives).
+/// Only [`push_forward`](Self::push_forward) is needed. To reuse work between products at one
+/// point, give the model `Activations`, and override the two methods that make and use them. Test
+/// the result with [`check_derivatives`](super::check_derivatives).
 ///
 /// ```
 /// use structmin::Result;

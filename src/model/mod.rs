@@ -1,8 +1,9 @@
 //! Maps from weights to part scores, and back for gradients.
 //!
 //! A model knows nothing of outputs. It pairs with any oracle that has as many parts. A
-//! [`ScoreModel`] is trained on a data set, and a [`StreamModel`], which may use a kernel, on a stream.
-//! Scores that are not linear in the weights come from a [`Network`], or any other [`Differentiable`].
+//! [`ScoreModel`] is trained on a data set, and a [`StreamModel`], which may use a kernel, on a
+//! stream. Scores that are not linear in the weights come from a [`Network`], or any other
+//! [`Differentiable`].
 
 mod derivatives;
 mod feature_matrix;

@@ -33,7 +33,8 @@ pub trait StreamModel: Clone {
     /// Multiplies W by `factor`.
     fn scale(&mut self, factor: f64);
 
-    /// Adds `factor` times the W of `later`, which has seen the same inputs as this and then perhaps more.
+    /// Adds `factor` times the W of `later`, which has seen the same inputs as this and then
+    /// perhaps more.
     fn add_model(&mut self, factor: f64, later: &Self) -> Result<()>;
 }
 

@@ -17,8 +17,9 @@ use crate::{Design, Parts, Result, check};
     note = "for a smooth loss use `Secant::new(Svrg::new())`, or let `Risk::train` choose"
 )]
 pub trait DualBlocks<S>: FiniteSum {
-    /// Makes one oracle call, and pushes the plane that is highest at `scores`. It may go on with the next
-    /// highest, up to the [limit](Planes::limit), and may leave out any that is not above the [floor](Planes::floor).
+    /// Makes one oracle call, and pushes the plane that is highest at `scores`. It may go on with
+    /// the next highest, up to the [limit](Planes::limit), and may leave out any that is not above
+    /// the [floor](Planes::floor).
     fn planes(&self, index: usize, scores: &[f64], planes: &mut Planes) -> Result<()>;
 
     /// Whether a call takes about as long as working out its scores. The solver then makes several
@@ -100,7 +101,8 @@ impl Planes {
         self.floor
     }
 
-    /// Adds the plane `offset` + ⟨`slope`, θ⟩. Fails if a number is not finite or a part does not exist.
+    /// Adds the plane `offset` + ⟨`slope`, θ⟩. Fails if a number is not finite or a part does not
+    /// exist.
     pub fn push(&mut self, offset: f64, slope: &Parts) -> Result<()> {
         check::finite("the task loss", offset)?;
         for (part, value) in slope.iter() {

@@ -25,7 +25,8 @@ impl<X, O: InferenceOracle> Example<X, O> {
         Self { input, oracle, truth, weight: 1.0, base_scores: Vec::new(), is_partial: false }
     }
 
-    /// An example for each row of `features`, as a classifier has them. Fails unless there is a truth for each.
+    /// An example for each row of `features`, as a classifier has them. Fails unless there is a
+    /// truth for each.
     pub fn for_rows(
         features: &impl FeatureMatrix<Input = X>,
         oracle: &O,

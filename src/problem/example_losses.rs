@@ -10,8 +10,8 @@ use crate::weights::shape::Shape;
 use crate::weights::storage::Storage;
 use crate::{Design, Error, Result, SparseRows, check, scratch};
 
-/// The losses fᵢ of any finite sum, each as a design and a function of its scores, with sizes checked.
-/// A sum without designs gets the identity, so that each solver is written once.
+/// The losses fᵢ of any finite sum, each as a design and a function of its scores, with sizes
+/// checked. A sum without designs gets the identity, so that each solver is written once.
 pub(crate) struct ExampleLosses<'a> {
     source: LossSource<'a>,
     /// The number of examples. On a cluster it counts only this rank's.

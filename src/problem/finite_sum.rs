@@ -58,7 +58,8 @@ pub trait FiniteSum: Sync {
     }
 
     /// Whether no fᵢ is ever negative. Then neither is the lower bound, and
-    /// [`StochasticProxLinear`](crate::solver::StochasticProxLinear) can tell when a step is too long.
+    /// [`StochasticProxLinear`](crate::solver::StochasticProxLinear) can tell when a step is too
+    /// long.
     fn is_non_negative(&self) -> bool {
         false
     }

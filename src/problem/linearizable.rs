@@ -56,7 +56,8 @@ impl ProxStep {
         self.convexity
     }
 
-    /// What the objective and the bounds of the [linearised problem](Linearizable::linearize) leave out.
+    /// What the objective and the bounds of the [linearised problem](Linearizable::linearize) leave
+    /// out.
     pub fn constant(&self) -> f64 {
         self.constant
     }

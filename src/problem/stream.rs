@@ -6,7 +6,8 @@ use crate::oracle::InferenceOracle;
 use crate::oracle::scores::check_own_loss;
 use crate::{Result, check};
 
-/// The risk E loss(θ(x), y), as a source of fresh samples. [`Stream`] and [`ExampleStream`] build one from an iterator.
+/// The risk E loss(θ(x), y), as a source of fresh samples. [`Stream`] and [`ExampleStream`] build
+/// one from an iterator.
 pub trait SampleStream {
     /// x.
     type Input;

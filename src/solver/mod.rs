@@ -15,7 +15,8 @@
 //! | [`ArgminSolver`] | argmin's L-BFGS, BFGS and their like, under a budget or inside Catalyst | `CostFunction + Gradient` |
 //!
 //! They all run on a [`TrainState`], which holds the budget and the tolerance, and can be saved by
-//! a [`CheckpointFile`]. All but `ArgminSolver` keep [bounds](crate::problem::Bounds) on the weights.
+//! a [`CheckpointFile`]. All but `ArgminSolver` keep [bounds](crate::problem::Bounds) on the
+//! weights.
 //!
 //! One iteration is one epoch or one outer step. Observers get the keys `passes`, `objective` (the
 //! best so far), `lower_bound` if the gap to it is proved, `doubt` if the objective is

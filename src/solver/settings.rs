@@ -1,7 +1,7 @@
 //! The constants that were tuned, and not derived.
 //!
-//! With the cargo feature `tuning`, the variable `STRUCTMIN_SETTINGS` overrides them, as in `{"small_gap": 0}`.
-//! That is how the benchmarks measure what a rule gains.
+//! With the cargo feature `tuning`, the variable `STRUCTMIN_SETTINGS` overrides them, as in
+//! `{"small_gap": 0}`. That is how the benchmarks measure what a rule gains.
 
 macro_rules! settings {
     ($($(#[$doc:meta])* $name:ident: $type:ty = $value:expr,)+) => {
@@ -46,7 +46,8 @@ settings! {
     frank_wolfe: CallPolicy = CallPolicy { calls: 1, planes: 1, cache_work: 0.0, patience: 0, batch: 4 },
     /// The paper weighs the t-th iterate by t. Forgetting faster converges a little sooner.
     frank_wolfe_averaging: i32 = 4,
-    /// A step leaves this share of its example's gap. The other examples' steps would undo a closer fit.
+    /// A step leaves this share of its example's gap. The other examples' steps would undo a closer
+    /// fit.
     remaining_gap: f64 = 0.1,
     /// An example with less than this share of the mean gap gets no second call.
     small_gap: f64 = 0.3,
@@ -84,8 +85,9 @@ settings! {
     centred_kappa: f64 = 30.0,
 
     // Steps along gradients.
-    /// A row's step falls, and its κ grows, as this power of its frequency. A larger one pushes the weights into directions that
-    /// no example constrains, and only the regulariser brings them back.
+    /// A row's step falls, and its κ grows, as this power of its frequency. A larger one pushes the
+    /// weights into directions that no example constrains, and only the regulariser brings them
+    /// back.
     step_exponent: f64 = 0.2,
     /// SVRG's κ + λ, times its step and its steps in an epoch.
     proximal_share: f64 = 0.1,
@@ -106,16 +108,19 @@ settings! {
     /// A truncated step cannot overshoot its example, so it may be this many times as long.
     truncated_gain: f64 = 3.0,
     /// The step is steered towards this ratio of its noise to its contraction. At 1, steps stop
-    /// contracting. The margin is wide since the ratio is a mean, which hides a few steep directions.
+    /// contracting. The margin is wide since the ratio is a mean, which hides a few steep
+    /// directions.
     noise_target: f64 = 0.4,
     /// A rise by this many times the lowest value is more than noise.
     divergence: f64 = 2.0,
     /// A run is going in circles if this many steps bring no new lowest value. A few examples for
     /// which the step is too long can cause that, and the method's probes may miss them.
     idle_steps: u32 = 3,
-    /// After this many evaluations without progress, momentum is taken to feed on the noise of inexact steps.
+    /// After this many evaluations without progress, momentum is taken to feed on the noise of
+    /// inexact steps.
     noisy_evaluations: u64 = 8,
-    /// The most gradients of one measurement. Rows that they miss are rare, and go by their features.
+    /// The most gradients of one measurement. Rows that they miss are rare, and go by their
+    /// features.
     measured_examples: usize = 256,
     /// A row whose gradients are smaller than expected gets half of its correction, in logarithm,
     /// after this many of them. Larger gradients count in full at once, since too long a step costs
@@ -134,8 +139,8 @@ settings! {
     frequent: f64 = 30.0,
     /// Rows with small steps lag behind, and may raise κ for all by up to the inverse of this.
     min_lag: f64 = 0.2,
-    /// The steps of a batch add up where they agree. Their number times their root mean square cosine
-    /// is held at this, so that together they are as stable as one.
+    /// The steps of a batch add up where they agree. Their number times their root mean square
+    /// cosine is held at this, so that together they are as stable as one.
     agreement: f64 = 1.0,
     /// The steps of the secant model. More save hardly a pass.
     secants: usize = 3,
@@ -144,9 +149,11 @@ settings! {
     min_novelty: f64 = 0.05,
     /// The model is trusted for this many times the newest step, in the norm of the curvature.
     max_reach: f64 = 1.5,
-    /// The trials of a first step. They move it by many powers of ten, at a fraction of a pass on most data.
+    /// The trials of a first step. They move it by many powers of ten, at a fraction of a pass on
+    /// most data.
     step_trials: usize = 12,
-    /// Once the step is this many times below Polyak's and still gains too little, it sits on a kink.
+    /// Once the step is this many times below Polyak's and still gains too little, it sits on a
+    /// kink.
     kink_shrinkage: f64 = 50.0,
     /// μ stops falling when the smoothing's term is the expected progress times this.
     mu_balance: f64 = 0.1,
@@ -158,7 +165,8 @@ settings! {
     /// run froze. So unless the lower bound justifies it, μ falls no faster than the faster of the
     /// published rate and this power of 1/k.
     decay_power: f64 = 0.8,
-    /// The share of SVRG's visits that goes by an example's recent steps. The rest is spread evenly.
+    /// The share of SVRG's visits that goes by an example's recent steps. The rest is spread
+    /// evenly.
     by_steps: f64 = 0.7,
     /// The weight of the old value in the running mean of an example's squared steps.
     sampling_memory: f64 = 0.5,
@@ -170,7 +178,8 @@ settings! {
     /// that holding one out loses little training data.
     most_parts: usize = 20,
     part_items: usize = 5000,
-    /// The gaps at which a trial ends, under the hinge and under a smooth loss. They are enough to rank the trials.
+    /// The gaps at which a trial ends, under the hinge and under a smooth loss. They are enough to
+    /// rank the trials.
     costly_gaps: [f64; 2] = [0.25, 0.05],
     table_gaps: [f64; 2] = [0.03, 0.01],
 }

@@ -6,8 +6,8 @@ use crate::{Error, Result, check};
 
 /// Lower and upper limits on some of the weights, such as the pair weights of a graph cut.
 ///
-/// The solvers for [finite sums](crate::problem::FiniteSum) call an oracle only at weights within the
-/// limits, exactly. Each of their steps visits every limited weight, so those should be few.
+/// The solvers for [finite sums](crate::problem::FiniteSum) call an oracle only at weights within
+/// the limits, exactly. Each of their steps visits every limited weight, so those should be few.
 ///
 /// ```
 /// let bounds = structmin::problem::Bounds::new().with_limit(2..4, 0.0, f64::INFINITY)?;

@@ -17,7 +17,8 @@ pub(crate) struct WeightMatrix {
 }
 
 impl WeightMatrix {
-    /// `write_row` pushes a row's weights that are not zero, in order, with their columns. It sees each row twice.
+    /// `write_row` pushes a row's weights that are not zero, in order, with their columns. It sees
+    /// each row twice.
     pub fn new(shape: Shape, write_row: impl Fn(usize, &mut Vec<(usize, f64)>)) -> Result<Self> {
         let mut entries = Vec::new();
         let lengths = Vec::from_iter((0..shape.features).map(|row| {

@@ -11,7 +11,8 @@ pub(crate) struct Penalty<'a> {
 }
 
 impl Penalty<'_> {
-    /// Its two terms, given ‖w‖² and ‖w‖₁. One with a factor of 0 is 0, even if its norm has overflowed.
+    /// Its two terms, given ‖w‖² and ‖w‖₁. One with a factor of 0 is 0, even if its norm has
+    /// overflowed.
     pub fn terms(&self, [squared_norm, l1_norm]: [f64; 2]) -> [f64; 2] {
         let term = |factor: f64, norm: f64| if factor > 0.0 { factor * norm } else { 0.0 };
         [term(self.lambda / 2.0, squared_norm), term(self.l1, l1_norm)]
@@ -40,7 +41,8 @@ pub(crate) fn norms(weights: &[f64]) -> [f64; 2] {
     sweep::sums(weights, weights, |w, _| [w * w, w.abs()])
 }
 
-/// Soft thresholding, the proximal map of `threshold`·|w|. What lies within the threshold becomes exactly 0.
+/// Soft thresholding, the proximal map of `threshold`·|w|. What lies within the threshold becomes
+/// exactly 0.
 #[inline(always)]
 pub(crate) fn soft(value: f64, threshold: f64) -> f64 {
     let above = if value < -threshold { -threshold } else { value };

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use ndarray::linalg::general_mat_mul;
 use ndarray::{Array1, Array2, ArrayView2, Axis, s};
 
-/// Rounds of subspace iteration. They leave only directions of like variance mixed, which does no harm.
+/// Rounds of subspace iteration. They leave only directions of like variance mixed, which does no
+/// harm.
 const ROUNDS: usize = 2;
 
 /// Q = I − left·rightᵀ on the features `rows`, as a product of Householder reflections.

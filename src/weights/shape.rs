@@ -2,7 +2,8 @@
 
 use crate::{Result, check};
 
-/// The layout of the weights. The shared ones count as further rows, of which the last may be short.
+/// The layout of the weights. The shared ones count as further rows, of which the last may be
+/// short.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Shape {
     pub features: usize,

@@ -58,7 +58,8 @@ impl Storage<'_> {
 }
 
 impl Shard<'_> {
-    /// Pulls back these blocks of a gradient in the parts, each row times its scale. Other rows are skipped.
+    /// Pulls back these blocks of a gradient in the parts, each row times its scale. Other rows are
+    /// skipped.
     pub fn pull_back<'p>(
         &mut self,
         design: &Design,

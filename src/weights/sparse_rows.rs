@@ -138,7 +138,8 @@ impl SparseRows {
         let (mut mapped, mut units, mut others) = (Self::new(), Vec::new(), Vec::new());
         mapped.reserve(self.num_rows(), self.indices.len());
         for row in 0..self.num_rows() {
-            // Branches on the values could not be predicted, so each entry is written to both lists.
+            // Branches on the values could not be predicted, so each entry is written to both
+            // lists.
             let (features, mut lens) = (self.row(row), [0; 2]);
             units.resize(features.indices.len(), 0);
             others.resize(features.indices.len(), (0, 0.0));

@@ -182,8 +182,8 @@ impl<F: Real> WeightTable<F> {
         });
     }
 
-    /// Adds `changes`, each a column and an amount, to the rows of `features`, times their values and
-    /// `scales`. What a `pattern` lacks stays zero.
+    /// Adds `changes`, each a column and an amount, to the rows of `features`, times their values
+    /// and `scales`. What a `pattern` lacks stays zero.
     pub fn scatter(
         &mut self,
         features: Features,

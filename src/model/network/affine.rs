@@ -73,7 +73,8 @@ impl Affine {
         if self.size == 1 { 1 << 20 } else { (GROUP / self.patches_per_item()).max(1) }
     }
 
-    /// Calls `visit` with each run of one item's patches that lies inside the picture, and with where it lies.
+    /// Calls `visit` with each run of one item's patches that lies inside the picture, and with
+    /// where it lies.
     #[inline]
     fn for_runs(&self, mut visit: impl FnMut(Range<usize>, Range<usize>)) {
         let (ItemShape { height, width, channels }, size, reach) =

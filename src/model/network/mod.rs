@@ -19,12 +19,13 @@ use pool::Pool;
 /// No layer may have more numbers than this for one item.
 const MAX_SIZE: f64 = (1u64 << 30) as f64;
 
-/// Layers in sequence, applied to each item of an example: a letter of a word, or one whole picture.
+/// Layers in sequence, applied to each item of an example: a letter of a word, or one whole
+/// picture.
 ///
 /// An input is an `items × (height · width · channels)` array in row-major order, with the channel
-/// changing fastest. The scores are each item's outputs in that same order, followed by any
-/// [shared parts](Self::with_shared_parts). The weights are each layer's matrix, with a row for each
-/// of its inputs, and then its biases; the shared parts come last.
+/// changing fastest. The scores are each item's outputs in that same order, followed by any [shared
+/// parts](Self::with_shared_parts). The weights are each layer's matrix, with a row for each of its
+/// inputs, and then its biases; the shared parts come last.
 ///
 /// ```
 /// use structmin::model::{Activation, Network, ScoreModel};
@@ -112,12 +113,14 @@ impl Network {
         self.then(LayerSpec::Dense { outputs })
     }
 
-    /// Adds a convolution with an odd `size` × `size` window. Zeros pad the edges, so height and width stay.
+    /// Adds a convolution with an odd `size` × `size` window. Zeros pad the edges, so height and
+    /// width stay.
     pub fn convolution(self, size: usize, channels: usize) -> Result<Self> {
         self.then(LayerSpec::Convolution { size, channels })
     }
 
-    /// Keeps each channel's largest value in each `size` × `size` block. Blocks at the edges may be smaller.
+    /// Keeps each channel's largest value in each `size` × `size` block. Blocks at the edges may be
+    /// smaller.
     pub fn max_pool(self, size: usize) -> Result<Self> {
         self.then(LayerSpec::MaxPool { size })
     }
@@ -182,7 +185,8 @@ impl Network {
         Ok(self)
     }
 
-    /// Where solvers start: uniform, with variance 1 over the number of inputs. Biases and shared parts are zero.
+    /// Where solvers start: uniform, with variance 1 over the number of inputs. Biases and shared
+    /// parts are zero.
     pub fn initial_weights(&self) -> Vec<f64> {
         let mut random = rand_xoshiro::Xoshiro256PlusPlus::seed_from_u64(self.architecture.seed);
         let mut weights = vec![0.0; self.layer_weights + self.architecture.shared_parts];

@@ -23,7 +23,8 @@ impl Pool {
         Ok(Self { input, output, size, is_max })
     }
 
-    /// Calls `visit` with the start of each input pixel, that of its block's output, and its share of the block.
+    /// Calls `visit` with the start of each input pixel, that of its block's output, and its share
+    /// of the block.
     #[inline]
     fn for_pixels(&self, mut visit: impl FnMut(usize, usize, f64)) {
         let (ItemShape { height, width, channels }, size) = (self.input, self.size);
@@ -43,7 +44,8 @@ impl Pool {
         }
     }
 
-    /// For each output, the place of its largest input within the item. A NaN wins, so that it is seen.
+    /// For each output, the place of its largest input within the item. A NaN wins, so that it is
+    /// seen.
     pub fn winners(&self, inputs: &[f64]) -> Vec<u32> {
         let channels = self.input.channels;
         let mut winners = vec![0; inputs.len() / self.input.len() * self.output.len()];

@@ -14,7 +14,8 @@ use crate::weights::penalty::Penalty;
 use crate::weights::sweep;
 use crate::{Error, Result, check};
 
-/// The weights that were evaluated last. argmin asks for the cost and the gradient apart, and one pass gives both.
+/// The weights that were evaluated last. argmin asks for the cost and the gradient apart, and one
+/// pass gives both.
 #[derive(Default)]
 pub(super) struct LastPoint {
     cost: Option<f64>,
@@ -47,7 +48,8 @@ impl LastPoint {
     }
 }
 
-/// The cost at `weights`, and the gradient if it is wanted. It is not generic, so that it is compiled once.
+/// The cost at `weights`, and the gradient if it is wanted. It is not generic, so that it is
+/// compiled once.
 fn evaluate(
     (problem, exactness): (&dyn FiniteSum, Exactness),
     last: &Mutex<LastPoint>,

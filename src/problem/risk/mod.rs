@@ -45,8 +45,8 @@ struct Data<M: ScoreModel, O: InferenceOracle> {
     calls: Arc<CallCounter>,
     /// The first example whose oracle proved to be inexact, or `usize::MAX`.
     inexact_example: AtomicUsize,
-    /// The first example whose truth has a task loss against itself, and that loss. It is looked for
-    /// once a loss has a margin.
+    /// The first example whose truth has a task loss against itself, and that loss. It is looked
+    /// for once a loss has a margin.
     truth_loss: OnceLock<Option<(usize, f64)>>,
 }
 
@@ -74,8 +74,8 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
     /// # Errors
     ///
     /// If there are no examples, `lambda` is negative or not finite, or an example does not fit:
-    /// the model and the oracle disagree on its parts, the oracle refuses its truth, or under a hinge the
-    /// truth's own task loss is not zero.
+    /// the model and the oracle disagree on its parts, the oracle refuses its truth, or under a
+    /// hinge the truth's own task loss is not zero.
     pub fn new(
         model: M,
         examples: Vec<Example<M::Input, O>>,

@@ -26,7 +26,8 @@ const WORK_PER_SAVE: u32 = 10;
 /// A tiny run would otherwise wait for the disk after every iteration.
 const MIN_INTERVAL: Duration = Duration::from_millis(100);
 
-/// An argmin `Checkpoint` for this crate's solvers. The file is replaced all at once and has a checksum.
+/// An argmin `Checkpoint` for this crate's solvers. The file is replaced all at once and has a
+/// checksum.
 ///
 /// A resumed run takes the same steps as an unbroken one, even if its budget is larger. On the same
 /// kind of processor the results agree bit for bit. To keep that true, an iteration that the budget
@@ -78,8 +79,8 @@ pub(crate) trait Attachment: Send + Sync + std::fmt::Debug {
 }
 
 impl CheckpointFile {
-    /// Saves runs on `problem` to `path`. A checkpoint for other sizes, λ, λ₁, bounds or features of
-    /// a linear model is refused. Other inputs, the truths, the examples' weights and the loss
+    /// Saves runs on `problem` to `path`. A checkpoint for other sizes, λ, λ₁, bounds or features
+    /// of a linear model is refused. Other inputs, the truths, the examples' weights and the loss
     /// cannot be seen from here: put them in a [tag](Self::with_tag).
     ///
     /// On a [cluster](crate::problem::Risk::across), rank k saves to `path` with `.k` appended, and

@@ -18,7 +18,8 @@ pub(crate) const TRIAL_EXAMPLES: usize = 16;
 /// range the loss is still nearly linear, so the step is too short. Below it the step overshoots.
 const ACCEPTED_SHARE: Range<f64> = 0.05..0.9;
 
-/// A step that is too short grows by this factor, and one that is too long shrinks within the range.
+/// A step that is too short grows by this factor, and one that is too long shrinks within the
+/// range.
 const GROWTH: f64 = 4.0;
 const SHRINKAGE: [f64; 2] = [1e-3, 0.25];
 

@@ -1,10 +1,12 @@
 //! How prox-linear's γ follows the agreement of its subproblems with the true objective, as the
 //! radius of a trust region does.
 
-/// γ falls if a step gains less than the first share of what its subproblem promised, and may rise above the second.
+/// γ falls if a step gains less than the first share of what its subproblem promised, and may rise
+/// above the second.
 const AGREEMENT: [f64; 2] = [0.3, 0.6];
 
-/// γ rises only if the proximal term is at least this share of the promise, and so held the step back.
+/// γ rises only if the proximal term is at least this share of the promise, and so held the step
+/// back.
 const BINDING: f64 = 0.05;
 
 /// The factors on γ, from the worst outcome of a step to the best.

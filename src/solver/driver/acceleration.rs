@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-/// Where the inner solver starts on each subproblem. A dual solver keeps its dual variables instead.
+/// Where the inner solver starts on each subproblem. A dual solver keeps its dual variables
+/// instead.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum WarmStart {
@@ -19,7 +20,8 @@ pub enum WarmStart {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum InnerStop {
-    /// After this many [steps](crate::solver::Method::step), such as epochs of SVRG. The default is 1.
+    /// After this many [steps](crate::solver::Method::step), such as epochs of SVRG. The default
+    /// is 1.
     Rounds(usize),
     /// Once its proved gap is at most δ·(κ/2)‖w − z‖², as the theory asks, or after 100 rounds.
     /// δ is √q/(2 − √q) with q = λ/(λ + κ), or 1/(k + 1)² at step k if λ = 0. A solver without a

@@ -9,11 +9,12 @@ use crate::weights::bounds::NO_BOUNDS;
 use crate::weights::penalty::Penalty;
 
 /// A way to take steps on F(w) + (κ/2)‖w − z‖², for problems F of type `P`. Wrap it in
-/// [`Catalyst`](crate::solver::Catalyst) to get a solver with a budget, a certificate and checkpoints.
+/// [`Catalyst`](crate::solver::Catalyst) to get a solver with a budget, a certificate and
+/// checkpoints.
 ///
 /// One value serves a whole run, so it can keep step sizes, dual variables and its generator. It is
-/// [started](Self::start), and then asked to [evaluate](Self::evaluate) and to [step](Self::step) in turn, or
-/// as its [advice](Self::advice) says. `examples/own_method.rs` has one.
+/// [started](Self::start), and then asked to [evaluate](Self::evaluate) and to [step](Self::step)
+/// in turn, or as its [advice](Self::advice) says. `examples/own_method.rs` has one.
 pub trait Method<P> {
     /// The size, regulariser and bounds of `problem`. For a finite sum, return [`Outline::of`].
     fn outline<'a>(&self, problem: &'a P) -> Outline<'a>;
@@ -116,7 +117,8 @@ impl<'a> Outline<'a> {
 pub struct Advice {
     /// The fewest passes with which a step can make progress. The default is 1.
     pub min_passes: f64,
-    /// Whether each step must be evaluated, as by default. Otherwise that is done at growing intervals.
+    /// Whether each step must be evaluated, as by default. Otherwise that is done at growing
+    /// intervals.
     pub needs_evaluation: bool,
     /// The smallest κ at which one step gets close to the minimiser, if that is known.
     pub kappa: Option<f64>,

@@ -1,4 +1,5 @@
-//! The one loop of the convex solvers: budget, evaluation, certificate and stop, around a [`Method`].
+//! The one loop of the convex solvers: budget, evaluation, certificate and stop, around a
+//! [`Method`].
 //!
 //! An iteration solves one subproblem. A method on its own is that loop at κ = 0.
 

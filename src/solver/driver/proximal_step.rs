@@ -1,4 +1,5 @@
-//! One step of the accelerated proximal-point method: solve a subproblem, and choose the next centre.
+//! One step of the accelerated proximal-point method: solve a subproblem, and choose the next
+//! centre.
 
 use ndarray::Array1;
 

@@ -40,7 +40,8 @@ pub(super) struct DualProblem<'a> {
 pub(crate) struct Ascent {
     pub(super) seed: u64,
     pub(super) is_frank_wolfe: bool,
-    /// Whether the coordinates must be the problem's own weights: all rows have a centre, and none is rotated.
+    /// Whether the coordinates must be the problem's own weights: all rows have a centre, and none
+    /// is rotated.
     pub(super) keeps_coordinates: bool,
     /// The layout of the starting weights. If it is set, each result has its own pattern, without
     /// the zeros.
@@ -192,7 +193,8 @@ impl Ascent {
         let [all] = losses
             .communicator
             .sums([(0..losses.len).map(count).sum::<Result<usize>>()? as f64])?;
-        // Each rank's steps are shorter by the number of ranks, and κ makes up for about the root of that.
+        // Each rank's steps are shorter by the number of ranks, and κ makes up for about the root
+        // of that.
         Ok(settings().most_cache_work
             * dual.policy.cache_work
             * all

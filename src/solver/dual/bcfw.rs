@@ -13,8 +13,8 @@ use crate::solver::{NextSubproblem, Subsolver, TrainState};
 ///
 /// One iteration is one pass in random order. Each step moves one example's dual variables towards
 /// the best output, by exact line search, so there is no step size. Only the example's expected
-/// parts are stored. The weights reported are an average of the iterates, sampled several times a pass, with
-/// the t-th weighted by t⁴. They are evaluated at growing intervals and at the end.
+/// parts are stored. The weights reported are an average of the iterates, sampled several times a
+/// pass, with the t-th weighted by t⁴. They are evaluated at growing intervals and at the end.
 ///
 /// The dual variables start at the truth. Starting weights other than zero are only the first
 /// candidate for the best. A run from zero makes its first pass before it evaluates anything.

@@ -100,7 +100,8 @@ impl Ascent {
         ray.lowest(penalty, losses)
     }
 
-    /// Calls every oracle at the weights times `scale`, on all threads. Returns the mean loss, gap and lead.
+    /// Calls every oracle at the weights times `scale`, on all threads. Returns the mean loss, gap
+    /// and lead.
     fn search_all(
         &mut self,
         dual: DualProblem,
@@ -140,7 +141,8 @@ impl Ascent {
         });
         let mut sums = [0.0; 3];
         for (_, visit) in jobs {
-            // The truth's plane may have been dropped, and one that ties with it rounded below zero.
+            // The truth's plane may have been dropped, and one that ties with it rounded below
+            // zero.
             sums = visit.map(|visit| {
                 sweep::add(sums, [(visit.loss + visit.slack).max(0.0), visit.gap, visit.lead])
             })?;

@@ -69,8 +69,8 @@ fn for_changes(
     }
 }
 
-/// Calls `visit` with each row, column and entry of Σ mass·slope over these examples that may not be zero. It goes
-/// column by column, so that the sums take one number for each row.
+/// Calls `visit` with each row, column and entry of Σ mass·slope over these examples that may not
+/// be zero. It goes column by column, so that the sums take one number for each row.
 fn for_total_slope(
     losses: &ExampleLosses,
     mixtures: &[Mixture],

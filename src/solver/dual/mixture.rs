@@ -66,7 +66,8 @@ impl Mixture {
         }
     }
 
-    /// Fails unless it is a mixture of planes over this design, as one from a damaged file may not be.
+    /// Fails unless it is a mixture of planes over this design, as one from a damaged file may not
+    /// be.
     pub fn check_fit(&mut self, design: &Design) -> Result<()> {
         let (width, masses) = (design.shape().width, self.members.iter().map(|member| member.mass));
         let is_sound = match self.is_additive {
@@ -288,7 +289,8 @@ impl Mixture {
         }
     }
 
-    /// Writes −Σ amount·slope on the support. That is the direction in which the scores' weights move.
+    /// Writes −Σ amount·slope on the support. That is the direction in which the scores' weights
+    /// move.
     pub fn write_descent(
         &self,
         amounts: impl Iterator<Item = f64>,

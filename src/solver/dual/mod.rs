@@ -18,8 +18,8 @@
 //! the shared weights are the *coordinates* that the driver sees. The other rows, the *rest*,
 //! follow from ḡ alone.
 //!
-//! On a cluster each rank steps as if its examples were all, and the ranks then add up their slopes. That is
-//! CoCoA+ (Ma and others, 2015).
+//! On a cluster each rank steps as if its examples were all, and the ranks then add up their
+//! slopes. That is CoCoA+ (Ma and others, 2015).
 
 mod ascent;
 mod bcfw;

@@ -10,8 +10,8 @@ use crate::solver::outer::subsolver;
 use crate::solver::{Catalyst, TrainState, WorkingSet};
 use crate::{Result, argmin::core::State};
 
-/// The dual solver along a path of λ. Each run goes on from the outputs and dual variables of the one
-/// before, so the path costs little more than its last run. Go from large λ to small.
+/// The dual solver along a path of λ. Each run goes on from the outputs and dual variables of the
+/// one before, so the path costs little more than its last run. Go from large λ to small.
 ///
 /// ```
 /// use structmin::solver::{LambdaPath, Stop, WorkingSet};

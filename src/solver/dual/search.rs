@@ -1,4 +1,5 @@
-//! The search for an example's planes. It changes neither the weights nor the masses, so it runs on all threads.
+//! The search for an example's planes. It changes neither the weights nor the masses, so it runs on
+//! all threads.
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering};

@@ -143,7 +143,8 @@ impl WorkingSet {
         Self::default()
     }
 
-    /// Sets the cap on new outputs from one oracle call, which is at least 1. The default is 5, or 1 on a chain of few labels.
+    /// Sets the cap on new outputs from one oracle call, which is at least 1. The default is 5, or
+    /// 1 on a chain of few labels.
     pub fn with_top_k(mut self, top_k: usize) -> Result<Self> {
         self.top_k = Some(check::at_least_one("top-k", top_k)?);
         Ok(self)
@@ -169,7 +170,8 @@ impl<S> WorkingSet<S> {
         self
     }
 
-    /// Starts from weights that `pattern` lays out, and gives each result a pattern without its zeros.
+    /// Starts from weights that `pattern` lays out, and gives each result a pattern without its
+    /// zeros.
     pub(crate) fn compact(mut self, pattern: Pattern) -> Self {
         self.ascent.pattern = Some(Arc::new(pattern));
         self

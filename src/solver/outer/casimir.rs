@@ -20,8 +20,8 @@ use crate::{Result, check, scratch};
 /// otherwise start at a tiny μ.
 const MAX_ITEMS: usize = 32;
 
-/// Casimir: minimises the non-smooth hinge objective by running [`Catalyst`](crate::solver::Catalyst) on
-/// smoothed versions of it.
+/// Casimir: minimises the non-smooth hinge objective by running
+/// [`Catalyst`](crate::solver::Catalyst) on smoothed versions of it.
 ///
 /// The cost and the lower bound that it reports are those of the hinge objective itself. Under
 /// ℓ₂² smoothing they come free with each full gradient. Under entropy smoothing the cost takes a

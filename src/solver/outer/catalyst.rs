@@ -16,9 +16,9 @@ use crate::solver::{InnerStop, Method, NextSubproblem, Subsolver, TrainState, Wa
 /// then extrapolates to z = wₖ + β(wₖ − wₖ₋₁). β follows from λ and κ by the paper's
 /// recurrence. It drops to zero for a step whenever the momentum has overshot.
 ///
-/// By default κ follows the inner solver's [advice](crate::solver::Advice::kappa), so a well-conditioned
-/// problem is hardly extrapolated at all, and this crate's solvers adapt the proximal term to the
-/// features. For a solver that gives no advice, κ = λ.
+/// By default κ follows the inner solver's [advice](crate::solver::Advice::kappa), so a
+/// well-conditioned problem is hardly extrapolated at all, and this crate's solvers adapt the
+/// proximal term to the features. For a solver that gives no advice, κ = λ.
 ///
 /// # Requirements on the optimization problem
 ///

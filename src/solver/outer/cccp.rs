@@ -93,8 +93,8 @@ impl<I, Y> Cccp<I, Y> {
         Ok(Self { warm_up: check::non_negative("the passes of the warm-up", passes)?, ..self })
     }
 
-    /// Stops once a subproblem's proved gap, and the gain from new truths, are each within this share
-    /// of the objective. The default is 0.01.
+    /// Stops once a subproblem's proved gap, and the gain from new truths, are each within this
+    /// share of the objective. The default is 0.01.
     pub fn with_tolerance(self, tolerance: f64) -> Result<Self> {
         Ok(Self { tolerance: check::non_negative("the tolerance", tolerance)?, ..self })
     }

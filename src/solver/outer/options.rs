@@ -3,7 +3,8 @@
 /// For a solver that holds an `acceleration`.
 macro_rules! outer_options {
     () => {
-        /// Fixes κ, which is not negative, for both the subproblem and β. Zero turns acceleration off.
+        /// Fixes κ, which is not negative, for both the subproblem and β. Zero turns acceleration
+        /// off.
         pub fn with_kappa(mut self, kappa: f64) -> Result<Self> {
             self.acceleration.fixed_kappa = Some(crate::check::non_negative("kappa", kappa)?);
             Ok(self)

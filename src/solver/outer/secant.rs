@@ -8,7 +8,8 @@ use crate::solver::driver::{acceleration::Acceleration, driven};
 use crate::solver::run::state::Iteration;
 use crate::solver::{Method, NextSubproblem, Subsolver, TrainState};
 
-/// Above this many weights the features are mostly rare ones, where momentum does as well with less memory.
+/// Above this many weights the features are mostly rare ones, where momentum does as well with less
+/// memory.
 const MAX_WEIGHTS: usize = 1 << 20;
 
 /// Whether the secant method suits this smooth problem better than Catalyst does.
@@ -26,8 +27,8 @@ pub(crate) fn suits_secant(problem: &dyn FiniteSum) -> bool {
 ///
 /// # Requirements on the optimization problem
 ///
-/// It is convex, and the method [has tangents](crate::solver::Advice::has_tangents). If it has none, or
-/// there are bounds or λ₁, no such model holds, and Catalyst runs in its place.
+/// It is convex, and the method [has tangents](crate::solver::Advice::has_tangents). If it has
+/// none, or there are bounds or λ₁, no such model holds, and Catalyst runs in its place.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Secant<I> {
     inner: I,

@@ -6,8 +6,8 @@ use crate::Result;
 use crate::problem::{FiniteSum, Planes};
 use crate::solver::TrainState;
 
-/// A solver that [`ProxLinear`](crate::solver::ProxLinear) and [`Cccp`](crate::solver::Cccp) can run on
-/// one subproblem after another.
+/// A solver that [`ProxLinear`](crate::solver::ProxLinear) and [`Cccp`](crate::solver::Cccp) can
+/// run on one subproblem after another.
 ///
 /// It must also be an argmin `Solver` on a [`TrainState`], whose `init` starts it afresh. All of
 /// this crate's convex solvers are. For one of your own, implement this and

@@ -78,7 +78,8 @@ impl Stepper {
         self.runaway.has_happened = false;
     }
 
-    /// One oracle call at the current iterate. It fills `scores` and `gradient`, and returns the loss.
+    /// One oracle call at the current iterate. It fills `scores` and `gradient`, and returns the
+    /// loss.
     pub fn visit(
         &mut self,
         losses: &ExampleLosses,
@@ -207,7 +208,8 @@ impl Stepper {
         }
     }
 
-    /// Takes and undoes a step on each of a few examples, if the budget allows. Each takes two oracle calls.
+    /// Takes and undoes a step on each of a few examples, if the budget allows. Each takes two
+    /// oracle calls.
     fn try_step(
         &mut self,
         losses: &ExampleLosses,

@@ -9,11 +9,11 @@ use crate::solver::{Sgd, TrainState};
 
 /// Stochastic prox-linear: the solver to try first for scores that are not linear in the weights.
 ///
-/// Each step replaces one example's loss by max(0, f + ⟨g, · − w⟩), for its value f and gradient g at
-/// the current weights w, and minimises that plus the regulariser and ‖· − w‖²/(2γ) in closed form.
-/// This is a step of [`Sgd`] that ends early where the model reaches zero, so a γ that is too large
-/// does little harm. γ decays as SGD's [default](crate::solver::StepRule::Decaying) does, and the
-/// weights reported are an average in which the t-th iterate has weight t⁸.
+/// Each step replaces one example's loss by max(0, f + ⟨g, · − w⟩), for its value f and gradient g
+/// at the current weights w, and minimises that plus the regulariser and ‖· − w‖²/(2γ) in closed
+/// form. This is a step of [`Sgd`] that ends early where the model reaches zero, so a γ that is too
+/// large does little harm. γ decays as SGD's [default](crate::solver::StepRule::Decaying) does, and
+/// the weights reported are an average in which the t-th iterate has weight t⁸.
 ///
 /// ```
 /// use argmin::core::{Executor, State};
@@ -32,8 +32,8 @@ use crate::solver::{Sgd, TrainState};
 /// # Ok::<(), structmin::Error>(())
 /// ```
 ///
-/// Observers get the first γ as `step`. [`ProxLinear`](crate::solver::ProxLinear) can go on from the
-/// result, or [begin with this solver](crate::solver::ProxLinear::with_warm_up).
+/// Observers get the first γ as `step`. [`ProxLinear`](crate::solver::ProxLinear) can go on from
+/// the result, or [begin with this solver](crate::solver::ProxLinear::with_warm_up).
 ///
 /// # Requirements on the optimization problem
 ///

@@ -14,7 +14,8 @@ pub(crate) struct Limits {
     pub target_cost: Option<f64>,
     pub interrupt: Option<Interrupt>,
     pub batch: Option<usize>,
-    /// Whether only the end of the run matters, so that it is evaluated no sooner than the gap looks closed.
+    /// Whether only the end of the run matters, so that it is evaluated no sooner than the gap
+    /// looks closed.
     pub is_quiet: bool,
 }
 

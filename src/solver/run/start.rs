@@ -16,8 +16,8 @@ use crate::{Error, Result, check};
 pub enum NoBound {
     /// The problem is not convex, or does not [say that it is](FiniteSum::is_convex).
     NotConvex,
-    /// λ is 0, or the solver was not [told it](crate::solver::ArgminSolver::with_lambda). A positive
-    /// λ₁ does as well, if the loss is never negative.
+    /// λ is 0, or the solver was not [told it](crate::solver::ArgminSolver::with_lambda). A
+    /// positive λ₁ does as well, if the loss is never negative.
     ZeroLambda,
     /// The solver has given no finite plane below the loss.
     NoPlane,

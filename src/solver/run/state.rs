@@ -34,7 +34,8 @@ pub(crate) type Iteration = Result<(TrainState, Option<KV>), argmin::core::Error
 ///
 /// A *pass* is one oracle call for each example. Every call counts: steps, full gradients,
 /// evaluations and the search for a step size. Among argmin's function counts, `cost_count` is the
-/// evaluations of the whole objective, and `gradient_count` the passes that gave gradients or planes.
+/// evaluations of the whole objective, and `gradient_count` the passes that gave gradients or
+/// planes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TrainState {
     #[serde(skip)]
@@ -141,9 +142,10 @@ impl TrainState {
         self
     }
 
-    /// Calls the oracles of this many examples at the same weights, on all threads, before it steps.
-    /// It is at least 1, and is for the dual solver, BCFW and SVRG. By default it follows from the
-    /// data and is at most 32, which suits up to about 8 threads. Larger batches take more passes.
+    /// Calls the oracles of this many examples at the same weights, on all threads, before it
+    /// steps. It is at least 1, and is for the dual solver, BCFW and SVRG. By default it follows
+    /// from the data and is at most 32, which suits up to about 8 threads. Larger batches take more
+    /// passes.
     #[must_use]
     pub fn batch(mut self, examples: usize) -> Self {
         self.limits.batch = Some(examples);

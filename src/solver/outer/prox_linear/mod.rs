@@ -69,13 +69,14 @@ pub enum InnerAccuracy {
 ///
 /// Observers get `gamma`, `prox_gradient` (‖w⁺ − z‖/γ), `subproblem_gap` if it is proved, and
 /// `step_length`, which is 0 for a rejected step. No lower bound exists, so a run stops on its
-/// budget or on the [prox-gradient](Self::with_gradient_tolerance). If it fails, the error holds the
-/// [last good weights](Error::last_good_weights).
+/// budget or on the [prox-gradient](Self::with_gradient_tolerance). If it fails, the error holds
+/// the [last good weights](Error::last_good_weights).
 ///
 /// # Requirements on the optimization problem
 ///
 /// It is [`Linearizable`], as a [`Risk`](crate::problem::Risk) over a
-/// [`Differentiable`](crate::model::Differentiable) model is, and the inner solver can solve its loss.
+/// [`Differentiable`](crate::model::Differentiable) model is, and the inner solver can solve its
+/// loss.
 ///
 /// # References
 ///
@@ -142,13 +143,15 @@ impl<I> ProxLinear<I> {
         Ok(self)
     }
 
-    /// Starts at this γ, which is positive. By default it is F over the squared norm of its gradient.
+    /// Starts at this γ, which is positive. By default it is F over the squared norm of its
+    /// gradient.
     pub fn with_gamma(mut self, gamma: f64) -> Result<Self> {
         self.settings.first_gamma = Some(check::positive("gamma", gamma)?);
         Ok(self)
     }
 
-    /// Lets an inner solver that smooths start step k at μ/k^`power`. The default is 1, and 0 keeps μ.
+    /// Lets an inner solver that smooths start step k at μ/k^`power`. The default is 1, and 0 keeps
+    /// μ.
     pub fn with_mu_decay(mut self, power: f64) -> Result<Self> {
         let is_valid = (0.0..=2.0).contains(&power);
         self.settings.mu_decay =
@@ -156,7 +159,8 @@ impl<I> ProxLinear<I> {
         Ok(self)
     }
 
-    /// Begins with up to this many passes of [`StochasticProxLinear`], which count towards the budget.
+    /// Begins with up to this many passes of [`StochasticProxLinear`], which count towards the
+    /// budget.
     pub fn with_warm_up(mut self, passes: f64) -> Result<Self> {
         self.settings.warm_up = check::non_negative("the passes of the warm-up", passes)?;
         Ok(self)

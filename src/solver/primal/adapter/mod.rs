@@ -27,7 +27,8 @@ const START_AND_TRIAL: f64 = 2.0;
 /// Adapts argmin's first-order solvers: L-BFGS, steepest descent, nonlinear conjugate gradients and
 /// Landweber's iteration, and [with a Hessian](Self::with_hessian) BFGS, DFP and both forms of SR1.
 ///
-/// All of argmin's gradient solvers run on a [`Risk`](crate::problem::Risk) as they are. The adapter adds:
+/// All of argmin's gradient solvers run on a [`Risk`](crate::problem::Risk) as they are. The
+/// adapter adds:
 ///
 /// - as a `Solver`, a [`TrainState`] with its budget of passes, lower bound and tolerance;
 /// - as a [`Method`], a new start on each of Catalyst's subproblems, with the curvature learned so far;
@@ -69,7 +70,8 @@ impl<S> ArgminSolver<S> {
         }
     }
 
-    /// Adapts a solver that keeps a matrix of weights × weights: BFGS, DFP or SR1. It starts from the identity.
+    /// Adapts a solver that keeps a matrix of weights × weights: BFGS, DFP or SR1. It starts from
+    /// the identity.
     pub fn with_hessian(self) -> ArgminSolver<S, Array2<f64>> {
         let Self { solver, lambda, l1, is_non_negative, iterations, .. } = self;
         ArgminSolver {
@@ -99,8 +101,8 @@ impl<S, H> ArgminSolver<S, H> {
     }
 
     /// Declares that the solver itself adds `l1`·‖w‖₁ to the problem, as L-BFGS does
-    /// `with_l1_regularization`. The objective and the lower bound then include it, so the problem's
-    /// cost must not.
+    /// `with_l1_regularization`. The objective and the lower bound then include it, so the
+    /// problem's cost must not.
     pub fn with_l1(self, l1: f64) -> Result<Self> {
         Ok(Self { l1: check::non_negative("l1", l1)?, ..self })
     }

@@ -15,7 +15,8 @@ pub(crate) type GradientState<H = ()> = IterState<Array1<f64>, Array1<f64>, (), 
 /// A solver and its temporaries hold about this many matrices.
 const MATRICES: usize = 8;
 
-/// What a solver's state holds of the Hessian: nothing, or a matrix. It appears only in trait bounds.
+/// What a solver's state holds of the Hessian: nothing, or a matrix. It appears only in trait
+/// bounds.
 pub trait Curvature: Clone {
     /// The state in which a solver starts on this many weights.
     fn first_state(weights: usize) -> Result<GradientState<Self>>;
@@ -68,7 +69,8 @@ impl EvaluatedPoint {
     }
 }
 
-/// The problem as the solver in an [`ArgminSolver`](super::ArgminSolver) sees it. It appears only in trait bounds.
+/// The problem as the solver in an [`ArgminSolver`](super::ArgminSolver) sees it. It appears only
+/// in trait bounds.
 pub struct BudgetedProblem<'a> {
     problem: &'a dyn SmoothProblem,
     evaluations: &'a Mutex<Evaluations<'a>>,

@@ -1,4 +1,5 @@
-//! The oracle calls of a batch of SVRG's steps, which are all made at the same iterate, on all threads.
+//! The oracle calls of a batch of SVRG's steps, which are all made at the same iterate, on all
+//! threads.
 
 use std::cell::Cell;
 

@@ -1,4 +1,5 @@
-//! The steps of one epoch, in batches. A batch of B is one step of B times the length along their mean.
+//! The steps of one epoch, in batches. A batch of B is one step of B times the length along their
+//! mean.
 
 use super::Svrg;
 use super::batch::{Batch, BatchStep, Square, StepContext};

@@ -23,9 +23,10 @@ const DEFAULT_GRADIENT_MEMORY: usize = 2 << 30;
 
 /// SVRG: stochastic steps whose noise is cancelled by a full gradient.
 ///
-/// One iteration is an epoch of n steps (at least 8) w ← w − η(∇fᵢ(w) − ∇fᵢ(w̃) + ∇f(w̃) + λw), and then a full
-/// pass at the average of the epoch's second half, which becomes the next anchor w̃ and gives the
-/// objective. So it costs two passes, and converges linearly on a smooth, strongly convex problem.
+/// One iteration is an epoch of n steps (at least 8) w ← w − η(∇fᵢ(w) − ∇fᵢ(w̃) + ∇f(w̃) + λw), and
+/// then a full pass at the average of the epoch's second half, which becomes the next anchor w̃ and
+/// gives the objective. So it costs two passes, and converges linearly on a smooth, strongly convex
+/// problem.
 ///
 /// By default a run from zero begins with one pass of SGD, and η follows the curvature that the
 /// steps meet. Correlated features are decorrelated by a rotation, each row of weights gets a step
