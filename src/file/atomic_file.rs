@@ -89,7 +89,7 @@ pub(super) fn write_with(
     write().map_err(|error| Error::io(path.display(), error))
 }
 
-/// Fails if [`write`] could not create its file.
+/// Fails if [`write()`] could not create its file.
 pub(crate) fn check_writable(path: &Path) -> Result<()> {
     let check = || match destination(path)? {
         Destination::Plain(target) => stage(&target).map(drop),

@@ -45,7 +45,7 @@ pub struct Planes {
     width: usize,
     /// Each plane's offset, and where its slope ends.
     found: Vec<(f64, usize)>,
-    /// The slopes, each in order of [`Entry::key`].
+    /// The slopes, each in order of [`SlopeEntry::key`].
     entries: Vec<SlopeEntry>,
     /// Whether the loss may be given as the sum of the planes above zero, and whether it was.
     may_add_up: bool,

@@ -35,7 +35,7 @@ const DEFAULT_GRADIENT_MEMORY: usize = 2 << 30;
 ///
 /// # Requirements on the optimization problem
 ///
-/// It implements [`FiniteSum`](crate::problem::FiniteSum) and is smooth. It may have bounds.
+/// It implements [`FiniteSum`] and is smooth. It may have bounds.
 ///
 /// # Reference
 ///
