@@ -83,7 +83,8 @@ pub enum Error {
     /// An oracle breaks the contract of its trait. See [`Conformance`](crate::oracle::Conformance).
     #[error("the oracle is faulty: {0}")]
     Nonconforming(String),
-    /// A model's products are not its derivatives. See [`check_derivatives`](crate::model::check_derivatives).
+    /// A model's products are not its derivatives. See
+    /// [`check_derivatives`](crate::model::check_derivatives).
     #[error("the model is faulty: {0}")]
     WrongDerivative(String),
     /// A value is not one of its oracle's outputs.
@@ -180,7 +181,7 @@ pub enum Error {
     },
 }
 
-/// Without hundreds of zeros.
+/// Formats `value`, with an exponent if it is tiny or huge.
 fn short(value: f64) -> String {
     if value == 0.0 || (1e-6..1e15).contains(&value.abs()) {
         value.to_string()
@@ -232,12 +233,13 @@ impl Error {
         }
     }
 
-    /// The last weights that a failed run of [`ProxLinear`](crate::solver::ProxLinear) had accepted.
+    /// The last weights that a failed run of [`ProxLinear`](crate::solver::ProxLinear) had
+    /// accepted.
     pub fn last_good_weights(&self) -> Option<&[f64]> {
         if let Self::Aborted(aborted) = self { Some(&aborted.weights) } else { None }
     }
 
-    pub(crate) fn keeping(self, weights: &[f64]) -> Self {
+    pub(crate) fn with_last_good_weights(self, weights: &[f64]) -> Self {
         Self::Aborted(Box::new(Aborted { cause: self, weights: weights.to_vec() }))
     }
 

@@ -3,16 +3,17 @@
 use std::sync::{Mutex, PoisonError};
 use std::time::Instant;
 
-/// Waking another thread and waiting for it takes a good share of this.
+/// Less work than this stays on one thread, since waking another would take much of that time.
 const MIN_SECONDS: f64 = 1e-4;
 
-/// A thread takes this share of its part of the remaining jobs at once, so that all end together.
+/// A thread takes this share of the remaining jobs per thread at a time, so that all threads finish
+/// together.
 const TAKEN_SHARE: f64 = 0.25;
 
-/// What the estimate keeps of itself at each reading.
+/// The weight of the old value in the running mean of a job's time.
 const MEMORY: f64 = 0.75;
 
-type Work<'a, T> = dyn Fn(usize, &mut [T]) + Sync + 'a;
+type JobWork<'a, T> = dyn Fn(usize, &mut [T]) + Sync + 'a;
 
 /// Remembers how long jobs of one kind take. No result may depend on that.
 #[derive(Clone, Debug, Default)]
@@ -27,7 +28,7 @@ impl Spread {
             && self.seconds_per_job.is_none_or(|seconds| seconds * jobs as f64 > MIN_SECONDS)
     }
 
-    /// Takes in the seconds that this many jobs would take one thread.
+    /// Records the `seconds` that this many jobs would take on one thread.
     pub fn observe(&mut self, seconds: f64, jobs: usize) {
         if jobs > 0 {
             let new = seconds / jobs as f64;
@@ -36,8 +37,8 @@ impl Spread {
         }
     }
 
-    /// Gives `work` all jobs, in runs, each with the position of its first.
-    pub fn run<T: Send>(&mut self, jobs: &mut [T], work: &Work<T>) {
+    /// Calls `work` on slices that cover all `jobs`, each with the index of its first job.
+    pub fn run<T: Send>(&mut self, jobs: &mut [T], work: &JobWork<T>) {
         self.run_beside(jobs, work, || ());
     }
 
@@ -45,7 +46,7 @@ impl Spread {
     pub fn run_beside<T: Send, R>(
         &mut self,
         jobs: &mut [T],
-        work: &Work<T>,
+        work: &JobWork<T>,
         first: impl FnOnce() -> R,
     ) -> R {
         let len = jobs.len();
@@ -74,18 +75,18 @@ impl Spread {
     }
 }
 
-/// This thread starts at once, and does not wait for the others to wake. It is not generic, so that
-/// rayon is compiled once.
+/// Runs `drain` on `threads` threads. This thread runs `first` before it, and does not wait for the
+/// others to wake. It is not generic, so that rayon is compiled once.
 fn on_threads(threads: usize, first: &mut dyn FnMut(), drain: &(dyn Fn() + Sync)) {
-    let mut own_part = || {
+    let mut on_this_thread = || {
         first();
         drain();
     };
     if threads == 1 {
-        return own_part();
+        return on_this_thread();
     }
     rayon::in_place_scope(|scope| {
         (1..threads).for_each(|_| scope.spawn(|_| drain()));
-        own_part();
+        on_this_thread();
     });
 }

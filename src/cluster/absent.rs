@@ -3,10 +3,10 @@
 use super::Reduction;
 use crate::{Error, Result};
 
-/// There is none.
-pub(super) enum Link {}
+/// It has no values, since [`open`](Self::open) always fails.
+pub(super) enum Transport {}
 
-impl Link {
+impl Transport {
     pub fn open() -> Result<(Self, usize, usize)> {
         Err(Error::Unsupported("a cluster needs a build with the cargo feature `mpi`".into()))
     }

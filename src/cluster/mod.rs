@@ -1,21 +1,21 @@
 //! Training on several machines, over MPI.
 //!
-//! Every rank runs the same program on its own share of the examples. A [`Cluster`] joins the ranks,
-//! and [`Risk::across`](crate::problem::Risk::across) their risks. It takes the cargo feature `mpi`;
-//! `docs/cluster.md` has an example.
+//! Every rank runs the same program on its own share of the examples. A [`Cluster`] joins the
+//! ranks, and [`Risk::across`](crate::problem::Risk::across) their risks. It takes the cargo
+//! feature `mpi`; `docs/cluster.md` has an example.
 
 mod launcher;
+mod share;
 #[cfg_attr(feature = "mpi", path = "mpi.rs")]
 #[cfg_attr(not(feature = "mpi"), path = "absent.rs")]
-mod link;
-mod share;
+mod transport;
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::interrupt::Interrupt;
 use crate::{Error, Result};
-use link::Link;
+use transport::Transport;
 
 pub(crate) use share::Communicator;
 pub use share::Share;
@@ -38,24 +38,26 @@ pub struct Cluster {
 }
 
 struct Connection {
-    link: Link,
+    transport: Transport,
     bytes: u64,
     /// The rank that has failed, and its message. Nothing is sent after that.
     failure: Option<(usize, String)>,
-    /// This rank's own flag, and the one that all raise together.
+    /// This rank's flag, and the flag that all ranks raise together.
     interrupts: Option<(Interrupt, Interrupt)>,
 }
 
 impl Cluster {
-    /// Connects to the other ranks. A process can do that only once. Without `mpiexec` it is the only rank.
+    /// Connects to the other ranks. A process can do that only once. Without `mpiexec` it is the
+    /// only rank.
     ///
-    /// Fails if the crate was built without the feature `mpi`, or with another MPI than the launcher's.
+    /// Fails if the crate was built without the feature `mpi`, or with another MPI than the
+    /// launcher's.
     pub fn join() -> Result<Self> {
-        let (link, rank, size) = Link::open()?;
+        let (transport, rank, size) = Transport::open()?;
         if size == 1 {
             launcher::check_alone()?;
         }
-        let connection = Connection { link, bytes: 0, failure: None, interrupts: None };
+        let connection = Connection { transport, bytes: 0, failure: None, interrupts: None };
         Ok(Self { rank, size, connection: Arc::new(Mutex::new(connection)) })
     }
 
@@ -80,11 +82,12 @@ impl Cluster {
     }
 
     /// Runs `work` on every rank, and is collective. If it fails or panics on one, the others leave
-    /// their next collective call, and all return the same [`Error::Rank`]. The cluster is then spent.
+    /// their next collective call, and all return the same [`Error::Rank`]. The cluster cannot be
+    /// used after that.
     pub fn run<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let fail = |cause: String| self.meet(&mut self.connection(), 0, Some(cause));
+        let fail = |cause: String| self.handshake(&mut self.connection(), 0, Some(cause));
         match catch_unwind(AssertUnwindSafe(work)) {
-            Ok(Ok(result)) => self.meet(&mut self.connection(), 0, None).map(|()| result),
+            Ok(Ok(result)) => self.handshake(&mut self.connection(), 0, None).map(|()| result),
             Ok(Err(error)) => Err(fail(error.to_string()).err().unwrap_or(error)),
             Err(panic) => {
                 let _ = fail("it has panicked".into());
@@ -93,10 +96,11 @@ impl Cluster {
         }
     }
 
-    /// A flag that all ranks raise at the same step, soon after any has raised its `own`. A run must
-    /// be given this one, or the ranks would stop at different steps. It replaces an earlier one.
-    pub fn interrupt(&self, own: &Interrupt) -> Interrupt {
-        self.connection().interrupts.insert((own.clone(), Interrupt::new())).1.clone()
+    /// Returns a flag that all ranks raise at the same step, soon after any rank has raised its
+    /// `local` flag. Give the returned flag to the run, or the ranks would stop at different steps.
+    /// It replaces the flag from an earlier call.
+    pub fn interrupt(&self, local: &Interrupt) -> Interrupt {
+        self.connection().interrupts.insert((local.clone(), Interrupt::new())).1.clone()
     }
 
     /// Replaces each of `values` by its sum over the ranks. It is collective.
@@ -104,7 +108,7 @@ impl Cluster {
         self.reduce(values, Reduction::Sum)
     }
 
-    /// The same with the largest.
+    /// Replaces each of `values` by its maximum over the ranks. It is collective.
     pub(crate) fn max(&self, values: &mut [f64]) -> Result<()> {
         self.reduce(values, Reduction::Max)
     }
@@ -123,32 +127,37 @@ impl Cluster {
 
     fn reduce(&self, values: &mut [f64], reduction: Reduction) -> Result<()> {
         let mut connection = self.connection();
-        self.meet(&mut connection, values.len() + 1, None)?;
+        self.handshake(&mut connection, values.len() + 1, None)?;
         connection.bytes += size_of_val(values) as u64;
-        connection.link.reduce(values, reduction);
+        connection.transport.reduce(values, reduction);
         Ok(())
     }
 
-    /// Every collective call begins with this one, whose size is fixed. So a rank that has failed
-    /// can tell the others, whatever they were about to do. `purpose` must be the same on all.
-    fn meet(
+    /// Exchanges a message of fixed size, at the start of every collective call. So a rank that has
+    /// failed can tell the others, whatever they were about to do. Fails if `purpose` differs
+    /// between ranks.
+    fn handshake(
         &self,
         connection: &mut Connection,
         purpose: usize,
         failure: Option<String>,
     ) -> Result<()> {
         if connection.failure.is_none() {
-            let is_raised = connection.interrupts.as_ref().is_some_and(|own| own.0.is_raised());
+            let is_raised = connection.interrupts.as_ref().is_some_and(|flags| flags.0.is_raised());
             let urgency = if failure.is_some() { self.size - self.rank } else { 0 };
-            let mut news = [urgency as f64, is_raised.into(), purpose as f64, -(purpose as f64)];
-            connection.bytes += size_of_val(&news) as u64;
-            connection.link.reduce(&mut news, Reduction::Max);
-            connection.interrupts.iter().filter(|_| news[1] > 0.0).for_each(|own| own.1.raise());
-            if news[0] > 0.0 {
-                let rank = self.size - news[0] as usize;
+            let mut status = [urgency as f64, is_raised.into(), purpose as f64, -(purpose as f64)];
+            connection.bytes += size_of_val(&status) as u64;
+            connection.transport.reduce(&mut status, Reduction::Max);
+            connection
+                .interrupts
+                .iter()
+                .filter(|_| status[1] > 0.0)
+                .for_each(|flags| flags.1.raise());
+            if status[0] > 0.0 {
+                let rank = self.size - status[0] as usize;
                 connection.failure =
-                    Some((rank, connection.link.broadcast(rank, failure.unwrap_or_default())));
-            } else if news[2] != -news[3] {
+                    Some((rank, connection.transport.broadcast(rank, failure.unwrap_or_default())));
+            } else if status[2] != -status[3] {
                 let cause = "the ranks are out of step: all must run the same solver, with the same settings";
                 connection.failure = Some((0, cause.into()));
             }

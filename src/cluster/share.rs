@@ -13,28 +13,32 @@ use crate::{Result, check};
 pub struct Share {
     pub(crate) cluster: Cluster,
     /// This rank's examples, and those of all.
-    own: usize,
+    local: usize,
     all: usize,
-    /// One more than an example, of any rank, whose oracle was caught out, or 0.
-    pub(crate) beaten: Arc<AtomicUsize>,
+    /// 1 + the index of an example, on any rank, whose oracle proved to be inexact. It is 0 if
+    /// there is none.
+    pub(crate) inexact_example: Arc<AtomicUsize>,
 }
 
 impl Share {
-    /// For a sum that has this many of the examples, which is at least 1. It is collective.
+    /// The share of a rank that has this many `examples`, which is at least 1. It is collective.
     pub fn new(cluster: &Cluster, examples: usize) -> Result<Self> {
         let mut all = [check::at_least_one("the examples of a rank", examples)? as f64];
         cluster.sum(&mut all)?;
         Ok(Self {
             cluster: cluster.clone(),
-            own: examples,
+            local: examples,
             all: all[0] as usize,
-            beaten: Arc::default(),
+            inexact_example: Arc::default(),
         })
     }
 
-    /// The same for this many of its examples. It is collective.
+    /// The share of a subset, of which this rank has this many `examples`. It is collective.
     pub(crate) fn part(&self, examples: usize) -> Result<Self> {
-        Ok(Self { beaten: Arc::clone(&self.beaten), ..Self::new(&self.cluster, examples)? })
+        Ok(Self {
+            inexact_example: Arc::clone(&self.inexact_example),
+            ..Self::new(&self.cluster, examples)?
+        })
     }
 
     /// The examples of all ranks.
@@ -43,8 +47,8 @@ impl Share {
     }
 }
 
-/// The ranks that hold a problem. Without any, nothing changes. With them every method but the
-/// first two is collective.
+/// Sums and means over the ranks that hold a problem. Without a cluster they change nothing. On a
+/// cluster, every method but `ranks` and `examples` is collective.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Communicator<'a>(pub Option<&'a Share>);
 
@@ -53,9 +57,9 @@ impl Communicator<'_> {
         self.0.map_or(1, |share| share.cluster.size())
     }
 
-    /// The examples of all ranks, where this one has `own`.
-    pub fn examples(self, own: usize) -> usize {
-        self.0.map_or(own, Share::num_examples)
+    /// The examples of all ranks, where this one has `local`.
+    pub fn examples(self, local: usize) -> usize {
+        self.0.map_or(local, Share::num_examples)
     }
 
     pub fn sum(self, values: &mut [f64]) -> Result<()> {
@@ -68,8 +72,8 @@ impl Communicator<'_> {
 
     /// Turns means over this rank's examples into those over all.
     pub fn mean(self, values: &mut [f64]) -> Result<()> {
-        let Some(Share { own, all, .. }) = self.0 else { return Ok(()) };
-        let fraction = *own as f64 / *all as f64;
+        let Some(Share { local, all, .. }) = self.0 else { return Ok(()) };
+        let fraction = *local as f64 / *all as f64;
         values.iter_mut().for_each(|value| *value *= fraction);
         self.sum(values)
     }
@@ -89,20 +93,21 @@ impl Communicator<'_> {
     /// The sum of `count` over the ranks before this one.
     pub fn before(self, count: usize) -> Result<usize> {
         let (rank, mut counts) =
-            (self.0.map_or(0, |own| own.cluster.rank()), vec![0.0; self.ranks()]);
+            (self.0.map_or(0, |share| share.cluster.rank()), vec![0.0; self.ranks()]);
         counts[rank] = count as f64;
         self.sum(&mut counts).map(|()| counts[..rank].iter().sum::<f64>() as usize)
     }
 
-    /// The `own` pairs of all ranks, in their order.
-    pub fn concatenate(self, own: Vec<[f64; 2]>) -> Result<Vec<[f64; 2]>> {
-        let (start, [len]) = (self.before(own.len())?, self.sums([own.len() as f64])?);
+    /// The `local` pairs of all ranks, in their order.
+    pub fn concatenate(self, local: Vec<[f64; 2]>) -> Result<Vec<[f64; 2]>> {
+        let (start, [len]) = (self.before(local.len())?, self.sums([local.len() as f64])?);
         let mut all = vec![[0.0; 2]; len as usize];
-        all[start..][..own.len()].copy_from_slice(&own);
+        all[start..][..local.len()].copy_from_slice(&local);
         self.sum(all.as_flattened_mut()).map(|()| all)
     }
 
-    /// The ranks' losses add up to an objective only if all had the same `weights`.
+    /// Fails unless all ranks have the same `weights`. Their losses add up to an objective only
+    /// then.
     pub fn check_same(self, weights: &[f64]) -> Result<()> {
         let Some(Share { cluster, .. }) = self.0 else { return Ok(()) };
         let [checksum] = sweep::in_ranges(weights.len(), |range| {
@@ -114,25 +119,25 @@ impl Communicator<'_> {
         cluster.check_same(&[checksum], cause)
     }
 
-    /// Tells every rank of an oracle that was caught out on any.
+    /// Tells all ranks if an oracle has proved to be inexact on any.
     pub fn pool_doubt(self) -> Result<()> {
-        let Some(Share { beaten, .. }) = self.0 else { return Ok(()) };
-        let [example] = self.maxima([beaten.load(Ordering::Relaxed) as f64])?;
-        beaten.store(example as usize, Ordering::Relaxed);
+        let Some(Share { inexact_example, .. }) = self.0 else { return Ok(()) };
+        let [example] = self.maxima([inexact_example.load(Ordering::Relaxed) as f64])?;
+        inexact_example.store(example as usize, Ordering::Relaxed);
         Ok(())
     }
 
     /// Turns this rank's mean loss into that of all examples.
     pub fn mean_loss(self, loss: LossValue) -> Result<LossValue> {
         let known = |part: Option<f64>| part.unwrap_or(f64::NAN);
-        let own = [
+        let local = [
             loss.value,
             loss.upper_bound,
             known(loss.hinge),
             known(loss.mean_violation),
             loss.capped,
         ];
-        let [value, upper_bound, hinge, mean_violation, capped] = self.means(own)?;
+        let [value, upper_bound, hinge, mean_violation, capped] = self.means(local)?;
         let [hinge, mean_violation] =
             [hinge, mean_violation].map(|part| (!part.is_nan()).then_some(part));
         Ok(LossValue { value, upper_bound, hinge, mean_violation, capped, ..loss })

@@ -1,4 +1,4 @@
-//! The consistent (a, b) family.
+//! Cost-weighted surrogate losses, which are consistent for any task loss.
 
 use super::{Loss, LossValue};
 use crate::oracle::InferenceOracle;
@@ -44,8 +44,9 @@ pub trait Link {
         low
     }
 
-    /// A lower bound on what two outputs lose together by sharing one score, if their costs lie
-    /// `distance` apart. It is convex, and over k it bounds the calibration function. The default is zero.
+    /// A lower bound on the excess loss of two outputs that must share one score, if their costs
+    /// lie `distance` apart. It must be convex. Divided by the number of outputs, it bounds the
+    /// calibration function from below. The default is zero.
     fn least_excess(&self, _distance: f64) -> f64 {
         0.0
     }
@@ -130,11 +131,13 @@ impl Link for ExponentialLink {
 /// The mean over k listed outputs c of ℓ(truth, c)/Lmax · a(f_c) + b(f_c), for a [`Link`] (a, b).
 ///
 /// Output c of the oracle is its part c, as in [`Candidates`](crate::oracle::Candidates). With
-/// a(f) = f and b(f) = f²/2 this is the [`Quadratic`](super::Quadratic) surrogate, up to a constant.
+/// a(f) = f and b(f) = f²/2 this is the [`Quadratic`](super::Quadratic) surrogate, up to a
+/// constant.
 ///
 /// # Reference
 ///
-/// Zhang, *Statistical Analysis of Some Multi-Category Large Margin Classification Methods*, JMLR 2004.
+/// Zhang, *Statistical Analysis of Some Multi-Category Large Margin Classification Methods*,
+/// JMLR 2004.
 #[derive(Clone, Copy, Debug)]
 pub struct CostWeighted<A> {
     link: A,

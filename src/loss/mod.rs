@@ -12,10 +12,11 @@
 //! | [`LogLoss`] | entropy smoothing at μ = 1, without ℓ | exp | |
 //! | [`ProjectionLoss`] | projection smoothing at μ = 1, without ℓ | max | |
 //!
-//! The last two learn the mean of the true parts, so with [least-risk decoding](crate::oracle::Decision) they are
-//! consistent for every task loss that splits over those. Two more are consistent by their best output: [`Quadratic`], and
-//! [`CostWeighted`] on listed outputs. [`SlackHinge`] rescales the slack, and not the margin. Against a set of truths there are [`LatentHinge`] and
-//! [`MarginalLikelihood`].
+//! The last two learn the mean of the true parts, so with [least-risk
+//! decoding](crate::oracle::Decision) they are consistent for every task loss that splits over
+//! those. Two more are consistent by their best output: [`Quadratic`], and [`CostWeighted`] on
+//! listed outputs. [`SlackHinge`] rescales the slack, and not the margin. Against a set of truths
+//! there are [`LatentHinge`] and [`MarginalLikelihood`].
 //!
 //! # Reference
 //!
@@ -70,13 +71,13 @@ pub trait Loss<O: InferenceOracle> {
         false
     }
 
-    /// Whether the loss is never negative. Then no lower bound is.
+    /// Whether the loss is never negative. If so, the lower bound is never below 0.
     fn is_non_negative(&self) -> bool {
         false
     }
 
-    /// Whether the task loss is the margin by which the truth must win. A problem then refuses a truth
-    /// whose own task loss is not zero, since it cannot beat itself.
+    /// Whether the task loss is the margin by which the truth must win. A problem then refuses a
+    /// truth whose own task loss is not zero, since it cannot beat itself.
     fn has_margin(&self) -> bool {
         false
     }
@@ -102,7 +103,7 @@ pub trait Smoothing<O: InferenceOracle> {
         gradient: &mut [f64],
     ) -> Result<LossValue>;
 
-    /// Whether no member is ever negative, as those that lie above the hinge.
+    /// Whether no member is ever negative. That holds if they all lie above the hinge.
     fn is_non_negative(&self) -> bool {
         false
     }
@@ -120,7 +121,7 @@ thread_local! {
     static PARTS: Cell<Parts> = Cell::default();
 }
 
-/// Lends the parts of `output`.
+/// Calls `work` with the parts of `output`, in a reused buffer.
 fn with_parts<O: InferenceOracle, R>(
     oracle: &O,
     output: &O::Output,
@@ -163,8 +164,9 @@ pub(crate) fn falls_short(score: f64, known: f64, scores: &[f64]) -> bool {
     exceeds(1.0) && exceeds(sizes().sum())
 }
 
-/// The loss that a maximum or log-partition gives, which may be too low by `slack`. If the search
-/// missed even the truth, that takes its place, so that the gradient's plane stays below the loss.
+/// The loss `score` − `true_score`, where `score` is a maximum or log-partition that may be too low
+/// by `slack`. If the search scored below the truth, the truth replaces its result: the gradient is
+/// zeroed, so that its plane stays below the loss.
 fn lead_over(
     score: f64,
     slack: f64,
@@ -177,13 +179,13 @@ fn lead_over(
     }
     LossValue {
         upper_bound: violation(score + slack, true_score),
-        is_beaten: falls_short(score + slack, true_score, scores),
+        has_missed_truth: falls_short(score + slack, true_score, scores),
         ..LossValue::new(violation(score, true_score))
     }
 }
 
-/// The truth is one of the outputs, so a lead over it that is negative, or within the rounding of
-/// huge scores, is none. NaN stays.
+/// `score` − `true_score`. The truth is one of the outputs, so a difference that is negative, or
+/// within the rounding of huge scores, becomes 0. NaN stays NaN.
 fn violation(score: f64, true_score: f64) -> f64 {
     let lead = score - true_score;
     if lead.is_finite() && lead <= 8.0 * f64::EPSILON * true_score.abs() { 0.0 } else { lead }

@@ -7,18 +7,20 @@
 pub struct LossValue {
     /// The value that goes with the gradient.
     pub value: f64,
-    /// At least the true loss. It differs from `value` only if a top-K search or a projection hit its cap, or the
-    /// oracle is [bounded](crate::oracle::Exactness::Bounded).
+    /// At least the true loss. It differs from `value` only if a top-K search or a projection hit
+    /// its cap, or the oracle is [bounded](crate::oracle::Exactness::Bounded).
     pub upper_bound: f64,
     /// The unsmoothed hinge max z, if the call found it. It saves Casimir a pass.
     pub hinge: Option<f64>,
     /// ⟨u, z⟩ for the weights u behind the gradient, if they are a distribution over outputs. It
     /// gives Casimir a lower bound on the hinge objective.
     pub mean_violation: Option<f64>,
-    /// 1 if a top-K search or a projection hit its cap, otherwise 0. In a mean, the share of such calls.
+    /// 1 if a top-K search or a projection hit its cap, otherwise 0. In a mean, the share of such
+    /// calls.
     pub capped: f64,
-    /// Whether the truth beat what the search gave as the most that any output scores.
-    pub(crate) is_beaten: bool,
+    /// Whether the truth scored above the search's upper bound, which shows the search to be
+    /// inexact.
+    pub(crate) has_missed_truth: bool,
     /// The searches that one example has taken beyond the first.
     pub(crate) further_calls: usize,
 }
@@ -31,7 +33,7 @@ impl LossValue {
         hinge: Some(0.0),
         mean_violation: Some(0.0),
         capped: 0.0,
-        is_beaten: false,
+        has_missed_truth: false,
         further_calls: 0,
     };
 
@@ -58,7 +60,7 @@ impl LossValue {
         Self { upper_bound, capped: 1.0, ..self }
     }
 
-    /// The loss of an example of this weight. The call counts as it did.
+    /// The loss of an example of this weight. `capped` and the count of calls do not change.
     pub(crate) fn weighted(self, weight: f64) -> Self {
         Self {
             value: weight * self.value,
@@ -77,7 +79,7 @@ impl LossValue {
             hinge: both(self.hinge, other.hinge),
             mean_violation: both(self.mean_violation, other.mean_violation),
             capped: self.capped + other.capped,
-            is_beaten: self.is_beaten || other.is_beaten,
+            has_missed_truth: self.has_missed_truth || other.has_missed_truth,
             further_calls: 0,
         }
     }

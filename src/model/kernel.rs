@@ -52,8 +52,8 @@ impl<X: AsRef<[f64]>> Kernel<X> for RbfKernel {
     }
 }
 
-/// A [`StreamModel`] with W = Σ αₜ·ψ(xₜ)ᵀ over the samples so far. Scoring calls the kernel once for
-/// each, so N steps take O(N²) time and O(N) memory. Clones share the samples.
+/// A [`StreamModel`] with W = Σ αₜ·ψ(xₜ)ᵀ over the samples so far. Scoring calls the kernel once
+/// for each, so N steps take O(N²) time and O(N) memory. Clones share the samples.
 #[derive(Debug)]
 pub struct KernelModel<X, K> {
     kernel: K,
@@ -130,7 +130,7 @@ impl<X, K: Kernel<X> + Clone> StreamModel for KernelModel<X, K> {
         self.coefficients
             .iter_mut()
             .zip(&later.coefficients)
-            .for_each(|(own, other)| *own += factor * other);
+            .for_each(|(alpha, other)| *alpha += factor * other);
         Ok(())
     }
 }

@@ -10,11 +10,12 @@ thread_local! {
     static DIRECTION: Cell<Vec<f64>> = const { Cell::new(Vec::new()) };
 }
 
-/// A [`ScoreModel`] with Jacobian products both ways, which [`ProxLinear`](crate::solver::ProxLinear) trains.
+/// A [`ScoreModel`] with Jacobian products both ways, which
+/// [`ProxLinear`](crate::solver::ProxLinear) trains.
 ///
-/// Only [`push_forward`](Self::push_forward) is needed. To reuse work between products at one point,
-/// give the model `Activations`, and override the two methods that make and use them. Test the
-/// result with [`check_derivatives`](super::check_derivatives).
+/// Only [`push_forward`](Self::push_forward) is needed. To reuse work between products at one
+/// point, give the model `Activations`, and override the two methods that make and use them. Test
+/// the result with [`check_derivatives`](super::check_derivatives).
 ///
 /// ```
 /// use structmin::Result;
@@ -113,7 +114,7 @@ impl<M: Differentiable> Linearized<M> {
         Ok(Self { model: Arc::new(model), anchor: Arc::clone(&point), point })
     }
 
-    /// The same map in weights that are measured from elsewhere, so that `anchor` stands for z.
+    /// The same map in shifted weights, in which `anchor` stands for z.
     pub(crate) fn anchored_at(self, anchor: &[f64]) -> Self {
         Self { anchor: anchor.into(), ..self }
     }

@@ -22,13 +22,14 @@ impl AnyOutput {
 
     /// The output in its own type. Fails if it has another.
     pub fn get<Y: 'static>(&self) -> Result<&Y> {
-        let own = self.0.downcast_ref().or((self as &dyn Any).downcast_ref());
-        own.ok_or_else(|| Error::InvalidOutput("it comes from another kind of oracle".into()))
+        let output = self.0.downcast_ref().or((self as &dyn Any).downcast_ref());
+        output.ok_or_else(|| Error::InvalidOutput("it comes from another kind of oracle".into()))
     }
 }
 
-/// Any oracle, for a program that picks it only as it runs. It has every search, and those fail that the
-/// oracle within does not [offer](InferenceOracle::searches). Clones share that oracle.
+/// Any oracle, for a program that chooses one at run time. It implements every search, but a search
+/// fails unless the wrapped oracle [offers](InferenceOracle::searches) it. Clones share the wrapped
+/// oracle.
 ///
 /// ```
 /// use structmin::oracle::{AnyOracle, Candidates, InferenceOracle, Matching};
@@ -47,7 +48,7 @@ pub struct AnyOracle {
 }
 
 impl AnyOracle {
-    /// With the searches that the type of `oracle` offers.
+    /// Wraps `oracle`, with the searches that its type offers.
     pub fn new<O>(oracle: O) -> Self
     where
         O: InferenceOracle<Output: Send + Sync> + Send + Sync + 'static,
@@ -55,7 +56,7 @@ impl AnyOracle {
         Self::with_searches(oracle, O::searches())
     }
 
-    /// With these instead.
+    /// Wraps `oracle` with these `searches`, in place of those that its type offers.
     pub fn with_searches<O>(oracle: O, searches: Searches<O>) -> Self
     where
         O: InferenceOracle<Output: Send + Sync> + Send + Sync + 'static,
@@ -234,11 +235,13 @@ impl<O: InferenceOracle<Output: Send + Sync + 'static>> InferenceOracle for Hidd
 
 impl<O: InferenceOracle<Output: Send + Sync + 'static>> TopKOracle for Hidden<O> {
     fn rank(&self, scores: &[f64], truth: Truth, ranking: &mut Ranking<AnyOutput>) -> Result<()> {
-        let search = |own: &mut Ranking<O::Output>| match self.searches.rank {
-            Some(rank) => rank(&self.oracle, scores, typed(truth)?, own),
-            None if own.remaining() > 1 => Err(lacks("top-K search", "l2 smoothing needs")),
+        let search = |typed_ranking: &mut Ranking<O::Output>| match self.searches.rank {
+            Some(rank) => rank(&self.oracle, scores, typed(truth)?, typed_ranking),
+            None if typed_ranking.remaining() > 1 => {
+                Err(lacks("top-K search", "l2 smoothing needs"))
+            }
             None => {
-                own.offer_sorted([self.oracle.max(scores, typed(truth)?)?]);
+                typed_ranking.offer_sorted([self.oracle.max(scores, typed(truth)?)?]);
                 Ok(())
             }
         };

@@ -24,9 +24,10 @@ const SAMPLE_ITEMS: usize = 2048;
 const MIN_GAIN: f64 = 1.5;
 const MAX_ENTRIES: f64 = (1u64 << 28) as f64;
 
-/// A rotated value below this share of its item's length is rounding, and is dropped. So features
-/// whose mean square is below the second share of the largest are left as they are.
+/// A rotated value below this share of its item's largest is rounding error, and is dropped.
 const ROUNDING: f64 = 1e-14;
+/// A feature whose mean square is below this share of the largest is not rotated, since it would be
+/// lost in that rounding.
 const MIN_SQUARE: f64 = 1e-20;
 
 /// Examples are rotated in batches, since one item makes a poor matrix product.
@@ -50,24 +51,26 @@ impl Basis {
     pub fn aligned(losses: &ExampleLosses) -> Self {
         let width = losses.shape.shared.div_ceil(MAX_PLAIN_ROWS).clamp(1, losses.shape.width);
         // Items have a row of scores each, even if they have no features.
-        let has_no_items = |index| losses.design(index).is_ok_and(|own| own.num_items() == 0);
+        let has_no_items = |index| losses.design(index).is_ok_and(|design| design.num_items() == 0);
         let is_plain = losses.shape.features == 0 && (0..losses.len).all(has_no_items);
         Self { width: is_plain.then_some(width), ..Self::default() }
     }
 
+    /// Rotates the dense features if that helps enough.
     pub fn of(losses: &ExampleLosses, usage: &Usage) -> Result<Self> {
-        let (rows, items) = dense_rows(losses, usage)?;
+        let (rows, items) = rows_to_rotate(losses, usage)?;
         if rows.len() < 2 {
             return Ok(Self::aligned(losses));
         }
         let (places, stride) = (places(&rows, losses), items.div_ceil(SAMPLE_ITEMS));
-        let own_items = (0..losses.len).map(|index| Ok(losses.design(index)?.num_items()));
-        let mut seen = losses.communicator.before(own_items.sum::<Result<usize>>()?)?;
+        let local_items = (0..losses.len).map(|index| Ok(losses.design(index)?.num_items()));
+        let mut seen = losses.communicator.before(local_items.sum::<Result<usize>>()?)?;
         let mut sample = Array2::zeros((items.div_ceil(stride), rows.len()));
         for index in 0..losses.len {
             let design = losses.design(index)?;
             for (number, item) in (seen..).zip(0..design.num_items()) {
-                // One item of each run, at a place that wanders, so that no period is hit.
+                // Sample one item in each `stride`, at a varying offset, so that periodic data
+                // cannot bias the sample.
                 let run = number / stride;
                 if number % stride == run * run % 8191 % stride {
                     write_item(&design, item, &places, |place, x| sample[[run, place]] += x);
@@ -84,7 +87,7 @@ impl Basis {
         sample /= sample.fold(f64::MIN_POSITIVE, |largest, x: &f64| largest.max(x.abs()));
         let (before, rotation) =
             (log_volume(&sample), Rotation::fit(rows, sample.view(), MAX_RANK));
-        rotation.turn_items(&mut sample);
+        rotation.rotate_items(&mut sample);
         let is_useful = before - log_volume(&sample) > MIN_GAIN.ln();
         Ok(Self { rotation: is_useful.then_some(rotation), ..Self::default() })
     }
@@ -97,34 +100,34 @@ impl Basis {
         let losses = ExampleLosses::of(problem)?;
         if let (Some(rotation), None) = (&self.rotation, &self.features) {
             check::saved("a rotation", rotation.is_sound())?;
-            self.features = Some(Arc::new(rotated(&losses, rotation)?));
+            self.features = Some(Arc::new(rotated_features(&losses, rotation)?));
         }
         losses.with_basis(self.features.clone(), self.width)
     }
 
-    pub fn turn(&self, weights: &mut [f64], losses: &ExampleLosses) {
-        self.rotation.iter().for_each(|rotation| rotation.turn(weights, losses.shape.width));
+    pub fn rotate(&self, weights: &mut [f64], losses: &ExampleLosses) {
+        self.rotation.iter().for_each(|rotation| rotation.rotate(weights, losses.shape.width));
     }
 
     /// Copies `weights` only if there is a rotation.
-    pub fn turned<'w>(&self, weights: &'w [f64], losses: &ExampleLosses) -> Cow<'w, [f64]> {
+    pub fn rotated<'w>(&self, weights: &'w [f64], losses: &ExampleLosses) -> Cow<'w, [f64]> {
         let mut weights = Cow::Borrowed(weights);
         if self.rotation.is_some() {
-            self.turn(weights.to_mut(), losses);
+            self.rotate(weights.to_mut(), losses);
         }
         weights
     }
 
-    pub fn turn_back(&self, weights: &mut [f64], losses: &ExampleLosses) {
-        self.rotation.iter().for_each(|rotation| rotation.turn_back(weights, losses.shape.width));
+    pub fn rotate_back(&self, weights: &mut [f64], losses: &ExampleLosses) {
+        self.rotation.iter().for_each(|rotation| rotation.rotate_back(weights, losses.shape.width));
     }
 }
 
 /// The features that are worth rotating, and the number of items.
-fn dense_rows(losses: &ExampleLosses, usage: &Usage) -> Result<(Vec<usize>, usize)> {
+fn rows_to_rotate(losses: &ExampleLosses, usage: &Usage) -> Result<(Vec<usize>, usize)> {
     let items = usage.items;
     // ‖w‖₁ does not stay the same under a rotation.
-    let candidates = if losses.l1 > 0.0 { 0 } else { losses.storage().whole_rows() };
+    let candidates = if losses.l1 > 0.0 { 0 } else { losses.storage().dense_rows() };
     let mut rows = Vec::from_iter((0..candidates).filter(|&row| {
         usage.counts[row] >= (DENSE_SHARE * items).max(1.0) && usage.squares[row].is_normal()
     }));
@@ -164,11 +167,11 @@ fn write_item(
     design.item(item).for_each(|row, x| places[row].into_iter().for_each(|at| add(at as usize, x)));
 }
 
-fn rotated(losses: &ExampleLosses, rotation: &Rotation) -> Result<Vec<SparseRows>> {
+fn rotated_features(losses: &ExampleLosses, rotation: &Rotation) -> Result<Vec<SparseRows>> {
     rotation
         .rows
         .iter()
-        .try_for_each(|&row| check::index("rotated row", row, losses.storage().whole_rows()))?;
+        .try_for_each(|&row| check::index("rotated row", row, losses.storage().dense_rows()))?;
     let places = places(&rotation.rows, losses);
     let designs = (0..losses.len).map(|index| losses.design(index)).collect::<Result<Vec<_>>>()?;
     let items: usize = designs.iter().map(Design::num_items).sum();
@@ -182,11 +185,11 @@ fn rotated(losses: &ExampleLosses, rotation: &Rotation) -> Result<Vec<SparseRows
         for (mut values, (design, item)) in block.rows_mut().into_iter().zip(items()) {
             write_item(design, item, &places, |place, x| values[place] += x);
         }
-        rotation.turn_items(&mut block);
-        let mut turned = block.rows().into_iter();
+        rotation.rotate_items(&mut block);
+        let mut rotated = block.rows().into_iter();
         let example = |design: &Design| {
             let mut rows = SparseRows::new();
-            for (item, values) in (0..design.num_items()).zip(&mut turned) {
+            for (item, values) in (0..design.num_items()).zip(&mut rotated) {
                 let least = ROUNDING * values.fold(0.0, |largest: f64, x| largest.max(x.abs()));
                 let others = design.item(item).iter().filter(|entry| places[entry.0].is_none());
                 let dense = rotation.rows.iter().copied().zip(values.iter().copied());

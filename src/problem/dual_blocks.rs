@@ -17,8 +17,9 @@ use crate::{Design, Parts, Result, check};
     note = "for a smooth loss use `Secant::new(Svrg::new())`, or let `Risk::train` choose"
 )]
 pub trait DualBlocks<S>: FiniteSum {
-    /// Makes one oracle call, and pushes the plane that is highest at `scores`. It may go on with the next
-    /// highest, up to the [limit](Planes::limit), and may leave out any that is not above the [floor](Planes::floor).
+    /// Makes one oracle call, and pushes the plane that is highest at `scores`. It may go on with
+    /// the next highest, up to the [limit](Planes::limit), and may leave out any that is not above
+    /// the [floor](Planes::floor).
     fn planes(&self, index: usize, scores: &[f64], planes: &mut Planes) -> Result<()>;
 
     /// Whether a call takes about as long as working out its scores. The solver then makes several
@@ -36,7 +37,7 @@ pub struct MaxOnly;
 #[derive(Clone, Copy, Debug, Default)]
 pub struct TopK;
 
-/// The receiving end of [`DualBlocks::planes`].
+/// Collects the planes of one call of [`DualBlocks::planes`].
 #[derive(Clone, Debug, Default)]
 pub struct Planes {
     limit: usize,
@@ -44,13 +45,14 @@ pub struct Planes {
     width: usize,
     /// Each plane's offset, and where its slope ends.
     found: Vec<(f64, usize)>,
-    /// The slopes, each in order of [`Entry::key`].
-    entries: Vec<Entry>,
+    /// The slopes, each in order of [`SlopeEntry::key`].
+    entries: Vec<SlopeEntry>,
     /// Whether the loss may be given as the sum of the planes above zero, and whether it was.
     may_add_up: bool,
     is_additive: bool,
     upper_bound: Option<f64>,
-    /// Unless it is 0, the term is the highest *mixture* of planes, less this times half its squared slope.
+    /// If it is not 0, the loss is the maximum over *mixtures* of planes of the mixture's height
+    /// minus `curvature`/2 times its squared slope.
     pub(crate) curvature: f64,
     /// One for each part, and all zero between calls.
     sums: Vec<f64>,
@@ -59,25 +61,25 @@ pub struct Planes {
 /// The slope along part `block · width + column`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(from = "(u32, u32, f64)", into = "(u32, u32, f64)")]
-pub(crate) struct Entry {
+pub(crate) struct SlopeEntry {
     pub column: u32,
     pub block: u32,
     pub value: f64,
 }
 
-impl From<(u32, u32, f64)> for Entry {
+impl From<(u32, u32, f64)> for SlopeEntry {
     fn from((column, block, value): (u32, u32, f64)) -> Self {
         Self { column, block, value }
     }
 }
 
-impl From<Entry> for (u32, u32, f64) {
-    fn from(entry: Entry) -> Self {
+impl From<SlopeEntry> for (u32, u32, f64) {
+    fn from(entry: SlopeEntry) -> Self {
         (entry.column, entry.block, entry.value)
     }
 }
 
-impl Entry {
+impl SlopeEntry {
     pub fn key(&self) -> (u32, u32) {
         (self.column, self.block)
     }
@@ -99,7 +101,8 @@ impl Planes {
         self.floor
     }
 
-    /// Adds the plane `offset` + ⟨`slope`, θ⟩. Fails if a number is not finite or a part does not exist.
+    /// Adds the plane `offset` + ⟨`slope`, θ⟩. Fails if a number is not finite or a part does not
+    /// exist.
     pub fn push(&mut self, offset: f64, slope: &Parts) -> Result<()> {
         check::finite("the task loss", offset)?;
         for (part, value) in slope.iter() {
@@ -110,13 +113,13 @@ impl Planes {
         let (start, width) = (self.entries.len(), self.width as u32);
         self.entries.extend(slope.iter().filter_map(|(part, _)| {
             let value = std::mem::take(&mut self.sums[part]);
-            (value != 0.0).then(|| Entry {
+            (value != 0.0).then(|| SlopeEntry {
                 column: part as u32 % width,
                 block: part as u32 / width,
                 value,
             })
         }));
-        self.entries[start..].sort_unstable_by_key(Entry::key);
+        self.entries[start..].sort_unstable_by_key(SlopeEntry::key);
         self.found.push((offset, self.entries.len()));
         Ok(())
     }
@@ -131,6 +134,7 @@ impl Planes {
         self.upper_bound
     }
 
+    /// Clears the planes, and sets what the next oracle call is asked for.
     pub(crate) fn ask(&mut self, design: &Design, limit: usize, floor: f64, may_add_up: bool) {
         (self.limit, self.floor, self.width) = (limit, floor, design.shape().width);
         (self.may_add_up, self.is_additive, self.upper_bound) = (may_add_up, false, None);
@@ -148,18 +152,19 @@ impl Planes {
         self.is_additive
     }
 
-    /// Splits the one plane into one for each part, whose offset is `offset` of that part and its slope.
+    /// Splits the single plane into one for each part. `offset` gives each new plane's offset from
+    /// its part and its slope.
     pub(crate) fn split(&mut self, offset: impl Fn(usize, f64) -> f64) {
         let planes = (1..)
             .zip(&self.entries)
-            .map(|(end, own)| (offset(own.part(self.width), own.value), end));
+            .map(|(end, entry)| (offset(entry.part(self.width), entry.value), end));
         self.found.clear();
         self.found.extend(planes);
         self.is_additive = true;
     }
 
     /// Each plane's offset and slope.
-    pub(crate) fn iter(&self) -> impl Iterator<Item = (f64, &[Entry])> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (f64, &[SlopeEntry])> {
         let starts = [0].into_iter().chain(self.found.iter().map(|plane| plane.1));
         starts.zip(&self.found).map(|(start, &(offset, end))| (offset, &self.entries[start..end]))
     }

@@ -10,20 +10,21 @@ use crate::weights::shape::Shape;
 use crate::weights::storage::Storage;
 use crate::{Design, Error, Result, SparseRows, check, scratch};
 
-/// The losses fᵢ of any finite sum, each as a design and a function of its scores, with sizes checked.
-/// A sum without designs gets the identity, so that each solver is written once.
+/// The losses fᵢ of any finite sum, each as a design and a function of its scores, with sizes
+/// checked. A sum without designs gets the identity, so that each solver is written once.
 pub(crate) struct ExampleLosses<'a> {
-    source: Source<'a>,
-    /// On a cluster, only this rank's.
+    source: LossSource<'a>,
+    /// The number of examples. On a cluster it counts only this rank's.
     pub len: usize,
     pub communicator: Communicator<'a>,
     pub shape: Shape,
     pub pattern: Option<&'a Pattern>,
     pub bounds: &'a Bounds,
     pub l1: f64,
-    /// That of the problem's own designs, and so of the gradients that a full pass keeps.
-    pub own_width: usize,
-    /// What stands in for the problem's own features.
+    /// The width of the problem's designs, and so of the gradients that a full pass keeps. A basis
+    /// may change `shape.width`.
+    pub problem_width: usize,
+    /// Rotated features, which replace the problem's.
     features: Option<Arc<Vec<SparseRows>>>,
 }
 
@@ -50,7 +51,7 @@ impl Usage {
 
 type ExampleFn<'a> = dyn Fn(usize, &[f64], &mut [f64]) -> Result<f64> + Sync + 'a;
 
-enum Source<'a> {
+enum LossSource<'a> {
     Sparse(&'a dyn SparseSteps),
     Plain(Box<ExampleFn<'a>>),
 }
@@ -64,11 +65,11 @@ impl<'a> ExampleLosses<'a> {
         check::non_negative("lambda", problem.lambda())?;
         let (source, storage) = match problem.sparse_steps() {
             Some(steps) => (
-                Source::Sparse(steps),
+                LossSource::Sparse(steps),
                 steps.design(0).map_err(|error| error.in_example(0))?.storage(),
             ),
             None => (
-                Source::Plain(Box::new(|index, weights, gradient| {
+                LossSource::Plain(Box::new(|index, weights, gradient| {
                     problem.example(index, weights, gradient)
                 })),
                 Design::identity(problem.num_weights()).storage(),
@@ -85,7 +86,7 @@ impl<'a> ExampleLosses<'a> {
             pattern,
             bounds: problem.bounds(),
             l1: check::non_negative("l1", problem.l1())?,
-            own_width: shape.width,
+            problem_width: shape.width,
             features: None,
         })
     }
@@ -101,7 +102,7 @@ impl<'a> ExampleLosses<'a> {
         }
         if let Some(width) = width {
             check::length("features", 0, self.shape.features)?;
-            check::index("weight in a row", width.wrapping_sub(1), self.own_width)?;
+            check::index("weight in a row", width.wrapping_sub(1), self.problem_width)?;
             self.shape.width = width;
         }
         Ok(Self { features, ..self })
@@ -116,7 +117,7 @@ impl<'a> ExampleLosses<'a> {
         self.communicator.examples(self.len)
     }
 
-    /// Over all ranks.
+    /// Counts the uses of each feature, over all ranks.
     pub fn usage(&self) -> Result<Usage> {
         let zeros = || vec![0.0; self.shape.features];
         let mut usage = Usage { items: 0.0, counts: zeros(), squares: zeros() };
@@ -141,11 +142,11 @@ impl<'a> ExampleLosses<'a> {
             let design = Design::of_rows(&rotated[index], self.shape)?;
             return Ok(design.with_pattern(self.pattern));
         }
-        let Source::Sparse(steps) = self.source else {
+        let LossSource::Sparse(steps) = self.source else {
             return Ok(Design::identity(shared).with_width(width));
         };
         match steps.design(index) {
-            Ok(design) if design.shape() == (Shape { width: self.own_width, ..self.shape }) => {
+            Ok(design) if design.shape() == (Shape { width: self.problem_width, ..self.shape }) => {
                 Ok(design.with_width(width).with_pattern(self.pattern))
             }
             Ok(_) => Err(Error::InvalidInput(
@@ -171,9 +172,9 @@ impl<'a> ExampleLosses<'a> {
     ) -> Result<LossValue> {
         let gradient = scratch::zeroed(gradient, scores.len());
         match &self.source {
-            Source::Sparse(steps) if !wanted => steps.value(index, scores, gradient),
-            Source::Sparse(steps) => steps.loss(index, scores, gradient),
-            Source::Plain(example) => example(index, scores, gradient).map(LossValue::new),
+            LossSource::Sparse(steps) if !wanted => steps.value(index, scores, gradient),
+            LossSource::Sparse(steps) => steps.loss(index, scores, gradient),
+            LossSource::Plain(example) => example(index, scores, gradient).map(LossValue::new),
         }
         .and_then(|loss| check::finite("the loss", loss.value).map(|_| loss))
         .map_err(|error| error.in_example(index))

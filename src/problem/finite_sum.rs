@@ -58,7 +58,8 @@ pub trait FiniteSum: Sync {
     }
 
     /// Whether no fᵢ is ever negative. Then neither is the lower bound, and
-    /// [`StochasticProxLinear`](crate::solver::StochasticProxLinear) can tell when a step is too long.
+    /// [`StochasticProxLinear`](crate::solver::StochasticProxLinear) can tell when a step is too
+    /// long.
     fn is_non_negative(&self) -> bool {
         false
     }
@@ -68,7 +69,8 @@ pub trait FiniteSum: Sync {
         None
     }
 
-    /// Where a run starts if it is given no weights, unless that is zero. It may fail if zero will not do.
+    /// The weights at which a run starts if it is given none. `None` means zero. It may fail if the
+    /// problem has no such weights and cannot learn from zero.
     fn starting_weights(&self) -> Result<Option<Vec<f64>>> {
         Ok(None)
     }

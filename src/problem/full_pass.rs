@@ -19,7 +19,7 @@ use crate::{Design, Result, check, scratch};
 /// Examples are mapped in batches of about this many parts, to bound the memory of a pass.
 const BATCH_PARTS: usize = 1 << 20;
 
-/// It has at least this many for each thread, so that none waits long for the last.
+/// A batch has at least this many examples for each thread, so that none waits long for the last.
 const BATCH_EXAMPLES: usize = 16;
 
 thread_local! {
@@ -88,7 +88,7 @@ impl PartGradient {
 
     /// Subtracts the whole gradient, not divided by n.
     pub fn subtract_from(&self, losses: &ExampleLosses, gradient: &mut [f64]) -> Result<()> {
-        let (width, len) = (losses.own_width, losses.len as f64);
+        let (width, len) = (losses.problem_width, losses.len as f64);
         let blocks = gradient.len().div_ceil(width);
         for (block, values) in self.blocks(width) {
             check::index("kept block", block, blocks)?;

@@ -38,22 +38,23 @@ pub struct Plot {
 #[derive(Clone, Debug)]
 pub struct Panel {
     title: Option<String>,
-    axes: [Axis; 2],
+    axes: [PlotAxis; 2],
     lines: Vec<(String, Vec<(f64, f64)>)>,
 }
 
 #[derive(Clone, Debug)]
-struct Axis {
+struct PlotAxis {
     title: String,
     is_logarithmic: bool,
 }
 
-impl Axis {
+impl PlotAxis {
     fn place(&self, value: f64) -> f64 {
         if self.is_logarithmic { value.log10() } else { value }
     }
 
-    /// The unit that places are drawn in, which keeps the ticks of tiny or huge values apart, and their range in it.
+    /// Returns the unit in which `places` are drawn, and their range in that unit. A unit keeps the
+    /// ticks of tiny or huge values distinct.
     fn range(&self, places: impl Iterator<Item = f64> + Clone) -> (f64, std::ops::Range<f64>) {
         let low = places.clone().reduce(f64::min).unwrap_or(0.0);
         let high = places.reduce(f64::max).unwrap_or(0.0);
@@ -88,7 +89,7 @@ impl Panel {
     /// Linear axes with these titles.
     pub fn new(x_title: impl Into<String>, y_title: impl Into<String>) -> Self {
         let axes =
-            [x_title.into(), y_title.into()].map(|title| Axis { title, is_logarithmic: false });
+            [x_title.into(), y_title.into()].map(|title| PlotAxis { title, is_logarithmic: false });
         Self { title: None, axes, lines: Vec::new() }
     }
 

@@ -6,8 +6,8 @@ use crate::{Error, Result, check};
 
 /// Lower and upper limits on some of the weights, such as the pair weights of a graph cut.
 ///
-/// The solvers for [finite sums](crate::problem::FiniteSum) call an oracle only at weights within the
-/// limits, exactly. Each of their steps visits every limited weight, so those should be few.
+/// The solvers for [finite sums](crate::problem::FiniteSum) call an oracle only at weights within
+/// the limits, exactly. Each of their steps visits every limited weight, so those should be few.
 ///
 /// ```
 /// let bounds = structmin::problem::Bounds::new().with_limit(2..4, 0.0, f64::INFINITY)?;
@@ -92,13 +92,13 @@ impl Bounds {
         Self { limits: self.limits.iter().map(shift).collect() }
     }
 
-    /// The same limits, on the weights that `place` gives for theirs. It keeps their order.
+    /// The same limits, with each index mapped by `place`, which must keep their order.
     pub(crate) fn renumbered(&self, place: impl Fn(usize) -> usize) -> Self {
         Self {
             limits: self
                 .limits
                 .iter()
-                .map(|&own| Limit { index: place(own.index), ..own })
+                .map(|&limit| Limit { index: place(limit.index), ..limit })
                 .collect(),
         }
     }

@@ -17,16 +17,17 @@ const IDENTITY_WIDTH: usize = 64;
 /// of W that the example uses.
 #[derive(Clone, Copy, Debug)]
 pub struct Design<'a> {
-    items: Items<'a>,
+    items: DesignItems<'a>,
     shape: Shape,
-    /// Empty, or how many equal features each row stands for. Its values are √ of that times theirs.
+    /// How many duplicate features each row stands for, or empty. A merged feature's values are
+    /// those of one duplicate times the root of that count.
     multiplicities: &'a [u32],
     /// Which weights are stored, unless all are.
     pattern: Option<&'a Pattern>,
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Items<'a> {
+enum DesignItems<'a> {
     None,
     Sparse(&'a SparseRows),
     Dense { columns: &'a [u32], values: &'a [f64] },
@@ -48,24 +49,28 @@ impl<'a> Design<'a> {
         if let Some(largest) = rows.num_columns().checked_sub(1) {
             check::index("feature", largest, shape.features)?;
         }
-        Ok(Self::new(Items::Sparse(rows), shape))
+        Ok(Self::new(DesignItems::Sparse(rows), shape))
     }
 
-    /// `columns` lists `0..features`, which is not empty, and `values` holds whole rows.
+    /// `columns` lists `0..features`, which is not empty, and `values` holds all columns of each
+    /// item.
     pub(crate) fn dense(columns: &'a [u32], values: &'a [f64], shape: Shape) -> Self {
-        Self::new(Items::Dense { columns, values }, shape)
+        Self::new(DesignItems::Dense { columns, values }, shape)
     }
 
     /// The design whose scores are the weights.
     pub(crate) fn identity(dimension: usize) -> Self {
-        Self::new(Items::None, Shape { features: 0, width: IDENTITY_WIDTH, shared: dimension })
+        Self::new(
+            DesignItems::None,
+            Shape { features: 0, width: IDENTITY_WIDTH, shared: dimension },
+        )
     }
 
-    fn new(items: Items<'a>, shape: Shape) -> Self {
+    fn new(items: DesignItems<'a>, shape: Shape) -> Self {
         Self { items, shape, multiplicities: &[], pattern: None }
     }
 
-    /// Only a design without items may change it.
+    /// Changes the width, which is valid only for a design without items.
     pub(crate) fn with_width(self, width: usize) -> Self {
         Self { shape: Shape { width, ..self.shape }, ..self }
     }
@@ -84,21 +89,21 @@ impl<'a> Design<'a> {
         Storage { shape: self.shape, pattern: self.pattern }
     }
 
-    /// How many equal features a row of weights stands for.
+    /// How many duplicate features a row of weights stands for.
     pub(crate) fn multiplicity(&self, row: usize) -> f64 {
         self.multiplicities.get(row).map_or(1.0, |&count| count.into())
     }
 
     /// Starts fetching the features of the first item.
     pub(crate) fn prefetch(&self) {
-        if let Items::Sparse(rows) = self.items {
+        if let DesignItems::Sparse(rows) = self.items {
             rows.prefetch();
         }
     }
 
     /// The same for all items.
     pub(crate) fn prefetch_all(&self) {
-        if let Items::Sparse(rows) = self.items {
+        if let DesignItems::Sparse(rows) = self.items {
             rows.prefetch_all();
         }
     }
@@ -120,18 +125,18 @@ impl<'a> Design<'a> {
     #[inline]
     pub(crate) fn num_items(&self) -> usize {
         match self.items {
-            Items::None => 0,
-            Items::Sparse(rows) => rows.num_rows(),
-            Items::Dense { columns, values } => values.len() / columns.len(),
+            DesignItems::None => 0,
+            DesignItems::Sparse(rows) => rows.num_rows(),
+            DesignItems::Dense { columns, values } => values.len() / columns.len(),
         }
     }
 
     #[inline(always)]
     pub(crate) fn item(&self, item: usize) -> Features<'a> {
         match self.items {
-            Items::None => Features::default(),
-            Items::Sparse(rows) => rows.row(item),
-            Items::Dense { columns, values } => Features {
+            DesignItems::None => Features::default(),
+            DesignItems::Sparse(rows) => rows.row(item),
+            DesignItems::Dense { columns, values } => Features {
                 indices: columns,
                 values: &values[item * columns.len()..][..columns.len()],
             },
@@ -150,7 +155,7 @@ impl<'a> Design<'a> {
         'a: 's,
     {
         let upcoming = match self.items {
-            Items::Sparse(rows) if next < rows.num_rows() => rows.row(next).indices,
+            DesignItems::Sparse(rows) if next < rows.num_rows() => rows.row(next).indices,
             _ => &[],
         };
         Rows { stride: self.shape.width, features: self.item(item), scales, upcoming }
@@ -166,7 +171,7 @@ impl<'a> Design<'a> {
         let (Shape { features, width, .. }, kernels) = (self.shape, Kernels::detect());
         let (item_scores, shared_scores) = scores.split_at_mut(self.num_item_parts());
         if let Some(pattern) = self.pattern {
-            self.gather_listed((pattern, weights), scales, item_scores);
+            self.gather_sparse((pattern, weights), scales, item_scores);
         } else {
             for (item, out) in item_scores.chunks_exact_mut(width).enumerate() {
                 kernels.gather(weights, self.rows(item, item + 1, scales), out);
@@ -184,19 +189,19 @@ impl<'a> Design<'a> {
         let (Shape { features, width, .. }, kernels) = (self.shape, Kernels::detect());
         let (item_scores, shared_scores) = scores.split_at_mut(self.num_items() * width);
         if let Some(pattern) = self.pattern {
-            self.gather_listed_blend(pattern, blend, item_scores);
+            self.gather_sparse_blend(pattern, blend, item_scores);
         } else {
             for (item, out) in item_scores.chunks_exact_mut(width).enumerate() {
                 kernels.gather_blend(blend, self.rows(item, item + 1, None), out);
             }
         }
         for (row, out) in (features..).zip(shared_scores.chunks_mut(width)) {
-            let (places, numbers) = (self.storage().whole_row(row), blend.of_row(row));
+            let (places, numbers) = (self.storage().dense_row(row), blend.of_row(row));
             out.iter_mut().zip(places).for_each(|(out, index)| *out += blend.at(index, numbers));
         }
     }
 
-    /// The row of weights that a block repeats, unless the block is an item's.
+    /// The row of shared weights whose scores are in `block`, or `None` if the block is an item's.
     #[inline]
     pub(crate) fn shared_row(&self, block: u32) -> Option<usize> {
         (block as usize).checked_sub(self.num_items()).map(|row| self.shape.features + row)

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use ndarray::linalg::general_mat_mul;
 use ndarray::{Array1, Array2, ArrayView2, Axis, s};
 
-/// Rounds of subspace iteration. They leave only directions of like variance mixed, which does no harm.
+/// Rounds of subspace iteration. They leave only directions of like variance mixed, which does no
+/// harm.
 const ROUNDS: usize = 2;
 
 /// Q = I − left·rightᵀ on the features `rows`, as a product of Householder reflections.
@@ -38,8 +39,9 @@ impl Rotation {
         rotation
     }
 
-    /// Becomes the Q of a QR decomposition of these vectors, one in each row. Each is reflected
-    /// onto the free axis that is nearest to it, so that features without correlation stay put.
+    /// Sets the rotation to the Q of a QR decomposition of `vectors`, one in each row. Each is
+    /// reflected onto the nearest unused axis, so that uncorrelated features stay as they are.
+    /// Returns those axes.
     fn orthogonalise(&mut self, mut vectors: Array2<f64>) -> Vec<usize> {
         let mut pivots = Vec::new();
         let [mut left, mut right] = [(); 2].map(|()| Array2::zeros(vectors.dim()));
@@ -57,11 +59,11 @@ impl Rotation {
             for mut later in vectors.slice_mut(s![next + 1.., ..]).rows_mut() {
                 later.scaled_add(-later.dot(&normal), &normal);
             }
-            let mut turned = normal.clone();
+            let mut rotated = normal.clone();
             for (left, right) in left.rows().into_iter().zip(right.rows()).take(pivots.len()) {
-                turned.scaled_add(-right.dot(&normal), &left);
+                rotated.scaled_add(-right.dot(&normal), &left);
             }
-            left.row_mut(pivots.len()).assign(&turned);
+            left.row_mut(pivots.len()).assign(&rotated);
             right.row_mut(pivots.len()).assign(&normal);
             pivots.push(pivot);
         }
@@ -78,16 +80,16 @@ impl Rotation {
     }
 
     /// Rotates the values of some items, one in each row.
-    pub fn turn_items(&self, items: &mut Array2<f64>) {
+    pub fn rotate_items(&self, items: &mut Array2<f64>) {
         general_mat_mul(-1.0, &items.dot(&self.left), &self.right.t(), 1.0, items);
     }
 
     /// Takes weights, or a gradient, to the rotated features.
-    pub fn turn(&self, weights: &mut [f64], width: usize) {
+    pub fn rotate(&self, weights: &mut [f64], width: usize) {
         self.subtract(&self.right, &self.left, weights, width);
     }
 
-    pub fn turn_back(&self, weights: &mut [f64], width: usize) {
+    pub fn rotate_back(&self, weights: &mut [f64], width: usize) {
         self.subtract(&self.left, &self.right, weights, width);
     }
 
@@ -116,22 +118,22 @@ mod tests {
         for (items, rank) in [(200, 1), (200, 3), (200, 9), (2, 9), (1, 9)] {
             let sample = noise((items, 6), 1) + 1e3;
             let rotation = Rotation::fit(vec![0, 1, 2, 4, 5, 6], sample.view(), rank);
-            let (weights, mut turned_sample) = (noise((8, 2), 2), sample.clone());
-            let mut turned = weights.clone();
-            rotation.turn(turned.as_slice_mut().unwrap(), 2);
-            rotation.turn_items(&mut turned_sample);
+            let (weights, mut rotated_sample) = (noise((8, 2), 2), sample.clone());
+            let mut rotated = weights.clone();
+            rotation.rotate(rotated.as_slice_mut().unwrap(), 2);
+            rotation.rotate_items(&mut rotated_sample);
 
             let block = |weights: &Array2<f64>| weights.select(Axis(0), &rotation.rows);
             assert_abs_diff_eq!(
-                turned_sample.dot(&block(&turned)),
+                rotated_sample.dot(&block(&rotated)),
                 sample.dot(&block(&weights)),
                 epsilon = 1e-10
             );
-            assert_abs_diff_eq!(turned.pow2().sum(), weights.pow2().sum(), epsilon = 1e-13);
+            assert_abs_diff_eq!(rotated.pow2().sum(), weights.pow2().sum(), epsilon = 1e-13);
             let is_large = |column: &ndarray::ArrayView1<f64>| column.iter().any(|x| x.abs() > 3.0);
-            assert_eq!(turned_sample.columns().into_iter().filter(is_large).count(), 1);
-            rotation.turn_back(turned.as_slice_mut().unwrap(), 2);
-            assert_abs_diff_eq!(turned, weights, epsilon = 1e-14);
+            assert_eq!(rotated_sample.columns().into_iter().filter(is_large).count(), 1);
+            rotation.rotate_back(rotated.as_slice_mut().unwrap(), 2);
+            assert_abs_diff_eq!(rotated, weights, epsilon = 1e-14);
         }
     }
 }

@@ -12,15 +12,15 @@ use super::shape::Shape;
 use crate::{Design, SparseRows};
 
 const FEATURES: usize = 12;
-const WHOLE_ROWS: usize = 5;
+const DENSE_ROWS: usize = 5;
 
 fn is_kept(row: usize, column: usize) -> bool {
     row >= FEATURES || !(row + column).is_multiple_of(3)
 }
 
 fn pattern(shape: Shape) -> Pattern {
-    let mut pattern = Pattern::new(shape, WHOLE_ROWS).with_holes(is_kept);
-    for row in WHOLE_ROWS..FEATURES {
+    let mut pattern = Pattern::new(shape, DENSE_ROWS).with_holes(is_kept);
+    for row in DENSE_ROWS..FEATURES {
         let columns = (0..shape.width).filter(|&column| is_kept(row, column));
         columns.for_each(|column| pattern.push(row, column));
     }
@@ -35,9 +35,9 @@ fn check(width: usize, has_pattern: bool, threshold: f64) {
             .push_row([1.0, 1.0, -0.5, 2.0, 1.0].map(|x| (random.random_range(0..FEATURES), x)))
             .unwrap();
     }
-    let (own, dense) =
+    let (with_holes, dense) =
         (pattern(shape), Design::sparse(&input, FEATURES, width, width + 1).unwrap());
-    let design = dense.with_pattern(has_pattern.then_some(&own));
+    let design = dense.with_pattern(has_pattern.then_some(&with_holes));
     let (storage, parts) = (design.storage(), design.num_parts());
     let mut draw = |len| Vec::from_iter((0..len).map(|_| random.random_range(-1.0..1.0)));
     let group_of_row = &Vec::from_iter((0..shape.num_rows()).map(|row| row as u8 % 2));

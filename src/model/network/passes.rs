@@ -15,7 +15,7 @@ pub struct NetworkActivations {
     layers: Vec<Kept>,
 }
 
-/// For each item in turn.
+/// What one layer keeps of the forward pass, for each item in turn.
 #[derive(Clone, Debug, Default)]
 struct Kept {
     /// An affine layer's inputs, or an activation's derivatives.
@@ -46,7 +46,7 @@ impl Network {
 
     /// Fails unless the activations fit this network and `input`.
     fn check_kept(&self, activations: &NetworkActivations, input: &Array2<f64>) -> Result<()> {
-        let (items, mut len) = (input.nrows(), self.plan.input.len());
+        let (items, mut len) = (input.nrows(), self.architecture.input.len());
         let mut fits = |(layer, kept): (&Layer, &Kept)| match layer {
             Layer::Affine(affine) => {
                 kept.values.len() == items * std::mem::replace(&mut len, affine.output.len())
@@ -59,8 +59,9 @@ impl Network {
                         && kept.winners.iter().fold(0, |max, &place| place.max(max)) < inputs as u32
             }
         };
-        let is_whole = (activations.items, activations.layers.len()) == (items, self.layers.len());
-        if is_whole && self.layers.iter().zip(&activations.layers).all(&mut fits) {
+        let has_same_sizes =
+            (activations.items, activations.layers.len()) == (items, self.layers.len());
+        if has_same_sizes && self.layers.iter().zip(&activations.layers).all(&mut fits) {
             return Ok(());
         }
         Err(Error::InvalidInput("the activations are from another network or input".into()))
@@ -68,13 +69,13 @@ impl Network {
 
     /// Writes the last layer's `outputs`, and then the shared parts out of `weights`.
     fn write_parts(&self, outputs: Option<&[f64]>, weights: &[f64], parts: &mut [f64]) {
-        let (own, shared) = parts.split_at_mut(parts.len() - self.plan.shared_parts);
+        let (of_items, shared) = parts.split_at_mut(parts.len() - self.architecture.shared_parts);
         match outputs {
-            Some(outputs) => own
+            Some(outputs) => of_items
                 .iter_mut()
                 .zip(outputs)
-                .for_each(|(part, output)| *part = self.plan.output_scale * output),
-            None => own.fill(0.0),
+                .for_each(|(part, output)| *part = self.architecture.output_scale * output),
+            None => of_items.fill(0.0),
         }
         shared.copy_from_slice(&weights[self.layer_weights..]);
     }
@@ -84,12 +85,12 @@ impl ScoreModel for Network {
     type Input = Array2<f64>;
 
     fn num_weights(&self) -> usize {
-        self.layer_weights + self.plan.shared_parts
+        self.layer_weights + self.architecture.shared_parts
     }
 
     fn num_parts(&self, input: &Array2<f64>) -> Result<usize> {
-        check::length("numbers in an item", self.plan.input.len(), input.ncols())?;
-        Ok(input.nrows() * self.output.len() + self.plan.shared_parts)
+        check::length("numbers in an item", self.architecture.input.len(), input.ncols())?;
+        Ok(input.nrows() * self.output.len() + self.architecture.shared_parts)
     }
 
     fn scores(&self, weights: &[f64], input: &Array2<f64>, scores: &mut [f64]) -> Result<()> {
@@ -169,7 +170,7 @@ impl Differentiable for Network {
     ) -> Result<()> {
         self.check_lengths([weights.len(), direction.len()], input, change.len())?;
         self.check_kept(activations, input)?;
-        // Nothing changes before the first weights.
+        // The change is zero until the first layer with weights.
         let mut moved: Option<Vec<f64>> = None;
         for (layer, kept) in self.layers.iter().zip(&activations.layers) {
             match (layer, &mut moved) {
@@ -190,7 +191,8 @@ impl Differentiable for Network {
         Ok(())
     }
 
-    /// Items whose parts have no gradient are skipped. Under a margin loss, that soon is most.
+    /// Items whose parts have no gradient are skipped. Under a margin loss, most items soon have
+    /// none.
     fn pull_back_with(
         &self,
         weights: &[f64],
@@ -202,19 +204,22 @@ impl Differentiable for Network {
         self.check_lengths([weights.len(), gradient.len()], input, part_gradient.len())?;
         self.check_kept(activations, input)?;
         let (items, len) = (activations.items, self.output.len());
-        let (own, shared) = part_gradient.split_at(items * len);
+        let (of_items, shared) = part_gradient.split_at(items * len);
         gradient[self.layer_weights..]
             .iter_mut()
             .zip(shared)
             .for_each(|(sum, slope)| *sum += slope);
 
         let chosen = Vec::from_iter(
-            (0..items).filter(|item| own[item * len..][..len].iter().any(|&slope| slope != 0.0)),
+            (0..items)
+                .filter(|item| of_items[item * len..][..len].iter().any(|&slope| slope != 0.0)),
         );
         let first = self.layers.iter().position(|layer| matches!(layer, Layer::Affine(_)));
         let Some(first) = first.filter(|_| !chosen.is_empty()) else { return Ok(()) };
         let mut slopes = Vec::from_iter(
-            rows(own, items, &chosen).iter().map(|slope| self.plan.output_scale * slope),
+            rows(of_items, items, &chosen)
+                .iter()
+                .map(|slope| self.architecture.output_scale * slope),
         );
         for (index, (layer, kept)) in
             self.layers.iter().zip(&activations.layers).enumerate().skip(first).rev()

@@ -15,8 +15,9 @@ pub(crate) struct Imputation<Y> {
     pub changed: Vec<usize>,
     /// By how much that lowers the mean loss.
     pub gain: f64,
-    /// The share of the examples whose task loss has changed with the truth. Each took a further call.
-    pub repriced: f64,
+    /// The share of the examples whose task loss changed with their truth. Each took a further
+    /// oracle call.
+    pub new_loss_share: f64,
 }
 
 impl<M, O, T> Risk<M, Partial<O, T>, LatentHinge>
@@ -31,7 +32,8 @@ where
         1.0 + f64::from(self.data.examples.iter().any(|example| example.oracle().has_own_loss()))
     }
 
-    /// An `earlier` truth stays unless another clearly beats it.
+    /// Chooses each example's best truth at `weights`. An `earlier` truth stays unless another
+    /// scores clearly higher.
     pub(crate) fn impute(
         &self,
         weights: &[f64],
@@ -39,8 +41,8 @@ where
     ) -> Result<Imputation<O::Output>> {
         let impute = |index: usize| {
             let example = &self.data.examples[index];
-            let own = self.checked_scores(example, weights)?;
-            let scores = example.total_scores(&own);
+            let model_scores = self.checked_scores(example, weights)?;
+            let scores = example.total_scores(&model_scores);
             let best = example.oracle().truths().max(&scores, None)?;
             self.data.calls.count(OracleKind::Max, false);
             let Some(earlier) = earlier else { return Ok((best.output, None)) };
@@ -59,10 +61,10 @@ where
         let found: Vec<Result<_>> = parallel::map(0..self.data.examples.len(), impute);
         let (mut truths, mut changed, mut gain) = (Vec::new(), Vec::new(), 0.0);
         for (index, found) in found.into_iter().enumerate() {
-            let (truth, own_gain) = found.map_err(|error| error.in_example(index))?;
+            let (truth, example_gain) = found.map_err(|error| error.in_example(index))?;
             truths.push(truth);
-            changed.extend(own_gain.map(|_| index));
-            gain += own_gain.unwrap_or(0.0);
+            changed.extend(example_gain.map(|_| index));
+            gain += example_gain.unwrap_or(0.0);
         }
         let has_own_loss = |&&index: &&usize| self.data.examples[index].oracle().has_own_loss();
         let (count, new_losses) =
@@ -71,7 +73,7 @@ where
             gain: gain / count,
             truths: truths.into(),
             changed,
-            repriced: new_losses as f64 / count,
+            new_loss_share: new_losses as f64 / count,
         })
     }
 

@@ -29,10 +29,10 @@ pub struct Risk<M: ScoreModel, O: InferenceOracle, L> {
     lambda: f64,
     l1: f64,
     bounds: Arc<Bounds>,
-    /// What stands in for the examples' own truths.
+    /// Truths that replace the examples' own, in a subproblem of CCCP.
     truths: Option<Arc<[O::Output]>>,
     share: Option<Share>,
-    /// That of the least exact oracle, of any rank.
+    /// The exactness of the least exact oracle on any rank.
     exactness: Exactness,
     /// Never shared with a clone, whose loss or λ may differ.
     last_point: Mutex<LastPoint>,
@@ -43,20 +43,26 @@ struct Data<M: ScoreModel, O: InferenceOracle> {
     examples: Vec<Example<M::Input, O>>,
     has_designs: bool,
     calls: Arc<CallCounter>,
-    /// The first example whose oracle was caught out, or `usize::MAX`.
-    beaten: AtomicUsize,
-    /// The first example whose truth has a task loss against itself, and that loss. It is looked for
-    /// once a loss has a margin.
-    own_loss: OnceLock<Option<(usize, f64)>>,
+    /// The first example whose oracle proved to be inexact, or `usize::MAX`.
+    inexact_example: AtomicUsize,
+    /// The first example whose truth has a task loss against itself, and that loss. It is looked
+    /// for once a loss has a margin.
+    truth_loss: OnceLock<Option<(usize, f64)>>,
 }
 
 impl<M: ScoreModel, O: InferenceOracle> Data<M, O> {
     fn check_own_losses(&self) -> Result<()> {
-        let loss_of = |own: &Example<M::Input, O>| own.oracle().task_loss(own.truth(), own.truth());
-        let find = || {
-            self.examples.iter().map(loss_of).enumerate().find(|own| check_own_loss(own.1).is_err())
+        let loss_of = |example: &Example<M::Input, O>| {
+            example.oracle().task_loss(example.truth(), example.truth())
         };
-        self.own_loss.get_or_init(find).map_or(Ok(()), |(index, loss)| {
+        let find = || {
+            self.examples
+                .iter()
+                .map(loss_of)
+                .enumerate()
+                .find(|found| check_own_loss(found.1).is_err())
+        };
+        self.truth_loss.get_or_init(find).map_or(Ok(()), |(index, loss)| {
             check_own_loss(loss).map_err(|error| error.in_example(index))
         })
     }
@@ -68,8 +74,8 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
     /// # Errors
     ///
     /// If there are no examples, `lambda` is negative or not finite, or an example does not fit:
-    /// the model and the oracle disagree on its parts, the oracle refuses its truth, or under a hinge the
-    /// truth's own task loss is not zero.
+    /// the model and the oracle disagree on its parts, the oracle refuses its truth, or under a
+    /// hinge the truth's own task loss is not zero.
     pub fn new(
         model: M,
         examples: Vec<Example<M::Input, O>>,
@@ -79,7 +85,7 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
         Self::counting(model, examples, loss, Arc::default())?.with_lambda(lambda)
     }
 
-    /// At λ = 0, with its oracle calls added to `calls`.
+    /// Builds the risk at λ = 0. Its oracle calls are added to `calls`.
     fn counting(
         model: M,
         examples: Vec<Example<M::Input, O>>,
@@ -99,14 +105,15 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
         }
         let has_designs = examples.iter().all(|example| model.design(example.input()).is_some());
         let exactness = examples.iter().map(|example| example.oracle().exactness()).max();
-        let (exactness, beaten) = (exactness.unwrap_or(Exactness::Exact), usize::MAX.into());
+        let (exactness, inexact_example) =
+            (exactness.unwrap_or(Exactness::Exact), usize::MAX.into());
         let data = Arc::new(Data {
             model,
             examples,
             has_designs,
             calls,
-            beaten,
-            own_loss: OnceLock::new(),
+            inexact_example,
+            truth_loss: OnceLock::new(),
         });
         if loss.has_margin() {
             data.check_own_losses()?;
@@ -167,8 +174,9 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
     /// The risk over the examples of all ranks, of which these are this rank's. It is collective.
     ///
     /// All ranks give it the same model, loss and penalty, and run the same solver on it: the dual
-    /// solver, BCFW, SVRG, Catalyst, Secant or Casimir around those, or any of argmin's own. Each then ends with
-    /// the same weights and bound. Only the examples and the [calls](Self::oracle_calls) stay its own.
+    /// solver, BCFW, SVRG, Catalyst, Secant or Casimir around those, or any of argmin's own. Each
+    /// then ends with the same weights and bound. Only the examples and the [count of
+    /// calls](Self::oracle_calls) differ between ranks.
     pub fn across(self, cluster: &Cluster) -> Result<Self> {
         let share = Some(Share::new(cluster, self.data.examples.len())?);
         let sizes = [self.data.model.num_weights() as f64, self.lambda, self.l1];
@@ -217,12 +225,12 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
         exactness == Exactness::Exact || exactness == Exactness::Bounded && kind == OracleKind::Max
     }
 
-    fn note_beaten(&self, index: usize, kind: OracleKind) {
+    fn note_inexact(&self, index: usize, kind: OracleKind) {
         if Self::is_trusted(self.data.examples[index].oracle().exactness(), kind) {
-            self.data.beaten.fetch_min(index, Ordering::Relaxed);
-            self.share
-                .iter()
-                .for_each(|own| _ = own.beaten.fetch_max(index + 1, Ordering::Relaxed));
+            self.data.inexact_example.fetch_min(index, Ordering::Relaxed);
+            self.share.iter().for_each(|share| {
+                _ = share.inexact_example.fetch_max(index + 1, Ordering::Relaxed)
+            });
         }
     }
 
@@ -253,8 +261,8 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
         if loss.further_calls > 0 {
             self.data.calls.update(|calls| calls.max += loss.further_calls as u64);
         }
-        if loss.is_beaten {
-            self.note_beaten(index, self.loss.oracle_kind());
+        if loss.has_missed_truth {
+            self.note_inexact(index, self.loss.oracle_kind());
         }
         if example.weight() != 1.0 {
             gradient.iter_mut().for_each(|entry| *entry *= example.weight());
@@ -338,8 +346,13 @@ where
 
     fn doubt(&self) -> Option<Doubt> {
         let is_trusted = Self::is_trusted(self.exactness, self.loss.oracle_kind());
-        let on_any_rank = |share: &Share| share.beaten.load(Ordering::Relaxed).wrapping_sub(1);
-        match self.share.as_ref().map_or(self.data.beaten.load(Ordering::Relaxed), on_any_rank) {
+        let on_any_rank =
+            |share: &Share| share.inexact_example.load(Ordering::Relaxed).wrapping_sub(1);
+        match self
+            .share
+            .as_ref()
+            .map_or(self.data.inexact_example.load(Ordering::Relaxed), on_any_rank)
+        {
             usize::MAX => (!is_trusted).then_some(Doubt::Approximate),
             example => Some(Doubt::Beaten { example }),
         }
@@ -391,8 +404,8 @@ where
             return self.loss(index, scores, buffer);
         }
         let example = self.example_at(index)?;
-        let own_scores = self.checked_scores(example, scores)?;
-        self.loss_in_scores(index, &own_scores, &mut vec![0.0; own_scores.len()])
+        let model_scores = self.checked_scores(example, scores)?;
+        self.loss_in_scores(index, &model_scores, &mut vec![0.0; model_scores.len()])
     }
 }
 

@@ -17,15 +17,17 @@ thread_local! {
     static TRUTH_AND_SLOPE: Cell<(Parts, Parts)> = Cell::default();
 }
 
-/// What is left of a score below this share of the truth's part in it is rounding.
+/// A score that subtracting the truth's part has shrunk below this share of that part is rounding
+/// error.
 const CANCELLATION: f64 = 1e-9;
 
-/// It gets the oracle, the truth, the part scores and the floor in the oracle's terms.
-type Search<'a, O, Y> = dyn Fn(&O, &Y, &[f64], f64) -> Result<Vec<Scored<Y>>> + 'a;
+/// A search for outputs. It gets the oracle, the truth, the part scores, and the score that an
+/// output must exceed.
+type OutputSearch<'a, O, Y> = dyn Fn(&O, &Y, &[f64], f64) -> Result<Vec<Scored<Y>>> + 'a;
 
-/// How an output's plane follows from its parts less the truth's, which are s, and from its task loss ℓ.
+/// The form of an output's plane, where s = Φ(output) − Φ(truth), and ℓ is the task loss.
 #[derive(Clone, Copy, PartialEq)]
-enum Form {
+enum PlaneForm {
     /// ℓ + ⟨s, θ⟩
     Margin,
     /// ℓ + ⟨ℓ·s, θ⟩
@@ -34,7 +36,7 @@ enum Form {
     Projection,
 }
 
-/// Implements [`DualBlocks`] for a risk, by this way to push its planes.
+/// Implements [`DualBlocks`] for a risk. `$push` pushes an example's planes.
 macro_rules! dual_blocks {
     ($search:ty, $oracle:path, $loss:ty, $push:expr) => {
         impl<M: ScoreModel, O: $oracle> DualBlocks<$search> for Risk<M, O, $loss>
@@ -67,10 +69,11 @@ dual_blocks!(TopK, InferenceOracle, OnAnyOracle<Hinge>, |risk, index, scores, pl
     risk.push_ranked_planes(&Dynamic(risk.example_at(index)?.oracle()), index, scores, planes)
 });
 dual_blocks!(MaxOnly, InferenceOracle, ProjectionLoss, Self::push_projection_plane);
-// Further outputs at the same scores would hardly help a mixture that has to spread.
+// Even under top-K it takes one output a call, since more at the same scores would hardly help a
+// projection.
 dual_blocks!(TopK, InferenceOracle, ProjectionLoss, Self::push_projection_plane);
 dual_blocks!(MaxOnly, SlackOracle, SlackHinge, |risk, index, scores, planes| {
-    risk.push_planes((index, Form::Slack), scores, planes, &|oracle, truth, scores, _| {
+    risk.push_planes((index, PlaneForm::Slack), scores, planes, &|oracle, truth, scores, _| {
         risk.data.calls.count(OracleKind::Max, false);
         Ok(vec![oracle.max_rescaled(scores, truth)?])
     })
@@ -89,14 +92,14 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
                     .into(),
             ));
         }
-        self.push_planes((index, Form::Projection), scores, planes, &|oracle, _, scores, _| {
+        self.push_planes((index, PlaneForm::Projection), scores, planes, &|oracle, _, scores, _| {
             self.data.calls.count(OracleKind::Max, false);
             Ok(vec![oracle.max(scores, None)?])
         })
     }
 
     fn push_best_plane(&self, index: usize, scores: &[f64], planes: &mut Planes) -> Result<()> {
-        self.push_planes((index, Form::Margin), scores, planes, &|oracle, truth, scores, _| {
+        self.push_planes((index, PlaneForm::Margin), scores, planes, &|oracle, truth, scores, _| {
             self.data.calls.count(OracleKind::Max, false);
             Ok(vec![oracle.max(scores, Some(truth))?])
         })
@@ -108,7 +111,7 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
         planes.may_add_up() && self.data.has_designs && complexity == Complexity::Separable
     }
 
-    /// `oracle` is the example's.
+    /// Pushes the highest few planes. `oracle` is that of example `index`.
     fn push_ranked_planes(
         &self,
         oracle: &impl TopKOracle<Output = O::Output>,
@@ -124,7 +127,7 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
             return self.push_best_plane(index, scores, planes);
         }
         let limit = planes.limit();
-        self.push_planes((index, Form::Margin), scores, planes, &|_, truth, scores, floor| {
+        self.push_planes((index, PlaneForm::Margin), scores, planes, &|_, truth, scores, floor| {
             let mut ranking = Ranking::above(limit, floor);
             let result = oracle.rank(scores, Some(truth), &mut ranking);
             let is_open = ranking.outputs().last().is_some_and(|last| last.score > floor);
@@ -146,42 +149,43 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
         let parts = self.example_at(index)?.oracle().num_parts();
         let zeros =
             vec![0.0; if self.data.has_designs { parts } else { self.data.model.num_weights() }];
-        // It is no search's result, so it gets a score that nothing beats.
-        self.push_planes((index, Form::Margin), &zeros, planes, &|_, _, _, _| {
+        // The output does not come from a search, so give it the highest score, which passes any
+        // floor.
+        self.push_planes((index, PlaneForm::Margin), &zeros, planes, &|_, _, _, _| {
             Ok(vec![Scored::new(output.clone(), f64::MAX)])
         })
     }
 
     fn push_planes(
         &self,
-        (index, form): (usize, Form),
+        (index, form): (usize, PlaneForm),
         design_scores: &[f64],
         planes: &mut Planes,
-        search: &Search<O, O::Output>,
+        search: &OutputSearch<O, O::Output>,
     ) -> Result<()> {
-        if form != Form::Projection {
+        if form != PlaneForm::Projection {
             self.data.check_own_losses()?;
         }
         let (example, model) = (self.example_at(index)?, &self.data.model);
         let (oracle, weight, right) = (example.oracle(), example.weight(), self.truth_at(index));
-        let own_scores;
+        let model_scores;
         let scores = if self.data.has_designs {
             design_scores
         } else {
-            own_scores = self.checked_scores(example, design_scores)?;
-            &own_scores
+            model_scores = self.checked_scores(example, design_scores)?;
+            &model_scores
         };
         let (mut scores, mut base) =
             (example.total_scores(scores), Cow::Borrowed(example.base_scores()));
         scratch::with(&TRUTH_AND_SLOPE, |(truth, slope)| {
             truth.clear();
             oracle.parts(right, truth);
-            if form == Form::Projection {
+            if form == PlaneForm::Projection {
                 base.to_mut().resize(scores.len(), 0.0);
                 truth.add_to(base.to_mut(), -1.0)?;
                 truth.add_to(scores.to_mut(), -1.0)?;
-                // An edge of a cut may not fall below zero by that.
-                for (part, value) in truth.iter().filter(|own| own.1 != 0.0) {
+                // Rounding must not make the score of a graph cut's edge negative.
+                for (part, value) in truth.iter().filter(|entry| entry.1 != 0.0) {
                     if scores[part].abs() < CANCELLATION * value.abs() {
                         scores.to_mut()[part] = 0.0;
                     }
@@ -190,25 +194,28 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
             }
             let scores = &*scores;
             let true_score = check::finite("the score of the true output", truth.dot(scores)?)?;
-            // A rescaled search measures from the truth by itself.
-            let true_score = if form == Form::Slack { 0.0 } else { true_score };
+            // The scores of a rescaled search are already relative to the truth.
+            let true_score = if form == PlaneForm::Slack { 0.0 } else { true_score };
             let floor = if weight > 0.0 { true_score + planes.floor() / weight } else { f64::MAX };
             let outputs = search(oracle, right, scores, floor)?;
             let best = outputs.first().ok_or(Error::Infeasible)?;
             // The floor is the height of a known plane.
             if weight > 0.0 && falls_short(best.upper_bound(), floor.max(true_score), scores) {
-                self.note_beaten(index, OracleKind::Max);
+                self.note_inexact(index, OracleKind::Max);
             }
             if best.slack != 0.0 {
                 planes.set_upper_bound(weight * (best.upper_bound() - true_score))?;
             }
-            for Scored { output, .. } in outputs.into_iter().filter(|own| own.score > floor) {
+            for Scored { output, .. } in outputs.into_iter().filter(|scored| scored.score > floor) {
                 slope.clear();
                 oracle.parts(&output, slope);
                 slope.subtract(truth);
-                let loss =
-                    if form == Form::Projection { 0.0 } else { oracle.task_loss(right, &output) };
-                slope.scale(if form == Form::Slack { weight * loss } else { weight });
+                let loss = if form == PlaneForm::Projection {
+                    0.0
+                } else {
+                    oracle.task_loss(right, &output)
+                };
+                slope.scale(if form == PlaneForm::Slack { weight * loss } else { weight });
                 let mut offset = weight * loss;
                 if !self.data.has_designs {
                     // The model's own offset θ(0) goes into the plane's.
@@ -224,8 +231,8 @@ impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L> {
                     offset += slope.dot(&base)?;
                 }
                 planes.push(offset, slope)?;
-                if form != Form::Slack && self.adds_up(index, planes) {
-                    let error = if form == Form::Margin { weight } else { 0.0 };
+                if form != PlaneForm::Slack && self.adds_up(index, planes) {
+                    let error = if form == PlaneForm::Margin { weight } else { 0.0 };
                     planes.split(|part, value| error + value * base.get(part).unwrap_or(&0.0));
                 }
             }

@@ -1,7 +1,9 @@
-//! Rewrites a checkpoint of version 1 or 2 as one of today's. Nothing else knows those versions.
+//! Rewrites a checkpoint of version 1 or 2 in the current format. No other module knows those
+//! versions.
 //!
-//! A run keeps its settings, weights, bound, passes and dual variables, and any solver but SGD starts
-//! again from them. A record is known by the names of its fields. Those of a user's own types stay as they are.
+//! A run keeps its settings, weights, bound, passes and dual variables. SGD continues where it was,
+//! and the other solvers restart from those. A solver is recognised by the names of its fields. A
+//! user's own solver is left as it is.
 
 use rmpv::Value;
 use serde_bytes::ByteBuf;
@@ -9,34 +11,44 @@ use serde_bytes::ByteBuf;
 use crate::file::message_pack;
 use crate::file::packed::Packed;
 
-/// `run` is the solver and its state. The best weights on a dev set are rewritten in place.
+/// Returns `run`, which is the solver and its state, in the current format. The best weights on a
+/// dev set are rewritten in place.
 pub(super) fn migrate(mut run: &[u8], best_on_dev: &mut ByteBuf) -> Result<Vec<u8>, String> {
     let unreadable = |error| format!("the checkpoint is not from this solver: {error}");
     let run = rmpv::decode::read_value(&mut run).map_err(unreadable)?;
     // All weights of the run had the pattern of its dual solver.
-    let listing = &Listing::of(&run[0]["inner"]["ascent"]["pattern"]);
+    let sorted_pattern = &SortedPattern::of(&run[0]["inner"]["ascent"]["pattern"]);
     if let Ok(old) = rmpv::decode::read_value(&mut &best_on_dev[..]) {
-        let own =
-            [("weights", listing.weights(&old["weights"])), ("pattern", listing.pattern.clone())];
+        let added = [
+            ("weights", sorted_pattern.weights(&old["weights"])),
+            ("pattern", sorted_pattern.pattern.clone()),
+        ];
         let kept = ["objective", "score", "idle", "last_seen"];
-        *best_on_dev = bytes_of(&record(&old, &kept, own)).into();
+        *best_on_dev = bytes_of(&record(&old, &kept, added)).into();
     }
-    Ok(bytes_of(&Value::Array(vec![solver(&run[0], true), state(&run[1], &run[0], listing)])))
+    Ok(bytes_of(&Value::Array(vec![
+        solver(&run[0], true),
+        state(&run[1], &run[0], sorted_pattern),
+    ])))
 }
 
-/// A pattern in order of its rows. It was in the order in which it grew, and older weights lack its end.
-struct Listing {
+/// An old pattern, sorted by row. Old files list the sparse weights in the order in which they were
+/// added, so a weight vector that was saved early lacks the last of them.
+struct SortedPattern {
     pattern: Value,
+    /// The index of the first sparse weight.
     start: usize,
+    /// The old position of each sparse weight, in the new order.
     order: Vec<usize>,
 }
 
-impl Listing {
+impl SortedPattern {
     fn of(old: &Value) -> Self {
         let [rows, columns] = ["rows", "columns"].map(|name| items(&old[name]));
         let mut order = Vec::from_iter(0..rows.len().min(columns.len()));
         order.sort_by_key(|&place| (rows[place].as_u64(), columns[place].as_u64()));
-        let sorted = |list: &[Value]| Value::from_iter(order.iter().map(|&own| list[own].clone()));
+        let sorted =
+            |list: &[Value]| Value::from_iter(order.iter().map(|&place| list[place].clone()));
         let sizes = ["whole_rows", "width", "shared", "features"];
         let pattern = record(old, &sizes, [("rows", sorted(&rows)), ("columns", sorted(&columns))]);
         let [rows, width, shared, _] = sizes.map(|name| old[name].as_u64().unwrap_or(0) as usize);
@@ -44,14 +56,15 @@ impl Listing {
         Self { pattern: if old.is_nil() { Value::Nil } else { pattern }, start, order }
     }
 
+    /// An `old` weight vector in the sorted order.
     fn weights(&self, old: &Value) -> Value {
         let sorted = || {
             let weights: Vec<f64> =
                 message_pack::read::<Packed>(&mut &*bytes_of(old)).ok()?.unpack()?;
-            let (whole, listed) = weights.split_at_checked(self.start)?;
-            let listed = self.order.iter().map(|&place| listed.get(place).unwrap_or(&0.0));
+            let (dense, sparse) = weights.split_at_checked(self.start)?;
+            let sparse = self.order.iter().map(|&place| sparse.get(place).unwrap_or(&0.0));
             let bytes =
-                rmp_serde::to_vec(&Packed::new(whole.iter().chain(listed).copied())).ok()?;
+                rmp_serde::to_vec(&Packed::new(dense.iter().chain(sparse).copied())).ok()?;
             rmpv::decode::read_value(&mut &bytes[..]).ok()
         };
         self.pattern.as_map().and_then(|_| sorted()).unwrap_or_else(|| old.clone())
@@ -68,7 +81,7 @@ fn bytes_of(value: &Value) -> Vec<u8> {
     bytes
 }
 
-/// The fields `kept` of `old`, as far as it has them, and the `new` ones.
+/// A map with those of the fields `kept` that `old` has, and the `new` ones.
 fn record<const N: usize>(old: &Value, kept: &[&str], new: [(&str, Value); N]) -> Value {
     let fields = old.as_map().into_iter().flatten();
     let fields = fields.filter(|field| field.0.as_str().is_some_and(|name| kept.contains(&name)));
@@ -79,19 +92,19 @@ fn or(value: &Value, default: impl Into<Value>) -> Value {
     if value.is_nil() { default.into() } else { value.clone() }
 }
 
-fn state(old: &Value, solver: &Value, listing: &Listing) -> Value {
-    // These weights, if there are any, have not been evaluated.
+fn state(old: &Value, solver: &Value, sorted_pattern: &SortedPattern) -> Value {
+    // `latest` holds newer weights that have not been evaluated, if there are any.
     let latest = &solver["outer"]["latest"];
     let found = ["best_cost", "last_best_iter", "lower_bound", "no_bound", "doubt", "passes"];
-    let own = [
-        ("param", listing.weights(&or(latest, old["param"].clone()))),
+    let added = [
+        ("param", sorted_pattern.weights(&or(latest, old["param"].clone()))),
         ("cost", if latest.is_nil() { old["cost"].clone() } else { f64::INFINITY.into() }),
-        ("best_param", listing.weights(&or(&old["best_param"], old["param"].clone()))),
+        ("best_param", sorted_pattern.weights(&or(&old["best_param"], old["param"].clone()))),
         ("is_non_negative", or(&old["is_non_negative"], false)),
-        ("pattern", listing.pattern.clone()),
-        ("best_pattern", listing.pattern.clone()),
+        ("pattern", sorted_pattern.pattern.clone()),
+        ("best_pattern", sorted_pattern.pattern.clone()),
     ];
-    let results = record(old, &found, own);
+    let results = record(old, &found, added);
     // Starting again takes an evaluation, and should leave room for a step.
     let next_passes = old["next_passes"].as_f64().unwrap_or(0.0).max(3.0);
     let plan = [
@@ -120,7 +133,8 @@ fn state(old: &Value, solver: &Value, listing: &Listing) -> Value {
     )
 }
 
-/// A solver inside prox-linear or CCCP is between two subproblems, and `is_running` on none.
+/// Converts a solver. `is_running` is false inside prox-linear or CCCP, where the inner solver is
+/// saved between two subproblems.
 fn solver(old: &Value, is_running: bool) -> Value {
     let has = |name: &str| {
         old.as_map().is_some_and(|fields| fields.iter().any(|field| field.0.as_str() == Some(name)))
@@ -134,8 +148,11 @@ fn solver(old: &Value, is_running: bool) -> Value {
         let metric = record(metric, &["rounds"], [("basis", record(metric, &["width"], []))]);
         let runaway =
             record(stepper, &["first_loss"], [("has_happened", stepper["has_run_away"].clone())]);
-        let stepper =
-            record(stepper, &["iterate", "order"], [("metric", metric), ("runaway", runaway)]);
+        let stepper = record(
+            stepper,
+            &["iterate", "order"],
+            [("preconditioner", metric), ("runaway", runaway)],
+        );
         record(
             old,
             &["seed", "rule", "averaging", "is_truncated", "steps_taken"],
@@ -148,18 +165,22 @@ fn solver(old: &Value, is_running: bool) -> Value {
         record(old, &[], [("settings", settings), control()])
     } else if has("lacks_bound") {
         let first_mu = if is_running { &old["schedule"]["mu"] } else { &old["first_mu"] };
-        let own = [
+        let added = [
             ("first_mu", first_mu.clone()),
             ("inner", solver(&old["inner"], is_running)),
             ("shift", 0.0.into()),
             ("knows_hinge", false.into()),
             ("needs_tangent", false.into()),
         ];
-        record(old, &[], [acceleration(), ("method", record(old, &["smoothing", "schedule"], own))])
+        record(
+            old,
+            &[],
+            [acceleration(), ("method", record(old, &["smoothing", "schedule"], added))],
+        )
     } else if has("outer") && has("inner") {
         record(old, &[], [acceleration(), ("inner", solver(&old["inner"], is_running))])
     } else if has("has_converged") && has("inner") {
-        let own = [
+        let kept = [
             "settings",
             "gamma",
             "steps",
@@ -169,12 +190,12 @@ fn solver(old: &Value, is_running: bool) -> Value {
             "warm_up",
             "gap",
         ];
-        record(old, &own, [("inner", solver(&old["inner"], false))])
+        record(old, &kept, [("inner", solver(&old["inner"], false))])
     } else if has("evaluated") && has("solver") {
-        let own = ["solver", "lambda", "iterations", "run", "evaluated", "tangent"];
+        let kept = ["solver", "lambda", "iterations", "run", "evaluated", "tangent"];
         record(
             old,
-            &own,
+            &kept,
             [("l1", or(&old["l1"], 0.0)), ("is_non_negative", or(&old["is_non_negative"], false))],
         )
     } else if old["steps"].is_map() {
@@ -184,15 +205,15 @@ fn solver(old: &Value, is_running: bool) -> Value {
     }
 }
 
-/// The working set or BCFW.
+/// Converts the working-set solver or BCFW.
 fn dual(old: &Value, is_running: bool) -> Value {
     let mixture = |old: Value| {
         let (mut members, mut entries) = (Vec::new(), Vec::new());
         for member in items(&old["members"]) {
             entries.extend(items(&member["plane"]["slope"]));
-            let own =
+            let added =
                 [("offset", member["plane"]["offset"].clone()), ("end", entries.len().into())];
-            members.push(record(&member, &["mass", "idle"], own));
+            members.push(record(&member, &["mass", "idle"], added));
         }
         record(
             &old,
@@ -205,12 +226,12 @@ fn dual(old: &Value, is_running: bool) -> Value {
         )
     };
     let mixtures = Vec::from_iter(items(&old["ascent"]["mixtures"]).into_iter().map(mixture));
-    let own = [
+    let added = [
         ("seed", old["seed"].clone()),
         ("is_frank_wolfe", old["top_k"].is_nil().into()),
         ("is_warm", is_running.into()),
         ("mixtures", mixtures.into()),
-        ("pattern", Listing::of(&old["ascent"]["pattern"]).pattern),
+        ("pattern", SortedPattern::of(&old["ascent"]["pattern"]).pattern),
     ];
-    record(old, &[], [("top_k", or(&old["top_k"], 1)), ("ascent", record(old, &[], own))])
+    record(old, &[], [("top_k", or(&old["top_k"], 1)), ("ascent", record(old, &[], added))])
 }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::io::{self, ErrorKind, Read};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -12,30 +12,29 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::earlier;
-use super::identity::{Header, Problem};
-use super::ranks::{RankFiles, moment_of};
-use crate::file::envelope::Envelope;
+use super::header::{CheckpointHeader, ENVELOPE};
+use super::identity::ProblemIdentity;
+use super::ranks::{RankFiles, iteration_id};
 use crate::file::{atomic_file, message_pack, read_if_begins};
 use crate::problem::{CallCounter, ExampleLosses, FiniteSum};
 use crate::solver::TrainState;
 use crate::{Error, Result};
 
-const ENVELOPE: Envelope =
-    Envelope { magic: b"structmin-run\0\r\n", version: 3, noun: "checkpoint" };
-
-/// Between two automatic saves the run works for this many times as long as the first took.
+/// By default, the time until the next save is this multiple of the time that the last save took.
 const WORK_PER_SAVE: u32 = 10;
 
 /// A tiny run would otherwise wait for the disk after every iteration.
 const MIN_INTERVAL: Duration = Duration::from_millis(100);
 
-/// An argmin `Checkpoint` for this crate's solvers. The file is replaced all at once and has a checksum.
+/// An argmin `Checkpoint` for this crate's solvers. The file is replaced all at once and has a
+/// checksum.
 ///
-/// A resumed run takes the very steps of an unbroken one, and on the same kind of processor ends
-/// with the same bits, also if its budget is larger.
-/// For that, an iteration is not saved once the budget or an interrupt has shaped it.
-/// The solver comes from the file with all its settings; only the limits are new. A new tolerance is
-/// allowed too, but moves the evaluations, so that the bits may differ.
+/// A resumed run takes the same steps as an unbroken one, even if its budget is larger. On the same
+/// kind of processor the results agree bit for bit. To keep that true, an iteration that the budget
+/// or an interrupt cuts short is not saved.
+///
+/// The solver and all its settings come from the file; only the limits are new. A new tolerance is
+/// allowed, but it changes when the run evaluates, so the results may then differ.
 ///
 /// ```
 /// # use argmin::core::Executor;
@@ -80,12 +79,12 @@ pub(crate) trait Attachment: Send + Sync + std::fmt::Debug {
 }
 
 impl CheckpointFile {
-    /// Saves runs on `problem` to `path`. A checkpoint for other sizes, λ, λ₁, bounds or features of
-    /// a linear model is refused. Other inputs, the truths, the examples' weights and the loss
+    /// Saves runs on `problem` to `path`. A checkpoint for other sizes, λ, λ₁, bounds or features
+    /// of a linear model is refused. Other inputs, the truths, the examples' weights and the loss
     /// cannot be seen from here: put them in a [tag](Self::with_tag).
     ///
     /// On a [cluster](crate::problem::Risk::across), rank k saves to `path` with `.k` appended, and
-    /// a run resumes from the newest moment that all ranks have saved.
+    /// a run resumes from the latest iteration that all ranks have saved.
     ///
     /// Fails if `path` cannot be written, or holds anything but a checkpoint.
     pub fn new(path: impl Into<PathBuf>, problem: &impl FiniteSum) -> Result<Self> {
@@ -95,7 +94,7 @@ impl CheckpointFile {
             Self::unchecked(next)?;
             text += &format!(" on rank {} of {}", cluster.rank(), cluster.size());
         }
-        let file = Self::unchecked(ranks.as_ref().map_or(&path, |own| &own.current))?;
+        let file = Self::unchecked(ranks.as_ref().map_or(&path, |files| &files.current))?;
         Ok(Self { problem: text, ranks, ..file })
     }
 
@@ -152,7 +151,8 @@ impl CheckpointFile {
         Self { limits: Some(configure(TrainState::new()).only_limits()), ..self }
     }
 
-    /// Saves and restores this count of calls with the run, and any attachment. The notes are only saved.
+    /// Also saves and restores the count of oracle `calls` and the `attachment`. The `notes` are
+    /// saved in the header, but not restored.
     pub(crate) fn saving_too(
         self,
         notes: String,
@@ -162,36 +162,32 @@ impl CheckpointFile {
         Self { notes, calls: Some(calls), attachment, ..self }
     }
 
+    /// Lets the run go on if a save fails, and leaves the first cause in `failure`.
     pub(crate) fn failing_into(self, failure: &Arc<OnceLock<String>>) -> Self {
         Self { failure: Some(Arc::clone(failure)), ..self }
     }
 
-    /// The header of the file at `path`, if it can be read. Loading reports why it cannot.
-    pub(crate) fn header(path: &Path) -> Option<Header> {
-        let mut file = io::BufReader::new(path.is_file().then(|| std::fs::File::open(path))?.ok()?);
-        let mut head = ENVELOPE.head();
-        file.read_exact(&mut head).ok()?;
-        head.starts_with(ENVELOPE.magic).then(|| rmp_serde::from_read(file).ok())?
-    }
-
-    /// The outer error is not about the file.
+    /// The inner error is a failure to write the file, which a run may survive. The outer error is
+    /// any other.
     fn write<S: Serialize>(&self, solver: &S, state: &TrainState) -> Result<Result<()>> {
         let calls = self.calls.as_ref().map(|counter| counter.get()).unwrap_or_default();
         let attachment =
             self.attachment.as_ref().map_or(Ok(Vec::new()), |attachment| attachment.pack())?;
-        let header = Header {
+        let header = CheckpointHeader {
             problem: self.problem.clone(),
             tag: self.tag.clone(),
             calls,
             attachment: attachment.into(),
             notes: self.notes.clone(),
-            moment: self.ranks.as_ref().map(|_| moment_of(state)),
+            moment: self.ranks.as_ref().map(|_| iteration_id(state)),
         };
-        let written =
-            ENVELOPE.save(self.ranks.as_ref().map_or(&self.path, |own| &own.next), |mut out| {
+        let written = ENVELOPE.save(
+            self.ranks.as_ref().map_or(&self.path, |files| &files.next),
+            |mut out| {
                 rmp_serde::encode::write_named(&mut out, &header).map_err(io::Error::other)?;
                 rmp_serde::encode::write_named(&mut out, &(solver, state)).map_err(io::Error::other)
-            });
+            },
+        );
         match &self.ranks {
             Some(ranks) => ranks.commit(written),
             None => Ok(written),
@@ -201,7 +197,7 @@ impl CheckpointFile {
     fn decode<S: DeserializeOwned>(&self, bytes: &[u8]) -> Result<(S, TrainState), String> {
         let mut body = ENVELOPE.open(bytes)?;
         let unreadable = |error| format!("the checkpoint is not from this solver: {error}");
-        let mut header: Header = message_pack::read(&mut body).map_err(unreadable)?;
+        let mut header: CheckpointHeader = message_pack::read(&mut body).map_err(unreadable)?;
         for (saved, current) in [(&header.tag, &self.tag), (&header.problem, &self.problem)] {
             if saved != current {
                 return Err(format!(
@@ -243,8 +239,8 @@ impl<S: Serialize + DeserializeOwned> Checkpoint<S, TrainState> for CheckpointFi
             Some(CheckpointingFrequency::Every(interval)) => iter.is_multiple_of(interval),
             Some(CheckpointingFrequency::Never) => return Ok(()),
         };
-        // A timeout may end the run after any iteration, and shows only in that the executor's clock
-        // runs. That is first read after this.
+        // A timeout may end the run after any iteration. The only sign of one is that the
+        // executor's clock runs, and in the first iteration the clock has not been read yet.
         let may_time_out = next_save.is_none() || state.get_time() > Some(Duration::ZERO);
         let mut wishes = [f64::from(is_due || may_time_out || state.is_ending())];
         self.ranks.iter().try_for_each(|ranks| ranks.cluster.sum(&mut wishes))?;
@@ -261,7 +257,7 @@ impl<S: Serialize + DeserializeOwned> Checkpoint<S, TrainState> for CheckpointFi
 
     fn load(&self) -> Result<Option<(S, TrainState)>, argmin::core::Error> {
         let Some(limits) = &self.limits else { return Ok(None) };
-        self.ranks.iter().try_for_each(RankFiles::settle)?;
+        self.ranks.iter().try_for_each(RankFiles::keep_latest_common)?;
         let bytes = match read_if_begins(&self.path, ENVELOPE.magic) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             bytes => bytes.map_err(|error| Error::io(self.path.display(), error))?,
@@ -276,7 +272,7 @@ impl<S: Serialize + DeserializeOwned> Checkpoint<S, TrainState> for CheckpointFi
     }
 }
 
-fn identify(problem: &impl FiniteSum) -> Result<Problem> {
+fn identify(problem: &impl FiniteSum) -> Result<ProblemIdentity> {
     let (losses, mut hash, mut bytes) =
         (ExampleLosses::of(problem)?, crc32fast::Hasher::new(), Vec::new());
     for index in 0..losses.len {
@@ -298,5 +294,5 @@ fn identify(problem: &impl FiniteSum) -> Result<Problem> {
             .for_each(|x| hash.update(&x.to_le_bytes()));
     }
     let (weights, lambda, l1) = (problem.num_weights(), problem.lambda(), problem.l1());
-    Ok(Problem { examples: losses.len, weights, lambda, l1, features: hash.finalize() })
+    Ok(ProblemIdentity { examples: losses.len, weights, lambda, l1, features: hash.finalize() })
 }

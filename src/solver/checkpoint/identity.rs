@@ -1,36 +1,15 @@
-//! The named values that identify a run, and the frozen text in which a header holds them.
+//! The values that identify a run, and their text in a checkpoint's header. That text must not
+//! change, or older checkpoints would no longer match.
 
 use std::fmt::{self, Display};
 
-use serde::{Deserialize, Serialize};
-use serde_bytes::ByteBuf;
-
-use crate::problem::OracleCalls;
-
-/// The first value in a file of any version. The second is the solver with its state.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Header {
-    /// The text of a [`Problem`], or nothing.
-    pub problem: String,
-    /// The user's own, or the text of [`Options`].
-    pub tag: String,
-    pub calls: OracleCalls,
-    /// The best weights on a dev set in MessagePack, or nothing.
-    #[serde(default)]
-    pub attachment: ByteBuf,
-    /// How the loss and λ were chosen, in JSON, or nothing.
-    #[serde(default)]
-    pub notes: String,
-    /// On a cluster, what the ranks' files of one iteration have in common.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub moment: Option<u32>,
-}
+use super::header::CheckpointHeader;
 
 const ROBUST_SCALES: &str = ", robust scales";
 const SECOND_FEATURE_SET: &str = ", feature set 2";
 
-/// Reads values back from the texts of a [`Problem`] and its [`Options`].
-impl Header {
+/// Reads values back from the texts of a [`ProblemIdentity`] and its [`OptionsIdentity`].
+impl CheckpointHeader {
     pub fn loss(&self) -> Option<&str> {
         self.tag.strip_prefix("loss ")?.split(',').next()
     }
@@ -52,8 +31,8 @@ impl Header {
     }
 }
 
-/// What can be seen of a finite sum.
-pub(crate) struct Problem {
+/// What a checkpoint can check of a finite sum by itself.
+pub(crate) struct ProblemIdentity {
     pub examples: usize,
     pub weights: usize,
     pub lambda: f64,
@@ -62,7 +41,7 @@ pub(crate) struct Problem {
     pub features: u32,
 }
 
-impl Display for Problem {
+impl Display for ProblemIdentity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { examples, weights, lambda, l1, features } = self;
         write!(f, "{examples} examples, {weights} weights, ")?;
@@ -73,10 +52,10 @@ impl Display for Problem {
     }
 }
 
-/// What else shapes the training of a predictor. A new option adds its text only where it is set,
-/// so that older checkpoints still match.
-pub(crate) struct Options<'a> {
-    /// By their names on the command line.
+/// The options and data of a training task that must also match. A new option adds its text only if
+/// it is set, so that older checkpoints still match.
+pub(crate) struct OptionsIdentity<'a> {
+    /// The loss, solver and smoothing have their names from the command line.
     pub loss: String,
     pub solver: String,
     pub smoothing: Option<String>,
@@ -84,20 +63,21 @@ pub(crate) struct Options<'a> {
     pub mu: Option<f64>,
     pub top_k: Option<usize>,
     pub batch: Option<usize>,
-    pub class_weights: Option<ClassWeights<'a>>,
+    pub class_weights: Option<ClassWeightsIdentity<'a>>,
     pub has_robust_scales: bool,
     pub has_second_feature_set: bool,
-    /// Checksums of the dev set, and of the corpus with its costs and the model that it continues.
+    /// A checksum of the dev set.
     pub dev_set: Option<u32>,
+    /// A checksum of the corpus, its costs and the model that it continues.
     pub labels: u32,
 }
 
-pub(crate) enum ClassWeights<'a> {
+pub(crate) enum ClassWeightsIdentity<'a> {
     Balanced,
     Named(&'a [(String, f64)]),
 }
 
-impl Display for Options<'_> {
+impl Display for OptionsIdentity<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let optional = [
             self.smoothing.as_ref().map(|smoothing| format!(", smoothing {smoothing}")),
@@ -105,8 +85,10 @@ impl Display for Options<'_> {
             self.top_k.map(|top_k| format!(", top-k {top_k}")),
             self.batch.map(|batch| format!(", batch {batch}")),
             self.class_weights.as_ref().map(|weights| match weights {
-                ClassWeights::Balanced => ", ClassWeights(None)".into(),
-                ClassWeights::Named(factors) => format!(", ClassWeights(Some({factors:?}))"),
+                ClassWeightsIdentity::Balanced => ", ClassWeights(None)".into(),
+                ClassWeightsIdentity::Named(factors) => {
+                    format!(", ClassWeights(Some({factors:?}))")
+                }
             }),
             self.has_robust_scales.then(|| ROBUST_SCALES.into()),
             self.has_second_feature_set.then(|| SECOND_FEATURE_SET.into()),

@@ -1,11 +1,12 @@
-//! The checkpoints of a cluster, which must all be of one moment.
+//! The checkpoints of a cluster, which must all be of the same iteration.
 //!
-//! Each rank has a file of its own. It writes the next one beside that, and replaces the old only
-//! once every rank has written. So wherever a rank is killed, all still have a moment in common.
+//! Each rank has its own file. It writes the next one beside that, and replaces the old one only
+//! once every rank has written. So whenever a rank is killed, there is an iteration that all ranks
+//! have saved.
 
 use std::path::{Path, PathBuf};
 
-use super::file::CheckpointFile;
+use super::header::CheckpointHeader;
 use crate::cluster::Cluster;
 use crate::solver::TrainState;
 use crate::{Error, Result};
@@ -17,8 +18,8 @@ pub(crate) struct RankFiles {
     pub next: PathBuf,
 }
 
-/// Tells the moments of runs apart, and is the same on every rank.
-pub(super) fn moment_of(state: &TrainState) -> u32 {
+/// An id that differs between iterations and between runs, but is the same on every rank.
+pub(super) fn iteration_id(state: &TrainState) -> u32 {
     let figures =
         [state.executor.iter, state.results.passes.to_bits(), state.results.cost.to_bits()];
     crc32fast::hash(figures.map(u64::to_le_bytes).as_flattened())
@@ -34,13 +35,14 @@ impl RankFiles {
         Self { cluster: cluster.clone(), current: with(""), next: with(".next") }
     }
 
-    /// Follows the writing of the next file, which had this result. The outer error is the cluster's.
+    /// Makes the next file the current one, if all ranks have `written` theirs. The inner error is
+    /// a rank's failure to write, and the outer one a failure of the cluster.
     pub(super) fn commit(&self, written: Result<()>) -> Result<Result<()>> {
         let written = self.pool(written)?;
         if written.is_ok() { self.pool(self.promote()) } else { Ok(written) }
     }
 
-    /// Fails on every rank if `result` has on any.
+    /// The inner result is an error on every rank if `result` is one on any.
     fn pool(&self, result: Result<()>) -> Result<Result<()>> {
         let mut failed = [if result.is_err() { self.cluster.rank() as f64 } else { -1.0 }];
         self.cluster.max(&mut failed)?;
@@ -54,20 +56,21 @@ impl RankFiles {
             .map_err(|error| Error::io(self.current.display(), error))
     }
 
-    /// Makes the current files those of the newest moment that all ranks have. It is collective.
-    pub fn settle(&self) -> Result<()> {
-        let moment = |path: &Path| CheckpointFile::header(path).and_then(|header| header.moment);
-        let own = [&self.next, &self.current].map(|path| moment(path).map_or(-1.0, f64::from));
-        let mut first = if self.cluster.rank() == 0 { own } else { [0.0; 2] };
+    /// Makes the current files those of the latest iteration that all ranks have saved. It is
+    /// collective.
+    pub fn keep_latest_common(&self) -> Result<()> {
+        let id_of = |path: &Path| CheckpointHeader::read(path).and_then(|header| header.moment);
+        let local = [&self.next, &self.current].map(|path| id_of(path).map_or(-1.0, f64::from));
+        let mut first = if self.cluster.rank() == 0 { local } else { [0.0; 2] };
         self.cluster.sum(&mut first)?;
-        let lacks = |moment: f64| f64::from(moment < 0.0 || !own.contains(&moment));
+        let lacks = |id: f64| f64::from(id < 0.0 || !local.contains(&id));
         let mut counts = [lacks(first[0]), lacks(first[1]), f64::from(self.current.exists())];
         self.cluster.sum(&mut counts)?;
         match (0..2).find(|&place| counts[place] == 0.0) {
-            Some(place) if own[0] == first[place] => self.promote(),
+            Some(place) if local[0] == first[place] => self.promote(),
             None if counts[2] > 0.0 => Err(Error::file(
                 self.current.display(),
-                "the ranks' checkpoints are not all of one moment: resume on as many ranks as before, each with its own file",
+                "the ranks' checkpoints are not all of the same iteration: resume on as many ranks as before, each with its own file",
             )),
             _ => Ok(()),
         }

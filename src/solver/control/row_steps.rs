@@ -15,7 +15,8 @@ use crate::weights::storage::Storage;
 use crate::weights::sweep;
 use crate::{Result, check};
 
-/// Each level of factor has two groups, one of them for rows with bounds, and a byte names a group.
+/// The most distinct factors. Each has two groups, one of them for rows with bounds, and a group's
+/// number must fit in a byte.
 const LEVELS: usize = 128;
 
 /// Factors are powers of √2, or coarser where that would take too many levels.
@@ -43,7 +44,7 @@ impl RowSteps {
     }
 
     /// A row's factor falls with the mean square of its gradients, and weakly with its frequency.
-    /// Where `sizes` has seen none, its feature's mean square stands in.
+    /// For a row without gradients in `sizes`, the mean square of its feature is used instead.
     pub fn measured(losses: &ExampleLosses, usage: &Usage, sizes: &RowSizes) -> Result<Self> {
         let (first, Shape { features, .. }) = (losses.design(0)?, losses.shape);
         let mut log_squares = vec![0.0; losses.shape.num_rows()];
@@ -133,10 +134,10 @@ impl RowSteps {
         inputs: [&[f64]; M],
         rule: impl Fn(&mut f64, [f64; M], usize) -> [f64; N] + Sync,
     ) -> [f64; N] {
-        let (width, offset) = (storage.shape.width, storage.listed_start());
-        let (whole, listed) = target.split_at_mut(offset.min(target.len()));
+        let (width, offset) = (storage.shape.width, storage.sparse_start());
+        let (dense, sparse) = target.split_at_mut(offset.min(target.len()));
         let sums =
-            sweep::in_chunks(whole, sweep::CHUNK.next_multiple_of(width), |start, target| {
+            sweep::in_chunks(dense, sweep::CHUNK.next_multiple_of(width), |start, target| {
                 let rows = (start / width..).zip(target.chunks_mut(width));
                 let row_sums = rows.map(|(row, target)| {
                     let group = usize::from(self.group_of_row[storage.row_at(row)]);
@@ -149,7 +150,7 @@ impl RowSteps {
                 row_sums.fold([0.0; N], sweep::add)
             });
         let Some(pattern) = storage.pattern else { return sums };
-        let listed_sums = sweep::in_chunks(listed, sweep::CHUNK, |start, target| {
+        let sparse_sums = sweep::in_chunks(sparse, sweep::CHUNK, |start, target| {
             let entries = (offset + start..).zip(target).zip(pattern.rows_from(start));
             let terms = entries.map(|((index, out), row)| {
                 let inputs = inputs.map(|input| input[index]);
@@ -157,7 +158,7 @@ impl RowSteps {
             });
             terms.fold([0.0; N], sweep::add)
         });
-        sweep::add(sums, listed_sums)
+        sweep::add(sums, sparse_sums)
     }
 
     /// Replaces each entry of `target` by what `rule` makes of it and its row's group.

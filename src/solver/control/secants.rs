@@ -14,22 +14,22 @@ use crate::weights::sweep;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Secants {
     /// The oldest first.
-    pub history: Vec<Secant>,
+    pub history: Vec<SecantPair>,
     /// ∇F at the newest iterate.
     #[serde(with = "packed")]
     pub gradient: Array1<f64>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Secant {
+pub(crate) struct SecantPair {
     #[serde(with = "packed")]
     pub step: Array1<f64>,
-    /// Of the gradient along the step.
+    /// The change of the gradient over the step.
     #[serde(with = "packed")]
     pub change: Array1<f64>,
 }
 
-impl Secant {
+impl SecantPair {
     fn curvature(&self) -> f64 {
         self.step.dot(&self.change)
     }
@@ -45,11 +45,11 @@ impl Secants {
         pairs.chain([&self.gradient])
     }
 
-    /// Takes in the next iterate, and the gradient of the mean loss there.
+    /// Records the next iterate. `slope` is the gradient of the mean loss there.
     pub fn observe(&mut self, weights: &Array1<f64>, previous: &[f64], slope: &[f64], lambda: f64) {
         let gradient = Self::new(weights, slope, lambda).gradient;
         let step = weights - &ndarray::aview1(previous);
-        let secant = Secant { step, change: &gradient - &self.gradient };
+        let secant = SecantPair { step, change: &gradient - &self.gradient };
         if secant.curvature().is_normal() && secant.curvature() > 0.0 {
             self.history.push(secant);
         }

@@ -1,32 +1,29 @@
-//! The one loop of the convex solvers: budget, evaluation, certificate and stop, around a [`Method`].
+//! The one loop of the convex solvers: budget, evaluation, certificate and stop, around a
+//! [`Method`].
 //!
 //! An iteration solves one subproblem. A method on its own is that loop at κ = 0.
 
 pub(super) mod acceleration;
+mod erased;
 pub(super) mod method;
-mod posed;
 mod proximal_step;
 
 use argmin::core::Problem;
 use ndarray::Array1;
-use serde::{Deserialize, Serialize};
 
-use crate::file::fields::{counter, packed};
-use crate::solver::control::momentum::Momentum;
 use crate::solver::control::monitor::{Trend, has_diverged};
 use crate::solver::control::secants::Secants;
-use crate::solver::run::certificate::Certificate;
 use crate::solver::run::evaluation::Tangent;
-use crate::solver::run::pacing::Pacing;
+use crate::solver::run::memory::{DriverMemory, Pacing};
 use crate::solver::run::state::unwrap_problem;
 use crate::solver::{Evaluation, Method, TrainState};
 use crate::weights::sweep;
 use crate::{Error, Result, check};
 use acceleration::Acceleration;
-use posed::Posed;
+use erased::ErasedMethod;
 
-/// Implements the body of argmin's `Solver` by the driver. `$parts` are the acceleration and the method,
-/// and `$report` is what observers are told beside the state.
+/// Implements argmin's `Solver` by the driver. `$parts` gives the acceleration and the method, and
+/// `$report` the further keys for observers.
 macro_rules! driven {
     ($name:literal, $($rest:tt)*) => {
         driven!(P, $name, $($rest)*);
@@ -59,37 +56,11 @@ macro_rules! driven {
 
 pub(super) use driven;
 
-/// What the driver keeps between iterations. Its vectors are in the method's coordinates.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct Memory {
-    #[serde(deserialize_with = "counter")]
-    steps: u64,
-    kappa: f64,
-    momentum: Momentum,
-    /// Where they are kept, they take the place of the momentum.
-    secants: Option<Secants>,
-    #[serde(with = "packed")]
-    iterate: Array1<f64>,
-    /// Whether the method has evaluated the iterate. That may not have told the objective.
-    is_evaluated: bool,
-    /// z, and the one before it if the warm start needs that.
-    #[serde(with = "packed")]
-    center: Array1<f64>,
-    #[serde(with = "packed")]
-    previous_center: Array1<f64>,
-    #[serde(skip)]
-    spare: Array1<f64>,
-    trend: Trend,
-    certificate: Certificate,
-    pacing: Pacing,
-}
-
 struct Driver<'a> {
-    method: &'a mut dyn Posed<'a>,
+    method: &'a mut dyn ErasedMethod<'a>,
     acceleration: Acceleration,
     state: &'a mut TrainState,
-    memory: Memory,
+    memory: DriverMemory,
 }
 
 /// Makes one iteration, or begins a run. Returns κ.
@@ -115,11 +86,12 @@ impl Driver<'_> {
             let start = self.state.begin_with(&self.method.outline())?;
             self.start(start)?;
         } else {
-            // A state without a memory still has its weights, passes and bound.
+            // A state without the driver's memory, as from an older checkpoint, still has its
+            // weights, passes and bound.
             self.start(self.state.weights().to_vec().into())?;
         }
         let (advice, Self { method, state, memory, .. }) = (self.method.advice(), self);
-        state.heed(method.outline().finite_sum.and_then(|problem| problem.doubt()));
+        state.note_doubt(method.outline().finite_sum.and_then(|problem| problem.doubt()));
         state.plan.spare_passes = advice.spare_passes;
         state.plan.next_passes = advice.min_passes + advice.evaluation_passes;
         Ok(state.driver.insert(memory).kappa)
@@ -147,18 +119,22 @@ impl Driver<'_> {
             }
         }
         let mut evaluation = self.evaluate()?;
-        let is_lost = |value| has_diverged(evaluation.value, value);
-        if is_cold && advice.first_value.is_some_and(is_lost) && self.state.affords(reserve) {
+        let has_diverged_from = |value| has_diverged(evaluation.value, value);
+        if is_cold
+            && advice.first_value.is_some_and(has_diverged_from)
+            && self.state.affords(reserve)
+        {
             evaluation = self.compare_with_origin(evaluation, len)?;
         }
         self.memory.trend = Trend::new(evaluation.value);
         self.restart_secants();
         self.record(evaluation)?;
-        self.settle()?;
+        self.ensure_evaluated()?;
         self.state.rule_out_bound(self.state.why_no_bound())
     }
 
-    /// Starts again from zero if the first steps, which nothing has checked, have blown up.
+    /// Restarts from zero, after the first steps seem to have diverged. If the objective at zero
+    /// confirms that, the method shortens its steps.
     fn compare_with_origin(&mut self, learned: Evaluation, len: usize) -> Result<Evaluation> {
         let (mut origin, outline) = (sweep::zeros(len), self.method.outline());
         outline.bounds.clip(sweep::slice_mut(&mut origin));
@@ -171,7 +147,7 @@ impl Driver<'_> {
     }
 
     fn iterate(&mut self) -> Result<()> {
-        let Memory { iterate, center, previous_center, secants, .. } = &self.memory;
+        let DriverMemory { iterate, center, previous_center, secants, .. } = &self.memory;
         let last_center = Some(previous_center).filter(|_| self.acceleration.keeps_last_center());
         let vectors = secants.iter().flat_map(Secants::vectors).chain(last_center).chain([center]);
         for vector in vectors {
@@ -183,7 +159,7 @@ impl Driver<'_> {
             self.proximal_step()?;
         }
         if self.state.plan.is_pending && (is_closing || self.is_due()) {
-            self.settle()?;
+            self.ensure_evaluated()?;
             self.recover()?;
         }
         Ok(())
@@ -208,7 +184,8 @@ impl Driver<'_> {
         Ok(evaluation)
     }
 
-    /// Hands the iterate to the state if its objective is known, and takes in the method's plane.
+    /// Hands the iterate to the state if its objective is known, and raises the lower bound by the
+    /// method's plane.
     fn record(&mut self, evaluation: Evaluation) -> Result<()> {
         self.state.plan.is_pending = evaluation.objective.is_none();
         if let Some(objective) = evaluation.objective {
@@ -226,12 +203,12 @@ impl Driver<'_> {
 
     fn certify(&mut self) -> Result<()> {
         let (outline, plane) = (self.method.outline(), self.method.minorant());
-        self.memory.certificate.add(plane, outline.penalty(), self.state)
+        self.state.add_plane(&mut self.memory.certificate, plane, outline.penalty())
     }
 
     /// Finds the objective of the iterate, unless it is known.
-    fn settle(&mut self) -> Result<()> {
-        // An evaluation that takes more than a pass would not spare the driver its own.
+    fn ensure_evaluated(&mut self) -> Result<()> {
+        // If the method needs more than one pass, the driver's plain evaluation is cheaper.
         if !self.memory.is_evaluated && self.method.advice().evaluation_passes <= 1.0 {
             let evaluation = self.evaluate()?;
             self.record(evaluation)?;
@@ -243,7 +220,8 @@ impl Driver<'_> {
         Ok(())
     }
 
-    /// A pass of the driver's own. A subgradient's plane is poor, so it serves only where there is no other.
+    /// Evaluates the iterate without the method. The plane of a subgradient gives a weak bound, so
+    /// it is computed only if the method has no plane.
     fn evaluate_plainly(&mut self) -> Result<()> {
         let (outline, mut tangent) = (self.method.outline(), Tangent::default());
         let problem = outline.finite_sum.ok_or_else(|| Error::internal("no objective is known"))?;
@@ -255,10 +233,11 @@ impl Driver<'_> {
             false => Evaluation::of(problem, weights)?,
         };
         self.record(evaluation.with_l1(outline.l1 - problem.l1(), weights))?;
-        self.memory.certificate.add(tangent.minorant(), outline.penalty(), self.state)
+        self.state.add_plane(&mut self.memory.certificate, tangent.minorant(), outline.penalty())
     }
 
-    /// Goes back to the best weights if those of a method that does not watch its steps have diverged.
+    /// Returns to the best weights if the run has diverged. This is for methods whose steps are not
+    /// each evaluated.
     fn recover(&mut self) -> Result<()> {
         let is_watched = self.evaluates();
         if self.state.has_diverged() && !is_watched && self.method.back_off() {

@@ -1,4 +1,5 @@
-//! One step of the accelerated proximal-point method: solve a subproblem, and choose the next centre.
+//! One step of the accelerated proximal-point method: solve a subproblem, and choose the next
+//! centre.
 
 use ndarray::Array1;
 
@@ -14,7 +15,8 @@ use crate::{Result, check};
 /// A subproblem that is still not accurate after this many rounds is left as it is.
 const MAX_ROUNDS: usize = 100;
 
-/// Near the optimum the allowed gap falls below this share of the value, which rounding hides.
+/// This share of the value is added to the allowed gap, which near the optimum would be lost in
+/// rounding.
 const VALUE_ROUNDING: f64 = 1e-14;
 
 impl Driver<'_> {
@@ -44,7 +46,7 @@ impl Driver<'_> {
         (self.memory.is_evaluated, self.memory.kappa) = (false, self.next_kappa());
     }
 
-    /// Forgets all steps before the iterate, which was just evaluated.
+    /// Starts a new secant model at the iterate, which was just evaluated, if the run can use one.
     pub(super) fn restart_secants(&mut self) {
         let (outline, iterate) = (self.method.outline(), &self.memory.iterate);
         let is_smooth = self.method.advice().has_tangents
@@ -52,7 +54,8 @@ impl Driver<'_> {
             && outline.l1 == 0.0;
         let tangent = self.method.minorant().filter(|plane| plane.slope.len() == iterate.len());
         let tangent = tangent.filter(|_| self.acceleration.has_secants && is_smooth);
-        self.memory.secants = tangent.map(|own| Secants::new(iterate, own.slope, outline.lambda));
+        self.memory.secants =
+            tangent.map(|plane| Secants::new(iterate, plane.slope, outline.lambda));
         self.memory.kappa = self.next_kappa();
     }
 
@@ -63,7 +66,8 @@ impl Driver<'_> {
         if evaluation.is_none() && self.evaluates() {
             evaluation = Some(self.evaluate()?);
         }
-        let has_overshot = evaluation.as_mut().map(|own| self.watch(own)).transpose()?;
+        let has_overshot =
+            evaluation.as_mut().map(|evaluation| self.check_step(evaluation)).transpose()?;
         self.extrapolate(&previous, has_overshot);
         self.memory.spare = previous;
         match evaluation {
@@ -73,7 +77,7 @@ impl Driver<'_> {
     }
 
     /// Returns whether the step has gone too far. After a blow-up it goes back to the best weights.
-    fn watch(&mut self, evaluation: &mut Evaluation) -> Result<bool> {
+    fn check_step(&mut self, evaluation: &mut Evaluation) -> Result<bool> {
         let (trend, shift) = (&self.memory.trend, evaluation.shift);
         self.state.stall.note_fall(trend.lowest, evaluation.value);
         let mut has_overshot =
@@ -135,7 +139,8 @@ impl Driver<'_> {
         start
     }
 
-    /// Lets the method step until the rule for stopping it is met. The result may have been evaluated.
+    /// Lets the method step until the [`InnerStop`] is met. Returns the weights, and their
+    /// evaluation if one was made.
     pub(super) fn solve(&mut self) -> Result<(Array1<f64>, Option<Evaluation>)> {
         let (mut weights, acceleration) = (self.warm_start(), self.acceleration);
         let by_accuracy = acceleration.inner_stop == InnerStop::Accuracy;
@@ -183,8 +188,10 @@ impl Driver<'_> {
             0.0 => (self.memory.steps as f64 + 2.0).powi(-2),
             root => root / (2.0 - root),
         };
-        let pull = kappa / 2.0 * sweep::sums(weights, center, |w, z| [(w - z) * (w - z)])[0];
-        let gap = value + pull - plane.depth - plane.lowest(outline.penalty(), kappa, center);
-        Ok(gap <= delta * pull + VALUE_ROUNDING * value.abs())
+        let proximal_term =
+            kappa / 2.0 * sweep::sums(weights, center, |w, z| [(w - z) * (w - z)])[0];
+        let gap =
+            value + proximal_term - plane.depth - plane.lowest(outline.penalty(), kappa, center);
+        Ok(gap <= delta * proximal_term + VALUE_ROUNDING * value.abs())
     }
 }

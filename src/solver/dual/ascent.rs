@@ -1,4 +1,5 @@
-//! The state of a run on the dual, and its steps: when to call the oracle, and when the known planes will do.
+//! The state and the steps of the dual solver. It decides when to call the oracle, and when to
+//! sweep over the cached planes instead.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -8,30 +9,30 @@ use serde::{Deserialize, Serialize};
 use super::geometry::Geometry;
 use super::iterate::{Iterate, Slope};
 use super::mixture::Mixture;
-use super::search::{Oracle, Search};
-use super::sweep::Buffers;
+use super::search::{PlaneOracle, PlaneSearch};
+use super::sweep::SweepBuffers;
 use crate::file::fields::{counter, packed};
 use crate::problem::{ExampleLosses, FiniteSum, Proximal};
 use crate::solver::run::minorant::rounding;
 use crate::solver::run::order::Order;
-use crate::solver::settings::{Economy, settings};
+use crate::solver::settings::{CallPolicy, settings};
 use crate::solver::{Advice, Budget, Minorant, Outline};
 use crate::weights::pattern::Pattern;
 use crate::weights::penalty::Penalty;
 use crate::{Error, Result, check};
 
-/// The most sweeps over the known planes in one step.
+/// The most sweeps over the cached planes in one step.
 const MAX_SWEEPS: usize = 50;
 
-/// The work that even an example without planes takes to pass over, in blocks of parts.
+/// The cost of skipping an example in a sweep, in blocks of parts.
 const SKIP_WORK: f64 = 1.0 / 32.0;
 
-/// A problem as the solver calls it.
+/// A problem, its oracle with the type erased, and the policy for calling that.
 #[derive(Clone, Copy)]
-pub(super) struct Blocks<'a> {
+pub(super) struct DualProblem<'a> {
     pub problem: &'a dyn FiniteSum,
-    pub oracle: &'a Oracle<'a>,
-    pub economy: Economy,
+    pub oracle: &'a PlaneOracle<'a>,
+    pub policy: CallPolicy,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -39,19 +40,22 @@ pub(super) struct Blocks<'a> {
 pub(crate) struct Ascent {
     pub(super) seed: u64,
     pub(super) is_frank_wolfe: bool,
-    /// Whether the coordinates must be the problem's own weights: all rows have a centre, and none is rotated.
+    /// Whether the coordinates must be the problem's own weights: all rows have a centre, and none
+    /// is rotated.
     pub(super) keeps_coordinates: bool,
-    /// If set, it lays out the starting weights, and each result has a pattern of its own.
+    /// The layout of the starting weights. If it is set, each result has its own pattern, without
+    /// the zeros.
     pub(super) pattern: Option<Arc<Pattern>>,
     /// Whether the next run goes on from these mixtures.
     pub(super) is_warm: bool,
     pub(super) mixtures: Vec<Mixture>,
     pub(super) order: Order,
     pub(super) geometry: Option<Geometry>,
-    /// `None` if the mixtures have changed behind its back.
+    /// `None` if it must be rebuilt from the mixtures.
     pub(super) iterate: Option<Iterate>,
     pub(super) slope: Slope,
-    /// That of the plane, with the rest minimised out, unless single precision has spoilt it.
+    /// The offset of the plane below the mean loss, minimised over the rows without a centre.
+    /// `None` after a step in single precision, which is too inexact for a bound.
     pub(super) offset: Option<f64>,
     /// The free weights that are to be evaluated: a mean over the last sweep.
     #[serde(with = "packed")]
@@ -60,25 +64,28 @@ pub(crate) struct Ascent {
     pub(super) result_weight: f64,
     #[serde(deserialize_with = "counter")]
     pub(super) sweeps: u64,
-    /// The most calls for one example in the next sweep with the oracle, or 0 if that is to hold the weights still.
+    /// The most oracle calls for one example in the next sweep that calls it. At 0, an evaluation
+    /// calls it instead, at fixed weights.
     #[serde(deserialize_with = "counter")]
     pub(super) calls: usize,
-    /// The work that the known planes may still get before the oracle is called, in blocks of parts.
-    pub(super) credit: f64,
-    /// The mean lead of the oracle's last planes over those that were known, and the mean gap.
+    /// The work that sweeps over the cached planes may still do before the oracle is called again,
+    /// in blocks of parts.
+    pub(super) cache_budget: f64,
+    /// The mean lead and the mean gap in the last pass of the oracle.
     lead: f64,
     gap: f64,
+    /// Estimates of the objective and the lower bound, for the driver.
     pub(super) guess: Option<[f64; 2]>,
     /// Whether the last step called the oracle, which leaves its subproblem far from solved.
     is_rough: bool,
     #[serde(skip)]
     is_checked: bool,
     #[serde(skip)]
-    pub(super) buffers: Buffers,
+    pub(super) buffers: SweepBuffers,
 }
 
 impl Ascent {
-    /// Only its settings.
+    /// A solver with the same settings, which has not started.
     pub(super) fn fresh(&self) -> Self {
         let Self { seed, is_frank_wolfe, keeps_coordinates, ref pattern, .. } = *self;
         Self {
@@ -93,31 +100,32 @@ impl Ascent {
     pub(super) fn outline<'a>(&self, problem: &'a dyn FiniteSum) -> Outline<'a> {
         let mut outline = Outline::of(problem);
         outline.num_weights =
-            self.pattern.as_ref().map(|own| own.num_weights()).or(outline.num_weights);
+            self.pattern.as_ref().map(|pattern| pattern.num_weights()).or(outline.num_weights);
         if let (Some(geometry), Ok(losses)) = (&self.geometry, ExampleLosses::of(problem)) {
             outline.bounds = Cow::Owned(geometry.bounds(losses.storage(), losses.bounds));
         }
         outline
     }
 
-    /// The problem in the solver's basis. Fails if the run is of another.
+    /// The problem in the solver's basis. Fails if the run does not fit it.
     pub(super) fn losses<'a>(
         &mut self,
-        blocks: Blocks<'a>,
+        dual: DualProblem<'a>,
         weights: &[f64],
     ) -> Result<ExampleLosses<'a>> {
         let geometry = self
             .geometry
             .as_mut()
             .ok_or_else(|| Error::internal("the dual solver has not started"))?;
-        let losses = geometry.basis.losses(blocks.problem)?;
+        let losses = geometry.basis.losses(dual.problem)?;
         for len in [self.mixtures.len(), self.order.len()] {
             check::length("examples in the run", losses.len, len)?;
         }
         check::length("weights", geometry.num_coordinates(&losses), weights.len())?;
         if !self.is_checked {
             geometry.check_fit(&losses)?;
-            let is_sound = self.iterate.as_ref().is_none_or(|own| own.is_sound(losses.shape));
+            let is_sound =
+                self.iterate.as_ref().is_none_or(|iterate| iterate.is_sound(losses.shape));
             let fits = |vector: &[f64]| vector.len() == geometry.num_coordinates(&losses);
             let has_slope = self.iterate.is_none() || fits(&self.slope.coordinates);
             check::saved(
@@ -129,8 +137,9 @@ impl Ascent {
                     .check_fit(&losses.design(index)?)
                     .map_err(|error| error.in_example(index))?;
             }
-            // Steps on known planes cost no pass, so nothing else would end them after a damaged checkpoint.
-            self.credit = self.credit.min(self.full_credit(blocks, &losses)?);
+            // Sweeps over cached planes cost no pass, so a huge budget from a damaged checkpoint
+            // would never end.
+            self.cache_budget = self.cache_budget.min(self.max_cache_budget(dual, &losses)?);
             self.is_checked = true;
         }
         Ok(losses)
@@ -138,14 +147,14 @@ impl Ascent {
 
     pub(super) fn search<'a>(
         &self,
-        blocks: Blocks<'a>,
+        dual: DualProblem<'a>,
         losses: &'a ExampleLosses<'a>,
         calls: usize,
-    ) -> Search<'a> {
-        let (Economy { planes, patience, .. }, small_gap) =
-            (blocks.economy, settings().small_gap * self.gap);
-        let (oracle, may_add_up) = (blocks.oracle, !self.is_frank_wolfe);
-        Search {
+    ) -> PlaneSearch<'a> {
+        let (CallPolicy { planes, patience, .. }, small_gap) =
+            (dual.policy, settings().small_gap * self.gap);
+        let (oracle, may_add_up) = (dual.oracle, !self.is_frank_wolfe);
+        PlaneSearch {
             losses,
             oracle,
             planes,
@@ -157,38 +166,43 @@ impl Ascent {
         }
     }
 
-    /// Calls at fixed weights also give the objective. But while the oracle has this large a `lead`, they
-    /// would find much the same plane for every example.
-    pub(super) fn plan_calls(&mut self, blocks: Blocks, lead: f64) {
-        self.calls = blocks.economy.calls.max((lead > settings().blind_share).into());
+    /// Sets `calls`. A costly oracle is best called at fixed weights, which also gives the
+    /// objective. But while its `lead` is a large share of the objective, such calls would find
+    /// much the same plane for every example, so it is called between steps.
+    pub(super) fn plan_calls(&mut self, dual: DualProblem, lead: f64) {
+        self.calls = dual.policy.calls.max((lead > settings().large_lead).into());
     }
 
-    /// Opens the known planes' account after a pass of the oracle, which has found this mean `gap` and `lead`.
-    pub(super) fn grant_credit(
+    /// Sets the budget for cached planes after a pass of the oracle, which found this mean `gap`
+    /// and `lead`. The smaller the lead is compared with the gap, the more work the cached planes
+    /// get.
+    pub(super) fn refill_cache_budget(
         &mut self,
-        blocks: Blocks,
+        dual: DualProblem,
         losses: &ExampleLosses,
         [gap, lead]: [f64; 2],
     ) -> Result<()> {
         let share = ((gap / lead).max(1.0) / settings().most_cache_work).min(1.0);
-        (self.gap, self.lead, self.credit) = (gap, lead, share * self.full_credit(blocks, losses)?);
+        (self.gap, self.lead, self.cache_budget) =
+            (gap, lead, share * self.max_cache_budget(dual, losses)?);
         losses.communicator.pool_doubt()
     }
 
-    fn full_credit(&self, blocks: Blocks, losses: &ExampleLosses) -> Result<f64> {
+    fn max_cache_budget(&self, dual: DualProblem, losses: &ExampleLosses) -> Result<f64> {
         let count = |index| Ok(losses.design(index)?.num_parts().div_ceil(losses.shape.width));
         let [all] = losses
             .communicator
             .sums([(0..losses.len).map(count).sum::<Result<usize>>()? as f64])?;
-        // Each rank's steps are shorter by the number of ranks, and κ makes up for about the root of that.
+        // Each rank's steps are shorter by the number of ranks, and κ makes up for about the root
+        // of that.
         Ok(settings().most_cache_work
-            * blocks.economy.cache_work
+            * dual.policy.cache_work
             * all
             * (losses.communicator.ranks() as f64).sqrt())
     }
 
     /// Sets λ and κ, and brings the rest of the weights up to date.
-    pub(super) fn hold(
+    pub(super) fn set_regularization(
         &mut self,
         losses: &ExampleLosses,
         lambda: f64,
@@ -196,7 +210,7 @@ impl Ascent {
     ) -> Result<()> {
         let Some(geometry) = &mut self.geometry else { return Ok(()) };
         let has_moved = (geometry.lambda - lambda).abs() > 1e-12 * lambda;
-        if geometry.hold(losses, lambda, kappa) {
+        if geometry.set_regularization(losses, lambda, kappa) {
             self.mixtures.iter_mut().for_each(Mixture::forget_products);
         }
         if has_moved || self.iterate.is_none() {
@@ -208,12 +222,12 @@ impl Ascent {
     /// Moves towards the minimiser of the subproblem with this proximal `term`.
     pub(super) fn step(
         &mut self,
-        blocks: Blocks,
+        dual: DualProblem,
         term: Proximal<()>,
         weights: &mut [f64],
         budget: &mut Budget,
     ) -> Result<()> {
-        let (losses, lambda) = (&self.losses(blocks, weights)?, blocks.problem.lambda());
+        let (losses, lambda) = (&self.losses(dual, weights)?, dual.problem.lambda());
         let (kappa, is_flexible, center) = (term.kappa(), term.is_flexible, term.center());
         check::length("weights", weights.len(), center.len())?;
         if lambda + kappa == 0.0 {
@@ -222,32 +236,33 @@ impl Ascent {
             ));
         }
         self.is_warm = false;
-        self.hold(losses, lambda, (kappa, is_flexible))?;
+        self.set_regularization(losses, lambda, (kappa, is_flexible))?;
         self.load(losses, center);
         let len = losses.total_len() as f64;
-        let is_stepping = self.credit <= 0.0;
+        let is_stepping = self.cache_budget <= 0.0;
         let gap = if is_stepping {
-            let totals = self.sweep(losses, Some((blocks, budget)), center)?;
-            self.grant_credit(blocks, losses, [totals.gap / len, totals.lead / len])?;
+            let totals = self.sweep(losses, Some((dual, budget)), center)?;
+            self.refill_cache_budget(dual, losses, [totals.gap / len, totals.lead / len])?;
             self.gap
         } else {
             self.sweep_known_planes(losses, center)?
         };
-        let [squares, sizes, pull, rise] = self.unload(losses, center, weights);
+        let [squares, sizes, kappa_square, rise] = self.unload(losses, center, weights);
         let bounds = self.parts().0.bounds(losses.storage(), losses.bounds);
         let penalty = Penalty { lambda, l1: losses.l1, bounds: &bounds };
         let offset = self.plane_offset(losses)?;
         let objective = offset + rise + penalty.of_norms([squares, sizes]) + gap;
         let bound = Minorant::new(offset, &self.slope.coordinates).bound(penalty);
-        // Weights that fit the known planes must also be nearly the shortest that do, or they fit no others.
-        let is_near = blocks.economy.calls > 0
-            || objective - bound.max(0.0) <= settings().known_gap * objective;
+        // Stay on the cached planes until the regulariser is nearly minimal too. Weights that
+        // merely fit them would fit no new plane.
+        let is_near =
+            dual.policy.calls > 0 || objective - bound.max(0.0) <= settings().known_gap * objective;
         if is_stepping {
-            self.plan_calls(blocks, self.lead / objective);
+            self.plan_calls(dual, self.lead / objective);
         } else if is_near && gap <= settings().lead_share * self.lead {
-            self.credit = 0.0;
+            self.cache_budget = 0.0;
         }
-        // The gap was met before each step, at weights that are noisier than their mean.
+        // The gap was measured before each step, at weights that are noisier than their mean.
         let correction = if is_stepping { (settings().guess_share - 1.0) * gap } else { self.lead };
         self.guess = Some([objective + correction, bound]);
         self.is_rough = is_stepping;
@@ -257,14 +272,15 @@ impl Ascent {
             (geometry.is_single, self.iterate) = (false, None);
         }
         if is_flexible && !self.is_frank_wolfe {
-            geometry.balance(losses, &self.mixtures, pull, &mut self.buffers.scratch)?;
+            geometry.balance(losses, &self.mixtures, kappa_square, &mut self.buffers.scratch)?;
         }
         Ok(())
     }
 
-    /// Sweeps until the gap is small beside the oracle's lead, or a new centre is due. Returns that gap.
+    /// Sweeps over the cached planes until their gap is small compared with the oracle's lead, or
+    /// until it pays to move the centre. Returns that gap.
     fn sweep_known_planes(&mut self, losses: &ExampleLosses, center: &[f64]) -> Result<f64> {
-        // The step's own passes over the weights are worth this much work on planes.
+        // The cost of the step's passes over all weights, in blocks of parts.
         let overhead =
             2.0 * losses.shape.num_rows() as f64 / self.parts().0.rows.rows_per_item.max(1.0);
         let (len, mut work, mut gap) = (losses.total_len() as f64, 0.0, 0.0);
@@ -272,23 +288,30 @@ impl Ascent {
             let totals = self.sweep(losses, None, center)?;
             (work, gap) = (work + totals.blocks as f64 + SKIP_WORK * len, totals.gap / len);
             let is_solved = gap <= settings().lead_share * self.lead;
-            if is_solved || work >= overhead && (sweeps > 1 || work + overhead >= self.credit) {
+            if is_solved || work >= overhead && (sweeps > 1 || work + overhead >= self.cache_budget)
+            {
                 break;
             }
         }
-        self.credit -= work + overhead;
+        self.cache_budget -= work + overhead;
         Ok(gap)
     }
 
-    /// Between [`hold`](Self::hold) and the end of a step.
+    /// The geometry and the iterate. Panics unless [`set_regularization`](Self::set_regularization)
+    /// has been called in this step.
     pub(super) fn parts(&self) -> (&Geometry, &Iterate) {
-        self.geometry.as_ref().zip(self.iterate.as_ref()).expect("the weights are held")
+        self.geometry
+            .as_ref()
+            .zip(self.iterate.as_ref())
+            .expect("a step has set the geometry and the iterate")
     }
 
     pub(super) fn plane_offset(&self, losses: &ExampleLosses) -> Result<f64> {
-        let own = self.mixtures.iter().map(|own| own.mean_offset() - own.depth).sum::<f64>()
-            / losses.len as f64;
-        let ([offset], lambda) = (losses.communicator.means([own])?, self.parts().0.lambda);
+        let local_offset =
+            self.mixtures.iter().map(|mixture| mixture.mean_offset() - mixture.depth).sum::<f64>()
+                / losses.len as f64;
+        let ([offset], lambda) =
+            (losses.communicator.means([local_offset])?, self.parts().0.lambda);
         let depth = Penalty { lambda, l1: 0.0, bounds: losses.bounds }.of_norms(self.slope.rest);
         Ok(offset - depth - rounding(depth))
     }
@@ -298,7 +321,7 @@ impl Ascent {
     }
 
     pub(super) fn advice(&self) -> Advice {
-        let needs_oracle = self.credit <= 0.0;
+        let needs_oracle = self.cache_budget <= 0.0;
         Advice {
             min_passes: f64::from(needs_oracle),
             spare_passes: self.calls.saturating_sub(1) as f64,

@@ -1,16 +1,18 @@
 //! Inner products of planes in the space of the weights, without a vector of weights.
 //!
-//! Different columns of the weights never meet. Within a column, a short example has the products of its
-//! items in a matrix. A long one spreads a plane over the rows, and the others read their products from that.
+//! Only entries in the same column of the weights contribute to a product. A short example keeps
+//! the Gram matrix K of its items' features. For a long one, a plane is expanded into one column of
+//! weights at a time, and the other planes are multiplied with that.
 
 use crate::Design;
-use crate::problem::Entry;
+use crate::problem::SlopeEntry;
 use crate::weights::kernels::{RowScales, add_scaled};
 
-/// A matrix pays while it has no more than this many entries for each of the example's features.
+/// A Gram matrix is kept only if it has at most this many entries for each feature of the example.
 const ENTRIES_PER_FEATURE: usize = 2;
 
-/// K = X·diag(softness)·Xᵀ, as a lower triangle times a scale. It is rounded up, so that no step is too long.
+/// K = X·diag(step scales)·Xᵀ for the items' features X, as a lower triangle times a scale. The
+/// diagonal is rounded up, so that no step is too long.
 #[derive(Clone, Debug)]
 pub(super) struct ItemGram {
     triangle: Box<[f32]>,
@@ -26,29 +28,30 @@ pub(super) struct Scratch {
     round: u64,
     /// A hash table of the last use of each row, and all uses.
     last_uses: Vec<u32>,
-    uses: Vec<Use>,
+    uses: Vec<FeatureUse>,
     sums: Vec<f64>,
-    /// K of the example at hand.
+    /// The current example's K, as a full matrix.
     pub square: Vec<f64>,
     /// K times a slope, column by column. All zero between calls.
     image: Vec<f64>,
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Use {
+struct FeatureUse {
     row: u32,
     item: u32,
-    /// The one before it in its bucket.
+    /// The previous use in the same bucket.
     earlier: u32,
     value: f64,
 }
 
 impl ItemGram {
-    /// `None` if it would not pay. It knows no pattern, so under one it is too large, and is made only if `needed`.
+    /// `None` if the matrix is not worth keeping, unless it is `needed`. It ignores a pattern, and
+    /// would overstate the products under one, so it is then made only if `needed`.
     pub fn of(
         scratch: &mut Scratch,
         design: &Design,
-        softness: RowScales,
+        step_scales: RowScales,
         needed: bool,
     ) -> Option<Self> {
         let items = design.num_items();
@@ -65,26 +68,27 @@ impl ItemGram {
         uses.clear();
         let sums = crate::scratch::zeroed(sums, len);
         for item in 0..items {
-            let (own, mut square) = (&mut sums[item * (item + 1) / 2..][..=item], 0.0);
+            let (products, mut square) = (&mut sums[item * (item + 1) / 2..][..=item], 0.0);
             design.item(item).for_each(|row, value| {
                 let bucket = (row as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - bits);
                 let earlier = std::mem::replace(&mut last_uses[bucket as usize], uses.len() as u32);
-                let (factor, mut place) = (value * softness.of(row), earlier);
+                let (factor, mut place) = (value * step_scales.of(row), earlier);
                 while let Some(other) = uses.get(place as usize) {
-                    own[other.item as usize] +=
+                    products[other.item as usize] +=
                         if other.row == row as u32 { factor * other.value } else { 0.0 };
                     place = other.earlier;
                 }
                 square += factor * value;
-                uses.push(Use { row: row as u32, item: item as u32, earlier, value });
+                uses.push(FeatureUse { row: row as u32, item: item as u32, earlier, value });
             });
-            own[item] = (2.0 * own[item] + square) * (1.0 + items as f64 * f64::from(f32::EPSILON));
+            products[item] =
+                (2.0 * products[item] + square) * (1.0 + items as f64 * f64::from(f32::EPSILON));
         }
         let scale = sums.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
         Some(Self { triangle: sums.iter().map(|sum| (sum / scale) as f32).collect(), scale })
     }
 
-    /// The square of the first item.
+    /// K's first entry, the scaled squared norm of the first item.
     pub fn first(&self) -> f64 {
         self.scale * f64::from(self.triangle[0])
     }
@@ -103,13 +107,13 @@ impl ItemGram {
 }
 
 impl Scratch {
-    /// As [`push_products`](Self::push_products), by `square`.
+    /// As [`push_products`](Self::push_products), from the Gram matrix in `square`.
     pub fn push_products_of_items<'a>(
         &mut self,
         design: &Design,
         scales: RowScales,
-        slope: &[Entry],
-        others: impl Iterator<Item = &'a [Entry]>,
+        slope: &[SlopeEntry],
+        others: impl Iterator<Item = &'a [SlopeEntry]>,
         products: &mut Vec<f64>,
     ) {
         let (Self { square, image, .. }, items, shape) = (self, design.num_items(), design.shape());
@@ -123,7 +127,7 @@ impl Scratch {
                 None => add_scaled(column, entry.value, &square[block * items..][..items]),
             }
         }
-        let term = |entry: &Entry| {
+        let term = |entry: &SlopeEntry| {
             entry.value * image[entry.column as usize * blocks + entry.block as usize]
         };
         products.extend(others.map(|other| other.iter().map(term).sum::<f64>()));
@@ -139,8 +143,8 @@ impl Scratch {
         &mut self,
         design: &Design,
         scales: RowScales,
-        slope: &[Entry],
-        others: impl Iterator<Item = &'a [Entry]>,
+        slope: &[SlopeEntry],
+        others: impl Iterator<Item = &'a [SlopeEntry]>,
         products: &mut Vec<f64>,
     ) {
         let (Self { rows, reads, round, .. }, pattern) = (self, design.storage().pattern);

@@ -4,35 +4,36 @@ use serde::{Deserialize, Serialize};
 
 use super::geometry::Geometry;
 use super::mixture::Mixture;
-use super::search::Shared;
+use super::search::SharedScores;
 use crate::file::fields::packed;
 use crate::problem::ExampleLosses;
 use crate::weights::bounds::Limit;
 use crate::weights::kernels::{NARROW, Real};
 use crate::weights::penalty::soft;
 use crate::weights::shape::Shape;
-use crate::weights::table::Table;
+use crate::weights::table::WeightTable;
 use crate::{Design, Result};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-enum Rows {
-    Single(Table<f32>),
-    Double(Table<f64>),
+enum AnyTable {
+    Single(WeightTable<f32>),
+    Double(WeightTable<f64>),
 }
 
 macro_rules! on_table {
     ($rows:expr, |$table:ident| $work:expr) => {
         match $rows {
-            Rows::Single($table) => $work,
-            Rows::Double($table) => $work,
+            AnyTable::Single($table) => $work,
+            AnyTable::Double($table) => $work,
         }
     };
 }
 
-/// Between steps the centred rows are zero.
+/// The free weights of all rows. Between steps the centred rows are zero, since the driver holds
+/// those.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Iterate {
-    rows: Rows,
+    rows: AnyTable,
     #[serde(skip)]
     shared: Vec<f64>,
     /// The limits on the coordinates, each with what clipping has taken off its free weight.
@@ -43,10 +44,10 @@ pub(super) struct Iterate {
 /// ḡ, in double precision.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Slope {
-    /// Along the coordinates.
+    /// ḡ along the coordinates.
     #[serde(with = "packed")]
     pub coordinates: Vec<f64>,
-    /// ‖·‖² and ‖·‖₁ of the weights that the other rows then have.
+    /// ‖·‖² and ‖·‖₁ of the weights that ḡ gives the rows without a centre.
     pub rest: [f64; 2],
 }
 
@@ -57,19 +58,19 @@ fn for_changes(
     mut visit: impl FnMut(u32, &[(u32, f64)]),
 ) {
     for run in mixture.support.chunk_by(|a, b| a.0 == b.0) {
-        let own = run
+        let of_block = run
             .iter()
             .map(|&(block, column)| (column, descent[block as usize * width + column as usize]));
         changes.clear();
-        changes.extend(own.filter(|change| change.1 != 0.0));
+        changes.extend(of_block.filter(|change| change.1 != 0.0));
         if !changes.is_empty() {
             visit(run[0].0, changes);
         }
     }
 }
 
-/// Calls `visit` with each row, column and entry of Σ mass·slope over these examples that may not be zero. It goes
-/// column by column, so that the sums take one number for each row.
+/// Calls `visit` with each row, column and entry of Σ mass·slope over these examples that may not
+/// be zero. It goes column by column, so that the sums take one number for each row.
 fn for_total_slope(
     losses: &ExampleLosses,
     mixtures: &[Mixture],
@@ -98,9 +99,9 @@ fn for_total_slope(
     let (mut sums, mut touched) = (vec![0.0; losses.shape.features], Vec::new());
     for (column, items) in (0..).zip(columns) {
         let mut len = 0;
-        let features_of = |own: &(u32, u32, f64)| designs[own.0 as usize].item(own.1 as usize);
+        let features_of = |item: &(u32, u32, f64)| designs[item.0 as usize].item(item.1 as usize);
         for (place, (features, slope)) in
-            items.iter().map(|own| (features_of(own), own.2)).enumerate()
+            items.iter().map(|item| (features_of(item), item.2)).enumerate()
         {
             items.get(place + 8).iter().for_each(|coming| designs[coming.0 as usize].prefetch());
             items.get(place + 4).iter().for_each(|coming| features_of(coming).prefetch());
@@ -119,14 +120,14 @@ fn for_total_slope(
             }
         }
     }
-    let shared = shared.into_iter().enumerate().filter(|own| own.1 != 0.0);
+    let shared = shared.into_iter().enumerate().filter(|entry| entry.1 != 0.0);
     shared.for_each(|(place, sum)| {
         visit(losses.shape.features + place / width, (place % width) as u32, sum)
     });
     Ok(())
 }
 
-/// The same over all ranks, which exchange only the entries that are not zero.
+/// As [`for_total_slope`], over all ranks. They exchange only the entries that are not zero.
 fn for_slope_of_all(
     losses: &ExampleLosses,
     mixtures: &[Mixture],
@@ -135,11 +136,11 @@ fn for_slope_of_all(
     if losses.communicator.ranks() == 1 {
         return for_total_slope(losses, mixtures, visit);
     }
-    let (width, mut own) = (losses.shape.width, Vec::new());
+    let (width, mut local) = (losses.shape.width, Vec::new());
     for_total_slope(losses, mixtures, |row, column, sum| {
-        own.push([(row * width) as f64 + f64::from(column), sum])
+        local.push([(row * width) as f64 + f64::from(column), sum])
     })?;
-    let mut all = losses.communicator.concatenate(own)?;
+    let mut all = losses.communicator.concatenate(local)?;
     all.sort_by_key(|entry| entry[0] as u32);
     for run in all.chunk_by(|a, b| a[0] == b[0]) {
         let place = run[0][0] as usize;
@@ -149,19 +150,21 @@ fn for_slope_of_all(
 }
 
 impl Iterate {
-    /// Adds up the mixtures afresh, into what is in `slot`.
+    /// Recomputes the iterate in `slot` from the mixtures, and returns ḡ.
     pub fn rebuild(
         slot: &mut Option<Self>,
         losses: &ExampleLosses,
         (geometry, mixtures): (&Geometry, &[Mixture]),
     ) -> Result<Slope> {
         let Shape { features, width, .. } = losses.shape;
-        let whole_rows = if width <= NARROW { features } else { geometry.leading_rows() };
-        slot.iter_mut().for_each(|own| on_table!(&mut own.rows, |table| table.clear()));
+        let dense_rows = if width <= NARROW { features } else { geometry.leading_rows() };
+        slot.iter_mut().for_each(|iterate| on_table!(&mut iterate.rows, |table| table.clear()));
         let rows = match slot.take() {
-            Some(own) => own.rows,
-            None if geometry.is_single => Rows::Single(Table::new(features, width, whole_rows)?),
-            None => Rows::Double(Table::new(features, width, whole_rows)?),
+            Some(iterate) => iterate.rows,
+            None if geometry.is_single => {
+                AnyTable::Single(WeightTable::new(features, width, dense_rows)?)
+            }
+            None => AnyTable::Double(WeightTable::new(features, width, dense_rows)?),
         };
         let rows = &mut slot.insert(Self { rows, shared: Vec::new(), limits: Vec::new() }).rows;
         let (share, lambda) = ((losses.total_len() as f64).recip(), geometry.lambda);
@@ -184,7 +187,8 @@ impl Iterate {
         on_table!(&self.rows, |table| table.is_sound(features, width))
     }
 
-    /// Sets the free weights of each row of coordinates. `write` gets the first one's place, and the row's group.
+    /// Sets the free weights of each row of coordinates. `write` gets the index of the row's first
+    /// coordinate, its group, and the weights to fill.
     pub fn load(
         &mut self,
         losses: &ExampleLosses,
@@ -197,7 +201,7 @@ impl Iterate {
             write(place * width, geometry.group(row), &mut free);
             on_table!(&mut self.rows, |table| {
                 table
-                    .whole_mut(row)
+                    .dense_mut(row)
                     .iter_mut()
                     .zip(&free)
                     .for_each(|(entry, &free)| *entry = Real::narrow(free));
@@ -212,7 +216,8 @@ impl Iterate {
         self.clip(losses.shape, geometry);
     }
 
-    /// Calls `visit` with each row of coordinates that was loaded: the first one's place, the group and the free weights.
+    /// Calls `visit` for each loaded row of coordinates, with the index of its first coordinate,
+    /// its group and its free weights.
     pub fn for_coordinates(
         &self,
         shape: Shape,
@@ -232,7 +237,7 @@ impl Iterate {
         }
     }
 
-    /// Each limited coordinate, with what its free weight has beyond the one that is stored.
+    /// Each coordinate with a bound, and the amount that clipping has taken off its free weight.
     pub fn excesses(&self) -> impl Iterator<Item = (usize, f64)> {
         self.limits.iter().map(|(limit, excess)| (limit.index, *excess))
     }
@@ -246,10 +251,10 @@ impl Iterate {
         }));
     }
 
-    /// Ends a step. Returns the norms of the rest of the weights.
+    /// Ends a step by zeroing the centred rows. Returns the norms of the other rows' weights.
     pub fn unload(&mut self, geometry: &Geometry, threshold: f64) -> [f64; 2] {
         on_table!(&mut self.rows, |table| {
-            geometry.centred.iter().for_each(|&row| table.whole_mut(row).fill(0.0));
+            geometry.centred.iter().for_each(|&row| table.dense_mut(row).fill(0.0));
             table.norms(threshold)
         })
     }
@@ -261,10 +266,10 @@ impl Iterate {
             let (row, column) = (limit.index / width, limit.index % width);
             let (entry, row) = match (row.checked_sub(centred.len()), &mut self.rows) {
                 (Some(row), _) => (&mut self.shared[row * width + column], shape.features + row),
-                (None, Rows::Double(table)) => {
-                    (&mut table.whole_mut(centred[row])[column], centred[row])
+                (None, AnyTable::Double(table)) => {
+                    (&mut table.dense_mut(centred[row])[column], centred[row])
                 }
-                (None, Rows::Single(_)) => continue,
+                (None, AnyTable::Single(_)) => continue,
             };
             let (free, threshold) = (*entry + *excess, geometry.threshold(row));
             let (weight, clipped) = (soft(free, threshold), limit.clip(soft(free, threshold)));
@@ -278,13 +283,13 @@ impl Iterate {
     }
 
     /// The weights of the shared parts, times `scale`.
-    pub fn shared(&self, shape: Shape, geometry: &Geometry, scale: f64) -> Shared {
+    pub fn shared(&self, shape: Shape, geometry: &Geometry, scale: f64) -> SharedScores {
         let mut scores = self.shared.clone();
         for (row, scores) in (shape.features..).zip(scores.chunks_mut(shape.width)) {
             let threshold = geometry.threshold(row);
             scores.iter_mut().for_each(|score| *score = scale * soft(*score, threshold));
         }
-        Shared::new(scores)
+        SharedScores::new(scores)
     }
 
     /// Writes the scores of all items.
@@ -301,7 +306,7 @@ impl Iterate {
     ) -> usize {
         let (Shape { features, width, .. }, thresholds) = (design.shape(), geometry.thresholds());
         let gather = |run: &[(u32, u32)]| {
-            let (block, columns) = (run[0].0 as usize, run.iter().map(|own| own.1));
+            let (block, columns) = (run[0].0 as usize, run.iter().map(|part| part.1));
             let out = &mut scores[block * width..];
             let Some(row) = design.shared_row(block as u32) else {
                 let (item, out) = (design.item(block), &mut out[..width]);
@@ -323,17 +328,21 @@ impl Iterate {
         geometry: &Geometry,
         (descent, changes): (&[f64], &mut Vec<(u32, f64)>),
     ) {
-        let (Shape { features, width, .. }, softness) = (design.shape(), geometry.softness());
+        let (Shape { features, width, .. }, step_scales) = (design.shape(), geometry.step_scales());
         for_changes((mixture, descent, width), changes, |block, changes| {
             let Some(row) = design.shared_row(block) else {
                 let (item, pattern) = (design.item(block as usize), design.storage().pattern);
-                return on_table!(&mut self.rows, |table| table
-                    .scatter(item, softness, pattern, changes));
+                return on_table!(&mut self.rows, |table| table.scatter(
+                    item,
+                    step_scales,
+                    pattern,
+                    changes
+                ));
             };
             let free = &mut self.shared[(row - features) * width..];
-            changes
-                .iter()
-                .for_each(|&(column, change)| free[column as usize] += softness.of(row) * change);
+            changes.iter().for_each(|&(column, change)| {
+                free[column as usize] += step_scales.of(row) * change
+            });
         });
         self.clip(design.shape(), geometry);
     }

@@ -6,11 +6,11 @@ use serde::{Deserialize, Serialize};
 
 use super::gram::{ItemGram, Scratch};
 use crate::file::fields::amount;
-use crate::problem::{Entry, Planes};
+use crate::problem::{Planes, SlopeEntry};
 use crate::weights::kernels::{RowScales, highest, prefetch};
 use crate::{Design, Result, check, scratch};
 
-/// Many pairwise steps move the sum of a mixture's masses from 1 by far less than this.
+/// Rounding moves the sum of a mixture's masses from 1 by far less than this.
 const MASS_ROUNDING: f64 = 1e-6;
 
 thread_local! {
@@ -19,13 +19,14 @@ thread_local! {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Mixture {
-    pub members: Vec<Member>,
+    pub members: Vec<MixtureMember>,
     /// The slopes of the members, end to end.
-    entries: Vec<Entry>,
+    entries: Vec<SlopeEntry>,
     /// Whether the loss is the sum of the planes above zero, and not the highest. Each mass is then
     /// at most 1, and each plane has a part of its own.
     pub is_additive: bool,
-    /// As that of its [`Planes`]. It acts as a weight of the example's own for each part, with this softness.
+    /// The curvature of its [`Planes`]. It acts like a private weight of the example for each part,
+    /// with this step scale.
     #[serde(default, deserialize_with = "amount")]
     pub curvature: f64,
     /// Half the curvature times the squared mean slope.
@@ -34,7 +35,7 @@ pub(super) struct Mixture {
     /// The block and column of each part along which a member has a slope, in order.
     #[serde(skip)]
     pub support: Vec<(u32, u32)>,
-    /// The lower triangle of the products of the first members.
+    /// The lower triangle of the members' inner products. The newest members may still lack theirs.
     #[serde(skip)]
     products: Vec<f64>,
     #[serde(skip)]
@@ -42,11 +43,11 @@ pub(super) struct Mixture {
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Member {
+pub(super) struct MixtureMember {
     pub offset: f64,
     #[serde(deserialize_with = "amount")]
     pub mass: f64,
-    /// Where its slope ends.
+    /// The end of its slope in `entries`.
     end: u32,
     /// The searches since it last had mass.
     idle: u32,
@@ -59,20 +60,26 @@ fn triangle(rows: usize) -> usize {
 impl Mixture {
     /// All mass on the zero plane.
     pub fn new() -> Self {
-        Self { members: vec![Member { mass: 1.0, ..Member::default() }], ..Self::default() }
+        Self {
+            members: vec![MixtureMember { mass: 1.0, ..MixtureMember::default() }],
+            ..Self::default()
+        }
     }
 
-    /// Fails unless it is a mixture of planes over this design, as one from a damaged file may not be.
+    /// Fails unless it is a mixture of planes over this design, as one from a damaged file may not
+    /// be.
     pub fn check_fit(&mut self, design: &Design) -> Result<()> {
-        let (width, masses) = (design.shape().width, self.members.iter().map(|own| own.mass));
+        let (width, masses) = (design.shape().width, self.members.iter().map(|member| member.mass));
         let is_sound = match self.is_additive {
             true => {
                 design.num_items() == 1
-                    && (1..).zip(&self.members).all(|(k, own)| own.end == k && own.mass <= 1.0)
+                    && (1..)
+                        .zip(&self.members)
+                        .all(|(k, member)| member.end == k && member.mass <= 1.0)
             }
             false => (masses.sum::<f64>() - 1.0).abs() < MASS_ROUNDING,
         };
-        check::saved("a mixture", is_sound && self.members.is_sorted_by_key(|own| own.end))?;
+        check::saved("a mixture", is_sound && self.members.is_sorted_by_key(|member| member.end))?;
         let len = self.members.last().map_or(0, |last| last.end as usize);
         check::length("entries of the planes", len, self.entries.len())?;
         for entry in &self.entries {
@@ -84,7 +91,7 @@ impl Mixture {
     }
 
     #[inline]
-    pub fn slope(&self, member: usize) -> &[Entry] {
+    pub fn slope(&self, member: usize) -> &[SlopeEntry] {
         let start = member.checked_sub(1).map_or(0, |last| self.members[last].end);
         &self.entries[start as usize..self.members[member].end as usize]
     }
@@ -111,15 +118,18 @@ impl Mixture {
         self.members.iter().map(|member| member.mass * member.offset).sum()
     }
 
-    /// Takes from the scores what the curvature makes of the mean slope. Heights are measured at those.
+    /// Subtracts the curvature times the mean slope from `scores`. Heights are measured at the
+    /// result.
     pub fn shift_scores(&self, scores: &mut [f64], width: usize) {
         for (place, member) in self.members.iter().enumerate().filter(|_| self.curvature > 0.0) {
             let factor = self.curvature * member.mass;
-            self.slope(place).iter().for_each(|own| scores[own.part(width)] -= factor * own.value);
+            self.slope(place)
+                .iter()
+                .for_each(|entry| scores[entry.part(width)] -= factor * entry.value);
         }
     }
 
-    /// After the masses have changed. It overwrites `buffer` on the support.
+    /// Updates `depth` after the masses have changed. It overwrites `buffer` on the support.
     pub fn find_depth(&mut self, width: usize, buffer: &mut [f64]) {
         if self.curvature > 0.0 {
             self.write_descent(self.members.iter().map(|member| member.mass), width, buffer);
@@ -135,12 +145,13 @@ impl Mixture {
     #[inline]
     pub fn push_heights(&self, scores: &[f64], width: usize, heights: &mut Vec<f64>) {
         for member in heights.len()..self.members.len() {
-            let rise = self.slope(member).iter().map(|own| own.value * scores[own.part(width)]);
+            let rise =
+                self.slope(member).iter().map(|entry| entry.value * scores[entry.part(width)]);
             heights.push(self.members[member].offset + rise.sum::<f64>());
         }
     }
 
-    /// The loss, as far as the members know it.
+    /// The loss according to the cached planes.
     pub fn loss(&self, heights: &[f64]) -> f64 {
         match self.is_additive {
             true => heights.iter().map(|height| height.max(0.0)).sum(),
@@ -158,17 +169,18 @@ impl Mixture {
         self.products[triangle(a.max(b)) + a.min(b)]
     }
 
-    /// Works out the products that are missing, with each row of weights times its `softness`. Unless the items' own
-    /// `are_unfolded` in `scratch`, they will be if any was missing.
+    /// Computes the missing inner products, with each row of weights times its step scale.
+    /// `are_unfolded` says that `scratch` already holds the example's Gram matrix. Otherwise that
+    /// is written there if a product is missing.
     pub fn fill_products(
         &mut self,
         scratch: &mut Scratch,
         design: &Design,
-        softness: RowScales,
+        step_scales: RowScales,
         are_unfolded: bool,
     ) {
         if self.gram.is_none() && self.has_choice() {
-            self.gram = ItemGram::of(scratch, design, softness, self.is_additive);
+            self.gram = ItemGram::of(scratch, design, step_scales, self.is_additive);
         }
         if self.is_additive
             || !self.has_choice()
@@ -183,17 +195,21 @@ impl Mixture {
         let mut products = std::mem::take(&mut self.products);
         let known = products.len();
         for member in (0..self.members.len()).filter(|&member| triangle(member) >= known) {
-            let (own, others) = (self.slope(member), (0..=member).map(|other| self.slope(other)));
+            let (slope, others) = (self.slope(member), (0..=member).map(|other| self.slope(other)));
             match &self.gram {
-                Some(_) => {
-                    scratch.push_products_of_items(design, softness, own, others, &mut products)
-                }
-                None => scratch.push_products(design, softness, own, others, &mut products),
+                Some(_) => scratch.push_products_of_items(
+                    design,
+                    step_scales,
+                    slope,
+                    others,
+                    &mut products,
+                ),
+                None => scratch.push_products(design, step_scales, slope, others, &mut products),
             }
             for (other, product) in
                 products[triangle(member)..].iter_mut().enumerate().filter(|_| self.curvature > 0.0)
             {
-                *product += self.curvature * dot(own, self.slope(other));
+                *product += self.curvature * dot(slope, self.slope(other));
             }
         }
         self.products = products;
@@ -205,7 +221,7 @@ impl Mixture {
             member.idle = if member.mass > 0.0 { 0 } else { member.idle.saturating_add(1) };
         }
         let Self { members, entries, products, .. } = self;
-        let is_kept = |member: &Member| member.idle <= patience;
+        let is_kept = |member: &MixtureMember| member.idle <= patience;
         if members.iter().all(is_kept) {
             return;
         }
@@ -215,10 +231,10 @@ impl Mixture {
         });
         let (mut start, mut len) = (0, 0);
         members.retain_mut(|member| {
-            let own = std::mem::replace(&mut start, member.end as usize)..member.end as usize;
+            let span = std::mem::replace(&mut start, member.end as usize)..member.end as usize;
             if is_kept(member) {
-                entries.copy_within(own.clone(), len);
-                len += own.len();
+                entries.copy_within(span.clone(), len);
+                len += span.len();
                 member.end = len as u32;
             }
             is_kept(member)
@@ -245,12 +261,12 @@ impl Mixture {
         }
     }
 
-    fn push(&mut self, offset: f64, slope: &[Entry], mass: f64) {
+    fn push(&mut self, offset: f64, slope: &[SlopeEntry], mass: f64) {
         self.entries.extend_from_slice(slope);
-        self.members.push(Member { offset, mass, end: self.entries.len() as u32, idle: 0 });
+        self.members.push(MixtureMember { offset, mass, end: self.entries.len() as u32, idle: 0 });
     }
 
-    /// After the members have changed. It also gives back the room that early planes took.
+    /// Recomputes the support if a change of members has cleared it, and frees spare capacity.
     pub fn find_support(&mut self) {
         if !self.support.is_empty() {
             return;
@@ -258,7 +274,9 @@ impl Mixture {
         scratch::with(&KEYS, |keys| {
             keys.clear();
             keys.extend(
-                self.entries.iter().map(|own| u64::from(own.block) << 32 | u64::from(own.column)),
+                self.entries
+                    .iter()
+                    .map(|entry| u64::from(entry.block) << 32 | u64::from(entry.column)),
             );
             keys.sort_unstable();
             keys.dedup();
@@ -271,7 +289,8 @@ impl Mixture {
         }
     }
 
-    /// Writes −Σ amount·slope on the support. That is the direction in which the scores' weights move.
+    /// Writes −Σ amount·slope on the support. That is the direction in which the scores' weights
+    /// move.
     pub fn write_descent(
         &self,
         amounts: impl Iterator<Item = f64>,
@@ -281,33 +300,33 @@ impl Mixture {
         self.support
             .iter()
             .for_each(|&(block, column)| descent[block as usize * width + column as usize] = 0.0);
-        for (member, amount) in amounts.enumerate().filter(|own| own.1 != 0.0) {
+        for (member, amount) in amounts.enumerate().filter(|pair| pair.1 != 0.0) {
             self.slope(member)
                 .iter()
-                .for_each(|own| descent[own.part(width)] -= amount * own.value);
+                .for_each(|entry| descent[entry.part(width)] -= amount * entry.value);
         }
     }
 
     /// Σ mass·slope
-    pub fn mean_slope(&self) -> Vec<Entry> {
-        let with_mass = self.members.iter().enumerate().filter(|own| own.1.mass > 0.0);
+    pub fn mean_slope(&self) -> Vec<SlopeEntry> {
+        let with_mass = self.members.iter().enumerate().filter(|pair| pair.1.mass > 0.0);
         merged(with_mass.flat_map(|(place, member)| {
             self.slope(place)
                 .iter()
-                .map(|&entry| Entry { value: member.mass * entry.value, ..entry })
+                .map(|&entry| SlopeEntry { value: member.mass * entry.value, ..entry })
         }))
     }
 
-    /// Measures the planes from a new truth, given the plane that the earlier one has now. The mass
-    /// on the truth stays there.
-    pub fn shift(&mut self, (offset, slope): (f64, &[Entry])) {
+    /// Changes the planes to those of a new truth, given the plane that the earlier truth has now.
+    /// The mass of the truth moves to the new truth.
+    pub fn shift(&mut self, (offset, slope): (f64, &[SlopeEntry])) {
         let old = std::mem::take(self);
         for (place, member) in old.members.iter().enumerate() {
             match old.slope(place) {
                 [] if member.offset == 0.0 => self.push(0.0, &[], member.mass),
-                own => self.push(
+                old_slope => self.push(
                     member.offset + offset,
-                    &merged(own.iter().chain(slope).copied()),
+                    &merged(old_slope.iter().chain(slope).copied()),
                     member.mass,
                 ),
             }
@@ -327,8 +346,8 @@ impl Mixture {
     }
 }
 
-fn dot(a: &[Entry], mut b: &[Entry]) -> f64 {
-    let term = |entry: &Entry| {
+fn dot(a: &[SlopeEntry], mut b: &[SlopeEntry]) -> f64 {
+    let term = |entry: &SlopeEntry| {
         while b.first().is_some_and(|other| other.key() < entry.key()) {
             b = &b[1..];
         }
@@ -340,9 +359,9 @@ fn dot(a: &[Entry], mut b: &[Entry]) -> f64 {
 }
 
 /// In order, with the entries of each part added up.
-fn merged(entries: impl Iterator<Item = Entry>) -> Vec<Entry> {
-    let mut slope: Vec<Entry> = entries.collect();
-    slope.sort_by_key(Entry::key);
+fn merged(entries: impl Iterator<Item = SlopeEntry>) -> Vec<SlopeEntry> {
+    let mut slope: Vec<SlopeEntry> = entries.collect();
+    slope.sort_by_key(SlopeEntry::key);
     slope.dedup_by(|next, kept| {
         let is_same = next.key() == kept.key();
         kept.value += if is_same { next.value } else { 0.0 };

@@ -1,10 +1,10 @@
-//! One sweep on a subproblem: from its centre to the free weights, over the examples, and back to the slope.
+//! One sweep on a subproblem: load the free weights, step on each example, and read back the slope.
 
 use ndarray::aview1;
 
-use super::ascent::{Ascent, Blocks};
+use super::ascent::{Ascent, DualProblem};
 use super::iterate::Iterate;
-use super::sweep::{Sweep, Totals};
+use super::sweep::{DualSweep, Totals};
 use crate::Result;
 use crate::problem::ExampleLosses;
 use crate::solver::Budget;
@@ -14,6 +14,7 @@ use crate::weights::penalty::soft;
 use crate::weights::sweep;
 
 impl Ascent {
+    /// Sets the free weights of the coordinates to (κz − ḡ)/(λ + κ).
     pub(super) fn load(&mut self, losses: &ExampleLosses, center: &[f64]) {
         let (Some(geometry), Some(iterate)) = (&self.geometry, &mut self.iterate) else { return };
         let (slope, kappas) = (&self.slope.coordinates, &geometry.kappas);
@@ -27,7 +28,8 @@ impl Ascent {
         });
     }
 
-    /// Takes the slope and the `weights` from the iterate. Returns their ‖·‖², ‖·‖₁, κ‖·‖² and product with the slope.
+    /// Reads the slope and the `weights` back from the iterate. Returns ‖w‖², ‖w‖₁, κ‖w‖² and ⟨w,
+    /// slope⟩.
     pub(super) fn unload(
         &mut self,
         losses: &ExampleLosses,
@@ -37,7 +39,7 @@ impl Ascent {
         let (Some(geometry), Some(iterate)) = (&self.geometry, &mut self.iterate) else {
             return [0.0; 4];
         };
-        let (slope, mut pull) = (&mut self.slope.coordinates, 0.0);
+        let (slope, mut kappa_square) = (&mut self.slope.coordinates, 0.0);
         let mut excesses = iterate.excesses().peekable();
         iterate.for_coordinates(losses.shape, geometry, |start, group, free| {
             let (kappa, threshold, places) = (
@@ -49,39 +51,39 @@ impl Ascent {
             {
                 *slope = kappa * center - (geometry.lambda + kappa) * free;
             }
-            while let Some((place, excess)) = excesses.next_if(|own| own.0 < places.end) {
+            while let Some((place, excess)) = excesses.next_if(|next| next.0 < places.end) {
                 slope[place] -= (geometry.lambda + kappa) * excess;
             }
             weights[start..]
                 .iter_mut()
                 .zip(free)
                 .for_each(|(weight, &free)| *weight = soft(free, threshold));
-            pull += kappa * aview1(&weights[places.clone()]).dot(&aview1(&weights[places]));
+            kappa_square += kappa * aview1(&weights[places.clone()]).dot(&aview1(&weights[places]));
         });
         drop(excesses);
         self.slope.rest = iterate.unload(geometry, losses.l1 / geometry.lambda);
         let [squares, sizes, rise] =
             sweep::sums(weights, slope, |w, slope| [w * w, w.abs(), w * slope]);
-        [squares, sizes, pull, rise]
+        [squares, sizes, kappa_square, rise]
     }
 
-    /// One sweep, with the oracle if there is a budget. The result becomes the mean of its iterates.
+    /// Makes one sweep, which calls the `oracle` if that is given. `self.result` becomes a mean of
+    /// its iterates.
     pub(super) fn sweep(
         &mut self,
         losses: &ExampleLosses,
-        oracle: Option<(Blocks, &mut Budget)>,
+        oracle: Option<(DualProblem, &mut Budget)>,
         center: &[f64],
     ) -> Result<Totals> {
         let (mut order, mut call) = (self.order.shuffled(), None);
-        if let Some((blocks, budget)) = oracle {
-            let calls = (2..=self.calls.min(blocks.economy.calls))
+        if let Some((dual, budget)) = oracle {
+            let calls = (2..=self.calls.min(dual.policy.calls))
                 .rfind(|&calls| budget.affords(calls as f64))
                 .unwrap_or(1);
             order.truncate(budget.visits(losses.len));
-            let size = budget
-                .batch
-                .unwrap_or(batch_size::for_examples(losses.len).min(blocks.economy.batch));
-            call = Some((self.search(blocks, losses, calls), size, budget));
+            let size =
+                budget.batch.unwrap_or(batch_size::for_examples(losses.len).min(dual.policy.batch));
+            call = Some((self.search(dual, losses, calls), size, budget));
         } else {
             order.retain(|&index| self.mixtures[index].has_choice());
         }
@@ -121,7 +123,7 @@ impl Ascent {
         let (mixtures, buffers, is_frank_wolfe) =
             (&mut self.mixtures[..], &mut self.buffers, self.is_frank_wolfe);
         let (after_step, totals) = (&mut after_step, Totals::default());
-        let mut sweep = Sweep {
+        let mut sweep = DualSweep {
             losses,
             geometry,
             iterate,

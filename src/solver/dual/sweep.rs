@@ -1,12 +1,13 @@
 //! A sweep over the examples, with a step on each.
 //!
-//! The oracles of a batch are called on all threads, while one of them steps on the batch before and
-//! gathers the scores of the next. Only the planes are stale. Their heights are measured again at an example's turn, so every step goes uphill.
+//! The oracles of a batch are called on all threads. Meanwhile one thread steps on the previous
+//! batch, and computes the scores of the next. So the planes are found at slightly stale weights.
+//! Their heights are measured again before each step, so that every step raises the dual.
 
 use super::geometry::Geometry;
 use super::iterate::Iterate;
 use super::mixture::Mixture;
-use super::search::{LANE, Search, Shared, Visit};
+use super::search::{PlaneSearch, SharedScores, Visit, WORKSPACE};
 use super::step::mean;
 use crate::problem::ExampleLosses;
 use crate::solver::settings::settings;
@@ -17,7 +18,7 @@ use crate::{Design, Result, check, scratch};
 /// Sums over the examples of a sweep.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Totals {
-    /// As [`Visit`], before each example's step.
+    /// The sums of the gap before each step, and of the lead. See [`Visit`].
     pub gap: f64,
     pub lead: f64,
     pub calls: usize,
@@ -27,7 +28,7 @@ pub(super) struct Totals {
 
 /// Memory that no result depends on.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Buffers {
+pub(super) struct SweepBuffers {
     pub scores: Vec<f64>,
     pub heights: Vec<f64>,
     masses: Vec<f64>,
@@ -37,12 +38,12 @@ pub(super) struct Buffers {
     pub searches: Spread,
 }
 
-pub(super) struct Sweep<'a> {
+pub(super) struct DualSweep<'a> {
     pub losses: &'a ExampleLosses<'a>,
     pub geometry: &'a Geometry,
     pub iterate: &'a mut Iterate,
     pub mixtures: &'a mut [Mixture],
-    pub buffers: &'a mut Buffers,
+    pub buffers: &'a mut SweepBuffers,
     pub is_frank_wolfe: bool,
     /// Sees the iterate after each step.
     pub after_step: &'a mut dyn FnMut(&Iterate),
@@ -57,8 +58,8 @@ struct Slot {
     visit: Result<Visit>,
 }
 
-impl Sweep<'_> {
-    /// Steps on the planes that are known.
+impl DualSweep<'_> {
+    /// Steps on the cached planes.
     pub fn without_oracle(&mut self, order: &[usize]) -> Result<()> {
         for (position, &index) in order.iter().enumerate() {
             if let [_, next, second, ..] = order[position..] {
@@ -72,7 +73,7 @@ impl Sweep<'_> {
     }
 
     /// Searches for further planes first, in batches of `size`.
-    pub fn with_oracle(&mut self, search: Search, order: &[usize], size: usize) -> Result<()> {
+    pub fn with_oracle(&mut self, search: PlaneSearch, order: &[usize], size: usize) -> Result<()> {
         let (geometry, mut batches) = (self.geometry, order.chunks(size));
         let mut spread = std::mem::take(&mut self.buffers.searches);
         let (mut next, mut searched) = (self.gather(batches.next(), Vec::new()), Vec::new());
@@ -93,8 +94,12 @@ impl Sweep<'_> {
         self.step_on(searched).map(drop)
     }
 
-    /// The scores of a batch, in these `spare` buffers as far as they go.
-    fn gather(&mut self, batch: Option<&[usize]>, mut spare: Vec<Vec<f64>>) -> (Vec<Slot>, Shared) {
+    /// Computes the scores of a batch, and reuses the `spare` buffers for them.
+    fn gather(
+        &mut self,
+        batch: Option<&[usize]>,
+        mut spare: Vec<Vec<f64>>,
+    ) -> (Vec<Slot>, SharedScores) {
         let slot = |&index: &usize| Slot {
             index,
             mixture: std::mem::take(&mut self.mixtures[index]),
@@ -109,7 +114,7 @@ impl Sweep<'_> {
         (slots, iterate.shared(losses.shape, geometry, 1.0))
     }
 
-    /// Returns the buffers of their scores.
+    /// Steps on each example of a batch. Returns the buffers of their scores, for reuse.
     fn step_on(&mut self, slots: Vec<Slot>) -> Result<Vec<Vec<f64>>> {
         let step = |Slot { index, mixture, visit, scores }| {
             self.mixtures[index] = mixture;
@@ -124,7 +129,7 @@ impl Sweep<'_> {
     fn step(&mut self, index: usize) -> Result<()> {
         let (design, mixture) = (self.losses.design(index)?, &mut self.mixtures[index]);
         self.totals.blocks += self.buffers.measure((&design, mixture), self.iterate, self.geometry);
-        let Buffers { scores, heights, masses, changes, scratch, .. } = &mut *self.buffers;
+        let SweepBuffers { scores, heights, masses, changes, scratch, .. } = &mut *self.buffers;
         masses.clear();
         masses.extend(mixture.members.iter().map(|member| member.mass));
         let loss = mixture.loss(heights);
@@ -132,7 +137,7 @@ impl Sweep<'_> {
             .map_err(|error| error.in_example(index))?;
         self.totals.gap += gap;
         if mixture.has_choice() && (gap > 0.0 || self.is_frank_wolfe) {
-            mixture.fill_products(scratch, &design, self.geometry.softness(), false);
+            mixture.fill_products(scratch, &design, self.geometry.step_scales(), false);
             mixture.optimize(masses, heights, settings().remaining_gap * gap);
             let gains = masses.iter().zip(&mixture.members).map(|(new, old)| new - old.mass);
             mixture.write_descent(gains, design.shape().width, scores);
@@ -148,7 +153,7 @@ impl Sweep<'_> {
     }
 }
 
-impl Buffers {
+impl SweepBuffers {
     /// Sets the heights of an example's planes, and returns the blocks of parts that it has read.
     pub fn measure(
         &mut self,
@@ -181,13 +186,18 @@ fn gather(losses: &ExampleLosses, (iterate, geometry): (&Iterate, &Geometry), sl
     }
 }
 
-fn search_each(search: Search, geometry: &Geometry, shared: &Shared, slots: &mut [Slot]) {
-    scratch::with(&LANE, |lane| {
-        let (lane, softness) = (lane.get_or_insert_default(), geometry.softness());
+fn search_each(
+    search: PlaneSearch,
+    geometry: &Geometry,
+    shared: &SharedScores,
+    slots: &mut [Slot],
+) {
+    scratch::with(&WORKSPACE, |workspace| {
+        let (workspace, step_scales) = (workspace.get_or_insert_default(), geometry.step_scales());
         for Slot { index, mixture, scores, visit } in slots {
             *visit = search.losses.design(*index).and_then(|design| {
-                lane.items(&design, shared).copy_from_slice(scores);
-                lane.search(search, (softness, shared), (*index, &design, mixture))
+                workspace.items(&design, shared).copy_from_slice(scores);
+                workspace.search(search, (step_scales, shared), (*index, &design, mixture))
             });
         }
     })

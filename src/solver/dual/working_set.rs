@@ -6,7 +6,7 @@ use std::sync::Arc;
 use argmin::core::{Problem, Solver};
 use serde::{Deserialize, Serialize};
 
-use super::ascent::{Ascent, Blocks};
+use super::ascent::{Ascent, DualProblem};
 use crate::problem::{DualBlocks, ExampleLosses, MaxOnly, Planes, Proximal, TopK};
 use crate::solver::driver::{acceleration::Acceleration, driven};
 use crate::solver::outer::subsolver::NextTruths;
@@ -21,16 +21,20 @@ use crate::{Result, check};
 /// Block-coordinate ascent on the dual of the hinge objective, over a few outputs for each example.
 /// Inside [`Catalyst`](crate::solver::Catalyst) it is the default for the hinge.
 ///
-/// A visit to an example gathers its scores once, adds the outputs that beat all the known ones, moves
-/// mass between them by exact line search, and scatters the change once. A [cheap](crate::oracle::Complexity)
-/// oracle is called again after a trial step on the scores alone. Further sweeps over the known outputs
-/// need no oracle, and go on until the gap that they can close is small beside what it last revealed.
-/// A costly oracle is then called at fixed weights, which gives the objective too. The dual variables
-/// prove a tight lower bound all along.
+/// A visit to an example computes its scores once, caches the outputs that score higher than all
+/// cached ones, moves mass between the outputs by exact line search, and updates the weights once.
+/// A [cheap](crate::oracle::Complexity) oracle may be called again after a trial step on the scores
+/// alone.
 ///
-/// Under Catalyst the frequent features get a proximal term, at the κ that leaves the dual variables
-/// and the weights equally far to go. Correlated features are rotated apart. The steps on many weights
-/// are in single precision until the gap is small; the objective and the bound never are.
+/// Between passes of the oracle, the solver sweeps over the cached outputs. It stops once their gap
+/// is small compared with what the oracle's last outputs added to it. A costly oracle is then
+/// called at fixed weights, which gives the objective too. The dual variables prove a tight lower
+/// bound throughout.
+///
+/// Under Catalyst the frequent features get a proximal term, whose κ adapts to keep the primal and
+/// dual distances to the optimum similar. Correlated features are decorrelated by a rotation. The
+/// steps on many weights are in single precision until the gap is small; the objective and the
+/// bound never are.
 ///
 /// ```
 /// # use structmin::{loss::Hinge, model::Identity, oracle::Chain, problem::{Example, Risk}};
@@ -71,23 +75,23 @@ impl<S> WorkingSet<S> {
     fn on<R>(
         &mut self,
         problem: &impl DualBlocks<S>,
-        work: impl FnOnce(&mut Ascent, Blocks) -> Result<R>,
+        work: impl FnOnce(&mut Ascent, DualProblem) -> Result<R>,
     ) -> Result<R> {
         let oracle =
             &|index, scores: &[f64], planes: &mut Planes| problem.planes(index, scores, planes);
         let has_shared = || ExampleLosses::of(problem).is_ok_and(|losses| losses.shape.shared > 0);
-        let mut economy = match problem.is_cheap() {
+        let mut policy = match problem.is_cheap() {
             _ if self.ascent.is_frank_wolfe => settings().frank_wolfe,
             true if has_shared() => settings().sequences,
             true => settings().rows,
             false => settings().costly,
         };
-        economy.planes = check::at_least_one("top-k", self.top_k.unwrap_or(economy.planes))?;
+        policy.planes = check::at_least_one("top-k", self.top_k.unwrap_or(policy.planes))?;
         // A trial step might leave the bounds.
         if !problem.bounds().limits().is_empty() {
-            economy.calls = economy.calls.min(1);
+            policy.calls = policy.calls.min(1);
         }
-        work(&mut self.ascent, Blocks { problem, oracle, economy })
+        work(&mut self.ascent, DualProblem { problem, oracle, policy })
     }
 }
 
@@ -101,7 +105,7 @@ impl<S, P: DualBlocks<S>> Method<P> for WorkingSet<S> {
     }
 
     fn start(&mut self, problem: &P, weights: &mut Vec<f64>, budget: &mut Budget) -> Result<()> {
-        self.on(problem, |ascent, blocks| ascent.start(blocks, weights, budget))
+        self.on(problem, |ascent, dual| ascent.start(dual, weights, budget))
     }
 
     fn step(
@@ -111,11 +115,11 @@ impl<S, P: DualBlocks<S>> Method<P> for WorkingSet<S> {
         budget: &mut Budget,
     ) -> Result<()> {
         let term = subproblem.on(&());
-        self.on(subproblem.problem(), |ascent, blocks| ascent.step(blocks, term, weights, budget))
+        self.on(subproblem.problem(), |ascent, dual| ascent.step(dual, term, weights, budget))
     }
 
     fn evaluate(&mut self, problem: &P, weights: &[f64]) -> Result<Evaluation> {
-        self.on(problem, |ascent, blocks| ascent.evaluate(blocks, weights))
+        self.on(problem, |ascent, dual| ascent.evaluate(dual, weights))
     }
 
     fn minorant(&self) -> Option<Minorant<'_>> {
@@ -139,7 +143,8 @@ impl WorkingSet {
         Self::default()
     }
 
-    /// Sets the cap on new outputs from one oracle call, which is at least 1. The default is 5, or 1 on a chain of few labels.
+    /// Sets the cap on new outputs from one oracle call, which is at least 1. The default is 5, or
+    /// 1 on a chain of few labels.
     pub fn with_top_k(mut self, top_k: usize) -> Result<Self> {
         self.top_k = Some(check::at_least_one("top-k", top_k)?);
         Ok(self)
@@ -165,7 +170,8 @@ impl<S> WorkingSet<S> {
         self
     }
 
-    /// Starts from weights that `pattern` lays out, and gives each result a pattern without its zeros.
+    /// Starts from weights that `pattern` lays out, and gives each result a pattern without its
+    /// zeros.
     pub(crate) fn compact(mut self, pattern: Pattern) -> Self {
         self.ascent.pattern = Some(Arc::new(pattern));
         self

@@ -20,8 +20,8 @@ use crate::{Result, check, scratch};
 /// otherwise start at a tiny μ.
 const MAX_ITEMS: usize = 32;
 
-/// Casimir: minimises the non-smooth hinge objective by running [`Catalyst`](crate::solver::Catalyst) on
-/// smoothed versions of it.
+/// Casimir: minimises the non-smooth hinge objective by running
+/// [`Catalyst`](crate::solver::Catalyst) on smoothed versions of it.
 ///
 /// The cost and the lower bound that it reports are those of the hinge objective itself. Under
 /// ℓ₂² smoothing they come free with each full gradient. Under entropy smoothing the cost takes a
@@ -49,7 +49,7 @@ pub struct Casimir<S, I = Svrg> {
     method: Smoothed<S, I>,
 }
 
-/// A method for smooth problems, as one for the hinge.
+/// Applies a method for smooth problems to the hinge, by smoothing it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Smoothed<S, I> {
     smoothing: S,
@@ -58,9 +58,10 @@ struct Smoothed<S, I> {
     inner: I,
     /// What the last change of μ did to the value.
     shift: f64,
-    /// Whether an evaluation tells the hinge too.
+    /// Whether the last evaluation also gave the objective of the unsmoothed hinge.
     knows_hinge: bool,
-    /// Casimir's own, where the method's evaluation does not say what the smoothing adds.
+    /// The tangent from a further pass. That is needed if the inner method's evaluation does not
+    /// say what the smoothing adds.
     #[serde(skip)]
     tangent: Tangent,
     needs_tangent: bool,
@@ -132,12 +133,12 @@ impl<S, I> Casimir<S, I> {
 }
 
 impl<P: Smoothable<S>, S, I: Method<P::Smoothed>> Method<P> for Smoothed<S, I> {
-    /// OWL-QN brings an ℓ₁ term of its own.
+    /// The inner method may add an ℓ₁ term itself, as OWL-QN does.
     fn outline<'a>(&self, problem: &'a P) -> Outline<'a> {
-        let own = problem
+        let inner_l1 = problem
             .smoothed(&self.smoothing, 1.0)
             .map_or(0.0, |smoothed| self.inner.outline(&smoothed).l1);
-        Outline { l1: problem.l1().max(own), ..Outline::of(problem) }
+        Outline { l1: problem.l1().max(inner_l1), ..Outline::of(problem) }
     }
 
     fn start(&mut self, problem: &P, weights: &mut Vec<f64>, budget: &mut Budget) -> Result<()> {
@@ -150,7 +151,7 @@ impl<P: Smoothable<S>, S, I: Method<P::Smoothed>> Method<P> for Smoothed<S, I> {
         let smoothed = problem.smoothed(&self.smoothing, mu)?;
         self.schedule = SmoothingSchedule::new(self.schedule.kind, mu);
         (self.shift, self.knows_hinge, self.tangent) = (0.0, false, Tangent::default());
-        // That pass is left out if the budget is too small for it.
+        // The pass for the tangent is left out if the budget is too small for it.
         self.needs_tangent =
             self.inner.outline(&smoothed).finite_sum.is_none() && budget.affords(1.0);
         self.inner.start(&smoothed, weights, budget)
@@ -179,10 +180,10 @@ impl<P: Smoothable<S>, S, I: Method<P::Smoothed>> Method<P> for Smoothed<S, I> {
         let smoothed = problem.smoothed(&self.smoothing, self.schedule.mu)?;
         let mut evaluation = self.inner.evaluate(&smoothed, weights)?;
         if self.needs_tangent {
-            let own = self.tangent.evaluate(&smoothed, weights)?;
+            let of_tangent = self.tangent.evaluate(&smoothed, weights)?;
             evaluation = Evaluation {
                 further_passes: 1.0,
-                ..own.with_l1(self.outline(problem).l1 - problem.l1(), weights)
+                ..of_tangent.with_l1(self.outline(problem).l1 - problem.l1(), weights)
             };
         }
         self.schedule.observe(evaluation.value, evaluation.smoothing_term);
@@ -224,7 +225,8 @@ impl<S, I: Subsolver> Subsolver for Casimir<S, I> {
     }
 }
 
-/// About the task loss of one wrong item: the hinge at zero scores, over the items that it blames.
+/// Estimates the task loss of one wrong item: the hinge at zero weights, divided by the number of
+/// items with a gradient.
 fn loss_unit(losses: &ExampleLosses, budget: &mut Budget) -> Result<f64> {
     let (mut loss, mut items, mut scores, mut gradient) = (0.0, 0, Vec::new(), Vec::new());
     let (share, mut weights) =

@@ -19,7 +19,8 @@ use crate::solver::{
 use crate::weights::sweep;
 use crate::{Result, check};
 
-/// At zero all truths tie, and the first choice among them would stick.
+/// The passes of SGD before the first round. At zero all truths tie, and an arbitrary first choice
+/// among them would persist.
 const DEFAULT_WARM_UP: f64 = 6.0;
 
 const DEFAULT_TOLERANCE: f64 = 0.01;
@@ -30,7 +31,8 @@ const FIRST_GAP: f64 = 0.5;
 /// A subproblem whose gap does not close is left after this many passes.
 const MAX_INNER_PASSES: f64 = 20.0;
 
-/// A pass of the inner solver with its evaluation, and a choice of truths before it. Another follows.
+/// The fewest passes of a round, without the choice of truths at its end: a choice before it, and a
+/// pass of the inner solver with its evaluation.
 const ROUND_PASSES: f64 = PASS_AND_EVALUATION + 1.0;
 
 /// The concave-convex procedure: minimises a [`Risk`] under the [`LatentHinge`].
@@ -74,7 +76,7 @@ pub struct Cccp<I, Y> {
     /// The relative gap at which the next subproblem is left.
     pub(crate) gap: f64,
     pub(crate) has_converged: bool,
-    /// The best at the state's weights, which the inner solver's memory refers to.
+    /// The best truths at the state's weights. The inner solver's cached outputs refer to them.
     #[serde(skip)]
     pub(crate) truths: Option<Arc<[Y]>>,
 }
@@ -91,8 +93,8 @@ impl<I, Y> Cccp<I, Y> {
         Ok(Self { warm_up: check::non_negative("the passes of the warm-up", passes)?, ..self })
     }
 
-    /// Stops once a subproblem's proved gap, and the gain from new truths, are each within this share
-    /// of the objective. The default is 0.01.
+    /// Stops once a subproblem's proved gap, and the gain from new truths, are each within this
+    /// share of the objective. The default is 0.01.
     pub fn with_tolerance(self, tolerance: f64) -> Result<Self> {
         Ok(Self { tolerance: check::non_negative("the tolerance", tolerance)?, ..self })
     }
@@ -164,7 +166,7 @@ where
         })?;
         state.count_evaluation(false);
         let mut next = problem.impute(solved.best_weights(), Some(&truths))?;
-        state.count_searches(next.repriced);
+        state.count_searches(next.new_loss_share);
         let (before, cost, bound) =
             (state.get_cost(), solved.get_best_cost() - next.gain, solved.proving_bound());
 
@@ -176,8 +178,9 @@ where
             state.stall.count_evaluation();
         }
         let (now, convex) = (state.get_cost(), problem.with_truths(&next.truths));
-        let own_gap = bound.map(|bound| now + next.gain - bound);
-        self.has_converged = own_gap.is_some_and(|gap| gap.max(next.gain) <= self.tolerance * now);
+        let subproblem_gap = bound.map(|bound| now + next.gain - bound);
+        self.has_converged =
+            subproblem_gap.is_some_and(|gap| gap.max(next.gain) <= self.tolerance * now);
         if before - now < self.gap * now {
             self.gap = (self.gap / 2.0).max(self.tolerance * now / (now + next.gain));
         }
@@ -185,8 +188,9 @@ where
             |index: usize, planes: &mut Planes| convex.push_plane_of(index, &truths[index], planes);
         let change =
             NextTruths { problem: &convex, changed: &next.changed, earlier_plane: &earlier_plane };
-        if next.repriced > 0.0 && !next.changed.is_empty() {
-            // The known outputs were priced against the earlier truths.
+        if next.new_loss_share > 0.0 && !next.changed.is_empty() {
+            // The task losses of the cached outputs were measured against the earlier truths, so
+            // drop them.
             self.inner.carry_over(&NextSubproblem { mu_factor: 1.0 });
         } else {
             self.inner.follow_truths(&change)?;
@@ -194,7 +198,7 @@ where
         self.truths = Some(next.truths);
 
         let mut report = vec![("changed", next.changed.len() as f64)];
-        report.extend(own_gap.map(|gap| ("subproblem_gap", gap)));
+        report.extend(subproblem_gap.map(|gap| ("subproblem_gap", gap)));
         Ok(state.report_on(wrapped, &report))
     }
 

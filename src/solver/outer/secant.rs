@@ -8,10 +8,11 @@ use crate::solver::driver::{acceleration::Acceleration, driven};
 use crate::solver::run::state::Iteration;
 use crate::solver::{Method, NextSubproblem, Subsolver, TrainState};
 
-/// Above this many weights the features are mostly rare ones, where momentum does as well with less memory.
+/// Above this many weights the features are mostly rare ones, where momentum does as well with less
+/// memory.
 const MAX_WEIGHTS: usize = 1 << 20;
 
-/// Whether it is the better choice than Catalyst for this smooth loss.
+/// Whether the secant method suits this smooth problem better than Catalyst does.
 pub(crate) fn suits_secant(problem: &dyn FiniteSum) -> bool {
     problem.l1() == 0.0
         && problem.bounds().limits().is_empty()
@@ -21,13 +22,13 @@ pub(crate) fn suits_secant(problem: &dyn FiniteSum) -> bool {
 /// A secant method around a [`Method`] for smooth problems, such as [`Svrg`](crate::solver::Svrg).
 ///
 /// Each step of the method starts at the minimiser of a quadratic model over the last three, which
-/// is measured from gradients that are known anyway. That mostly takes fewer passes than
-/// [`Catalyst`](crate::solver::Catalyst)'s momentum, and seven more copies of the weights.
+/// is measured from gradients that are known anyway. That usually takes fewer passes than
+/// [`Catalyst`](crate::solver::Catalyst)'s momentum, but needs seven more copies of the weights.
 ///
 /// # Requirements on the optimization problem
 ///
-/// It is convex, and the method [has tangents](crate::solver::Advice::has_tangents). If it has none, or
-/// there are bounds or λ₁, no such model holds, and Catalyst runs in its place.
+/// It is convex, and the method [has tangents](crate::solver::Advice::has_tangents). If it has
+/// none, or there are bounds or λ₁, no such model holds, and Catalyst runs in its place.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Secant<I> {
     inner: I,

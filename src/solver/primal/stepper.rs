@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 use super::lazy::{Domain, LazyIterate};
 use crate::problem::ExampleLosses;
 use crate::solver::Budget;
-use crate::solver::control::first_step::{self, TRIAL_EXAMPLES, Trial};
-use crate::solver::control::metric::Metric;
+use crate::solver::control::first_step::{self, StepTrial, TRIAL_EXAMPLES};
 use crate::solver::control::monitor::Runaway;
+use crate::solver::control::preconditioner::Preconditioner;
 use crate::solver::control::row_sizes::RowSizes;
 use crate::solver::control::row_steps::RowSteps;
 use crate::solver::control::step::{StepControl, StepRule};
@@ -21,7 +21,7 @@ use crate::{Design, Error, Result, check, scratch};
 
 /// The kind of steps in a [pass](Stepper::pass).
 #[derive(Clone, Copy)]
-pub(super) struct Descent {
+pub(super) struct StepKind {
     pub rule: StepRule,
     /// The t-th iterate is weighed by this power of t.
     pub averaging: i32,
@@ -31,7 +31,7 @@ pub(super) struct Descent {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Stepper {
     pub iterate: LazyIterate,
-    pub metric: Metric,
+    pub preconditioner: Preconditioner,
     pub order: Order,
     pub runaway: Runaway,
     /// The mean loss of the examples on which the first step was tried.
@@ -45,18 +45,18 @@ pub(super) struct Stepper {
 }
 
 impl Stepper {
-    pub fn new(losses: &ExampleLosses, seed: u64, metric: Metric) -> Self {
+    pub fn new(losses: &ExampleLosses, seed: u64, preconditioner: Preconditioner) -> Self {
         Self {
             iterate: LazyIterate::new(RowSteps::uniform(losses), losses.shape.width),
             order: Order::new(losses.len, seed),
-            metric,
+            preconditioner,
             ..Self::default()
         }
     }
 
-    /// Sets the rows' factors from `sizes`. Returns by how much that lengthens a step.
+    /// Sets the rows' factors from `sizes`. Returns the ratio by which that lengthens a step.
     pub fn adapt(&mut self, losses: &ExampleLosses, sizes: &mut RowSizes) -> Result<f64> {
-        let rows = self.metric.row_steps(losses, sizes)?;
+        let rows = self.preconditioner.row_steps(losses, sizes)?;
         let [old, new] =
             [&self.iterate.rows, &rows].map(|rows| sizes.mean_square(|row| rows.factor(row)));
         if rows != self.iterate.rows {
@@ -78,7 +78,8 @@ impl Stepper {
         self.runaway.has_happened = false;
     }
 
-    /// One oracle call at the current iterate. It fills `scores` and `gradient`, and returns the loss.
+    /// One oracle call at the current iterate. It fills `scores` and `gradient`, and returns the
+    /// loss.
     pub fn visit(
         &mut self,
         losses: &ExampleLosses,
@@ -95,12 +96,12 @@ impl Stepper {
         Ok(loss)
     }
 
-    /// Steps of SGD on examples in random order, each of which joins the average. `observe` sees each one's gradient.
-    /// Returns false if the iterate ran away.
+    /// Takes SGD steps on examples in random order, and adds each iterate to the average. `observe`
+    /// sees each gradient. Returns false if a loss was about to overflow.
     pub fn pass(
         &mut self,
         (losses, lambda): (&ExampleLosses, f64),
-        (descent, control, steps_taken): (Descent, &StepControl, &mut u64),
+        (descent, control, steps_taken): (StepKind, &StepControl, &mut u64),
         (visits, budget): (usize, &mut Budget),
         mut observe: impl FnMut(usize, &Design, &[f64]),
     ) -> Result<bool> {
@@ -165,7 +166,7 @@ impl Stepper {
         budget: &mut Budget,
     ) -> Result<f64> {
         self.restart(start);
-        let adapts = self.metric.rounds.is_some();
+        let adapts = self.preconditioner.rounds.is_some();
         if let Some(step) = known.filter(|_| !adapts) {
             return Ok(step);
         }
@@ -192,9 +193,10 @@ impl Stepper {
         )
     }
 
-    /// Shakes the weights by a share of a `step`. Where hidden values are alike, zero is a saddle that no gradient leaves.
+    /// Perturbs the weights by a small share of a `step`. If hidden variables are symmetric, zero
+    /// is a saddle point that no gradient leaves.
     pub fn break_ties(&mut self, losses: &ExampleLosses, step: f64, weights: &mut [f64]) {
-        let size = settings().shake * (step * self.first_loss.unwrap_or(0.0)).sqrt();
+        let size = settings().perturbation * (step * self.first_loss.unwrap_or(0.0)).sqrt();
         if losses.pattern.is_none() && losses.l1 == 0.0 && size.is_finite() {
             for (row, weights) in weights.chunks_mut(losses.shape.width).enumerate() {
                 let size = size * self.iterate.rows.factor(row).sqrt();
@@ -206,19 +208,20 @@ impl Stepper {
         }
     }
 
-    /// Takes and undoes a step on each of a few examples, if the budget allows. Each takes two oracle calls.
+    /// Takes and undoes a step on each of a few examples, if the budget allows. Each takes two
+    /// oracle calls.
     fn try_step(
         &mut self,
         losses: &ExampleLosses,
         sample: &[usize],
         step: f64,
         budget: &mut Budget,
-    ) -> Result<Option<Trial>> {
+    ) -> Result<Option<StepTrial>> {
         let (examples, call) = (sample.len(), (losses.len as f64).recip());
         if !budget.affords(2.0 * examples as f64 * call) {
             return Ok(None);
         }
-        let (mut trial, mut moved_scores) = (Trial::default(), Vec::new());
+        let (mut trial, mut moved_scores) = (StepTrial::default(), Vec::new());
         self.iterate.set_steps(|factor| step * factor);
         for &index in sample {
             let design = losses.design(index)?;

@@ -25,7 +25,7 @@ pub struct Minorant<'a> {
     pub(crate) slope: &'a [f64],
     /// The offset at which the same slope lies below the unsmoothed hinge.
     pub(super) hinge_offset: Option<f64>,
-    /// How much higher it may be below the smoothed loss that the steps see.
+    /// How far the plane can be raised and still lie below the smoothed loss.
     pub(crate) depth: f64,
     pub(super) is_proved_bound: bool,
 }
@@ -41,6 +41,7 @@ impl<'a> Minorant<'a> {
         Self { is_proved_bound: true, ..Self::new(bound, &[]) }
     }
 
+    /// The plane below the unsmoothed hinge, if that is known.
     pub(crate) fn for_hinge(self) -> Option<Self> {
         self.hinge_offset.map(|offset| Self { offset, depth: self.offset - offset, ..self })
     }
@@ -57,17 +58,17 @@ impl<'a> Minorant<'a> {
     /// The minimum of the plane + the penalty + (κ/2)‖w − `center`‖², where λ + κ is positive.
     pub(crate) fn lowest(&self, penalty: Penalty, kappa: f64, center: &[f64]) -> f64 {
         let Penalty { lambda, l1, bounds } = penalty;
-        let (convexity, softness) = (lambda + kappa, (lambda + kappa).recip());
-        let free = |slope: f64, center: f64| soft(kappa * center - slope, l1) * softness;
+        let (convexity, inverse) = (lambda + kappa, (lambda + kappa).recip());
+        let free = |slope: f64, center: f64| soft(kappa * center - slope, l1) * inverse;
         let [sum] = sweep::sums(self.slope, center, |slope, center| {
             [kappa * center * center - convexity * free(slope, center).powi(2)]
         });
         let clipped = bounds.limits().iter().map(|limit| {
             let (slope, center) = (self.slope[limit.index], center[limit.index]);
-            let (free, pull) = (free(slope, center), kappa * center - slope);
+            let (free, linear_term) = (free(slope, center), kappa * center - slope);
             let clipped = limit.clip(free);
             // The second term is what ‖w‖₁ has beyond its tangent at the free weight.
-            let kink = l1 * clipped.abs() - pull.clamp(-l1, l1) * clipped;
+            let kink = l1 * clipped.abs() - linear_term.clamp(-l1, l1) * clipped;
             convexity * (clipped - free).powi(2) + 2.0 * kink
         });
         let clipped: f64 = clipped.sum();

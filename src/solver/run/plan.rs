@@ -27,7 +27,8 @@ impl TrainState {
         result
     }
 
-    /// Lets `work` make a run of its own, of up to `passes`, that leaves `reserve` passes of this one.
+    /// Lets `work` make an inner run of up to `passes`, and charges it to this run. At least
+    /// `reserve` passes are kept back.
     pub(crate) fn delegate(
         &mut self,
         passes: f64,
@@ -40,11 +41,11 @@ impl TrainState {
             (self.limits.interrupt.clone(), self.limits.batch);
         let inner = work(inner)?;
         self.results.passes += inner.results.passes;
-        self.heed(inner.doubt());
+        self.note_doubt(inner.doubt());
         inner.executor.counts.iter().for_each(|(name, &count)| self.count(name, count));
-        let has_felt_limit = inner.plan.is_shortened || inner.stop() == Some(Stop::Passes);
+        let has_hit_limit = inner.plan.is_shortened || inner.stop() == Some(Stop::Passes);
         self.plan.is_shortened |=
-            (is_cut && has_felt_limit) || self.obstacle(0.0) == Some(Stop::Interrupted);
+            (is_cut && has_hit_limit) || self.limit_reached(0.0) == Some(Stop::Interrupted);
         Ok(inner)
     }
 
@@ -71,8 +72,9 @@ impl TrainState {
         *count = count.saturating_add(more);
     }
 
-    /// Whether a run from `start` should learn before it evaluates. Zero is of no use as a model,
-    /// though early weights often have a higher objective.
+    /// Whether a run from `start` should step before it evaluates. Zero weights are useless as a
+    /// model, but often have a lower objective than early weights, and would then be kept as the
+    /// best.
     pub(crate) fn learns_first(&mut self, bounds: &Bounds, start: &Array1<f64>) -> bool {
         self.get_max_iters() > 0
             && bounds.is_origin(sweep::slice(start))
@@ -81,12 +83,12 @@ impl TrainState {
 
     /// As [`Budget::affords`].
     pub(crate) fn affords(&mut self, passes: f64) -> bool {
-        let affords = self.obstacle(passes).is_none();
+        let affords = self.limit_reached(passes).is_none();
         self.plan.is_shortened |= !affords;
         affords
     }
 
-    fn obstacle(&self, passes: f64) -> Option<Stop> {
+    fn limit_reached(&self, passes: f64) -> Option<Stop> {
         if self.limits.interrupt.as_ref().is_some_and(Interrupt::is_raised) {
             return Some(Stop::Interrupted);
         }
@@ -111,9 +113,10 @@ impl TrainState {
         self.plan.is_shortened
     }
 
-    /// Whether this may be the last state that the limits have not shaped.
+    /// Whether this may be the last iteration that the limits do not cut short, and so must be
+    /// saved.
     pub(crate) fn is_ending(&self) -> bool {
-        self.obstacle(self.plan.next_passes + self.plan.spare_passes).is_some()
+        self.limit_reached(self.plan.next_passes + self.plan.spare_passes).is_some()
             || self.executor.iter + 1 >= self.get_max_iters()
             || self.would_accept(self.results.best_cost, self.lower_bound())
             || self.status().terminated()
@@ -126,13 +129,13 @@ impl TrainState {
 
     /// The same, for an iteration that can do with `passes`.
     pub(crate) fn status_needing(&self, passes: f64) -> TerminationStatus {
-        let stop = match self.obstacle(passes) {
+        let stop = match self.limit_reached(passes) {
             _ if self.closes_gap(self.results.best_cost, self.lower_bound()) => {
                 Some(Stop::Converged)
             }
             _ if self.plan.is_pending => None,
             None if self.stall.has_stalled(self.limits.is_open_ended()) => Some(Stop::Stalled),
-            obstacle => obstacle,
+            limit_reached => limit_reached,
         };
         stop.map_or(TerminationStatus::NotTerminated, |stop| {
             TerminationStatus::Terminated(stop.reason())

@@ -9,10 +9,10 @@ use ndarray::Array1;
 use serde::{Deserialize, Serialize};
 
 use super::limits::Limits;
+use super::memory::DriverMemory;
 use crate::file::fields::{amount, counter, packed};
 use crate::problem::{Doubt, FiniteSum};
 use crate::solver::control::monitor::Stall;
-use crate::solver::driver::Memory;
 use crate::solver::{Interrupt, NoBound, Stop};
 use crate::weights::pattern::Pattern;
 use crate::{Error, Result, check};
@@ -34,7 +34,8 @@ pub(crate) type Iteration = Result<(TrainState, Option<KV>), argmin::core::Error
 ///
 /// A *pass* is one oracle call for each example. Every call counts: steps, full gradients,
 /// evaluations and the search for a step size. Among argmin's function counts, `cost_count` is the
-/// evaluations of the whole objective, and `gradient_count` the passes that gave gradients or planes.
+/// evaluations of the whole objective, and `gradient_count` the passes that gave gradients or
+/// planes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TrainState {
     #[serde(skip)]
@@ -43,8 +44,8 @@ pub struct TrainState {
     pub(crate) plan: Plan,
     pub(crate) stall: Stall,
     pub(crate) executor: ExecutorRecord,
-    /// It is there between the iterations of a driven solver.
-    pub(crate) driver: Option<Memory>,
+    /// The driver's memory. It is set between the iterations of a solver that uses the driver.
+    pub(crate) driver: Option<DriverMemory>,
 }
 
 /// What the run has found.
@@ -58,14 +59,15 @@ pub(crate) struct Results {
     pub cost: f64,
     pub best_cost: f64,
     pub last_best_iter: u64,
-    /// As the planes prove it, so that its progress shows even below zero.
+    /// The bound as the planes prove it. It is not raised to 0, so that progress below 0 still
+    /// counts.
     pub lower_bound: Option<f64>,
     pub is_non_negative: bool,
     pub no_bound: Option<NoBound>,
     pub doubt: Option<Doubt>,
     #[serde(deserialize_with = "amount")]
     pub passes: f64,
-    /// What the weights and the best ones stand for, if they are only some.
+    /// The layouts of `param` and of the best weights, if those leave out zeros.
     pub pattern: Option<Arc<Pattern>>,
     pub best_pattern: Option<Arc<Pattern>>,
 }
@@ -75,7 +77,7 @@ pub(crate) struct Results {
 pub(crate) struct Plan {
     /// The passes that the next step may need, with its evaluation.
     pub next_passes: f64,
-    /// Those that it would make beyond them.
+    /// The further passes that the step makes if the budget allows.
     pub spare_passes: f64,
     /// Whether the solver holds newer weights that have not been evaluated.
     pub is_pending: bool,
@@ -140,9 +142,10 @@ impl TrainState {
         self
     }
 
-    /// Calls the oracles of this many examples at the same weights, on all threads, before it steps.
-    /// It is at least 1, and is for the dual solver, BCFW and SVRG. By default it follows from the
-    /// data and is at most 32, which suits up to about 8 threads. Larger batches take more passes.
+    /// Calls the oracles of this many examples at the same weights, on all threads, before it
+    /// steps. It is at least 1, and is for the dual solver, BCFW and SVRG. By default it follows
+    /// from the data and is at most 32, which suits up to about 8 threads. Larger batches take more
+    /// passes.
     #[must_use]
     pub fn batch(mut self, examples: usize) -> Self {
         self.limits.batch = Some(examples);
@@ -177,7 +180,7 @@ impl TrainState {
         self.lower_bound().filter(|_| self.doubt().is_none())
     }
 
-    pub(crate) fn heed(&mut self, doubt: Option<Doubt>) {
+    pub(crate) fn note_doubt(&mut self, doubt: Option<Doubt>) {
         self.results.doubt = doubt.or(self.results.doubt);
     }
 
@@ -229,7 +232,7 @@ impl TrainState {
         problem: &mut Problem<impl FiniteSum>,
         settings: &[(&'static str, f64)],
     ) -> (Self, Option<KV>) {
-        self.heed(problem.problem.as_ref().and_then(FiniteSum::doubt));
+        self.note_doubt(problem.problem.as_ref().and_then(FiniteSum::doubt));
         self.report(problem, settings)
     }
 
@@ -246,7 +249,8 @@ impl TrainState {
         if let Some(doubt) = self.doubt() {
             kv.insert("doubt", doubt.to_string().into());
         }
-        // Beside the objective it would be read as a gap.
+        // A bound is reported only if the gap to it is proved, since observers would read it as
+        // one.
         let bound = self.proving_bound().map(|bound| ("lower_bound", bound));
         for &(key, value) in
             [("passes", self.results.passes), ("objective", self.results.best_cost)]

@@ -25,7 +25,7 @@ const LEAST_PASSES: f64 = 6.0;
 /// Casimir's start, and five of its epochs.
 const DEFAULT_INNER_PASSES: f64 = 12.0;
 
-/// Its start, and one epoch.
+/// Casimir's start, and one epoch.
 const MIN_INNER_PASSES: f64 = 4.0;
 
 /// The most passes of one subproblem, unless more are asked for.
@@ -69,13 +69,14 @@ pub enum InnerAccuracy {
 ///
 /// Observers get `gamma`, `prox_gradient` (‖w⁺ − z‖/γ), `subproblem_gap` if it is proved, and
 /// `step_length`, which is 0 for a rejected step. No lower bound exists, so a run stops on its
-/// budget or on the [prox-gradient](Self::with_gradient_tolerance). If it fails, the error holds the
-/// [last good weights](Error::last_good_weights).
+/// budget or on the [prox-gradient](Self::with_gradient_tolerance). If it fails, the error holds
+/// the [last good weights](Error::last_good_weights).
 ///
 /// # Requirements on the optimization problem
 ///
 /// It is [`Linearizable`], as a [`Risk`](crate::problem::Risk) over a
-/// [`Differentiable`](crate::model::Differentiable) model is, and the inner solver can solve its loss.
+/// [`Differentiable`](crate::model::Differentiable) model is, and the inner solver can solve its
+/// loss.
 ///
 /// # References
 ///
@@ -85,7 +86,7 @@ pub enum InnerAccuracy {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ProxLinear<I> {
     pub(crate) inner: I,
-    pub(crate) settings: Settings,
+    pub(crate) settings: ProxLinearSettings,
     pub(crate) gamma: f64,
     #[serde(deserialize_with = "counter")]
     pub(crate) steps: u64,
@@ -96,7 +97,7 @@ pub struct ProxLinear<I> {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Settings {
+pub(crate) struct ProxLinearSettings {
     pub accuracy: InnerAccuracy,
     pub first_gamma: Option<f64>,
     pub mu_decay: f64,
@@ -109,8 +110,13 @@ impl<I> ProxLinear<I> {
     /// [`Svrg`](crate::solver::Svrg) for a smooth loss.
     pub fn new(inner: I) -> Self {
         let accuracy = InnerAccuracy::Passes(DEFAULT_INNER_PASSES);
-        let settings =
-            Settings { accuracy, first_gamma: None, mu_decay: 1.0, warm_up: 0.0, tolerance: None };
+        let settings = ProxLinearSettings {
+            accuracy,
+            first_gamma: None,
+            mu_decay: 1.0,
+            warm_up: 0.0,
+            tolerance: None,
+        };
         Self {
             inner,
             settings,
@@ -137,13 +143,15 @@ impl<I> ProxLinear<I> {
         Ok(self)
     }
 
-    /// Starts at this γ, which is positive. By default it is F over the squared norm of its gradient.
+    /// Starts at this γ, which is positive. By default it is F over the squared norm of its
+    /// gradient.
     pub fn with_gamma(mut self, gamma: f64) -> Result<Self> {
         self.settings.first_gamma = Some(check::positive("gamma", gamma)?);
         Ok(self)
     }
 
-    /// Lets an inner solver that smooths start step k at μ/k^`power`. The default is 1, and 0 keeps μ.
+    /// Lets an inner solver that smooths start step k at μ/k^`power`. The default is 1, and 0 keeps
+    /// μ.
     pub fn with_mu_decay(mut self, power: f64) -> Result<Self> {
         let is_valid = (0.0..=2.0).contains(&power);
         self.settings.mu_decay =
@@ -151,7 +159,8 @@ impl<I> ProxLinear<I> {
         Ok(self)
     }
 
-    /// Begins with up to this many passes of [`StochasticProxLinear`], which count towards the budget.
+    /// Begins with up to this many passes of [`StochasticProxLinear`], which count towards the
+    /// budget.
     pub fn with_warm_up(mut self, passes: f64) -> Result<Self> {
         self.settings.warm_up = check::non_negative("the passes of the warm-up", passes)?;
         Ok(self)
@@ -181,8 +190,8 @@ impl<I> ProxLinear<I> {
         let (problem, has_start) = (unwrap_problem(wrapped)?, state.get_param().is_some());
         check_alone(problem)?;
         let start = state.begin(Some(problem.num_weights()))?;
-        let own = if has_start { None } else { problem.starting_weights()? };
-        let mut start = own.map_or(start, Into::into);
+        let default_start = if has_start { None } else { problem.starting_weights()? };
+        let mut start = default_start.map_or(start, Into::into);
         check::length("initial weights", problem.num_weights(), start.len())?;
         problem.bounds().clip(sweep::slice_mut(&mut start));
         if state.has_tolerance() {
@@ -205,7 +214,7 @@ impl<I> ProxLinear<I> {
                 subsolver::run(&mut StochasticProxLinear::new(), wrapped, inner.param(start))
             });
             start = warmed
-                .map_err(|error| error.keeping(sweep::slice(&given)))?
+                .map_err(|error| error.with_last_good_weights(sweep::slice(&given)))?
                 .into_best_param()
                 .unwrap_or(given);
         }
@@ -237,7 +246,7 @@ impl<P: Linearizable, I: Solver<P::Linearized, TrainState> + Subsolver> Solver<P
         state.check_fit(unwrap_problem(problem)?.num_weights())?;
         let report = self
             .step(unwrap_problem(problem)?, &mut state)
-            .map_err(|error| error.keeping(state.best_weights()))?;
+            .map_err(|error| error.with_last_good_weights(state.best_weights()))?;
         state.plan(self.inner_passes() + LENGTHS.len() as f64);
         Ok(state.report_on(problem, &report))
     }

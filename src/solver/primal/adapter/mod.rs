@@ -16,9 +16,9 @@ use crate::solver::{
 use crate::weights::bounds::NO_BOUNDS;
 use crate::weights::penalty::Penalty;
 use crate::{Result, check};
-use run::{BudgetedProblem, Curvature, GradientState, Point, Run, SmoothProblem};
+use run::{ArgminRun, BudgetedProblem, Curvature, EvaluatedPoint, GradientState, SmoothProblem};
 
-/// Each subproblem costs a pass at its start, which these make up for.
+/// The iterations on each subproblem. They must outweigh the extra pass at its start.
 const DEFAULT_ITERATIONS: usize = 10;
 
 /// A subproblem may take a pass at its start, and a line search needs another point.
@@ -27,7 +27,8 @@ const START_AND_TRIAL: f64 = 2.0;
 /// Adapts argmin's first-order solvers: L-BFGS, steepest descent, nonlinear conjugate gradients and
 /// Landweber's iteration, and [with a Hessian](Self::with_hessian) BFGS, DFP and both forms of SR1.
 ///
-/// All of argmin's gradient solvers run on a [`Risk`](crate::problem::Risk) as they are. The adapter adds:
+/// All of argmin's gradient solvers run on a [`Risk`](crate::problem::Risk) as they are. The
+/// adapter adds:
 ///
 /// - as a `Solver`, a [`TrainState`] with its budget of passes, lower bound and tolerance;
 /// - as a [`Method`], a new start on each of Catalyst's subproblems, with the curvature learned so far;
@@ -47,9 +48,9 @@ pub struct ArgminSolver<S, H = ()> {
     pub(crate) l1: f64,
     pub(crate) is_non_negative: bool,
     pub(crate) iterations: usize,
-    pub(crate) run: Option<Run<S, H>>,
+    pub(crate) run: Option<ArgminRun<S, H>>,
     /// The point that was evaluated last, until a subproblem has been solved.
-    pub(crate) evaluated: Option<Point>,
+    pub(crate) evaluated: Option<EvaluatedPoint>,
     /// The tangent there, without the regulariser.
     pub(crate) tangent: Option<(f64, Vec<f64>)>,
 }
@@ -69,7 +70,8 @@ impl<S> ArgminSolver<S> {
         }
     }
 
-    /// Adapts a solver that keeps a matrix of weights × weights: BFGS, DFP or SR1. It starts from the identity.
+    /// Adapts a solver that keeps a matrix of weights × weights: BFGS, DFP or SR1. It starts from
+    /// the identity.
     pub fn with_hessian(self) -> ArgminSolver<S, Array2<f64>> {
         let Self { solver, lambda, l1, is_non_negative, iterations, .. } = self;
         ArgminSolver {
@@ -92,15 +94,15 @@ impl<S, H> ArgminSolver<S, H> {
         Self { is_non_negative: true, ..self }
     }
 
-    /// Declares that the problem is strongly convex with this λ, which it cannot say itself.
-    /// The lower bound and Catalyst's extrapolation rely on it. The default is 0.
+    /// Declares that the problem is strongly convex with this λ, which argmin's traits cannot
+    /// express. The lower bound and Catalyst's extrapolation rely on it. The default is 0.
     pub fn with_lambda(self, lambda: f64) -> Result<Self> {
         Ok(Self { lambda: check::non_negative("lambda", lambda)?, ..self })
     }
 
     /// Declares that the solver itself adds `l1`·‖w‖₁ to the problem, as L-BFGS does
-    /// `with_l1_regularization`. The objective and the lower bound then include it, so the problem's
-    /// cost must not.
+    /// `with_l1_regularization`. The objective and the lower bound then include it, so the
+    /// problem's cost must not.
     pub fn with_l1(self, l1: f64) -> Result<Self> {
         Ok(Self { l1: check::non_negative("l1", l1)?, ..self })
     }
@@ -118,21 +120,24 @@ impl<S, H> ArgminSolver<S, H> {
     }
 
     /// The problem's cost, and what the solver adds to it.
-    fn objective(&self, point: &Point) -> f64 {
+    fn objective(&self, point: &EvaluatedPoint) -> f64 {
         point.cost
             + Penalty { lambda: 0.0, ..self.penalty() }
                 .of_norms([0.0, point.weights.iter().map(|weight| weight.abs()).sum()])
     }
 
     /// The offset and the slope of the tangent to the loss.
-    fn tangent_at(&self, Point { weights, cost, gradient }: &Point) -> (f64, Vec<f64>) {
+    fn tangent_at(
+        &self,
+        EvaluatedPoint { weights, cost, gradient }: &EvaluatedPoint,
+    ) -> (f64, Vec<f64>) {
         let slope = gradient - self.lambda * weights;
         let penalty = self.penalty().of_norms([weights.dot(weights), 0.0]);
         let size = cost.abs() + 3.0 * penalty + slope.abs().dot(&weights.abs());
         (cost - penalty - slope.dot(weights) - rounding(size), slope.to_vec())
     }
 
-    fn bound(&self, point: &Point) -> Option<f64> {
+    fn bound(&self, point: &EvaluatedPoint) -> Option<f64> {
         if self.l1 == 0.0 {
             return tangent_bound(
                 point.cost,
@@ -185,9 +190,9 @@ where
             .take()
             .filter(|point| point.weights == aview1(weights) && point.is_sound())
         {
-            Some(Point { weights, cost, gradient }) => {
+            Some(EvaluatedPoint { weights, cost, gradient }) => {
                 let (offset, kappa) = (&weights - &aview1(subproblem.center()), subproblem.kappa());
-                Point {
+                EvaluatedPoint {
                     weights,
                     cost: cost + kappa / 2.0 * offset.dot(&offset),
                     gradient: gradient + kappa * offset,
@@ -203,7 +208,7 @@ where
             Some(run) if run.last.weights.len() == weights.len() && self.l1 == 0.0 => {
                 run.moved_to(start)
             }
-            _ => Run::new(self.solver.clone(), start),
+            _ => ArgminRun::new(self.solver.clone(), start),
         }?;
         let mut best_cost = self.objective(&run.last);
         for _ in 0..self.iterations {
@@ -255,7 +260,7 @@ where
         state.count_evaluation(true);
         state.advance(start.weights.clone(), self.objective(&start))?;
         state.raise_bound(self.bound(&start));
-        self.run = Some(Run::new(self.solver.clone(), start)?);
+        self.run = Some(ArgminRun::new(self.solver.clone(), start)?);
         state.plan(1.0);
         Ok(state.report(problem, &[]))
     }
@@ -263,7 +268,8 @@ where
     fn next_iter(&mut self, problem: &mut Problem<P>, mut state: TrainState) -> Iteration {
         if let Some(mut run) = self.run.take() {
             state.spend(0.0, |budget| {
-                // One iteration is short, and only a whole one can be checkpointed.
+                // Do not interrupt an iteration: it is short, and only a complete one can be
+                // checkpointed.
                 budget.interrupt = None;
                 run.iterate(unwrap_problem(problem)?, budget)
             })?;
@@ -284,5 +290,5 @@ where
     }
 }
 
-/// Leave its λ at 0: that of the subproblems changes.
+/// Leave the adapter's λ at 0, since the subproblems' λ changes from one to the next.
 impl<S, H> Subsolver for ArgminSolver<S, H> {}

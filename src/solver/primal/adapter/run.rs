@@ -15,7 +15,8 @@ pub(crate) type GradientState<H = ()> = IterState<Array1<f64>, Array1<f64>, (), 
 /// A solver and its temporaries hold about this many matrices.
 const MATRICES: usize = 8;
 
-/// What a solver's state holds of the Hessian: nothing, or a matrix. It appears only in trait bounds.
+/// What a solver's state holds of the Hessian: nothing, or a matrix. It appears only in trait
+/// bounds.
 pub trait Curvature: Clone {
     /// The state in which a solver starts on this many weights.
     fn first_state(weights: usize) -> Result<GradientState<Self>>;
@@ -36,7 +37,7 @@ impl Curvature for Array2<f64> {
 
 /// `CostFunction + Gradient` on weights, as one object.
 pub(super) trait SmoothProblem: Sync {
-    fn at(&self, weights: Array1<f64>) -> Result<Point>;
+    fn at(&self, weights: Array1<f64>) -> Result<EvaluatedPoint>;
 }
 
 impl<P> SmoothProblem for P
@@ -45,16 +46,16 @@ where
         + Gradient<Param = Array1<f64>, Gradient = Array1<f64>>
         + Sync,
 {
-    fn at(&self, weights: Array1<f64>) -> Result<Point> {
+    fn at(&self, weights: Array1<f64>) -> Result<EvaluatedPoint> {
         let cost = check::finite("the objective", self.cost(&weights)?)?;
         let gradient = self.gradient(&weights)?;
         check::length("gradient entries", weights.len(), gradient.len())?;
-        Ok(Point { weights, cost, gradient })
+        Ok(EvaluatedPoint { weights, cost, gradient })
     }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Point {
+pub(crate) struct EvaluatedPoint {
     #[serde(with = "packed")]
     pub weights: Array1<f64>,
     pub cost: f64,
@@ -62,13 +63,14 @@ pub(crate) struct Point {
     pub gradient: Array1<f64>,
 }
 
-impl Point {
+impl EvaluatedPoint {
     pub fn is_sound(&self) -> bool {
         self.weights.len() == self.gradient.len()
     }
 }
 
-/// The problem as the solver in an [`ArgminSolver`](super::ArgminSolver) sees it. It appears only in trait bounds.
+/// The problem as the solver in an [`ArgminSolver`](super::ArgminSolver) sees it. It appears only
+/// in trait bounds.
 pub struct BudgetedProblem<'a> {
     problem: &'a dyn SmoothProblem,
     evaluations: &'a Mutex<Evaluations<'a>>,
@@ -77,7 +79,7 @@ pub struct BudgetedProblem<'a> {
 /// What must outlive a line search, which drops the problem and its errors when it fails.
 struct Evaluations<'a> {
     budget: &'a mut Budget,
-    last: &'a mut Point,
+    last: &'a mut EvaluatedPoint,
     failure: Option<Error>,
 }
 
@@ -137,22 +139,22 @@ impl Hessian for BudgetedProblem<'_> {
 
 /// One run of argmin's solver.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Run<S, H> {
+pub(crate) struct ArgminRun<S, H> {
     pub solver: S,
     /// `None` once the solver has ended.
     pub state: Option<GradientState<H>>,
     pub is_started: bool,
-    pub last: Point,
+    pub last: EvaluatedPoint,
 }
 
-impl<H: Curvature, S: for<'a> Solver<BudgetedProblem<'a>, GradientState<H>>> Run<S, H> {
-    pub(super) fn new(solver: S, start: Point) -> Result<Self> {
+impl<H: Curvature, S: for<'a> Solver<BudgetedProblem<'a>, GradientState<H>>> ArgminRun<S, H> {
+    pub(super) fn new(solver: S, start: EvaluatedPoint) -> Result<Self> {
         let state = H::first_state(start.weights.len())?.param(start.weights.clone());
         Ok(Self { solver, state: Some(state), is_started: false, last: start })
     }
 
-    /// Starts again at `start` on a problem of like curvature, and keeps what it has learned of that.
-    pub(super) fn moved_to(self, start: Point) -> Result<Self> {
+    /// Restarts at `start` on a similar problem, and keeps the curvature that it has learned.
+    pub(super) fn moved_to(self, start: EvaluatedPoint) -> Result<Self> {
         let mut run = Self::new(self.solver, start)?;
         if let (Some(new), Some(old)) = (&mut run.state, self.state) {
             (new.iter, new.hessian, new.inv_hessian) = (old.iter, old.hessian, old.inv_hessian);
@@ -169,7 +171,8 @@ impl<H: Curvature, S: for<'a> Solver<BudgetedProblem<'a>, GradientState<H>>> Run
         let Some(mut state) = self.state.take() else { return Ok(()) };
         check::saved("a point", self.last.is_sound() && state.iter < u64::MAX / 2)?;
         if self.is_started {
-            // argmin's L-BFGS panics without one. The last point is the state's.
+            // argmin's L-BFGS panics if the state has no gradient. `last` is at the state's
+            // weights.
             state.grad.get_or_insert_with(|| self.last.gradient.clone());
         }
         let evaluations = Mutex::new(Evaluations { budget, last: &mut self.last, failure: None });

@@ -3,10 +3,10 @@
 use super::Svrg;
 use super::sampling::Sampling;
 use crate::problem::{ExampleLosses, FiniteSum, Proximal};
-use crate::solver::control::metric::Metric;
+use crate::solver::control::preconditioner::Preconditioner;
 use crate::solver::control::step::{Observation, StepRule};
 use crate::solver::primal::lazy::Domain;
-use crate::solver::primal::stepper::{Descent, Stepper};
+use crate::solver::primal::stepper::{StepKind, Stepper};
 use crate::solver::run::evaluation::Tangent;
 use crate::solver::settings::settings;
 use crate::solver::{Advice, Budget, Evaluation, Method, Minorant, Outline};
@@ -17,7 +17,8 @@ use crate::{Result, check};
 const MIN_EPOCH: usize = 8;
 
 impl Svrg {
-    /// At zero the full gradient is so large that it would wreck the first epochs.
+    /// A pass of SGD before the first epoch. At zero the full gradient is so large that it would
+    /// spoil the first epochs.
     fn sgd_pass(
         &mut self,
         losses: &ExampleLosses,
@@ -25,7 +26,7 @@ impl Svrg {
         budget: &mut Budget,
     ) -> Result<()> {
         self.stepper.restart(weights);
-        let descent = Descent { rule: StepRule::Decaying, averaging: 1, is_truncated: false };
+        let descent = StepKind { rule: StepRule::Decaying, averaging: 1, is_truncated: false };
         let (steps, visits) = ((descent, &self.control, &mut 0), budget.visits(losses.len));
         if !self.stepper.pass((losses, self.lambda), steps, (visits, budget), |_, _, _| ())? {
             self.control.observe(Observation::Trouble);
@@ -38,7 +39,7 @@ impl Svrg {
     /// Lets the rows' factors follow the gradients at the anchor.
     fn adapt(&mut self, losses: &ExampleLosses) -> Result<()> {
         let (sizes, kept) =
-            (self.stepper.metric.begin_round(losses), self.tangent.memory.gradients());
+            (self.stepper.preconditioner.begin_round(losses), self.tangent.memory.gradients());
         let (Some(mut sizes), Some(kept)) = (sizes, kept) else { return Ok(()) };
         check::length("kept gradients", losses.len, kept.len().min(losses.len))?;
         for index in self.stepper.order.shuffled().into_iter().take(settings().measured_examples) {
@@ -63,15 +64,20 @@ impl Svrg {
         self.passes_in_epoch() * self.len()
     }
 
-    /// Adds each row's `pull` times `center` to the drift.
-    fn shift_drift(&mut self, losses: &ExampleLosses, pull: impl Fn(f64) -> f64, center: &[f64]) {
+    /// Adds each row's `row_kappa` times `center` to the drift.
+    fn shift_drift(
+        &mut self,
+        losses: &ExampleLosses,
+        row_kappa: impl Fn(f64) -> f64,
+        center: &[f64],
+    ) {
         let (rows, drift) =
             (&self.stepper.iterate.rows, sweep::slice_mut(&mut self.tangent.gradient));
-        let pulls = Vec::from_iter(rows.factors.iter().map(|&factor| pull(factor)));
-        if pulls.iter().any(|&pull| pull != 0.0) {
-            let center = self.stepper.metric.basis.turned(center, losses);
+        let kappas = Vec::from_iter(rows.factors.iter().map(|&factor| row_kappa(factor)));
+        if kappas.iter().any(|&row_kappa| row_kappa != 0.0) {
+            let center = self.stepper.preconditioner.basis.rotated(center, losses);
             rows.sweep(losses.storage(), drift, [&center], |drift, [center], group| {
-                *drift += pulls[group] * center;
+                *drift += kappas[group] * center;
                 []
             });
         }
@@ -91,13 +97,13 @@ impl<P: FiniteSum> Method<P> for Svrg {
     fn start(&mut self, problem: &P, weights: &mut Vec<f64>, budget: &mut Budget) -> Result<()> {
         let losses = ExampleLosses::of(problem)?;
         check::length("weights", problem.num_weights(), weights.len())?;
-        let mut metric = if self.settings.has_row_steps {
-            Metric::rotating(&losses)?
+        let mut preconditioner = if self.settings.has_row_steps {
+            Preconditioner::rotating(&losses)?
         } else {
-            Metric::default()
+            Preconditioner::default()
         };
-        let losses = metric.basis.losses(problem)?;
-        self.stepper = Stepper::new(&losses, self.settings.seed, metric);
+        let losses = preconditioner.basis.losses(problem)?;
+        self.stepper = Stepper::new(&losses, self.settings.seed, preconditioner);
         self.sampling = Sampling::default();
         self.shared_len =
             losses.communicator.0.map(|_| losses.total_len() / losses.communicator.ranks());
@@ -106,7 +112,7 @@ impl<P: FiniteSum> Method<P> for Svrg {
         let known_step = self.control.fixed().or(self.settings.carried_step);
         let is_cold =
             known_step.is_none() && !self.settings.is_plain && losses.bounds.is_origin(weights);
-        self.stepper.metric.basis.turn(weights, &losses);
+        self.stepper.preconditioner.basis.rotate(weights, &losses);
         let mut search =
             |budget: &mut _| self.stepper.first_step(&losses, weights, known_step, budget);
         self.control.start_at(if is_cold { budget.before_a_pass(search) } else { search(budget) }?);
@@ -120,7 +126,7 @@ impl<P: FiniteSum> Method<P> for Svrg {
         }
         self.control.pool(losses.communicator)?;
         budget.pool(losses.communicator)?;
-        self.stepper.metric.basis.turn_back(weights, &losses);
+        self.stepper.preconditioner.basis.rotate_back(weights, &losses);
         Ok(())
     }
 
@@ -137,7 +143,7 @@ impl<P: FiniteSum> Method<P> for Svrg {
         budget: &mut Budget,
     ) -> Result<()> {
         let (problem, center) = (subproblem.problem(), subproblem.center());
-        let losses = self.stepper.metric.basis.losses(problem)?;
+        let losses = self.stepper.preconditioner.basis.losses(problem)?;
         self.stepper.check_fit(&losses)?;
         check::saved("SVRG", self.len() <= losses.total_len() && self.sampling.is_sound())?;
         for len in
@@ -159,20 +165,21 @@ impl<P: FiniteSum> Method<P> for Svrg {
         let of_unit_factor =
             settings().proximal_share / (self.control.step() * self.epoch_steps() as f64);
         let is_by_rows = subproblem.is_flexible && kappa > 0.0;
-        let pull = |factor: f64| {
+        let row_kappa = |factor: f64| {
             if is_by_rows { (of_unit_factor / factor - lambda).max(0.0) } else { kappa }
         };
         let convexity = lambda + if subproblem.is_flexible { 0.0 } else { kappa };
         let vectors = [&mut self.stepper.iterate.moving, &mut self.tangent.gradient];
         let [iterate, drift] = vectors.map(sweep::slice_mut);
-        // The steps begin at the weights, which hold the anchor until the epoch has ended.
+        // The iterate now starts at the given weights, and `weights` holds the anchor until the
+        // epoch ends.
         iterate.swap_with_slice(weights);
         for vector in [iterate, drift, weights] {
-            self.stepper.metric.basis.turn(vector, &losses);
+            self.stepper.preconditioner.basis.rotate(vector, &losses);
         }
-        self.shift_drift(&losses, |factor| -pull(factor), center);
+        self.shift_drift(&losses, |factor| -row_kappa(factor), center);
         let probes = self
-            .epoch((&losses, weights), (convexity, &|factor| lambda + pull(factor)), budget)?
+            .epoch((&losses, weights), (convexity, &|factor| lambda + row_kappa(factor)), budget)?
             .pool(losses.communicator)?;
         self.control.pool(losses.communicator)?;
         budget.pool(losses.communicator)?;
@@ -183,10 +190,10 @@ impl<P: FiniteSum> Method<P> for Svrg {
             self.stepper.iterate.write_average(drift, Domain::of(&losses), weights);
             merge(&losses, weights)?;
         }
-        self.stepper.metric.basis.turn_back(weights, &losses);
-        // Otherwise an evaluation replaces the tangent before anyone reads it.
+        self.stepper.preconditioner.basis.rotate_back(weights, &losses);
+        // Restore the tangent. Only plain SVRG reads it before the next evaluation replaces it.
         if self.settings.is_plain {
-            self.shift_drift(&losses, pull, center);
+            self.shift_drift(&losses, row_kappa, center);
         }
         let steps = self.epoch_steps();
         self.control.observe(Observation::Epoch { probes, smallest_factor, convexity, steps });

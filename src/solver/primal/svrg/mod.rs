@@ -23,19 +23,19 @@ const DEFAULT_GRADIENT_MEMORY: usize = 2 << 30;
 
 /// SVRG: stochastic steps whose noise is cancelled by a full gradient.
 ///
-/// One iteration is an epoch of n steps (at least 8) w ← w − η(∇fᵢ(w) − ∇fᵢ(w̃) + ∇f(w̃) + λw), and then a full
-/// pass at the average of the epoch's second half, which becomes the next anchor w̃ and gives the
-/// objective. So it costs two passes, and converges linearly on a smooth, strongly convex problem.
+/// One iteration is an epoch of n steps (at least 8) w ← w − η(∇fᵢ(w) − ∇fᵢ(w̃) + ∇f(w̃) + λw), and
+/// then a full pass at the average of the epoch's second half, which becomes the next anchor w̃ and
+/// gives the objective. So it costs two passes, and converges linearly on a smooth, strongly convex
+/// problem.
 ///
 /// By default a run from zero begins with one pass of SGD, and η follows the curvature that the
-/// steps meet. Correlated features are rotated apart, each row of weights gets a step of its own,
-/// and steep examples are visited more often than flat ones.
-/// If the objective blows up, the run
-/// goes back to its best weights with a quarter of the step.
+/// steps meet. Correlated features are decorrelated by a rotation, each row of weights gets a step
+/// of its own, and steep examples are visited more often than flat ones. If the objective blows up,
+/// the run goes back to its best weights with a quarter of the step.
 ///
 /// # Requirements on the optimization problem
 ///
-/// It implements [`FiniteSum`](crate::problem::FiniteSum) and is smooth. It may have bounds.
+/// It implements [`FiniteSum`] and is smooth. It may have bounds.
 ///
 /// # Reference
 ///
@@ -44,26 +44,27 @@ const DEFAULT_GRADIENT_MEMORY: usize = 2 << 30;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Svrg {
-    settings: Settings,
+    settings: SvrgSettings,
     control: StepControl,
     lambda: f64,
     stepper: Stepper,
     sampling: Sampling,
     /// Whether the stepper's iterate is the anchor, which no epoch has used yet.
     is_anchor_fresh: bool,
-    /// At the anchor. During an epoch its gradient is the drift, with κz taken off.
+    /// The tangent at the anchor. During an epoch its gradient holds the drift, which is the
+    /// gradient minus κz.
     tangent: Tangent,
     /// On a cluster, the mean number of a rank's examples. Each takes that many steps from the same
     /// start, and the epoch's result is the mean of theirs.
     shared_len: Option<usize>,
-    /// For the steps of a batch.
+    /// Splits the rows among the threads for the steps of a batch.
     #[serde(skip)]
     shards: Shards,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(default)]
-struct Settings {
+struct SvrgSettings {
     seed: u64,
     has_row_steps: bool,
     /// The step that the last subproblem of prox-linear ended with.
@@ -72,7 +73,7 @@ struct Settings {
     gradient_memory: usize,
 }
 
-impl Default for Settings {
+impl Default for SvrgSettings {
     fn default() -> Self {
         let gradient_memory = DEFAULT_GRADIENT_MEMORY;
         Self { seed: 0, has_row_steps: true, carried_step: None, is_plain: false, gradient_memory }

@@ -10,44 +10,24 @@ use serde::{Deserialize, Serialize};
 
 use super::minorant::Minorant;
 use crate::file::fields::packed;
-use crate::solver::{NoBound, TrainState};
 use crate::weights::penalty::{Penalty, soft};
 use crate::weights::sweep;
 use crate::{Result, check};
 
-/// These find a share to 10⁻¹².
+/// Enough to find a share to within 10⁻¹².
 pub(crate) const BISECTIONS: usize = 40;
 
 /// The best mixture of the planes seen so far.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Certificate {
+pub(crate) struct BestPlane {
     pub offset: Option<f64>,
     #[serde(with = "packed")]
     pub slope: Array1<f64>,
 }
 
-impl Certificate {
-    /// Mixes in `plane`, and raises the state's bound. If an attained value disproves the bound,
-    /// rounding has spoilt the mixture, and it starts afresh.
-    pub fn add(
-        &mut self,
-        plane: Option<Minorant>,
-        penalty: Penalty,
-        state: &mut TrainState,
-    ) -> Result<()> {
-        if let Some(Minorant { offset, is_proved_bound: true, .. }) = plane {
-            state.raise_bound(Some(offset));
-            return Ok(());
-        }
-        let can_bound = NoBound::of_penalty(penalty, state.results.is_non_negative).is_none();
-        let plane = plane.filter(|plane| can_bound && plane.offset.is_finite());
-        if !state.raise_bound(plane.map(|plane| self.mix(plane, penalty)).transpose()?) {
-            self.offset = None;
-        }
-        Ok(())
-    }
-
-    fn mix(&mut self, plane: Minorant, penalty: Penalty) -> Result<f64> {
+impl BestPlane {
+    /// Mixes in `plane` with the share that gives the highest bound, and returns that bound.
+    pub fn mix(&mut self, plane: Minorant, penalty: Penalty) -> Result<f64> {
         penalty.bounds.check_fit(plane.slope.len())?;
         let offset = if let Some(offset) = self.offset {
             check::length("entries of a slope", self.slope.len(), plane.slope.len())?;
@@ -97,7 +77,8 @@ fn best_share(old: Minorant, new: Minorant, Penalty { lambda, l1, bounds }: Pena
     })
 }
 
-/// The same at λ = 0, where the bound is the offset over the steepest slope. That has one peak too.
+/// The same at λ = 0, where the bound is the offset over the steepest slope. That bound also has
+/// only one peak.
 fn best_share_by_l1(old: Minorant, new: Minorant, penalty: Penalty) -> f64 {
     if !penalty.bounds.limits().is_empty() {
         return f64::from(new.bound(penalty) >= old.bound(penalty));
