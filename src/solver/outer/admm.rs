@@ -12,9 +12,19 @@ use crate::solver::{Advice, Budget, Evaluation, Method, Minorant, Outline, Train
 use crate::weights::sweep;
 use crate::{Error, Result, check};
 
-fn env(name: &str, default: f64) -> f64 {
-    std::env::var(name).map_or(default, |text| text.parse().unwrap())
-}
+/// Over-relaxation: the step on R looks this far along the way from v to w.
+const RELAXATION: f64 = 1.5;
+
+/// κ is steered until w and v agree this many times as closely as v stands still, each relative to its scale.
+/// The method solves its subproblems only roughly, and a larger κ makes them easier.
+const RESIDUAL_RATIO: f64 = 10.0;
+
+/// The most that one step adds to the logarithm of that imbalance, and the steps after which it adds half as much.
+const MAX_IMBALANCE: f64 = 3.0;
+const HALVING_STEPS: f64 = 100.0;
+
+/// κ stays within this factor of the first. Where a residual is exactly zero, it would run away.
+const KAPPA_RANGE: f64 = 1e8;
 
 /// The alternating direction method of multipliers: minimises a [`Regularized`] problem F + R with any [`Method`] for F.
 ///
@@ -51,12 +61,12 @@ fn env(name: &str, default: f64) -> f64 {
 /// Boyd, Parikh, Chu, Peleato and Eckstein, *Distributed Optimization and Statistical Learning via the Alternating
 /// Direction Method of Multipliers*, 2011.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Admm<I>(Alternation<I>);
+pub struct Admm<I>(AdmmMethod<I>);
 
 impl<I> Admm<I> {
     /// ADMM around `inner`.
     pub fn new(inner: I) -> Self {
-        Self(Alternation { inner, split: Split::default() })
+        Self(AdmmMethod { inner, split: Split::default() })
     }
 }
 
@@ -69,7 +79,7 @@ impl<P: FiniteSum, I: Method<P>> Solver<Regularized<P>, TrainState> for Admm<I> 
 
 /// ADMM as the driver steps it. The driver's weights are v.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct Alternation<I> {
+struct AdmmMethod<I> {
     inner: I,
     split: Split,
 }
@@ -78,6 +88,8 @@ struct Alternation<I> {
 struct Split {
     #[serde(deserialize_with = "amount")]
     kappa: f64,
+    #[serde(deserialize_with = "amount")]
+    first_kappa: f64,
     /// w, the inner method's iterate.
     #[serde(with = "packed")]
     inner_weights: Vec<f64>,
@@ -86,7 +98,8 @@ struct Split {
     multiplier: Vec<f64>,
     #[serde(deserialize_with = "counter")]
     steps: u64,
-    imbalance: f64,
+    /// The logarithm of the factor that κ is due.
+    pending_change: f64,
     /// That of the last evaluation.
     bound: Option<f64>,
 }
@@ -100,38 +113,42 @@ impl Split {
         Ok(weights.iter().zip(multiplier).map(|(v, y)| v - y / kappa).collect())
     }
 
-    /// Takes the step on R and the multiplier's, from v in `weights`.
+    /// Takes the step on R from v in `weights`, and then the multiplier's step.
     fn follow(&mut self, regularizer: &dyn Regularizer, weights: &mut [f64]) {
         let (kappa, earlier) = (self.kappa, weights.to_vec());
-        let relax = env("RELAX", 1.0);
-        sweep::update(weights, &self.inner_weights, |v, w| relax * w + (1.0 - relax) * v);
-        sweep::update(weights, &self.multiplier, |w, y| w + y / kappa);
-        self.multiplier.copy_from_slice(weights);
+        for ((v, w), y) in weights.iter_mut().zip(&self.inner_weights).zip(&mut self.multiplier) {
+            *v += RELAXATION * (w - *v) + *y / kappa;
+            *y = *v;
+        }
         regularizer.prox(kappa.recip(), weights);
-        sweep::update(&mut self.multiplier, weights, |free, v| kappa * (free - v));
-        let [primal, vv, ww] =
-            sweep::sums(&self.inner_weights, weights, |w, v| [(w - v) * (w - v), v * v, w * w]);
-        let [moved] = sweep::sums(&earlier, weights, |a, b| [(a - b) * (a - b)]);
-        let [yy] = sweep::sums(&self.multiplier, weights, |y, _| [y * y]);
+        // The squared lengths of w − v, of v's move, and of w, v and y.
+        let mut squares = [0.0; 5];
+        let triples = weights.iter().zip(&self.inner_weights).zip(earlier);
+        for (((&v, &w), earlier), y) in triples.zip(&mut self.multiplier) {
+            *y = kappa * (*y - v);
+            squares = sweep::add(squares, [w - v, v - earlier, w, v, *y].map(|term| term * term));
+        }
+        let [disagreement, movement, w, v, y] = squares.map(f64::sqrt);
+        self.balance(RESIDUAL_RATIO * (disagreement / w.max(v)) / (kappa * movement / y));
+    }
+
+    /// Moves κ by the root of the `ratio` of the residuals. A new κ makes the dual solver recompute its
+    /// products of planes, so changes are saved up to a factor of 2.
+    fn balance(&mut self, ratio: f64) {
         self.steps += 1;
-        let ratio = match env("RULE", 0.0) as u8 {
-            0 => (primal / vv.max(ww) / (kappa * kappa * moved / yy)).sqrt(),
-            1 => (primal / moved).sqrt(),
-            _ => yy / vv / (kappa * kappa),
-        } * env("BIAS", 1.0);
         if !ratio.is_nan() {
-            self.imbalance += ratio.ln().clamp(-3.0, 3.0)
-                / (1.0 + self.steps as f64 / env("SLOW", 10.0))
-                * env("GAIN", 0.25);
-            if self.imbalance.abs() > 0.69 {
-                self.kappa *= self.imbalance.exp();
-                self.imbalance = 0.0;
-            }
+            let damping = 2.0 * (1.0 + self.steps as f64 / HALVING_STEPS);
+            self.pending_change += ratio.ln().clamp(-MAX_IMBALANCE, MAX_IMBALANCE) / damping;
+        }
+        if self.pending_change.abs() >= std::f64::consts::LN_2 {
+            let kappa = self.kappa * std::mem::take(&mut self.pending_change).exp();
+            self.kappa =
+                kappa.clamp(self.first_kappa / KAPPA_RANGE, self.first_kappa * KAPPA_RANGE);
         }
     }
 }
 
-impl<P: FiniteSum, I: Method<P>> Method<Regularized<P>> for Alternation<I> {
+impl<P: FiniteSum, I: Method<P>> Method<Regularized<P>> for AdmmMethod<I> {
     fn outline<'a>(&self, problem: &'a Regularized<P>) -> Outline<'a> {
         let outline = Outline::of(problem.problem());
         Outline {
@@ -155,8 +172,10 @@ impl<P: FiniteSum, I: Method<P>> Method<Regularized<P>> for Alternation<I> {
         self.inner.start(problem.problem(), weights, budget)?;
         check::length("weights", problem.problem().num_weights(), weights.len())?;
         let advised = self.inner.advice().kappa.unwrap_or(0.0).max(problem.problem().lambda());
+        let kappa = if advised.is_normal() { advised } else { 1.0 };
         self.split = Split {
-            kappa: if advised.is_normal() { advised } else { 1.0 },
+            kappa,
+            first_kappa: kappa,
             inner_weights: weights.clone(),
             multiplier: vec![0.0; weights.len()],
             ..Split::default()
