@@ -17,7 +17,7 @@
 //!
 //! Start with [`task`] to tag text or classify rows, or with [`Trained`] and [`oracle`] for any other structure.
 //! The default feature `cli` builds the `structmin` binary; a library user can turn it off, and keep
-//! `tasks` for the last row, `calibration`, or `plot` for SVG plots. `lapack` does calibration's linear algebra in OpenBLAS,
+//! `tasks` for the last row, `calibration`, `sprs` for that crate's matrices, or `plot` for SVG plots. `lapack` does calibration's linear algebra in OpenBLAS,
 //! and `mpi` links the MPI that a cluster needs.
 
 // Some of the core's private helpers serve only the tasks.
@@ -76,6 +76,10 @@ mod manual {
     struct Checkpoints;
     #[doc = include_str!("../docs/oracles.md")]
     struct Oracles;
+    #[doc = include_str!("../docs/regularizers.md")]
+    struct Regularizers;
+    #[doc = include_str!("../docs/online.md")]
+    struct Online;
     #[doc = include_str!("../docs/latent.md")]
     struct Latent;
     #[doc = include_str!("../docs/inexact.md")]

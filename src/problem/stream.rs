@@ -53,23 +53,7 @@ impl<X, I: Iterator<Item = (X, O::Output)>, O: InferenceOracle, L: Loss<O>> Samp
 }
 
 /// [`Example`]s under one loss. Each has its own oracle, so their inputs may differ in length.
-///
-/// ```
-/// use structmin::argmin::core::Executor;
-/// use structmin::model::{KernelModel, RbfKernel, SequenceModel, StreamModel};
-/// use structmin::{prelude::*, problem::ExampleStream, solver::ProjectedSgd};
-///
-/// // Words of one to four letters, each labelled by whether its number is odd.
-/// let word = |len: usize| {
-///     let letters = Vec::from_iter((0..len).map(|place| [place as f64]));
-///     Example::new(letters, Chain::new(len, 2).unwrap(), (0..len).map(|place| place % 2).collect())
-/// };
-/// let stream = ExampleStream::new((1..=4).map(word).cycle(), Hinge);
-/// let model = SequenceModel::new(KernelModel::new(RbfKernel::new(2.0)?, 2)?).with_shared_parts(2 * 2);
-/// let model = Executor::new(stream, ProjectedSgd::new(model, 10.0, 0.5, 40)?).run()?.state.param.unwrap();
-/// assert_eq!(Chain::new(2, 2)?.max(&model.scores(&vec![[1.0], [2.0]])?, None)?.output, [1, 0]);
-/// # Ok::<(), structmin::Error>(())
-/// ```
+/// A [`SequenceModel`](crate::model::SequenceModel) scores such inputs.
 #[derive(Clone, Debug)]
 pub struct ExampleStream<I, L> {
     examples: I,

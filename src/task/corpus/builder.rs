@@ -45,7 +45,7 @@ const MAX_COPIES: f64 = 1e100;
 /// ```
 ///
 /// The model reads files too: CoNLL for words, CRFsuite's format for other sequences, and LIBSVM or
-/// CSV for rows. `docs/tagging.md` has the rules.
+/// CSV for rows. `docs/formats.md` has the rules.
 #[derive(Clone, Debug)]
 pub struct CorpusBuilder {
     kind: TaskKind,

@@ -20,7 +20,7 @@ impl Corpus {
     /// is no example. Rows have sets of labels if any lists several.
     ///
     /// A token has no label where its file says so, or has `?` or `_` for it by the rules in
-    /// `docs/formats.md`. The [remarks](Self::remarks) then say that.
+    /// `docs/internals.md`. The [remarks](Self::remarks) then say that.
     pub fn read(reader: Reader) -> Result<Self> {
         Self::read_marked(reader, None, None)
     }

@@ -136,7 +136,7 @@ impl TrainOptions {
     }
 
     /// Sets λ in F = mean loss + (λ/2)‖w‖². By default it starts from the size of the features, and is
-    /// then [chosen](crate::task::Choice) on held-out examples. `docs/tagging.md` has the rules.
+    /// then [chosen](crate::task::Choice) on held-out examples. `docs/internals.md` has the rules.
     pub fn with_lambda(self, lambda: f64) -> Result<Self> {
         Ok(Self { lambda: Some(check::non_negative("lambda", lambda)?), ..self })
     }
