@@ -115,10 +115,10 @@ fn main() -> Result<()> {
         );
         let times = time(&inputs, &mut all)?;
         for (index, name) in ["max", "marginals"].into_iter().enumerate() {
-            let [own, plain, factored] = [0, 2, 4].map(|first| times[first + index]);
+            let [built_in, plain, factored] = [0, 2, 4].map(|first| times[first + index]);
             println!(
-                "| {labels} | {name} | {own:.1} | {:.1}× | {:.1}× |",
-                plain / own,
+                "| {labels} | {name} | {built_in:.1} | {:.1}× | {:.1}× |",
+                plain / built_in,
                 factored / own
             );
         }

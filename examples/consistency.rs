@@ -79,7 +79,7 @@ impl<'a, O: InferenceOracle<Output: Clone> + Clone> World<'a, O> {
                 odds[random.random_range(0..outputs.len())] += random.random::<f64>();
             }
             let total: f64 = odds.iter().sum();
-            if odds.iter().any(|own| *own >= total / 2.0) {
+            if odds.iter().any(|odd| *odd >= total / 2.0) {
                 continue;
             }
             // Equal samples become one example with a weight.
@@ -91,7 +91,7 @@ impl<'a, O: InferenceOracle<Output: Clone> + Clone> World<'a, O> {
                 examples
                     .push(example.with_weight((count * outputs.len()) as f64 / SAMPLES as f64)?);
             }
-            chances.push(odds.iter().map(|own| own / total).collect());
+            chances.push(odds.iter().map(|odd| odd / total).collect());
         }
         Ok(Self {
             oracle,
@@ -217,8 +217,9 @@ fn so_do_matchings() -> Result<()> {
             output.iter().flatten().enumerate().map(|(row, column)| (4 * row + column, 1.0)),
         )
     };
-    let listed =
-        Listed::new(16, outputs.to_vec(), pairs, move |truth, own| judge.task_loss(truth, own))?;
+    let listed = Listed::new(16, outputs.to_vec(), pairs, move |truth, output| {
+        judge.task_loss(truth, output)
+    })?;
     let by_max = from_max(&World::generate(&matching, outputs, 1)?)?;
     assert_story(&comparison, by_max, from_marginals(&World::generate(&listed, outputs, 1)?)?);
     Ok(())

@@ -34,7 +34,7 @@ fn frequent_labels(train: &[Tree]) -> Vec<&Vec<String>> {
     train
         .iter()
         .flat_map(|tree| &tree.brackets)
-        .for_each(|own| *counts.entry(&own.1).or_insert(0) += 1);
+        .for_each(|bracket| *counts.entry(&bracket.1).or_insert(0) += 1);
     let mut labels = Vec::from_iter(counts.keys().copied());
     labels.sort_by_key(|label| std::cmp::Reverse(counts[label]));
     labels.truncate(LABELS);
@@ -45,7 +45,7 @@ fn frequent_labels(train: &[Tree]) -> Vec<&Vec<String>> {
 fn nodes(brackets: &[Bracket]) -> Vec<(Range<usize>, String)> {
     brackets
         .iter()
-        .flat_map(|(span, chain)| chain.iter().map(|own| (span.clone(), own.clone())))
+        .flat_map(|(span, chain)| chain.iter().map(|label| (span.clone(), label.clone())))
         .collect()
 }
 
@@ -57,8 +57,9 @@ fn run(folder: Option<&Path>) -> Result<(f64, f64)> {
         None => (brackets::generate(60, 1), brackets::generate(30, 2)),
     };
     let labels = frequent_labels(&train);
-    let keys =
-        train.iter().flat_map(|tree| tree.brackets.iter().flat_map(|own| tree.keys(own.0.clone())));
+    let keys = train
+        .iter()
+        .flat_map(|tree| tree.brackets.iter().flat_map(|bracket| tree.keys(bracket.0.clone())));
     let features = Numbering::new(keys, 2);
     println!("{} training sentences, {} features", train.len(), features.len());
 

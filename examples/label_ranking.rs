@@ -81,7 +81,7 @@ fn read(path: &Path) -> Result<Table> {
         }
         let (values, positions) = cells.split_at(features.ncols());
         let order = Vec::from_iter(
-            positions.iter().map(|&own| (1..=labels).position(|position| position as f64 == own)),
+            positions.iter().map(|&cell| (1..=labels).position(|position| position as f64 == cell)),
         );
         Matching::new(labels, labels)?
             .check_output(&order)
@@ -104,7 +104,7 @@ fn generate(seed: u64) -> Table {
         let keys = Array1::from_shape_fn(5, |label| {
             row[label % 3] * (label as f64 - 2.0) + random.random_range(-2.0..2.0)
         });
-        keys.iter().map(|own| Some(keys.iter().filter(|other| *other < own).count())).collect()
+        keys.iter().map(|key| Some(keys.iter().filter(|other| *other < key).count())).collect()
     };
     let orders = features.rows().into_iter().map(order).collect();
     (features, orders)
@@ -227,8 +227,11 @@ fn main() -> std::process::ExitCode {
 
 #[test]
 fn the_projection_loss_beats_the_hinge_on_generated_orders() {
-    let [own, hinge] = run(None).unwrap();
-    assert!(own[0] < hinge[0] && own[1] > hinge[1], "{own:?} against {hinge:?}");
+    let [projection, hinge] = run(None).unwrap();
+    assert!(
+        projection[0] < hinge[0] && projection[1] > hinge[1],
+        "{projection:?} against {hinge:?}"
+    );
 }
 
 #[test]

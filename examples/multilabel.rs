@@ -56,11 +56,13 @@ fn features(splits: [&[Row]; 2]) -> [Array2<f64>; 2] {
     let landmarks = scaled[0].select(Axis(0), &chosen);
     let lengths = |rows: &Array2<f64>| rows.map_axis(Axis(1), |row| row.dot(&row));
     scaled.map(|rows| {
-        let (products, own, theirs) =
+        let (products, of_rows, of_landmarks) =
             (rows.dot(&landmarks.t()), lengths(&rows), lengths(&landmarks));
-        Array2::from_shape_fn((rows.nrows(), chosen.len() + 1), |(i, j)| match theirs.get(j) {
-            Some(theirs) => (2.0 * products[[i, j]] - own[i] - theirs).exp(),
-            None => 1.0,
+        Array2::from_shape_fn((rows.nrows(), chosen.len() + 1), |(i, j)| {
+            match of_landmarks.get(j) {
+                Some(of_landmark) => (2.0 * products[[i, j]] - of_rows[i] - of_landmark).exp(),
+                None => 1.0,
+            }
         })
     })
 }

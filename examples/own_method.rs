@@ -85,9 +85,10 @@ impl Smoothing<Candidates> for Norm {
             |class| (scores[class] + classes.task_loss(truth, &class) - scores[*truth]).max(0.0);
         let (violations, power) =
             (Array1::from_shape_fn(scores.len(), violation), 1.0 + mu.recip());
-        let largest = violations.fold(f64::MIN_POSITIVE, |largest, &own| own.max(largest));
+        let largest =
+            violations.fold(f64::MIN_POSITIVE, |largest, &violation| violation.max(largest));
         let norm = largest * (&violations / largest).powf(power).sum().powf(power.recip());
-        for (class, violation) in violations.indexed_iter().filter(|own| *own.1 > 0.0) {
+        for (class, violation) in violations.indexed_iter().filter(|entry| *entry.1 > 0.0) {
             let slope = (violation / norm).powf(power - 1.0);
             gradient[class] += slope;
             gradient[*truth] -= slope;

@@ -46,7 +46,7 @@ impl Readings<'_> {
     fn sounds_at(&self, t: usize) -> &[Vec<usize>] {
         // A letter that training lacks is silent.
         const SILENT: &[Vec<usize>] = &[Vec::new()];
-        self.sounds.get(&self.letters[t]).map_or(SILENT, |own| own)
+        self.sounds.get(&self.letters[t]).map_or(SILENT, |sounds| sounds)
     }
 
     fn phones_of(&self, pieces: impl Iterator<Item = (usize, usize)>) -> Vec<usize> {

@@ -61,10 +61,10 @@ impl<O: MomentOracle<Output: Clone + Sync> + Clone + Sync> World<O> {
         (loss, scores): (NamedLoss, ScoreKind),
     ) -> Result<Self> {
         let norm = |label| {
-            let share = |own: &Vec<(usize, f64)>| {
-                own.iter().filter(|entry| entry.0 == label).map(|entry| entry.1).sum::<f64>()
+            let share = |entries: &Vec<(usize, f64)>| {
+                entries.iter().filter(|entry| entry.0 == label).map(|entry| entry.1).sum::<f64>()
             };
-            labels.iter().map(|own| share(own).powi(2)).sum::<f64>().sqrt()
+            labels.iter().map(|entries| share(entries).powi(2)).sum::<f64>().sqrt()
         };
         let calibration = Calibration::named(loss, scores, Surrogate::Quadratic)?;
         let constants = calibration

@@ -55,7 +55,7 @@ fn by_segments(train: &[Text], test: &[Text], lexicon: &Lexicon) -> Result<Vec<W
     let found = fit_and_predict("segments", model, train?, test?, PENALTY)?;
     Ok(found
         .iter()
-        .map(|own| own.pieces().iter().map(|span| span.start..span.end).collect())
+        .map(|output| output.pieces().iter().map(|span| span.start..span.end).collect())
         .collect())
 }
 

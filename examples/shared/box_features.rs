@@ -76,9 +76,9 @@ pub fn example(sample: &Sample) -> Result<Example<SparseRows, Boxes>> {
                 let at = |offset: isize| profile[depth.saturating_add_signed(offset).min(GRID - 1)];
                 (at(0) + at(1) - at(-1) - at(-2)) / 8.0
             };
-            let (inset, own) = (depth as f64 * share, CELL_FEATURES + 2 * side);
+            let (inset, column) = (depth as f64 * share, CELL_FEATURES + 2 * side);
             let steps = (CELL_FEATURES + PLACE_FEATURES..).zip(profiles.iter().map(step));
-            rows.push_row(steps.chain([(own, 2.0 * inset), (own + 1, 4.0 * inset * inset)]))?;
+            rows.push_row(steps.chain([(column, 2.0 * inset), (column + 1, 4.0 * inset * inset)]))?;
         }
     }
     Ok(Example::new(

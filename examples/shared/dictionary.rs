@@ -63,7 +63,7 @@ pub fn generate(count: usize, seed: u64) -> Vec<Entry> {
 pub fn sounds(train: &[Entry], most: usize) -> Result<Sounds> {
     let (mut numbers, mut words) = (BTreeMap::new(), Vec::new());
     for Entry { letters, phones } in
-        train.iter().filter(|own| own.phones.len() <= 2 * own.letters.len())
+        train.iter().filter(|entry| entry.phones.len() <= 2 * entry.letters.len())
     {
         let cells = (0..=letters.len()).flat_map(|i| (0..=phones.len()).map(move |j| (i, j)));
         let mut number = |i: usize, j: usize, [_, len]: [usize; 2]| {
@@ -93,9 +93,9 @@ pub fn sounds(train: &[Entry], most: usize) -> Result<Sounds> {
     }
     let (mut found, mut sounds) = (Vec::from_iter(numbers), Sounds::new());
     found.sort_by(|a, b| counts[b.1].total_cmp(&counts[a.1]));
-    for ((letter, sound), _) in found.into_iter().filter(|own| counts[own.1] >= 0.5) {
-        let own = sounds.entry(letter).or_default();
-        own.extend((own.len() < most).then(|| sound.to_vec()));
+    for ((letter, sound), _) in found.into_iter().filter(|pair| counts[pair.1] >= 0.5) {
+        let of_letter = sounds.entry(letter).or_default();
+        of_letter.extend((of_letter.len() < most).then(|| sound.to_vec()));
     }
     Ok(sounds)
 }

@@ -6,7 +6,7 @@ pub fn f1<T: PartialEq>(pairs: impl IntoIterator<Item = (Vec<T>, Vec<T>)>) -> f6
     for (mut truth, guess) in pairs {
         all += truth.len() + guess.len();
         for item in guess {
-            if let Some(place) = truth.iter().position(|own| *own == item) {
+            if let Some(place) = truth.iter().position(|right| *right == item) {
                 truth.swap_remove(place);
                 shared += 2;
             }

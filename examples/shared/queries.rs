@@ -61,7 +61,10 @@ pub fn read(paths: [&Path; 2]) -> Result<[Vec<Query>; 2]> {
         for (row, document) in documents.iter().enumerate() {
             document.values.iter().for_each(|&(column, value)| features[[row, column]] = value);
         }
-        Query { features, is_relevant: documents.iter().map(|own| own.is_relevant).collect() }
+        Query {
+            features,
+            is_relevant: documents.iter().map(|document| document.is_relevant).collect(),
+        }
     };
     Ok(splits.map(|documents| {
         let queries = documents.chunk_by(|a, b| a.query == b.query).map(query);

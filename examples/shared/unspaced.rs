@@ -118,7 +118,7 @@ impl Lexicon {
         let (first, last, rank) = (chars[0], chars[chars.len() - 1], self.rank(text, word.clone()));
         let [head, tail] =
             [start..end - 1, start + 1..end].map(|rest| self.rank(text, rest).min(1));
-        let mut own = keys![
+        let mut features = keys![
             (len, rank),
             (len, rank.min(1), head, tail),
             (len, kind(first), kind(last)),
@@ -134,8 +134,8 @@ impl Lexicon {
             // Most characters of a long span are inside it, so only their nearest features count.
             let all = text.character_keys(t);
             let used = if place == 0 { &[all[2], all[6], all[7], all[10]][..] } else { &all };
-            own.extend(used.iter().map(|feature| key(place, feature)));
+            features.extend(used.iter().map(|feature| key(place, feature)));
         }
-        own
+        features
     }
 }

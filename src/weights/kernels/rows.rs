@@ -115,7 +115,7 @@ impl Kernels {
         });
     }
 
-    /// The same for rows of any width, each of which is whole or a list of columns.
+    /// The same for rows of any width, each of which is dense, or a sparse list of columns.
     pub fn sum_rows<'a, F: Real + 'a>(
         self,
         row_at: impl Fn(usize) -> (&'a [F], &'a [(u32, F)]),
@@ -123,29 +123,29 @@ impl Kernels {
         thresholds: Option<RowScales>,
         out: &mut [f64],
     ) {
-        let (mut wholes, mut len) = ([(&[][..], 0.0, 0.0); GROUP], 0);
+        let (mut dense_rows, mut len) = ([(&[][..], 0.0, 0.0); GROUP], 0);
         out.fill(0.0);
         features.for_each(
             #[inline(always)]
             |row, value| {
-                let ((whole, list), threshold) =
-                    (row_at(row), thresholds.map_or(0.0, |own| own.of(row)));
-                prefetch(whole.as_ptr());
-                wholes[len] = (whole, value, threshold);
-                len += usize::from(!whole.is_empty());
+                let ((dense, list), threshold) =
+                    (row_at(row), thresholds.map_or(0.0, |all| all.of(row)));
+                prefetch(dense.as_ptr());
+                dense_rows[len] = (dense, value, threshold);
+                len += usize::from(!dense.is_empty());
                 for &(column, entry) in list {
                     out[column as usize] += value * soft(entry.into(), threshold);
                 }
                 if len == GROUP {
                     self.add_wide_rows(
-                        &wholes[..std::mem::take(&mut len)],
+                        &dense_rows[..std::mem::take(&mut len)],
                         thresholds.is_some(),
                         out,
                     );
                 }
             },
         );
-        self.add_wide_rows(&wholes[..len], thresholds.is_some(), out);
+        self.add_wide_rows(&dense_rows[..len], thresholds.is_some(), out);
     }
 
     /// Each row is padded, and comes with its value and its threshold.
