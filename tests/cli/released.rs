@@ -58,6 +58,14 @@ const VERSION_2: [(&str, &str); 16] = [
     ("searched", "version-1-table.csv --costs ordinal"),
 ];
 
+const VERSION_3: [(&str, &str); 5] = [
+    ("dual", "version-1.data --lambda 0.01 --loss hinge --dev version-1.data"),
+    ("casimir", "version-1.data --lambda 0.01 --solver casimir"),
+    ("secant", "version-1.data --lambda 0.01 --loss log"),
+    ("projection", "version-1-table.csv --lambda 0.001 --loss projection --costs ordinal"),
+    ("sgd", "version-1-words.conll --lambda 0.01 --solver sgd"),
+];
+
 fn assert_as_good(name: &str, found: &Predictor, released: &Predictor) {
     let (ours, theirs) = (found.training(), released.training());
     assert_eq!(
@@ -88,7 +96,7 @@ fn with_fixtures() -> Shell {
 fn checkpoints_resume_to_the_released_models() {
     let shell = with_fixtures();
     let runs = VERSION_1.map(|run| (1, run)).into_iter().chain(VERSION_2.map(|run| (2, run)));
-    for (version, (name, arguments)) in runs {
+    for (version, (name, arguments)) in runs.chain(VERSION_3.map(|run| (3, run))) {
         let stem = format!("version-{version}-{name}");
         let resume = |budget: &str| {
             shell.write("run", shell.read(&format!("{stem}.checkpoint")));
@@ -127,13 +135,16 @@ fn holds(new: &Value, old: &Value) -> bool {
 }
 
 #[test]
-fn models_of_version_2_open_whole_and_predict_as_they_did() {
+fn models_of_versions_2_and_3_open_whole_and_predict_as_they_did() {
     let shell = with_fixtures();
     let values = |text: &str| -> Vec<Value> {
         text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     };
-    let records = values(include_str!("../fixtures/version-2-predictions.jsonl"));
-    assert_eq!(records.len(), 10);
+    let records = values(concat!(
+        include_str!("../fixtures/version-2-predictions.jsonl"),
+        include_str!("../fixtures/version-3-predictions.jsonl")
+    ));
+    assert_eq!(records.len(), 13);
     for record in records {
         let [model, data] = ["model", "data"].map(|key| record[key].as_str().unwrap());
         let found = shell.json(&format!("inspect {model} --top 1"));

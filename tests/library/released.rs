@@ -9,11 +9,11 @@ use approx::assert_relative_eq;
 use argmin::core::{Executor, State};
 use ndarray::{Array1, Array2, array};
 use structmin::loss::{EntropySmoothing, Hinge, LogLoss};
-use structmin::model::{Activation, Network, SparseLinear};
+use structmin::model::{Activation, DenseLinear, Identity, Network, SparseLinear};
 use structmin::oracle::{Candidates, Chain};
 use structmin::problem::{Bounds, Example, FiniteSum, Risk};
 use structmin::solver::*;
-use structmin::{Result, SparseRows};
+use structmin::{Result, SparseRows, Trained};
 
 use crate::common::{ChainRisk, around_casimir};
 use crate::family::{AnySolver, lbfgs};
@@ -159,4 +159,28 @@ fn checkpoints_resume_to_the_released_results() {
     saved_runs(&mut of(1)).unwrap();
     saved_runs(&mut of(2)).unwrap();
     of(2).visit("stochastic-prox-linear", &quadrants().unwrap(), StochasticProxLinear::new());
+}
+
+#[test]
+fn trained_models_of_version_1_open_whole() -> Result<()> {
+    let dense = Trained::<DenseLinear>::load(fixture(1, "dense.weights"))?;
+    let certificate = dense.certificate();
+    assert_eq!((dense.note(), dense.weights()[7]), (Some("a chain"), -0.6624578207915046));
+    assert_eq!(
+        (certificate.objective, certificate.lower_bound),
+        (0.35578350474758574, Some(0.35575996584112557))
+    );
+    assert_eq!((certificate.passes, certificate.stop), (41.0, Stop::Converged));
+    assert_eq!(dense.least_risk(&Array2::eye(2), &Chain::new(2, 2)?)?.output, [0, 1]);
+
+    // The projection loss trained it, and has its optimum at 2/7 times the features.
+    let (sparse, mut row) =
+        (Trained::<SparseLinear>::load(fixture(1, "sparse.weights"))?, SparseRows::new());
+    row.push_row([(0, 1.0)])?;
+    assert_relative_eq!(sparse.scores(&row)?[1], 2.0 / 7.0, epsilon = 1e-3);
+    assert_eq!(sparse.least_risk(&row, &Candidates::new(2)?)?.output, 1);
+
+    let identity = Trained::<Identity>::load(fixture(1, "identity.weights"))?;
+    assert_relative_eq!(identity.weights(), &[-0.25, 0.25][..], epsilon = 1e-12);
+    Ok(())
 }
