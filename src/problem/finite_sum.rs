@@ -34,6 +34,11 @@ use crate::{Design, Result};
 /// assert!((result.state().get_best_param().unwrap()[0] - 3.0).abs() < 1e-6);
 /// # Ok::<(), argmin::core::Error>(())
 /// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a finite sum",
+    note = "a `Regularized` problem takes `Admm::new(Svrg::new())`, or `Admm::new(WorkingSet::new())` for the hinge; its `train` chooses",
+    note = "a `Risk` is one if its model, inputs, oracles and outputs are `Send` and `Sync`"
+)]
 pub trait FiniteSum: Sync {
     /// n, which is at least 1.
     fn num_examples(&self) -> usize;

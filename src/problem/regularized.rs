@@ -75,7 +75,7 @@ impl<P: FiniteSum> Regularized<P> {
 }
 
 impl<P> Regularized<P> {
-    /// F.
+    /// F. A [`CheckpointFile`](crate::solver::CheckpointFile) for it cannot see R, so describe R in its tag.
     pub fn problem(&self) -> &P {
         &self.problem
     }

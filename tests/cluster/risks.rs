@@ -7,7 +7,7 @@ use ndarray::Array1;
 use structmin::cluster::Cluster;
 use structmin::loss::{Hinge, L2Smoothing, LogLoss};
 use structmin::oracle::{Chain, InferenceOracle, Scored};
-use structmin::problem::{Bounds, Doubt, Example, Risk};
+use structmin::problem::{Bounds, Doubt, Example, GroupLasso, Risk};
 use structmin::solver::{
     Bcfw, Casimir, Catalyst, Interrupt, Sgd, Stop, Svrg, TrainState, WorkingSet,
 };
@@ -81,6 +81,34 @@ fn the_certificate_is_that_of_all_examples() {
             let state = run(shared, Catalyst::new(Svrg::new()), to(1e-6)).unwrap();
             assert_certified(state, &whole, &alone);
         }
+    });
+}
+
+#[test]
+fn a_regulariser_reaches_the_optimum_of_all_examples() {
+    fn check<L: structmin::DefaultSolver<Chain>>(cluster: &Cluster, loss: L) {
+        let [shared, whole] =
+            [own_risk(cluster).across(cluster).unwrap(), chain_risk(1, EXAMPLES, LAMBDA)].map(
+                |risk| {
+                    let groups = GroupLasso::of_features(0.05, 6, 3).unwrap();
+                    *risk
+                        .with_loss(loss.clone())
+                        .with_regularizer(groups)
+                        .unwrap()
+                        .train()
+                        .unwrap()
+                        .certificate()
+                },
+            );
+        assert_eq!([shared.stop, whole.stop], [Stop::Converged; 2]);
+        assert!(
+            shared.lower_bound <= Some(whole.objective)
+                && whole.lower_bound <= Some(shared.objective)
+        );
+    }
+    on_ranks(|cluster| {
+        check(cluster, Hinge);
+        check(cluster, LogLoss);
     });
 }
 

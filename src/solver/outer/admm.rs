@@ -203,6 +203,7 @@ impl<P: FiniteSum, I: Method<P>> Method<Regularized<P>> for AdmmMethod<I> {
 
     fn evaluate(&mut self, problem: &Regularized<P>, weights: &[f64]) -> Result<Evaluation> {
         let (sum, regularizer) = (problem.problem(), problem.regularizer());
+        check::length("weights", sum.num_weights(), weights.len())?;
         let value = check::finite("the regulariser", regularizer.value(weights))?;
         // A method that needs no evaluations might evaluate a mean of its own iterates in place of v.
         let evaluation = match self.inner.advice().needs_evaluation {

@@ -7,7 +7,7 @@ use super::minorant::{Minorant, rounding};
 use crate::problem::{FiniteSum, Regularizer};
 use crate::weights::penalty::Penalty;
 use crate::weights::sweep;
-use crate::{Error, Result};
+use crate::{Error, Result, check};
 
 /// A slope is shortened by between 2^this and all of its length.
 const LEAST_EXPONENT: f64 = -48.0;
@@ -25,6 +25,7 @@ pub(crate) fn bound(
     regularizer: &dyn Regularizer,
     weights: &[f64],
 ) -> Result<f64> {
+    check::length("entries of a slope", weights.len(), plane.slope.len())?;
     let lambda = problem.lambda();
     let mut slope = Vec::from_iter(plane.slope.iter().map(|entry| -entry));
     if lambda > 0.0 {
