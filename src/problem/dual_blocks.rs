@@ -14,7 +14,7 @@ use crate::{Design, Parts, Result, check};
 #[diagnostic::on_unimplemented(
     message = "the dual solver cannot minimise `{Self}`",
     note = "it takes a `Risk` under `Hinge`, `ProjectionLoss` or `SlackHinge`, and `WorkingSet::max_only()` needs no top-K oracle",
-    note = "for a smooth loss use `Secant::new(Svrg::new())`, or let `Risk::train` choose"
+    note = "for a smooth loss use `Secant::new(Svrg::new())`, or `Admm::new(Svrg::new())` with a regulariser; or let `Risk::train` choose"
 )]
 pub trait DualBlocks<S>: FiniteSum {
     /// Makes one oracle call, and pushes the plane that is highest at `scores`. It may go on with

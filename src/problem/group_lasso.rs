@@ -1,6 +1,6 @@
 //! The group lasso.
 
-use super::Regularizer;
+use super::{ExampleLosses, FiniteSum, Regularizer};
 use crate::weights::shape::Shape;
 use crate::{Error, Result, check};
 
@@ -39,10 +39,11 @@ impl GroupLasso {
         }
     }
 
-    /// A group for each feature of a linear model of this shape, so that it selects features.
-    /// Shared parts are in no group.
-    pub fn of_features(strength: f64, features: usize, width: usize) -> Result<Self> {
-        Shape::new(features, width, 0)?;
+    /// A group for each feature of the `problem`'s linear model, so that it selects features. Shared parts are in
+    /// no group. Fails if the model has no features, as [`Identity`](crate::model::Identity) has none.
+    pub fn of_features(strength: f64, problem: &impl FiniteSum) -> Result<Self> {
+        let Shape { features, width, .. } = ExampleLosses::of(problem)?.shape;
+        check::at_least_one("the number of the model's features", features)?;
         Self::new(strength, (0..features).map(|row| row * width..(row + 1) * width))
     }
 

@@ -101,15 +101,15 @@ impl<P: std::fmt::Debug> std::fmt::Debug for Regularized<P> {
     }
 }
 
-impl<M: ScoreModel, O: InferenceOracle, L: Loss<O>> Risk<M, O, L>
+impl<M: ScoreModel, O: InferenceOracle, L: Loss<O> + Clone> Risk<M, O, L>
 where
     Self: Sync,
 {
     /// The same problem plus `regularizer`, as [`Regularized::new`] makes it.
     pub fn with_regularizer(
-        self,
+        &self,
         regularizer: impl Regularizer + 'static,
     ) -> Result<Regularized<Self>> {
-        Regularized::new(self, regularizer)
+        Regularized::new(self.clone(), regularizer)
     }
 }

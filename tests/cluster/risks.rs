@@ -90,7 +90,7 @@ fn a_regulariser_reaches_the_optimum_of_all_examples() {
         let [shared, whole] =
             [own_risk(cluster).across(cluster).unwrap(), chain_risk(1, EXAMPLES, LAMBDA)].map(
                 |risk| {
-                    let groups = GroupLasso::of_features(0.05, 6, 3).unwrap();
+                    let groups = GroupLasso::of_features(0.05, &risk).unwrap();
                     *risk
                         .with_loss(loss.clone())
                         .with_regularizer(groups)

@@ -16,7 +16,8 @@ use crate::optima::{bounds, group_lasso_optimum, hinge_optimum};
 
 /// Every row of weights is a group, also those of the transitions.
 fn rows(strength: f64) -> GroupLasso {
-    GroupLasso::of_features(strength, WEIGHTS / LABELS, LABELS).unwrap()
+    GroupLasso::new(strength, (0..WEIGHTS).step_by(LABELS).map(|start| start..start + LABELS))
+        .unwrap()
 }
 
 fn norm(weights: &[f64]) -> f64 {
@@ -53,8 +54,8 @@ proptest! {
         let risk = chain_risk(seed, count, lambda);
         let limits = Vec::from_iter((0..WEIGHTS).map(|index| (index, -strength, strength)));
         let runs = [
-            (risk.clone().with_regularizer(rows(strength))?, group_lasso_optimum(&risk, strength)),
-            (risk.clone().with_regularizer(Cube(strength, 0.0))?, hinge_optimum(&risk, &limits)),
+            (risk.with_regularizer(rows(strength))?, group_lasso_optimum(&risk, strength)),
+            (risk.with_regularizer(Cube(strength, 0.0))?, hinge_optimum(&risk, &limits)),
         ];
         for (problem, optimum) in runs {
             let certificate = *problem.train()?.certificate();
@@ -69,7 +70,7 @@ proptest! {
 fn the_group_lasso_meets_the_conditions_for_an_optimum_with_exact_zeros() -> Result<()> {
     for lambda in [0.0, 0.05] {
         let (risk, strength) = (chain_risk(2, 40, lambda).with_loss(LogLoss), 0.08);
-        let problem = risk.clone().with_regularizer(rows(strength))?;
+        let problem = risk.with_regularizer(rows(strength))?;
         let trained = problem.train_with(|state| state.tolerance(1e-9).max_passes(2000.0))?;
         let (weights, certificate) =
             (Array1::from(trained.weights().to_vec()), trained.certificate());
@@ -93,8 +94,7 @@ fn the_group_lasso_meets_the_conditions_for_an_optimum_with_exact_zeros() -> Res
 #[test]
 fn a_run_keeps_the_budget_and_proves_a_true_bound() -> Result<()> {
     let risk = chain_risk(3, 20, 0.1);
-    let (optimum, problem) =
-        (group_lasso_optimum(&risk, 0.1), risk.clone().with_regularizer(rows(0.1))?);
+    let (optimum, problem) = (group_lasso_optimum(&risk, 0.1), risk.with_regularizer(rows(0.1))?);
     for passes in [1.0, 2.0, 5.0, 60.0] {
         let limit = |state: TrainState| state.max_passes(passes);
         let before = risk.oracle_calls().total();
@@ -113,9 +113,32 @@ fn a_run_keeps_the_budget_and_proves_a_true_bound() -> Result<()> {
 }
 
 #[test]
+fn a_run_starts_from_any_weights_and_on_any_budget() -> Result<()> {
+    fn check(risk: ChainRisk<impl structmin::DefaultSolver<Chain>>) -> Result<()> {
+        let problem = risk.with_regularizer(GroupLasso::of_features(0.1, &risk)?)?;
+        let cold = problem.train()?;
+        let (optimum, nearby) =
+            (cold.certificate().objective, Array1::from(cold.weights().to_vec()));
+        for start in [nearby, Array1::ones(WEIGHTS)] {
+            let warm = *problem.train_with(|state| state.param(start))?.certificate();
+            assert!(
+                warm.stop == Stop::Converged && (warm.objective / optimum - 1.0).abs() < 1.1e-3
+            );
+        }
+        let brief = *problem.train_with(|state| state.max_passes(1.0))?.certificate();
+        assert!(brief.stop == Stop::Passes && brief.lower_bound.unwrap() <= optimum);
+        Ok(())
+    }
+    let risk = chain_risk(6, 20, 0.01);
+    check(risk.with_loss(LogLoss))?;
+    check(risk.with_loss(ProjectionLoss::default()))?;
+    check(risk)
+}
+
+#[test]
 fn a_run_resumes_bit_for_bit() -> Result<()> {
     let (risk, folder) = (chain_risk(4, 20, 0.01).with_loss(LogLoss), tempfile::tempdir().unwrap());
-    let problem = risk.clone().with_regularizer(rows(0.02))?;
+    let problem = risk.with_regularizer(rows(0.02))?;
     let run_to = |name: &str, passes: f64| -> Result<TrainState> {
         let limit = |state: TrainState| state.max_passes(passes);
         let file = CheckpointFile::new(folder.path().join(name), problem.problem())?;
@@ -140,7 +163,7 @@ fn what_cannot_be_right_is_refused() -> Result<()> {
             .contains("weight 1 is listed twice")
     );
     assert!(GroupLasso::new(f64::NAN, [[0]]).is_err());
-    assert!(risk.clone().with_regularizer(GroupLasso::new(1.0, [[WEIGHTS]])?).is_err());
+    assert!(risk.with_regularizer(GroupLasso::new(1.0, [[WEIGHTS]])?).is_err());
     assert!(risk.clone().with_l1(0.1)?.with_regularizer(rows(0.1)).is_err());
     assert!(
         risk.clone().with_bounds(bounds(&[(0, 0.0, 1.0)]))?.with_regularizer(rows(0.1)).is_err()

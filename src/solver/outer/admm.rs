@@ -7,6 +7,7 @@ use crate::file::fields::{amount, counter, packed};
 use crate::problem::{FiniteSum, Proximal, Regularized, Regularizer};
 use crate::solver::driver::{acceleration::Acceleration, driven};
 use crate::solver::run::conjugate;
+use crate::solver::run::evaluation::Tangent;
 use crate::solver::run::state::Iteration;
 use crate::solver::{Advice, Budget, Evaluation, Method, Minorant, Outline, TrainState};
 use crate::weights::sweep;
@@ -41,10 +42,9 @@ const KAPPA_RANGE: f64 = 1e8;
 /// use structmin::solver::{Admm, Svrg};
 ///
 /// // The second feature says nothing of the class.
-/// let rows = [([1.0, 0.1], 0), ([-1.0, 0.1], 1)];
-/// let examples = rows.map(|(row, class)| Ok(Example::new(array![row], Candidates::new(2)?, class)));
-/// let risk = Risk::new(DenseLinear::new(2, 2)?, examples.into_iter().collect::<structmin::Result<_>>()?, LogLoss, 0.0)?;
-/// let problem = risk.with_regularizer(GroupLasso::of_features(0.1, 2, 2)?)?;
+/// let examples = Example::for_rows(&array![[1.0, 0.1], [-1.0, 0.1]], &Candidates::new(2)?, [0, 1])?;
+/// let risk = Risk::new(DenseLinear::new(2, 2)?, examples, LogLoss, 0.0)?;
+/// let problem = risk.with_regularizer(GroupLasso::of_features(0.1, &risk)?)?;
 /// let state = Executor::new(problem, Admm::new(Svrg::new())).configure(|state| state.tolerance(1e-3)).run()?.state;
 /// assert!(state.proved_gap().unwrap() < 1e-3);
 /// assert_eq!(state.into_best_param().unwrap().to_vec()[2..], [0.0, 0.0]);
@@ -206,11 +206,15 @@ impl<P: FiniteSum, I: Method<P>> Method<Regularized<P>> for AdmmMethod<I> {
         check::length("weights", sum.num_weights(), weights.len())?;
         let value = check::finite("the regulariser", regularizer.value(weights))?;
         // A method that needs no evaluations might evaluate a mean of its own iterates in place of v.
-        let evaluation = match self.inner.advice().needs_evaluation {
-            true => self.inner.evaluate(sum, weights)?,
-            false => Evaluation::of(sum, weights)?,
+        // It has no plane before its first step, so the same pass then gives a tangent.
+        let mut tangent = Tangent::default();
+        let evaluation = match (self.inner.advice().needs_evaluation, self.inner.minorant()) {
+            (true, _) => self.inner.evaluate(sum, weights)?,
+            (false, Some(_)) => Evaluation::of(sum, weights)?,
+            (false, None) => tangent.evaluate(sum, weights)?,
         };
-        let plane = self.inner.minorant().filter(|_| sum.lambda() > 0.0 || sum.is_non_negative());
+        let plane = self.inner.minorant().or(tangent.minorant());
+        let plane = plane.filter(|_| sum.lambda() > 0.0 || sum.is_non_negative());
         let bound = plane.map(|plane| conjugate::bound(plane, sum, regularizer, weights));
         self.split.bound = bound.transpose()?;
         Ok(evaluation.plus(value))
