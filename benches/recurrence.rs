@@ -119,7 +119,7 @@ fn main() -> Result<()> {
             println!(
                 "| {labels} | {name} | {built_in:.1} | {:.1}× | {:.1}× |",
                 plain / built_in,
-                factored / own
+                factored / built_in
             );
         }
     }
